@@ -1,0 +1,1 @@
+"""The scoring library: files in, Result out. It needs no site, database or broker."""

@@ -1,0 +1,297 @@
+"""What a task kind implements, and the Result that scoring produces.
+
+A kind is a `Verifier` subclass, named by an entry point in the group `medalist.verifiers`.
+The web process imports it, so it must import its heavy libraries inside its methods.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, JsonValue, model_validator
+
+from evaluation.intake import Bundle, IntakeError
+from evaluation.intake.errors import printable
+
+__all__ = [
+    "Artifact",
+    "BadTruth",
+    "Cache",
+    "Case",
+    "CaseResult",
+    "Context",
+    "Flag",
+    "Manifest",
+    "Metric",
+    "Problem",
+    "Provenance",
+    "Result",
+    "Scores",
+    "Settings",
+    "Spread",
+    "Truth",
+    "TruthReport",
+    "Unavailable",
+    "Verifier",
+]
+
+# An absent value is None. NaN and infinity are refused, so that they cannot reach a board.
+Values = dict[str, FiniteFloat | None]
+Details = dict[str, JsonValue]
+# Messages quote what people sent, which may hold anything.
+Text = Annotated[str, BeforeValidator(lambda text: printable(text) if isinstance(text, str) else text)]
+
+
+class Record(BaseModel):
+    """Stored or sent as JSON. Unknown fields are ignored, so that formats can grow."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False)
+
+
+class Problem(Record):
+    """Something that the sender should know. Any error makes a submission invalid."""
+
+    severity: Literal["error", "warning"]
+    code: str
+    file: Text | None = None
+    case: Text | None = None
+    message: Text
+
+    @classmethod
+    def error(cls, code: str, message: str, *, file: str | None = None, case: str | None = None) -> Self:
+        return cls(severity="error", code=code, message=message, file=file, case=case)
+
+    @classmethod
+    def warning(cls, code: str, message: str, *, file: str | None = None, case: str | None = None) -> Self:
+        return cls(severity="warning", code=code, message=message, file=file, case=case)
+
+    @classmethod
+    def unreadable(cls, error: IntakeError, *, case: str | None = None) -> Self:
+        return cls.error(error.code, error.message, file=error.file, case=case)
+
+
+class Flag(Record):
+    """A note for moderators. With `hold`, the run stays off the board."""
+
+    code: str
+    case: Text | None = None
+    message: Text
+    hold: bool = False
+
+
+class Artifact(Record):
+    """A file that scoring wrote into `Context.artifacts`, named relative to that folder."""
+
+    name: str
+    case: str | None = None
+    revealing: bool = True
+
+
+class Metric(Record):
+    """A column of the board, and how its value follows from the cases.
+
+    `mean` is the weighted mean of the non-null cases, `group-mean` the plain mean of those means over
+    the groups of `grouping`, and `set` a value that the verifier computes for a whole split.
+    """
+
+    name: str
+    label: str
+    higher_is_better: bool = True
+    aggregation: Literal["mean", "group-mean", "set"] = "mean"
+    grouping: str | None = None
+    of: str | None = Field(None, description="The per-case metric that is averaged, if not `name`.")
+    revealing: bool = Field(False, description="Whether its per-case values give truth away.")
+
+    @model_validator(mode="after")
+    def _group_mean_names_its_grouping(self) -> Self:
+        if (self.aggregation == "group-mean") != (self.grouping is not None):
+            raise ValueError("`grouping` goes with the aggregation `group-mean`, and only with it")
+        return self
+
+
+class Case(Record):
+    """What anyone may know about a case."""
+
+    id: str
+    groups: dict[str, str] = {}
+    details: Details = {}
+
+
+class Manifest(Record):
+    """The public description of a truth: enough to check a submission and to write a sample."""
+
+    cases: list[Case] = []
+    details: Details = {}
+
+
+class CaseResult(Record):
+    id: str
+    unit: str = Field("", description="What statistics resample; by default the case itself.")
+    groups: dict[str, str] = {}
+    weight: Annotated[int | FiniteFloat, Field(gt=0)] = 1
+    metrics: Values = {}
+    parts: dict[str, Values] = {}
+    details: Details = {}
+    revealing: Details = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unit_defaults_to_the_case(cls, data: Any) -> Any:
+        return {"unit": data.get("id"), **data} if isinstance(data, dict) else data
+
+
+class Spread(Record):
+    """One part's values over the cases where it is not null. `sd` is the sample standard deviation."""
+
+    mean: float | None
+    sd: float | None
+    count: int
+
+
+class Provenance(Record):
+    verifier_version: int
+    settings: Details
+    models: dict[str, str] = {}
+    split: str
+    truth_sha256: str
+    submission_sha256: str | None = Field(description="Null for an invalid submission.")
+
+
+class Result(Record):
+    format: int = 1
+    kind: str
+    valid: bool
+    metrics: Values = {}
+    groups: dict[str, dict[str, Values]] = {}
+    parts: dict[str, dict[str, Spread]] = {}
+    cases: list[CaseResult] = []
+    problems: list[Problem] = []
+    flags: list[Flag] = []
+    artifacts: list[Artifact] = []
+    provenance: Provenance
+
+
+class Settings(BaseModel):
+    """Everything that an organizer chooses and that can change a score. Never addresses, keys or paths."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    exclude: list[str] = Field([], description="Ids to leave out of scoring.")
+
+
+class BadTruth(Exception):
+    """The truth cannot be used, or does not fit the settings."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(problem.message for problem in problems))
+        self.problems = list(problems)
+
+
+class Unavailable(Exception):
+    """A model or server is missing, or is not the protocol's. The run waits, and shows the reason."""
+
+
+class Cache(Protocol):
+    """Bytes that outlive a run. The first value put under a key stays."""
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def put_if_absent(self, key: str, value: bytes) -> bytes:
+        """Store `value` unless the key is taken, and return what the key now holds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What the machine that scores offers. Nothing here may change a score."""
+
+    cache: Cache
+    artifacts: Path
+    threads: int = 1
+    config: Mapping[str, str] = field(default_factory=dict)
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TruthReport:
+    """What `Verifier.describe` found.
+
+    `ids` is all that `splits.csv` and `exclude` may name, excluded ids included. By default it is
+    the manifest's cases; a kind that splits hidden references lists those.
+    """
+
+    manifest: Manifest
+    ids: list[str] | None = None
+    models: dict[str, str] = field(default_factory=dict)
+    warnings: list[Problem] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Truth:
+    """A described truth. `splits` gives the ids of each split to score; excluded ids are in none."""
+
+    files: Bundle
+    manifest: Manifest
+    splits: Mapping[str, frozenset[str]]
+    models: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """What `Verifier.score` measured. The library aggregates it into one Result per split."""
+
+    cases: list[CaseResult] = field(default_factory=list)
+    sets: Mapping[str, Values] = field(default_factory=dict)  # Split, then set-level metric.
+    problems: list[Problem] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    artifacts: list[Artifact] = field(default_factory=list)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Verifier(ABC, Generic[S]):
+    """One kind of task. A worker keeps its instance between runs, so models load once."""
+
+    title: ClassVar[str]
+    version: ClassVar[int]
+    """Raise it whenever the same files could get another score."""
+    settings_model: type[S]
+    submission_format: ClassVar[str] = ""
+    """Markdown for the task page: what to upload."""
+    panel: ClassVar[Path | None] = None
+    """A Django template for the result page. It gets `result`, cut to what the reader may see."""
+    checks_while_scoring: ClassVar[bool] = False
+    """True if `score` itself reports all that `check` would, which saves a reading."""
+
+    @abstractmethod
+    def metrics(self, settings: S, manifest: Manifest) -> list[Metric]:
+        """The board's columns. The first ranks it, unless the phase names another."""
+
+    def queue(self, settings: S, manifest: Manifest) -> Literal["cpu", "gpu"]:
+        return "cpu"
+
+    def case_id(self, text: str) -> str:
+        """The id that an organizer means by `text`, in `splits.csv` or `exclude`."""
+        return text.strip()
+
+    @abstractmethod
+    def describe(self, truth: Bundle, settings: S, context: Context) -> TruthReport:
+        """Build the manifest, or raise BadTruth."""
+
+    def inspect(self, truth: Bundle, manifest: Manifest, settings: S, context: Context) -> list[Problem]:
+        """Look through the truth for what is too slow for `describe`. A site does so once per upload."""
+        return []
+
+    @abstractmethod
+    def write_sample(self, manifest: Manifest, settings: S, folder: Path) -> None:
+        """Fill `folder` with a valid submission."""
+
+    @abstractmethod
+    def check(self, submission: Bundle, manifest: Manifest, settings: S, context: Context) -> list[Problem]:
+        """Every problem that can be found without the truth."""
+
+    @abstractmethod
+    def score(self, submission: Bundle, truth: Truth, settings: S, context: Context) -> Scores:
+        """Score the manifest's cases, for a submission in which `check` found no error."""

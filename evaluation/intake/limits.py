@@ -1,0 +1,68 @@
+"""How much one upload may hold."""
+
+from dataclasses import dataclass
+
+from evaluation import wording
+from evaluation.intake.errors import IntakeError
+
+GB = 10**9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    file_bytes: int = 10 * GB
+    entries: int = 200_000
+    unpacked_bytes: int = 50 * GB
+    # What is unpacked to disk (compressed tars, inner archives) may be `expansion` times the upload,
+    # or `expansion_floor` if that is more: uncompressed label maps honestly shrink a thousandfold.
+    expansion: int = 100
+    expansion_floor: int = 8 * GB
+    nesting: int = 2  # An archive may hold archives, but those may not.
+    inner_archives: int = 500  # Each keeps a file open.
+    folder_depth: int = 32
+    name_length: int = 1_024
+    index_bytes: int = 128 * 10**6  # An archive's directory or headers, which are held in memory.
+
+
+class Budget:
+    """What one upload has used of its limits, inner archives included."""
+
+    def __init__(self, limits: Limits, name: str, size: int) -> None:
+        self.limits, self._name = limits, name
+        self._disk_limit = max(limits.expansion_floor, limits.expansion * size)
+        self._entries = self._bytes = self._disk = self._index = self._archives = 0
+
+    def expect_entries(self, count: int) -> None:
+        if self._entries + count > self.limits.entries:
+            fault = f"holds more than {self.limits.entries:,} entries"
+            raise self._over("too-many-entries", f"{fault}. Send only the files that are scored")
+
+    def add_entry(self, size: int) -> None:
+        self.expect_entries(1)
+        self._entries += 1
+        self._bytes += size
+        if self._bytes > self.limits.unpacked_bytes:
+            fault = f"unpacks to more than {wording.size(self.limits.unpacked_bytes)}"
+            raise self._over("too-large", f"{fault}. Compress the files inside it, or send less")
+
+    def add_archive(self, size: int) -> None:
+        self._archives += 1
+        if self._archives > self.limits.inner_archives:
+            fault = f"holds more than {self.limits.inner_archives} archives"
+            raise self._over("nesting", f"{fault}. Unpack them, and send one")
+        self.add_to_disk(size)
+
+    def add_to_disk(self, size: int) -> None:
+        self._disk += size
+        if self._disk > self._disk_limit:
+            fault = f"expands to more than {wording.size(self._disk_limit)}, the most allowed for its size"
+            raise self._over("expansion", f"{fault}. Send one plain zip, or compress the files inside it")
+
+    def add_to_index(self, size: int) -> None:
+        self._index += size
+        if self._index > self.limits.index_bytes:
+            fault = f"has more than {wording.size(self.limits.index_bytes)} of names and headers"
+            raise self._over("too-many-entries", f"{fault}. Send only the files that are scored")
+
+    def _over(self, code: str, fault: str) -> IntakeError:
+        return IntakeError(code, f"{self._name} {fault}.", self._name)

@@ -1,0 +1,86 @@
+"""Turns a truth and settings into a rubric: all that is fixed before any submission is seen."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from evaluation import kinds, wording
+from evaluation.contract import (
+    BadTruth,
+    Context,
+    Details,
+    Manifest,
+    Metric,
+    Problem,
+    Record,
+    Verifier,
+)
+from evaluation.intake import Bundle, IntakeError
+from evaluation.splits import read_splits
+
+
+class Rubric(Record):
+    """Everything in it is public, except `splits` and `warnings`."""
+
+    kind: str
+    verifier_version: int
+    settings: Details
+    models: dict[str, str]
+    truth_sha256: str
+    manifest: Manifest
+    metrics: list[Metric]
+    queue: Literal["cpu", "gpu"]
+    splits: dict[str, list[str]]
+    warnings: list[Problem]
+
+
+def make_rubric(
+    kind: str, truth: Bundle, values: Mapping[str, Any], context: Context, *, inspect: bool = False
+) -> Rubric:
+    """Raises BadSettings or BadTruth. Without `inspect`, a fault deep in a file shows only in scoring."""
+    verifier, settings = kinds.load(kind), kinds.read_settings(kind, values)
+    try:
+        report = verifier.describe(truth, settings, context)
+        ids = [case.id for case in report.manifest.cases] if report.ids is None else report.ids
+        find = _finder(verifier, ids)
+        excluded = _excluded(settings.exclude, ids, find)
+        cases = [case for case in report.manifest.cases if case.id not in excluded]
+        manifest = report.manifest.model_copy(update={"cases": cases})
+        splits = read_splits(truth, ids=ids, excluded=excluded, find=find)
+        found = verifier.inspect(truth, manifest, settings, context) if inspect else []
+        if errors := [problem for problem in found if problem.severity == "error"]:
+            raise BadTruth(*errors)
+        return Rubric(
+            kind=kind,
+            verifier_version=verifier.version,
+            settings=settings.model_dump(mode="json") | {"exclude": sorted(excluded)},
+            models=report.models,
+            truth_sha256=truth.digest(),
+            manifest=manifest,
+            metrics=verifier.metrics(settings, manifest),
+            queue=verifier.queue(settings, manifest),
+            splits=splits,
+            warnings=report.warnings + found,
+        )
+    except IntakeError as error:
+        raise BadTruth(Problem.unreadable(error)) from error
+
+
+def _finder(verifier: Verifier[Any], ids: Sequence[str]) -> Callable[[str], str | None]:
+    exact, folded = set(ids), {id_.casefold(): id_ for id_ in ids}
+
+    def find(text: str) -> str | None:
+        id_ = verifier.case_id(text)
+        return id_ if id_ in exact else folded.get(id_.casefold())
+
+    return find
+
+
+def _excluded(names: Sequence[str], ids: Sequence[str], find: Callable[[str], str | None]) -> set[str]:
+    # A misspelt id would leave its case in the score without a word.
+    if unknown := [name for name in names if find(name) is None]:
+        message = f"The setting exclude names {wording.listing(unknown)}, which the truth lacks."
+        raise BadTruth(Problem.error("exclude", message))
+    excluded = {id_ for name in names if (id_ := find(name)) is not None}
+    if excluded and len(excluded) == len(ids):
+        raise BadTruth(Problem.error("exclude", "The setting exclude leaves nothing to score."))
+    return excluded

@@ -1,0 +1,122 @@
+"""How a prediction's voxels lie on its case's grid."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluation import wording
+from evaluation.contract import Case, Details, Problem
+from evaluation.intake import IntakeError
+from evaluation.intake.nifti import Header
+
+# Two grids are one if no voxel lies further than this from its twin, in voxels. That is far above the
+# drift of 32-bit headers and quaternions, and far below anything that would name another voxel.
+_SAME_PLACE = 0.25
+_UNIT_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), float).T
+
+Affine = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Grid:
+    shape: tuple[int, int, int]
+    spacing_mm: tuple[float, float, float]
+    affine: Affine | None
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        details: Any = case.details
+        affine = None if details["affine"] is None else np.array(details["affine"])
+        return cls(tuple(details["shape"]), tuple(details["spacing_mm"]), affine)
+
+
+@dataclass(frozen=True)
+class Reordering:
+    """Axis `i` of the case is axis `axes[i]` of the file, read backwards if `flips[i]`."""
+
+    axes: tuple[int, ...] = (0, 1, 2)
+    flips: tuple[bool, ...] = (False, False, False)
+
+
+AS_SENT = Reordering()
+
+
+def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[Problem]]:
+    """The manifest's entry for a truth file, and warnings for the organizer."""
+    spacing, affine = header.spacing_mm, header.affine
+    if not all(0 < step < 1e6 for step in spacing):
+        message = f"{file} has the spacing {_mm(spacing)}. NSD needs the real voxel size in its header."
+        raise IntakeError("spacing", message, file)
+    warnings = _compare_forms(header, file, case)
+    if header.millimetres_per_unit != 1:
+        message = f"{file} is not in millimetres. By its header, a voxel is {_mm(spacing)}."
+        warnings.append(Problem.warning("units", message, file=file, case=case))
+    if affine is not None:
+        steps = np.linalg.norm(affine[:3, :3], axis=0) * header.millimetres_per_unit
+        if np.abs(steps / spacing - 1).max() > 1e-3:
+            message = f"{file} has the spacing {_mm(spacing)}, which is used, but {_mm(steps)} in its affine."
+            warnings.append(Problem.warning("spacing-differs", message, file=file, case=case))
+    details: Details = {
+        "shape": list(header.shape),
+        "spacing_mm": list(spacing),
+        "affine": None if affine is None else affine.tolist(),
+    }
+    return details, warnings
+
+
+def place(header: Header, grid: Grid, file: str, case: str) -> tuple[Reordering, list[Problem]]:
+    """How to reorder a prediction, and warnings. Raises IntakeError if it is on another grid."""
+    warnings = _compare_forms(header, file, case)
+    if (reordering := _declared_reordering(header, grid)) is not None:
+        return reordering, warnings
+    if header.shape != grid.shape:
+        message = (
+            f"{file} is {wording.shape(header.shape)}, but this case is {wording.shape(grid.shape)}. "
+            "Save the prediction on the input scan's grid."
+        )
+        raise IntakeError("wrong-shape", message, file)
+    if grid.affine is not None or not np.allclose(header.spacing_mm, grid.spacing_mm, rtol=1e-3):
+        message = (
+            f"{file} has the right shape, but its affine is not the scan's (voxels of "
+            f"{_mm(header.spacing_mm)}; the scan's are {_mm(grid.spacing_mm)}). It is scored voxel for "
+            "voxel on the scan's grid. Copy the scan's affine to be sure of the orientation."
+        )
+        warnings.append(Problem.warning("affine-differs", message, file=file, case=case))
+    return AS_SENT, warnings
+
+
+def _declared_reordering(header: Header, grid: Grid) -> Reordering | None:
+    """The flips and permutation that put every voxel where both affines say it is, if there are any."""
+    if header.affine is None or grid.affine is None:
+        return None
+    to_case = np.linalg.solve(grid.affine, header.affine)
+    axes = tuple(int(axis) for axis in np.abs(to_case[:3, :3]).argmax(axis=1))
+    if sorted(axes) != [0, 1, 2] or tuple(header.shape[axis] for axis in axes) != grid.shape:
+        return None
+    flips = tuple(bool(to_case[i, axis] < 0) for i, axis in enumerate(axes))
+    exact = np.zeros((4, 4))
+    for i, (axis, flip) in enumerate(zip(axes, flips, strict=True)):
+        exact[i, [axis, 3]] = (-1, grid.shape[i] - 1) if flip else (1, 0)
+    return Reordering(axes, flips) if _agree(to_case, exact, header.shape) else None
+
+
+def _compare_forms(header: Header, file: str, case: str) -> list[Problem]:
+    if header.sform is None or header.qform is None:
+        return []
+    if _agree(np.linalg.solve(header.sform, header.qform), np.eye(4), header.shape):
+        return []
+    message = f"{file} has a qform and an sform that disagree. The sform is used."
+    return [Problem.warning("qform-sform-differ", message, file=file, case=case)]
+
+
+def _agree(one: Affine, other: Affine, shape: tuple[int, int, int]) -> bool:
+    """Whether two maps between voxel indexes send the corners of a volume to the same place."""
+    gap = (one - other)[:3]
+    return bool(np.abs((gap[:, :3] * shape) @ _UNIT_CORNERS + gap[:, 3:]).max() < _SAME_PLACE)
+
+
+def _mm(spacing: Any) -> str:
+    return "×".join(f"{step:.4g}" for step in spacing) + " mm"

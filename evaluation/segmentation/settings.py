@@ -1,0 +1,81 @@
+"""What an organizer can set for a segmentation task. The defaults are AMOS's."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+
+from evaluation.contract import Settings
+
+AMOS_LABELS = {
+    1: "spleen",
+    2: "right kidney",
+    3: "left kidney",
+    4: "gallbladder",
+    5: "esophagus",
+    6: "liver",
+    7: "stomach",
+    8: "aorta",
+    9: "inferior vena cava",
+    10: "pancreas",
+    11: "right adrenal gland",
+    12: "left adrenal gland",
+    13: "duodenum",
+    14: "bladder",
+    15: "prostate/uterus",
+}
+DEFAULT_TOLERANCE_MM = 1.0
+
+Label = Annotated[int, Field(ge=1, le=65_535)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,100}$")]
+Tolerance = Annotated[float, Field(ge=0, le=100, strict=True)]
+
+
+class GroupRule(BaseModel):
+    """Puts cases in a group by their id, and by the last number in it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    grouping: Name
+    name: Name
+    match: str = "*"
+    first: int | None = None
+    last: int | None = None
+
+    def covers(self, case: str) -> bool:
+        if not fnmatchcase(case.casefold(), self.match.casefold()):
+            return False
+        if self.first is None and self.last is None:
+            return True
+        numbers = [int(digits) for digits in re.findall(r"[0-9]+", case)]
+        if not numbers:
+            return False
+        return (self.first or 0) <= numbers[-1] and (self.last is None or numbers[-1] <= self.last)
+
+
+class SegmentationSettings(Settings):
+    labels: Annotated[dict[Label, Name], Field(min_length=1)] | None = Field(
+        None, description="Organ names by label. By default the truth's dataset.json, else AMOS's 15."
+    )
+    tolerance_mm: Tolerance | dict[str, Tolerance] = Field(
+        DEFAULT_TOLERANCE_MM, description="NSD's tolerance: a number, or one per organ with a `default`."
+    )
+    missing: Literal["invalid", "zero"] = Field("invalid", description="What a missing case leads to.")
+    groups: list[GroupRule] = Field(
+        [
+            GroupRule(grouping="modality", name="CT", match="amos_*", last=500),
+            GroupRule(grouping="modality", name="MRI", match="amos_*", first=501),
+        ],
+        description="In each grouping, a case takes the first rule that covers it.",
+    )
+
+    @field_validator("labels")
+    @classmethod
+    def _sorted_with_distinct_names(cls, labels: dict[int, str] | None) -> dict[int, str] | None:
+        if labels and len({name.casefold() for name in labels.values()}) < len(labels):
+            raise ValueError("two labels have the same name")
+        return labels and dict(sorted(labels.items()))
+
+    def groups_of(self, case: str) -> dict[str, str]:
+        return {rule.grouping: rule.name for rule in reversed(self.groups) if rule.covers(case)}

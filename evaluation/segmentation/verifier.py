@@ -1,0 +1,126 @@
+"""The `segmentation` kind. NumPy and Numba load only when a method needs them."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from evaluation.contract import (
+    BadTruth,
+    Case,
+    CaseResult,
+    Context,
+    Manifest,
+    Metric,
+    Problem,
+    Scores,
+    Truth,
+    TruthReport,
+    Verifier,
+)
+from evaluation.intake import Bundle, IntakeError
+from evaluation.segmentation import filenames
+from evaluation.segmentation.organs import choose_organs
+from evaluation.segmentation.settings import SegmentationSettings
+
+
+class Segmentation(Verifier[SegmentationSettings]):
+    title = "Organ segmentation"
+    version = 1
+    settings_model = SegmentationSettings
+    checks_while_scoring = True
+    submission_format = (
+        "A zip or tar.gz with one NIfTI label map per case, named after the case (`CASE.nii.gz`) and "
+        "saved on its scan's grid. Each voxel is an organ's label, or 0 for background."
+    )
+
+    def metrics(self, settings: SegmentationSettings, manifest: Manifest) -> list[Metric]:
+        return [Metric(name="dice", label="Dice"), Metric(name="nsd", label="NSD")]
+
+    def case_id(self, text: str) -> str:
+        return filenames.case_id(text)
+
+    def describe(self, truth: Bundle, settings: SegmentationSettings, context: Context) -> TruthReport:
+        from evaluation.intake.nifti import open_volume
+        from evaluation.segmentation.grid import describe_grid
+
+        organs, files = choose_organs(truth, settings), filenames.truth_files(truth)
+        excluded = {self.case_id(name).casefold() for name in settings.exclude}
+        cases, warnings, errors = [], [], []
+        for case, file in files.items():
+            if case.casefold() in excluded:
+                continue
+            try:
+                with open_volume(truth, file) as volume:
+                    details, found = describe_grid(volume.header, file, case)
+            except IntakeError as error:
+                errors.append(Problem.unreadable(error, case=case))
+            else:
+                cases.append(Case(id=case, groups=settings.groups_of(case), details=details))
+                warnings += found
+        if errors:
+            raise BadTruth(*errors)
+        manifest = Manifest(cases=cases, details={"organs": [asdict(organ) for organ in organs]})
+        return TruthReport(manifest=manifest, ids=list(files), warnings=warnings)
+
+    def inspect(
+        self, truth: Bundle, manifest: Manifest, settings: SegmentationSettings, context: Context
+    ) -> list[Problem]:
+        from evaluation.segmentation.cases import CaseWork, for_each
+
+        work, files = CaseWork(manifest), filenames.truth_files(truth)
+        found = for_each(manifest.cases, lambda case: work.inspect(truth, files[case.id], case), context)
+        return [problem for problems in found for problem in problems]
+
+    def write_sample(self, manifest: Manifest, settings: SegmentationSettings, folder: Path) -> None:
+        from evaluation.segmentation.sample import write_sample
+
+        write_sample(manifest, folder)
+
+    def check(
+        self, submission: Bundle, manifest: Manifest, settings: SegmentationSettings, context: Context
+    ) -> list[Problem]:
+        from evaluation.segmentation.cases import CaseWork, for_each
+
+        work = CaseWork(manifest)
+        files, problems = _match(submission, manifest, settings)
+
+        def check_case(case: Case) -> list[Problem]:
+            return work.read_prediction(submission, files.get(case.id, []), case)[1]
+
+        return problems + [each for found in for_each(manifest.cases, check_case, context) for each in found]
+
+    def score(
+        self, submission: Bundle, truth: Truth, settings: SegmentationSettings, context: Context
+    ) -> Scores:
+        from evaluation.segmentation.cases import CaseWork, for_each
+
+        work, truth_files = CaseWork(truth.manifest), filenames.truth_files(truth.files)
+        files, problems = _match(submission, truth.manifest, settings)
+        refused = any(problem.severity == "error" for problem in problems)
+
+        def score_case(case: Case) -> tuple[CaseResult | None, list[Problem], list[Problem]]:
+            """The scores, what `check` would find, and what it took the truth to find."""
+            sent = files.get(case.id, [])
+            prediction, found = work.read_prediction(submission, sent, case)
+            if refused or (sent and prediction is None):
+                return None, found, []
+            reference = work.read_truth(truth.files, truth_files[case.id], case)
+            if prediction is None:
+                return work.score_missing(reference, case), found, []
+            mirrored = work.check_sides(reference, prediction, sent[0], case)
+            return work.score(reference, prediction, case), found, mirrored
+
+        outcomes = for_each(truth.manifest.cases, score_case, context)
+        problems += [problem for _, found, _ in outcomes for problem in found]
+        cases = [scores for scores, _, _ in outcomes if scores is not None]
+        if len(cases) < len(outcomes):  # An invalid run is free, so it must learn nothing of the truth.
+            return Scores(problems=problems)
+        return Scores(cases=cases, problems=problems + [each for _, _, found in outcomes for each in found])
+
+
+def _match(
+    submission: Bundle, manifest: Manifest, settings: SegmentationSettings
+) -> tuple[dict[str, list[str]], list[Problem]]:
+    cases = [case.id for case in manifest.cases]
+    return filenames.match_files(
+        submission, cases, excluded=settings.exclude, allow_missing=settings.missing == "zero"
+    )

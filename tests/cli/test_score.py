@@ -1,0 +1,152 @@
+"""`medalist score`, as a process."""
+
+import json
+import os
+import pty
+import struct
+import subprocess
+import sys
+import tarfile
+import zipfile
+
+import numpy as np
+import pytest
+from zlib_ng import gzip_ng
+
+from challenge.cli.score import read_assignments
+from evaluation.segmentation.settings import SegmentationSettings
+from tests.support.data import real_data
+from tests.support.files import gz, nifti, patched, write, write_folder, zipped
+from tests.support.memory import run_watched
+
+COMMAND = [sys.executable, "-m", "challenge.cli", "score"]
+MAP = nifti(np.ones((4, 4, 4), np.uint8))
+
+
+def run(*arguments):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
+
+
+@pytest.fixture
+def truth(tmp_path):
+    return write_folder(tmp_path / "truth", {"a.nii": MAP})
+
+
+def test_table_shows_cases_organs_and_groups_and_a_terminal_shows_progress():
+    data = real_data("segmentation")
+    screen, terminal = pty.openpty()
+    done = subprocess.run(
+        [*COMMAND, "segmentation", data / "warped", "--truth", data / "truth"],
+        stdout=subprocess.PIPE,
+        stderr=terminal,
+        text=True,
+        env=os.environ | {"TERM": "xterm"},
+        check=True,
+    )
+    rows = [" ".join(row.split()) for row in done.stdout.splitlines()]
+    assert {"Overall 0.8955 0.8363", "CT 0.9086 0.8768", "amos_0013 0.9134 0.8978"} <= set(rows)
+    assert any(row.startswith("liver 0.9725") for row in rows)
+    assert b"Scoring" in os.read(screen, 1 << 16)
+
+
+def test_json_is_the_result_alone_and_needs_no_django(truth):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "segmentation", truth, "--truth", truth, "--json"],
+        capture_output=True,
+        text=True,
+    )
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["format"], result["metrics"]) == (0, 1, {"dice": 1, "nsd": 1})
+    assert result["cases"][0]["parts"]["liver"] == {"dice": None, "nsd": None}
+    assert result["provenance"]["truth_sha256"] == result["provenance"]["submission_sha256"]
+    assert "django" not in done.stderr
+
+
+def test_invalid_submission_exits_3_and_its_name_stays_text(truth, tmp_path):
+    sent = write(tmp_path / "[red]x[b].txt", b"notes")
+    done = run("segmentation", sent, "--truth", truth)
+    assert done.returncode == 3
+    assert "[red]x[b].txt is neither an archive nor a NIfTI file" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "words"),
+    [
+        ("nothing", [], "Installed kinds: "),
+        ("segmentation", ["--set", "tolerance=2"], "no such setting"),
+        ("segmentation", ["--set", "tolerance_mm"], "KEY=VALUE"),
+        ("segmentation", ["--set", "exclude=typo"], "The truth cannot be used"),
+        ("segmentation", ["--split", "private"], "has the splits all"),
+    ],
+)
+def test_wrong_usage_exits_2(truth, kind, arguments, words):
+    done = run(kind, truth, "--truth", truth, "--json", *arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("assignment", "value"),
+    [
+        ("tolerance_mm=2", 2),
+        ('tolerance_mm={"liver": 2}', {"liver": 2}),
+        ("missing=zero", "zero"),
+        ("exclude=a", ["a"]),
+        ("exclude=1.10", ["1.10"]),
+        ("exclude=a, b", ["a", "b"]),
+        ('exclude="a,b"', ["a,b"]),
+        ('exclude=["a"]', ["a"]),
+        ("exclude=", []),
+        ('groups={"grouping": "g", "name": "n"}', [{"grouping": "g", "name": "n"}]),
+    ],
+)
+def test_set_reads_json_text_and_lists(assignment, value):
+    assert read_assignments([assignment], SegmentationSettings) == {assignment.partition("=")[0]: value}
+
+
+def huge_file(path):
+    with path.open("wb") as file:
+        file.truncate(10 * 10**9 + 1)
+
+
+def million_entries(path):
+    """A zip whose end record owns up to one entry only."""
+    one = zipped({"a": b""}, zipfile.ZIP_STORED)
+    start, end = one.index(b"PK\x01\x02"), one.index(b"PK\x05\x06")
+    directory = one[start:end] * 10**6
+    record = struct.pack("<4s4H2LH", b"PK\x05\x06", 0, 0, 1, 1, len(directory), start, 0)
+    path.write_bytes(one[:start] + directory + record)
+
+
+def many_tar_entries(path):
+    with gzip_ng.open(path, "wb") as file:
+        file.write(tarfile.TarInfo("__MACOSX/a").tobuf() * 200_001)
+
+
+def tar_declaring(size):
+    info = tarfile.TarInfo("a.nii")
+    info.size = size
+    return lambda path: path.write_bytes(gz(info.tobuf(tarfile.GNU_FORMAT) + bytes(10**7)))
+
+
+def nifti_with(data):
+    return lambda path: path.write_bytes(zipped({"a.nii.gz": data}))
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (huge_file, "over the limit of 10 GB"),
+        (million_entries, "more than 200,000 entries"),
+        (many_tar_entries, "more than 200,000 entries"),
+        (tar_declaring(51 * 10**9), "unpacks to more than 50 GB"),
+        (tar_declaring(9 * 10**9), "expands to more than 8 GB"),
+        (nifti_with(gz(patched(MAP, dim=[3, 4000, 4000, 4000, 1, 1, 1, 1]))), "declares 4000×4000×4000"),
+        (nifti_with(gz(MAP) + gz(bytes(10**7)) * 2000), "more voxels than its header declares"),
+    ],
+)
+def test_input_past_a_real_limit_is_refused_under_a_memory_cap(truth, tmp_path, make, words):
+    make(path := tmp_path / "upload")
+    done = run_watched([*COMMAND, "segmentation", path, "--truth", truth], cap=500 * 10**6)
+    assert done.returncode == 3
+    assert words in done.stdout
