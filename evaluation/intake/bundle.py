@@ -6,6 +6,7 @@ Nothing is ever written under a name that an upload chose, so no entry can land 
 import hashlib
 import io
 import os
+import posixpath
 import shutil
 import stat
 import tempfile
@@ -31,7 +32,7 @@ class Bundle:
         self.name = name
         self.entries = [Entry(key, members[key].size) for key in sorted(members)]
         # The folders that enclose every entry, with a final slash; or nothing.
-        self.root = "".join(os.path.commonprefix(list(members)).rpartition("/")[:2])
+        self.root = posixpath.join(posixpath.commonpath([posixpath.dirname(key) for key in members]), "")
         self._members, self._stack = members, stack
 
     def open(self, name: str) -> io.BufferedReader:
@@ -98,7 +99,7 @@ class _Lister:
                 return tar_members(path, name, self.budget, unpack_to=None)
             case "tar.gz":
                 return tar_members(path, name, self.budget, unpack_to=self._temporary_file())
-        return iter([Member(name, path.stat().st_size, partial(path.open, "rb"))])
+        return iter([Member(name, path.stat().st_size, partial(io.FileIO, path))])
 
     def add(self, members: Iterator[Member], *, prefix: str, depth: int) -> None:
         archives = []
@@ -142,7 +143,7 @@ def _folder_members(folder: Path, budget: Budget, prefix: str = "") -> Iterator[
             yield from _folder_members(path, budget, f"{name}/")
         elif stat.S_ISREG(status.st_mode):
             budget.add_entry(status.st_size)
-            yield Member(name, status.st_size, partial(path.open, "rb"))
+            yield Member(name, status.st_size, partial(io.FileIO, path))
         else:
             raise not_a_file(name)
 

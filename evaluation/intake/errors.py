@@ -7,11 +7,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from zlib_ng import gzip_ng, zlib_ng
 
 # OSError is absent on purpose: a full or failing disk is our fault, not the sender's.
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     zipfile.BadZipFile,
     tarfile.TarError,
     gzip.BadGzipFile,
@@ -48,9 +49,10 @@ def printable(text: str) -> str:
 
 @contextmanager
 def naming_damage(name: str, *also: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, *also)
     try:
         yield
     except EOFError as error:
         raise cut_off(name) from error
-    except (*_DAMAGE, *also) as error:
+    except damage as error:
         raise (cut_off(name) if "unexpected end" in str(error) else damaged(name, error)) from error

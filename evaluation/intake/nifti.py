@@ -26,7 +26,7 @@ EXTENSION_BYTES = 64 * 10**6
 _PADDING_BYTES = 4_096
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # By the code of the unit: metres, microns.
 # A header opens with its own size, which tells the version and the byte order.
-_LAYOUTS = {
+_LAYOUTS: dict[bytes, tuple[Any, int, str]] = {
     struct.pack(f"{order}i", size): (layout, size, order)
     for layout, size in ((Nifti1Header, 348), (Nifti2Header, 540))
     for order in "<>"
@@ -83,7 +83,8 @@ def open_volume(bundle: Bundle, name: str) -> Iterator[Volume]:
         stream: Any = stack.enter_context(bundle.open(name))
         if stream.peek(2).startswith(GZIP_MAGIC):
             # GzipFile wraps this same reader, but its readinto allocates and copies.
-            stream = stack.enter_context(io.BufferedReader(_GzipReader(stream, 64 << 10), 1024))
+            inflating: Any = _GzipReader(stream, 64 << 10)
+            stream = stack.enter_context(io.BufferedReader(inflating, 1024))
         with naming_damage(name), np.errstate(all="ignore"):
             volume = Volume(stream, name)
         yield volume
@@ -101,7 +102,7 @@ def _read_header(stream: Any, name: str) -> tuple[Header, int]:
     block = start + stream.read(size - 4)
     if len(block) < size:
         raise cut_off(name)
-    fields = layout(block, endianness=byte_order, check=False)
+    fields: Any = layout(block, endianness=byte_order, check=False)
     if fields["magic"].item() not in (b"n+1", b"n+2"):
         message = f"{name} is an Analyze or two-file NIfTI header. Save it as one .nii or .nii.gz file."
         raise IntakeError("not-nifti", message, name)

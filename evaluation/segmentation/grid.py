@@ -17,7 +17,7 @@ from evaluation.intake.nifti import Header
 _SAME_PLACE = 0.25
 _UNIT_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), float).T
 
-Affine = NDArray[np.float64]
+Affine = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Workspace(threading.local):
 
 @dataclass(frozen=True)
 class LabelMap:
-    blocks: blocks.Voxels
+    voxels: blocks.Voxels
     places: blocks.Places
     survey: blocks.Table
 
@@ -47,7 +47,7 @@ class LabelMap:
         return int(self.survey[label, blocks.COUNT])
 
     def centre(self, label: int) -> NDArray[np.float64]:
-        return self.survey[label, blocks.SUM_X :] / self.size(label)
+        return np.asarray(self.survey[label, blocks.SUM_X :] / self.size(label))
 
 
 def read_label_map(

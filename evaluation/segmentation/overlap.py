@@ -29,12 +29,12 @@ class Comparison:
 
         truth, prediction = (each.survey[label] for each in self._maps)
         origin = np.minimum(truth, prediction)[blocks.MIN_WORD : blocks.MAX_WORD] - (0, 1, 1)
-        end = np.maximum(truth, prediction)[blocks.MAX_WORD : blocks.SUM_X] + (1, 2, 2)
+        end = np.maximum(truth, prediction)[blocks.MAX_WORD : blocks.SUM_X] + np.array([1, 2, 2])
         work = self._space.array("masks", (2, 2, *(end - origin).tolist()[::-1]), np.uint64)
         masks, borders = work
         spans = []
         for each, mask, border in zip(self._maps, masks, borders, strict=True):
-            blocks.draw(each.blocks, each.places, each.survey, label, origin, mask)
+            blocks.draw(each.voxels, each.places, each.survey, label, origin, mask)
             spans.append(surfaces.find_surface(mask, border))
         tally, offsets = np.zeros((2, 256), np.int64), self._stencils[tolerance_mm]
         for a, b in ((0, 1), (1, 0)):

@@ -1,0 +1,81 @@
+"""Starts a site: takes its data folder and port, migrates, and names the processes to keep running."""
+
+import fcntl
+import socket
+import sys
+from typing import IO, NoReturn
+
+import django
+import typer
+from django.conf import settings
+from django.core.management import call_command
+from django.db import OperationalError, connection
+from django.urls import reverse
+
+from challenge.cli.supervisor import Child, supervise
+
+
+def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
+    with _lock_data_folder(), _listen(host, port) as listener:
+        django.setup()
+        from challenge.domain import accounts
+
+        try:
+            call_command("migrate", verbosity=0)
+        except OperationalError as error:
+            _stop(f"The database cannot be used: {error}")
+        local = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        address = settings.SITE_URL or f"http://{local}:{listener.getsockname()[1]}"
+        print(f"Medalist is at {address}/ with its data in {settings.DATA}", flush=True)
+        if accounts.needs_admin() and not demo:
+            print(
+                f"Make the first admin at {address}{reverse('setup', args=[accounts.setup_code()])}",
+                flush=True,
+            )
+        connection.close()
+
+        children = [_web(listener)]
+        if workers:
+            # The folder is this process's alone, so names made from it are too.
+            folder = f"{settings.DATA.stat().st_dev:x}-{settings.DATA.stat().st_ino:x}"
+            children += [Child(f"{q} worker", ["workers", q, f"{q}-{folder}"]) for q in ("cpu", "gpu")]
+        if demo:
+            children.append(Child("demo", ["challenge.demo", address], once=True))
+        supervise(children)
+
+
+def _web(listener: socket.socket) -> Child:
+    options = [
+        f"--bind=fd://{listener.fileno()}",
+        "--workers=2",
+        "--threads=16",  # A slow upload holds a thread, not a process.
+        "--preload",
+        "--graceful-timeout=5",
+        "--log-level=warning",
+        "--no-control-socket",
+        "--config=python:challenge",  # Which is empty: a gunicorn.conf.py lying about must not count.
+    ]
+    return Child("web", ["gunicorn", *options, "challenge.wsgi"], descriptors=(listener.fileno(),))
+
+
+def _lock_data_folder() -> IO[str]:
+    lock = (settings.DATA / "serve.lock").open("a")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        _stop(f"Another Medalist is already serving {settings.DATA}. Stop it, or choose another --data.")
+    return lock
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """The socket outlives the web process, so requests wait through a restart."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        _stop(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.")
+
+
+def _stop(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    raise typer.Exit(2)

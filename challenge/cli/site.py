@@ -1,0 +1,56 @@
+"""`medalist serve`, `demo` and `worker`."""
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from challenge.datafolder import DEFAULT
+
+Data = Annotated[Path, typer.Option(envvar="MEDALIST_DATA", file_okay=False, help="The data folder.")]
+Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
+
+
+class Queue(StrEnum):
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+def serve(
+    data: Data = Path(DEFAULT),
+    port: Port = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    workers: Annotated[bool, typer.Option(help="Also run a cpu and a gpu worker.")] = True,
+) -> None:
+    """Migrate, then run the site and its workers, restarting any that dies."""
+    _enter(data)
+    from challenge.cli.serving import run_site
+
+    run_site(host=host, port=port, workers=workers, demo=False)
+
+
+def demo(data: Data = Path(DEFAULT), port: Port = 8000) -> None:
+    """Seed the demo once, and serve."""
+    _enter(data)
+    from challenge.cli.serving import run_site
+
+    run_site(host="127.0.0.1", port=port, workers=True, demo=True)
+
+
+def worker(
+    data: Data = Path(DEFAULT),
+    queue: Annotated[list[Queue] | None, typer.Option(help="May be repeated. By default both.")] = None,
+) -> None:
+    """Run one worker, which takes one job at a time."""
+    _enter(data)
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "workers", ",".join(queue or Queue)])
+
+
+def _enter(data: Path) -> None:
+    if sys.platform == "win32":
+        raise typer.BadParameter("The site runs on Linux and macOS. On Windows, use WSL.")
+    os.environ["MEDALIST_DATA"] = str(data.expanduser().resolve())
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "challenge.settings")

@@ -1,0 +1,96 @@
+"""Builds the demo through the domain and the workers. Each step can be repeated, so it survives a kill."""
+
+import json
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.db import transaction
+from django.utils.text import slugify
+
+from challenge import datafolder
+from challenge.demo import amos, phantoms
+from challenge.domain import accounts, blueprints, protocols, submitting, teams
+from challenge.models import Challenge, Job, Phase, TruthUpload, User
+
+ROLES = ("participant", "organizer", "admin")
+
+
+def seed(*, address: str) -> None:
+    done, published = settings.DATA / "demo-seeded", settings.DATA / "demo-accounts.json"
+    if not done.exists():
+        if Challenge.objects.filter(slug=amos.BLUEPRINT.slug).exists() and not any(
+            settings.DATA.glob("demo-*")
+        ):
+            print("This site has its own challenge named amos, so no demo is seeded. Choose another --data.")
+            return
+        print("Seeding the demo.", flush=True)
+        _seed_amos(published)
+        done.touch()
+    print(f"\nThe demo is ready: {address}/challenges/amos/tasks/segmentation/")
+    for role, login in json.loads(published.read_text()).items():
+        print(f"  {role:<12} username {login['username']:<18} password {login['password']}")
+    print(f"These logins and their API tokens are in {published}")
+    print(f"A run to upload: {settings.DATA / 'demo-run.zip'}\n", flush=True)
+
+
+def _seed_amos(published: Path) -> None:
+    draft = published.with_suffix(".draft")
+    if not published.exists():
+        datafolder.write_once(draft, json.dumps({role: _new_login(role) for role in ROLES}, indent=2))
+    logins = json.loads((published if published.exists() else draft).read_text())
+    users = {role: _account(role, login) for role, login in logins.items()}
+
+    with transaction.atomic():
+        challenge = Challenge.objects.filter(slug=amos.BLUEPRINT.slug).first()
+        if challenge is None:
+            challenge = blueprints.apply(amos.BLUEPRINT)
+            challenge.organizers.add(users["organizer"])
+    teams.join(challenge=challenge, user=users["participant"], team_name="Your team")
+    phase = Phase.objects.get(task__challenge=challenge, task__slug="segmentation")
+    if not phase.truth_uploads.filter(status__in=["validating", "accepted"]).exists():
+        protocols.upload_truth(
+            phase=phase, content=ContentFile(phantoms.truth_zip(), "phantoms.zip"), settings={}
+        )
+    (settings.DATA / "demo-run.zip").write_bytes(phantoms.run_zip(amos.RUN_TO_TRY, seed=0))
+    _await_workers()
+    phase.refresh_from_db()
+    if phase.protocol is None:
+        problems = TruthUpload.objects.filter(phase=phase).latest("pk").problems
+        raise SystemExit(f"The demo's truth was not accepted: {problems}")
+    if draft.exists():
+        draft.replace(published)
+
+    for number, (name, skills) in enumerate(amos.RIVALS.items(), 1):
+        user, _ = User.objects.get_or_create(username=slugify(name), defaults={"password": "!"})
+        teams.join(challenge=challenge, user=user, team_name=name)
+        for attempt, skill in enumerate(skills, 1):
+            run = ContentFile(phantoms.run_zip(skill, seed=10 * number + attempt), f"run-{attempt}.zip")
+            submitting.submit(phase=phase, by=user, content=run)
+    _await_workers()
+
+
+def _new_login(role: str) -> dict[str, str]:
+    name = role
+    while User.objects.filter(username__iexact=name).exists():  # Never take over someone's account.
+        name = f"{role}-{secrets.token_hex(2)}"
+    return {"username": name, "password": secrets.token_urlsafe(12), "token": accounts.new_token()}
+
+
+@transaction.atomic
+def _account(role: str, login: dict[str, Any]) -> User:
+    user = User.objects.filter(username=login["username"]).first()
+    if user is None:
+        user = User.objects.create_user(login["username"], password=login["password"])
+        accounts.add_token(user, name="Demo", token=login["token"])
+        if role == "admin":
+            accounts.make_admin(user)
+    return user
+
+
+def _await_workers() -> None:
+    while Job.objects.filter(finished_at=None, waiting_for="").exists():
+        time.sleep(0.1)

@@ -1,0 +1,87 @@
+"""Files in and out of Django's storage, which need not be a folder."""
+
+import hashlib
+from pathlib import Path
+from typing import IO, Any
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.http import FileResponse
+
+from challenge.domain.refusals import TooLarge
+from challenge.models import CachedValue, StoredFile
+from evaluation import wording
+
+
+def require_size(size: int) -> None:
+    if size > settings.UPLOAD_LIMIT_BYTES:
+        limit = wording.size(settings.UPLOAD_LIMIT_BYTES)
+        raise TooLarge("too-large", f"The upload is larger than {limit}, the most that this site takes.")
+
+
+def digest(content: File[Any]) -> str:
+    sha256 = hashlib.sha256()
+    for chunk in content.chunks(1 << 20):
+        sha256.update(chunk)
+    return sha256.hexdigest()
+
+
+def store(content: File[Any], sha256: str | None = None) -> StoredFile:
+    """Durably store the bytes, then their row. It is slow, so call it outside any transaction."""
+    file = StoredFile(sha256=sha256 or digest(content), size=content.size)
+    if not (StoredFile.objects.filter(pk=file.pk).exists() and default_storage.exists(file.storage_name)):
+        content.seek(0)
+        saved_as = default_storage.save(file.storage_name, content)
+        if saved_as != file.storage_name:
+            raise OSError(f"The storage saved {file.storage_name} as {saved_as}. It must overwrite.")
+        StoredFile.objects.bulk_create([file], ignore_conflicts=True)
+    return StoredFile.objects.get(pk=file.pk)
+
+
+def store_path(path: Path) -> StoredFile:
+    with path.open("rb") as stream:
+        return store(File(stream))
+
+
+def open_stored(file: StoredFile) -> IO[bytes]:
+    return default_storage.open(file.storage_name, "rb")
+
+
+def download(file: StoredFile, filename: str) -> FileResponse:
+    """Always an attachment of no particular type, so that a browser never runs it."""
+    response = FileResponse(
+        open_stored(file), as_attachment=True, filename=filename, content_type="application/octet-stream"
+    )
+    response["Content-Length"] = file.size
+    return response
+
+
+def copy_to(file: StoredFile, path: Path) -> None:
+    """Raises OSError if the storage gives other bytes than were stored."""
+    sha256 = hashlib.sha256()
+    with open_stored(file) as source, path.open("wb") as target:
+        while chunk := source.read(1 << 20):
+            sha256.update(chunk)
+            target.write(chunk)
+    if sha256.hexdigest() != file.sha256:
+        path.unlink()
+        raise OSError(f"The stored file {file.storage_name} is damaged: it has another digest.")
+
+
+class SharedCache:
+    """The verifiers' cache, for one kind."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    def get(self, key: str) -> bytes | None:
+        found = CachedValue.objects.filter(pk=self._digest(key)).first()
+        return None if found is None else bytes(found.value)
+
+    def put_if_absent(self, key: str, value: bytes) -> bytes:
+        entry, _ = CachedValue.objects.get_or_create(pk=self._digest(key), defaults={"value": value})
+        return bytes(entry.value)
+
+    def _digest(self, key: str) -> str:
+        return hashlib.sha256(f"{self._kind}\0{key}".encode()).hexdigest()

@@ -1,0 +1,144 @@
+"""The queue of jobs, and their leases. All times are the database's, so workers' clocks do not matter."""
+
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import DateTimeField, ExpressionWrapper, F, Q, QuerySet
+from django.db.models.functions import Now
+
+from challenge import broker
+from challenge.models import Evaluation, Job, Team, Worker
+
+MOST_ATTEMPTS = 3
+SILENCE_SECONDS = 20  # After which a worker counts as gone.
+_IN_TURN = ("priority", F("team__last_served_at").asc(nulls_first=True), "pk")
+
+
+class LeaseLost(Exception):
+    """The job was cancelled, or another worker has it now."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What to tell someone who waits for a job."""
+
+    job: Job
+    running: bool
+    place: int  # 1 is next.
+    served: bool
+
+
+def enqueue(type: Job.Type, *, queue: str = "cpu", **fields: Any) -> Job:
+    job = Job.objects.create(type=type, queue=queue, **fields)
+    transaction.on_commit(partial(broker.wake, queue))
+    return job
+
+
+def claimable(queues: Collection[str]) -> QuerySet[Job]:
+    free = Q(reserved_until=None) | Q(reserved_until__lte=Now())
+    return Job.objects.filter(free, queue__in=queues, finished_at=None).order_by(*_IN_TURN)
+
+
+@transaction.atomic
+def claim(queues: Collection[str], *, worker: str) -> Job | None:
+    """Lease the next job: live uploads first, and teams in turn."""
+    job = claimable(queues).select_for_update(skip_locked=True, of=["self"]).first()
+    if job is None:
+        return None
+    job.lease, job.worker, job.attempts, job.progress = uuid.uuid4(), worker, job.attempts + 1, None
+    job.reserved_until = _in_seconds(settings.LEASE_SECONDS)
+    job.save()
+    if job.team_id is not None:
+        Team.objects.filter(pk=job.team_id).update(last_served_at=Now())
+    _set_status(job, Evaluation.Status.RUNNING)
+    return job
+
+
+def renew(job: Job, *, progress: float | None) -> None:
+    _update(job, reserved_until=_in_seconds(settings.LEASE_SECONDS), progress=progress)
+
+
+def finish(job: Job, *, log: str = "") -> None:
+    """Call it in the transaction that records the job's outcome, which LeaseLost then rolls back."""
+    _update(job, finished_at=Now(), waiting_for="", log=log or job.log)
+
+
+@transaction.atomic
+def retry(job: Job, *, log: str) -> None:
+    """Give the job back after a fault that may pass. The attempt counts."""
+    _release(job, seconds=settings.LEASE_SECONDS / 10 * job.attempts**2, log=log, waiting_for="")
+
+
+@transaction.atomic
+def postpone(job: Job, *, reason: str) -> None:
+    """Give the job back without losing an attempt. With a reason it waits, and others go first."""
+    seconds = settings.LEASE_SECONDS / 2 if reason else 0
+    _release(job, seconds=seconds, waiting_for=reason, attempts=job.attempts - 1)
+
+
+def end_leases_of(worker: str) -> None:
+    """A restarted worker knows that its former self is dead, so its job need not wait out the lease."""
+    Job.objects.filter(worker=worker, finished_at=None, lease__isnull=False).update(reserved_until=None)
+
+
+def sweep(queues: Collection[str]) -> None:
+    """Wake a worker for what is unfinished and unleased: a message was lost, or a worker died."""
+    for queue in queues:
+        if claimable([queue]).exists():
+            broker.wake(queue)
+
+
+def report_alive(worker: str, queues: Collection[str]) -> None:
+    for queue in queues:
+        if not Worker.objects.filter(name=worker, queue=queue).update(seen_at=Now()):
+            Worker.objects.filter(seen_at__lt=_in_seconds(-24 * 3600)).delete()
+            Worker.objects.get_or_create(name=worker, queue=queue, defaults={"seen_at": Now()})
+
+
+def standing(jobs: QuerySet[Job]) -> Standing | None:
+    """The standing of the unfinished job among `jobs`."""
+    job = jobs.filter(finished_at=None).first()
+    if job is None:
+        return None
+    waiting = list(claimable([job.queue]).values_list("pk", "priority", "team"))
+    return Standing(
+        job=job,
+        running=job.lease is not None and all(pk != job.pk for pk, _, _ in waiting),
+        place=_place(job, waiting),
+        served=Worker.objects.filter(queue=job.queue, seen_at__gt=_in_seconds(-SILENCE_SECONDS)).exists(),
+    )
+
+
+def _place(job: Job, waiting: list[tuple[int, int, Any]]) -> int:
+    """Each round serves every team once, so a team's second job comes after all first ones."""
+    rounds: dict[tuple[int, Any], int] = {}
+    order = []
+    for position, (pk, priority, team) in enumerate(waiting):
+        rounds[priority, team] = rounds.get((priority, team), 0) + (team is not None)
+        order.append((priority, rounds[priority, team], position, pk))
+    return next((n for n, entry in enumerate(sorted(order), 1) if entry[-1] == job.pk), len(order) + 1)
+
+
+def _release(job: Job, *, seconds: float, **fields: Any) -> None:
+    _update(job, lease=None, reserved_until=_in_seconds(seconds) if seconds else None, **fields)
+    _set_status(job, Evaluation.Status.QUEUED)
+
+
+def _update(job: Job, **fields: Any) -> None:
+    if not Job.objects.filter(pk=job.pk, lease=job.lease, finished_at=None).update(**fields):
+        raise LeaseLost(str(job))
+
+
+def _set_status(job: Job, status: Evaluation.Status) -> None:
+    if job.evaluation_id is not None:
+        Evaluation.objects.filter(pk=job.evaluation_id).update(status=status)
+
+
+def _in_seconds(seconds: float) -> Any:
+    return ExpressionWrapper(Now() + timedelta(seconds=seconds), DateTimeField())

@@ -1,0 +1,50 @@
+"""Finds what an address names, among what its reader may see."""
+
+from uuid import UUID
+
+from challenge.domain import phases, visibility
+from challenge.domain.refusals import NotFound, Refused
+from challenge.domain.visibility import Reader
+from challenge.models import Challenge, Phase, Submission, Task, User
+from evaluation import wording
+
+
+def challenge(reader: Reader, slug: str) -> Challenge:
+    found = visibility.challenges(reader).filter(slug=_storable(slug)).first()
+    if found is None:
+        raise NotFound("not-found", "There is no such challenge.")
+    return found
+
+
+def task(reader: Reader, challenge_slug: str, slug: str) -> Task:
+    found = challenge(reader, challenge_slug).tasks.filter(slug=_storable(slug)).first()
+    if found is None:
+        raise NotFound("not-found", "This challenge has no such task.")
+    return found
+
+
+def phase(task: Task, slug: str | None) -> Phase:
+    """By default the current one."""
+    found = task.phases.filter(slug=_storable(slug)).first() if slug else phases.current(task)
+    if found is None:
+        raise NotFound("not-found", "This task has no such phase.") if slug else phases.being_prepared()
+    return found
+
+
+def phase_to_submit_to(task: Task, slug: str | None) -> Phase:
+    """A default could spend a scarce test-phase run on what was meant for validation."""
+    if not slug and len(slugs := task.phases.values_list("slug", flat=True)) > 1:
+        raise Refused("phase-needed", f"Name the phase with ?phase=. There are {wording.listing(slugs)}.")
+    return phase(task, slug)
+
+
+def submission(reader: User, id_: UUID | str) -> Submission:
+    try:
+        return visibility.submissions(reader).get(pk=UUID(str(id_)))
+    except (ValueError, Submission.DoesNotExist):
+        raise NotFound("not-found", "You have no such submission.") from None
+
+
+def _storable(text: str) -> str:
+    """PostgreSQL raises on a NUL, where the answer is simply that nothing matches."""
+    return text.replace("\0", "\ufffd")

@@ -1,0 +1,15 @@
+"""Ties a child process to its parent, so that killing the parent leaves no orphan."""
+
+import ctypes
+import os
+import sys
+
+_PR_SET_PDEATHSIG = 1
+
+
+def die_with_parent(parent: int, signal: int) -> None:
+    """Call it in the child. Only Linux offers this; elsewhere it does nothing."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal))
+        if os.getppid() != parent:
+            os._exit(1)

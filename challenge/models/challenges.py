@@ -1,0 +1,89 @@
+from django.conf import settings
+from django.db import models
+from django.db.models import F, Q
+from django.urls import reverse
+from django.utils import timezone
+
+
+class Challenge(models.Model):
+    slug = models.SlugField(unique=True, help_text="Its name in addresses.")
+    title = models.CharField(max_length=200)
+    summary = models.CharField(max_length=300, blank=True)
+    description = models.TextField(blank=True, help_text="Markdown.")
+    rules = models.TextField(blank=True, help_text="Markdown. Participants accept them when they join.")
+    published = models.BooleanField(default=True, help_text="Only organizers see a draft.")
+    organizers = models.ManyToManyField(settings.AUTH_USER_MODEL, blank=True, related_name="organized")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("challenge", args=[self.slug])
+
+
+class Task(models.Model):
+    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tasks")
+    slug = models.SlugField(help_text="Its name in addresses.")
+    title = models.CharField(max_length=200)
+    kind = models.CharField(max_length=100)
+    description = models.TextField(blank=True, help_text="Markdown.")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="task_slug_unique")]
+
+    def __str__(self) -> str:
+        return f"{self.challenge}: {self.title}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("task", args=[self.challenge.slug, self.slug])
+
+
+class Feedback(models.TextChoices):
+    """How much of its own result a team sees. Each level includes the one before."""
+
+    NONE = "none", "None: only whether the run is valid"
+    SUMMARY = "summary", "Summary: overall and group scores"
+    CASES = "cases", "Cases: scores per case too"
+    FULL = "full", "Full: even what gives the truth away"
+
+
+class Phase(models.Model):
+    task = models.ForeignKey(Task, models.CASCADE, related_name="phases")
+    slug = models.SlugField(help_text="Its name in addresses.")
+    title = models.CharField(max_length=200)
+    opens_at = models.DateTimeField(default=timezone.now)
+    closes_at = models.DateTimeField(null=True, blank=True, help_text="Empty for no deadline.")
+    daily_quota = models.PositiveIntegerField(
+        null=True, blank=True, default=5, help_text="Scored runs per team and UTC day. Empty for no limit."
+    )
+    feedback = models.CharField(max_length=10, choices=Feedback, default=Feedback.CASES)
+    primary_metric = models.CharField(
+        max_length=100, blank=True, help_text="The metric that ranks the board. Empty for the kind's first."
+    )
+    protocol = models.ForeignKey("Protocol", models.SET_NULL, null=True, editable=False, related_name="+")
+
+    class Meta:
+        ordering = ["opens_at", "pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["task", "slug"], name="phase_slug_unique"),
+            models.CheckConstraint(
+                condition=Q(closes_at=None) | Q(closes_at__gt=F("opens_at")),
+                name="phase_closes_after_opening",
+                violation_error_message="A phase must close after it opens.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.task}, {self.title}"
+
+    def get_absolute_url(self) -> str:
+        return f"{self.task.get_absolute_url()}?phase={self.slug}"
+
+    @property
+    def challenge(self) -> Challenge:
+        return self.task.challenge

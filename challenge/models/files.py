@@ -1,0 +1,26 @@
+from django.db import models
+
+
+class StoredFile(models.Model):
+    """Bytes in the storage, named by their digest. The row is written after the file."""
+
+    sha256 = models.CharField(max_length=64, primary_key=True)
+    size = models.BigIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.sha256[:12]
+
+    @property
+    def storage_name(self) -> str:
+        return f"{self.sha256[:2]}/{self.sha256}"
+
+
+class CachedValue(models.Model):
+    """An entry in the cache that the verifiers of all workers share."""
+
+    key_sha256 = models.CharField(max_length=64, primary_key=True)
+    value = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.key_sha256[:12]

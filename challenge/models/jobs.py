@@ -1,0 +1,67 @@
+from django.db import models
+from django.db.models import Q
+
+from challenge.models.protocols import Protocol, TruthUpload
+from challenge.models.runs import Evaluation
+from challenge.models.teams import Team
+
+
+class Job(models.Model):
+    """One piece of background work. The database is the truth about it; a message only wakes a worker."""
+
+    class Type(models.TextChoices):
+        TRUTH = "truth", "validate truth"
+        SAMPLE = "sample", "build a sample"
+        CHECK = "check"
+        SCORE = "score"
+
+    class Priority(models.IntegerChoices):
+        LIVE = 0
+        BACKGROUND = 10
+
+    type = models.CharField(max_length=10, choices=Type)
+    queue = models.CharField(max_length=10)
+    priority = models.SmallIntegerField(choices=Priority, default=Priority.LIVE)
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+")
+    # Its subject is one of these.
+    evaluation = models.ForeignKey(Evaluation, models.CASCADE, null=True, related_name="jobs")
+    truth_upload = models.ForeignKey(TruthUpload, models.CASCADE, null=True, related_name="jobs")
+    protocol = models.ForeignKey(Protocol, models.CASCADE, null=True, related_name="jobs")
+
+    attempts = models.PositiveSmallIntegerField(default=0)
+    lease = models.UUIDField(null=True)
+    worker = models.CharField(max_length=200, blank=True)
+    # No worker may claim it before this: the end of a lease, or of a wait.
+    reserved_until = models.DateTimeField(null=True)
+    progress = models.FloatField(null=True)
+    waiting_for = models.TextField(blank=True)
+    log = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["queue", "priority"], condition=Q(finished_at=None), name="open_jobs")
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["evaluation"], condition=Q(finished_at=None), name="one_open_job_per_evaluation"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.type} job {self.pk}"
+
+
+class Worker(models.Model):
+    """When a worker was last heard of, on one of its queues."""
+
+    name = models.CharField(max_length=200)
+    queue = models.CharField(max_length=10)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "queue"], name="worker_once_per_queue")]
+
+    def __str__(self) -> str:
+        return self.name

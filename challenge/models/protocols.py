@@ -1,0 +1,69 @@
+import uuid
+
+from django.db import models
+
+from challenge.models.challenges import Phase
+from challenge.models.files import StoredFile
+from evaluation.contract import Metric
+
+
+class Protocol(models.Model):
+    """The rules that a score came from. It never changes: a correction is a new protocol."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="protocols")
+    truth = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
+    truth_name = models.CharField(max_length=255)
+    rubric = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
+    # What pages need of the rubric, which is too large to load for each.
+    truth_sha256 = models.CharField(max_length=64)
+    verifier_version = models.PositiveIntegerField()
+    settings = models.JSONField()
+    metric_definitions = models.JSONField()
+    queue = models.CharField(max_length=10)
+    split_sizes = models.JSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["created_at"]
+
+    def __str__(self) -> str:
+        return self.id.hex[:8]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [Metric.model_validate(definition) for definition in self.metric_definitions]
+
+
+class Sample(models.Model):
+    protocol = models.OneToOneField(Protocol, models.CASCADE, related_name="sample")
+    file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
+    filename = models.CharField(max_length=255)
+
+    def __str__(self) -> str:
+        return self.filename
+
+
+class TruthUpload(models.Model):
+    """Truth and settings, on their way to becoming a protocol."""
+
+    class Status(models.TextChoices):
+        VALIDATING = "validating"
+        ACCEPTED = "accepted"
+        REFUSED = "refused"
+        FAILED = "failed"
+
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="truth_uploads")
+    file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
+    filename = models.CharField(max_length=255)
+    settings = models.JSONField(default=dict)
+    status = models.CharField(max_length=10, choices=Status, default=Status.VALIDATING)
+    problems = models.JSONField(default=list)
+    protocol = models.OneToOneField(Protocol, models.CASCADE, null=True, related_name="upload")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.filename

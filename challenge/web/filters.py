@@ -1,0 +1,50 @@
+"""Filters and tags that every template has."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import nh3
+from django import template
+from django.conf import settings
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+from challenge.domain import phases
+from evaluation import wording
+
+register = template.Library()
+register.filter("score", lambda value: wording.score(value))
+register.filter("size", lambda value: wording.size(value))
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    return mark_safe(nh3.clean(_MARKDOWN.render(text)))
+
+
+@register.filter
+def when(time: datetime) -> SafeString:
+    """In UTC, which site.js turns into the reader's zone."""
+    return format_html(
+        '<time datetime="{}">{}</time>', time.isoformat(timespec="seconds"), phases.moment(time)
+    )
+
+
+@register.filter
+def item(mapping: Mapping[str, Any] | None, key: str) -> Any:
+    return mapping.get(key) if mapping else None
+
+
+@register.simple_tag
+def mail_goes_to_console() -> bool:
+    return bool(settings.MAIL_TO_CONSOLE)
+
+
+@register.filter
+def pairs(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """`mapping.items` would find a key named "items" first."""
+    return list(mapping.items())

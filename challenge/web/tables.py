@@ -1,0 +1,60 @@
+"""Lays a Result out as tables, for any kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evaluation.contract import CaseResult, Metric, Result, Spread
+
+_SHADES = 6
+
+
+@dataclass(frozen=True)
+class PartTable:
+    metrics: list[Metric]
+    rows: list[tuple[str, list[Spread | None], int]]  # Name, a spread per metric, cases.
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    case: CaseResult
+    values: list[float | None]
+    cells: list[tuple[float | None, int]]  # For each part, its value and shade: darker is worse.
+
+
+@dataclass(frozen=True)
+class CaseTable:
+    metrics: list[Metric]
+    part_metrics: list[Metric]
+    shown: Metric | None  # The metric in the parts' columns.
+    parts: list[str]
+    rows: list[CaseRow]
+
+
+def part_table(result: Result, metrics: Sequence[Metric]) -> PartTable:
+    present = [m for m in metrics if any(m.name in spreads for spreads in result.parts.values())]
+    rows = [
+        (name, [spreads.get(m.name) for m in present], max((s.count for s in spreads.values()), default=0))
+        for name, spreads in result.parts.items()
+    ]
+    return PartTable(present, rows)
+
+
+def case_table(cases: Sequence[CaseResult], metrics: Sequence[Metric], asked: str | None) -> CaseTable:
+    per_case = [m for m in metrics if any(m.name in case.metrics for case in cases)]
+    per_part = [m for m in metrics if any(m.name in part for case in cases for part in case.parts.values())]
+    shown = next((m for m in per_part if m.name == asked), per_part[0] if per_part else None)
+    parts = list(dict.fromkeys(name for case in cases for name in case.parts)) if shown else []
+    grid = [[case.parts.get(part, {}).get(shown.name) for part in parts if shown] for case in cases]
+    known = [value for row in grid for value in row if value is not None]
+    best, worst = sorted(
+        (min(known, default=0), max(known, default=0)), reverse=bool(shown and shown.higher_is_better)
+    )
+
+    def shade(value: float | None) -> int:
+        return 0 if value is None or best == worst else round((value - best) / (worst - best) * (_SHADES - 1))
+
+    rows = [
+        CaseRow(case, [case.metrics.get(m.name) for m in per_case], [(value, shade(value)) for value in row])
+        for case, row in zip(cases, grid, strict=True)
+    ]
+    return CaseTable(per_case, per_part, shown, parts, rows)

@@ -1,0 +1,21 @@
+"""The site's tests run on SQLite, and again on PostgreSQL with Redis. Jobs run in a real verifier process."""
+
+import pytest
+from django.core.cache import cache
+
+from challenge.domain import protocols
+from tests.site.world import World
+from workers.runner import Runner
+
+
+@pytest.fixture(scope="session")
+def runner(toy_kinds):
+    with Runner(["cpu", "gpu"], "tests") as runner:
+        yield runner
+
+
+@pytest.fixture(autouse=True)
+def world(transactional_db, runner):
+    cache.clear()
+    protocols._read_rubric.cache_clear()
+    return World(runner)

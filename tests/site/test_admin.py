@@ -1,0 +1,78 @@
+import pytest
+from django.contrib import admin
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+
+from challenge.domain import jobs
+from challenge.models import Evaluation, Protocol, Submission
+from tests.site.world import quiz
+from tests.support.files import zipped
+
+
+def change(root, phase, **fields):
+    url = reverse("admin:challenge_phase_change", args=[phase.pk])
+    usual = {
+        "title": "T",
+        "slug": "p",
+        "opens_at_0": "2020-01-01",
+        "opens_at_1": "00:00",
+        "feedback": "cases",
+    }
+    response = root.browser.post(url, usual | fields)
+    return response.text if response.status_code == 200 else root.page(url)
+
+
+def truth(data):
+    return SimpleUploadedFile("truth.zip", data)
+
+
+def test_bad_truth_is_refused_with_the_cause_and_can_be_replaced(world):
+    root, phase = world.admin(), world.phase(None, kind="quiz")
+    assert "truth together with its settings" in change(root, phase, settings='{"points": 2}')
+    assert "no such setting" in change(root, phase, truth=truth(b"x"), settings='{"pints": 2}')
+    assert "validating" in change(root, phase, truth=truth(b"no archive"))
+    world.work()
+    assert "truth.zip is not a zip or tar archive" in change(root, phase)
+    change(root, phase, truth=truth(zipped(quiz(a="1", b="2"))), primary_metric="pints")
+    world.work()
+    assert "its metrics are points, length" in change(root, phase)
+    change(root, phase, settings='{"points": 2}')
+    world.work()
+    assert "<strong>accepted</strong>, 2 in all" in change(root, phase, settings='{"points": 2}')
+    assert Protocol.objects.get().settings["points"] == 2
+
+
+def test_changing_the_primary_metric_chooses_each_teams_run_again(world):
+    ann = world.participant(phase := world.phase(quiz(q="a"), kind="quiz"))
+    for answer in ("a", "long"):
+        ann.submit(phase, quiz(q=answer))
+    world.work()
+    assert world.board(phase, "length") == [(1, "ann", 1)]
+    change(world.admin(), phase, primary_metric="length")
+    assert world.board(phase, "length") == [(1, "ann", 4)]
+
+
+def test_truth_under_a_board_is_never_swapped(world):
+    root, ann = world.admin(), world.participant(phase := world.phase())
+    other = zipped({"references.csv": b"id,value\na,0\n"})
+    change(root, phase, truth=truth(other))
+    ann.submit(phase, 7)  # While the new truth is being validated.
+    world.work()
+    assert world.board(phase) == [(1, "ann", 3)]
+    assert "truth and settings are fixed" in change(root, phase, truth=truth(other))
+
+
+@pytest.mark.parametrize("model", [m for m in admin.site._registry if m._meta.app_label == "challenge"])
+def test_every_list_and_record_opens_and_scores_cannot_be_edited(world, model):
+    root, phase = world.admin(), world.phase()
+    world.participant(phase).submit(phase, 7)
+    world.work()
+    jobs.report_alive("tests", ["cpu"])
+    base = reverse(f"admin:challenge_{model._meta.model_name}_changelist")
+    record = f"{base}{model.objects.first().pk}"
+    assert [root.browser.get(url).status_code for url in (base, f"{record}/change/")] == [200, 200]
+    if model in (Evaluation, Protocol, Submission):
+        assert [root.browser.post(f"{record}/{act}/").status_code for act in ("change", "delete")] == [
+            403,
+            403,
+        ]

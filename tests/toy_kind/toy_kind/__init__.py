@@ -1,0 +1,1 @@
+"""Two small kinds, in a distribution of their own."""

@@ -1,0 +1,84 @@
+"""What each type of job asks of the verifier, and how its answer is recorded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from challenge.domain import evaluations, files, protocols
+from challenge.models import Job, Protocol, StoredFile
+from evaluation.contract import Problem, Result
+from evaluation.rubric import Rubric
+from workers.attempt import Attempt
+from workers.scratch import Scratch
+from workers.verifier_process import VerifierProcess
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What a job has to work with."""
+
+    attempt: Attempt
+    verifier: VerifierProcess
+    scratch: Scratch
+    folder: Path
+
+    def local(self, file: StoredFile, name: str) -> dict[str, str]:
+        return {"path": str(self.scratch.copy_of(file)), "name": name}
+
+    def ask(self, action: str, kind: str, **arguments: Any) -> Any:
+        request = {"action": action, "folder": str(self.folder), "threads": settings.THREADS}
+        return self.verifier.ask(request | {"arguments": arguments}, self.attempt, files.SharedCache(kind))
+
+    def ask_under(self, protocol: Protocol, action: str, **arguments: Any) -> Any:
+        rubric = str(self.scratch.copy_of(protocol.rubric))
+        return self.ask(action, protocol.phase.task.kind, rubric=rubric, **arguments)
+
+
+def validate_truth(job: Job, bench: Bench) -> None:
+    upload = job.truth_upload
+    assert upload is not None
+    kind, truth = upload.phase.task.kind, bench.local(upload.file, upload.filename)
+    answer = bench.ask("describe", kind, task_kind=kind, truth=truth, settings=upload.settings)
+    if "rubric" in answer:
+        protocols.record_rubric(job, Rubric.model_validate(answer["rubric"]))
+    else:
+        protocols.record_refusal(job, [Problem.model_validate(problem) for problem in answer["problems"]])
+
+
+def build_sample(job: Job, bench: Bench) -> None:
+    assert job.protocol is not None
+    path = Path(bench.ask_under(job.protocol, "sample"))
+    protocols.record_sample(job, files.store_path(path), path.name)
+
+
+def check(job: Job, bench: Bench) -> None:
+    assert job.evaluation is not None
+    submission = job.evaluation.submission
+    sent = bench.local(submission.file, submission.filename)
+    problems = bench.ask_under(job.evaluation.protocol, "check", submission=sent)
+    evaluations.record_check(job, [Problem.model_validate(problem) for problem in problems])
+
+
+def score(job: Job, bench: Bench) -> None:
+    assert job.evaluation is not None
+    submission, protocol = job.evaluation.submission, job.evaluation.protocol
+    sent, truth = (
+        bench.local(submission.file, submission.filename),
+        bench.local(protocol.truth, protocol.truth_name),
+    )
+    answer = bench.ask_under(protocol, "score", submission=sent, truth=truth)
+    results = {split: Result.model_validate(result) for split, result in answer.items()}
+    names = {artifact.name for result in results.values() for artifact in result.artifacts}
+    artifacts = {name: files.store_path(bench.folder / "artifacts" / name) for name in names}
+    evaluations.record_results(job, results, artifacts)
+
+
+HANDLERS: dict[str, Callable[[Job, Bench], None]] = {
+    Job.Type.TRUTH: validate_truth,
+    Job.Type.SAMPLE: build_sample,
+    Job.Type.CHECK: check,
+    Job.Type.SCORE: score,
+}
