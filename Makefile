@@ -1,0 +1,40 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+.PHONY: install demo lint test test-long benchmark
+
+install: .venv/development
+
+demo: .venv/runtime
+	$(BIN)/medalist demo --port $(PORT)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+# Everything on SQLite and on whole sites, then the site's tests again on PostgreSQL with Redis.
+test: lint
+	tests/install-programs.sh
+	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest tests/site
+
+test-long: install
+	tests/install-programs.sh
+	$(BIN)/pytest -m long -rP
+
+benchmark: install
+	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks.segmentation
+	$(BIN)/python -m benchmarks.site
+
+.venv/runtime: requirements.txt pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile -r requirements.txt
+	touch $@
+
+.venv/development: requirements-dev.txt .venv/runtime
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,127 @@
+"""Dice and NSD against `surface-distance` and MONAI, from files to numbers, in one run.
+
+Each of our runs is all of `medalist score` after start-up: listing, digests, headers, inflating,
+checking, measuring and aggregating. Nothing is kept from one run to the next.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import torch
+from monai.metrics import compute_dice, compute_surface_dice
+
+from tests.support.data import FOLDER
+from tests.support.files import gz, nifti, write
+from tests.support.scoring import reference, score
+
+DATA = FOLDER / "segmentation"
+RUNS = 5
+Scorer = Callable[[Path, Path, float], list[float]]  # Gives the NSD of each organ that either map has.
+
+
+def ours(sent: Path, truth: Path, tolerance: float, threads: int = 1) -> list[float]:
+    result = score(sent, truth, threads=threads, tolerance_mm=tolerance)
+    return [part["nsd"] for case in result.cases for part in case.parts.values() if part["nsd"] is not None]
+
+
+def organs(sent: Path, truth: Path) -> Iterator[tuple[Any, Any, list[float]]]:
+    for path in sorted(truth.iterdir()):
+        image = nib.load(path)
+        maps = [np.asarray(image.dataobj), np.asarray(nib.load(sent / path.name).dataobj)]
+        for label in range(1, 16):
+            one, other = (each == label for each in maps)
+            if one.any() or other.any():
+                yield one, other, [float(step) for step in image.header.get_zooms()]
+
+
+def surface_distance(sent: Path, truth: Path, tolerance: float) -> list[float]:
+    return [reference(one, other, spacing, tolerance)["nsd"] for one, other, spacing in organs(sent, truth)]
+
+
+def monai(sent: Path, truth: Path, tolerance: float) -> list[float]:
+    values = []
+    for one, other, spacing in organs(sent, truth):
+        pair = [torch.from_numpy(mask)[None, None] for mask in (other, one)]
+        compute_dice(*pair)
+        values.append(
+            float(compute_surface_dice(*pair, [tolerance], True, spacing=spacing, use_subvoxels=True))
+        )
+    return values
+
+
+def compare(title: str, scorers: dict[str, Scorer], *case: Any, runs: int) -> dict[str, float]:
+    seconds: dict[str, list[float]] = {name: [] for name in scorers}
+    values = {}
+    for _ in range(runs):
+        for name, scorer in scorers.items():
+            started = time.perf_counter()
+            values[name] = scorer(*case)
+            seconds[name].append(time.perf_counter() - started)
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    print(f"\n{title} (median of {runs})")
+    for name, median in medians.items():
+        gap = np.abs(np.subtract(values[name], values["surface-distance"])).max()
+        ratio = medians["surface-distance"] / median
+        print(f"  {name:<20}{median:9.3f} s {ratio:8.1f}×   largest NSD difference {gap:.1e}", flush=True)
+        if name.startswith("Medalist") and gap > 1e-9:
+            sys.exit("The scores differ.")
+    return medians
+
+
+def hard_cases(folder: Path) -> Iterator[tuple[str, Path, Path, float]]:
+    image = nib.load(DATA / "warped/amos_0540.nii.gz")
+    truth = write(folder / "truth/amos_0540.nii.gz", (DATA / "truth/amos_0540.nii.gz").read_bytes()).parent
+    noise = np.random.default_rng(0).integers(0, 16, image.shape, np.uint8)
+    strays = np.asarray(image.dataobj).copy()
+    strays[0, 0, 0] = strays[-1, -1, -1] = 6
+    for name, voxels in (("Noise", noise), ("Two far-apart stray voxels", strays)):
+        sent = write(folder / name / "amos_0540.nii.gz", gz(nifti(voxels, image.affine))).parent
+        yield f"{name}, one case", sent, truth, 1
+    yield "Noise at 10 mm, one case", folder / "Noise", truth, 10
+    yield "Three real cases at 10 mm", DATA / "warped", DATA / "truth", 10
+
+
+def command_seconds(**environment: str) -> float:
+    command = [sys.executable, "-m", "challenge.cli", "score", "segmentation", DATA / "warped", "--threads=1"]
+    started = time.perf_counter()
+    subprocess.run(
+        [*command, "--truth", DATA / "truth"], env=os.environ | environment, check=True, capture_output=True
+    )
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    real = DATA / "warped", DATA / "truth", 1
+    ours(*real)  # Start-up.
+    pair: dict[str, Scorer] = {"surface-distance": surface_distance, "Medalist": ours}
+    others: dict[str, Scorer] = {"MONAI, subvoxel": monai, "Medalist, 2 threads": partial(ours, threads=2)}
+    medians = compare("Three real cases at 1 mm", pair | others, *real, runs=RUNS)
+    print(f"  A second thread gains {medians['Medalist'] / medians['Medalist, 2 threads']:.2f}×.")
+    missed = medians["surface-distance"] / medians["Medalist"] < 80
+    with tempfile.TemporaryDirectory() as folder:
+        for title, *case in hard_cases(Path(folder)):
+            hard = compare(title, pair, *case, runs=1)
+            missed |= hard["Medalist"] > hard["surface-distance"]
+        first = command_seconds(NUMBA_CACHE_DIR=folder) - medians["Medalist"]
+        later = statistics.median(command_seconds(NUMBA_CACHE_DIR=folder) for _ in range(RUNS))
+    print(
+        f"\nStart-up of `medalist score`: {later - medians['Medalist']:.2f} s; {first:.1f} s when it compiles."
+    )
+    sys.exit("A target was missed." if missed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""From an accepted upload to the board, on an embedded site with a warm worker: time and memory."""
+
+import statistics
+import sys
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from zlib_ng import gzip_ng
+
+from tests.support.data import FOLDER
+from tests.support.files import nifti, write
+from tests.support.memory import watching
+from tests.support.running_site import RunningSite
+from tests.support.scoring import score
+from tests.support.servers import wait_for
+
+CASES = ("amos_0001", "amos_0013", "amos_0540")
+
+
+@cache
+def real(side: str, case: str) -> tuple[Any, Any]:
+    image = nib.load(FOLDER / "segmentation" / side / f"{case}.nii.gz")
+    return np.asarray(image.dataobj), image.affine
+
+
+def write_map(stream: Any, slices: Iterator[Any], shape: tuple[int, ...], dtype: Any, affine: Any) -> None:
+    header = nib.Nifti1Image(np.zeros((1, 1, 1), dtype), affine).header
+    header.set_data_shape(shape)
+    with gzip_ng.GzipFile(fileobj=stream, mode="wb", compresslevel=3) as file:
+        header.write_to(file)
+        for each in slices:
+            file.write(each.astype(dtype, copy=False).tobytes("F"))
+
+
+def shifted_cases(path: Path, side: str, count: int) -> Path:
+    """The real cases in turn, each moved by its own offset; predictions slip by up to a voxel more."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for number in range(count):
+            voxels, affine = real(side, CASES[number % 3])
+            slip = number % 2 if side == "warped" else 0
+            shift = (number // 3 % 22 - 11 + slip, number // 66 - 11)
+            slices = (np.roll(voxels[..., z], shift, (0, 1)) for z in range(voxels.shape[2]))
+            with archive.open(f"amos_{number:04}.nii.gz", "w") as stream:
+                write_map(stream, slices, voxels.shape, voxels.dtype, affine)
+    return path
+
+
+def largest_case(path: Path, side: str) -> Path:
+    """A real 768×768 case, stretched to 512 slices and saved as float64."""
+    voxels, affine = real(side, CASES[0])
+    slices = (voxels[..., z * voxels.shape[2] // 512] for z in range(512))
+    with zipfile.ZipFile(path, "w") as archive, archive.open("amos_0001.nii.gz", "w") as stream:
+        write_map(stream, slices, (768, 768, 512), np.float64, affine @ np.diag([1, 1, 90 / 512, 1]))
+    return path
+
+
+def to_board(site: RunningSite, task: str, run: Path) -> tuple[float, int]:
+    """Seconds from the acknowledgement until the board shows the run, and the worker's peak memory."""
+    with watching(site.worker("cpu").pid) as seen, run.open("rb") as stream:
+        submission, started = site.submit(task, stream, run.name), time.perf_counter()
+        wait_for(lambda: submission in site.get(f"{task}/leaderboard").text, seconds=900, what="the board")
+        return time.perf_counter() - started, seen.peak
+
+
+def measure(site: RunningSite, title: str, make: Any, *arguments: int) -> tuple[float, int]:
+    with ThreadPoolExecutor(2) as pool:
+        truth, run = pool.map(
+            lambda side: make(site.folder / f"{side}.zip", side, *arguments), ("truth", "warped")
+        )
+    task = site.add_task("segmentation", truth, slug=f"t{time.time_ns()}")
+    seconds, peak = to_board(site, task, run)
+    print(f"{title:<24}{seconds:7.2f} s {peak / 1e6:6.0f} MB", flush=True)
+    return seconds, peak
+
+
+def site_overhead(site: RunningSite) -> float:
+    """Each run is better than the last, so that it shows on the board."""
+    voxels = np.ones((16, 16, 16), np.uint8)
+    truth = write(site.folder / "tiny/a.nii", nifti(voxels))
+    task, added = site.add_task("segmentation", truth, slug="tiny", quota=None), []
+    for size in range(1, 11):
+        run = write(site.folder / "a.nii", nifti(voxels * (np.arange(16) < size)))
+        score(run, truth)
+        started = time.perf_counter()
+        score(run, truth)
+        alone = time.perf_counter() - started
+        added.append(to_board(site, task, run)[0] - alone)
+    print(f"A tiny run: the site adds {statistics.median(added):.2f} s (median of 10).", flush=True)
+    return statistics.median(added)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, RunningSite(Path(folder)) as site:
+        added = site_overhead(site.start())  # It also warms the worker.
+        usual, usual_peak = measure(site, "140 cases", shifted_cases, 140)
+        _, largest_peak = measure(site, "768×768×512, float64", largest_case)
+        tenfold, tenfold_peak = measure(site, "1,400 cases", shifted_cases, 1_400)
+    print(
+        f"Ten times the cases take {tenfold / usual:.1f}× the time and {tenfold_peak / usual_peak:.2f}× the memory."
+    )
+    met = added < 1 and usual < 15 and max(usual_peak, largest_peak, tenfold_peak) < 1e9
+    sys.exit(0 if met else "A target was missed.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs whichever of PostgreSQL, Redis, Chromium and Docker Compose the tests would not find.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH="$PWD/.venv/programs/bin:$PATH"
+
+have() { for name in "$@"; do command -v "$name" >/dev/null && return; done; return 1; }
+have_compose() { docker compose version >/dev/null 2>&1 || docker-compose version --short 2>/dev/null | grep -qv '^1\.'; }
+
+missing=()
+have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+have redis-server || missing+=(redis-server)
+have chromium chromium-browser google-chrome || missing+=(chromium)
+
+if ((${#missing[@]})); then
+  if ! have apt-get; then
+    echo "The tests need these programs on PATH: ${missing[*]}" >&2
+    exit 1
+  fi
+  as_root=(env DEBIAN_FRONTEND=noninteractive)
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq "${missing[@]}" >/dev/null
+fi
+
+# Debian 12 has only Compose 1, which cannot read the file. Without Compose, its one test skips.
+if ! have_compose && have micromamba; then
+  micromamba create --yes --quiet --prefix "$PWD/.venv/programs" --channel conda-forge docker-compose
+fi

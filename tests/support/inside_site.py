@@ -1,0 +1,55 @@
+"""What `RunningSite.django` can do inside a running site's database."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import django
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "challenge.settings"
+django.setup()
+
+from django.core.files import File  # noqa: E402
+from django.db import transaction  # noqa: E402
+
+from challenge import broker  # noqa: E402
+from challenge.domain import accounts, protocols, teams  # noqa: E402
+from challenge.models import Challenge, Job, Phase, SplitResult, Submission, Task, User  # noqa: E402
+
+
+def add_task(kind, truth, slug, quota):
+    challenge, _ = Challenge.objects.get_or_create(slug="c", title="The challenge")
+    task = Task.objects.create(challenge=challenge, slug=slug, title="The task", kind=kind)
+    phase = Phase.objects.create(task=task, slug="p", title="The phase", daily_quota=quota)
+    with Path(truth).open("rb") as stream:
+        protocols.upload_truth(phase=phase, content=File(stream, Path(truth).name), settings={})
+    user, _ = User.objects.get_or_create(username="ann")
+    teams.join(challenge=challenge, user=user, team_name="ann")
+    accounts.add_token(user, name="tests", token=(token := accounts.new_token()))
+    return token
+
+
+def wake(times):
+    for _ in range(times):
+        broker.wake("cpu")
+
+
+def freeze(pid):
+    """Stops a process while it holds no lock on a job: frozen inside a write, it would block others."""
+    with transaction.atomic():
+        list(Job.objects.select_for_update())
+        os.kill(pid, signal.SIGSTOP)
+
+
+def records(submission):
+    results = SplitResult.objects.filter(evaluation__submission=submission)
+    return {
+        "charge": Submission.objects.get(pk=submission).charge,
+        "results": [json.loads(result.document) for result in results],
+        "attempts": {job.type: job.attempts for job in Job.objects.filter(evaluation__submission=submission)},
+    }
+
+
+print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))

@@ -1,0 +1,120 @@
+"""A real site in processes of its own, on loopback."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx
+import psutil
+
+from tests.support.data import ROOT
+from tests.support.servers import wait_for
+
+MEDALIST = [sys.executable, "-P", "-m", "challenge.cli"]
+_CLIENT = httpx.Client(timeout=120, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
+
+
+def clean_environment():
+    """This process's environment, less whatever would point a site at another's state."""
+    ours = re.compile(r"MEDALIST_|DJANGO_|(DATABASE|REDIS|EMAIL)_URL")
+    return {name: value for name, value in os.environ.items() if not ours.match(name)}
+
+
+class RunningSite:
+    def __init__(self, folder, *, command=MEDALIST, **environment):
+        self.folder, self.command, self.data = folder, command, folder / "data"
+        self.environment = clean_environment() | {"MEDALIST_DATA": str(self.data)} | environment
+        self.processes, self.url, self.token = [], None, None
+
+    def spawn(self, command, **options):
+        """Starts a process in a group of its own, with its output in `process.log`."""
+        log = self.folder / f"process-{len(self.processes)}.log"
+        with log.open("w") as output:
+            options = {
+                "cwd": self.folder,
+                "stdout": output,
+                "stderr": output,
+                "start_new_session": True,
+            } | options
+            process = subprocess.Popen(command, env=self.environment, **options)
+        process.log = log
+        self.processes.append(process)
+        return process
+
+    def start(self, command="serve", *arguments):
+        self.server = self.spawn([*self.command, command, "--port", "0", *arguments])
+        self.url = self.printed(r"Medalist is at (\S+)/")
+        assert self.get("/healthz").status_code == 200
+        return self
+
+    def start_worker(self, *arguments):
+        return self.spawn([*self.command, "worker", *arguments])
+
+    def printed(self, pattern, seconds=120):
+        def found():
+            assert self.server.poll() is None, self.server.log.read_text()
+            return re.search(pattern, self.server.log.read_text())
+
+        return wait_for(found, seconds=seconds, what=pattern)[1]
+
+    def worker(self, queue):
+        """The worker that `serve` runs for a queue."""
+        children = psutil.Process(self.server.pid).children()
+        return next(child for child in children if child.cmdline()[3:5] == ["workers", queue])
+
+    def kill(self, number=signal.SIGKILL):
+        for process in self.processes:
+            if process.poll() is None:
+                os.killpg(process.pid, number)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(20)
+
+    def django(self, action, *arguments):
+        """Runs a function of `tests.support.inside_site` against this site's database."""
+        command = [
+            sys.executable,
+            "-m",
+            "tests.support.inside_site",
+            action,
+            json.dumps(arguments, default=str),
+        ]
+        done = subprocess.run(command, env=self.environment, cwd=ROOT, stdout=subprocess.PIPE, check=True)
+        return json.loads(done.stdout)
+
+    def add_task(self, kind, truth, *, slug="t", quota=5):
+        """Returns the task's address in the API, once it takes uploads."""
+        self.token = self.django("add_task", kind, truth, slug, quota)
+        task = f"/api/v1/challenges/c/tasks/{slug}"
+        wait_for(lambda: self.get(f"{task}/sample").status_code == 200, seconds=600, what="the task")
+        return task
+
+    def request(self, method, path, **options):
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        return _CLIENT.request(method, self.url + path, headers=headers, **options)
+
+    def get(self, path):
+        return self.request("GET", path)
+
+    def submit(self, task, data, name="run.txt"):
+        response = self.request("POST", f"{task}/submissions", files={"file": (name, data)})
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
+    def outcome(self, submission, seconds=90):
+        def finished():
+            answer = self.get(f"/api/v1/submissions/{submission}").json()
+            return answer["finished"] and answer
+
+        return wait_for(finished, seconds=seconds, what="the outcome")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        self.kill()
+        if failure:
+            print(*(process.log.read_text()[-4000:] for process in self.processes), sep="\n")

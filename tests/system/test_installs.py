@@ -1,0 +1,130 @@
+"""The ways to install and start. The long forms begin with an empty virtual environment."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+
+from tests.support.data import ROOT
+from tests.support.files import nifti, write
+from tests.support.running_site import RunningSite, clean_environment
+from tests.support.servers import free_port, wait_for
+from tests.system.demo_checks import assert_demo_works, assert_styled
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def build_wheel(folder):
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def fresh_clone(folder):
+    run("git", "clone", "--quiet", ROOT, folder)
+    return folder
+
+
+def empty_environment(folder):
+    run(sys.executable, "-m", "venv", folder)
+    return folder / "bin"
+
+
+def test_wheel_carries_its_pages_and_the_demo(tmp_path):
+    target = tmp_path / "installed"
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-index",
+        "--no-deps",
+        "--target",
+        target,
+        build_wheel(tmp_path),
+    )
+    with RunningSite(tmp_path, command=[target / "bin/medalist"], PYTHONPATH=str(target)) as site:
+        where = run(
+            sys.executable, "-Pc", "import challenge; print(challenge.__file__)", env=site.environment
+        )
+        assert where.startswith(str(target))
+        assert_demo_works(site.start("demo"))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_demo_installed_outside_the_checkout(tmp_path, source):
+    programs = empty_environment(tmp_path / "venv")
+    run(programs / "pip", "install", build_wheel(tmp_path) if source == "wheel" else f"git+file://{ROOT}")
+    with RunningSite(tmp_path, command=[programs / "medalist"]) as site:
+        assert_demo_works(site.start("demo"))
+
+
+@pytest.mark.long
+def test_make_demo_from_a_fresh_clone(tmp_path):
+    clone, started = fresh_clone(tmp_path / "clone"), time.monotonic()
+    with RunningSite(tmp_path, PIP_NO_CACHE_DIR="1") as site:
+        site.server = site.spawn(["make", "demo", "PORT=0"], cwd=clone)
+        site.url = site.printed(r"Medalist is at (\S+)/", seconds=600)
+        assert_demo_works(site)
+        print(f"A scored board after {time.monotonic() - started:.0f} s")
+
+
+def assert_works_the_django_way(tmp_path, checkout, programs):
+    with RunningSite(tmp_path, command=[programs / "medalist"], DJANGO_SUPERUSER_PASSWORD="a phrase") as site:
+        manage = [programs / "python", checkout / "manage.py"]
+        run(*manage, "migrate", env=site.environment)
+        run(*manage, "createsuperuser", "--noinput", "--username=root", "--email=", env=site.environment)
+        site.url = f"http://127.0.0.1:{(port := free_port())}"
+        site.spawn([*manage, "runserver", str(port)], cwd=checkout)
+        site.start_worker()
+
+        def answers():
+            with suppress(httpx.TransportError):
+                return site.get("/healthz").is_success
+
+        wait_for(answers, what="runserver")
+        assert_styled(site)
+        truth = write(tmp_path / "a.nii", nifti(np.ones((4, 4, 4), np.uint8)))
+        submission = site.submit(site.add_task("segmentation", truth), truth.read_bytes(), "a.nii")
+        assert site.outcome(submission)["metrics"] == {"dice": 1, "nsd": 1}
+
+
+def test_manage_py_and_a_worker(tmp_path):
+    assert_works_the_django_way(tmp_path, ROOT, Path(sys.executable).parent)
+
+
+@pytest.mark.long
+def test_requirements_then_manage_py_from_a_fresh_clone(tmp_path):
+    clone, programs = fresh_clone(tmp_path / "clone"), empty_environment(tmp_path / "venv")
+    run(programs / "pip", "install", "-r", "requirements.txt", cwd=clone)
+    assert_works_the_django_way(tmp_path, clone, programs)
+
+
+def compose():
+    for command in (["docker", "compose"], [f"{sys.prefix}/programs/bin/docker-compose"], ["docker-compose"]):
+        with suppress(OSError, subprocess.CalledProcessError):
+            if not run(*command, "version", "--short").startswith("1."):
+                return command
+    return pytest.skip("needs Docker Compose 2 or later")
+
+
+def test_compose_file_is_valid_and_has_no_default_secret():
+    command = compose()
+    command += ["--env-file", os.devnull, "--profile", "gpu", "config", "--format", "json"]
+    secrets = {"POSTGRES_PASSWORD": "p", "MEDALIST_SECRET_KEY": "k"}
+    services = json.loads(run(*command, cwd=ROOT, env=clean_environment() | secrets))["services"]
+    assert set(services) == {"web", "cpu-worker", "gpu-worker", "postgres", "redis"}
+    assert (
+        services["gpu-worker"]["environment"]["DATABASE_URL"] == "postgresql://medalist:p@postgres/medalist"
+    )
+    bare = subprocess.run(command, cwd=ROOT, env=clean_environment(), capture_output=True, text=True)
+    assert "is missing a value" in bare.stderr
