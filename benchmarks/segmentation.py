@@ -117,9 +117,7 @@ def main() -> None:
             missed |= hard["Medalist"] > hard["surface-distance"]
         first = command_seconds(NUMBA_CACHE_DIR=folder) - medians["Medalist"]
         later = statistics.median(command_seconds(NUMBA_CACHE_DIR=folder) for _ in range(RUNS))
-    print(
-        f"\nStart-up of `medalist score`: {later - medians['Medalist']:.2f} s; {first:.1f} s when it compiles."
-    )
+    print(f"\nThe command's start-up: {later - medians['Medalist']:.2f} s; {first:.1f} s when it compiles.")
     sys.exit("A target was missed." if missed else 0)
 
 

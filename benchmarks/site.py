@@ -103,9 +103,7 @@ def main() -> None:
         usual, usual_peak = measure(site, "140 cases", shifted_cases, 140)
         _, largest_peak = measure(site, "768×768×512, float64", largest_case)
         tenfold, tenfold_peak = measure(site, "1,400 cases", shifted_cases, 1_400)
-    print(
-        f"Ten times the cases take {tenfold / usual:.1f}× the time and {tenfold_peak / usual_peak:.2f}× the memory."
-    )
+    print(f"Tenfold takes {tenfold / usual:.1f}× the time and {tenfold_peak / usual_peak:.2f}× the memory.")
     met = added < 1 and usual < 15 and max(usual_peak, largest_peak, tenfold_peak) < 1e9
     sys.exit(0 if met else "A target was missed.")
 

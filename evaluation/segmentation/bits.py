@@ -46,6 +46,24 @@ def equal_bits(_typing: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
+def transpose_bits(_typing: Any, words: Any, target: Any) -> Any:
+    """Byte i of `target` becomes bit i of each of eight words, the first word's bit highest."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        vector, address = _block(context, builder, target, arguments[1], _WORD(0))
+        packed = vector(None)
+        for index in range(8):
+            bits = builder.bitcast(
+                builder.extract_value(arguments[0], index), ir.VectorType(ir.IntType(1), 64)
+            )
+            packed = builder.or_(packed, builder.select(bits, vector([128 >> index] * 64), vector(None)))
+        builder.store(packed, address, align=1)
+        return context.get_dummy_value()
+
+    return types.void(words, target), generate
+
+
+@intrinsic
 def count_bits(_typing: Any, word: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])

@@ -9,7 +9,7 @@ surface is dilated by the tolerance's ellipsoid, and no distance is ever compute
 import numpy as np
 from numba import njit
 
-from evaluation.segmentation.bits import count_bits, lowest_bit
+from evaluation.segmentation.bits import count_bits, lowest_bit, transpose_bits
 from evaluation.segmentation.blocks import Table, Words
 
 _ZERO, _ONE, _TOP = np.uint64(0), np.uint64(1), np.uint64(63)
@@ -109,7 +109,7 @@ def _tally_plane(
     near: Words, far: Words, surface: Words, reach: Words, first: int, end: int, tally: Table
 ) -> None:
     """A code has the bit 128 >> (4 dx + 2 dy + dz) set for each of the corner's voxels in the mask."""
-    width = surface.shape[1]
+    width, codes = surface.shape[1], np.empty(64, np.uint8)
     lower, upper, corners, within = near.reshape(-1), far.reshape(-1), surface.reshape(-1), reach.reshape(-1)
     for i in range(first * width, end * width):
         left = corners[i]
@@ -134,10 +134,8 @@ def _tally_plane(
             tally[1, code] += count_bits(bits & hit)
         left &= ~(across_z | across_y)
 
+        transpose_bits((b7, b6, b5, b4, b3, b2, b1, b0), codes)
         while left:
             x = np.uint64(lowest_bit(left))
             left &= left - _ONE
-            pattern = _ZERO
-            for word in (b7, b6, b5, b4, b3, b2, b1, b0):
-                pattern = pattern << _ONE | word >> x & _ONE
-            tally[hit >> x & _ONE, pattern] += 1
+            tally[hit >> x & _ONE, codes[x]] += 1
