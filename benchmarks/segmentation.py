@@ -4,12 +4,14 @@ Each of our runs is all of `medalist score` after start-up: listing, digests, he
 checking, measuring and aggregating. Nothing is kept from one run to the next.
 """
 
+import itertools
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -92,6 +94,16 @@ def hard_cases(folder: Path) -> Iterator[tuple[str, Path, Path, float]]:
     yield "Three real cases at 10 mm", DATA / "warped", DATA / "truth", 10
 
 
+def thread_gain(folder: Path) -> float:
+    """On the real cases ten times over: of three, the largest alone is over half of the work."""
+    for side in ("warped", "truth"):
+        for path, copy in itertools.product((DATA / side).iterdir(), range(10)):
+            write(folder / side / f"{copy}_{path.name}", path.read_bytes())
+    run = partial(ours, folder / "warped", folder / "truth", 1)
+    pairs = [[timeit.timeit(partial(run, threads), number=1) for threads in (1, 2)] for _ in range(RUNS)]
+    return statistics.median(one / two for one, two in pairs)
+
+
 def command_seconds(**environment: str) -> float:
     command = [sys.executable, "-m", "challenge.cli", "score", "segmentation", DATA / "warped", "--threads=1"]
     started = time.perf_counter()
@@ -112,6 +124,7 @@ def main() -> None:
     print(f"  A second thread gains {medians['Medalist'] / medians['Medalist, 2 threads']:.2f}×.")
     missed = medians["surface-distance"] / medians["Medalist"] < 80
     with tempfile.TemporaryDirectory() as folder:
+        print(f"  On 30 cases it gains {thread_gain(Path(folder, 'thirty')):.2f}×.")
         for title, *case in hard_cases(Path(folder)):
             hard = compare(title, pair, *case, runs=1)
             missed |= hard["Medalist"] > hard["surface-distance"]

@@ -1,6 +1,6 @@
 """Operations on 64 voxels at a time, which Numba lacks. LLVM lowers them for any processor.
 
-Numba's cache does not notice a change here: after one, delete this package's __pycache__.
+Numba's cache does not notice a change in what a kernel imports: after one, delete this package's __pycache__.
 """
 
 from collections.abc import Callable

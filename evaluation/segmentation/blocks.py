@@ -26,11 +26,11 @@ _ONE, _TOP = np.uint64(1), np.uint64(63)
 
 
 @njit(cache=True, nogil=True)
-def _unpack(place: int) -> tuple[int, int, int]:
+def unpack(place: int) -> tuple[int, int, int]:
     return place & 63, place >> 6 & 4095, place >> 18
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)  # It is over sooner than the GIL could change hands.
 def gather(
     rows: Voxels, first_row: int, ny: int, keep_zeros: bool, blocks: Voxels, places: Places, count: int
 ) -> int:
@@ -70,7 +70,7 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
     table = np.zeros((highest_label + 1, 12), np.int64)
     table[:, MIN_WORD:MAX_WORD] = 4096
     for block in range(len(places)):
-        word, y, z = _unpack(places[block])
+        word, y, z = unpack(places[block])
         left = ~equal_bits(blocks, block * 64, 0)
         while left:
             start = lowest_bit(left)
@@ -95,17 +95,6 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
 
 
 @njit(cache=True, nogil=True)
-def draw(blocks: Voxels, places: Places, table: Table, label: int, origin: Table, mask: Words) -> None:
-    """Make `mask` (z, y, word) the bits of one label. `origin` is the (word, y, z) of its first word."""
-    mask.fill(0)
-    for block in range(table[label, FIRST_BLOCK], table[label, LAST_BLOCK] + 1):
-        bits = equal_bits(blocks, block * 64, label)
-        if bits:
-            word, y, z = _unpack(places[block])
-            mask[z - origin[2], y - origin[1], word - origin[0]] = bits
-
-
-@njit(cache=True, nogil=True)
 def reorder(
     blocks: Voxels, places: Places, moves: Table, slots: Places, new_blocks: Voxels, new_places: Places
 ) -> int:
@@ -115,7 +104,7 @@ def reorder(
     """
     count = 0
     for block in range(len(places)):
-        word, y, z = _unpack(places[block])
+        word, y, z = unpack(places[block])
         x0 = moves[0, 0] * word * 64 + moves[0, 1] * y + moves[0, 2] * z + moves[0, 3]
         y0 = moves[1, 0] * word * 64 + moves[1, 1] * y + moves[1, 2] * z + moves[1, 3]
         z0 = moves[2, 0] * word * 64 + moves[2, 1] * y + moves[2, 2] * z + moves[2, 3]

@@ -31,16 +31,11 @@ class Comparison:
         origin = np.minimum(truth, prediction)[blocks.MIN_WORD : blocks.MAX_WORD] - (0, 1, 1)
         end = np.maximum(truth, prediction)[blocks.MAX_WORD : blocks.SUM_X] + np.array([1, 2, 2])
         work = self._space.array("masks", (2, 2, *(end - origin).tolist()[::-1]), np.uint64)
-        masks, borders = work
-        spans = []
-        for each, mask, border in zip(self._maps, masks, borders, strict=True):
-            blocks.draw(each.voxels, each.places, each.survey, label, origin, mask)
-            spans.append(surfaces.find_surface(mask, border))
-        tally, offsets = np.zeros((2, 256), np.int64), self._stencils[tolerance_mm]
-        for a, b in ((0, 1), (1, 0)):
-            surfaces.tally_surface(masks[a], borders[a], spans[a], borders[b], spans[b], offsets, tally)
+        tally = np.zeros((2, 256), np.int64)
+        maps = tuple((each.voxels, each.places, each.survey) for each in self._maps)
+        shared = surfaces.compare(maps, label, origin, self._stencils[tolerance_mm], work, tally)
         far, near = (tally * self._areas).sum(axis=1).tolist()
-        return 2 * surfaces.shared_voxels(masks[0], masks[1]) / sum(sizes), near / (near + far)
+        return 2 * shared / sum(sizes), near / (near + far)
 
 
 def surface_areas(spacing_mm: tuple[float, float, float]) -> NDArray[np.float64]:

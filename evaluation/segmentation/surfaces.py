@@ -9,15 +9,33 @@ surface is dilated by the tolerance's ellipsoid, and no distance is ever compute
 import numpy as np
 from numba import njit
 
-from evaluation.segmentation.bits import count_bits, lowest_bit, transpose_bits
-from evaluation.segmentation.blocks import Table, Words
+from evaluation.segmentation.bits import count_bits, equal_bits, lowest_bit, transpose_bits
+from evaluation.segmentation.blocks import FIRST_BLOCK, LAST_BLOCK, Places, Table, Voxels, Words, unpack
 
 _ZERO, _ONE, _TOP = np.uint64(0), np.uint64(1), np.uint64(63)
 
 
 @njit(cache=True, nogil=True)
-def shared_voxels(one: Words, other: Words) -> int:
-    a, b = one.reshape(-1), other.reshape(-1)
+def compare(
+    maps: tuple[tuple[Voxels, Places, Table], ...],
+    label: int,
+    origin: Table,
+    stencil: Table,
+    work: Words,
+    tally: Table,
+) -> int:
+    """Tally both surfaces of one label, and return the number of voxels that the two maps share."""
+    masks, borders = work[0], work[1]
+    spans = np.zeros((2, masks.shape[1], 2), np.int64)
+    for side in range(2):
+        voxels, places, survey = maps[side]
+        _draw(voxels, places, survey, label, origin, masks[side])
+        _find_surface(masks[side], borders[side], spans[side])
+    for side in range(2):
+        _tally_surface(
+            masks[side], borders[side], spans[side], borders[1 - side], spans[1 - side], stencil, tally
+        )
+    a, b = masks[0].reshape(-1), masks[1].reshape(-1)
     total = 0
     for i in range(len(a)):
         total += count_bits(a[i] & b[i])
@@ -25,10 +43,20 @@ def shared_voxels(one: Words, other: Words) -> int:
 
 
 @njit(cache=True, nogil=True)
-def find_surface(mask: Words, surface: Words) -> Table:
-    """Fill `surface`. Returns the rows that each plane's surface spans, as (first, last + 1)."""
+def _draw(blocks: Voxels, places: Places, table: Table, label: int, origin: Table, mask: Words) -> None:
+    """Make `mask` (z, y, word) the bits of one label. `origin` is the (word, y, z) of its first word."""
+    mask.fill(0)
+    for block in range(table[label, FIRST_BLOCK], table[label, LAST_BLOCK] + 1):
+        bits = equal_bits(blocks, block * 64, label)
+        if bits:
+            word, y, z = unpack(places[block])
+            mask[z - origin[2], y - origin[1], word - origin[0]] = bits
+
+
+@njit(cache=True, nogil=True)
+def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
+    """Fill `surface`, and note in `spans` the rows that it takes in each plane, as (first, last + 1)."""
     planes, height, width = mask.shape
-    spans = np.zeros((planes, 2), np.int64)
     size = (height - 1) * width
     some, every = np.zeros(size + 1, np.uint64), np.zeros(size + 1, np.uint64)
     for z in range(planes - 1):
@@ -48,11 +76,10 @@ def find_surface(mask: Words, surface: Words) -> Table:
             end -= 1
         if first < end:
             spans[z, 0], spans[z, 1] = first // width, (end - 1) // width + 1
-    return spans
 
 
 @njit(cache=True, nogil=True)
-def tally_surface(
+def _tally_surface(
     mask: Words, surface: Words, spans: Table, other: Words, other_spans: Table, stencil: Table, tally: Table
 ) -> None:
     """Count the corners of `surface` into `tally[is near the other surface, marching-cubes code]`."""
