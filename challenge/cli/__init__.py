@@ -1,5 +1,8 @@
 """The `medalist` command. Each command imports what it needs only when it runs."""
 
+import io
+import sys
+
 import typer
 
 from challenge.cli import score, site
@@ -15,4 +18,6 @@ for command in (site.demo, site.serve, site.worker, score.score):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console that lacks ± or × must still get its table.
+        sys.stdout.reconfigure(errors="replace")
     app(prog_name="medalist")

@@ -74,7 +74,8 @@ def _dataset_labels(truth: Bundle) -> dict[int, str] | None:
     for key, value in listed.items():
         number, name = (key, value) if _is_whole(key) and isinstance(value, str) else (value, key)
         if not _is_whole(number) or name == "ignore":
-            raise refuse(f"gives {key!r} as {value!r}; regions and an ignore label are not supported")
+            note = "regions and an ignore label are not supported"
+            raise refuse(f"gives {key!r} as {value!r}, not as one name and one number ({note})")
         if labels.setdefault(int(float(number)), name) != name:
             raise refuse(f"names label {number} twice")
     labels.pop(0, None)

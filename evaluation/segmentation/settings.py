@@ -4,7 +4,7 @@ import re
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from evaluation.contract import Settings
 
@@ -27,8 +27,16 @@ AMOS_LABELS = {
 }
 DEFAULT_TOLERANCE_MM = 1.0
 
+
+def _tidy_name(text: str) -> str:
+    name = " ".join(text.split())
+    if not 0 < len(name) <= 100 or any(character < " " for character in name):
+        raise ValueError(f"{text[:100]!r} is no name; use 1 to 100 printable characters")
+    return name
+
+
 Label = Annotated[int, Field(ge=1, le=65_535)]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,100}$")]
+Name = Annotated[str, AfterValidator(_tidy_name)]
 Tolerance = Annotated[float, Field(ge=0, le=100, strict=True)]
 
 

@@ -62,6 +62,11 @@ def test_json_is_the_result_alone_and_needs_no_django(truth):
     assert "django" not in done.stderr
 
 
+def test_table_prints_on_an_ascii_console(truth, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "Overall" in run("segmentation", truth, "--truth", truth).stdout
+
+
 def test_invalid_submission_exits_3_and_its_name_stays_text(truth, tmp_path):
     sent = write(tmp_path / "[red]x[b].txt", b"notes")
     done = run("segmentation", sent, "--truth", truth)
