@@ -7,6 +7,9 @@ x-medalist: &medalist
   restart: unless-stopped
   volumes:
     - data:/data
+  env_file:
+    - path: .env # Any other setting can go there too.
+      required: false
   environment:
     DATABASE_URL: postgresql://medalist:${POSTGRES_PASSWORD:?set it in .env}@postgres/medalist
     REDIS_URL: redis://redis:6379/0

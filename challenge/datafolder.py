@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +13,22 @@ DEFAULT = "medalist-data"
 def prepare() -> Path:
     folder = Path(os.environ.get("MEDALIST_DATA") or DEFAULT).expanduser().resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds hidden truth.
-    (folder / "incoming").mkdir(exist_ok=True)
+    (folder / "incoming").mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+def private_file(path: Path) -> Path:
+    """Create it for its owner alone: the data folder may have been there before, open to all."""
+    if not path.exists():
+        path.touch(mode=0o600)
+    return path
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Remove uploads that a stop cut off. Workers may still be storing, so only old drafts go."""
+    stale = [path for path in folder.glob("files/*/*.part") if time.time() - path.stat().st_mtime > 3600]
+    for path in (*folder.glob("incoming/*"), *stale):
+        path.unlink(missing_ok=True)
 
 
 def secret_key(folder: Path) -> str:

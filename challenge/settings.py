@@ -6,12 +6,21 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from challenge import datafolder
 from evaluation.intake import Limits
 
 django_stubs_ext.monkeypatch()  # Lets Django's classes take type arguments.
 env = environ.Env()
+
+
+def _number(name: str, default: int) -> int:
+    text = os.environ.get(name) or str(default)
+    if not text.isdecimal():
+        raise ImproperlyConfigured(f"{name} must be a whole number, not {text!r}.")
+    return int(text)
+
 
 DATA = datafolder.prepare()
 SECRET_KEY = os.environ.get("MEDALIST_SECRET_KEY") or datafolder.secret_key(DATA)
@@ -30,7 +39,8 @@ if SITE_URL.startswith("https:"):  # Then a proxy ends TLS, and says so.
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
 else:
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA / "medalist.sqlite3"}}
+    _FILE = datafolder.private_file(DATA / "medalist.sqlite3")
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": _FILE}}
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["OPTIONS"] = {
         # A deferred transaction that reads and then writes fails at once, instead of waiting.
@@ -46,18 +56,19 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 FILE_UPLOAD_TEMP_DIR = DATA / "incoming"  # On the storage's own disk, so that storing is a rename.
-UPLOAD_LIMIT_BYTES = min(env.int("MEDALIST_UPLOAD_LIMIT_BYTES", Limits.file_bytes), Limits.file_bytes)
+FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
+UPLOAD_LIMIT_BYTES = min(_number("MEDALIST_UPLOAD_LIMIT_BYTES", Limits.file_bytes), Limits.file_bytes)
 
-LEASE_SECONDS = env.float("MEDALIST_LEASE_SECONDS", 30)
+LEASE_SECONDS = _number("MEDALIST_LEASE_SECONDS", 30)
 TIME_LIMIT_SECONDS = {
-    queue: env.float("MEDALIST_TIME_LIMIT_SECONDS", default)
+    queue: _number("MEDALIST_TIME_LIMIT_SECONDS", default)
     for queue, default in (("cpu", 3_600), ("gpu", 6 * 3_600))
 }
 MEMORY_LIMIT_MB = {
-    queue: env.int("MEDALIST_MEMORY_LIMIT_MB", default)
+    queue: _number("MEDALIST_MEMORY_LIMIT_MB", default)
     for queue, default in (("cpu", 8_000), ("gpu", 48_000))
 }
-THREADS = env.int("MEDALIST_THREADS", 0)
+THREADS = _number("MEDALIST_THREADS", 0)
 
 MAIL_TO_CONSOLE = not env.str("EMAIL_URL", "")
 vars().update(env.email_url_config(env.str("EMAIL_URL", "") or "consolemail://"))

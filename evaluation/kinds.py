@@ -37,14 +37,12 @@ def read_settings(kind: str, values: Mapping[str, Any]) -> Settings:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        known = ", ".join(model.model_fields)
-        faults = [
-            f"{'.'.join(map(str, fault['loc']))}: "
-            + (f"no such setting (there are {known})" if _unknown(fault) else fault["msg"])
-            for fault in error.errors()
-        ]
-        raise BadSettings(f"Wrong settings. {'; '.join(faults)}.") from None
-
-
-def _unknown(fault: Mapping[str, Any]) -> bool:
-    return fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1
+        faults: dict[str, str] = {}
+        for fault in error.errors():  # Of a setting that takes several forms, the first form's fault.
+            name = str(fault["loc"][0]) if fault["loc"] else "settings"
+            unknown = f"no such setting (there are {', '.join(model.model_fields)})"
+            faults.setdefault(
+                name, fault["msg"] if name in model.model_fields or not fault["loc"] else unknown
+            )
+        listed = "; ".join(f"{name}: {fault}" for name, fault in faults.items())
+        raise BadSettings(f"Wrong settings. {listed}.") from None

@@ -1,17 +1,24 @@
 """The one Celery task: on being woken, work until the database has nothing to claim."""
 
 import os
+import signal
 import socket
+import sys
 import warnings
 from collections.abc import Sequence
 
+from celery.signals import worker_ready
 from celery.worker import state
-from django.db import close_old_connections
+from django.db import DatabaseError, close_old_connections
 
 from challenge import broker
 from challenge.domain import jobs
 from workers.pulse import Pulse
 from workers.runner import Runner
+
+
+def _stop(*received: object) -> None:
+    signal.raise_signal(signal.SIGTERM)
 
 
 def serve(queues: Sequence[str], name: str) -> None:
@@ -30,7 +37,15 @@ def serve(queues: Sequence[str], name: str) -> None:
 
         warnings.filterwarnings("ignore", "You're running the worker with superuser")  # It is about pickle.
         broker.app.task(wake, name=broker.WAKE)
-        jobs.end_leases_of(worker)
+        try:
+            jobs.end_leases_of(worker)
+        except DatabaseError as error:
+            cure = "Start the site first, with the same data folder and DATABASE_URL."
+            print(f"The database cannot be used: {str(error).splitlines()[0]}. {cure}", file=sys.stderr)
+            sys.exit(2)
+        # Celery would restart itself on a hang-up.
+        hang_up = signal.SIG_IGN if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else _stop
+        worker_ready.connect(lambda **_: signal.signal(signal.SIGHUP, hang_up), weak=False)
         Pulse(runner).start()
         broker.app.worker_main(
             [

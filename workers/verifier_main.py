@@ -125,8 +125,9 @@ def answer(request: dict[str, Any], link: Link) -> dict[str, Any]:
         return {"answer": ACTIONS[request["action"]](context, **request["arguments"])}
     except (Unavailable, kinds.UnknownKind) as error:
         return {"unavailable": str(error)}
-    except Exception:
-        return {"fault": traceback.format_exc().encode(errors="replace").decode().replace("\0", "")}
+    except Exception as error:
+        trace = traceback.format_exc().encode(errors="replace").decode().replace("\0", "")
+        return {"fault": trace, "passing": isinstance(error, OSError)}  # Such as a full disk.
 
 
 def main(descriptor: str, parent: str) -> None:

@@ -80,6 +80,8 @@ class VerifierProcess:
                     return answer
                 case {"unavailable": reason}:
                     raise Unavailable(reason)
+                case {"fault": trace, "passing": True}:
+                    raise OSError(trace)
                 case {"fault": trace}:
                     raise VerifierFault(trace)
                 case {"progress": share}:

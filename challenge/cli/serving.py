@@ -12,11 +12,13 @@ from django.core.management import call_command
 from django.db import OperationalError, connection
 from django.urls import reverse
 
+from challenge import datafolder
 from challenge.cli.supervisor import Child, supervise
 
 
 def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
     with _lock_data_folder(), _listen(host, port) as listener:
+        datafolder.clear_leftovers(settings.DATA)
         django.setup()
         from challenge.domain import accounts
 

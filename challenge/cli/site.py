@@ -1,5 +1,6 @@
 """`medalist serve`, `demo` and `worker`."""
 
+import importlib
 import os
 import sys
 from enum import StrEnum
@@ -54,3 +55,10 @@ def _enter(data: Path) -> None:
         raise typer.BadParameter("The site runs on Linux and macOS. On Windows, use WSL.")
     os.environ["MEDALIST_DATA"] = str(data.expanduser().resolve())
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "challenge.settings")
+    from django.core.exceptions import ImproperlyConfigured
+
+    try:
+        importlib.import_module(os.environ["DJANGO_SETTINGS_MODULE"])
+    except (OSError, ImproperlyConfigured) as error:
+        print(f"Medalist cannot start. {error}", file=sys.stderr)
+        raise typer.Exit(2) from None

@@ -72,7 +72,7 @@ def finish(job: Job, *, log: str = "") -> None:
 @transaction.atomic
 def retry(job: Job, *, log: str) -> None:
     """Give the job back after a fault that may pass. The attempt counts."""
-    _release(job, seconds=settings.LEASE_SECONDS / 10 * job.attempts**2, log=log, waiting_for="")
+    _release(job, seconds=settings.LEASE_SECONDS / 2 * job.attempts**3, log=log, waiting_for="")
 
 
 @transaction.atomic

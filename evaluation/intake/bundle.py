@@ -122,7 +122,12 @@ class _Lister:
         copy = self._temporary_file()
         with naming_damage(name), member.open() as source, copy.open("wb") as out:
             shutil.copyfileobj(source, out, 1 << 20)
-        self.add(self.file_members(copy, name), prefix=f"{name}/", depth=depth)
+        try:
+            members = self.file_members(copy, name)
+        except IntakeError:  # A stray `checkpoint.pth.tar` or empty `logs.zip` is just a file.
+            self.members[name] = member
+        else:
+            self.add(members, prefix=f"{name}/", depth=depth)
 
     def _temporary_file(self) -> Path:
         if self._folder is None:

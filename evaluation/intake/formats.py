@@ -1,5 +1,6 @@
 """Tells by its first bytes what kind of archive a file is."""
 
+import tarfile
 from pathlib import Path
 from typing import Literal
 
@@ -52,4 +53,9 @@ def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz"] | N
 
 
 def _is_tar(head: bytes) -> bool:
-    return head[257:262] == b"ustar"
+    """By the checksum of its first header, since old tars have no magic."""
+    try:
+        tarfile.TarInfo.frombuf(head, "utf-8", "surrogateescape")
+    except tarfile.HeaderError:
+        return head[257:262] == b"ustar"
+    return True

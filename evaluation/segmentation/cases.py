@@ -16,11 +16,14 @@ from evaluation.segmentation.organs import left_right_pairs, organs_of
 from evaluation.segmentation.overlap import Comparison
 
 T = TypeVar("T")
+_MEMORY_BYTES = 700 * 10**6  # For all threads, at about a byte a voxel each.
 
 
 def for_each(cases: Sequence[Case], work: Callable[[Case], T], context: Context) -> list[T]:
     outcomes: list[T] = []
-    with ThreadPoolExecutor(context.threads) as pool:
+    # At worst a thread holds four bit masks of its whole volume, and the blocks of two maps.
+    largest = max((math.prod(Grid.of(case).shape) for case in cases), default=1)
+    with ThreadPoolExecutor(max(1, min(context.threads, _MEMORY_BYTES // largest))) as pool:
         for outcome in pool.map(work, cases):
             outcomes.append(outcome)
             context.progress(len(outcomes), len(cases))

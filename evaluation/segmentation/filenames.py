@@ -8,7 +8,7 @@ from evaluation import wording
 from evaluation.contract import BadTruth, Problem
 from evaluation.intake import Bundle
 
-_NIFTI_SUFFIX = re.compile(r"(\.nii)+(\.gz)*$", re.IGNORECASE)
+_NIFTI_SUFFIX = re.compile(r"(\.nii)+(\.gz)*$|\.gz$", re.IGNORECASE)
 _CHANNEL_SUFFIX = "_0000"  # nnU-Net's mark of a scan's first channel, which often sticks to predictions.
 
 
@@ -18,11 +18,14 @@ def case_id(name: str) -> str:
 
 def truth_files(truth: Bundle) -> dict[str, str]:
     """The file of each case, in order of id."""
-    by_case = _grouped((case_id(name).casefold(), name) for name in _label_maps(truth))
+    maps = [name for name in _volumes(truth) if ".nii" in name.casefold() and not _is_scan(truth, name)]
+    by_case = _grouped((case_id(name).casefold(), name) for name in maps)
     problems = [_duplicate(case_id(names[0]), names) for names in by_case.values() if len(names) > 1]
     if problems or not by_case:
         raise BadTruth(*(problems or [_no_label_maps(truth, "amos_0001")]))
-    return dict(sorted((case_id(name), name) for [name] in by_case.values()))
+    # On every case, it is no part of their ids, and would hide the number that tells their group.
+    suffix = _CHANNEL_SUFFIX if all(case.endswith(_CHANNEL_SUFFIX) for case in by_case) else ""
+    return dict(sorted((case_id(name).removesuffix(suffix), name) for name in maps))
 
 
 def match_files(
@@ -35,7 +38,9 @@ def match_files(
         stem = case_id(name).casefold()
         return known.get(stem) or known.get(stem.removesuffix(_CHANNEL_SUFFIX), "")
 
-    sent = _grouped((case_of(name), name) for name in _label_maps(submission))
+    sent = _grouped((case_of(name), name) for name in _volumes(submission))
+    # Scans may lie beside the predictions, but predictions may also lie in `imagesTs_predicted`.
+    sent = {case: [n for n in names if not _is_scan(submission, n)] or names for case, names in sent.items()}
     if not sent:
         return {}, [_no_label_maps(submission, cases[0])]
     files = {case: sent[case] for case in cases if case in sent}
@@ -53,14 +58,13 @@ def match_files(
     return files, problems
 
 
-def _label_maps(bundle: Bundle) -> list[str]:
-    """NIfTI files, apart from the scans, which lie in a folder whose name starts with `images`."""
+def _volumes(bundle: Bundle) -> list[str]:
+    return [entry.name for entry in bundle.entries if _NIFTI_SUFFIX.search(entry.name)]
 
-    def is_scan(name: str) -> bool:
-        folders = name.removeprefix(bundle.root).casefold().split("/")[:-1]
-        return any(folder.startswith("images") for folder in folders)
 
-    return [e.name for e in bundle.entries if _NIFTI_SUFFIX.search(e.name) and not is_scan(e.name)]
+def _is_scan(bundle: Bundle, name: str) -> bool:
+    folders = name.removeprefix(bundle.root).casefold().split("/")[:-1]
+    return any(folder.startswith("images") for folder in folders)
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from nibabel.orientations import aff2axcodes
 from numpy.typing import NDArray
 
 from evaluation import wording
@@ -12,9 +13,9 @@ from evaluation.contract import Case, Details, Problem
 from evaluation.intake import IntakeError
 from evaluation.intake.nifti import Header
 
-# Two grids are one if no voxel lies further than this from its twin, in voxels. That is far above the
-# drift of 32-bit headers and quaternions, and far below anything that would name another voxel.
-_SAME_PLACE = 0.25
+# Two grids are one if no voxel lies further from its twin than a quarter of a voxel, plus a share of the
+# volume's diagonal: near a half turn, a qform's 32-bit quaternion is off by a milliradian.
+_SAME_PLACE, _SAME_ANGLE = 0.25, 2e-3
 _UNIT_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), float).T
 
 Affine = NDArray[np.floating[Any]]
@@ -54,7 +55,12 @@ def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[P
     if header.millimetres_per_unit != 1:
         message = f"{file} is not in millimetres. By its header, a voxel is {_mm(spacing)}."
         warnings.append(Problem.warning("units", message, file=file, case=case))
-    if affine is not None:
+    if affine is None:
+        message = (
+            f"{file} declares no orientation, so a prediction that is saved flipped cannot be reordered."
+        )
+        warnings.append(Problem.warning("no-orientation", message, file=file, case=case))
+    else:
         steps = np.linalg.norm(affine[:3, :3], axis=0) * header.millimetres_per_unit
         if np.abs(steps / spacing - 1).max() > 1e-3:
             message = f"{file} has the spacing {_mm(spacing)}, which is used, but {_mm(steps)} in its affine."
@@ -73,19 +79,32 @@ def place(header: Header, grid: Grid, file: str, case: str) -> tuple[Reordering,
     if (reordering := _declared_reordering(header, grid)) is not None:
         return reordering, warnings
     if header.shape != grid.shape:
+        hint = " Its axes are reversed, as in SimpleITK's arrays." if header.shape[::-1] == grid.shape else ""
         message = (
-            f"{file} is {wording.shape(header.shape)}, but this case is {wording.shape(grid.shape)}. "
+            f"{file} is {wording.shape(header.shape)}, but this case is {wording.shape(grid.shape)}.{hint} "
             "Save the prediction on the input scan's grid."
         )
         raise IntakeError("wrong-shape", message, file)
-    if grid.affine is not None or not np.allclose(header.spacing_mm, grid.spacing_mm, rtol=1e-3):
+    if difference := _difference(header, grid):
         message = (
-            f"{file} has the right shape, but its affine is not the scan's (voxels of "
-            f"{_mm(header.spacing_mm)}; the scan's are {_mm(grid.spacing_mm)}). It is scored voxel for "
-            "voxel on the scan's grid. Copy the scan's affine to be sure of the orientation."
+            f"{file} has the right shape, but {difference}. It is scored voxel for voxel on the scan's "
+            "grid. Copy the scan's header to be sure of the orientation."
         )
         warnings.append(Problem.warning("affine-differs", message, file=file, case=case))
     return AS_SENT, warnings
+
+
+def _difference(header: Header, grid: Grid) -> str | None:
+    if not np.allclose(header.spacing_mm, grid.spacing_mm, rtol=1e-3):
+        return f"its voxels are {_mm(header.spacing_mm)}, and the scan's {_mm(grid.spacing_mm)}"
+    if grid.affine is None:
+        return None if header.affine is None else "the scan declares no orientation to compare its own with"
+    if header.affine is None:
+        return "it declares no orientation"
+    own, true = ("".join(code or "?" for code in aff2axcodes(each)) for each in (header.affine, grid.affine))
+    return "its origin or angle is not the scan's" + (
+        f" (it is {own}, the scan {true})" if own != true else ""
+    )
 
 
 def _declared_reordering(header: Header, grid: Grid) -> Reordering | None:
@@ -97,25 +116,24 @@ def _declared_reordering(header: Header, grid: Grid) -> Reordering | None:
     if sorted(axes) != [0, 1, 2] or tuple(header.shape[axis] for axis in axes) != grid.shape:
         return None
     flips = tuple(bool(to_case[i, axis] < 0) for i, axis in enumerate(axes))
-    exact = np.zeros((4, 4))
+    exact = np.diag([0.0, 0, 0, 1])
     for i, (axis, flip) in enumerate(zip(axes, flips, strict=True)):
         exact[i, [axis, 3]] = (-1, grid.shape[i] - 1) if flip else (1, 0)
-    return Reordering(axes, flips) if _agree(to_case, exact, header.shape) else None
+    return Reordering(axes, flips) if _agree(header.affine, grid.affine @ exact, header.shape) else None
 
 
 def _compare_forms(header: Header, file: str, case: str) -> list[Problem]:
-    if header.sform is None or header.qform is None:
-        return []
-    if _agree(np.linalg.solve(header.sform, header.qform), np.eye(4), header.shape):
+    if header.sform is None or header.qform is None or _agree(header.sform, header.qform, header.shape):
         return []
     message = f"{file} has a qform and an sform that disagree. The sform is used."
     return [Problem.warning("qform-sform-differ", message, file=file, case=case)]
 
 
 def _agree(one: Affine, other: Affine, shape: tuple[int, int, int]) -> bool:
-    """Whether two maps between voxel indexes send the corners of a volume to the same place."""
-    gap = (one - other)[:3]
-    return bool(np.abs((gap[:, :3] * shape) @ _UNIT_CORNERS + gap[:, 3:]).max() < _SAME_PLACE)
+    """Whether two affines send the corners of a volume to the same place."""
+    gap, steps = (one - other)[:3], np.linalg.norm(one[:3, :3], axis=0)
+    allowed = _SAME_PLACE * steps.min() + _SAME_ANGLE * np.linalg.norm(steps * shape)
+    return bool(np.abs((gap[:, :3] * shape) @ _UNIT_CORNERS + gap[:, 3:]).max() < allowed)
 
 
 def _mm(spacing: Any) -> str:

@@ -90,6 +90,7 @@ def test_gpu_kind_is_checked_on_cpu_first(world):
         ("hog", 1, "memory limit of 400 MB"),
         ("raise", 1, "ZeroDivisionError"),
         ("forget", 1, "left out gap"),
+        ("fill", 3, "No space left"),
         ("crash", 3, "ended with status -9"),
     ],
 )

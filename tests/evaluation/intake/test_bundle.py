@@ -127,11 +127,12 @@ def test_hard_link_within_a_tar_is_its_file(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("tar"), reason="needs tar")
-def test_sparse_tar_from_the_tar_program(tmp_path):
+@pytest.mark.parametrize("option", ["--sparse", "--format=v7"])
+def test_sparse_and_old_tars_from_the_tar_program(tmp_path, option):
     with (tmp_path / "holes").open("wb") as file:
         file.seek(1 << 20)
         file.write(b"end")
-    subprocess.run(["tar", "-cSzf", "run.tgz", "holes"], cwd=tmp_path, check=True)
+    subprocess.run(["tar", option, "-czf", "run.tgz", "holes"], cwd=tmp_path, check=True)
     assert contents(tmp_path / "run.tgz") == {"holes": bytes(1 << 20) + b"end"}
 
 

@@ -66,7 +66,9 @@ def assert_scored_as(result, sent=SENT, warnings=()):
         {"amos_0013.nii": gz(CLEAN)},
         {"amos_0013.nii.gz": CLEAN},
         {"amos_0013.nii.gz": gz(CLEAN[:1000]) + gz(CLEAN[1000:])},
-        {"imagesTs_predicted/amos_0013.nii": CLEAN},
+        {"amos_0013.gz": gz(CLEAN)},
+        {"imagesTs_predicted/amos_0013.nii": CLEAN, "README.txt": b""},
+        {"amos_0013.nii": CLEAN, "checkpoint.pth.tar": b"weights", "logs.zip": b""},
         {"images/amos_0013_0000.nii": b"a scan", "labels/amos_0013.nii": CLEAN},
         {"inner.zip": zipped({"amos_0013.nii": CLEAN})},
     ],
@@ -157,6 +159,23 @@ def test_unexplained_affine_is_scored_on_the_truths_grid_with_a_warning(send, da
     assert_scored_as(send(data), warnings=["affine-differs"])
 
 
+@pytest.mark.parametrize("degrees", [0.02, 0.04, 0.06, 0.1])
+def test_rounding_of_a_quaternion_near_a_half_turn_is_no_disagreement(score_files, degrees):
+    affine = nib.affines.from_matvec(euler2mat(np.radians(degrees)) @ np.diag([-0.8, -0.8, 5]))
+    voxels = np.pad(TRUTH, ((0, 442), (0, 488), (0, 0)))
+    both = nifti(voxels, affine, edit=lambda image: image.set_qform(affine, 1))
+    turned = nib.as_closest_canonical(nib.Nifti1Image(voxels, affine)).to_bytes()
+    truth = {"a.nii": patched(both, sform_code=0), "b.nii": both}
+    result = score_files({"a.nii": turned, "b.nii": both}, truth)
+    assert (result.metrics, result.problems) == ({"dice": 1, "nsd": 1}, [])
+
+
+def test_truth_without_an_orientation_cannot_vouch_for_a_prediction_with_one(score_files):
+    truth = patched(nifti(TRUTH, AFFINE), sform_code=0, qform_code=0)
+    [problem] = score_files({"a.nii": CLEAN}, {"a.nii": truth}).problems
+    assert "the scan declares no orientation" in problem.message
+
+
 def test_sform_wins_over_a_qform_that_disagrees(send):
     flipped = nib.Nifti1Image(SENT, AFFINE).slicer[::-1]
     data = nifti(SENT[::-1], flipped.affine, edit=lambda image: image.set_qform(AFFINE, 1))
@@ -176,7 +195,7 @@ def spoiled(value):
 
 
 FAULTS = [
-    (nifti(SENT.T), "wrong-shape", "is 10×24×70, but this case is 70×24×10"),
+    (nifti(SENT.T), "wrong-shape", "is 10×24×70, but this case is 70×24×10. Its axes are reversed"),
     (nifti(SENT[:-1], AFFINE), "wrong-shape", "is 69×24×10, but this case is 70×24×10"),
     (nifti(np.stack([SENT, SENT], -1), AFFINE), "not-3d", "is 70×24×10×2, but a label map is 3D"),
     (nifti(SENT[..., 0], AFFINE), "not-3d", "is 70×24, but"),

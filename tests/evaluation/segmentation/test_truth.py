@@ -103,6 +103,11 @@ def test_amos_ids_up_to_500_are_ct_and_other_ids_have_no_modality(folder):
     assert [case.groups for case in rubric.manifest.cases] == [{"modality": "CT"}, {"modality": "MRI"}, {}]
 
 
+def test_channel_suffix_on_every_truth_file_is_no_part_of_the_ids(score_files):
+    result = score_files({"amos_0540.nii": HALF}, {"amos_0540_0000.nii": FULL})
+    assert (result.cases[0].id, result.groups["modality"]["MRI"]["dice"]) == ("amos_0540", 0.5)
+
+
 def test_scans_are_no_cases(folder):
     rubric = rubric_of(folder({"amos/labelsVa/a.nii": FULL, "amos/imagesVa/a.nii": b"scan"}))
     assert [case.id for case in rubric.manifest.cases] == ["a"]

@@ -74,6 +74,8 @@ class Gap(Verifier[Settings]):
             time.sleep(600)
         if order == "raise":
             raise ZeroDivisionError("a secret of the truth")
+        if order == "fill":
+            raise OSError(28, "No space left on device")
         if order == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
         if order == "needs" and not Path(path).exists():
