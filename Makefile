@@ -32,7 +32,7 @@ benchmark: install
 
 .venv/runtime: requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile -r requirements.txt
+	$(BIN)/pip install --quiet -r requirements.txt
 	touch $@
 
 .venv/development: requirements-dev.txt .venv/runtime

@@ -27,6 +27,8 @@ SECRET_KEY = os.environ.get("MEDALIST_SECRET_KEY") or datafolder.secret_key(DATA
 DEBUG = False
 
 SITE_URL = env.str("MEDALIST_URL", "").rstrip("/")
+# For links in mail. `medalist serve` tells its children the address that it took.
+PUBLIC_URL = SITE_URL or env.str("MEDALIST_SERVING_AT", "http://127.0.0.1:8000")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if SITE_URL:
     ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname)
@@ -77,7 +79,7 @@ DEFAULT_FROM_EMAIL = env.str("MEDALIST_FROM_EMAIL", f"medalist@{urlsplit(SITE_UR
 
 INSTALLED_APPS = [
     "challenge.apps.ChallengeConfig",
-    "django.contrib.admin",
+    "challenge.apps.AdminsOnlyConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -100,7 +102,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
+    "challenge.web.middleware.use_readers_zone",
     "challenge.web.middleware.ShowRefusals",
 ]
 ROOT_URLCONF = "challenge.urls"
@@ -144,7 +146,17 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 ACCOUNT_LOGIN_METHODS = {"username", "email"}
 ACCOUNT_SIGNUP_FIELDS = ["username*", "email*", "password1*", "password2*"]
-ACCOUNT_EMAIL_VERIFICATION = "none"
+# Without a mail server nobody could confirm an address, so then it is only offered.
+ACCOUNT_EMAIL_VERIFICATION = "optional" if MAIL_TO_CONSOLE else "mandatory"
+ACCOUNT_LOGIN_ON_EMAIL_CONFIRMATION = True
+# allauth counts login attempts in the cache, which all web processes must share.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "challenge_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Medalist] "
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"

@@ -2,21 +2,34 @@ from django.contrib import admin
 from django.urls import include, path
 
 from challenge.api import api
-from challenge.web import accounts, health, pages, runs
+from challenge.web import accounts, health, joining, pages, runs
+from challenge.web.manage.setup import new_challenge
 
-TASK = "challenges/<slug:challenge>/tasks/<slug:task>/"
+CHALLENGE = "challenges/<slug:challenge>/"
+TASK = f"{CHALLENGE}tasks/<slug:task>/"
+RUN = "submissions/<uuid:submission>/"
 
 urlpatterns = [
     path("", pages.home, name="home"),
-    path("challenges/<slug:challenge>/", pages.challenge_page, name="challenge"),
-    path("challenges/<slug:challenge>/join/", pages.join, name="join"),
+    path("new/", new_challenge, name="new-challenge"),
+    path(CHALLENGE, joining.challenge_page, name="challenge"),
+    path(f"{CHALLENGE}join/", joining.join, name="join"),
+    path(f"{CHALLENGE}invitation/", joining.answer_invitation, name="invitation"),
+    path(f"{CHALLENGE}team/", joining.team_page, name="team"),
+    path(f"{CHALLENGE}pages/<slug:page>/", pages.markdown_page, name="page"),
+    path(f"{CHALLENGE}manage/", include("challenge.web.manage.urls")),
     path(TASK, pages.task_page, name="task"),
+    path(f"{TASK}history/", pages.history, name="history"),
     path(f"{TASK}sample/", pages.sample, name="sample"),
     path(f"{TASK}upload/", runs.upload, name="upload"),
-    path("submissions/<uuid:submission>/", runs.submission_page, name="submission"),
-    path("submissions/<uuid:submission>/result.json", runs.result_file, name="result"),
-    path("submissions/<uuid:submission>/artifacts/<path:name>", runs.artifact, name="artifact"),
+    path(RUN, runs.submission_page, name="submission"),
+    path(f"{RUN}act/", runs.act, name="run-act"),
+    path(f"{RUN}file", runs.run_file, name="run-file"),
+    path(f"{RUN}result.json", runs.result_file, name="result"),
+    path(f"{RUN}artifacts/<path:name>", runs.artifact, name="artifact"),
     path("account/", accounts.account, name="account"),
+    path("account/mail/", accounts.mail_preference, name="mail-preference"),
+    path("account/delete/", accounts.delete_account, name="delete-account"),
     path("account/tokens/<int:token>/revoke/", accounts.revoke_token, name="revoke-token"),
     path("accounts/", include("allauth.urls")),
     path("setup/<str:code>/", accounts.setup, name="setup"),

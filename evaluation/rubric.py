@@ -19,13 +19,14 @@ from evaluation.splits import read_splits
 
 
 class Rubric(Record):
-    """Everything in it is public, except `splits` and `warnings`."""
+    """Everything in it is public, except `files`, `splits` and `warnings`."""
 
     kind: str
     verifier_version: int
     settings: Details
     models: dict[str, str]
     truth_sha256: str
+    files: dict[str, str]  # The digest of each file of the truth.
     manifest: Manifest
     metrics: list[Metric]
     queue: Literal["cpu", "gpu"]
@@ -55,6 +56,7 @@ def make_rubric(
             settings=settings.model_dump(mode="json") | {"exclude": sorted(excluded)},
             models=report.models,
             truth_sha256=truth.digest(),
+            files=truth.digests,
             manifest=manifest,
             metrics=verifier.metrics(settings, manifest),
             queue=verifier.queue(settings, manifest),

@@ -7,9 +7,9 @@ from typing import Any
 
 from django.conf import settings
 
-from challenge.domain import evaluations, files, protocols
+from challenge.domain import evaluations, files, mail, protocols, rubrics
 from challenge.models import Job, Protocol, StoredFile
-from evaluation.contract import Problem, Result
+from evaluation.contract import BadTruth, Problem, Result
 from evaluation.rubric import Rubric
 from workers.attempt import Attempt
 from workers.scratch import Scratch
@@ -40,18 +40,28 @@ class Bench:
 def validate_truth(job: Job, bench: Bench) -> None:
     upload = job.truth_upload
     assert upload is not None
-    kind, truth = upload.phase.task.kind, bench.local(upload.file, upload.filename)
-    answer = bench.ask("describe", kind, task_kind=kind, truth=truth, settings=upload.settings)
-    if "rubric" in answer:
-        protocols.record_rubric(job, Rubric.model_validate(answer["rubric"]))
+    kind, file, name = upload.phase.task.kind, upload.file, upload.filename
+    try:
+        if upload.base is not None:
+            present, replacements = (
+                bench.local(upload.base.truth, upload.base.truth_name),
+                bench.local(file, name),
+            )
+            patched = Path(bench.ask("patch", kind, truth=present, files=replacements, folder=upload.folder))
+            file, name = files.store_path(patched), patched.name
+        rubric = bench.ask(
+            "describe", kind, task_kind=kind, truth=bench.local(file, name), settings=upload.settings
+        )
+    except BadTruth as error:
+        protocols.record_refusal(job, error.problems)
     else:
-        protocols.record_refusal(job, [Problem.model_validate(problem) for problem in answer["problems"]])
+        protocols.record_rubric(job, Rubric.model_validate(rubric), file, name)
 
 
 def build_sample(job: Job, bench: Bench) -> None:
     assert job.protocol is not None
     path = Path(bench.ask_under(job.protocol, "sample"))
-    protocols.record_sample(job, files.store_path(path), path.name)
+    rubrics.record_sample(job, files.store_path(path), path.name)
 
 
 def check(job: Job, bench: Bench) -> None:
@@ -76,9 +86,15 @@ def score(job: Job, bench: Bench) -> None:
     evaluations.record_results(job, results, artifacts)
 
 
+def send_mail(job: Job, bench: Bench) -> None:
+    assert job.mail is not None
+    mail.deliver(job.mail)
+
+
 HANDLERS: dict[str, Callable[[Job, Bench], None]] = {
     Job.Type.TRUTH: validate_truth,
     Job.Type.SAMPLE: build_sample,
     Job.Type.CHECK: check,
     Job.Type.SCORE: score,
+    Job.Type.MAIL: send_mail,
 }

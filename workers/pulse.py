@@ -7,7 +7,7 @@ import time
 from django.conf import settings
 from django.db import connection
 
-from challenge.domain import jobs
+from challenge.domain import jobs, reveals
 from workers.runner import Runner
 
 _SWEEP_EVERY = 3  # Beats.
@@ -37,3 +37,4 @@ class Pulse(threading.Thread):
             jobs.report_alive(runner.name, runner.queues)
             if attempt is None:  # A busy worker looks for more by itself.
                 jobs.sweep(runner.queues)
+            reveals.reveal_due()

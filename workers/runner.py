@@ -82,5 +82,9 @@ class Runner:
 
 def _fail(job: Job, fault: str) -> None:
     log.error("Failed %s: %s", job, fault)
-    record = protocols.record_failure if job.evaluation is None else evaluations.record_failure
-    record(job, log=fault)
+    if job.evaluation_id is not None:
+        evaluations.record_failure(job, log=fault)
+    elif job.truth_upload_id is not None:
+        protocols.record_failure(job, log=fault)
+    else:
+        jobs.finish(job, log=fault)

@@ -21,23 +21,27 @@ from pydantic_core import to_json
 from challenge.lifetime import die_with_parent
 from evaluation import kinds, scoring
 from evaluation.contract import BadTruth, Context, Problem, Unavailable
-from evaluation.intake import IntakeError, open_bundle
+from evaluation.intake import Bundle, IntakeError, open_bundle
 from evaluation.local import available_threads, verifier_config
+from evaluation.patching import write_patched
 from evaluation.rubric import Rubric, make_rubric
 
 Upload = dict[str, str]  # Its local `path`, and the `name` that its sender gave it.
 
 
+def patch(context: Context, truth: Upload, files: Upload, folder: str) -> Any:
+    with _open(truth) as present, _open(files) as replacements:
+        write_patched(present, replacements, folder=folder, target=context.artifacts / "truth.zip")
+    return context.artifacts / "truth.zip"
+
+
 def describe(context: Context, task_kind: str, truth: Upload, settings: dict[str, Any]) -> Any:
-    try:
-        with open_bundle(Path(truth["path"]), name=truth["name"]) as files:
-            return {"rubric": make_rubric(task_kind, files, settings, context, inspect=True)}
-    except BadTruth as error:
-        return {"problems": error.problems}
-    except IntakeError as error:
-        return {"problems": [Problem.unreadable(error)]}
-    except kinds.BadSettings as error:
-        return {"problems": [Problem.error("settings", str(error))]}
+    with _open(truth) as files:
+        return make_rubric(task_kind, files, settings, context, inspect=True)
+
+
+def _open(upload: Upload) -> Bundle:
+    return open_bundle(Path(upload["path"]), name=upload["name"])
 
 
 def sample(context: Context, rubric: str) -> Any:
@@ -57,7 +61,7 @@ def check(context: Context, rubric: str, submission: Upload) -> Any:
 
 
 def score(context: Context, rubric: str, submission: Upload, truth: Upload) -> Any:
-    with open_bundle(Path(truth["path"]), name=truth["name"]) as files:
+    with _open(truth) as files:
         return scoring.score(_read(rubric), Path(submission["path"]), files, context, name=submission["name"])
 
 
@@ -65,7 +69,9 @@ def _read(rubric: str) -> Rubric:
     return Rubric.model_validate_json(Path(rubric).read_bytes())
 
 
-ACTIONS: dict[str, Callable[..., Any]] = {act.__name__: act for act in (describe, sample, check, score)}
+ACTIONS: dict[str, Callable[..., Any]] = {
+    act.__name__: act for act in (patch, describe, sample, check, score)
+}
 
 
 class Link:
@@ -113,7 +119,7 @@ class Link:
 def answer(request: dict[str, Any], link: Link) -> dict[str, Any]:
     folder = Path(request["folder"])
     tempfile.tempdir = str(folder)  # The worker clears it, even if this process is killed.
-    (artifacts := folder / "artifacts").mkdir()
+    (artifacts := folder / "artifacts").mkdir(exist_ok=True)
     context = Context(
         cache=link,
         artifacts=artifacts,
@@ -126,8 +132,21 @@ def answer(request: dict[str, Any], link: Link) -> dict[str, Any]:
     except (Unavailable, kinds.UnknownKind) as error:
         return {"unavailable": str(error)}
     except Exception as error:
+        if request["action"] in ("patch", "describe") and (problems := _organizers_fault(error)):
+            return {"refused": problems}
         trace = traceback.format_exc().encode(errors="replace").decode().replace("\0", "")
         return {"fault": trace, "passing": isinstance(error, OSError)}  # Such as a full disk.
+
+
+def _organizers_fault(error: Exception) -> list[Problem]:
+    match error:
+        case BadTruth():
+            return error.problems
+        case IntakeError():
+            return [Problem.unreadable(error)]
+        case kinds.BadSettings():
+            return [Problem.error("settings", str(error))]
+    return []
 
 
 def main(descriptor: str, parent: str) -> None:

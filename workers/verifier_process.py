@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from evaluation.contract import Cache, Unavailable
+from evaluation.contract import BadTruth, Cache, Problem, Unavailable
 from workers.attempt import Attempt
 
 _WATCH_SECONDS = 0.05
@@ -41,7 +41,7 @@ class VerifierProcess:
         try:
             self._send(request)
             return self._await_answer(attempt, cache)
-        except Unavailable:
+        except (Unavailable, BadTruth):
             raise
         except BaseException:
             self.stop()
@@ -82,6 +82,8 @@ class VerifierProcess:
                     raise Unavailable(reason)
                 case {"fault": trace, "passing": True}:
                     raise OSError(trace)
+                case {"refused": problems}:
+                    raise BadTruth(*map(Problem.model_validate, problems))
                 case {"fault": trace}:
                     raise VerifierFault(trace)
                 case {"progress": share}:

@@ -1,14 +1,10 @@
-"""The admin panel. It calls the domain, and nobody can edit a score or a protocol in it."""
+"""The admin panel. It calls the domain, and nobody can edit a score, a protocol or an audit event in it."""
 
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
 
-from challenge.admin import challenges, records
-from challenge.models import User
+from challenge.admin import challenges, records, users
 
-__all__ = ["challenges", "records"]
+__all__ = ["challenges", "records", "users"]
 
-admin.site.site_header = admin.site.site_title = "Medalist admin"
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
-admin.site.register(User, UserAdmin)

@@ -5,43 +5,70 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html, format_html_join
 
-from challenge.domain import boards, protocols
+from challenge.domain import protocols, setup
 from challenge.domain.refusals import Refused
-from challenge.models import Challenge, Phase, Task, TruthUpload
-from evaluation import kinds
+from challenge.models import Challenge, Phase, Task
+from challenge.web.manage.forms import kind_field
+from challenge.web.manage.truth import serve_truth_page
+from challenge.web.requests import signed_in
+
+
+class ThroughTheDomain(admin.ModelAdmin[Any]):
+    """Organizers' pages do the deleting, where runs are protected."""
+
+    prepopulated_fields = {"slug": ["title"]}
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        columns = {field.name for field in obj._meta.fields}
+        names = columns.intersection(form.changed_data if change else form.cleaned_data)
+        setup.save(obj, {name: form.cleaned_data[name] for name in sorted(names)}, by=signed_in(request))
 
 
 @admin.register(Challenge)
-class ChallengeAdmin(admin.ModelAdmin[Challenge]):
+class ChallengeAdmin(ThroughTheDomain):
     list_display = ["title", "slug", "published"]
-    fields = ["title", "slug", "summary", "description", "rules", "published", "organizers"]
-    prepopulated_fields = {"slug": ["title"]}
+    fields = [
+        "title",
+        "slug",
+        "summary",
+        "description",
+        "rules",
+        "admission",
+        "team_size",
+        "published",
+        "organizers",
+    ]
     autocomplete_fields = ["organizers"]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"published": True}
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        challenge, by = form.instance, signed_in(request)
+        wanted, present = set(form.cleaned_data["organizers"]), set(challenge.organizers.all())
+        for user in wanted - present:
+            setup.add_organizer(challenge, user.username, by=by)
+        for user in present - wanted:
+            setup.remove_organizer(challenge, user, by=by)
 
 
 class TaskForm(forms.ModelForm[Task]):
-    kind = forms.ChoiceField(choices=lambda: [(kind, kind) for kind in kinds.installed()])
+    kind = kind_field()
 
 
 @admin.register(Task)
-class TaskAdmin(admin.ModelAdmin[Task]):
+class TaskAdmin(ThroughTheDomain):
     form = TaskForm
     list_display = ["title", "challenge", "kind"]
     fields = ["challenge", "title", "slug", "kind", "description"]
-    prepopulated_fields = {"slug": ["title"]}
-
-    def get_form(
-        self, request: HttpRequest, obj: Task | None = None, change: bool = False, **options: Any
-    ) -> Any:
-        form = super().get_form(request, obj, change, **options)
-        # Its truth was validated for one kind, and its teams belong to one challenge.
-        fixed = obj is not None and TruthUpload.objects.filter(phase__task=obj).exists()
-        for name in {"kind", "challenge"} & form.base_fields.keys():
-            form.base_fields[name].disabled = fixed
-        return form
 
 
 class PhaseForm(forms.ModelForm[Phase]):
@@ -56,8 +83,7 @@ class PhaseForm(forms.ModelForm[Phase]):
         super().__init__(*arguments, **options)
         if self.instance.pk:
             self.fields["task"].disabled = True
-            if last := self.instance.truth_uploads.last():
-                self.initial["settings"] = last.settings or None
+            self.initial["settings"] = protocols.current_settings(self.instance) or None
 
     @property
     def brings_truth(self) -> bool:
@@ -65,32 +91,49 @@ class PhaseForm(forms.ModelForm[Phase]):
 
     def clean(self) -> None:
         super().clean()
-        phase, data = self.instance, self.cleaned_data
-        try:
-            if self.brings_truth and "task" in data:
-                protocols.require_settings(data["task"].kind, data.get("settings") or {})
-                if phase.pk:
-                    protocols.require_replaceable(phase)
-                if not (data.get("truth") or (phase.pk and phase.truth_uploads.exists())):
-                    raise protocols.no_truth()
-            elif phase.protocol is not None:
-                protocols.require_metric(data.get("primary_metric", ""), phase.protocol.metrics)
-        except Refused as refusal:
-            raise forms.ValidationError(refusal.message) from None
+        if self.brings_truth and "task" in self.cleaned_data:
+            if self.instance.pk and protocols.has_entries(self.instance):
+                raise forms.ValidationError("This phase has runs. Change its truth on its re-scoring page.")
+            try:
+                protocols.require_settings(
+                    self.cleaned_data["task"].kind, self.cleaned_data.get("settings") or {}
+                )
+            except Refused as refusal:
+                raise forms.ValidationError(refusal.message) from None
 
 
 @admin.register(Phase)
-class PhaseAdmin(admin.ModelAdmin[Phase]):
+class PhaseAdmin(ThroughTheDomain):
     form = PhaseForm
-    list_display = ["title", "task", "opens_at", "closes_at", "protocol"]
+    list_display = ["title", "task", "opens_at", "closes_at", "protocol", "rescoring"]
     list_select_related = ["task__challenge", "protocol"]
-    prepopulated_fields = {"slug": ["title"]}
-    readonly_fields = ["truth_status"]
+    readonly_fields = ["truth_status", "rescoring"]
     fieldsets = [
         (None, {"fields": ["task", "title", "slug", "opens_at", "closes_at"]}),
-        ("Runs", {"fields": ["daily_quota", "feedback", "primary_metric"]}),
-        ("Truth", {"fields": ["truth_status", "truth", "settings"]}),
+        ("Truth", {"fields": ["truth_status", "truth", "settings", "rescoring"]}),
+        ("Runs", {"fields": ["daily_quota", "total_quota", "feedback", "primary_metric"]}),
+        (
+            "Until the reveal",
+            {"fields": ["private", "board_hidden", "frozen_at", "choice_closes_at", "reveal_at"]},
+        ),
     ]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.rescore_view)
+        return [path("<int:object_id>/rescore/", view, name="challenge_phase_rescore"), *super().get_urls()]
+
+    def rescore_view(self, request: HttpRequest, object_id: int) -> HttpResponse:
+        phase = get_object_or_404(Phase, pk=object_id)
+        context = self.admin_site.each_context(request) | {"title": f"Truth and re-scoring of {phase}"}
+        return serve_truth_page(request, phase, "admin/rescore.html", context)
+
+    @admin.display(description="Re-scoring")
+    def rescoring(self, phase: Phase) -> str:
+        if phase.pk is None:
+            return "–"
+        return format_html(
+            '<a href="{}">Re-score</a>', reverse("admin:challenge_phase_rescore", args=[phase.pk])
+        )
 
     @admin.display(description="Last upload")
     def truth_status(self, phase: Phase) -> str:
@@ -107,15 +150,17 @@ class PhaseAdmin(admin.ModelAdmin[Phase]):
         )
 
     def save_model(self, request: HttpRequest, obj: Phase, form: Any, change: bool) -> None:
-        # Not every field: a worker may have set the protocol since the form was read.
-        changed = [name for name in form.changed_data if name not in ("truth", "settings")]
-        obj.save(update_fields=changed if change else None)
-        boards.rebuild(obj)
+        super().save_model(request, obj, form, change)
 
         def upload() -> None:
             content, settings = form.cleaned_data["truth"], form.cleaned_data["settings"] or {}
             try:
-                protocols.upload_truth(phase=obj, content=content, settings=settings)
+                protocols.upload_truth(
+                    phase=Phase.objects.get(pk=obj.pk),
+                    by=signed_in(request),
+                    content=content,
+                    settings=settings,
+                )
             except Refused as refusal:
                 messages.error(request, refusal.message)
             else:

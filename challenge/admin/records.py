@@ -3,9 +3,14 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from challenge.models import Evaluation, Job, Protocol, Submission, Team, Worker
+from challenge.domain import audit, evaluations
+from challenge.models import AuditEvent, Evaluation, Job, Phase, Protocol, Submission, Team, Worker
+from challenge.web import events
+from challenge.web.requests import signed_in
+from evaluation import wording
 
 
 class ReadOnly(admin.ModelAdmin[Any]):
@@ -43,6 +48,13 @@ class SubmissionAdmin(ReadOnly):
 class EvaluationAdmin(ReadOnly):
     list_display = ["__str__", "status", "held", "finished_at"]
     list_filter = ["status"]
+    actions = ["retry"]
+
+    @admin.action(description="Retry those that failed")
+    def retry(self, request: HttpRequest, chosen: QuerySet[Evaluation]) -> None:
+        phases = Phase.objects.filter(pk__in=chosen.values("protocol__phase"))
+        count = sum(evaluations.retry_failed(phase, chosen, by=signed_in(request)) for phase in phases)
+        self.message_user(request, f"Retrying {wording.count(count, 'run')}.")
 
 
 @admin.register(Job)
@@ -50,6 +62,21 @@ class JobAdmin(ReadOnly):
     list_display = ["__str__", "queue", "evaluation", "attempts", "worker", "waiting_for", "finished_at"]
     list_select_related = ["evaluation"]
     list_filter = ["type", "queue", "evaluation__status"]
+
+
+@admin.register(AuditEvent)
+class AuditEventAdmin(ReadOnly):
+    list_display = ["at", "actor", "action", "challenge", "team", "reason"]
+    list_select_related = ["actor", "challenge", "team", "text"]
+    list_filter = ["action"]
+    search_fields = [*audit.SEARCHED, "challenge__title"]
+    fields = ["at", "actor", "action", "subject_type", "subject_id", "reason", "changes", "public"]
+
+    def reason(self, event: AuditEvent) -> str:
+        return events.reason(event)
+
+    def changes(self, event: AuditEvent) -> str:
+        return "\n".join(events.changes(event))
 
 
 @admin.register(Worker)

@@ -21,9 +21,20 @@ class Quota(Schema):
     resets_at: datetime | None
 
 
+class Details(Schema):
+    method: str = ""
+    description: str = ""
+    paper_url: str = ""
+    code_url: str = ""
+
+
 class Accepted(Schema):
     id: str
     status: Status
+
+
+class Receipt(Accepted):
+    repeat: bool
 
 
 class Submission(Accepted):
@@ -37,11 +48,16 @@ class Team(Schema):
     name: str
 
 
-class Entry(Schema):
+class Baseline(Schema):
+    submission: str
+    method: str
+    metrics: Metrics
+
+
+class Entry(Baseline):
     rank: int
     team: Team
-    submission: str
-    metrics: Metrics
+    verified: bool
 
 
 class Leaderboard(Schema):
@@ -50,3 +66,4 @@ class Leaderboard(Schema):
     protocol: str
     next: str | None
     entries: list[Entry]
+    baselines: list[Baseline]

@@ -1,6 +1,7 @@
 """Starts a site: takes its data folder and port, migrates, and names the processes to keep running."""
 
 import fcntl
+import os
 import socket
 import sys
 from typing import IO, NoReturn
@@ -28,6 +29,7 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
             _stop(f"The database cannot be used: {error}")
         local = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         address = settings.SITE_URL or f"http://{local}:{listener.getsockname()[1]}"
+        os.environ["MEDALIST_SERVING_AT"] = address
         print(f"Medalist is at {address}/ with its data in {settings.DATA}", flush=True)
         if accounts.needs_admin() and not demo:
             print(

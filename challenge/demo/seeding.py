@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from allauth.account.models import EmailAddress
 from django.conf import settings
 from django.core.files.base import ContentFile
 from django.db import transaction
@@ -13,7 +14,7 @@ from django.utils.text import slugify
 
 from challenge import datafolder
 from challenge.demo import amos, phantoms
-from challenge.domain import accounts, blueprints, protocols, submitting, teams
+from challenge.domain import accounts, blueprints, protocols, registration, submitting
 from challenge.models import Challenge, Job, Phase, TruthUpload, User
 
 ROLES = ("participant", "organizer", "admin")
@@ -47,13 +48,12 @@ def _seed_amos(published: Path) -> None:
     with transaction.atomic():
         challenge = Challenge.objects.filter(slug=amos.BLUEPRINT.slug).first()
         if challenge is None:
-            challenge = blueprints.apply(amos.BLUEPRINT)
-            challenge.organizers.add(users["organizer"])
-    teams.join(challenge=challenge, user=users["participant"], team_name="Your team")
+            challenge = blueprints.create(amos.BLUEPRINT, organizer=users["organizer"])
+    registration.register(challenge=challenge, user=users["participant"], team_name="Your team")
     phase = Phase.objects.get(task__challenge=challenge, task__slug="segmentation")
     if not phase.truth_uploads.filter(status__in=["validating", "accepted"]).exists():
         protocols.upload_truth(
-            phase=phase, content=ContentFile(phantoms.truth_zip(), "phantoms.zip"), settings={}
+            phase=phase, by=None, content=ContentFile(phantoms.truth_zip(), "phantoms.zip"), settings={}
         )
     (settings.DATA / "demo-run.zip").write_bytes(phantoms.run_zip(amos.RUN_TO_TRY, seed=0))
     _await_workers()
@@ -66,7 +66,7 @@ def _seed_amos(published: Path) -> None:
 
     for number, (name, skills) in enumerate(amos.RIVALS.items(), 1):
         user, _ = User.objects.get_or_create(username=slugify(name), defaults={"password": "!"})
-        teams.join(challenge=challenge, user=user, team_name=name)
+        registration.register(challenge=challenge, user=user, team_name=name)
         for attempt, skill in enumerate(skills, 1):
             run = ContentFile(phantoms.run_zip(skill, seed=10 * number + attempt), f"run-{attempt}.zip")
             submitting.submit(phase=phase, by=user, content=run)
@@ -84,7 +84,9 @@ def _new_login(role: str) -> dict[str, str]:
 def _account(role: str, login: dict[str, Any]) -> User:
     user = User.objects.filter(username=login["username"]).first()
     if user is None:
-        user = User.objects.create_user(login["username"], password=login["password"])
+        user = User.objects.create_user(login["username"], password=login["password"], wants_mail=False)
+        address = f"{user.username}@demo.invalid"  # A site with a mail server lets nobody in without one.
+        EmailAddress.objects.create(user=user, email=address, primary=True, verified=True)
         accounts.add_token(user, name="Demo", token=login["token"])
         if role == "admin":
             accounts.make_admin(user)

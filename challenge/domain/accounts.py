@@ -1,12 +1,19 @@
-"""API tokens, and the link that makes the first admin."""
+"""API tokens, the link that makes the first admin, and deleting an account."""
 
 import hashlib
 import secrets
 from datetime import timedelta
 
+from allauth.account.models import EmailAddress
+from django.contrib.admin.models import LogEntry
 from django.core import signing
+from django.db import transaction
+from django.db.models import Q
+from django.db.models.functions import Lower
 
-from challenge.models import ApiToken, User
+from challenge.domain import audit, phases
+from challenge.domain.refusals import Conflict
+from challenge.models import ApiToken, Challenge, Invitation, Mail, Notice, Submission, Team, User
 
 _SETUP_SALT = "first-admin"
 
@@ -44,6 +51,62 @@ def opens_setup(code: str) -> bool:
     return needs_admin()
 
 
+@transaction.atomic
 def make_admin(user: User) -> None:
-    user.is_staff = user.is_superuser = True
-    user.save(update_fields=["is_staff", "is_superuser"])
+    """Whoever runs the server vouches for the address, so that a mail fault cannot lock the admin out."""
+    audit.change(None, "admin.made", user, {"is_staff": True, "is_superuser": True})
+    if user.email:
+        vouch_for_address(user, by=None)
+
+
+@transaction.atomic
+def vouch_for_address(user: User, *, by: User | None) -> None:
+    if EmailAddress.objects.filter(email__iexact=user.email, verified=True).exclude(user=user).exists():
+        raise Conflict("taken", f"{user.email} is another account's verified address.")
+    address, _ = EmailAddress.objects.update_or_create(
+        user=user, email=user.email.lower(), defaults={"verified": True}
+    )
+    address.set_as_primary()
+    audit.record(by, "user.address-verified", user)
+
+
+@transaction.atomic
+def delete(user: User, *, by: User) -> None:
+    """Erase the person, and keep their runs, so that every board stays whole."""
+    if user.is_superuser and not User.objects.filter(is_superuser=True, is_active=True).exclude(pk=user.pk):
+        raise Conflict("last-admin", "This is the site's last admin. Make another first.")
+    challenges = Challenge.objects.filter(registrations__user=user).order_by("pk")
+    for challenge in challenges:
+        phases.lock_all(challenge)
+    own = _teams_of_one(user)
+    # A team's name is its founder's username unless they changed it.
+    for team in {*own, *Team.objects.filter(challenge__in=challenges, name__iexact=user.username)}:
+        team.name = f"Former participant {team.pk.hex[:8]}"
+        team.save(update_fields=["name"])
+    Submission.objects.filter(team__in=own).update(description="", paper_url="", code_url="")
+    addresses = EmailAddress.objects.filter(user=user)
+    verified = addresses.filter(verified=True).values_list(Lower("email"))
+    invitations = Invitation.objects.filter(Q(user=user) | Q(email__in=verified) | Q(team__in=own))
+    audit.erase_texts(
+        Q(team__in=own)
+        | Q(subject_type="user", subject_id=str(user.pk))
+        | Q(subject_type="invitation", subject_id__in=[str(invitation.pk) for invitation in invitations])
+    )
+    admin_log = LogEntry.objects.filter(content_type__model="user", object_id=str(user.pk))
+    told = Notice.objects.filter(team__in=own), Mail.objects.filter(user=user)
+    for rows in (invitations, addresses, admin_log, *told, user.tokens, user.memberships, user.registrations):
+        rows.all().delete()
+    user.organized.clear()
+    blank = User(pk=user.pk, username=f"deleted-{secrets.token_hex(6)}", is_active=False, wants_mail=False)
+    blank.set_unusable_password()
+    blank.save()
+    audit.record(by, "user.deleted", user)
+
+
+def _teams_of_one(user: User) -> list[Team]:
+    """Those that have no other member, and no run that another had a part in."""
+    shared = Submission.borne_by.through.objects.exclude(user=user).values("submission__team")
+    teams = Team.objects.filter(Q(memberships__user=user) | Q(submissions__borne_by=user)).exclude(
+        pk__in=shared
+    )
+    return [team for team in teams.distinct() if not team.memberships.exclude(user=user).exists()]

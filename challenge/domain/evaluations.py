@@ -1,37 +1,85 @@
-"""An evaluation's way from queued to its one outcome."""
+"""An evaluation's way from queued to its outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from challenge.domain import boards, jobs, phases, protocols, quotas
-from challenge.models import Evaluation, Job, Protocol, SplitResult, StoredArtifact, StoredFile, Submission
-from evaluation import scoring
+from challenge.domain import audit, boards, jobs, mail, phases, quotas, rubrics, visibility
+from challenge.models import (
+    Evaluation,
+    Job,
+    Phase,
+    Protocol,
+    SplitResult,
+    StoredArtifact,
+    StoredFile,
+    Submission,
+    User,
+)
+from evaluation import scoring, wording
 from evaluation.contract import Problem, Result
 
-
-def queue(submission: Submission, protocol: Protocol) -> None:
-    evaluation = Evaluation.objects.create(submission=submission, protocol=protocol)
-    jobs.enqueue(Job.Type.CHECK, evaluation=evaluation, team=submission.team)
+Status = Evaluation.Status
 
 
-def current(submission: Submission) -> Evaluation:
-    """Its evaluation under the phase's active protocol."""
-    return submission.evaluations.select_related("protocol").get(protocol=submission.phase.protocol_id)
+def queue(submissions: QuerySet[Submission], protocol: Protocol, priority: Job.Priority) -> None:
+    """Have each evaluated under `protocol`, unless it is already. The caller holds the phase's lock."""
+    lacking = submissions.exclude(pk__in=protocol.evaluations.values("submission")).order_by("received_at")
+    Evaluation.objects.bulk_create(
+        Evaluation(submission_id=id_, protocol=protocol, status=Status.CANCELLED)
+        for id_ in lacking.values_list("pk", flat=True)
+    )
+    live = protocol.evaluations.filter(submission__in=submissions.filter(cancelled=False))
+    _start(live.filter(status=Status.CANCELLED), priority)
+
+
+def abandon(evaluations: QuerySet[Evaluation]) -> None:
+    """Cancel those that are unfinished. Their workers lose their leases."""
+    jobs.cancel(Job.objects.filter(evaluation__in=evaluations))
+    evaluations.filter(status__in=Evaluation.UNFINISHED).update(status=Status.CANCELLED)
+
+
+@transaction.atomic
+def retry_failed(phase: Phase, evaluations: QuerySet[Evaluation], *, by: User) -> int:
+    """Start again those that failed under the active protocol, or under that of an open re-score."""
+    phase = phases.lock(phase)
+    failed, count = evaluations.filter(status=Status.FAILED), 0
+    for protocol, priority in protocols_in_use(phase):
+        for evaluation in (own := failed.filter(protocol=protocol)).select_related("submission"):
+            audit.record(by, "run.retried", evaluation.submission, after={"protocol": protocol})
+        count += _start(own, priority)
+    return count
+
+
+def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
+    """Those that a new upload is scored under. Live uploads go before re-scores."""
+    coming = [(rescore.new, Job.Priority.BACKGROUND) for rescore in phase.rescores.filter(state="open")]
+    return [(phases.active_protocol(phase), Job.Priority.LIVE), *coming]
+
+
+def _start(evaluations: QuerySet[Evaluation], priority: Job.Priority) -> int:
+    subjects = list(evaluations.order_by("pk").values_list("pk", "submission__team"))
+    evaluations.update(status=Status.QUEUED, finished_at=None)
+    jobs.enqueue_all(
+        Job(type=Job.Type.CHECK, queue="cpu", priority=priority, evaluation_id=id_, team_id=team)
+        for id_, team in subjects
+    )
+    return len(subjects)
 
 
 def record_check(job: Job, problems: Sequence[Problem]) -> None:
     assert job.evaluation is not None
     if scoring.has_error(problems):
-        rubric = protocols.rubric_of(job.evaluation.protocol)
+        rubric = rubrics.of(job.evaluation.protocol)
         record_results(
             job, {split: scoring.invalid_result(rubric, split, problems) for split in rubric.splits}
         )
         return
     with transaction.atomic():
         evaluation = _finish(job)
-        evaluation.status, evaluation.problems = Evaluation.Status.QUEUED, _as_json(problems)
+        evaluation.status, evaluation.problems = Status.QUEUED, as_json(problems)
         evaluation.save()
         queue, priority = evaluation.protocol.queue, job.priority
         jobs.enqueue(Job.Type.SCORE, queue=queue, priority=priority, evaluation=evaluation, team=job.team)
@@ -51,14 +99,25 @@ def record_results(
         for name, file in (artifacts or {}).items()
     )
     if invalid := [result for result in results.values() if not result.valid]:
-        evaluation.problems = _as_json(invalid[0].problems)
-    evaluation.held = any(flag.hold for result in results.values() for flag in result.flags)
-    _conclude(evaluation, Evaluation.Status.INVALID if invalid else Evaluation.Status.SCORED)
+        evaluation.problems = as_json(invalid[0].problems)
+    for flag in (flag for result in results.values() for flag in result.flags):
+        evaluation.flags[flag.code] = flag.hold or evaluation.flags.get(flag.code, False)
+    weigh_flags(evaluation, evaluation.submission.cleared_flags)
+    _conclude(evaluation, Status.INVALID if invalid else Status.SCORED)
 
 
 @transaction.atomic
 def record_failure(job: Job, *, log: str) -> None:
-    _conclude(_finish(job, log=log), Evaluation.Status.FAILED)
+    _conclude(_finish(job, log=log), Status.FAILED)
+
+
+def weigh_flags(evaluation: Evaluation, cleared: Sequence[str]) -> None:
+    holds = [hold for code, hold in evaluation.flags.items() if code not in cleared]
+    evaluation.flagged, evaluation.held = bool(holds), any(holds)
+
+
+def as_json(problems: Iterable[Problem]) -> list[object]:
+    return [problem.model_dump(mode="json") for problem in problems]
 
 
 def _finish(job: Job, *, log: str = "") -> Evaluation:
@@ -75,9 +134,27 @@ def _conclude(evaluation: Evaluation, status: Evaluation.Status) -> None:
     evaluation.status, evaluation.finished_at = status, timezone.now()
     evaluation.save()
     submission = evaluation.submission
-    quotas.settle(submission, scored=status == Evaluation.Status.SCORED)
-    boards.refresh(submission.phase, evaluation.protocol, team=submission.team)
+    if evaluation.protocol_id == submission.phase.protocol_id:  # A re-score touches nothing until its switch.
+        quotas.settle(submission, scored=status == Status.SCORED)
+        boards.refresh(submission.phase, submission.team)
+        _mail_outcome(evaluation)
 
 
-def _as_json(problems: Sequence[Problem]) -> list[object]:
-    return [problem.model_dump(mode="json") for problem in problems]
+def _mail_outcome(evaluation: Evaluation) -> None:
+    submission, protocol = evaluation.submission, evaluation.protocol
+    if submission.team is None:
+        return
+    lines = [f"{submission.filename}, in {submission.phase}, is {evaluation.status}."]
+    lines += [problem["message"] for problem in evaluation.problems[:10]]
+    shown = visibility.public_sight(submission.phase, protocol).splits[:1]
+    if evaluation.status == Status.SCORED:
+        for result in evaluation.results.filter(split__in=shown):
+            lines += [
+                f"{metric.label}: {wording.score(result.metrics[metric.name])}" for metric in protocol.metrics
+            ]
+    mail.to_team(
+        submission.team,
+        f"your run is {evaluation.status}",
+        "\n".join(lines),
+        path=submission.get_absolute_url(),
+    )

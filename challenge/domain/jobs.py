@@ -1,7 +1,7 @@
 """The queue of jobs, and their leases. All times are the database's, so workers' clocks do not matter."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -34,10 +34,18 @@ class Standing:
     served: bool
 
 
-def enqueue(type: Job.Type, *, queue: str = "cpu", **fields: Any) -> Job:
-    job = Job.objects.create(type=type, queue=queue, **fields)
-    transaction.on_commit(partial(broker.wake, queue))
-    return job
+def enqueue(type: Job.Type, *, queue: str = "cpu", **fields: Any) -> None:
+    enqueue_all([Job(type=type, queue=queue, **fields)])
+
+
+def enqueue_all(new: Iterable[Job]) -> None:
+    """One message for each queue: a worker goes on while there is work, and idle ones sweep."""
+    for queue in {job.queue for job in Job.objects.bulk_create(new)}:
+        transaction.on_commit(partial(broker.wake, queue))
+
+
+def cancel(jobs: QuerySet[Job]) -> None:
+    jobs.filter(finished_at=None).update(finished_at=Now(), waiting_for="", log="Cancelled.")
 
 
 def claimable(queues: Collection[str]) -> QuerySet[Job]:

@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from challenge.domain import phases, visibility
-from challenge.domain.refusals import NotFound, Refused
+from challenge.domain.refusals import Forbidden, NotFound, Refused
 from challenge.domain.visibility import Reader
 from challenge.models import Challenge, Phase, Submission, Task, User
 from evaluation import wording
@@ -13,6 +13,13 @@ def challenge(reader: Reader, slug: str) -> Challenge:
     found = visibility.challenges(reader).filter(slug=_storable(slug)).first()
     if found is None:
         raise NotFound("not-found", "There is no such challenge.")
+    return found
+
+
+def organized(reader: Reader, slug: str) -> Challenge:
+    found = challenge(reader, slug)
+    if not visibility.organizes(reader, found):
+        raise Forbidden("not-organizer", "This is for the challenge's organizers.")
     return found
 
 

@@ -1,38 +1,75 @@
-"""Which phase is meant, whether it is open, and its lock."""
+"""Which phase is meant, its deadlines, its splits and its lock."""
 
 from datetime import datetime
 
 from django.utils import timezone
 
 from challenge.domain.refusals import Forbidden, NotReady
-from challenge.models import Phase, Protocol, Task
+from challenge.models import Challenge, Grant, Phase, Protocol, Task, Team
 
 
 def lock(phase: Phase) -> Phase:
     """The phase as it is now, held until the transaction ends.
 
-    Submitting, recording a result and changing the protocol all take it, so they happen in turn.
+    Whatever can change a quota, a board or the protocol takes it first, so these happen in turn.
     """
     return Phase.objects.select_for_update(no_key=True).get(pk=phase.pk)
+
+
+def lock_all(challenge: Challenge) -> list[Phase]:
+    """For a change to teams, which bears on every phase."""
+    Challenge.objects.select_for_update(no_key=True).get(pk=challenge.pk)
+    tasks = challenge.tasks.values("pk")
+    return list(Phase.objects.select_for_update(no_key=True).filter(task__in=tasks).order_by("pk"))
 
 
 def current(task: Task) -> Phase | None:
     """The open phase that opened last, else the last that has closed, else the next to open."""
     now, phases = timezone.now(), list(task.phases.all())
     begun = [phase for phase in phases if phase.opens_at <= now]
-    candidates = [phase for phase in begun if is_open(phase, at=now)] or begun or phases[:1]
+    candidates = [phase for phase in begun if not _past(deadline(phase, None), now)] or begun or phases[:1]
     return candidates[-1] if candidates else None
 
 
-def is_open(phase: Phase, *, at: datetime) -> bool:
-    return phase.opens_at <= at and (phase.closes_at is None or at <= phase.closes_at)
+def grant(phase: Phase, team: Team | None) -> Grant:
+    return (team and phase.grants.filter(team=team).first()) or Grant()
 
 
-def require_open(phase: Phase, *, at: datetime) -> None:
+def deadline(phase: Phase, team: Team | None) -> datetime | None:
+    """When the team's last upload must have been received. A reveal ends every extension."""
+    own = phase.closes_at and max(phase.closes_at, grant(phase, team).closes_at or phase.closes_at)
+    return min(filter(None, (own, phase.revealed_at)), default=None)
+
+
+def choice_deadline(phase: Phase, team: Team | None) -> datetime | None:
+    uploads = deadline(phase, team)
+    own = uploads and max(uploads, phase.choice_closes_at or uploads)
+    return min(filter(None, (own, phase.revealed_at)), default=None)
+
+
+def require_begun(phase: Phase, *, at: datetime) -> None:
     if at < phase.opens_at:
         raise Forbidden("not-open", f"{phase.title} opens on {moment(phase.opens_at)}.")
-    if phase.closes_at is not None and at > phase.closes_at:
-        raise Forbidden("closed", f"{phase.title} closed on {moment(phase.closes_at)}.")
+
+
+def require_open(phase: Phase, team: Team, *, at: datetime) -> None:
+    require_begun(phase, at=at)
+    if (end := deadline(phase, team)) and at > end:
+        raise Forbidden("closed", f"{phase.title} closed on {moment(end)}.")
+
+
+def may_choose(phase: Phase, team: Team) -> bool:
+    return not _past(choice_deadline(phase, team), timezone.now())
+
+
+def public_split(phase: Phase, protocol: Protocol) -> str | None:
+    name = "all" if "all" in protocol.split_sizes and not phase.private else "public"
+    return name if name in protocol.split_sizes else None
+
+
+def private_split(phase: Phase, protocol: Protocol) -> str | None:
+    name = "all" if "all" in protocol.split_sizes and phase.private else "private"
+    return name if name in protocol.split_sizes else None
 
 
 def active_protocol(phase: Phase) -> Protocol:
@@ -48,3 +85,7 @@ def being_prepared() -> NotReady:
 def moment(time: datetime) -> str:
     local = timezone.localtime(time)
     return f"{local.day} {local:%b %Y, %H:%M %Z}"
+
+
+def _past(end: datetime | None, now: datetime) -> bool:
+    return end is not None and now > end

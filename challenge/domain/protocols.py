@@ -1,19 +1,20 @@
-"""From uploaded truth to a phase's protocol and its sample."""
+"""From uploaded truth to a protocol: at once if the phase has no entries, else through a re-score."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
 
-from challenge.domain import files, jobs, phases
+from challenge.domain import audit, evaluations, files, jobs, phases, rescoring
 from challenge.domain.refusals import Conflict, Refused
-from challenge.models import Job, Phase, Protocol, Sample, StoredFile, TruthUpload
+from challenge.models import Job, Phase, Protocol, StoredFile, Submission, TruthUpload, User
 from evaluation import kinds, wording
 from evaluation.contract import Metric, Problem
 from evaluation.rubric import Rubric
+
+Status = TruthUpload.Status
 
 
 def require_settings(kind: str, values: Mapping[str, Any]) -> None:
@@ -23,53 +24,93 @@ def require_settings(kind: str, values: Mapping[str, Any]) -> None:
         raise Refused("settings", str(error)) from None
 
 
-def require_replaceable(phase: Phase) -> None:
-    if phase.submissions.exists():
-        raise Conflict("has-runs", "This phase has runs, so its truth and settings are fixed.")
+def require_metric(name: str, metrics: Sequence[Metric]) -> None:
+    known = [metric.name for metric in metrics]
+    if name and name not in known:
+        message = f"The phase is to be ranked by {name!r}, but its metrics are {wording.listing(known)}."
+        raise Refused("primary-metric", message)
 
 
-def no_truth() -> Refused:
-    return Refused("no-truth", "Upload the truth together with its settings.")
+def has_entries(phase: Phase) -> bool:
+    return phase.submissions.filter(role=Submission.Role.ENTRY).exists()
 
 
-def upload_truth(*, phase: Phase, content: File[Any] | None, settings: Mapping[str, Any]) -> TruthUpload:
-    """Have a worker validate truth and settings. If they pass, they become the phase's protocol.
+def current_settings(phase: Phase) -> dict[str, Any]:
+    source = phase.protocol or phase.truth_uploads.last()
+    return dict(source.settings if source else phase.first_settings)
 
-    Without `content`, the settings go with the truth that was uploaded last.
+
+def upload_truth(
+    *,
+    phase: Phase,
+    by: User | None,
+    content: File[Any] | None,
+    settings: Mapping[str, Any],
+    replaces_in: str | None = None,
+    reason: str = "",
+    announced: bool = True,
+) -> TruthUpload:
+    """Have a worker validate truth and settings.
+
+    Without `content` the present truth is kept. With `replaces_in`, a folder of the present truth or
+    "" for wherever they fit, `content` holds only the files to replace or add.
     """
     require_settings(phase.task.kind, settings)
-    require_replaceable(phase)
-    if content is not None:
+    rescoring.require_none_under_way(phase)
+    if has_entries(phase) and not reason.strip():
+        raise Refused("no-reason", "This phase has runs. Give the reason for the re-score: teams are told.")
+    if content is not None and (replaces_in is None or phase.protocol):
         files.require_size(content.size)
         file, filename = files.store(content), content.name or "truth"
-    elif last := phase.truth_uploads.last():
-        file, filename = last.file, last.filename
+    elif phase.protocol is not None:
+        file, filename = phase.protocol.truth, phase.protocol.truth_name
+    elif content is None and (last := phase.truth_uploads.last()):
+        file, filename = last.file, last.filename  # It may have been refused for its settings.
     else:
-        raise no_truth()
+        raise Refused("no-truth", "This phase has no truth yet. Upload all of it.")
     with transaction.atomic():
+        phase = phases.lock(phase)
+        rescoring.require_none_under_way(phase)
         upload = TruthUpload.objects.create(
-            phase=phase, file=file, filename=filename, settings=dict(settings)
+            phase=phase,
+            file=file,
+            filename=filename,
+            base=None if content is None or replaces_in is None else phase.protocol,
+            folder=replaces_in or "",
+            settings=dict(settings),
+            reason=reason,
+            announced=announced,
         )
         jobs.enqueue(Job.Type.TRUTH, truth_upload=upload)
+        after = {"file": file, "filename": filename, "settings": upload.settings}
+        audit.record(by, "truth.uploaded", upload, after=after, reason=reason)
     return upload
 
 
-def record_rubric(job: Job, rubric: Rubric) -> None:
+@transaction.atomic
+def cancel_validation(phase: Phase, *, by: User) -> None:
+    upload = phases.lock(phase).truth_uploads.filter(status=Status.VALIDATING).first()
+    if upload is None:
+        raise Conflict("too-late", "No truth is being validated now.")
+    jobs.cancel(upload.jobs.all())
+    audit.change(by, "truth.cancelled", upload, {"status": Status.CANCELLED})
+
+
+def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) -> None:
     upload = job.truth_upload
     assert upload is not None
     document = files.store(ContentFile(rubric.model_dump_json().encode()))
     with transaction.atomic():
         phase = phases.lock(upload.phase)
         try:
-            _require_fit(phase, upload, rubric)
+            require_metric(phase.primary_metric, rubric.metrics)
         except Refused as refusal:
             record_refusal(job, [Problem.error(refusal.code, refusal.message)])
             return
-        jobs.finish(job)
-        upload.protocol = phase.protocol = Protocol.objects.create(
+        upload.protocol = protocol = Protocol.objects.create(
             phase=phase,
-            truth=upload.file,
-            truth_name=upload.filename,
+            truth=truth,
+            truth_name=truth_name,
             rubric=document,
             truth_sha256=rubric.truth_sha256,
             verifier_version=rubric.verifier_version,
@@ -78,64 +119,31 @@ def record_rubric(job: Job, rubric: Rubric) -> None:
             queue=rubric.queue,
             split_sizes={split: len(ids) for split, ids in rubric.splits.items()},
         )
-        phase.save(update_fields=["protocol"])
-        _conclude(upload, TruthUpload.Status.ACCEPTED, rubric.warnings)
-        jobs.enqueue(Job.Type.SAMPLE, protocol=upload.protocol, priority=Job.Priority.BACKGROUND)
+        _conclude(job, Status.ACCEPTED, rubric.warnings)
+        jobs.enqueue(Job.Type.SAMPLE, protocol=protocol)
+        if has_entries(phase):
+            reason = upload.reason or "The organizers corrected the truth or the settings."
+            rescoring.begin(phase, protocol, by=None, reason=reason, announced=upload.announced)
+        else:
+            audit.change(None, "truth.accepted", phase, {"protocol": protocol})
+            rescoring.abandon_others(phase)
+            evaluations.queue(phase.submissions.all(), protocol, Job.Priority.LIVE)
 
 
-@transaction.atomic
 def record_refusal(job: Job, problems: Sequence[Problem]) -> None:
-    assert job.truth_upload is not None
-    jobs.finish(job)
-    _conclude(job.truth_upload, TruthUpload.Status.REFUSED, problems)
+    _conclude(job, Status.REFUSED, problems)
 
 
-@transaction.atomic
 def record_failure(job: Job, *, log: str) -> None:
-    jobs.finish(job, log=log)
-    if job.truth_upload is not None:
-        problem = Problem.error("failed", "Validation failed on our side. The job's log has the cause.")
-        _conclude(job.truth_upload, TruthUpload.Status.FAILED, [problem])
+    problem = Problem.error("failed", "Validation failed on our side. An admin can read its log.")
+    _conclude(job, Status.FAILED, [problem], log=log)
 
 
 @transaction.atomic
-def record_sample(job: Job, file: StoredFile, filename: str) -> None:
-    assert job.protocol is not None
-    jobs.finish(job)
-    Sample.objects.create(protocol=job.protocol, file=file, filename=filename)
-
-
-def sample_of(protocol: Protocol) -> Sample:
-    sample = Sample.objects.filter(protocol=protocol).first()
-    if sample is None:
-        raise phases.being_prepared()
-    return sample
-
-
-def rubric_of(protocol: Protocol) -> Rubric:
-    return _read_rubric(protocol.rubric_id)
-
-
-@lru_cache(maxsize=16)
-def _read_rubric(sha256: str) -> Rubric:
-    with files.open_stored(StoredFile(sha256=sha256)) as stream:
-        return Rubric.model_validate_json(stream.read())
-
-
-def require_metric(name: str, metrics: Sequence[Metric]) -> None:
-    known = [metric.name for metric in metrics]
-    if name and name not in known:
-        message = f"The phase is to be ranked by {name!r}, but its metrics are {wording.listing(known)}."
-        raise Refused("primary-metric", message)
-
-
-def _require_fit(phase: Phase, upload: TruthUpload, rubric: Rubric) -> None:
-    require_replaceable(phase)
-    require_metric(phase.primary_metric, rubric.metrics)
-    if phase.truth_uploads.filter(pk__gt=upload.pk, status=TruthUpload.Status.ACCEPTED).exists():
-        raise Conflict("superseded", "A later upload of truth was accepted meanwhile.")
-
-
-def _conclude(upload: TruthUpload, status: TruthUpload.Status, problems: Sequence[Problem]) -> None:
-    upload.status, upload.problems = status, [problem.model_dump(mode="json") for problem in problems]
+def _conclude(job: Job, status: TruthUpload.Status, problems: Sequence[Problem], *, log: str = "") -> None:
+    upload = job.truth_upload
+    assert upload is not None
+    phases.lock(upload.phase)
+    jobs.finish(job, log=log)
+    upload.status, upload.problems = status, evaluations.as_json(problems)
     upload.save()

@@ -3,31 +3,74 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
-from challenge.domain.phases import moment
+from django.db.models import Count, Q
+
+from challenge.domain import phases
 from challenge.domain.refusals import OverQuota
 from challenge.models import Phase, Submission, Team
+
+MOST_UNCHARGED_A_DAY = 100
 
 
 @dataclass(frozen=True)
 class Quota:
-    remaining: int | None  # None is unlimited.
-    resets_at: datetime | None
+    """None is unlimited."""
+
+    daily: int | None
+    total: int | None
+    left_today: int | None
+    left_in_total: int | None
+    uncharged_today: int
+    midnight: datetime
+
+    @property
+    def remaining(self) -> int | None:
+        return min((left for left in (self.left_today, self.left_in_total) if left is not None), default=None)
+
+    @property
+    def resets_at(self) -> datetime | None:
+        """None if a new day brings no more runs."""
+        if self.left_today is None or (
+            self.left_in_total is not None and self.left_in_total <= self.left_today
+        ):
+            return None
+        return self.midnight
 
 
 def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
-    if phase.daily_quota is None:
-        return Quota(None, None)
+    """A team's own runs count, and so do those of its members' earlier teams."""
     start = datetime.combine(at.astimezone(UTC).date(), time.min, UTC)
-    end = start + timedelta(days=1)
-    today = phase.submissions.filter(team=team, received_at__gte=start, received_at__lt=end)
-    return Quota(max(0, phase.daily_quota - today.exclude(charge=Submission.Charge.FREE).count()), end)
+    midnight = start + timedelta(days=1)
+    borne = Submission.borne_by.through.objects.filter(user__in=team.memberships.values("user"))
+    today, costly = Q(received_at__gte=start, received_at__lt=midnight), ~Q(charge=Submission.Charge.FREE)
+    used = phase.submissions.filter(Q(team=team) | Q(pk__in=borne.values("submission"))).aggregate(
+        today=Count("pk", filter=today & costly),
+        total=Count("pk", filter=costly),
+        uncharged=Count("pk", filter=today & ~Q(charge=Submission.Charge.CHARGED)),
+    )
+    grant = phases.grant(phase, team)
+    daily = None if phase.daily_quota is None else phase.daily_quota + grant.extra_daily
+    total = None if phase.total_quota is None else phase.total_quota + grant.extra_total
+    return Quota(
+        daily=daily,
+        total=total,
+        left_today=None if daily is None else max(0, daily - used["today"]),
+        left_in_total=None if total is None else max(0, total - used["total"]),
+        uncharged_today=used["uncharged"],
+        midnight=midnight,
+    )
 
 
 def require_quota(phase: Phase, team: Team, *, at: datetime) -> None:
     left = quota(phase, team, at=at)
-    if left.remaining == 0 and left.resets_at:
-        message = f"Your team has no runs left today. The quota resets on {moment(left.resets_at)}."
-        raise OverQuota("over-quota", message)
+    midnight = phases.moment(left.midnight)
+    if left.left_in_total == 0:
+        raise OverQuota("over-quota", "Your team has no runs left in this phase.")
+    if left.left_today == 0:
+        raise OverQuota("over-quota", f"Your team has no runs left today. The quota resets on {midnight}.")
+    if left.uncharged_today >= MOST_UNCHARGED_A_DAY:
+        message = f"Your team has {MOST_UNCHARGED_A_DAY} unscored uploads today. Go on after {midnight}."
+        raise OverQuota("too-many-uploads", message)
 
 
 def settle(submission: Submission, *, scored: bool) -> None:

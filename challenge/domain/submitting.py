@@ -1,6 +1,7 @@
 """Accepting an upload."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,9 +11,11 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from challenge.domain import evaluations, files, phases, quotas, teams
+from challenge.domain import audit, boards, evaluations, files, phases, quotas, runs, teams, visibility
 from challenge.domain.refusals import Conflict
 from challenge.models import Evaluation, IdempotencyKey, Phase, Submission, Team, User
+
+Role = Submission.Role
 
 
 @dataclass(frozen=True)
@@ -23,49 +26,69 @@ class Receipt:
 
 @dataclass(frozen=True, kw_only=True)
 class _Upload:
-    team: Team
     by: User
+    role: Role
     sha256: str
     filename: str
     received_at: datetime
     key_sha256: str | None
+    details: Mapping[str, str]
 
 
-def submit(*, phase: Phase, by: User, content: File[Any], key: str | None = None) -> Receipt:
-    """Accept an upload, or raise Refused. On return, its file and its row are durably stored."""
+def submit(
+    *,
+    phase: Phase,
+    by: User,
+    content: File[Any],
+    key: str | None = None,
+    details: Mapping[str, str] | None = None,
+    role: Role | None = None,
+) -> Receipt:
+    """Accept an upload, or raise Refused. On return, its file and its row are durably stored.
+
+    Only organizers' pages pass a `role`. Without one, an organizer who has no team makes a test upload.
+    """
     received_at = timezone.now()
     files.require_size(content.size)
+    testing = visibility.organizes(by, phase.challenge) and not teams.team_of(by, phase.challenge)
     upload = _Upload(
-        team=teams.require_team(by, phase.challenge),
         by=by,
+        role=role or (Role.TEST if testing else Role.ENTRY),
         sha256=files.digest(content),
         filename=content.name or "upload",
         received_at=received_at,
         key_sha256=hashlib.sha256(key.encode()).hexdigest() if key else None,
+        details=runs.valid_details(details or {}),
     )
-    _admit(phase, upload)  # A refusal stores nothing.
+    with transaction.atomic():  # So that a refusal stores nothing.
+        _admit(phases.lock(phase), upload)
     files.store(content, upload.sha256)
     with transaction.atomic():
         phase = phases.lock(phase)  # Two uploads at once must not both take the last slot.
-        earlier = _admit(phase, upload)
-        submission = earlier or _create(phase, upload)
+        team, earlier = _admit(phase, upload)
+        if replayed := _by_key(phase, upload):
+            return Receipt(replayed, repeat=True)
+        submission = _send_again(phase, earlier, upload) if earlier else _create(phase, team, upload)
         if upload.key_sha256:
-            IdempotencyKey.objects.get_or_create(
-                user=by, phase=phase, key_sha256=upload.key_sha256, defaults={"submission": submission}
+            IdempotencyKey.objects.create(
+                user=by, phase=phase, key_sha256=upload.key_sha256, submission=submission
             )
     return Receipt(submission, repeat=earlier is not None)
 
 
-def _admit(phase: Phase, upload: _Upload) -> Submission | None:
-    """The submission that this upload repeats, or None if it may become a new one."""
+def _admit(phase: Phase, upload: _Upload) -> tuple[Team | None, Submission | None]:
+    """The uploader's team, and the submission that this upload repeats, if any."""
     if replayed := _by_key(phase, upload):
-        return replayed
+        return replayed.team, replayed
+    team = teams.require_team(upload.by, phase.challenge) if upload.role == Role.ENTRY else None
     phases.active_protocol(phase)
-    phases.require_open(phase, at=upload.received_at)
-    if earlier := _same_bytes(phase, upload):
-        return earlier
-    quotas.require_quota(phase, upload.team, at=upload.received_at)
-    return None
+    if team is not None:
+        teams.require_not_disqualified(team)
+        phases.require_open(phase, team, at=upload.received_at)
+    earlier = _same_bytes(phase, team, upload)
+    if team is not None and earlier is None:
+        quotas.require_quota(phase, team, at=upload.received_at)
+    return team, earlier
 
 
 def _by_key(phase: Phase, upload: _Upload) -> Submission | None:
@@ -77,27 +100,41 @@ def _by_key(phase: Phase, upload: _Upload) -> Submission | None:
     return used.submission if used else None
 
 
-def _same_bytes(phase: Phase, upload: _Upload) -> Submission | None:
+def _same_bytes(phase: Phase, team: Team | None, upload: _Upload) -> Submission | None:
     standing = Q(status__in=[*Evaluation.UNFINISHED, Evaluation.Status.SCORED])
     # A single file may have been invalid for its name alone.
     as_invalid = Q(status=Evaluation.Status.INVALID, submission__filename=upload.filename)
+    same = phase.submissions.filter(team=team, role=upload.role, file=upload.sha256)
     earlier = Evaluation.objects.filter(
-        standing | as_invalid,
-        protocol=phase.protocol_id,
-        submission__team=upload.team,
-        submission__file=upload.sha256,
+        standing | as_invalid, protocol=phase.protocol_id, submission__in=same
     ).last()
     return earlier.submission if earlier else None
 
 
-def _create(phase: Phase, upload: _Upload) -> Submission:
+def _send_again(phase: Phase, submission: Submission, upload: _Upload) -> Submission:
+    latest = max(submission.last_sent_at, upload.received_at)
+    Submission.objects.filter(pk=submission.pk).update(last_sent_at=latest, **upload.details)
+    boards.refresh(phase, submission.team)
+    return submission
+
+
+def _create(phase: Phase, team: Team | None, upload: _Upload) -> Submission:
     submission = Submission.objects.create(
         phase=phase,
-        team=upload.team,
+        team=team,
+        role=upload.role,
         uploaded_by=upload.by,
         file_id=upload.sha256,
         filename=upload.filename,
         received_at=upload.received_at,
+        last_sent_at=upload.received_at,
+        charge=Submission.Charge.RESERVED if team else Submission.Charge.FREE,
+        **upload.details,
     )
-    evaluations.queue(submission, phases.active_protocol(phase))
+    if team is None:
+        audit.record(upload.by, f"{upload.role}.uploaded", submission, public=upload.role == Role.BASELINE)
+    else:
+        submission.borne_by.set(team.memberships.values_list("user", flat=True))
+    for protocol, priority in evaluations.protocols_in_use(phase):
+        evaluations.queue(Submission.objects.filter(pk=submission.pk), protocol, priority)
     return submission

@@ -1,10 +1,12 @@
-"""Joining a challenge."""
+"""Forming, joining and leaving teams. A person is on one team per challenge."""
 
 from django.contrib.auth.models import AnonymousUser
 from django.db import IntegrityError, transaction
+from django.utils import timezone
 
-from challenge.domain.refusals import Conflict, Forbidden
-from challenge.models import Challenge, Membership, Team, User
+from challenge.domain import audit, boards, phases
+from challenge.domain.refusals import Conflict, Forbidden, Refused
+from challenge.models import Challenge, Membership, Registration, Sanction, Team, User
 
 
 def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
@@ -20,14 +22,81 @@ def require_team(user: User, challenge: Challenge) -> Team:
     return team
 
 
-def join(*, challenge: Challenge, user: User, team_name: str) -> Team:
-    """Make `user` a team of one. Joining again changes nothing."""
+def require_not_disqualified(team: Team) -> None:
+    if team.sanction == Sanction.DISQUALIFIED:
+        raise Forbidden("disqualified", f"{team.name} is disqualified. Its page has the reason.")
+
+
+@transaction.atomic
+def form(*, challenge: Challenge, user: User, name: str) -> Team:
+    """Make a registered user a team of one. For one who has a team, nothing changes."""
+    phases.lock_all(challenge)
+    if existing := team_of(user, challenge):
+        return existing
+    _require_registered(user, challenge)
+    team = _named(Team(challenge=challenge), name)
+    Membership.objects.create(challenge=challenge, user=user, team=team)
+    return team
+
+
+@transaction.atomic
+def rename(team: Team, name: str) -> None:
+    phases.lock_all(team.challenge)
+    team.refresh_from_db()
+    if team.verified or team.sanction == Sanction.DISQUALIFIED:
+        raise Conflict("fixed", "A team that is verified or disqualified keeps its name.")
+    _named(team, name)
+
+
+@transaction.atomic
+def move(user: User, *, to: Team) -> None:
+    """Join a team. If that leaves the user's own team empty, it is dissolved."""
+    challenge = to.challenge
+    locked = phases.lock_all(challenge)
+    to.refresh_from_db()
+    _require_registered(user, challenge)
+    require_not_disqualified(to)
+    former = team_of(user, challenge)
+    if former == to:
+        return
+    if not 0 < to.memberships.count() < challenge.team_size:
+        raise Conflict(
+            "full", f"{to.name} is full or dissolved. A team has up to {challenge.team_size} members."
+        )
+    if former is not None:
+        require_not_disqualified(former)
+    Membership.objects.update_or_create(challenge=challenge, user=user, defaults={"team": to})
+    if former is not None and not former.memberships.exists():
+        audit.change(user, "team.dissolved", former, {"dissolved_at": timezone.now()}, public=True)
+        former.invitations.update(withdrawn=True)
+        for phase in locked:
+            boards.refresh(phase, former)
+
+
+@transaction.atomic
+def leave(user: User, challenge: Challenge) -> None:
+    phases.lock_all(challenge)
+    team = require_team(user, challenge)
+    require_not_disqualified(team)
+    if team.memberships.count() == 1:  # Or one person could fill a board with abandoned teams.
+        raise Conflict(
+            "last-member", "You are the last member. Rename the team, or accept another's invitation."
+        )
+    team.memberships.filter(user=user).delete()
+
+
+def _require_registered(user: User, challenge: Challenge) -> None:
+    if not challenge.registrations.filter(user=user, status=Registration.Status.APPROVED).exists():
+        raise Forbidden("not-registered", f"Register for {challenge.title} first.")
+
+
+def _named(team: Team, name: str) -> Team:
+    team.name = " ".join(name.split())
+    if not team.name or not team.name.isprintable():
+        raise Refused("name", "A team's name cannot be empty, or hold invisible characters.")
     try:
         with transaction.atomic():
-            team = Team.objects.create(challenge=challenge, name=" ".join(team_name.split()))
-            Membership.objects.create(challenge=challenge, user=user, team=team)
+            team.save(update_fields=None if team._state.adding else ["name"])
     except IntegrityError:
-        if existing := team_of(user, challenge):
-            return existing
-        raise Conflict("name-taken", f"There is already a team named {team_name}.") from None
+        raise Conflict("name-taken", f"There is already a team named {team.name}.") from None
     return team

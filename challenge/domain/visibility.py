@@ -1,13 +1,24 @@
 """The one rule for who sees what. Pages, the API and files all ask here."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from challenge.domain import boards, evaluations, phases, teams
-from challenge.models import Challenge, Evaluation, Feedback, Phase, Protocol, SplitResult, Submission, User
+from challenge.domain import boards, phases, teams
+from challenge.models import (
+    Challenge,
+    Evaluation,
+    Feedback,
+    Phase,
+    Protocol,
+    SplitResult,
+    Submission,
+    Team,
+    User,
+)
 from evaluation.contract import CaseResult, Metric, Problem, Result, Values
 
 Reader = User | AnonymousUser
@@ -40,40 +51,66 @@ def require_materials(reader: User, phase: Phase) -> None:
     """A phase's sample is for its participants, from its opening on."""
     if not organizes(reader, phase.challenge):
         teams.require_team(reader, phase.challenge)
-        phases.require_open(phase, at=min(timezone.now(), phase.opens_at))
+        phases.require_begun(phase, at=timezone.now())
 
 
 @dataclass(frozen=True)
 class Sight:
-    """What one reader sees of one phase's scores."""
+    """What one reader sees of one phase's scores. The first split is shown unless another is asked for."""
 
-    splits: tuple[str, ...]  # The first is shown unless another is asked for.
+    splits: tuple[str, ...]  # Of the runs that the reader can open.
+    boards: dict[str, str]  # The stored board that is shown for each split.
     feedback: str
-
-    def choose(self, split: str | None) -> str | None:
-        if split:
-            return split if split in self.splits else None
-        return self.splits[0] if self.splits else None
 
 
 def sight(reader: Reader, phase: Phase, protocol: Protocol) -> Sight:
-    public = boards.public_split(protocol)
     if organizes(reader, phase.challenge):
-        return Sight(tuple(sorted(protocol.split_sizes, key=lambda split: split != public)), Feedback.FULL)
-    return Sight((public,) if public and phase.feedback != Feedback.NONE else (), phase.feedback)
+        return _unveiled(phase, protocol, Feedback.FULL)
+    return public_sight(phase, protocol)
+
+
+def public_sight(phase: Phase, protocol: Protocol) -> Sight:
+    """Everyone's but the organizers', and that of all mail."""
+    if phase.revealed_at is not None:
+        return _unveiled(
+            phase, protocol, Feedback.SUMMARY if phase.feedback == Feedback.NONE else phase.feedback
+        )
+    public = phases.public_split(phase, protocol)
+    if public is None or phase.feedback == Feedback.NONE:
+        return Sight((), {}, phase.feedback)
+    frozen = phase.frozen_at is not None and phase.frozen_at <= timezone.now()
+    shown = {public: (boards.Board.FROZEN if frozen else boards.Board.PUBLIC).value}
+    return Sight((public,), {} if phase.board_hidden else shown, phase.feedback)
+
+
+def _unveiled(phase: Phase, protocol: Protocol, feedback: str) -> Sight:
+    pairs = [
+        (phases.public_split(phase, protocol), boards.Board.PUBLIC.value),
+        (phases.private_split(phase, protocol), boards.Board.PRIVATE.value),
+    ]
+    shown = {split: board for split, board in (pairs[::-1] if phase.revealed_at else pairs) if split}
+    return Sight(tuple(shown), shown, feedback)
+
+
+def _choose(splits: Collection[str], asked: str | None) -> str | None:
+    return next((split for split in splits if not asked or split == asked), None)
 
 
 @dataclass(frozen=True)
 class Board:
     protocol: Protocol
     split: str | None  # None if the reader may not see it.
+    name: str | None
     rows: list[boards.Row]
+    splits: tuple[str, ...]
 
 
 def board(reader: Reader, phase: Phase, split: str | None = None) -> Board:
     protocol = phases.active_protocol(phase)
-    shown = sight(reader, phase, protocol).choose(split)
-    return Board(protocol, shown, boards.rows(phase, protocol, shown) if shown else [])
+    seen = sight(reader, phase, protocol).boards
+    shown = _choose(seen, split)
+    name = seen[shown] if shown else None
+    return Board(protocol, shown, name, boards.rows(phase, protocol, name) if name else [], tuple(seen))
 
 
 @dataclass(frozen=True)
@@ -89,10 +126,10 @@ class Run:
 
 
 def run(reader: User, submission: Submission, split: str | None = None) -> Run:
-    evaluation = evaluations.current(submission)
+    evaluation = submission.active_evaluation()
     seen = sight(reader, submission.phase, evaluation.protocol)
     problems = [Problem.model_validate(problem) for problem in evaluation.problems]
-    shown = seen.choose(split)
+    shown = _choose(seen.splits, split)
     if evaluation.status != Evaluation.Status.SCORED or shown is None:
         return Run(submission, evaluation, None, problems)
     stored = Result.model_validate_json(evaluation.results.get(split=shown).document)
@@ -103,19 +140,19 @@ def run(reader: User, submission: Submission, split: str | None = None) -> Run:
     return Run(submission, evaluation, result.metrics, problems, result, seen.splits)
 
 
-def own_runs(reader: User, phase: Phase) -> list[Run]:
-    """The runs of the reader's team, newest first, without their Results."""
+def listed_runs(reader: User, phase: Phase, team: Team | None, split: str | None = None) -> list[Run]:
+    """A team's runs, or without one the organizers' own: latest first, without their Results."""
     if phase.protocol is None:
         return []
-    found = Evaluation.objects.filter(protocol=phase.protocol, submission__team__memberships__user=reader)
+    found = phase.protocol.evaluations.filter(submission__in=submissions(reader).filter(team=team))
     shown = SplitResult.objects.filter(
         evaluation__in=found.filter(status=Evaluation.Status.SCORED),
-        split__in=sight(reader, phase, phase.protocol).splits[:1],
+        split=_choose(sight(reader, phase, phase.protocol).splits, split) or "",
     )
     metrics = dict(shown.values_list("evaluation", "metrics"))
     return [
         Run(evaluation.submission, evaluation, metrics.get(evaluation.pk), [])
-        for evaluation in found.select_related("submission").order_by("-submission__received_at")
+        for evaluation in found.select_related("submission").order_by("-submission__last_sent_at")
     ]
 
 

@@ -1,10 +1,13 @@
 """Tables and their constraints. The rules that change them are in `challenge.domain`."""
 
-from challenge.models.accounts import ApiToken, User
-from challenge.models.challenges import Challenge, Feedback, Phase, Task
+from challenge.models.accounts import ApiToken, SiteSettings, User
+from challenge.models.audit import AuditEvent, AuditText
+from challenge.models.challenges import Challenge, Feedback, Page, Phase, Task
 from challenge.models.files import CachedValue, StoredFile
 from challenge.models.jobs import Job, Worker
+from challenge.models.messages import Announcement, Mail, Notice
 from challenge.models.protocols import Protocol, Sample, TruthUpload
+from challenge.models.rescoring import Rescore
 from challenge.models.runs import (
     BoardEntry,
     Evaluation,
@@ -13,21 +16,33 @@ from challenge.models.runs import (
     StoredArtifact,
     Submission,
 )
-from challenge.models.teams import Membership, Team
+from challenge.models.teams import Grant, Invitation, Membership, Registration, Sanction, Team
 
 __all__ = [
+    "Announcement",
     "ApiToken",
+    "AuditEvent",
+    "AuditText",
     "BoardEntry",
     "CachedValue",
     "Challenge",
     "Evaluation",
     "Feedback",
+    "Grant",
     "IdempotencyKey",
+    "Invitation",
     "Job",
+    "Mail",
     "Membership",
+    "Notice",
+    "Page",
     "Phase",
     "Protocol",
+    "Registration",
+    "Rescore",
     "Sample",
+    "Sanction",
+    "SiteSettings",
     "SplitResult",
     "StoredArtifact",
     "StoredFile",

@@ -3,7 +3,10 @@ from django.db import models
 
 
 class User(AbstractUser):
-    pass
+    """An admin is a superuser."""
+
+    may_create_challenges = models.BooleanField(default=False)
+    wants_mail = models.BooleanField("mail me results, decisions and announcements", default=True)
 
 
 class ApiToken(models.Model):
@@ -16,3 +19,22 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class SiteSettings(models.Model):
+    """At most one row."""
+
+    class Creators(models.TextChoices):
+        PERMITTED = "permitted", "Admins, and users whom they permit"
+        ANYONE = "anyone", "Every user"
+
+    challenge_creators = models.CharField(
+        "who may create challenges", max_length=10, choices=Creators, default=Creators.PERMITTED
+    )
+
+    class Meta:
+        verbose_name_plural = "site settings"
+        constraints = [models.CheckConstraint(condition=models.Q(id=1), name="one_site")]
+
+    def __str__(self) -> str:
+        return "Site settings"

@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
@@ -6,12 +7,19 @@ from django.utils import timezone
 
 
 class Challenge(models.Model):
+    class Admission(models.TextChoices):
+        OPEN = "open", "Open to every user"
+        APPROVAL = "approval", "By an organizer's approval"
+        INVITATION = "invitation", "By invitation"
+
     slug = models.SlugField(unique=True, help_text="Its name in addresses.")
     title = models.CharField(max_length=200)
     summary = models.CharField(max_length=300, blank=True)
     description = models.TextField(blank=True, help_text="Markdown.")
     rules = models.TextField(blank=True, help_text="Markdown. Participants accept them when they join.")
-    published = models.BooleanField(default=True, help_text="Only organizers see a draft.")
+    admission = models.CharField("registration", max_length=10, choices=Admission, default=Admission.OPEN)
+    team_size = models.PositiveSmallIntegerField("largest team", default=5, validators=[MinValueValidator(1)])
+    published = models.BooleanField(default=False, help_text="Only organizers see a draft.")
     organizers = models.ManyToManyField(settings.AUTH_USER_MODEL, blank=True, related_name="organized")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -23,6 +31,23 @@ class Challenge(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("challenge", args=[self.slug])
+
+
+class Page(models.Model):
+    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="pages")
+    slug = models.SlugField(help_text="Its name in addresses.")
+    title = models.CharField(max_length=200)
+    text = models.TextField(help_text="Markdown.")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="page_slug_unique")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("page", args=[self.challenge.slug, self.slug])
 
 
 class Task(models.Model):
@@ -61,10 +86,31 @@ class Phase(models.Model):
     daily_quota = models.PositiveIntegerField(
         null=True, blank=True, default=5, help_text="Scored runs per team and UTC day. Empty for no limit."
     )
+    total_quota = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Scored runs per team in this phase. Empty for no limit."
+    )
     feedback = models.CharField(max_length=10, choices=Feedback, default=Feedback.CASES)
     primary_metric = models.CharField(
         max_length=100, blank=True, help_text="The metric that ranks the board. Empty for the kind's first."
     )
+    private = models.BooleanField(
+        default=False,
+        help_text="Keep all scores hidden until the reveal. A splits.csv in the truth decides instead.",
+    )
+    board_hidden = models.BooleanField(
+        "hide the board",
+        default=False,
+        help_text="Until the reveal. Teams still see their own public scores.",
+    )
+    frozen_at = models.DateTimeField(
+        "freeze the board at", null=True, blank=True, help_text="Later runs show only after the reveal."
+    )
+    choice_closes_at = models.DateTimeField(
+        "choosing ends at", null=True, blank=True, help_text="For a team's final run. Empty for the deadline."
+    )
+    reveal_at = models.DateTimeField(null=True, blank=True, help_text="Empty to reveal by hand.")
+    revealed_at = models.DateTimeField(null=True, editable=False)
+    first_settings = models.JSONField(default=dict, editable=False)  # Offered until there is a protocol.
     protocol = models.ForeignKey("Protocol", models.SET_NULL, null=True, editable=False, related_name="+")
 
     class Meta:
@@ -75,6 +121,12 @@ class Phase(models.Model):
                 condition=Q(closes_at=None) | Q(closes_at__gt=F("opens_at")),
                 name="phase_closes_after_opening",
                 violation_error_message="A phase must close after it opens.",
+            ),
+            models.CheckConstraint(
+                condition=Q(choice_closes_at=None)
+                | Q(closes_at__isnull=False, choice_closes_at__gte=F("closes_at")),
+                name="choosing_outlasts_uploads",
+                violation_error_message="Choosing cannot end before the phase closes.",
             ),
         ]
 

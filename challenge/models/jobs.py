@@ -1,6 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
+from challenge.models.messages import Mail
 from challenge.models.protocols import Protocol, TruthUpload
 from challenge.models.runs import Evaluation
 from challenge.models.teams import Team
@@ -14,9 +15,11 @@ class Job(models.Model):
         SAMPLE = "sample", "build a sample"
         CHECK = "check"
         SCORE = "score"
+        MAIL = "mail"
 
     class Priority(models.IntegerChoices):
         LIVE = 0
+        MAIL = 5
         BACKGROUND = 10
 
     type = models.CharField(max_length=10, choices=Type)
@@ -27,6 +30,7 @@ class Job(models.Model):
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, null=True, related_name="jobs")
     truth_upload = models.ForeignKey(TruthUpload, models.CASCADE, null=True, related_name="jobs")
     protocol = models.ForeignKey(Protocol, models.CASCADE, null=True, related_name="jobs")
+    mail = models.ForeignKey(Mail, models.CASCADE, null=True, related_name="jobs")
 
     attempts = models.PositiveSmallIntegerField(default=0)
     lease = models.UUIDField(null=True)

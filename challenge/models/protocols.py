@@ -52,11 +52,17 @@ class TruthUpload(models.Model):
         ACCEPTED = "accepted"
         REFUSED = "refused"
         FAILED = "failed"
+        CANCELLED = "cancelled"
 
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="truth_uploads")
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     filename = models.CharField(max_length=255)
+    # If `file` holds only the files to replace: the protocol whose truth they go into, and under what folder.
+    base = models.ForeignKey(Protocol, models.CASCADE, null=True, related_name="+")
+    folder = models.CharField(max_length=255, blank=True)
     settings = models.JSONField(default=dict)
+    reason = models.TextField(blank=True)
+    announced = models.BooleanField(default=True)
     status = models.CharField(max_length=10, choices=Status, default=Status.VALIDATING)
     problems = models.JSONField(default=list)
     protocol = models.OneToOneField(Protocol, models.CASCADE, null=True, related_name="upload")

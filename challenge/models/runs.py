@@ -1,13 +1,17 @@
 import uuid
 
 from django.conf import settings
+from django.core.validators import MaxLengthValidator, URLValidator
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 
 from challenge.models.challenges import Phase
 from challenge.models.files import StoredFile
 from challenge.models.protocols import Protocol
-from challenge.models.teams import Team
+from challenge.models.teams import Sanction, Team
+
+WEB_ADDRESS = URLValidator(["http", "https"])
 
 
 class Submission(models.Model):
@@ -16,24 +20,57 @@ class Submission(models.Model):
         CHARGED = "charged"
         FREE = "free"
 
+    class Role(models.TextChoices):
+        ENTRY = "entry"
+        # Organizers' own, which have no team, cost no quota and take no rank.
+        TEST = "test"
+        BASELINE = "baseline"
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     phase = models.ForeignKey(Phase, models.PROTECT, related_name="submissions")
-    team = models.ForeignKey(Team, models.PROTECT, related_name="submissions")
+    role = models.CharField(max_length=10, choices=Role, default=Role.ENTRY)
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="submissions")
+    # The team's members at the time. The run counts against each of them, whatever team they go to.
+    borne_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
     uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     filename = models.CharField(max_length=255)
     received_at = models.DateTimeField()
     charge = models.CharField(max_length=10, choices=Charge, default=Charge.RESERVED)
+    last_sent_at = models.DateTimeField()  # Sending the same bytes again makes a run the team's latest.
+    cancelled = models.BooleanField(default=False)
+    chosen = models.BooleanField(default=False)
+
+    method = models.CharField("method name", max_length=100, blank=True)
+    description = models.TextField(blank=True, validators=[MaxLengthValidator(5_000)])
+    paper_url = models.CharField("link to a paper", max_length=500, blank=True, validators=[WEB_ADDRESS])
+    code_url = models.CharField("link to code", max_length=500, blank=True, validators=[WEB_ADDRESS])
+
+    sanction = models.CharField(max_length=12, choices=Sanction, blank=True)
+    verified = models.BooleanField(default=False)
+    cleared_flags = models.JSONField(default=list)  # The codes of the flags that a moderator has let pass.
 
     class Meta:
         ordering = ["-received_at"]
         indexes = [models.Index(fields=["phase", "team", "received_at"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["phase", "team"], condition=Q(chosen=True), name="one_chosen_run"
+            ),
+            models.CheckConstraint(
+                condition=Q(role="entry", team__isnull=False) | ~Q(role="entry") & Q(team=None),
+                name="only_entries_have_teams",
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.id.hex[:8]
 
     def get_absolute_url(self) -> str:
         return reverse("submission", args=[self.id])
+
+    def active_evaluation(self) -> "Evaluation":
+        return self.evaluations.select_related("protocol").get(protocol=self.phase.protocol_id)
 
 
 class IdempotencyKey(models.Model):
@@ -66,6 +103,9 @@ class Evaluation(models.Model):
     protocol = models.ForeignKey(Protocol, models.PROTECT, related_name="evaluations")
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     problems = models.JSONField(default=list)  # Those found from the manifest, which a team always sees.
+    flags = models.JSONField(default=dict)  # By code, whether it asks for a hold.
+    # Whether any flag, and any that asks for a hold, has not been cleared.
+    flagged = models.BooleanField(default=False)
     held = models.BooleanField(default=False)
     finished_at = models.DateTimeField(null=True)
 
@@ -106,18 +146,23 @@ class StoredArtifact(models.Model):
 
 
 class BoardEntry(models.Model):
-    """A team's counting run. Rows belong to a protocol, so a board cannot mix two."""
+    """A team's counting run, or a baseline. Rows belong to a protocol, so a board cannot mix two."""
 
-    protocol = models.ForeignKey(Protocol, models.CASCADE, related_name="board")
-    split = models.CharField(max_length=10)
-    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    class Board(models.TextChoices):
+        PUBLIC = "public"
+        FROZEN = "frozen"  # The public board, without the runs that came after the freeze.
+        PRIVATE = "private"
+
+    protocol = models.ForeignKey(Protocol, models.CASCADE, related_name="+")
+    board = models.CharField(max_length=10, choices=Board)
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+")
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="+")
     metrics = models.JSONField()
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["protocol", "split", "team"], name="one_entry_per_team")
+            models.UniqueConstraint(fields=["protocol", "board", "team"], name="one_entry_per_team")
         ]
 
     def __str__(self) -> str:
-        return f"{self.team} on {self.split}"
+        return f"{self.team} on {self.board}"

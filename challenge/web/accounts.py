@@ -1,8 +1,8 @@
 """One's own account, and the first admin's."""
 
-from allauth.account.forms import SignupForm
+from allauth.account.forms import ReauthenticateForm, SignupForm
 from django.contrib import messages
-from django.contrib.auth import login
+from django.contrib.auth import login, logout
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -11,8 +11,9 @@ from django.views.decorators.http import require_POST
 
 from challenge.domain import accounts
 from challenge.domain.refusals import NotFound
+from challenge.models import User
 from challenge.web.forms import TokenForm
-from challenge.web.requests import signed_in
+from challenge.web.requests import handled, signed_in
 
 
 @never_cache
@@ -37,6 +38,25 @@ def revoke_token(request: HttpRequest, token: int) -> HttpResponse:
     signed_in(request).tokens.filter(pk=token).delete()
     messages.success(request, "The token is revoked.")
     return redirect("account")
+
+
+@require_POST
+@login_required
+def mail_preference(request: HttpRequest) -> HttpResponse:
+    User.objects.filter(pk=signed_in(request).pk).update(wants_mail="wants_mail" in request.POST)
+    messages.success(request, "Saved.")
+    return redirect("account")
+
+
+@login_required
+def delete_account(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    form = ReauthenticateForm(request.POST or None, user=user)
+    if handled(request, form, lambda _: accounts.delete(user, by=user)):
+        logout(request)
+        messages.success(request, "Your account is deleted.")
+        return redirect("home")
+    return render(request, "delete_account.html", {"form": form})
 
 
 @never_cache

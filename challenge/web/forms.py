@@ -1,15 +1,38 @@
+"""Participants' forms."""
+
 from django import forms
 
+from challenge.domain.runs import DETAILS
+from challenge.models import Submission
 
-class JoinForm(forms.Form):
+
+class TeamNameForm(forms.Form):
     team_name = forms.CharField(max_length=80, help_text="Shown on the leaderboard.")
+
+
+class RegistrationForm(TeamNameForm):
+    message = forms.CharField(
+        max_length=2_000,
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        label="Tell the organizers who you are",
+    )
     accept = forms.BooleanField(label="I accept the rules")
 
-    def clean_team_name(self) -> str:
-        name = " ".join(self.cleaned_data["team_name"].split())
-        if not name.isprintable():
-            raise forms.ValidationError("A name cannot hold invisible characters.")
-        return name
+
+class InvitationForm(forms.Form):
+    who = forms.CharField(max_length=254, label="Username or mail address")
+
+
+class DetailsForm(forms.ModelForm[Submission]):
+    class Meta:
+        model = Submission
+        fields = DETAILS
+        widgets = {"description": forms.Textarea({"rows": 3})}
+        help_texts = {
+            "method": "The name and the links are shown on the board.",
+            "description": "For your team and the organizers.",
+        }
 
 
 class TokenForm(forms.Form):

@@ -1,13 +1,17 @@
-"""Limits on requests, and refusals as pages."""
+"""Limits on requests, the reader's time zone, and refusals as pages."""
 
 from collections.abc import Callable
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from challenge.domain import files
 from challenge.domain.refusals import Forbidden, NotFound, Refused
+from challenge.web.requests import wants_json, zone_named
 
 _FORM_BYTES = 10**6  # What a request may hold besides its file.
 
@@ -15,8 +19,13 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def show_refusal(request: HttpRequest, refusal: Refused) -> HttpResponse:
-    if request.path.startswith("/api/") or request.headers.get("Accept") == "application/json":
+    if request.path.startswith("/api/") or wants_json(request):
         return JsonResponse({"code": refusal.code, "message": refusal.message}, status=refusal.status)
+    came_from = request.headers.get("Referer", "")
+    ours = url_has_allowed_host_and_scheme(came_from, {request.get_host()})
+    if request.method == "POST" and ours and hasattr(request, "_messages"):
+        messages.error(request, refusal.message)
+        return redirect(came_from)
     return render(request, "refused.html", {"refusal": refusal}, status=refusal.status)
 
 
@@ -36,6 +45,17 @@ def limit_request_size(respond: View) -> View:
         return respond(request)
 
     return guard
+
+
+def use_readers_zone(respond: View) -> View:
+    """site.js keeps the browser's zone in a cookie. The admin panel and the API stay in UTC."""
+
+    def localize(request: HttpRequest) -> HttpResponse:
+        name = "" if request.path.startswith(("/admin/", "/api/")) else request.COOKIES.get("zone", "")
+        with timezone.override(zone_named(name)):
+            return respond(request)
+
+    return localize
 
 
 class ShowRefusals(MiddlewareMixin):

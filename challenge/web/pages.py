@@ -1,21 +1,21 @@
-"""The pages of challenges and tasks."""
+"""The pages that anyone can read."""
 
 from typing import Any
 
 from django.conf import settings
-from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
-from challenge.domain import boards, files, lookups, phases, protocols, quotas, teams, visibility
-from challenge.domain.refusals import Conflict, Refused
-from challenge.models import Challenge, Phase
-from challenge.web.forms import JoinForm
-from challenge.web.requests import signed_in
+from challenge.domain import audit, boards, files, lookups, phases, quotas, rubrics, setup, teams, visibility
+from challenge.domain.refusals import Refused
+from challenge.models import Phase
+from challenge.web.events import public_words
+from challenge.web.forms import DetailsForm
+from challenge.web.requests import frame, signed_in
 from evaluation import kinds
 
 _ROWS = 100
@@ -24,46 +24,30 @@ _ROWS = 100
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     challenges = visibility.challenges(request.user).prefetch_related("tasks")
-    return render(request, "home.html", {"challenges": challenges})
+    context = {"challenges": challenges, "may_create": setup.may_create_challenges(request.user)}
+    return render(request, "home.html", context)
 
 
 @require_safe
-def challenge_page(request: HttpRequest, challenge: str) -> HttpResponse:
-    form = JoinForm(initial={"team_name": request.user.get_username()})
-    return _show_challenge(request, lookups.challenge(request.user, challenge), form)
+def markdown_page(request: HttpRequest, challenge: str, page: str) -> HttpResponse:
+    found = lookups.challenge(request.user, challenge)
+    return render(
+        request, "page.html", frame(request, found) | {"page": get_object_or_404(found.pages, slug=page)}
+    )
 
 
-@require_POST
-@login_required
-def join(request: HttpRequest, challenge: str) -> HttpResponse:
-    found, form = lookups.challenge(request.user, challenge), JoinForm(request.POST)
-    if form.is_valid():
-        try:
-            team = teams.join(
-                challenge=found, user=signed_in(request), team_name=form.cleaned_data["team_name"]
-            )
-        except Conflict as refusal:
-            form.add_error("team_name", refusal.message)
-        else:
-            messages.success(request, f"You have joined as {team.name}.")
-            return redirect(found.tasks.get() if found.tasks.count() == 1 else found)
-    return _show_challenge(request, found, form)
-
-
-def _show_challenge(request: HttpRequest, challenge: Challenge, form: JoinForm) -> HttpResponse:
-    context = {
-        "challenge": challenge,
-        "tasks": challenge.tasks.prefetch_related("phases"),
-        "team": teams.team_of(request.user, challenge),
-        "form": form,
-    }
-    return render(request, "challenge.html", context)
+@require_safe
+def history(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
+    phase = lookups.phase(lookups.task(request.user, challenge, task), request.GET.get("phase"))
+    events = Paginator(audit.board_history(phase), _ROWS).get_page(request.GET.get("page"))
+    context = {"phase": phase, "events": events, "lines": [(event, public_words(event)) for event in events]}
+    return render(request, "history.html", context)
 
 
 @require_safe
 def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     found = lookups.task(request.user, challenge, task)
-    context: dict[str, Any] = {"challenge": found.challenge, "task": found, "phases": found.phases.all()}
+    context: dict[str, Any] = frame(request, found.challenge) | {"task": found, "phases": found.phases.all()}
     if found.kind in kinds.installed():
         context["format"] = kinds.load(found.kind).submission_format
     if context["phases"]:
@@ -87,6 +71,8 @@ def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
         "primary": primary,
         "sort": sort,
         "worst_first": worst_first,
+        "correction": phase.rescores.filter(state="open", announced=True).exists(),
+        "has_private": phases.private_split(phase, board.protocol),
         "descending": sort.higher_is_better != worst_first,
     }
 
@@ -97,15 +83,20 @@ def _entry(request: HttpRequest, phase: Phase) -> dict[str, Any]:
         return {}
     obstacle = None
     try:
-        phases.require_open(phase, at=now)
+        teams.require_not_disqualified(team)
+        phases.require_open(phase, team, at=now)
         quotas.require_quota(phase, team, at=now)
     except Refused as refusal:
         obstacle = refusal.message
-    runs = visibility.own_runs(signed_in(request), phase)
+    runs = visibility.listed_runs(signed_in(request), phase, team, request.GET.get("split"))
     return {
         "team": team,
         "quota": quotas.quota(phase, team, at=now),
         "obstacle": obstacle,
+        "deadline": phases.deadline(phase, team),
+        "choice_deadline": phases.choice_deadline(phase, team),
+        "may_choose": phases.may_choose(phase, team),
+        "details": DetailsForm(),
         "released": phase.opens_at <= now,
         "upload_limit": settings.UPLOAD_LIMIT_BYTES,
         "runs": runs,
@@ -118,5 +109,5 @@ def _entry(request: HttpRequest, phase: Phase) -> dict[str, Any]:
 def sample(request: HttpRequest, challenge: str, task: str) -> FileResponse:
     phase = lookups.phase(lookups.task(request.user, challenge, task), request.GET.get("phase"))
     visibility.require_materials(signed_in(request), phase)
-    made = protocols.sample_of(phases.active_protocol(phase))
+    made = rubrics.sample_of(phases.active_protocol(phase))
     return files.download(made.file, made.filename)

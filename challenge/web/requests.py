@@ -1,9 +1,77 @@
-from django.http import HttpRequest
+"""What many views do with a request."""
 
-from challenge.models import User
+from collections.abc import Callable
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from django import forms
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
+
+from challenge.domain import visibility
+from challenge.domain.refusals import NotFound, Refused
+from challenge.models import Challenge, User
+
+M = TypeVar("M", bound=Model)
 
 
 def signed_in(request: HttpRequest) -> User:
     """The user of a view that requires a login."""
     assert isinstance(request.user, User)
     return request.user
+
+
+def frame(request: HttpRequest, challenge: Challenge) -> dict[str, Any]:
+    """What the links above a challenge's pages need."""
+    return {"challenge": challenge, "organizes": visibility.organizes(request.user, challenge)}
+
+
+def wants_json(request: HttpRequest) -> bool:
+    """True for an upload that site.js sends."""
+    return request.headers.get("Accept") == "application/json"
+
+
+def go(request: HttpRequest, url: str) -> HttpResponse:
+    return JsonResponse({"location": url}) if wants_json(request) else redirect(url)
+
+
+def posted(request: HttpRequest, act: str) -> Any:
+    """The data for the form whose button is `act`, on a page that has several."""
+    return request.POST if request.POST.get("act") == act else None
+
+
+def handled(request: HttpRequest, form: forms.BaseForm, action: Callable[[dict[str, Any]], object]) -> bool:
+    """Do `action` with a valid form's data. A refusal becomes the form's error."""
+    try:
+        if form.is_valid():
+            action(form.cleaned_data)
+    except Refused as refusal:
+        form.add_error(None, refusal.message)
+    if form.errors and wants_json(request):
+        faults = (
+            f"{form[name].label}: " * (name in form.fields) + str(errors[0])
+            for name, errors in form.errors.items()
+        )
+        raise Refused("form", " ".join(faults))
+    return form.is_valid()
+
+
+def picked(request: HttpRequest, among: QuerySet[M]) -> M:
+    """The row whose id a button sent."""
+    try:
+        return among.get(pk=request.POST.get("id", ""))
+    except (ValueError, ValidationError, ObjectDoesNotExist):
+        raise NotFound("not-found", "That is no longer there.") from None
+
+
+def unknown_act() -> Refused:
+    return Refused("unknown-act", "The form did not say what to do.")
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return ZoneInfo("UTC")

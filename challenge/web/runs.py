@@ -6,16 +6,17 @@ from uuid import UUID
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.http import FileResponse, HttpRequest, HttpResponse, JsonResponse
+from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template import engines
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
-from challenge.domain import files, jobs, lookups, submitting, visibility
+from challenge.domain import files, jobs, lookups, runs, submitting, visibility
 from challenge.domain.refusals import NotFound, Refused
 from challenge.web import tables
-from challenge.web.requests import signed_in
+from challenge.web.forms import DetailsForm
+from challenge.web.requests import frame, go, signed_in, unknown_act
 from evaluation import kinds
 from evaluation.contract import Result
 
@@ -29,14 +30,15 @@ def upload(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     content = request.FILES.get("file")
     if content is None:
         raise Refused("no-file", "No file arrived. Choose one, and upload again.")
-    receipt = submitting.submit(phase=phase, by=signed_in(request), content=content)
+    receipt = submitting.submit(
+        phase=phase, by=signed_in(request), content=content, details=request.POST.dict()
+    )
     if receipt.repeat:
         messages.info(
-            request, "Your team has sent this very file before. This is that run; nothing was charged."
+            request,
+            "This very file was sent before. That run is now your latest, and nothing was charged.",
         )
-    if request.headers.get("Accept") == "application/json":
-        return JsonResponse({"location": receipt.submission.get_absolute_url()})
-    return redirect(receipt.submission)
+    return go(request, receipt.submission.get_absolute_url())
 
 
 @require_safe
@@ -44,7 +46,8 @@ def upload(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
 def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
     run = _run(request, submission)
     phase = run.submission.phase
-    context: dict[str, Any] = {"run": run, "phase": phase, "task": phase.task, "challenge": phase.challenge}
+    context: dict[str, Any] = {"run": run, "phase": phase, "task": phase.task}
+    context |= _controls(request, run)
     if not run.evaluation.finished:
         context["standing"] = jobs.standing(run.evaluation.jobs.all())
     if run.result is not None:
@@ -63,7 +66,9 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
 @require_safe
 @login_required
 def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
-    response = HttpResponse(_result(_run(request, submission)).model_dump_json(), "application/json")
+    run = _run(request, submission)
+    response = HttpResponse(_result(run).model_dump_json(), "application/json")
+    runs.note_download(run.submission, "result", by=signed_in(request))
     response["Content-Disposition"] = (
         content_disposition_header(True, f"result-{submission.hex[:8]}.json") or ""
     )
@@ -77,6 +82,44 @@ def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
     if all(each.name != name for each in _result(run).artifacts):
         raise NotFound("not-found", "This run has no such file.")
     return files.download(run.evaluation.artifacts.get(name=name).file, name.rpartition("/")[2])
+
+
+@require_safe
+@login_required
+def run_file(request: HttpRequest, submission: UUID) -> FileResponse:
+    found = lookups.submission(signed_in(request), submission)
+    runs.note_download(found, "run", by=signed_in(request))
+    return files.download(found.file, found.filename)
+
+
+@require_POST
+@login_required
+def act(request: HttpRequest, submission: UUID) -> HttpResponse:
+    """What a team does to its own run."""
+    user = signed_in(request)
+    found = lookups.submission(user, submission)
+    match request.POST.get("act"):
+        case "cancel":
+            runs.cancel(found, by=user)
+        case "choose" | "unchoose" as choice:
+            runs.choose(found, by=user, chosen=choice == "choose")
+            return redirect(found.phase)
+        case "describe":
+            runs.describe(found, request.POST.dict(), by=user)
+        case _:
+            raise unknown_act()
+    return redirect(found)
+
+
+def _controls(request: HttpRequest, run: visibility.Run) -> dict[str, Any]:
+    user, submission = signed_in(request), run.submission
+    own = runs.owns(user, submission)
+    return frame(request, submission.phase.challenge) | {
+        "own": own,
+        "details": DetailsForm(initial={name: getattr(submission, name) for name in runs.DETAILS}),
+        "may_cancel": own and runs.may_cancel(submission),
+        "notices": submission.notices.all(),
+    }
 
 
 def _run(request: HttpRequest, submission: UUID) -> visibility.Run:

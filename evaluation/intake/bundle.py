@@ -12,7 +12,7 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -49,14 +49,19 @@ class Bundle:
             raise IntakeError("duplicate", f"There is more than one {basename}: {names}. Keep one.")
         return found[0] if found else None
 
-    def digest(self) -> str:
-        """SHA-256 over the sorted names (less `root`) and contents: a folder and its archive agree."""
-        whole = hashlib.sha256()
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Each entry's SHA-256, by its name less `root`."""
+        found = {}
         for entry in self.entries:
             with self.open(entry.name) as stream:
-                content = hashlib.file_digest(stream, "sha256").hexdigest()
-            whole.update(f"{content}  {entry.name.removeprefix(self.root)}\n".encode())
-        return whole.hexdigest()
+                found[entry.name.removeprefix(self.root)] = hashlib.file_digest(stream, "sha256").hexdigest()
+        return found
+
+    def digest(self) -> str:
+        """SHA-256 over the sorted names and contents, so that a folder and its archive agree."""
+        lines = "".join(f"{content}  {name}\n" for name, content in self.digests.items())
+        return hashlib.sha256(lines.encode()).hexdigest()
 
     def close(self) -> None:
         self._stack.close()

@@ -3,7 +3,7 @@
 import pytest
 from django.core.cache import cache
 
-from challenge.domain import protocols
+from challenge.domain import rubrics
 from tests.site.world import World
 from workers.runner import Runner
 
@@ -17,5 +17,5 @@ def runner(toy_kinds):
 @pytest.fixture(autouse=True)
 def world(transactional_db, runner):
     cache.clear()
-    protocols._read_rubric.cache_clear()
+    rubrics._read.cache_clear()
     return World(runner)

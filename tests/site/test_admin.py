@@ -1,10 +1,12 @@
+import json
+
 import pytest
 from django.contrib import admin
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from challenge.domain import jobs
-from challenge.models import Evaluation, Protocol, Submission
+from challenge.domain import jobs, protocols
+from challenge.models import AuditEvent, Evaluation, Phase, Protocol, Submission
 from tests.site.world import quiz
 from tests.support.files import zipped
 
@@ -18,8 +20,9 @@ def change(root, phase, **fields):
         "opens_at_1": "00:00",
         "feedback": "cases",
     }
-    response = root.browser.post(url, usual | fields)
-    return response.text if response.status_code == 200 else root.page(url)
+    usual["settings"] = json.dumps(protocols.current_settings(Phase.objects.get()) or None)
+    response = root.browser.post(url, usual | fields) if fields else None
+    return response.text if response and response.status_code == 200 else root.page(url)
 
 
 def truth(data):
@@ -28,7 +31,7 @@ def truth(data):
 
 def test_bad_truth_is_refused_with_the_cause_and_can_be_replaced(world):
     root, phase = world.admin(), world.phase(None, kind="quiz")
-    assert "truth together with its settings" in change(root, phase, settings='{"points": 2}')
+    assert "has no truth yet" in change(root, phase, settings='{"points": 2}')
     assert "no such setting" in change(root, phase, truth=truth(b"x"), settings='{"pints": 2}')
     assert "validating" in change(root, phase, truth=truth(b"no archive"))
     world.work()
@@ -38,7 +41,7 @@ def test_bad_truth_is_refused_with_the_cause_and_can_be_replaced(world):
     assert "its metrics are points, length" in change(root, phase)
     change(root, phase, settings='{"points": 2}')
     world.work()
-    assert "<strong>accepted</strong>, 2 in all" in change(root, phase, settings='{"points": 2}')
+    assert "<strong>accepted</strong>, 2 in all" in change(root, phase)
     assert Protocol.objects.get().settings["points"] == 2
 
 
@@ -52,14 +55,15 @@ def test_changing_the_primary_metric_chooses_each_teams_run_again(world):
     assert world.board(phase, "length") == [(1, "ann", 4)]
 
 
-def test_truth_under_a_board_is_never_swapped(world):
+def test_truth_under_a_board_changes_only_by_a_rescore(world):
     root, ann = world.admin(), world.participant(phase := world.phase())
     other = zipped({"references.csv": b"id,value\na,0\n"})
     change(root, phase, truth=truth(other))
     ann.submit(phase, 7)  # While the new truth is being validated.
     world.work()
     assert world.board(phase) == [(1, "ann", 3)]
-    assert "truth and settings are fixed" in change(root, phase, truth=truth(other))
+    assert phase.rescores.get().state == "open"
+    assert "on its re-scoring page" in change(root, phase, truth=truth(other))
 
 
 @pytest.mark.parametrize("model", [m for m in admin.site._registry if m._meta.app_label == "challenge"])
@@ -69,9 +73,10 @@ def test_every_list_and_record_opens_and_scores_cannot_be_edited(world, model):
     world.work()
     jobs.report_alive("tests", ["cpu"])
     base = reverse(f"admin:challenge_{model._meta.model_name}_changelist")
+    root.page(base)
     record = f"{base}{model.objects.first().pk}"
     assert [root.browser.get(url).status_code for url in (base, f"{record}/change/")] == [200, 200]
-    if model in (Evaluation, Protocol, Submission):
+    if model in (AuditEvent, Evaluation, Protocol, Submission):
         assert [root.browser.post(f"{record}/{act}/").status_code for act in ("change", "delete")] == [
             403,
             403,

@@ -29,6 +29,8 @@ def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_run_counts(worl
         "rank": 2,
         "team": {"id": str(people["ann"].team.pk), "name": "ann"},
         "submission": ids[2],
+        "method": "",
+        "verified": False,
         "metrics": {"gap": 2},
     }
     assert (answer["phase"], answer["split"], answer["protocol"]) == ("p", "all", str(phase.protocol_id))

@@ -97,7 +97,7 @@ def test_idempotency_key_answers_even_after_the_deadline_and_refuses_another_fil
     first = ann.post(phase, 7, **key)
     Phase.objects.update(closes_at=timezone.now())
     again, other = ann.post(phase, 7, **key), ann.post(phase, 8, **key)
-    assert (again.status_code, again.json()) == (200, first.json())
+    assert (again.status_code, again.json()) == (200, first.json() | {"repeat": True})
     assert (other.status_code, other.json()["code"]) == (409, "key-reused")
 
 

@@ -1,16 +1,35 @@
 """Shorthand for setting a site up and using it."""
 
+import html
 import json
 
+from allauth.account.models import EmailAddress
 from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from django.utils import timezone
 
-from challenge.domain import accounts, protocols, teams
-from challenge.models import Challenge, Phase, Task, User
+from challenge.domain import accounts, protocols, registration, teams
+from challenge.models import Challenge, Invitation, Phase, Task, User
 from tests.support.files import zipped
 
 REFERENCES = {"references.csv": b"id,value\na,8\nb,12\n"}  # Their mean is 10.
+MANAGE = "/challenges/c/manage/"
+
+
+def references(public, private):
+    return {
+        "references.csv": f"id,value\na,{public}\nb,{private}\n".encode(),
+        "splits.csv": b"id,split\na,public\nb,private\n",
+    }
+
+
+def truth_page(phase):
+    return f"{MANAGE}phases/{phase.pk}/truth/"
+
+
+def close(phase):
+    Phase.objects.filter(pk=phase.pk).update(closes_at=timezone.now())
 
 
 def quiz(**answers):
@@ -24,20 +43,21 @@ def api(phase):
 class Person:
     def __init__(self, name, **fields):
         self.user = User.objects.create_user(name, f"{name}@example.org", "secret", **fields)
+        EmailAddress.objects.create(user=self.user, email=self.user.email, primary=True, verified=True)
         accounts.add_token(self.user, name="tests", token=(token := accounts.new_token()))
         self.headers = {"Authorization": f"Bearer {token}"}
         self.api, self.browser = Client(headers=self.headers), Client()
         self.browser.force_login(self.user)
 
-    def post(self, phase, data, name="run.txt", **headers):
+    def post(self, phase, data, name="run.txt", details=None, **headers):
         if isinstance(data, dict):
             data, name = zipped(data), "run.zip"
         file = SimpleUploadedFile(name, data if isinstance(data, bytes) else str(data).encode())
         url = f"{api(phase)}/submissions?phase={phase.slug}"
-        return Client(headers=self.headers).post(url, {"file": file}, headers=headers)
+        return Client(headers=self.headers).post(url, {"file": file} | (details or {}), headers=headers)
 
-    def submit(self, phase, data, name="run.txt"):
-        response = self.post(phase, data, name)
+    def submit(self, phase, data, name="run.txt", **details):
+        response = self.post(phase, data, name, details)
         assert response.status_code == 201, response.json()
         return response.json()["id"]
 
@@ -52,6 +72,43 @@ class Person:
         assert response.status_code == 200, response.status_code
         return " ".join(response.text.split())
 
+    def attempt(self, url, act=None, **fields):
+        """Posts a form. Returns the words of the refusal, or None if it was done."""
+        response = self.browser.post(url, fields | ({"act": act} if act else {}))
+        if response.status_code == 302:
+            assert "/accounts/login/" not in response.url
+            return None
+        return html.unescape(" ".join(response.text.split("<main")[1].split()))
+
+    def do(self, url, act=None, **fields):
+        assert self.attempt(url, act, **fields) is None
+
+    def act_on(self, run, act):
+        return self.attempt(f"/submissions/{run}/act/", act)
+
+    def decide(self, run, decision, reason="Because."):
+        self.do(f"{MANAGE}runs/{run}/decide/", decision=decision, reason=reason)
+
+    def decide_team(self, team, decision, reason="Because."):
+        self.do(f"{MANAGE}people/{team.pk}/", decision=decision, reason=reason)
+
+    def correct(self, phase, truth=None, *, name="truth.zip", **fields):
+        """Starts a re-score on the truth page."""
+        file = (
+            {"file": SimpleUploadedFile(name, zipped(truth) if isinstance(truth, dict) else truth)}
+            if truth
+            else {}
+        )
+        return self.attempt(truth_page(phase), "upload", **{"reason": "A mistake."} | file | fields)
+
+    def switch(self, phase, act="switch"):
+        return self.attempt(truth_page(phase), act, id=phase.rescores.last().pk)
+
+    def join_team_of(self, host):
+        host.do("/challenges/c/team/", "invite", who=self.user.username)
+        invitation = Invitation.objects.filter(user=self.user).last()
+        return self.attempt("/challenges/c/invitation/", "accept", id=invitation.pk)
+
 
 class World:
     def __init__(self, runner):
@@ -62,19 +119,22 @@ class World:
             pass
 
     def phase(self, truth=REFERENCES, *, kind="gap", settings=None, challenge="c", slug="p", **fields):
-        owner, _ = Challenge.objects.get_or_create(slug=challenge, defaults={"title": "The challenge"})
+        owner, _ = Challenge.objects.get_or_create(
+            slug=challenge, defaults={"title": "The challenge", "published": True}
+        )
         task, _ = Task.objects.get_or_create(challenge=owner, slug=kind, title="The task", kind=kind)
         phase = Phase.objects.create(task=task, slug=slug, title="The phase", **fields)
         if truth:
             content = ContentFile(zipped(truth), "truth.zip")
-            protocols.upload_truth(phase=phase, content=content, settings=settings or {})
+            protocols.upload_truth(phase=phase, by=None, content=content, settings=settings or {})
             self.work()
             phase.refresh_from_db()
         return phase
 
     def participant(self, phase, name="ann", team=None):
         person = Person(name)
-        person.team = teams.join(challenge=phase.challenge, user=person.user, team_name=team or name)
+        registration.register(challenge=phase.challenge, user=person.user, team_name=team or name)
+        person.team = teams.team_of(person.user, phase.challenge)
         return person
 
     def organizer(self, phase, name="olga"):

@@ -15,20 +15,36 @@ from django.core.files import File  # noqa: E402
 from django.db import transaction  # noqa: E402
 
 from challenge import broker  # noqa: E402
-from challenge.domain import accounts, protocols, teams  # noqa: E402
+from challenge.domain import accounts, protocols, registration  # noqa: E402
 from challenge.models import Challenge, Job, Phase, SplitResult, Submission, Task, User  # noqa: E402
 
 
 def add_task(kind, truth, slug, quota):
-    challenge, _ = Challenge.objects.get_or_create(slug="c", title="The challenge")
+    challenge, _ = Challenge.objects.get_or_create(slug="c", title="The challenge", published=True)
     task = Task.objects.create(challenge=challenge, slug=slug, title="The task", kind=kind)
     phase = Phase.objects.create(task=task, slug="p", title="The phase", daily_quota=quota)
     with Path(truth).open("rb") as stream:
-        protocols.upload_truth(phase=phase, content=File(stream, Path(truth).name), settings={})
-    user, _ = User.objects.get_or_create(username="ann")
-    teams.join(challenge=challenge, user=user, team_name="ann")
+        protocols.upload_truth(phase=phase, by=None, content=File(stream, Path(truth).name), settings={})
+    return _participant("ann")
+
+
+def add_teams(count):
+    return [_participant(f"team{number}") for number in range(count)]
+
+
+def _participant(name):
+    user, _ = User.objects.get_or_create(username=name)
+    registration.register(challenge=Challenge.objects.get(), user=user, team_name=name)
     accounts.add_token(user, name="tests", token=(token := accounts.new_token()))
     return token
+
+
+def add_organizer(password):
+    Challenge.objects.get().organizers.add(User.objects.create_user("olga", password=password))
+
+
+def charges():
+    return {str(pk): charge for pk, charge in Submission.objects.values_list("pk", "charge")}
 
 
 def wake(times):

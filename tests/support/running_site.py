@@ -92,8 +92,9 @@ class RunningSite:
         wait_for(lambda: self.get(f"{task}/sample").status_code == 200, seconds=600, what="the task")
         return task
 
-    def request(self, method, path, **options):
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+    def request(self, method, path, token=None, **options):
+        token = token or self.token
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
         return _CLIENT.request(method, self.url + path, headers=headers, **options)
 
     def get(self, path):

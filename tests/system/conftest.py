@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.running_site import RunningSite
 from tests.support.servers import postgres, program, redis_server
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +49,7 @@ def new_page(browser):
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
+        page.on("dialog", lambda dialog: dialog.accept())
         return page
 
     yield open_page

@@ -9,14 +9,7 @@ from playwright.sync_api import expect
 from tests.support.data import real_data
 from tests.support.files import read_folder, write, zipped
 from tests.support.running_site import MEDALIST
-
-
-def sign_up(page, name, button):
-    page.fill("[name=username]", name)
-    page.fill("[name=email]", f"{name}@example.org")
-    for field in ("password1", "password2"):
-        page.fill(f"[name={field}]", "a long and odd phrase")
-    page.get_by_role("button", name=button).click()
+from tests.system.browsing import sign_up, upload
 
 
 def admin_adds(page, site, model, title, **choices):
@@ -24,11 +17,6 @@ def admin_adds(page, site, model, title, **choices):
     page.locator("#id_title").press_sequentially(title)
     for field, label in choices.items():
         page.select_option(f"#id_{field}", label=label)
-
-
-def upload(page, path):
-    page.set_input_files("#file", path)
-    page.get_by_role("button", name="Upload").click()
 
 
 def test_new_user_uploads_a_real_run_and_finds_it_on_the_board(site, new_page, tmp_path):

@@ -72,7 +72,7 @@ class Gap(Verifier[Settings]):
             time.sleep(0.01)
         if order in ("hang", "hog"):
             time.sleep(600)
-        if order == "raise":
+        if order == "raise" or (order == "flaky" and not Path(path).exists()):
             raise ZeroDivisionError("a secret of the truth")
         if order == "fill":
             raise OSError(28, "No space left on device")

@@ -1,0 +1,63 @@
+"""Mail is written in the transaction that it tells of, and a worker sends it."""
+
+import smtplib
+from collections.abc import Iterable
+
+from allauth.account.models import EmailAddress
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from challenge.domain import jobs
+from challenge.models import Job, Mail, Notice, Submission, Team, User
+from evaluation.contract import Unavailable
+
+
+def to_users(users: QuerySet[User], subject: str, text: str, *, path: str) -> None:
+    """Only to verified addresses, and only to those who want mail."""
+    wanted = EmailAddress.objects.filter(user__in=users, user__wants_mail=True, primary=True, verified=True)
+    footer = f"\n\nTurn these messages off at {settings.PUBLIC_URL}{reverse('account')}"
+    _queue(
+        Mail(user_id=user, address=address, subject=subject, body=_body(text, path) + footer)
+        for user, address in wanted.values_list("user", "email")
+    )
+
+
+def to_address(address: str, subject: str, text: str, *, path: str) -> None:
+    _queue([Mail(address=address, subject=subject, body=_body(text, path))])
+
+
+def to_team(team: Team, subject: str, text: str, *, path: str) -> None:
+    to_users(User.objects.filter(memberships__team=team), f"{team.challenge}: {subject}", text, path=path)
+
+
+def tell(team: Team, title: str, text: str, *, about: Submission | None = None) -> None:
+    """A notice on the team's page, and by mail."""
+    Notice.objects.create(team=team, submission=about, title=title[:300], text=text)
+    path = about.get_absolute_url() if about else reverse("team", args=[team.challenge.slug])
+    to_team(team, title, text, path=path)
+
+
+def deliver(mail: Mail) -> None:
+    """Raises Unavailable while the server is down. A crash just after sending would send it twice."""
+    subject = settings.ACCOUNT_EMAIL_SUBJECT_PREFIX + " ".join(mail.subject.split())
+    try:
+        EmailMessage(subject, mail.body, to=[mail.address]).send()
+    except smtplib.SMTPRecipientsRefused as error:
+        if any(code < 500 for code, _ in error.recipients.values()):
+            raise Unavailable("The mail server asks to try later.") from error
+    except OSError as error:
+        raise Unavailable(f"The mail server cannot be used: {error}") from error
+    mail.delete()
+
+
+def _body(text: str, path: str) -> str:
+    return f"{text}\n\n{settings.PUBLIC_URL}{path}"
+
+
+def _queue(mails: Iterable[Mail]) -> None:
+    saved = Mail.objects.bulk_create(mails)
+    jobs.enqueue_all(
+        Job(type=Job.Type.MAIL, queue="cpu", priority=Job.Priority.MAIL, mail=mail) for mail in saved
+    )

@@ -1,0 +1,126 @@
+"""Organizers' decisions about runs and teams. The board follows at once, and the team is told why."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+
+from challenge.domain import audit, boards, evaluations, mail, phases
+from challenge.domain.refusals import Conflict, Refused
+from challenge.models import (
+    Announcement,
+    Challenge,
+    Evaluation,
+    Grant,
+    Phase,
+    Sanction,
+    Submission,
+    Team,
+    User,
+)
+
+
+class Decision(StrEnum):
+    HIDE = "hidden"
+    DISQUALIFY = "disqualified"
+    RESTORE = "restored"  # For a run, it also clears its flags.
+    VERIFY = "verified"
+    UNVERIFY = "unverified"
+
+
+_EFFECTS: dict[Decision, dict[str, Any]] = {
+    Decision.HIDE: {"sanction": Sanction.HIDDEN},
+    Decision.DISQUALIFY: {"sanction": Sanction.DISQUALIFIED},
+    Decision.RESTORE: {"sanction": Sanction.NONE},
+    Decision.VERIFY: {"verified": True},
+    Decision.UNVERIFY: {"verified": False},
+}
+
+
+def active_evaluations(challenge: Challenge) -> QuerySet[Evaluation]:
+    found = Evaluation.objects.filter(
+        submission__phase__task__challenge=challenge, protocol=F("submission__phase__protocol")
+    )
+    return found.select_related("submission__team", "submission__phase__task").order_by(
+        "-submission__received_at"
+    )
+
+
+def in_contention(evaluations_: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
+    """Teams' runs that no moderator has taken off the board."""
+    return evaluations_.filter(submission__sanction=Sanction.NONE, submission__team__sanction=Sanction.NONE)
+
+
+def queue(challenge: Challenge) -> QuerySet[Evaluation]:
+    """Flagged and held runs that await a decision."""
+    return in_contention(active_evaluations(challenge)).filter(flagged=True)
+
+
+@transaction.atomic
+def decide_run(submission: Submission, decision: Decision, *, reason: str, by: User) -> None:
+    phase = phases.lock(submission.phase)
+    submission = phase.submissions.get(pk=submission.pk)
+    values, active = dict(_EFFECTS[decision]), submission.active_evaluation()
+    if decision == Decision.RESTORE:
+        values["cleared_flags"] = sorted({*submission.cleared_flags, *active.flags})
+    # Clearing a flag that held nothing back changes no board, so that stays between the organizers.
+    visible = decision != Decision.RESTORE or submission.sanction != Sanction.NONE or active.held
+    public = visible and submission.role != Submission.Role.TEST
+    _apply(submission, f"run.{decision}", values, reason=reason, by=by, public=public)
+    for evaluation in submission.evaluations.all():
+        evaluations.weigh_flags(evaluation, submission.cleared_flags)
+        evaluation.save(update_fields=["flagged", "held"])
+    boards.refresh(phase, submission.team)
+    if submission.team is not None and visible:
+        mail.tell(submission.team, f"Your run {submission.filename} was {decision}", reason, about=submission)
+
+
+@transaction.atomic
+def decide_team(team: Team, decision: Decision, *, reason: str, by: User) -> None:
+    locked = phases.lock_all(team.challenge)
+    team.refresh_from_db()
+    _apply(team, f"team.{decision}", _EFFECTS[decision], reason=reason, by=by, public=True)
+    for phase in locked:
+        boards.refresh(phase, team)
+    mail.tell(team, f"Your team was {decision}", reason)
+
+
+@transaction.atomic
+def grant(phase: Phase, team: Team, values: Mapping[str, Any], *, reason: str, by: User) -> None:
+    """Set one team's own deadline and extra runs, in place of any earlier grant."""
+    phase = phases.lock(phase)
+    if phase.revealed_at:
+        raise Conflict("revealed", "This phase has been revealed, so it takes no more runs.")
+    given, _ = Grant.objects.get_or_create(phase=phase, team=team)
+    _apply(given, "grant.given", values, reason=reason, by=by, public=False)
+    terms = f"{given.extra_daily} more runs a day and {given.extra_total} more in total"
+    if given.closes_at:
+        terms += f", until {phases.moment(given.closes_at)}"
+    mail.tell(
+        team, f"Your terms in {phase.task.title}, {phase.title}, changed", f"You have {terms}.\n{reason}"
+    )
+
+
+@transaction.atomic
+def announce(challenge: Challenge, *, title: str, text: str, by: User) -> None:
+    announcement = Announcement.objects.create(challenge=challenge, title=title, text=text)
+    audit.record(by, "announcement.made", announcement, after={"title": title, "text": text})
+    readers = User.objects.filter(registrations__challenge=challenge, registrations__status="approved")
+    mail.to_users(readers, f"{challenge}: {title}", text, path=challenge.get_absolute_url())
+
+
+def _apply(
+    subject: Submission | Team | Grant,
+    action: str,
+    values: Mapping[str, Any],
+    *,
+    reason: str,
+    by: User,
+    public: bool,
+) -> None:
+    if not reason.strip():
+        raise Refused("no-reason", "Give a reason: the team is told.")
+    if not audit.change(by, action, subject, values, reason=reason, public=public):
+        raise Conflict("no-change", "That would change nothing.")

@@ -1,0 +1,132 @@
+"""Moving a phase that has runs to another protocol, in one transaction."""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Count
+
+from challenge.domain import audit, boards, evaluations, mail, phases, previews, quotas
+from challenge.domain.refusals import Conflict, Refused
+from challenge.models import Evaluation, Job, Phase, Protocol, Rescore, Submission, Team, TruthUpload, User
+from evaluation import wording
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    total: int
+    failed: list[Evaluation]  # And not waived.
+
+    @property
+    def ready(self) -> bool:
+        return self.done == self.total and not self.failed
+
+
+def under_way(phase: Phase) -> Rescore | None:
+    return phase.rescores.filter(state=Rescore.State.OPEN).select_related("old", "new").first()
+
+
+def is_changing(phase: Phase) -> bool:
+    return bool(under_way(phase)) or phase.truth_uploads.filter(status=TruthUpload.Status.VALIDATING).exists()
+
+
+def require_none_under_way(phase: Phase) -> None:
+    if is_changing(phase):
+        raise Conflict("under-way", "Another change of this phase's truth is under way. Finish or cancel it.")
+
+
+def begin(phase: Phase, protocol: Protocol, *, by: User | None, reason: str, announced: bool) -> Rescore:
+    """The caller holds the phase's lock."""
+    old = phases.active_protocol(phase)
+    rescore = Rescore.objects.create(phase=phase, old=old, new=protocol, reason=reason, announced=announced)
+    evaluations.queue(phase.submissions.all(), protocol, Job.Priority.BACKGROUND)
+    audit.record(
+        by, "rescore.started", rescore, before={"protocol": old}, after={"protocol": protocol}, reason=reason
+    )
+    return rescore
+
+
+@transaction.atomic
+def go_back(protocol: Protocol, *, by: User, reason: str) -> Rescore:
+    """A re-score toward an earlier protocol. Only the runs that came since need scoring."""
+    phase = phases.lock(protocol.phase)
+    require_none_under_way(phase)
+    if not reason.strip():
+        raise Refused("no-reason", "Give the reason for going back: teams are told.")
+    if protocol == phase.protocol:
+        raise Conflict("active", "That protocol is the active one.")
+    if phase.primary_metric and all(metric.name != phase.primary_metric for metric in protocol.metrics):
+        raise Refused(
+            "primary-metric", f"That protocol has no {phase.primary_metric}, which ranks this phase."
+        )
+    return begin(phase, protocol, by=by, reason=reason, announced=True)
+
+
+def progress(rescore: Rescore) -> Progress:
+    live = rescore.new.evaluations.filter(submission__cancelled=False)
+    counts = dict(live.values_list("status").annotate(Count("pk")))
+    waiting = sum(counts.get(status, 0) for status in Evaluation.UNFINISHED)
+    failed = live.filter(status=Evaluation.Status.FAILED).exclude(submission__in=rescore.waived.all())
+    total = sum(counts.values())
+    return Progress(total - waiting, total, list(failed.select_related("submission__team")))
+
+
+@transaction.atomic
+def waive(submission: Submission, *, by: User) -> None:
+    """Let the switch go ahead although this run failed. It then has no score, until it is retried."""
+    rescore = under_way(phases.lock(submission.phase))
+    if rescore is None or all(evaluation.submission != submission for evaluation in progress(rescore).failed):
+        raise Conflict("not-failed", "That run does not block the switch.")
+    rescore.waived.add(submission)
+    audit.record(by, "run.waived", submission, after={"protocol": rescore.new})
+
+
+@transaction.atomic
+def switch(rescore: Rescore, *, by: User) -> None:
+    rescore = _lock(rescore)
+    phase, state = rescore.phase, progress(rescore)
+    if state.done < state.total:
+        raise Conflict("not-ready", f"{wording.count(state.total - state.done, 'run')} must be scored first.")
+    if state.failed:
+        names = wording.listing(evaluation.submission for evaluation in state.failed)
+        raise Conflict("not-ready", f"These runs failed, and must be retried or waived: {names}.")
+
+    affected = previews.teams_that_would_notice(rescore)
+    _close(rescore, Rescore.State.SWITCHED)
+    audit.change(by, "rescore.switched", phase, {"protocol": rescore.new}, reason=rescore.reason, public=True)
+    abandon_others(phase)
+    for evaluation in rescore.new.evaluations.filter(submission__charge=Submission.Charge.RESERVED):
+        quotas.settle(evaluation.submission, scored=evaluation.status == Evaluation.Status.SCORED)
+    boards.refresh(phase)
+    for team in Team.objects.filter(pk__in=affected).select_related("challenge"):
+        mail.tell(
+            team, f"{phase.task.title}, {phase.title}, was re-scored and your result changed", rescore.reason
+        )
+
+
+@transaction.atomic
+def cancel(rescore: Rescore, *, by: User) -> None:
+    rescore = _lock(rescore)
+    _close(rescore, Rescore.State.CANCELLED)
+    audit.record(by, "rescore.cancelled", rescore)
+    abandon_others(rescore.phase)
+
+
+def abandon_others(phase: Phase) -> None:
+    """Stop all work under protocols that are not the active one."""
+    others = phase.protocols.exclude(pk=phases.active_protocol(phase).pk)
+    evaluations.abandon(Evaluation.objects.filter(protocol__in=others))
+
+
+def _lock(rescore: Rescore) -> Rescore:
+    phase = phases.lock(rescore.phase)
+    current = under_way(phase)
+    if current is None or current.pk != rescore.pk:
+        raise Conflict("over", "That re-score has already been switched to, or cancelled.")
+    current.phase = phase
+    return current
+
+
+def _close(rescore: Rescore, state: Rescore.State) -> None:
+    rescore.state = state
+    rescore.save(update_fields=["state"])

@@ -1,0 +1,82 @@
+"""Showing a phase's private scores, once its ranking is final."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from challenge.domain import audit, boards, mail, moderation, phases, rescoring
+from challenge.domain.refusals import Conflict, Refused
+from challenge.models import Evaluation, Phase, User
+from evaluation import wording
+
+
+def obstacles(phase: Phase, *, at: datetime) -> list[str]:
+    """Why the ranking could still change."""
+    protocol, found = phase.protocol, []
+    if protocol is None:
+        return ["The phase has no truth."]
+    ends = [
+        phases.choice_deadline(phase, team) for team in (None, *(grant.team for grant in phase.grants.all()))
+    ]
+    if ends[0] is None:
+        found.append("The phase has no deadline.")
+    elif (last := max(filter(None, ends))) >= at:
+        found.append(f"Teams can upload or choose until {phases.moment(last)}.")
+    runs = moderation.in_contention(protocol.evaluations.all())
+    for count, state in (
+        (runs.filter(status__in=Evaluation.UNFINISHED).count(), "still to be scored"),
+        (runs.filter(status=Evaluation.Status.FAILED).count(), "failed, and to be retried"),
+        (runs.filter(held=True).count(), "held for a decision"),
+    ):
+        if count:
+            found.append(f"{wording.count(count, 'run')} {state}.")
+    if rescoring.is_changing(phase):
+        found.append("A re-score is under way.")
+    return found
+
+
+@transaction.atomic
+def request(phase: Phase, *, by: User) -> bool:
+    """Reveal now if nothing is in the way, else as soon as that is so. True if it was now."""
+    phase, now = _lock_unrevealed(phase), timezone.now()
+    audit.change(by, "reveal.requested", phase, {"reveal_at": now})
+    if not obstacles(phase, at=now):
+        _reveal(phase, at=now, by=by)
+    return phase.revealed_at is not None
+
+
+@transaction.atomic
+def force(phase: Phase, *, reason: str, by: User) -> None:
+    """Reveal in spite of any obstacle. It ends uploads and choices too."""
+    if not reason.strip():
+        raise Refused("no-reason", "Give a reason: the board's history shows it.")
+    _reveal(_lock_unrevealed(phase), at=timezone.now(), by=by, reason=reason)
+
+
+def reveal_due() -> None:
+    """Workers call this as they sweep. It goes by the database's clock."""
+    for due in Phase.objects.filter(revealed_at=None, reveal_at__lte=Now()).annotate(now=Now()):
+        if not obstacles(due, at=due.now):
+            with transaction.atomic():
+                phase = phases.lock(due)
+                unchanged = phase.revealed_at is None and phase.reveal_at == due.reveal_at
+                if unchanged and not obstacles(phase, at=due.now):
+                    _reveal(phase, at=due.now, by=None)
+
+
+def _lock_unrevealed(phase: Phase) -> Phase:
+    phase = phases.lock(phase)
+    phases.active_protocol(phase)
+    if phase.revealed_at is not None:
+        raise Conflict("revealed", "This phase has been revealed.")
+    return phase
+
+
+def _reveal(phase: Phase, *, at: datetime, by: User | None, reason: str = "") -> None:
+    audit.change(by, "phase.revealed", phase, {"revealed_at": at}, reason=reason, public=True)
+    boards.refresh(phase)
+    entrants = User.objects.filter(memberships__team__in=phase.submissions.values("team"))
+    text = f"The final ranking of {phase} is out."
+    mail.to_users(entrants, f"{phase.challenge}: final ranking", text, path=phase.get_absolute_url())

@@ -1,0 +1,98 @@
+"""What a team can do with a run that it has sent: describe, cancel or choose it."""
+
+from collections.abc import Mapping
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from challenge.domain import audit, boards, evaluations, phases, quotas, teams, visibility
+from challenge.domain.refusals import Conflict, Forbidden, Refused
+from challenge.models import Evaluation, Job, Phase, Sanction, Submission, User
+
+DETAILS = ("method", "description", "paper_url", "code_url")
+
+
+def valid_details(details: Mapping[str, str]) -> dict[str, str]:
+    """Those that were filled in."""
+    given = {name: text for name in DETAILS if (text := details.get(name, "").replace("\0", "").strip())}
+    try:
+        Submission(**given).clean_fields(
+            exclude=[f.name for f in Submission._meta.fields if f.name not in given]
+        )
+    except ValidationError as error:
+        faults = (f"{name}: {messages[0]}" for name, messages in error.message_dict.items())
+        raise Refused("details", " ".join(faults)) from None
+    return given
+
+
+def note_download(submission: Submission, what: str, *, by: User) -> None:
+    """An organizer's download of a team's run, or of its Result, is audited."""
+    if submission.team is not None and not owns(by, submission):
+        audit.record(by, f"{what}.downloaded", submission)
+
+
+def owns(user: User, submission: Submission) -> bool:
+    challenge = submission.phase.challenge
+    if submission.team is None:
+        return visibility.organizes(user, challenge)
+    return teams.team_of(user, challenge) == submission.team
+
+
+@transaction.atomic
+def describe(submission: Submission, details: Mapping[str, str], *, by: User) -> None:
+    _, submission = _lock(submission, by)
+    values = dict.fromkeys(DETAILS, "") | valid_details(details)
+    if submission.verified:
+        raise Conflict("verified", "This run was verified as it is described, so that cannot change.")
+    if submission.team is None:
+        audit.change(by, f"{submission.role}.changed", submission, values)
+    else:
+        Submission.objects.filter(pk=submission.pk).update(**values)
+
+
+def may_cancel(submission: Submission) -> bool:
+    """Until a worker takes it for scoring. After that, a run may cost hours of a GPU."""
+    started = Job.objects.filter(evaluation__submission=submission, type=Job.Type.SCORE, attempts__gt=0)
+    return not (submission.active_evaluation().finished or started.exists())
+
+
+@transaction.atomic
+def cancel(submission: Submission, *, by: User) -> None:
+    _, submission = _lock(submission, by)
+    list(
+        Job.objects.select_for_update().filter(evaluation__in=submission.evaluations.all(), finished_at=None)
+    )
+    if not may_cancel(submission):
+        raise Conflict("too-late", "This run has been started, so it cannot be cancelled.")
+    evaluations.abandon(submission.evaluations.all())
+    submission.evaluations.update(status=Evaluation.Status.CANCELLED)
+    Submission.objects.filter(pk=submission.pk).update(cancelled=True, chosen=False)
+    quotas.settle(submission, scored=False)
+
+
+@transaction.atomic
+def choose(submission: Submission, *, by: User, chosen: bool = True) -> None:
+    """Make it the team's run on the private board, or take that back."""
+    phase, submission = _lock(submission, by)
+    if submission.team is None or not phases.may_choose(phase, submission.team):
+        raise Forbidden("choice-locked", "The time for choosing a final run is over.")
+    if chosen:
+        if not may_count(submission):
+            raise Conflict("cannot-count", "Only a run that is scored, or on its way, can be chosen.")
+        phase.submissions.filter(team=submission.team).update(chosen=False)
+    Submission.objects.filter(pk=submission.pk).update(chosen=chosen)
+    boards.refresh(phase, submission.team)
+
+
+def may_count(submission: Submission) -> bool:
+    """A queued run may: on deadline night, it can be scored after choosing has ended."""
+    hopeful = (*Evaluation.UNFINISHED, Evaluation.Status.SCORED)
+    return submission.sanction == Sanction.NONE and submission.active_evaluation().status in hopeful
+
+
+def _lock(submission: Submission, by: User) -> tuple[Phase, Submission]:
+    phase = phases.lock(submission.phase)
+    submission = phase.submissions.get(pk=submission.pk)
+    if not owns(by, submission):
+        raise Forbidden("not-yours", "Only its own team can do that to a run.")
+    return phase, submission

@@ -1,0 +1,127 @@
+"""Creating and changing challenges, and their pages, tasks, phases and organizers."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from challenge.domain import audit, boards, checklist, phases, protocols, rescoring, teams
+from challenge.domain.refusals import Conflict, Forbidden, NotFound, Refused
+from challenge.domain.visibility import Reader
+from challenge.models import Announcement, Challenge, Page, Phase, SiteSettings, Task, TruthUpload, User
+
+Part = TypeVar("Part", Challenge, Page, Task, Phase)
+_SHAPES_THE_BOARD = {"primary_metric", "private", "board_hidden", "frozen_at", "closes_at"}
+
+
+def may_create_challenges(reader: Reader) -> bool:
+    if not isinstance(reader, User):
+        return False
+    open_to_all = SiteSettings.objects.filter(challenge_creators=SiteSettings.Creators.ANYONE)
+    return reader.is_superuser or reader.may_create_challenges or open_to_all.exists()
+
+
+def require_creator(reader: Reader) -> None:
+    if not may_create_challenges(reader):
+        raise Forbidden("not-permitted", "On this site, an admin must permit you to create challenges.")
+
+
+@transaction.atomic
+def save(part: Part, values: Mapping[str, Any], *, by: User | None) -> Part:
+    """Create `part` with `values`, or change those of its fields. Returns it as it now is."""
+    name = part._meta.model_name
+    if part.pk is None:
+        _require_valid(_with(part, values))
+        part.save()
+        audit.record(by, f"{name}.created", part, after=values)
+        return part
+
+    def reread() -> Part:
+        return type(part).objects.select_for_update(no_key=True).get(pk=part.pk)
+
+    stored = reread()
+    changed = {field: value for field, value in values.items() if getattr(stored, field) != value}
+    _require_valid(candidate := _with(reread(), changed))
+    if isinstance(candidate, Task) and {"kind", "challenge"} & changed.keys():
+        _require_no_truth(candidate)
+    if isinstance(candidate, Phase):
+        _require_rankable(candidate, changed)
+    public = (
+        isinstance(stored, Phase)
+        and bool(_SHAPES_THE_BOARD & changed.keys())
+        and protocols.has_entries(stored)
+    )
+    audit.change(by, f"{name}.changed", stored, changed, public=public)
+    if isinstance(stored, Phase):
+        boards.refresh(stored)
+    return stored
+
+
+@transaction.atomic
+def delete(part: Challenge | Page | Task | Phase | Announcement, *, by: User) -> None:
+    audit.record(by, f"{part._meta.model_name}.deleted", part, before={"title": part.title})
+    try:
+        part.delete()
+    except ProtectedError:
+        raise Conflict("has-runs", f"{part.title} has runs, so it cannot be deleted.") from None
+
+
+@transaction.atomic
+def publish(challenge: Challenge, *, by: User, published: bool = True) -> None:
+    if published and (missing := [item.text for item in checklist.of(challenge) if item.blocks]):
+        raise Conflict("incomplete", f"It cannot be published yet. {' '.join(missing)}")
+    audit.change(
+        by, "challenge.published" if published else "challenge.withdrawn", challenge, {"published": published}
+    )
+
+
+@transaction.atomic
+def add_organizer(challenge: Challenge, username: str, *, by: User | None) -> None:
+    phases.lock_all(challenge)
+    user = User.objects.filter(username__iexact=username, is_active=True).first()
+    if user is None:
+        raise NotFound("no-user", f"There is no user named {username}.")
+    if teams.team_of(user, challenge):
+        raise Conflict(
+            "competes", f"{user} is on a team in this challenge, and organizers can see the truth."
+        )
+    challenge.registrations.filter(user=user).delete()
+    challenge.organizers.add(user)
+    audit.record(by, "organizer.added", challenge, after={"user": user})
+
+
+@transaction.atomic
+def remove_organizer(challenge: Challenge, user: User, *, by: User) -> None:
+    phases.lock_all(challenge)
+    if not challenge.organizers.exclude(pk=user.pk).exists():
+        raise Conflict("last-organizer", "A challenge needs an organizer. Add another first.")
+    challenge.organizers.remove(user)
+    audit.record(by, "organizer.removed", challenge, before={"user": user})
+
+
+def _with(part: Part, values: Mapping[str, Any]) -> Part:
+    for field, value in values.items():
+        setattr(part, field, value)
+    return part
+
+
+def _require_valid(part: Part) -> None:
+    try:
+        part.full_clean(exclude=[field.name for field in part._meta.fields if not field.editable])
+    except ValidationError as error:
+        raise Refused("invalid", " ".join(error.messages)) from None
+
+
+def _require_no_truth(task: Task) -> None:
+    if TruthUpload.objects.filter(phase__task=task).exists():
+        raise Conflict("fixed", "A task that has truth keeps its kind and its challenge.")
+
+
+def _require_rankable(phase: Phase, changed: Mapping[str, Any]) -> None:
+    if "task" in changed:
+        raise Conflict("fixed", "A phase keeps its task.")
+    rescore = rescoring.under_way(phase)
+    for protocol in filter(None, (phase.protocol, rescore.new if rescore else None)):
+        protocols.require_metric(phase.primary_metric, protocol.metrics)

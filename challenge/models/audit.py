@@ -1,0 +1,61 @@
+from typing import Any, NoReturn
+
+from django.conf import settings
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+
+from challenge.models.challenges import Challenge, Phase
+from challenge.models.teams import Team
+
+# An event outlives what it names.
+_BY_ID: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "related_name": "+"}
+
+
+def _refuse(*arguments: Any, **options: Any) -> NoReturn:
+    raise TypeError("Audit events can only be added.")
+
+
+class AppendOnly(models.QuerySet["AuditEvent"]):
+    update = delete = _refuse
+
+
+class AuditEvent(models.Model):
+    """Who did what, and when. It holds ids and values, never free text."""
+
+    at = models.DateTimeField(auto_now_add=True)
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, **_BY_ID)  # Null is the site itself.
+    action = models.CharField(max_length=50)
+    subject_type = models.CharField(max_length=30)
+    subject_id = models.CharField(max_length=40)
+    challenge = models.ForeignKey(Challenge, null=True, **_BY_ID)
+    phase = models.ForeignKey(Phase, null=True, **_BY_ID)
+    team = models.ForeignKey(Team, null=True, **_BY_ID)
+    before = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    after = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    public = models.BooleanField(default=False)  # It changed a board.
+
+    objects = AppendOnly.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.action
+
+    def save(self, *arguments: Any, **options: Any) -> None:
+        if not self._state.adding:
+            _refuse()
+        super().save(*arguments, **options)
+
+    delete = _refuse
+
+
+class AuditText(models.Model):
+    """An event's free text, which can be erased."""
+
+    event = models.OneToOneField(AuditEvent, models.CASCADE, related_name="text")
+    reason = models.TextField(blank=True)
+    changes = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.reason

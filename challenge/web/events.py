@@ -1,0 +1,45 @@
+"""Audit events in words."""
+
+from challenge.domain.audit import describe_change
+from challenge.models import AuditEvent, Sanction
+
+_ABOUT_THE_PHASE = {
+    "rescore.switched": "Every run was re-scored.",
+    "phase.revealed": "The final ranking was revealed.",
+    "baseline.uploaded": "A baseline was added.",
+}
+_BOARD_FIELDS = {
+    "primary_metric": "the ranking metric",
+    "private": "which scores are private",
+    "board_hidden": "whether the board is hidden",
+    "frozen_at": "when the board freezes",
+    "closes_at": "the deadline",
+}
+
+
+def public_words(event: AuditEvent) -> str:
+    """The reason for a decision about a team is that team's alone, and a hidden team goes unnamed."""
+    if event.action in _ABOUT_THE_PHASE:
+        return f"{_ABOUT_THE_PHASE[event.action]} {reason(event)}".strip()
+    if event.action == "phase.changed":
+        changed = {*event.after, *(line.partition(":")[0] for line in changes(event))}
+        words = " and ".join(words for name, words in _BOARD_FIELDS.items() if name in changed)
+        return f"The organizers changed {words}."
+    subject, _, decision = event.action.partition(".")
+    if event.team is None:
+        return f"A baseline was {decision}."
+    team = "a team" if event.team.sanction == Sanction.HIDDEN else f"the team {event.team.name}"
+    return (
+        f"A run of {team} was {decision}."
+        if subject == "run"
+        else f"{team[0].upper()}{team[1:]} was {decision}."
+    )
+
+
+def reason(event: AuditEvent) -> str:
+    return event.text.reason if hasattr(event, "text") else ""
+
+
+def changes(event: AuditEvent) -> list[str]:
+    values = [describe_change(name, event.before, event.after) for name in {**event.before, **event.after}]
+    return [*values, *(event.text.changes.splitlines() if hasattr(event, "text") else [])]

@@ -1,0 +1,116 @@
+"""A challenge's front page, where people register, and their team's page."""
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from challenge.domain import lookups, registration, teams
+from challenge.models import Challenge, Registration, User
+from challenge.web.forms import InvitationForm, RegistrationForm, TeamNameForm
+from challenge.web.requests import frame, handled, picked, posted, signed_in, unknown_act
+
+
+@require_safe
+def challenge_page(request: HttpRequest, challenge: str) -> HttpResponse:
+    found = lookups.challenge(request.user, challenge)
+    return _show(request, found, _form(request, found))
+
+
+@require_POST
+@login_required
+def join(request: HttpRequest, challenge: str) -> HttpResponse:
+    found, user = lookups.challenge(request.user, challenge), signed_in(request)
+    form = _form(request, found)
+
+    def register(data: dict[str, str]) -> None:
+        name, message = data.get("team_name", ""), data.get("message", "")
+        registration.register(challenge=found, user=user, team_name=name, message=message)
+
+    if not handled(request, form, register):
+        return _show(request, found, form)
+    if team := teams.team_of(user, found):
+        messages.success(request, f"You have joined as {team.name}.")
+    return redirect(found.tasks.get() if team and found.tasks.count() == 1 else found)
+
+
+@require_POST
+@login_required
+def answer_invitation(request: HttpRequest, challenge: str) -> HttpResponse:
+    found, user = lookups.challenge(request.user, challenge), signed_in(request)
+    invitation = picked(request, registration.invitations_for(user, found).exclude(team=None))
+    if request.POST.get("act") == "accept":
+        registration.accept(invitation, user=user)
+        return redirect("team", challenge)
+    registration.withdraw(invitation, by=user)
+    return redirect(found)
+
+
+def _form(request: HttpRequest, challenge: Challenge) -> TeamNameForm:
+    user, data = request.user, request.POST if request.method == "POST" else None
+    initial = {"team_name": user.get_username()}
+    if not isinstance(user, User) or challenge.registrations.filter(user=user).exists():
+        return TeamNameForm(data, initial=initial)
+    form = RegistrationForm(data, initial=initial)
+    admitted = registration.status_on_registering(user, challenge) == Registration.Status.APPROVED
+    if admitted:
+        del form.fields["message"]
+    if not admitted or registration.invitations_for(user, challenge).exclude(team=None):
+        del form.fields["team_name"]  # The team is chosen afterwards.
+    return form
+
+
+def _show(request: HttpRequest, challenge: Challenge, form: TeamNameForm) -> HttpResponse:
+    context = frame(request, challenge) | {
+        "tasks": challenge.tasks.prefetch_related("phases"),
+        "announcements": challenge.announcements.all(),
+        "form": form,
+    }
+    if isinstance(user := request.user, User):
+        context |= {
+            "team": teams.team_of(user, challenge),
+            "registration": challenge.registrations.filter(user=user).first(),
+            "may_register": registration.status_on_registering(user, challenge),
+            "invitations": registration.invitations_for(user, challenge).exclude(team=None),
+            "listed_organizer": challenge.organizers.filter(pk=user.pk).exists(),
+        }
+    return render(request, "challenge.html", context)
+
+
+@login_required
+def team_page(request: HttpRequest, challenge: str) -> HttpResponse:
+    found, user = lookups.challenge(request.user, challenge), signed_in(request)
+    team = teams.require_team(user, found)
+    invite = InvitationForm(posted(request, "invite"))
+    rename = TeamNameForm(posted(request, "rename"), initial={"team_name": team.name})
+    match request.POST.get("act"):
+        case None:
+            done = False
+        case "invite":
+            done = handled(
+                request,
+                invite,
+                lambda d: registration.invite(challenge=found, who=d["who"], by=user, team=team),
+            )
+        case "rename":
+            done = handled(request, rename, lambda data: teams.rename(team, data["team_name"]))
+        case "withdraw":
+            registration.withdraw(picked(request, team.invitations.all()), by=user)
+            done = True
+        case "leave":
+            teams.leave(user, found)
+            return redirect(found)
+        case _:
+            raise unknown_act()
+    if done:
+        return redirect(request.path)
+    context = {
+        "team": teams.require_team(user, found),
+        "members": team.memberships.select_related("user"),
+        "invitations": team.invitations.filter(withdrawn=False).select_related("user"),
+        "notices": team.notices.all(),
+        "invite": invite,
+        "rename": rename,
+    }
+    return render(request, "team.html", frame(request, found) | context)

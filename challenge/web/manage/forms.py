@@ -1,0 +1,160 @@
+"""Organizers' forms."""
+
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from challenge.domain.moderation import Decision
+from challenge.models import Announcement, Challenge, Grant, Page, Phase, Submission, Task, Team
+from challenge.presets import PRESETS
+from challenge.web.requests import zone_named
+from evaluation import kinds
+
+
+def reason_field(help_text: str, *, required: bool = True) -> forms.CharField:
+    return forms.CharField(
+        max_length=2_000, required=required, help_text=help_text, widget=forms.Textarea({"rows": 2})
+    )
+
+
+def kind_field() -> forms.ChoiceField:
+    return forms.ChoiceField(choices=lambda: [(kind, kind) for kind in kinds.installed()])
+
+
+class PartForm(forms.ModelForm[Any]):
+    """Its times are read in the zone that they were shown in, even if the reader's has changed since."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._values: dict[str, Any] = {}
+        zone = timezone.get_current_timezone_name()
+        for field in list(self.fields.values()):
+            if isinstance(field, forms.DateTimeField):
+                field.widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, "%Y-%m-%dT%H:%M:%S")
+                field.label, field.show_hidden_initial = (
+                    f"{field.label} ({self.data.get('zone', zone)})",
+                    False,
+                )
+                self.fields["zone"] = forms.CharField(widget=forms.HiddenInput, initial=zone, required=False)
+
+    def full_clean(self) -> None:
+        with timezone.override(zone_named(self.data.get("zone", ""))):
+            super().full_clean()
+            if self.is_bound and not self._errors:  # type: ignore[attr-defined]
+                names = self.changed_data if self.instance.pk else self.fields
+                self._values = {
+                    name: self.cleaned_data[name] for name in names if name in (self._meta.fields or ())
+                }
+
+    def values(self) -> dict[str, Any]:
+        """All the fields of a new row; of an old one, those that were changed."""
+        return self._values
+
+
+class NewChallengeForm(PartForm):
+    preset = forms.ChoiceField(
+        choices=[(name, words) for name, (words, _) in PRESETS.items()],
+        label="Start from",
+        widget=forms.RadioSelect,
+        initial="blank",
+    )
+
+    class Meta:
+        model = Challenge
+        fields = ["title", "slug"]
+
+
+class ChallengeForm(PartForm):
+    class Meta:
+        model = Challenge
+        fields = ["title", "summary", "description", "rules", "admission", "team_size"]
+
+
+class PageForm(PartForm):
+    class Meta:
+        model = Page
+        fields = ["title", "slug", "text"]
+
+
+class TaskForm(PartForm):
+    kind = kind_field()
+
+    class Meta:
+        model = Task
+        fields = ["title", "slug", "kind", "description"]
+
+
+class PhaseForm(PartForm):
+    class Meta:
+        model = Phase
+        fields = [
+            *(
+                "title",
+                "slug",
+                "opens_at",
+                "closes_at",
+                "daily_quota",
+                "total_quota",
+                "feedback",
+                "primary_metric",
+            ),
+            *("private", "board_hidden", "frozen_at", "choice_closes_at", "reveal_at"),
+        ]
+
+
+class GrantForm(PartForm):
+    team = forms.ModelChoiceField(Team.objects.none())
+    reason = reason_field("The team is told. This replaces any earlier grant to it.")
+    field_order = ["team"]
+
+    class Meta:
+        model = Grant
+        fields = ["closes_at", "extra_daily", "extra_total"]
+
+    def __init__(self, data: Any, challenge: Challenge) -> None:
+        super().__init__(data, auto_id="grant_%s")
+        self.fields["team"] = forms.ModelChoiceField(
+            challenge.teams.filter(dissolved_at=None).order_by("name")
+        )
+
+
+class OwnRunForm(forms.Form):
+    file = forms.FileField(allow_empty_file=True)
+    role = forms.ChoiceField(
+        label="As",
+        choices=[
+            (Submission.Role.TEST, "A test, for organizers only"),
+            (Submission.Role.BASELINE, "A baseline, on the board"),
+        ],
+    )
+    method = forms.CharField(max_length=100, required=False, label="Method name")
+
+
+class TruthForm(forms.Form):
+    file = forms.FileField(required=False, allow_empty_file=True, help_text="A zip, tar.gz or single file.")
+    partial = forms.BooleanField(required=False, label="It holds only the files to replace or add")
+    folder = forms.CharField(
+        max_length=255,
+        required=False,
+        help_text="For such files: only if the truth has their names in several folders.",
+    )
+    reason = reason_field("Teams whose result changes are told, and the board's history shows it.")
+    announced = forms.BooleanField(
+        required=False, initial=True, label="Say on the board that a correction is under way"
+    )
+
+
+class DecisionForm(forms.Form):
+    decision = forms.ChoiceField(choices=[(decision, decision) for decision in Decision])
+    reason = reason_field("")
+
+
+class AnnouncementForm(forms.ModelForm[Announcement]):
+    class Meta:
+        model = Announcement
+        fields = ["title", "text"]
+
+
+class OrganizerForm(forms.Form):
+    username = forms.CharField(max_length=150)

@@ -1,0 +1,76 @@
+"""Running one phase: its settings, the organizers' own runs, grants and the reveal."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+
+from challenge.domain import moderation, phases, reveals, submitting, visibility
+from challenge.models import Challenge, Phase, Submission
+from challenge.web.manage import forms, setup
+from challenge.web.manage.access import for_organizers
+from challenge.web.requests import go, handled, posted, signed_in, unknown_act
+
+
+def phase_of(challenge: Challenge, pk: int) -> Phase:
+    return get_object_or_404(Phase, task__challenge=challenge, pk=pk)
+
+
+@for_organizers
+def edit_phase(request: HttpRequest, challenge: Challenge, phase: int) -> HttpResponse:
+    found = phase_of(challenge, phase)
+    return setup.edit(request, challenge, forms.PhaseForm, found, f"{found.task.title}, {found.title}")
+
+
+@for_organizers
+def phase_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpResponse:
+    found, user = phase_of(challenge, phase), signed_in(request)
+    upload = forms.OwnRunForm(posted(request, "upload"), request.FILES if posted(request, "upload") else None)
+    grant = forms.GrantForm(posted(request, "grant"), challenge)
+
+    def submit(data: dict[str, Any]) -> None:
+        role = Submission.Role(data["role"])
+        data["receipt"] = submitting.submit(
+            phase=found, by=user, content=data["file"], details=data, role=role
+        )
+
+    match request.POST.get("act"):
+        case None:
+            pass
+        case "upload":
+            if handled(request, upload, submit):
+                return go(request, upload.cleaned_data["receipt"].submission.get_absolute_url())
+        case "grant":
+            if handled(
+                request,
+                grant,
+                lambda d: moderation.grant(found, d["team"], grant.values(), reason=d["reason"], by=user),
+            ):
+                return redirect(request.path)
+        case "reveal":
+            if not reveals.request(found, by=user):
+                messages.info(request, "The reveal waits, and happens as soon as nothing is in its way.")
+            return redirect(request.path)
+        case "force":
+            reveals.force(found, reason=request.POST.get("reason", "").replace("\0", ""), by=user)
+            return redirect(request.path)
+        case _:
+            raise unknown_act()
+    now = timezone.now()
+    context = {
+        "challenge": challenge,
+        "phase": found,
+        "upload": upload,
+        "upload_limit": settings.UPLOAD_LIMIT_BYTES,
+        "runs": visibility.listed_runs(user, found, None),
+        "metrics": found.protocol.metrics if found.protocol else [],
+        "grant": grant,
+        "grants": found.grants.select_related("team"),
+        "obstacles": reveals.obstacles(found, at=now),
+        "waiting": found.reveal_at and found.reveal_at <= now,
+        "has_private": found.protocol and phases.private_split(found, found.protocol),
+    }
+    return render(request, "manage/phase.html", context)

@@ -1,0 +1,125 @@
+"""A phase's truth and settings, and re-scoring when they change. The admin panel shows this page too."""
+
+from collections import Counter
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from challenge.domain import (
+    audit,
+    checklist,
+    evaluations,
+    files,
+    jobs,
+    previews,
+    protocols,
+    rescoring,
+    rubrics,
+)
+from challenge.models import Challenge, Evaluation, Phase, Protocol, User
+from challenge.web.manage.access import for_organizers
+from challenge.web.manage.forms import TruthForm
+from challenge.web.manage.phases import phase_of
+from challenge.web.manage.settings_form import SettingsForm
+from challenge.web.requests import go, handled, picked, posted, signed_in, unknown_act
+from evaluation import wording
+
+
+@for_organizers
+def truth_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpResponse:
+    return serve_truth_page(request, phase_of(challenge, phase), "manage/truth.html", {})
+
+
+@require_safe
+@for_organizers
+def truth_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
+    found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
+    audit.record(signed_in(request), "truth.downloaded", found)
+    return files.download(found.truth, found.truth_name)
+
+
+def serve_truth_page(
+    request: HttpRequest, phase: Phase, template: str, context: dict[str, Any]
+) -> HttpResponse:
+    user, data = signed_in(request), posted(request, "upload")
+    form = TruthForm(data, request.FILES if data else None)
+    verifier_form = SettingsForm(data, phase.task.kind, protocols.current_settings(phase))
+    if phase.protocol is None:
+        del form.fields["partial"], form.fields["folder"]
+    if not protocols.has_entries(phase):
+        del form.fields["reason"], form.fields["announced"]
+
+    def upload(data: dict[str, Any]) -> None:
+        protocols.upload_truth(
+            phase=phase,
+            by=user,
+            content=data["file"],
+            settings=verifier_form.values(),
+            replaces_in=data["folder"] if data.get("partial") else None,
+            reason=data.get("reason", ""),
+            announced=data.get("announced", True),
+        )
+
+    if data:
+        if handled(request, verifier_form, lambda _: None) and handled(request, form, upload):
+            return go(request, request.path)
+    elif request.method == "POST":
+        _act(request, phase, user)
+        return go(request, request.path)
+    return render(request, template, context | _state(phase) | {"form": form, "verifier_form": verifier_form})
+
+
+def _act(request: HttpRequest, phase: Phase, user: User) -> None:
+    match request.POST.get("act"):
+        case "stop":
+            protocols.cancel_validation(phase, by=user)
+        case "retry":
+            count = evaluations.retry_failed(phase, Evaluation.objects.all(), by=user)
+            messages.success(request, f"Retrying {wording.count(count, 'run')}.")
+        case "back":
+            reason = request.POST.get("reason", "").replace("\0", "")
+            rescoring.go_back(picked(request, phase.protocols.all()), by=user, reason=reason)
+        case "waive":
+            rescoring.waive(picked(request, phase.submissions.all()), by=user)
+        case "switch":
+            rescoring.switch(picked(request, phase.rescores.all()), by=user)
+            messages.success(request, "Switched. The board now shows the new scores.")
+        case "cancel":
+            rescoring.cancel(picked(request, phase.rescores.all()), by=user)
+        case _:
+            raise unknown_act()
+
+
+def _state(phase: Phase) -> dict[str, Any]:
+    # In this order, so that a validation which ends meanwhile is seen as still going, or as its outcome.
+    last = phase.truth_uploads.last()
+    rescore = rescoring.under_way(phase)
+    phase.refresh_from_db()
+    state: dict[str, Any] = {
+        "challenge": phase.challenge,
+        "phase": phase,
+        "last": last,
+        "standing": last and jobs.standing(last.jobs.all()),
+        "validating": last and last.status == last.Status.VALIDATING,
+        "rescore": rescore,
+        "protocols": phase.protocols.order_by("-created_at"),
+        "upload_limit": settings.UPLOAD_LIMIT_BYTES,
+    }
+    if phase.protocol is not None:
+        rubric = rubrics.of(phase.protocol)
+        groups = Counter(pair for case in rubric.manifest.cases for pair in case.groups.items())
+        state |= {
+            "rubric": rubric,
+            "groups": sorted(groups.items()),
+            "other_version": checklist.other_version(phase, phase.protocol),
+            "failed": phase.protocol.evaluations.filter(status=Evaluation.Status.FAILED).count(),
+        }
+    if rescore is not None:
+        state["progress"] = progress = rescoring.progress(rescore)
+        state["preview"] = previews.preview(rescore) if progress.done == progress.total else None
+    return state

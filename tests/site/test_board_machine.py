@@ -1,0 +1,185 @@
+"""Random submitting, finishing, choosing, moderating and re-scoring, against a model that shares no code."""
+
+import random
+from dataclasses import dataclass
+
+import pytest
+from django.core.files.base import ContentFile
+from django.utils import timezone
+
+from challenge.domain import boards, moderation, protocols, rescoring, runs, setup, submitting
+from challenge.domain.moderation import Decision
+from challenge.domain.refusals import Refused
+from challenge.models import Evaluation, Phase, Submission, User
+from tests.site.world import references
+from tests.support.files import zipped
+
+
+@dataclass
+class Run:
+    id: object
+    team: str
+    number: int | None  # None is invalid.
+    sent: int
+    frozen: bool
+    off: bool = False
+
+
+class Machine:
+    def __init__(self, world, seed):
+        self.world, self.random, self.clock = world, random.Random(seed), 0
+        self.split = seed % 2 == 0  # Else the whole phase is private.
+        self.phase = world.phase(self.files(3, 6), daily_quota=None, private=not self.split)
+        self.people = {name: world.participant(self.phase, name) for name in ("ann", "bob", "cy")}
+        self.by = world.organizer(self.phase).user
+        User.objects.update(wants_mail=False)
+        self.truth, self.coming, self.frozen = (3, 6), None, False
+        self.runs, self.chosen, self.teams_off, self.truth_of = (
+            {},
+            {},
+            set(),
+            {self.phase.protocol_id: (3, 6)},
+        )
+
+    def files(self, public, private):
+        return (
+            references(public, private)
+            if self.split
+            else {"references.csv": f"id,value\na,{private}".encode()}
+        )
+
+    def some_run(self):
+        if not self.runs:
+            raise Refused("no-run", "There is none yet.")
+        run = self.random.choice(list(self.runs.values()))
+        return run, Submission.objects.get(pk=run.id)
+
+    def submit(self):
+        team, number = self.random.choice(list(self.people)), self.random.choice([None, *range(10)])
+        content = ContentFile(str(number).encode(), "run.txt")
+        id_ = submitting.submit(phase=self.phase, by=self.people[team].user, content=content).submission.pk
+        self.runs.setdefault(id_, Run(id_, team, number, 0, self.frozen)).sent = self.clock
+
+    def finish(self):
+        for _ in range(self.random.choice([1, 2, 5, 50])):
+            if not self.world.runner.run_next():
+                break
+
+    def cancel(self):
+        run, submission = self.some_run()
+        runs.cancel(submission, by=self.people[run.team].user)
+        del self.runs[run.id]
+
+    def choose(self):
+        (run, submission), chosen = self.some_run(), self.random.random() < 0.8
+        runs.choose(submission, by=self.people[run.team].user, chosen=chosen)
+        if chosen or self.chosen.get(run.team) == run.id:
+            self.chosen[run.team] = run.id if chosen else None
+
+    def moderate_run(self):
+        (run, submission), decision = self.some_run(), self.decision()
+        moderation.decide_run(submission, decision, reason="Because.", by=self.by)
+        run.off = decision != Decision.RESTORE
+
+    def moderate_team(self):
+        team = self.random.choice(sorted(self.teams_off) or list(self.people))
+        decision = Decision.RESTORE if self.teams_off else self.decision()
+        moderation.decide_team(self.people[team].team, decision, reason="Because.", by=self.by)
+        self.teams_off = set() if decision == Decision.RESTORE else {team}
+
+    def decision(self):
+        return self.random.choice([Decision.HIDE, Decision.DISQUALIFY, Decision.RESTORE, Decision.RESTORE])
+
+    def freeze(self):
+        if not self.frozen and len(self.runs) > 5:
+            setup.save(self.phase, {"frozen_at": timezone.now()}, by=self.by)
+            self.frozen = True
+
+    def rescore(self):
+        if rescore := rescoring.under_way(self.phase):
+            if self.random.random() < 0.1:
+                return rescoring.cancel(rescore, by=self.by)
+            rescoring.switch(rescore, by=self.by)
+            self.truth = self.truth_of.setdefault(rescore.new_id, self.coming)
+        elif len(self.truth_of) > 1 and self.random.random() < 0.4:
+            earlier = self.phase.protocols.get(pk=self.random.choice(list(self.truth_of)))
+            rescoring.go_back(earlier, by=self.by, reason="Because.")
+        else:
+            truth = self.random.randrange(10), self.random.randrange(10)
+            content = ContentFile(zipped(self.files(*truth)), "truth.zip")
+            protocols.upload_truth(
+                phase=self.phase, by=self.by, content=content, settings={}, reason="Because."
+            )
+            self.coming = truth
+        return None
+
+    def expected(self):
+        """Only which runs have finished is taken from the site."""
+        done = Evaluation.objects.filter(protocol=self.phase.protocol_id).exclude(
+            status__in=["queued", "running"]
+        )
+        done = set(done.values_list("submission", flat=True))
+        public, private = self.truth
+        found = {"public": [], "frozen": [], "private": []}
+        for team in self.people.keys() - self.teams_off:
+            own = [
+                r
+                for r in self.runs.values()
+                if r.team == team and r.id in done and r.number is not None and not r.off
+            ]
+            by_public = sorted(own, key=lambda run: abs(run.number - public)) if self.split else []
+            by_latest = sorted(own, key=lambda run: -run.sent)
+            for board, order, value in (
+                ("public", by_public, public),
+                ("frozen", [run for run in by_public if self.frozen and not run.frozen], public),
+                (
+                    "private",
+                    [run for run in own if run.id == self.chosen.get(team)] + by_public + by_latest,
+                    private,
+                ),
+            ):
+                found[board] += [
+                    (abs(run.number - value), list(self.runs).index(run.id), run.id) for run in order[:1]
+                ]
+        return {
+            board: [(1 + sum(other[0] < gap for other in rows), id_, gap) for gap, _, id_ in sorted(rows)]
+            for board, rows in found.items()
+        }
+
+    def step(self):
+        self.clock += 1
+        acts = [self.submit, self.finish, self.rescore, self.choose, self.moderate_run]
+        acts += [self.moderate_team, self.cancel, self.freeze]
+        [act] = self.random.choices(acts, [6, 6, 4, 3, 2, 1, 1, 0.5])
+        try:
+            act()
+        except Refused:
+            act = None
+        self.phase = Phase.objects.get()
+        stored = {
+            board: [
+                (r.rank, r.submission_id, r.metrics["gap"])
+                for r in boards.rows(self.phase, self.phase.protocol, board)
+            ]
+            for board in ("public", "frozen", "private")
+        }
+        assert stored == self.expected(), f"step {self.clock}, {act}"
+        return act and act.__name__
+
+
+def play(world, seed, steps):
+    machine = Machine(world, seed)
+    done = {machine.step() for _ in range(steps)}
+    assert done >= {"submit", "finish", "choose", "moderate_run", "rescore"}
+    assert machine.phase.rescores.filter(state="switched").exists()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_stored_boards_equal_boards_computed_from_scratch(world, seed):
+    play(world, seed, 150)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(2, 14))
+def test_many_more_games(world, seed):
+    play(world, seed, 250)

@@ -1,0 +1,217 @@
+"""Plants markers, then walks every route that the resolver knows, and all mail, as every kind of reader.
+
+A route fails the walk unless some reader gets its content, or it is listed here as having none.
+"""
+
+import json
+import re
+import zipfile
+
+import pytest
+from django.apps import apps
+from django.core.files.base import ContentFile
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+from challenge.domain import jobs, protocols, reveals
+from challenge.models import AuditEvent, Page, SiteSettings, Submission
+from tests.site.world import close, quiz
+from tests.support.files import zipped
+
+# The length of an answer is its score. Each split has two cases, so that its mean is a marker of its own.
+LENGTHS = {"open": 5000, "open2": 6110, "closed": 7000, "closed2": 8554}
+PUBLIC_SCORE, PUBLIC_CASE, PRIVATE_SCORE, PRIVATE_CASE = "5555.0", "5000.0", "7777.0", "7000.0"
+PUBLIC_KEY, PRIVATE_KEY, COMING_KEY = "OPEN-KEY", "CLOSED-KEY", "COMING-KEY"
+THE_RUN = {"ANNS-ANSWER", "ANNS-NOTES", "ANNS-REASON"}
+MARKERS = {
+    PUBLIC_SCORE,
+    PUBLIC_CASE,
+    PRIVATE_SCORE,
+    PRIVATE_CASE,
+    PUBLIC_KEY,
+    PRIVATE_KEY,
+    COMING_KEY,
+    *THE_RUN,
+}
+SPLITS = b"id,split\nopen,public\nopen2,public\nclosed,private\nclosed2,private\n"
+
+ONLY_ACTS = {
+    "join",
+    "invitation",
+    "upload",
+    "run-act",
+    "manage-decide",
+    "mail-preference",
+    "revoke-token",
+    "submit",
+}
+NO_CONTENT = {
+    *(
+        "setup",
+        "api-root",
+        "account_confirm_login_code",
+        "account_set_password",
+        "account_confirm_reauthentication_code",
+    ),
+    *("login", "logout", "autocomplete", "view_on_site", "admin redirect"),
+}
+ACTS = "upload stop retry back waive switch cancel choose describe"
+
+
+def allowed(role, feedback, revealed):
+    """The rule, written out."""
+    if role in ("organizer", "admin"):
+        return MARKERS
+    level = ["none", "summary", "cases", "full"].index(feedback)
+    shown = {PUBLIC_SCORE} if level or revealed else set()
+    shown |= {PRIVATE_SCORE} if revealed else set()
+    if role == "participant":
+        shown |= THE_RUN
+        for least, public, private in ((2, PUBLIC_CASE, PRIVATE_CASE), (3, PUBLIC_KEY, PRIVATE_KEY)):
+            if level >= least:
+                shown |= {public, private} if revealed else {public}
+    return shown
+
+
+def routes(patterns=None, prefix=""):
+    for each in get_resolver().url_patterns if patterns is None else patterns:
+        pattern = prefix + str(each.pattern).strip("^$")
+        if isinstance(each, URLResolver):
+            yield from routes(each.url_patterns, pattern)
+        else:
+            yield each.name or "admin redirect", pattern
+
+
+def addresses(pattern, values):
+    """A parameter that is not known here fails the test."""
+    if match := re.match(r"admin/challenge/(\w+)/<", pattern):
+        values = values | {
+            name: [apps.get_model("challenge", match[1]).objects.first().pk] for name in ("object_id", "id")
+        }
+    parameter = re.search(r"\(\?P<(\w+)>[^)]*\)|<((?:\w+:)?\w+)>", pattern)
+    if parameter is None:
+        return [f"/{pattern}"]
+    name = parameter[1] or parameter[2]
+    choices = values[name] if name in values else values[name.rpartition(":")[2]]
+    return [
+        url for value in choices for url in addresses(pattern.replace(parameter[0], str(value), 1), values)
+    ]
+
+
+def truth(closed=PRIVATE_KEY):
+    files = quiz(open=PUBLIC_KEY, open2="", closed=closed, closed2="") | {"splits.csv": SPLITS}
+    return ContentFile(zipped(files, zipfile.ZIP_STORED), "truth.zip")
+
+
+def plant(world, feedback):
+    phase = world.phase(None, kind="quiz", feedback=feedback)
+    protocols.upload_truth(phase=phase, by=None, content=truth(), settings={})
+    ann, olga = world.participant(phase), world.organizer(phase)
+    world.work()
+    answers = {case: "ANNS-ANSWER".ljust(length, "x") for case, length in LENGTHS.items()}
+    run = ann.submit(phase, json.dumps(answers), "answers.json", description="ANNS-NOTES")
+    world.work()
+    olga.decide(run, "verified", "ANNS-REASON")
+    protocols.upload_truth(phase=phase, by=None, content=truth(COMING_KEY), settings={}, reason="A mistake.")
+    world.work()
+    page = Page.objects.create(challenge=phase.challenge, slug="about", title="About", text="Text.")
+    SiteSettings.objects.create(pk=1)
+    jobs.report_alive("tests", ["cpu"])
+    readers = {
+        "stranger": None,
+        "participant": ann,
+        "rival": world.participant(phase, "bob"),
+        "other organizer": world.organizer(world.phase(None, challenge="other"), "otto"),
+        "organizer": olga,
+        "admin": world.admin(),
+    }
+    values = {
+        "challenge": ["c"],
+        "task": ["quiz"],
+        "int:task": [phase.task_id],
+        "phase": [phase.pk],
+        "page": ["about"],
+        "int:page": [page.pk],
+        "team": [ann.team.pk],
+        "protocol": [protocol.pk for protocol in phase.protocols.all()],
+        "name": ["open.txt", "closed.txt"],
+        "app_label": ["challenge"],
+        **{name: [run] for name in ("submission", "id")},
+        **{name: [1] for name in ("token", "code", "key", "uidb36", "content_type_id", "object_id", "url")},
+    }
+    return phase, readers, {(name, url) for name, pattern in routes() for url in addresses(pattern, values)}
+
+
+def client_of(person):
+    """With both a session and a token."""
+    client = Client(headers=person.headers if person else {})
+    if person:
+        client.force_login(person.user)
+    return client
+
+
+def found_in(text):
+    return {marker for marker in MARKERS if marker in text}
+
+
+@pytest.mark.parametrize("feedback", ["none", "summary", "cases", "full"])
+def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback):
+    phase, readers, walk = plant(world, feedback)
+    for revealed in (False, True):
+        if revealed:
+            close(phase)
+            reveals.force(phase, reason="It is time.", by=readers["organizer"].user)
+            world.work()
+        answered = set()
+        for role, person in readers.items():
+            client, rule, seen = client_of(person), allowed(role, feedback, revealed), set()
+            for name, url in sorted(walk):
+                takes_split = url.startswith(("/submissions/", "/api/", "/challenges/c/tasks/"))
+                for query in ("", "?split=public", "?split=private", "?split=all")[: 4 if takes_split else 1]:
+                    response = client.get(url + query)
+                    assert response.status_code < 500, url
+                    markers = found_in(f"{response.headers} {response.getvalue().decode('latin-1')}")
+                    assert markers <= rule, f"{role} sees {markers - rule} at {url}{query}"
+                    seen |= markers
+                    if response.status_code == 200 or (
+                        name.endswith(("_add", "_delete")) and role == "admin"
+                    ):
+                        answered.add(name)
+            assert seen == rule, role
+            inbox = [mail for mail in mailoutbox if person and person.user.email in mail.to]
+            assert found_in(" ".join(mail.subject + mail.body for mail in inbox)) <= rule, role
+        assert {name for name, _ in walk} - answered == ONLY_ACTS | NO_CONTENT
+    assert PRIVATE_SCORE not in " ".join(mail.body for mail in mailoutbox)
+    assert (PUBLIC_SCORE in mailoutbox[0].body) == (feedback != "none")
+
+
+def test_only_organizers_act_on_a_challenge_and_only_its_team_on_a_run(world):
+    phase, readers, walk = plant(world, "full")
+    events, run = AuditEvent.objects.count(), list(Submission.objects.values())
+    fields = {"id": phase.rescores.get().pk, "decision": "hidden", "reason": "Mine.", "method": "Mine"}
+    for role in ("stranger", "participant", "rival", "other organizer"):
+        client = client_of(readers[role])
+        for _, url in sorted(walk):
+            if (
+                "/manage/" in url
+                or url.startswith("/admin/challenge/")
+                or (role != "participant" and "/submissions/" in url)
+            ):
+                for act in ACTS.split() if url.endswith(("/truth/", "/act/")) else ["save"]:
+                    response = client.post(url, fields | {"act": act})
+                    assert response.status_code in (401, 403, 404, 405) or "login" in response.url, (
+                        role,
+                        url,
+                    )
+    assert (AuditEvent.objects.count(), list(Submission.objects.values())) == (events, run)
+
+
+def test_another_challenges_things_cannot_be_reached_through_ones_own(world):
+    _, readers, walk = plant(world, "full")
+    client = client_of(readers["other organizer"])
+    through_own = [
+        url.replace("/c/", "/other/") for _, url in walk if re.search(r"/manage/\w+/[0-9a-f-]+/", url)
+    ]
+    assert len(through_own) >= 9
+    for url in through_own:
+        assert {client.get(url).status_code, client.post(url).status_code} <= {404, 405}, url
