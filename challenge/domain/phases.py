@@ -27,7 +27,7 @@ def current(task: Task) -> Phase | None:
     """The open phase that opened last, else the last that has closed, else the next to open."""
     now, phases = timezone.now(), list(task.phases.all())
     begun = [phase for phase in phases if phase.opens_at <= now]
-    candidates = [phase for phase in begun if not _past(deadline(phase, None), now)] or begun or phases[:1]
+    candidates = [phase for phase in begun if not has_closed(phase, at=now)] or begun or phases[:1]
     return candidates[-1] if candidates else None
 
 
@@ -39,6 +39,10 @@ def deadline(phase: Phase, team: Team | None) -> datetime | None:
     """When the team's last upload must have been received. A reveal ends every extension."""
     own = phase.closes_at and max(phase.closes_at, grant(phase, team).closes_at or phase.closes_at)
     return min(filter(None, (own, phase.revealed_at)), default=None)
+
+
+def has_closed(phase: Phase, *, at: datetime) -> bool:
+    return _past(deadline(phase, None), at)
 
 
 def choice_deadline(phase: Phase, team: Team | None) -> datetime | None:

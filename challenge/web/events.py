@@ -1,7 +1,11 @@
 """Audit events in words."""
 
+from datetime import datetime
+from typing import Any
+
 from challenge.domain.audit import describe_change
-from challenge.models import AuditEvent, Sanction
+from challenge.domain.phases import moment
+from challenge.models import AuditEvent, Sanction, User
 
 _ABOUT_THE_PHASE = {
     "rescore.switched": "Every run was re-scored.",
@@ -41,5 +45,18 @@ def reason(event: AuditEvent) -> str:
 
 
 def changes(event: AuditEvent) -> list[str]:
-    values = [describe_change(name, event.before, event.after) for name in {**event.before, **event.after}]
+    before, after = (
+        {name: _readable(name, v) for name, v in side.items()} for side in (event.before, event.after)
+    )
+    values = [describe_change(name, before, after) for name in {**before, **after}]
     return [*values, *(event.text.changes.splitlines() if hasattr(event, "text") else [])]
+
+
+def _readable(name: str, value: Any) -> Any:
+    if value is None:
+        return None
+    if name.endswith("_at"):
+        return moment(datetime.fromisoformat(value))
+    if name == "user":
+        return User.objects.get(pk=value).username
+    return value[:8] if name in ("protocol", "file") else value

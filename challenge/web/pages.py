@@ -80,7 +80,7 @@ def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
 def _entry(request: HttpRequest, phase: Phase) -> dict[str, Any]:
     team, now = teams.team_of(request.user, phase.challenge), timezone.now()
     if team is None:
-        return {}
+        return {"closed": phases.has_closed(phase, at=now)}
     obstacle = None
     try:
         teams.require_not_disqualified(team)

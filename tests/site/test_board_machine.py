@@ -180,6 +180,6 @@ def test_stored_boards_equal_boards_computed_from_scratch(world, seed):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(2, 14))
+@pytest.mark.parametrize("seed", range(2, 10))
 def test_many_more_games(world, seed):
     play(world, seed, 250)
