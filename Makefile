@@ -19,11 +19,11 @@ lint: install
 test: lint
 	tests/install-programs.sh
 	$(BIN)/pytest -n 2 --dist loadfile
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest tests/site
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 tests/site
 
 test-long: install
 	tests/install-programs.sh
-	$(BIN)/pytest -m long -rP
+	$(BIN)/pytest -n 2 -m long
 
 benchmark: install
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt

@@ -83,6 +83,8 @@ class PhaseForm(forms.ModelForm[Phase]):
         super().__init__(*arguments, **options)
         if self.instance.pk:
             self.fields["task"].disabled = True
+            for name in self.fields.keys() - {"task", "truth", "settings"}:
+                self.fields[name].show_hidden_initial = True  # A stale form then undoes no other change.
             self.initial["settings"] = protocols.current_settings(self.instance) or None
 
     @property

@@ -8,12 +8,23 @@ from allauth.account.models import EmailAddress
 from django.contrib.admin.models import LogEntry
 from django.core import signing
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
+from django.utils.crypto import salted_hmac
 
 from challenge.domain import audit, phases
 from challenge.domain.refusals import Conflict
-from challenge.models import ApiToken, Challenge, Invitation, Mail, Notice, Submission, Team, User
+from challenge.models import (
+    ApiToken,
+    Challenge,
+    FormerAddress,
+    Invitation,
+    Mail,
+    Notice,
+    Submission,
+    Team,
+    User,
+)
 
 _SETUP_SALT = "first-admin"
 
@@ -75,6 +86,9 @@ def delete(user: User, *, by: User) -> None:
     """Erase the person, and keep their runs, so that every board stays whole."""
     if user.is_superuser and not User.objects.filter(is_superuser=True, is_active=True).exclude(pk=user.pk):
         raise Conflict("last-admin", "This is the site's last admin. Make another first.")
+    for organized in user.organized.all():
+        if organized.organizers.count() == 1:
+            raise Conflict("last-organizer", f"{organized} would have no organizer. Add another first.")
     challenges = Challenge.objects.filter(registrations__user=user).order_by("pk")
     for challenge in challenges:
         phases.lock_all(challenge)
@@ -85,6 +99,9 @@ def delete(user: User, *, by: User) -> None:
         team.save(update_fields=["name"])
     Submission.objects.filter(team__in=own).update(description="", paper_url="", code_url="")
     addresses = EmailAddress.objects.filter(user=user)
+    FormerAddress.objects.bulk_create(
+        FormerAddress(user=user, digest=digest) for digest in _address_digests(user)
+    )
     verified = addresses.filter(verified=True).values_list(Lower("email"))
     invitations = Invitation.objects.filter(Q(user=user) | Q(email__in=verified) | Q(team__in=own))
     audit.erase_texts(
@@ -101,6 +118,18 @@ def delete(user: User, *, by: User) -> None:
     blank.set_unusable_password()
     blank.save()
     audit.record(by, "user.deleted", user)
+
+
+def former_selves(user: User) -> QuerySet[User]:
+    """Deleted accounts that had one of this user's addresses."""
+    return User.objects.filter(
+        pk__in=FormerAddress.objects.filter(digest__in=_address_digests(user)).values("user")
+    )
+
+
+def _address_digests(user: User) -> list[str]:
+    own = EmailAddress.objects.filter(Q(verified=True) | Q(primary=True), user=user)
+    return [salted_hmac("former-address", each.email.lower(), algorithm="sha256").hexdigest() for each in own]
 
 
 def _teams_of_one(user: User) -> list[Team]:

@@ -83,13 +83,8 @@ def _contenders(
     phase: Phase, protocol: Protocol, team: Team | None
 ) -> list[tuple[UUID | None, Sequence[_Run]]]:
     """Each team with the runs that may count for it, and each baseline by itself."""
-    # A team that dissolves leaves the boards that are still being played for, so that nobody holds two rows.
-    extant = Q(team__dissolved_at=None)
-    if end := phases.deadline(phase, None):
-        extant |= Q(team__dissolved_at__gt=end)
-    submissions = phase.submissions.filter(
-        Q(extant, team__sanction=Sanction.NONE) | Q(role=Submission.Role.BASELINE), sanction=Sanction.NONE
-    )
+    in_play = Q(team__sanction=Sanction.NONE) & ~Q(team__in=phase.departed.all())
+    submissions = phase.submissions.filter(in_play | Q(role=Submission.Role.BASELINE), sanction=Sanction.NONE)
     results = SplitResult.objects.filter(
         evaluation__protocol=protocol,
         evaluation__status=Evaluation.Status.SCORED,

@@ -48,7 +48,9 @@ def retry_failed(phase: Phase, evaluations: QuerySet[Evaluation], *, by: User) -
     failed, count = evaluations.filter(status=Status.FAILED), 0
     for protocol, priority in protocols_in_use(phase):
         for evaluation in (own := failed.filter(protocol=protocol)).select_related("submission"):
-            audit.record(by, "run.retried", evaluation.submission, after={"protocol": protocol})
+            run = evaluation.submission
+            public = protocol == phase.protocol and run.role != Submission.Role.TEST
+            audit.record(by, "run.retried", run, after={"protocol": protocol}, public=public)
         count += _start(own, priority)
     return count
 

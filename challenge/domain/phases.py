@@ -41,8 +41,8 @@ def deadline(phase: Phase, team: Team | None) -> datetime | None:
     return min(filter(None, (own, phase.revealed_at)), default=None)
 
 
-def has_closed(phase: Phase, *, at: datetime) -> bool:
-    return _past(deadline(phase, None), at)
+def has_closed(phase: Phase, *, at: datetime, team: Team | None = None) -> bool:
+    return _past(deadline(phase, team), at)
 
 
 def choice_deadline(phase: Phase, team: Team | None) -> datetime | None:

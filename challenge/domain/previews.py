@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from challenge.domain import boards, rubrics, visibility
+from challenge.domain import boards, phases, rubrics, visibility
 from challenge.models import Evaluation, Phase, Protocol, Rescore, SplitResult, Submission, Team
 from evaluation.contract import Values
 
@@ -48,7 +48,8 @@ class Preview:
 
 def preview(rescore: Rescore) -> Preview:
     old, new = rubrics.of(rescore.old), rubrics.of(rescore.new)
-    public = {id_ for split in ("public", "all") for id_ in new.splits.get(split, [])}
+    private = old.splits.get(phases.private_split(rescore.phase, rescore.old) or "", [])
+    public = set(new.splits.get(phases.public_split(rescore.phase, rescore.new) or "", []))
     rules = [
         {"verifier version": r.verifier_version} | r.settings | {f"model {k}": v for k, v in r.models.items()}
         for r in (old, new)
@@ -64,7 +65,7 @@ def preview(rescore: Rescore) -> Preview:
     return Preview(
         files=_changes(old.files, new.files),
         rules=_changes(rules[0], rules[1]),
-        made_public=[id_ for id_ in old.splits.get("private", []) if id_ in public],
+        made_public=[id_ for id_ in private if id_ in public],
         runs=_run_changes(rescore),
         ranks={board: changes for board, changes in ranks.items() if changes},
     )

@@ -38,12 +38,13 @@ class Quota:
 
 
 def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
-    """A team's own runs count, and so do those of its members' earlier teams."""
+    """A team's own runs count, and so do those that its members, past or present, brought to it."""
     start = datetime.combine(at.astimezone(UTC).date(), time.min, UTC)
     midnight = start + timedelta(days=1)
     borne = Submission.borne_by.through.objects.filter(user__in=team.memberships.values("user"))
+    ours = Q(team=team) | Q(pk__in=borne.values("submission")) | Q(pk__in=team.brought_runs.values("pk"))
     today, costly = Q(received_at__gte=start, received_at__lt=midnight), ~Q(charge=Submission.Charge.FREE)
-    used = phase.submissions.filter(Q(team=team) | Q(pk__in=borne.values("submission"))).aggregate(
+    used = phase.submissions.filter(ours).aggregate(
         today=Count("pk", filter=today & costly),
         total=Count("pk", filter=costly),
         uncharged=Count("pk", filter=today & ~Q(charge=Submission.Charge.CHARGED)),

@@ -11,9 +11,9 @@ from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
 
-from challenge.domain import audit, mail, phases, teams
+from challenge.domain import accounts, audit, mail, phases, teams
 from challenge.domain.refusals import Forbidden, NotFound, OverQuota, Refused
-from challenge.models import Challenge, Invitation, Registration, Team, User
+from challenge.models import AuditEvent, Challenge, Invitation, Registration, Submission, Team, User
 
 MOST_TEAM_INVITATIONS_A_DAY = 20
 Status = Registration.Status
@@ -28,7 +28,7 @@ def invitations_for(user: User, challenge: Challenge) -> QuerySet[Invitation]:
 def status_on_registering(user: User, challenge: Challenge) -> Status | None:
     """None if the user cannot register. A team's invitation does not stand in for the organizers'."""
     if challenge.admission == Challenge.Admission.OPEN or invitations_for(user, challenge).filter(team=None):
-        return Status.APPROVED
+        return Status.PENDING if _runs_in_a_former_life(user, challenge) else Status.APPROVED
     return Status.PENDING if challenge.admission == Challenge.Admission.APPROVAL else None
 
 
@@ -36,13 +36,20 @@ def status_on_registering(user: User, challenge: Challenge) -> Status | None:
 def register(*, challenge: Challenge, user: User, team_name: str = "", message: str = "") -> Registration:
     """The user has accepted the rules. If that admits them, `team_name` makes them a team of one."""
     phases.lock_all(challenge)
-    if challenge.organizers.filter(pk=user.pk).exists():
-        raise Forbidden("organizer", "Organizers can see the truth, so they cannot compete.")
+    once = AuditEvent.objects.filter(challenge=challenge, action="organizer.removed", before__user=user.pk)
+    if challenge.organizers.filter(pk=user.pk).exists() or once.exists():
+        raise Forbidden(
+            "organizer", "Organizers, past or present, have had the truth, so they cannot compete."
+        )
     registration = challenge.registrations.filter(user=user).first()
     if registration is None:
         status = status_on_registering(user, challenge)
         if status is None:
             raise Forbidden("invitation-only", "This challenge is by invitation only.")
+        for run in (earlier := _runs_in_a_former_life(user, challenge)):
+            run.borne_by.add(user)
+        if earlier:
+            message = f"A deleted account with this address took part as {earlier[0].team}.\n{message}"
         registration = Registration.objects.create(
             challenge=challenge, user=user, status=status, message=message
         )
@@ -111,6 +118,11 @@ def accept(invitation: Invitation, *, user: User) -> None:
     teams.move(user, to=invitation.team)
     if not Invitation.objects.filter(pk=invitation.pk, withdrawn=False).update(withdrawn=True):
         raise NotFound("withdrawn", "That invitation has been withdrawn.")
+
+
+def _runs_in_a_former_life(user: User, challenge: Challenge) -> QuerySet[Submission]:
+    former = accounts.former_selves(user)
+    return Submission.objects.filter(phase__task__challenge=challenge, borne_by__in=former).distinct()
 
 
 def _mail_invitation(invitation: Invitation, by: User) -> None:

@@ -1,6 +1,6 @@
 """Showing a phase's private scores, once its ranking is final."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models.functions import Now
@@ -20,12 +20,16 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
     ends = [
         phases.choice_deadline(phase, team) for team in (None, *(grant.team for grant in phase.grants.all()))
     ]
-    if ends[0] is None:
+    last = max(filter(None, ends), default=None)
+    if last is None:
         found.append("The phase has no deadline.")
-    elif (last := max(filter(None, ends))) >= at:
+    elif last >= at:
         found.append(f"Teams can upload or choose until {phases.moment(last)}.")
     runs = moderation.in_contention(protocol.evaluations.all())
+    # An arrival that is an hour old was cut off by a crash, and never acknowledged.
+    arriving = phase.arrivals.filter(received_at__gt=at - timedelta(hours=1), received_at__lte=last or at)
     for count, state in (
+        (arriving.count(), "being stored"),
         (runs.filter(status__in=Evaluation.UNFINISHED).count(), "still to be scored"),
         (runs.filter(status=Evaluation.Status.FAILED).count(), "failed, and to be retried"),
         (runs.filter(held=True).count(), "held for a decision"),

@@ -26,7 +26,7 @@ def valid_details(details: Mapping[str, str]) -> dict[str, str]:
 
 
 def note_download(submission: Submission, what: str, *, by: User) -> None:
-    """An organizer's download of a team's run, or of its Result, is audited."""
+    """An organizer's download of a team's run, its Result or an artifact is audited."""
     if submission.team is not None and not owns(by, submission):
         audit.record(by, f"{what}.downloaded", submission)
 
@@ -44,6 +44,10 @@ def describe(submission: Submission, details: Mapping[str, str], *, by: User) ->
     values = dict.fromkeys(DETAILS, "") | valid_details(details)
     if submission.verified:
         raise Conflict("verified", "This run was verified as it is described, so that cannot change.")
+    set_details(submission, values, by=by)
+
+
+def set_details(submission: Submission, values: Mapping[str, str], *, by: User) -> None:
     if submission.team is None:
         audit.change(by, f"{submission.role}.changed", submission, values)
     else:
@@ -68,6 +72,8 @@ def cancel(submission: Submission, *, by: User) -> None:
     submission.evaluations.update(status=Evaluation.Status.CANCELLED)
     Submission.objects.filter(pk=submission.pk).update(cancelled=True, chosen=False)
     quotas.settle(submission, scored=False)
+    if submission.team is None:
+        audit.record(by, f"{submission.role}.cancelled", submission)
 
 
 @transaction.atomic
@@ -95,4 +101,6 @@ def _lock(submission: Submission, by: User) -> tuple[Phase, Submission]:
     submission = phase.submissions.get(pk=submission.pk)
     if not owns(by, submission):
         raise Forbidden("not-yours", "Only its own team can do that to a run.")
+    if submission.team is not None:
+        teams.require_not_disqualified(submission.team)
     return phase, submission

@@ -122,6 +122,8 @@ def _require_no_truth(task: Task) -> None:
 def _require_rankable(phase: Phase, changed: Mapping[str, Any]) -> None:
     if "task" in changed:
         raise Conflict("fixed", "A phase keeps its task.")
+    if phase.revealed_at and {"opens_at", "closes_at", "private"} & changed.keys():
+        raise Conflict("revealed", "This phase has been revealed, so its dates and its privacy are fixed.")
     rescore = rescoring.under_way(phase)
     for protocol in filter(None, (phase.protocol, rescore.new if rescore else None)):
         protocols.require_metric(phase.primary_metric, protocol.metrics)

@@ -2,18 +2,19 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from django.core.files import File
-from django.db import transaction
+from django.db import DatabaseError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
 from challenge.domain import audit, boards, evaluations, files, phases, quotas, runs, teams, visibility
 from challenge.domain.refusals import Conflict
-from challenge.models import Evaluation, IdempotencyKey, Phase, Submission, Team, User
+from challenge.models import Arrival, Evaluation, IdempotencyKey, Phase, Submission, Team, User
 
 Role = Submission.Role
 
@@ -50,29 +51,38 @@ def submit(
     """
     received_at = timezone.now()
     files.require_size(content.size)
-    testing = visibility.organizes(by, phase.challenge) and not teams.team_of(by, phase.challenge)
-    upload = _Upload(
-        by=by,
-        role=role or (Role.TEST if testing else Role.ENTRY),
-        sha256=files.digest(content),
-        filename=content.name or "upload",
-        received_at=received_at,
-        key_sha256=hashlib.sha256(key.encode()).hexdigest() if key else None,
-        details=runs.valid_details(details or {}),
-    )
-    with transaction.atomic():  # So that a refusal stores nothing.
-        _admit(phases.lock(phase), upload)
-    files.store(content, upload.sha256)
-    with transaction.atomic():
-        phase = phases.lock(phase)  # Two uploads at once must not both take the last slot.
-        team, earlier = _admit(phase, upload)
-        if replayed := _by_key(phase, upload):
-            return Receipt(replayed, repeat=True)
-        submission = _send_again(phase, earlier, upload) if earlier else _create(phase, team, upload)
-        if upload.key_sha256:
-            IdempotencyKey.objects.create(
-                user=by, phase=phase, key_sha256=upload.key_sha256, submission=submission
-            )
+    arrival = Arrival.objects.create(phase=phase, received_at=received_at)
+    try:
+        testing = visibility.organizes(by, phase.challenge) and not teams.team_of(by, phase.challenge)
+        upload = _Upload(
+            by=by,
+            role=role or (Role.TEST if testing else Role.ENTRY),
+            details=runs.valid_details(details or {}),
+            sha256=files.digest(content),
+            filename=content.name or "upload",
+            received_at=received_at,
+            key_sha256=hashlib.sha256(key.encode()).hexdigest() if key else None,
+        )
+        with transaction.atomic():  # So that a refusal stores nothing.
+            _admit(phases.lock(phase), upload)
+        files.store(content, upload.sha256)
+        return _accept(phase, upload)
+    finally:
+        with suppress(DatabaseError):  # It expires by itself.
+            arrival.delete()
+
+
+@transaction.atomic
+def _accept(phase: Phase, upload: _Upload) -> Receipt:
+    phase = phases.lock(phase)  # Two uploads at once must not both take the last slot.
+    if replayed := _by_key(phase, upload):
+        return Receipt(replayed, repeat=True)
+    team, earlier = _admit(phase, upload)
+    submission = _send_again(phase, earlier, upload) if earlier else _create(phase, team, upload)
+    if upload.key_sha256:
+        IdempotencyKey.objects.create(
+            user=upload.by, phase=phase, key_sha256=upload.key_sha256, submission=submission
+        )
     return Receipt(submission, repeat=earlier is not None)
 
 
@@ -113,7 +123,9 @@ def _same_bytes(phase: Phase, team: Team | None, upload: _Upload) -> Submission 
 
 def _send_again(phase: Phase, submission: Submission, upload: _Upload) -> Submission:
     latest = max(submission.last_sent_at, upload.received_at)
-    Submission.objects.filter(pk=submission.pk).update(last_sent_at=latest, **upload.details)
+    Submission.objects.filter(pk=submission.pk).update(last_sent_at=latest)
+    if not submission.verified:
+        runs.set_details(submission, upload.details, by=upload.by)
     boards.refresh(phase, submission.team)
     return submission
 

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from challenge.domain import audit, boards, phases
 from challenge.domain.refusals import Conflict, Forbidden, Refused
-from challenge.models import Challenge, Membership, Registration, Sanction, Team, User
+from challenge.models import Challenge, Membership, Registration, Sanction, Submission, Team, User
 
 
 def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
@@ -65,12 +65,21 @@ def move(user: User, *, to: Team) -> None:
         )
     if former is not None:
         require_not_disqualified(former)
+    now = timezone.now()
+    for phase in locked:
+        if phases.has_closed(phase, at=now) and not phases.has_closed(phase, at=now, team=to):
+            raise Conflict(
+                "extension", f"{to.name} has been given more time, and takes no members during it."
+            )
     Membership.objects.update_or_create(challenge=challenge, user=user, defaults={"team": to})
+    to.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__in=locked).exclude(team=to))
     if former is not None and not former.memberships.exists():
-        audit.change(user, "team.dissolved", former, {"dissolved_at": timezone.now()}, public=True)
+        audit.change(user, "team.dissolved", former, {"dissolved_at": now}, public=True)
         former.invitations.update(withdrawn=True)
         for phase in locked:
-            boards.refresh(phase, former)
+            if not phases.has_closed(phase, at=now, team=former):  # Or one person could hold two rows.
+                former.left_phases.add(phase)
+                boards.refresh(phase, former)
 
 
 @transaction.atomic

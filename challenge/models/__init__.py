@@ -1,6 +1,6 @@
 """Tables and their constraints. The rules that change them are in `challenge.domain`."""
 
-from challenge.models.accounts import ApiToken, SiteSettings, User
+from challenge.models.accounts import ApiToken, FormerAddress, SiteSettings, User
 from challenge.models.audit import AuditEvent, AuditText
 from challenge.models.challenges import Challenge, Feedback, Page, Phase, Task
 from challenge.models.files import CachedValue, StoredFile
@@ -9,6 +9,7 @@ from challenge.models.messages import Announcement, Mail, Notice
 from challenge.models.protocols import Protocol, Sample, TruthUpload
 from challenge.models.rescoring import Rescore
 from challenge.models.runs import (
+    Arrival,
     BoardEntry,
     Evaluation,
     IdempotencyKey,
@@ -21,6 +22,7 @@ from challenge.models.teams import Grant, Invitation, Membership, Registration, 
 __all__ = [
     "Announcement",
     "ApiToken",
+    "Arrival",
     "AuditEvent",
     "AuditText",
     "BoardEntry",
@@ -28,6 +30,7 @@ __all__ = [
     "Challenge",
     "Evaluation",
     "Feedback",
+    "FormerAddress",
     "Grant",
     "IdempotencyKey",
     "Invitation",

@@ -21,6 +21,16 @@ class ApiToken(models.Model):
         return self.name
 
 
+class FormerAddress(models.Model):
+    """A keyed digest of a deleted account's address, so that signing up again is no fresh start."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64, db_index=True)
+
+    def __str__(self) -> str:
+        return self.digest[:12]
+
+
 class SiteSettings(models.Model):
     """At most one row."""
 

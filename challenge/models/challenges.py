@@ -1,9 +1,18 @@
+from datetime import datetime
+
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
 from django.utils import timezone
+
+
+def plausible_year(time: datetime) -> None:
+    """Near the ends of the calendar, a change of zone overflows."""
+    if not 2000 <= time.year <= 2200:
+        raise ValidationError("Give a year from 2000 to 2200.")
 
 
 class Challenge(models.Model):
@@ -81,8 +90,10 @@ class Phase(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, related_name="phases")
     slug = models.SlugField(help_text="Its name in addresses.")
     title = models.CharField(max_length=200)
-    opens_at = models.DateTimeField(default=timezone.now)
-    closes_at = models.DateTimeField(null=True, blank=True, help_text="Empty for no deadline.")
+    opens_at = models.DateTimeField(default=timezone.now, validators=[plausible_year])
+    closes_at = models.DateTimeField(
+        null=True, blank=True, validators=[plausible_year], help_text="Empty for no deadline."
+    )
     daily_quota = models.PositiveIntegerField(
         null=True, blank=True, default=5, help_text="Scored runs per team and UTC day. Empty for no limit."
     )
@@ -103,12 +114,22 @@ class Phase(models.Model):
         help_text="Until the reveal. Teams still see their own public scores.",
     )
     frozen_at = models.DateTimeField(
-        "freeze the board at", null=True, blank=True, help_text="Later runs show only after the reveal."
+        "freeze the board at",
+        null=True,
+        blank=True,
+        validators=[plausible_year],
+        help_text="Later runs show only after the reveal.",
     )
     choice_closes_at = models.DateTimeField(
-        "choosing ends at", null=True, blank=True, help_text="For a team's final run. Empty for the deadline."
+        "choosing ends at",
+        null=True,
+        blank=True,
+        validators=[plausible_year],
+        help_text="For a team's final run. Empty for the deadline.",
     )
-    reveal_at = models.DateTimeField(null=True, blank=True, help_text="Empty to reveal by hand.")
+    reveal_at = models.DateTimeField(
+        null=True, blank=True, validators=[plausible_year], help_text="Empty to reveal by hand."
+    )
     revealed_at = models.DateTimeField(null=True, editable=False)
     first_settings = models.JSONField(default=dict, editable=False)  # Offered until there is a protocol.
     protocol = models.ForeignKey("Protocol", models.SET_NULL, null=True, editable=False, related_name="+")

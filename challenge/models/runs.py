@@ -32,6 +32,7 @@ class Submission(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="submissions")
     # The team's members at the time. The run counts against each of them, whatever team they go to.
     borne_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
+    brought_to = models.ManyToManyField(Team, related_name="brought_runs")  # Teams that one of them joined.
     uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     filename = models.CharField(max_length=255)
@@ -71,6 +72,16 @@ class Submission(models.Model):
 
     def active_evaluation(self) -> "Evaluation":
         return self.evaluations.select_related("protocol").get(protocol=self.phase.protocol_id)
+
+
+class Arrival(models.Model):
+    """An upload that has been received and is being stored. A reveal waits for it."""
+
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="arrivals")
+    received_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return str(self.received_at)
 
 
 class IdempotencyKey(models.Model):

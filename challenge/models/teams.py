@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models.functions import Lower
 
-from challenge.models.challenges import Challenge, Phase
+from challenge.models.challenges import Challenge, Phase, plausible_year
 
 
 class Sanction(models.TextChoices):
@@ -44,6 +44,7 @@ class Team(models.Model):
     verified = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
     dissolved_at = models.DateTimeField(null=True)  # When its last member went to another team.
+    left_phases = models.ManyToManyField(Phase, related_name="departed")  # Those that were open then.
     last_served_at = models.DateTimeField(null=True, editable=False)  # Teams take turns at the workers.
 
     class Meta:
@@ -85,7 +86,7 @@ class Grant(models.Model):
 
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="grants")
     team = models.ForeignKey(Team, models.CASCADE, related_name="grants")
-    closes_at = models.DateTimeField("its own deadline", null=True, blank=True)
+    closes_at = models.DateTimeField("its own deadline", null=True, blank=True, validators=[plausible_year])
     extra_daily = models.PositiveIntegerField("more runs a day", default=0)
     extra_total = models.PositiveIntegerField("more runs in total", default=0)
 

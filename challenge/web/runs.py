@@ -81,6 +81,7 @@ def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
     run = _run(request, submission)
     if all(each.name != name for each in _result(run).artifacts):
         raise NotFound("not-found", "This run has no such file.")
+    runs.note_download(run.submission, "artifact", by=signed_in(request))
     return files.download(run.evaluation.artifacts.get(name=name).file, name.rpartition("/")[2])
 
 

@@ -7,19 +7,13 @@ from django.urls import reverse
 
 from challenge.domain import jobs, protocols
 from challenge.models import AuditEvent, Evaluation, Phase, Protocol, Submission
-from tests.site.world import quiz
+from tests.site.world import as_a_browser_would_send, quiz
 from tests.support.files import zipped
 
 
 def change(root, phase, **fields):
     url = reverse("admin:challenge_phase_change", args=[phase.pk])
-    usual = {
-        "title": "T",
-        "slug": "p",
-        "opens_at_0": "2020-01-01",
-        "opens_at_1": "00:00",
-        "feedback": "cases",
-    }
+    usual = as_a_browser_would_send(root.page(url))
     usual["settings"] = json.dumps(protocols.current_settings(Phase.objects.get()) or None)
     response = root.browser.post(url, usual | fields) if fields else None
     return response.text if response and response.status_code == 200 else root.page(url)
@@ -39,7 +33,7 @@ def test_bad_truth_is_refused_with_the_cause_and_can_be_replaced(world):
     change(root, phase, truth=truth(zipped(quiz(a="1", b="2"))), primary_metric="pints")
     world.work()
     assert "its metrics are points, length" in change(root, phase)
-    change(root, phase, settings='{"points": 2}')
+    change(root, phase, settings='{"points": 2}', primary_metric="")
     world.work()
     assert "<strong>accepted</strong>, 2 in all" in change(root, phase)
     assert Protocol.objects.get().settings["points"] == 2

@@ -48,6 +48,7 @@ def test_disqualified_team_is_off_every_board_and_cannot_upload_or_slip_away(wor
     assert [world.board(phase) for phase in phases] == [[], []]
     assert ann.post(phases[0], 8).json()["code"] == "disqualified"
     assert "is disqualified" in ann.join_team_of(bob)
+    assert "is disqualified" in ann.act_on(Submission.objects.first().pk, "choose")
     olga.decide_team(ann.team, "restored")
     assert [world.board(phase) for phase in phases] == [[(1, "ann", 3)]] * 2
 
@@ -68,6 +69,8 @@ def test_verified_run_is_marked_and_keeps_its_description(world):
     world.organizer(phase).decide(run, "verified")
     assert Client().get(f"{api(phase)}/leaderboard").json()["entries"][0]["verified"] is True
     assert "cannot change" in ann.attempt(f"/submissions/{run}/act/", "describe", method="Another")
+    ann.post(phase, 7, details={"method": "Another"})
+    assert Submission.objects.get().method == "Checked"
 
 
 def test_held_run_waits_in_the_queue_and_its_release_outlasts_a_rescore(world):

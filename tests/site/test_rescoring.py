@@ -107,6 +107,7 @@ def test_failed_run_blocks_the_switch_until_it_is_waived_and_can_be_retried_in_t
     world.admin().do("/admin/challenge/evaluation/", action="retry", _selected_action=every)
     world.work()
     assert (world.board(phase)[0], ann.remaining(phase)) == ((1, "ann", 0), 4)  # Our failure stays free.
+    assert "A run of the team ann was retried." in Client().get("/challenges/c/tasks/gap/history/").text
 
 
 def test_preview_names_runs_that_would_become_invalid_and_they_stay_charged(world):
@@ -131,12 +132,16 @@ def test_nobody_is_told_of_a_change_to_private_scores_only(world):
         assert Notice.objects.count() == told
 
 
-def test_preview_warns_when_private_cases_would_become_public(world):
-    ann, olga = world.participant(phase := world.phase(references(10, 20))), world.organizer(phase)
+@pytest.mark.parametrize(("private", "exposed"), [(False, "b"), (True, "a")])
+def test_preview_warns_when_private_cases_would_become_public(world, private, exposed):
+    split = references(10, 20)
+    whole = {"references.csv": split["references.csv"]}
+    phase = world.phase(whole if private else split, private=private)
+    ann, olga = world.participant(phase), world.organizer(phase)
     ann.submit(phase, 7)
-    olga.correct(phase, {"references.csv": references(10, 20)["references.csv"]})
+    olga.correct(phase, split if private else whole)
     world.work()
-    assert "These private cases would become public: b." in olga.page(truth_page(phase))
+    assert f"These private cases would become public: {exposed}." in olga.page(truth_page(phase))
 
 
 def test_upgraded_verifier_takes_over_the_uploads_that_waited(world, scene, monkeypatch):

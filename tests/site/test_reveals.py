@@ -1,12 +1,14 @@
 """Private scores, the final run, hidden and frozen boards, and the reveal."""
 
+import time
 from datetime import timedelta
 
 import pytest
 from django.test import Client
 from django.utils import timezone
 
-from challenge.domain import reveals, setup
+from challenge.domain import files, reveals, setup
+from challenge.domain.refusals import Refused
 from challenge.models import Phase
 from tests.site.world import MANAGE, close, quiz, references
 
@@ -111,6 +113,26 @@ def test_reveal_by_date_waits_and_says_why(world, mailoutbox):
     assert world.board(phase, "length") == [(1, "ann", 6)]
     world.work()
     assert mailoutbox[-1].subject.endswith("final ranking")
+
+
+def test_reveal_waits_for_an_on_time_upload_that_is_still_being_stored(world, monkeypatch):
+    ann = world.participant(phase := world.phase(private=True, reveal_at=timezone.now()))
+    store = files.store
+
+    def store_past_the_deadline(*arguments):
+        close(phase)
+        time.sleep(0.01)
+        reveals.reveal_due()
+        return store(*arguments)
+
+    monkeypatch.setattr(files, "store", store_past_the_deadline)
+    ann.submit(phase, 7)
+    assert Phase.objects.get().revealed_at is None
+    world.work()
+    reveals.reveal_due()
+    assert world.board(phase) == [(1, "ann", 3)]
+    with pytest.raises(Refused, match="are fixed"):
+        setup.save(phase, {"closes_at": None}, by=None)
 
 
 def test_override_needs_a_reason_ends_the_phase_and_a_late_score_still_counts(world):

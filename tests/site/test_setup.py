@@ -3,11 +3,12 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from challenge.models import AuditEvent, Challenge, Phase, Submission
-from tests.site.world import MANAGE, Person, api, quiz, truth_page
+from tests.site.world import MANAGE, Person, api, as_a_browser_would_send, quiz, truth_page
 from tests.support.files import nifti
 
 
@@ -93,6 +94,21 @@ def test_challenge_from_nothing(world):
     olga.do(f"{MANAGE}details/", "delete")
     assert (Challenge.objects.count(), AuditEvent.objects.first().action) == (0, "challenge.deleted")
     assert "challenge.deleted" in world.admin().page("/admin/challenge/auditevent/")
+
+
+@pytest.mark.parametrize("url", [MANAGE + "phases/{}/edit/", "/admin/challenge/phase/{}/change/"])
+def test_stale_form_undoes_no_other_change_and_a_year_must_be_plausible(world, url):
+    root, phase = world.admin(), world.phase(None)
+    root.browser.cookies["zone"] = "America/New_York"
+    url = url.format(phase.pk)
+    shown = as_a_browser_would_send(root.page(url))
+    Phase.objects.update(private=True, reveal_at=(date := datetime(2100, 1, 1, tzinfo=UTC)))
+    root.do(url, "save", **shown | {"title": "Mended", "daily_quota": "", "truth": ""})
+    assert Phase.objects.values_list("title", "daily_quota", "private", "reveal_at", "opens_at").get() == (
+        ("Mended", None, True, date, phase.opens_at)
+    )
+    far = {"closes_at": "9999-12-31T23:59", "closes_at_0": "9999-12-31", "closes_at_1": "23:59"}
+    assert "Give a year from 2000 to 2200" in root.attempt(url, "save", **shown | far)
 
 
 def test_what_has_runs_cannot_be_deleted(world):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from allauth.account.models import EmailAddress
 from django.utils import timezone
 
-from challenge.domain import jobs, quotas, registration
+from challenge.domain import jobs, quotas, registration, setup
 from challenge.models import Challenge, Invitation, Membership, Registration, Submission
 from tests.site.test_submitting import at_once
 from tests.site.world import MANAGE, Person, api, close
@@ -53,6 +53,8 @@ def test_organizers_do_not_compete_and_competitors_do_not_organize(world):
     olga, _ = world.organizer(phase := world.phase()), world.participant(phase)
     assert "cannot compete" in olga.attempt(JOIN, accept="on", team_name="olga")
     assert "is on a team" in olga.attempt(PEOPLE, "add", username="ann")
+    world.organizer(phase, "otto").do(PEOPLE, "remove", id=olga.user.pk)
+    assert "cannot compete" in olga.attempt(JOIN, accept="on", team_name="olga")
 
 
 def test_size_limit_holds_when_many_accept_at_once(world):
@@ -97,7 +99,7 @@ def test_leaving_joining_and_forming_anew_never_yield_fresh_quota(world):
 
     assert cy.join_team_of(ann) is None
     ann.do(TEAM, "leave")
-    assert cy.remaining(phase) == 3  # The team keeps its two runs, though all who made them are gone.
+    assert cy.remaining(phase) == 2  # The team keeps its two runs and the one brought, though all are gone.
 
 
 def test_dissolved_team_leaves_open_boards_but_not_closed_ones(world):
@@ -109,6 +111,21 @@ def test_dissolved_team_leaves_open_boards_but_not_closed_ones(world):
     close(past)
     assert bob.join_team_of(ann) is None
     assert (world.board(past), world.board(present)) == ([(1, "bob", 3)], [])
+    setup.save(past, {"closes_at": None}, by=None)
+    assert world.board(past) == [(1, "bob", 3)]
+
+
+def test_new_account_with_a_deleted_ones_address_needs_approval_and_keeps_its_quota(world):
+    ann, olga = world.participant(phase := world.phase()), world.organizer(phase)
+    ann.submit(phase, 7)
+    ann.do("/account/delete/", password="secret")
+    again = Person("ann")
+    again.do(JOIN, accept="on")
+    assert "A deleted account with this address took part as Former participant" in olga.page(PEOPLE)
+    olga.do(PEOPLE, "approve", id=Registration.objects.get().pk)
+    again.do(JOIN, team_name="ann")
+    assert again.remaining(phase) == 4
+    assert "would have no organizer" in olga.attempt("/account/delete/", password="secret")
 
 
 def test_daily_and_total_quota_and_when_they_reset(world):
@@ -156,6 +173,7 @@ def test_deadline_goes_by_receipt_and_a_grant_is_one_teams_alone(world, mailoutb
     olga.do(f"{MANAGE}phases/{phase.pk}/", "grant", team=ann.team.pk, reason="A power cut.", **terms)
     assert [ann.post(phase, 8).status_code, ann.post(phase, 9).status_code] == [201, 429]
     assert bob.post(phase, 8).json()["code"] == "closed"
+    assert "takes no members during it" in bob.join_team_of(ann)
     assert "until 1 Jan 2100, 00:00 UTC" in ann.page(TEAM)
     ann.browser.cookies["zone"] = "Asia/Tokyo"
     assert "1 Jan 2100, 09:00 JST" in ann.page(phase.get_absolute_url())

@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 
 from allauth.account.models import EmailAddress
 from django.core.files.base import ContentFile
@@ -26,6 +27,15 @@ def references(public, private):
 
 def truth_page(phase):
     return f"{MANAGE}phases/{phase.pk}/truth/"
+
+
+def as_a_browser_would_send(page):
+    """The inputs of a phase's form, with no box ticked."""
+    inputs = (
+        dict(re.findall(r'([\w-]+)="([^"]*)"', tag)) for tag in re.findall(r"<input [^>]*name=[^>]*>", page)
+    )
+    typed = (each for each in inputs if each["type"] not in ("checkbox", "submit"))
+    return {each["name"]: each.get("value", "") for each in typed} | {"feedback": "cases"}
 
 
 def close(phase):

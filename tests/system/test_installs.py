@@ -69,13 +69,13 @@ def test_demo_installed_outside_the_checkout(tmp_path, source):
 
 
 @pytest.mark.long
-def test_make_demo_from_a_fresh_clone(tmp_path):
+def test_make_demo_from_a_fresh_clone(tmp_path, record_property):
     clone, started = fresh_clone(tmp_path / "clone"), time.monotonic()
     with RunningSite(tmp_path, PIP_NO_CACHE_DIR="1") as site:
         site.server = site.spawn(["make", "demo", "PORT=0"], cwd=clone)
         site.url = site.printed(r"Medalist is at (\S+)/", seconds=600)
         assert_demo_works(site)
-        print(f"A scored board after {time.monotonic() - started:.0f} s")
+        record_property("seconds to a scored board", round(time.monotonic() - started))
 
 
 def assert_works_the_django_way(tmp_path, checkout, programs):

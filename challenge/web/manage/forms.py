@@ -30,12 +30,11 @@ class PartForm(forms.ModelForm[Any]):
         self._values: dict[str, Any] = {}
         zone = timezone.get_current_timezone_name()
         for field in list(self.fields.values()):
+            # So that saving a form which was opened earlier undoes no one else's change.
+            field.show_hidden_initial = bool(self.instance.pk)
             if isinstance(field, forms.DateTimeField):
                 field.widget = forms.DateTimeInput({"type": "datetime-local", "step": 1}, "%Y-%m-%dT%H:%M:%S")
-                field.label, field.show_hidden_initial = (
-                    f"{field.label} ({self.data.get('zone', zone)})",
-                    False,
-                )
+                field.label = f"{field.label} ({self.data.get('zone', zone)})"
                 self.fields["zone"] = forms.CharField(widget=forms.HiddenInput, initial=zone, required=False)
 
     def full_clean(self) -> None:
