@@ -47,6 +47,9 @@ def deliver(mail: Mail) -> None:
     except smtplib.SMTPRecipientsRefused as error:
         if any(code < 500 for code, _ in error.recipients.values()):
             raise Unavailable("The mail server asks to try later.") from error
+    except smtplib.SMTPDataError as error:  # As with a recipient, a code from 500 up is final.
+        if error.smtp_code < 500:
+            raise Unavailable("The mail server asks to try later.") from error
     except OSError as error:
         raise Unavailable(f"The mail server cannot be used: {error}") from error
     mail.delete()

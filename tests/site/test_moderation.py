@@ -147,6 +147,19 @@ def test_mail_waits_while_its_server_is_down_and_holds_up_no_score(world, mailou
     assert (len(mailoutbox), Mail.objects.count()) == (1, 0)
 
 
+@pytest.mark.parametrize(
+    "refusal", [smtplib.SMTPDataError(554, "No."), smtplib.SMTPRecipientsRefused({"ann": (550, "No.")})]
+)
+def test_mail_that_is_refused_for_good_is_dropped(world, monkeypatch, refusal):
+    def refuse(message):
+        raise refusal
+
+    monkeypatch.setattr(EmailMessage, "send", refuse)
+    world.participant(phase := world.phase()).submit(phase, 7)
+    world.work()
+    assert (Mail.objects.count(), Job.objects.filter(finished_at=None).count()) == (0, 0)
+
+
 NASTY = "=cmd|'<img src=x onerror=alert(1)>\"\r\nBcc: eve@example.org"
 
 
