@@ -92,8 +92,8 @@ def choose(submission: Submission, *, by: User, chosen: bool = True) -> None:
 
 def may_count(submission: Submission) -> bool:
     """A queued run may: on deadline night, it can be scored after choosing has ended."""
-    hopeful = (*Evaluation.UNFINISHED, Evaluation.Status.SCORED)
-    return submission.sanction == Sanction.NONE and submission.active_evaluation().status in hopeful
+    status = submission.active_evaluation().status
+    return submission.sanction == Sanction.NONE and status in Evaluation.SCORED_OR_UNFINISHED
 
 
 def _lock(submission: Submission, by: User) -> tuple[Phase, Submission]:

@@ -111,7 +111,7 @@ def _by_key(phase: Phase, upload: _Upload) -> Submission | None:
 
 
 def _same_bytes(phase: Phase, team: Team | None, upload: _Upload) -> Submission | None:
-    standing = Q(status__in=[*Evaluation.UNFINISHED, Evaluation.Status.SCORED])
+    standing = Q(status__in=Evaluation.SCORED_OR_UNFINISHED)
     # A single file may have been invalid for its name alone.
     as_invalid = Q(status=Evaluation.Status.INVALID, submission__filename=upload.filename)
     same = phase.submissions.filter(team=team, role=upload.role, file=upload.sha256)

@@ -109,6 +109,7 @@ class Evaluation(models.Model):
         CANCELLED = "cancelled"
 
     UNFINISHED = (Status.QUEUED, Status.RUNNING)
+    SCORED_OR_UNFINISHED = (*UNFINISHED, Status.SCORED)
 
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="evaluations")
     protocol = models.ForeignKey(Protocol, models.PROTECT, related_name="evaluations")
