@@ -1,13 +1,13 @@
 """Makes a corrected truth from the present one and a few files."""
 
-import shutil
-import zipfile
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 from evaluation import wording
 from evaluation.contract import BadTruth, Problem
 from evaluation.intake import Bundle
+from evaluation.packing import write_zip
 
 
 def write_patched(truth: Bundle, patch: Bundle, *, folder: str, target: Path) -> None:
@@ -21,13 +21,7 @@ def write_patched(truth: Bundle, patch: Bundle, *, folder: str, target: Path) ->
         if sources.get(place, (truth,))[0] is patch:
             raise BadTruth(Problem.error("duplicate", f"Two files would replace {place}. Keep one."))
         sources[place] = patch, entry.name
-    with zipfile.ZipFile(target, "w") as archive:
-        for name, (bundle, source) in sorted(sources.items()):
-            info = zipfile.ZipInfo(name)
-            packed = name.casefold().endswith((".gz", ".png", ".jpg", ".jpeg"))
-            info.compress_type = zipfile.ZIP_STORED if packed else zipfile.ZIP_DEFLATED
-            with bundle.open(source) as stream, archive.open(info, "w", force_zip64=True) as out:
-                shutil.copyfileobj(stream, out, 1 << 20)
+    write_zip(target, {name: partial(bundle.open, source) for name, (bundle, source) in sources.items()})
 
 
 def _unwrapped(truth: Bundle, patch: Bundle, name: str) -> str:

@@ -93,7 +93,7 @@ def send_mail(job: Job, bench: Bench) -> None:
 
 HANDLERS: dict[str, Callable[[Job, Bench], None]] = {
     Job.Type.TRUTH: validate_truth,
-    Job.Type.SAMPLE: build_sample,
+    Job.Type.KIT: build_sample,
     Job.Type.CHECK: check,
     Job.Type.SCORE: score,
     Job.Type.MAIL: send_mail,

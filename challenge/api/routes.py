@@ -33,7 +33,7 @@ def sample(request: HttpRequest, challenge: str, task: str, phase: str | None = 
     found = lookups.phase(lookups.task(caller(request), challenge, task), phase)
     visibility.require_materials(caller(request), found)
     made = rubrics.sample_of(phases.active_protocol(found))
-    return files.download(made.file, made.filename)
+    return files.download(made.sample, made.sample_name)
 
 
 @api.get(f"{TASK}/quota", response={200: schemas.Quota, **ERRORS})

@@ -14,6 +14,14 @@ from challenge.models import CachedValue, StoredFile
 from evaluation import wording
 
 
+class Stored(File):  # type: ignore[type-arg]
+    """A file that is in the storage already, for functions that take content. They will not read it."""
+
+    def __init__(self, stored: StoredFile, name: str) -> None:
+        super().__init__(None, name)
+        self.stored, self.size = stored, stored.size
+
+
 def require_size(size: int) -> None:
     if size > settings.UPLOAD_LIMIT_BYTES:
         limit = wording.size(settings.UPLOAD_LIMIT_BYTES)
@@ -29,6 +37,8 @@ def digest(content: File[Any]) -> str:
 
 def store(content: File[Any], sha256: str | None = None) -> StoredFile:
     """Durably store the bytes, then their row. It is slow, so call it outside any transaction."""
+    if isinstance(content, Stored):
+        return content.stored
     file = StoredFile(sha256=sha256 or digest(content), size=content.size)
     if not (StoredFile.objects.filter(pk=file.pk).exists() and default_storage.exists(file.storage_name)):
         content.seek(0)

@@ -120,7 +120,7 @@ def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) 
             split_sizes={split: len(ids) for split, ids in rubric.splits.items()},
         )
         _conclude(job, Status.ACCEPTED, rubric.warnings)
-        jobs.enqueue(Job.Type.SAMPLE, protocol=protocol)
+        jobs.enqueue(Job.Type.KIT, protocol=protocol)
         if has_entries(phase):
             reason = upload.reason or "The organizers corrected the truth or the settings."
             rescoring.begin(phase, protocol, by=None, reason=reason, announced=upload.announced)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from django.db import transaction
 
 from challenge.domain import files, jobs, phases
-from challenge.models import Job, Protocol, Sample, StoredFile
+from challenge.models import Job, Kit, Protocol, StoredFile
 from evaluation.rubric import Rubric
 
 
@@ -19,8 +19,8 @@ def _read(sha256: str) -> Rubric:
         return Rubric.model_validate_json(stream.read())
 
 
-def sample_of(protocol: Protocol) -> Sample:
-    sample = Sample.objects.filter(protocol=protocol).first()
+def sample_of(protocol: Protocol) -> Kit:
+    sample = Kit.objects.filter(protocol=protocol).first()
     if sample is None:
         raise phases.being_prepared()
     return sample
@@ -30,4 +30,4 @@ def sample_of(protocol: Protocol) -> Sample:
 def record_sample(job: Job, file: StoredFile, filename: str) -> None:
     assert job.protocol is not None
     jobs.finish(job)
-    Sample.objects.create(protocol=job.protocol, file=file, filename=filename)
+    Kit.objects.create(protocol=job.protocol, file=file, sample=file, sample_name=filename)

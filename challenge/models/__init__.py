@@ -5,8 +5,9 @@ from challenge.models.audit import AuditEvent, AuditText
 from challenge.models.challenges import Challenge, Feedback, Page, Phase, Task
 from challenge.models.files import CachedValue, StoredFile
 from challenge.models.jobs import Job, Worker
+from challenge.models.materials import Attachment, Kit
 from challenge.models.messages import Announcement, Mail, Notice
-from challenge.models.protocols import Protocol, Sample, TruthUpload
+from challenge.models.protocols import Protocol, TruthUpload
 from challenge.models.rescoring import Rescore
 from challenge.models.runs import (
     Arrival,
@@ -18,11 +19,13 @@ from challenge.models.runs import (
     Submission,
 )
 from challenge.models.teams import Grant, Invitation, Membership, Registration, Sanction, Team
+from challenge.models.uploads import Piece, Upload
 
 __all__ = [
     "Announcement",
     "ApiToken",
     "Arrival",
+    "Attachment",
     "AuditEvent",
     "AuditText",
     "BoardEntry",
@@ -35,15 +38,16 @@ __all__ = [
     "IdempotencyKey",
     "Invitation",
     "Job",
+    "Kit",
     "Mail",
     "Membership",
     "Notice",
     "Page",
     "Phase",
+    "Piece",
     "Protocol",
     "Registration",
     "Rescore",
-    "Sample",
     "Sanction",
     "SiteSettings",
     "SplitResult",
@@ -53,6 +57,7 @@ __all__ = [
     "Task",
     "Team",
     "TruthUpload",
+    "Upload",
     "User",
     "Worker",
 ]

@@ -2,7 +2,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
@@ -93,6 +93,19 @@ class Phase(models.Model):
     opens_at = models.DateTimeField(default=timezone.now, validators=[plausible_year])
     closes_at = models.DateTimeField(
         null=True, blank=True, validators=[plausible_year], help_text="Empty for no deadline."
+    )
+    grace_minutes = models.PositiveSmallIntegerField(
+        "grace period in minutes",
+        default=0,
+        validators=[MaxValueValidator(24 * 60)],
+        help_text="How long after the deadline an upload that began before it may finish.",
+    )
+    release_at = models.DateTimeField(
+        "release the kit and data at",
+        null=True,
+        blank=True,
+        validators=[plausible_year],
+        help_text="Until then only organizers see them. Empty for the opening.",
     )
     daily_quota = models.PositiveIntegerField(
         null=True, blank=True, default=5, help_text="Scored runs per team and UTC day. Empty for no limit."

@@ -5,6 +5,7 @@ from challenge.models.messages import Mail
 from challenge.models.protocols import Protocol, TruthUpload
 from challenge.models.runs import Evaluation
 from challenge.models.teams import Team
+from challenge.models.uploads import Upload
 
 
 class Job(models.Model):
@@ -12,7 +13,8 @@ class Job(models.Model):
 
     class Type(models.TextChoices):
         TRUTH = "truth", "validate truth"
-        SAMPLE = "sample", "build a sample"
+        KIT = "kit", "build a kit"
+        UPLOAD = "upload", "finish or clear an upload"
         CHECK = "check"
         SCORE = "score"
         MAIL = "mail"
@@ -31,6 +33,7 @@ class Job(models.Model):
     truth_upload = models.ForeignKey(TruthUpload, models.CASCADE, null=True, related_name="jobs")
     protocol = models.ForeignKey(Protocol, models.CASCADE, null=True, related_name="jobs")
     mail = models.ForeignKey(Mail, models.CASCADE, null=True, related_name="jobs")
+    upload = models.ForeignKey(Upload, models.CASCADE, null=True, related_name="jobs")
 
     attempts = models.PositiveSmallIntegerField(default=0)
     lease = models.UUIDField(null=True)
@@ -50,7 +53,10 @@ class Job(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["evaluation"], condition=Q(finished_at=None), name="one_open_job_per_evaluation"
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["upload"], condition=Q(finished_at=None), name="one_open_job_per_upload"
+            ),
         ]
 
     def __str__(self) -> str:

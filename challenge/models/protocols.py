@@ -35,15 +35,6 @@ class Protocol(models.Model):
         return [Metric.model_validate(definition) for definition in self.metric_definitions]
 
 
-class Sample(models.Model):
-    protocol = models.OneToOneField(Protocol, models.CASCADE, related_name="sample")
-    file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
-    filename = models.CharField(max_length=255)
-
-    def __str__(self) -> str:
-        return self.filename
-
-
 class TruthUpload(models.Model):
     """Truth and settings, on their way to becoming a protocol."""
 

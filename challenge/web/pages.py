@@ -110,4 +110,4 @@ def sample(request: HttpRequest, challenge: str, task: str) -> FileResponse:
     phase = lookups.phase(lookups.task(request.user, challenge, task), request.GET.get("phase"))
     visibility.require_materials(signed_in(request), phase)
     made = rubrics.sample_of(phases.active_protocol(phase))
-    return files.download(made.file, made.filename)
+    return files.download(made.sample, made.sample_name)

@@ -42,6 +42,11 @@ def posted(request: HttpRequest, act: str) -> Any:
     return request.POST if request.POST.get("act") == act else None
 
 
+def sent_files(request: HttpRequest) -> Any:
+    """What a form takes as its files."""
+    return request.FILES
+
+
 def handled(request: HttpRequest, form: forms.BaseForm, action: Callable[[dict[str, Any]], object]) -> bool:
     """Do `action` with a valid form's data. A refusal becomes the form's error."""
     try:

@@ -1,0 +1,36 @@
+"""Writes zips whose bytes depend on nothing but the names and contents."""
+
+import shutil
+import zipfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from evaluation.intake import Bundle
+
+Sources = Mapping[str, Callable[[], IO[bytes]]]
+
+_COMPRESSED = (".gz", ".zip", ".png", ".jpg", ".jpeg", ".webp")
+
+
+def write_zip(target: Path, sources: Sources) -> Path:
+    with zipfile.ZipFile(target, "w") as archive:
+        for name in sorted(sources):
+            info = zipfile.ZipInfo(name)
+            info.create_system, info.external_attr = 3, 0o100644 << 16  # As on Unix, wherever it is packed.
+            packed = name.casefold().endswith(_COMPRESSED)
+            info.compress_type = zipfile.ZIP_STORED if packed else zipfile.ZIP_DEFLATED
+            with sources[name]() as stream, archive.open(info, "w", force_zip64=True) as out:
+                shutil.copyfileobj(stream, out, 1 << 20)
+    return target
+
+
+def bundle_sources(bundle: Bundle) -> Sources:
+    return {entry.name: partial(bundle.open, entry.name) for entry in bundle.entries}
+
+
+def folder_sources(folder: Path) -> Sources:
+    """Every file of a folder that we wrote ourselves. Archives in it stay whole."""
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): partial(path.open, "rb") for path in paths}
