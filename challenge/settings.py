@@ -8,7 +8,7 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from challenge import datafolder
+from challenge import datafolder, openid_settings
 from evaluation.intake import Limits
 
 django_stubs_ext.monkeypatch()  # Lets Django's classes take type arguments.
@@ -20,6 +20,15 @@ def _number(name: str, default: int) -> int:
     if not text.isdecimal():
         raise ImproperlyConfigured(f"{name} must be a whole number, not {text!r}.")
     return int(text)
+
+
+def _switch(name: str) -> bool:
+    """A typing error must not leave a safeguard off."""
+    text = os.environ.get(name) or "0"
+    on, off = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+    if text.lower() not in on + off:
+        raise ImproperlyConfigured(f"{name} must be 1 or 0, not {text!r}.")
+    return text.lower() in on
 
 
 DATA = datafolder.prepare()
@@ -88,6 +97,9 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
 ]
 MIDDLEWARE = [
@@ -102,6 +114,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "challenge.web.sign_in.gate.Gate",
     "challenge.web.middleware.use_readers_zone",
     "challenge.web.middleware.ShowRefusals",
 ]
@@ -130,6 +143,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "challenge.web.sign_in.context.totp",
             ],
         },
     }
@@ -160,6 +174,21 @@ CACHES = {
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Medalist] "
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
+ACCOUNT_ADAPTER = "challenge.web.sign_in.adapters.Accounts"
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]  # Not a mailed code: there may be no mail server.
+
+REQUIRE_TOTP = _switch("MEDALIST_REQUIRE_TOTP")
+MFA_ADAPTER = "challenge.web.sign_in.adapters.Totp"
+MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
+MFA_TOTP_ISSUER = urlsplit(SITE_URL).hostname or "Medalist"
+MFA_TOTP_TOLERANCE = 1  # One period either way, for a slow hand or a phone's clock.
+# Without a mail server no address is verified. With one, nobody logs in before theirs is.
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+
+SOCIALACCOUNT_ADAPTER = "challenge.web.sign_in.adapters.OpenId"
+SOCIALACCOUNT_PROVIDERS = openid_settings.providers(os.environ)
+SOCIALACCOUNT_EMAIL_AUTHENTICATION = False  # A claimed address opens no existing account.
+SOCIALACCOUNT_AUTO_SIGNUP = False  # A username shows on boards, so its owner chooses it.
 
 TIME_ZONE = "UTC"
 USE_I18N = False

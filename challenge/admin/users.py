@@ -2,21 +2,25 @@
 
 from typing import Any
 
-import allauth.account.admin  # noqa: F401  It registers EmailAddress, which is taken out below.
+import allauth.account.admin  # These three register models, which are taken out below.
+import allauth.mfa.admin
+import allauth.socialaccount.admin  # noqa: F401
 from allauth.account.models import EmailAddress
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin as DjangoUserAdmin
 from django.contrib.auth.models import Group
 from django.db import transaction
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from challenge.domain import accounts, audit
+from challenge.domain import accounts, audit, second_factor
 from challenge.models import SiteSettings, User
 from challenge.web.requests import signed_in
 
-admin.site.unregister([EmailAddress, Group])
+admin.site.unregister([Authenticator, EmailAddress, Group, SocialAccount, SocialApp, SocialToken])
 
 
 class Audited(admin.ModelAdmin[Any]):
@@ -37,7 +41,7 @@ class Audited(admin.ModelAdmin[Any]):
 
 @admin.register(User)
 class UserAdmin(Audited, DjangoUserAdmin[User]):
-    list_display = ["username", "email", "is_active", "may_create_challenges", "is_superuser"]
+    list_display = ["username", "email", "is_active", "may_create_challenges", "is_superuser", "totp"]
     list_filter = ["is_active", "may_create_challenges", "is_superuser"]
     fieldsets = [
         (
@@ -54,7 +58,16 @@ class UserAdmin(Audited, DjangoUserAdmin[User]):
             },
         )
     ]
-    actions = ["verify_address", "delete_accounts"]
+    actions = ["verify_address", "reset_second_factor", "delete_accounts"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        has_totp = Exists(second_factor.totps().filter(user=OuterRef("pk")))
+        users: QuerySet[User] = super().get_queryset(request).annotate(has_totp=has_totp)
+        return users
+
+    @admin.display(description="Second factor", boolean=True, ordering="has_totp")
+    def totp(self, user: Any) -> bool:
+        return bool(user.has_totp)
 
     def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
         if request.path.endswith("/password/"):  # That form saves by itself.
@@ -67,17 +80,25 @@ class UserAdmin(Audited, DjangoUserAdmin[User]):
         for user in users.exclude(email=""):
             accounts.vouch_for_address(user, by=signed_in(request))
 
+    @admin.action(description="Reset the second factor")
+    def reset_second_factor(self, request: HttpRequest, users: QuerySet[User]) -> Any:
+        if "confirmed" not in request.POST:
+            return self._ask(request, users, "Reset their second factor?", "admin/reset_second_factor.html")
+        count = sum(second_factor.reset(user, by=signed_in(request)) for user in users)
+        self.message_user(request, f"Second factors reset: {count}.")
+        return None
+
     @admin.action(description="Delete the accounts, keeping their runs")
     def delete_accounts(self, request: HttpRequest, users: QuerySet[User]) -> Any:
         if "confirmed" not in request.POST:
-            context = self.admin_site.each_context(request) | {
-                "title": "Delete these accounts?",
-                "users": users,
-            }
-            return render(request, "admin/delete_accounts.html", context)
+            return self._ask(request, users, "Delete these accounts?", "admin/delete_accounts.html")
         for user in users:
             accounts.delete(user, by=signed_in(request))
         return None
+
+    def _ask(self, request: HttpRequest, users: QuerySet[User], title: str, template: str) -> HttpResponse:
+        context = self.admin_site.each_context(request) | {"title": title, "users": users}
+        return render(request, template, context)
 
 
 @admin.register(SiteSettings)

@@ -5,6 +5,8 @@ import secrets
 from datetime import timedelta
 
 from allauth.account.models import EmailAddress
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
 from django.contrib.admin.models import LogEntry
 from django.core import signing
 from django.db import transaction
@@ -12,7 +14,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 from django.utils.crypto import salted_hmac
 
-from challenge.domain import audit, phases
+from challenge.domain import audit, phases, second_factor
 from challenge.domain.refusals import Conflict
 from challenge.models import (
     ApiToken,
@@ -38,7 +40,10 @@ def add_token(user: User, *, name: str, token: str) -> None:
 
 
 def user_with_token(token: str) -> User | None:
-    return User.objects.filter(tokens__sha256=_digest(token), is_active=True).first()
+    user = User.objects.filter(tokens__sha256=_digest(token), is_active=True).first()
+    if user:
+        second_factor.require_set_up(user)
+    return user
 
 
 def _digest(token: str) -> str:
@@ -111,7 +116,8 @@ def delete(user: User, *, by: User) -> None:
     )
     admin_log = LogEntry.objects.filter(content_type__model="user", object_id=str(user.pk))
     told = Notice.objects.filter(team__in=own), Mail.objects.filter(user=user)
-    for rows in (invitations, addresses, admin_log, *told, user.tokens, user.memberships, user.registrations):
+    ways_in = user.tokens, Authenticator.objects.filter(user=user), SocialAccount.objects.filter(user=user)
+    for rows in (invitations, addresses, admin_log, *told, *ways_in, user.memberships, user.registrations):
         rows.all().delete()
     user.organized.clear()
     blank = User(pk=user.pk, username=f"deleted-{secrets.token_hex(6)}", is_active=False, wants_mail=False)

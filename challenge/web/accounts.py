@@ -1,15 +1,18 @@
 """One's own account, and the first admin's."""
 
+from allauth.account.adapter import get_adapter
+from allauth.account.decorators import reauthentication_required
 from allauth.account.forms import ReauthenticateForm, SignupForm
+from django import forms
 from django.contrib import messages
-from django.contrib.auth import login, logout
+from django.contrib.auth import logout
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from challenge.domain import accounts
+from challenge.domain import accounts, second_factor
 from challenge.domain.refusals import NotFound
 from challenge.models import User
 from challenge.web.forms import TokenForm
@@ -28,6 +31,7 @@ def account(request: HttpRequest) -> HttpResponse:
         "token": token,
         "tokens": user.tokens.order_by("pk"),
         "memberships": user.memberships.select_related("challenge", "team"),
+        "has_totp": second_factor.totp_id(user) is not None,
     }
     return render(request, "account.html", context)
 
@@ -49,9 +53,11 @@ def mail_preference(request: HttpRequest) -> HttpResponse:
 
 
 @login_required
+@reauthentication_required(enabled=lambda request: not request.user.has_usable_password())  # type: ignore[untyped-decorator]
 def delete_account(request: HttpRequest) -> HttpResponse:
     user = signed_in(request)
-    form = ReauthenticateForm(request.POST or None, user=user)
+    sent = request.POST if request.method == "POST" else None
+    form = ReauthenticateForm(sent, user=user) if user.has_usable_password() else forms.Form(sent)
     if handled(request, form, lambda _: accounts.delete(user, by=user)):
         logout(request)
         messages.success(request, "Your account is deleted.")
@@ -67,6 +73,6 @@ def setup(request: HttpRequest, code: str) -> HttpResponse:
     if form.is_valid():
         user = form.save(request)
         accounts.make_admin(user)
-        login(request, user)
+        get_adapter().login(request, user)
         return redirect("admin:index")
     return render(request, "setup.html", {"form": form})

@@ -1,0 +1,21 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from challenge.domain import second_factor
+from challenge.models import User
+
+
+class Command(BaseCommand):
+    help = "Remove a user's TOTP and recovery codes: the way back in for a site's only admin."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username")
+
+    def handle(self, *args: Any, username: str, **options: Any) -> str:
+        user = User.objects.filter(username=username).first()
+        if user is None:
+            raise CommandError(f"There is no user {username!r}. Check the name, and MEDALIST_DATA.")
+        if not second_factor.reset(user, by=None):
+            return f"{user} has no second factor."
+        return f"{user} can now log in without a code, and set TOTP up again."

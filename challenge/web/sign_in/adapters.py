@@ -1,0 +1,60 @@
+"""Where allauth asks the site for its rules."""
+
+import logging
+import time
+from typing import Any
+
+from allauth.account import app_settings
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from django.http import HttpRequest
+
+from challenge.domain import second_factor
+from challenge.models import User
+
+_LOGGED_IN_AT = "logged_in_at"
+
+
+class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
+    """A login of a moment ago counts as confirming who one is. Someone with no password has no other way."""
+
+    def login(self, request: HttpRequest, user: User) -> None:
+        super().login(request, user)
+        request.session[_LOGGED_IN_AT] = time.time()
+
+    def is_reauthentication_required(self, **kwargs: Any) -> bool:
+        """For all that allauth can guard: a new address or connection is a way into the account too."""
+        age = time.time() - self.request.session.get(_LOGGED_IN_AT, 0)
+        return bool(age >= app_settings.REAUTHENTICATION_TIMEOUT)
+
+    def get_reauthentication_methods(self, user: User) -> list[dict[str, str]]:
+        return super().get_reauthentication_methods(user) or [
+            {"id": each.id, "description": each.name, "url": each.get_login_url(self.request)}
+            for each in OpenId().list_providers(self.request)
+        ]
+
+
+class Totp(DefaultMFAAdapter):  # type: ignore[misc]
+    error_messages = DefaultMFAAdapter.error_messages | {
+        "cannot_delete_authenticator": "This site requires two-factor authentication of organizers and "
+        "admins. To move to another phone, ask an admin to reset it.",
+        "incorrect_code": "That code is wrong, or has been used. Try the next, or check the phone's clock.",
+    }
+
+    def encrypt(self, text: str) -> str:
+        return second_factor.seal(text)
+
+    def decrypt(self, encrypted_text: str) -> str:
+        return second_factor.unseal(encrypted_text)
+
+    def can_delete_authenticator(self, authenticator: Authenticator) -> bool:
+        return not second_factor.is_required(authenticator.user)
+
+
+class OpenId(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def on_authentication_error(self, request: HttpRequest, provider: Any, **details: Any) -> None:
+        """The page gives no reason, and whoever set the provider up needs one."""
+        reason = details.get("exception") or request.GET.get("error") or "no login was under way"
+        logging.getLogger(__name__).warning("An OpenID login failed: %r", reason)
