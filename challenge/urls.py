@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import include, path
 
 from challenge.api import api
-from challenge.web import accounts, health, joining, pages, runs
+from challenge.web import accounts, health, joining, materials, pages, runs, wheel
 from challenge.web.manage.setup import new_challenge
 
 CHALLENGE = "challenges/<slug:challenge>/"
@@ -20,7 +20,9 @@ urlpatterns = [
     path(f"{CHALLENGE}manage/", include("challenge.web.manage.urls")),
     path(TASK, pages.task_page, name="task"),
     path(f"{TASK}history/", pages.history, name="history"),
-    path(f"{TASK}sample/", pages.sample, name="sample"),
+    path(f"{TASK}kit/", materials.kit, name="kit"),
+    path(f"{TASK}sample/", materials.sample, name="sample"),
+    path(f"{TASK}attachments/<int:attachment>/", materials.attachment, name="attachment"),
     path(f"{TASK}upload/", runs.upload, name="upload"),
     path(RUN, runs.submission_page, name="submission"),
     path(f"{RUN}act/", runs.act, name="run-act"),
@@ -33,6 +35,7 @@ urlpatterns = [
     path("account/tokens/<int:token>/revoke/", accounts.revoke_token, name="revoke-token"),
     path("accounts/", include("allauth.urls")),
     path("setup/<str:code>/", accounts.setup, name="setup"),
+    path("client/<str:wheel>", wheel.client_wheel, name="wheel"),
     path("healthz", health.healthz, name="healthz"),
     path("api/v1/", api.urls),
     path("admin/", admin.site.urls),

@@ -260,6 +260,14 @@ class Verifier(ABC, Generic[S]):
     settings_model: type[S]
     submission_format: ClassVar[str] = ""
     """Markdown for the task page: what to upload."""
+    submission_example: ClassVar[str] = ""
+    """Plain text that shows the format. Anyone can see it."""
+    baseline: ClassVar[Path | None] = None
+    """The kit's `baseline.py`, which needs only Python. By default, a script that copies the sample.
+
+    It finds `manifest.json` and `inputs/` beside itself, and writes a valid run into the folder that its
+    one argument names, by default `run`.
+    """
     panel: ClassVar[Path | None] = None
     """A Django template for the result page. It gets `result`, cut to what the reader may see."""
     checks_while_scoring: ClassVar[bool] = False
@@ -287,6 +295,13 @@ class Verifier(ABC, Generic[S]):
     @abstractmethod
     def write_sample(self, manifest: Manifest, settings: S, folder: Path) -> None:
         """Fill `folder` with a valid submission."""
+
+    def write_inputs(self, truth: Bundle, manifest: Manifest, settings: S, folder: Path) -> None:
+        """Fill `folder` with what participants work from, such as questions. Every participant gets it."""
+
+    def notes(self, manifest: Manifest, settings: S) -> str:
+        """Markdown about this truth, such as its labels, for the task page and the kit."""
+        return ""
 
     @abstractmethod
     def check(self, submission: Bundle, manifest: Manifest, settings: S, context: Context) -> list[Problem]:

@@ -1,5 +1,6 @@
 """Writes zips whose bytes depend on nothing but the names and contents."""
 
+import io
 import shutil
 import zipfile
 from collections.abc import Callable, Mapping
@@ -33,4 +34,4 @@ def bundle_sources(bundle: Bundle) -> Sources:
 def folder_sources(folder: Path) -> Sources:
     """Every file of a folder that we wrote ourselves. Archives in it stay whole."""
     paths = (path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): partial(path.open, "rb") for path in paths}
+    return {path.relative_to(folder).as_posix(): partial(io.FileIO, path) for path in paths}

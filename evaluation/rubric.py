@@ -18,20 +18,29 @@ from evaluation.intake import Bundle, IntakeError
 from evaluation.splits import read_splits
 
 
-class Rubric(Record):
-    """Everything in it is public, except `files`, `splits` and `warnings`."""
+class Brief(Record):
+    """What participants get as `manifest.json`: all that checking a submission takes."""
 
+    format: int = 1
     kind: str
     verifier_version: int
     settings: Details
+    manifest: Manifest
+
+
+class Rubric(Brief):
+    """`files`, `splits` and `warnings` are never public."""
+
     models: dict[str, str]
     truth_sha256: str
     files: dict[str, str]  # The digest of each file of the truth.
-    manifest: Manifest
     metrics: list[Metric]
     queue: Literal["cpu", "gpu"]
     splits: dict[str, list[str]]
     warnings: list[Problem]
+
+    def brief(self) -> Brief:
+        return Brief(**{name: getattr(self, name) for name in Brief.model_fields})
 
 
 def make_rubric(

@@ -17,7 +17,7 @@ from evaluation.contract import (
     Verifier,
 )
 from evaluation.intake import Bundle, IntakeError, open_bundle
-from evaluation.rubric import Rubric
+from evaluation.rubric import Brief, Rubric
 from evaluation.splits import ALL
 
 MOST_PROBLEMS = 2_000
@@ -27,12 +27,12 @@ def has_error(problems: Sequence[Problem]) -> bool:
     return any(problem.severity == "error" for problem in problems)
 
 
-def check(rubric: Rubric, path: Path, context: Context, *, name: str | None = None) -> list[Problem]:
+def check(brief: Brief, path: Path, context: Context, *, name: str | None = None) -> list[Problem]:
     """What is wrong with the submission at `path`, whose sender called it `name`."""
-    verifier, settings = _verifier(rubric)
+    verifier, settings = verifier_of(brief)
     try:
         with open_bundle(path, name=name) as submission:
-            return _bounded(verifier.check(submission, rubric.manifest, settings, context))
+            return _bounded(verifier.check(submission, brief.manifest, settings, context))
     except IntakeError as error:
         return [Problem.unreadable(error)]
 
@@ -47,7 +47,7 @@ def score(
     splits: Sequence[str] | None = None,
 ) -> dict[str, Result]:
     """One Result for each of `splits`: by default the rubric's own, but `all` can always be asked for."""
-    verifier, settings = _verifier(rubric)
+    verifier, settings = verifier_of(rubric)
     members = {split: frozenset(ids) for split, ids in rubric.splits.items()}
     members[ALL] = frozenset().union(*members.values())
     wanted = {split: members[split] for split in splits or rubric.splits}
@@ -80,11 +80,6 @@ def score(
     }
 
 
-def write_sample(rubric: Rubric, folder: Path) -> None:
-    verifier, settings = _verifier(rubric)
-    verifier.write_sample(rubric.manifest, settings, folder)
-
-
 def invalid_result(rubric: Rubric, split: str, problems: Sequence[Problem]) -> Result:
     return Result(
         kind=rubric.kind,
@@ -95,14 +90,14 @@ def invalid_result(rubric: Rubric, split: str, problems: Sequence[Problem]) -> R
     )
 
 
-def _verifier(rubric: Rubric) -> tuple[Verifier[Any], Settings]:
-    verifier = kinds.load(rubric.kind)
-    if verifier.version != rubric.verifier_version:
+def verifier_of(brief: Brief) -> tuple[Verifier[Any], Settings]:
+    verifier = kinds.load(brief.kind)
+    if verifier.version != brief.verifier_version:
         raise Unavailable(
-            f"This phase is scored by version {rubric.verifier_version} of the {rubric.kind} verifier, "
-            f"but the worker has version {verifier.version}."
+            f"This phase is scored by version {brief.verifier_version} of the {brief.kind} verifier, "
+            f"but version {verifier.version} is installed."
         )
-    return verifier, kinds.read_settings(rubric.kind, rubric.settings)
+    return verifier, kinds.read_settings(brief.kind, brief.settings)
 
 
 def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozenset[str]]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.conf import settings
 
-from challenge.domain import evaluations, files, mail, protocols, rubrics
+from challenge.domain import evaluations, files, kits, mail, protocols, settling
 from challenge.models import Job, Protocol, StoredFile
 from evaluation.contract import BadTruth, Problem, Result
 from evaluation.rubric import Rubric
@@ -58,10 +58,13 @@ def validate_truth(job: Job, bench: Bench) -> None:
         protocols.record_rubric(job, Rubric.model_validate(rubric), file, name)
 
 
-def build_sample(job: Job, bench: Bench) -> None:
-    assert job.protocol is not None
-    path = Path(bench.ask_under(job.protocol, "sample"))
-    rubrics.record_sample(job, files.store_path(path), path.name)
+def build_kit(job: Job, bench: Bench) -> None:
+    protocol = job.protocol
+    assert protocol is not None
+    truth, target = bench.local(protocol.truth, protocol.truth_name), kits.target(protocol.phase)
+    kit, sample = map(Path, bench.ask_under(protocol, "kit", truth=truth, target=target))
+    stored_sample = files.Stored(files.store_path(sample), sample.name)
+    kits.record(job, file=files.store_path(kit), named=target, sample=stored_sample)
 
 
 def check(job: Job, bench: Bench) -> None:
@@ -93,7 +96,8 @@ def send_mail(job: Job, bench: Bench) -> None:
 
 HANDLERS: dict[str, Callable[[Job, Bench], None]] = {
     Job.Type.TRUTH: validate_truth,
-    Job.Type.KIT: build_sample,
+    Job.Type.KIT: build_kit,
+    Job.Type.UPLOAD: lambda job, bench: settling.tend(job),
     Job.Type.CHECK: check,
     Job.Type.SCORE: score,
     Job.Type.MAIL: send_mail,

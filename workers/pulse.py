@@ -7,7 +7,7 @@ import time
 from django.conf import settings
 from django.db import connection
 
-from challenge.domain import jobs, reveals
+from challenge.domain import jobs, reveals, settling
 from workers.runner import Runner
 
 _SWEEP_EVERY = 3  # Beats.
@@ -37,4 +37,5 @@ class Pulse(threading.Thread):
             jobs.report_alive(runner.name, runner.queues)
             if attempt is None:  # A busy worker looks for more by itself.
                 jobs.sweep(runner.queues)
+            settling.sweep()
             reveals.reveal_due()

@@ -11,7 +11,6 @@ import tempfile
 import threading
 import time
 import traceback
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from challenge.lifetime import die_with_parent
 from evaluation import kinds, scoring
 from evaluation.contract import BadTruth, Context, Problem, Unavailable
 from evaluation.intake import Bundle, IntakeError, open_bundle
+from evaluation.kit import write_kit
 from evaluation.local import available_threads, verifier_config
 from evaluation.patching import write_patched
 from evaluation.rubric import Rubric, make_rubric
@@ -44,16 +44,9 @@ def _open(upload: Upload) -> Bundle:
     return open_bundle(Path(upload["path"]), name=upload["name"])
 
 
-def sample(context: Context, rubric: str) -> Any:
-    folder = Path(tempfile.mkdtemp())
-    scoring.write_sample(_read(rubric), folder)
-    paths = sorted(path for path in folder.rglob("*") if path.is_file())
-    if len(paths) == 1:
-        return paths[0]
-    with zipfile.ZipFile(packed := context.artifacts / "sample.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in paths:
-            archive.write(path, path.relative_to(folder))
-    return packed
+def kit(context: Context, rubric: str, truth: Upload, target: str) -> Any:
+    with _open(truth) as files:
+        return write_kit(_read(rubric).brief(), files, Path(tempfile.mkdtemp()), target=target)
 
 
 def check(context: Context, rubric: str, submission: Upload) -> Any:
@@ -69,9 +62,7 @@ def _read(rubric: str) -> Rubric:
     return Rubric.model_validate_json(Path(rubric).read_bytes())
 
 
-ACTIONS: dict[str, Callable[..., Any]] = {
-    act.__name__: act for act in (patch, describe, sample, check, score)
-}
+ACTIONS: dict[str, Callable[..., Any]] = {act.__name__: act for act in (patch, describe, kit, check, score)}
 
 
 class Link:

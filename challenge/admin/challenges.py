@@ -111,7 +111,7 @@ class PhaseAdmin(ThroughTheDomain):
     list_select_related = ["task__challenge", "protocol"]
     readonly_fields = ["truth_status", "rescoring"]
     fieldsets = [
-        (None, {"fields": ["task", "title", "slug", "opens_at", "closes_at"]}),
+        (None, {"fields": ["task", "title", "slug", "opens_at", "closes_at", "grace_minutes", "release_at"]}),
         ("Truth", {"fields": ["truth_status", "truth", "settings", "rescoring"]}),
         ("Runs", {"fields": ["daily_quota", "total_quota", "feedback", "primary_metric"]}),
         (

@@ -9,11 +9,12 @@ from django.http.multipartparser import MultiPartParserError
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import HttpBearer
+from ninja.utils import check_csrf
 
-from challenge.domain import accounts
+from challenge.domain import accounts, lookups
 from challenge.domain.refusals import Refused
 from challenge.domain.visibility import Reader
-from challenge.models import User
+from challenge.models import Phase, User
 
 
 class Token(HttpBearer):
@@ -26,6 +27,12 @@ def anyone(request: HttpRequest) -> AnonymousUser | None:
     return None if "Authorization" in request.headers else AnonymousUser()
 
 
+def in_browser(request: HttpRequest) -> User | None:
+    """The site's own pages upload with their session."""
+    trusted = "Authorization" not in request.headers and check_csrf(request) is None
+    return request.user if trusted and isinstance(request.user, User) else None
+
+
 def reader(request: HttpRequest) -> Reader:
     found: Reader = request.auth  # type: ignore[attr-defined]
     return found
@@ -35,6 +42,10 @@ def caller(request: HttpRequest) -> User:
     user = reader(request)
     assert isinstance(user, User)
     return user
+
+
+def phase_of(request: HttpRequest, challenge: str, task: str, phase: str | None) -> Phase:
+    return lookups.phase(lookups.task(reader(request), challenge, task), phase)
 
 
 def error(status: int, code: str, message: str) -> HttpResponse:

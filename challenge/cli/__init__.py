@@ -6,6 +6,7 @@ import sys
 import typer
 
 from challenge.cli import score, site
+from challenge.cli.client import commands
 
 app = typer.Typer(
     help="Host medical-AI challenges, and score runs.",
@@ -15,6 +16,8 @@ app = typer.Typer(
 )
 for command in (site.demo, site.serve, site.worker, score.score):
     app.command()(command)
+for command in commands.COMMANDS:
+    app.command(rich_help_panel="For participants")(command)
 
 
 def main() -> None:

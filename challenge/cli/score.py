@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
+from challenge.cli.exits import INVALID, OUR_FAULT, WRONG_USE
+
 if TYPE_CHECKING:
     from evaluation.contract import Result, Settings
     from evaluation.rubric import Rubric
-
-OUR_FAULT, WRONG_USE, INVALID = 1, 2, 3
 
 
 def score(

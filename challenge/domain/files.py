@@ -21,6 +21,9 @@ class Stored(File):  # type: ignore[type-arg]
         super().__init__(None, name)
         self.stored, self.size = stored, stored.size
 
+    def download(self) -> FileResponse:
+        return download(self.stored, self.name or "")
+
 
 def require_size(size: int) -> None:
     if size > settings.UPLOAD_LIMIT_BYTES:

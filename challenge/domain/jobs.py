@@ -2,13 +2,14 @@
 
 import uuid
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import DateTimeField, ExpressionWrapper, F, Q, QuerySet
 from django.db.models.functions import Now
 
@@ -33,9 +34,27 @@ class Standing:
     place: int  # 1 is next.
     served: bool
 
+    @property
+    def obstacle(self) -> str | None:
+        """What holds it up, apart from its turn."""
+        if not (self.running or self.served):
+            return f"No worker is serving the {self.job.queue} queue now."
+        return None if self.running else self.job.waiting_for or None
+
 
 def enqueue(type: Job.Type, *, queue: str = "cpu", **fields: Any) -> None:
     enqueue_all([Job(type=type, queue=queue, **fields)])
+
+
+def enqueue_once(type: Job.Type, **fields: Any) -> None:
+    """Unless its subject has an unfinished job."""
+    with suppress(IntegrityError), transaction.atomic():
+        enqueue(type, **fields)
+
+
+def recent() -> QuerySet[Job]:
+    """Those that are unfinished or have just failed. Work that is asked for again waits them out."""
+    return Job.objects.filter(Q(finished_at=None) | Q(finished_at__gt=_in_seconds(-300)) & ~Q(log=""))
 
 
 def enqueue_all(new: Iterable[Job]) -> None:

@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from challenge.domain import phases, visibility
+from challenge.domain import files, phases, visibility
 from challenge.domain.refusals import Forbidden, NotFound, Refused
 from challenge.domain.visibility import Reader
 from challenge.models import Challenge, Phase, Submission, Task, User
@@ -50,6 +50,13 @@ def submission(reader: User, id_: UUID | str) -> Submission:
         return visibility.submissions(reader).get(pk=UUID(str(id_)))
     except (ValueError, Submission.DoesNotExist):
         raise NotFound("not-found", "You have no such submission.") from None
+
+
+def attached_file(reader: User, phase: Phase, id_: int) -> files.Stored:
+    found = visibility.attachments(reader, phase).filter(pk=id_).first()
+    if found is None or found.file is None:
+        raise NotFound("not-found", "This phase has no such file.")
+    return files.Stored(found.file, found.filename)
 
 
 def _storable(text: str) -> str:

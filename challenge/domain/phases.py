@@ -1,6 +1,6 @@
 """Which phase is meant, its deadlines, its splits and its lock."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -46,19 +46,21 @@ def has_closed(phase: Phase, *, at: datetime, team: Team | None = None) -> bool:
 
 
 def choice_deadline(phase: Phase, team: Team | None) -> datetime | None:
-    uploads = deadline(phase, team)
+    uploads = _end_of_grace(phase, team)
     own = uploads and max(uploads, phase.choice_closes_at or uploads)
     return min(filter(None, (own, phase.revealed_at)), default=None)
 
 
-def require_begun(phase: Phase, *, at: datetime) -> None:
+def release(phase: Phase) -> datetime:
+    return phase.release_at or phase.opens_at
+
+
+def require_open(phase: Phase, team: Team, *, at: datetime, begun_at: datetime | None = None) -> None:
+    """An upload that was begun by the deadline has the grace period to finish in."""
     if at < phase.opens_at:
         raise Forbidden("not-open", f"{phase.title} opens on {moment(phase.opens_at)}.")
-
-
-def require_open(phase: Phase, team: Team, *, at: datetime) -> None:
-    require_begun(phase, at=at)
-    if (end := deadline(phase, team)) and at > end:
+    end = deadline(phase, team)
+    if end and _past(_end_of_grace(phase, team) if begun_at and begun_at <= end else end, at):
         raise Forbidden("closed", f"{phase.title} closed on {moment(end)}.")
 
 
@@ -89,6 +91,11 @@ def being_prepared() -> NotReady:
 def moment(time: datetime) -> str:
     local = timezone.localtime(time)
     return f"{local.day} {local:%b %Y, %H:%M %Z}"
+
+
+def _end_of_grace(phase: Phase, team: Team | None) -> datetime | None:
+    end = deadline(phase, team)
+    return end and min(filter(None, (end + timedelta(minutes=phase.grace_minutes), phase.revealed_at)))
 
 
 def _past(end: datetime | None, now: datetime) -> bool:

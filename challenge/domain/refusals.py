@@ -4,9 +4,9 @@
 class Refused(Exception):
     status = 400  # As HTTP has it.
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, status: int | None = None) -> None:
         super().__init__(message)
-        self.code, self.message = code, message
+        self.code, self.message, self.status = code, message, status or self.status
 
 
 class Forbidden(Refused):

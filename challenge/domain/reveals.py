@@ -1,12 +1,12 @@
 """Showing a phase's private scores, once its ranking is final."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from challenge.domain import audit, boards, mail, moderation, phases, rescoring
+from challenge.domain import audit, boards, mail, moderation, phases, rescoring, submitting
 from challenge.domain.refusals import Conflict, Refused
 from challenge.models import Evaluation, Phase, User
 from evaluation import wording
@@ -26,10 +26,10 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
     elif last >= at:
         found.append(f"Teams can upload or choose until {phases.moment(last)}.")
     runs = moderation.in_contention(protocol.evaluations.all())
-    # An arrival that is an hour old was cut off by a crash, and never acknowledged.
-    arriving = phase.arrivals.filter(received_at__gt=at - timedelta(hours=1), received_at__lte=last or at)
+    arriving = phase.arrivals.filter(received_at__range=(at - submitting.LONGEST_ARRIVAL, last or at))
+    settling = phase.uploads.filter(settling_until__isnull=False, team__isnull=False)
     for count, state in (
-        (arriving.count(), "being stored"),
+        (arriving.count() + settling.count(), "being stored"),
         (runs.filter(status__in=Evaluation.UNFINISHED).count(), "still to be scored"),
         (runs.filter(status=Evaluation.Status.FAILED).count(), "failed, and to be retried"),
         (runs.filter(held=True).count(), "held for a decision"),

@@ -39,9 +39,11 @@ def owns(user: User, submission: Submission) -> bool:
 
 
 @transaction.atomic
-def describe(submission: Submission, details: Mapping[str, str], *, by: User) -> None:
+def describe(
+    submission: Submission, details: Mapping[str, str], *, by: User, keep_others: bool = False
+) -> None:
     _, submission = _lock(submission, by)
-    values = dict.fromkeys(DETAILS, "") | valid_details(details)
+    values = dict.fromkeys(() if keep_others else DETAILS, "") | valid_details(details)
     if submission.verified:
         raise Conflict("verified", "This run was verified as it is described, so that cannot change.")
     set_details(submission, values, by=by)

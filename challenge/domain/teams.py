@@ -15,7 +15,7 @@ def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
     return Team.objects.filter(challenge=challenge, memberships__user=user).first()
 
 
-def require_team(user: User, challenge: Challenge) -> Team:
+def require_team(user: User | AnonymousUser, challenge: Challenge) -> Team:
     team = team_of(user, challenge)
     if team is None:
         raise Forbidden("not-joined", f"Join {challenge.title} on its page first.")

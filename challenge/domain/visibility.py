@@ -8,7 +8,9 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from challenge.domain import boards, phases, teams
+from challenge.domain.refusals import Forbidden, NotFound
 from challenge.models import (
+    Attachment,
     Challenge,
     Evaluation,
     Feedback,
@@ -47,11 +49,18 @@ def submissions(reader: User) -> QuerySet[Submission]:
     return found.filter(own | Q(phase__task__challenge__in=reader.organized.all()))
 
 
-def require_materials(reader: User, phase: Phase) -> None:
-    """A phase's sample is for its participants, from its opening on."""
+def require_materials(reader: Reader, phase: Phase) -> None:
+    """A phase's kit, sample, manifest and attachments are for its participants, from its release on."""
     if not organizes(reader, phase.challenge):
         teams.require_team(reader, phase.challenge)
-        phases.require_begun(phase, at=timezone.now())
+        if timezone.now() < (release := phases.release(phase)):
+            message = f"The kit and data of {phase.title} are released on {phases.moment(release)}."
+            raise Forbidden("not-released", message)
+
+
+def attachments(reader: Reader, phase: Phase) -> QuerySet[Attachment]:
+    require_materials(reader, phase)
+    return phase.attachments.select_related("file")
 
 
 @dataclass(frozen=True)
@@ -123,6 +132,11 @@ class Run:
     problems: list[Problem]
     result: Result | None = None
     splits: tuple[str, ...] = ()
+
+    def require_result(self) -> Result:
+        if self.result is None:
+            raise NotFound("not-found", "This run has no result to show.")
+        return self.result
 
 
 def run(reader: User, submission: Submission, split: str | None = None) -> Run:

@@ -650,6 +650,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='job',
+            constraint=models.UniqueConstraint(condition=models.Q(('finished_at', None)), fields=('protocol',), name='one_open_job_per_protocol'),
+        ),
+        migrations.AddConstraint(
+            model_name='job',
             constraint=models.UniqueConstraint(condition=models.Q(('finished_at', None)), fields=('upload',), name='one_open_job_per_upload'),
         ),
     ]

@@ -52,11 +52,9 @@ class Job(models.Model):
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["evaluation"], condition=Q(finished_at=None), name="one_open_job_per_evaluation"
-            ),
-            models.UniqueConstraint(
-                fields=["upload"], condition=Q(finished_at=None), name="one_open_job_per_upload"
-            ),
+                fields=[subject], condition=Q(finished_at=None), name=f"one_open_job_per_{subject}"
+            )
+            for subject in ("evaluation", "protocol", "upload")
         ]
 
     def __str__(self) -> str:

@@ -14,6 +14,7 @@ from challenge.domain.refusals import Forbidden, NotFound, Refused
 from challenge.web.requests import wants_json, zone_named
 
 _FORM_BYTES = 10**6  # What a request may hold besides its file.
+_SILENCE_SECONDS = 120
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -33,6 +34,8 @@ def limit_request_size(respond: View) -> View:
     """Refuse by the declared length, before the CSRF check reads the body to disk."""
 
     def guard(request: HttpRequest) -> HttpResponse:
+        if connection := request.META.get("gunicorn.socket"):
+            connection.settimeout(_SILENCE_SECONDS)  # Or a dead connection would hold its thread for good.
         declared = request.META.get("CONTENT_LENGTH", "")
         excess = int(declared) - _FORM_BYTES if declared.isdecimal() else 0
         try:

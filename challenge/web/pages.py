@@ -3,19 +3,19 @@
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.http import FileResponse, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from challenge.domain import audit, boards, files, lookups, phases, quotas, rubrics, setup, teams, visibility
+from challenge.domain import audit, boards, kits, lookups, phases, quotas, setup, teams, uploads, visibility
 from challenge.domain.refusals import Refused
 from challenge.models import Phase
+from challenge.web import wheel
 from challenge.web.events import public_words
 from challenge.web.forms import DetailsForm
-from challenge.web.requests import frame, signed_in
+from challenge.web.requests import asked_phase, frame, signed_in
 from evaluation import kinds
 
 _ROWS = 100
@@ -38,7 +38,7 @@ def markdown_page(request: HttpRequest, challenge: str, page: str) -> HttpRespon
 
 @require_safe
 def history(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
-    phase = lookups.phase(lookups.task(request.user, challenge, task), request.GET.get("phase"))
+    phase = asked_phase(request, challenge, task)
     events = Paginator(audit.board_history(phase), _ROWS).get_page(request.GET.get("page"))
     context = {"phase": phase, "events": events, "lines": [(event, public_words(event)) for event in events]}
     return render(request, "history.html", context)
@@ -48,13 +48,27 @@ def history(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
 def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     found = lookups.task(request.user, challenge, task)
     context: dict[str, Any] = frame(request, found.challenge) | {"task": found, "phases": found.phases.all()}
-    if found.kind in kinds.installed():
-        context["format"] = kinds.load(found.kind).submission_format
     if context["phases"]:
         context["phase"] = phase = lookups.phase(found, request.GET.get("phase"))
+        context |= _start(request, phase)
         if phase.protocol is not None:
             context |= _board(request, phase) | _entry(request, phase)
     return render(request, "task.html", context)
+
+
+def _start(request: HttpRequest, phase: Phase) -> dict[str, Any]:
+    kind = phase.task.kind
+    context: dict[str, Any] = {
+        "verifier": kinds.load(kind) if kind in kinds.installed() else None,
+        "site": request.build_absolute_uri("/").rstrip("/"),
+        "wheel": wheel.filename(),
+        "target": kits.target(phase),
+    }
+    try:
+        attachments = visibility.attachments(request.user, phase)
+    except Refused as refusal:
+        return context | {"withheld": refusal.message}
+    return context | {"attachments": attachments, "notes": kits.notes(signed_in(request), phase)}
 
 
 def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
@@ -97,17 +111,8 @@ def _entry(request: HttpRequest, phase: Phase) -> dict[str, Any]:
         "choice_deadline": phases.choice_deadline(phase, team),
         "may_choose": phases.may_choose(phase, team),
         "details": DetailsForm(),
-        "released": phase.opens_at <= now,
+        "unfinished": uploads.unfinished(phase, team).select_related("user"),
         "upload_limit": settings.UPLOAD_LIMIT_BYTES,
         "runs": runs,
         "pending": not all(run.evaluation.finished for run in runs),
     }
-
-
-@require_safe
-@login_required
-def sample(request: HttpRequest, challenge: str, task: str) -> FileResponse:
-    phase = lookups.phase(lookups.task(request.user, challenge, task), request.GET.get("phase"))
-    visibility.require_materials(signed_in(request), phase)
-    made = rubrics.sample_of(phases.active_protocol(phase))
-    return files.download(made.sample, made.sample_name)

@@ -10,9 +10,9 @@ from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 
-from challenge.domain import visibility
+from challenge.domain import lookups, uploads, visibility
 from challenge.domain.refusals import NotFound, Refused
-from challenge.models import Challenge, User
+from challenge.models import Challenge, Phase, User
 
 M = TypeVar("M", bound=Model)
 
@@ -23,13 +23,17 @@ def signed_in(request: HttpRequest) -> User:
     return request.user
 
 
+def asked_phase(request: HttpRequest, challenge: str, task: str) -> Phase:
+    return lookups.phase(lookups.task(request.user, challenge, task), request.GET.get("phase"))
+
+
 def frame(request: HttpRequest, challenge: Challenge) -> dict[str, Any]:
     """What the links above a challenge's pages need."""
     return {"challenge": challenge, "organizes": visibility.organizes(request.user, challenge)}
 
 
 def wants_json(request: HttpRequest) -> bool:
-    """True for an upload that site.js sends."""
+    """True for an upload that upload.js sends."""
     return request.headers.get("Accept") == "application/json"
 
 
@@ -43,7 +47,9 @@ def posted(request: HttpRequest, act: str) -> Any:
 
 
 def sent_files(request: HttpRequest) -> Any:
-    """What a form takes as its files."""
+    """What a form takes as its files. upload.js sends the file ahead, and names it in `uploaded`."""
+    if id_ := request.POST.get("uploaded"):
+        return {"file": uploads.content(signed_in(request), id_)}
     return request.FILES
 
 

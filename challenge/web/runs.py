@@ -12,11 +12,11 @@ from django.template import engines
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
-from challenge.domain import files, jobs, lookups, runs, submitting, visibility
+from challenge.domain import files, jobs, lookups, runs, submitting, teams, uploads, visibility
 from challenge.domain.refusals import NotFound, Refused
 from challenge.web import tables
 from challenge.web.forms import DetailsForm
-from challenge.web.requests import frame, go, signed_in, unknown_act
+from challenge.web.requests import frame, go, picked, signed_in, unknown_act
 from evaluation import kinds
 from evaluation.contract import Result
 
@@ -27,12 +27,18 @@ _CASES = 200
 @login_required
 def upload(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     phase = lookups.phase_to_submit_to(lookups.task(request.user, challenge, task), request.GET.get("phase"))
-    content = request.FILES.get("file")
-    if content is None:
+    user, details = signed_in(request), request.POST.dict()
+    if request.POST.get("act") == "discard":
+        uploads.terminate(
+            picked(request, uploads.unfinished(phase, teams.require_team(user, phase.challenge)))
+        )
+        return redirect(phase)
+    if id_ := request.POST.get("uploaded"):
+        receipt = uploads.receipt(user, id_, details)
+    elif (content := request.FILES.get("file")) is not None:
+        receipt = submitting.submit(phase=phase, by=user, content=content, details=details)
+    else:
         raise Refused("no-file", "No file arrived. Choose one, and upload again.")
-    receipt = submitting.submit(
-        phase=phase, by=signed_in(request), content=content, details=request.POST.dict()
-    )
     if receipt.repeat:
         messages.info(
             request,
@@ -67,7 +73,7 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
 @login_required
 def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
     run = _run(request, submission)
-    response = HttpResponse(_result(run).model_dump_json(), "application/json")
+    response = HttpResponse(run.require_result().model_dump_json(), "application/json")
     runs.note_download(run.submission, "result", by=signed_in(request))
     response["Content-Disposition"] = (
         content_disposition_header(True, f"result-{submission.hex[:8]}.json") or ""
@@ -79,7 +85,7 @@ def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
 @login_required
 def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
     run = _run(request, submission)
-    if all(each.name != name for each in _result(run).artifacts):
+    if all(each.name != name for each in run.require_result().artifacts):
         raise NotFound("not-found", "This run has no such file.")
     runs.note_download(run.submission, "artifact", by=signed_in(request))
     return files.download(run.evaluation.artifacts.get(name=name).file, name.rpartition("/")[2])
@@ -126,12 +132,6 @@ def _controls(request: HttpRequest, run: visibility.Run) -> dict[str, Any]:
 def _run(request: HttpRequest, submission: UUID) -> visibility.Run:
     user = signed_in(request)
     return visibility.run(user, lookups.submission(user, submission), request.GET.get("split"))
-
-
-def _result(run: visibility.Run) -> Result:
-    if run.result is None:
-        raise NotFound("not-found", "This run has no result to show.")
-    return run.result
 
 
 def _panel(result: Result) -> str:

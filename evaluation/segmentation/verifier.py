@@ -18,7 +18,7 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle, IntakeError
 from evaluation.segmentation import filenames
-from evaluation.segmentation.organs import choose_organs
+from evaluation.segmentation.organs import choose_organs, organs_of
 from evaluation.segmentation.settings import SegmentationSettings
 
 
@@ -31,6 +31,8 @@ class Segmentation(Verifier[SegmentationSettings]):
         "A zip or tar.gz with one NIfTI label map per case, named after the case (`CASE.nii.gz`) and "
         "saved on its scan's grid. Each voxel is an organ's label, or 0 for background."
     )
+    submission_example = "run.zip\n  amos_0008.nii.gz\n  amos_0013.nii.gz\n  ..."
+    baseline = Path(__file__).with_name("baseline.py")
 
     def metrics(self, settings: SegmentationSettings, manifest: Manifest) -> list[Metric]:
         return [Metric(name="dice", label="Dice"), Metric(name="nsd", label="NSD")]
@@ -74,6 +76,10 @@ class Segmentation(Verifier[SegmentationSettings]):
         from evaluation.segmentation.sample import write_sample
 
         write_sample(manifest, folder)
+
+    def notes(self, manifest: Manifest, settings: SegmentationSettings) -> str:
+        labels = ", ".join(f"{organ.label} {organ.name}" for organ in organs_of(manifest))
+        return f"The labels are {labels}."
 
     def check(
         self, submission: Bundle, manifest: Manifest, settings: SegmentationSettings, context: Context

@@ -88,16 +88,8 @@ class PhaseForm(PartForm):
     class Meta:
         model = Phase
         fields = [
-            *(
-                "title",
-                "slug",
-                "opens_at",
-                "closes_at",
-                "daily_quota",
-                "total_quota",
-                "feedback",
-                "primary_metric",
-            ),
+            *("title", "slug", "opens_at", "closes_at", "grace_minutes", "release_at"),
+            *("daily_quota", "total_quota", "feedback", "primary_metric"),
             *("private", "board_hidden", "frozen_at", "choice_closes_at", "reveal_at"),
         ]
 
@@ -128,6 +120,12 @@ class OwnRunForm(forms.Form):
         ],
     )
     method = forms.CharField(max_length=100, required=False, label="Method name")
+
+
+class AttachmentForm(forms.Form):
+    title = forms.CharField(max_length=200)
+    file = forms.FileField(required=False)
+    url = forms.CharField(max_length=2_000, required=False, label="Or a link")
 
 
 class TruthForm(forms.Form):

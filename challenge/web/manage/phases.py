@@ -1,4 +1,4 @@
-"""Running one phase: its settings, the organizers' own runs, grants and the reveal."""
+"""Running one phase: its settings, the organizers' own runs, attachments, grants and the reveal."""
 
 from typing import Any
 
@@ -8,11 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 
-from challenge.domain import moderation, phases, reveals, submitting, visibility
+from challenge.domain import attachments, moderation, phases, reveals, submitting, visibility
 from challenge.models import Challenge, Phase, Submission
 from challenge.web.manage import forms, setup
 from challenge.web.manage.access import for_organizers
-from challenge.web.requests import go, handled, posted, signed_in, unknown_act
+from challenge.web.requests import go, handled, picked, posted, sent_files, signed_in, unknown_act
 
 
 def phase_of(challenge: Challenge, pk: int) -> Phase:
@@ -28,7 +28,8 @@ def edit_phase(request: HttpRequest, challenge: Challenge, phase: int) -> HttpRe
 @for_organizers
 def phase_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpResponse:
     found, user = phase_of(challenge, phase), signed_in(request)
-    upload = forms.OwnRunForm(posted(request, "upload"), request.FILES if posted(request, "upload") else None)
+    upload = forms.OwnRunForm(*_with_files(request, "upload"))
+    attachment = forms.AttachmentForm(*_with_files(request, "attach"), auto_id="attachment_%s")
     grant = forms.GrantForm(posted(request, "grant"), challenge)
 
     def submit(data: dict[str, Any]) -> None:
@@ -37,12 +38,21 @@ def phase_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpRe
             phase=found, by=user, content=data["file"], details=data, role=role
         )
 
+    def attach(data: dict[str, Any]) -> None:
+        attachments.add(found, title=data["title"], url=data["url"], content=data["file"], by=user)
+
     match request.POST.get("act"):
         case None:
             pass
         case "upload":
             if handled(request, upload, submit):
                 return go(request, upload.cleaned_data["receipt"].submission.get_absolute_url())
+        case "attach":
+            if handled(request, attachment, attach):
+                return go(request, request.path)
+        case "detach":
+            attachments.remove(picked(request, found.attachments.all()), by=user)
+            return redirect(request.path)
         case "grant":
             if handled(
                 request,
@@ -67,6 +77,9 @@ def phase_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpRe
         "upload_limit": settings.UPLOAD_LIMIT_BYTES,
         "runs": visibility.listed_runs(user, found, None),
         "metrics": found.protocol.metrics if found.protocol else [],
+        "attachment": attachment,
+        "attachments": visibility.attachments(user, found),
+        "release": phases.release(found),
         "grant": grant,
         "grants": found.grants.select_related("team"),
         "obstacles": reveals.obstacles(found, at=now),
@@ -74,3 +87,8 @@ def phase_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpRe
         "has_private": found.protocol and phases.private_split(found, found.protocol),
     }
     return render(request, "manage/phase.html", context)
+
+
+def _with_files(request: HttpRequest, act: str) -> tuple[Any, Any]:
+    data = posted(request, act)
+    return data, sent_files(request) if data else None

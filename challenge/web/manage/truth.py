@@ -26,7 +26,7 @@ from challenge.web.manage.access import for_organizers
 from challenge.web.manage.forms import TruthForm
 from challenge.web.manage.phases import phase_of
 from challenge.web.manage.settings_form import SettingsForm
-from challenge.web.requests import go, handled, picked, posted, signed_in, unknown_act
+from challenge.web.requests import go, handled, picked, posted, sent_files, signed_in, unknown_act
 from evaluation import wording
 
 
@@ -47,7 +47,7 @@ def serve_truth_page(
     request: HttpRequest, phase: Phase, template: str, context: dict[str, Any]
 ) -> HttpResponse:
     user, data = signed_in(request), posted(request, "upload")
-    form = TruthForm(data, request.FILES if data else None)
+    form = TruthForm(data, sent_files(request) if data else None)
     verifier_form = SettingsForm(data, phase.task.kind, protocols.current_settings(phase))
     if phase.protocol is None:
         del form.fields["partial"], form.fields["folder"]

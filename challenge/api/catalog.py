@@ -1,0 +1,69 @@
+"""Who is calling, and which challenges, tasks and phases there are."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from ninja import Router
+
+from challenge.api import schemas
+from challenge.api.access import caller, reader
+from challenge.api.describing import ERRORS, TASK, public
+from challenge.domain import boards, lookups, phases, visibility
+from challenge.models import Challenge, Phase, Task
+
+router = Router(tags=["challenges"])
+
+
+@router.get("/me", response={200: schemas.Me, **ERRORS})
+def me(request: HttpRequest) -> dict[str, Any]:
+    """The token's owner, and their team in each challenge."""
+    memberships = caller(request).memberships.filter(challenge__in=visibility.challenges(caller(request)))
+    teams = [
+        {"id": str(each.team_id), "name": each.team.name, "challenge": each.challenge.slug}
+        for each in memberships.select_related("team", "challenge").order_by("pk")
+    ]
+    return {"username": caller(request).username, "teams": teams}
+
+
+@router.get("/challenges", response={200: schemas.Challenges, **ERRORS}, **public())
+def challenges(request: HttpRequest) -> dict[str, Any]:
+    """Newest first. Only its organizers see a draft."""
+    found = visibility.challenges(reader(request)).prefetch_related("tasks")
+    return {"challenges": [_challenge(each) for each in found]}
+
+
+@router.get("/challenges/{challenge}", response={200: schemas.Challenge, **ERRORS}, **public())
+def one_challenge(request: HttpRequest, challenge: str) -> dict[str, Any]:
+    return _challenge(lookups.challenge(reader(request), challenge))
+
+
+@router.get("/challenges/{challenge}/tasks", response={200: schemas.Tasks, **ERRORS}, **public())
+def tasks(request: HttpRequest, challenge: str) -> dict[str, Any]:
+    found = lookups.challenge(reader(request), challenge).tasks.prefetch_related("phases__protocol")
+    return {"tasks": [_task(each) for each in found]}
+
+
+@router.get(TASK, response={200: schemas.Task, **ERRORS}, **public())
+def one_task(request: HttpRequest, challenge: str, task: str) -> dict[str, Any]:
+    return _task(lookups.task(reader(request), challenge, task))
+
+
+def _challenge(challenge: Challenge) -> dict[str, Any]:
+    return vars(challenge) | {"tasks": [task.slug for task in challenge.tasks.all()]}
+
+
+def _task(task: Task) -> dict[str, Any]:
+    current = phases.current(task)
+    return vars(task) | {
+        "current_phase": current and current.slug,
+        "phases": [_phase(phase) for phase in task.phases.all()],
+    }
+
+
+def _phase(phase: Phase) -> dict[str, Any]:
+    protocol = phase.protocol
+    return vars(phase) | {
+        "release_at": phases.release(phase),
+        "metrics": protocol.metrics if protocol else [],
+        "primary_metric": protocol and boards.primary_metric(phase, protocol).name,
+    }

@@ -1,0 +1,21 @@
+"""What several routes say of themselves in OpenAPI."""
+
+from typing import Any
+
+from challenge.api import schemas
+from challenge.api.access import Token, anyone
+
+TASK = "/challenges/{challenge}/tasks/{task}"
+ERRORS = {frozenset({400, 401, 403, 404, 409, 413, 429, 503}): schemas.Error}
+BYTES = {"schema": {"type": "string", "format": "binary"}}
+
+
+def public() -> dict[str, Any]:
+    """The options of a route that needs no token."""
+    return {"auth": [Token(), anyone], "openapi_extra": {"security": [{}]}}
+
+
+def download() -> dict[str, Any]:
+    """The options of a route that answers with a file."""
+    content = {"content": {"application/octet-stream": BYTES}}
+    return {"response": {200: None, **ERRORS}, "openapi_extra": {"responses": {200: content}}}

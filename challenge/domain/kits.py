@@ -1,0 +1,57 @@
+"""A phase's starter kit, sample and manifest, for those who may see them."""
+
+from django.db import transaction
+
+from challenge.domain import files, jobs, phases, rubrics, visibility
+from challenge.domain.refusals import NotReady
+from challenge.models import Job, Kit, Phase, StoredFile, User
+from evaluation import kinds, scoring
+from evaluation.contract import Unavailable
+from evaluation.rubric import Brief
+
+
+def target(phase: Phase) -> str:
+    """How the client's commands name the phase."""
+    return f"{phase.challenge.slug}/{phase.task.slug}/{phase.slug}"
+
+
+def brief(reader: User, phase: Phase) -> Brief:
+    visibility.require_materials(reader, phase)
+    return rubrics.of(phases.active_protocol(phase)).brief()
+
+
+def notes(reader: User, phase: Phase) -> str:
+    """Empty without truth, or while the installed verifier is not the protocol's."""
+    try:
+        found = brief(reader, phase)
+        verifier, settings = scoring.verifier_of(found)
+    except (NotReady, Unavailable, kinds.UnknownKind):
+        return ""
+    return verifier.notes(found.manifest, settings)
+
+
+def sample(reader: User, phase: Phase) -> files.Stored:
+    kit = _built(reader, phase)
+    return files.Stored(kit.sample, kit.sample_name)
+
+
+def kit(reader: User, phase: Phase) -> files.Stored:
+    return files.Stored(_built(reader, phase).file, f"{target(phase).replace('/', '-')}-kit.zip")
+
+
+@transaction.atomic
+def record(job: Job, *, file: StoredFile, named: str, sample: files.Stored) -> None:
+    jobs.finish(job)
+    values = {"file": file, "target": named, "sample": sample.stored, "sample_name": sample.name}
+    Kit.objects.update_or_create(protocol=job.protocol, defaults=values)
+
+
+def _built(reader: User, phase: Phase) -> Kit:
+    """One that failed, or whose README has an address that has since changed, is built again."""
+    visibility.require_materials(reader, phase)
+    protocol = phases.active_protocol(phase)
+    if found := Kit.objects.filter(protocol=protocol, target=target(phase)).first():
+        return found
+    if not jobs.recent().filter(protocol=protocol).exists():
+        jobs.enqueue_once(Job.Type.KIT, protocol=protocol)
+    raise phases.being_prepared()

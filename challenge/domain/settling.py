@@ -1,0 +1,102 @@
+"""What becomes of an upload: a submission or a refusal after its last byte, and nothing once it expires.
+
+The request that brought the last byte does the work. If it dies, the next request or a worker does.
+"""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from challenge.domain import files, jobs, phases, pieces, submitting
+from challenge.domain.refusals import NotFound, Refused
+from challenge.models import Arrival, Job, Upload
+
+DUE = datetime(2000, 1, 1, tzinfo=UTC)  # Past on every host's clock.
+
+
+def expired() -> Q:
+    """A run that has arrived in full never expires before its outcome."""
+    return Q(expires_at__lte=timezone.now(), settling_until=None)
+
+
+def finish(upload: Upload) -> Upload:
+    """The upload once it has any outcome that is due. A refusal is raised, now and whenever asked again."""
+    while upload.settling_until is not None:
+        if not _try_settling(upload):
+            time.sleep(0.2)
+        upload.refresh_from_db()
+    if upload.refusal:
+        raise Refused(**upload.refusal)
+    return upload
+
+
+def sweep() -> None:
+    """Give workers the uploads that have expired, or that a crash left unsettled."""
+    now = timezone.now()
+    due = Upload.objects.filter(expired() | Q(settling_until__lte=now)).exclude(jobs__in=jobs.recent())
+    for upload in due[:100]:
+        priority = Job.Priority.LIVE if upload.settling_until else Job.Priority.BACKGROUND
+        jobs.enqueue_once(Job.Type.UPLOAD, upload=upload, priority=priority)
+    if (stale := Arrival.objects.filter(received_at__lt=now - submitting.LONGEST_ARRIVAL)).exists():
+        stale.delete()
+
+
+def tend(job: Job) -> None:
+    upload = job.upload
+    assert upload is not None
+    if (over := Upload.objects.filter(expired(), pk=upload.pk)).exists():
+        pieces.discard(upload)
+        over.delete()  # And its job.
+    else:
+        _try_settling(upload)
+        jobs.finish(job)
+
+
+def _try_settling(upload: Upload) -> bool:
+    """False if another process is at it. Two at once would only waste work."""
+    if not _hold(_unsettled(upload).filter(settling_until__lte=timezone.now())):
+        return False
+    try:
+        _submit(upload)
+    except Refused as refusal:
+        said = {"code": refusal.code, "message": refusal.message, "status": refusal.status}
+        _unsettled(upload).update(settling_until=None, refusal=said)
+    except Exception:
+        if _unsettled(upload).update(settling_until=DUE):  # Else another finished, and took the pieces away.
+            raise
+    pieces.discard(upload)
+    return True
+
+
+def _submit(upload: Upload) -> None:
+    phase = upload.phase
+    if phase is None:
+        raise NotFound("not-found", "The phase has been deleted.")
+    with pieces.joined(upload, on_piece=lambda: _hold(_unsettled(upload))) as content:
+        sha256 = files.digest(content)
+        if upload.sha256 not in ("", sha256):
+            message = (
+                f"{upload.filename} arrived with another SHA-256. Was it changed meanwhile? Send it again."
+            )
+            raise Refused("checksum", message)
+        sent = submitting.Sent.by_upload(upload, sha256)
+        submitting.store(phase, sent, content)
+    with transaction.atomic():
+        phases.lock(phase)
+        if _unsettled(upload).select_for_update().exists():
+            receipt = submitting.accept(phase, sent)
+            _unsettled(upload).update(
+                settling_until=None, submission=receipt.submission, repeat=receipt.repeat
+            )
+
+
+def _unsettled(upload: Upload) -> QuerySet[Upload]:
+    return Upload.objects.filter(pk=upload.pk, settling_until__isnull=False)
+
+
+def _hold(chosen: QuerySet[Upload]) -> int:
+    return chosen.update(settling_until=timezone.now() + timedelta(seconds=settings.LEASE_SECONDS))

@@ -1,0 +1,160 @@
+// Sends the file of a form marked data-upload by tus, then posts the form with the upload's id in its place.
+
+(() => {
+  const PIECE_BYTES = 32 * 2 ** 20; // A proxy that buffers requests can lose no more than this.
+  const RETRY_DELAYS = [0, 1000, 3000, 5000, ...Array(60).fill(10_000)];
+  const BROKE = "The connection broke. Send the same file again: it goes on where it stopped.";
+  let sending = 0;
+
+  function size(bytes) {
+    const [unit, step] = [["GB", 1e9], ["MB", 1e6], ["kB", 1e3]].find(([, least]) => bytes >= least) ?? ["kB", 1e3];
+    return `${(bytes / step).toFixed(1)} ${unit}`;
+  }
+
+  function duration(seconds) {
+    if (seconds < 90) return `${Math.ceil(seconds)} s`;
+    return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+  }
+
+  // Words for the progress, with the speed over the last ten seconds.
+  function meter() {
+    let samples = [];
+    return (sent, total) => {
+      const now = performance.now() / 1000;
+      samples = [...samples.filter((each, n) => each.sent <= sent && (now - each.at < 10 || n === samples.length - 1)), { at: now, sent }];
+      if (sent >= total) return "Storing it safely…";
+      const seconds = now - samples[0].at, speed = (sent - samples[0].sent) / seconds;
+      const pace = seconds > 0.5 && speed > 0 ? `, ${size(speed)}/s, ${duration((total - sent) / speed)} left` : "";
+      return `${size(sent)} of ${size(total)}${pace}`;
+    };
+  }
+
+  function panel(form) {
+    const box = form.querySelector("[data-sending]");
+    const [bar, report, cancel] = ["progress", "[role=status]", "button"].map((part) => box.querySelector(part));
+    const say = (words, look = "quiet") => Object.assign(report, { textContent: words, className: look });
+    return { box, bar, cancel, say };
+  }
+
+  function loadLibrary(src) {
+    return window.tus ?? new Promise((resolve, reject) => {
+      const script = Object.assign(document.createElement("script"), { src, onload: resolve });
+      script.onerror = () => reject(new Error(BROKE));
+      document.head.append(script);
+    });
+  }
+
+  function refusal(body) {
+    try {
+      return JSON.parse(body);
+    } catch {
+      return {};
+    }
+  }
+
+  async function transfer(form, file, { box, bar, cancel, say }) {
+    await loadLibrary(box.dataset.library);
+    const words = meter();
+    const metadata = { filename: file.name };
+    for (const name of ["method", "paper_url", "code_url"]) { // Checked before the first byte.
+      if (form.elements[name]?.value) metadata[name] = form.elements[name].value;
+    }
+    return new Promise((resolve, reject) => {
+      const upload = new tus.Upload(file, {
+        endpoint: new URL(form.dataset.upload || box.dataset.endpoint, location.href).href,
+        headers: { "X-CSRFToken": form.elements.csrfmiddlewaretoken.value },
+        metadata,
+        chunkSize: PIECE_BYTES,
+        retryDelays: RETRY_DELAYS,
+        onProgress(sent, total) {
+          bar.value = sent / total || 0;
+          say(words(sent, total));
+        },
+        onShouldRetry({ originalResponse: response }) {
+          const status = response?.getStatus() ?? 0;
+          const passing = status === 0 || status >= 500 || refusal(response.getBody()).code === "wrong-offset";
+          if (passing) say("The connection broke. Trying again…");
+          return passing;
+        },
+        onSuccess: () => resolve(upload),
+        onError({ originalResponse: response }) {
+          const expired = response?.getStatus() === 401 && "Log in again, then send the same file: it goes on where it stopped.";
+          reject(new Error(expired || refusal(response?.getBody()).message || BROKE));
+        },
+      });
+      cancel.hidden = false;
+      cancel.onclick = () => upload.abort(true).then(
+        () => reject(new Error("The upload is cancelled.")),
+        ({ originalResponse: response }) => reject(new Error(refusal(response?.getBody()).message ?? BROKE)),
+      );
+      upload.findPreviousUploads().then((earlier) => {
+        if (earlier.length) upload.resumeFromPreviousUpload(earlier.at(-1));
+        upload.start();
+      });
+    });
+  }
+
+  async function post(form, fields) {
+    const response = await fetch(form.action, { method: "POST", body: fields, headers: { Accept: "application/json" } })
+      .catch(() => Promise.reject(new Error(BROKE)));
+    const answer = refusal(await response.text());
+    if (answer.location) return answer.location;
+    throw new Error(answer.message ?? "The form was not accepted. Reload the page, and send the same file again.");
+  }
+
+  async function send(form, submitter) {
+    const view = panel(form), fields = new FormData(form, submitter), file = form.elements.file.files[0];
+    submitter.disabled = true; // Only now: a disabled button's value is not sent.
+    sending += 1;
+    try {
+      let upload;
+      if (file?.size > Number(form.dataset.limit)) {
+        throw new Error(`This file is larger than ${form.dataset.limitText}, the most that this site takes.`);
+      } else if (file) {
+        view.bar.hidden = false;
+        view.say("Starting…");
+        upload = await transfer(form, file, view);
+        view.cancel.hidden = true;
+        fields.delete("file");
+        fields.set("uploaded", upload.url.split("/").at(-1));
+      }
+      const next = await post(form, fields); // If it is refused, the file need not be sent again.
+      await upload?.abort(true).catch(() => {});
+      location.assign(next);
+    } catch (error) {
+      view.say(error.message, "note error");
+      submitter.disabled = false;
+      view.bar.hidden = view.cancel.hidden = true;
+    } finally {
+      sending -= 1;
+    }
+  }
+
+  function drop(form, { files, items }) {
+    if (files.length !== 1 || items[0].webkitGetAsEntry()?.isDirectory) {
+      panel(form).say("Drop one file. Pack a folder, or several files, as a zip first.", "note error");
+    } else {
+      form.elements.file.files = files;
+      panel(form).say("");
+    }
+  }
+
+  document.addEventListener("submit", (event) => {
+    if (event.target.matches("[data-upload]")) {
+      event.preventDefault();
+      send(event.target, event.submitter ?? event.target.querySelector("button"));
+    }
+  });
+  // Anywhere on the page: a file dropped beside the form would otherwise replace the page.
+  for (const name of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(name, (event) => {
+      const form = event.target.closest?.("[data-upload]") ?? document.querySelector("[data-upload]");
+      if (!form || !event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      for (const each of document.querySelectorAll("[data-upload]")) {
+        each.classList.toggle("dropping", each === form && name === "dragover");
+      }
+      if (name === "drop" && !sending) drop(form, event.dataTransfer);
+    });
+  }
+})();
