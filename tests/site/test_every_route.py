@@ -54,6 +54,12 @@ NO_CONTENT = {
         "account_confirm_reauthentication_code",
     ),
     *("login", "logout", "autocomplete", "view_on_site", "admin redirect"),
+    # These need a second factor or a provider: see test_totp.py and test_openid.py.
+    *("mfa_authenticate", "mfa_reauthenticate", "mfa_activate_totp", "mfa_deactivate_totp"),
+    *(f"mfa_{act}_recovery_codes" for act in ("view", "generate", "download")),
+    *(f"openid_connect_{step}" for step in ("login", "callback", "logout", "logout_callback")),
+    *("openid_connect_backchannel_logout", "socialaccount_signup", "socialaccount_login_error"),
+    "account_request_reauthentication_code",
 }
 ACTS = "upload stop retry back waive switch cancel choose describe"
 
@@ -136,6 +142,7 @@ def plant(world, feedback):
         "protocol": [protocol.pk for protocol in phase.protocols.all()],
         "name": ["open.txt", "closed.txt"],
         "app_label": ["challenge"],
+        "provider_id": ["institution"],
         **{name: [run] for name in ("submission", "id")},
         **{name: [1] for name in ("token", "code", "key", "uidb36", "content_type_id", "object_id", "url")},
     }
