@@ -19,7 +19,7 @@ lint: install
 test: lint
 	tests/install-programs.sh
 	$(BIN)/pytest -n 2 --dist loadfile
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 tests/site
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 -m "not long and not once" tests/site
 
 test-long: install
 	tests/install-programs.sh

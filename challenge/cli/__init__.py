@@ -16,8 +16,8 @@ app = typer.Typer(
 )
 for command in (site.demo, site.serve, site.worker, score.score):
     app.command()(command)
-for command in commands.COMMANDS:
-    app.command(rich_help_panel="For participants")(command)
+for client_command in commands.COMMANDS:
+    app.command(rich_help_panel="For participants")(client_command)
 
 
 def main() -> None:

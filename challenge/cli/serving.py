@@ -53,6 +53,7 @@ def _web(listener: socket.socket) -> Child:
         f"--bind=fd://{listener.fileno()}",
         "--workers=2",
         "--threads=16",  # A slow upload holds a thread, not a process.
+        "--limit-request-field_size=32768",  # A run's description comes in a header.
         "--preload",
         "--graceful-timeout=5",
         "--log-level=warning",

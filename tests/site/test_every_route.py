@@ -3,18 +3,23 @@
 A route fails the walk unless some reader gets its content, or it is listed here as having none.
 """
 
+import io
 import json
 import re
 import zipfile
+from datetime import timedelta
 
 import pytest
 from django.apps import apps
 from django.core.files.base import ContentFile
 from django.test import Client
 from django.urls import URLResolver, get_resolver
+from django.utils import timezone
 
-from challenge.domain import jobs, protocols, reveals
-from challenge.models import AuditEvent, Page, SiteSettings, Submission
+from challenge.domain import attachments, jobs, protocols, reveals
+from challenge.models import AuditEvent, Page, Phase, SiteSettings, Submission
+from challenge.web import wheel
+from tests.site.tus import Sending
 from tests.site.world import close, quiz
 from tests.support.files import zipped
 
@@ -22,6 +27,8 @@ from tests.support.files import zipped
 LENGTHS = {"open": 5000, "open2": 6110, "closed": 7000, "closed2": 8554}
 PUBLIC_SCORE, PUBLIC_CASE, PRIVATE_SCORE, PRIVATE_CASE = "5555.0", "5000.0", "7777.0", "7000.0"
 PUBLIC_KEY, PRIVATE_KEY, COMING_KEY = "OPEN-KEY", "CLOSED-KEY", "COMING-KEY"
+# A phase's materials: a case's id, a link, an attached file's name and its content.
+MATERIALS = {"closed2", "DATA-LINK", "DATA-NAME", "DATA-BYTES"}
 THE_RUN = {"ANNS-ANSWER", "ANNS-NOTES", "ANNS-REASON"}
 MARKERS = {
     PUBLIC_SCORE,
@@ -32,6 +39,7 @@ MARKERS = {
     PRIVATE_KEY,
     COMING_KEY,
     *THE_RUN,
+    *MATERIALS,
 }
 SPLITS = b"id,split\nopen,public\nopen2,public\nclosed,private\nclosed2,private\n"
 
@@ -43,7 +51,8 @@ ONLY_ACTS = {
     "manage-decide",
     "mail-preference",
     "revoke-token",
-    "submit",
+    "uploads",
+    "form-uploads",
 }
 NO_CONTENT = {
     *(
@@ -71,6 +80,7 @@ def allowed(role, feedback, revealed):
     level = ["none", "summary", "cases", "full"].index(feedback)
     shown = {PUBLIC_SCORE} if level or revealed else set()
     shown |= {PRIVATE_SCORE} if revealed else set()
+    shown |= MATERIALS if role in ("participant", "rival") else set()
     if role == "participant":
         shown |= THE_RUN
         for least, public, private in ((2, PUBLIC_CASE, PRIVATE_CASE), (3, PUBLIC_KEY, PRIVATE_KEY)):
@@ -121,6 +131,8 @@ def plant(world, feedback):
     protocols.upload_truth(phase=phase, by=None, content=truth(COMING_KEY), settings={}, reason="A mistake.")
     world.work()
     page = Page.objects.create(challenge=phase.challenge, slug="about", title="About", text="Text.")
+    attachments.add(phase, title="Link", url="https://example.org/DATA-LINK", by=None)
+    file = attachments.add(phase, title="File", content=ContentFile(b"DATA-BYTES", "DATA-NAME"), by=None)
     SiteSettings.objects.create(pk=1)
     jobs.report_alive("tests", ["cpu"])
     readers = {
@@ -141,6 +153,9 @@ def plant(world, feedback):
         "team": [ann.team.pk],
         "protocol": [protocol.pk for protocol in phase.protocols.all()],
         "name": ["open.txt", "closed.txt"],
+        "attachment": [file.pk],
+        "wheel": [wheel.filename()],
+        "upload": [Sending(ann, phase, 1).id],
         "app_label": ["challenge"],
         "provider_id": ["institution"],
         **{name: [run] for name in ("submission", "id")},
@@ -157,11 +172,23 @@ def client_of(person):
     return client
 
 
+def all_of(response):
+    """Its headers and its body, with any zip unpacked."""
+    parts = [response.getvalue()]
+    if parts[0].startswith(b"PK") and len(parts[0]) < 100_000:  # Not the wheel, which is the same for all.
+        with zipfile.ZipFile(io.BytesIO(parts[0])) as archive:
+            parts += map(archive.read, archive.namelist())
+    return f"{response.headers} {b' '.join(parts).decode('latin-1')}"
+
+
 def found_in(text):
     return {marker for marker in MARKERS if marker in text}
 
 
-@pytest.mark.parametrize("feedback", ["none", "summary", "cases", "full"])
+@pytest.mark.parametrize(
+    "feedback",
+    [*(pytest.param(level, marks=pytest.mark.once) for level in ("none", "summary", "cases")), "full"],
+)
 def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback):
     phase, readers, walk = plant(world, feedback)
     for revealed in (False, True):
@@ -177,7 +204,7 @@ def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback)
                 for query in ("", "?split=public", "?split=private", "?split=all")[: 4 if takes_split else 1]:
                     response = client.get(url + query)
                     assert response.status_code < 500, url
-                    markers = found_in(f"{response.headers} {response.getvalue().decode('latin-1')}")
+                    markers = found_in(all_of(response))
                     assert markers <= rule, f"{role} sees {markers - rule} at {url}{query}"
                     seen |= markers
                     if response.status_code == 200 or (
@@ -190,6 +217,16 @@ def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback)
         assert {name for name, _ in walk} - answered == ONLY_ACTS | NO_CONTENT
     assert PRIVATE_SCORE not in " ".join(mail.body for mail in mailoutbox)
     assert (PUBLIC_SCORE in mailoutbox[0].body) == (feedback != "none")
+
+
+def test_unopened_phase_shows_its_materials_to_organizers_alone(world):
+    phase, readers, walk = plant(world, "summary")
+    Phase.objects.filter(pk=phase.pk).update(opens_at=timezone.now() + timedelta(hours=1))
+    del readers["participant"], readers["admin"]  # Her own run names the cases.
+    for role, person in readers.items():
+        client = client_of(person)
+        seen = found_in(" ".join(all_of(client.get(url)) for _, url in walk)) & MATERIALS
+        assert seen == (MATERIALS if role == "organizer" else set()), role
 
 
 def test_only_organizers_act_on_a_challenge_and_only_its_team_on_a_run(world):

@@ -1,27 +1,14 @@
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.files.storage import default_storage
-from django.db import connection
 from django.utils import timezone
 
 from challenge import broker
 from challenge.models import Job, Phase, StoredFile, Submission
-from tests.site.world import Person, api
+from tests.site.world import Person, api, at_once
 from tests.support.pathless import PathlessStorage
 from tests.support.servers import free_port
-
-
-def at_once(action, items):
-    def act(item):
-        try:
-            return action(item)
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(len(items)) as pool:
-        return list(pool.map(act, items))
 
 
 def test_upload_is_queued_then_scored(world):

@@ -3,10 +3,12 @@
 import html
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from allauth.account.models import EmailAddress
 from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
@@ -50,6 +52,17 @@ def api(phase):
     return f"/api/v1/challenges/{phase.challenge.slug}/tasks/{phase.task.slug}"
 
 
+def at_once(action, items):
+    def act(item):
+        try:
+            return action(item)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(items)) as pool:
+        return list(pool.map(act, items))
+
+
 class Person:
     def __init__(self, name, **fields):
         self.user = User.objects.create_user(name, f"{name}@example.org", "secret", **fields)
@@ -82,7 +95,7 @@ class Person:
         assert response.status_code == 200, response.status_code
         return " ".join(response.text.split())
 
-    def attempt(self, url, act=None, **fields):
+    def attempt(self, url, act=None, /, **fields):
         """Posts a form. Returns the words of the refusal, or None if it was done."""
         response = self.browser.post(url, fields | ({"act": act} if act else {}))
         if response.status_code == 302:
@@ -90,7 +103,7 @@ class Person:
             return None
         return html.unescape(" ".join(response.text.split("<main")[1].split()))
 
-    def do(self, url, act=None, **fields):
+    def do(self, url, act=None, /, **fields):
         assert self.attempt(url, act, **fields) is None
 
     def act_on(self, run, act):

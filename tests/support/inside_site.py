@@ -11,6 +11,7 @@ import django
 os.environ["DJANGO_SETTINGS_MODULE"] = "challenge.settings"
 django.setup()
 
+from django.contrib.auth.hashers import make_password  # noqa: E402
 from django.core.files import File  # noqa: E402
 from django.db import transaction  # noqa: E402
 
@@ -28,8 +29,10 @@ def add_task(kind, truth, slug, quota):
     return _participant("ann")
 
 
-def add_teams(count):
-    return [_participant(f"team{number}") for number in range(count)]
+def add_teams(count, password=None):
+    tokens = [_participant(f"team{number}") for number in range(count)]
+    User.objects.filter(username__startswith="team").update(password=make_password(password))
+    return tokens
 
 
 def _participant(name):

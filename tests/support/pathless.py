@@ -30,3 +30,9 @@ class PathlessStorage(Storage):
 
     def get_available_name(self, name, max_length=None):
         return name
+
+    def delete(self, name):
+        self.objects.pop(name, None)
+
+    def listdir(self, path):
+        return [], [name.removeprefix(f"{path}/") for name in self.objects if name.startswith(f"{path}/")]

@@ -1,20 +1,27 @@
 """Scores as `medalist score` does, and with the reference package."""
 
+import json
+import shutil
 import warnings
 
 import numpy as np
 import surface_distance
 
+from challenge.cli.client import checking
 from evaluation import scoring
 from evaluation.intake import open_bundle
 from evaluation.local import local_context
 from evaluation.rubric import make_rubric
+from workers import verifier_main
 
 
 def score(submission, truth, *, kind="segmentation", split="all", threads=1, **settings):
     with local_context(kind, threads=threads) as context, open_bundle(truth) as files:
         rubric = make_rubric(kind, files, settings, context)
-        return scoring.score(rubric, submission, files, context, splits=[split])[split]
+        result = scoring.score(rubric, submission, files, context, splits=[split])[split]
+    if result.problems:
+        assert_client_agrees(submission, rubric)
+    return result
 
 
 def rubric_of(truth, *, kind="segmentation", **settings):
@@ -39,3 +46,15 @@ def reference(truth, prediction, spacing, tolerance):
         "dice": surface_distance.compute_dice_coefficient(truth, prediction),
         "nsd": surface_distance.compute_surface_dice_at_tolerance(distances, tolerance),
     }
+
+
+def assert_client_agrees(submission, rubric):
+    """`medalist check`, from the kit's manifest, against what a worker does with the stored upload."""
+    with checking.packed(submission) as file, local_context(rubric.kind) as context:
+        if file.is_dir():  # It cannot be packed, so it cannot be sent.
+            return
+        found = checking.check(json.loads(rubric.brief().model_dump_json()), file)["problems"]
+        stored = shutil.copy(file, context.artifacts / "3fa9")
+        (document := context.artifacts / "rubric").write_text(rubric.model_dump_json())
+        expected = verifier_main.check(context, document, {"path": stored, "name": file.name})
+    assert found == [problem.model_dump() for problem in expected]

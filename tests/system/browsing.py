@@ -1,5 +1,23 @@
 """What people do in a browser."""
 
+import os
+from pathlib import Path
+
+
+def look(page, name):
+    """Saves a screenshot, if MEDALIST_SCREENSHOTS names a folder."""
+    if folder := os.environ.get("MEDALIST_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+
+
+def log_in(page, url, name, password):
+    page.goto(url)
+    page.get_by_role("link", name="Log in").click()
+    page.fill("[name=login]", name)
+    page.fill("[name=password]", password)
+    page.press("[name=password]", "Enter")
+    page.wait_for_url(url)
+
 
 def sign_up(page, name, button):
     page.fill("[name=username]", name)

@@ -56,7 +56,7 @@ def test_new_user_uploads_a_real_run_and_finds_it_on_the_board(site, new_page, t
     expect(page.locator("#quota")).to_contain_text("09:00 GMT+9")
 
     page.route(
-        "**/upload/*", lambda route: (expect(page.locator("progress")).to_be_visible(), route.continue_())
+        "**/uploads?*", lambda route: (expect(page.locator("progress")).to_be_visible(), route.continue_())
     )
     upload(page, run)
     expect(page.locator("#status")).to_contain_text("queued")

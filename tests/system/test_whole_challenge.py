@@ -1,9 +1,7 @@
 """A whole challenge in Chromium, from its draft to its final ranking, without a shell."""
 
-import os
 import re
 from datetime import datetime, timedelta
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.files import nifti, write, zipped
-from tests.system.browsing import sign_up, upload
+from tests.system.browsing import look, sign_up, upload
 
 BERLIN = "Europe/Berlin"
 
@@ -25,12 +23,6 @@ def click(page, name):
     page.get_by_role("link", name=name, exact=True).or_(
         page.get_by_role("button", name=name, exact=True)
     ).first.click()
-
-
-def look(page, name):
-    """Saves a screenshot, if MEDALIST_SCREENSHOTS names a folder."""
-    if folder := os.environ.get("MEDALIST_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
 
 def set_dates(page, site, **hours):

@@ -45,6 +45,9 @@ class Quiz(Verifier[QuizSettings]):
     def write_sample(self, manifest, settings, folder):
         (folder / "answers.json").write_text(json.dumps({case.id: "?" for case in manifest.cases}))
 
+    def write_inputs(self, truth, manifest, settings, folder):
+        (folder / "questions.txt").write_text("".join(f"{id_}?\n" for id_ in answers(truth)))
+
     def check(self, submission, manifest, settings, context):
         given = answers(submission)
         missing = [case.id for case in manifest.cases if case.id not in given]

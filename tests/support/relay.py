@@ -1,0 +1,45 @@
+"""A bad network on loopback: it passes connections on to a site, and cuts them as it is told."""
+
+import socket
+import socketserver
+import threading
+import time
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+
+class _Link(socketserver.BaseRequestHandler):
+    def handle(self):
+        with suppress(OSError), socket.create_connection(self.server.site) as self.site:
+            threading.Thread(target=self.answers, daemon=True).start()
+            while data := self.request.recv(1 << 18):
+                relay = self.server
+                relay.sent += len(data)
+                self.site.sendall(data)
+                time.sleep(relay.pause)
+                if relay.cuts and relay.sent >= relay.cuts[0]:
+                    del relay.cuts[0]
+                    break
+            self.site.shutdown(socket.SHUT_RDWR)
+
+    def answers(self):
+        with suppress(OSError):
+            while data := self.site.recv(1 << 18):
+                if self.server.swallow and self.server.swallow in data:
+                    self.server.swallow = None
+                    break
+                self.request.sendall(data)
+        with suppress(OSError):
+            self.request.shutdown(socket.SHUT_RDWR)
+
+
+@contextmanager
+def relay_to(url):
+    """Yields the relay. It breaks at each of `cuts` bytes `sent`, and loses one answer that has `swallow`."""
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Link) as relay:
+        relay.daemon_threads, relay.site = True, ("127.0.0.1", urlsplit(url).port)
+        relay.url = f"http://127.0.0.1:{relay.server_address[1]}"
+        relay.sent, relay.cuts, relay.swallow, relay.pause = 0, [], None, 0
+        threading.Thread(target=relay.serve_forever, args=[0.02], daemon=True).start()
+        yield relay
+        relay.shutdown()
