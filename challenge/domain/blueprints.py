@@ -1,74 +1,194 @@
-"""A challenge as data, and the one function that builds it."""
+"""A challenge as data. It needs no Django, so that `medalist challenge init` runs without a site."""
 
-from typing import Annotated, Literal
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from django.db import transaction
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
-from challenge.domain import protocols, setup
-from challenge.models import Challenge, Page, Phase, Task, User
+from challenge.domain.refusals import Refused
+from evaluation import kinds
+from evaluation.intake.errors import printable
 
-Slug = Annotated[str, Field(pattern=r"^[-a-zA-Z0-9_]{1,50}$")]
+if TYPE_CHECKING:
+    from challenge.models import Challenge, User
+
+Place = tuple[str | int, ...]  # The keys and indexes that lead to a value.
+
+MARKDOWN_FIELDS = ("description", "rules", "text")
 
 
-class _Blueprint(BaseModel):
+def tidy(text: str) -> str:
+    """Markdown less what browsers and editors add to it, so that their versions compare equal."""
+    return re.sub(r"\r\n?", "\n", text).lstrip("\ufeff\n").rstrip()
+
+
+Markdown = Annotated[str, AfterValidator(tidy)]
+Title = Annotated[str, Field(min_length=1, max_length=200)]
+Quota = Annotated[int, Field(ge=0)]
+
+
+class Blueprint(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    slug: Slug
-    title: Annotated[str, Field(min_length=1, max_length=200)]
+    @field_validator("pages", "tasks", "phases", "attachments", check_fields=False)
+    @classmethod
+    def _distinct(cls, parts: list[Any]) -> list[Any]:
+        key, seen = "title" if parts and isinstance(parts[0], AttachmentBlueprint) else "slug", set()
+        for index, name in enumerate(getattr(part, key) for part in parts):
+            if name in seen:
+                context = {"within": (index, key), "name": name}
+                raise PydanticCustomError("repeated", "'{name}' is used twice. Rename one", context)
+            seen.add(name)
+        return parts
 
 
-class PageBlueprint(_Blueprint):
-    text: str
+class _Named(Blueprint):
+    slug: str = Field(
+        pattern=r"^[-a-zA-Z0-9_]{1,50}$",
+        description="Its name in addresses, by which an import recognises it. Letters, digits, - and _.",
+    )
+    title: Title = Field(description="Its name on pages.")
 
 
-class PhaseBlueprint(_Blueprint):
-    opens_at: AwareDatetime | None = None
-    closes_at: AwareDatetime | None = None
-    daily_quota: Annotated[int, Field(ge=0)] | None = 5
-    total_quota: Annotated[int, Field(ge=0)] | None = None
-    feedback: Literal["none", "summary", "cases", "full"] = "cases"
-    primary_metric: str = ""
-    private: bool = False
-    board_hidden: bool = False
-    frozen_at: AwareDatetime | None = None
-    choice_closes_at: AwareDatetime | None = None
-    reveal_at: AwareDatetime | None = None
-    settings: dict[str, JsonValue] = {}
+class PageBlueprint(_Named):
+    text: Markdown = Field(description="The page itself, in Markdown.")
 
 
-class TaskBlueprint(_Blueprint):
-    kind: str
-    description: str = ""
-    phases: list[PhaseBlueprint] = []
+class AttachmentBlueprint(Blueprint):
+    title: Title = Field(description="Its name in the list, by which an import recognises it.")
+    url: str | None = Field(None, max_length=2_000, description="An http or https link.")
+    file: str | None = Field(None, description="The path of a file, in place of a link.")
+
+    @model_validator(mode="after")
+    def _file_or_link(self) -> Self:
+        if bool(self.url) == bool(self.file):
+            raise PydanticCustomError("file-or-link", "give either a file or a url")
+        return self
 
 
-class ChallengeBlueprint(_Blueprint):
-    summary: str = ""
-    description: str = ""
-    rules: str = ""
-    admission: Literal["open", "approval", "invitation"] = "open"
-    team_size: Annotated[int, Field(ge=1)] = 5
+class PhaseBlueprint(_Named):
+    opens_at: AwareDatetime | None = Field(
+        None, description="When uploads begin. Without it a new phase opens at once, and an old one stays."
+    )
+    closes_at: AwareDatetime | None = Field(None, description="The deadline, or null for none.")
+    grace_minutes: int = Field(
+        0, ge=0, le=24 * 60, description="How long after the deadline an upload begun before it may finish."
+    )
+    release_at: AwareDatetime | None = Field(
+        None, description="When participants get the kit and the attachments, or null for the opening."
+    )
+    daily_quota: Quota | None = Field(5, description="Scored runs per team and UTC day, or null for any.")
+    total_quota: Quota | None = Field(None, description="Scored runs per team in all, or null for any.")
+    feedback: Literal["none", "summary", "cases", "full"] = Field(
+        "cases", description="What a team sees of its result: none, summary, cases, or full (shows truth)."
+    )
+    primary_metric: str = Field(
+        "", max_length=100, description="The metric that ranks the board. Empty for the kind's first."
+    )
+    private: bool = Field(
+        False, description="Hide all scores until the reveal. A splits.csv in the truth decides instead."
+    )
+    board_hidden: bool = Field(
+        False, description="Hide the board until the reveal. Teams still see their own public scores."
+    )
+    frozen_at: AwareDatetime | None = Field(None, description="Later runs show only after the reveal.")
+    choice_closes_at: AwareDatetime | None = Field(
+        None, description="Until when a team can choose its final run, or null for the deadline."
+    )
+    reveal_at: AwareDatetime | None = Field(
+        None, description="When private scores are revealed, or null to do it by hand."
+    )
+    truth: str | None = Field(
+        None, description="The path of a folder, archive or single file. Without it the site keeps its own."
+    )
+    settings: dict[str, JsonValue] = Field(
+        {}, description="How runs are scored. Once there are runs, changing these or the truth is a re-score."
+    )
+    attachments: list[AttachmentBlueprint] = Field(
+        [], description="Data for participants. Each has a title, and a url or a file."
+    )
+
+
+class TaskBlueprint(_Named):
+    kind: str = Field(description="The verifier that scores it. It is fixed once the task has truth.")
+    description: Markdown = Field("", description="What to submit, in Markdown.")
+    phases: list[PhaseBlueprint] = Field([], description="Each has its own window, truth and board.")
+
+
+class ChallengeBlueprint(_Named):
+    summary: str = Field("", max_length=300, description="One line for the list of challenges.")
+    description: Markdown = Field("", description="The front page, in Markdown.")
+    rules: Markdown = Field("", description="What participants accept when they join, in Markdown.")
+    admission: Literal["open", "approval", "invitation"] = Field(
+        "open", description="Who may join: open, approval (by an organizer) or invitation."
+    )
+    team_size: int = Field(5, ge=1, le=32_767, description="The largest team.")
+    # Only for a new challenge, and never from a file: publishing is an act, which the checklist guards.
     published: bool = False
-    pages: list[PageBlueprint] = []
-    tasks: list[TaskBlueprint] = []
+    pages: list[PageBlueprint] = Field([], description="Further pages, in the order of their links.")
+    tasks: list[TaskBlueprint] = Field([], description="What participants are to solve.")
 
 
-@transaction.atomic
-def create(blueprint: ChallengeBlueprint, *, organizer: User) -> Challenge:
+@dataclass(frozen=True)
+class Content:
+    """What a blueprint's `truth` or `file` stands for."""
+
+    name: str
+    sha256: str
+    size: int
+    digest: str = ""  # Of a truth: over its files, however they are packed.
+
+
+@dataclass(frozen=True)
+class Fault:
+    place: Place
+    message: str
+
+
+class Faulty(Refused):
+    def __init__(self, faults: Sequence[Fault]) -> None:
+        super().__init__("invalid", " ".join(fault.message for fault in faults))
+        self.faults = faults
+
+
+def create(blueprint: ChallengeBlueprint, *, organizer: "User") -> "Challenge":
     """Create the challenge with its pages, tasks and phases, or nothing. Truth is uploaded apart."""
-    challenge = setup.save(Challenge(), blueprint.model_dump(exclude={"pages", "tasks"}), by=organizer)
-    setup.add_organizer(challenge, organizer.username, by=organizer)
-    for page in blueprint.pages:
-        setup.save(Page(challenge=challenge), page.model_dump(), by=organizer)
-    for planned_task in blueprint.tasks:
-        task = setup.save(
-            Task(challenge=challenge), planned_task.model_dump(exclude={"phases"}), by=organizer
-        )
-        for planned in planned_task.phases:
-            protocols.require_settings(task.kind, planned.settings)
-            values = planned.model_dump(
-                exclude={"settings"} if planned.opens_at else {"settings", "opens_at"}
-            )
-            setup.save(Phase(task=task, first_settings=planned.settings), values, by=organizer)
-    return challenge
+    from challenge.domain import applying
+
+    return applying.create(blueprint, organizer=organizer)
+
+
+def portable_name(name: str) -> str:
+    """A stored file's name, as every file system takes it."""
+    safe = re.sub(r'[\\/:*?"<>|]', "_", printable(unicodedata.normalize("NFC", name)))
+    return safe.encode()[-240:].decode(errors="ignore").rstrip(". ") or "file"
+
+
+def full_settings(kind: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings with their defaults, in one spelling and order. Those that the kind rejects stay as given."""
+    ordered: dict[str, Any] = _in_order(dict(values))
+    try:
+        settings = kinds.read_settings(kind, ordered)
+    except (kinds.BadSettings, kinds.UnknownKind):
+        return ordered
+    return settings.model_dump(mode="json") | {"exclude": sorted(set(settings.exclude))}
+
+
+def _in_order(value: Any) -> Any:
+    """PostgreSQL forgets the order of keys, so none is relied on."""
+    if isinstance(value, dict):
+        return {key: _in_order(value[key]) for key in sorted(value, key=str)}
+    return [_in_order(each) for each in value] if isinstance(value, list) else value

@@ -60,7 +60,7 @@ def save(part: Part, values: Mapping[str, Any], *, by: User | None) -> Part:
 
 
 @transaction.atomic
-def delete(part: Challenge | Page | Task | Phase | Announcement, *, by: User) -> None:
+def delete(part: Challenge | Page | Task | Phase | Announcement, *, by: User | None) -> None:
     audit.record(by, f"{part._meta.model_name}.deleted", part, before={"title": part.title})
     try:
         part.delete()
