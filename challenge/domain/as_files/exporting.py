@@ -1,0 +1,66 @@
+"""From a challenge on the site to its files."""
+
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+
+from challenge.domain import audit, bases, files, phases
+from challenge.domain.as_files import writing
+from challenge.domain.as_files.reading import Earlier
+from challenge.domain.blueprints import (
+    AttachmentBlueprint,
+    Blueprint,
+    ChallengeBlueprint,
+    PageBlueprint,
+    PhaseBlueprint,
+    TaskBlueprint,
+    portable_name,
+)
+from challenge.models import Attachment, Challenge, Phase, StoredFile, Task, User
+
+
+@transaction.atomic
+def export(
+    challenge: Challenge, *, by: User | None, with_truth: bool, earlier: Earlier | None = None
+) -> writing.Files:
+    """The files are read only when opened. `earlier` is the folder that they will go into."""
+    phases.lock_all(challenge)
+    challenge.refresh_from_db()
+    audit.record(by, "challenge.exported", challenge, after={"with_truth": with_truth})
+    export = _Export(by, with_truth, earlier or Earlier())
+    pages = [_copy(PageBlueprint, page) for page in challenge.pages.all()]
+    tasks = [export.task(task) for task in challenge.tasks.all()]
+    blueprint = _copy(ChallengeBlueprint, challenge, pages=pages, tasks=tasks)
+    return writing.write(blueprint, export.layout, timezone=export.earlier.timezone)
+
+
+class _Export:
+    def __init__(self, by: User | None, with_truth: bool, earlier: Earlier) -> None:
+        self.layout, self.earlier = writing.Layout(), earlier
+        self._by, self._with_truth = by, with_truth
+
+    def task(self, task: Task) -> Any:
+        return _copy(TaskBlueprint, task, phases=[self._phase(phase) for phase in task.phases.all()])
+
+    def _phase(self, phase: Phase) -> Any:
+        basis, truth = bases.latest(phase), self.earlier.truths.get((phase.task.slug, phase.slug))
+        if self._with_truth and basis.file:
+            truth = self._add(writing.TRUTH, phase, basis.file, basis.name)
+            audit.record(self._by, "truth.downloaded", phase, after={"file": basis.file})
+        attached = [self._attachment(each) for each in phase.attachments.all()]
+        return _copy(PhaseBlueprint, phase, truth=truth, settings=basis.settings, attachments=attached)
+
+    def _attachment(self, attachment: Attachment) -> AttachmentBlueprint:
+        if attachment.file is None:
+            return AttachmentBlueprint(title=attachment.title, url=attachment.url)
+        path = self._add("files", attachment.phase, attachment.file, attachment.filename)
+        return AttachmentBlueprint(title=attachment.title, file=path)
+
+    def _add(self, top: str, phase: Phase, file: StoredFile, name: str) -> str:
+        path = f"{top}/{phase.task.slug}/{phase.slug}/{portable_name(name)}"
+        return self.layout.add(path, partial(files.open_stored, file))
+
+
+def _copy(model: type[Blueprint], row: object, **given: Any) -> Any:
+    return model(**{name: getattr(row, name) for name in model.model_fields if name not in given}, **given)
