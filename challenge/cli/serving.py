@@ -4,6 +4,8 @@ import fcntl
 import os
 import socket
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, NoReturn
 
 import django
@@ -11,6 +13,7 @@ import typer
 from django.conf import settings
 from django.core.management import call_command
 from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
 from django.urls import reverse
 
 from challenge import datafolder
@@ -23,10 +26,8 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
         django.setup()
         from challenge.domain import accounts
 
-        try:
+        with _turn_to_migrate():
             call_command("migrate", verbosity=0)
-        except OperationalError as error:
-            _stop(f"The database cannot be used: {error}")
         local = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         address = settings.SITE_URL or f"http://{local}:{listener.getsockname()[1]}"
         os.environ["MEDALIST_SERVING_AT"] = address
@@ -46,6 +47,29 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
         if demo:
             children.append(Child("demo", ["challenge.demo", address], once=True))
         supervise(children)
+
+
+def open_database(*, create: bool) -> None:
+    """For a command that works beside a site, which may be running: only an empty database is migrated."""
+    django.setup()
+    with _turn_to_migrate():
+        executor = MigrationExecutor(connection)
+        if not executor.loader.applied_migrations:
+            if not create:
+                _stop(f"There is no site in {settings.DATA}. Name its folder with --data.")
+            call_command("migrate", verbosity=0)
+        elif executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            _stop("The database is from an older Medalist. Start `medalist serve` to migrate it.")
+
+
+@contextmanager
+def _turn_to_migrate() -> Iterator[None]:
+    with (settings.DATA / "migrate.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            yield
+        except OperationalError as error:
+            _stop(f"The database cannot be used: {error}")
 
 
 def _web(listener: socket.socket) -> Child:

@@ -27,7 +27,7 @@ def serve(
     workers: Annotated[bool, typer.Option(help="Also run a cpu and a gpu worker.")] = True,
 ) -> None:
     """Migrate, then run the site and its workers, restarting any that dies."""
-    _enter(data)
+    enter(data)
     from challenge.cli.serving import run_site
 
     run_site(host=host, port=port, workers=workers, demo=False)
@@ -35,7 +35,7 @@ def serve(
 
 def demo(data: Data = Path(DEFAULT), port: Port = 8000) -> None:
     """Seed the demo once, and serve."""
-    _enter(data)
+    enter(data)
     from challenge.cli.serving import run_site
 
     run_site(host="127.0.0.1", port=port, workers=True, demo=True)
@@ -46,11 +46,12 @@ def worker(
     queue: Annotated[list[Queue] | None, typer.Option(help="May be repeated. By default both.")] = None,
 ) -> None:
     """Run one worker, which takes one job at a time."""
-    _enter(data)
+    enter(data)
     os.execv(sys.executable, [sys.executable, "-P", "-m", "workers", ",".join(queue or Queue)])
 
 
-def _enter(data: Path) -> None:
+def enter(data: Path) -> None:
+    """Point Django at the data folder. Call it before importing anything that needs settings."""
     if sys.platform == "win32":
         raise typer.BadParameter("The site runs on Linux and macOS. On Windows, use WSL.")
     os.environ["MEDALIST_DATA"] = str(data.expanduser().resolve())

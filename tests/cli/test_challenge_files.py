@@ -1,0 +1,50 @@
+"""`medalist challenge`, from a template through two data folders."""
+
+import os
+import subprocess
+import sys
+
+from tests.support.data import ROOT
+from tests.support.files import read_folder, write, write_folder
+from tests.support.running_site import clean_environment
+
+
+def run(folder, arguments, *, answer="", code=0):
+    command = [sys.executable, "-X", "importtime", "-m", "challenge.cli", "challenge", *arguments.split()]
+    environment = clean_environment() | {"PYTHONPATH": os.fspath(ROOT)}
+    done = subprocess.run(command, cwd=folder, env=environment, input=answer, text=True, capture_output=True)
+    assert done.returncode == code, done.stderr[-2000:]
+    assert "numba" not in done.stderr
+    return done.stdout + done.stderr
+
+
+def test_init_needs_no_django_and_overwrites_nothing(tmp_path):
+    write(tmp_path / "amos/rules.md", b"Mine")
+    assert "would overwrite rules.md" in run(tmp_path, "init amos amos", code=2)
+    assert read_folder(tmp_path) == {"amos/rules.md": b"Mine"}
+    assert "django" not in run(tmp_path, "init amos Liver-2030")
+    assert "\nslug: liver-2030\n" in (tmp_path / "Liver-2030/challenge.yaml").read_text()
+
+
+def test_round_trip_through_two_sites(tmp_path):
+    run(tmp_path, "init amos amos")
+    source = write_folder(tmp_path / "amos", {"truth/segmentation/test/amos_0001.nii": b"HIDDEN"})
+    text = (source / "challenge.yaml").read_text()
+    text = text.replace("# truth: truth/segmentation/test", "truth: truth/segmentation/test")
+    write(source / "challenge.yaml", text.encode())
+
+    assert "add phase segmentation/test" in run(tmp_path, "import amos --data one", answer="n\n", code=1)
+    assert "Imported amos" in run(tmp_path, "import amos --data one", answer="y\n")
+    run(tmp_path, "export amos first --data one --truth")
+    run(tmp_path, "import first --data two --yes")
+    run(tmp_path, "export amos second --data two --truth")
+    first = read_folder(tmp_path / "first")
+    assert first == read_folder(tmp_path / "second")
+    assert "truth/segmentation/test/test.zip" in first
+    assert first["truth/.gitignore"].endswith(b"\n*\n")
+
+    # In its own folder an export replaces the challenge's files, and keeps the path of the truth.
+    before = read_folder(write_folder(source, {"README.md": b"Mine"}))
+    write(source / "rules.md", b"Outdated")
+    run(tmp_path, "export amos amos --data two")
+    assert read_folder(source) == before
