@@ -29,6 +29,7 @@ benchmark: install
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks.segmentation
 	$(BIN)/python -m benchmarks.site
+	$(BIN)/python -m benchmarks.entering
 
 .venv/runtime: requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

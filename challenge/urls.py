@@ -3,6 +3,7 @@ from django.urls import include, path
 
 from challenge.api import api
 from challenge.web import accounts, health, joining, materials, pages, runs, wheel
+from challenge.web.manage.as_files import import_new
 from challenge.web.manage.setup import new_challenge
 
 CHALLENGE = "challenges/<slug:challenge>/"
@@ -12,6 +13,7 @@ RUN = "submissions/<uuid:submission>/"
 urlpatterns = [
     path("", pages.home, name="home"),
     path("new/", new_challenge, name="new-challenge"),
+    path("new/import/", import_new, name="import-challenge"),
     path(CHALLENGE, joining.challenge_page, name="challenge"),
     path(f"{CHALLENGE}join/", joining.join, name="join"),
     path(f"{CHALLENGE}invitation/", joining.answer_invitation, name="invitation"),

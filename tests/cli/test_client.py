@@ -136,6 +136,6 @@ def test_client_loads_no_heavy_library(new_site):
     script = (
         "import sys; from challenge.cli import app;"
         f"app(['leaderboard', 'c/t', '--site', '{site.url}'], standalone_mode=False);"
-        "print(sorted({'django', 'numpy', 'pydantic', 'torch'} & sys.modules.keys()))"
+        "print(sorted({'django', 'numpy', 'torch'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "[]"

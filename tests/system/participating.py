@@ -2,9 +2,12 @@
 
 import json
 import random
+import socket
 import subprocess
 import zipfile
+from urllib.parse import urlsplit
 
+import httpx
 import numpy as np
 
 from tests.support.files import nifti
@@ -43,3 +46,19 @@ class Terminal:
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options))
+
+
+def stalled_upload(site, task, token):
+    """A connection that has sent the first bytes of a PATCH, and then nothing."""
+    headers = {"Authorization": f"Bearer {token}", "Tus-Resumable": "1.0.0"}
+    created = httpx.post(f"{site.url}{task}/uploads", headers=headers | {"Upload-Length": str(10**9)})
+    headers |= {
+        "Host": "127.0.0.1",
+        "Upload-Offset": 0,
+        "Content-Length": 10**9,
+        "Content-Type": "application/offset+octet-stream",
+    }
+    lines = [f"PATCH {created.headers['Location']} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items())]
+    connection = socket.create_connection(("127.0.0.1", urlsplit(site.url).port))
+    connection.sendall("\r\n".join([*lines, "", "x" * 10**6]).encode())
+    return connection

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import socket
 import time
 from contextlib import ExitStack
 from urllib.parse import urlsplit
@@ -16,7 +15,7 @@ from tests.support.files import write
 from tests.support.memory import resident, watching
 from tests.support.relay import relay_to
 from tests.support.servers import wait_for
-from tests.system.participating import LIVER, Terminal, large_run
+from tests.system.participating import LIVER, Terminal, large_run, stalled_upload
 
 pytestmark = pytest.mark.long
 GB, MB = 10**9, 10**6
@@ -98,19 +97,3 @@ def test_kill_after_the_last_byte_with_a_client_that_never_returns(site, run, tm
     assert site.django("charges") == {}
     restart(site)
     assert_scored_once(site, task, run[1])
-
-
-def stalled_upload(site, task, token):
-    """A connection that has sent the first bytes of a PATCH, and then nothing."""
-    headers = {"Authorization": f"Bearer {token}", "Tus-Resumable": "1.0.0"}
-    created = httpx.post(f"{site.url}{task}/uploads", headers=headers | {"Upload-Length": str(GB)})
-    headers |= {
-        "Host": "127.0.0.1",
-        "Upload-Offset": 0,
-        "Content-Length": GB,
-        "Content-Type": "application/offset+octet-stream",
-    }
-    lines = [f"PATCH {created.headers['Location']} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items())]
-    connection = socket.create_connection(("127.0.0.1", urlsplit(site.url).port))
-    connection.sendall("\r\n".join([*lines, "", "x" * MB]).encode())
-    return connection

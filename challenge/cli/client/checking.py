@@ -17,7 +17,7 @@ from evaluation.local import local_context
 from evaluation.packing import bundle_sources, write_zip
 from evaluation.rubric import Brief
 
-_UPGRADE = "Install the client that the task's page names."
+_UPGRADE = "Install the client again as the task's page shows, with --force-reinstall."
 
 
 @contextmanager
