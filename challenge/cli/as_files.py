@@ -91,16 +91,20 @@ def export(
         if challenge is None:
             known = ", ".join(Challenge.objects.values_list("slug", flat=True)) or "none"
             raise NotFound("not-found", f"There is no challenge {slug}. This site has {known}.")
-        earlier = folders.earlier(folder, slug)
+        earlier = folders.earlier(folder, slug, with_truth=truth)
         files = exporting.export(challenge, by=None, with_truth=truth, earlier=earlier)
+        folders.require_truths_spared(files, earlier)
         cure = "Choose another folder, or give --force."
         written = folders.save(
             files, folder, may_replace=lambda path: force or path in earlier.paths, cure=cure
         )
+        named = folders.earlier(folder, slug, with_truth=False).truths.values()
     for path in written:
         _say(f"Wrote {folder / path}")
     for path in sorted(earlier.paths - files.keys()):
         _say(f"challenge.yaml no longer names {path}. You can delete it.")
+    for path in sorted({*earlier.truths.values()} - {*named}):
+        _say(f"challenge.yaml no longer names the truth {path}. An import will not read it.")
     if not written:
         _say(f"{folder} is up to date.")
 

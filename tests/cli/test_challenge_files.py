@@ -7,6 +7,7 @@ import sys
 from tests.support.data import ROOT
 from tests.support.files import read_folder, write, write_folder
 from tests.support.running_site import clean_environment
+from tests.support.servers import program
 
 
 def run(folder, arguments, *, answer="", code=0):
@@ -41,10 +42,26 @@ def test_round_trip_through_two_sites(tmp_path):
     first = read_folder(tmp_path / "first")
     assert first == read_folder(tmp_path / "second")
     assert "truth/segmentation/test/test.zip" in first
-    assert first["truth/.gitignore"].endswith(b"\n*\n")
 
     # In its own folder an export replaces the challenge's files, and keeps the path of the truth.
     before = read_folder(write_folder(source, {"README.md": b"Mine"}))
     write(source / "rules.md", b"Outdated")
     run(tmp_path, "export amos amos --data two")
     assert read_folder(source) == before
+
+    # The folder's own truth stays the one that is named, and nothing is put into it.
+    run(tmp_path, "export amos amos --data one --truth")
+    assert read_folder(source) == before
+    write(source / "truth/segmentation/test/amos_0001.nii", b"CORRECTED")
+    assert "another truth" in run(tmp_path, "export amos amos --data one --truth --force", code=2)
+    (source / "truth/segmentation/test").rename(source / "labels")
+    write(source / "challenge.yaml", text.replace("truth/segmentation/test", "labels").encode())
+    assert "no longer names the truth labels" in run(tmp_path, "export amos amos --data one --truth")
+
+
+def test_git_takes_the_rule_that_ignores_truth_but_no_truth(tmp_path):
+    run(tmp_path, "init blank c")
+    write_folder(tmp_path / "c", {"truth/a.csv": b"HIDDEN", "truth/t/p/b.csv": b"HIDDEN"})
+    git = [program("git"), "-C", tmp_path / "c"]
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    assert subprocess.check_output([*git, "add", "--dry-run", "truth"]) == b"add 'truth/.gitignore'\n"

@@ -45,7 +45,8 @@ class _Export:
 
     def _phase(self, phase: Phase) -> Any:
         basis, truth = bases.latest(phase), self.earlier.truths.get((phase.task.slug, phase.slug))
-        if self._with_truth and basis.file:
+        held = self.earlier.contents.get(truth or "")
+        if self._with_truth and basis.file and not (held and basis.has_truth(held)):
             truth = self._add(writing.TRUTH, phase, basis.file, basis.name)
             audit.record(self._by, "truth.downloaded", phase, after={"file": basis.file})
         attached = [self._attachment(each) for each in phase.attachments.all()]

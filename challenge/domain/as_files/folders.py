@@ -5,6 +5,7 @@ import posixpath
 import shutil
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,21 +15,36 @@ from challenge.domain.as_files.sources import open_source
 from challenge.domain.as_files.writing import IGNORE, TRUTH, Files
 from challenge.domain.refusals import Conflict
 from evaluation import wording
+from evaluation.intake import IntakeError
 
 
-def earlier(folder: Path, slug: str) -> Earlier:
+def earlier(folder: Path, slug: str, *, with_truth: bool) -> Earlier:
     """What the folder holds of this challenge: nothing, if its challenge.yaml is another's."""
     if not (folder / schema.YAML_NAME).is_file():
         return Earlier()
     with open_source(folder) as source:
         found = reading.earlier(source)
+        if found.slug != slug:
+            return Earlier()
+        for path in found.truths.values() if with_truth else ():
+            with suppress(IntakeError):  # A fresh clone has none.
+                source.add_truth(path)
+        found.contents = source.contents
     try:
         times.zone_named(str(found.timezone))
     except ValueError:
         found.timezone = None
-    found.paths = {posixpath.normpath(path.replace("\\", "/")) for path in found.paths}
+    found.paths = {_plain(path) for path in found.paths}
     found.paths |= {schema.YAML_NAME, schema.SCHEMA_NAME}
-    return found if found.slug == slug else Earlier()
+    return found
+
+
+def require_truths_spared(files: Files, found: Earlier) -> None:
+    """A file put into a truth's folder would become a part of that truth."""
+    for truth in found.contents:
+        if within := [path for path in files if _is_truth(path) and path.startswith(f"{_plain(truth)}/")]:
+            message = f"This would put the site's {wording.listing(within)} into {truth}, another truth."
+            raise Conflict("in-the-way", f"{message} Move that folder away, or export without --truth.")
 
 
 def save(files: Files, folder: Path, *, may_replace: Callable[[str], bool], cure: str) -> list[str]:
@@ -41,6 +57,10 @@ def save(files: Files, folder: Path, *, may_replace: Callable[[str], bool], cure
     for path in due:  # In their order: the .gitignore before the truth, and the YAML after what it names.
         _write(files[path], folder / path, mode=0o600 if _is_truth(path) else 0o666)
     return due
+
+
+def _plain(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
 
 
 def _is_truth(path: str) -> bool:

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from challenge.domain.as_files import schema, times
 from challenge.domain.as_files.document import Document, Unreadable
 from challenge.domain.as_files.sources import Source
-from challenge.domain.blueprints import MARKDOWN_FIELDS, ChallengeBlueprint, Place
+from challenge.domain.blueprints import MARKDOWN_FIELDS, ChallengeBlueprint, Content, Place
 from evaluation import kinds
 from evaluation.intake import IntakeError
 
@@ -38,6 +38,7 @@ class Earlier:
     timezone: str | None = None
     truths: dict[tuple[str, str], str] = field(default_factory=dict)  # By task and phase.
     paths: set[str] = field(default_factory=set)  # Of its texts and attachments.
+    contents: dict[str, Content] = field(default_factory=dict)  # Of its truths, if they were read.
 
 
 def read(source: Source) -> tuple[ChallengeBlueprint, Document]:

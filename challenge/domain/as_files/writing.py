@@ -36,7 +36,7 @@ class Layout:
     def __init__(self) -> None:
         self.files: Files = {}
         self._taken: set[str] = set()
-        self.add_text(IGNORE, "# Truth stays out of git.\n*\n")
+        self.add_text(IGNORE, "# Truth stays out of git, in every clone.\n*\n!/.gitignore\n")
 
     def add(self, path: str, content: Callable[[], IO[bytes]]) -> str:
         """Returns the path that it got. The file's own name is never changed."""
