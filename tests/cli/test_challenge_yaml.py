@@ -149,6 +149,10 @@ def test_fault_gives_its_line_and_cure(tmp_path, text, line, words):
     assert words in fault
 
 
+def test_an_offset_that_lacks_a_digit_is_refused(tmp_path):
+    assert "two ways" in faults(tmp_path, phase_with("closes_at: 2030-06-30 23:59 -120"))[0]
+
+
 def test_all_faults_come_at_once(tmp_path):
     text = phase_with("closes_at: 2030-07-01", "feedback: all", "settings: {missing: 0}") + "rule: x\n"
     assert [fault[:7] for fault in faults(tmp_path, text)] == ["line 11", "line 12", "line 13", "line 14"]

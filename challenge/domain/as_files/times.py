@@ -29,6 +29,8 @@ def read(text: str, zone: tzinfo | None) -> datetime:
         raise ValueError(f"{text[:60]!r} is not read as a time. Write it as {examples}")
     year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
     fraction, named, sign, hours, minutes = match.groups("")[6:]
+    if re.fullmatch("[-+][0-9]{3}", named):
+        raise ValueError(f"the offset {named} could be read in two ways. Write it as {sign}HH:MM")
     offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
     if not 2000 <= year <= 2200:
         raise ValueError("give a year from 2000 to 2200")
