@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import PurePosixPath
 from typing import Any
 
 from django.db import transaction
@@ -24,6 +25,7 @@ from challenge.domain import (
     setup,
     visibility,
 )
+from challenge.domain.as_files.sources import inside
 from challenge.domain.blueprints import (
     MARKDOWN_FIELDS,
     AttachmentBlueprint,
@@ -40,7 +42,17 @@ from challenge.domain.blueprints import (
 )
 from challenge.domain.plans import Change, Plan
 from challenge.domain.refusals import Conflict, Refused
-from challenge.models import Attachment, Challenge, Page, Phase, SiteSettings, StoredFile, Task, User
+from challenge.models import (
+    Attachment,
+    Challenge,
+    Page,
+    Phase,
+    SiteSettings,
+    StoredFile,
+    Task,
+    TruthUpload,
+    User,
+)
 from evaluation import wording
 
 
@@ -203,6 +215,8 @@ class _Walk:
         self, phase: Phase, path: str | None, settings: dict[str, Any], present: bases.Basis, name: str
     ) -> None:
         content = self._stored(path) if path else None
+        if plans.truth_was_set_on_the_site(phase):
+            self.plan.notes.append(f"In {name}: this replaces truth or settings that were set on the site.")
         protocols.upload_truth(
             phase=phase, by=self._by, content=content, settings=settings, reason=self._reason
         )
@@ -240,6 +254,16 @@ class _Walk:
         attachments.add(phase, title=planned.title, by=self._by, url=planned.url or "", content=content)
         detail = f"file: {self._words(planned.file)}" if planned.file else f"url: {planned.url}"
         self._record("change" if old else "add", subject, [detail])
+        if planned.file and self._is_truth(planned.file, phase.challenge):
+            self.plan.notes.append(f"The {subject} is truth, and participants can download it once released.")
+
+    def _is_truth(self, path: str, challenge: Challenge) -> bool:
+        sha256, file = self._content(path).sha256, PurePosixPath(inside(path))
+        truths = {name: each for name, each in self._proposal.contents.items() if each.digest}
+        return (
+            any(each.sha256 == sha256 or file.is_relative_to(inside(name)) for name, each in truths.items())
+            or TruthUpload.objects.filter(phase__task__challenge=challenge, file=sha256).exists()
+        )
 
     def _save(self, part: setup.Part, values: dict[str, Any], name: str, place: Place) -> setup.Part | None:
         """None if it was refused."""

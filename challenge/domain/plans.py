@@ -1,5 +1,6 @@
 """What applying a blueprint changes, in words for the person who must approve it."""
 
+import copy
 import difflib
 import json
 from collections.abc import Iterator, Mapping
@@ -10,8 +11,9 @@ from typing import Any, Literal
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from challenge.domain import phases
 from challenge.domain.blueprints import MARKDOWN_FIELDS, tidy
-from challenge.models import AuditEvent, Challenge, Phase
+from challenge.models import AuditEvent, Challenge, Feedback, Phase
 from evaluation import wording
 
 _MOST_LINES_SHOWN, _MOST_LINES_COMPARED = 40, 2_000
@@ -83,7 +85,8 @@ def shown(value: Any) -> str:
 
 def cautions(phase: Phase, changed: Mapping[str, Any]) -> Iterator[str]:
     """What a stale file could do to a running phase, and would be easy to miss among the changes."""
-    now, since = timezone.now(), _edited_since_import(phase)
+    now, since, after = timezone.now(), _edited_since_import(phase), copy.copy(phase)
+    vars(after).update(changed)
     if undone := [name for name in changed if name in since]:
         yield f"this undoes what was set on the site: {wording.listing(undone)}."
     if "closes_at" in changed:
@@ -92,16 +95,39 @@ def cautions(phase: Phase, changed: Mapping[str, Any]) -> Iterator[str]:
             yield "it has closed, and opens again." if was else "it closes at once."
     if changed.get("reveal_at") and changed["reveal_at"] <= now:
         yield "its reveal_at has passed, so it is revealed as soon as it can be. That cannot be undone."
-    exposed = changed.get("private") is False or changed.get("board_hidden") is False
-    if (exposed or changed.get("feedback") == "full") and not phase.revealed_at:
+    if phase.opens_at <= now < after.opens_at:
+        yield f"it has opened, and takes no uploads until {shown(after.opens_at)}."
+    if phases.release(after) <= now < phases.release(phase):
+        yield "its kit and attachments are released at once."
+    if _shows_more(phase, after, now):
         yield "what was hidden from teams shows at once."
 
 
+def truth_was_set_on_the_site(phase: Phase) -> bool:
+    """Or its settings, since the last import."""
+    return _since_import(phase).filter(action="truth.uploaded").exists()
+
+
+def _shows_more(before: Phase, after: Phase, now: datetime) -> bool:
+    def veils(phase: Phase) -> set[str]:
+        frozen = phase.frozen_at is not None and phase.frozen_at <= now
+        drawn = {"private": phase.private, "hidden": phase.board_hidden, "frozen": frozen}
+        return {name for name in drawn if drawn[name] and not phase.revealed_at}
+
+    thaws = bool(before.frozen_at and after.frozen_at and before.frozen_at < after.frozen_at)
+    tells_more = Feedback.values.index(after.feedback) > Feedback.values.index(before.feedback)
+    return tells_more or bool(veils(before) - veils(after)) or (thaws and "frozen" in veils(before))
+
+
 def _edited_since_import(phase: Phase) -> set[str]:
+    edits = _since_import(phase).filter(action__in=["phase.changed", "reveal.requested"])
+    return {name for after in edits.values_list("after", flat=True) for name in after}
+
+
+def _since_import(phase: Phase) -> QuerySet[AuditEvent]:
     events = _events(phase.challenge)
     imported = events.filter(action="challenge.imported").values_list("pk", flat=True).first()
-    edits = events.filter(phase=phase, action__in=["phase.changed", "reveal.requested"], pk__gt=imported or 0)
-    return {name for after in edits.values_list("after", flat=True) for name in after}
+    return events.filter(phase=phase, pk__gt=imported or 0)
 
 
 def _events(challenge: Challenge) -> QuerySet[AuditEvent]:

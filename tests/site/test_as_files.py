@@ -223,6 +223,37 @@ def test_what_changed_on_the_site_stops_an_old_preview_and_is_pointed_out_in_a_n
     assert "Nothing to change" in send(olga, before)[1]
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        ("frozen_at: 2020-01-01 00:00Z", "", "what was hidden from teams shows"),
+        ("feedback: none", "", "what was hidden from teams shows"),
+        ("release_at: 2100-01-01 00:00Z", "", "kit and attachments are released at once"),
+        ("", "opens_at: 2100-01-01 00:00Z", "takes no uploads until 2100-01-01"),
+    ],
+)
+def test_preview_warns_of_what_takes_effect_at_once(world, before, after, words):
+    olga = world.organizer(world.phase(None))
+    assert words not in bring(olga, phase_with(before, "total_quota: 1"))
+    assert words in send(olga, phase_with(after))[1]
+
+
+def test_preview_warns_when_the_files_replace_truth_that_was_set_on_the_site(world):
+    olga, warning = world.organizer(world.phase()), "truth or settings that were set on the site"
+    text = phase_with("truth: references.csv")
+    assert warning in bring(olga, text, {"references.csv": b"id,value\na,1\n"})
+    world.work()
+    assert warning not in bring(olga, text, {"references.csv": b"id,value\na,2\n"})
+
+
+def test_preview_warns_of_an_attachment_that_is_truth(world):
+    olga = world.organizer(world.phase())
+    beside = {"labels/references.csv": b"id,value\na,1\n", "old.zip": zipped(REFERENCES), "labels.txt": b"1"}
+    for path, is_truth in {"./labels/references.csv": True, "old.zip": True, "labels.txt": False}.items():
+        text = phase_with("truth: labels", f"attachments: [{{title: Scans, file: {path}}}]")
+        assert ("“Scans” of phase gap/p is truth" in send(olga, text, beside)[1]) == is_truth
+
+
 def test_only_its_organizers_import_into_a_challenge(world):
     olga = world.organizer(world.phase(None))
     otto = world.organizer(world.phase(None, challenge="other"), "otto")
