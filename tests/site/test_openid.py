@@ -119,6 +119,13 @@ def test_a_provider_that_does_not_answer_is_named_as_the_fault(provider, setting
     assert (response.status_code, "cannot be reached" in response.text) == (503, True)
 
 
+def test_a_provider_with_an_incomplete_configuration_is_named_as_the_fault(provider, caplog):
+    whole = provider.configuration()
+    provider.configuration = lambda: {key: whole[key] for key in whole if key != "userinfo_endpoint"}
+    assert visit(provider, Client()).status_code == 503
+    assert "MEDALIST_OIDC_URL names no 'userinfo_endpoint'" in caplog.text
+
+
 def test_connecting_needs_a_recent_password_and_the_provider_then_skips_no_code(provider):
     ann = Person("ann")
     assert visit(provider, ann.browser, CONNECT).url == "/accounts/reauthenticate/"

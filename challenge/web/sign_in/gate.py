@@ -21,6 +21,7 @@ from challenge.web.requests import wants_json
 
 _PASSED = "passed_totp"  # In the session: the id of the TOTP that it has shown a code for.
 _OPENID = {"openid_connect_login", "openid_connect_callback"}
+_CONFIGURED = ("issuer", "authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
 _OPEN_BEFORE_SET_UP = {"mfa_activate_totp", "account_reauthenticate", "account_logout", "healthz", *_OPENID}
 
 
@@ -46,10 +47,12 @@ class Gate(MiddlewareMixin):
         return None
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        """allauth does not catch a failure to fetch the provider's configuration."""
-        if not (isinstance(exception, RequestException) and _route(request) in _OPENID):
+        """allauth does not catch a provider's configuration that is out of reach or incomplete."""
+        incomplete = isinstance(exception, KeyError) and any(key in _CONFIGURED for key in exception.args)
+        if not ((incomplete or isinstance(exception, RequestException)) and _route(request) in _OPENID):
             return None
-        logging.getLogger(__name__).warning("MEDALIST_OIDC_URL does not answer: %s", exception)
+        fault = "names no" if incomplete else "does not answer:"
+        logging.getLogger(__name__).warning("MEDALIST_OIDC_URL %s %s", fault, exception)
         message = "Your institution's login cannot be reached. Try again later, or tell this site's admin."
         return show_refusal(request, NotReady("provider-unreachable", message))
 
