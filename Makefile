@@ -1,6 +1,8 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+# Tests start hundreds of interpreters, which should not each compile what they import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo lint test test-long benchmark
 

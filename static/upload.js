@@ -4,6 +4,7 @@
   const PIECE_BYTES = 32 * 2 ** 20; // A proxy that buffers requests can lose no more than this.
   const RETRY_DELAYS = [0, 1000, 3000, 5000, ...Array(60).fill(10_000)];
   const BROKE = "The connection broke. Send the same file again: it goes on where it stopped.";
+  const TOO_LATE = "The file had already arrived, and is a run now. Reload the page to see it.";
   let sending = 0;
 
   function size(bytes) {
@@ -52,6 +53,13 @@
     }
   }
 
+  function answerIn({ originalResponse, causingError }) {
+    const response = originalResponse ?? (causingError?.getStatus ? causingError : null);
+    const status = response?.getStatus() ?? 0;
+    if (status === 401) return { status, message: "Log in again, then send the same file: it goes on where it stopped." };
+    return { status, message: BROKE, ...refusal(response?.getBody()) };
+  }
+
   async function transfer(form, file, { box, bar, cancel, say }) {
     await loadLibrary(box.dataset.library);
     const words = meter();
@@ -60,6 +68,7 @@
       if (form.elements[name]?.value) metadata[name] = form.elements[name].value;
     }
     return new Promise((resolve, reject) => {
+      let submission;
       const upload = new tus.Upload(file, {
         endpoint: new URL(form.dataset.upload || box.dataset.endpoint, location.href).href,
         headers: { "X-CSRFToken": form.elements.csrfmiddlewaretoken.value },
@@ -70,22 +79,29 @@
           bar.value = sent / total || 0;
           say(words(sent, total));
         },
-        onShouldRetry({ originalResponse: response }) {
-          const status = response?.getStatus() ?? 0;
-          const passing = status === 0 || status >= 500 || refusal(response.getBody()).code === "wrong-offset";
-          if (passing) say("The connection broke. Trying again…");
-          return passing;
+        async onAfterResponse(request, response) {
+          const status = response.getStatus();
+          submission ??= response.getHeader("Submission-Id");
+          // After any failed HEAD, the library would begin again from the first byte.
+          if (request.getMethod() === "HEAD" && (status >= 500 || status === 401)) throw response;
+        },
+        onShouldRetry(error) {
+          const { status, code } = answerIn(error);
+          if (status !== 0 && status < 500 && code !== "wrong-offset") return false;
+          say("The connection broke. Trying again…");
+          file.slice(0, 1).arrayBuffer().catch(() => {
+            upload.abort();
+            reject(new Error(`${file.name} has changed or moved since you chose it. Choose it again.`));
+          });
+          return true;
         },
         onSuccess: () => resolve(upload),
-        onError({ originalResponse: response }) {
-          const expired = response?.getStatus() === 401 && "Log in again, then send the same file: it goes on where it stopped.";
-          reject(new Error(expired || refusal(response?.getBody()).message || BROKE));
-        },
+        onError: (error) => reject(new Error(answerIn(error).message)),
       });
       cancel.hidden = false;
       cancel.onclick = () => upload.abort(true).then(
-        () => reject(new Error("The upload is cancelled.")),
-        ({ originalResponse: response }) => reject(new Error(refusal(response?.getBody()).message ?? BROKE)),
+        () => reject(new Error(submission ? TOO_LATE : "The upload is cancelled.")),
+        (error) => reject(new Error(answerIn(error).message)),
       );
       upload.findPreviousUploads().then((earlier) => {
         if (earlier.length) upload.resumeFromPreviousUpload(earlier.at(-1));

@@ -147,12 +147,12 @@ def append(request: HttpRequest, upload: str) -> HttpResponse:
     return _empty(204, _state(uploads.append(found, offset=offset, declared=declared, read=read)))
 
 
-@router.delete(UPLOAD, url_name="upload", **_described(204))
+@router.delete(UPLOAD, url_name="upload", **_described(204, gives="Submission-Id"))
 @decorate_view(_versioned)
 def terminate(request: HttpRequest, upload: str) -> HttpResponse:
-    """Discard an upload. A submission that it has become stays."""
-    uploads.terminate(uploads.find(caller(request), upload))
-    return _empty(204, {})
+    """Discard an upload. A submission that it has become stays, and is named in `Submission-Id`."""
+    ended = uploads.terminate(uploads.find(caller(request), upload))
+    return _empty(204, {"Submission-Id": ended.submission_id} if ended.submission_id else {})
 
 
 @router.post(UPLOAD, include_in_schema=False, url_name="upload")

@@ -21,7 +21,7 @@ class Quota:
     left_today: int | None
     left_in_total: int | None
     uncharged_today: int
-    midnight: datetime
+    midnight: datetime | None  # None on the last day.
 
     @property
     def remaining(self) -> int | None:
@@ -39,11 +39,15 @@ class Quota:
 
 def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
     """A team's own runs count, and so do those that its members, past or present, brought to it."""
-    start = datetime.combine(at.astimezone(UTC).date(), time.min, UTC)
-    midnight = start + timedelta(days=1)
+    end = phases.deadline(phase, team)
+    # A grace period belongs to the last day, even where it passes midnight.
+    day = min(at, end - timedelta(microseconds=1)) if end else at
+    start = datetime.combine(day.astimezone(UTC).date(), time.min, UTC)
+    midnight = None if end and end <= start + timedelta(days=1) else start + timedelta(days=1)
     borne = Submission.borne_by.through.objects.filter(user__in=team.memberships.values("user"))
     ours = Q(team=team) | Q(pk__in=borne.values("submission")) | Q(pk__in=team.brought_runs.values("pk"))
-    today, costly = Q(received_at__gte=start, received_at__lt=midnight), ~Q(charge=Submission.Charge.FREE)
+    today = Q(received_at__gte=start) & (Q(received_at__lt=midnight) if midnight else Q())
+    costly = ~Q(charge=Submission.Charge.FREE)
     used = phase.submissions.filter(ours).aggregate(
         today=Count("pk", filter=today & costly),
         total=Count("pk", filter=costly),
@@ -64,13 +68,13 @@ def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
 
 def require_quota(phase: Phase, team: Team, *, at: datetime) -> None:
     left = quota(phase, team, at=at)
-    midnight = phases.moment(left.midnight)
+    later = f"Go on after {phases.moment(left.midnight)}." if left.midnight else "It is the phase's last day."
     if left.left_in_total == 0:
         raise OverQuota("over-quota", "Your team has no runs left in this phase.")
     if left.left_today == 0:
-        raise OverQuota("over-quota", f"Your team has no runs left today. The quota resets on {midnight}.")
+        raise OverQuota("over-quota", f"Your team has no runs left today. {later}")
     if left.uncharged_today >= MOST_UNCHARGED_A_DAY:
-        message = f"Your team has {MOST_UNCHARGED_A_DAY} unscored uploads today. Go on after {midnight}."
+        message = f"Your team has {MOST_UNCHARGED_A_DAY} unscored uploads today. {later}"
         raise OverQuota("too-many-uploads", message)
 
 

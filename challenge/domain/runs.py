@@ -14,7 +14,9 @@ DETAILS = ("method", "description", "paper_url", "code_url")
 
 def valid_details(details: Mapping[str, str]) -> dict[str, str]:
     """Those that were filled in."""
-    given = {name: text for name in DETAILS if (text := details.get(name, "").replace("\0", "").strip())}
+    # A browser counts a line break as one character, and sends two.
+    texts = {name: details.get(name, "").replace("\0", "").replace("\r\n", "\n").strip() for name in DETAILS}
+    given = {name: text for name, text in texts.items() if text}
     try:
         Submission(**given).clean_fields(
             exclude=[f.name for f in Submission._meta.fields if f.name not in given]

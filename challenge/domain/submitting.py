@@ -88,17 +88,18 @@ def team_sent_for(phase: Phase, by: User) -> Team | None:
     return teams.require_team(by, phase.challenge) if _usual_role(phase, by) == Role.ENTRY else None
 
 
-def require_room(phase: Phase, by: User, *, at: datetime, size: int, key_sha256: str) -> Team | None:
+def require_room(phase: Phase, upload: Upload) -> Team | None:
     """What can be checked before the first byte. Returns the sender's team."""
-    team = team_sent_for(phase, by)
+    team = team_sent_for(phase, upload.user)
     phases.active_protocol(phase)
-    if used := _keyed(phase, by, key_sha256):
-        if used.file.size != size:
+    if used := _keyed(phase, upload.user, upload.key_sha256):
+        if used.file.size != upload.length:
             raise _key_reused()
     elif team is not None:
         teams.require_not_disqualified(team)
-        phases.require_open(phase, team, at=at)
-        quotas.require_quota(phase, team, at=at)
+        phases.require_open(phase, team, at=upload.created_at)
+        if not _same_bytes(phase, team, Role.ENTRY, upload.sha256, upload.filename):
+            quotas.require_quota(phase, team, at=upload.created_at)
     return team
 
 
@@ -156,7 +157,7 @@ def _admit(phase: Phase, sent: Sent) -> tuple[Team | None, Submission | None]:
         phases.require_open(phase, team, at=sent.received_at, begun_at=begun_at)
     elif not visibility.organizes(sent.by, phase.challenge):
         raise Forbidden("not-organizer", "This is for the challenge's organizers.")
-    earlier = _same_bytes(phase, team, sent)
+    earlier = _same_bytes(phase, team, sent.role, sent.sha256, sent.filename)
     if team is not None and earlier is None:
         quotas.require_quota(phase, team, at=sent.received_at)
     return team, earlier
@@ -183,11 +184,11 @@ def _key_reused() -> Conflict:
     return Conflict("key-reused", "This Idempotency-Key was used for another file. Send a new key.")
 
 
-def _same_bytes(phase: Phase, team: Team | None, sent: Sent) -> Submission | None:
+def _same_bytes(phase: Phase, team: Team | None, role: Role, sha256: str, filename: str) -> Submission | None:
     standing = Q(status__in=Evaluation.SCORED_OR_UNFINISHED)
     # A single file may have been invalid for its name alone.
-    as_invalid = Q(status=Evaluation.Status.INVALID, submission__filename=sent.filename)
-    same = phase.submissions.filter(team=team, role=sent.role, file=sent.sha256)
+    as_invalid = Q(status=Evaluation.Status.INVALID, submission__filename=filename)
+    same = phase.submissions.filter(team=team, role=role, file=sha256)
     earlier = Evaluation.objects.filter(
         standing | as_invalid, protocol=phase.protocol_id, submission__in=same
     ).last()

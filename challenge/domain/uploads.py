@@ -31,9 +31,7 @@ def begin_run(
     upload.details, upload.key_sha256 = runs.valid_details(fields), submitting.key_digest(key)
     with transaction.atomic():
         upload.phase = phase = phases.lock(phase)
-        upload.team = submitting.require_room(
-            phase, by, at=upload.created_at, size=length, key_sha256=upload.key_sha256
-        )
+        upload.team = submitting.require_room(phase, upload)
         if unfinished(phase, upload.team).count() >= MOST_UNFINISHED:
             message = f"Your team has {MOST_UNFINISHED} unfinished uploads. Discard one on the task's page."
             raise OverQuota("too-many-unfinished", message)
@@ -108,16 +106,25 @@ def receipt(user: User, id_: str, details: Mapping[str, str]) -> submitting.Rece
     upload = settling.finish(find(user, id_))
     if upload.submission is None:
         raise _incomplete(upload)
-    if not upload.submission.verified:
-        runs.describe(upload.submission, details, by=user, keep_others=True)
+    try:
+        if not upload.submission.verified:
+            runs.describe(upload.submission, details, by=user, keep_others=True)
+    except Refused as refusal:
+        raise Refused(
+            refusal.code, f"Your run is accepted, but not its description. {refusal.message}"
+        ) from None
     return submitting.Receipt(upload.submission, upload.repeat)
 
 
-def terminate(upload: Upload) -> None:
-    """A submission that it has become stays."""
-    if not _end(Upload.objects.filter(pk=upload.pk, settling_until=None)):
-        raise Conflict("too-late", f"{upload.filename} has arrived in full. Cancel its run instead.")
-    pieces.discard(upload)
+def terminate(upload: Upload) -> Upload:
+    """A submission that it has become stays, and is in what is returned."""
+    with transaction.atomic():
+        ours = Upload.objects.filter(pk=upload.pk, settling_until=None)
+        if (ended := ours.select_for_update().first()) is None:
+            raise Conflict("too-late", f"{upload.filename} has arrived in full. Cancel its run instead.")
+        _end(ours)
+    pieces.discard(ended)
+    return ended
 
 
 def _new(purpose: str, by: User, length: int, fields: Mapping[str, str], metadata: str) -> Upload:

@@ -5,12 +5,15 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 from challenge.cli import app
-from challenge.cli.client import addresses
+from challenge.cli.client import addresses, connection
+from challenge.cli.client.stops import Stop
 from tests.support.files import write
 from tests.support.servers import free_port
 
@@ -139,3 +142,21 @@ def test_client_loads_no_heavy_library(new_site):
         "print(sorted({'django', 'numpy', 'torch'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "[]"
+
+
+def test_unusable_proxy_is_named(monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "gopher://127.0.0.1")
+    assert medalist("leaderboard", "c/t", "--site", f"127.0.0.1:{free_port()}")[1]["code"] == "proxy"
+
+
+def test_patience_counts_the_time_that_requests_took(monkeypatch):
+    monkeypatch.setattr(
+        connection, "time", SimpleNamespace(monotonic=count(1, 120).__next__, sleep=lambda _: None)
+    )
+    attempts = count(1)
+
+    def time_out():
+        raise Stop("unreachable", f"Attempt {next(attempts)}.", 0)
+
+    with pytest.raises(Stop, match="Attempt 5"):
+        connection.Patience(print, seconds=600).insist(time_out)

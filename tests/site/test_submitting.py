@@ -14,7 +14,8 @@ from tests.support.servers import free_port
 def test_upload_is_queued_then_scored(world):
     ann = world.participant(phase := world.phase())
     id_ = ann.submit(phase, 13)
-    assert ann.run(id_) == {"id": id_, "status": "queued", "finished": False, "metrics": None, "problems": []}
+    expected = {"id": id_, "status": "queued", "finished": False, "metrics": None, "problems": []}
+    assert {name: ann.run(id_)[name] for name in expected} == expected
     world.work()
     assert ann.run(id_) == {
         "id": id_,

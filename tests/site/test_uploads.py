@@ -216,6 +216,29 @@ def test_grace_is_for_uploads_begun_in_time_and_holds_the_reveal(world, phase, a
     assert reveals.obstacles(Phase.objects.get(), at=timezone.now()) == []
 
 
+@pytest.mark.parametrize("before_midnight", [0, 60])
+def test_grace_that_passes_midnight_brings_no_new_days_quota(phase, ann, before_midnight):
+    first, second = Sending(ann, phase, 1), Sending(ann, phase, 1)
+    ann.submit(phase, 1)
+    end = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(
+        seconds=before_midnight
+    )
+    earlier = end - timedelta(hours=1)
+    Phase.objects.update(opens_at=earlier, closes_at=end, grace_minutes=1_500, daily_quota=2)
+    Upload.objects.update(created_at=earlier)
+    Submission.objects.update(received_at=earlier)
+    assert "Submission-Id" in first.patch(0, b"2")
+    assert said(second.patch(0, b"3")) == (429, "over-quota")
+
+
+def test_repeat_that_declares_its_digest_needs_no_quota_and_cannot_lie(phase, ann):
+    Phase.objects.update(daily_quota=1)
+    id_, seven = ann.submit(phase, 7), hashlib.sha256(b"7").hexdigest()
+    again = Sending(ann, phase, 1, sha256=seven)
+    assert again.patch(0, b"7")["Submission-Id"] == again.request("DELETE")["Submission-Id"] == id_
+    assert said(Sending(ann, phase, 1, sha256=seven).patch(0, b"8")) == (400, "checksum")
+
+
 def test_grace_does_not_follow_its_sender_to_another_team(world, phase, ann):
     run, bob = Sending(ann, phase, 1), world.participant(phase, "bob")
     Phase.objects.update(closes_at=timezone.now(), grace_minutes=10)
@@ -329,8 +352,16 @@ def test_form_adds_its_details_to_the_run_that_went_ahead(phase, ann):
     run = Sending(ann, phase, 1, method="U-Net")
     assert "has not arrived" in ann.attempt("/challenges/c/tasks/gap/upload/", uploaded=run.id)
     run.patch(0, b"7")
-    ann.do("/challenges/c/tasks/gap/upload/", uploaded=run.id, description="Long.", method="")
-    assert Submission.objects.values_list("method", "description").get() == ("U-Net", "Long.")
+    ann.do(
+        "/challenges/c/tasks/gap/upload/",
+        uploaded=run.id,
+        description="\r\n".join(["Long"] * 1_000),
+        method="",
+    )
+    assert Submission.objects.values_list("method", "description").get() == (
+        "U-Net",
+        "\n".join(["Long"] * 1_000),
+    )
 
 
 def send_ahead(person, data, name):

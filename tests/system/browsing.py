@@ -12,7 +12,7 @@ def look(page, name):
 
 def log_in(page, url, name, password):
     page.goto(url)
-    page.get_by_role("link", name="Log in").click()
+    page.get_by_role("link", name="Log in", exact=True).click()
     page.fill("[name=login]", name)
     page.fill("[name=password]", password)
     page.press("[name=password]", "Enter")

@@ -8,12 +8,13 @@ import stat
 import subprocess
 import sys
 import time
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
 from tusclient.client import TusClient
 
-from tests.support.files import write
+from tests.support.files import write, zipped
 from tests.support.relay import relay_to
 from tests.support.running_site import RunningSite
 from tests.support.servers import wait_for
@@ -138,6 +139,7 @@ def test_browser_takes_a_dropped_file_shows_its_pace_and_resumes_after_a_reload(
         look(page, "unfinished")
 
         relay.pause = 0
+        page.route("**/api/v1/uploads/*", lambda route: route.fulfill(status=502), times=2)  # A proxy's.
         page.set_input_files("#file", run)
         page.get_by_text("Describe the method").click()
         page.fill("[name=method]", "Ballast")
@@ -146,3 +148,19 @@ def test_browser_takes_a_dropped_file_shows_its_pace_and_resumes_after_a_reload(
         assert (relay.cuts, relay.sent < 55 * MB) == ([], True)
     [listed] = site.get(f"{TASK}/submissions").json()["submissions"]
     assert (listed["sha256"], listed["method"]) == (digest(run), "Ballast")
+
+
+def test_challenge_is_imported_in_the_browser(site, new_page, tmp_path):
+    site.django("add_organizer", "a phrase")
+    log_in(page := new_page(), f"{site.url}/challenges/c/", "olga", "a phrase")
+    page.goto(f"{site.url}/challenges/c/manage/as-files/")
+    with page.expect_download() as download:
+        page.locator("[name=act][value=export]").click()
+    with zipfile.ZipFile(download.value.path()) as archive:
+        files = {
+            name: archive.read(name).replace(b"The challenge", b"Renamed") for name in archive.namelist()
+        }
+    page.set_input_files("[name=file]", write(tmp_path / "edited.zip", zipped(files)))
+    page.locator("[name=act][value=import]").click()
+    page.locator("[name=act][value=apply]").click()
+    expect(page.locator(".crumbs")).to_contain_text("Renamed")

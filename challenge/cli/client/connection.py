@@ -18,7 +18,10 @@ class Connection:
     def __init__(self, site: str, token: str | None = None) -> None:
         self.site, self._token = site, token or keeping.token_for(site)
         headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
-        self._http = httpx.Client(headers=headers, timeout=httpx.Timeout(120, connect=15))
+        try:
+            self._http = httpx.Client(headers=headers, timeout=httpx.Timeout(120, connect=15))
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            raise Stop("proxy", f"Check ALL_PROXY, HTTPS_PROXY, HTTP_PROXY and NO_PROXY. {error}") from None
 
     def get(self, route: str, **query: object) -> Any:
         given = {name: str(value) for name, value in query.items() if value is not None}
@@ -79,15 +82,18 @@ class Patience:
         self.progressed()
 
     def progressed(self) -> None:
-        self._waited, self._pause = 0.0, 0.25
+        self._failing_since: float | None = None
+        self._pause = 0.25
 
     def bear(self, stop: Stop) -> None:
-        if self._waited >= self._seconds:
+        first = self._failing_since is None
+        self._failing_since = self._failing_since or time.monotonic()
+        if time.monotonic() - self._failing_since >= self._seconds:
             raise stop
-        if not self._waited:
+        if first:
             self._tell(f"{stop.message} Trying again.")
         time.sleep(self._pause)
-        self._waited, self._pause = self._waited + self._pause, min(10, 2 * self._pause)
+        self._pause = min(10, 2 * self._pause)
 
     def insist(self, ask: Callable[[], T]) -> T:
         while True:
