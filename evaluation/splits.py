@@ -10,9 +10,9 @@ ALL, PUBLIC, PRIVATE = "all", "public", "private"
 
 
 def read_splits(
-    truth: Bundle, *, ids: Collection[str], excluded: Collection[str], find: Callable[[str], str | None]
+    truth: Bundle, *, ids: Collection[str], excluded: Collection[str], find: Callable[[str], list[str]]
 ) -> dict[str, list[str]]:
-    """The ids of each split that has any. `find` turns what a row says into one of `ids`."""
+    """The ids of each split that has any. `find` turns what a row says into those of `ids` that it names."""
     scored = [id_ for id_ in ids if id_ not in excluded]
     entry = truth.find("splits.csv")
     if entry is None:
@@ -20,14 +20,14 @@ def read_splits(
 
     faults: list[str] = []
     split_of: dict[str, str] = {}
-    for line, row in read_table(truth, entry.name, columns=("id", "split")):
-        id_, split = find(row["id"]), row["split"].casefold()
-        if id_ is None:
-            faults.append(f"line {line} names {row['id']!r}, which the truth lacks")
+    for place, row in read_table(truth, entry.name, columns=("id", "split")):
+        named, split = find(row["id"]), row["split"].casefold()
+        if not named:
+            faults.append(f"{place} names {row['id']!r}, which the truth lacks")
         elif split not in (PUBLIC, PRIVATE):
-            faults.append(f"line {line} has the split {row['split']!r}; write public or private")
-        elif split_of.setdefault(id_, split) != split:
-            faults.append(f"line {line} puts {id_} in a second split")
+            faults.append(f"{place} has the split {row['split']!r}; write public or private")
+        elif moved := [id_ for id_ in named if split_of.setdefault(id_, split) != split]:
+            faults.append(f"{place} puts {moved[0]} in a second split")
     if not faults and (missing := [id_ for id_ in scored if id_ not in split_of]):
         faults.append(f"has no row for {wording.listing(missing)}")
     if faults:

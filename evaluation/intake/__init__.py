@@ -1,9 +1,25 @@
 """The only readers of what people send, with their limits."""
 
 from evaluation.intake.bundle import Bundle, open_bundle
+from evaluation.intake.documents import read_json
 from evaluation.intake.entries import Entry
 from evaluation.intake.errors import IntakeError
 from evaluation.intake.limits import Limits
-from evaluation.intake.text import read_json, read_table, read_text
+from evaluation.intake.tables import DataFile, Row, cell_text, find_data, heading, read_table
+from evaluation.intake.text import read_text
 
-__all__ = ["Bundle", "Entry", "IntakeError", "Limits", "open_bundle", "read_json", "read_table", "read_text"]
+__all__ = [
+    "Bundle",
+    "DataFile",
+    "Entry",
+    "IntakeError",
+    "Limits",
+    "Row",
+    "cell_text",
+    "find_data",
+    "heading",
+    "open_bundle",
+    "read_json",
+    "read_table",
+    "read_text",
+]

@@ -1,0 +1,108 @@
+"""Reads JSON and JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from evaluation.intake.bundle import Bundle
+from evaluation.intake.errors import IntakeError
+from evaluation.intake.text import read_text
+
+DEEPEST = 64
+_TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*+:)?|[{}]')
+_SPACE = re.compile(r"\s*")
+
+
+class _Repeated(Exception):
+    pass
+
+
+def read_json(bundle: Bundle, name: str) -> Any:
+    """One JSON value. A key that is repeated with another value is refused, not overwritten."""
+    values = json_values(read_text(bundle, name), name)
+    if len(values) > 1:
+        raise IntakeError("json", f"{name} line {values[1][0]}: a second JSON value begins. Keep one.", name)
+    return values[0][1]
+
+
+def json_values(text: str, name: str) -> list[tuple[int, Any]]:
+    """One value or, as in JSON Lines, several, each with its first line. NaN is null."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unambiguous, parse_constant=lambda _: None, strict=False)
+    values: list[tuple[int, Any]] = []
+    start = end = 0
+    line = 1
+    while (following := _skip_space(text, end)) < len(text) or not values:
+        line, start = line + text.count("\n", start, following), following
+        with _naming_faults(text, start, name):
+            value, end = decoder.raw_decode(text, start)
+            _require_shallow(value)
+        values.append((line, value))
+    return values
+
+
+def _skip_space(text: str, position: int) -> int:
+    found = _SPACE.match(text, position)
+    return found.end() if found else position
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if found[key] != value:
+                raise _Repeated(key)
+    return found
+
+
+def _require_shallow(value: Any) -> None:
+    level = [value]
+    for _ in range(DEEPEST + 1):
+        holders = [
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        ]
+        if not holders:
+            return
+        level = [inner for holder in holders for inner in holder]
+    raise RecursionError
+
+
+@contextmanager
+def _naming_faults(text: str, start: int, name: str) -> Iterator[None]:
+    try:
+        yield
+    except _Repeated as error:
+        line = text.count("\n", 0, _second_use(text, start, key := error.args[0])) + 1
+        raise IntakeError(
+            "json", f"{name} line {line} gives the key {key[:100]!r} a second value. Keep one.", name
+        ) from None
+    except RecursionError:
+        raise IntakeError("json", f"{name} is nested more than {DEEPEST} levels deep.", name) from None
+    except json.JSONDecodeError as error:
+        cure = "Write it with a JSON library, such as Python's json.dump."
+        if error.pos >= len(text.rstrip()) or "Unterminated" in error.msg:
+            cure = "It seems to be cut off; write it again, to the end."
+        fault = f"{error.msg.removesuffix(' at').removesuffix(' starting')} at column {error.colno}"
+        raise IntakeError(
+            "json", f"{name} line {error.lineno} is not valid JSON: {fault}. {cure}", name
+        ) from None
+    except ValueError:
+        raise IntakeError("json", f"{name} has a number with thousands of digits.", name) from None
+
+
+def _second_use(text: str, start: int, key: str) -> int:
+    """Where an object first has `key` again. The decoder does not tell."""
+    seen = [False]
+    for token in _TOKEN.finditer(text, start):
+        if token[0] == "{":
+            seen.append(False)
+        elif token[0] == "}":
+            seen.pop()
+        elif token[2] and json.loads(token[1], strict=False) == key:
+            if seen[-1]:
+                return token.start()
+            seen[-1] = True
+    return start

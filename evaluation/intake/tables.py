@@ -1,0 +1,216 @@
+"""Reads a table from CSV, TSV, xlsx, JSON or JSON Lines, told apart by content."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from evaluation import wording
+from evaluation.intake.bundle import Bundle
+from evaluation.intake.documents import json_values
+from evaluation.intake.errors import IntakeError
+from evaluation.intake.text import TEXT_BYTES, decode, read_bytes
+from evaluation.intake.workbooks import Spoilt, read_sheets
+
+MOST_ROWS = 1_000_000
+_HEADER_WITHIN = 20  # Rows; a title may stand above the header.
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
+_BESIDE_THE_DATA = re.compile(r"(splits\.csv|manifest\.json|readme.*|licen[cs]e.*|~\$.*)")
+
+csv.field_size_limit(TEXT_BYTES)
+
+Cells = Sequence[str | Spoilt]
+_STRAY_QUOTE: Cells = [Spoilt("a stray quote")]
+
+
+class Row(NamedTuple):
+    place: str  # Such as "line 7".
+    cells: dict[str, str]
+
+
+def read_table(
+    bundle: Bundle, name: str, *, columns: Sequence[str], optional: Sequence[str] = ()
+) -> list[Row]:
+    """The trimmed text of these columns, in each row that has any.
+
+    Name columns in lower case. `a|b` is the column `a`, or else one named `b`. An `optional` column that
+    the table lacks is empty.
+    """
+    return DataFile(bundle, name).rows(columns, optional)
+
+
+def find_data(bundle: Bundle) -> "DataFile":
+    """The one data file of an upload."""
+    entries = [each for each in bundle.entries if not _BESIDE_THE_DATA.fullmatch(each.basename.casefold())]
+    names = [entry.name for entry in entries or bundle.entries]
+    names = [name for name in names if name.casefold().endswith(_SUFFIXES)] or names
+    if len(names) > 1:
+        message = f"{bundle.name} holds {wording.listing(names, 5)}. Send just one JSON, CSV or xlsx file."
+        raise IntakeError("several-files", message, bundle.name)
+    return DataFile(bundle, names[0])
+
+
+def heading(text: object) -> str:
+    """A column's or key's name, as it is compared."""
+    return re.sub(r"[\s_-]+", "_", str(text).strip().casefold())
+
+
+def cell_text(value: Any) -> str:
+    """A JSON value, as a table would hold it."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text).strip()
+
+
+class DataFile:
+    """A JSON document, or a table."""
+
+    def __init__(self, bundle: Bundle, name: str) -> None:
+        self.name, self._data = name, read_bytes(bundle, name)
+        if self._data.startswith(b"\xd0\xcf\x11\xe0") or name.casefold().endswith(".ods"):
+            raise self.fault("is in an older format, or has a password. Save it as plain xlsx or CSV")
+        self._text = None if self._data.startswith(b"PK\x03\x04") else decode(self._data, name)
+        if self._text is not None and not self._text.strip():
+            raise IntakeError("empty", f"{name} is empty. Check that it was written to the end.", name)
+
+    def fault(self, words: str, code: str = "table") -> IntakeError:
+        return IntakeError(code, f"{self.name} {words}.", self.name)
+
+    @property
+    def document(self) -> Any:
+        """The JSON value, or the list of a JSON Lines file's values. None if it is not JSON."""
+        values = [value for _, value in self._values]
+        return values[0] if len(values) == 1 else values or None
+
+    def rows(self, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+        """As `read_table` gives them."""
+        found = self._records(columns, optional) if self._values else self._grid(columns, optional)
+        rows = []
+        for row in (row for row in found if any(row.cells.values())):
+            rows.append(row)
+            if len(rows) > MOST_ROWS:
+                raise self.fault(f"has more than {MOST_ROWS:,} rows", "too-large")
+        return rows
+
+    @cached_property
+    def _values(self) -> list[tuple[int, Any]]:
+        named = self.name.casefold().endswith((".json", ".jsonl", ".ndjson"))
+        if self._text and re.match(r"\s*[\[{]" if named else r'\s*(\{\s*["}]|\[\s*[{\]])', self._text):
+            return json_values(self._text, self.name)
+        return []
+
+    def _records(self, columns: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
+        placed = [(f"line {line}", value) for line, value in self._values]
+        if len(placed) == 1 and (listed := _only_list(self.document)) is not None:
+            placed = [(f"item {number}", value) for number, value in enumerate(listed, 1)]
+        records = [(place, self._record(place, value)) for place, value in placed]
+        keys = list(dict.fromkeys(key for _, record in records for key in record))
+        places = self._places(keys, columns, optional)
+        if places is None:
+            raise self.fault(f"needs objects with the keys {_named(columns)}")
+        for place, record in records:
+            texts = {name: cell_text(record.get(keys[at])) for name, at in places.items()}
+            yield Row(place, _blank(optional) | texts)
+
+    def _record(self, place: str, value: Any) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            raise self.fault(f"{place} is not an object with keys")
+        record = {heading(key): each for key, each in value.items()}
+        if any(record[heading(key)] != each for key, each in value.items()):
+            raise self.fault(f"{place} gives one key two values, in different spellings. Keep one")
+        return record
+
+    def _grid(self, columns: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
+        candidates = self._sheets() if self._text is None else self._splittings(self._text)
+        headed = []
+        for title, rows in candidates.items():
+            for _, (_, header) in zip(range(_HEADER_WITHIN), rows, strict=False):
+                if (places := self._places(list(map(heading, header)), columns, optional)) is not None:
+                    headed.append((title, header, places, rows))
+                    break
+        if not headed:
+            raise self.fault(f"needs a header row with the columns {_named(columns)}")
+        if self._text is None and len(headed) > 1:
+            raise self.fault(
+                f"has such a table on the sheets {wording.listing(h[0] for h in headed)}. Keep one"
+            )
+        _, header, places, rows = max(headed, key=lambda each: len(each[2]))
+        width = max(at for at, cell in enumerate(header) if cell) + 1
+        for place, cells in rows:
+            if cells is _STRAY_QUOTE:
+                raise self.fault(f'{place} has a stray quote. Inside a quoted cell, write " twice')
+            if self._text is not None and any(str(cell).strip() for cell in cells[width:]):
+                raise self.fault(
+                    f"{place} has more cells than the header. Put text with a separator in quotes"
+                )
+            if cells != header:  # Files that were joined repeat it.
+                texts = {name: self._cell(place, name, cells[at : at + 1]) for name, at in places.items()}
+                yield Row(place, _blank(optional) | texts)
+
+    def _cell(self, place: str, column: str, cells: Cells) -> str:
+        for cell in cells:
+            if isinstance(cell, Spoilt):
+                raise self.fault(
+                    f"{place}, {column}, holds {cell.fault}. Format the column as text, and fill it again"
+                )
+            return cell_text(cell)
+        return ""
+
+    def _sheets(self) -> Mapping[str, Iterator[tuple[str, Cells]]]:
+        sheets = read_sheets(self._data, self.name).items()
+        return {title: ((f"row {number}", cells) for number, cells in rows) for title, rows in sheets}
+
+    def _splittings(self, text: str) -> Mapping[str, Iterator[tuple[str, Cells]]]:
+        """The rows under each separator that the first lines have. The header tells which is right."""
+        first = "".join(
+            line for _, line in zip(range(2 * _HEADER_WITHIN), io.StringIO(text, None), strict=False)
+        )
+        return {mark: self._split(text, mark) for mark in ",;\t|" if mark in first or mark == ","}
+
+    def _split(self, text: str, mark: str) -> Iterator[tuple[str, Cells]]:
+        # Strictly, or one stray quote would swallow the rows after it.
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True, strict=True)
+        while True:
+            place = f"line {reader.line_num + 1}"
+            try:
+                cells: Cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                cells = _STRAY_QUOTE
+            if any(cells):
+                yield place, cells
+
+    def _places(
+        self, names: Sequence[str], columns: Sequence[str], optional: Sequence[str]
+    ) -> dict[str, int] | None:
+        found = {}
+        for column in (*columns, *optional):
+            if name := next((name for name in column.split("|") if name in names), None):
+                found[column.partition("|")[0]] = name
+            elif column in columns:
+                return None
+        if twice := [name for name in found.values() if names.count(name) > 1]:
+            raise self.fault(f"has two columns named {twice[0]}. Keep one")
+        return {column: names.index(name) for column, name in found.items()}
+
+
+def _only_list(document: Any) -> list[Any] | None:
+    """A list, or the list of objects that one key wraps."""
+    inner = list(document.values()) if isinstance(document, dict) else [document]
+    lists = [
+        each for each in inner if isinstance(each, list) and all(isinstance(item, dict) for item in each[:1])
+    ]
+    return document if isinstance(document, list) else lists[0] if len(lists) == 1 and lists[0] else None
+
+
+def _named(columns: Iterable[str]) -> str:
+    return ", ".join(column.split("|")[0] for column in columns)
+
+
+def _blank(optional: Iterable[str]) -> dict[str, str]:
+    return {column.partition("|")[0]: "" for column in optional}
