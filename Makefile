@@ -24,7 +24,7 @@ test: lint
 	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 -m "not long and not once" tests/site
 
 test-long: install
-	tests/install-programs.sh
+	tests/install-programs.sh --long
 	$(BIN)/pytest -n 2 -m long
 
 benchmark: install
@@ -32,12 +32,14 @@ benchmark: install
 	$(BIN)/python -m benchmarks.segmentation
 	$(BIN)/python -m benchmarks.site
 	$(BIN)/python -m benchmarks.entering
+	$(BIN)/python -m benchmarks.texts
 
 .venv/runtime: requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt
 	touch $@
 
-.venv/development: requirements-dev.txt .venv/runtime
-	$(BIN)/pip install --quiet -r requirements-dev.txt
+# Compiling all of torch would take longer than compiling what is used.
+.venv/development: requirements-dev.txt requirements-models.txt .venv/runtime
+	$(BIN)/pip install --quiet --no-compile -r requirements-dev.txt -r requirements-models.txt
 	touch $@

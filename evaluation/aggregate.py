@@ -13,15 +13,16 @@ from evaluation.contract import CaseResult, Metric, Spread, Values
 def aggregate(metric: Metric, cases: Sequence[CaseResult]) -> float | None:
     """The value of a per-case metric over `cases`, or None if no case has one."""
     name = metric.of or metric.name
-    if metric.grouping is None:
+    if metric.aggregation == "mean":
         return _weighted_mean(name, cases)
-    means = (_weighted_mean(name, group) for group in _grouped(cases, metric.grouping).values())
+    groups = _grouped(cases, metric.grouping) if metric.grouping else _by_unit(cases)
+    means = (_weighted_mean(name, group) for group in groups.values())
     return _mean([mean for mean in means if mean is not None])
 
 
 def by_group(metrics: Sequence[Metric], cases: Sequence[CaseResult]) -> dict[str, dict[str, Values]]:
-    """Each plain mean again, for every group of every grouping."""
-    means = [metric for metric in metrics if metric.aggregation == "mean"]
+    """Each per-case metric again, for every group of every grouping."""
+    means = [metric for metric in metrics if metric.aggregation != "set" and metric.of is None]
     return {
         grouping: {
             name: {metric.name: aggregate(metric, group) for metric in means}
@@ -47,6 +48,13 @@ def _grouped(cases: Sequence[CaseResult], grouping: str) -> dict[str, list[CaseR
         if grouping in case.groups:
             groups[case.groups[grouping]].append(case)
     return groups
+
+
+def _by_unit(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
+    units = defaultdict(list)
+    for case in cases:
+        units[case.unit].append(case)
+    return units
 
 
 def _weighted_mean(name: str, cases: Sequence[CaseResult]) -> float | None:

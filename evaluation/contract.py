@@ -93,13 +93,14 @@ class Metric(Record):
     """A column of the board, and how its value follows from the cases.
 
     `mean` is the weighted mean of the non-null cases, `group-mean` the plain mean of those means over
-    the groups of `grouping`, and `set` a value that the verifier computes for a whole split.
+    the groups of `grouping`, `unit-mean` the same over the cases' units, and `set` a value that the verifier
+    computes for a whole split.
     """
 
     name: str
     label: str
     higher_is_better: bool = True
-    aggregation: Literal["mean", "group-mean", "set"] = "mean"
+    aggregation: Literal["mean", "group-mean", "unit-mean", "set"] = "mean"
     grouping: str | None = None
     of: str | None = Field(None, description="The per-case metric that is averaged, if not `name`.")
     revealing: bool = Field(False, description="Whether its per-case values give truth away.")
@@ -115,14 +116,17 @@ class Case(Record):
     """What anyone may know about a case."""
 
     id: str
+    unit: str = Field("", description="What it is part of, such as a scan. Organizers can name that instead.")
     groups: dict[str, str] = {}
     details: Details = {}
+    identity: str = Field("", description="A digest of what it asks. A correction may not change that.")
 
 
 class Manifest(Record):
     """The public description of a truth: enough to check a submission and to write a sample."""
 
     cases: list[Case] = []
+    excluded: list[Case] = Field([], description="Moved here from `cases` by the setting `exclude`.")
     details: Details = {}
 
 
@@ -166,6 +170,7 @@ class Result(Record):
     metrics: Values = {}
     groups: dict[str, dict[str, Values]] = {}
     parts: dict[str, dict[str, Spread]] = {}
+    details: Details = {}
     cases: list[CaseResult] = []
     problems: list[Problem] = []
     flags: list[Flag] = []
@@ -243,6 +248,7 @@ class Scores:
 
     cases: list[CaseResult] = field(default_factory=list)
     sets: Mapping[str, Values] = field(default_factory=dict)  # Split, then set-level metric.
+    details: Mapping[str, Details] = field(default_factory=dict)  # By split. Shown whenever its scores are.
     problems: list[Problem] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)
@@ -269,7 +275,10 @@ class Verifier(ABC, Generic[S]):
     one argument names, by default `run`.
     """
     panel: ClassVar[Path | None] = None
-    """A Django template for the result page. It gets `result`, cut to what the reader may see."""
+    """A Django template for the result page. It gets `result`, cut to what the reader may see,
+    `cases`, the page of them that is shown, and `reveals`, whether any of those has `revealing`."""
+    panel_shows: ClassVar[tuple[Literal["groups", "cases"], ...]] = ()
+    """The page's own tables that the panel takes the place of."""
     checks_while_scoring: ClassVar[bool] = False
     """True if `score` itself reports all that `check` would, which saves a reading."""
 
@@ -278,6 +287,10 @@ class Verifier(ABC, Generic[S]):
         """The board's columns. The first ranks it, unless the phase names another."""
 
     def queue(self, settings: S, manifest: Manifest) -> Literal["cpu", "gpu"]:
+        return "cpu"
+
+    def truth_queue(self, settings: S) -> Literal["cpu", "gpu"]:
+        """Whose workers run `describe`. They need any model that it identifies."""
         return "cpu"
 
     def case_id(self, text: str) -> str:

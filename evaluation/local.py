@@ -35,6 +35,10 @@ class FolderCache:
         return self._folder / hashlib.sha256(key.encode()).hexdigest()
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("MEDALIST_CACHE") or Path.home() / ".cache" / "medalist")
+
+
 def available_threads() -> int:
     """One per core, but at most 8: each thread holds a case in memory."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -52,10 +56,9 @@ def verifier_config() -> dict[str, str]:
 
 @contextmanager
 def local_context(kind: str, *, threads: int | None = None) -> Iterator[Context]:
-    cache = Path(os.environ.get("MEDALIST_CACHE") or Path.home() / ".cache" / "medalist")
     with tempfile.TemporaryDirectory(prefix="medalist-artifacts-") as artifacts:
         yield Context(
-            cache=FolderCache(cache / kind),
+            cache=FolderCache(cache_folder() / kind),
             artifacts=Path(artifacts),
             threads=threads or available_threads(),
             config=verifier_config(),

@@ -1,5 +1,6 @@
 """Turns a truth and settings into a rubric: all that is fixed before any submission is seen."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -51,10 +52,11 @@ def make_rubric(
     try:
         report = verifier.describe(truth, settings, context)
         ids = [case.id for case in report.manifest.cases] if report.ids is None else report.ids
-        find = _finder(verifier, ids)
+        find = _finder(verifier, ids, report.manifest)
         excluded = _excluded(settings.exclude, ids, find)
         cases = [case for case in report.manifest.cases if case.id not in excluded]
-        manifest = report.manifest.model_copy(update={"cases": cases})
+        left_out = [case for case in report.manifest.cases if case.id in excluded]
+        manifest = report.manifest.model_copy(update={"cases": cases, "excluded": left_out})
         splits = read_splits(truth, ids=ids, excluded=excluded, find=find)
         found = verifier.inspect(truth, manifest, settings, context) if inspect else []
         if errors := [problem for problem in found if problem.severity == "error"]:
@@ -76,22 +78,33 @@ def make_rubric(
         raise BadTruth(Problem.unreadable(error)) from error
 
 
-def _finder(verifier: Verifier[Any], ids: Sequence[str]) -> Callable[[str], str | None]:
-    exact, folded = set(ids), {id_.casefold(): id_ for id_ in ids}
+def swapped_cases(old: Manifest, new: Manifest) -> list[str]:
+    """The ids that ask for something else now, so that runs made for `old` answer the wrong thing."""
+    before = {case.id: case.identity for case in (*old.cases, *old.excluded)}
+    return [case.id for case in new.cases if before.get(case.id, case.identity) != case.identity]
 
-    def find(text: str) -> str | None:
-        id_ = verifier.case_id(text)
-        return id_ if id_ in exact else folded.get(id_.casefold())
+
+def _finder(verifier: Verifier[Any], ids: Sequence[str], manifest: Manifest) -> Callable[[str], list[str]]:
+    """A unit, such as a scan, names all its cases."""
+    exact, folded = set(ids), {id_.casefold(): [id_] for id_ in ids}
+    units = defaultdict(list)
+    for case in manifest.cases:
+        if case.unit:
+            units[case.unit.casefold()].append(case.id)
+
+    def find(text: str) -> list[str]:
+        id_ = text if text in exact else verifier.case_id(text)
+        return [id_] if id_ in exact else folded.get(id_.casefold()) or units.get(id_.casefold(), [])
 
     return find
 
 
-def _excluded(names: Sequence[str], ids: Sequence[str], find: Callable[[str], str | None]) -> set[str]:
+def _excluded(names: Sequence[str], ids: Sequence[str], find: Callable[[str], list[str]]) -> set[str]:
     # A misspelt id would leave its case in the score without a word.
-    if unknown := [name for name in names if find(name) is None]:
+    if unknown := [name for name in names if not find(name)]:
         message = f"The setting exclude names {wording.listing(unknown)}, which the truth lacks."
         raise BadTruth(Problem.error("exclude", message))
-    excluded = {id_ for name in names if (id_ := find(name)) is not None}
+    excluded = {id_ for name in names for id_ in find(name)}
     if excluded and len(excluded) == len(ids):
         raise BadTruth(Problem.error("exclude", "The setting exclude leaves nothing to score."))
     return excluded

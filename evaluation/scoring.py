@@ -126,6 +126,7 @@ def _result(
         },
         groups=aggregate.by_group(rubric.metrics, cases),
         parts=aggregate.by_part(cases),
+        details=scores.details.get(split, {}),
         cases=cases,
         problems=_bounded([problem for problem in problems if problem.case not in others]),
         flags=[flag for flag in scores.flags if flag.case not in others],

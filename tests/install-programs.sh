@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs whichever of PostgreSQL, Redis, Chromium and Docker Compose the tests would not find.
+# With --long, llama.cpp too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-PATH="$PWD/.venv/programs/bin:$PATH"
+PATH="$PWD/.venv/programs/bin:$PWD/.venv/llama/bin:$PATH"
 
 have() { for name in "$@"; do command -v "$name" >/dev/null && return; done; return 1; }
 have_compose() { docker compose version >/dev/null 2>&1 || docker-compose version --short 2>/dev/null | grep -qv '^1\.'; }
@@ -26,4 +27,12 @@ fi
 # Debian 12 has only Compose 1, which cannot read the file. Without Compose, its one test skips.
 if ! have_compose && have micromamba; then
   micromamba create --yes --quiet --prefix "$PWD/.venv/programs" --channel conda-forge docker-compose
+fi
+
+if [[ ${1-} == --long ]] && ! have llama-server; then
+  if ! have micromamba; then
+    echo "The long tests need llama-server on PATH, or micromamba to install it with." >&2
+    exit 1
+  fi
+  micromamba create --yes --quiet --prefix "$PWD/.venv/llama" --channel conda-forge 'llama.cpp=*=cpu*'
 fi

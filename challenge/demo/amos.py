@@ -1,39 +1,107 @@
 """The demo's `amos` challenge."""
 
+import importlib.util
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from challenge.demo import casebook, phantoms
 from challenge.demo.phantoms import Skill
 from challenge.domain.blueprints import ChallengeBlueprint, PhaseBlueprint, TaskBlueprint
+from evaluation.contract import Unavailable
+from evaluation.local import verifier_config
+from evaluation.reports.judging.judge import identify
+from evaluation.reports.settings import ReportSettings
 
-BLUEPRINT = ChallengeBlueprint(
-    slug="amos",
-    title="AMOS demo",
-    summary="Abdominal organ segmentation, on generated phantoms.",
-    description=(
-        "This demo follows the segmentation task of the AMOS challenge. **All its data is generated**: "
-        "the scans are phantoms, and the rival teams are simulated. Their runs were scored by this "
-        "site's workers, as yours will be."
-    ),
-    rules="1. One team per person.\n2. Five scored runs a day. An invalid file costs nothing.",
-    published=True,
-    tasks=[
-        TaskBlueprint(
-            slug="segmentation",
-            title="Organ segmentation",
-            kind="segmentation",
-            description=(
-                "Segment 15 abdominal organs in 8 CT and 4 MRI **generated phantoms**. Runs are ranked by "
-                "Dice, with the normalized surface distance (NSD) at 1 mm beside it."
-            ),
-            phases=[PhaseBlueprint(slug="validation", title="Validation")],
-        )
-    ],
-)
+SLUG = "amos"
+RUN_TO_TRY = Skill(0.75, 0.9)
+Maker = Callable[..., bytes]
 
-# Each simulated team's runs, in the order sent.
-RIVALS = {
+
+@dataclass(frozen=True)
+class Data:
+    """A task's truth, and each simulated team's runs in the order sent. A run is made from a `seed`."""
+
+    truth: Maker
+    suffix: str
+    rivals: Mapping[str, Sequence[Maker]]
+
+
+def blueprint() -> ChallengeBlueprint:
+    green = _can_run_green()
+    ranking = (
+        "Runs are ranked by GREEN."
+        if green
+        else "**This demo ranks by ROUGE-L,** since GREEN needs a GPU and weights that were not found."
+    )
+    tasks = [
+        _task(
+            "segmentation",
+            "Organ segmentation",
+            "Segment 15 abdominal organs in 8 CT and 4 MRI **generated phantoms**. Runs are ranked by "
+            "Dice, with the normalized surface distance (NSD) at 1 mm beside it.",
+        ),
+        _task(
+            "reports",
+            "Report generation",
+            f"Write findings and impressions for {len(casebook.SCANS)} imaginary patients. References are "
+            f"**generated**, and there are no scans. {ranking}",
+            judge="green" if green else "none",
+        ),
+        _task(
+            "vqa",
+            "Visual question answering",
+            "Answer **generated** questions in six clinical scopes about the same patients. Runs are "
+            "ranked by accuracy.",
+        ),
+    ]
+    return ChallengeBlueprint(
+        slug=SLUG,
+        title="AMOS demo",
+        summary="Organ segmentation, report generation and question answering, on generated data.",
+        description=(
+            "This demo follows the three tasks of the AMOS challenge. **All its data is generated**: "
+            "the scans are phantoms, the patients imaginary, and the rival teams simulated. Their runs were "
+            "scored by this site's workers, as yours will be."
+        ),
+        rules="1. One team per person.\n2. Five scored runs a day. An invalid file costs nothing.",
+        published=True,
+        tasks=tasks,
+    )
+
+
+def _task(kind: str, title: str, description: str, **settings: str) -> TaskBlueprint:
+    phase = PhaseBlueprint(slug="validation", title="Validation", settings=dict(settings))
+    return TaskBlueprint(slug=kind, title=title, kind=kind, description=description, phases=[phase])
+
+
+def _can_run_green() -> bool:
+    """The demo does not download 13 GB unasked, and on a CPU it would be judging for hours."""
+    try:
+        identify(ReportSettings(), verifier_config())
+    except Unavailable:
+        return False
+    return bool(shutil.which("nvidia-smi") and importlib.util.find_spec("transformers"))
+
+
+_SKILLS = {
     "Simulated ensemble": [Skill(0.9, 1.2), Skill(0.55, 0.7)],
     "Simulated U-Net": [Skill(1.6, 2.0), Skill(0.9, 1.1)],
     "Simulated CT specialist": [Skill(0.4, 3.2, oversights=0.02)],
     "Simulated transformer": [Skill(1.3, 1.2, oversights=0.03)],
     "Simulated atlas": [Skill(3.2, 3.6, oversights=0.15)],
 }
-RUN_TO_TRY = Skill(0.75, 0.9)
+_ABILITIES = {"Simulated ensemble": 0.8, "Simulated transformer": 0.7, "Simulated CT specialist": 0.45}
+
+DATA = {
+    "segmentation": Data(
+        phantoms.truth_zip,
+        ".zip",
+        {name: [partial(phantoms.run_zip, skill) for skill in skills] for name, skills in _SKILLS.items()},
+    ),
+    **{
+        kind: Data(casebook.truth, ".json", {name: [partial(run, a)] for name, a in _ABILITIES.items()})
+        for kind, run in (("reports", casebook.report_run), ("vqa", casebook.answer_run))
+    },
+}

@@ -23,9 +23,7 @@ ROLES = ("participant", "organizer", "admin")
 def seed(*, address: str) -> None:
     done, published = settings.DATA / "demo-seeded", settings.DATA / "demo-accounts.json"
     if not done.exists():
-        if Challenge.objects.filter(slug=amos.BLUEPRINT.slug).exists() and not any(
-            settings.DATA.glob("demo-*")
-        ):
+        if Challenge.objects.filter(slug=amos.SLUG).exists() and not any(settings.DATA.glob("demo-*")):
             print("This site has its own challenge named amos, so no demo is seeded. Choose another --data.")
             return
         print("Seeding the demo.", flush=True)
@@ -46,31 +44,38 @@ def _seed_amos(published: Path) -> None:
     users = {role: _account(role, login) for role, login in logins.items()}
 
     with transaction.atomic():
-        challenge = Challenge.objects.filter(slug=amos.BLUEPRINT.slug).first()
+        challenge = Challenge.objects.filter(slug=amos.SLUG).first()
         if challenge is None:
-            challenge = blueprints.create(amos.BLUEPRINT, organizer=users["organizer"])
+            challenge = blueprints.create(amos.blueprint(), organizer=users["organizer"])
     registration.register(challenge=challenge, user=users["participant"], team_name="Your team")
-    phase = Phase.objects.get(task__challenge=challenge, task__slug="segmentation")
-    if not phase.truth_uploads.filter(status__in=["validating", "accepted"]).exists():
-        protocols.upload_truth(
-            phase=phase, by=None, content=ContentFile(phantoms.truth_zip(), "phantoms.zip"), settings={}
-        )
     (settings.DATA / "demo-run.zip").write_bytes(phantoms.run_zip(amos.RUN_TO_TRY, seed=0))
+    for task, data in amos.DATA.items():
+        phase = _with_truth(Phase.objects.get(task__challenge=challenge, task__slug=task), data)
+        if draft.exists():
+            draft.replace(published)
+        _send_rivals_runs(phase, data)
+    _await_workers()
+
+
+def _with_truth(phase: Phase, data: amos.Data) -> Phase:
+    if not phase.truth_uploads.filter(status__in=["validating", "accepted"]).exists():
+        content = ContentFile(data.truth(), f"generated{data.suffix}")
+        protocols.upload_truth(phase=phase, by=None, content=content, settings=phase.first_settings)
     _await_workers()
     phase.refresh_from_db()
     if phase.protocol is None:
         problems = TruthUpload.objects.filter(phase=phase).latest("pk").problems
         raise SystemExit(f"The demo's truth was not accepted: {problems}")
-    if draft.exists():
-        draft.replace(published)
+    return phase
 
-    for number, (name, skills) in enumerate(amos.RIVALS.items(), 1):
+
+def _send_rivals_runs(phase: Phase, data: amos.Data) -> None:
+    for number, (name, runs) in enumerate(data.rivals.items(), 1):
         user, _ = User.objects.get_or_create(username=slugify(name), defaults={"password": "!"})
-        registration.register(challenge=challenge, user=user, team_name=name)
-        for attempt, skill in enumerate(skills, 1):
-            run = ContentFile(phantoms.run_zip(skill, seed=10 * number + attempt), f"run-{attempt}.zip")
+        registration.register(challenge=phase.challenge, user=user, team_name=name)
+        for attempt, make in enumerate(runs, 1):
+            run = ContentFile(make(seed=10 * number + attempt), f"run-{attempt}{data.suffix}")
             submitting.submit(phase=phase, by=user, content=run)
-    _await_workers()
 
 
 def _new_login(role: str) -> dict[str, str]:

@@ -7,19 +7,19 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
 
-from challenge.domain import audit, evaluations, files, jobs, phases, rescoring
+from challenge.domain import audit, evaluations, files, jobs, phases, rescoring, rubrics
 from challenge.domain.refusals import Conflict, Refused
 from challenge.models import Job, Phase, Protocol, StoredFile, Submission, TruthUpload, User
 from evaluation import kinds, wording
-from evaluation.contract import Metric, Problem
-from evaluation.rubric import Rubric
+from evaluation.contract import Metric, Problem, Settings
+from evaluation.rubric import Rubric, swapped_cases
 
 Status = TruthUpload.Status
 
 
-def require_settings(kind: str, values: Mapping[str, Any]) -> None:
+def require_settings(kind: str, values: Mapping[str, Any]) -> Settings:
     try:
-        kinds.read_settings(kind, values)
+        return kinds.read_settings(kind, values)
     except (kinds.BadSettings, kinds.UnknownKind) as error:
         raise Refused("settings", str(error)) from None
 
@@ -55,7 +55,8 @@ def upload_truth(
     Without `content` the present truth is kept. With `replaces_in`, a folder of the present truth or
     "" for wherever they fit, `content` holds only the files to replace or add.
     """
-    require_settings(phase.task.kind, settings)
+    checked = require_settings(phase.task.kind, settings)
+    queue = kinds.load(phase.task.kind).truth_queue(checked)
     rescoring.require_none_under_way(phase)
     if has_entries(phase) and not reason.strip():
         raise Refused("no-reason", "This phase has runs. Give the reason for the re-score: teams are told.")
@@ -81,7 +82,7 @@ def upload_truth(
             reason=reason,
             announced=announced,
         )
-        jobs.enqueue(Job.Type.TRUTH, truth_upload=upload)
+        jobs.enqueue(Job.Type.TRUTH, queue=queue, truth_upload=upload)
         after = {"file": file, "filename": filename, "settings": upload.settings}
         audit.record(by, "truth.uploaded", upload, after=after, reason=reason)
     return upload
@@ -104,6 +105,7 @@ def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) 
         phase = phases.lock(upload.phase)
         try:
             require_metric(phase.primary_metric, rubric.metrics)
+            _require_same_questions(phase, rubric)
         except Refused as refusal:
             record_refusal(job, [Problem.error(refusal.code, refusal.message)])
             return
@@ -128,6 +130,19 @@ def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) 
             audit.change(None, "truth.accepted", phase, {"protocol": protocol})
             rescoring.abandon_others(phase)
             evaluations.queue(phase.submissions.all(), protocol, Job.Priority.LIVE)
+
+
+def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
+    if not has_entries(phase):
+        return
+    former = phase.rescores.filter(state="switched").values("old")
+    for protocol in (phases.active_protocol(phase), *phase.protocols.filter(pk__in=former)):
+        if swapped := swapped_cases(rubrics.of(protocol).manifest, rubric.manifest):
+            message = (
+                f"These ids now ask something else than the runs answered: {wording.listing(swapped)}. "
+                "Keep every question in its place, and name those to drop in the setting exclude."
+            )
+            raise Refused("swapped-cases", message)
 
 
 def record_refusal(job: Job, problems: Sequence[Problem]) -> None:

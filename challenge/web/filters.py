@@ -16,6 +16,7 @@ from evaluation import wording
 
 register = template.Library()
 register.filter("score", lambda value: wording.score(value))
+register.filter("spaced", lambda name: str(name).replace("_", " "))
 register.filter("size", lambda value: wording.size(value))
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template import engines
@@ -18,7 +18,7 @@ from challenge.web import tables
 from challenge.web.forms import DetailsForm
 from challenge.web.requests import frame, go, picked, signed_in, unknown_act
 from evaluation import kinds
-from evaluation.contract import Result
+from evaluation.contract import CaseResult, Result
 
 _CASES = 200
 
@@ -64,8 +64,7 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
             "parts": tables.part_table(run.result, metrics),
             "cases": cases,
             "case_table": tables.case_table(list(cases), metrics, request.GET.get("metric")),
-            "panel": _panel(run.result),
-        }
+        } | _panel(request, run.result, cases)
     return render(request, "submission.html", context)
 
 
@@ -134,6 +133,10 @@ def _run(request: HttpRequest, submission: UUID) -> visibility.Run:
     return visibility.run(user, lookups.submission(user, submission), request.GET.get("split"))
 
 
-def _panel(result: Result) -> str:
-    path = kinds.load(result.kind).panel if result.kind in kinds.installed() else None
-    return engines["django"].from_string(path.read_text("utf-8")).render({"result": result}) if path else ""
+def _panel(request: HttpRequest, result: Result, cases: Page[CaseResult]) -> dict[str, Any]:
+    verifier = kinds.load(result.kind) if result.kind in kinds.installed() else None
+    if verifier is None or verifier.panel is None:
+        return {"panel": "", "panel_shows": ()}
+    template = engines["django"].from_string(verifier.panel.read_text("utf-8"))
+    context = {"result": result, "cases": cases, "reveals": any(case.revealing for case in cases)}
+    return {"panel": template.render(context, request), "panel_shows": verifier.panel_shows}

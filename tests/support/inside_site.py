@@ -17,15 +17,17 @@ from django.db import transaction  # noqa: E402
 
 from challenge import broker  # noqa: E402
 from challenge.domain import accounts, protocols, registration  # noqa: E402
-from challenge.models import Challenge, Job, Phase, SplitResult, Submission, Task, User  # noqa: E402
+from challenge.models import CachedValue, Challenge, Job, Phase, SplitResult, Submission, Task, User  # noqa: E402
 
 
-def add_task(kind, truth, slug, quota):
+def add_task(kind, truth, slug, quota, settings):
     challenge, _ = Challenge.objects.get_or_create(slug="c", title="The challenge", published=True)
     task = Task.objects.create(challenge=challenge, slug=slug, title="The task", kind=kind)
     phase = Phase.objects.create(task=task, slug="p", title="The phase", daily_quota=quota)
     with Path(truth).open("rb") as stream:
-        protocols.upload_truth(phase=phase, by=None, content=File(stream, Path(truth).name), settings={})
+        protocols.upload_truth(
+            phase=phase, by=None, content=File(stream, Path(truth).name), settings=settings
+        )
     return _participant("ann")
 
 
@@ -48,6 +50,10 @@ def add_organizer(password):
 
 def charges():
     return {str(pk): charge for pk, charge in Submission.objects.values_list("pk", "charge")}
+
+
+def cached():
+    return CachedValue.objects.count()
 
 
 def wake(times):

@@ -27,7 +27,11 @@ def clean_environment():
 class RunningSite:
     def __init__(self, folder, *, command=MEDALIST, **environment):
         self.folder, self.command, self.data = folder, command, folder / "data"
-        self.environment = clean_environment() | {"MEDALIST_DATA": str(self.data)} | environment
+        self.environment = (
+            clean_environment()
+            | {"MEDALIST_DATA": str(self.data), "MEDALIST_CACHE": str(folder / "cache")}
+            | environment
+        )
         self.processes, self.url, self.token = [], None, None
 
     def spawn(self, command, **options):
@@ -85,9 +89,9 @@ class RunningSite:
         done = subprocess.run(command, env=self.environment, cwd=ROOT, stdout=subprocess.PIPE, check=True)
         return json.loads(done.stdout)
 
-    def add_task(self, kind, truth, *, slug="t", quota=5):
+    def add_task(self, kind, truth, *, slug="t", quota=5, **settings):
         """Returns the task's address in the API, once it takes uploads."""
-        self.token = self.django("add_task", kind, truth, slug, quota)
+        self.token = self.django("add_task", kind, truth, slug, quota, settings)
         task = f"/api/v1/challenges/c/tasks/{slug}"
         wait_for(lambda: self.get(f"{task}/sample").status_code == 200, seconds=600, what="the task")
         return task

@@ -35,7 +35,12 @@ def free_port():
 
 def program(*names):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    path = os.pathsep.join(map(str, [*debian, Path(sys.prefix, "programs/bin"), os.environ["PATH"]]))
+    path = os.pathsep.join(
+        map(
+            str,
+            [*debian, *(Path(sys.prefix, name, "bin") for name in ("programs", "llama")), os.environ["PATH"]],
+        )
+    )
     found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
     assert found, f"{names[0]} is not installed; `make test` installs it"
     return found

@@ -28,3 +28,10 @@ def assert_demo_works(site):
     outcome = site.outcome(site.submit(TASK, site.get(f"{TASK}/sample").content, "sample.zip"))
     assert (outcome["status"], outcome["problems"]) == ("scored", [])
     assert site.get(f"{TASK}/leaderboard").json()["entries"][-1]["submission"] == outcome["id"]
+
+    for kind, metric in (("reports", "rouge_l"), ("vqa", "accuracy")):
+        task = TASK.replace("segmentation", kind)
+        assert len(site.get(f"{task}/leaderboard").json()["entries"]) == 3
+        outcome = site.outcome(site.submit(task, site.get(f"{task}/sample").content, "sample.json"))
+        assert (outcome["problems"], next(iter(outcome["metrics"]))) == ([], metric)
+    assert "This demo ranks by ROUGE-L" in site.get("/challenges/amos/tasks/reports/").text

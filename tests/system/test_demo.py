@@ -22,4 +22,4 @@ def test_demo_resumes_after_kills_and_is_seeded_once(tmp_path, new_page):
         page.fill("[name=login]", logins["admin"]["username"])
         page.fill("[name=password]", logins["admin"]["password"])
         page.press("[name=password]", "Enter")
-        assert "8 submissions" in page.inner_text(".paginator")  # Seven rivals' runs, and the sample.
+        assert "16 submissions" in page.inner_text(".paginator")  # 13 rivals' runs, and three samples.

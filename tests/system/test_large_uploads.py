@@ -42,12 +42,12 @@ def restart(site):
     site.start("serve", "--port", str(urlsplit(site.url).port))
 
 
-def assert_scored_once(site, task, sha256):
+def assert_scored_once(site, task, sha256, pieces_left=0):
     [listed] = wait_for(lambda: site.get(f"{task}/submissions").json()["submissions"], seconds=300)
     outcome = site.outcome(listed["id"], seconds=300)
     assert (outcome["sha256"], outcome["metrics"]) == (sha256, {"dice": 1, "nsd": 1})
     assert site.get(f"{task}/quota").json()["remaining"] == 4
-    wait_for(lambda: not any(site.data.glob("files/uploads/*/*")), what="the pieces to go")
+    wait_for(lambda: len(list(site.data.glob("files/uploads/*/*"))) == pieces_left, what="the pieces to go")
 
 
 def test_cut_twice_and_restarted_once(site, run, tmp_path, record_property):
@@ -84,7 +84,7 @@ def test_tuspy_in_one_request_beside_slow_uploads(site, run, tmp_path, record_pr
     record_property("seconds", round(time.monotonic() - started))
     record_property("MB of growth", (seen.peak - before) // MB)
     assert seen.peak - before < 100 * MB
-    assert_scored_once(site, task, run[1])
+    assert_scored_once(site, task, run[1], pieces_left=12)
 
 
 def test_kill_after_the_last_byte_with_a_client_that_never_returns(site, run, tmp_path):

@@ -1,0 +1,102 @@
+"""The in-process judge against the method of `green-score`, and the time to score questions.
+
+Run as `python -m benchmarks.texts`. The small model ends its answers at once, so both sides write as
+many tokens for a pair as GREEN's real answer to it has.
+"""
+
+import json
+import random
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, StoppingCriteriaList
+
+from evaluation.local import available_threads
+from evaluation.reports.judging.engine import Question
+from evaluation.reports.judging.local import LocalEngine
+from evaluation.reports.judging.prompt import Prompt
+from evaluation.reports.judging.tokens import Tokens
+from tests.support.judges import FOLDER, replayable, small_model
+from tests.support.scoring import score
+
+PAIRS, PACKAGES_BATCH = 32, 8
+
+
+def the_packages_way(questions: list[Question], pad: int) -> tuple[float, list[list[int]]]:
+    """Batches of eight in file order, padded on the left, each until its longest answer ends."""
+    model = AutoModelForCausalLM.from_pretrained(small_model().folder, dtype=torch.float32)
+    started, answers = time.perf_counter(), []
+    for first in range(0, len(questions), PACKAGES_BATCH):
+        batch = questions[first : first + PACKAGES_BATCH]
+        width = max(len(each.ids) for each in batch)
+        ids = torch.tensor([[pad] * (width - len(each.ids)) + list(each.ids) for each in batch])
+        mask = torch.tensor([[0] * (width - len(each.ids)) + [1] * len(each.ids) for each in batch])
+        ends = width + torch.tensor([each.budget for each in batch])
+        written = model.generate(
+            ids,
+            attention_mask=mask,
+            do_sample=False,
+            eos_token_id=[],
+            pad_token_id=pad,
+            max_length=2_048,
+            stopping_criteria=StoppingCriteriaList([lambda so_far, _, ends=ends: so_far.shape[1] >= ends]),
+        )
+        answers += [row[width:end].tolist() for row, end in zip(written, ends, strict=True)]
+    return time.perf_counter() - started, answers
+
+
+def judge() -> None:
+    from tokenizers import Tokenizer
+
+    tokens = Tokens(small_model(), Prompt.installed(FOLDER))
+    plain = Tokenizer.from_file(str(small_model().folder / "tokenizer.json"))
+    rows = random.Random(0).sample(list(replayable().items()), PAIRS)
+    questions = [Question(tokens.encode(*pair), len(plain.encode(row["answer"]).ids)) for pair, row in rows]
+    engine = LocalEngine(small_model().folder, tokens, dtype="float32", device="cpu")
+    engine.configure(batch=32, threads=available_threads())
+    theirs, expected = the_packages_way(questions, tokens.eos)
+    tokens.eos, started = -1, time.perf_counter()
+    answers = dict(engine.token_ids(questions))
+    ours = time.perf_counter() - started
+    same = sum(answers[index] == ids for index, ids in enumerate(expected))
+    read, written = sum(len(q.ids) for q in questions) / PAIRS, sum(q.budget for q in questions) / PAIRS
+    print(f"{PAIRS} pairs, of {read:.0f} tokens and {written:.0f} per answer; {same} answers equal")
+    print(
+        f"The package's way {theirs:.1f} s, Medalist {ours:.1f} s: {theirs / ours:.2f}× (floor 1.5×, goal 5×)"
+    )
+
+
+def seconds_for_questions(count: int, folder: Path) -> float:
+    chance, entries = random.Random(0), []
+    for scan in range(0, count, 7):
+        items = []
+        for _ in range(min(7, count - scan)):
+            options = {letter: f"A lesion of {chance.randrange(10**6)} mm" for letter in "ABCD"}
+            said = chance.choice(
+                ["B", "(c)", options["A"], f"The answer is D. {options['D']}, which is round."]
+            )
+            text = f"How large is lesion {chance.randrange(10**6)}?"
+            items.append(
+                {
+                    "question": text,
+                    "options": options,
+                    "answer": "B",
+                    "prediction": said,
+                    "type": f"s{scan % 6}",
+                }
+            )
+        entries.append({"image": f"amos_{scan}.nii.gz", "labels": {"qa": items}})
+    (path := folder / "qa.json").write_text(json.dumps({"validation": entries}))
+    started = time.perf_counter()
+    result = score(path, path, kind="vqa")
+    assert (len(result.cases), result.problems) == (count, [])
+    return time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        one, ten = (seconds_for_questions(count, Path(name)) for count in (2_787, 27_870))
+    print(f"2,787 questions: {one:.2f} s. Ten times as many: {ten:.2f} s, {ten / one:.1f}×", flush=True)
+    judge()

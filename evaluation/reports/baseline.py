@@ -1,0 +1,28 @@
+"""Writes a valid run into the folder `run`, or the one that you name. Put your model into `report`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+
+
+def report(scan: str, region: str) -> tuple[str, str]:
+    """The findings and the impression. This one calls everything normal."""
+    return f"No abnormality is seen in the {region}.", "No abnormality."
+
+
+def main(folder: str = "run") -> None:
+    manifest = json.loads(Path(__file__).with_name("manifest.json").read_bytes())["manifest"]
+    reports: dict[str, dict[str, dict[str, str]]] = {}
+    for case in manifest["cases"]:
+        scan, region = case["unit"], case["groups"]["region"]
+        sections = reports.setdefault(scan, {"findings": {}, "impressions": {}})
+        sections["findings"][region], sections["impressions"][region] = report(scan, region)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    Path(folder, "reports.json").write_text(json.dumps(reports, indent=1))
+    print(f"Wrote {len(reports)} reports into {folder}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

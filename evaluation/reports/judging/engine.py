@@ -1,0 +1,37 @@
+"""What the two engines have in common."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from evaluation.contract import Unavailable
+
+CONTEXT = 2_048  # Tokens, for the prompt and the answer together.
+# A judge's files.
+TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
+WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+NETWORK = ("config.json", "*.index.json", *WEIGHTS)
+
+
+@dataclass(frozen=True)
+class Question:
+    ids: tuple[int, ...]
+    budget: int  # The most tokens that its answer may have.
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    cut_off: bool  # It used its whole budget.
+
+
+class Engine(Protocol):
+    def answers(self, questions: Sequence[Question]) -> Generator[tuple[int, Answer], None, None]:
+        """Each question's index and greedy answer, as soon as it is whole. Raises Unavailable."""
+
+
+def whole_number(config: Mapping[str, str], name: str, default: int) -> int:
+    text = config.get(name) or str(default)
+    if not text.isdecimal() or not int(text):
+        raise Unavailable(f"The worker's MEDALIST_VERIFIER_{name.upper()} must be a whole number above 0.")
+    return int(text)

@@ -1,0 +1,135 @@
+"""Gets GREEN's prompt from its package's release, and its judge from the Hugging Face hub."""
+
+import configparser
+import html
+import json
+import os
+import re
+import ssl
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urljoin, urlsplit
+from urllib.request import url2pathname
+
+import httpx
+
+from evaluation import models
+from evaluation.models import CannotFetch
+from evaluation.reports.judging.engine import NETWORK, TOKENIZER, WEIGHTS
+from evaluation.reports.judging.prompt import SDIST, Prompt
+from evaluation.reports.settings import GREEN_MODEL, MODEL_NAME
+
+_MOST_BYTES = 10 * 10**6
+_LLAMA_2_7B = {"model_type": "llama", "hidden_size": 4_096, "num_hidden_layers": 32}
+
+
+def fetch_prompt(root: Path, *, sdist: Path | None = None, index_url: str | None = None) -> None:
+    """Never through pip, which would run the package's setup.py."""
+    if sdist is not None:
+        Prompt.from_sdist(sdist).save(root)
+    elif Prompt.installed(root) is None:
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, SDIST)).write_bytes(download_sdist(index_url))
+            Prompt.from_sdist(path).save(root)
+
+
+def download_sdist(index_url: str | None = None) -> bytes:
+    index = index_url or _pip_setting("index-url") or "https://pypi.org/simple"
+    page, listing = _get(f"{index.rstrip('/')}/green-score/")
+    for link in map(html.unescape, re.findall(r"""href=["']([^"']+)""", listing.decode(errors="replace"))):
+        if urlsplit(link).path.rpartition("/")[2].replace("-", "_") == SDIST.replace("-", "_"):
+            return _get(urljoin(page, link))[1]
+    raise CannotFetch(
+        f"The package index has no {SDIST}. Name another with --index-url, or the file with --sdist."
+    )
+
+
+def fetch_judge(root: Path, name: str, *, source: Path | None = None, weights: bool = True) -> models.Model:
+    if not re.fullmatch(MODEL_NAME, name):
+        raise CannotFetch(f"{name!r} is no model's name. Give OWNER/NAME, and a local folder with --from.")
+    small = (*TOKENIZER, "config.json")
+    if source is not None:
+        _require_usable(source, name, weights)
+        folder = models.copy(root, name, (*small, *NETWORK) if weights else small, source)
+    else:
+        folder = models.download(root, name, small)
+        for pattern in WEIGHTS if weights else ():  # The older format only if there is no other.
+            if any(models.download(root, name, (pattern, f"{pattern}.index.json")).glob(pattern)):
+                break
+    _require_usable(folder, name, weights)
+    return models.register(root, name, (*TOKENIZER, *NETWORK))
+
+
+def _require_usable(folder: Path, name: str, weights: bool) -> None:
+    lacking = [file for file in (*TOKENIZER, "config.json") if not (folder / file).is_file()]
+    lacking += ["weights"] * (
+        weights and not any(path for pattern in WEIGHTS for path in folder.glob(pattern))
+    )
+    if lacking:
+        raise CannotFetch(f"{folder} has no {' and no '.join(lacking)}.")
+    if name.casefold() == GREEN_MODEL.casefold():
+        try:
+            config = json.loads((folder / "config.json").read_bytes())
+        except ValueError:
+            config = {}
+        if any(config.get(key) != value for key, value in _LLAMA_2_7B.items()):
+            raise CannotFetch(
+                f"{folder} does not hold {GREEN_MODEL}. Name the model that it is with --model."
+            )
+
+
+def _get(url: str) -> tuple[str, bytes]:
+    """Where it ended up, and what is there."""
+    if url.startswith("file:"):
+        path = Path(url2pathname(urlsplit(url).path))
+        return url, (path / "index.html" if path.is_dir() else path).read_bytes()
+    trust = ssl.create_default_context(cafile=_pip_setting("cert"))
+    try:
+        with httpx.stream(
+            "GET", url, headers={"Accept": "text/html"}, follow_redirects=True, timeout=60, verify=trust
+        ) as response:
+            if not response.is_success:
+                raise CannotFetch(
+                    f"The package index answered {response.status_code}. Try --index-url or --sdist."
+                )
+            data = b""
+            for chunk in response.iter_bytes():
+                if len(data := data + chunk) > _MOST_BYTES:
+                    raise CannotFetch(f"The package index sent far more than {SDIST} is.")
+            return str(response.url), data
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise CannotFetch(
+            f"The package index cannot be reached ({error}). Try --index-url or --sdist."
+        ) from None
+
+
+def _pip_setting(name: str) -> str | None:
+    parser = configparser.RawConfigParser(strict=False)
+    parser.read(_pip_files())
+    found = (
+        parser.get(section, key, fallback=None)
+        for section in ("install", "global")
+        for key in (name, name.replace("-", "_"))
+    )
+    return os.environ.get(f"PIP_{name.upper().replace('-', '_')}") or next(filter(None, found), None)
+
+
+def _pip_files() -> Iterator[Path]:
+    """Where pip looks, the weakest first."""
+    home, named = Path.home(), os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return
+    for folder in os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep):
+        yield Path(folder, "pip/pip.conf")
+    yield from (
+        Path("/etc/pip.conf"),
+        home / ".pip/pip.conf",
+        home / "Library/Application Support/pip/pip.conf",
+    )
+    yield Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "pip/pip.conf")
+    yield Path(os.environ.get("APPDATA") or home, "pip/pip.ini")
+    yield from (Path(sys.prefix, name) for name in ("pip.conf", "pip.ini"))
+    if named:
+        yield Path(named)

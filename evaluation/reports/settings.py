@@ -1,0 +1,59 @@
+"""What an organizer can set for a report-generation task. The defaults are GREEN's and AMOS-MM's."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from evaluation.scans import ScanSettings
+
+GREEN_MODEL = "StanfordAIMI/GREEN-radllama2-7b"
+MODEL_NAME = r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}"
+_FLOATS = ("float16", "bfloat16", "float32")
+
+
+class ReportSettings(ScanSettings):
+    judge: str = Field(
+        "green",
+        pattern=f"^(green|none|{MODEL_NAME})$",
+        description="green; none, for BLEU and ROUGE-L alone; or another model, as OWNER/NAME.",
+    )
+    engine: Literal["transformers", "vllm", "llama.cpp", "server"] = Field(
+        "transformers", description="What runs the judge: the worker itself, or a completions server."
+    )
+    dtype: str = Field(
+        "float16",
+        pattern=r"^[a-z0-9_-]{1,20}$",
+        description="float16, bfloat16 or float32. For a server, what it runs at, such as q8_0.",
+    )
+    ranked: Literal["findings", "both"] = Field(
+        "findings", description="Whether impressions count in the rank."
+    )
+    average: Literal["regions", "cases"] = Field(
+        "regions", description="Average per region and then over regions, or per scan and then over scans."
+    )
+    max_words: int = Field(300, ge=1, le=2_000, description="The judge reads this many words of each report.")
+    max_answer_tokens: int | None = Field(
+        None,
+        ge=1,
+        description="Cuts the judge's answers short, for trials. The score is then not called GREEN.",
+    )
+
+    @field_validator("judge", mode="before")
+    @classmethod
+    def _one_spelling(cls, judge: Any) -> Any:
+        text = str(judge).strip()
+        return {GREEN_MODEL.casefold(): "green", "green": "green", "none": "none"}.get(text.casefold(), text)
+
+    @model_validator(mode="after")
+    def _engine_has_the_dtype(self) -> Self:
+        if self.engine == "transformers" and self.dtype not in _FLOATS:
+            raise ValueError(f"the engine transformers takes the dtype {', '.join(_FLOATS)}")
+        return self
+
+    @property
+    def model(self) -> str | None:
+        return {"green": GREEN_MODEL, "none": None}.get(self.judge, self.judge)
+
+    @property
+    def is_green(self) -> bool:
+        return self.judge == "green" and self.max_answer_tokens is None

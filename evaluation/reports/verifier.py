@@ -1,0 +1,200 @@
+"""The `reports` kind. Its libraries, and the judge, load only when a method needs them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from evaluation import scans, wording
+from evaluation.contract import (
+    BadTruth,
+    Case,
+    CaseResult,
+    Context,
+    Details,
+    Manifest,
+    Metric,
+    Problem,
+    Scores,
+    Truth,
+    TruthReport,
+    Values,
+    Verifier,
+)
+from evaluation.intake import Bundle, find_data
+from evaluation.reports import flags
+from evaluation.reports.checking import has_any, long_reports, read_run
+from evaluation.reports.judging.judge import Judge, identify
+from evaluation.reports.pairs import Pair, totals
+from evaluation.reports.settings import ReportSettings
+from evaluation.reports.texts import FINDINGS, IMPRESSIONS, SECTIONS, read_reports
+
+_SUFFIX = {FINDINGS: "", IMPRESSIONS: "_impressions"}
+_MOST_REGIONS = 20
+_KEPT = 5_000  # Characters of a report that a Result keeps.
+
+
+class Reports(Verifier[ReportSettings]):
+    title = "Report generation"
+    version = 1
+    settings_model = ReportSettings
+    checks_while_scoring = True
+    submission_format = (
+        "One JSON file with each scan's findings, and if you wish its impressions, by body region. The data "
+        "set's own JSON is read too, as is a table with the columns `case`, `region`, `section` and `text`."
+    )
+    submission_example = (
+        '{"amos_0001.nii.gz": {\n'
+        '  "findings": {"chest": "", "abdomen": "The liver is normal in size.", "pelvis": ""},\n'
+        '  "impressions": {"abdomen": "No abnormality."}}}'
+    )
+    baseline = Path(__file__).with_name("baseline.py")
+    panel = Path(__file__).with_name("panel.html")
+
+    def __init__(self) -> None:
+        self._judge = Judge()
+
+    def metrics(self, settings: ReportSettings, manifest: Manifest) -> list[Metric]:
+        labels = _labels(settings)
+        named = list(labels.items())
+        if manifest.details["impressions"]:
+            named += [
+                (f"{name}{_SUFFIX[IMPRESSIONS]}", f"{label}, impressions") for name, label in labels.items()
+            ]
+        if settings.ranked == "both":
+            named.insert(0, (f"{named[0][0]}_both", f"{named[0][1]}, both"))
+        how: dict[str, Any] = {"aggregation": "unit-mean"}
+        if settings.average == "regions":
+            how = {"aggregation": "group-mean", "grouping": "region"}
+        return [Metric(name=name, label=label, **how) for name, label in named]
+
+    def truth_queue(self, settings: ReportSettings) -> Literal["cpu", "gpu"]:
+        return "cpu" if settings.model is None else "gpu"
+
+    def queue(self, settings: ReportSettings, manifest: Manifest) -> Literal["cpu", "gpu"]:
+        return self.truth_queue(settings)
+
+    def case_id(self, text: str) -> str:
+        return scans.scan_id(text)
+
+    def describe(self, truth: Bundle, settings: ReportSettings, context: Context) -> TruthReport:
+        read = read_reports(find_data(truth), settings.list, truth=True)
+        written = [key for key, text in read.texts.items() if text]
+        regions = sorted({region for _, region, _ in written})
+        sections = {section for _, _, section in written}
+        if lacking := set(SECTIONS if settings.ranked == "both" else [FINDINGS]) - sections:
+            raise BadTruth(
+                Problem.error("no-reports", f"{read.name} has no {min(lacking)}, which are ranked.")
+            )
+        if len(regions) > _MOST_REGIONS or "" in regions or "" in read.scans:
+            fault = f"must name each scan, and up to {_MOST_REGIONS} regions: {wording.listing(regions)}"
+            raise BadTruth(Problem.error("regions", f"{read.name} {fault}."))
+        # Every region of every scan, since which of them were reported on is part of the truth.
+        cases = [
+            Case(id=f"{scan}-{region}", unit=scan, groups={"region": region})
+            for scan in sorted(read.scans.values())
+            for region in regions
+        ]
+        warnings = list(long_reports(read, cases, settings))
+        if blank := sorted(read.scans.keys() - {scan for scan, _, _ in written}):
+            message = f"These scans have no report, and are not scored: {wording.listing(blank)}."
+            warnings.append(Problem.warning("no-report", message, file=read.name))
+        details: Details = {"list": read.list_name, "impressions": IMPRESSIONS in sections}
+        models = identify(settings, context.config) if settings.model else {}
+        return TruthReport(manifest=Manifest(cases=cases, details=details), models=models, warnings=warnings)
+
+    def write_sample(self, manifest: Manifest, settings: ReportSettings, folder: Path) -> None:
+        reports: dict[str, Any] = defaultdict(lambda: {section: {} for section in SECTIONS})
+        for case in manifest.cases:
+            region = case.groups["region"]
+            reports[case.unit][FINDINGS][region] = f"No abnormality is seen in the {region}."
+            reports[case.unit][IMPRESSIONS][region] = "No abnormality."
+        (folder / "reports.json").write_text(json.dumps(reports, indent=1), "utf-8")
+
+    def notes(self, manifest: Manifest, settings: ReportSettings) -> str:
+        regions = wording.listing(dict.fromkeys(case.groups["region"] for case in manifest.cases))
+        judged = f" The judge reads the first {settings.max_words} words of each." if settings.model else ""
+        return f"The regions are {regions}. Only those that the reference reports on are scored.{judged}"
+
+    def check(
+        self, submission: Bundle, manifest: Manifest, settings: ReportSettings, context: Context
+    ) -> list[Problem]:
+        return read_run(submission, manifest, settings)[1]
+
+    def score(self, submission: Bundle, truth: Truth, settings: ReportSettings, context: Context) -> Scores:
+        run, problems = read_run(submission, truth.manifest, settings)
+        if run is None:
+            return Scores(problems=problems)
+        references = read_reports(find_data(truth.files), settings.list, truth=True)
+        cases = truth.manifest.cases
+        sections = SECTIONS if settings.ranked == "both" or has_any(run, cases, IMPRESSIONS) else [FINDINGS]
+        pairs = [
+            Pair(case.id, region, section, reference, run.text(case.unit, region, section))
+            for case in cases
+            for section in sections
+            if (reference := references.text(case.unit, region := case.groups["region"], section))
+        ]
+        found, details = flags.of_texts(pairs), {}
+        if settings.model:
+            self._judge_all([pair for pair in pairs if pair.candidate], truth, settings, context)
+            found += flags.of_answers(pairs)
+            problems += [_too_long(pair) for pair in pairs if pair.status == "too-long"]
+            details = {
+                split: totals([p for p in pairs if p.case in ids]) for split, ids in truth.splits.items()
+            }
+        by_case = defaultdict(list)
+        for pair in pairs:
+            by_case[pair.case].append(pair)
+        nulls: Values = dict.fromkeys(metric.name for metric in self.metrics(settings, truth.manifest))
+        results = [_case_result(case, by_case[case.id], nulls, settings) for case in cases]
+        return Scores(cases=results, details=details, problems=problems, flags=found)
+
+    def _judge_all(
+        self, pairs: Sequence[Pair], truth: Truth, settings: ReportSettings, context: Context
+    ) -> None:
+        texts = [(pair.reference, pair.candidate) for pair in pairs]
+        for pair, answer in zip(
+            pairs, self._judge.answers(texts, settings, truth.models, context), strict=True
+        ):
+            pair.judged(answer)
+
+
+def _labels(settings: ReportSettings) -> dict[str, str]:
+    """The first ranks the board."""
+    if settings.model is None:
+        return {"rouge_l": "ROUGE-L", "bleu": "BLEU"}
+    judged = {"green": "GREEN"} if settings.is_green else {"judge": "Judge's score"}
+    return judged | {"bleu": "BLEU", "rouge_l": "ROUGE-L"}
+
+
+def _case_result(case: Case, pairs: Sequence[Pair], nulls: Values, settings: ReportSettings) -> CaseResult:
+    from evaluation.reports.overlap import bleu, rouge_l
+
+    metrics, leading = dict(nulls), next(iter(_labels(settings)))
+    details: Details = {}
+    revealing: Details = {}
+    for pair in pairs:
+        values = {
+            "bleu": bleu(pair.reference, pair.candidate),
+            "rouge_l": rouge_l(pair.reference, pair.candidate),
+        }
+        shown: Details = {"reference": pair.reference[:_KEPT], "candidate": pair.candidate[:_KEPT]}
+        if settings.model:
+            values[leading], details[pair.section] = pair.verdict.score, pair.details()
+            shown["explanation"] = pair.answer.text if pair.answer else None
+        metrics |= {f"{name}{_SUFFIX[pair.section]}": value for name, value in values.items()}
+        revealing[pair.section] = shown
+    if settings.ranked == "both" and pairs:
+        metrics[f"{leading}_both"] = fmean(
+            metrics[f"{leading}{_SUFFIX[pair.section]}"] or 0 for pair in pairs
+        )
+    return CaseResult(
+        id=case.id, unit=case.unit, groups=case.groups, metrics=metrics, details=details, revealing=revealing
+    )
+
+
+def _too_long(pair: Pair) -> Problem:
+    message = f"The {pair.section} of {pair.case} leave the judge no room to answer, and score 0."
+    return Problem.warning("too-long", message, case=pair.case)

@@ -1,0 +1,125 @@
+"""Finds the run's answer to each question of the manifest, and reads it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evaluation import wording
+from evaluation.contract import Manifest, Problem
+from evaluation.vqa.choices import read_choice
+from evaluation.vqa.normalizing import as_set, normal
+from evaluation.vqa.questions import Question, Questions
+
+
+@dataclass(frozen=True)
+class Answer:
+    given: str
+    read: str | None  # A letter, or an open answer as given. None if it is empty or unreadable.
+
+    @classmethod
+    def to(cls, question: Question, given: str) -> "Answer":
+        if question.options:
+            return cls(given, read_choice(given, question.options))
+        return cls(given, given if as_set(given) else None)
+
+    def agrees_with(self, other: "Answer") -> bool:
+        return as_set(self.read or "") == as_set(other.read or "")
+
+
+class Matching:
+    def __init__(self, sent: Questions, manifest: Manifest, file: str) -> None:
+        self.answers: dict[str, Answer] = {}
+        self.problems: list[Problem] = []
+        self._file, self._strangers = file, list[str]()
+        self._scored = {case.id for case in manifest.cases}
+        known = [Question.of(case) for case in (*manifest.cases, *manifest.excluded)]
+        self._by_id = {question.id.casefold(): question for question in known}
+        self._by_scan = defaultdict(list)
+        for question in sorted(known, key=lambda each: (len(each.id), each.id)):
+            self._by_scan[question.scan.casefold()].append(question)
+
+        places: dict[str, str] = {}
+        for asked, given in (
+            *self._by_ids(sent.flat),
+            *(p for entry in sent.by_scan for p in self._in_scan(entry)),
+        ):
+            if asked.id in self._scored:
+                answer = Answer.to(asked, given.answer)
+                if not self.answers.setdefault(asked.id, answer).agrees_with(answer):
+                    self._error(
+                        "two-answers",
+                        asked,
+                        f"answers {asked.id} in two ways: {places[asked.id]}, {given.place}. Keep one",
+                    )
+                places.setdefault(asked.id, given.place)
+        if self._strangers:
+            message = f"Ignored, since this phase has no such question: {wording.listing(self._strangers)}."
+            self.problems.append(Problem.warning("unknown-question", message, file=file))
+
+    def _by_ids(self, sent: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
+        for given in sent:
+            if (asked := self._by_id.get(given.id.casefold())) is None:
+                self._strangers.append(given.id[:80] or f"{given.place}, which has no id")
+            elif _fits(given, asked):
+                yield asked, given
+            else:
+                self._differs(asked, given)
+
+    def _in_scan(self, entry: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
+        """By position if every text is in its place, and else by text."""
+        placed = [(self._by_id.get(given.id.casefold()), given) for given in entry]
+        if all(asked and _fits(given, asked) for asked, given in placed):
+            yield from ((asked, given) for asked, given in placed if asked)
+            return
+        own = self._by_scan.get(entry[0].scan.casefold(), [])
+        twins = [tuple(each.id for each in own if given.text and _fits(given, each)) for given in entry]
+        reordered = any(
+            ids and not (asked and asked.id in ids) for ids, (asked, _) in zip(twins, placed, strict=True)
+        )
+        used: Counter[tuple[str, ...]] = Counter()
+        for ids, (asked, given) in zip(twins, placed, strict=True):
+            if ids:
+                found = self._by_id[ids[min(used[ids], len(ids) - 1)].casefold()]
+                used[ids] += 1
+                if reordered and not self._interchangeable(
+                    ids, [q for i, q in zip(twins, entry, strict=True) if i == ids]
+                ):
+                    self._error(
+                        "ambiguous",
+                        found,
+                        f"repeats the text of {given.place}, in another order than the kit's. Keep its order",
+                    )
+                yield found, given
+            elif asked is None or (given.text and any(asked.id in ids for ids in twins)):
+                self._strangers.append(given.place)
+            elif given.text or reordered or not _fits(given, asked):
+                self._differs(asked, given)
+            else:
+                yield asked, given
+
+    def _interchangeable(self, ids: Sequence[str], sent: Sequence[Question]) -> bool:
+        """Whether it does not matter which of these questions each answer was meant for."""
+        options = [self._by_id[id_.casefold()].options for id_ in ids]
+        alike = all(each == options[0] for each in options)
+        return len(ids) == 1 or alike or (len(sent) >= len(ids) and len({each.answer for each in sent}) == 1)
+
+    def _differs(self, asked: Question, given: Question) -> None:
+        fault = (
+            f"has another text or other options at {given.place} than {asked.id} has: “{asked.text[:100]}”"
+        )
+        self._error("other-question", asked, f"{fault}. Answer the kit's questions, with their own letters")
+
+    def _error(self, code: str, asked: Question, words: str) -> None:
+        if asked.id in self._scored:
+            self.problems.append(
+                Problem.error(code, f"{self._file} {words}.", file=self._file, case=asked.id)
+            )
+
+
+def _fits(given: Question, asked: Question) -> bool:
+    """In all that both give. A table reader may have made an option `None` empty."""
+    pairs = [
+        (given.text, asked.text),
+        *((text, asked.options.get(key, "\0")) for key, text in given.options.items()),
+    ]
+    return all(a == b or not (a and b) or normal(a) == normal(b) for a, b in pairs)

@@ -1,0 +1,158 @@
+"""Reads questions and answers, of a truth or a run, from any of their layouts."""
+
+import hashlib
+import json
+import string
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from evaluation import scans
+from evaluation.contract import Case
+from evaluation.intake import DataFile, cell_text, heading
+from evaluation.vqa.normalizing import normal
+
+_MISSPELT = {"anaotomical_identification": "anatomical_identification"}  # In AMOS-MM itself.
+_LETTERS = string.ascii_uppercase
+_OPTION_COLUMNS = [f"{letter}|option_{letter}" for letter in "abcdefgh"]
+_ID = "id|question_id|qid"
+
+
+@dataclass(frozen=True)
+class Question:
+    """As a file has it. A run may give nothing but the id and the answer."""
+
+    id: str
+    scan: str = ""
+    text: str = ""
+    options: dict[str, str] = field(default_factory=dict)
+    scope: str = ""
+    answer: str = ""
+    reasoning: str = ""
+    place: str = ""
+
+    def case(self) -> Case:
+        asked = json.dumps([normal(self.text), sorted((k, normal(text)) for k, text in self.options.items())])
+        return Case(
+            id=self.id,
+            unit=self.scan,
+            groups={"scope": self.scope} if self.scope else {},
+            details={"question": self.text, "options": dict(self.options)},
+            identity=hashlib.sha256(asked.encode()).hexdigest()[:16],
+        )
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        details: Any = case.details
+        return cls(case.id, case.unit, details["question"], details["options"], case.groups.get("scope", ""))
+
+
+@dataclass(frozen=True)
+class Questions:
+    """`by_scan` has the entries of the data set's layout, where an id is only a position."""
+
+    flat: list[Question] = field(default_factory=list)
+    by_scan: list[list[Question]] = field(default_factory=list)
+    list_name: str | None = None
+
+    def all(self) -> list[Question]:
+        return [*self.flat, *(question for entry in self.by_scan for question in entry)]
+
+
+def read_questions(file: DataFile, list_name: str | None, *, truth: bool) -> Questions:
+    if found := scans.entries(file, list_name, exact=truth):
+        return Questions(by_scan=_by_scan(file, found[1], truth), list_name=found[0])
+    document = file.document
+    if isinstance(document, dict) and _is_mapping(document):
+        pairs = document.items()
+        return Questions(
+            [
+                Question(cell_text(id_), answer=cell_text(each), place=f"the key {id_[:50]}")
+                for id_, each in pairs
+            ]
+        )
+    return Questions(_flat(file, truth))
+
+
+def _is_mapping(document: dict[str, Any]) -> bool:
+    """`{id: answer}`, rather than one row, or a key around a list of rows."""
+    inner = (item for value in document.values() for item in (value if isinstance(value, list) else [value]))
+    return not (
+        {*map(heading, document)} & {*_ID.split("|")} or any(isinstance(each, dict) for each in inner)
+    )
+
+
+def _by_scan(file: DataFile, entries: list[tuple[str, dict[str, Any]]], truth: bool) -> list[list[Question]]:
+    listed = []
+    for scan, labels in entries:
+        if not isinstance(items := labels.get("qa") or [], list):
+            raise file.fault(f"has no list under qa for {scan}", "layout")
+        listed.append((scan, [scans.keyed(file, item, f"a question of {scan}") for item in items]))
+    predicted = not truth and any("prediction" in item for _, items in listed for item in items)
+    return [
+        [
+            Question(
+                id=f"{scan}-q{number}",
+                scan=scan,
+                text=cell_text(item.get("question")),
+                options=_options(file, item.get("options"), f"{scan}, question {number}"),
+                scope=_scope(item.get("type")),
+                answer=cell_text(item.get("prediction" if predicted else "answer")),
+                reasoning=cell_text(item.get("reasoning")),
+                place=f"question {number} of {scan}",
+            )
+            for number, item in enumerate(items, 1)
+        ]
+        for scan, items in listed
+    ]
+
+
+def _flat(file: DataFile, truth: bool) -> list[Question]:
+    if not truth:
+        rows = file.rows([_ID, "prediction|answer"], ["question"])
+        return [
+            Question(row["id"], text=row["question"], answer=row["prediction"], place=place)
+            for place, row in rows
+        ]
+    more = ["question", "scope|type", "scan|case|image", "reasoning", "options", *_OPTION_COLUMNS]
+    found = []
+    for place, row in file.rows([_ID, "answer"], more):
+        given: Any = {letter: row[letter] for letter in "abcdefgh" if row[letter]}
+        try:
+            given = json.loads(row["options"]) if row["options"] else given
+        except (ValueError, RecursionError):
+            raise file.fault(
+                f"{place} has options that are not JSON. Use the columns A, B, C and so on"
+            ) from None
+        scan, options = scans.scan_id(row["scan"]), _options(file, given, place)
+        found.append(
+            Question(
+                row["id"],
+                scan,
+                row["question"],
+                options,
+                _scope(row["scope"]),
+                row["answer"],
+                row["reasoning"],
+                place,
+            )
+        )
+    return found
+
+
+def _options(file: DataFile, given: Any, place: str) -> dict[str, str]:
+    if isinstance(given, list) and len(given) <= len(_LETTERS):
+        given = dict(zip(_LETTERS, given, strict=False))
+    options = {
+        key.upper(): cell_text(text)
+        for key, text in scans.keyed(file, given or None, f"the options of {place}").items()
+    }
+    if strange := [key for key in options if len(key) != 1 or key not in _LETTERS]:
+        raise file.fault(
+            f"has the option {strange[0][:20]!r} in {place}. Name options by single letters", "layout"
+        )
+    return options
+
+
+def _scope(text: Any) -> str:
+    scope = heading(cell_text(text))
+    return _MISSPELT.get(scope, scope)
