@@ -28,12 +28,14 @@ def scan_id(name: object) -> str:
 
 def keyed(file: DataFile, value: Any, what: str) -> dict[str, Any]:
     """An object's values by key, in any letter case. Null is empty."""
-    if not isinstance(value, dict | None):
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
         raise file.fault(
             f"has {cell_text(value)[:40]!r} where {what} should be an object with keys", "layout"
         )
-    found = {heading(key): each for key, each in (value or {}).items()}
-    if any(found[heading(key)] != each for key, each in (value or {}).items()):
+    found = {heading(key): each for key, each in value.items()}
+    if len(found) < len(value) and any(found[heading(key)] != each for key, each in value.items()):
         raise file.fault(f"gives one key two values in {what}, in different spellings. Keep one", "layout")
     return found
 

@@ -11,6 +11,7 @@ from evaluation.intake.errors import IntakeError
 from evaluation.intake.text import read_text
 
 DEEPEST = 64
+MOST_VALUES = 200_000
 _TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*+:)?|[{}]')
 _SPACE = re.compile(r"\s*")
 
@@ -39,6 +40,8 @@ def json_values(text: str, name: str) -> list[tuple[int, Any]]:
             value, end = decoder.raw_decode(text, start)
             _require_shallow(value)
         values.append((line, value))
+        if len(values) > MOST_VALUES:
+            raise IntakeError("too-large", f"{name} has more than {MOST_VALUES:,} JSON lines.", name)
     return values
 
 

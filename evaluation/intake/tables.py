@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from evaluation import wording
@@ -19,6 +19,7 @@ MOST_ROWS = 1_000_000
 _HEADER_WITHIN = 20  # Rows; a title may stand above the header.
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _BESIDE_THE_DATA = re.compile(r"(splits\.csv|manifest\.json|readme.*|licen[cs]e.*|~\$.*)")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 csv.field_size_limit(TEXT_BYTES)
 
@@ -55,7 +56,13 @@ def find_data(bundle: Bundle) -> "DataFile":
 
 def heading(text: object) -> str:
     """A column's or key's name, as it is compared."""
-    return re.sub(r"[\s_-]+", "_", str(text).strip().casefold())
+    name = str(text)
+    return _heading(name) if len(name) < 100 else _heading.__wrapped__(name)
+
+
+@lru_cache(maxsize=1024)
+def _heading(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def cell_text(value: Any) -> str:
@@ -63,7 +70,7 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", text).strip()
+    return _UNSTORABLE.sub("\ufffd", text).strip()
 
 
 class DataFile:

@@ -167,3 +167,9 @@ def test_garbled_file_is_read_or_refused_but_never_crashes(read, name, data):
         assert all(len(row) == 2 for row in read(name, bytes(garbled)))
     except IntakeError as error:
         assert error.message.endswith(".")  # noqa: PT017
+
+
+def test_too_many_json_lines_are_refused(read, monkeypatch):
+    monkeypatch.setattr("evaluation.intake.documents.MOST_VALUES", 2)
+    with pytest.raises(IntakeError, match="more than 2 JSON lines"):
+        read("long.jsonl", "\n".join(map(json.dumps, RECORDS)))
