@@ -15,17 +15,28 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: value for value, word in enumerate(_SMALL.split())}
 _WORDS |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"hundred": 100, "thousand": 1_000}
-# A sign, a decimal point and a comparison change the meaning, so they are no punctuation.
+# A sign, a decimal point, a ratio and a comparison change the meaning, so they are no punctuation.
 _TOKEN = re.compile(
     r"(?:(?<![\w)%.+-])-(?=\.?\d))?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)"
-    r"|[^\W\d_]+|[<>]=?|[%+]"
+    r"|[^\W\d_]+|[<>]=?|[%+]|(?<=\d)[/:^](?=\d)|(?<=\w)-(?!\w|\s+(?:\d|and\b|or\b))"
 )
-_SAME = str.maketrans({"\u2212": "-", "≤": "<=", "≥": ">=", "×": "x"})
+_SAME = str.maketrans({"\u2212": "-", "\u2044": "/", "≤": "<=", "≥": ">=", "×": "x"})
+_MARK_RUN = re.compile(r"(?:[^\w\0-\x7f]|[\uff9e\uff9f]){30,}+")
+
+
+def folded(text: str) -> str:
+    """In Unicode's plain forms, with `10²` kept from `102`, and `1½` from `11/2`."""
+    if text.isascii():
+        return text
+    text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", re.sub(r"(?<=\d)(?=[¹²³⁰⁴-⁹])", "^", text))
+    plain = unicodedata.normalize("NFKC", _MARK_RUN.sub(" ", text))  # It sorts marks in quadratic time.
+    return plain if len(plain) < 2 * len(text) + 20 else text  # One ligature can become 18 letters.
 
 
 def tokens(text: str) -> list[str]:
-    found = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold().translate(_SAME))
-    if any(token in _WORDS for token in found):
+    text = folded(text).casefold()
+    found = _TOKEN.findall(text if text.isascii() else text.translate(_SAME))
+    if not _WORDS.keys().isdisjoint(found):
         found = _with_digits(found)
     return [_number(token) if token[-1].isdigit() else token for token in found]
 

@@ -1,6 +1,7 @@
 """How answers are read. The wordings here are model-labelled."""
 
 import json
+import time
 
 import pytest
 from hypothesis import given
@@ -45,6 +46,12 @@ READ_AS = {
         *("A is wrong, so B is correct.", "A. No wait, B.", "It holds fluid. Therefore, B.", "B</s>"),
         *("The lesion is consistent with (B) a simple cyst.", "The answer is most likely B", "Answer B"),
         "Answer: B\nA. Normal liver: no, there is a lesion.",
+        *('{"why": "not solid", "answer": "A simple cyst", "sure": 1}', "Option B is correct for this scan."),
+        *("ASSISTANT: B", "B<|im_end|>", "Answer: B\nThe least likely option is A.", "B.A simple cyst"),
+        *("Answer: B. If it were solid, the answer would be C.", "Answer: B\nIncorrect option: A"),
+        *("The answer is A. Wait, that's wrong. It should be B.", "It does not enhance, so the answer is B"),
+        *("Answer: B. Option C is correct only if it enhances.", "It holds fluid\nB is correct"),
+        *("B. A simple cyst\n\nWhy not the others:\nA. There is a lesion.", "A simple cyst, which is round"),
     ],
     "D": ["none.", "D. None", "The answer is None", "(d)", "<b>D</b>"],
     None: [
@@ -65,6 +72,15 @@ READ_AS = {
         *("The answer is a lesion.", "Answer: A lesion is visible", "A cyst", "I cannot tell.", "N/A", "?"),
         *("Hepatitis B", "C. difficile colitis", "B-mode is needed", "D-dimer is raised", "Vitamin D.", "C5"),
         *("None of the images show it", "A wrong answer is C", "If B is correct, then it holds fluid.", "2"),
+        *("<think>The answer is A, but let me check", "We can eliminate option B.", "Anything but (B)"),
+        *("The least likely answer is B.", "I don't think the answer is A.", "Chronic hepatitis (B)"),
+        *("A is correct. B is correct too.", "A is best avoided.", "Option A is most likely wrong."),
+        *("A) The liver has a lesion.\nB) This one fits.", "A. Normal liver - incorrect", "b.i.d."),
+        *("Answer: (A) is wrong, (B) fits", "Answer: A. Final answer: cannot be determined", "A or E"),
+        *("Answer: A. Actually, I think it is a solid mass.", "The answer is A. Correction: B. It is round"),
+        *("A simple cyst, infected", "A simple cyst or an abscess", "B (or C)", "B, but could be C"),
+        *('Answer: "A simple cyst" or "A solid mass"', '"A simple cyst" is wrong'),
+        *("B. A solid mass. It enhances.", "Answer: A. If I look again the answer is B"),
     ],
 }
 
@@ -99,6 +115,7 @@ def test_other_wordings(letter):
             ["Liver", "Liver and spleen", "Spleen"],
             {"Answer: liver and spleen": "B", "liver.": "A", "Liver or spleen": None},
         ),
+        (["Seen", "Not seen"], {"Answer: Not seen": "B"}),
         (["Cyst", "cyst", "Mass"], {"Cyst": None, "B. Cyst": "B"}),
         (
             ["Cyst", "C. difficile colitis", "Mass"],
@@ -109,6 +126,13 @@ def test_other_wordings(letter):
 def test_options_that_look_like_letters_or_each_other(options, answers):
     lettered = dict(zip("ABCD", options, strict=False))
     assert {answer: read_choice(answer, lettered) for answer in answers} == answers
+
+
+@pytest.mark.parametrize("piece", ["\u0301\u0316", "\ufdfa"], ids=["marks", "ligature"])
+def test_text_that_is_costly_to_normalize_is_read_quickly(piece):
+    started = time.process_time()
+    assert read_choice(piece * 200_000, OPTIONS) is None
+    assert time.process_time() - started < 1.5
 
 
 PARTS = ["A", "b", "(C)", "answer", "is", "not", "or", ":", ".", ",", "\n", "a simple cyst", "correct", "["]
@@ -137,6 +161,12 @@ def test_last_stated_answer_wins_whatever_went_before(before, letter):
         ("-5 HU", "5 HU", False),
         ("<5", "5", False),
         ("one two", "12", False),
+        *(("1/2", other, False) for other in ("1-2", "1:2")),
+        ("ER-", "ER", False),
+        ("intra- and extrahepatic", "intra and extrahepatic", True),
+        ("10²", "102", False),
+        ("1½", "11/2", False),
+        ("1½", "1 1/2", True),
         ("3-5", "3 - 5", True),
         ("spleen, and liver", '["Liver", "Spleen"]', True),
         ('["spleen", "liver", "liver"]', "Liver; Spleen", True),
