@@ -10,6 +10,8 @@ from evaluation.vqa.choices import read_choice
 from evaluation.vqa.normalizing import as_set, normal
 from evaluation.vqa.questions import Question, Questions
 
+_SAY_WHICH = "Give each question's text and options, or send a table with the sample's ids"
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -30,7 +32,7 @@ class Matching:
     def __init__(self, sent: Questions, manifest: Manifest, file: str) -> None:
         self.answers: dict[str, Answer] = {}
         self.problems: list[Problem] = []
-        self._file, self._strangers = file, list[str]()
+        self._file, self._strangers, self._faulted = file, list[str](), set[str]()
         self._scored = {case.id for case in manifest.cases}
         known = [Question.of(case) for case in (*manifest.cases, *manifest.excluded)]
         self._by_id = {question.id.casefold(): question for question in known}
@@ -41,9 +43,9 @@ class Matching:
         places: dict[str, str] = {}
         for asked, given in (
             *self._by_ids(sent.flat),
-            *(p for entry in sent.by_scan for p in self._in_scan(entry)),
+            *(p for entry in sent.by_scan if entry for p in self._in_scan(entry)),
         ):
-            if asked.id in self._scored:
+            if asked.id in self._scored and asked.id not in self._faulted:
                 answer = Answer.to(asked, given.answer)
                 if not self.answers.setdefault(asked.id, answer).agrees_with(answer):
                     self._error(
@@ -68,34 +70,43 @@ class Matching:
     def _in_scan(self, entry: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
         """By position if every text is in its place, and else by text."""
         placed = [(self._by_id.get(given.id.casefold()), given) for given in entry]
-        if all(asked and _fits(given, asked) for asked, given in placed):
+        own = self._by_scan.get(entry[0].scan.casefold(), [])
+        short = len(entry) < len(own)
+        if not short and all(asked and _fits(given, asked) for asked, given in placed):
             yield from ((asked, given) for asked, given in placed if asked)
             return
-        own = self._by_scan.get(entry[0].scan.casefold(), [])
         twins = [tuple(each.id for each in own if given.text and _fits(given, each)) for given in entry]
         reordered = any(
             ids and not (asked and asked.id in ids) for ids, (asked, _) in zip(twins, placed, strict=True)
         )
+        alike = defaultdict(list)
+        for ids, given in zip(twins, entry, strict=True):
+            alike[ids].append(given)
+        unsure = {
+            ids
+            for ids, sent in alike.items()
+            if ids and (reordered or len(sent) < len(ids)) and not self._interchangeable(ids, sent)
+        }
+        taken, shifted = {id_ for ids in alike for id_ in ids}, False
         used: Counter[tuple[str, ...]] = Counter()
         for ids, (asked, given) in zip(twins, placed, strict=True):
             if ids:
                 found = self._by_id[ids[min(used[ids], len(ids) - 1)].casefold()]
                 used[ids] += 1
-                if reordered and not self._interchangeable(
-                    ids, [q for i, q in zip(twins, entry, strict=True) if i == ids]
-                ):
-                    self._error(
-                        "ambiguous",
-                        found,
-                        f"repeats the text of {given.place}, in another order than the kit's. Keep its order",
-                    )
+                for id_ in ids if ids in unsure else ():
+                    fault = f"repeats the text of {given.place}, and does not show which question is meant"
+                    self._error("ambiguous", self._by_id[id_.casefold()], f"{fault}. {_SAY_WHICH}")
                 yield found, given
-            elif asked is None or (given.text and any(asked.id in ids for ids in twins)):
+            elif asked is None or (given.text and asked.id in taken):
                 self._strangers.append(given.place)
             elif given.text or reordered or not _fits(given, asked):
                 self._differs(asked, given)
             else:
+                shifted |= short and asked.id not in self._scored and not given.options
                 yield asked, given
+        for asked in own[len(entry) :] if shifted else ():
+            fault = f"has too few answers for {asked.scan} to show whether it skips an excluded question"
+            self._error("ambiguous", asked, f"{fault}. {_SAY_WHICH}")
 
     def _interchangeable(self, ids: Sequence[str], sent: Sequence[Question]) -> bool:
         """Whether it does not matter which of these questions each answer was meant for."""
@@ -110,7 +121,8 @@ class Matching:
         self._error("other-question", asked, f"{fault}. Answer the kit's questions, with their own letters")
 
     def _error(self, code: str, asked: Question, words: str) -> None:
-        if asked.id in self._scored:
+        if asked.id in self._scored and asked.id not in self._faulted:
+            self._faulted.add(asked.id)
             self.problems.append(
                 Problem.error(code, f"{self._file} {words}.", file=self._file, case=asked.id)
             )

@@ -9,11 +9,12 @@ from typing import Any, Self
 from evaluation import scans
 from evaluation.contract import Case
 from evaluation.intake import DataFile, cell_text, heading
-from evaluation.vqa.normalizing import normal
+from evaluation.vqa.normalizing import folded, normal
 
 _MISSPELT = {"anaotomical_identification": "anatomical_identification"}  # In AMOS-MM itself.
 _LETTERS = string.ascii_uppercase
-_OPTION_COLUMNS = [f"{letter}|option_{letter}" for letter in "abcdefgh"]
+_COLUMN_LETTERS = "abcdefghij"
+_OPTION_COLUMNS = [f"{letter}|option_{letter}" for letter in _COLUMN_LETTERS]
 _ID = "id|question_id|qid"
 
 
@@ -116,7 +117,7 @@ def _flat(file: DataFile, truth: bool) -> list[Question]:
     more = ["question", "scope|type", "scan|case|image", "reasoning", "options", *_OPTION_COLUMNS]
     found = []
     for place, row in file.rows([_ID, "answer"], more):
-        given: Any = {letter: row[letter] for letter in "abcdefgh" if row[letter]}
+        given: Any = {letter: row[letter] for letter in _COLUMN_LETTERS if row[letter]}
         try:
             given = json.loads(row["options"]) if row["options"] else given
         except (ValueError, RecursionError):
@@ -154,5 +155,5 @@ def _options(file: DataFile, given: Any, place: str) -> dict[str, str]:
 
 
 def _scope(text: Any) -> str:
-    scope = heading(cell_text(text))
+    scope = heading(folded(cell_text(text)).rstrip("."))
     return _MISSPELT.get(scope, scope)

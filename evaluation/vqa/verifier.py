@@ -90,6 +90,12 @@ class Vqa(Verifier[VqaSettings]):
                 f"These questions have no scope, so the mean of scopes lacks them: {wording.listing(bare)}."
             )
             warnings.append(Problem.warning("no-scope", message, file=file.name))
+        if lettered := [q.id for q in questions.values() if not q.options and q.answer in set("ABCDE")]:
+            message = (
+                f"These questions have a letter for an answer but no options, so only the bare letter is "
+                f"right: {wording.listing(lettered)}. Give options in the columns A, B, C and so on."
+            )
+            warnings.append(Problem.warning("no-options", message, file=file.name))
         return TruthReport(
             manifest=Manifest(cases=cases, details={"list": read.list_name}), warnings=warnings
         )

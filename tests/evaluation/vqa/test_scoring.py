@@ -150,6 +150,33 @@ def test_missing_answers_can_count_as_wrong(run):
     assert not run({"other": "B"}, missing="zero").valid
 
 
+def test_answer_is_not_given_to_the_twin_of_a_question_that_was_left_out(run):
+    result = run(predicted(lambda qa: (without("options")(qa), qa["amos_1"].pop(1))), missing="zero")
+    assert (result.valid, set(codes(result))) == (False, {"ambiguous"})
+
+
+def test_skipping_an_excluded_question_shifts_no_answer(run):
+    settings = {"missing": "zero", "exclude": ["amos_1-q1"]}
+    bare = predicted(lambda qa: (without("question", "options")(qa), qa["amos_1"].pop(0)))
+    assert codes(run(bare, **settings)) == ["ambiguous"]
+    assert run(predicted(lambda qa: qa["amos_1"].pop(0)), **settings).metrics["accuracy"] == 1
+
+
+def test_question_with_many_answers_is_named_once(run):
+    rows = [{"id": id_, "answer": answer} for id_, answer in RIGHT.items()]
+    assert codes(run(rows + [{"id": "amos_1-q1", "answer": "A"}] * 3)) == ["two-answers"]
+
+
+def test_scope_is_one_however_it_is_typed(run):
+    truth = "id,scope,answer\n1,Size,x\n2,size.,x\n3,\uff53ize,x\n"
+    assert list(run(truth, truth).groups["scope"]) == ["size"]
+
+
+def test_truth_whose_options_were_not_found_is_warned_of(tmp_path):
+    write_folder(tmp_path, {"qa.csv": b"id,choice 1,choice 2,answer\n1,Left,Right,B\n"})
+    assert [each.code for each in rubric_of(tmp_path, kind="vqa").warnings] == ["no-options"]
+
+
 def test_excluding_changes_no_other_id_and_a_scan_names_its_questions(run):
     result = run(
         predicted(lambda qa: qa["amos_1"][1].update(prediction="B")), exclude=["amos_1-q2", "amos_3.nii.gz"]
