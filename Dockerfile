@@ -3,10 +3,11 @@ FROM python:3.11-slim
 RUN useradd --create-home medalist && install -d -o medalist -m 700 /data
 WORKDIR /app
 COPY . .
-RUN pip install --no-cache-dir -r requirements.txt
+ARG MORE_REQUIREMENTS=/dev/null
+RUN pip install --no-cache-dir -r requirements.txt -r "$MORE_REQUIREMENTS"
 
 # The code is read-only for this user, so compiled kernels are kept in its home.
-ENV MEDALIST_DATA=/data NUMBA_CACHE_DIR=/home/medalist/numba PYTHONUNBUFFERED=1
+ENV MEDALIST_DATA=/data MEDALIST_VERIFIER_MODELS=/data/models NUMBA_CACHE_DIR=/home/medalist/numba PYTHONUNBUFFERED=1
 USER medalist
 EXPOSE 8000
 ENTRYPOINT ["medalist"]

@@ -45,6 +45,10 @@ services:
 
   gpu-worker:
     <<: *worker
+    build:
+      context: .
+      args:
+        MORE_REQUIREMENTS: requirements-models.txt
     command: [worker, --queue, gpu]
     profiles: [gpu]
     deploy:
