@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Tests start hundreds of interpreters, which should not each compile what they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo lint test test-long benchmark
+.PHONY: install demo lint programs test test-long benchmark
 
 install: .venv/development
 
@@ -18,10 +18,13 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 # Everything on SQLite and on whole sites, then the site's tests again on PostgreSQL with Redis.
-test: lint
-	tests/install-programs.sh
+test:
+	$(MAKE) --jobs=2 lint programs
 	$(BIN)/pytest -n 2 --dist loadfile
 	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 -m "not long and not once" tests/site
+
+programs: .venv/runtime
+	tests/install-programs.sh
 
 test-long: install
 	tests/install-programs.sh --long

@@ -47,16 +47,20 @@ def installed(root: Path, name: str) -> Model | None:
     folder = _folder(root, name)
     try:
         return Model(name, folder, json.loads((folder / _CARD).read_bytes())["files"])
-    except (FileNotFoundError, ValueError):
+    except (OSError, ValueError):
         return None
 
 
-def download(root: Path, name: str, patterns: Sequence[str]) -> Path:
+def download(root: Path, name: str, patterns: Sequence[str], revision: str | None = None) -> Path:
     """From the Hugging Face hub. It goes on where an earlier download stopped."""
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(name, local_dir=_folder(root, name), allow_patterns=list(patterns)))
+        return Path(
+            snapshot_download(
+                name, revision=revision, local_dir=_folder(root, name), allow_patterns=list(patterns)
+            )
+        )
     except Exception as error:  # The hub's client raises its own kinds, and its transport's.
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise CannotFetch(f"{name} cannot be downloaded: {reason}") from error

@@ -23,3 +23,10 @@ def toy_kinds(tmp_path_factory):
         patch.syspath_prepend(target)
         patch.setenv("PYTHONPATH", str(target), prepend=os.pathsep)
         yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (mark := item.get_closest_marker("mainly_on")) and item.callspec.params["site"] != mark.args[0]:
+            item.add_marker(pytest.mark.long)

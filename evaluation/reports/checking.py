@@ -53,6 +53,10 @@ def _warnings(run: ReportFile, manifest: Manifest, settings: ReportSettings) -> 
         if not has_any(run, [case for case in manifest.cases if case.groups["region"] == region], FINDINGS):
             message = f"{run.name} has no {region} findings for any scan. An empty report scores 0."
             yield Problem.warning("empty-region", message, file=run.name)
+    written = {case.unit for case in manifest.cases if has_any(run, [case], FINDINGS)}
+    if blank := [scan for scan in dict.fromkeys(case.unit for case in manifest.cases) if scan not in written]:
+        message = f"{run.name} has no findings for {wording.listing(blank)}. An empty report scores 0."
+        yield Problem.warning("empty-report", message, file=run.name)
     if settings.ranked == "both" and not has_any(run, manifest.cases, IMPRESSIONS):
         message = f"{run.name} has no impressions. They are ranked, and an empty one scores 0."
         yield Problem.warning("no-impressions", message, file=run.name)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from evaluation import scans
+from evaluation import scans, wording
 from evaluation.intake import DataFile, cell_text, heading
 
 FINDINGS, IMPRESSIONS = SECTIONS = ("findings", "impressions")
@@ -47,6 +47,10 @@ def read_reports(file: DataFile, list_name: str | None, *, truth: bool) -> Repor
 
 def _parts(file: DataFile, scan: str, labels: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     report = scans.keyed(file, labels.get("report", labels), f"the report of {scan}")
+    if any(report.values()) and not report.keys() & {*_SECTION_OF, "qa"}:
+        raise file.fault(
+            f"has neither findings nor impressions for {scan}, but {wording.listing(report, 5)}", "layout"
+        )
     for name, section in _SECTION_OF.items():
         for region, value in scans.keyed(
             file, report.get(name) or None, f"the {section} of {scan}, by region,"

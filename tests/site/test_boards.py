@@ -4,7 +4,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from challenge.api import routes
+from challenge.api import paging
 from tests.site.world import api, quiz
 
 
@@ -37,7 +37,7 @@ def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_run_counts(worl
 
 
 def test_next_walks_the_whole_board(world, monkeypatch):
-    monkeypatch.setattr(routes, "PAGE", 2)
+    monkeypatch.setattr(paging, "PAGE", 2)
     phase = world.phase()
     for number in range(4):
         world.participant(phase, f"t{number}").submit(phase, 10 + number)

@@ -206,7 +206,10 @@ def test_names_and_descriptions_stay_text_in_pages_mail_headers_and_csv(world, m
     [row] = csv.DictReader(
         io.StringIO(olga.browser.get(f"{MANAGE}runs.csv").content.decode("utf-8-sig"), newline="")
     )
-    assert (row["description"], row["team"]) == (f"'{NASTY}", "'" + NASTY.replace("\r\n", " "))
+    assert (row["description"], row["team"]) == (
+        "'" + NASTY.replace("\r", ""),
+        "'" + NASTY.replace("\r\n", " "),
+    )
     assert (row["filename"][:2], row["gap (all)"], row["id"]) == (
         "'=",
         "3.0",

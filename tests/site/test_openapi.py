@@ -58,5 +58,14 @@ def test_no_server_error_and_no_answer_outside_the_schema(world, examples, monke
             call(aim(case), ann.headers)
 
         fuzz()
+    # Random values seldom make a whole upload, so its answers get one case each.
+    task, whole = {name: real[name] for name in ("challenge", "task")}, Sending(ann, phase, 2)
+    post = schema["/api/v1/challenges/{challenge}/tasks/{task}/submissions"]["POST"]
+    call(post.Case(path_parameters=task, body={"file": b"{}"}, media_type="multipart/form-data"), ann.headers)
+    patch = schema["/api/v1/uploads/{upload}"]["PATCH"]
+    call(
+        patch.Case(path_parameters={"upload": whole.id}, body=b"{}", media_type=BYTES),
+        whole.headers | {"Upload-Offset": "0"},
+    )
     assert len(operations) == 21
     assert {operation.label for operation in operations} == succeeded

@@ -7,7 +7,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from challenge.models import AuditEvent, Challenge, Phase, Submission
+from challenge.models import AuditEvent, Challenge, Phase, Submission, Task
 from tests.site.world import MANAGE, Person, api, as_a_browser_would_send, quiz, truth_page
 from tests.support.files import nifti
 
@@ -26,6 +26,8 @@ def test_who_may_create_a_challenge_is_a_site_setting(world):
 def test_amos_template_and_the_checklist(world):
     olga = Person("olga", may_create_challenges=True)
     olga.do("/new/", title="AMOS", slug="c", preset="amos")
+    assert [task.kind for task in Task.objects.all()] == ["segmentation", "reports", "vqa"]
+    Task.objects.exclude(kind="segmentation").delete()
     validation, test = Phase.objects.all()
     assert [(phase.slug, phase.private) for phase in (validation, test)] == [
         ("validation", False),
@@ -67,6 +69,7 @@ def test_challenge_from_nothing(world):
         "opens_at": "2020-07-01T12:00",
         "zone": "Europe/Berlin",
         "feedback": "cases",
+        "grace_minutes": 0,
     }
     new_phase = f"{MANAGE}tasks/{task.pk}/phases/new/"
     assert "close after it opens" in olga.attempt(new_phase, "save", closes_at="2019-01-01T00:00", **fields)

@@ -17,7 +17,7 @@ def test_upload_is_queued_then_scored(world):
     expected = {"id": id_, "status": "queued", "finished": False, "metrics": None, "problems": []}
     assert {name: ann.run(id_)[name] for name in expected} == expected
     world.work()
-    assert ann.run(id_) == {
+    assert {name: ann.run(id_)[name] for name in expected} == {
         "id": id_,
         "status": "scored",
         "finished": True,

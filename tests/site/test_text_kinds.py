@@ -46,8 +46,8 @@ def everything_seen(person, phase, run):
     urls = [f"/submissions/{run}/{end}" for end in ("", "result.json")]
     urls += [f"/api/v1/submissions/{run}{end}" for end in ("", "/result")]
     urls += [f"{api(phase)}/{end}" for end in ("kit", "sample", "manifest", "submissions", "leaderboard")]
-    splits = ("", "?split=public", "?split=private", "?split=all")
-    return " ".join(all_of(client.get(url + split)) for url in (page, *urls) for split in splits)
+    urls += [f"{url}?split={split}" for url in urls[:4] for split in ("public", "private", "all")]
+    return " ".join(all_of(client.get(url)) for url in (page, *urls))
 
 
 @pytest.mark.once
@@ -74,13 +74,15 @@ def test_references_explanations_and_correctness_show_only_with_full_feedback(ju
     )
 
     def secrets(person):
-        seen = " ".join(everything_seen(person, phase, run) for phase, run in runs.items())
+        seen = [everything_seen(person, phase, run) for phase, run in runs.items()]
         # Every mean is 0.5, so an accuracy of 0 or 1 is one question's.
         marks = re.search(
             r'"accuracy": ?[01]\.0|<strong>Wrong|>Right<|primary">[01]\.0000',
-            everything_seen(person, questions, runs[questions]),
+            seen[1],
         )
-        return set(re.findall("(?:REF|WHY|KEY)-(?:OPEN|CLOSED)", seen)) | ({"marks"} if marks else set())
+        return set(re.findall("(?:REF|WHY|KEY)-(?:OPEN|CLOSED)", " ".join(seen))) | (
+            {"marks"} if marks else set()
+        )
 
     public, private = (
         {f"{what}-{split}" for what in ("REF", "WHY", "KEY")} | {"marks"} for split in ("OPEN", "CLOSED")

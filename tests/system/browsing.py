@@ -28,5 +28,5 @@ def sign_up(page, name, button):
 
 
 def upload(page, path):
-    page.set_input_files("[name=file]", path)
+    page.set_input_files("aside [name=file]", path)
     page.get_by_role("button", name="Upload").click()

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.data import real_data
@@ -19,6 +20,7 @@ def admin_adds(page, site, model, title, **choices):
         page.select_option(f"#id_{field}", label=label)
 
 
+@pytest.mark.mainly_on("embedded")
 def test_new_user_uploads_a_real_run_and_finds_it_on_the_board(site, new_page, tmp_path):
     data = real_data("segmentation")
     truth = write(tmp_path / "truth.zip", zipped(read_folder(data / "truth")))

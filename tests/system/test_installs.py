@@ -38,7 +38,7 @@ def empty_environment(folder):
     return folder / "bin"
 
 
-def test_wheel_carries_its_pages_and_the_demo(tmp_path):
+def test_wheel_carries_its_pages_and_what_kinds_need(tmp_path):
     target = tmp_path / "installed"
     run(
         sys.executable,
@@ -56,7 +56,8 @@ def test_wheel_carries_its_pages_and_the_demo(tmp_path):
             sys.executable, "-Pc", "import challenge; print(challenge.__file__)", env=site.environment
         )
         assert where.startswith(str(target))
-        assert_demo_works(site.start("demo"))
+        assert_styled(site.start("serve", "--no-workers"))
+    assert {path.name for path in target.glob("evaluation/vqa/*")} >= {"panel.html", "baseline.py"}
 
 
 @pytest.mark.long

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 
 from tests.support.files import write
 from tests.support.servers import wait_for
@@ -33,6 +34,7 @@ class Organizer:
         wait_for(lambda: self.post(act="switch", id=rescore), seconds=90, what="the switch")
 
 
+@pytest.mark.mainly_on("production")
 def test_no_answer_mixes_two_protocols_and_no_upload_is_lost_or_charged_twice(site, tmp_path):
     truth = write(tmp_path / "references.csv", b"id,value\na,%d\n" % FIRST)
     task = site.start().add_task("gap", truth, quota=1_000)

@@ -73,6 +73,9 @@ def test_whole_challenge(site, new_page, tmp_path):
     click(olga, "Create the draft")
     expect(olga.locator("#checklist")).to_contain_text("Validation has no truth")
     look(olga, "overview")
+    for task in ("Report generation", "Visual question answering"):
+        olga.get_by_role("heading", name=task).get_by_role("link", name="Edit").click()
+        click(olga, "Delete this task")
     for _ in ("validation", "test"):
         click(olga, "Upload truth")
         olga.set_input_files("[name=file]", run("truth.zip", 10, 10))

@@ -42,7 +42,7 @@ class Slots:
         self._rows = torch.arange(len(lengths), device=device)
         self._unused = (torch.arange(self._span, device=device) > self._lengths[:, None])[:, None, None]
 
-    @torch.inference_mode()
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
     def move(self, source: int, target: int, length: int) -> None:
         for layer in self._layers.values():
             layer.own[:, target, :, :length] = layer.own[:, source, :, :length]

@@ -8,7 +8,7 @@ from evaluation.contract import Unavailable
 
 CONTEXT = 2_048  # Tokens, for the prompt and the answer together.
 # A judge's files.
-TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
+TOKENIZER = ("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json")
 WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 NETWORK = ("config.json", "*.index.json", *WEIGHTS)
 

@@ -22,7 +22,13 @@ from evaluation.reports.judging.prompt import SDIST, Prompt
 from evaluation.reports.settings import GREEN_MODEL, MODEL_NAME
 
 _MOST_BYTES = 10 * 10**6
-_LLAMA_2_7B = {"model_type": "llama", "hidden_size": 4_096, "num_hidden_layers": 32}
+_LLAMA_2_7B = {
+    "model_type": "llama",
+    "hidden_size": 4_096,
+    "num_hidden_layers": 32,
+    "intermediate_size": 11_008,
+}
+_GREEN_REVISION = "832389d56bbd45a36bbd61dfa4f0be76e99f1dad"
 
 
 def fetch_prompt(root: Path, *, sdist: Path | None = None, index_url: str | None = None) -> None:
@@ -54,22 +60,25 @@ def fetch_judge(root: Path, name: str, *, source: Path | None = None, weights: b
         _require_usable(source, name, weights)
         folder = models.copy(root, name, (*small, *NETWORK) if weights else small, source)
     else:
-        folder = models.download(root, name, small)
+        revision = _GREEN_REVISION if _is_green(name) else None
+        folder = models.download(root, name, small, revision)
+        _require_usable(folder, name, weights=False)  # Before the gigabytes.
         for pattern in WEIGHTS if weights else ():  # The older format only if there is no other.
-            if any(models.download(root, name, (pattern, f"{pattern}.index.json")).glob(pattern)):
+            if any(models.download(root, name, (pattern, f"{pattern}.index.json"), revision).glob(pattern)):
                 break
     _require_usable(folder, name, weights)
     return models.register(root, name, (*TOKENIZER, *NETWORK))
 
 
 def _require_usable(folder: Path, name: str, weights: bool) -> None:
-    lacking = [file for file in (*TOKENIZER, "config.json") if not (folder / file).is_file()]
-    lacking += ["weights"] * (
-        weights and not any(path for pattern in WEIGHTS for path in folder.glob(pattern))
+    needs = {"config.json": ["config.json"], "tokenizer_config.json": ["tokenizer_config.json"]}
+    needs |= {"tokenizer": ["tokenizer.json", "tokenizer.model"]} | (
+        {"weights": list(WEIGHTS)} if weights else {}
     )
+    lacking = [what for what, patterns in needs.items() if not any(any(folder.glob(p)) for p in patterns)]
     if lacking:
         raise CannotFetch(f"{folder} has no {' and no '.join(lacking)}.")
-    if name.casefold() == GREEN_MODEL.casefold():
+    if _is_green(name):
         try:
             config = json.loads((folder / "config.json").read_bytes())
         except ValueError:
@@ -78,6 +87,10 @@ def _require_usable(folder: Path, name: str, weights: bool) -> None:
             raise CannotFetch(
                 f"{folder} does not hold {GREEN_MODEL}. Name the model that it is with --model."
             )
+
+
+def _is_green(name: str) -> bool:
+    return name.casefold() == GREEN_MODEL.casefold()
 
 
 def _get(url: str) -> tuple[str, bytes]:

@@ -112,7 +112,11 @@ class Judge:
             model, _ = _installed(settings, context.config)
             model.verify(NETWORK)
             self._local = LocalEngine(
-                model.folder, tokens, dtype=settings.dtype, device=context.config.get("device")
+                model.folder,
+                tokens,
+                dtype=settings.dtype,
+                device=context.config.get("device"),
+                needs_gpu=settings.judge == "green",
             )
         self._local.configure(batch=whole_number(context.config, "judge_batch", 32), threads=context.threads)
         return self._local

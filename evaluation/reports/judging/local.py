@@ -1,6 +1,8 @@
 """The judge in this process, by transformers: on CUDA if there is one, else on the CPU."""
 
 import gc
+import logging
+import re
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -27,21 +29,35 @@ class _Writing:
 
 
 class LocalEngine:
-    def __init__(self, folder: Path, tokens: Tokens, *, dtype: str, device: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, tokens: Tokens, *, dtype: str, device: str | None = None, needs_gpu: bool = False
+    ) -> None:
         self._tokens, self.batch = tokens, 1
-        self._device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self._device = _device(device, needs_gpu=needs_gpu)
         transformers_logging.disable_progress_bar()
         if (family := AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type) != "llama":
             raise Unavailable(
                 f"The engine transformers runs Llama models, and this is {family}. Use a server."
             )
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
-            folder, dtype=getattr(torch, dtype), attn_implementation=attention.NAME, trust_remote_code=False
+        loaded: Any
+        loaded, report = AutoModelForCausalLM.from_pretrained(
+            folder,
+            dtype=getattr(torch, dtype),
+            attn_implementation=attention.NAME,
+            trust_remote_code=False,
+            output_loading_info=True,
         )
+        if report["missing_keys"]:  # transformers would fill them at random.
+            raise Unavailable("The judge's files lack some of its weights. Fetch it again.")
         try:
             self._model = loaded.to(self._device).eval()
-        except torch.OutOfMemoryError:
-            raise Unavailable("The judge does not fit into this worker's free GPU memory.") from None
+            return
+        except RuntimeError as error:
+            if not _is_out_of_memory(error):
+                raise
+        del loaded  # This process lives on while the run waits, and half a model would keep the GPU full.
+        _release_memory()
+        raise Unavailable("The judge does not fit into this worker's free GPU memory.")
 
     def configure(self, *, batch: int, threads: int) -> None:
         self.batch = batch
@@ -60,17 +76,15 @@ class LocalEngine:
                     del left[done.index]
                     yield done.index, done.written
             except (RuntimeError, MemoryError) as error:
-                if not (
-                    isinstance(error, torch.OutOfMemoryError | MemoryError) or "allocate memory" in str(error)
-                ):
+                if not _is_out_of_memory(error):
                     raise
+            _release_memory()  # Only here: until now the error held on to the tensors.
+            if left:
                 if self.batch == 1:
                     raise Unavailable(
                         "The judge ran out of memory on this worker, even one report at a time."
-                    ) from None
+                    )
                 self.batch //= 2
-            gc.collect()
-            torch.cuda.empty_cache()
 
     def _generate(self, questions: dict[int, Question]) -> Iterator[_Writing]:
         # Prompts of a length go together, since a step costs as much as the longest.
@@ -111,7 +125,7 @@ class LocalEngine:
                         active[slot] = last
                     yield each
 
-    @torch.inference_mode()
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
     def _forward(
         self, ids: Sequence[Sequence[int]], positions: Sequence[Sequence[int]], slots: Slots
     ) -> list[int]:
@@ -137,6 +151,27 @@ class LocalEngine:
         )
         room = min(psutil.virtual_memory().available // 2, 8 * 10**9)
         return max(1, room // (per_token * capacity)) if self._device.type == "cpu" else self.batch
+
+
+def _device(named: str | None, *, needs_gpu: bool) -> torch.device:
+    if needs_gpu and not (named or torch.cuda.is_available()):  # A broken driver must not mean days of work.
+        raise Unavailable("The worker finds no GPU. To judge without one, set MEDALIST_VERIFIER_DEVICE=cpu.")
+    try:
+        return torch.zeros(1, device=named or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    except (RuntimeError, AssertionError) as error:
+        logging.getLogger(__name__).warning("The device cannot be used: %s", error)
+        raise Unavailable("The worker's GPU, or its MEDALIST_VERIFIER_DEVICE, cannot be used.") from None
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """The allocator has a class for it. The driver, cuBLAS and the CPU have only words."""
+    said = re.search("out of memory|ALLOC_FAILED|allocate memory", str(error))
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(said)
+
+
+def _release_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def _shared(opening: tuple[int, ...], prompts: Sequence[tuple[int, ...]]) -> tuple[int, ...]:

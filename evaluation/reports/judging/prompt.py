@@ -36,7 +36,7 @@ class Prompt:
     def installed(cls, root: Path) -> Self | None:
         try:
             prompt = cls(*json.loads((root / _FILE).read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
+        except (OSError, ValueError, TypeError):
             return None
         return prompt if prompt.is_genuine else None
 

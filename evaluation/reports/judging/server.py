@@ -17,6 +17,7 @@ from evaluation.reports.judging.engine import Answer, Question, whole_number
 from evaluation.reports.settings import ReportSettings
 
 PAUSES = (0.5, 2, 8)  # Seconds before each further attempt.
+_BLANK_TOKENS = 50
 _OWNERS = {"vllm": "vllm", "llamacpp": "llama.cpp"}
 # Each would otherwise take a penalty from the model's files, or from its own command line.
 _NO_PENALTY: dict[str, dict[str, float]] = {
@@ -62,7 +63,9 @@ class ServerEngine:
                 raise failure
 
     def _client(self) -> httpx.Client:
-        key = self._config.get("judge_key")
+        key = self._config.get("judge_key", "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise Unavailable("The worker's MEDALIST_VERIFIER_JUDGE_KEY has characters that no key has.")
         return httpx.Client(
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(whole_number(self._config, "judge_timeout", 600), connect=10),
@@ -144,5 +147,7 @@ def _read(reply: Any, question: Question) -> Answer:
                 raise Unavailable(
                     "The judge's server changed a prompt or cut an answer. Its context may be too small."
                 )
+            if ending == "length" and written > _BLANK_TOKENS and not text.strip():
+                raise Unavailable("The judge's server writes nothing but blanks. Its numbers may overflow.")
             return Answer(text.encode(errors="replace").decode(), cut_off=ending == "length")
     raise Unavailable("The judge's server gave no finished completion.")

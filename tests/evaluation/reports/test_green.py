@@ -138,6 +138,7 @@ def test_fetch_from_pips_index_and_a_local_folder(tmp_path, monkeypatch):
     )
     assert set(models.installed(tmp_path, "our/judge").files) == {
         "config.json",
+        "special_tokens_map.json",
         "tokenizer.json",
         "tokenizer_config.json",
     }
@@ -146,7 +147,7 @@ def test_fetch_from_pips_index_and_a_local_folder(tmp_path, monkeypatch):
     for arguments, words in [
         (source, f"does not hold {GREEN}"),
         (("--sdist", other), "another SHA-256"),
-        (("--from", index), "has no tokenizer.json"),
+        (("--from", index), "has no config.json"),
         (("--model", "../up"), "no model's name"),
     ]:
         done = fetch(monkeypatch, tmp_path, *arguments)

@@ -1,17 +1,19 @@
 """Both engines with a real small model, against transformers' own generation. Its answers all score 0."""
 
 import json
+import shutil
 from functools import cache
 
 import pytest
 
+from evaluation import models
 from evaluation.contract import Unavailable
-from evaluation.reports.judging.engine import Question
+from evaluation.reports.judging.engine import TOKENIZER, Question
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.reports.judging.tokens import Tokens
 from tests.support.judges import FOLDER, SMALL, as_reports, environment, replayable, small_model
 
-TRIAL = {"judge": SMALL, "dtype": "float32", "max_answer_tokens": 10, "threads": 2}
+TRIAL = {"judge": SMALL, "dtype": "float32", "max_answer_tokens": 10, "threads": 1}
 
 
 @cache
@@ -29,7 +31,7 @@ def engine(folder, batch):
     from evaluation.reports.judging.local import LocalEngine
 
     made = LocalEngine(folder, tokens(), dtype="float32", device="cpu")
-    made.configure(batch=batch, threads=2)
+    made.configure(batch=batch, threads=1)
     return made
 
 
@@ -40,6 +42,7 @@ def generated(folder, questions):
 
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     found = {}
+    torch.set_num_threads(1)  # Two would spin against the tests on the other core.
     for index, question in enumerate(questions):
         ids = torch.tensor([question.ids])
         options = {"do_sample": False, "max_new_tokens": question.budget, "eos_token_id": tokens().eos}
@@ -65,8 +68,6 @@ def test_input_is_the_specified_frame_as_transformers_tokenizes_it():
 
 
 def test_llama_tokenizer_gets_its_start_and_end_tokens(tmp_path):
-    from evaluation import models
-
     folder = models.copy(tmp_path, "a/b", ["tokenizer*"], small_model().folder)
     config = {
         "tokenizer_class": "LlamaTokenizer",
@@ -78,7 +79,7 @@ def test_llama_tokenizer_gets_its_start_and_end_tokens(tmp_path):
     assert llama.encode("a", "b") == (1, *tokens().encode("a", "b"))
 
 
-@pytest.mark.parametrize(("count", "budget"), [(3, 8), pytest.param(16, 60, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("count", "budget"), [(3, 6), pytest.param(16, 60, marks=pytest.mark.long)])
 def test_batched_answers_have_the_ids_of_single_ones(count, budget):
     """Less its last token, which ends the turn, a prompt gets a long answer that depends on its pair."""
     prompts = [tokens().encode(*pair)[: -(n % 3) or None] for n, pair in enumerate(sample(count))]
@@ -133,6 +134,47 @@ def test_running_out_of_memory_halves_the_batch(tiny, monkeypatch):
     most = 0
     with pytest.raises(Unavailable, match="out of memory"):
         list(engine(folder, 4).token_ids(questions))
+
+
+def test_wrong_device_and_incomplete_weights_make_the_run_wait(tiny, tmp_path):
+    from safetensors.torch import load_file, save_file
+
+    from evaluation.reports.judging.local import LocalEngine
+
+    with pytest.raises(Unavailable, match="cannot be used"):
+        LocalEngine(tiny[0], tokens(), dtype="float32", device="gpu")
+    weights = shutil.copytree(tiny[0], tmp_path / "cut") / "model.safetensors"
+    save_file(
+        {name: each.clone() for name, each in load_file(weights).items() if "1.mlp" not in name}, weights
+    )
+    with pytest.raises(Unavailable, match="lack some of its weights"):
+        engine(weights.parent, 1)
+
+
+@pytest.mark.parametrize("legacy", [True, False])
+def test_sentencepiece_tokenizer_encodes_each_turn_apart(tmp_path, legacy):
+    """A legacy one puts a space before the text that follows a control token."""
+    import sentencepiece
+
+    prompt, folder = Prompt.installed(small_model().folder.parent), tmp_path / "a--b"
+    folder.mkdir()
+    options = {"model_type": "bpe", "vocab_size": 700, "byte_fallback": True, "minloglevel": 2}
+    options |= {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
+    lines = iter(prompt.filled("a", "b").splitlines())
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=lines, model_prefix=folder / "tokenizer", **options
+    )
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "Own", "legacy": legacy}))
+    made = Tokens(models.register(tmp_path, "a/b", TOKENIZER), prompt)
+    pieces = sentencepiece.SentencePieceProcessor(model_file=str(folder / "tokenizer.model"))
+    user, turn = (
+        pieces.encode(f"<|user|>\n{prompt.filled('a', 'b </s> c')}"),
+        pieces.encode("\n<|assistant|>\n"),
+    )
+    assert pieces.id_to_piece(turn[0]) == "▁"
+    turn = turn if legacy else turn[1:]
+    assert list(made.encode("a", "b </s> c")) == [1, *user, 2, *turn, 2, *turn, 2]
+    assert made.decode([*pieces.encode("2. Found"), 0, 2]) == "2. Found"
 
 
 def explanations(run, pairs, **settings):

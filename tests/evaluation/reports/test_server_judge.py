@@ -75,7 +75,7 @@ def test_scores_and_counts_are_the_published_ones_averaged_by_region(judge, serv
 
 
 def test_request_is_greedy_token_ids_with_its_own_budget(judge, server, monkeypatch):
-    monkeypatch.setenv("MEDALIST_VERIFIER_JUDGE_KEY", "k")
+    monkeypatch.setenv("MEDALIST_VERIFIER_JUDGE_KEY", "k\n")
     result = judge([("one\n two", "word " * 301)])
     [(key, asked)] = server.requests
     assert (key, asked["temperature"], len(asked["prompt"]) + asked["max_tokens"]) == ("Bearer k", 0, 2_048)
@@ -161,6 +161,9 @@ def test_answer_that_uses_its_whole_budget_keeps_its_official_number(judge, serv
     server.faults, server.answer = ["full budget"], lambda pair: "[Matched Findings]:\n2. " + "x" * 50
     result = judge(pairs[:1])
     assert (result.metrics["green"], result.cases[0].details["findings"]["status"]) == (1, "cut-off")
+    server.faults, server.answer = ["full budget"], lambda pair: ""
+    with pytest.raises(Unavailable, match="nothing but blanks"):
+        judge(pairs[1:2])
 
 
 def test_judge_that_is_missing_down_or_not_the_protocols_gives_no_score(

@@ -58,7 +58,10 @@ def test_every_layout_gives_the_mean_over_regions(run, sent, truth):
         ((1 + 0.5 + 0) / 3 + 0.5) / 2,
         0.5,
     )
-    assert (result.groups["region"]["pelvis"]["rouge_l"], result.problems) == (0.5, [])
+    assert result.groups["region"]["pelvis"]["rouge_l"] == 0.5
+    assert [problem.message for problem in result.problems] == [
+        "run.json has no findings for amos_3. An empty report scores 0."
+    ]
 
 
 def test_average_over_cases_gives_each_scan_one_vote(run):
@@ -69,7 +72,7 @@ def test_absent_impressions_are_null_unless_ranked(run):
     assert run(FINDINGS_ONLY, TRUTH, judge="none").metrics["rouge_l_impressions"] is None
     ranked = run(FINDINGS_ONLY, TRUTH, judge="none", ranked="both")
     assert next(iter(ranked.metrics.items())) == ("rouge_l_both", (((1 + 0) / 2 + 0.5 + 0) / 3 + 0.5) / 2)
-    assert (ranked.metrics["rouge_l_impressions"], ranked.problems[0].code) == (0, "no-impressions")
+    assert (ranked.metrics["rouge_l_impressions"], ranked.problems[-1].code) == (0, "no-impressions")
     with pytest.raises(BadTruth, match="has no impressions, which are ranked"):
         run(SENT, FINDINGS_ONLY, judge="none", ranked="both")
 
@@ -91,7 +94,8 @@ def test_splits_and_exclusions_can_name_scans(run):
             SENT | {"amos_2.nii.gz": {"findings": {"abdomen": "other"}}},
             "a second text for the abdomen findings",
         ),
-        ({scan: {"finding_text": {"abdomen": "x"}} for scan in SENT}, "has no findings for abdomen, pelvis"),
+        (SENT | {"amos_2": {"abdomen": "x"}}, "neither findings nor impressions for amos_2, but abdomen"),
+        ({scan: {"findings": {"liver": "x"}} for scan in SENT}, "has no findings for abdomen, pelvis"),
         (f"{TABLE}\namos_1;chest;summary;x".encode(), "line 8 needs a case"),
         (f"{TABLE}\namos_1;chest;findings;clear; no effusion".encode(), "line 8 has more cells"),
     ],
