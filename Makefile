@@ -17,11 +17,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Everything on SQLite and on whole sites, then the site's tests again on PostgreSQL with Redis.
+# Everything with PostgreSQL and Redis, then again on SQLite what depends on the database's locks.
 test:
 	$(MAKE) --jobs=2 lint programs
-	$(BIN)/pytest -n 2 --dist loadfile
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 -m "not long and not once" tests/site
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 tests/site/test_submitting.py tests/site/test_uploads.py tests/site/test_rescoring.py
 
 programs: .venv/runtime
 	tests/install-programs.sh
@@ -29,20 +29,22 @@ programs: .venv/runtime
 test-long: install
 	tests/install-programs.sh --long
 	$(BIN)/pytest -n 2 -m long
+	$(BIN)/pytest -n 2 tests/site
 
 benchmark: install
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks.segmentation
 	$(BIN)/python -m benchmarks.site
 	$(BIN)/python -m benchmarks.entering
-	$(BIN)/python -m benchmarks.texts
+	$(BIN)/python -m benchmarks.questions
+	$(BIN)/python -m benchmarks.judge
 
+# Compiling all of each package would take longer than compiling what is used.
 .venv/runtime: requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt
+	$(BIN)/pip install --quiet --no-compile -r requirements.txt
 	touch $@
 
-# Compiling all of torch would take longer than compiling what is used.
 .venv/development: requirements-dev.txt requirements-models.txt .venv/runtime
 	$(BIN)/pip install --quiet --no-compile -r requirements-dev.txt -r requirements-models.txt
 	touch $@

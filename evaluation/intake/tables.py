@@ -67,6 +67,8 @@ def _heading(name: str) -> str:
 
 def cell_text(value: Any) -> str:
     """A JSON value, as a table would hold it."""
+    if isinstance(value, str) and value.isprintable():
+        return value.strip()
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -73,7 +73,7 @@ class Vqa(Verifier[VqaSettings]):
             first = questions.setdefault(question.id.casefold(), question)
             if not question.id:
                 faults.append(f"has no id at {question.place}")
-            elif replace(first, place="") != replace(question, place=""):
+            elif first is not question and replace(first, place="") != replace(question, place=""):
                 faults.append(f"has two different questions for {question.id}. Keep one")
             elif (
                 not excluded & {question.id.casefold(), question.scan.casefold()} and _right(question) is None

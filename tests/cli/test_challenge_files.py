@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.data import ROOT
 from tests.support.files import read_folder, write, write_folder
 from tests.support.running_site import clean_environment
@@ -27,6 +29,7 @@ def test_init_needs_no_django_and_overwrites_nothing(tmp_path):
     assert "\nslug: liver-2030\n" in (tmp_path / "Liver-2030/challenge.yaml").read_text()
 
 
+@pytest.mark.long
 def test_round_trip_through_two_sites(tmp_path):
     run(tmp_path, "init amos amos")
     source = write_folder(tmp_path / "amos", {"truth/segmentation/test/amos_0001.nii": b"HIDDEN"})

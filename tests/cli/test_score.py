@@ -143,7 +143,7 @@ def nifti_with(data):
     [
         (huge_file, "over the limit of 10 GB"),
         (million_entries, "more than 200,000 entries"),
-        (many_tar_entries, "more than 200,000 entries"),
+        pytest.param(many_tar_entries, "more than 200,000 entries", marks=pytest.mark.long),
         (tar_declaring(51 * 10**9), "unpacks to more than 50 GB"),
         (tar_declaring(9 * 10**9), "expands to more than 8 GB"),
         (nifti_with(gz(patched(MAP, dim=[3, 4000, 4000, 4000, 1, 1, 1, 1]))), "declares 4000×4000×4000"),

@@ -1,4 +1,4 @@
-"""The site's tests run on SQLite, and again on PostgreSQL with Redis. Jobs run in a real verifier process."""
+"""The site's tests run on SQLite, or on PostgreSQL with Redis. Jobs run in a real verifier process."""
 
 import pytest
 from django.core.cache import cache

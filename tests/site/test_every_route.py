@@ -185,7 +185,6 @@ def found_in(text):
     return {marker for marker in MARKERS if marker in text}
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("feedback", ["none", "summary", "cases", "full"])
 def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback):
     phase, readers, walk = plant(world, feedback)

@@ -124,7 +124,6 @@ def test_organizers_attach_files_and_links_even_before_the_truth(world):
     ]
 
 
-@pytest.mark.once
 def test_check_reports_what_the_site_does_for_every_bad_file(world, tmp_path):
     phase = world.phase({"amos_0013.nii": nifti(TRUTH, AFFINE)}, kind="segmentation")
     ann = world.participant(phase)

@@ -50,7 +50,6 @@ def everything_seen(person, phase, run):
     return " ".join(all_of(client.get(url)) for url in (page, *urls))
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("feedback", ["summary", "cases", "full"])
 def test_references_explanations_and_correctness_show_only_with_full_feedback(judged, mailoutbox, feedback):
     _, world = judged
@@ -117,7 +116,6 @@ def test_judge_that_is_away_makes_the_run_wait_at_no_charge(judged):
     assert ann.remaining(phase) == 5
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("kind", ["reports", "vqa"])
 def test_baseline_and_sample_are_scored_and_never_held(world, tmp_path, kind):
     """Both say Yes, and share four of their seven words with the reference."""

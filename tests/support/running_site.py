@@ -1,12 +1,17 @@
 """A real site in processes of its own, on loopback."""
 
+import atexit
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import httpx
 import psutil
@@ -24,6 +29,17 @@ def clean_environment():
     return {name: value for name, value in os.environ.items() if not ours.match(name)}
 
 
+def migrate(**environment):
+    """Returns the SQLite file, unless the environment names a database."""
+    atexit.register(shutil.rmtree, data := tempfile.mkdtemp(prefix="medalist-migrated-"))
+    command = [sys.executable, ROOT / "manage.py", "migrate", "--skip-checks", "--verbosity=0"]
+    subprocess.run(command, env=clean_environment() | {"MEDALIST_DATA": data} | environment, check=True)
+    return Path(data, "medalist.sqlite3")
+
+
+_migrated_once = cache(migrate)
+
+
 class RunningSite:
     def __init__(self, folder, *, command=MEDALIST, **environment):
         self.folder, self.command, self.data = folder, command, folder / "data"
@@ -33,6 +49,12 @@ class RunningSite:
             | environment
         )
         self.processes, self.url, self.token = [], None, None
+
+    def premigrated(self):
+        """Saves the seconds of a first start, where that is not what is tested."""
+        self.data.mkdir(mode=0o700)
+        shutil.copy(_migrated_once(), self.data)
+        return self
 
     def spawn(self, command, **options):
         """Starts a process in a group of its own, with its output in `process.log`."""

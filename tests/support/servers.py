@@ -60,7 +60,7 @@ def _running(command, answers, **options):
 
 @contextmanager
 def postgres():
-    """Yields a function that makes an empty database and returns its URL."""
+    """Yields a function that makes a database, by default an empty one, and returns its URL."""
     port, password = free_port(), secrets.token_hex(8)
     url = f"postgresql://medalist:{password}@127.0.0.1:{port}"
 
@@ -71,11 +71,11 @@ def postgres():
             return False
         return True
 
-    def new_database():
+    def new_database(like="template1"):
         name = f"site_{secrets.token_hex(4)}"
         with closing(psycopg2.connect(f"{url}/postgres")) as connection:
             connection.autocommit = True
-            connection.cursor().execute(f"CREATE DATABASE {name}")
+            connection.cursor().execute(f"CREATE DATABASE {name} TEMPLATE {like}")
         return f"{url}/{name}"
 
     with tempfile.TemporaryDirectory(prefix="medalist-postgres-") as folder:

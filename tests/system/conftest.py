@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.running_site import RunningSite
+from tests.support.running_site import RunningSite, migrate
 from tests.support.servers import postgres, program, redis_server
 
 expect.set_options(timeout=30_000)
@@ -14,7 +14,8 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="session")
 def new_database():
     with postgres() as make:
-        yield make
+        migrate(DATABASE_URL=(migrated := make()))
+        yield lambda: make(like=migrated.rpartition("/")[2])
 
 
 @pytest.fixture(params=["embedded", "production"])
@@ -26,7 +27,7 @@ def site(request, tmp_path, toy_kinds):
             database = request.getfixturevalue("new_database")()
             servers = {"DATABASE_URL": database, "REDIS_URL": stack.enter_context(redis_server())}
         site = stack.enter_context(RunningSite(tmp_path, MEDALIST_LEASE_SECONDS="3", **servers))
-        yield site
+        yield site if servers else site.premigrated()
         print(*(process.log.read_text()[-4000:] for process in site.processes), sep="\n")
 
 

@@ -1,20 +1,25 @@
 import json
 
+import pytest
+
 from tests.support.running_site import RunningSite
 from tests.support.servers import wait_for
 from tests.system.demo_checks import assert_demo_works
 
 
-def test_demo_resumes_after_kills_and_is_seeded_once(tmp_path, new_page):
+@pytest.mark.parametrize("kills", [0, pytest.param(2, marks=pytest.mark.long)])
+def test_demo_resumes_after_kills_and_is_seeded_once(tmp_path, new_page, kills):
     with RunningSite(tmp_path) as site:
         accounts = site.data / "demo-accounts.json"
-        for sign in (accounts.with_suffix(".draft"), accounts):
+        earlier = []
+        for sign in (accounts.with_suffix(".draft"), accounts)[:kills]:
             site.start("demo")
             wait_for(sign.exists, seconds=120, what=sign.name)
             site.kill()
-        logins = json.loads(accounts.read_text())
+            earlier.append(json.loads((accounts if accounts.exists() else sign).read_text()))
         assert_demo_works(site.start("demo"))
-        assert json.loads(accounts.read_text()) == logins
+        logins = json.loads(accounts.read_text())
+        assert earlier == [logins] * kills
         assert accounts.stat().st_mode & 0o077 == 0
 
         page = new_page()

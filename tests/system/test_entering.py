@@ -27,7 +27,7 @@ TASK, MB = "/api/v1/challenges/c/tasks/t", 10**6
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with RunningSite(folder := tmp_path_factory.mktemp("site")) as site:
-        site.start().add_task("segmentation", write(folder / "a.nii", LIVER))
+        site.premigrated().start().add_task("segmentation", write(folder / "a.nii", LIVER))
         site.tokens = iter(site.django("add_teams", 8, "a phrase"))
         yield site
 

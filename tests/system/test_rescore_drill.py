@@ -57,7 +57,7 @@ def test_no_answer_mixes_two_protocols_and_no_upload_is_lost_or_charged_twice(si
 
     def poll():
         boards, pages = [], []
-        while not over.is_set() and len(boards) < 5_000:
+        while not over.wait(0.05) and len(boards) < 5_000:
             boards.append(site.get(f"{task}/leaderboard").json())
             pages.append(site.get("/challenges/c/tasks/t/").text)
         return boards, pages

@@ -24,7 +24,9 @@ def site(tmp_path_factory):
     settings = environment(port) | {"MEDALIST_VERIFIER_JUDGE_CONCURRENCY": "1", "MEDALIST_LEASE_SECONDS": "3"}
     with RunningSite(tmp_path_factory.mktemp("site"), **settings) as site:
         site.judges_port = port
-        site.start().add_task("vqa", write(site.folder / "qa.json", casebook.truth()), slug="vqa")
+        site.premigrated().start().add_task(
+            "vqa", write(site.folder / "qa.json", casebook.truth()), slug="vqa"
+        )
         site.django("add_teams", 1, "a phrase")
         site.django("add_organizer", "a phrase")
         yield site

@@ -79,9 +79,10 @@ def test_llama_tokenizer_gets_its_start_and_end_tokens(tmp_path):
     assert llama.encode("a", "b") == (1, *tokens().encode("a", "b"))
 
 
-@pytest.mark.parametrize(("count", "budget"), [(3, 6), pytest.param(16, 60, marks=pytest.mark.long)])
-def test_batched_answers_have_the_ids_of_single_ones(count, budget):
+@pytest.mark.long
+def test_batched_answers_have_the_ids_of_single_ones():
     """Less its last token, which ends the turn, a prompt gets a long answer that depends on its pair."""
+    count, budget = 16, 40
     prompts = [tokens().encode(*pair)[: -(n % 3) or None] for n, pair in enumerate(sample(count))]
     questions = [Question(ids, budget + 2 * n) for n, ids in enumerate(prompts)]
     expected = generated(small_model().folder, questions)

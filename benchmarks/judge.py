@@ -1,16 +1,14 @@
-"""The in-process judge against the method of `green-score`, and the time to score questions.
+"""The in-process judge against the method of `green-score`.
 
-Run as `python -m benchmarks.texts`. The small model ends its answers at once, so both sides write as
+Run as `python -m benchmarks.judge`. The small model ends its answers at once, so both sides write as
 many tokens for a pair as GREEN's real answer to it has.
 """
 
-import json
 import random
-import tempfile
 import time
-from pathlib import Path
 
 import torch
+from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, StoppingCriteriaList
 
 from evaluation.local import available_threads
@@ -19,7 +17,6 @@ from evaluation.reports.judging.local import LocalEngine
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.reports.judging.tokens import Tokens
 from tests.support.judges import FOLDER, replayable, small_model
-from tests.support.scoring import score
 
 PAIRS, PACKAGES_BATCH = 32, 8
 
@@ -48,8 +45,6 @@ def the_packages_way(questions: list[Question], pad: int) -> tuple[float, list[l
 
 
 def judge() -> None:
-    from tokenizers import Tokenizer
-
     tokens = Tokens(small_model(), Prompt.installed(FOLDER))
     plain = Tokenizer.from_file(str(small_model().folder / "tokenizer.json"))
     rows = random.Random(0).sample(list(replayable().items()), PAIRS)
@@ -68,35 +63,5 @@ def judge() -> None:
     )
 
 
-def seconds_for_questions(count: int, folder: Path) -> float:
-    chance, entries = random.Random(0), []
-    for scan in range(0, count, 7):
-        items = []
-        for _ in range(min(7, count - scan)):
-            options = {letter: f"A lesion of {chance.randrange(10**6)} mm" for letter in "ABCD"}
-            said = chance.choice(
-                ["B", "(c)", options["A"], f"The answer is D. {options['D']}, which is round."]
-            )
-            text = f"How large is lesion {chance.randrange(10**6)}?"
-            items.append(
-                {
-                    "question": text,
-                    "options": options,
-                    "answer": "B",
-                    "prediction": said,
-                    "type": f"s{scan % 6}",
-                }
-            )
-        entries.append({"image": f"amos_{scan}.nii.gz", "labels": {"qa": items}})
-    (path := folder / "qa.json").write_text(json.dumps({"validation": entries}))
-    started = time.perf_counter()
-    result = score(path, path, kind="vqa")
-    assert (len(result.cases), result.problems) == (count, [])
-    return time.perf_counter() - started
-
-
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        one, ten = (seconds_for_questions(count, Path(name)) for count in (2_787, 27_870))
-    print(f"2,787 questions: {one:.2f} s. Ten times as many: {ten:.2f} s, {ten / one:.1f}×", flush=True)
     judge()
