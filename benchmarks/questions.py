@@ -8,12 +8,13 @@ import random
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from tests.support.scoring import score
 
 
-def seconds_for_questions(count: int, folder: Path) -> float:
-    chance, entries = random.Random(0), []
+def seconds_for_questions(count: int, folder: Path, seed: int) -> float:
+    chance, entries = random.Random(f"{count} {seed}"), []
     for scan in range(0, count, 7):
         items = []
         for _ in range(min(7, count - scan)):
@@ -41,5 +42,6 @@ def seconds_for_questions(count: int, folder: Path) -> float:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        one, ten = (seconds_for_questions(count, Path(name)) for count in (2_787, 27_870))
+        times = [[seconds_for_questions(n, Path(name), seed) for n in (2_787, 27_870)] for seed in range(5)]
+    one, ten = map(median, zip(*times, strict=True))
     print(f"2,787 questions: {one:.2f} s. Ten times as many: {ten:.2f} s, {ten / one:.1f}×")

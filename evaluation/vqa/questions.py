@@ -9,7 +9,7 @@ from typing import Any, Self
 from evaluation import scans
 from evaluation.contract import Case
 from evaluation.intake import DataFile, cell_text, heading
-from evaluation.vqa.normalizing import folded, normal
+from evaluation.vqa.normalizing import folded
 
 _MISSPELT = {"anaotomical_identification": "anatomical_identification"}  # In AMOS-MM itself.
 _LETTERS = string.ascii_uppercase
@@ -32,7 +32,8 @@ class Question:
     place: str = ""
 
     def case(self) -> Case:
-        asked = json.dumps([normal(self.text), sorted((k, normal(text)) for k, text in self.options.items())])
+        texts = (self.text, *(f"{letter} {text}" for letter, text in sorted(self.options.items())))
+        asked = "\n".join(" ".join(text.casefold().split()).rstrip(".?") for text in texts)
         return Case(
             id=self.id,
             unit=self.scan,
