@@ -32,7 +32,9 @@ def begin_run(
     with transaction.atomic():
         upload.phase = phase = phases.lock(phase)
         upload.team = submitting.require_room(phase, upload)
-        if unfinished(phase, upload.team).count() >= MOST_UNFINISHED:
+        if upload.team is None:
+            _make_room(unfinished(phase, None).filter(user=by))
+        elif unfinished(phase, upload.team).count() >= MOST_UNFINISHED:
             message = f"Your team has {MOST_UNFINISHED} unfinished uploads. Discard one on the task's page."
             raise OverQuota("too-many-unfinished", message)
         upload.save()
@@ -46,9 +48,7 @@ def begin_for_form(*, by: User, length: int, fields: Mapping[str, str], metadata
         raise Forbidden("not-organizer", "This is for organizers.")
     upload = _new(Upload.Purpose.FORM, by, length, fields, metadata)
     User.objects.select_for_update(no_key=True).get(pk=by.pk)
-    # No page lists these, so the one that has been idle the longest makes room.
-    own = _live().filter(user=by, purpose=Upload.Purpose.FORM).order_by("-expires_at")
-    _end(Upload.objects.filter(pk__in=list(own.values_list("pk", flat=True)[MOST_UNFINISHED - 1 :])))
+    _make_room(_live().filter(user=by, purpose=Upload.Purpose.FORM))
     upload.save()
     return upload
 
@@ -182,6 +182,12 @@ def _mark_complete(upload: Upload, at: datetime) -> None:
 
 def _live() -> QuerySet[Upload]:
     return Upload.objects.exclude(settling.expired())
+
+
+def _make_room(own: QuerySet[Upload]) -> None:
+    """No page lists an organizer's uploads, so the one that has been idle the longest goes."""
+    idle = own.order_by("-expires_at").values_list("pk", flat=True)[MOST_UNFINISHED - 1 :]
+    _end(Upload.objects.filter(pk__in=list(idle)))
 
 
 def _end(chosen: QuerySet[Upload]) -> int:

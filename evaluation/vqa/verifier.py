@@ -1,8 +1,10 @@
 """The `vqa` kind."""
 
+import gc
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -29,6 +31,18 @@ from evaluation.vqa.normalizing import as_set, same_answer
 from evaluation.vqa.questions import Question, read_questions
 
 _KEPT = 300  # Characters of an answer that a Result keeps.
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Questions are many small objects with no cycles. Searching them for some takes a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class VqaSettings(scans.ScanSettings):
@@ -63,6 +77,7 @@ class Vqa(Verifier[VqaSettings]):
     def case_id(self, text: str) -> str:
         return scans.scan_id(text)
 
+    @_without_collecting()
     def describe(self, truth: Bundle, settings: VqaSettings, context: Context) -> TruthReport:
         file = find_data(truth)
         read = read_questions(file, settings.list, truth=True)
@@ -123,6 +138,7 @@ class Vqa(Verifier[VqaSettings]):
     ) -> list[Problem]:
         return _read_run(submission, manifest, settings)[1]
 
+    @_without_collecting()
     def score(self, submission: Bundle, truth: Truth, settings: VqaSettings, context: Context) -> Scores:
         answers, problems = _read_run(submission, truth.manifest, settings)
         if any(problem.severity == "error" for problem in problems):

@@ -399,3 +399,9 @@ def test_organizers_run_is_a_test_that_needs_no_window(world, phase):
     assert Submission.objects.values_list("role", "charge").get() == ("test", "free")
     phase.challenge.organizers.clear()
     assert said(late.patch(0, b"8")) == (403, "not-organizer")
+
+
+def test_organizers_sixth_unfinished_upload_ends_the_oldest(world, phase):
+    olga = world.organizer(phase)
+    begun = [Sending(olga, phase, 1) for _ in range(6)]
+    assert [each.head().status_code for each in begun] == [404] + [200] * 5

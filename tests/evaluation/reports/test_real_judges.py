@@ -81,9 +81,11 @@ def test_llama_tokenizer_gets_its_start_and_end_tokens(tmp_path):
 
 @pytest.mark.long
 def test_batched_answers_have_the_ids_of_single_ones():
-    """Less its last token, which ends the turn, a prompt gets a long answer that depends on its pair."""
-    count, budget = 16, 40
-    prompts = [tokens().encode(*pair)[: -(n % 3) or None] for n, pair in enumerate(sample(count))]
+    """The small model answers a whole prompt in four tokens, so most are cut off for it to continue."""
+    count, budget = 12, 20
+    prompts = [
+        tokens().encode(*pair)[: -(40 + 13 * n) if n % 4 else None] for n, pair in enumerate(sample(count))
+    ]
     questions = [Question(ids, budget + 2 * n) for n, ids in enumerate(prompts)]
     expected = generated(small_model().folder, questions)
     assert dict(engine(small_model().folder, batch=count // 2 + 1).token_ids(questions)) == expected
