@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from challenge.cli.exits import WRONG_USE
 from challenge.cli.site import Data, enter
 from challenge.datafolder import DEFAULT
 from challenge.domain.refusals import NotFound, Refused
@@ -136,7 +137,7 @@ def _refusals() -> Iterator[None]:
     except (Refused, OSError) as error:
         for line in str(error).split("\n"):
             print(_plain(line), file=sys.stderr)
-        raise typer.Exit(2) from None
+        raise typer.Exit(WRONG_USE) from None
 
 
 def _say(line: str) -> None:

@@ -17,6 +17,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.urls import reverse
 
 from challenge import datafolder
+from challenge.cli.exits import WRONG_USE
 from challenge.cli.supervisor import Child, supervise
 
 
@@ -107,4 +108,4 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _stop(message: str) -> NoReturn:
     print(message, file=sys.stderr)
-    raise typer.Exit(2)
+    raise typer.Exit(WRONG_USE)

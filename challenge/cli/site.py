@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from challenge.cli.exits import WRONG_USE
 from challenge.datafolder import DEFAULT
 
 Data = Annotated[Path, typer.Option(envvar="MEDALIST_DATA", file_okay=False, help="The data folder.")]
@@ -62,4 +63,4 @@ def enter(data: Path) -> None:
         importlib.import_module(os.environ["DJANGO_SETTINGS_MODULE"])
     except (OSError, ImproperlyConfigured) as error:
         print(f"Medalist cannot start. {error}", file=sys.stderr)
-        raise typer.Exit(2) from None
+        raise typer.Exit(WRONG_USE) from None

@@ -190,9 +190,9 @@ def _make_room(own: QuerySet[Upload]) -> None:
     _end(Upload.objects.filter(pk__in=list(idle)))
 
 
-def _end(chosen: QuerySet[Upload]) -> int:
+def _end(chosen: QuerySet[Upload]) -> None:
     """A sweep clears them away."""
-    return chosen.update(expires_at=settling.DUE)
+    chosen.update(expires_at=settling.DUE)
 
 
 def _incomplete(upload: Upload) -> Refused:

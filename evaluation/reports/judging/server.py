@@ -85,8 +85,7 @@ class ServerEngine:
             served = []
         if not served:
             raise Unavailable(f"The judge's server has no model named {self._model}.")
-        if _OWNERS.get(served[0].get("owned_by"), "server") != self._engine:
-            found = _OWNERS.get(served[0].get("owned_by"), "server")
+        if (found := _OWNERS.get(served[0].get("owned_by"), "server")) != self._engine:
             raise Unavailable(
                 f"This phase is judged by the engine {self._engine}, but the worker's is {found}."
             )
