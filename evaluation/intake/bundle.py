@@ -1,4 +1,4 @@
-"""One view of a folder, zip, tar, tar.gz or single file.
+"""One view of a folder, a zip, a plain or compressed tar, or a single file.
 
 Nothing is ever written under a name that an upload chose, so no entry can land outside its folder.
 """
@@ -106,7 +106,7 @@ class _Lister:
                 return zip_members(path, name, self.budget, self._stack)
             case "tar":
                 return tar_members(path, name, self.budget, unpack_to=None)
-            case "tar.gz":
+            case "tar.gz" | "tar.xz" | "tar.bz2":
                 return tar_members(path, name, self.budget, unpack_to=self._temporary_file())
         return iter([Member(name, path.stat().st_size, partial(io.FileIO, path))])
 
