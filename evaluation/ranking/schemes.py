@@ -21,7 +21,7 @@ def sign(table: Table, scheme: Scheme) -> int:
 def scores(table: Table, scheme: Scheme, counts: Floats | None = None, *, holm: bool = False) -> Floats:
     """Teams × draws, for units × draws of how often each was drawn. Without those, of the table as it is."""
     if scheme.startswith("rank"):
-        table = _ranked_by_case(table)
+        table = ranked_by_case(table)
     if "mean" in scheme:
         return table.means[:, None] if counts is None else table.resampled_means(counts)
     counts = np.ones((table.units, 1)) if counts is None else counts
@@ -30,7 +30,7 @@ def scores(table: Table, scheme: Scheme, counts: Floats | None = None, *, holm: 
     return _shares_beaten(table, counts, holm=holm)
 
 
-def _ranked_by_case(table: Table) -> Table:
+def ranked_by_case(table: Table) -> Table:
     """A missing case comes just after the last of those that were delivered.
 
     One that does not apply to every team is left out: whoever alone invents an organ would be first in it.

@@ -13,6 +13,7 @@ from evaluation.ranking import orders, schemes, significance
 from evaluation.ranking.orders import Ranks
 from evaluation.ranking.schemes import Scheme
 from evaluation.ranking.table import Floats, Table
+from evaluation.ranking.verdicts import Comparison, Difference, Judgement, TableScores
 
 _SEED = 20_211_028
 _SAME = 1e-12  # A matrix product adds in any order. Resampled scores this near are a tie.
@@ -39,6 +40,19 @@ class Ranking:
     order: list[int]  # Of the ranked teams, best first.
     drawn_ranks: Ranks  # Those teams × draws.
     tables: Sequence[Table]
+    comparison: Comparison | None = None  # Of the ranked teams, in the order of their rows.
+
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        """Return each team's verdict against the leader, and the ranks that agree with all verdicts."""
+        found = dict(zip(sorted(self.order), self.comparison.judgements, strict=True)) if self.comparison else {}
+        return [found.get(team, Judgement()) for team in range(len(self.standings))]
+
+    def differences_of(self, team: int) -> dict[int, Difference]:
+        """Return a ranked team's score minus that of each ranked team, with simultaneous intervals."""
+        assert self.comparison is not None
+        ranked = sorted(self.order)
+        return dict(zip(ranked, self.comparison.differences_of(ranked.index(team)), strict=True))
 
     @cached_property
     def tau_median(self) -> float | None:
@@ -80,19 +94,16 @@ def rank(
     if not len(scored):
         return Ranking(standings, [], np.empty((0, 0), np.int32), tables)
 
-    def outcome(counts: Sequence[Floats | None]) -> tuple[Floats, Ranks]:
-        each = [_placed(t.of_teams(scored), scheme, c, holm) for t, c in zip(tables, counts, strict=True)]
-        if len(each) == 1:
-            return each[0]
-        mean_ranks = np.sum([places for _, places in each], axis=0) / len(each)
-        return mean_ranks, orders.ranks(mean_ranks)
-
-    scores, ranks = (each[:, 0] for each in outcome([None] * len(tables)))
+    ranked_tables = [table.of_teams(scored) for table in tables]
+    observed = [_placed(table, scheme, None, holm) for table in ranked_tables]
+    scores, ranks = (each[:, 0] for each in _combined(observed))
     columns = [scores.tolist(), ranks.tolist()]
     drawn_ranks: Ranks = np.empty((len(scored), 0), np.int32)
+    drawn = [(np.empty((len(scored), 0)), drawn_ranks)] * len(tables)
     if bootstrap and all(table.units for table in tables):
         draws = [draw(t.units, bootstrap, task=number) for number, group in enumerate(groups) for t in group]
-        drawn_scores, drawn_ranks = outcome(draws)
+        drawn = [_placed(t, scheme, counts, holm) for t, counts in zip(ranked_tables, draws, strict=True)]
+        drawn_scores, drawn_ranks = _combined(drawn)
         ordered, tail = np.sort(drawn_ranks, axis=1), math.floor(0.025 * (bootstrap - 1))
         columns += [
             *interval(drawn_scores).tolist(),
@@ -104,7 +115,12 @@ def rank(
         standings[team] = Standing(*(None if math.isnan(value) else value for value in values))
     first = tables[0]
     order = np.lexsort((first.sign * first.means[scored], ranks))
-    return Ranking(standings, scored[order].tolist(), drawn_ranks[order], tables)
+    parts = [
+        TableScores(table, own[:, 0], own_drawn)
+        for table, (own, _), (own_drawn, _) in zip(ranked_tables, observed, drawn, strict=True)
+    ]
+    comparison = Comparison(parts, scheme, scores, ranks.tolist())
+    return Ranking(standings, scored[order].tolist(), drawn_ranks[order], tables, comparison)
 
 
 def draw(units: int, draws: int, *, task: int = 0) -> Floats:
@@ -120,6 +136,14 @@ def interval(drawn: Floats) -> Floats:
         return np.asarray(np.quantile(drawn, (0.025, 0.975), axis=1))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return np.asarray(np.nanquantile(drawn, (0.025, 0.975), axis=1))
+
+
+def _combined(placed: Sequence[tuple[Floats, Ranks]]) -> tuple[Floats, Ranks]:
+    """Return one table's scores and ranks as they are, or the mean rank over several and the ranks by it."""
+    if len(placed) == 1:
+        return placed[0]
+    mean_ranks = np.sum([places for _, places in placed], axis=0) / len(placed)
+    return mean_ranks, orders.ranks(mean_ranks)
 
 
 def _placed(table: Table, scheme: Scheme, counts: Floats | None, holm: bool) -> tuple[Floats, Ranks]:

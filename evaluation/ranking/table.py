@@ -97,6 +97,33 @@ class Table:
             return _divided(sums[:, 0], weights[:, 0])
         return _divided(np.nansum(_divided(sums, weights), axis=1), (weights > 0).sum(axis=1))
 
+    @cached_property
+    def cases_by_team(self) -> NDArray[np.intp]:
+        """Count, for each team, the units in which it has a value."""
+        return np.asarray((self.weights > 0).any(axis=1).sum(axis=1), np.intp)
+
+    @cached_property
+    def effective_cases(self) -> Floats:
+        """Return, for each team, the number of equally weighted units that its mean is worth (Kish)."""
+        shares = np.nansum(_divided(self.weights, self.weights.sum(axis=2, keepdims=True)), axis=1)
+        return _divided(shares.sum(axis=1) ** 2, (shares**2).sum(axis=1))
+
+    def jackknife_deviations(self) -> Floats:
+        """Return how far each team's mean moves when one unit is left out, as teams × units.
+
+        They are centred and scaled so that the length of a row is the standard error of that team's mean.
+        """
+        other_sums = self.sums.sum(axis=2, keepdims=True) - self.sums
+        other_weights = self.weights.sum(axis=2, keepdims=True) - self.weights
+        has_value = self.weights > 0
+        # A stratum that consists of one unit drops out of the mean along with that unit.
+        remains = has_value.sum(axis=2, keepdims=True) > has_value
+        means_of_strata = np.where(remains, _divided(other_sums, other_weights), 0)
+        without_unit = np.nan_to_num(_divided(means_of_strata.sum(axis=1), remains.sum(axis=1)))
+        counted, cases = has_value.any(axis=1), np.maximum(self.cases_by_team, 1)[:, None]
+        centre = (without_unit * counted).sum(axis=1, keepdims=True) / cases
+        return np.asarray((without_unit - centre) * counted * np.sqrt((cases - 1) / cases))
+
     def of_teams(self, teams: Sequence[int] | NDArray[np.intp]) -> Self:
         at = np.asarray(teams, np.intp)
         missing = None if self.missing is None else self.missing[at]

@@ -1,0 +1,171 @@
+"""Simultaneous confidence intervals for the differences between all pairs of teams.
+
+"Simultaneous" means that all the intervals of one leaderboard hold together with the stated confidence. Any
+statement that follows from them, such as a verdict or a range of ranks, therefore holds with it too.
+
+Every class here works on the *lead* of one team over another: the difference of their scores, with the sign
+turned where lower is better, so that a positive lead always means "better".
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluation.ranking.table import Floats, Table
+
+ALPHA = 0.05
+# Below these numbers of independent cases, the simulations in `benchmarks/ranking.py` do not vouch for
+# the error rate, and no two teams are compared.
+MIN_CASES_FOR_T = 10
+MIN_CASES_FOR_BOOTSTRAP = 30
+MIN_DRAWS = 200
+
+Teams = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+_PAIRS_AT_ONCE = 1_000_000
+_ROUNDING = 1e-12  # Relative differences this small may come from the order in which numbers were added.
+
+
+class Leads(ABC):
+    """The intervals of each team's lead over each other team."""
+
+    merit: Floats  # Each team's score, turned so that higher is better. NaN for a team that has none.
+    comparable: Mask  # The teams that have enough cases to be compared.
+
+    @abstractmethod
+    def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
+        """Return the least and the greatest lead of these teams over every team, as teams × all teams.
+
+        Where nothing is known, the bounds are infinite.
+        """
+
+    @cached_property
+    def rank_bounds(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Return each team's best and worst possible rank.
+
+        A team cannot rank above those that are significantly better, nor below those that are significantly
+        worse. A team without a score is last.
+        """
+        count, scored = len(self.merit), ~np.isnan(self.merit)
+        best, worst = np.full(count, count), np.full(count, count)
+        for teams in _in_blocks(np.flatnonzero(scored), count):
+            least, greatest = self.bounds(teams)
+            best[teams] = 1 + (greatest < 0).sum(axis=1)
+            worst[teams] = scored.sum() - (least > 0).sum(axis=1)
+        return best, worst
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreLeads(Leads):
+    """Intervals of the form: the observed lead ± `critical_value` × the pair's standard error.
+
+    The distance between two teams' rows of `deviations` is the standard error of their difference. Distances
+    obey the triangle inequality, so the verdicts are transitive: if A beats B and B beats C, A beats C.
+    """
+
+    merit: Floats
+    comparable: Mask
+    deviations: Floats
+    critical_value: float
+    added_variance: float = 0
+
+    def standard_errors(self, teams: Teams) -> Floats:
+        own = self._variances[teams, None] + self._variances
+        variances = np.maximum(own - 2 * self.deviations[teams] @ self.deviations.T, 0)
+        # For two nearly equal teams, rounding can cancel the whole variance and yet leave a lead.
+        return np.asarray(np.sqrt(variances + _ROUNDING * own + self.added_variance))
+
+    def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
+        merit = np.nan_to_num(self.merit)
+        rounding = _ROUNDING * (np.abs(merit[teams, None]) + np.abs(merit))
+        margins = self.critical_value * self.standard_errors(teams) + rounding
+        margins[~(self.comparable[teams, None] & self.comparable)] = np.inf
+        leads = merit[teams, None] - merit
+        return leads - margins, leads + margins
+
+    @cached_property
+    def _variances(self) -> Floats:
+        return np.asarray(np.einsum("tu,tu->t", self.deviations, self.deviations))
+
+
+@dataclass(frozen=True, eq=False)
+class MeanRankLeads(Leads):
+    """Intervals for differences of mean rank over several metrics or tasks, from the intervals of each."""
+
+    merit: Floats
+    comparable: Mask
+    parts: Sequence[Leads]
+
+    def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
+        least, greatest = np.zeros((2, len(teams), len(self.merit)))
+        for part in self.parts:
+            best, worst = part.rank_bounds
+            least_lead, greatest_lead = part.bounds(teams)
+            fewest_places, most_places = best - worst[teams, None], worst - best[teams, None]
+            # A team that is significantly better is at least one place ahead, however wide both ranges are.
+            least += np.where(least_lead > 0, np.maximum(fewest_places, 1), fewest_places)
+            greatest += np.where(greatest_lead < 0, np.minimum(most_places, -1), most_places)
+        known = self.comparable[teams, None] & self.comparable
+        count = len(self.parts)
+        return np.where(known, least / count, -np.inf), np.where(known, greatest / count, np.inf)
+
+
+def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> ScoreLeads:
+    """Compare means by paired t intervals, with Bonferroni's correction for the number of pairs.
+
+    The standard error is the jackknife's, which for a plain mean is exactly that of the paired t test, and
+    which also covers weights and means of subgroup means. `teams_in_all` corrects for a larger field than
+    the table holds.
+    """
+    from scipy.special import stdtrit
+
+    cases = table.cases_by_team
+    comparable = ~np.isnan(table.means) & (cases >= MIN_CASES_FOR_T)
+    if not comparable.any():
+        return unknown(-table.sign * table.means)
+    # Unequal weights leave fewer effective cases. One critical value for all keeps the verdicts transitive.
+    freedom = max(float(table.effective_cases[comparable].min()) - 1, 1)
+    teams = max(int(comparable.sum()), teams_in_all, 2)
+    critical_value = -float(stdtrit(freedom, alpha / (teams * (teams - 1))))
+    return ScoreLeads(-table.sign * table.means, comparable, table.jackknife_deviations(), critical_value)
+
+
+def bootstrap_max_t(merit: Floats, drawn: Floats, cases: NDArray[np.intp], *, alpha: float = ALPHA) -> ScoreLeads:
+    """Compare any statistic, given its value for each team in each bootstrap draw (teams × draws).
+
+    The critical value is a quantile of the largest standardized error over all pairs. The mean variance of
+    the pairs is added to each pair's own. Without that, a pair whose variance happens to look small would
+    be told apart too often, and one whose scores seldom move would make all intervals needlessly wide.
+    """
+    comparable = ~np.isnan(merit) & (cases >= MIN_CASES_FOR_BOOTSTRAP)
+    draws = drawn.shape[1]
+    if not comparable.any() or draws < MIN_DRAWS:
+        return unknown(merit)
+    errors = np.where(comparable[:, None], np.nan_to_num(drawn - merit[:, None]), 0)
+    teams = np.flatnonzero(comparable)
+    mean_variance = 2 * float(errors[teams].var(axis=0, ddof=1).mean()) if len(teams) > 1 else 0
+    unit_leads = ScoreLeads(merit, comparable, errors / np.sqrt(draws), 1, mean_variance)
+    largest = np.zeros(draws)
+    if mean_variance:
+        for place, team in enumerate(teams[:-1]):
+            others = teams[place + 1 :]
+            scale = unit_leads.standard_errors(teams[place : place + 1])[0, others]
+            largest = np.maximum(largest, (np.abs(errors[others] - errors[team]) / scale[:, None]).max(axis=0))
+    critical_value = float(np.quantile(largest, 1 - alpha, method="higher"))
+    return ScoreLeads(merit, comparable, unit_leads.deviations, critical_value, mean_variance)
+
+
+def unknown(merit: Floats) -> ScoreLeads:
+    """Return intervals that say nothing, for scores that have no cases, or too few."""
+    return ScoreLeads(merit, np.zeros(len(merit), bool), np.zeros((len(merit), 0)), 0)
+
+
+def _in_blocks(teams: Teams, rivals: int) -> Iterator[Teams]:
+    """Split the teams so that a very large leaderboard never has all its pairs in memory at once."""
+    step = max(1, _PAIRS_AT_ONCE // max(rivals, 1))
+    return (teams[start : start + step] for start in range(0, len(teams), step))
