@@ -262,6 +262,11 @@ class TruthReport:
     `splits.csv` and `exclude` may name `ids` and `references`, which include the excluded ones. `ids` are by
     default the manifest's cases. `references` are the hidden things that set-level metrics compare with,
     and may be paths. If `splits.csv` names none of the one or of the other, those are in every split.
+
+    A site uses `fingerprints` and `guessable` to refuse new ground truth that teams could work out. Neither
+    reaches participants, and `medalist score` ignores both. `fingerprints` gives digests of each case's data,
+    by its id: a private case may share neither one of them, nor its `identity`, with a public case.
+    `guessable` has an error for each `case` whose ground truth could be guessed, such as from a short seed.
     """
 
     manifest: Manifest
@@ -269,6 +274,8 @@ class TruthReport:
     references: list[str] = field(default_factory=list)
     models: dict[str, str] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
+    fingerprints: dict[str, list[str]] = field(default_factory=dict)
+    guessable: list[Problem] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,6 +46,8 @@ class Rubric(Brief):
     hidden: list[str] = []  # The references among the excluded, whose names could tell where they are from.
     ratings: dict[str, dict[str, Votes]] = {}
     ratings_sha256: str | None = None
+    fingerprints: dict[str, list[str]] = {}  # These two are as in `TruthReport`.
+    guessable: list[Problem] = []
 
     def brief(self) -> Brief:
         return Brief(
@@ -104,6 +106,8 @@ def make_rubric(
             hidden=sorted(excluded.intersection(report.references)),
             ratings=votes,
             ratings_sha256=ratings_sha256,
+            fingerprints=report.fingerprints,
+            guessable=report.guessable,
         )
     except IntakeError as error:
         raise BadTruth(Problem.unreadable(error)) from error
