@@ -17,7 +17,7 @@ app = typer.Typer(help="Make the DICOM-viewer tasks, and read what viewers save.
 def generate(
     out: Annotated[Path, typer.Option(file_okay=False, help="It gets packs/, truth/ and solution/.")],
     seed: Annotated[
-        int | None, typer.Option(help="By default 128 random bits. A short one can be guessed.")
+        int | None, typer.Option(help="By default 128 random bits. A site refuses one that can be guessed.")
     ] = None,
     task: Annotated[
         list[str] | None, typer.Option(help="Such as T03; may be repeated. By default all.")

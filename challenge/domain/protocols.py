@@ -7,7 +7,7 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
 
-from challenge.domain import audit, evaluations, files, jobs, methods, phases, rescoring, rubrics
+from challenge.domain import audit, evaluations, files, jobs, methods, phases, rescoring, rubrics, secrecy
 from challenge.domain.refusals import Conflict, Refused
 from challenge.models import Job, Phase, Protocol, StoredFile, Submission, TruthUpload, User
 from evaluation import kinds, wording
@@ -101,10 +101,11 @@ def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) 
     assert upload is not None
     document = files.store(ContentFile(rubric.model_dump_json().encode()))
     with transaction.atomic():
-        phase = phases.lock(upload.phase)
+        phase = secrecy.lock(upload.phase, rubric)
         try:
             methods.require_rankable(phase, rubric.metrics)
             _require_same_questions(phase, rubric)
+            secrecy.require_secret(phase, rubric)
         except Refused as refusal:
             record_refusal(job, [Problem.error(refusal.code, refusal.message)])
             return

@@ -1,6 +1,5 @@
 """A truth's tasks: for each a folder with `gold.json`, any masks, and the study in `dicom/`."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ from pydantic import ValidationError
 
 from evaluation import wording
 from evaluation.contract import BadTruth, Problem
-from evaluation.intake import Bundle, read_json, read_text
+from evaluation.intake import Bundle, read_json
 from evaluation.intake.images import read_image
 from evaluation.viewer import fitness, packs
 from evaluation.viewer.catalog import CATALOG, Listing
@@ -18,7 +17,6 @@ from evaluation.viewer.task import Gold
 
 GOLD, STUDY, INPUT, SEED = "gold.json", "dicom/", "input/", "seed.txt"
 MAKER = "Medalist"  # Of a generated study.
-_SAFE_BITS = 96
 
 
 @dataclass(frozen=True)
@@ -96,14 +94,6 @@ def find_keys(truth: Bundle) -> dict[str, Key]:
     if not keys:
         raise _refusal(f"The truth has no task, such as T03/{GOLD}. `medalist viewer generate` writes them")
     return dict(sorted(keys.items()))
-
-
-def seed_warnings(truth: Bundle) -> Iterator[Problem]:
-    for entry in (entry for entry in truth.entries if entry.basename == SEED):
-        seed = re.fullmatch("-?[0-9]{1,60}", read_text(truth, entry.name).strip())
-        if seed and int(seed[0]).bit_length() < _SAFE_BITS:
-            message = "The seed is short, so a team could guess it, and generate all the gold."
-            yield Problem.warning("short-seed", f"{message} Generate without --seed.", file=entry.name)
 
 
 def identity_warnings(key: Key, study: Study) -> Iterator[Problem]:

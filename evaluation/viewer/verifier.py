@@ -42,10 +42,11 @@ class Viewer(Verifier[ViewerSettings]):
         return f"T{int(found[1]):02}" if found else text.strip()
 
     def describe(self, truth: Bundle, settings: ViewerSettings, context: Context) -> TruthReport:
-        from evaluation.viewer.keys import find_keys, seed_warnings
+        from evaluation.viewer import secrecy
+        from evaluation.viewer.keys import find_keys
 
-        cases = []
-        for id_, key in find_keys(truth).items():
+        keys, cases = find_keys(truth), []
+        for id_, key in keys.items():
             task, listing = key.listing.load(), key.listing
             contents = sorted(truth.digests[name.removeprefix(truth.root)] for name in key.study_files)
             details = listing.labels | {"answer_file": task.answer_file, "example": task.example}
@@ -57,7 +58,12 @@ class Viewer(Verifier[ViewerSettings]):
                     identity=hashlib.sha256("".join(contents).encode()).hexdigest()[:16],
                 )
             )
-        return TruthReport(manifest=Manifest(cases=cases), warnings=list(seed_warnings(truth)))
+        return TruthReport(
+            manifest=Manifest(cases=cases),
+            warnings=list(secrecy.seed_warnings(truth)),
+            fingerprints={id_: secrecy.fingerprints(key) for id_, key in keys.items()},
+            guessable=list(secrecy.guessable_tasks(truth, keys)),
+        )
 
     def inspect(
         self, truth: Bundle, manifest: Manifest, settings: ViewerSettings, context: Context
