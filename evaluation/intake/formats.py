@@ -1,27 +1,29 @@
 """Tells by its first bytes what kind of archive a file is."""
 
+import lzma
 import tarfile
 from pathlib import Path
 from typing import Literal
 
 from zlib_ng import gzip_ng
 
+from evaluation.intake.compression import SlowCompression, new_decompressor, slow_compression
 from evaluation.intake.errors import IntakeError, cut_off, naming_damage
+from evaluation.intake.limits import Limits
 
 GZIP_MAGIC = b"\x1f\x8b"
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2", ".tbz")
 _ZIPPED_DOCUMENTS = (".xlsx", ".xlsm", ".ods", ".docx", ".npz")
 _NOT_READ = {
     b"7z\xbc\xaf\x27\x1c": "7-Zip",
     b"Rar!\x1a\x07": "RAR",
-    b"\xfd7zXZ\x00": "XZ",
     b"\x28\xb5\x2f\xfd": "Zstandard",
     b"PK\x07\x08": "split zip",
-    **{b"BZh%d1AY" % level: "bzip2" for level in range(1, 10)},
 }
+_FIRST_BLOCK_BYTES = 2 * 10**6  # bzip2 gives nothing before it has read a whole block, of up to 900 kB.
 
 
-def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz"] | None:
+def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz", "tar.xz", "tar.bz2"] | None:
     """None for a file that is no archive, and does not claim to be one."""
     with path.open("rb") as file:
         head = file.read(512)
@@ -31,9 +33,12 @@ def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz"] | N
         return "tar"
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return None if name.casefold().endswith(_ZIPPED_DOCUMENTS) else "zip"
+    if compression := slow_compression(head):
+        _require_tar_inside(path, name, compression)
+        return "tar.xz" if compression == "xz" else "tar.bz2"
     for magic, label in _NOT_READ.items():
         if head.startswith(magic):
-            message = f"{name} is a {label} archive, which is not read here. Send a zip, tar or tar.gz."
+            message = f"{name} is a {label} archive, which is not read here. Send a zip or a tar.gz."
             raise IntakeError("compression", message, name)
     claims_to_be_one = name.casefold().endswith(ARCHIVE_SUFFIXES)
     if head.startswith(GZIP_MAGIC):
@@ -50,6 +55,21 @@ def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz"] | N
         message = f"{name} is not a zip or tar archive, whatever its name says. Pack your files again."
         raise IntakeError("not-an-archive", message, name)
     return None
+
+
+def _require_tar_inside(path: Path, name: str, compression: SlowCompression) -> None:
+    """Refuse a compressed file that plainly is no tar. Damage is left to the tar reader, which names it."""
+    decompressor = new_decompressor(compression, Limits())
+    with path.open("rb") as file:
+        start = file.read(_FIRST_BLOCK_BYTES)
+    try:
+        head = decompressor.decompress(start, tarfile.BLOCKSIZE)
+    except (lzma.LZMAError, OSError):
+        return
+    is_whole_file = decompressor.eof and not decompressor.unused_data
+    if (len(head) == tarfile.BLOCKSIZE or is_whole_file) and not _is_tar(head):
+        message = f"{name} is a .{compression} file that holds no tar. Send it uncompressed, or in a zip."
+        raise IntakeError("compression", message, name)
 
 
 def _is_tar(head: bytes) -> bool:

@@ -22,6 +22,10 @@ class Limits:
     folder_depth: int = 32
     name_length: int = 1_024
     index_bytes: int = 128 * 10**6  # An archive's directory or headers, which are held in memory.
+    xz_memory_bytes: int = 300 * 10**6  # A dictionary of 256 MiB fits. That of `xz -9` has 64 MiB.
+    # These two bound the time that xz and bzip2 take. A clock would give another answer on another host.
+    slow_bytes: int = 4 * GB  # Both packed and unpacked.
+    slow_streams: int = 50_000  # Those after a file's first. pbzip2 begins one every 100 to 900 kB.
 
 
 class Budget:
@@ -31,6 +35,7 @@ class Budget:
         self.limits, self._name = limits, name
         self._disk_limit = max(limits.expansion_floor, limits.expansion * size)
         self._entries = self._bytes = self._disk = self._index = self._archives = 0
+        self._slow_input = self._slow_output = self._slow_streams = 0
 
     def expect_entries(self, count: int) -> None:
         if self._entries + count > self.limits.entries:
@@ -57,6 +62,27 @@ class Budget:
         if self._disk > self._disk_limit:
             fault = f"expands to more than {wording.size(self._disk_limit)}, the most allowed for its size"
             raise self._over("expansion", f"{fault}. Send one plain zip, or compress the files inside it")
+
+    def add_slow_input(self, size: int) -> None:
+        """Count the size of an xz or bzip2 file."""
+        self._slow_input += size
+        self._check_slow_bytes(self._slow_input)
+
+    def add_slow_output(self, size: int) -> None:
+        """Count bytes that are about to be unpacked from xz or bzip2."""
+        self._slow_output += size
+        self._check_slow_bytes(self._slow_output)
+
+    def add_slow_stream(self) -> None:
+        self._slow_streams += 1
+        if self._slow_streams > self.limits.slow_streams:
+            fault = f"has more than {self.limits.slow_streams:,} xz or bzip2 streams"
+            raise self._over("expansion", f"{fault}. Send a zip or a tar.gz")
+
+    def _check_slow_bytes(self, size: int) -> None:
+        if size > self.limits.slow_bytes:
+            fault = f"holds more than {wording.size(self.limits.slow_bytes)} in xz or bzip2"
+            raise self._over("expansion", f"{fault}, which would unpack too slowly. Send a zip or a tar.gz")
 
     def add_to_index(self, size: int) -> None:
         self._index += size

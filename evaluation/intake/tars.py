@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
-from zlib_ng import gzip_ng
-
+from evaluation.intake.compression import SlowReader, open_compressed
 from evaluation.intake.entries import Member, not_a_file
 from evaluation.intake.errors import cut_off, damaged, naming_damage
 from evaluation.intake.limits import Budget
@@ -43,13 +42,15 @@ class _TarSource(io.BufferedReader):
             return end <= self._unpacked
         end = max(end, self._unpacked + _CHUNK // 16)
         self._budget.add_to_disk(end - self._unpacked)
+        if isinstance(self._packed, SlowReader):
+            self._budget.add_slow_output(end - self._unpacked)
         with self._plain.open("ab") as out:
             while chunk := self._packed.read(min(_CHUNK, end - self._unpacked)):
                 self._unpacked += out.write(chunk)
         return end <= self._unpacked
 
     def finish(self) -> None:
-        """gzip's checksum comes last."""
+        """Unpack the rest, because the compression's checksum comes last."""
         while self.unpack(self._unpacked + _CHUNK):
             pass
 
@@ -58,7 +59,7 @@ def tar_members(path: Path, name: str, budget: Budget, *, unpack_to: Path | None
     plain = unpack_to or path
     files: dict[str, tarfile.TarInfo] = {}
     with ExitStack() as stack, naming_damage(name, RecursionError, ValueError, OverflowError, IndexError):
-        packed = cast(IO[bytes], stack.enter_context(gzip_ng.open(path))) if unpack_to else None
+        packed = stack.enter_context(open_compressed(path, name, budget)) if unpack_to else None
         source = stack.enter_context(_TarSource(plain, name, budget, packed))
         archive = stack.enter_context(tarfile.open(fileobj=source, mode="r:"))
         for info in archive:

@@ -1,5 +1,6 @@
 """Lists a zip file."""
 
+import copy
 import io
 import stat
 import threading
@@ -10,13 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from evaluation.intake.deflate64 import Deflate64Reader
 from evaluation.intake.entries import Member, not_a_file
-from evaluation.intake.errors import IntakeError, cut_off, damaged, naming_damage
+from evaluation.intake.errors import IntakeError, cut_off, damaged, naming_damage, printable
 from evaluation.intake.limits import Budget
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_DEFLATE64 = 9
 # zipfile can read bzip2 and LZMA, but inflates them without bound.
-_REFUSED_METHODS = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
+_REFUSED_METHODS = {12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
 _MALFORMED = (NotImplementedError, ValueError, OverflowError)
 
 
@@ -50,7 +53,7 @@ def zip_members(path: Path, name: str, budget: Budget, stack: ExitStack) -> Iter
 
     def open_entry(info: zipfile.ZipInfo) -> IO[bytes]:
         with opening, naming_damage(name, *_MALFORMED):
-            return archive.open(info)
+            return _open_deflate64(archive, info) if info.compress_type == _DEFLATE64 else archive.open(info)
 
     for info in entries:
         if info.filename.endswith(("/", "\\")):
@@ -59,6 +62,15 @@ def zip_members(path: Path, name: str, budget: Budget, stack: ExitStack) -> Iter
         _require_readable(info, name)
         budget.add_entry(info.file_size)
         yield Member(_name(info), info.file_size, partial(open_entry, info))
+
+
+def _open_deflate64(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
+    """Have zipfile check the entry's header and hand over its compressed bytes, as if they were stored."""
+    stored = copy.copy(info)
+    stored.compress_type, stored.file_size = zipfile.ZIP_STORED, info.compress_size
+    del stored.CRC  # It is the checksum of the inflated bytes.
+    name = printable(_name(info))
+    return io.BufferedReader(Deflate64Reader(archive.open(stored), name, size=info.file_size, crc=info.CRC))
 
 
 def _has_end_record(path: Path) -> bool:
@@ -70,7 +82,7 @@ def _has_end_record(path: Path) -> bool:
 def _require_readable(info: zipfile.ZipInfo, name: str) -> None:
     if info.flag_bits & _ENCRYPTED:
         raise IntakeError("encrypted", f"{name} is encrypted. Pack it again without a password.", name)
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64):
         method = _REFUSED_METHODS.get(info.compress_type, f"method {info.compress_type}")
         message = (
             f"{name} is compressed with {method}, which is not read here. Pack it with plain Deflate "

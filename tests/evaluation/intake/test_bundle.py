@@ -1,4 +1,6 @@
+import bz2
 import hashlib
+import lzma
 import random
 import shutil
 import struct
@@ -13,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluation.intake import IntakeError, Limits, open_bundle
+from tests.evaluation.intake.deflate64_zips import zipped_with_deflate64
 from tests.support.files import gz, tarred, write, write_folder, zipped
 
 FILES = {"a.txt": b"first", "sub/b.bin": random.Random(0).randbytes(300_000), "sub/empty": b""}
@@ -21,6 +24,9 @@ PACKERS = {
     "run.tar": tarred,
     "run.tar.gz": lambda files: gz(tarred(files)),
     "gnu.tgz": lambda files: gz(tarred(files, format=tarfile.GNU_FORMAT)),
+    "run.tar.xz": lambda files: lzma.compress(tarred(files), preset=0),
+    "run.tar.bz2": lambda files: bz2.compress(tarred(files)),
+    "deflate64.zip": zipped_with_deflate64,
 }
 each_format = pytest.mark.parametrize("name", PACKERS)
 
@@ -186,7 +192,7 @@ BAD = [
     ("run.zip", ZIP[:1000], "is cut off"),
     ("run.zip", flipped(ZIP, 5000), "sub/b.bin is damaged"),
     ("run.zip", with_directory_field(ZIP, 8, "<H", 1), "is encrypted"),
-    ("run.zip", with_directory_field(ZIP, 10, "<H", 9), "is compressed with Deflate64"),
+    ("run.zip", with_directory_field(ZIP, 10, "<H", 98), "is compressed with PPMd"),
     ("run.zip", with_directory_field(ZIP, 20, "<I", 200_000), "entries overlap"),
     ("run.zip", with_directory_field(ZIP, 24, "<I", 6), "a.txt is cut off"),
     ("run.zip", zipped(FILES, zipfile.ZIP_BZIP2), "is compressed with bzip2"),
