@@ -1,5 +1,6 @@
 """Reads a DICOM file whole, so that nothing in it can fail later."""
 
+import copy
 import io
 import math
 import re
@@ -14,12 +15,13 @@ from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.charset import default_encoding
 from pydicom.dataelem import DataElement, RawDataElement
+from pydicom.encaps import encapsulate, generate_frames
 from pydicom.filereader import read_dataset, read_preamble, read_sequence
 from pydicom.hooks import raw_element_vr
 from pydicom.pixels.utils import pixel_array
 
 from evaluation import wording
-from evaluation.intake import scanner_jpeg
+from evaluation.intake import jpeg, jpeg2000, scanner_jpeg
 from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError, cut_off, damaged, raise_if_out_of_memory
 from evaluation.intake.text import read_whole
@@ -32,10 +34,12 @@ DEEPEST = 32
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _KEPT_AS_BYTES = ("OB", "OD", "OF", "OL", "OV", "OW", "OB or OW", "UN")
 _CHARACTER_SET = (b"\x08\0\x05\0", b"\0\x08\0\x05")  # Its tag, in either byte order.
+_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+_JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000)
 # One for each, so that pixels do not depend on what else is installed.
 _DECODERS = {
     uid.RLELossless: "pydicom",
-    **dict.fromkeys((uid.JPEGBaseline8Bit, uid.JPEG2000Lossless, uid.JPEG2000), "pillow"),
+    **dict.fromkeys((uid.JPEGBaseline8Bit, *_JPEG_2000), "pillow"),
 }
 # Of a decoder's error pydicom keeps only the text: none for Python's MemoryError, or NumPy's, or Pillow's.
 _DECODER_OUT_OF_MEMORY = re.compile(r"plugins:\s+\w+: ($|Unable to allocate|out of memory)")
@@ -119,12 +123,38 @@ def decode_pixels(dataset: Dataset, name: str) -> NDArray[Any]:
         if math.prod(map(int, sides)) > MOST_SAMPLES:
             raise _too_large(name, f"{MOST_SAMPLES:,} pixel values")
         syntax = dataset.file_meta.TransferSyntaxUID
-        if syntax in scanner_jpeg.SYNTAXES:
-            return scanner_jpeg.decode(dataset)
-        if syntax.is_compressed and syntax not in _DECODERS:
+        if syntax.is_compressed and syntax not in (*_DECODERS, *scanner_jpeg.SYNTAXES):
             message = f"{name} is compressed as {syntax.name}, which is not read here. Save it uncompressed."
             raise IntakeError("compression", message, name)
-        return pixel_array(dataset, decoding_plugin=_DECODERS.get(syntax, ""))
+        if syntax in _JPEG_2000:
+            dataset = _with_checked_tiles(dataset, name)
+        if syntax in scanner_jpeg.SYNTAXES:
+            pixels = scanner_jpeg.decode(dataset)
+        else:
+            pixels = pixel_array(dataset, decoding_plugin=_DECODERS.get(syntax, ""))
+        # Decoding comes first, because it refuses a frame that is larger than the header declares.
+        if syntax in _JPEG and not all(map(jpeg.is_complete, _frames(dataset))):
+            raise cut_off(name)
+        return pixels
+
+
+def _frames(dataset: Dataset) -> Iterator[bytes]:
+    return generate_frames(dataset.PixelData, number_of_frames=int(dataset.get("NumberOfFrames") or 1))
+
+
+def _with_checked_tiles(dataset: Dataset, name: str) -> Dataset:
+    """Refuse JPEG 2000 frames that lack tiles, and return a dataset whose frames Pillow can decode."""
+    frames = list(_frames(dataset))
+    if not all(map(jpeg2000.has_every_tile, frames)):
+        raise cut_off(name)
+    corrected = [jpeg2000.with_correct_part_counts(frame) for frame in frames]
+    if corrected == frames:
+        return dataset
+    dataset = copy.deepcopy(dataset)
+    dataset.PixelData = encapsulate(corrected)
+    for offsets in ("ExtendedOffsetTable", "ExtendedOffsetTableLengths"):
+        dataset.pop(offsets, None)
+    return dataset
 
 
 def _is_encapsulated(dataset: Dataset) -> bool:

@@ -18,6 +18,7 @@ from PIL.TiffImagePlugin import (
 )
 
 from evaluation import wording
+from evaluation.intake import jpeg
 from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError, cut_off, damaged, raise_if_out_of_memory
 from evaluation.intake.png import has_every_row
@@ -75,6 +76,8 @@ def _decode(data: bytes, name: str) -> tuple[Image.Image, tuple[str, ...]]:
     several = file.format != "MPO" and getattr(file, "is_animated", False)
     file.load()
     if file.format == "PNG" and not has_every_row(data):
+        raise cut_off(name)
+    if file.format in ("JPEG", "MPO") and not jpeg.is_complete(data):
         raise cut_off(name)
     with suppress(SyntaxError, TypeError, ValueError, struct.error):  # Viewers too ignore garbled EXIF.
         ImageOps.exif_transpose(file, in_place=True)

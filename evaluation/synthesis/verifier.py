@@ -17,7 +17,7 @@ _THUMBNAIL = 192
 
 class Synthesis(ImageVerifier[ImageSettings]):
     title = "Image synthesis"
-    version = 1
+    version = 2
     settings_model = ImageSettings
     submission_format = (
         "An archive with one image for each prompt, named by the prompt's index. Names may have padding or a "

@@ -1,0 +1,85 @@
+"""Tell whether a JPEG holds its whole image.
+
+If the data stops early at an end marker, libjpeg only warns, and fills the rest with grey. Neither Pillow
+nor imagecodecs passes that warning on.
+"""
+
+import random
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import simplejpeg  # type: ignore[import-untyped]
+
+# Inside compressed data, 0xFF is followed by 0x00 or by the code of a restart marker.
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
+_START_OF_SCAN, _END_OF_IMAGE = 0xDA, 0xD9
+# The markers that start a frame, by the way that it is coded (ITU-T T.81, table B.1).
+_PROGRESSIVE, _LOSSLESS, _ARITHMETIC = (0xC2, 0xCA), (0xC3, 0xCB), (0xC9, 0xCA, 0xCB)
+_FRAMES = (0xC0, 0xC1, *_PROGRESSIVE, *_LOSSLESS, *_ARITHMETIC)
+_COEFFICIENTS = range(64)
+# libjpeg's words for a scan that stops in the middle, and for one that stops at a restart marker's place.
+_DATA_IS_MISSING = re.compile("premature end of data segment|found marker 0xd9 instead of RST")
+# Arbitrary data, also after each of the eight restart markers, one of which a decoder may be waiting for.
+_NOISE = random.Random(0).randbytes(256).replace(b"\xff", b"\x7f")
+_FILLER = _NOISE + b"".join(bytes([0xFF, code]) + _NOISE for code in range(0xD0, 0xD8))
+
+
+@dataclass
+class _Outline:
+    """What the marker segments of a JPEG say."""
+
+    end: int  # Where the end marker is, or else the end of the file.
+    frame: int = 0
+    # For each colour component, the coefficients whose last bit no scan has given yet.
+    lacking: dict[int, set[int]] = field(default_factory=dict)
+
+
+def is_complete(data: bytes) -> bool:
+    """Check a JPEG that has been decoded without an error, and whose size is within the limits."""
+    outline = _read_outline(data)
+    if any(outline.lacking.values()):  # It stops between two scans, of which libjpeg does not even warn.
+        return False
+    if outline.frame in _ARITHMETIC:  # Its data may end early by design, so a cut cannot be seen.
+        return True
+    if outline.frame not in _LOSSLESS:
+        try:
+            # The smallest grey output takes least time, and all of the data is still read.
+            simplejpeg.decode_jpeg(data, colorspace="GRAY", min_height=1, min_width=1, strict=True)
+        except ValueError as error:
+            if _DATA_IS_MISSING.search(str(error)):
+                return False
+        else:
+            return True
+    # simplejpeg reads only the common forms, and reports only the first warning, which may be harmless.
+    return _ignores_further_data(data, outline.end)
+
+
+def _read_outline(data: bytes) -> _Outline:
+    outline, position = _Outline(end=len(data)), 2
+    while marker := _MARKER.search(data, position):
+        code, start = marker[0][1], marker.end()
+        if code == _END_OF_IMAGE:
+            outline.end = marker.start()
+            break
+        position = start + int.from_bytes(data[start : start + 2])
+        if code in _FRAMES:
+            outline.frame = code
+            outline.lacking = {component: set(_COEFFICIENTS) for component in data[start + 8 : position : 3]}
+        elif code == _START_OF_SCAN and len(scan := data[start + 3 : position]) >= 5:
+            first, last, omitted_bits = scan[-3], scan[-2], scan[-1] & 0x0F
+            given = _COEFFICIENTS
+            if outline.frame in _PROGRESSIVE:
+                given = range(0) if omitted_bits else range(first, last + 1)
+            for component in scan[:-3:2]:
+                outline.lacking.get(component, set()).difference_update(given)
+    return outline
+
+
+def _ignores_further_data(data: bytes, end: int) -> bool:
+    """Decode with and without more data before the end marker. Only an incomplete image takes it up."""
+    import imagecodecs
+
+    body = data[:end].rstrip(b"\xff")  # Any number of 0xFF may come before a marker.
+    as_sent, extended = (imagecodecs.jpeg8_decode(body + filler + b"\xff\xd9") for filler in (b"", _FILLER))
+    return np.array_equal(as_sent, extended)
