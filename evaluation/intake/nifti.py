@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -41,12 +42,12 @@ class Header:
     intercept: float
     spacing_mm: tuple[float, float, float]
     millimetres_per_unit: float
-    sform: NDArray[np.float64] | None
+    sform: NDArray[np.float64] | None  # Both are converted to millimetres.
     qform: NDArray[np.float64] | None
 
     @property
     def affine(self) -> NDArray[np.float64] | None:
-        """Voxel indexes to world coordinates, or None if the file does not say."""
+        """Voxel indexes to world coordinates in millimetres, or None if the file does not say."""
         return self.qform if self.sform is None else self.sform
 
 
@@ -112,7 +113,7 @@ def _read_header(stream: Any, name: str) -> tuple[Header, int]:
     slope, intercept = float(fields["scl_slope"]), float(fields["scl_inter"])
     scaled = slope != 0 and math.isfinite(slope)
     unit = _MILLIMETRES.get(int(fields["xyzt_units"]) & 7, 1.0)
-    x, y, z = (abs(float(step)) * unit for step in fields["pixdim"][1:4])
+    x, y, z = (abs(_length_in_mm(step, unit)) for step in fields["pixdim"][1:4])
     header = Header(
         shape=_shape(fields, name),
         dtype=_dtype(fields, name),
@@ -120,10 +121,24 @@ def _read_header(stream: Any, name: str) -> tuple[Header, int]:
         intercept=intercept if scaled and math.isfinite(intercept) else 0.0,
         spacing_mm=(x, y, z),
         millimetres_per_unit=unit,
-        sform=_usable(fields.get_sform()) if fields["sform_code"] > 0 else None,
-        qform=_qform(fields) if fields["qform_code"] > 0 else None,
+        sform=_affine_in_mm(_usable(fields.get_sform()), unit) if fields["sform_code"] > 0 else None,
+        qform=_affine_in_mm(_qform(fields), unit) if fields["qform_code"] > 0 else None,
     )
     return header, max(int(offset) - size, 4)
+
+
+def _length_in_mm(length: np.floating[Any], unit: float) -> float:
+    """Convert the decimal number that was meant, not its binary approximation.
+
+    As a float32, 0.001 m would become 1.00000005 mm, and the next voxel would miss a tolerance of 1 mm.
+    """
+    if unit == 1:
+        return float(length)
+    return float(Decimal(np.format_float_scientific(length)) * Decimal(str(unit)))
+
+
+def _affine_in_mm(affine: NDArray[np.float64] | None, unit: float) -> NDArray[np.float64] | None:
+    return None if affine is None else np.diag([unit, unit, unit, 1.0]) @ affine
 
 
 def _shape(fields: Any, name: str) -> tuple[int, int, int]:

@@ -17,6 +17,9 @@ from evaluation.intake.nifti import Header
 # volume's diagonal: near a half turn, a qform's 32-bit quaternion is off by a milliradian.
 _SAME_PLACE, _SAME_ANGLE = 0.25, 2e-3
 _UNIT_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), float).T
+# The ratios between metres, millimetres and microns. A file's unit is often lost or wrong:
+# `Nifti1Image(labels, scan.affine)` copies the scan's numbers, but not their unit.
+_UNIT_RATIOS = (1.0, 1e3, 1e-3, 1e6, 1e-6)
 
 Affine = NDArray[np.floating[Any]]
 
@@ -25,7 +28,7 @@ Affine = NDArray[np.floating[Any]]
 class Grid:
     shape: tuple[int, int, int]
     spacing_mm: tuple[float, float, float]
-    affine: Affine | None
+    affine: Affine | None  # To millimetres.
 
     @classmethod
     def of(cls, case: Case) -> Self:
@@ -61,7 +64,7 @@ def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[P
         )
         warnings.append(Problem.warning("no-orientation", message, file=file, case=case))
     else:
-        steps = np.linalg.norm(affine[:3, :3], axis=0) * header.millimetres_per_unit
+        steps = np.linalg.norm(affine[:3, :3], axis=0)
         if np.abs(steps / spacing - 1).max() > 1e-3:
             message = f"{file} has the spacing {_mm(spacing)}, which is used, but {_mm(steps)} in its affine."
             warnings.append(Problem.warning("spacing-differs", message, file=file, case=case))
@@ -108,10 +111,16 @@ def _difference(header: Header, grid: Grid) -> str | None:
 
 
 def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
-    """The flips and permutation that put every voxel where both affines say it is, if there are any."""
+    """Find the flips and permutation that put every voxel where both affines say it is, if there are any.
+
+    The file's unit may be wrong. Units differ a thousandfold, so the size of a voxel tells which was meant.
+    """
     if header.affine is None or grid.affine is None:
         return None
-    to_case = np.linalg.solve(grid.affine, header.affine)
+    scale = np.linalg.norm(grid.affine[:3, :3]) / np.linalg.norm(header.affine[:3, :3])
+    ratio = min(_UNIT_RATIOS, key=lambda each: abs(np.log(each / scale)))
+    affine = np.diag([ratio, ratio, ratio, 1.0]) @ header.affine
+    to_case = np.linalg.solve(grid.affine, affine)
     axes = tuple(int(axis) for axis in np.abs(to_case[:3, :3]).argmax(axis=1))
     if sorted(axes) != [0, 1, 2] or tuple(header.shape[axis] for axis in axes) != grid.shape:
         return None
@@ -119,7 +128,7 @@ def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
     exact = np.diag([0.0, 0, 0, 1])
     for i, (axis, flip) in enumerate(zip(axes, flips, strict=True)):
         exact[i, [axis, 3]] = (-1, grid.shape[i] - 1) if flip else (1, 0)
-    return Reordering(axes, flips) if _agree(header.affine, grid.affine @ exact, header.shape) else None
+    return Reordering(axes, flips) if _agree(affine, grid.affine @ exact, header.shape) else None
 
 
 def _compare_forms(header: Header, file: str, case: str) -> list[Problem]:

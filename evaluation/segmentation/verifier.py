@@ -18,18 +18,20 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle, IntakeError
 from evaluation.segmentation import filenames
+from evaluation.segmentation.matching import match_files
 from evaluation.segmentation.organs import choose_organs, organs_of
 from evaluation.segmentation.settings import SegmentationSettings
 
 
 class Segmentation(Verifier[SegmentationSettings]):
     title = "Organ segmentation"
-    version = 1
+    version = 2
     settings_model = SegmentationSettings
     checks_while_scoring = True
     submission_format = (
-        "A zip or tar.gz with one NIfTI label map per case, named after the case (`CASE.nii.gz`) and "
-        "saved on its scan's grid. Each voxel is an organ's label, or 0 for background."
+        "A zip or tar archive with one NIfTI label map per case, saved on its scan's grid. Name it after "
+        "the case (`CASE.nii.gz` or `CASE_seg.nii.gz`), or put it in a folder of that name. Each voxel is "
+        "an organ's label, or 0 for background."
     )
     submission_example = "run.zip\n  amos_0008.nii.gz\n  amos_0013.nii.gz\n  ..."
     truth_format = (
@@ -143,6 +145,4 @@ def _match(
     submission: Bundle, manifest: Manifest, settings: SegmentationSettings
 ) -> tuple[dict[str, list[str]], list[Problem]]:
     cases = [case.id for case in manifest.cases]
-    return filenames.match_files(
-        submission, cases, excluded=settings.exclude, allow_missing=settings.missing == "zero"
-    )
+    return match_files(submission, cases, excluded=settings.exclude, allow_missing=settings.missing == "zero")
