@@ -32,6 +32,15 @@ def bundle_sources(bundle: Bundle) -> Sources:
 
 
 def folder_sources(folder: Path) -> Sources:
-    """Every file of a folder that we wrote ourselves. Archives in it stay whole."""
-    paths = (path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): partial(io.FileIO, path) for path in paths}
+    """List every file of a folder that a verifier wrote. Archives in it stay whole.
+
+    A symbolic link out of the folder raises ValueError, because it would publish one of the host's files.
+    """
+    paths = [folder, *folder.rglob("*")]
+    real_folder = folder.parent.resolve() / folder.name
+    for path in paths:
+        if not path.resolve().is_relative_to(real_folder):
+            name = path.relative_to(folder.parent)
+            raise ValueError(f"{name} is a symbolic link out of its folder. Write the file itself.")
+    files = (path for path in paths if path.is_file())
+    return {path.relative_to(folder).as_posix(): partial(io.FileIO, path) for path in files}

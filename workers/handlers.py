@@ -13,8 +13,9 @@ from challenge.models import Job, Protocol, StoredFile, Submission
 from evaluation.contract import BadTruth, Problem, Result
 from evaluation.rubric import Rubric
 from workers.attempt import Attempt
+from workers.outputs import output_file
 from workers.scratch import Scratch
-from workers.verifier_process import VerifierProcess
+from workers.verifier_process import VerifierFault, VerifierProcess
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,14 @@ class Bench:
         rubric = str(self.scratch.copy_of(protocol.rubric))
         return self.ask(action, protocol.phase.task.kind, rubric=rubric, **arguments)
 
+    def output(self, path: str, *, subfolder: str = "") -> Path:
+        """Return a file that the verifier named, or fail the job if it is not one of the job's own."""
+        try:
+            return output_file(self.folder, path, subfolder=subfolder)
+        except VerifierFault:
+            self.verifier.stop()
+            raise
+
 
 def validate_truth(job: Job, bench: Bench) -> None:
     upload = job.truth_upload
@@ -51,8 +60,8 @@ def validate_truth(job: Job, bench: Bench) -> None:
                 bench.local(upload.base.truth, upload.base.truth_name),
                 bench.local(file, name),
             )
-            patched = Path(bench.ask("patch", kind, truth=present, files=replacements, folder=upload.folder))
-            file, name = files.store_path(patched), patched.name
+            patched = bench.ask("patch", kind, truth=present, files=replacements, folder=upload.folder)
+            file, name = files.store_path(bench.output(patched)), Path(patched).name
         ratings = upload.ratings and bench.local(upload.ratings, "ratings.jsonl")
         rubric = bench.ask(
             "describe",
@@ -72,7 +81,7 @@ def build_kit(job: Job, bench: Bench) -> None:
     protocol = job.protocol
     assert protocol is not None
     truth, target = bench.local(protocol.truth, protocol.truth_name), kits.target(protocol.phase)
-    kit, sample = map(Path, bench.ask_under(protocol, "kit", truth=truth, target=target))
+    kit, sample = map(bench.output, bench.ask_under(protocol, "kit", truth=truth, target=target))
     stored_sample = files.Stored(files.store_path(sample), sample.name)
     kits.record(job, file=files.store_path(kit), named=target, sample=stored_sample)
 
@@ -91,9 +100,10 @@ def score(job: Job, bench: Bench) -> None:
     answer = bench.ask_under(protocol, "score", submission=sent, truth=truth)
     results = {split: Result.model_validate(result) for split, result in answer.items()}
     names = {artifact.name for result in results.values() for artifact in result.artifacts}
+    paths = {name: bench.output(name, subfolder="artifacts") for name in names}
 
     def record() -> None:
-        artifacts = {name: files.store_path(bench.folder / "artifacts" / name) for name in names}
+        artifacts = {name: files.store_path(path) for name, path in paths.items()}
         evaluations.record_results(job, results, artifacts)
 
     bench.attempt.insist(record)

@@ -33,7 +33,7 @@ Upload = dict[str, str]  # Its local `path`, and the `name` that its sender gave
 def patch(context: Context, truth: Upload, files: Upload, folder: str) -> Any:
     with _open(truth) as present, _open(files) as replacements:
         write_patched(present, replacements, folder=folder, target=context.artifacts / "truth.zip")
-    return context.artifacts / "truth.zip"
+    return _in_job_folder(context.artifacts / "truth.zip")
 
 
 def describe(
@@ -49,7 +49,13 @@ def _open(upload: Upload) -> Bundle:
 
 def kit(context: Context, rubric: str, truth: Upload, target: str) -> Any:
     with _open(truth) as files:
-        return write_kit(_read(rubric).brief(), files, Path(tempfile.mkdtemp()), target=target)
+        paths = write_kit(_read(rubric).brief(), files, Path(tempfile.mkdtemp()), target=target)
+    return [_in_job_folder(path) for path in paths]
+
+
+def _in_job_folder(path: Path) -> Path:
+    """Name a file as the worker expects it: relative to the job's folder, which holds all temporary files."""
+    return path.relative_to(tempfile.gettempdir())
 
 
 def check(context: Context, rubric: str, submission: Upload) -> Any:

@@ -17,6 +17,7 @@ from typing import Any
 import psutil
 
 from evaluation.contract import BadTruth, Cache, Problem, Unavailable
+from evaluation.environment import verifier_environment
 from workers.attempt import Attempt
 
 _WATCH_SECONDS = 0.05
@@ -71,7 +72,9 @@ class VerifierProcess:
                 str(theirs.fileno()),
                 str(os.getpid()),
             ]
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], env=verifier_environment()
+            )
 
     def _await_answer(self, attempt: Attempt, cache: Cache) -> Any:
         while True:
