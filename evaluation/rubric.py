@@ -100,6 +100,8 @@ def make_rubric(
             warnings=[
                 *report.warnings,
                 *found,
+                *encoding_warnings(truth),
+                *(encoding_warnings(ratings) if ratings else []),
                 *_stray_ratings(votes, ids),
                 *_shared(report.references, splits),
             ],
@@ -111,6 +113,13 @@ def make_rubric(
         )
     except IntakeError as error:
         raise BadTruth(Problem.unreadable(error)) from error
+
+
+def encoding_warnings(files: Bundle) -> list[Problem]:
+    """Return a warning for each file that was read so far and is not Unicode. It quotes that file."""
+    return [
+        Problem.warning("encoding", note, file=name) for name, note in sorted(files.encoding_notes.items())
+    ]
 
 
 def swapped_cases(old: Manifest, new: Manifest) -> list[str]:

@@ -1,7 +1,7 @@
 """Checks and scores a submission under a rubric. `medalist score` and the workers both come here."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from evaluation import aggregate, kinds
@@ -17,7 +17,7 @@ from evaluation.contract import (
     Verifier,
 )
 from evaluation.intake import Bundle, IntakeError, open_bundle
-from evaluation.rubric import Brief, Rubric
+from evaluation.rubric import Brief, Rubric, encoding_warnings
 from evaluation.splits import ALL
 
 MOST_PROBLEMS = 2_000
@@ -31,10 +31,15 @@ def check(brief: Brief, path: Path, context: Context, *, name: str | None = None
     """What is wrong with the submission at `path`, whose sender called it `name`."""
     verifier, settings = verifier_of(brief)
     try:
-        with open_bundle(path, name=name, may_be_empty=verifier.takes_empty_runs) as submission:
-            return _bounded(verifier.check(submission, brief.manifest, settings, context))
+        submission = open_bundle(path, name=name, may_be_empty=verifier.takes_empty_runs)
     except IntakeError as error:
         return [Problem.unreadable(error)]
+    with submission:
+        try:
+            problems = verifier.check(submission, brief.manifest, settings, context)
+        except IntakeError as error:
+            problems = [Problem.unreadable(error)]
+    return _bounded([*problems, *_submission_encodings(submission, brief)])
 
 
 def score(
@@ -74,6 +79,8 @@ def score(
         # An IntakeError from here could be the truth's, so it is never held against the sender.
         scores = verifier.score(submission, truth, settings, context)
         problems = problems + scores.problems
+        reported = set(problems)
+        problems += [each for each in _submission_encodings(submission, rubric) if each not in reported]
         if has_error(problems):
             return refuse(problems)
         try:
@@ -105,6 +112,21 @@ def verifier_of(brief: Brief) -> tuple[Verifier[Any], Settings]:
             f"but version {verifier.version} is installed."
         )
     return verifier, kinds.read_settings(brief.kind, brief.settings)
+
+
+def _submission_encodings(submission: Bundle, brief: Brief) -> list[Problem]:
+    """Warn of the submission's files that are not Unicode.
+
+    A warning about a file or folder that is named after a case belongs to that case, and so stays out of
+    the Results of other splits. Warnings about the ground truth's files are only in the rubric.
+    """
+    ids = {case.id for case in brief.manifest.cases}
+    warnings = []
+    for warning in encoding_warnings(submission):
+        path = PurePosixPath(warning.file or "")
+        case = next((part for part in (path.stem, *reversed(path.parts)) if part in ids), None)
+        warnings.append(warning.model_copy(update={"case": case}))
+    return warnings
 
 
 def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozenset[str]]) -> None:

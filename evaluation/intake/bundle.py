@@ -35,6 +35,8 @@ class Bundle:
         self.root = posixpath.join(
             posixpath.commonpath([posixpath.dirname(key) for key in members] or [""]), ""
         )
+        # For each entry that was read as text and is not Unicode, a sentence about the guessed encoding.
+        self.encoding_notes: dict[str, str] = {}
         self._members, self._stack = members, stack
 
     def open(self, name: str) -> io.BufferedReader:

@@ -13,7 +13,10 @@ from evaluation.intake.text import read_text
 DEEPEST = 64
 MOST_VALUES = 200_000
 _TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*+:)?|[{}]')
-_SPACE = re.compile(r"\s*")
+# Comments are skipped before, between and after values, where they cannot be part of a string.
+_SPACE = re.compile(r"(?:\s+|(?://|#)[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
+_OPENING_FENCE = re.compile(r"(?<![^\r\n])[ \t]*+(?:`{3,}+|~{3,}+)[ \t]*+[A-Za-z0-9]*+")
+_CLOSING_FENCE = re.compile(r"(?:(?<!`)`{3,}+|(?<!~)~{3,}+)[ \t]*+(?![^\r\n])")
 
 
 class _Repeated(Exception):
@@ -22,10 +25,32 @@ class _Repeated(Exception):
 
 def read_json(bundle: Bundle, name: str) -> Any:
     """One JSON value. A key that is repeated with another value is refused, not overwritten."""
-    values = json_values(read_text(bundle, name), name)
+    values = json_values(without_fence(read_text(bundle, name)), name)
     if len(values) > 1:
         raise IntakeError("json", f"{name} line {values[1][0]}: a second JSON value begins. Keep one.", name)
     return values[0][1]
+
+
+def without_fence(text: str) -> str:
+    """Return what is inside a Markdown code fence, on the same line numbers, or else the text as it is.
+
+    A chat model may write a sentence before and after the fence. A fence inside a JSON string or a quoted
+    CSV cell is data, and stays.
+    """
+    opening = _OPENING_FENCE.search(text) if "```" in text or "~~~" in text else None
+    if opening is None or starts_as_json(text, strict=False):
+        return text
+    before, inside = text[: opening.start()], text[opening.end() :]
+    if before.strip() and (before.count('"') % 2 or not starts_as_json(inside, strict=True)):
+        return text
+    end = max((closing.start() for closing in _CLOSING_FENCE.finditer(inside)), default=len(inside))
+    return "\n" * before.count("\n") + inside[:end]
+
+
+def starts_as_json(text: str, *, strict: bool) -> bool:
+    """Tell whether a list or object follows any comments. `strict` tells JSON from a title in brackets."""
+    start = re.compile(r'\{\s*["}]|\[\s*[{\]]' if strict else r"[\[{]")
+    return bool(start.match(text, _skip_space(text, 0)))
 
 
 def json_values(text: str, name: str) -> list[tuple[int, Any]]:
@@ -88,6 +113,8 @@ def _naming_faults(text: str, start: int, name: str) -> Iterator[None]:
         cure = "Write it with a JSON library, such as Python's json.dump."
         if error.pos >= len(text.rstrip()) or "Unterminated" in error.msg:
             cure = "It seems to be cut off; write it again, to the end."
+        elif text.startswith(("//", "/*", "#", "```"), error.pos):
+            cure = "Remove the comment or Markdown fence that begins there."
         fault = f"{error.msg.removesuffix(' at').removesuffix(' starting')} at column {error.colno}"
         raise IntakeError(
             "json", f"{name} line {error.lineno} is not valid JSON: {fault}. {cure}", name

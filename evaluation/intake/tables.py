@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 from evaluation import wording
 from evaluation.intake.bundle import Bundle
-from evaluation.intake.documents import json_values
+from evaluation.intake.documents import json_values, starts_as_json, without_fence
 from evaluation.intake.errors import IntakeError
+from evaluation.intake.records import Record, readings
 from evaluation.intake.text import TEXT_BYTES, decode, read_bytes
-from evaluation.intake.workbooks import Spoilt, read_sheets
+from evaluation.intake.workbooks import Sheet, Spoilt, read_sheets
 
 MOST_ROWS = 1_000_000
 _HEADER_WITHIN = 20  # Rows; a title may stand above the header.
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _BESIDE_THE_DATA = re.compile(r"(splits\.csv|manifest\.json|readme.*|licen[cs]e.*|~\$.*)")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -30,6 +32,15 @@ _STRAY_QUOTE: Cells = [Spoilt("a stray quote")]
 class Row(NamedTuple):
     place: str  # Such as "line 7".
     cells: dict[str, str]
+
+
+class _Grid(NamedTuple):
+    """A table's header, and the rows below it."""
+
+    title: str  # The sheet's, or the separator.
+    header: Cells
+    places: dict[str, int]  # The position of each wanted column.
+    rows: Iterator[tuple[str, Cells]]
 
 
 def read_table(
@@ -87,7 +98,8 @@ class DataFile:
         self.name, self._data = name, read_bytes(bundle, name)
         if self._data.startswith(b"\xd0\xcf\x11\xe0") or name.casefold().endswith(".ods"):
             raise self.fault("is in an older format, or has a password. Save it as plain xlsx or CSV")
-        self._text = None if self._data.startswith(b"PK\x03\x04") else decode(self._data, name)
+        is_workbook = self._data.startswith(b"PK\x03\x04")
+        self._text = None if is_workbook else without_fence(decode(self._data, name, bundle))
         if self._text is not None and not self._text.strip():
             raise IntakeError("empty", f"{name} is empty. Check that it was written to the end.", name)
 
@@ -112,23 +124,50 @@ class DataFile:
                 raise self.fault(f"has more than {MOST_ROWS:,} rows", "too-large")
         return rows
 
+    def headings(self, columns: Sequence[str]) -> list[str]:
+        """List the names of all columns of the table that has `columns`, or raise IntakeError."""
+        if self._values:
+            return _keys(self._json_table(columns))
+        return [heading(cell) for cell in self._find_grid(columns, (), ()).header]
+
+    def is_json_table(self, columns: Sequence[str]) -> bool:
+        """Tell whether this is JSON that holds a table with these columns, in any layout."""
+        return self._find_records(columns) is not None
+
     @cached_property
     def _values(self) -> list[tuple[int, Any]]:
-        named = self.name.casefold().endswith((".json", ".jsonl", ".ndjson"))
-        if self._text and re.match(r"\s*[\[{]" if named else r'\s*(\{\s*["}]|\[\s*[{\]])', self._text):
+        if self._text and starts_as_json(self._text, strict=not self._is_named_json):
             return json_values(self._text, self.name)
         return []
 
+    @property
+    def _is_named_json(self) -> bool:
+        return self.name.casefold().endswith(_JSON_SUFFIXES)
+
+    def _find_records(self, columns: Sequence[str]) -> list[Record] | None:
+        """Return the first reading of the JSON values that has these columns."""
+        for records in readings(self._values):
+            keys = set(_keys(records))
+            if all(not keys.isdisjoint(column.split("|")) for column in columns):
+                return records
+        return None
+
+    def _json_table(self, columns: Sequence[str]) -> list[Record]:
+        records = self._find_records(columns)
+        if records is not None:
+            return records
+        records = next(readings(self._values), [])
+        for place, value in records:
+            self._record(place, value)  # Something that is no object at all is the clearer fault.
+        found = wording.listing((key[:40] for key in _keys(records)), 10)
+        raise self.fault(f"needs objects with the keys {_named(columns)}, but has {found or 'none'}")
+
     def _records(self, columns: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
-        placed = [(f"line {line}", value) for line, value in self._values]
-        if len(placed) == 1 and (listed := _only_list(self.document)) is not None:
-            placed = [(f"item {number}", value) for number, value in enumerate(listed, 1)]
-        records = [(place, self._record(place, value)) for place, value in placed]
-        keys = list(dict.fromkeys(key for _, record in records for key in record))
-        places = self._places(keys, columns, optional)
-        if places is None:
-            raise self.fault(f"needs objects with the keys {_named(columns)}")
-        for place, record in records:
+        records = self._json_table(columns)
+        keys = _keys(records)
+        places = self._places(keys, columns, optional) or {}
+        for place, value in records:
+            record = self._record(place, value)
             texts = {name: cell_text(record.get(keys[at])) for name, at in places.items()}
             yield Row(place, _blank(optional) | texts)
 
@@ -140,33 +179,34 @@ class DataFile:
             raise self.fault(f"{place} gives one key two values, in different spellings. Keep one")
         return record
 
-    def _grid(
-        self, columns: Sequence[str], optional: Sequence[str], headless: Sequence[str]
-    ) -> Iterator[Row]:
+    def _find_grid(self, columns: Sequence[str], optional: Sequence[str], headless: Sequence[str]) -> _Grid:
+        """Find the sheet or the separator, and the header row, that give these columns."""
         candidates = self._sheets() if self._text is None else self._splittings(self._text)
-        headed = []
+        grids = []
         for title, rows in candidates.items():
             for _, (_, header) in zip(range(_HEADER_WITHIN), rows, strict=False):
                 if (places := self._places(list(map(heading, header)), columns, optional)) is not None:
-                    headed.append((title, header, places, rows))
+                    grids.append(_Grid(title, header, places, rows))
                     break
-        if not headed and headless and self._text is not None:
+        if not grids and headless and self._text is not None:
             mark = max("\t;,|", key=self._text.count)
-            headed.append(
-                (
-                    mark,
-                    headless,
-                    self._places(headless, columns, optional) or {},
-                    self._split(self._text, mark),
-                )
-            )
-        if not headed:
-            raise self.fault(f"needs a header row with the columns {_named(columns)}")
-        if self._text is None and len(headed) > 1:
+            places = self._places(headless, columns, optional) or {}
+            return _Grid(mark, headless, places, self._split(self._text, mark))
+        if not grids and self._is_named_json and self._text and re.search(r'\{\s*"', self._text):
             raise self.fault(
-                f"has such a table on the sheets {wording.listing(h[0] for h in headed)}. Keep one"
+                "has other text before its JSON. Remove everything before the first [ or {", "json"
             )
-        _, header, places, rows = max(headed, key=lambda each: len(each[2]))
+        if not grids:
+            raise self.fault(f"needs a header row with the columns {_named(columns)}")
+        if self._text is None and len(grids) > 1:
+            titles = wording.listing(grid.title for grid in grids)
+            raise self.fault(f"has such a table on the sheets {titles}. Keep one")
+        return max(grids, key=lambda grid: len(grid.places))
+
+    def _grid(
+        self, columns: Sequence[str], optional: Sequence[str], headless: Sequence[str]
+    ) -> Iterator[Row]:
+        _, header, places, rows = self._find_grid(columns, optional, headless)
         width = max(at for at, cell in enumerate(header) if cell) + 1
         for place, cells in rows:
             if cells is _STRAY_QUOTE:
@@ -188,8 +228,12 @@ class DataFile:
             return cell_text(cell)
         return ""
 
+    @cached_property
+    def _workbook(self) -> dict[str, Sheet]:
+        return read_sheets(self._data, self.name)
+
     def _sheets(self) -> Mapping[str, Iterator[tuple[str, Cells]]]:
-        sheets = read_sheets(self._data, self.name).items()
+        sheets = self._workbook.items()
         return {title: ((f"row {number}", cells) for number, cells in rows) for title, rows in sheets}
 
     def _splittings(self, text: str) -> Mapping[str, Iterator[tuple[str, Cells]]]:
@@ -227,13 +271,10 @@ class DataFile:
         return {column: names.index(name) for column, name in found.items()}
 
 
-def _only_list(document: Any) -> list[Any] | None:
-    """A list, or the list of objects that one key wraps."""
-    inner = list(document.values()) if isinstance(document, dict) else [document]
-    lists = [
-        each for each in inner if isinstance(each, list) and all(isinstance(item, dict) for item in each[:1])
-    ]
-    return document if isinstance(document, list) else lists[0] if len(lists) == 1 and lists[0] else None
+def _keys(records: Iterable[Record]) -> list[str]:
+    """List the keys of all objects, as they are compared, in their first order."""
+    keys = dict.fromkeys(key for _, value in records if isinstance(value, dict) for key in value)
+    return list(dict.fromkeys(map(heading, keys)))
 
 
 def _named(columns: Iterable[str]) -> str:

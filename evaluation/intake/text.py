@@ -1,23 +1,28 @@
-"""Reads text as editors and spreadsheets save them."""
+"""Decode text files, and note those whose encoding had to be guessed."""
 
-import codecs
+import re
+
+import chardet
 
 from evaluation import wording
 from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError
 
 TEXT_BYTES = 32 * 10**6
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_UNICODE = (
+    *("ascii", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+# The list is short on purpose. With Cyrillic, Japanese, Korean and Big5 in it, chardet misread a quarter of
+# the Windows-1252 tables that we tried, since a few accents are little evidence.
+_LEGACY = {"cp1252": "Windows-1252 (Western European)", "gb18030": "GBK (Simplified Chinese)"}
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
+_QUOTED_CHARACTERS = 60  # On each side of the first character that is not ASCII.
 
 
 def read_text(bundle: Bundle, name: str) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32, else Windows-1252."""
-    return decode(read_bytes(bundle, name), name)
+    """Decode an entry that is in UTF-8, UTF-16, UTF-32, Windows-1252 or GBK."""
+    return decode(read_bytes(bundle, name), name, bundle)
 
 
 def read_bytes(bundle: Bundle, name: str) -> bytes:
@@ -33,21 +38,34 @@ def read_whole(bundle: Bundle, name: str, most_bytes: int, what: str) -> bytes:
     return data
 
 
-def decode(data: bytes, name: str) -> str:
-    for encoding in _encodings(data):
-        try:
-            text = data.decode(encoding).lstrip("\ufeff")
-        except UnicodeError:
-            continue
-        if "\0" not in text:
-            return text
-    raise IntakeError("not-text", f"{name} is not a text file. Save it as UTF-8.", name)
+def decode(data: bytes, name: str, bundle: Bundle | None = None) -> str:
+    """Turn a file's bytes into text. If it is not Unicode, add a note to `bundle.encoding_notes`."""
+    detected = chardet.detect(
+        data,
+        max_bytes=TEXT_BYTES,
+        include_encodings=[*_UNICODE, *_LEGACY],
+        no_match_encoding=None,
+        compat_names=False,
+    )
+    encoding = detected["encoding"] or "utf-8"  # It names none for ASCII with control characters.
+    not_text = IntakeError("not-text", f"{name} is not text in a known encoding. Save it as UTF-8.", name)
+    try:
+        text = data.decode(encoding).lstrip("\ufeff")
+    except UnicodeError:
+        raise not_text from None
+    if "\0" in text:
+        raise not_text
+    if bundle is not None and encoding in _LEGACY and (found := _NOT_ASCII.search(text)):
+        bundle.encoding_notes[name] = (
+            f"{name} is not Unicode, and was read as {_LEGACY[encoding]}. "
+            f"{_quote_line(text, found.start())} If that is not what you wrote, save the file as UTF-8."
+        )
+    return text
 
 
-def _encodings(data: bytes) -> list[str]:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return [encoding]
-    if b"\0" in data[:2]:
-        return ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    return ["utf-8", "cp1252"]
+def _quote_line(text: str, position: int) -> str:
+    """Quote the line around `position`, shortened if it is long."""
+    number = len(re.findall(r"\r\n?|\n", text[:position])) + 1
+    before = re.split(r"[\r\n]", text[max(0, position - _QUOTED_CHARACTERS) : position])[-1]
+    after = re.split(r"[\r\n]", text[position : position + _QUOTED_CHARACTERS])[0]
+    return f"Line {number:,} then reads “{(before + after).strip()}”."

@@ -40,7 +40,7 @@ _THUMBNAIL, _TO_RATE = 160, 640
 
 class Prompts(ImageVerifier[PromptSettings]):
     title = "Prompt generation"
-    version = 1
+    version = 2
     settings_model = PromptSettings
     rated = True
     submission_format = (

@@ -72,6 +72,15 @@ GOOD = {
     "list.json": json.dumps(RECORDS, indent=1).encode("utf-16"),
     "wrapped.json": json.dumps({"model": "ours", "results": RECORDS}),
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(json.dumps(each).replace('"id"', '"ID"') for each in RECORDS),
+    "fenced.json": f"```json\n{json.dumps(RECORDS)}\n```\n",
+    "chat.txt": f'Here is "run 3":\r\n\r\n~~~\r\n{json.dumps(RECORDS)}\r\n~~~\r\nAnything else?',
+    "fenced on one line.json": f"```{json.dumps(RECORDS)}```",
+    "fenced.csv": f"```csv\n{CSV}```",
+    "comments.jsonl": "# Run 3\n/* of\nours */" + "\n// Next\n".join(map(json.dumps, RECORDS)),
+    "columns.json": json.dumps({key: {n: each[key] for n, each in enumerate(RECORDS)} for key in TABLE[0]}),
+    "column lists.json": json.dumps({key: [each[key] for each in RECORDS] for key in TABLE[0]}),
+    "index.json": json.dumps(dict(enumerate(RECORDS))),
+    "split.json": json.dumps({"columns": TABLE[0], "index": [0, 1, 2], "data": ROWS}),
     "lines.csv": "\n".join(map(json.dumps, RECORDS)),
     "table.json": CSV,
     "book.xlsx": workbook(
@@ -89,6 +98,11 @@ GOOD = {
 @pytest.mark.parametrize("name", GOOD)
 def test_file_as_people_save_it_gives_the_clean_rows(read, name):
     assert read(name, GOOD[name]) == ROWS
+
+
+def test_fence_inside_a_cell_is_data(read):
+    rows = [["q1", 'See:\n```json\n{"answer": "B"}\n```']]
+    assert read("a.csv", delimited([TABLE[0], *rows])) == rows
 
 
 def test_numbers_are_what_their_author_saw(read):
@@ -117,6 +131,10 @@ BAD = [
     ("a.json", '[{"id": 1, "ID": 2, "answer": 1}]', "item 1 gives one key two values"),
     ("a.json", "[\n{'id': 1}]", "line 2 is not valid JSON"),
     ("a.json", '[{"id": 1, "answer": "B', "cut off"),
+    ("a.json", 'Sure:\n```json\n[{"id": 1,\n// Unsure\n"answer": 1}]\n```', "line 4 is not valid JSON"),
+    ("a.json", '[{"id": 1, // Unsure\n"answer": 1}]', "Remove the comment"),
+    ("a.json", '```\n[{"id": 1}]\n```\n```\n[{"id": 2}]\n```', "Markdown fence that begins there"),
+    ("a.json", 'Here it is:\n[{"id": 1, "answer": 1}]', "other text before its JSON"),
     ("a.jsonl", '{"id": 1, "answer": 1}\n\n7\n', "line 3 is not an object"),
     ("a.json", '[{"name": 1}]', "needs objects with the keys"),
     ("a.json", "[" * 65 + "]" * 65, "nested more than 64"),
