@@ -42,6 +42,12 @@ def _warnings(run: ReportFile, manifest: Manifest, settings: ReportSettings) -> 
     if strangers := [name[:80] for scan, name in run.scans.items() if scan not in units]:
         message = f"Ignored, since this phase has no such scan: {wording.listing(strangers)}."
         yield Problem.warning("unknown-case", message, file=run.name)
+    if run.cleaned:
+        message = (
+            "A model's thinking and special tokens are not scored. They were removed from "
+            f"{wording.listing((name[:120] for name in run.cleaned), 10)}."
+        )
+        yield Problem.warning("thinking-removed", message, file=run.name)
     if others := sorted(
         {region[:80] for (_, region, _), text in run.texts.items() if text and region not in regions}
     ):

@@ -1,9 +1,9 @@
 """BLEU and ROUGE-L of one pair of reports, from 0 to 1."""
 
-import re
-
 from rapidfuzz.distance import LCSseq
 from sacrebleu.metrics.bleu import BLEU
+
+from evaluation.reports.words import splitter_for
 
 
 def bleu(reference: str, candidate: str) -> float:
@@ -13,10 +13,10 @@ def bleu(reference: str, candidate: str) -> float:
 
 
 def rouge_l(reference: str, candidate: str) -> float:
-    """The F1 of the longest common subsequence of words, unstemmed, as `rouge-score` splits them."""
+    """Return the F1 of the longest common subsequence of words, unstemmed."""
+    split = splitter_for(reference)
     numbers: dict[str, int] = {}
     ours, theirs = (
-        [numbers.setdefault(word, len(numbers)) for word in re.findall("[a-z0-9]+", text.lower())]
-        for text in (reference, candidate)
+        [numbers.setdefault(word, len(numbers)) for word in split(text)] for text in (reference, candidate)
     )
     return 2 * LCSseq.similarity(ours, theirs) / (len(ours) + len(theirs)) if ours and theirs else 0.0

@@ -6,17 +6,21 @@ from typing import Any
 
 from evaluation import scans, wording
 from evaluation.intake.tables import DataFile, cell_text, heading
+from evaluation.model_output import final_text
 
 FINDINGS, IMPRESSIONS = SECTIONS = ("findings", "impressions")
 _SECTION_OF = {name: section for section in SECTIONS for name in (section, section.removesuffix("s"))}
+_COLUMNS = ("case|scan|image|id", "region", "section", "text")
 
 
 @dataclass
 class ReportFile:
     name: str
+    is_submission: bool
     list_name: str | None = None
     scans: dict[str, str] = field(default_factory=dict)  # Each as it is spelt, by its name in lower case.
     texts: dict[tuple[str, str, str], str] = field(default_factory=dict)  # By that name, region and section.
+    cleaned: list[str] = field(default_factory=list)  # The reports that had thinking or special tokens.
 
     def text(self, scan: str, region: str, section: str) -> str:
         return self.texts.get((scan.casefold(), region, section), "")
@@ -26,11 +30,11 @@ class ReportFile:
 
 
 def read_reports(file: DataFile, list_name: str | None, *, truth: bool) -> ReportFile:
-    read, document = ReportFile(file.name), file.document
+    read, document = ReportFile(file.name, is_submission=not truth), file.document
     if found := scans.entries(file, list_name, exact=truth):
         read.list_name = found[0]
         reports = found[1]
-    elif isinstance(document, dict) and any(isinstance(each, dict) for each in document.values()):
+    elif _is_by_scan(document) and not file.is_json_table(_COLUMNS):
         reports = [
             (scans.scan_id(name), scans.keyed(file, each, f"the report of {name[:80]}"))
             for name, each in document.items()
@@ -43,6 +47,10 @@ def read_reports(file: DataFile, list_name: str | None, *, truth: bool) -> Repor
         for region, section, text in _parts(file, scan, labels):
             _add(file, read, (scan, region, section), text, "")
     return read
+
+
+def _is_by_scan(document: Any) -> bool:
+    return isinstance(document, dict) and any(isinstance(each, dict) for each in document.values())
 
 
 def _parts(file: DataFile, scan: str, labels: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
@@ -64,7 +72,7 @@ def _parts(file: DataFile, scan: str, labels: dict[str, Any]) -> Iterator[tuple[
 
 
 def _read_rows(file: DataFile, read: ReportFile) -> None:
-    for place, row in file.rows(["case|scan|image|id", "region", "section", "text"]):
+    for place, row in file.rows(_COLUMNS):
         scan, section = scans.scan_id(row["case"]), _SECTION_OF.get(heading(row["section"]))
         if not (scan and row["region"] and section):
             raise file.fault(f"{place} needs a case, a region, and the section findings or impressions")
@@ -74,6 +82,9 @@ def _read_rows(file: DataFile, read: ReportFile) -> None:
 
 def _add(file: DataFile, read: ReportFile, key: tuple[str, str, str], text: str, place: str) -> None:
     scan, region, section = key
+    if read.is_submission and (report := final_text(text)).split() != text.split():
+        read.cleaned.append(f"{scan}-{region} ({section})")
+        text = report
     text, earlier = " ".join(text.split()), read.text(*key)
     if earlier and text and earlier != text:
         raise file.fault(

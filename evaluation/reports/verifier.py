@@ -38,7 +38,7 @@ _KEPT = 5_000  # Characters of a report that a Result keeps.
 
 class Reports(Verifier[ReportSettings]):
     title = "Report generation"
-    version = 1
+    version = 2
     settings_model = ReportSettings
     checks_while_scoring = True
     submission_format = (

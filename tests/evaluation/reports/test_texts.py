@@ -129,14 +129,84 @@ def test_overlap_of_real_pairs():
         assert_as_the_reference_packages(row["reference"], row["candidate"])
 
 
-WORDS = st.lists(
-    st.sampled_from(["No", "no", "cyst.", "3.5", "mm", "T12-L1", "é", "İ", "_"]) | st.text(max_size=3)
-).map(" ".join)
+def texts(*more):
+    words = [
+        "No",
+        "no",
+        "cyst.",
+        "3.5",
+        "mm",
+        "T12-L1",
+        "é",
+        "İ",
+        "_",
+        "37°C",
+        "5µm",
+        "5 \u03bcm",
+        "2×3",
+        "β",
+    ]
+    return st.lists(st.one_of(st.sampled_from(words), *more)).map(" ".join)
 
 
-@given(WORDS, WORDS)
-def test_overlap_of_any_pair(reference, candidate):
+LATIN = st.text(st.characters(max_codepoint=0x24F) | st.characters(categories=["P", "Sm", "Z"]), max_size=3)
+
+
+@given(texts(LATIN), texts(st.text(max_size=3)))
+def test_overlap_of_any_text_with_a_reference_in_latin_script(reference, candidate):
     assert_as_the_reference_packages(reference, candidate)
+
+
+def test_stray_character_of_another_script_changes_no_english_score():
+    assert_as_the_reference_packages(
+        "The liver 肝 is normal in size, with a \u0441yst.", "The liver has a cyst."
+    )
+
+
+@pytest.mark.parametrize(
+    ("reference", "candidate", "f1"),
+    [
+        ("肝脏大小正常。", "肝脏增大", 2 * 3 / (6 + 4)),  # By character.
+        ("囊肿12mm", "囊肿 \uff11\uff12MM", 1),
+        ("肝脏正常, 12 mm", "脾大, 12 mm", 2 * 2 / (6 + 4)),
+        ("Печень не увеличена.", "печень увеличена", 2 * 2 / (3 + 2)),
+        ("Το ήπαρ είναι φυσιολογικό", "ήπαρ φυσιολογικό", 2 * 2 / (4 + 2)),  # noqa: RUF001
+        ("यकृत सामान्य है", "यकृत बड़ा है", 2 * 2 / (3 + 3)),
+        ("간은 정상입니다", "비장은 정상입니다", 2 * 1 / (2 + 2)),
+        ("のう胞あり", "のう胞なし", 2 * 3 / (5 + 5)),
+    ],
+)
+def test_rouge_l_of_other_scripts(reference, candidate, f1):
+    assert (overlap.rouge_l(reference, reference), overlap.rouge_l(reference, candidate)) == (1, f1)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        "<think>Spleen first.</think>liver cyst<|im_end|>",
+        "## Thinking\nSpleen first.\n## Final Response\nliver cyst",
+        ["<unused94>thought", "Spleen first.<unused95>liver</s>", "cyst</s>"],
+        "<answer>liver cyst</answer>",
+    ],
+)
+def test_thinking_and_special_tokens_are_not_scored_or_flagged(run, sent):
+    result = run({"s0": {"findings": {"abdomen": sent}}}, as_reports(["liver cyst"]), judge="none")
+    assert result.metrics == pytest.approx({"rouge_l": 1, "bleu": 1})
+    assert ([problem.code for problem in result.problems], result.flags) == (["thinking-removed"], [])
+
+
+def test_report_that_is_cut_off_while_thinking_is_empty(run):
+    result = run(
+        as_reports(["<think>liver cyst", "liver"]), as_reports(["liver cyst", "liver"]), judge="none"
+    )
+    assert [case.metrics["rouge_l"] for case in result.cases] == [0, 1]
+    assert [problem.code for problem in result.problems] == ["thinking-removed", "empty-report"]
+
+
+def test_table_that_pandas_wrote_as_json_is_read(run):
+    row = {"case": "s0", "region": "abdomen", "section": "findings", "text": "liver mass"}
+    for sent in ({key: {"0": value} for key, value in row.items()}, {"0": row}):
+        assert run(sent, as_reports(["liver cyst"]), judge="none").metrics["rouge_l"] == 0.5
 
 
 def test_flags_name_stock_sentences_and_words_for_the_judge_and_change_no_score(run):

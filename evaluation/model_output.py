@@ -1,0 +1,129 @@
+"""Separate what a language model said from its thinking and from its tokenizer's special tokens.
+
+Choices, open answers and reports are all cleaned here, in one pass over the text.
+"""
+
+import re
+from collections.abc import Iterator
+
+_THOUGHT = r"(?:[a-z]{1,10}:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|scratchpad|reflection)"
+_ANSWER = r"(?:answer|final[_ ]answer|final|solution|conclusion)"
+_LINE_START = r"(?<![^\n])[ \t]{0,8}"
+_ROLE_START = r"<\|im_start\|>|<start_of_turn>|<\|turn>|<\|start\|>|<\|start_header_id\|>|<\|start_of_role\|>"
+
+# The first kind that matches wins. No pattern has an unbounded repeat, so matching takes linear time.
+_MARKS = {
+    "thinking_start": [
+        rf"<{_THOUGHT}>|\[think\]|◁think▷",  # DeepSeek, Qwen and most others; Mistral; Kimi
+        r"<unused94>|<\|channel>",  # MedGemma; Gemma
+        r"<\|channel\|>(?:analysis|commentary)",  # gpt-oss
+        r"<\|(?:start_thinking|begin_of_thought|think)\|>",
+        rf"{_LINE_START}#{{1,4}} ?thinking {{0,4}}\n",  # HuatuoGPT-o1
+        r"here is my thought process:",  # Granite
+    ],
+    "thinking_end": [
+        rf"</{_THOUGHT}>|\[/think\]|◁/think▷",
+        r"<unused95>|<channel\|>",
+        r"<\|channel\|>final|assistantfinal",  # gpt-oss, with and without its special tokens
+        r"<\|(?:end_thinking|end_of_thought|/think)\|>|\[begin final response\]",
+    ],
+    # Ordinary text can have these too, so they count only after the thinking has started.
+    "response_heading": [rf"{_LINE_START}#{{1,4}} ?final (?:response|answer):?", r"here is my response:"],
+    "user_turn": [
+        rf"(?:{_ROLE_START})(?:user|system)|<[|\uff5c](?:user|system|user_token)[|\uff5c]>|\[inst\]",
+        r"(?-i:\Asystem\n|(?<![^\n])(?:user\n|USER:))",  # As they are decoded without special tokens.
+    ],
+    "model_turn": [
+        rf"(?:{_ROLE_START})(?:assistant|model)|<[|\uff5c](?:assistant|chatbot_token)[|\uff5c]>|\[/inst\]",
+    ],
+    "role_line": [r"(?<![^\n])(?:assistant|model)\n|\bassistant:"],
+    "answer_start": [rf"<{_ANSWER}>|<\|begin_of_(?:box|solution)\|>"],
+    "answer_end": [rf"</{_ANSWER}>|<\|end_of_(?:box|solution)\|>"],
+    "end": [
+        r"</s>|<eos>|<end_of_(?:turn|utterance)>|<turn\|>|\[\|endofturn\|\]|<[a-z]{1,10}:eos>|\[eos\]",
+        r"<\|(?:im_end|end|eot|eot_id|eom_id|eos|return|endoftext|end_of_text|end_of_turn(?:_token)?)\|>",
+        r"<[|\uff5c]end[▁_]of[▁_]sentence[|\uff5c]>|\[end final response\]",
+    ],
+    "other": [
+        r"<[|\uff5c][\w▁/]{1,40}[|\uff5c]>|<(?:s|bos|pad|unk|sep|/?response|/?output|unused\d{1,4})>",
+        r"\[(?:pad|cls|sep|bos|unk)\]",
+    ],
+}
+_MARK = re.compile(
+    # The look-ahead lets most positions fail at once.
+    r"(?:(?=[<\[◁ah])|(?<![^\n]))(?:"
+    + "|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _MARKS.items())
+    + ")",
+    re.IGNORECASE,
+)
+_TAGGED = re.compile(r"<answer>([^<]*+(?:<(?!/?answer>)[^<]*+)*+)")
+_TAGS = {"answer_start": "<answer>", "answer_end": "</answer>"}
+
+
+def final_answer(output: str) -> str:
+    """Return the model's answer: what it wrote, outside its thinking, up to its first end token.
+
+    Tags around the answer all become `<answer>` and `</answer>`, for `tagged_answer` to find.
+    """
+    return next((part for part in _parts(output) if _without_tags(part)), "")
+
+
+def tagged_answer(answer: str) -> str:
+    """Return what is in the last answer tags of a `final_answer`, or all of it if it has none."""
+    tagged = [text.strip() for text in _TAGGED.findall(answer) if text.strip()]
+    return tagged[-1] if tagged else _without_tags(answer)
+
+
+def final_text(output: str) -> str:
+    """Return all that the model wrote outside its thinking. Some models end every sentence with a token."""
+    return "\n".join(filter(None, map(_without_tags, _parts(output))))
+
+
+def _without_tags(text: str) -> str:
+    return text.replace("<answer>", " ").replace("</answer>", " ").strip()
+
+
+def _parts(output: str) -> list[str]:
+    """Split the model's first turn at its end tokens, and leave out its thinking and any echoed prompt."""
+    output = output.replace("\r\n", "\n")
+    parts: list[list[str]] = [[]]
+    state, has_spoken, has_prompt = "speaking", False, False
+    for text, kind, mark in _pieces(output):
+        if state == "speaking":
+            parts[-1].append(text)
+            has_spoken = has_spoken or bool(text.strip())
+
+        if state == "prompt":
+            if kind in ("model_turn", "role_line"):
+                state = "speaking"
+        elif state == "thinking":
+            # Thinking that is never closed was cut off, and is no answer.
+            if kind in ("thinking_end", "response_heading"):
+                state = "speaking"
+        elif kind == "thinking_start":
+            parts[-1].append("\n")
+            state = "thinking"
+        elif kind == "thinking_end":
+            parts, has_spoken = [[]], False  # The prompt opened the thinking, so all so far was thinking.
+        elif kind == "user_turn" and has_spoken:
+            if has_prompt:
+                return []  # The first answer may be an example in the prompt, or the last one a run-on.
+            break  # The model goes on to play the user.
+        elif kind == "user_turn":
+            state, has_prompt = "prompt", True
+        elif kind == "end":
+            parts.append([])
+        elif kind == "response_heading" or (kind == "role_line" and has_spoken):
+            parts[-1].append(mark)
+        else:
+            parts[-1].append(_TAGS.get(kind, " "))
+    return ["".join(part).strip() for part in parts]
+
+
+def _pieces(output: str) -> Iterator[tuple[str, str, str]]:
+    """Yield each stretch of text with the kind and the text of the mark that follows it."""
+    position = 0
+    for mark in _MARK.finditer(output):
+        yield output[position : mark.start()], mark.lastgroup or "", mark[0]
+        position = mark.end()
+    yield output[position:], "end", ""
