@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evaluation import wording
 from evaluation.contract import Manifest, Problem
 from evaluation.vqa.choices import read_choice
 from evaluation.vqa.normalizing import as_set, normal
+from evaluation.vqa.open_answers import read_open_answer
 from evaluation.vqa.questions import Question, Questions
+from evaluation.vqa.shuffles import holds_scores, kit_letters
 
 _SAY_WHICH = "Give each question's text and options, or send a table with the sample's ids"
 
@@ -16,13 +18,17 @@ _SAY_WHICH = "Give each question's text and options, or send a table with the sa
 @dataclass(frozen=True)
 class Answer:
     given: str
-    read: str | None  # A letter, or an open answer as given. None if it is empty or unreadable.
+    read: str | None  # The kit's letter, or an open answer's text. None if it is empty or unreadable.
 
     @classmethod
-    def to(cls, question: Question, given: str) -> "Answer":
-        if question.options:
+    def to(cls, question: Question, given: str, letters: dict[str, str] | None = None) -> "Answer":
+        """Read an answer. If the sender shuffled the options, `letters` has the kit's for each of theirs."""
+        if not question.options:
+            return cls(given, read_open_answer(given))
+        if letters is None:
             return cls(given, read_choice(given, question.options))
-        return cls(given, given if as_set(given) else None)
+        chosen = read_choice(given, {own: question.options[kits] for own, kits in letters.items()})
+        return cls(given, chosen and letters[chosen])
 
     def agrees_with(self, other: "Answer") -> bool:
         return as_set(self.read or "") == as_set(other.read or "")
@@ -31,7 +37,8 @@ class Answer:
 class Matching:
     def __init__(self, sent: Questions, manifest: Manifest, file: str) -> None:
         self.answers: dict[str, Answer] = {}
-        self.problems: list[Problem] = []
+        self.problems: list[Problem] = list(sent.warnings)
+        self._shuffles: dict[str, dict[str, str]] = {}  # The kit's letters, by the place of a shuffled row.
         self._file, self._strangers, self._faulted = file, list[str](), set[str]()
         self._scored = {case.id for case in manifest.cases}
         known = [Question.of(case) for case in (*manifest.cases, *manifest.excluded)]
@@ -46,7 +53,7 @@ class Matching:
             *(p for entry in sent.by_scan if entry for p in self._in_scan(entry)),
         ):
             if asked.id in self._scored and asked.id not in self._faulted:
-                answer = Answer.to(asked, given.answer)
+                answer = Answer.to(asked, given.answer, self._shuffles.get(given.place))
                 if not self.answers.setdefault(asked.id, answer).agrees_with(answer):
                     self._error(
                         "two-answers",
@@ -54,18 +61,42 @@ class Matching:
                         f"answers {asked.id} in two ways: {places[asked.id]}, {given.place}. Keep one",
                     )
                 places.setdefault(asked.id, given.place)
+        if sent.ids_are_row_labels and self._are_row_numbers(sent.flat):
+            message = (
+                f"{file} has no column id, and its index only counts the rows from 0. Add a column id with "
+                "the sample's ids."
+            )
+            self.problems.append(Problem.error("no-ids", message, file=file))
+        if self._shuffles:
+            message = (
+                f"{file} has the options in another order than the starter kit, at "
+                f"{wording.listing(self._shuffles, 5)}. Letters there are read by the file's own order."
+            )
+            self.problems.append(Problem.warning("shuffled-options", message, file=file))
         if self._strangers:
             message = f"Ignored, since this phase has no such question: {wording.listing(self._strangers)}."
             self.problems.append(Problem.warning("unknown-question", message, file=file))
 
+    def _are_row_numbers(self, sent: Sequence[Question]) -> bool:
+        """Recognize pandas' default index, which would shift every answer if the ids count from 1."""
+        return "0" not in self._by_id and {each.id for each in sent} == set(map(str, range(len(sent) or 1)))
+
     def _by_ids(self, sent: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
+        """Pair a table's rows with their questions, and note where the options are shuffled."""
+        has_scores = holds_scores(sent, self._by_id.values())
         for given in sent:
             if (asked := self._by_id.get(given.id.casefold())) is None:
                 self._strangers.append(given.id[:80] or f"{given.place}, which has no id")
-            elif _fits(given, asked):
-                yield asked, given
-            else:
+            elif not _fits(replace(given, options={}) if given.options else given, asked):
                 self._differs(asked, given)
+            elif has_scores or not (given.options and asked.options):
+                yield asked, given
+            elif (letters := kit_letters(given.options, asked.options)) is None:
+                self._differs(asked, given)
+            else:
+                if any(own != kits for own, kits in letters.items()):
+                    self._shuffles[given.place] = letters
+                yield asked, given
 
     def _in_scan(self, entry: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
         """By position if every text is in its place, and else by text."""

@@ -41,6 +41,21 @@ def tokens(text: str) -> list[str]:
     return [_number(token) if token[-1].isdigit() else token for token in found]
 
 
+def plain_symbols(text: str) -> str:
+    """Spell `≤`, `×` and their like in ASCII, as `tokens` does."""
+    return text.translate(_SAME)
+
+
+def located_tokens(text: str) -> list[tuple[str, int, int]]:
+    """Return each token of a folded text with its start and end. Number words are converted one by one."""
+    located = []
+    for found in _TOKEN.finditer(text):
+        token = found[0].casefold()
+        token = _number(token) if token[-1].isdigit() else str(_WORDS.get(token, token))
+        located.append((token, *found.span()))
+    return located
+
+
 @lru_cache(maxsize=1 << 16)
 def _short(text: str) -> str:
     return _joined(text)

@@ -6,9 +6,10 @@ import string
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from evaluation import scans
-from evaluation.contract import Case
+from evaluation import scans, wording
+from evaluation.contract import Case, Problem
 from evaluation.intake.tables import DataFile, cell_text, heading
+from evaluation.vqa import columns
 from evaluation.vqa.normalizing import folded
 
 _MISSPELT = {"anaotomical_identification": "anatomical_identification"}  # In AMOS-MM itself.
@@ -16,6 +17,8 @@ _LETTERS = string.ascii_uppercase
 _COLUMN_LETTERS = "abcdefghij"
 _OPTION_COLUMNS = [f"{letter}|option_{letter}" for letter in _COLUMN_LETTERS]
 _ID = "id|question_id|qid"
+_SUBMISSION_ID = f"{_ID}|questionid|index"  # VLMEvalKit and pandas call it `index`.
+_SUBMISSION_COLUMNS = [_SUBMISSION_ID, columns.ANY_ANSWER]
 
 
 @dataclass(frozen=True)
@@ -55,16 +58,20 @@ class Questions:
     flat: list[Question] = field(default_factory=list)
     by_scan: list[list[Question]] = field(default_factory=list)
     list_name: str | None = None
+    ids_are_row_labels: bool = False  # They come from a column `index`, which may only count the rows.
+    warnings: list[Problem] = field(default_factory=list)
 
     def all(self) -> list[Question]:
         return [*self.flat, *(question for entry in self.by_scan for question in entry)]
 
 
 def read_questions(file: DataFile, list_name: str | None, *, truth: bool) -> Questions:
+    """Read the data set's layout, an object of answers by id, or a table."""
     if found := scans.entries(file, list_name, exact=truth):
-        return Questions(by_scan=_by_scan(file, found[1], truth), list_name=found[0])
+        return _by_scan(file, found[1], found[0], truth)
     document = file.document
-    if isinstance(document, dict) and _is_mapping(document):
+    required = [_ID, "answer"] if truth else _SUBMISSION_COLUMNS
+    if isinstance(document, dict) and _is_mapping(document) and not file.is_json_table(required):
         pairs = document.items()
         return Questions(
             [
@@ -72,7 +79,7 @@ def read_questions(file: DataFile, list_name: str | None, *, truth: bool) -> Que
                 for id_, each in pairs
             ]
         )
-    return Questions(_flat(file, truth))
+    return Questions(_ground_truth_table(file)) if truth else _submission_table(file)
 
 
 def _is_mapping(document: dict[str, Any]) -> bool:
@@ -83,14 +90,17 @@ def _is_mapping(document: dict[str, Any]) -> bool:
     )
 
 
-def _by_scan(file: DataFile, entries: list[tuple[str, dict[str, Any]]], truth: bool) -> list[list[Question]]:
+def _by_scan(
+    file: DataFile, entries: list[tuple[str, dict[str, Any]]], list_name: str | None, truth: bool
+) -> Questions:
     listed = []
     for scan, labels in entries:
         if not isinstance(items := labels.get("qa") or [], list):
             raise file.fault(f"has no list under qa for {scan}", "layout")
         listed.append((scan, [scans.keyed(file, item, f"a question of {scan}") for item in items]))
-    predicted = not truth and any("prediction" in item for _, items in listed for item in items)
-    return [
+    keys = [] if truth else [*dict.fromkeys(key for _, items in listed for item in items for key in item)]
+    answer_key, warnings = columns.choose_answer_column(file, keys)
+    by_scan = [
         [
             Question(
                 id=f"{scan}-q{number}",
@@ -98,7 +108,7 @@ def _by_scan(file: DataFile, entries: list[tuple[str, dict[str, Any]]], truth: b
                 text=cell_text(item.get("question")),
                 options=_options(file, item.get("options"), f"{scan}, question {number}"),
                 scope=_scope(item.get("type")),
-                answer=cell_text(item.get("prediction" if predicted else "answer")),
+                answer=cell_text(item.get(answer_key)),
                 reasoning=cell_text(item.get("reasoning")),
                 place=f"question {number} of {scan}",
             )
@@ -106,15 +116,40 @@ def _by_scan(file: DataFile, entries: list[tuple[str, dict[str, Any]]], truth: b
         ]
         for scan, items in listed
     ]
+    return Questions(by_scan=by_scan, list_name=list_name, warnings=warnings)
 
 
-def _flat(file: DataFile, truth: bool) -> list[Question]:
-    if not truth:
-        rows = file.rows([_ID, "prediction|answer"], ["question"])
-        return [
-            Question(row["id"], text=row["question"], answer=row["prediction"], place=place)
-            for place, row in rows
-        ]
+def _submission_table(file: DataFile) -> Questions:
+    names = file.headings(_SUBMISSION_COLUMNS)
+    answer_column, warnings = columns.choose_answer_column(file, names)
+    optional = [each for each in ("options|choices", *_OPTION_COLUMNS) if set(each.split("|")) & set(names)]
+    rows = file.rows([_SUBMISSION_ID, answer_column], ["question", *optional])
+    questions, unchecked = [], []
+    for place, row in rows:
+        options: dict[str, str] | None
+        options = {letter.upper(): row[letter] for letter in _COLUMN_LETTERS if row.get(letter)}
+        if row.get("options"):
+            options = columns.options_in_cell(row["options"])
+            if options is None:
+                unchecked.append(place)
+        questions.append(
+            Question(
+                row["id"], text=row["question"], options=options or {}, answer=row[answer_column], place=place
+            )
+        )
+    if unchecked:
+        message = (
+            f"{file.name} has options that cannot be read, at {wording.listing(unchecked, 5)}. They are not "
+            "checked, so make sure that your letters are the starter kit's."
+        )
+        warnings.append(Problem.warning("unchecked-options", message, file=file.name))
+    if answer_column == "answer":
+        warnings += columns.warn_of_other_choices(file, names, _SUBMISSION_ID)
+    by_index = set(names).isdisjoint(_SUBMISSION_ID.split("|")[:-1])
+    return Questions(questions, ids_are_row_labels=by_index, warnings=warnings)
+
+
+def _ground_truth_table(file: DataFile) -> list[Question]:
     more = ["question", "scope|type", "scan|case|image", "reasoning", "options", *_OPTION_COLUMNS]
     found = []
     for place, row in file.rows([_ID, "answer"], more):

@@ -26,11 +26,14 @@ from evaluation.contract import (
     Verifier,
 )
 from evaluation.intake import Bundle, IntakeError, find_data
+from evaluation.vqa.choices import read_choice
 from evaluation.vqa.matching import Answer, Matching
 from evaluation.vqa.normalizing import as_set, same_answer
 from evaluation.vqa.questions import Question, read_questions
 
 _KEPT = 300  # Characters of an answer that a Result keeps.
+# With fewer questions, the best constant answer's share says too much: at 1, all have the same answer.
+MIN_QUESTIONS_FOR_BASELINE = 20
 
 
 @contextmanager
@@ -51,7 +54,7 @@ class VqaSettings(scans.ScanSettings):
 
 class Vqa(Verifier[VqaSettings]):
     title = "Visual question answering"
-    version = 1
+    version = 2
     settings_model = VqaSettings
     checks_while_scoring = True
     submission_format = (
@@ -177,19 +180,32 @@ def _read_run(
                 Problem.error("missing-answers", f"{fault} The sample has every id.", file=file.name)
             )
     if unread := [f"{id_} (“{answer.given[:40]}”)" for id_, answer in answers.items() if answer.read is None]:
-        fault = f"{wording.count(len(unread), 'answer')} cannot be read, or are empty, and count as wrong"
+        verbs = "is empty, and counts" if len(unread) == 1 else "are empty, and count"
+        fault = f"{wording.count(len(unread), 'answer')} cannot be read, or {verbs} as wrong"
         message = f"{fault}: {wording.listing(unread, 10)}. For a choice, give just its letter."
         problems.append(Problem.warning("unreadable-answers", message, file=file.name))
     return answers, problems
 
 
 def _right(question: Question) -> str | None:
-    return Answer.to(question, question.answer).read
+    """Return the ground truth's letter, or its open answer exactly as the organizers wrote it."""
+    if question.options:
+        return read_choice(question.answer, question.options)
+    return question.answer if as_set(question.answer) else None
+
+
+def _is_correct(question: Question, answer: Answer | None, right: str) -> bool:
+    if answer is None or answer.read is None:
+        return False
+    if question.options:
+        return answer.read == right
+    # The ground truth may itself have words that are dropped from a model's answer, such as "Answer:".
+    return same_answer(answer.read, right) or same_answer(answer.given, right)
 
 
 def _mark(question: Question, answer: Answer | None) -> CaseResult:
     right, read = _right(question) or "", answer.read if answer else None
-    correct = read is not None and (read == right if question.options else same_answer(read, right))
+    correct = _is_correct(question, answer, right)
     status = "missing" if answer is None else "unreadable" if read is None else "read"
     return CaseResult(
         id=question.id,
@@ -206,14 +222,15 @@ def _mark(question: Question, answer: Answer | None) -> CaseResult:
 
 
 def _summary(questions: Sequence[Question], answers: dict[str, Answer]) -> Details:
-    """The constant answer's share is given without its letter, which would be a hint."""
+    """Count one split's questions. The best constant answer is not named, since that would be a hint."""
     keys = Counter(_right(q) if q.options else as_set(q.answer) for q in questions)
+    best_constant = max(keys.values()) / len(questions)
     unread = [q for q in questions if q.id not in answers or answers[q.id].read is None]
     unread_in = Counter(q.scope for q in unread)
     scopes = sorted(Counter(q.scope for q in questions if q.scope).items())
     return {
         "questions": len(questions),
         "unreadable": len(unread),
-        "best_constant": max(keys.values()) / len(questions),
+        "best_constant": best_constant if len(questions) >= MIN_QUESTIONS_FOR_BASELINE else None,
         "scopes": {scope: {"questions": count, "unreadable": unread_in[scope]} for scope, count in scopes},
     }

@@ -4,9 +4,11 @@ import json
 import re
 
 import pytest
+from django.template import engines
 
 from challenge.domain import reveals
 from challenge.models import Job
+from evaluation.vqa import Vqa
 from tests.site.test_every_route import all_of, client_of
 from tests.site.test_kits import baseline, kit_of
 from tests.site.world import World, api, close
@@ -129,6 +131,34 @@ def test_baseline_and_sample_are_scored_and_never_held(world, tmp_path, kind):
     world.work()
     metric, value = ("accuracy", 1) if kind == "vqa" else ("rouge_l", 2 * 4 / (4 + 7))
     assert world.board(phase, metric) == [(1, "ann", value), (1, "bob", value)]
+
+
+def test_encoding_warning_shows_to_its_sender_and_that_of_the_ground_truth_to_organizers(world):
+    phase = world.phase(
+        {"qa.csv": "id,answer\nq1,Sjögren\n".encode("cp1252")}, kind="vqa", feedback="summary"
+    )
+    ann = world.participant(phase)
+    run = ann.submit(phase, "id,answer\nq1,Café\n".encode("cp1252"), "a.csv")
+    world.work()
+    assert ["q1,Café" in problem["message"] for problem in ann.run(run)["problems"]] == [True]
+    assert ["q1,Sjögren" in problem["message"] for problem in phase.truth_uploads.get().problems] == [True]
+    assert not re.search("Sj.{1,8}gren", everything_seen(ann, phase, run))
+
+
+@pytest.mark.parametrize(
+    ("groups", "cells"),
+    [
+        ({"scope": {"risk": {"accuracy": 0.0}, "size": {"accuracy": 0.5}}}, ["0.0000", "0.5000"]),
+        ({"scope": {"size": {"accuracy": 0.5}}}, ["Withheld", "0.5000"]),
+        ({}, ["Withheld", "Withheld"]),
+    ],
+)
+def test_vqa_panel_says_which_scopes_are_withheld(groups, cells):
+    scopes = dict.fromkeys(("risk", "size"), {"questions": 2, "unreadable": 0})  # noqa: RUF024
+    result = {"groups": groups, "details": {"questions": 4, "best_constant": None, "scopes": scopes}}
+    page = engines["django"].from_string(Vqa.panel.read_text("utf-8")).render({"result": result})
+    assert re.findall(r">(Withheld|\d\.\d{4})<", page) == cells
+    assert ("is withheld where" in page, "same answer" in page) == ("Withheld" in cells, False)
 
 
 def test_correction_may_change_an_answer_but_not_what_an_id_asks(world):

@@ -69,8 +69,14 @@ def test_accuracy_overall_per_scope_and_over_scopes(run):
         ("amos_3", 1),
         ("amos_3", 0),
     ]
-    assert (result.details["best_constant"], result.details["unreadable"]) == (2 / 5, 1)
+    assert (result.details["best_constant"], result.details["unreadable"]) == (None, 1)
     assert codes(result) == ["unknown-question", "unreadable-answers"]
+
+
+@pytest.mark.parametrize(("count", "share"), [(19, None), (20, 15 / 20)])
+def test_best_constant_answer_is_given_only_for_enough_questions(run, count, share):
+    truth = [{"id": n, "options": SIZES, "answer": "A" if n < 5 else "B"} for n in range(count)]
+    assert run(truth, truth).details["best_constant"] == share
 
 
 def without(*keys):

@@ -1,0 +1,120 @@
+"""Tell which column of a submission holds the model's answers, and read its column of options."""
+
+import ast
+import json
+import re
+import string
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from evaluation import wording
+from evaluation.contract import Problem
+from evaluation.intake import IntakeError
+from evaluation.intake.tables import DataFile, cell_text
+from evaluation.vqa.run_on import listed_options
+
+MAX_OPTIONS_LENGTH = 20_000
+MAX_OTHER_COLUMNS = 20
+
+
+def _joined(firsts: str, seconds: str) -> list[str]:
+    return [f"{first}_{second}" for first in firsts.split() for second in seconds.split()]
+
+
+# Names for a model's answer, first as a program extracted it, and then as the model wrote it.
+_EXTRACTED = [
+    *("pred", "preds", "predict", "predicted", "predictions", "filtered_resps"),
+    *_joined("pred predicted parsed extracted model final", "pred prediction choice option letter label"),
+    *_joined("pred predicted parsed extracted model llm vlm my our", "answer ans"),
+]
+_WRITTEN = [
+    *("response", "responses", "resps", "output", "outputs", "completion", "generation", "reply"),
+    *_joined("model llm vlm raw full generated", "response output completion prediction"),
+    *_joined("generated response output pred predicted prediction", "text"),
+    "generated_answer",
+]
+_PLAIN = ["answer", "answers"]
+ANY_ANSWER = "|".join(["prediction", *_EXTRACTED, *_WRITTEN, *_PLAIN, "text"])
+
+# LLaVA calls its output `text`. Other files call the question so, and lack LLaVA's other keys.
+_BESIDE_LLAVAS_TEXT = {"prompt", "answer_id", "model_id"}
+_NOT_A_MODELS_CHOICE = re.compile(
+    r"(?:option_)?[a-j]|(?:.*_)?(?:gt|gold|truth|true|correct|reference|ref|key|label|target|solution)(?:_.*)?"
+)
+_CHOICE = re.compile(r"\(?[A-J](?:[.):].*)?", re.DOTALL)
+
+
+def choose_answer_column(file: DataFile, names: Sequence[str]) -> tuple[str, list[Problem]]:
+    """Return the column to score, with a warning if another could have been meant.
+
+    Evaluation tools keep the answer key under `answer`, beside the model's output. So `answer` is scored
+    only if no column is named like a model's output.
+    """
+    if "prediction" in names:
+        return "prediction", []
+    written = [*_WRITTEN, "text"] if _BESIDE_LLAVAS_TEXT.intersection(names) else _WRITTEN
+    groups = [[name for name in names if name in group] for group in (_EXTRACTED, written, _PLAIN, ["text"])]
+    chosen, *rivals = next((group for group in groups if group), ["answer"])
+    if rivals and chosen not in _PLAIN:
+        raise file.fault(
+            f"has answers under both {chosen} and {rivals[0]}. Name the one to score prediction", "columns"
+        )
+    if chosen in _PLAIN:
+        return min([chosen, *rivals]), []
+    ignored = [name for group in groups[:3] for name in group if name != chosen]
+    message = (
+        f"{file.name} is scored on {chosen}, and not on {wording.listing(ignored)}. To have another column "
+        "scored, name it prediction."
+    )
+    return chosen, [Problem.warning("answer-column", message, file=file.name)] if ignored else []
+
+
+def warn_of_other_choices(file: DataFile, names: Sequence[str], id_column: str) -> list[Problem]:
+    """Warn if a column of unknown name, such as a model's, also has letters. `answer` may then be the key."""
+    known = {"", "answer", "question", "options", "choices", *id_column.split("|")}
+    others = [
+        name
+        for name in names
+        if name not in known and names.count(name) == 1 and not _NOT_A_MODELS_CHOICE.fullmatch(name[:100])
+    ]
+    others = [name for name in others if "|" not in name][:MAX_OTHER_COLUMNS]
+    if not others:
+        return []
+    try:
+        rows = file.rows([id_column, "answer"], others)
+    except IntakeError:  # A damaged cell does no harm in a column that is not scored.
+        return []
+    lettered = [
+        name[:40]
+        for name in others
+        if 2 * sum(bool(_CHOICE.fullmatch(row[name])) for _, row in rows) > len(rows)
+    ]
+    message = (
+        f"{file.name} is scored on answer, but also has choices under {wording.listing(lettered)}. If answer "
+        "is the answer key, name your model's column prediction."
+    )
+    return [Problem.warning("answer-column", message, file=file.name)] if lettered else []
+
+
+def options_in_cell(cell: str) -> dict[str, str] | None:
+    """Read options by letter from JSON, Python's notation or `A. … B. …`, or else return None."""
+    value = _parsed(cell) if len(cell) <= MAX_OPTIONS_LENGTH else None
+    if value in ([], {}):
+        return {}
+    if isinstance(value, list) and len(value) <= len(string.ascii_uppercase):
+        value = dict(zip(string.ascii_uppercase, value, strict=False))
+    if not isinstance(value, dict):
+        return listed_options(cell) or None
+    if len(value) < 2 or not all(isinstance(text, str | int | float | None) for text in value.values()):
+        return None
+    options = {str(letter).upper(): cell_text(text) for letter, text in value.items()}
+    return options if set(options) <= set(string.ascii_uppercase) else None
+
+
+def _parsed(cell: str) -> Any:
+    """Parse JSON, or a list or dict as pandas writes it into a CSV file."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(cell)
+    return None
