@@ -76,14 +76,13 @@ def warn_of_other_choices(file: DataFile, names: Sequence[str], id_column: str) 
     others = [
         name
         for name in names
-        if name not in known and names.count(name) == 1 and not _NOT_A_MODELS_CHOICE.fullmatch(name[:100])
-    ]
-    others = [name for name in others if "|" not in name][:MAX_OTHER_COLUMNS]
+        if name not in known and "|" not in name and not _NOT_A_MODELS_CHOICE.fullmatch(name[:100])
+    ][:MAX_OTHER_COLUMNS]
     if not others:
         return []
     try:
         rows = file.rows([id_column, "answer"], others)
-    except IntakeError:  # A damaged cell does no harm in a column that is not scored.
+    except IntakeError:  # A damaged cell or a repeated name does no harm in a column that is not scored.
         return []
     lettered = [
         name[:40]

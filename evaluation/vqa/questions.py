@@ -4,6 +4,7 @@ import hashlib
 import json
 import string
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Self
 
 from evaluation import scans, wording
@@ -122,13 +123,15 @@ def _by_scan(
 def _submission_table(file: DataFile) -> Questions:
     names = file.headings(_SUBMISSION_COLUMNS)
     answer_column, warnings = columns.choose_answer_column(file, names)
-    optional = [each for each in ("options|choices", *_OPTION_COLUMNS) if set(each.split("|")) & set(names)]
-    rows = file.rows([_SUBMISSION_ID, answer_column], ["question", *optional])
+    # Options begin with A and B. A lone column such as `i` is something else.
+    lettered = [*takewhile(lambda column: not set(column.split("|")).isdisjoint(names), _OPTION_COLUMNS)]
+    optional = ["question", "options|choices", *(lettered if len(lettered) > 1 else [])]
+    rows = file.rows([_SUBMISSION_ID, answer_column], optional)
     questions, unchecked = [], []
     for place, row in rows:
         options: dict[str, str] | None
         options = {letter.upper(): row[letter] for letter in _COLUMN_LETTERS if row.get(letter)}
-        if row.get("options"):
+        if row["options"]:
             options = columns.options_in_cell(row["options"])
             if options is None:
                 unchecked.append(place)

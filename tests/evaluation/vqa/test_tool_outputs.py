@@ -57,6 +57,7 @@ LAYOUTS = {
     "lists by column": {"id": [1, 2], "response": ["B", "A"]},
     "answers under a key": {"answers": {"1": "B", "2": "A"}},
     "text is the question": "id,text,answer\n1,First?,B\n2,Second?,A",
+    "lone letters": "id,a,i,answer\n1,x,y,B\n2,x,y,A",
     "timings": "id,answer,response_time,output_tokens\n1,B,0.5,3\n2,A,0.7,3",
     "key under its own name": "id,answer,gt_answer\n1,B,B\n2,A,C",
     "probabilities": "id,A,B,C,D,answer\n1,0.1,0.9,0,0,B\n2,1,0,0,1e-9,A",
