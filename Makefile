@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Tests start hundreds of interpreters, which should not each compile what they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo serve-demo lint programs test test-long drills benchmark
+.PHONY: install demo serve-demo lint programs check quick-tests test test-long drills benchmark
 
 install: .venv/development
 
@@ -22,11 +22,18 @@ lint: install
 	$(BIN)/python -m mypy
 	$(BIN)/lint-imports --no-logo
 
+# The quick tier: all but the tests that need a browser, a whole running site, a model or a generated study.
+check: programs
+	$(MAKE) --jobs=2 --output-sync --no-print-directory lint quick-tests
+
+quick-tests: install
+	MEDALIST_TEST_TIER=quick $(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 --dist worksteal -rfE --ignore tests/system
+
 # Everything with PostgreSQL and Redis, then again on SQLite what depends on the database's locks.
 test:
 	$(MAKE) --jobs=2 lint programs
 	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
-	$(BIN)/pytest -n 2 tests/site/test_submitting.py tests/site/test_uploads.py tests/site/test_rescoring.py
+	$(BIN)/pytest -n 2 --commit tests/site/test_submitting.py tests/site/test_uploads.py tests/site/test_rescoring.py
 
 programs: .venv/runtime
 	tests/install-programs.sh
@@ -34,7 +41,7 @@ programs: .venv/runtime
 test-long: install
 	tests/install-programs.sh --long
 	$(BIN)/pytest -n 2 -m long
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 -m long tests/site
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 --commit -m 'long or not long' tests/site
 	$(BIN)/pytest -n 2 tests/site
 
 drills: install programs

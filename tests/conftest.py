@@ -18,10 +18,20 @@ def toy_kinds(tmp_path_factory):
         yield
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--commit",
+        action="store_true",
+        help="Let every site test commit. A test's own transaction would hide a missing `atomic`.",
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     # The slow files begin, so that the workers end together.
     items.sort(key=lambda item: item.path.parent.name != "system")
     for item in items:
         if (mark := item.get_closest_marker("mainly_on")) and item.callspec.params["site"] != mark.args[0]:
             item.add_marker(pytest.mark.long)
+        if item.get_closest_marker("commits") or (config.option.commit and "world" in item.fixturenames):
+            item.add_marker(pytest.mark.django_db(transaction=True))

@@ -1,4 +1,8 @@
-"""The site's tests run on SQLite, or on PostgreSQL with Redis. Jobs run in a real verifier process."""
+"""The site's tests run on SQLite, or on PostgreSQL with Redis. Jobs run in a real verifier process.
+
+A test runs in one transaction that is rolled back, which is much quicker than emptying every table. One that
+needs real commits, for other threads, processes or `on_commit`, is marked `commits`.
+"""
 
 import pytest
 from django.core.cache import cache
@@ -15,7 +19,7 @@ def runner(toy_kinds):
 
 
 @pytest.fixture(autouse=True)
-def world(transactional_db, runner):
+def world(db, runner):
     cache.clear()
     runner.rests_until = 0
     rubrics._read.cache_clear()

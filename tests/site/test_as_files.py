@@ -119,6 +119,7 @@ def test_importing_again_changes_nothing_before_or_after_a_worker(world):
     assert TruthUpload.objects.get().status == "accepted"
 
 
+@pytest.mark.commits
 def test_two_imports_at_once_make_one_challenge(tmp_path):
     folder = write_folder(
         tmp_path, REFERENCES | {"challenge.yaml": phase_with("truth: references.csv").encode()}

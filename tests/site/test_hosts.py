@@ -40,6 +40,7 @@ def test_shared_lock_keeps_out_only_an_exclusive_one():
 
 
 @pytest.mark.long
+@pytest.mark.commits
 def test_process_that_freezes_in_a_transaction_loses_its_locks(world, monkeypatch):
     if connection.vendor != "postgresql":
         pytest.skip("SQLite has one host, and no such limit.")
@@ -63,6 +64,7 @@ def test_process_that_freezes_in_a_transaction_loses_its_locks(world, monkeypatc
     assert (outages.explain(raised.value).code, Phase.objects.get().title) == ("no-database", "The other's")
 
 
+@pytest.mark.commits
 def test_requests_that_wait_for_their_bodies_hold_no_connection():
     senders = pool.CONNECTIONS + 4
     all_waiting, used = threading.Barrier(senders, timeout=30), set()

@@ -32,6 +32,7 @@ def work_patiently(world):
         world.work()
 
 
+@pytest.mark.commits
 def test_each_job_is_claimed_by_one_worker(world):
     ann = world.participant(phase := world.phase())
     for number in range(5):

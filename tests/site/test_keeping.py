@@ -76,6 +76,7 @@ def refusal(action, *arguments, **options):
     return caught.value.message
 
 
+@pytest.mark.commits
 def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings, tmp_path, monkeypatch):
     phase, folder = world.phase(daily_quota=None), tmp_path / "backup"
     ann = world.participant(phase)

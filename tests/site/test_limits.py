@@ -89,6 +89,7 @@ def test_every_route_has_its_size_limit_and_its_rate_limit(world, monkeypatch):
     assert counted == {rate: set(names.split()) for rate, names in COUNTED.items()}
 
 
+@pytest.mark.commits
 def test_a_user_has_one_count_over_threads_sessions_and_tokens(world, clock):
     phase = world.phase(daily_quota=1)
     ann, bob = world.participant(phase), world.participant(phase, "bob")

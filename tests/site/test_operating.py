@@ -66,6 +66,7 @@ def test_a_queue_stalls_only_when_an_overdue_run_is_not_moving(world):
     assert [queue.stall for queue in queues.survey()] == [None, None]  # No run waits.
 
 
+@pytest.mark.commits
 def test_admins_get_one_mail_for_a_stall_a_daily_reminder_and_one_when_it_clears(world, settings, caplog):
     world.admin(), Person("former", is_superuser=True)
     User.objects.filter(username="former").update(is_active=False)

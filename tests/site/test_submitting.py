@@ -55,12 +55,14 @@ def test_unlimited_quota_is_null(world):
     assert ann.api.get(f"{api(phase)}/quota").json() == {"remaining": None, "resets_at": None}
 
 
+@pytest.mark.commits
 def test_twenty_uploads_at_once_against_a_quota_of_five(world):
     ann = world.participant(phase := world.phase())
     statuses = at_once(lambda number: ann.post(phase, number).status_code, range(20))
     assert sorted(statuses) == [201] * 5 + [429] * 15
 
 
+@pytest.mark.commits
 def test_one_file_sent_many_times_at_once_is_one_submission_even_over_quota(world):
     ann = world.participant(phase := world.phase(daily_quota=1))
     responses = at_once(lambda _: ann.post(phase, 7), range(8))

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from allauth.account.models import EmailAddress
 from django.utils import timezone
 
@@ -57,6 +58,7 @@ def test_organizers_do_not_compete_and_competitors_do_not_organize(world):
     assert "cannot compete" in olga.attempt(JOIN, accept="on", team_name="olga")
 
 
+@pytest.mark.commits
 def test_size_limit_holds_when_many_accept_at_once(world):
     host = world.participant(phase := world.phase(), "host")
     Challenge.objects.update(team_size=3)

@@ -172,6 +172,7 @@ def test_newer_request_takes_over_from_one_that_hangs(phase, ann):
     assert sent(ann, run.patch(1, b".5")["Submission-Id"]) == b"7.5"
 
 
+@pytest.mark.commits
 def test_patches_at_once_make_one_submission_of_one_requests_bytes(phase, ann):
     run = Sending(ann, phase, 100_000)
     answers = at_once(lambda digit: run.patch(0, digit * 100_000), [b"1", b"2", b"3", b"4"])
@@ -248,6 +249,7 @@ def test_grace_does_not_follow_its_sender_to_another_team(world, phase, ann):
 
 @pytest.mark.parametrize("rescuer", ["sender", "worker"])
 @pytest.mark.parametrize("step", [(pieces, "assembled"), (files, "store")], ids=["joining", "storing"])
+@pytest.mark.commits
 def test_crash_after_the_last_byte_still_counts_after_the_deadline(
     world, phase, ann, settings, step, rescuer
 ):
@@ -281,6 +283,7 @@ def test_shortened_piece_is_never_submitted(phase, ann):
     assert (run.patch(2, b"0").status_code, Submission.objects.count()) == (500, 0)
 
 
+@pytest.mark.commits
 def test_idempotency_key_gives_one_submission_at_once_or_later(phase, ann):
     key = {"Idempotency-Key": "k"}
     answers = at_once(lambda _: Sending(ann, phase, 1, key).patch(0, b"7"), range(3))
@@ -297,12 +300,14 @@ def test_idempotency_key_gives_one_submission_at_once_or_later(phase, ann):
     assert ann.remaining(phase) == 4
 
 
+@pytest.mark.commits
 def test_one_key_with_several_files_at_once_takes_one(phase, ann):
     answers = at_once(lambda number: ann.post(phase, number, **{"Idempotency-Key": "k"}), range(4))
     assert sorted(answer.status_code for answer in answers) == [201, 409, 409, 409]
     assert ann.remaining(phase) == 4
 
 
+@pytest.mark.commits
 def test_unfinished_uploads_are_limited_per_team_and_any_member_can_discard_one(world, phase, ann):
     bob, eve = world.participant(phase, "bob"), world.participant(phase, "eve")
     bob.join_team_of(ann)

@@ -57,6 +57,9 @@ def api(phase):
 
 
 def at_once(action, items):
+    in_test_transaction = any(block._from_testcase for block in connection.atomic_blocks)
+    assert not in_test_transaction, "Other threads see only what is committed: mark this test `commits`."
+
     def act(item):
         try:
             return action(item)

@@ -17,6 +17,7 @@ from evaluation.synthesis import weights
 from evaluation.synthesis.settings import DINOV2_SMALL
 from tests.support.data import real_data
 from tests.support.judges import FOLDER
+from tests.support.tiers import needs
 
 ENVIRONMENT = {"MEDALIST_VERIFIER_MODELS": str(FOLDER)}
 TINY, RED, BLUE = "tests/tiny-dinov2", (200, 40, 40), (40, 40, 200)
@@ -25,6 +26,7 @@ _TWICE = "clb0lbwz5dot0086uaj1e75nt.jpg"  # The same photograph as cl8k2u1qp1f27
 
 @cache
 def dinov2():
+    needs("a model")
     FOLDER.mkdir(exist_ok=True)
     with (FOLDER / "dinov2-lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -116,6 +118,7 @@ def synthesis_truth(prompts, *, known=(), **sets):
 
 def write_seeded_inception(path):
     """Random weights, scaled so that features and classes differ between images. Returns their SHA-256."""
+    needs("a model")
     import torch
     from torch_fidelity import FeatureExtractorInceptionV3
 

@@ -19,6 +19,7 @@ from evaluation.reports.judging import fetching
 from evaluation.reports.judging.prompt import SDIST, Prompt
 from tests.support.data import real_data
 from tests.support.servers import serving
+from tests.support.tiers import needs
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GREEN = "StanfordAIMI/GREEN-radllama2-7b"
@@ -28,6 +29,7 @@ FOLDER = Path(sys.prefix, "test-models")
 @cache
 def small_model():
     """It is also installed under GREEN's name, without weights, for the stand-in's real GREEN answers."""
+    needs("a model")
     FOLDER.mkdir(exist_ok=True)
     with (FOLDER / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -19,10 +19,12 @@ from evaluation.viewer.verdict import verdict
 from tests.evaluation.viewer.standard import as_gsps
 from tests.support.files import write, write_folder
 from tests.support.servers import program
+from tests.support.tiers import needs
 
 
 @cache
 def made(task, seed=0):
+    needs("a generated study")
     return generating.make(task, seed)
 
 
