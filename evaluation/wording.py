@@ -30,6 +30,11 @@ def score(value: float | None) -> str:
     return "–" if value is None else f"{value:.4f}"
 
 
+def signed(value: float | None) -> str:
+    """Write a difference with its sign, which stays even where the digits round to zero."""
+    return "–" if value is None else f"{value + 0.0:+.4f}".replace("-", "\N{MINUS SIGN}")
+
+
 def span(first: int, last: int) -> str:
     return f"{first}–{last}"
 

@@ -13,6 +13,9 @@ from challenge.cli.exits import WRONG_USE, stop
 
 if TYPE_CHECKING:
     from evaluation.ranking import Ranking
+    from evaluation.ranking.verdicts import Judgement
+
+_MAX_NOTES = 5
 
 
 def rank(
@@ -40,6 +43,7 @@ def rank(
 
     from evaluation import ranking, wording
     from evaluation.intake import IntakeError, open_bundle
+    from evaluation.intake.errors import printable
     from evaluation.ranking.files import read_scores
 
     if scheme not in ranking.SCHEMES:
@@ -51,6 +55,10 @@ def rank(
             scores = read_scores(files)
     except IntakeError as error:
         stop(WRONG_USE, error.message)
+    for note in scores.notes[:_MAX_NOTES]:
+        typer.echo(printable(note), err=True)
+    if len(scores.notes) > _MAX_NOTES:
+        typer.echo(f"So are the spellings of {len(scores.notes) - _MAX_NOTES:,} more names.", err=True)
     if unknown := [name for name in task or () if name not in scores.tasks]:
         there = wording.listing(filter(None, scores.tasks)) or "none"
         raise typer.BadParameter(f"There is no task {unknown[0]}. The file has {there}.", param_hint="--task")
@@ -68,7 +76,7 @@ def rank(
         if still_worse:
             typer.echo(f"--worst {worst:g} is better than {wording.count(still_worse, 'value')}.", err=True)
     if bootstrap and (fewest := min(grid.shape[1] for grid in grids.values())) < 100:
-        trust = "mean little" if fewest < 10 else "tend to be too narrow"
+        trust = "mean little" if fewest < 10 else "of single scores tend to be too narrow"
         typer.echo(f"On {wording.count(fewest, 'case')}, the intervals {trust}.", err=True)
     tables = {
         name: ranking.Table.of_values(grid, higher_is_better=not lower_is_better, worst=worst or 0)
@@ -93,11 +101,22 @@ def rank(
 def _described(found: "Ranking", names: Sequence[str]) -> dict[str, Any]:
     teams = dict.fromkeys([*found.order, *range(len(names))])
     return {
-        "ranking": [{"name": names[team], **asdict(found.standings[team])} for team in teams],
+        "ranking": [
+            {"name": names[team], **asdict(found.standings[team]), **_verdict(found.judgements[team])}
+            for team in teams
+        ],
         "beats": {
             names[team]: [names[other] for other in sorted(beaten)] for team, beaten in found.beats.items()
         },
         "tau_median": found.tau_median,
+    }
+
+
+def _verdict(judgement: "Judgement") -> dict[str, Any]:
+    """Name the site's columns so that they leave `rank_low` and `rank_high` to the bootstrap."""
+    return {
+        f"verdict_{name}" if name.startswith("rank") else name: value
+        for name, value in judgement.as_columns().items()
     }
 
 
@@ -108,22 +127,29 @@ def _print(title: str, found: dict[str, Any]) -> None:
 
     from evaluation import wording
     from evaluation.intake.errors import printable
+    from evaluation.ranking.verdicts import VERDICT_WORDS
 
-    headings = ("Rank", "Name", "Score", "95% interval", "Ranks", "First in", "Better on most cases than")
+    headings = ("Rank", "Name", "Score", "95% interval", "Ranks", "Verdict")
     table = Table(*headings, title=printable(title), box=box.SIMPLE_HEAD)
     for row in found["ranking"]:
-        drawn = ["", "", ""]
-        if row["p_first"] is not None:
-            low, high = wording.score(row["score_low"]), wording.score(row["score_high"])
-            drawn = [
-                f"{low} to {high}",
-                wording.span(row["rank_low"], row["rank_high"]),
-                wording.percent(row["p_first"]),
-            ]
-        beaten = wording.listing(found["beats"].get(row["name"], ()), 5)
-        cells = [str(row["rank"] or "–"), row["name"], wording.score(row["score"]), *drawn, beaten]
+        interval = ranks = ""
+        verdict = VERDICT_WORDS.get(row["verdict"], "Leader" if row["verdict"] else "")
+        if row["score_low"] is not None:
+            interval = f"{wording.score(row['score_low'])} to {wording.score(row['score_high'])}"
+        if row["verdict_rank_low"] is not None:
+            ranks = wording.span(row["verdict_rank_low"], row["verdict_rank_high"])
+        if row["difference_low"] is not None:
+            verdict += (
+                f" ({wording.signed(row['difference_low'])} to {wording.signed(row['difference_high'])})"
+            )
+        cells = [str(row["rank"] or "–"), row["name"], wording.score(row["score"]), interval, ranks, verdict]
         table.add_row(*map(printable, cells))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(table)
+    for name, beaten in found["beats"].items():
+        if beaten:
+            console.print(
+                printable(f"By Wilcoxon's test, {name} wins more often than {wording.listing(beaten, 5)}.")
+            )
     if found["tau_median"] is not None:
         console.print(f"Median Kendall's tau of the draws against this ranking: {found['tau_median']:.2f}")

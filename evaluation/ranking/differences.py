@@ -21,12 +21,13 @@ ALPHA = 0.05
 # Below these numbers of independent cases, the simulations in `benchmarks/ranking.py` do not vouch for
 # the error rate, and no two teams are compared.
 MIN_CASES_FOR_T = 10
-MIN_CASES_FOR_BOOTSTRAP = 30
+MIN_CASES_FOR_BOOTSTRAP = 12
 MIN_DRAWS = 200
 
 Teams = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+_BOOTSTRAP_CAUTION = 5
 _PAIRS_AT_ONCE = 1_000_000
 _ROUNDING = 1e-12  # Relative differences this small may come from the order in which numbers were added.
 
@@ -115,6 +116,20 @@ class MeanRankLeads(Leads):
         return np.where(known, least / count, -np.inf), np.where(known, greatest / count, np.inf)
 
 
+@dataclass(frozen=True, eq=False)
+class IntervalLeads(Leads):
+    """Intervals for the differences, from intervals of the teams' own merits that hold together."""
+
+    merit: Floats
+    comparable: Mask
+    least_merit: Floats
+    greatest_merit: Floats
+
+    def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
+        least = self.least_merit[teams, None] - self.greatest_merit
+        return least, self.greatest_merit[teams, None] - self.least_merit
+
+
 def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> ScoreLeads:
     """Compare means by paired t intervals, with Bonferroni's correction for the number of pairs.
 
@@ -135,7 +150,9 @@ def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> Sc
     return ScoreLeads(-table.sign * table.means, comparable, table.jackknife_deviations(), critical_value)
 
 
-def bootstrap_max_t(merit: Floats, drawn: Floats, cases: NDArray[np.intp], *, alpha: float = ALPHA) -> ScoreLeads:
+def bootstrap_max_t(
+    merit: Floats, drawn: Floats, cases: NDArray[np.intp], *, alpha: float = ALPHA
+) -> ScoreLeads:
     """Compare any statistic, given its value for each team in each bootstrap draw (teams × draws).
 
     The critical value is a quantile of the largest standardized error over all pairs. The mean variance of
@@ -155,8 +172,12 @@ def bootstrap_max_t(merit: Floats, drawn: Floats, cases: NDArray[np.intp], *, al
         for place, team in enumerate(teams[:-1]):
             others = teams[place + 1 :]
             scale = unit_leads.standard_errors(teams[place : place + 1])[0, others]
-            largest = np.maximum(largest, (np.abs(errors[others] - errors[team]) / scale[:, None]).max(axis=0))
-    critical_value = float(np.quantile(largest, 1 - alpha, method="higher"))
+            largest = np.maximum(
+                largest, (np.abs(errors[others] - errors[team]) / scale[:, None]).max(axis=0)
+            )
+    # A score with few possible values, such as a median rank, errs in one direction and in whole steps. At
+    # the plain quantile, two equal teams were told apart by median rank twice as often as `alpha` allows.
+    critical_value = float(np.quantile(largest, 1 - alpha / _BOOTSTRAP_CAUTION, method="higher"))
     return ScoreLeads(merit, comparable, unit_leads.deviations, critical_value, mean_variance)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.tables import Row, find_data
+from evaluation.ranking import spellings
 from evaluation.ranking.table import Floats
 
 _ABSENT = ("", "na", "n/a", "#n/a", "nan", "null", "none")
@@ -21,6 +22,7 @@ _MOST_CELLS = 20_000_000
 class Scores:
     names: list[str]
     tasks: dict[str, Floats]  # Teams × that task's cases, with NaN for a missing value.
+    notes: list[str]  # On names that were spelled in several ways.
 
 
 def read_scores(files: Bundle) -> Scores:
@@ -31,9 +33,9 @@ def read_scores(files: Bundle) -> Scores:
     # A comma before three digits may part thousands, unless another value shows that commas are decimal.
     commas = [text for row in rows if "," in (text := row.cells["value"])]
     decimal_commas = not all(map(_THOUSANDS.fullmatch, commas))
+    keys, notes = _keys(rows)
     found: dict[str, dict[tuple[str, str], float]] = defaultdict(dict)
-    for row in rows:
-        name, case, task = (row.cells[column] for column in ("algorithm", "case", "task"))
+    for row, (case, name, task) in zip(rows, keys, strict=True):
         if not (name and case):
             raise _fault(files, row, f"has no {'case' if name else 'algorithm'}")
         if (name, case) in found[task]:
@@ -43,8 +45,19 @@ def read_scores(files: Bundle) -> Scores:
         found[task][name, case] = _value(files, row, decimal_commas=decimal_commas)
     if "" in found and len(found) > 1:
         raise _fault(files, next(row for row in rows if not row.cells["task"]), "has no task")
-    names = sorted({row.cells["algorithm"] for row in rows})
-    return Scores(names, {task: _grid(files, names, found[task]) for task in sorted(found)})
+    names = sorted({name for _, name, _ in keys})
+    return Scores(names, {task: _grid(files, names, found[task]) for task in sorted(found)}, notes)
+
+
+def _keys(rows: list[Row]) -> tuple[list[spellings.Key], list[str]]:
+    """Return each row's case, algorithm and task, each under one spelling, and notes on what was unified."""
+    columns = ("case", "algorithm", "task")
+    keys = [tuple(spellings.as_it_looks(row.cells[column]) for column in columns) for row in rows]
+    notes = []
+    for place in range(len(columns)):
+        keys, more = spellings.unify(keys, place)
+        notes += more
+    return keys, notes
 
 
 def _value(files: Bundle, row: Row, *, decimal_commas: bool) -> float:

@@ -45,7 +45,9 @@ class Ranking:
     @cached_property
     def judgements(self) -> list[Judgement]:
         """Return each team's verdict against the leader, and the ranks that agree with all verdicts."""
-        found = dict(zip(sorted(self.order), self.comparison.judgements, strict=True)) if self.comparison else {}
+        found = (
+            dict(zip(sorted(self.order), self.comparison.judgements, strict=True)) if self.comparison else {}
+        )
         return [found.get(team, Judgement()) for team in range(len(self.standings))]
 
     def differences_of(self, team: int) -> dict[int, Difference]:
@@ -119,7 +121,7 @@ def rank(
         TableScores(table, own[:, 0], own_drawn)
         for table, (own, _), (own_drawn, _) in zip(ranked_tables, observed, drawn, strict=True)
     ]
-    comparison = Comparison(parts, scheme, scores, ranks.tolist())
+    comparison = Comparison(parts, scheme, scores)
     return Ranking(standings, scored[order].tolist(), drawn_ranks[order], tables, comparison)
 
 

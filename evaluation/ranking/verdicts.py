@@ -24,6 +24,16 @@ VERDICT_WORDS: dict[str, str] = {
 }
 
 
+def procedure_of(scheme: Scheme) -> Literal["paired-t", "bootstrap-max-t"]:
+    return "paired-t" if "mean" in scheme else "bootstrap-max-t"
+
+
+def min_cases_of(scheme: Scheme) -> int:
+    if procedure_of(scheme) == "paired-t":
+        return differences.MIN_CASES_FOR_T
+    return differences.MIN_CASES_FOR_BOOTSTRAP
+
+
 @dataclass(frozen=True)
 class Difference:
     """One team's score minus another's, with its interval. That is None if the cases are too few."""
@@ -36,6 +46,9 @@ class Difference:
     def is_significant(self) -> bool:
         return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
 
+    def __neg__(self) -> "Difference":
+        return Difference(*(None if each is None else -each for each in (self.value, self.high, self.low)))
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -45,6 +58,16 @@ class Judgement:
     rank_low: int | None = None
     rank_high: int | None = None
     to_leader: Difference = Difference()
+
+    def as_columns(self) -> dict[str, str | float | None]:
+        return {
+            "rank_low": self.rank_low,
+            "rank_high": self.rank_high,
+            "verdict": self.verdict,
+            "difference": self.to_leader.value,
+            "difference_low": self.to_leader.low,
+            "difference_high": self.to_leader.high,
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +86,6 @@ class Comparison:
     parts: Sequence[TableScores]  # Several are combined by mean rank.
     scheme: Scheme
     scores: Floats  # The statistic that ranks.
-    ranks: Sequence[int]
-
-    @property
-    def procedure(self) -> Literal["paired-t", "bootstrap-max-t"]:
-        return "paired-t" if "mean" in self.scheme else "bootstrap-max-t"
-
-    @property
-    def min_cases(self) -> int:
-        if self.procedure == "paired-t":
-            return differences.MIN_CASES_FOR_T
-        return differences.MIN_CASES_FOR_BOOTSTRAP
 
     @property
     def sign(self) -> int:
@@ -83,51 +95,24 @@ class Comparison:
     def differences_of(self, team: int) -> list[Difference]:
         """Return this team's score minus that of each team."""
         least, greatest = self._leads.bounds(np.array([team]))
-        return self._in_score_units(self.scores[team] - self.scores, least[0], greatest[0])
+        return _in_score_units(self.scores[team] - self.scores, least[0], greatest[0], self.sign)
 
     @cached_property
     def judgements(self) -> list[Judgement]:
         if not self._is_testable:
-            return [Judgement()] * len(self.ranks)
-        best, worst = self._leads.rank_bounds
-        to_leader = self._differences_to_leader()
-        judgements = []
-        for team, rank in enumerate(self.ranks):
-            ranks = (int(best[team]), int(worst[team])) if self._leads.comparable[team] else (None, None)
-            if rank == 1:
-                judgements.append(Judgement("leads", *ranks))
-            elif to_leader[team].low is None:
-                judgements.append(Judgement("too-few", *ranks, to_leader[team]))
-            else:
-                verdict: Verdict = "behind" if to_leader[team].is_significant else "level"
-                judgements.append(Judgement(verdict, *ranks, to_leader[team]))
-        return judgements
+            return [Judgement()] * len(self.scores)
+        return _judge(self._leads, self.scores, self.sign)
 
     @property
     def _is_testable(self) -> bool:
         """Whether there are cases and, where the procedure needs them, draws. Few cases need no draws."""
         with_cases = [part for part in self.parts if part.table.units]
         return bool(with_cases) and all(
-            self.procedure == "paired-t"
-            or part.table.units < self.min_cases
+            procedure_of(self.scheme) == "paired-t"
+            or part.table.units < min_cases_of(self.scheme)
             or part.drawn.shape[1] >= differences.MIN_DRAWS
             for part in with_cases
         )
-
-    def _differences_to_leader(self) -> list[Difference]:
-        """Where first place is shared, compare each team with the leader from which it is least distinct."""
-        leaders = np.flatnonzero(np.asarray(self.ranks) == 1)
-        least, greatest = np.full((2, len(self.ranks)), np.inf)
-        for leader in leaders:
-            own_least, own_greatest = (bound[0] for bound in self._leads.bounds(np.array([leader])))
-            weaker = own_least < least
-            least[weaker], greatest[weaker] = own_least[weaker], own_greatest[weaker]
-        return self._in_score_units(self.scores - self.scores[leaders[0]], -greatest, -least)
-
-    def _in_score_units(self, values: Floats, least_leads: Floats, greatest_leads: Floats) -> list[Difference]:
-        lows, highs = (least_leads, greatest_leads) if self.sign < 0 else (-greatest_leads, -least_leads)
-        rows = np.column_stack([values, lows, highs]).tolist()
-        return [Difference(*map(_finite, row)) for row in rows]
 
     @cached_property
     def _leads(self) -> Leads:
@@ -140,6 +125,50 @@ class Comparison:
         return differences.MeanRankLeads(-self.scores, comparable, parts)
 
 
+def difference_of_means(table: Table, *, teams_in_all: int = 2) -> Difference:
+    """Return the first team's mean minus the second's, as one of the pairs among so many teams."""
+    least, greatest = differences.paired_t(table, teams_in_all=teams_in_all).bounds(np.array([0]))
+    return _in_score_units(table.means[0] - table.means, least[0], greatest[0], table.sign)[1]
+
+
+def judge_mean_ranks(mean_ranks: Sequence[float], lows: Floats, highs: Floats) -> list[Judgement]:
+    """Judge teams that are ranked by mean rank, given only an interval for each one's mean rank."""
+    scores = np.array(mean_ranks)
+    leads = differences.IntervalLeads(-scores, np.ones(len(scores), bool), -highs, -lows)
+    return _judge(leads, scores, sign=1)
+
+
+def _judge(leads: Leads, scores: Floats, sign: int) -> list[Judgement]:
+    best, worst = leads.rank_bounds
+    leaders = np.flatnonzero(leads.merit == np.nanmax(leads.merit))
+    # Where first place is shared, a team is compared with the leader from which it is least distinct.
+    least, greatest = np.full((2, len(scores)), np.inf)
+    for leader in leaders:
+        own_least, own_greatest = (bound[0] for bound in leads.bounds(np.array([leader])))
+        weaker = own_least < least
+        least[weaker], greatest[weaker] = own_least[weaker], own_greatest[weaker]
+    to_leader = _in_score_units(scores - scores[leaders[0]], -greatest, -least, sign)
+    judgements = []
+    for team, difference in enumerate(to_leader):
+        ranks = (int(best[team]), int(worst[team])) if leads.comparable[team] else (None, None)
+        if team in leaders:
+            judgements.append(Judgement("leads", *ranks))
+        elif difference.low is None:
+            judgements.append(Judgement("too-few", *ranks, difference))
+        else:
+            judgements.append(
+                Judgement("behind" if difference.is_significant else "level", *ranks, difference)
+            )
+    return judgements
+
+
+def _in_score_units(
+    values: Floats, least_leads: Floats, greatest_leads: Floats, sign: int
+) -> list[Difference]:
+    lows, highs = (least_leads, greatest_leads) if sign < 0 else (-greatest_leads, -least_leads)
+    return [Difference(*map(_finite, row)) for row in np.column_stack([values, lows, highs]).tolist()]
+
+
 def _leads_in(part: TableScores, scheme: Scheme, alpha: float) -> Leads:
     table, sign = part.table, schemes.sign(part.table, scheme)
     entered = np.flatnonzero(~np.isnan(table.means))
@@ -149,7 +178,7 @@ def _leads_in(part: TableScores, scheme: Scheme, alpha: float) -> Leads:
         case_ranks = np.full((len(table.means), table.units), np.nan)
         case_ranks[entered] = schemes.ranked_by_case(table.of_teams(entered)).by_unit
         table = Table.of_values(case_ranks, higher_is_better=False)
-    if "mean" in scheme:
+    if procedure_of(scheme) == "paired-t":
         return differences.paired_t(table, alpha=alpha)
     # Teams past the best 200 have no score under test-then-rank, but do have a rank: after all the others.
     untested = np.isnan(part.observed) & ~np.isnan(table.means)

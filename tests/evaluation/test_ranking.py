@@ -220,6 +220,29 @@ def test_a_table_that_could_mislead_is_refused(tmp_path, rows, words):
     assert (done.exit_code, words in done.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Lab é,001,0.9\nLab é,002,0.8\nB,1,0.7\nB,2,0.6",
+        "Lab é,1,0.9\nLab é,2,0.8\nB,1.0,0.7\nB,2.0,0.6",
+        "Lab é,case_01,0.9\nLab é,case_02,0.8\nB,Case_1,0.7\nB,Case_2,0.6",
+        "Lab é,1,0.9\nLab\N{NO-BREAK SPACE}é,2,0.8\nB,1,0.7\nB,2,0.6",
+        "Lab é,1,0.9\nLab  e\N{COMBINING ACUTE ACCENT}\N{ZERO WIDTH SPACE},2,0.8\nB,1,0.7\nB,2,0.6",
+        "Lab é,1,0.9\nLAB É,2,0.8\nB,1,0.7\nB,2,0.6",
+    ],
+)
+def test_one_team_or_case_in_two_spellings_is_one(tmp_path, rows):
+    found = ranked(write(tmp_path / "s.csv", f"algorithm,case,value\n{rows}\n".encode()), "--bootstrap", 0)
+    assert column(found, "score") == pytest.approx({"Lab é": 0.85, "B": 0.65})
+
+
+def test_like_spellings_stay_apart_where_the_table_has_values_for_both(tmp_path):
+    path = write(tmp_path / "s.csv", b"team,case,value\nA,01,1\nA,1,0\na,01,0.5\na,1,0.25\n")
+    assert column(ranked(path, "--bootstrap", 0), "score") == {"A": 0.5, "a": 0.375}
+    path = write(tmp_path / "s.csv", b"team,case,value\nA,01,1\nB,1,0\n")
+    assert "“01”, “1” are read as one." in command(path).stderr
+
+
 def beta(rng, size, zeros=0.0):
     return rng.beta(18, 2, size) * (rng.random(size) >= zeros)
 
