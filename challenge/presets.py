@@ -30,7 +30,6 @@ def _validation_and_test(*, ranks_methods: bool) -> list[PhaseBlueprint]:
             closes_at=end,
             daily_quota=None,
             total_quota=3,
-            feedback="summary",
             private=True,
             ranks_methods=ranks_methods,
         ),

@@ -13,7 +13,7 @@ from typing import Self
 from django.conf import settings
 from django.db import connection
 
-from challenge.domain import jobs, outages, reveals, settling
+from challenge.domain import jobs, outages, reveals, settling, upgrades
 from challenge.domain.keeping import cleaning
 from workers import host
 from workers.runner import Runner
@@ -69,7 +69,7 @@ class Pulse:
                 runner.look_for_relief()
 
     def _sweep(self, due: bool) -> None:
-        chores = (self._wake, settling.sweep, reveals.reveal_due, cleaning.schedule)
+        chores = (self._wake, settling.sweep, upgrades.sweep, reveals.reveal_due, cleaning.schedule)
         for chore in chores if due else ():
             with surviving("Could not sweep"):
                 chore()

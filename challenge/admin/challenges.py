@@ -114,7 +114,19 @@ class PhaseAdmin(ThroughTheDomain):
     fieldsets = [
         (None, {"fields": ["task", "title", "slug", "opens_at", "closes_at", "grace_minutes", "release_at"]}),
         ("Truth", {"fields": ["truth_status", "truth", "settings", "rescoring"]}),
-        ("Runs", {"fields": ["daily_quota", "total_quota", "feedback", "primary_metric", "ranks_methods"]}),
+        (
+            "Runs",
+            {
+                "fields": [
+                    "daily_quota",
+                    "total_quota",
+                    "feedback",
+                    "rivals_cases",
+                    "primary_metric",
+                    "ranks_methods",
+                ]
+            },
+        ),
         (
             "Until the reveal",
             {"fields": ["private", "board_hidden", "frozen_at", "choice_closes_at", "reveal_at"]},

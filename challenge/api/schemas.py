@@ -6,6 +6,7 @@ from typing import Literal
 from ninja import Field, Schema
 
 from evaluation.contract import Problem
+from evaluation.ranking.verdicts import Verdict
 
 Status = Literal["queued", "running", "scored", "invalid", "failed", "cancelled"]
 Metrics = dict[str, float | None]
@@ -110,6 +111,7 @@ class Phase(Named):
     daily_quota: int | None
     total_quota: int | None
     feedback: Literal["none", "summary", "cases", "full"]
+    rivals_cases: bool = Field(description="Whether participants see other teams' per-case scores.")
     metrics: list[Metric]
     primary_metric: str | None
 
@@ -142,7 +144,11 @@ class Attachments(Schema):
 
 
 class Standing(Schema):
-    """Under the phase's scheme. Each interval holds 95% of the bootstrap's draws."""
+    """Under the phase's ranking scheme.
+
+    The verdict, the rank interval and the difference come from simultaneous 95% intervals of all paired
+    differences. The intervals of single scores and `p_first` come from the bootstrap.
+    """
 
     rank: int | None
     rank_low: int | None
@@ -153,16 +159,22 @@ class Standing(Schema):
     score_high: float | None
     low: float | None = Field(description="Of the primary metric, whatever the scheme.")
     high: float | None
-    verdict: Literal["", "leads", "level", "behind", "ahead", "outweighed", "outweighs"] = Field(
-        description="Against the leader, by Wilcoxon's test; empty if it was not tested. The last two are "
-        "`behind` and `ahead` where the better one wins no more cases than it loses."
+    verdict: Verdict = Field(
+        description="`behind` is significantly worse than the leader, and `level` not significantly "
+        "different. It is empty for a baseline, and for a score that has no cases."
     )
+    difference: float | None = Field(description="This score minus the leader's.")
+    difference_low: float | None
+    difference_high: float | None
 
 
 class Statistics(Schema):
     units: int
     draws: int
     tau_median: float | None
+    procedure: Literal["paired-t", "bootstrap-max-t"] | None = Field(
+        description="How the entries were compared. Null if the cases do not allow it."
+    )
 
 
 class Baseline(Schema):

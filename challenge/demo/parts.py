@@ -24,7 +24,10 @@ class Data:
 
 
 def task(kind: str, title: str, description: str, **settings: JsonValue) -> TaskBlueprint:
-    phase = PhaseBlueprint(slug="validation", title="Validation", settings=settings)
+    # Generated ground truth needs no hiding, so the demo shows what per-case feedback looks like.
+    phase = PhaseBlueprint(
+        slug="validation", title="Validation", feedback="cases", rivals_cases=True, settings=settings
+    )
     return TaskBlueprint(slug=kind, title=title, kind=kind, description=description, phases=[phase])
 
 

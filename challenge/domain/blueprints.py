@@ -93,7 +93,11 @@ class PhaseBlueprint(_Named):
     daily_quota: Quota | None = Field(5, description="Scored runs per team and UTC day, or null for any.")
     total_quota: Quota | None = Field(None, description="Scored runs per team in all, or null for any.")
     feedback: Literal["none", "summary", "cases", "full"] = Field(
-        "cases", description="What a team sees of its result: none, summary, cases, or full (shows truth)."
+        "summary",
+        description="What a team sees: none, summary, cases or full. The last two give ground truth away.",
+    )
+    rivals_cases: bool = Field(
+        False, description="With cases or full, show participants the per-case scores of the other teams too."
     )
     primary_metric: str = Field(
         "", max_length=100, description="The metric that ranks the board. Empty for the kind's first."

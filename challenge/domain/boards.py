@@ -27,6 +27,7 @@ class _Run:
     received_at: datetime
     last_sent_at: datetime
     chosen: bool
+    held: bool  # For a reason that only the private split shows. It then counts in public alone.
     metrics: dict[str | None, Values]  # By split.
 
     def has(self, metric: Metric, split: str | None) -> bool:
@@ -81,7 +82,7 @@ def derive(phase: Phase, protocol: Protocol, team: Team | None = None) -> Iterat
     ):
         counting = [
             (Board.PUBLIC, public, best(runs, metric)),
-            (Board.PRIVATE, private, final(runs, metric, main=not name)),
+            (Board.PRIVATE, private, final([run for run in runs if not run.held], metric, main=not name)),
         ]
         if frozen_at := phase.frozen_at:
             counting.append(
@@ -104,28 +105,32 @@ def derive(phase: Phase, protocol: Protocol, team: Team | None = None) -> Iterat
 
 def chosen_or_latest(phase: Phase, protocol: Protocol) -> list[UUID]:
     """One run for each entry and baseline, of those that may count."""
-    contenders = _contenders(phase, protocol, None)
-    return [max(runs, key=lambda run: (run.chosen, run.last_sent_at)).id for _, runs in contenders]
+    contenders = ([run for run in runs if not run.held] for _, runs in _contenders(phase, protocol, None))
+    return [max(runs, key=lambda run: (run.chosen, run.last_sent_at)).id for runs in contenders if runs]
 
 
 def _contenders(phase: Phase, protocol: Protocol, team: Team | None) -> list[tuple[Entry, Sequence[_Run]]]:
-    """Each entry with the runs that may count for it, and each baseline by itself."""
+    """Each entry with the runs that may count for it, and each baseline by itself.
+
+    Until the reveal, a hold that comes from the private split must change nothing that teams can see.
+    """
     in_play = Q(team__sanction=Sanction.NONE) & ~Q(team__in=phase.departed.all())
     submissions = phase.submissions.filter(in_play | Q(role=Submission.Role.BASELINE), sanction=Sanction.NONE)
     results = SplitResult.objects.filter(
         evaluation__protocol=protocol,
         evaluation__status=Evaluation.Status.SCORED,
-        evaluation__held=False,
         evaluation__submission__in=submissions if team is None else submissions.filter(team=team),
     )
     names = ("team", "method", "id", "received_at", "last_sent_at", "chosen")
     fields = (f"evaluation__submission__{name}" for name in names)
     runs: dict[Entry, dict[UUID, _Run]] = defaultdict(dict)
-    for split, metrics, team_id, method, id_, received_at, last_sent_at, chosen in results.values_list(
-        "split", "metrics", *fields
-    ):
+    public = phases.public_split(phase, protocol)
+    rows = results.values_list("split", "metrics", "evaluation__held", "evaluation__holds", *fields)
+    for split, metrics, held, holds, team_id, method, id_, received_at, last_sent_at, chosen in rows:
+        if held and (phase.revealed_at or holds.get(public)):
+            continue
         own = runs[team_id, method if team_id and phase.ranks_methods else ""]
-        own.setdefault(id_, _Run(id_, received_at, last_sent_at, chosen, {})).metrics[split] = metrics
+        own.setdefault(id_, _Run(id_, received_at, last_sent_at, chosen, held, {})).metrics[split] = metrics
     baselines = runs.pop((None, ""), {}).values()
     return [
         *((entry, list(own.values())) for entry, own in runs.items()),

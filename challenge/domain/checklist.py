@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.urls import reverse
 
-from challenge.domain import phases, ratings, rubrics, statistics
+from challenge.domain import phases, ratings, rescoring, rubrics, statistics
 from challenge.models import Challenge, Evaluation, Phase, Protocol
 from evaluation import kinds, wording
 
@@ -21,8 +21,33 @@ def of(challenge: Challenge) -> list[Item]:
     return sorted(_items(challenge), key=lambda item: not item.blocks)
 
 
-def other_version(phase: Phase, protocol: Protocol) -> int | None:
-    """The installed verifier's version, if it is not the protocol's. Uploads then wait for a re-score."""
+def version_notice(phase: Phase) -> str:
+    """Tell the organizers what follows from the installed verifier not being the active protocol's."""
+    protocol = phases.active_protocol(phase)
+    if (version := _other_version(phase, protocol)) is None:
+        return ""
+    if version < protocol.verifier_version:
+        return f"Uploads wait, since the site has only version {version} of its verifier. Ask an admin."
+    rescore = rescoring.under_way(phase)
+    if rescore and rescore.organizers_asked:
+        return (
+            f"Version {version} of its verifier changes some results. Look at the preview, and switch. Until "
+            "then the leaderboard stays as it was, and new submissions are shown only to their teams."
+        )
+    if rescoring.is_changing(phase):
+        return f"It is being re-scored by version {version} of its verifier."
+    if rescoring.upgrade_was_refused(phase, version):
+        return f"Uploads wait, since version {version} of its verifier did not accept the ground truth."
+    if rescoring.may_keep_old_scores(phase) or phase.revealed_at:
+        return (
+            f"It keeps the scores of version {protocol.verifier_version} of its verifier. To re-score it "
+            f"with version {version}, start a re-score without a file."
+        )
+    return f"A worker is about to re-score it with version {version} of its verifier."
+
+
+def _other_version(phase: Phase, protocol: Protocol) -> int | None:
+    """The installed verifier's version, if it is not the protocol's."""
     kind = phase.task.kind
     version = kinds.load(kind).version if kind in kinds.installed() else protocol.verifier_version
     return None if version == protocol.verifier_version else version
@@ -53,10 +78,8 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
     if protocol is None:  # A later phase's truth may come after publishing.
         yield Item(f"{name} has no truth.", truth, blocks=first)
         return
-    if version := other_version(phase, protocol):
-        yield Item(
-            f"{name}: uploads wait, since its verifier is now at version {version}. Re-score it.", truth
-        )
+    if words := version_notice(phase):
+        yield Item(f"{name}: {words}", truth)
     if not protocol.evaluations.filter(status=Evaluation.Status.SCORED).exists():
         yield Item(f"{name}: no run has been scored. Try a test upload.", page)
     if statistics.has_failed(phase):

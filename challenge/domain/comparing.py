@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 from uuid import UUID
@@ -10,10 +10,10 @@ from uuid import UUID
 import numpy as np
 
 from challenge.domain.methods import Method
-from challenge.domain.statistics import COLUMNS, FEWEST_UNITS, Standings, Verdict
+from challenge.domain.statistics import COLUMNS, FEWEST_UNITS, Standings
 from evaluation import ranking
 from evaluation.contract import Metric
-from evaluation.ranking import Ranking, Table, schemes, significance, standings
+from evaluation.ranking import Ranking, Scheme, Table, schemes, standings, verdicts
 from evaluation.ranking.sheets import Sheet
 
 CHARTED = 30
@@ -29,11 +29,10 @@ class Field:
     sheet: Sheet
     method: Method
 
-    def ranking(self, cut: str = "", *, scheme: str = "", draws: bool = False) -> Ranking:
+    def ranking(self, cut: str = "", *, scheme: Scheme | None = None, draws: bool = False) -> Ranking:
         tables = [self._entered(self.sheet.table(metric, cut)) for metric in self.method.metrics]
-        chosen = cast(ranking.Scheme, scheme or self.method.scheme)
         count = self._draws(tables, least=0 if cut else _FEWEST_DRAWS) if draws else 0
-        return ranking.rank([tables], chosen, holm=self.method.holm, bootstrap=count)
+        return ranking.rank([tables], scheme or self._scheme, holm=self.method.holm, bootstrap=count)
 
     def standings(self, cut: str = "", metrics: Sequence[Metric] = ()) -> Standings:
         """`metrics` are those whose values are kept, as a cut's must be."""
@@ -42,11 +41,10 @@ class Field:
         intervals = np.full((2, len(self.runs)), math.nan)
         if primary.units >= FEWEST_UNITS:
             intervals = standings.interval(primary.resampled_means(standings.draw(primary.units, _DRAWS)))
-        verdicts = _verdicts(_on_primary(found) if cut else self._tested)
         rows = [
-            asdict(standing) | {"low": low, "high": high, "verdict": verdicts.get(at, "")}
-            for at, (standing, low, high) in enumerate(
-                zip(found.standings, *map(_listed, intervals), strict=True)
+            asdict(standing) | {"low": low, "high": high} | judgement.as_columns()
+            for standing, judgement, low, high in zip(
+                found.standings, found.judgements, *map(listed, intervals), strict=True
             )
         ]
         order = list(dict.fromkeys([*found.order, *range(len(self.runs))]))
@@ -55,10 +53,12 @@ class Field:
         return Standings(
             runs=[self.runs[at].hex for at in order],
             columns={name: [rows[at][name] for at in order] for name in COLUMNS},
-            values={m.name: _listed(self.sheet.table(m, cut).means[order]) for m in dict.fromkeys(metrics)},
+            values={m.name: listed(self.sheet.table(m, cut).means[order]) for m in dict.fromkeys(metrics)},
             units=primary.units,
             draws=found.drawn_ranks.shape[1],
             tau_median=None if cut else found.tau_median,
+            procedure=verdicts.procedure_of(self._scheme) if any(row["rank_low"] for row in rows) else None,
+            min_units=verdicts.min_cases_of(self._scheme),
         )
 
     def analysis(self, cuts: Sequence[str]) -> dict[str, Any]:
@@ -73,12 +73,14 @@ class Field:
             "runs": [self.runs[at] for at in top],
             "rank_counts": [each[1:].tolist() for each in shares if each.any()],
             "beats": [[other in self._tested.beats[at] for other in top] for at in top if primary.units],
+            "compared": [self.runs[at] for at in sorted(whole.order)],
+            "differences": [[astuple(each) for each in whole.differences_of(at).values()] for at in top],
             "schemes": {
                 scheme: [found.standings[at].rank for at in top]
                 for scheme in ranking.SCHEMES * per_case
                 for found in [self.ranking(scheme=scheme)]
             },
-            "cuts": {cut: _listed(self.sheet.table(self.method.primary, cut).means[top]) for cut in cuts},
+            "cuts": {cut: listed(self.sheet.table(self.method.primary, cut).means[top]) for cut in cuts},
             "cases": [row[~np.isnan(row)].tolist() for row in primary.by_unit[top] if primary.units],
             "hardest": _hardest(primary.of_teams(whole.order)),
         }
@@ -89,7 +91,12 @@ class Field:
 
     @cached_property
     def _tested(self) -> Ranking:
-        return _on_primary(self._whole)
+        """Return the ranking with only the primary metric's table, for the significance map."""
+        return replace(self._whole, tables=self._whole.tables[:1])
+
+    @property
+    def _scheme(self) -> Scheme:
+        return cast(Scheme, self.method.scheme)
 
     def _entered(self, table: Table) -> Table:
         return replace(table, means=np.where(self.competes, table.means, math.nan))
@@ -102,69 +109,9 @@ class Field:
         if "mean" in self.method.scheme:
             return _DRAWS
         rows = min(teams, schemes.MOST_TESTED) ** 2 // 2 if "test" in self.method.scheme else teams
-        affordable = min(_MOST_WORK // max(rows * sum(units), 1), _DRAWS)
+        pairs = teams**2 // 2 * len(tables)
+        affordable = min(_MOST_WORK // max(rows * sum(units) + pairs, 1), _DRAWS)
         return affordable if affordable >= _FEWEST_DRAWS else least
-
-
-@dataclass(frozen=True)
-class Duel:
-    """Two runs on the same cases. A gain is the first's, whichever direction is better."""
-
-    table: Table
-    wins: tuple[int, int]
-    difference: tuple[
-        float | None, float | None, float | None
-    ]  # The first less the second, and its interval.
-    better: int | None  # The one that is significantly so.
-    p_value: float  # Two-sided.
-
-    @property
-    def mostly(self) -> bool:
-        """Whether the better one also wins more cases."""
-        return self.better is not None and self.wins[self.better] > self.wins[1 - self.better]
-
-    @property
-    def means(self) -> list[float | None]:
-        return _listed(self.table.means)
-
-
-def duel(table: Table) -> Duel:
-    gains = -table.sign * (table.by_unit[:1] - table.by_unit[1:])
-    z = significance.z_scores(gains, np.ones((table.units, 1))).ravel()
-    p_value = min(1, 2 * significance.p_value(z.max()))
-    low = high = None
-    if table.units >= FEWEST_UNITS:
-        drawn = table.resampled_means(standings.draw(table.units, _DRAWS))
-        low, high = _listed(standings.interval(drawn[:1] - drawn[1:])[:, 0])
-    difference = _listed(table.means[:1] - table.means[1:])[0], low, high
-    better = int(z.argmax()) if p_value <= significance.ALPHA else None
-    return Duel(table, (int((gains > 0).sum()), int((gains < 0).sum())), difference, better, p_value)
-
-
-def _on_primary(found: Ranking) -> Ranking:
-    return replace(found, tables=found.tables[:1])
-
-
-def _verdicts(found: Ranking) -> dict[int, Verdict]:
-    if not found.order or not found.tables[0].units:
-        return {}
-    beats, merit = found.beats, -found.tables[0].sign * found.tables[0].by_unit
-    leaders = [at for at in beats if found.standings[at].rank == 1]
-
-    def mostly(one: int, other: int) -> bool:
-        return bool((merit[one] > merit[other]).sum() > (merit[one] < merit[other]).sum())
-
-    def verdict(at: int) -> Verdict:
-        """Where several share first place, it is behind only if all of them beat it."""
-        if at in leaders:
-            return "leads"
-        if beaten := [leader for leader in leaders if leader in beats[at]]:
-            return "ahead" if any(mostly(at, leader) for leader in beaten) else "outweighs"
-        if all(at in beats[leader] for leader in leaders):
-            return "behind" if all(mostly(leader, at) for leader in leaders) else "outweighed"
-        return "level"
-
-    return {at: verdict(at) for at in beats}
 
 
 def _hardest(table: Table) -> list[tuple[str, float, float, float]]:
@@ -174,5 +121,5 @@ def _hardest(table: Table) -> list[tuple[str, float, float, float]]:
     return sorted(found, key=lambda each: -table.sign * each[1])[:_HARDEST]
 
 
-def _listed(values: Any) -> list[float | None]:
+def listed(values: Any) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]

@@ -1,27 +1,66 @@
-"""Two runs head to head, of those on a board and those that the reader can open."""
+"""Two submissions head to head, of those whose per-case scores the reader may see."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from uuid import UUID
 
-from challenge.domain import analysing, comparing, teams, visibility
+import numpy as np
+
+from challenge.domain import analysing, comparing, statistics, teams, visibility
 from challenge.domain.refusals import NotFound
 from challenge.models import Evaluation, User
 from evaluation.contract import Metric
+from evaluation.ranking import Table, verdicts
 from evaluation.ranking.sheets import Sheet
+from evaluation.ranking.verdicts import Difference
 
 _LISTED = 100
+
+
+@dataclass(frozen=True)
+class Duel:
+    """Two submissions on the same cases, and the first one's score minus the second's."""
+
+    table: Table
+    difference: Difference
+    statistic: str  # The name of the score that is compared.
+    higher_is_better: bool
+    teams_compared: int  # The interval allows for all pairs of so many.
+
+    @property
+    def better(self) -> int | None:
+        """Return 0 or 1 for the submission that is significantly better, if one is."""
+        if not self.difference.is_significant:
+            return None
+        first_is_higher = (self.difference.value or 0) > 0
+        return 0 if first_is_higher == self.higher_is_better else 1
+
+    @property
+    def wins(self) -> tuple[int, int]:
+        gains = -self.table.sign * (self.table.by_unit[0] - self.table.by_unit[1])
+        return int(np.sum(gains > 0)), int(np.sum(gains < 0))
+
+    @property
+    def means(self) -> list[float | None]:
+        return comparing.listed(self.table.means)
 
 
 def offered(
     reader: visibility.Reader, board: visibility.Board, asked: Sequence[str | None]
 ) -> dict[UUID, str]:
-    """By id their names: the board's best, the team's latest, and any that is asked for and may be seen."""
+    """Name, by id, the submissions that the reader may compare.
+
+    These are the team's latest, the leaderboard's best if rivals' per-case scores are shown, and any other
+    of either kind that is asked for.
+    """
     ids = []
     for text in filter(None, asked):
         with suppress(ValueError):
             ids.append(UUID(text))
-    found = {row.submission_id: row.name for row in (*board.rows[:_LISTED], *board.rows.of_runs(ids))}
+    found = {}
+    if visibility.case_metrics(reader, board):
+        found = {row.submission_id: row.name for row in (*board.rows[:_LISTED], *board.rows.of_runs(ids))}
     if isinstance(reader, User):
         scored = board.protocol.evaluations.filter(status=Evaluation.Status.SCORED).values("submission")
         readable = visibility.submissions(reader).filter(pk__in=scored)
@@ -35,12 +74,36 @@ def pair(runs: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUID]:
     """A side that is not asked for takes the first run that is free."""
     by_text = {str(run): run for run in runs}
     if any(text and text not in by_text for text in asked):
-        raise NotFound("not-found", "That run is not on this board, and is not yours.")
+        raise NotFound("not-found", "That submission is not one whose per-case scores you can see.")
     free = (run for text, run in by_text.items() if text not in asked)
     return [by_text[text] if text else next(free) for text in asked]
 
 
-def between(board: visibility.Board, runs: Sequence[UUID], metric: Metric) -> comparing.Duel | None:
-    """None if neither has a value of that metric."""
+def between(board: visibility.Board, runs: Sequence[UUID], metric: Metric) -> Duel | None:
+    """Compare two submissions, or return None if neither has a value of that metric.
+
+    Two that are ranked get the leaderboard's own interval, so that the two pages cannot disagree.
+    """
     table = Sheet(analysing.documents(board.protocol, board.require_shown(), runs), [metric]).table(metric)
-    return comparing.duel(table) if table.units else None
+    if not table.units:
+        return None
+    method, teams_compared = board.rows.method, 2
+    if metric == method.primary and sum(bool(row.team_id) for row in board.rows.of_runs(runs)) == 2:
+        teams_compared = len(board.rows.ranked())
+        stored = _stored_difference(board, *map(str, runs))
+        if stored and stored.value is not None:
+            return Duel(table, stored, method.score_label, method.higher_is_better, teams_compared)
+    difference = verdicts.difference_of_means(table, teams_in_all=teams_compared)
+    return Duel(table, difference, metric.label, metric.higher_is_better, teams_compared)
+
+
+def _stored_difference(board: visibility.Board, first: str, second: str) -> Difference | None:
+    """Look a pair up in the statistics, which compare each of the best few entries with every other."""
+    found = statistics.analysis(board.protocol, board.name or "", board.rows.by.name if board.rows.by else "")
+    if not found or not {first, second} <= set(found["compared"]):
+        return None
+    if first in found["runs"]:
+        return Difference(*found["differences"][found["runs"].index(first)][found["compared"].index(second)])
+    if second in found["runs"]:
+        return -Difference(*found["differences"][found["runs"].index(second)][found["compared"].index(first)])
+    return None

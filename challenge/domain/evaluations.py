@@ -14,6 +14,7 @@ from challenge.models import (
     Phase,
     Protocol,
     RatedItem,
+    Rescore,
     SplitResult,
     StoredArtifact,
     StoredFile,
@@ -59,16 +60,21 @@ def retry_failed(phase: Phase, evaluations: QuerySet[Evaluation], *, by: User) -
 
 def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
     """Those that a new upload is scored under. Live uploads go before re-scores."""
-    coming = [(rescore.new, Job.Priority.BACKGROUND) for rescore in phase.rescores.filter(state="open")]
-    return [(phases.active_protocol(phase), Job.Priority.LIVE), *coming]
+    in_use = [(phases.active_protocol(phase), Job.Priority.LIVE)]
+    for rescore in phase.rescores.filter(state="open"):
+        in_use.append((rescore.new, Job.Priority.LIVE if rescore.is_upgrade else Job.Priority.BACKGROUND))
+    return in_use
 
 
 def _start(evaluations: QuerySet[Evaluation], priority: Job.Priority) -> int:
-    subjects = list(evaluations.order_by("pk").values_list("pk", "submission__team"))
+    """Queue them. One under a protocol whose verifier is gone gets no job, and waits for the switch."""
+    subjects = list(evaluations.order_by("pk").values_list("pk", "submission__team", "protocol"))
+    replaced = set(Rescore.objects.filter(state="open", is_upgrade=True).values_list("old", flat=True))
     evaluations.update(status=Status.QUEUED, finished_at=None)
     jobs.enqueue_all(
         Job(type=Job.Type.CHECK, queue="cpu", priority=priority, evaluation_id=id_, team_id=team)
-        for id_, team in subjects
+        for id_, team, protocol in subjects
+        if protocol not in replaced
     )
     return len(subjects)
 
@@ -107,6 +113,9 @@ def record_results(
         RatedItem.objects.bulk_create(RatedItem(evaluation=evaluation, **item.model_dump()) for item in items)
     for flag in (flag for result in results.values() for flag in result.flags):
         evaluation.flags[flag.code] = flag.hold or evaluation.flags.get(flag.code, False)
+    evaluation.holds = {
+        split: sorted({flag.code for flag in result.flags if flag.hold}) for split, result in results.items()
+    }
     weigh_flags(evaluation, evaluation.submission.cleared_flags)
     _conclude(evaluation, Status.INVALID if invalid else Status.SCORED)
 
@@ -126,6 +135,10 @@ def weigh_flags(evaluation: Evaluation, cleared: Sequence[str]) -> None:
         hold for code, hold in evaluation.flags.items() if (f"{code} hold" if hold else code) not in cleared
     ]
     evaluation.flagged, evaluation.held = bool(holds), any(holds)
+    evaluation.holds = {
+        split: [code for code in codes if f"{code} hold" not in cleared]
+        for split, codes in evaluation.holds.items()
+    }
 
 
 def as_json(problems: Iterable[Problem]) -> list[object]:
@@ -154,9 +167,12 @@ def _conclude(evaluation: Evaluation, status: Evaluation.Status) -> None:
     evaluation.status, evaluation.finished_at = status, database.now()
     evaluation.save()
     submission = evaluation.submission
-    if evaluation.protocol_id == submission.phase.protocol_id:  # A re-score touches nothing until its switch.
+    is_active = evaluation.protocol_id == submission.phase.protocol_id
+    # A re-score touches nothing until its switch, except that an upgrade gives new uploads their only score.
+    if is_active or submission.active_evaluation() == evaluation:
         quotas.settle(submission, scored=status == Status.SCORED)
-        boards.refresh(submission.phase, submission.team)
+        if is_active:
+            boards.refresh(submission.phase, submission.team)
         _mail_outcome(evaluation)
 
 
@@ -166,12 +182,12 @@ def _mail_outcome(evaluation: Evaluation) -> None:
         return
     lines = [f"{submission.filename}, in {submission.phase}, is {evaluation.status}."]
     lines += [problem["message"] for problem in evaluation.problems[:10]]
-    shown = visibility.public_sight(submission.phase, protocol).splits[:1]
+    seen = visibility.public_sight(submission.phase, protocol)
     if evaluation.status == Status.SCORED:
-        for result in evaluation.results.filter(split__in=shown):
-            lines += [
-                f"{metric.label}: {wording.score(result.metrics[metric.name])}" for metric in protocol.metrics
-            ]
+        for result in evaluation.results.filter(split__in=seen.splits[:1]):
+            screen = visibility.own_screen(seen, submission.phase, protocol, result.split)
+            values = screen.values(result.metrics) if screen else result.metrics
+            lines += [f"{metric.label}: {wording.score(values[metric.name])}" for metric in protocol.metrics]
     mail.to_team(
         submission.team,
         f"your run is {evaluation.status}",

@@ -17,7 +17,7 @@ def target(phase: Phase) -> str:
 
 def brief(reader: User, phase: Phase) -> Brief:
     visibility.require_materials(reader, phase)
-    return rubrics.of(phases.active_protocol(phase)).brief()
+    return rubrics.of(phases.scoring_protocol(phase)).brief()
 
 
 def notes(reader: User, phase: Phase) -> str:
@@ -49,7 +49,7 @@ def record(job: Job, *, file: StoredFile, named: str, sample: files.Stored) -> N
 def _built(reader: User, phase: Phase) -> Kit:
     """One that failed, or whose README has an address that has since changed, is built again."""
     visibility.require_materials(reader, phase)
-    protocol = phases.active_protocol(phase)
+    protocol = phases.scoring_protocol(phase)
     if found := Kit.objects.filter(protocol=protocol, target=target(phase)).first():
         return found
     if not jobs.recent().filter(protocol=protocol).exists():

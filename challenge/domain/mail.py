@@ -12,7 +12,7 @@ from django.urls import reverse
 
 from challenge.database import in_seconds
 from challenge.domain import jobs
-from challenge.models import Job, Mail, Notice, Submission, Team, User
+from challenge.models import Job, Mail, Notice, Phase, Submission, Team, User
 from evaluation.contract import Unavailable
 
 _DOWN = "The mail server cannot be used: "
@@ -34,6 +34,15 @@ def to_address(address: str, subject: str, text: str, *, path: str) -> None:
 
 def to_team(team: Team, subject: str, text: str, *, path: str) -> None:
     to_users(User.objects.filter(memberships__team=team), f"{team.challenge}: {subject}", text, path=path)
+
+
+def to_organizers(phase: Phase, subject: str, text: str) -> None:
+    """Write about a phase's ground truth or scoring. A challenge without organizers is the admins' care."""
+    readers = phase.challenge.organizers.all()
+    if not readers.exists():
+        readers = User.objects.filter(is_superuser=True)
+    path = reverse("manage-truth", args=[phase.challenge.slug, phase.pk])
+    to_users(readers, f"{phase}: {subject}", text, path=path)
 
 
 def tell(team: Team, title: str, text: str, *, about: Submission | None = None) -> None:

@@ -27,6 +27,13 @@ class Method:
         return self.scheme == Scheme.MEAN and len(self.metrics) == 1
 
     @property
+    def higher_is_better(self) -> bool:
+        """Of its scores, which may be ranks or a share."""
+        if len(self.metrics) > 1 or self.scheme in (Scheme.MEAN_RANK, Scheme.MEDIAN_RANK):
+            return False
+        return self.scheme == Scheme.TEST or self.primary.higher_is_better
+
+    @property
     def score_label(self) -> str:
         """What its scores are."""
         if len(self.metrics) > 1:

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F, QuerySet
 
-from challenge.domain import audit, boards, evaluations, mail, phases
+from challenge.domain import audit, boards, evaluations, mail, phases, visibility
 from challenge.domain.refusals import Conflict, Refused
 from challenge.models import (
     Announcement,
@@ -65,13 +65,14 @@ def decide_run(submission: Submission, decision: Decision, *, reason: str, by: U
     values, active = dict(_EFFECTS[decision]), submission.active_evaluation()
     if decision == Decision.RESTORE:
         values["cleared_flags"] = sorted({*submission.cleared_flags, *evaluations.flag_marks(active)})
-    # Clearing a flag that held nothing back changes no board, so that stays between the organizers.
-    visible = decision != Decision.RESTORE or submission.sanction != Sanction.NONE or active.held
+    # Clearing a flag that the team could not see changes nothing in public, so it stays between organizers.
+    held_in_sight = active.is_held_in(visibility.public_sight(phase, active.protocol).splits)
+    visible = decision != Decision.RESTORE or submission.sanction != Sanction.NONE or held_in_sight
     public = visible and submission.role != Submission.Role.TEST
     _apply(submission, f"run.{decision}", values, reason=reason, by=by, public=public)
     for evaluation in submission.evaluations.all():
         evaluations.weigh_flags(evaluation, submission.cleared_flags)
-        evaluation.save(update_fields=["flagged", "held"])
+        evaluation.save(update_fields=["flagged", "held", "holds"])
     boards.refresh(phase)  # Even a run that no longer counts is in the best score over time.
     if submission.team is not None and visible:
         mail.tell(submission.team, f"Your run {submission.filename} was {decision}", reason, about=submission)

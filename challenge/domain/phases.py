@@ -84,6 +84,12 @@ def active_protocol(phase: Phase) -> Protocol:
     return phase.protocol
 
 
+def scoring_protocol(phase: Phase) -> Protocol:
+    """Return the protocol that new uploads must suit. During an upgrade, that is the one to come."""
+    upgrade = phase.rescores.filter(state="open", is_upgrade=True).select_related("new").first()
+    return upgrade.new if upgrade else active_protocol(phase)
+
+
 def being_prepared() -> NotReady:
     return NotReady("being-prepared", "This task is still being prepared. Try again shortly.")
 

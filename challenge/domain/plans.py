@@ -52,7 +52,9 @@ class Plan:
 def state_of(challenge: Challenge) -> str:
     """It moves on with every edit of the challenge or its parts, but not as teams and workers act."""
     edits = _events(challenge).filter(subject_type__in=_SET_UP)
-    edits = edits.exclude(action__in=["challenge.exported", "truth.downloaded", "truth.accepted"])
+    edits = edits.exclude(
+        action__in=["challenge.exported", "truth.downloaded", "truth.accepted", "verifier.upgraded"]
+    )
     return f"{challenge.pk}:{edits.values_list('pk', flat=True).first()}"
 
 
@@ -116,6 +118,7 @@ def _shows_more(before: Phase, after: Phase, now: datetime) -> bool:
 
     thaws = bool(before.frozen_at and after.frozen_at and before.frozen_at < after.frozen_at)
     tells_more = Feedback.values.index(after.feedback) > Feedback.values.index(before.feedback)
+    tells_more |= after.rivals_cases and not before.rivals_cases
     return tells_more or bool(veils(before) - veils(after)) or (thaws and "frozen" in veils(before))
 
 

@@ -1,17 +1,29 @@
 """From uploaded truth to a protocol: at once if the phase has no entries, else through a re-score."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
 
-from challenge.domain import audit, evaluations, files, jobs, methods, phases, rescoring, rubrics, secrecy
+from challenge.domain import (
+    audit,
+    evaluations,
+    files,
+    jobs,
+    mail,
+    methods,
+    phases,
+    rescoring,
+    rubrics,
+    secrecy,
+)
 from challenge.domain.refusals import Conflict, Refused
 from challenge.models import Job, Phase, Protocol, StoredFile, Submission, TruthUpload, User
 from evaluation import kinds, wording
-from evaluation.contract import Problem, Settings
+from evaluation.contract import Problem, Settings, Unavailable
 from evaluation.rubric import Rubric, swapped_cases
 
 Status = TruthUpload.Status
@@ -88,10 +100,57 @@ def upload_truth(
 
 
 @transaction.atomic
+def go_back(protocol: Protocol, *, by: User, reason: str) -> None:
+    """Start a re-score toward an earlier protocol. Only the submissions that came since need scoring.
+
+    If its verifier's version is gone, its ground truth and settings make a new protocol instead.
+    """
+    phase = phases.lock(protocol.phase)
+    rescoring.require_none_under_way(phase)
+    if not reason.strip():
+        raise Refused("no-reason", "Give the reason for going back: teams are told.")
+    if protocol == phase.protocol:
+        raise Conflict("active", "That protocol is the active one.")
+    methods.require_rankable(phase, protocol.metrics)
+    if protocol.verifier_version == kinds.load(phase.task.kind).version:
+        rescoring.begin(phase, protocol, by=by, reason=reason, announced=True)
+    else:
+        validate_again(protocol, by=by, reason=reason)
+
+
+def validate_again(
+    protocol: Protocol, *, by: User | None, reason: str, upgrades_to: int | None = None
+) -> None:
+    """Have the installed verifier validate a protocol's ground truth. The caller holds the phase's lock."""
+    kind, settings = protocol.phase.task.kind, dict(protocol.settings)
+    # An import recognizes the settings by `exclude` as the organizers spelled it, which validation rewrites.
+    for sent in TruthUpload.objects.filter(protocol=protocol, settings__has_key="exclude"):
+        settings["exclude"] = sent.settings["exclude"]
+    queue = "cpu"
+    with suppress(Refused):  # The worker then reports the settings that the new version does not take.
+        queue = kinds.load(kind).truth_queue(require_settings(kind, settings))
+    upload = TruthUpload.objects.create(
+        phase=protocol.phase,
+        file=protocol.truth,
+        filename=protocol.truth_name,
+        settings=settings,
+        ratings=protocol.ratings,
+        reason=reason,
+        upgrades_to=upgrades_to,
+    )
+    jobs.enqueue(Job.Type.TRUTH, queue=queue, truth_upload=upload)
+    action = "verifier.upgraded" if upgrades_to else "truth.restored"
+    audit.record(by, action, upload, before={"protocol": protocol}, reason=reason)
+
+
+@transaction.atomic
 def cancel_validation(phase: Phase, *, by: User) -> None:
-    upload = phases.lock(phase).truth_uploads.filter(status=Status.VALIDATING).first()
+    phase = phases.lock(phase)
+    upload = phase.truth_uploads.filter(status=Status.VALIDATING).first()
     if upload is None:
         raise Conflict("too-late", "No truth is being validated now.")
+    if upload.upgrades_to:
+        rescoring.require_old_scores_may_stay(phase)
     jobs.cancel(upload.jobs.all())
     audit.change(by, "truth.cancelled", upload, {"status": Status.CANCELLED})
 
@@ -99,6 +158,10 @@ def cancel_validation(phase: Phase, *, by: User) -> None:
 def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) -> None:
     upload = job.truth_upload
     assert upload is not None
+    if upload.upgrades_to and rubric.verifier_version < upload.upgrades_to:
+        raise Unavailable(
+            f"It needs a worker with version {upload.upgrades_to} of the {rubric.kind} verifier."
+        )
     document = files.store(ContentFile(rubric.model_dump_json().encode()))
     with transaction.atomic():
         phase = secrecy.lock(upload.phase, rubric)
@@ -126,7 +189,10 @@ def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) 
         jobs.enqueue(Job.Type.KIT, protocol=protocol)
         if has_entries(phase):
             reason = upload.reason or "The organizers corrected the truth or the settings."
-            rescoring.begin(phase, protocol, by=None, reason=reason, announced=upload.announced)
+            is_upgrade = bool(upload.upgrades_to)
+            rescoring.begin(
+                phase, protocol, by=None, reason=reason, announced=upload.announced, is_upgrade=is_upgrade
+            )
         else:
             audit.change(None, "truth.accepted", phase, {"protocol": protocol})
             rescoring.abandon_others(phase)
@@ -134,7 +200,8 @@ def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) 
 
 
 def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
-    if not has_entries(phase):
+    # The same files ask the same questions, even where a newer verifier reads them better.
+    if not has_entries(phase) or _is_same_truth(phases.active_protocol(phase), rubric):
         return
     former = phase.rescores.filter(state="switched").values("old")
     for protocol in (phases.active_protocol(phase), *phase.protocols.filter(pk__in=former)):
@@ -144,6 +211,12 @@ def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
                 "Keep every question in its place, and name those to drop in the setting exclude."
             )
             raise Refused("swapped-cases", message)
+
+
+def _is_same_truth(protocol: Protocol, rubric: Rubric) -> bool:
+    """Settings count too, since one can choose which of a file's lists holds the questions."""
+    same_settings = all(rubric.settings.get(name) == value for name, value in protocol.settings.items())
+    return rubric.truth_sha256 == protocol.truth_sha256 and same_settings
 
 
 def record_refusal(job: Job, problems: Sequence[Problem]) -> None:
@@ -163,3 +236,10 @@ def _conclude(job: Job, status: TruthUpload.Status, problems: Sequence[Problem],
     jobs.finish(job, log=log)
     upload.status, upload.problems = status, evaluations.as_json(problems)
     upload.save()
+    if upload.upgrades_to and status != Status.ACCEPTED:
+        text = (
+            f"Version {upload.upgrades_to} of its verifier did not accept the ground truth. "
+            f"{problems[0].message}\n"
+            "The leaderboard stays as it was, and new uploads wait until you correct it and switch."
+        )
+        mail.to_organizers(upload.phase, "the upgraded scoring cannot start", text)

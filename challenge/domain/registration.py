@@ -41,6 +41,7 @@ def register(*, challenge: Challenge, user: User, team_name: str = "", message: 
         raise Forbidden(
             "organizer", "Organizers, past or present, have had the truth, so they cannot compete."
         )
+    teams.require_outsider(user, challenge)
     registration = challenge.registrations.filter(user=user).first()
     if registration is None:
         status = status_on_registering(user, challenge)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Count, QuerySet
+from django.utils import timezone
 
-from challenge.domain import audit, boards, evaluations, mail, methods, phases, previews, quotas
-from challenge.domain.refusals import Conflict, Refused
+from challenge.domain import audit, boards, evaluations, jobs, mail, phases, previews, quotas
+from challenge.domain.refusals import Conflict
 from challenge.models import Evaluation, Job, Phase, Protocol, Rescore, Submission, Team, TruthUpload, User
 from evaluation import wording
 
@@ -35,10 +36,25 @@ def require_none_under_way(phase: Phase) -> None:
         raise Conflict("under-way", "Another change of this phase's truth is under way. Finish or cancel it.")
 
 
-def begin(phase: Phase, protocol: Protocol, *, by: User | None, reason: str, announced: bool) -> Rescore:
+def begin(
+    phase: Phase,
+    protocol: Protocol,
+    *,
+    by: User | None,
+    reason: str,
+    announced: bool,
+    is_upgrade: bool = False,
+) -> Rescore:
     """The caller holds the phase's lock."""
     old = phases.active_protocol(phase)
-    rescore = Rescore.objects.create(phase=phase, old=old, new=protocol, reason=reason, announced=announced)
+    rescore = Rescore.objects.create(
+        phase=phase, old=old, new=protocol, reason=reason, announced=announced, is_upgrade=is_upgrade
+    )
+    if is_upgrade:  # No worker can score under the old protocol, and these teams still wait for a score.
+        jobs.cancel(Job.objects.filter(evaluation__in=_unfinished(old)))
+        _unfinished(old).update(status=Evaluation.Status.QUEUED)
+        waiting = phase.submissions.filter(pk__in=_unfinished(old).values("submission"))
+        evaluations.queue(waiting, protocol, Job.Priority.LIVE)
     evaluations.queue(phase.submissions.all(), protocol, Job.Priority.BACKGROUND)
     audit.record(
         by, "rescore.started", rescore, before={"protocol": old}, after={"protocol": protocol}, reason=reason
@@ -46,21 +62,10 @@ def begin(phase: Phase, protocol: Protocol, *, by: User | None, reason: str, ann
     return rescore
 
 
-@transaction.atomic
-def go_back(protocol: Protocol, *, by: User, reason: str) -> Rescore:
-    """A re-score toward an earlier protocol. Only the runs that came since need scoring."""
-    phase = phases.lock(protocol.phase)
-    require_none_under_way(phase)
-    if not reason.strip():
-        raise Refused("no-reason", "Give the reason for going back: teams are told.")
-    if protocol == phase.protocol:
-        raise Conflict("active", "That protocol is the active one.")
-    methods.require_rankable(phase, protocol.metrics)
-    return begin(phase, protocol, by=by, reason=reason, announced=True)
-
-
 def progress(rescore: Rescore) -> Progress:
     live = rescore.new.evaluations.filter(submission__cancelled=False)
+    if rescore.is_upgrade:  # Uploads that came since have no old score, and simply go on after the switch.
+        live = live.exclude(submission__in=_unfinished(rescore.old).values("submission"))
     counts = dict(live.values_list("status").annotate(Count("pk")))
     waiting = sum(counts.get(status, 0) for status in Evaluation.UNFINISHED)
     failed = live.filter(status=Evaluation.Status.FAILED).exclude(submission__in=rescore.waived.all())
@@ -79,7 +84,8 @@ def waive(submission: Submission, *, by: User) -> None:
 
 
 @transaction.atomic
-def switch(rescore: Rescore, *, by: User) -> None:
+def switch(rescore: Rescore, *, by: User | None) -> None:
+    """Without `by`, the site itself has found that no score changes, and no team is told."""
     rescore = _lock(rescore)
     phase, state = rescore.phase, progress(rescore)
     if state.done < state.total:
@@ -88,11 +94,12 @@ def switch(rescore: Rescore, *, by: User) -> None:
         names = wording.listing(evaluation.submission for evaluation in state.failed)
         raise Conflict("not-ready", f"These runs failed, and must be retried or waived: {names}.")
 
-    affected = previews.teams_that_would_notice(rescore)
+    affected = previews.teams_that_would_notice(rescore) if by else set()
     _close(rescore, Rescore.State.SWITCHED)
     audit.change(by, "rescore.switched", phase, {"protocol": rescore.new}, reason=rescore.reason, public=True)
     abandon_others(phase)
-    for evaluation in rescore.new.evaluations.filter(submission__charge=Submission.Charge.RESERVED):
+    ended = rescore.new.evaluations.exclude(status__in=Evaluation.UNFINISHED)
+    for evaluation in ended.filter(submission__charge=Submission.Charge.RESERVED):
         quotas.settle(evaluation.submission, scored=evaluation.status == Evaluation.Status.SCORED)
     boards.refresh(phase)
     for team in Team.objects.filter(pk__in=affected).select_related("challenge"):
@@ -104,15 +111,47 @@ def switch(rescore: Rescore, *, by: User) -> None:
 @transaction.atomic
 def cancel(rescore: Rescore, *, by: User) -> None:
     rescore = _lock(rescore)
+    if rescore.is_upgrade:
+        require_old_scores_may_stay(rescore.phase)
+    set_aside(rescore, by=by)
+
+
+def set_aside(rescore: Rescore, *, by: User | None = None) -> None:
+    """End a re-score without switching. The caller holds the phase's lock."""
     _close(rescore, Rescore.State.CANCELLED)
     audit.record(by, "rescore.cancelled", rescore)
     abandon_others(rescore.phase)
+
+
+def upgrade_was_refused(phase: Phase, version: int) -> bool:
+    """Tell whether that version of the verifier could not use the phase's ground truth or settings."""
+    unusable = (TruthUpload.Status.REFUSED, TruthUpload.Status.FAILED)
+    return phase.truth_uploads.filter(upgrades_to=version, status__in=unusable).exists()
+
+
+def may_keep_old_scores(phase: Phase) -> bool:
+    """Tell whether a phase can do without its upgraded verifier: only if it has nothing more to score."""
+    has_ended = phase.revealed_at or phases.has_closed(phase, at=timezone.now())
+    return bool(has_ended) and not _unfinished(phases.active_protocol(phase)).exists()
+
+
+def require_old_scores_may_stay(phase: Phase) -> None:
+    if not may_keep_old_scores(phase):
+        message = (
+            "The old version of the verifier is gone, and this phase still has submissions to score. "
+            "Switch to the new version; you can correct the ground truth or the settings afterwards."
+        )
+        raise Conflict("upgrade", message)
 
 
 def abandon_others(phase: Phase) -> None:
     """Stop all work under protocols that are not the active one."""
     others = phase.protocols.exclude(pk=phases.active_protocol(phase).pk)
     evaluations.abandon(Evaluation.objects.filter(protocol__in=others))
+
+
+def _unfinished(protocol: Protocol) -> QuerySet[Evaluation]:
+    return protocol.evaluations.filter(status__in=Evaluation.UNFINISHED)
 
 
 def _lock(rescore: Rescore) -> Rescore:

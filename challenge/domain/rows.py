@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 from challenge.domain import boards, methods, statistics
 from challenge.domain.refusals import NotFound
 from challenge.domain.statistics import Standing, Standings
+from challenge.domain.subgroups import Screen
 from challenge.models import BoardEntry, Phase, Protocol
 from evaluation import kinds
 from evaluation.contract import Metric, Values
@@ -70,13 +71,22 @@ def _listed(names: list[str], count: int) -> str:
 
 
 class Rows(Sequence[Row]):
-    """Best first; of equals, the earlier run. Without a `board` there are none."""
+    """Best first; of equals, the earlier run. Without a `board` there are none.
+
+    With a `screen`, the subgroups and metrics that would give single cases away are left out.
+    """
 
     def __init__(
-        self, phase: Phase, protocol: Protocol, board: str | None, by: Metric | None = None, cut: str = ""
+        self,
+        phase: Phase,
+        protocol: Protocol,
+        board: str | None,
+        by: Metric | None = None,
+        cut: str = "",
+        screen: Screen | None = None,
     ) -> None:
         self.board, self.by, self.cut, self.method = board, by, cut, methods.of(phase, protocol, by)
-        self._phase, self._protocol = phase, protocol
+        self._phase, self._protocol, self._screen = phase, protocol, screen
         self._key = board or "", by.name if by else ""
         self._entries = BoardEntry.objects.filter(protocol=protocol, board=self._key[0], metric=self._key[1])
         if cut and board and cut not in self.cuts:
@@ -84,7 +94,12 @@ class Rows(Sequence[Row]):
 
     @cached_property
     def cuts(self) -> list[str]:
-        return statistics.cuts(self._protocol, *self._key)
+        stored = statistics.cuts(self._protocol, *self._key)
+        return [cut for cut in stored if not self._screen or self._screen.shows_cut(cut)]
+
+    @cached_property
+    def withheld_metrics(self) -> frozenset[str]:
+        return self._screen.withheld_metrics if self._screen and self._count else frozenset()
 
     @cached_property
     def standings(self) -> Standings | None:
@@ -104,6 +119,8 @@ class Rows(Sequence[Row]):
         return None if self.method.is_plain or not self.standings else self.standings.runs
 
     def sort_by(self, metric: Metric, *, worst_first: bool) -> None:
+        if metric.name in self.withheld_metrics:
+            return
         if self.cut:
             scores = self.standings.values.get(metric.name, []) if self.standings else []
             found = [
@@ -145,7 +162,7 @@ class Rows(Sequence[Row]):
 
     def ranked(self) -> "Rows":
         """Without baselines, and in the stored order unless it is of a cut."""
-        other = Rows(self._phase, self._protocol, self.board, self.by, self.cut)
+        other = Rows(self._phase, self._protocol, self.board, self.by, self.cut, self._screen)
         other._entries, other.standings = self._entries.exclude(team=None), self.standings
         ranks = self.standings.columns["rank"] if self.standings else ()
         other._order = (
@@ -192,4 +209,7 @@ class Rows(Sequence[Row]):
     def _completed(self, row: Row) -> Row:
         standing, values = (self.standings and self.standings.of(row.submission_id)) or (None, {})
         place = row.rank if self.method.is_plain and not self.cut else standing.rank if standing else None
-        return replace(row, metrics=values if self.cut else row.metrics, standing=standing, place=place)
+        metrics = values if self.cut else row.metrics
+        if self._screen:
+            metrics = self._screen.values(metrics)
+        return replace(row, metrics=metrics, standing=standing, place=place)

@@ -96,6 +96,7 @@ def choose(submission: Submission, *, by: User, chosen: bool = True) -> None:
     phase, submission = _lock(submission, by)
     if submission.team is None or not phases.may_choose(phase, submission.team):
         raise Forbidden("choice-locked", "The time for choosing a final run is over.")
+    teams.require_may_compete(submission.team)
     if chosen:
         if not may_count(submission):
             raise Conflict("cannot-count", "Only a run that is scored, or on its way, can be chosen.")

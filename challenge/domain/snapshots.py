@@ -14,6 +14,14 @@ from challenge.domain.rows import Row, Rows
 from challenge.models import Challenge, Phase, Protocol, Sanction, Snapshot, Team
 
 WITHHELD = "A hidden team"
+# A snapshot never changes. One whose statistics name no `procedure` has these verdicts, from Wilcoxon tests.
+WILCOXON_VERDICTS = {
+    "level": "Cannot be told from the leader",
+    "behind": "The leader is better on most cases",
+    "ahead": "Better than the leader on most cases",
+    "outweighed": "The leader is better, by fewer but larger gains",
+    "outweighs": "Better than the leader, by fewer but larger gains",
+}
 
 
 def take_if_changed(phase: Phase) -> None:
@@ -54,7 +62,7 @@ def described(phase: Phase, protocol: Protocol, rows: Rows, found: list[Row]) ->
         },
         "only": rows.cut or None,
         "statistics": standings
-        and {key: getattr(standings, key) for key in ("units", "draws", "tau_median")},
+        and {key: getattr(standings, key) for key in ("units", "draws", "tau_median", "procedure")},
         "entries": [
             {
                 "rank": row.place,

@@ -5,32 +5,26 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 from pydantic_core import from_json
 
 from challenge.domain import jobs
 from challenge.models import Job, Phase, Protocol, Statistics
 from evaluation.contract import Values
+from evaluation.ranking.verdicts import Verdict
 
-FEWEST_UNITS = 10  # Below this, a board shows no interval.
-ENOUGH_UNITS = 100  # And below this, it warns that they are too narrow.
-
-# Against the leader, by the primary metric. Runs past the best 200 are not tested.
-Verdict = Literal["", "leads", "level", "behind", "ahead", "outweighed", "outweighs"]
-VERDICTS: dict[str, str] = {
-    "level": "Cannot be told from the leader",
-    "behind": "The leader is better on most cases",
-    "ahead": "Better than the leader on most cases",
-    # The test can also be won by a minority of large gains.
-    "outweighed": "The leader is better, by fewer but larger gains",
-    "outweighs": "Better than the leader, by fewer but larger gains",
-}
+FEWEST_UNITS = 10  # Below this, a leaderboard shows no interval.
+ENOUGH_UNITS = 100  # And below this, it warns that the intervals of single scores are too narrow.
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One run's, under the phase's scheme. Intervals hold 95% of the draws."""
+    """One submission's place under the phase's ranking scheme.
+
+    The verdict, the rank interval and the difference come from one set of simultaneous 95% intervals. The
+    intervals of single scores and `p_first` come from the bootstrap.
+    """
 
     rank: int | None
     rank_low: int | None
@@ -42,6 +36,9 @@ class Standing:
     low: float | None  # Of the primary metric, whatever the scheme.
     high: float | None
     verdict: Verdict
+    difference: float | None  # Its score minus the leader's.
+    difference_low: float | None
+    difference_high: float | None
 
 
 COLUMNS = tuple(field.name for field in fields(Standing))
@@ -57,6 +54,8 @@ class Standings:
     units: int
     draws: int
     tau_median: float | None
+    procedure: str | None  # How the entries were compared. None if no two were.
+    min_units: int  # That the procedure needs.
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -74,7 +73,7 @@ class Standings:
 
     @property
     def lacks_units(self) -> bool:
-        return 0 < self.units < FEWEST_UNITS
+        return 0 < self.units < self.min_units
 
     @property
     def has_few_units(self) -> bool:

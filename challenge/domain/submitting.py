@@ -99,7 +99,7 @@ def require_room(phase: Phase, upload: Upload) -> Team | None:
         if used.file.size != upload.length:
             raise _key_reused()
     elif team is not None:
-        teams.require_not_disqualified(team)
+        teams.require_may_compete(team)
         phases.require_open(phase, team, at=upload.created_at)
         if not _same_bytes(phase, team, Role.ENTRY, upload.sha256, upload.filename):
             quotas.require_quota(phase, team, at=upload.created_at)
@@ -160,7 +160,7 @@ def _admit(phase: Phase, sent: Sent) -> tuple[Team | None, Submission | None]:
     team = teams.require_team(sent.by, phase.challenge) if sent.role == Role.ENTRY else None
     phases.active_protocol(phase)
     if team is not None:
-        teams.require_not_disqualified(team)
+        teams.require_may_compete(team)
         # The grace period is for the team that began the upload, not one that its sender joined since.
         begun_at = sent.upload.created_at if sent.upload and sent.upload.team == team else None
         phases.require_open(phase, team, at=sent.received_at, begun_at=begun_at)
@@ -198,9 +198,7 @@ def _same_bytes(phase: Phase, team: Team | None, role: Role, sha256: str, filena
     # A single file may have been invalid for its name alone.
     as_invalid = Q(status=Evaluation.Status.INVALID, submission__filename=filename)
     same = phase.submissions.filter(team=team, role=role, file=sha256)
-    earlier = Evaluation.objects.filter(
-        standing | as_invalid, protocol=phase.protocol_id, submission__in=same
-    ).last()
+    earlier = Evaluation.objects.shown_in(phase).filter(standing | as_invalid, submission__in=same).last()
     return earlier.submission if earlier else None
 
 

@@ -2,11 +2,14 @@
 
 from django.contrib.auth.models import AnonymousUser
 from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from challenge.domain import audit, boards, phases
 from challenge.domain.refusals import Conflict, Forbidden, Refused
-from challenge.models import Challenge, Membership, Registration, Sanction, Submission, Team, User
+from challenge.models import AuditEvent, Challenge, Membership, Registration, Sanction, Submission, Team, User
+
+_HANDLING_GROUND_TRUTH = ("truth.uploaded", "truth.downloaded", "challenge.exported", "artifact.downloaded")
 
 
 def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
@@ -25,6 +28,32 @@ def require_team(user: User | AnonymousUser, challenge: Challenge) -> Team:
 def require_not_disqualified(team: Team) -> None:
     if team.sanction == Sanction.DISQUALIFIED:
         raise Forbidden("disqualified", f"{team.name} is disqualified. Its page has the reason.")
+
+
+def require_may_compete(team: Team) -> None:
+    """Refuse a team that is disqualified, or that has a member with access to the ground truth."""
+    require_not_disqualified(team)
+    members = User.objects.filter(memberships__team=team)
+    if insider := insiders(team.challenge).filter(pk__in=members).first():
+        message = (
+            f"{insider} is or was an admin with access to this challenge's ground truth, so {team.name} "
+            "cannot submit while they are a member."
+        )
+        raise Forbidden("admin", message)
+
+
+def require_outsider(user: User, challenge: Challenge) -> None:
+    if insiders(challenge).filter(pk=user.pk).exists():
+        message = (
+            "Admins can download the ground truth, so they cannot compete. Nor can anyone who has had it."
+        )
+        raise Forbidden("admin", message)
+
+
+def insiders(challenge: Challenge) -> QuerySet[User]:
+    """Find the site's admins, and anyone who handled this challenge's ground truth while they could."""
+    handled = AuditEvent.objects.filter(challenge=challenge, action__in=_HANDLING_GROUND_TRUTH)
+    return User.objects.filter(Q(is_superuser=True) | Q(pk__in=handled.values("actor")))
 
 
 @transaction.atomic
@@ -95,6 +124,7 @@ def leave(user: User, challenge: Challenge) -> None:
 
 
 def _require_registered(user: User, challenge: Challenge) -> None:
+    require_outsider(user, challenge)
     if not challenge.registrations.filter(user=user, status=Registration.Status.APPROVED).exists():
         raise Forbidden("not-registered", f"Register for {challenge.title} first.")
 

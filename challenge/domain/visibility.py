@@ -11,6 +11,7 @@ from django.utils import timezone
 from challenge.domain import boards, methods, phases, statistics, teams
 from challenge.domain.refusals import Forbidden, NotFound, Refused
 from challenge.domain.rows import Rows
+from challenge.domain.subgroups import Screen
 from challenge.models import (
     Attachment,
     Challenge,
@@ -73,35 +74,35 @@ class Sight:
     splits: tuple[str, ...]  # Of the runs that the reader can open.
     boards: dict[str, str]  # The stored board that is shown for each split.
     feedback: str
+    rivals: bool  # Whether the per-case values that the feedback has are shown for other teams too.
 
 
 def sight(reader: Reader, phase: Phase, protocol: Protocol) -> Sight:
     if organizes(reader, phase.challenge):
-        return _unveiled(phase, protocol, Feedback.FULL)
+        return _unveiled(phase, protocol, Feedback.FULL, rivals=True)
     return public_sight(phase, protocol)
 
 
 def public_sight(phase: Phase, protocol: Protocol) -> Sight:
     """Everyone's but the organizers', and that of all mail."""
     if phase.revealed_at is not None:
-        return _unveiled(
-            phase, protocol, Feedback.SUMMARY if phase.feedback == Feedback.NONE else phase.feedback
-        )
+        feedback = Feedback.SUMMARY if phase.feedback == Feedback.NONE else phase.feedback
+        return _unveiled(phase, protocol, feedback, rivals=phase.rivals_cases)
     public = phases.public_split(phase, protocol)
     if public is None or phase.feedback == Feedback.NONE:
-        return Sight((), {}, phase.feedback)
+        return Sight((), {}, phase.feedback, rivals=False)
     frozen = phase.frozen_at is not None and phase.frozen_at <= timezone.now()
     shown = {public: (boards.Board.FROZEN if frozen else boards.Board.PUBLIC).value}
-    return Sight((public,), {} if phase.board_hidden else shown, phase.feedback)
+    return Sight((public,), {} if phase.board_hidden else shown, phase.feedback, phase.rivals_cases)
 
 
-def _unveiled(phase: Phase, protocol: Protocol, feedback: str) -> Sight:
+def _unveiled(phase: Phase, protocol: Protocol, feedback: str, *, rivals: bool) -> Sight:
     pairs = [
         (phases.public_split(phase, protocol), boards.Board.PUBLIC.value),
         (phases.private_split(phase, protocol), boards.Board.PRIVATE.value),
     ]
     shown = {split: board for split, board in (pairs[::-1] if phase.revealed_at else pairs) if split}
-    return Sight(tuple(shown), shown, feedback)
+    return Sight(tuple(shown), shown, feedback, rivals)
 
 
 def _choose(splits: Collection[str], asked: str | None) -> str | None:
@@ -132,23 +133,31 @@ def board(
 ) -> Board:
     """`by` names a metric with its own board, and `only` a group or part of the cases."""
     protocol = phases.active_protocol(phase)
-    seen = sight(reader, phase, protocol).boards
-    shown = _choose(seen, split)
+    seen = sight(reader, phase, protocol)
+    shown = _choose(seen.boards, split)
     further = methods.further_metric(protocol, by)
     if by and by != methods.primary_metric(phase, protocol).name and not further:
         raise NotFound("no-board", "No board is ranked by that metric.")
-    rows = Rows(phase, protocol, seen[shown] if shown else None, further, only or "")
-    return Board(phase, protocol, shown, tuple(seen), rows)
+    screen = None
+    if shown and not (
+        seen.rivals and _sees_every_case_value(seen, protocol) and _has_materials(reader, phase)
+    ):
+        screen = Screen(phase, protocol, shown)
+    rows = Rows(phase, protocol, seen.boards[shown] if shown else None, further, only or "", screen)
+    return Board(phase, protocol, shown, tuple(seen.boards), rows)
 
 
 def case_metrics(reader: Reader, board: Board) -> list[Metric]:
-    """Those whose per-case values the reader sees for the board's runs: as they would for their own."""
+    """List the metrics whose per-case values the reader sees for every submission on the leaderboard."""
+    return own_case_metrics(reader, board) if sight(reader, board.phase, board.protocol).rivals else []
+
+
+def own_case_metrics(reader: Reader, board: Board) -> list[Metric]:
+    """List the metrics whose per-case values the reader sees for their own team's submissions."""
     feedback = sight(reader, board.phase, board.protocol).feedback
-    try:
-        require_materials(reader, board.phase)  # The cases' names are among them.
-    except Refused:
-        return []
     if board.split is None or feedback not in (Feedback.CASES, Feedback.FULL):
+        return []
+    if not _has_materials(reader, board.phase):  # The cases' names are among them.
         return []
     metrics = board.protocol.metrics
     secret = set() if feedback == Feedback.FULL else _secret(metrics)
@@ -159,8 +168,10 @@ def analysis(reader: Reader, board: Board) -> Any:
     """What the board's charts are drawn from, or None if it is hidden or pending."""
     by = board.rows.by.name if board.rows.by else ""
     found = statistics.analysis(board.protocol, board.name, by) if board.name else None
-    if found and board.rows.method.primary not in case_metrics(reader, board):
-        found |= {"cases": [], "hardest": []}
+    if found:
+        found["cuts"] = {cut: scores for cut, scores in found["cuts"].items() if cut in board.rows.cuts}
+        if board.rows.method.primary not in case_metrics(reader, board):
+            found |= {"cases": [], "hardest": []}
     return found
 
 
@@ -179,6 +190,8 @@ class Run:
     problems: list[Problem]
     result: Result | None = None
     splits: tuple[str, ...] = ()
+    held: bool = False  # A hold that comes from a split which the reader cannot see does not show.
+    withholds: bool = False  # Whether any subgroup or metric was left out, to hide single cases.
 
     def require_result(self) -> Result:
         if self.result is None:
@@ -195,27 +208,57 @@ def run(reader: User, submission: Submission, split: str | None = None) -> Run:
         return Run(submission, evaluation, None, problems)
     stored = Result.model_validate_json(evaluation.results.get(split=shown).document)
     result = _cut(stored, seen.feedback, evaluation.protocol.metrics)
+    if screen := own_screen(seen, submission.phase, evaluation.protocol, shown):
+        screened = {"metrics": screen.values(result.metrics), "groups": screen.groups(result.groups)}
+        result = result.model_copy(update=screened)
     if not organizes(reader, submission.phase.challenge):
         artifacts = [artifact for artifact in result.artifacts if not artifact.for_moderators]
         result = result.model_copy(update={"flags": [], "artifacts": artifacts})
     problems = list(dict.fromkeys([*problems, *result.problems]))
-    return Run(submission, evaluation, result.metrics, problems, result, seen.splits)
+    withholds = (result.metrics, result.groups) != (stored.metrics, stored.groups)
+    held = evaluation.is_held_in(seen.splits)
+    return Run(submission, evaluation, result.metrics, problems, result, seen.splits, held, withholds)
 
 
 def listed_runs(reader: User, phase: Phase, team: Team | None, split: str | None = None) -> list[Run]:
     """A team's runs, or without one the organizers' own: latest first, without their Results."""
     if phase.protocol is None:
         return []
-    found = phase.protocol.evaluations.filter(submission__in=submissions(reader).filter(team=team))
-    shown = SplitResult.objects.filter(
-        evaluation__in=found.filter(status=Evaluation.Status.SCORED),
-        split=_choose(sight(reader, phase, phase.protocol).splits, split) or "",
+    found = Evaluation.objects.shown_in(phase).filter(submission__in=submissions(reader).filter(team=team))
+    seen = sight(reader, phase, phase.protocol)
+    shown = _choose(seen.splits, split) or ""
+    scored = SplitResult.objects.filter(
+        evaluation__in=found.filter(status=Evaluation.Status.SCORED), split=shown
     )
-    metrics = dict(shown.values_list("evaluation", "metrics"))
-    return [
-        Run(evaluation.submission, evaluation, metrics.get(evaluation.pk), [])
-        for evaluation in found.select_related("submission").order_by("-submission__last_sent_at")
-    ]
+    metrics = dict(scored.values_list("evaluation", "metrics"))
+    runs = []
+    for evaluation in found.select_related("submission", "protocol").order_by("-submission__last_sent_at"):
+        values = metrics.get(evaluation.pk)
+        if values and (screen := own_screen(seen, phase, evaluation.protocol, shown)):
+            values = screen.values(values)
+        runs.append(
+            Run(evaluation.submission, evaluation, values, [], held=evaluation.is_held_in(seen.splits))
+        )
+    return runs
+
+
+def own_screen(seen: Sight, phase: Phase, protocol: Protocol, split: str) -> Screen | None:
+    """Return what a team's own scores must pass through, unless it sees every per-case value anyway."""
+    return None if _sees_every_case_value(seen, protocol) else Screen(phase, protocol, split)
+
+
+def _sees_every_case_value(seen: Sight, protocol: Protocol) -> bool:
+    return seen.feedback == Feedback.FULL or (
+        seen.feedback == Feedback.CASES and not _secret(protocol.metrics)
+    )
+
+
+def _has_materials(reader: Reader, phase: Phase) -> bool:
+    try:
+        require_materials(reader, phase)
+    except Refused:
+        return False
+    return True
 
 
 def _secret(metrics: list[Metric]) -> set[str]:

@@ -83,10 +83,10 @@ class Task(models.Model):
 class Feedback(models.TextChoices):
     """How much of its own result a team sees. Each level includes the one before."""
 
-    NONE = "none", "None: only whether the run is valid"
-    SUMMARY = "summary", "Summary: overall and group scores"
-    CASES = "cases", "Cases: scores per case too"
-    FULL = "full", "Full: even what gives the truth away"
+    NONE = "none", "None: only whether the submission is valid"
+    SUMMARY = "summary", "Summary: overall scores, and those of large subgroups"
+    CASES = "cases", "Cases: scores per case too, from which ground truth can be worked out"
+    FULL = "full", "Full: even the ground truth itself"
 
 
 class Scheme(models.TextChoices):
@@ -124,7 +124,20 @@ class Phase(models.Model):
     total_quota = models.PositiveIntegerField(
         null=True, blank=True, help_text="Scored runs per team in this phase. Empty for no limit."
     )
-    feedback = models.CharField(max_length=10, choices=Feedback, default=Feedback.CASES)
+    feedback = models.CharField(
+        max_length=10,
+        choices=Feedback,
+        default=Feedback.SUMMARY,
+        help_text="Per-case scores give ground truth away: one submission that marks every voxel as tumour "
+        "tells the size of each case's tumour, and so whether it has one. Choose Cases or Full only where "
+        "that does no harm, as in a practice phase.",
+    )
+    rivals_cases = models.BooleanField(
+        "show rivals' per-case scores",
+        default=False,
+        help_text="With the feedback Cases or Full, every participant then sees the per-case scores of all "
+        "submissions on the leaderboard, and can learn from those without spending quota.",
+    )
     primary_metric = models.CharField(
         max_length=100, blank=True, help_text="The metric that ranks the board. Empty for the kind's first."
     )

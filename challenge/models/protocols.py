@@ -57,6 +57,9 @@ class TruthUpload(models.Model):
     ratings = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
     reason = models.TextField(blank=True)
     announced = models.BooleanField(default=True)
+    upgrades_to = models.PositiveIntegerField(
+        null=True
+    )  # The verifier's version, if the site itself began it.
     status = models.CharField(max_length=10, choices=Status, default=Status.VALIDATING)
     problems = models.JSONField(default=list)
     protocol = models.OneToOneField(Protocol, models.CASCADE, null=True, related_name="upload")

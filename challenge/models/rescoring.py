@@ -20,6 +20,9 @@ class Rescore(models.Model):
     new = models.ForeignKey(Protocol, models.CASCADE, related_name="+")
     reason = models.TextField()
     announced = models.BooleanField(default=True)  # The board says that a correction is under way.
+    # The site began it, because the old protocol's verifier was replaced by a newer version.
+    is_upgrade = models.BooleanField(default=False)
+    organizers_asked = models.BooleanField(default=False)  # Since the upgrade would change a score.
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     waived = models.ManyToManyField(Submission, related_name="+")
     created_at = models.DateTimeField(db_default=Now(), editable=False)

@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Iterable
 
 from django.conf import settings
 from django.core.validators import MaxLengthValidator, URLValidator
@@ -71,7 +72,8 @@ class Submission(models.Model):
         return reverse("submission", args=[self.id])
 
     def active_evaluation(self) -> "Evaluation":
-        return self.evaluations.select_related("protocol").get(protocol=self.phase.protocol_id)
+        """Return the evaluation that its team is shown."""
+        return Evaluation.objects.shown_in(self.phase).select_related("protocol").get(submission=self)
 
 
 class Arrival(models.Model):
@@ -97,6 +99,22 @@ class IdempotencyKey(models.Model):
         return self.key_sha256[:12]
 
 
+class EvaluationQuerySet(models.QuerySet["Evaluation"]):
+    def shown_in(self, phase: Phase) -> "EvaluationQuerySet":
+        """Keep one evaluation for each submission of the phase: as a rule, that of the active protocol.
+
+        After an upgrade, the active protocol's verifier is gone. Until the switch, a submission that it
+        had not scored is shown as the new version scores it.
+        """
+        active = Q(protocol=phase.protocol_id)
+        upgraded = phase.rescores.filter(state="open", is_upgrade=True).values_list("new", flat=True).first()
+        if upgraded is None:
+            return self.filter(active)
+        unscored = Evaluation.objects.filter(active, status__in=Evaluation.UNFINISHED).values("submission")
+        is_new = Q(submission__in=unscored)
+        return self.filter(active & ~is_new | Q(protocol=upgraded) & is_new)
+
+
 class Evaluation(models.Model):
     """One submission under one protocol."""
 
@@ -119,7 +137,10 @@ class Evaluation(models.Model):
     # Whether any flag, and any that asks for a hold, has not been cleared.
     flagged = models.BooleanField(default=False)
     held = models.BooleanField(default=False)
+    holds = models.JSONField(default=dict)  # By split, the codes of its Result's holds that are not cleared.
     finished_at = models.DateTimeField(null=True)
+
+    objects = EvaluationQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["submission", "protocol"], name="one_evaluation_each")]
@@ -130,6 +151,9 @@ class Evaluation(models.Model):
     @property
     def finished(self) -> bool:
         return self.status not in self.UNFINISHED
+
+    def is_held_in(self, splits: Iterable[str]) -> bool:
+        return any(self.holds.get(split) for split in splits)
 
 
 class SplitResult(models.Model):

@@ -34,7 +34,7 @@ def chart_file(request: HttpRequest, challenge: str, task: str, figure: str) -> 
 @require_safe
 def head_to_head(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     board = asked_board(request, challenge, task, whole=True)
-    context = _about(request, board)
+    context = _about(request, board) | {"case_metrics": visibility.own_case_metrics(request.user, board)}
     asked = [request.GET.get(side) for side in "ab"]
     if context["case_metrics"] and len(runs := duels.offered(request.user, board, asked)) > 1:
         pair = duels.pair(runs, asked)
@@ -78,6 +78,7 @@ def snapshot_page(request: HttpRequest, snapshot: UUID) -> HttpResponse:
         "primary": ranked_by[0],
         "columns": [each for each in document["metrics"] if each["headline"] or each["name"] in ranked_by],
         "caveats": [each for each in document["metrics"] if each["caveat"]],
+        "by_wilcoxon": None if "procedure" in document["statistics"] else snapshots.WILCOXON_VERDICTS,
         "digest": found.sha256,
         "versions": list(found.phase.snapshots.defer("document", "names")),
     }
@@ -96,4 +97,5 @@ def _about(request: HttpRequest, board: visibility.Board) -> dict[str, Any]:
         "phase": board.phase,
         "task": board.phase.task,
         "case_metrics": visibility.case_metrics(request.user, board),
+        "may_compare": bool(visibility.own_case_metrics(request.user, board)),
     }

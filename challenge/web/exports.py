@@ -48,7 +48,7 @@ def cases_file(request: HttpRequest, challenge: str, task: str, form: str) -> Ht
     name = _name(board, "cases")
     if not (metrics := visibility.case_metrics(request.user, board)):
         raise Forbidden(
-            "no-cases", "Per-case scores are for participants, where the phase's feedback has them."
+            "no-cases", "Teams' per-case scores are shown only to participants, if the organizers choose so."
         )
     if form == "csv" and request.GET.get("layout") == "challenger":
         return csv_download(f"{name}-challenger", _for_challenger(board, metrics), for_excel=False)

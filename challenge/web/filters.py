@@ -11,15 +11,17 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
-from challenge.domain import phases, statistics
+from challenge.domain import phases
 from evaluation import wording
+from evaluation.ranking.verdicts import VERDICT_WORDS
 
 register = template.Library()
 register.filter("score", lambda value: wording.score(value))
 register.filter("spaced", lambda name: str(name).replace("_", " "))
 register.filter("percent", lambda share: wording.percent(share))
 register.filter("span", lambda first, last: wording.span(first, last))
-register.filter("verdict", lambda name: statistics.VERDICTS.get(name, ""))
+register.filter("verdict", lambda name: VERDICT_WORDS.get(name, ""))
+register.filter("signed", lambda value: wording.signed(value))
 register.filter("size", lambda value: wording.size(value))
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])

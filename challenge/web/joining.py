@@ -73,6 +73,7 @@ def _show(request: HttpRequest, challenge: Challenge, form: TeamNameForm) -> Htt
             "registration": challenge.registrations.filter(user=user).first(),
             "may_register": registration.status_on_registering(user, challenge),
             "invitations": registration.invitations_for(user, challenge).exclude(team=None),
+            "insider": teams.insiders(challenge).filter(pk=user.pk).exists(),
             "listed_organizer": challenge.organizers.filter(pk=user.pk).exists(),
         }
     return render(request, "challenge.html", context)

@@ -60,7 +60,9 @@ def table(board: visibility.Board, rows: Sequence[Row]) -> str:
         f"{board.phase}{f', {tables.cut_label(board.rows.cut)}' * bool(board.rows.cut)}, ranked by {method}."
     )
     if standings and standings.draws:
-        caption += f" In brackets, 95% bootstrap intervals over {standings.units:,} cases."
+        caption += f" In square brackets, 95% bootstrap intervals over {standings.units:,} cases."
+    if standings and standings.procedure:
+        caption += " In parentheses, simultaneous 95% intervals for the ranks."
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs} and \usepackage[T1]{fontenc}.",

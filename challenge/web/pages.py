@@ -101,7 +101,7 @@ def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
         "cuts": cuts,
         "sort": sort,
         "worst_first": worst_first,
-        "correction": phase.rescores.filter(state="open", announced=True).exists(),
+        "correction": phase.rescores.filter(state="open", announced=True).first(),
         "has_private": phases.private_split(phase, board.protocol),
         "rated": ratings.is_rated(phase),
         "descending": sort and sort.higher_is_better != worst_first,
@@ -115,7 +115,7 @@ def _entry(request: HttpRequest, phase: Phase) -> dict[str, Any]:
         return {"closed": phases.has_closed(phase, at=now)}
     obstacle = None
     try:
-        teams.require_not_disqualified(team)
+        teams.require_may_compete(team)
         phases.require_open(phase, team, at=now)
         quotas.require_quota(phase, team, at=now)
     except Refused as refusal:

@@ -53,6 +53,7 @@ def of_board(board: Board, rows: Sequence[Row], *also: str, every: bool = False)
     method, metrics = board.rows.method, board.protocol.metrics
     if board.rows.cut and board.rows.standings:
         metrics = [metric for metric in metrics if metric.name in board.rows.standings.values]
+    metrics = [metric for metric in metrics if metric.name not in board.rows.withheld_metrics]
     return columns(metrics, *(metric.name for metric in method.metrics), *also, every=every) | {
         "board": board,
         "rows": rows,

@@ -17,7 +17,7 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import Error
 
-from challenge.domain import evaluations, files, jobs, kits, rubrics
+from challenge.domain import checklist, evaluations, files, jobs, kits, rescoring, rubrics
 from challenge.domain.checkup import working
 from challenge.domain.checkup.findings import Finding, failed, ok, said, warning
 from challenge.models import Protocol
@@ -91,6 +91,11 @@ def _examine(protocol: Protocol, verified: set[str]) -> Finding | None:
     except kinds.UnknownKind as error:
         return failed(f"{error} Install its package on every host.")
     except Unavailable as error:
+        installed = kinds.load(rubric.kind).version
+        if installed > protocol.verifier_version and not rescoring.upgrade_was_refused(
+            protocol.phase, installed
+        ):
+            return warning(checklist.version_notice(protocol.phase))
         return failed(f"{error} Install that version, or re-score the phase.")
     if not rubric.models:
         return None

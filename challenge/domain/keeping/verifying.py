@@ -61,6 +61,8 @@ def _runs(phase: Phase, protocol: Protocol, report: Report) -> None:
     runs, active = phase.submissions.all(), protocol.evaluations.filter(submission=OuterRef("pk"))
     open_job = Job.objects.filter(evaluation=OuterRef("pk"), finished_at=None)
     stuck = Evaluation.objects.filter(~Exists(open_job), status__in=Evaluation.UNFINISHED)
+    # What an upgrade left unscored under the old version has its job under the new one.
+    stuck = stuck.exclude(protocol__in=phase.rescores.filter(is_upgrade=True).values("old"))
     any_result = SplitResult.objects.filter(evaluation__submission=OuterRef("pk"))
     concluded = active.exclude(status__in=Evaluation.UNFINISHED)
     faulty = {

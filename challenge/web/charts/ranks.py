@@ -26,6 +26,7 @@ def stability(names: Sequence[str], counts: Sequence[Sequence[int]], tau: float 
     caption = (
         f"The cases were drawn again {draws:,} times. A dot's area is how often the team took that rank."
     )
+    caption += " This describes the draws, and is no test: the leaderboard's rank intervals can be wider."
     if tau is not None:
         caption += f" The median Kendall's tau against the board is {tau:.2f}, where 1 is the same order."
     cells = [
@@ -44,11 +45,13 @@ def significance(names: Sequence[str], beats: Sequence[Sequence[bool]], metric: 
             if other != at:
                 colour = "rule" if not beaten else "accent" if other > at else "shade"
                 canvas.box(LEFT + ROW * other + 1, y - ROW / 2 + 1, ROW - 2, ROW - 2, colour)
-    title = "Who is better than whom"
+    title = "Who is better on most cases"
     caption = (
         f"A coloured cell: by {metric.label}, the row's team is better than the column's, as a rule on most "
         "cases, and beyond chance (Wilcoxon's signed-rank test, adjusted by Holm's method). Below the "
-        "diagonal, in orange, it ranks lower all the same. Grey proves nothing."
+        "diagonal, in orange, it ranks lower all the same. Grey proves nothing: on few cases this test finds "
+        "little. It asks who wins more often, whereas the leaderboard's verdicts are about the score "
+        "that ranks."
     )
     cells = [
         [name, ", ".join(other for other, beaten in zip(names, row, strict=True) if beaten) or "None"]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from challenge.domain import phases
-from challenge.domain.comparing import Duel
+from challenge.domain.duels import Duel
 from challenge.domain.rows import Row
 from challenge.web.charts.canvas import LEFT, ROW, WIDTH, Canvas, Figure, Scale, shortened
 from challenge.web.tables import cut_label

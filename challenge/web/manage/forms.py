@@ -89,7 +89,7 @@ class PhaseForm(PartForm):
         model = Phase
         fields = [
             *("title", "slug", "opens_at", "closes_at", "grace_minutes", "release_at"),
-            *("daily_quota", "total_quota", "feedback", "primary_metric", "ranks_methods"),
+            *("daily_quota", "total_quota", "feedback", "rivals_cases", "primary_metric", "ranks_methods"),
             *("private", "board_hidden", "frozen_at", "choice_closes_at", "reveal_at"),
         ]
 

@@ -84,7 +84,7 @@ def _act(request: HttpRequest, phase: Phase, user: User) -> None:
             messages.success(request, f"Retrying {wording.count(count, 'run')}.")
         case "back":
             reason = request.POST.get("reason", "").replace("\0", "")
-            rescoring.go_back(picked(request, phase.protocols.all()), by=user, reason=reason)
+            protocols.go_back(picked(request, phase.protocols.all()), by=user, reason=reason)
         case "waive":
             rescoring.waive(picked(request, phase.submissions.all()), by=user)
         case "switch":
@@ -123,7 +123,8 @@ def _state(phase: Phase) -> dict[str, Any]:
             "rubric": rubric,
             "splits": _split_sizes(rubric),
             "groups": sorted(groups.items()),
-            "other_version": checklist.other_version(phase, phase.protocol),
+            "version_notice": checklist.version_notice(phase),
+            "may_keep_old_scores": rescoring.may_keep_old_scores(phase),
             "failed": phase.protocol.evaluations.filter(status=Evaluation.Status.FAILED).count(),
         }
     if rescore is not None:

@@ -1,0 +1,167 @@
+"""Decide which subgroup scores can be shown without giving single cases away.
+
+Each mean that a reader sees is a weighted sum of per-case values, and so is any difference of such means. A
+case's *leverage* is the largest share that it can have in one of those sums. If no leverage is above 1/10,
+every sum that can be formed covers at least ten cases. That withholds small subgroups, and also those from
+which a small one would follow by subtraction, across any number of groupings.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from challenge.domain import methods
+from challenge.models import Phase, Protocol, SplitResult
+from evaluation.aggregate import Layout
+from evaluation.contract import CaseResult, Metric, Result, Values
+from evaluation.ranking.sheets import PART
+
+MIN_CASES = 10
+MAX_SHOWN = 300  # The work grows with the square of the subgroups, so only the largest are considered.
+_TOLERANCE = 1e-9
+
+Floats = NDArray[np.float64]
+Subgroup = tuple[str, str]  # A grouping, and the name of one of its groups.
+
+
+@dataclass(frozen=True)
+class Withheld:
+    metrics: frozenset[str] = frozenset()
+    subgroups: frozenset[Subgroup] = frozenset()
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Removes from one split's scores what a reader may not have who does not see per-case values."""
+
+    phase: Phase
+    protocol: Protocol
+    split: str
+
+    @cached_property
+    def withheld_metrics(self) -> frozenset[str]:
+        """Name the metrics that weigh small subgroups so heavily that their scores could be solved for.
+
+        The reveal ends this, since the final ranking is cited with all its metrics.
+        """
+        sources = Counter(_source(metric) for metric in _per_case(self.protocol.metrics))
+        if self.phase.revealed_at or max(sources.values(), default=0) < 2:
+            return frozenset()
+        return self._withheld.metrics
+
+    def values(self, values: Values) -> Values:
+        return {name: None if name in self.withheld_metrics else value for name, value in values.items()}
+
+    def groups(self, groups: Mapping[str, Mapping[str, Values]]) -> dict[str, dict[str, Values]]:
+        shown: dict[str, dict[str, Values]] = defaultdict(dict)
+        for grouping, named in groups.items():
+            for name, values in named.items():
+                if (grouping, name) not in self._withheld.subgroups:
+                    shown[grouping][name] = self.values(values)
+        return dict(shown)
+
+    def shows_cut(self, cut: str) -> bool:
+        grouping, _, name = cut.partition(":")
+        return grouping == PART or (grouping, name) not in self._withheld.subgroups
+
+    @cached_property
+    def _withheld(self) -> Withheld:
+        ranking = tuple(metric.name for metric in methods.of(self.phase, self.protocol).metrics)
+        return _withheld_in(self.protocol, self.split, ranking)
+
+
+@lru_cache(maxsize=256)
+def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Withheld:
+    """Any scored Result will do, since all have the same cases, groups and weights. One must exist."""
+    scored = SplitResult.objects.filter(
+        evaluation__protocol=protocol, evaluation__status="scored", split=split
+    )
+    result = Result.model_validate_json(scored.values_list("document", flat=True)[0])
+    return withheld(result.cases, protocol.metrics, ranking)
+
+
+def withheld(cases: Sequence[CaseResult], metrics: Sequence[Metric], ranking: Sequence[str]) -> Withheld:
+    """Choose what to withhold: never a metric that ranks, and smaller subgroups rather than larger."""
+    known: dict[str, _Span] = defaultdict(lambda: _Span(len(cases)))
+    everyone = range(len(cases))
+    shown_metrics, withheld_metrics = [], set()
+    for metric in sorted(_per_case(metrics), key=lambda metric: metric.name not in ranking):
+        span = known[_source(metric)]
+        wider = span.with_all([_coefficients(metric, cases, everyone)])
+        if metric.name in ranking or metric.own_board or span.is_empty or wider.is_as_safe_as(span):
+            known[_source(metric)] = wider
+            shown_metrics.append(metric)
+        else:
+            withheld_metrics.add(metric.name)
+
+    members: dict[Subgroup, list[int]] = defaultdict(list)
+    for place, case in enumerate(cases):
+        for subgroup in case.groups.items():
+            members[subgroup].append(place)
+    shown_subgroups = set()
+    for subgroup in sorted(members, key=lambda subgroup: (-len(members[subgroup]), subgroup))[:MAX_SHOWN]:
+        widened = {
+            source: span.with_all(
+                _coefficients(metric, cases, members[subgroup])
+                for metric in shown_metrics
+                if _source(metric) == source
+            )
+            for source, span in known.items()
+        }
+        if all(widened[source].is_as_safe_as(span) for source, span in known.items()):
+            known.update(widened)
+            shown_subgroups.add(subgroup)
+    return Withheld(frozenset(withheld_metrics), frozenset(members.keys() - shown_subgroups))
+
+
+class _Span:
+    """All the weighted sums of one per-case metric that can be formed from the means shown so far."""
+
+    def __init__(self, cases: int, basis: Sequence[Floats] = (), leverage: Floats | None = None) -> None:
+        self._basis = list(basis)  # Orthonormal.
+        self._leverage = np.zeros(cases) if leverage is None else leverage
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._basis
+
+    def with_all(self, means: Iterable[Floats]) -> "_Span":
+        wider = _Span(len(self._leverage), self._basis, self._leverage)
+        for coefficients in means:
+            rest = coefficients.copy()
+            for direction in wider._basis:
+                rest -= (direction @ rest) * direction
+            length = np.linalg.norm(rest)
+            if length > _TOLERANCE * np.linalg.norm(coefficients):
+                wider._basis.append(rest / length)
+                wider._leverage = wider._leverage + (rest / length) ** 2
+        return wider
+
+    def is_as_safe_as(self, before: "_Span") -> bool:
+        """A case that the overall score already exposes, as in a tiny phase, must not be exposed further."""
+        return bool(np.all(self._leverage <= np.maximum(before._leverage, 1 / MIN_CASES) + _TOLERANCE))
+
+
+def _coefficients(metric: Metric, cases: Sequence[CaseResult], members: Sequence[int]) -> Floats:
+    """Return each case's weight in the metric's mean over `members`, up to a common factor."""
+    layout = Layout.of(metric, [cases[place] for place in members])
+    totals: dict[str | None, float] = defaultdict(float)
+    for weight, stratum in zip(layout.weights, layout.strata, strict=True):
+        totals[stratum] += weight
+    coefficients = np.zeros(len(cases))
+    for place, weight, stratum in zip(members, layout.weights, layout.strata, strict=True):
+        if weight and stratum is not None:
+            coefficients[place] = weight / totals[stratum]
+    return coefficients
+
+
+def _per_case(metrics: Iterable[Metric]) -> list[Metric]:
+    return [metric for metric in metrics if metric.aggregation != "set"]
+
+
+def _source(metric: Metric) -> str:
+    return metric.of or metric.name
