@@ -60,7 +60,7 @@ def assert_refused_and_not_stored(job_type, words):
 
 
 def test_participant_sees_no_secret_of_the_worker_and_the_verifier_gets_what_it_needs(world, monkeypatch):
-    ann = world.participant(phase := world.phase(kind="leaky"))
+    ann = world.participant(phase := world.phase(kind="leaky", feedback="full"))
     submission = ann.submit(phase, f"7\nshow-variables {' '.join([*SITE_SECRETS, *NEEDED])}")
     with monkeypatch.context() as patch:
         for name, value in (dict.fromkeys(SITE_SECRETS, SECRET) | NEEDED).items():
