@@ -11,12 +11,14 @@ from challenge.cli import app
 from tests.support.data import real_data
 
 FOLDERS = """
-    json-after-comment json-in-fence reports-chinese-rouge reports-gbk-json reports-think
+    json-after-comment json-in-fence rank-leading-zeros rank-no-break-space
+    reports-chinese-rouge reports-gbk-json reports-think seg-folder-per-case seg-monai-postfix
     vqa-bullet-before-letter vqa-empty-final-heading vqa-end-token-gemma vqa-end-token-others vqa-gbk-csv
     vqa-key-beside-pred vqa-key-beside-response vqa-letter-ends-sentence vqa-letter-in-sentence
     vqa-llava-jsonl vqa-open-tags vqa-open-think vqa-option-text-in-sentence vqa-option-text-with-clause
     vqa-pandas-to-json vqa-runs-on-after-letter vqa-runs-on-new-question vqa-table-shuffled-options
     vqa-thinking-medgemma vqa-thinking-other-marks vqa-tick-before-letter vqa-vlmevalkit-xlsx
+    zip-deflate64
 """.split()  # noqa: SIM905
 # Its expected.txt allows a refusal or this score, and gives the score in words.
 SCORED_RATHER_THAN_REFUSED = {"vqa-table-shuffled-options": {"accuracy": 1.0}}
@@ -36,5 +38,9 @@ def test_command_gives_the_right_result(name, monkeypatch, tmp_path):
     done = CliRunner().invoke(app, arguments, catch_exceptions=False)
 
     assert done.exit_code == 0, done.output
-    values = json.loads(done.stdout)["metrics"]
+    printed = json.loads(done.stdout)
+    if arguments[0] == "rank":
+        values = {row["name"]: row["score"] for row in printed["ranking"]}
+    else:
+        values = printed["metrics"]
     assert {key: values.get(key) for key in right} == pytest.approx(right)
