@@ -9,8 +9,8 @@ _MARKUP = re.compile(r"\\(?:text|mathrm)\w*|\\[()\[\]]|</?(?:[abipsu]|br|em|stro
 _TYPED = str.maketrans("_\u3002\u2018\u2019“”", " .''\"\"")
 _CROSS = re.compile("[❌❎✗✘✖🚫]")
 _TICK_OR_BULLET = re.compile("[✅✔✓☑🟢👉➡➔➜➤▶►•◦▪●‣]")
-# Before a number, these are a sign or a comparison.
-_LIST_OR_QUOTE_MARK = re.compile(r"(?:^|(?<=:)) ?(?:(?:>{1,4}|[-+–—→⇒]|[-=]>) ){1,4}(?=[^\d.>+-])", re.M)
+# Before a number, these are a sign or a comparison. A plus is always a sign, as in `+ margin`.
+_LIST_OR_QUOTE_MARK = re.compile(r"(?:^|(?<=:)) ?(?:(?:>{1,4}|[-–—→⇒]|[-=]>) ){1,4}(?=[^\d.>+-])", re.M)
 # All that is left of an answer that was cut off after its heading.
 _EMPTY_HEADING = re.compile(
     r"(?:(?<=[.!\n])|(?<=[.!\n] ))(?:(?:so|thus|therefore|hence),? )?(?:the |my )?"

@@ -159,6 +159,7 @@ def test_hedge_negation_or_contradiction_is_unreadable(template):
         (["5 cm", "9 cm"], "Answer: > 5 cm", None),
         (["5 HU", "-5 HU"], "Answer:\n-5 HU", "B"),
         (["Half", "> half"], "> half", "B"),
+        (["Margin", "+ margin"], "Answer: + margin", "B"),
         (["Half", "> half"], "Answer: > half", "B"),
         (["1", "2", "3"], "The number of lesions is two.", "B"),
         (["Liver", "Liver and spleen", "Spleen"], "The injury is in the liver and spleen.", "B"),
