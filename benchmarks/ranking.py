@@ -9,6 +9,7 @@ from scipy import stats
 
 from evaluation.ranking import SCHEMES, Scheme, Table, rank
 from tests.evaluation.test_ranking import coverage, false_alarms, plainly
+from tests.evaluation.test_verdicts import DISTRIBUTIONS, false_verdicts, power
 
 DRAWS, PLAIN_DRAWS = 1_000, 10
 
@@ -42,6 +43,25 @@ def measure(teams: int, cases: int, scheme: Scheme) -> float:
     return ours
 
 
+def simulate_verdicts() -> None:
+    """Print how often some pair of equal teams is told apart, and how often a real gap is found."""
+    for distribution in DISTRIBUTIONS:
+        for cases in (12, 100):
+            found = (
+                f"{teams} teams {false_verdicts(distribution, cases, teams):.1%}" for teams in (2, 10, 50)
+            )
+            print(f"False verdicts, {distribution}, {cases} cases: {', '.join(found)}", flush=True)
+    print(f"A team 0.10 ± 0.03 behind the leader of 50 is called worse in {power():.1%}.", flush=True)
+    for scheme in SCHEMES[1:]:
+        for teams in (2, 10):
+            rates = {
+                cases: false_verdicts("Beta(18, 2)", cases, teams, scheme=scheme, challenges=1_000)
+                for cases in (12, 13, 31)
+            }
+            found = (f"{cases} cases {rate:.1%}" for cases, rate in rates.items())
+            print(f"False verdicts, {scheme}, {teams} teams: {', '.join(found)}", flush=True)
+
+
 def main() -> None:
     default = measure(200, 400, "mean-then-rank")
     for scheme in SCHEMES:
@@ -49,7 +69,8 @@ def main() -> None:
     for zeros in (0, 0.03):
         found = (f"{cases}: {coverage(cases, zeros):.1%}" for cases in (5, 10, 30, 100, 400))
         print(f"Coverage by cases, with {zeros:.0%} zeros: {', '.join(found)}", flush=True)
-    print(f"Equal teams told apart: {false_alarms(2):.1%} among 2, and {false_alarms(10):.1%} among 10.")
+    print(f"Equal teams told apart by the map: {false_alarms(2):.1%} of 2, and {false_alarms(10):.1%} of 10.")
+    simulate_verdicts()
     sys.exit(0 if default < 1 else "The target was missed.")
 
 

@@ -181,16 +181,11 @@ def upgrade(servers: Servers) -> str:
         assert not drill.ask("SELECT 1 FROM challenge_job WHERE finished_at IS NULL AND attempts > 0")
         gate.touch()
         for _ in range(3):
-            drill.add_worker(TOY_VERSION="2")
-        drill.waits_for("scored by version 1")
-        assert not drill.ask("SELECT 1 FROM challenge_splitresult")
-        drill.webs[0].django("rescore")
+            drill.add_worker(MEDALIST_VERIFIER_TOY_VERSION="2")
         drill.assert_scored_once()
         versions = [result["provenance"]["verifier_version"] for *_, [result] in drill.outcomes().values()]
         assert (versions, len(drill.ask("SELECT 1 FROM challenge_splitresult"))) == ([2] * 10, 10)
-        return (
-            "Their jobs were handed back. The ten runs waited, saying why, and a re-score scored each once."
-        )
+        return "Their jobs were handed back. The site began the re-score by itself, and scored each run once."
 
 
 def fairness(servers: Servers) -> str:

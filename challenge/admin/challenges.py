@@ -73,7 +73,7 @@ class TaskAdmin(ThroughTheDomain):
 
 
 class PhaseForm(forms.ModelForm[Phase]):
-    truth = forms.FileField(required=False, help_text="A zip, tar.gz or single file. A worker validates it.")
+    truth = forms.FileField(required=False, help_text="A zip, a tar or a single file. A worker validates it.")
     settings = forms.JSONField(
         required=False,
         widget=forms.Textarea({"rows": 3}),

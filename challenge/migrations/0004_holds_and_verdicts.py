@@ -1,9 +1,10 @@
 import uuid
+from typing import Any
 
 from django.db import migrations
 
 
-def keep_holds(apps, schema_editor):
+def keep_holds(apps: Any, schema_editor: Any) -> None:
     """A submission that is held has been shown as held in every split, and stays so."""
     for evaluation in apps.get_model("challenge", "Evaluation").objects.filter(held=True):
         codes = sorted(code for code, hold in evaluation.flags.items() if hold)
@@ -11,7 +12,7 @@ def keep_holds(apps, schema_editor):
         evaluation.save(update_fields=["holds"])
 
 
-def recompute_statistics(apps, schema_editor):
+def recompute_statistics(apps: Any, schema_editor: Any) -> None:
     """The stored verdicts and rank intervals come from another procedure. Snapshots keep theirs."""
     statistics = apps.get_model("challenge", "Statistics").objects
     jobs = apps.get_model("challenge", "Job").objects

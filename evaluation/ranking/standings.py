@@ -98,7 +98,8 @@ def rank(
 
     ranked_tables = [table.of_teams(scored) for table in tables]
     observed = [_placed(table, scheme, None, holm) for table in ranked_tables]
-    scores, ranks = (each[:, 0] for each in _combined(observed))
+    score_column, rank_column = _combined(observed)
+    scores, ranks = score_column[:, 0], rank_column[:, 0]
     columns = [scores.tolist(), ranks.tolist()]
     drawn_ranks: Ranks = np.empty((len(scored), 0), np.int32)
     drawn = [(np.empty((len(scored), 0)), drawn_ranks)] * len(tables)

@@ -150,15 +150,14 @@ def _judge(leads: Leads, scores: Floats, sign: int) -> list[Judgement]:
     to_leader = _in_score_units(scores - scores[leaders[0]], -greatest, -least, sign)
     judgements = []
     for team, difference in enumerate(to_leader):
-        ranks = (int(best[team]), int(worst[team])) if leads.comparable[team] else (None, None)
+        low, high = (int(best[team]), int(worst[team])) if leads.comparable[team] else (None, None)
         if team in leaders:
-            judgements.append(Judgement("leads", *ranks))
+            judgements.append(Judgement("leads", low, high))
         elif difference.low is None:
-            judgements.append(Judgement("too-few", *ranks, difference))
+            judgements.append(Judgement("too-few", low, high, difference))
         else:
-            judgements.append(
-                Judgement("behind" if difference.is_significant else "level", *ranks, difference)
-            )
+            verdict: Verdict = "behind" if difference.is_significant else "level"
+            judgements.append(Judgement(verdict, low, high, difference))
     return judgements
 
 

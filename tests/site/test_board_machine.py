@@ -104,7 +104,7 @@ class Machine:
             self.truth = self.truth_of.setdefault(rescore.new_id, self.coming)
         elif len(self.truth_of) > 1 and self.random.random() < 0.4:
             earlier = self.phase.protocols.get(pk=self.random.choice(list(self.truth_of)))
-            rescoring.go_back(earlier, by=self.by, reason="Because.")
+            protocols.go_back(earlier, by=self.by, reason="Because.")
         else:
             truth = self.random.randrange(10), self.random.randrange(10)
             content = ContentFile(zipped(self.files(*truth)), "truth.zip")

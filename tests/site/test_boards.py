@@ -8,6 +8,7 @@ from challenge.api import paging
 from tests.site.world import api, quiz
 
 INTERVALS = ("rank_low", "rank_high", "p_first", "score_low", "score_high", "low", "high")
+INTERVALS += ("difference", "difference_low", "difference_high")
 
 
 def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_run_counts(world):

@@ -157,6 +157,7 @@ def test_a_file_that_comes_to_be_wanted_at_any_step_of_its_removal_is_there_afte
     assert stored_path(Attachment.objects.get().file_id).read_bytes() == b"imported"
 
 
+@pytest.mark.commits
 def test_a_worker_cleans_daily_from_the_second_day_and_waits_for_a_backup(tmp_path, monkeypatch):
     history = MigrationRecorder(connection).migration_qs
     cleaning.schedule()

@@ -24,6 +24,7 @@ from tests.support import judges
 from tests.support import smtp_stand_in as smtp
 from workers.runner import Runner
 
+pytestmark = pytest.mark.commits
 HERE = f"1@{socket.gethostname()}"
 
 
@@ -126,6 +127,10 @@ def test_workers_and_verifiers(world, monkeypatch):
     assert line(scoring.models) == "ok: This host has the verifier of 1 open phase."
     monkeypatch.setattr(kinds.load("quiz"), "version", 2)
     close(phase)  # A run is still to be scored.
+    assert line(scoring.models).startswith(
+        "warning: c/quiz/p: A worker is about to re-score it with version 2"
+    )
+    monkeypatch.setattr(kinds.load("quiz"), "version", 0)
     assert line(scoring.models).startswith("failed: c/quiz/p: This phase is scored by version 1 of the quiz")
     jobs.cancel(Job.objects.all())
     assert line(scoring.models) == "ok: No open phase has a protocol, so none is needed."

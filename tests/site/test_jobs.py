@@ -156,7 +156,7 @@ def test_run_that_lacks_a_model_waits_with_the_reason_and_holds_up_no_other(worl
 def test_worker_with_another_verifier_version_does_not_score(world, monkeypatch):
     ann = world.participant(phase := world.phase())
     id_ = ann.submit(phase, 7)
-    monkeypatch.setenv("TOY_VERSION", "2")
+    monkeypatch.setenv("MEDALIST_VERIFIER_TOY_VERSION", "2")
     with Runner(["cpu"], "upgraded") as runner:
         runner.run_next()
     assert ann.run(id_)["status"] == "queued"
@@ -172,7 +172,7 @@ def test_file_that_rotted_in_the_storage_is_our_fault_not_a_score(world):
 
 
 def test_cache_is_shared_between_workers(world):
-    ann = world.participant(phase := world.phase(quiz(q="a"), kind="quiz"))
+    ann = world.participant(phase := world.phase(quiz(q="a"), kind="quiz", feedback="cases"))
     first = ann.submit(phase, quiz(q="x"))
     world.work()
     second = ann.submit(phase, quiz(q="y"))
@@ -221,6 +221,7 @@ def test_stand_in_serves_only_a_queue_that_has_no_other_worker(world):
         assert runner.serving == ["cpu", "gpu"]
 
 
+@pytest.mark.commits
 def test_storage_that_is_away_costs_no_attempt_and_no_finished_work(world, monkeypatch):
     ann = world.participant(phase := world.phase())
     id_ = ann.submit(phase, 7)

@@ -40,6 +40,7 @@ from tests.site.tus import Sending
 from tests.site.world import at_once, close, quiz
 from tests.support.files import zipped
 
+pytestmark = pytest.mark.commits
 LEFT_OUT = {"Arrival", "Pairing", "Piece", "Session", "Stall", "Tally", "Upload", "Worker"}
 
 
@@ -76,7 +77,6 @@ def refusal(action, *arguments, **options):
     return caught.value.message
 
 
-@pytest.mark.commits
 def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings, tmp_path, monkeypatch):
     phase, folder = world.phase(daily_quota=None), tmp_path / "backup"
     ann = world.participant(phase)

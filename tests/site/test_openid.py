@@ -12,6 +12,7 @@ from tests.support.openid import Provider
 from tests.support.servers import serving
 from tests.support.totp import code
 
+pytestmark = pytest.mark.commits
 LOGIN, SIGN_UP = "/accounts/oidc/institution/login/", "/accounts/3rdparty/signup/"
 CONNECT = f"{LOGIN}?process=connect"
 WHOLE = {"URL": "https://login.example.org/", "CLIENT_ID": "id", "CLIENT_SECRET": "secret"}

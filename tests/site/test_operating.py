@@ -190,6 +190,7 @@ def test_snapshots_are_listed_and_cannot_be_changed(world):
         assert root.browser.post(base + address).status_code == 404
 
 
+@pytest.mark.commits
 def test_log_lines_name_the_submission_and_no_secret(world, caplog, monkeypatch):
     root, ann = world.admin(), world.participant(phase := world.phase())
     caplog.clear()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from django.test import Client
 
-from challenge.domain import jobs, previews
+from challenge.domain import jobs, previews, upgrades
 from challenge.domain.previews import Change
 from challenge.models import Evaluation, Job, Notice, Phase, Submission
 from tests.site.world import quiz, references, truth_page
@@ -148,15 +148,16 @@ def test_upgraded_verifier_takes_over_the_uploads_that_waited(world, scene, monk
     from toy_kind.gap import Gap
 
     phase, ann, _, olga = scene
-    monkeypatch.setenv("TOY_VERSION", "2")
+    monkeypatch.setenv("MEDALIST_VERIFIER_TOY_VERSION", "2")
     monkeypatch.setattr(Gap, "version", 2)
     waiting = ann.submit(phase, 10)
-    assert "now at version 2, so uploads wait" in olga.page(truth_page(phase))
-    olga.correct(phase)
+    assert "A worker is about to re-score it with version 2" in olga.page(truth_page(phase))
+    upgrades.sweep()
     with Runner(["cpu"], "upgraded") as world.runner:
         world.work()
     assert "verifier version: <code>1</code> → <code>2</code>" in olga.page(truth_page(phase))
-    olga.switch(phase)
+    upgrades.sweep()
+    assert Phase.objects.get().protocol.verifier_version == 2
     assert (ann.run(waiting)["metrics"], Submission.objects.get(pk=waiting).charge) == ({"gap": 0}, "charged")
     assert not Job.objects.filter(finished_at=None).exclude(type__in=["mail", "statistics"]).exists()
 

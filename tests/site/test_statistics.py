@@ -18,9 +18,8 @@ from django.test.utils import CaptureQueriesContext
 from scipy import stats
 
 from challenge.cli.client import printing
-from challenge.domain import accounts, analysing, comparing, reveals, setup
+from challenge.domain import accounts, analysing, reveals, setup
 from challenge.models import AuditEvent, Challenge, Job, Phase, Snapshot, Submission
-from evaluation.ranking import Table, rank
 from tests.evaluation.test_ranking import column, ranked
 from tests.site.test_every_route import all_of, client_of
 from tests.site.world import MANAGE, api, close, quiz, references
@@ -47,6 +46,7 @@ def enter(world, phase, name, lengths, team=None):
 
 
 def contest(world, *names, **fields):
+    fields = {"feedback": "cases", "rivals_cases": True} | fields
     phase = world.phase(
         quiz(**dict.fromkeys(CASES, "x" * 10)), kind="quiz", primary_metric="length", **fields
     )
@@ -68,32 +68,73 @@ def table(response):
     return list(csv.DictReader(io.StringIO(response.getvalue().decode("utf-8-sig"), newline="")))
 
 
-def test_a_board_says_who_cannot_be_told_from_the_leader_and_who_is_better_on_most_cases(world, tmp_path):
-    phase, ann, *_ = contest(world)
-    assert stats.wilcoxon(LENGTHS["bob"], LENGTHS["ann"], alternative="greater").pvalue < 0.05 / 12
-    found, page = standings(phase), words(ann.page(TASK))
-    assert [each["verdict"] for each in found.values()] == ["leads", "ahead", "level", "behind"]
-    assert "ann is first. But by Length, the leader is worse on most cases than bob." in page
-    assert "these cases cannot tell the leader from cy: that order may be chance." in page
-    rows = "bob Better than the leader on most cases .* cy Cannot be told .* di The leader is better on most"
-    assert re.search(f"{rows} .* only 24 independent cases", page)
-
-    export = ann.browser.get(f"{TASK}cases.csv?layout=challenger").getvalue()
-    by_command = ranked(write(tmp_path / "scores.csv", export))
-    for key in ("rank", "score", "score_low", "score_high", "rank_low", "rank_high", "p_first"):
-        assert {name: each[key] for name, each in found.items()} == pytest.approx(column(by_command, key))
+def paired_t(one, other, pairs):
+    return stats.ttest_rel(one, other).confidence_interval(1 - 0.05 / pairs)
 
 
-def test_a_shared_first_place_and_a_win_by_few_large_gains_are_called_so(world):
-    phase, ann = contest(world, "ann")
-    enter(world, phase, "twin", LENGTHS["ann"][::-1])
+def test_a_leaderboard_says_who_is_significantly_worse_than_the_leader(world, tmp_path):
+    phase, bob, cy, di = contest(world, "bob", "cy", "di")
+    lengths = LENGTHS | {"eve": [60 + (-1) ** n * 5 for n in range(24)]}
+    eve = enter(world, phase, "eve", lengths["eve"])
     world.work()
-    assert [each["verdict"] for each in standings(phase).values()] == ["leads", "leads"]
-    assert "ann and twin share first place." in words(ann.page(TASK))
+    found, page = standings(phase), words(bob.page(TASK))
+    assert [(name, each["verdict"], each["rank_low"], each["rank_high"]) for name, each in found.items()] == [
+        ("bob", "leads", 1, 2),
+        ("eve", "level", 1, 2),
+        ("cy", "behind", 3, 3),
+        ("di", "behind", 4, 4),
+    ]
+    assert (
+        "bob is first. By Length, eve is not significantly different from the leader, so that order may be "
+        "chance. 2 others are significantly worse."
+    ) in page
+    for name, person, verdict, head_to_head in (
+        ("eve", eve, "Not significantly different from", "the two are not significantly different"),
+        ("cy", cy, "Significantly worse than", "bob is significantly better"),
+        ("di", di, "Significantly worse than", "bob is significantly better"),
+    ):
+        low, high = paired_t(lengths[name], lengths["bob"], pairs=6)
+        assert (found[name]["difference_low"], found[name]["difference_high"]) == pytest.approx((low, high))
+        interval = f"{low:+.4f} to {high:+.4f}".replace("-", "\N{MINUS SIGN}")
+        assert f"{name} {verdict} the leader ({interval})" in page
+        compared = words(bob.page(f"{TASK}compare/?a={person.sent}&b={bob.sent}"))
+        assert (interval in compared, head_to_head in compared) == (True, True)
+    assert "only 24 independent cases" in page
 
-    values = np.array([[9] * 45 + [0] * 55, [0] * 45 + [1] * 55])  # It loses 55 cases of 100 narrowly.
-    assert stats.wilcoxon(*values, alternative="greater").pvalue < 0.025
-    assert comparing._verdicts(rank(Table.of_values(values), bootstrap=0)) == {0: "leads", 1: "outweighed"}
+    export = bob.browser.get(f"{TASK}cases.csv?layout=challenger").getvalue()
+    by_command = ranked(write(tmp_path / "scores.csv", export))
+    for key in ("rank", "score", "score_low", "score_high", "p_first", "verdict", "difference_low"):
+        assert {name: each[key] for name, each in found.items()} == pytest.approx(column(by_command, key))
+    for key in ("rank_low", "rank_high"):
+        assert {name: each[key] for name, each in found.items()} == column(by_command, f"verdict_{key}")
+
+
+def test_a_clear_leader_and_a_shared_first_place_are_called_so(world):
+    phase, bob, _ = contest(world, "bob", "di")
+    assert "bob is first. By Length, it is significantly better than every other entry." in words(
+        bob.page(TASK)
+    )
+    enter(world, phase, "twin", LENGTHS["bob"][::-1])
+    world.work()
+    assert [each["verdict"] for each in standings(phase).values()] == ["leads", "leads", "behind"]
+    assert "bob and twin share first place." in words(bob.page(TASK))
+
+
+@pytest.mark.parametrize(
+    ("scheme", "statistic", "difference"),
+    [
+        ("median-then-rank", "Median Length", "+51.0000"),
+        ("rank-then-mean", "Mean case rank", "\N{MINUS SIGN}1.9167"),
+    ],
+)
+def test_head_to_head_compares_the_score_that_ranks(world, scheme, statistic, difference):
+    """Bob's median is 61 and Di's 10. Bob is second in two cases and else first, and Di is always third."""
+    phase, _, bob, di = contest(world, "ann", "bob", "di", scheme=scheme)
+    said, behind = words(bob.page(f"{TASK}compare/?a={bob.sent}&b={di.sent}")), standings(phase)["di"]
+    assert f"By {statistic}, bob is significantly better." in said
+    interval = f"{-behind['difference_high']:+.4f} to {-behind['difference_low']:+.4f}"
+    assert f"95% interval {difference} {interval}".replace("-", "\N{MINUS SIGN}") in said
+    assert behind["verdict"] == "behind"
 
 
 def test_statistics_that_fail_are_shown_to_organizers_and_give_no_empty_figures(world, monkeypatch):
@@ -115,7 +156,9 @@ def test_no_interval_is_shown_for_a_set_metric_or_under_ten_cases(world):
         [found] = standings(phase).values()
         assert (found["rank"], found["low"], found["rank_low"]) == (1, None, None)
         page = words(person.page(phase.get_absolute_url()))
-        assert ("no interval can be given" if phase.task.kind == "quiz" else "so it has no interval") in page
+        assert (
+            "the cases are too few to compare" if phase.task.kind == "quiz" else "so it has no interval"
+        ) in page
 
 
 def test_a_change_of_scheme_is_previewed_audited_and_pending_until_it_is_computed(world, capsys):
@@ -196,14 +239,15 @@ def organs(liver, spleen):
 
 def test_a_board_is_filtered_by_group_and_by_organ(world):
     names = ("amos_0001.nii", "amos_0600.nii")
-    phase = world.phase(dict.fromkeys(names, organs(10, 10)), kind="segmentation", settings={"pictures": 0})
+    truth, shown = dict.fromkeys(names, organs(10, 10)), {"feedback": "cases", "rivals_cases": True}
+    phase = world.phase(truth, kind="segmentation", settings={"pictures": 0}, **shown)
     ann, bob = world.participant(phase), world.participant(phase, "bob")
     ann.submit(phase, dict(zip(names, [organs(10, 10), organs(0, 10)], strict=True)))
     bob.submit(phase, dict.fromkeys(names, organs(10, 6)))
     world.work()
 
     def board(only):
-        answer = Client().get(f"{api(phase)}/leaderboard?only={only}").json()
+        answer = ann.api.get(f"{api(phase)}/leaderboard?only={only}").json()
         return [(each["rank"], each["team"]["name"], each["metrics"]["dice"]) for each in answer["entries"]]
 
     assert world.board(phase, "dice") == [(1, "bob", 0.875), (2, "ann", 0.75)]
@@ -214,7 +258,7 @@ def test_a_board_is_filtered_by_group_and_by_organ(world):
     assert re.search(
         "2 bob .* 0.7500 .* 1 ann .*1.0000", words(ann.page(f"{url}?only=part:spleen&sort=-dice"))
     )
-    assert Client().get(f"{url}?only=part:tail").status_code == 404
+    assert ann.browser.get(f"{url}?only=part:tail").status_code == 404
     assert "Team CT MRI spleen liver bob 0.8750 0.8750 0.7500 1.0000" in words(ann.page(f"{url}analysis/"))
 
 
@@ -245,9 +289,12 @@ def test_every_chart_has_its_table_and_two_runs_are_compared(world):
     worse = bob.submit(phase, quiz(**dict.fromkeys(CASES, "x")))
     world.work()
     said = words(ann.page(f"{TASK}compare/?a={bob.sent}&b={di.sent}"))
-    assert "bob is better on most cases" in said
-    assert "bob 61.0000 24 di 10.0000 0 Difference 95% interval 51.0000" in said
-    assert "cannot tell the two apart" in ann.page(f"{TASK}compare/?a={di.sent}&b={di.sent}")
+    assert "By Length, bob is significantly better." in said
+    assert "bob 61.0000 24 di 10.0000 0 Difference in Length 95% interval +51.0000" in said
+    assert "are not significantly different" in ann.page(f"{TASK}compare/?a={di.sent}&b={di.sent}")
+    low, high = paired_t(LENGTHS["bob"], [1] * 24, pairs=1)
+    said = words(bob.page(f"{TASK}compare/?a={bob.sent}&b={worse}"))
+    assert ("for this pair alone" in said, f"{low:+.4f} to {high:+.4f}" in said) == (True, True)
     statuses = [each.browser.get(f"{TASK}compare/?a={worse}").status_code for each in (ann, bob)]
     assert statuses == [404, 200]
 
@@ -275,7 +322,8 @@ def test_per_case_values_of_a_revealing_metric_need_full_feedback(world, feedbac
 
 def test_no_chart_filter_or_export_of_a_private_board_shows_before_the_reveal(world):
     names = [f"amos_{number:04}.nii" for number in range(495, 505)]
-    phase = world.phase(dict.fromkeys(names, organs(10, 10)), kind="segmentation", private=True)
+    fields = {"private": True, "feedback": "cases", "rivals_cases": True}
+    phase = world.phase(dict.fromkeys(names, organs(10, 10)), kind="segmentation", **fields)
     ann, bob, olga = (
         world.participant(phase),
         world.participant(phase, "bob", "RIVAL"),
@@ -329,6 +377,7 @@ def test_names_stay_text_in_csv_latex_svg_and_the_report(world):
     assert "<b>" not in report
     assert not re.search("<script|<link| src=|url\\(|@import", report)
     assert "2 teams sent 2 runs: 2 scored" in words(report)
+    assert "0.0000 999.0000 999.0000 to 999.0000 2 2–2 ann Significantly worse" in words(report)
     assert report.count("<svg") == len(charts)
 
 
@@ -374,7 +423,16 @@ def test_the_overall_board_goes_by_mean_rank_and_hides_with_any_task(world):
     world.work()
     assert Client().get(url).status_code == 404
     Challenge.objects.update(overall_board=True)
-    assert "1 bob 2.00 2 2 2 ann 2.50 1 – 2 di 2.50 4 1 4 cy 3.50 3 –" in words(ann.page(url))
+    # The quiz allows Ann any rank, Bob 1 to 2, Cy 2 to 3 and Di 3 to 4. Gap allows its two teams 1 to 2.
+    level = "Not significantly different from the leader"
+    worse = "Significantly worse than the leader"
+    lines = [
+        "1 1–2 bob 2.00 1.00 to 2.00 2 2",
+        f"2 2–4 ann {worse} 2.50 2.50 to 4.00 1 –",
+        f"2 1–4 di {level} 2.50 2.00 to 3.00 4 1",
+        f"4 2–4 cy {worse} 3.50 3.00 to 3.50 3 –",
+    ]
+    assert " ".join(lines) in words(ann.page(url))
     setup.save(other, {"board_hidden": True}, by=None)
     assert "bob" not in Client().get(url).text
     assert Submission.objects.filter(phase=phase).count() == 4

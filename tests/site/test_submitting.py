@@ -137,6 +137,7 @@ def test_upload_is_not_acknowledged_unless_its_file_is_stored(world, monkeypatch
     assert (Submission.objects.count(), ann.remaining(phase)) == (0, 5)
 
 
+@pytest.mark.commits
 def test_upload_is_kept_when_the_broker_is_down(world, monkeypatch, caplog):
     ann = world.participant(phase := world.phase())
     connect, closed = broker.app.connection_for_write, f"redis://127.0.0.1:{free_port()}/0"

@@ -18,6 +18,7 @@ from tests.site.world import MANAGE, Person, api
 from tests.support.running_site import MEDALIST, clean_environment
 from tests.support.totp import code, code_at
 
+pytestmark = pytest.mark.commits
 PHRASE = "a long and odd phrase"
 NEW = {"username": "ann", "email": "ann@example.org", "password1": PHRASE, "password2": PHRASE}
 TURN_OFF = "/accounts/2fa/totp/deactivate/"

@@ -42,7 +42,7 @@ def test_team_sees_its_public_split_as_far_as_the_feedback_level_goes(world, fee
 
 
 def test_revealing_metric_is_cut_from_the_cases(world):
-    ann = world.participant(phase := world.phase(TRUTH, kind="quiz"))
+    ann = world.participant(phase := world.phase(TRUTH, kind="quiz", feedback="cases"))
     id_ = ann.submit(phase, SENT)
     world.work()
     assert json.loads(ann.page(f"/submissions/{id_}/result.json"))["cases"][0]["metrics"] == {"length": 10}

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import django
@@ -18,10 +17,8 @@ from django.core.files import File  # noqa: E402
 from django.db import transaction  # noqa: E402
 
 from challenge import broker  # noqa: E402
-from challenge.domain import accounts, protocols, registration, rescoring, reveals  # noqa: E402
-from challenge.domain.refusals import Refused  # noqa: E402
+from challenge.domain import accounts, protocols, registration, reveals  # noqa: E402
 from challenge.models import CachedValue, Challenge, Job, Phase, SplitResult, Submission, Task, User  # noqa: E402
-from tests.support.servers import wait_for  # noqa: E402
 
 
 def add_task(kind, truth, slug, quota, settings):
@@ -55,21 +52,6 @@ def add_organizer(password):
 def give_addresses():
     for user in User.objects.all():
         EmailAddress.objects.create(user=user, email=f"{user}@example.org", primary=True, verified=True)
-
-
-def rescore():
-    """With the same truth and settings, as an organizer does after an upgrade."""
-    phase = Phase.objects.get()
-    protocols.upload_truth(phase=phase, by=None, content=None, settings={}, reason="A new version.")
-
-    def switched():
-        with suppress(Refused):
-            if under_way := rescoring.under_way(phase):
-                rescoring.switch(under_way, by=User.objects.first())
-                return True
-        return False
-
-    wait_for(switched, pause=0.5, what="the switch")
 
 
 def charges():

@@ -24,6 +24,7 @@ from challenge.models import Protocol
 from evaluation import kinds, scoring, wording
 from evaluation import models as installed_models
 from evaluation.contract import Unavailable
+from evaluation.environment import verifier_environment
 from evaluation.intake import open_bundle
 from evaluation.local import FolderCache, local_context, verifier_config
 from evaluation.rubric import Rubric
@@ -46,7 +47,9 @@ def gpu() -> Iterator[Finding]:
     named = verifier_config().get("device", "")
     try:
         command = [sys.executable, "-P", "-c", _GPU_PROBE, named]
-        probe = subprocess.run(command, capture_output=True, text=True, timeout=GPU_SECONDS)
+        probe = subprocess.run(
+            command, env=verifier_environment(), capture_output=True, text=True, timeout=GPU_SECONDS
+        )
     except subprocess.TimeoutExpired:
         yield failed(f"torch did not answer in {GPU_SECONDS} s. Check the driver with `nvidia-smi`.")
         return

@@ -134,7 +134,7 @@ class AttachmentForm(forms.Form):
 
 
 class TruthForm(forms.Form):
-    file = forms.FileField(required=False, allow_empty_file=True, help_text="A zip, tar.gz or single file.")
+    file = forms.FileField(required=False, allow_empty_file=True, help_text="A zip, a tar or a single file.")
     partial = forms.BooleanField(required=False, label="It holds only the files to replace or add")
     folder = forms.CharField(
         max_length=255,

@@ -33,7 +33,7 @@ def lines(submission):
 
 class Gap(Verifier[Settings]):
     title = "Gap"
-    version = int(os.environ.get("TOY_VERSION", "1"))
+    version = int(os.environ.get("MEDALIST_VERIFIER_TOY_VERSION", "1"))
     settings_model = Settings
     bias = 0
 
