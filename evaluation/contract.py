@@ -341,6 +341,8 @@ class Verifier(ABC, Generic[S]):
     """True if files cannot show how a run was made. Boards say so, until an organizer has verified it."""
     rated: ClassVar[bool] = False
     """True if people rate its runs' `items`. Their frozen ratings come back as `Truth.ratings`."""
+    rates_every_submission: ClassVar[bool] = False
+    """True if the items of all submissions are rated, and not only of each team's chosen or latest one."""
 
     @abstractmethod
     def metrics(self, settings: S, manifest: Manifest) -> list[Metric]:

@@ -9,8 +9,8 @@ from django.db.models import Count, Q, QuerySet
 
 from challenge.domain import boards, files, phases, protocols, rubrics
 from challenge.domain.refusals import Conflict, NotFound
-from challenge.models import Phase, RatedItem, Rating, TruthUpload, User
-from evaluation import kinds
+from challenge.models import Phase, RatedItem, Rating, Sanction, Submission, TruthUpload, User
+from evaluation import kinds, wording
 from evaluation.contract import Votes
 from evaluation.ratings import Agreement, agreement, as_file
 
@@ -19,6 +19,10 @@ Key = tuple[str, str]  # An item's case and key.
 
 def is_rated(phase: Phase) -> bool:
     return phase.task.kind in kinds.installed() and kinds.load(phase.task.kind).rated
+
+
+def rates_every_submission(phase: Phase) -> bool:
+    return is_rated(phase) and kinds.load(phase.task.kind).rates_every_submission
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,24 @@ class Standing:
 
 
 def queue(phase: Phase) -> QuerySet[RatedItem]:
-    """The items of one run per team, and of the baselines."""
+    """Return the items of the baselines and of one submission per team, or all where the kind says so."""
     protocol = phases.active_protocol(phase)
-    runs = boards.chosen_or_latest(phase, protocol)
-    return RatedItem.objects.filter(evaluation__protocol=protocol, evaluation__submission__in=runs).order_by(
-        "pk"
-    )
+    items = RatedItem.objects.filter(evaluation__protocol=protocol).order_by("pk")
+    if not rates_every_submission(phase):
+        return items.filter(evaluation__submission__in=boards.chosen_or_latest(phase, protocol))
+    competing = Q(team__sanction=Sanction.NONE) & ~Q(team__in=phase.departed.all())
+    counting = phase.submissions.filter(competing | Q(role=Submission.Role.BASELINE), sanction=Sanction.NONE)
+    return items.filter(evaluation__submission__in=counting, evaluation__held=False)
+
+
+def reveal_obstacles(phase: Phase) -> list[str]:
+    """Say what ratings a reveal must wait for, where any submission could still overtake its team's best."""
+    if not rates_every_submission(phase):
+        return []
+    now = standing(phase)
+    if now.left:
+        return [f"{wording.count(now.left, 'item')} still to be rated."]
+    return ["Ratings still to be frozen."] if now.changed else []
 
 
 def standing(phase: Phase) -> Standing:

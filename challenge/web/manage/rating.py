@@ -43,6 +43,7 @@ def rating_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpR
         "item": again or item,
         "picture": _picture(again or item),
         "unseen": unseen,
+        "every_submission": ratings.rates_every_submission(found),
         "last": ratings.last_answer(found, user),
         "standing": ratings.standing(found),
         "changing": rescoring.is_changing(found),
