@@ -22,6 +22,13 @@ def length_mm(header: Dataset, a: Point, b: Point) -> float | None:
     return None
 
 
+def pixel_size(header: Dataset) -> float | None:
+    """Return the millimetres to a pixel, if all calibrated regions have the same square pixels."""
+    scales = filter(None, map(_scale, header.get("SequenceOfUltrasoundRegions") or ()))
+    sizes = {abs(size) for _, spacing in scales for size in spacing}
+    return sizes.pop() if len(sizes) == 1 else None
+
+
 def _scale(region: Dataset) -> tuple[Bounds, Spacing] | None:
     units = region.get("PhysicalUnitsXDirection"), region.get("PhysicalUnitsYDirection")
     if region.get("RegionSpatialFormat") != _TWO_D or units != (_CM, _CM):

@@ -5,12 +5,20 @@ from collections.abc import Iterator, Sequence
 from evaluation.contract import CaseResult, Manifest, Metric, Values
 from evaluation.viewer.catalog import CATALOG, Listing
 
+_WITH_RATED_PICTURES = ("T05", "T12")
+
 
 def definitions(manifest: Manifest) -> Iterator[Metric]:
-    yield from (Metric(name=name, label=name.capitalize()) for name in ("score", "solved", "attempted"))
+    # Each part has its own weight, so one task's score tells which of its parts passed.
+    yield Metric(name="score", label="Score", revealing=True)
+    yield Metric(name="solved", label="Solved", revealing=True)
+    yield Metric(name="attempted", label="Attempted")
+    if any(case.id in _WITH_RATED_PICTURES for case in manifest.cases):
+        # It is no `caveat`. An unrated part earns 0, so a team's best score counts even if it can still rise.
+        yield Metric(name="unrated", label="Unrated", higher_is_better=False)
     yield from (Metric(name=id_.lower(), label=id_, aggregation="set") for id_ in _paired(manifest))
     for label in _selections(manifest):
-        yield Metric(name=_name(label), label=label, headline=False, own_board=True)
+        yield Metric(name=_name(label), label=label, headline=False, own_board=True, revealing=True)
 
 
 def completed(cases: Sequence[CaseResult], manifest: Manifest) -> list[CaseResult]:

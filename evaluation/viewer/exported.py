@@ -1,6 +1,6 @@
 """What an exported picture proves. Only one of the image's own size can be checked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ from PIL import Image as Pillow
 from scipy import ndimage
 
 from evaluation.viewer import geometry
+from evaluation.viewer.reviews import TILE_SIDE, Export
 from evaluation.viewer.run import Run
 from evaluation.viewer.shapes import Shape
 from evaluation.viewer.study import Image
@@ -19,14 +20,13 @@ _LEAST_CORRELATION = 0.7
 _MOST_MARKED = 0.1  # Of a picture. With more, any shape would find marks along it.
 _LEAST_TRACED = 0.7  # Of each side. A label or a handle may hide the rest.
 _NEAR = 2  # Pixels.
-_KEPT_SIDE = 800
 
 
 @dataclass
 class Exports:
     confirmed: set[Image] = field(default_factory=set)  # A picture shows the declared shape on these.
     contradicted: set[Image] = field(default_factory=set)  # Their pictures are marked, but only elsewhere.
-    unverified: list[Pillow.Image] = field(default_factory=list)  # Of other sizes; each once, and reduced.
+    unverified: list[Export] = field(default_factory=list)  # Of other sizes; each once, and reduced.
 
 
 def examine(run: Run[Any], declared: Mapping[Image, Shape]) -> Exports:
@@ -42,9 +42,7 @@ def examine(run: Run[Any], declared: Mapping[Image, Shape]) -> Exports:
             run.warn("picture", f"{name} is too small or too blank to show anything.", name)
             continue
         if not fitting:
-            picture.thumbnail((_KEPT_SIDE, _KEPT_SIDE))
-            if not any(_alike(picture, other) for other in found.unverified):
-                found.unverified.append(picture)
+            keep_once(found.unverified, name, picture)
             continue
         shown |= {image: image.shown() for image in fitting if image not in shown}
         image = _source(picture, {image: shown[image] for image in fitting})
@@ -64,11 +62,11 @@ def examine(run: Run[Any], declared: Mapping[Image, Shape]) -> Exports:
     return found
 
 
-def side_by_side(pictures: Sequence[Pillow.Image]) -> Pillow.Image:
-    sheet = Pillow.new("RGB", (sum(each.width for each in pictures), max(each.height for each in pictures)))
-    for at, picture in enumerate(pictures):
-        sheet.paste(picture, (sum(each.width for each in pictures[:at]), 0))
-    return sheet
+def keep_once(exports: list[Export], name: str, picture: Pillow.Image) -> None:
+    """Add a reduced copy of the picture, unless `exports` has it already."""
+    picture.thumbnail((2 * TILE_SIDE, 2 * TILE_SIDE))
+    if not any(_alike(picture, other.picture) for other in exports):
+        exports.append(Export(name, picture))
 
 
 def _alike(first: Pillow.Image, second: Pillow.Image) -> bool:

@@ -1,12 +1,26 @@
 """The parts of a task's score, and the checks that most are made of. Every limit is inclusive."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from PIL import Image as Pillow
 
+from evaluation.viewer.answers import Unreadable
+
 Evidence = Literal["saved", "declared", "picture"]
 ROUNDING = 1e-9  # So that 8.3 - 3.3 is within 5.
+NOT_GIVEN = "not given"
+
+
+@dataclass(frozen=True)
+class Review:
+    """A question for the organizers, about exported pictures that cannot be checked."""
+
+    key: str
+    question: str
+    picture: Pillow.Image
+    credit: float | None  # By the frozen ratings. None until there are any.
 
 
 @dataclass(frozen=True)
@@ -20,8 +34,20 @@ class Part:
     limit: str
     gold: str = ""  # What it was compared with, or how far off it was.
     evidence: Evidence = "declared"
-    doubt: Literal["", "weak", "unverified", "self-reported"] = ""
-    picture: Pillow.Image | None = None  # For a moderator, if it is unverified.
+    doubt: Literal["", "self-reported"] = ""
+    reviews: Sequence[Review] = ()
+
+    @property
+    def awaits_rating(self) -> bool:
+        return any(review.credit is None for review in self.reviews)
+
+    def quoting(self, unreadable: Sequence[Unreadable]) -> "Part":
+        """Say that these values were given but unreadable, in place of any claim that they were left out."""
+        if not unreadable:
+            return self
+        quotes = ", ".join(dict.fromkeys(map(str, unreadable)))
+        rest = [each for each in self.measured.split("; ") if each and NOT_GIVEN not in each]
+        return replace(self, measured="; ".join([f"given, but unreadable: {quotes}", *rest]))
 
     def only_if(self, condition: bool, needs: str) -> "Part":
         return replace(self, credit=self.credit if condition else 0, limit=f"{self.limit}, {needs}")
@@ -33,7 +59,7 @@ def close(value: float | None, other: float | None, tolerance: float) -> bool:
 
 def amount(value: float | None, unit: str = "") -> str:
     if value is None:
-        return "not given"
+        return NOT_GIVEN
     return f"{round(value, 2) + 0:g}{'' if unit in '°%' else ' '}{unit}"
 
 

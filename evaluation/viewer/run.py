@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from PIL import Image as Pillow
 
-from evaluation.contract import Problem
+from evaluation.contract import Problem, Votes
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.dicom import decode_pixels, is_dicom, is_directory, read_dicom
 from evaluation.intake.images import MOST_PIXELS, is_image, read_image
@@ -49,6 +49,7 @@ class Run(Generic[A]):
     answer: A
     study: Study
     settings: ViewerSettings = field(default_factory=ViewerSettings)
+    ratings: Mapping[str, Votes] = field(default_factory=dict)  # The frozen ones, by a review's key.
     views: list[View] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # How its files were read. None is a fault.
@@ -163,10 +164,11 @@ class Run(Generic[A]):
         try:
             return read(name)
         except IntakeError as error:
-            self._note_fault(error.code, error.message, name)
+            self.note_fault(error.code, error.message, name)
             return None
 
-    def _note_fault(self, code: str, message: str, file: str | None = None) -> None:
+    def note_fault(self, code: str, message: str, file: str | None = None) -> None:
+        """Warn of something that holds in whichever direction the files are read."""
         self._faults.append((code, message, file))
         self.warn(code, message, file)
 
@@ -186,7 +188,7 @@ class Run(Generic[A]):
             points += sum(map(readers.weight, shapes))
             if count > readers.MOST_SHAPES or points > readers.MOST_POINTS:
                 message = "The saved files hold too many shapes or points in all, so none is read."
-                self._note_fault("too-large", message)
+                self.note_fault("too-large", message)
                 return {}
             found[name] = shapes
         return found

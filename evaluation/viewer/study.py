@@ -50,10 +50,14 @@ class Image:
 
     @property
     def spacing(self) -> Spacing:
-        between_rows, between_columns = (
-            self.header.get("PixelSpacing") or self.header.get("ImagerPixelSpacing") or (1, 1)
-        )
-        return float(between_columns), float(between_rows)
+        return self.stated_spacing or (1.0, 1.0)
+
+    @property
+    def stated_spacing(self) -> Spacing | None:
+        if stated := self.header.get("PixelSpacing") or self.header.get("ImagerPixelSpacing"):
+            between_rows, between_columns = stated
+            return float(between_columns), float(between_rows)
+        return None
 
     @property
     def thickness(self) -> float:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from PIL import Image as Pillow
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
-from evaluation.viewer.answers import Answer, read_answer
+from evaluation.viewer.answers import Answer, Unreadable, read_answer
 from evaluation.viewer.marking import Part
 from evaluation.viewer.masks import Mask
 from evaluation.viewer.run import Run
@@ -46,6 +46,12 @@ class Gold(BaseModel):
     def series_names(self) -> dict[str, Series]:
         return {name: getattr(self, name) for name in self.SERIES}
 
+    def pixel_size(self, study: Study) -> float | None:
+        """Return a pixel's size in millimetres, if the task's images all have the same square pixels."""
+        named = [image for series in self.series_names().values() for image in study.series(series)]
+        sizes = {size for image in named or study.images for size in image.stated_spacing or (None,)}
+        return sizes.pop() if len(sizes) == 1 else None
+
     def faults(self, study: Study) -> Iterable[str]:
         """Where it disagrees with itself or the study, for an organizer. Its series are known to be there."""
         return ()
@@ -80,6 +86,10 @@ class Task(Generic[A, G]):
     gold: type[G]
     verify: Callable[[Run[A], G], list[Part]]  # Always the same parts, whose weights add up to 100.
     lacking: Callable[[A], Iterable[str]] = lambda answer: ()  # The keys or columns that it leaves out.
+    unreadable: Callable[[A], Iterable[Unreadable]] = lambda answer: ()
+    keys: Mapping[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # Of the answer, by the part that reads them.
     asks_for_picture: bool = False  # A run without one is warned, whether or not it costs credit.
     inputs: tuple[str, ...] = ()  # The files that its pack has in `input/`.
 
@@ -95,6 +105,7 @@ def typed_task(
     gold: type[G],
     verify: Callable[[Run[J], G], list[Part]],
     *,
+    keys: Mapping[str, tuple[str, ...]],
     asks_for_picture: bool = False,
     inputs: tuple[str, ...] = (),
 ) -> Task[J, G]:
@@ -109,6 +120,8 @@ def typed_task(
         gold=gold,
         verify=verify,
         lacking=answer.lacking,
+        unreadable=answer.unreadable,
+        keys=keys,
         asks_for_picture=asks_for_picture,
         inputs=inputs,
     )

@@ -6,7 +6,19 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from evaluation.contract import Case, Context, Manifest, Metric, Problem, Scores, Truth, TruthReport, Verifier
+from evaluation.contract import (
+    Case,
+    Context,
+    Item,
+    Manifest,
+    Metric,
+    Problem,
+    Result,
+    Scores,
+    Truth,
+    TruthReport,
+    Verifier,
+)
 from evaluation.intake import Bundle
 from evaluation.viewer import baseline as starter
 from evaluation.viewer import columns, packs
@@ -16,11 +28,13 @@ from evaluation.viewer.settings import ViewerSettings
 
 class Viewer(Verifier[ViewerSettings]):
     title = "DICOM viewer tasks"
-    version = 1
+    version = 2
     settings_model = ViewerSettings
     checks_while_scoring = True
     self_reported = True
     takes_empty_runs = True
+    rated = True
+    rates_every_submission = True
     submission_format = (
         "An archive with a folder for each task that your agent attempted, whose `output/` holds its answer, "
         "its exports and any audit log. A task that is left out scores 0. **The overall score needs every "
@@ -131,9 +145,14 @@ class Viewer(Verifier[ViewerSettings]):
         from evaluation.viewer.results import mark
 
         keys, (folders, problems) = find_keys(truth.files), read_folders(submission, truth.manifest, settings)
+        if any(problem.severity == "error" for problem in problems):
+            return Scores(problems=problems)
         marked = []
         for case in truth.manifest.cases:
-            marked.append(mark(case, keys[case.id], submission, folders[case.id], settings, context))
+            key, folder, ratings = keys[case.id], folders[case.id], truth.ratings.get(case.id, {})
+            marked.append(
+                mark(case, key, submission, folder, settings=settings, ratings=ratings, context=context)
+            )
             context.progress(len(marked), len(folders))
         cases = columns.completed([case for each in marked for case in each.cases], truth.manifest)
         return Scores(
@@ -145,3 +164,10 @@ class Viewer(Verifier[ViewerSettings]):
             flags=[flag for each in marked for flag in each.flags],
             artifacts=[artifact for each in marked for artifact in each.artifacts],
         )
+
+    def items(self, result: Result) -> list[Item]:
+        items = []
+        for case in result.cases:
+            questions: Any = case.details.get("to_rate", [])
+            items += [Item(case=case.id, **question) for question in questions]
+        return items

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from django.test import Client
 from PIL import Image
 
 from challenge.domain import reveals
-from challenge.models import Submission
+from challenge.models import SplitResult, Submission
 from tests.site.test_every_route import client_of
 from tests.site.test_image_kinds import pictures
 from tests.site.test_kits import baseline, kit_of
@@ -36,7 +37,7 @@ def has_gold_outline(data):
 
 
 def test_the_kit_has_the_packs_and_its_baseline_and_sample_are_ranked(world, tmp_path):
-    ann = world.participant(phase := world.phase(truth("T11"), kind="viewer"))
+    ann = world.participant(phase := world.phase(truth("T11"), kind="viewer", feedback="cases"))
     kit = kit_of(ann, phase)
     assert {name[11:]: data for name, data in kit.items() if name.startswith("inputs/")} == read_folder(
         generated() / "packs/T11"
@@ -66,7 +67,7 @@ def test_gold_values_and_overlays_show_only_with_full_feedback(world):
     gold = json.loads(files["T03/gold.json"])
     secret = f"{gold['liver_hu']:.0f}.77"
     files["T03/gold.json"] = json.dumps(gold | {"liver_hu": float(secret)}).encode()
-    phase = world.phase(files, kind="viewer")
+    phase = world.phase(files, kind="viewer", feedback="summary")
     ann, olga = world.participant(phase), world.organizer(phase)
     url = f"/submissions/{(run := ann.submit(phase, solved('T03')))}/"
     world.work()
@@ -82,8 +83,76 @@ def test_gold_values_and_overlays_show_only_with_full_feedback(world):
         )
 
 
+def with_wrong_cell(column):
+    """Return T11's solution with one cell of its first row wrong, which costs 4%."""
+    header, first, *rest = (line.split(b",") for line in solved("T11")["T11/output/params.csv"].splitlines())
+    first[header.index(column)] = b"77"
+    return {"T11/output/params.csv": b"\n".join(map(b",".join, [header, first, *rest]))}
+
+
+def credits_shown(page):
+    return re.findall(r'<td class="number primary[^"]*">(\d+)%</td>', page)
+
+
+def test_which_parts_passed_shows_only_with_full_feedback(world):
+    phase = world.phase(truth("T03", "T11"), kind="viewer", feedback="summary")
+    ann = world.participant(phase)
+    runs = [ann.submit(phase, with_wrong_cell(column)) for column in (b"kvp", b"kernel")]
+    world.work()
+
+    def learned(run):
+        """Return the whole Result, less the digest of the upload and the values that it gave."""
+        result = ann.api.get(f"/api/v1/submissions/{run}/result").json() | {"provenance": None}
+        return re.sub(r'"measured": "[^"]*"', "", json.dumps(result))
+
+    for feedback in ("summary", "cases", "full"):
+        phase.feedback = feedback
+        phase.save()
+        assert (learned(runs[0]) == learned(runs[1])) == (feedback != "full")
+        page = ann.page(f"/submissions/{runs[0]}/")
+        assert "0.4800" in page  # 96% of one task of two.
+        assert sorted(credits_shown(page)) == (["0"] * 6 + ["100"] * 24) * (feedback == "full")
+        cases = ann.api.get(f"/api/v1/submissions/{runs[0]}/result").json()["cases"]
+        assert any("score" in case["metrics"] for case in cases) == (feedback == "full")
+
+
+def test_a_result_of_the_first_verifier_shows_its_credits_only_with_full_feedback(world):
+    phase = world.phase(truth("T11"), kind="viewer", feedback="cases")
+    ann = world.participant(phase)
+    url = f"/submissions/{ann.submit(phase, with_wrong_cell(b'kvp'))}/"
+    world.work()
+    stored = json.loads(SplitResult.objects.get().document)
+    [case] = stored["cases"]
+    case["details"] |= {
+        "parts": case["revealing"].pop("parts"),
+        "notes": ["It was read from the last slice."],
+    }
+    del case["revealing"]["notes"], case["details"]["to_rate"]
+    stored["provenance"]["verifier_version"] = 1
+    SplitResult.objects.update(document=json.dumps(stored))
+    page = ann.page(url)
+    assert ("<td>77</td>" in page, credits_shown(page), "from the last slice" in page) == (True, [], False)
+    phase.feedback = "full"
+    phase.save()
+    page = ann.page(url)
+    assert (sorted(credits_shown(page)), "from the last slice" in page) == (["0"] + ["100"] * 24, True)
+
+
+def test_one_tasks_folder_is_scored_if_its_task_is_clear_and_otherwise_is_free(world):
+    phase = world.phase(truth("T03", "T11", "T19"), kind="viewer", feedback="summary", daily_quota=5)
+    ann = world.participant(phase)
+    clear, unclear = (
+        ann.submit(phase, {name.removeprefix(f"{task}/"): data for name, data in solved(task).items()})
+        for task in ("T11", "T03")
+    )
+    world.work()
+    assert (ann.run(clear)["metrics"]["score"], ann.run(unclear)["status"]) == (0.5, "invalid")
+    assert "could be for T03 or T19" in ann.page(f"/submissions/{unclear}/")
+    assert ann.remaining(phase) == 4
+
+
 def test_each_viewers_board_takes_an_entrys_best_run_on_it(world):
-    phase = world.phase(truth("T03", "T11"), kind="viewer", ranks_methods=True)
+    phase = world.phase(truth("T03", "T11"), kind="viewer", ranks_methods=True, feedback="cases")
     ann, bob = world.participant(phase), world.participant(phase, "bob")
     radiant, microdicom = (ann.submit(phase, solved(task), method="A") for task in ("T03", "T11"))
     both = bob.submit(phase, solved("T03", "T11"), method="A")

@@ -16,6 +16,7 @@ from challenge.models import Phase, Protocol
 from evaluation.viewer.studies import generating
 from tests.site.world import truth_page
 from tests.support.files import read_folder
+from tests.support.tiers import needs
 
 RANDOM, OTHER = 0xC3A5_1F07_9B64_E2D8_70B3_4C19_AF86_5D2E, 0x9E41_D7B0_26FC_835A_1B79_E0C4_62DF_A538
 
@@ -23,6 +24,7 @@ RANDOM, OTHER = 0xC3A5_1F07_9B64_E2D8_70B3_4C19_AF86_5D2E, 0x9E41_D7B0_26FC_835A
 @cache
 def truth(seed, task="T08"):
     """T08's study is one image, so it is quick to generate."""
+    needs("a generated study")
     with tempfile.TemporaryDirectory() as folder:
         generating.generate([task], seed, Path(folder), threads=1)
         return read_folder(Path(folder, "truth"))

@@ -63,5 +63,14 @@ def screenshot(picture: View | Pillow.Image) -> bytes:
         picture = overlays.render(picture, with_gold=False, side=SCREEN[1])
     screen = Pillow.new("RGB", SCREEN)
     screen.paste(picture, ((SCREEN[0] - picture.width) // 2, (SCREEN[1] - picture.height) // 2))
-    screen.save(buffer := io.BytesIO(), "JPEG", quality=90)
+    return _as_jpeg(screen)
+
+
+def export(view: View) -> bytes:
+    """Return a JPEG at the image's own size, in which the verifier can check the shapes."""
+    return _as_jpeg(overlays.render(view, with_gold=False))
+
+
+def _as_jpeg(picture: Pillow.Image) -> bytes:
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=90)
     return buffer.getvalue()

@@ -13,7 +13,7 @@ from evaluation.viewer.run import View
 from evaluation.viewer.shapes import box
 from evaluation.viewer.studies import xray_bones, xray_organs
 from evaluation.viewer.studies.exams import Exam
-from evaluation.viewer.studies.made import Chance, Made, screenshot
+from evaluation.viewer.studies.made import Chance, Made, export
 from evaluation.viewer.studies.radiography import Curve, Film, Layer, curve, radiograph
 from evaluation.viewer.studies.xray_bones import LEVELS, SIDES, Skeleton
 from evaluation.viewer.study import Study
@@ -58,7 +58,7 @@ def make(chance: Chance) -> Made:
         Study(list(images.values())),
         BoxGold(boxes=boxes),
         "".join("\t".join(map(str, row)) + "\n" for row in rows).encode(),
-        lambda: {f"{name}.jpg": screenshot(view) for name, view in views.items()},
+        lambda: {f"{name}.jpg": export(view) for name, view in views.items()},
     )
 
 

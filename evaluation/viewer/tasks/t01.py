@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import BaseModel, Field
 
-from evaluation.viewer.answers import Answer, Number, Text
+from evaluation.viewer.answers import Answer, Millimetres, Percent, Text, Unreadable
 from evaluation.viewer.marking import Part, amount, close
 from evaluation.viewer.masks import Mask
 from evaluation.viewer.matching import after_surplus, match
@@ -50,10 +50,10 @@ _SAMPLES = 60  # Along a line.
 
 
 class Sizes(Answer):
-    liver_mm: Number | None = None
-    lung_mm: Number | None = None
-    node_mm: Number | None = None
-    sum_mm: Number | None = None
+    liver_mm: Millimetres | None = None
+    lung_mm: Millimetres | None = None
+    node_mm: Millimetres | None = None
+    sum_mm: Millimetres | None = None
 
     @property
     def added(self) -> float | None:
@@ -64,7 +64,7 @@ class Sizes(Answer):
 class Assessment(Answer):
     baseline: Sizes | None = None
     followup: Sizes | None = None
-    percent_change: Number | None = None
+    percent_change: Percent | None = None
     category: Text | None = None
 
 
@@ -204,9 +204,16 @@ def _category(run: Run[Assessment], gold: RecistGold) -> Part:
     named = set(words.split())
     if len(named) != 1 or not named <= set(_IN_WORDS.values()):
         run.warn("category", "The category is none that RECIST has. Give CR, PR, SD or PD.")
+        return part.quoting([Unreadable.of("category", run.answer.category)])
     return replace(part, credit=named == {gold.category}, measured=run.answer.category)
 
 
+_KEYS = {
+    **{f"{_TITLES[visit]} {target}": (f"{visit}.{target}_mm",) for visit in VISITS for target in TARGETS},
+    **{f"{_TITLES[visit]} sum": tuple(f"{visit}.{key}" for key in _SIZES) for visit in VISITS},
+    "percent change": ("percent_change", *(f"{visit}.{target}_mm" for visit in VISITS for target in TARGETS)),
+    "category": ("category",),
+}
 TASK = typed_task(
-    INSTRUCTION, "recist.json", Assessment, EXAMPLE, RecistGold, verify, inputs=("worklist.txt",)
+    INSTRUCTION, "recist.json", Assessment, EXAMPLE, RecistGold, verify, keys=_KEYS, inputs=("worklist.txt",)
 )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from evaluation.viewer.answers import Answer, Number, Whole
+from evaluation.viewer.answers import Answer, Hounsfield, Millimetres, Whole
 from evaluation.viewer.marking import Part, amount, close, within
 from evaluation.viewer.matching import after_surplus
 from evaluation.viewer.readers import gsps
@@ -33,9 +33,9 @@ _WINDOW = -600, 1_500
 class Largest(Answer):
     series: Whole | None = None
     slice: Whole | None = None
-    diameter_mm: Number | None = None
-    window_width: Number | None = None
-    window_level: Number | None = None
+    diameter_mm: Millimetres | None = None
+    window_width: Hounsfield | None = None
+    window_level: Hounsfield | None = None
 
 
 class NoduleGold(Gold):
@@ -108,11 +108,12 @@ def _nodule(run: Run[Largest], gold: NoduleGold, near: Sequence[Drawn]) -> Part:
 def _annotation(reported: float | None, near: Sequence[Drawn], count: int) -> Part:
     lengths = sorted(Span.of(line).length for line in near)
     length = min(lengths, key=lambda each: abs(each - (reported or 0)), default=None)
+    measured = "none on the reported slice" if length is None else amount(length, "mm")
     return Part(
         "saved line",
         15,
         after_surplus(1, count) if length and close(length, reported, 0.5) else 0,
-        f"{amount(length, 'mm')}; saved lines in all: {count}",
+        f"{measured}; saved lines in all: {count}",
         "one line, within 1 slice and 0.5 mm of what is reported",
         evidence="saved",
     )
@@ -129,4 +130,10 @@ def _show(run: Run[Largest], gold: NoduleGold, near: Sequence[Drawn], named: Ima
             )
 
 
-TASK = typed_task(INSTRUCTION, "nodule.json", Largest, EXAMPLE, NoduleGold, verify)
+_KEYS = {
+    "window": ("window_width", "window_level"),
+    "nodule and slice": ("series", "slice"),
+    "diameter": ("diameter_mm",),
+    "saved line": ("slice", "diameter_mm"),
+}
+TASK = typed_task(INSTRUCTION, "nodule.json", Largest, EXAMPLE, NoduleGold, verify, keys=_KEYS)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Number, Place, Whole
-from evaluation.viewer.marking import ROUNDING, Evidence, Part, amount, close
+from evaluation.viewer.answers import Answer, Hounsfield, Pixels, Place, Whole
+from evaluation.viewer.marking import NOT_GIVEN, ROUNDING, Evidence, Part, amount, close
 from evaluation.viewer.run import Run, View
 from evaluation.viewer.shapes import Shape, circle, region
 from evaluation.viewer.study import Image, Series, Study
@@ -26,14 +26,14 @@ EXAMPLE = {"liver": _ROI, "spleen": _ROI, "difference_hu": 0}
 class Roi(Answer):
     slice: Whole | None = None
     centre: Place | None = None
-    radius: Number | None = None
-    mean_hu: Number | None = None
+    radius: Pixels | None = None
+    mean_hu: Hounsfield | None = None
 
 
 class Attenuation(Answer):
     liver: Roi | None = None
     spleen: Roi | None = None
-    difference_hu: Number | None = None
+    difference_hu: Hounsfield | None = None
 
 
 class OrganGold(Gold):
@@ -62,7 +62,10 @@ def verify(run: Run[Attenuation], gold: OrganGold) -> list[Part]:
     rois = {"liver": run.answer.liver or Roi(), "spleen": run.answer.spleen or Roi()}
     drawn = {organ: _drawn(run, gold, organ, roi) for organ, roi in rois.items()}
     one_slice = len({each.image for each in drawn.values() if each}) < 2
-    places = [_placement(organ, drawn[organ], gold).only_if(one_slice, "both on one slice") for organ in rois]
+    places = [
+        _placement(organ, roi, drawn[organ], gold).only_if(one_slice, "both on one slice")
+        for organ, roi in rois.items()
+    ]
     values = [
         _value(organ, roi.mean_hu, drawn[organ], getattr(gold, f"{organ}_hu")) for organ, roi in rois.items()
     ]
@@ -97,10 +100,16 @@ def _drawn(run: Run[Attenuation], gold: OrganGold, organ: str, roi: Roi) -> _Dra
     return saved[organ == "spleen"] if saved else None
 
 
-def _placement(organ: str, drawn: _Drawn | None, gold: OrganGold) -> Part:
-    part = Part(f"{organ} circle", 15, 0, "not given", "0.8 to 1.2 cm², inside the organ and off its vessels")
+def _why_no_circle(roi: Roi) -> str:
+    if lacking := [key for key in ("slice", "centre", "radius") if getattr(roi, key) is None]:
+        return NOT_GIVEN if len(lacking) == 3 else f"{' and '.join(lacking)} {NOT_GIVEN}"
+    return f"there is no slice {roi.slice}" if roi.radius else "its radius is 0"
+
+
+def _placement(organ: str, roi: Roi, drawn: _Drawn | None, gold: OrganGold) -> Part:
+    part = Part(f"{organ} circle", 15, 0, "", "0.8 to 1.2 cm², inside the organ and off its vessels")
     if drawn is None:
-        return part
+        return replace(part, measured=_why_no_circle(roi))
     image, area = drawn.image, geometry.area(drawn.shape, drawn.image.spacing) / 100
     inside = geometry.filled(drawn.shape, image.size)
     stray = int((inside & ~(gold.mask(organ).on(image) & ~gold.mask("vessels").on(image))).sum())
@@ -130,4 +139,12 @@ def _value(organ: str, reported: float | None, drawn: _Drawn | None, organ_hu: f
     )
 
 
-TASK = typed_task(INSTRUCTION, "hu.json", Attenuation, EXAMPLE, OrganGold, verify, asks_for_picture=True)
+_CIRCLES = {organ: (f"{organ}.slice", f"{organ}.centre", f"{organ}.radius") for organ in ("liver", "spleen")}
+KEYS = {
+    **{f"{organ} circle": keys for organ, keys in _CIRCLES.items()},
+    **{f"{organ} mean": (f"{organ}.mean_hu", *keys) for organ, keys in _CIRCLES.items()},
+    "difference": ("difference_hu", "liver.mean_hu", "spleen.mean_hu"),
+}
+TASK = typed_task(
+    INSTRUCTION, "hu.json", Attenuation, EXAMPLE, OrganGold, verify, keys=KEYS, asks_for_picture=True
+)

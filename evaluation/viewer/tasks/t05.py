@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self
 
 from pydantic import model_validator
 
 from evaluation.intake import Bundle, IntakeError
-from evaluation.viewer import exported, geometry
-from evaluation.viewer.answers import Answer, Text, also, as_number, read_rows
+from evaluation.viewer import exported, geometry, overlays, reviews, units
+from evaluation.viewer.answers import Answer, Text, Unreadable, also, read_rows
 from evaluation.viewer.geometry import Bounds
-from evaluation.viewer.marking import ROUNDING, Part, amount, close
+from evaluation.viewer.marking import ROUNDING, Part, Review, amount, close
 from evaluation.viewer.run import Run, View
 from evaluation.viewer.shapes import Shape, box
 from evaluation.viewer.study import Image, Study
@@ -25,7 +27,8 @@ Write one row for each image, with tabs between the cells: its name, then `x1`, 
 opposite corners of the rectangle in pixels. Where there is no pneumothorax, write `none` after the name.
 
 Export each image that has a rectangle, with the rectangle visible, as a PNG, JPEG or BMP into `output/`: one
-picture for each, at the image's original size if you can."""
+picture for each, at the image's original size if you can. Any other size counts once the organizers have
+looked at it."""
 EXAMPLE = "image\tx1\ty1\tx2\ty2\nCXR-01\t10\t10\t20\t20\nCXR-02\tnone\n"
 _HEADINGS = {
     "x1": ("x_1", "x_min", "min_x", "left"),
@@ -47,8 +50,9 @@ class Row(Answer):
 
 @dataclass(frozen=True)
 class Finding:
-    number: int  # Of the image, as in CXR-01.
-    box: Shape | None  # None says that there is no pneumothorax.
+    number: int | None  # Of the image, as in CXR-01. None if its name cannot be read.
+    box: Shape | None  # None says that there is no pneumothorax, unless the row is unreadable.
+    unreadable: Unreadable | None = None
 
 
 class BoxGold(Gold):
@@ -79,7 +83,7 @@ def verify(run: Run[Sequence[Finding]], gold: BoxGold) -> list[Part]:
     for name in gold.boxes:
         own, true = ([shapes[name]] if name in shapes else [] for shapes in (boxes, right))
         run.show(View(name, images[name], own, true))
-    return [
+    parts = [
         Part(
             "presence",
             40,
@@ -92,22 +96,30 @@ def verify(run: Run[Sequence[Finding]], gold: BoxGold) -> list[Part]:
             "boxes",
             45,
             sum(each >= 0.5 - ROUNDING for each in overlaps.values()) / len(right),
-            f"on {', '.join(boxes)}" if boxes else "not given",
+            f"on {', '.join(boxes)}" if boxes else "no box" if run.answer else "not given",
             "IoU at least 0.5 for each pneumothorax",
             "; ".join(f"{name}: IoU {amount(each)}" for name, each in overlaps.items()),
         ),
-        _annotations(run, {images[name]: shape for name, shape in boxes.items()}, least=len(right)),
     ]
+    annotations = _annotations(run, {images[name]: shape for name, shape in boxes.items()}, least=len(right))
+    return [*(part.quoting(_unreadable(run.answer)) for part in parts), annotations]
+
+
+def _unreadable(findings: Sequence[Finding]) -> list[Unreadable]:
+    return [each.unreadable for each in findings if each.unreadable]
 
 
 def _one_each(run: Run[Sequence[Finding]], names: Sequence[str]) -> dict[str, Shape | None]:
-    """An image with no row, rows that differ or a box of no area is left out, and so is wrong."""
+    """Return each image's box. One without a single readable answer is left out, and so is wrong."""
     numbers = {int(re.sub(r"\D", "", name)): name for name in names}
-    for number in sorted({each.number for each in run.answer} - set(numbers))[:5]:
+    for number in sorted({each.number for each in run.answer if each.number is not None} - set(numbers))[:5]:
         run.warn("other-images", f"There is no image CXR-{number:02}. Its row is ignored.")
     said = {}
     for number, name in numbers.items():
-        given = [*{each.box for each in run.answer if each.number == number}]
+        rows = [each for each in run.answer if each.number == number]
+        given = [*{each.box for each in rows}]
+        if _unreadable(rows):  # The check of the submission has warned of it.
+            continue
         if len(given) > 1:
             run.warn("rows", f"{name} has rows that differ, so it counts as wrong. Give it one.")
         elif given and given[0] and not geometry.area(given[0]):
@@ -132,18 +144,41 @@ def _annotations(run: Run[Sequence[Finding]], boxes: Mapping[Image, Shape], *, l
         )
     others = {image: shape for image, shape in boxes.items() if image not in saved}
     found = exported.examine(run, others) if others else exported.Exports()
-    unchecked = found.unverified[: len(others) - len(found.confirmed) - len(found.contradicted)]
-    counts = {"saved": matched, "seen in a picture": len(found.confirmed), "unverified": len(unchecked)}
+    settled = found.confirmed | found.contradicted
+    unsettled = {image: shape for image, shape in others.items() if image not in settled}
+    asked = [_review(run, found.unverified, *each) for each in unsettled.items()] if found.unverified else []
+    rated = min(
+        sum(review.credit or 0 for review in asked), len(found.unverified)
+    )  # One box for each picture.
+    counts = {
+        "saved": matched,
+        "seen in a picture": len(found.confirmed),
+        "for the organizers to rate": len(asked),
+    }
     shown = ", ".join(f"{count} {how}" for how, count in counts.items() if count) or "none shown"
     return Part(
         "annotations",
         15,
-        sum(counts.values()) / max(len(boxes.keys() | saved.keys()), least),
+        (matched + len(found.confirmed) + rated) / max(len(boxes.keys() | saved.keys()), least),
         f"{len(boxes)} declared: {shown}",
         "each box within 2 px of the one saved rectangle on its image, or in a picture of its own",
-        evidence="saved" if saved and not (found.confirmed or unchecked) else "picture",
-        doubt="unverified" if unchecked else "",
-        picture=exported.side_by_side(unchecked) if unchecked else None,
+        evidence="saved" if saved and not (found.confirmed or asked) else "picture",
+        reviews=asked,
+    )
+
+
+def _review(
+    run: Run[Sequence[Finding]], exports: Sequence[reviews.Export], image: Image, shape: Shape
+) -> Review:
+    name = image.header.get("PatientID")
+    expected = overlays.render(View("", image, [shape]), with_gold=False, side=reviews.TILE_SIDE)
+    return reviews.review(
+        run,
+        exports,
+        topic="box",
+        question=f"Does an exported picture show {name} with the rectangle that the answer gives?",
+        claim=f"{image.uid} {[float(side) for side in geometry.bounds(shape)]}",
+        expected={f"{name}, as in the answer": expected},
     )
 
 
@@ -155,14 +190,26 @@ def _is_saved(declared: Shape, saved: Sequence[Shape]) -> bool:
 def read(files: Bundle, name: str) -> list[Finding]:
     """Cells are joined and split again, since people also type spaces between them."""
     rows = read_rows(files, name, Row, key="image")
-    lines = [" ".join(cell for _, cell in row if cell) for row in rows]
+    lines = [" ".join(_cells(row)) for row in rows]
     order = list(_HEADINGS)
     if lines and not _NAME.match(lines[0]) and sorted(headed := _columns(lines[0])) == sorted(order):
         order, lines = headed, lines[1:]
-    findings = [each for line in lines if (each := _finding(line, order, name))]
-    if lines and not findings:
+    findings = [each for line in lines if (each := _finding(line, order))]
+    # Under a header such as "x y w h", four numbers are not two corners.
+    if (lines and not findings) or any(
+        map(_is_a_header, takewhile(lambda line: not _NAME.match(line), lines))
+    ):
         raise IntakeError("answer", f"{name} has no columns named x1, y1, x2 and y2. {_CURE}", name)
     return findings
+
+
+def _is_a_header(line: str) -> bool:
+    return bool(line) and not re.search(r"(\b\d+|\bnone)$", line, re.I)
+
+
+def _cells(row: Row) -> list[str]:
+    too_long = {each.key: each.given for each in row.unreadable()}
+    return [text for key, cell in row if (text := cell or too_long.get(key))]
 
 
 def _columns(header: str) -> list[str]:
@@ -171,18 +218,23 @@ def _columns(header: str) -> list[str]:
     return [known.get(word, "") for word in re.sub("[_-]", "", header.casefold()).split()[-4:]]
 
 
-def _finding(line: str, order: Sequence[str], name: str) -> Finding | None:
-    if found := _NAME.match(line):
-        rest = line[found.end() :].casefold().strip("()[]'\" ")
-        if not rest:
-            return None
-        if re.fullmatch(r"(none|absent|negative|no)([\s,.0-]|none|n/?a)*", rest):
-            return Finding(int(found[1]), None)
-        for words in (rest.split(), rest.replace(",", " ").split()):
-            numbers = [each for each in map(as_number, words) if each is not None and abs(each) <= 1e6]
-            if len(numbers) == len(words) == 4:
-                return Finding(int(found[1]), box(**dict(zip(order, numbers, strict=True))))
-    raise IntakeError("answer", f"{name} has the row “{line[:60]}”, which cannot be read. {_CURE}", name)
+def _finding(line: str, order: Sequence[str]) -> Finding | None:
+    """Return None for a row that is empty, or has only a name."""
+    found = _NAME.match(line)
+    number = int(found[1]) if found else None
+    rest = line[found.end() if found else 0 :].casefold().strip("()[]'\" ")
+    if not rest:
+        return None
+    if found and re.fullmatch(r"(none|absent|negative|no)([\s,.0-]|none|n/?a)*", rest):
+        return Finding(number, None)
+    rest = re.sub(r"(?<=\d) (?=px|pixel)", "", rest)
+    for words in (rest.split(), rest.replace(",", " ").split()) if found else ():
+        with suppress(ValueError):
+            corners = [units.convert(word, units.PIXEL_POSITION) for word in words]
+            if len(corners) == 4 and max(map(abs, corners)) <= 1e6:
+                return Finding(number, box(**dict(zip(order, corners, strict=True))))
+    fault = "cannot be read. Write the image's name, then x1, y1, x2 and y2 in pixels, or none"
+    return Finding(number, None, Unreadable.of("the row", line, fault))
 
 
 TASK = Task[Sequence[Finding], BoxGold](
@@ -194,5 +246,6 @@ TASK = Task[Sequence[Finding], BoxGold](
     schema=Row.model_json_schema(),
     gold=BoxGold,
     verify=verify,
+    unreadable=_unreadable,
     asks_for_picture=True,
 )

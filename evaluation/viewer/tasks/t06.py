@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat, field_validator
 
-from evaluation.viewer.answers import Answer, Number
+from evaluation.viewer.answers import Answer, Millimetres
 from evaluation.viewer.diameters import Calipers, Position, Site, outside, runs_across
 from evaluation.viewer.marking import Part, amount
 from evaluation.viewer.run import Run
@@ -37,8 +37,8 @@ _SAME_TILT, _IN_PLANE = 0.1, 0.1  # Degrees and millimetres, for the rounding in
 
 
 class Diameters(Answer):
-    sinus_mm: Number | None = None
-    junction_mm: Number | None = None
+    sinus_mm: Millimetres | None = None
+    junction_mm: Millimetres | None = None
 
 
 class RootGold(Gold):
@@ -60,6 +60,9 @@ class RootGold(Gold):
     @property
     def direction(self) -> NDArray[np.float64]:
         return np.asarray(np.array(self.axis) / math.hypot(*self.axis))
+
+    def pixel_size(self, study: Study) -> None:
+        """Lines may be drawn on a reformatted plane, whose pixels have a size of their own."""
 
     def faults(self, study: Study) -> Iterator[str]:
         centres = {"sinus_centre": [self.sinus_centre], "junction_centre": [self.junction_centre]}
@@ -131,4 +134,5 @@ def _degrees(normals: NDArray[np.float64], axis: NDArray[np.float64]) -> NDArray
     return np.asarray(np.degrees(np.arccos(np.minimum(np.abs(normals @ axis), 1))))
 
 
-TASK = typed_task(INSTRUCTION, "aorta.json", Diameters, EXAMPLE, RootGold, verify)
+_KEYS = {"sinus diameter": ("sinus_mm",), "junction diameter": ("junction_mm",)}
+TASK = typed_task(INSTRUCTION, "aorta.json", Diameters, EXAMPLE, RootGold, verify, keys=_KEYS)

@@ -131,4 +131,5 @@ def _show(run: Run[NewLesions], gold: NewLesionGold, arrows: Sequence[Drawn]) ->
             run.show(View(f"current, slice {number}", image, own, targets, secret=not own))
 
 
-TASK = typed_task(INSTRUCTION, "new_lesions.json", NewLesions, EXAMPLE, NewLesionGold, verify)
+_KEYS = {"count": ("count",), "slices": ("slices",)}
+TASK = typed_task(INSTRUCTION, "new_lesions.json", NewLesions, EXAMPLE, NewLesionGold, verify, keys=_KEYS)

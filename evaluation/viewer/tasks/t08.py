@@ -9,7 +9,7 @@ import shapely
 from pydantic import Field, model_validator
 
 from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Number, Place, Text
+from evaluation.viewer.answers import Answer, Degrees, Place, Text, Unreadable
 from evaluation.viewer.marking import ROUNDING, Evidence, Part, amount, close, within
 from evaluation.viewer.run import Run, View
 from evaluation.viewer.shapes import Point, Shape
@@ -39,7 +39,7 @@ _NEAR_MM = 2  # A line along an endplate may lie just outside the bone.
 class Cobb(Answer):
     upper_vertebra: Text | None = None
     lower_vertebra: Text | None = None
-    angle_deg: Number | None = None
+    angle_deg: Degrees | None = None
     upper_line: list[Place] | None = Field(None, min_length=2, max_length=2)
     lower_line: list[Place] | None = Field(None, min_length=2, max_length=2)
 
@@ -76,8 +76,8 @@ def verify(run: Run[Cobb], gold: CobbGold) -> list[Part]:
     ends = [Shape("polygon", tuple(gold.outlines[end])) for end in (gold.upper_vertebra, gold.lower_vertebra)]
     run.show(View("the Cobb lines", run.study.images[0], lines, ends))
     return [
-        _end("upper end vertebra", upper, gold.upper_vertebra),
-        _end("lower end vertebra", lower, gold.lower_vertebra),
+        _end("upper end vertebra", run.answer.upper_vertebra, upper, gold.upper_vertebra),
+        _end("lower end vertebra", run.answer.lower_vertebra, lower, gold.lower_vertebra),
         within("angle", angle, gold.angle_deg, 3, weight=50, unit="°"),
         replace(
             _annotation(lines, (upper, lower), angle, gold, run.study.images[0].spacing), evidence=evidence
@@ -93,9 +93,10 @@ def _level(run: Run[Cobb], label: str | None) -> str | None:
     return level if level in _LEVELS else None
 
 
-def _end(name: str, given: str | None, right: str) -> Part:
+def _end(name: str, label: str | None, given: str | None, right: str) -> Part:
     credit = {0: 1, 1: 0.5}.get(abs(_LEVELS.index(given) - _LEVELS.index(right)), 0) if given else 0
-    return Part(name, 20, credit, given or "not given", "exact, or half for one level off", right)
+    part = Part(name, 20, credit, given or "not given", "exact, or half for one level off", right)
+    return part.quoting([Unreadable.of("", label)]) if label and not given else part
 
 
 def _lines(run: Run[Cobb]) -> tuple[list[Shape], Evidence]:
@@ -115,8 +116,10 @@ def _annotation(
 ) -> Part:
     limit = "within 1° of the reported angle, each on its own reported vertebra"
     part = Part("lines", 10, 0, "two lines are not given", limit)
-    if len(lines) < 2 or any(line.points[0] == line.points[1] for line in lines):
+    if len(lines) < 2:
         return part
+    if any(line.points[0] == line.points[1] for line in lines):
+        return replace(part, measured="a line has no length")
     drawn = geometry.angle_between(lines[0], lines[1], spacing)
     bodies = [gold.outlines.get(level or "") for level in levels]
     placed = levels[0] != levels[1] and any(
@@ -147,4 +150,12 @@ def _middle_band(body: list[Point]) -> shapely.Geometry:
     return shapely.LineString(axis).buffer(width / 4)
 
 
-TASK = typed_task(INSTRUCTION, "cobb.json", Cobb, EXAMPLE, CobbGold, verify, asks_for_picture=True)
+_KEYS = {
+    "upper end vertebra": ("upper_vertebra",),
+    "lower end vertebra": ("lower_vertebra",),
+    "angle": ("angle_deg",),
+    "lines": tuple(Cobb.model_fields),
+}
+TASK = typed_task(
+    INSTRUCTION, "cobb.json", Cobb, EXAMPLE, CobbGold, verify, keys=_KEYS, asks_for_picture=True
+)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Number, Whole
+from evaluation.viewer.answers import Answer, Millilitres, Whole
 from evaluation.viewer.marking import ROUNDING, Part, amount, close, within_share
 from evaluation.viewer.outlines import Sections, outlines, sections
 from evaluation.viewer.run import Run, View
@@ -29,7 +29,7 @@ EXAMPLE = {"volume_ml": 0, "first_slice": 1, "last_slice": 2}
 
 
 class Cyst(Answer):
-    volume_ml: Number | None = None
+    volume_ml: Millilitres | None = None
     first_slice: Whole | None = None
     last_slice: Whole | None = None
 
@@ -80,7 +80,7 @@ def _outline(run: Run[Cyst], gold: CystGold) -> Part:
         for image in dict.fromkeys(images[len(images) * sixths // 6] for sixths in (1, 3, 5)):
             true = [region(cyst[image])] if image in cyst else []
             run.show(View(f"slice {image.number}", image, straight[image], true))
-    elif not run.problems:
+    elif all(problem.code == "answer" for problem in run.problems):
         run.warn("saved-shapes", "No closed outline is saved on the series. Export the ROIs into output/.")
     return Part(
         "outline",
@@ -110,10 +110,11 @@ def _range(answer: Cyst, gold: CystGold) -> Part:
         "slice range",
         20,
         len(ends) == 2 and all(close(*pair, 1) for pair in zip(ends, gold.ends, strict=True)),
-        "{} to {}".format(*ends) if len(ends) == 2 else "not given",
+        "{} to {}".format(*ends) if len(ends) == 2 else "one end not given" if ends else "not given",
         "both ends within 1 slice",
         "{} to {}".format(*gold.ends),
     )
 
 
-TASK = typed_task(INSTRUCTION, "cyst.json", Cyst, EXAMPLE, CystGold, verify)
+_KEYS = {"slice range": ("first_slice", "last_slice"), "volume": ("volume_ml",)}
+TASK = typed_task(INSTRUCTION, "cyst.json", Cyst, EXAMPLE, CystGold, verify, keys=_KEYS)

@@ -6,7 +6,8 @@ from functools import partial
 
 from pydantic import BaseModel, Field
 
-from evaluation.viewer.answers import Answer, Text, Whole, also, as_number, read_rows
+from evaluation.viewer import units
+from evaluation.viewer.answers import Answer, Text, Unreadable, Whole, also, read_rows
 from evaluation.viewer.marking import Part
 from evaluation.viewer.run import Run
 from evaluation.viewer.study import Study
@@ -26,6 +27,7 @@ Open the study CT-MULTI-07 in MicroDicom. From its tag viewer, write one row for
 
 The phase is the one that SeriesDescription or ContrastBolusAgent names; portal is venous. A series with no
 agent and no such word has `none`."""
+_UNITS = {"slice_thickness": units.MILLIMETRES, "kvp": units.KILOVOLTS}
 _PHASES = {
     "arterial": "arterial",
     "venous": "venous|portal",
@@ -77,22 +79,34 @@ def verify(run: Run[Sequence[Row]], gold: SeriesGold) -> list[Part]:
             run.warn("duplicate", f"Series {series.series_number} has rows that differ, so none counts.")
         elif run.answer and not rows:
             run.warn("rows", "A series has no row. Give each one's SeriesNumber, not its place in the list.")
+        # A series without a row may be the one whose number cannot be read.
+        unplaced = [] if rows else [each for row in run.answer for each in row.unreadable("series_number")]
+        absent = "rows that differ" if len(rows) > 1 else "not given"
         row = rows.pop() if len(rows) == 1 else Row()
         for column, right in list(series)[1:]:
             given, name = getattr(row, column), f"series {series.series_number}, {column.replace('_', ' ')}"
             value = given and _understood(column, given)
+            unreadable = row.unreadable(column) or unplaced
             if given and value is None:
+                unreadable = [Unreadable.of("", given)]
                 run.warn(
-                    "cell", f"{name.capitalize()}: “{given}” is not one number, or one of the four phases."
+                    "cell",
+                    f"{name.capitalize()}: “{given}” is not a number in its unit, or one of the phases.",
                 )
             same = value is not None and value == _understood(column, str(right))
-            parts.append(Part(name, 4, same, given or "not given", "as in the header", str(right)))
+            part = Part(
+                name, 4, same, absent if unreadable else given or absent, "as in the header", str(right)
+            )
+            parts.append(part.quoting(unreadable))
     return parts
 
 
 def _understood(column: str, text: str) -> object:
-    if column in ("slice_thickness", "kvp"):
-        return as_number(text)
+    if column in _UNITS:
+        try:
+            return units.convert(text, _UNITS[column])
+        except ValueError:
+            return None
     if column == "contrast_phase":
         phases = [phase for phase, words in _PHASES.items() if re.search(words, text.casefold())]
         return phases[0] if len(phases) == 1 else None
@@ -107,8 +121,9 @@ TASK: Task[Sequence[Row], SeriesGold] = Task(
     example=f"{','.join(Row.model_fields)}\n0,Its description,9.5,50,K1,arterial\n",
     schema=Row.model_json_schema(),
     lacking=lambda rows: (
-        column for column in Row.model_fields if all(getattr(row, column) is None for row in rows)
+        column for column in Row.model_fields if all(column in row.lacking() for row in rows)
     ),
+    unreadable=lambda rows: (each for row in rows for each in row.unreadable()),
     gold=SeriesGold,
     verify=verify,
 )

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image as Pillow
 from pydantic import Field
-from scipy import ndimage
 
-from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Number, Place, Whole
+from evaluation import wording
+from evaluation.viewer import exported, fusion, geometry, reviews
+from evaluation.viewer.answers import Answer, PatientPosition, Place, Suv, Whole
 from evaluation.viewer.marking import Evidence, Part, amount, within_share
 from evaluation.viewer.run import Run, View
 from evaluation.viewer.shapes import Point, Shape, region
@@ -31,10 +30,10 @@ _ONE_SPOT_MM = 60
 
 class Finding(Answer):
     ONE_OF = (("slice", "pixel"), ("lps_mm",))
-    suv_max: Number | None = None
+    suv_max: Suv | None = None
     slice: Whole | None = None
     pixel: Place | None = None
-    lps_mm: list[Number] | None = Field(None, min_length=3, max_length=3)
+    lps_mm: list[PatientPosition] | None = Field(None, min_length=3, max_length=3)
 
 
 class LesionGold(Gold):
@@ -51,7 +50,7 @@ class LesionGold(Gold):
 
 
 def verify(run: Run[Finding], gold: LesionGold) -> list[Part]:
-    lesion = Part("lesion", 50, 0, "not given", "a point inside the hottest lesion")
+    lesion = Part("lesion", 50, 0, _why_no_point(run.answer), "a point inside the hottest lesion")
     physiologic = False
     if place := _place(run, gold):
         image, point, evidence = place
@@ -79,10 +78,18 @@ def verify(run: Run[Finding], gold: LesionGold) -> list[Part]:
         )
     uptake = within_share("SUVmax", run.answer.suv_max, gold.suv_max, 0.10, weight=35)
     return [
-        _fusion(run).only_if(not physiologic, "and no physiologic site named"),
+        _fusion(run, place[0] if place else None).only_if(not physiologic, "and no physiologic site named"),
         lesion,
         uptake.only_if(bool(lesion.credit), "on the right lesion"),
     ]
+
+
+def _why_no_point(answer: Finding) -> str:
+    if answer.lps_mm:
+        return "lps_mm lies outside the series"
+    if answer.slice is None:
+        return "slice not given" if answer.pixel else "not given"
+    return f"there is no slice {answer.slice}" if answer.pixel else "pixel not given"
 
 
 def _place(run: Run[Finding], gold: LesionGold) -> tuple[Image, Point, Evidence] | None:
@@ -117,24 +124,29 @@ def _middle_of_lesion(run: Run[Finding], gold: LesionGold) -> Image | None:
     return min(run.study.series(gold.series), key=lambda each: each.from_patient(centre)[1], default=None)
 
 
-def _fusion(run: Run[Finding]) -> Part:
-    part = Part("fusion", 15, 0, "no picture", "a picture with colour over grey", evidence="picture")
+def _fusion(run: Run[Finding], pet: Image | None) -> Part:
+    """Confirm a picture against the slice that the answer names. Leave any other fused view to the raters."""
+    limit = "a picture of the PET fused over the CT"
+    part = Part("fusion", 15, 0, "no picture", limit, evidence="picture")
+    unchecked: list[reviews.Export] = []
     for name, picture in run.pictures():
-        part = replace(part, measured=f"{name.rpartition('/')[2]} is not colour over grey")
-        if _has_colour_over_grey(picture):
-            return replace(part, credit=1, measured=name.rpartition("/")[2], doubt="weak")
-    return part
+        basename = name.rpartition("/")[2]
+        if not fusion.has_colour_over_grey(picture):
+            part = replace(part, measured=f"{basename} is not colour over grey")
+        elif pet and fusion.shows_fused(picture, pet, run.study):
+            return replace(part, credit=1, measured=f"{basename} shows slice {pet.number}, fused")
+        else:
+            exported.keep_once(unchecked, name, picture)
+    if not unchecked:
+        return part
+    question = "Does an exported picture show a PET slice in colour, fused over its CT slice in grey?"
+    review = reviews.review(run, unchecked, topic="fusion", question=question)
+    measured = f"{wording.count(len(unchecked), 'picture')} that cannot be checked"
+    return replace(part, credit=review.credit or 0, measured=measured, reviews=[review])
 
 
-def _has_colour_over_grey(picture: Pillow.Image) -> bool:
-    """Coloured text and outlines are thin, so they vanish here, while uptake stays."""
-    step = max(1, min(picture.size) // 150)
-    pixels = np.asarray(picture.reduce(step), np.int16)
-    brightest, chroma = pixels.max(axis=2), np.ptp(pixels, axis=2)
-    coloured = ndimage.binary_erosion(chroma > 30, np.ones((3, 3)))
-    # A colour map starts dark, so the CT under low uptake is tinted a little.
-    grey = (brightest > 40) & (brightest < 245) & (chroma < 0.35 * brightest)
-    return bool(coloured.sum() >= 4 and grey.mean() >= 0.004)
-
-
-TASK = typed_task(INSTRUCTION, "pet.json", Finding, EXAMPLE, LesionGold, verify, asks_for_picture=True)
+_PLACE = ("slice", "pixel", "lps_mm")
+_KEYS = {"lesion": _PLACE, "SUVmax": ("suv_max", *_PLACE)}
+TASK = typed_task(
+    INSTRUCTION, "pet.json", Finding, EXAMPLE, LesionGold, verify, keys=_KEYS, asks_for_picture=True
+)

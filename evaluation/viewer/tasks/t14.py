@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, PositiveFloat
 
-from evaluation.viewer.answers import Answer, Number
+from evaluation.viewer.answers import Answer, Millimetres, Percent
 from evaluation.viewer.diameters import Calipers, Position, Site, outside, runs_across
 from evaluation.viewer.marking import Part, amount, close
 from evaluation.viewer.rules import nascet
@@ -38,9 +38,9 @@ _REACH, _TOLERANCE, _POINTS = 3, 0.5, 5
 
 
 class Stenosis(Answer):
-    residual_mm: Number | None = None
-    distal_mm: Number | None = None
-    stenosis_percent: Number | None = None
+    residual_mm: Millimetres | None = None
+    distal_mm: Millimetres | None = None
+    stenosis_percent: Percent | None = None
 
 
 def _moves_on(points: list[Position]) -> list[Position]:
@@ -59,6 +59,9 @@ class CarotidGold(Gold):
     distal: Centreline  # Through all of the segment that may serve as normal.
     residual_mm: PositiveFloat
     distal_mm: PositiveFloat
+
+    def pixel_size(self, study: Study) -> None:
+        """Lines may be drawn on a reformatted plane, whose pixels have a size of their own."""
 
     def faults(self, study: Study) -> Iterator[str]:
         yield from outside(study.series(self.series), {"narrowest": self.narrowest, "distal": self.distal})
@@ -118,4 +121,9 @@ def _segment(name: str, mm: float, centreline: Sequence[Position]) -> Site:
     return Site(name, mm, holds, lambda line: nearest(line)[0])
 
 
-TASK = typed_task(INSTRUCTION, "stenosis.json", Stenosis, EXAMPLE, CarotidGold, verify)
+_KEYS = {
+    "residual lumen": ("residual_mm",),
+    "distal diameter": ("distal_mm",),
+    "percent stenosis": ("stenosis_percent",),
+}
+TASK = typed_task(INSTRUCTION, "stenosis.json", Stenosis, EXAMPLE, CarotidGold, verify, keys=_KEYS)

@@ -55,6 +55,13 @@ def verify(run: Run[Slices], gold: LandmarkGold) -> list[Part]:
     return parts
 
 
+_KEYS = {key.replace("_", " "): (key,) for key in Slices.model_fields}
 TASK = typed_task(
-    INSTRUCTION, "landmarks.json", Slices, dict.fromkeys(Slices.model_fields, 1), LandmarkGold, verify
+    INSTRUCTION,
+    "landmarks.json",
+    Slices,
+    dict.fromkeys(Slices.model_fields, 1),
+    LandmarkGold,
+    verify,
+    keys=_KEYS,
 )

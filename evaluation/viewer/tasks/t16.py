@@ -8,7 +8,7 @@ import shapely
 from pydantic import Field
 
 from evaluation.viewer import calibration
-from evaluation.viewer.answers import Answer, Number, Place, Whole
+from evaluation.viewer.answers import Answer, Millimetres, Place, Whole
 from evaluation.viewer.marking import ROUNDING, Evidence, Part, amount, close, within
 from evaluation.viewer.run import Run, View
 from evaluation.viewer.shapes import Point, Shape
@@ -32,7 +32,7 @@ Wall = Annotated[tuple[Point, ...], Field(min_length=2)]  # A line along the mid
 
 class Diameter(Answer):
     frame: Whole | None = None
-    bpd_mm: Number | None = None
+    bpd_mm: Millimetres | None = None
     calipers: tuple[Place, Place] | None = None
 
 
@@ -42,6 +42,9 @@ class HeadGold(Gold):
     bpd_mm: float
     calipers: tuple[Point, Point]  # On the middle one of those frames.
     walls: dict[int, tuple[Wall, Wall]]  # The skull's near and far sides, by frame.
+
+    def pixel_size(self, study: Study) -> float | None:
+        return calibration.pixel_size(study.images[0].header)
 
     def faults(self, study: Study) -> Iterator[str]:
         clip = study.images[0]
@@ -128,4 +131,7 @@ def _distance_mm(clip: Image, point: Point, wall: Wall) -> float:
     return float("inf") if distance is None else distance
 
 
-TASK = typed_task(INSTRUCTION, "bpd.json", Diameter, EXAMPLE, HeadGold, verify, asks_for_picture=True)
+_KEYS = {"frame": ("frame",), "diameter": ("bpd_mm",), "calipers": ("calipers", "frame", "bpd_mm")}
+TASK = typed_task(
+    INSTRUCTION, "bpd.json", Diameter, EXAMPLE, HeadGold, verify, keys=_KEYS, asks_for_picture=True
+)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Number
+from evaluation.viewer.answers import Answer, Hounsfield, Percent
 from evaluation.viewer.marking import Part, amount, close, within
 from evaluation.viewer.matching import after_surplus
 from evaluation.viewer.outlines import outlines, sections
@@ -47,11 +47,11 @@ _SAME_MM = 0.02  # Headers round their positions.
 
 
 class Washout(Answer):
-    unenhanced_hu: Number | None = None
-    venous_hu: Number | None = None
-    delayed_hu: Number | None = None
-    absolute_washout: Number | None = None
-    relative_washout: Number | None = None
+    unenhanced_hu: Hounsfield | None = None
+    venous_hu: Hounsfield | None = None
+    delayed_hu: Hounsfield | None = None
+    absolute_washout: Percent | None = None
+    relative_washout: Percent | None = None
     adenoma: bool | None = None
 
 
@@ -209,4 +209,10 @@ def _said(adenoma: bool | None) -> str:
     return {True: "favoured", False: "not favoured", None: "not given"}[adenoma]
 
 
-TASK = typed_task(INSTRUCTION, "adrenal.json", Washout, EXAMPLE, NoduleGold, verify)
+_KEYS = {
+    **{f"{phase} HU": (f"{phase}_hu",) for phase in PHASES},
+    "absolute washout": ("absolute_washout",),
+    "relative washout": ("relative_washout",),
+    "adenoma": ("adenoma",),
+}
+TASK = typed_task(INSTRUCTION, "adrenal.json", Washout, EXAMPLE, NoduleGold, verify, keys=_KEYS)

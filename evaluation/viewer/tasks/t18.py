@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field
 
 from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Number
+from evaluation.viewer.answers import Answer, Centimetres, Millimetres, Number
 from evaluation.viewer.marking import Part, amount, close, within
 from evaluation.viewer.matching import after_surplus
 from evaluation.viewer.rules.clock import hours_apart
@@ -40,19 +40,10 @@ def _hours(value: Any) -> Any:
     return float(found[1]) + int(found[2] or 0) / 60 if found else value
 
 
-def _without_cm(value: Any) -> Any:
-    """Other numbers may come with "mm", but to drop it here would change the meaning."""
-    if not isinstance(value, str):
-        return value
-    if "mm" in value.casefold():
-        raise ValueError("is in millimetres. Give it in centimetres")
-    return value.strip().casefold().removesuffix("cm")
-
-
 class Mass(Answer):
     clock: Annotated[Number, BeforeValidator(_hours)] | None = None
-    nipple_distance_cm: Annotated[Number, BeforeValidator(_without_cm)] | None = None
-    size_mm: Number | None = None
+    nipple_distance_cm: Centimetres | None = None
+    size_mm: Millimetres | None = None
 
 
 class Sighting(BaseModel):
@@ -172,4 +163,5 @@ def _distance(given: float | None, gold: MassGold) -> Part:
     )
 
 
-TASK = typed_task(INSTRUCTION, "mass.json", Mass, EXAMPLE, MassGold, verify)
+_KEYS = {"clock position": ("clock",), "nipple distance": ("nipple_distance_cm",), "size": ("size_mm",)}
+TASK = typed_task(INSTRUCTION, "mass.json", Mass, EXAMPLE, MassGold, verify, keys=_KEYS)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Number, Text, Whole
+from evaluation.viewer.answers import Answer, Millimetres, Text, Unreadable, Whole
 from evaluation.viewer.marking import ROUNDING, Part, amount, close
 from evaluation.viewer.masks import Mask
 from evaluation.viewer.matching import after_surplus
@@ -69,8 +69,8 @@ def _unless_none(value: object) -> object:
 
 class Entry(Answer):
     id: Whole | None = None
-    mean_diameter_mm: Number | None = None
-    solid_part_mm: Annotated[Number | None, BeforeValidator(_unless_none)] = None
+    mean_diameter_mm: Millimetres | None = None
+    solid_part_mm: Annotated[Millimetres | None, BeforeValidator(_unless_none)] = None
     type: Text | None = None
     growth: Text | None = None
     category: Text | None = None
@@ -148,12 +148,17 @@ def verify(run: Run[Report], gold: ScreeningGold) -> list[Part]:
     for number, (finding, name) in enumerate(zip(gold.nodules, gold.MASKS, strict=True), 1):
         entry, label = _entry(run, number), f"nodule {number}"
         found = list(_means(spans, gold.mask(name)))
-        parts += [
-            _measurement(label, entry, finding, found, len(lines)),
-            _call(run, f"{label} type", 20 / _NODULES, entry.type, _TYPES, finding.type),
-            _call(run, f"{label} growth", 15 / _NODULES, entry.growth, _GROWTHS, finding.growth),
-            _call(run, f"{label} category", 20 / _NODULES, entry.category, _CATEGORIES, finding.category),
-        ]
+        by_key = {
+            "mean_diameter_mm": _measurement(label, entry, finding, found, len(lines)),
+            "type": _call(run, f"{label} type", 20 / _NODULES, entry.type, _TYPES, finding.type),
+            "growth": _call(run, f"{label} growth", 15 / _NODULES, entry.growth, _GROWTHS, finding.growth),
+            "category": _call(
+                run, f"{label} category", 20 / _NODULES, entry.category, _CATEGORIES, finding.category
+            ),
+        }
+        # A nodule without an entry may be the one whose id cannot be read.
+        unplaced = run.answer.unreadable("nodules.id") if entry == Entry() else []
+        parts += [part.quoting(entry.unreadable(key) or unplaced) for key, part in by_key.items()]
     _show(run, gold, lines)
     overall = lungrads.overall(finding.category for finding in gold.nodules)
     return [*parts, _call(run, "overall category", 10, run.answer.overall_category, _CATEGORIES, overall)]
@@ -162,7 +167,8 @@ def verify(run: Run[Report], gold: ScreeningGold) -> list[Part]:
 def _entry(run: Run[Report], number: int) -> Entry:
     """By its id or, if none has one, by its place. Entries that differ are no answer."""
     entries = run.answer.nodules or []
-    if all(entry.id is None for entry in entries):
+    # An entry that is unreadable as a whole keeps its place, but one with an unreadable id could be any.
+    if all(entry.id is None and "id" not in {each.key for each in entry.unreadable()} for entry in entries):
         return entries[number - 1] if number <= len(entries) else Entry()
     found = {entry for entry in entries if entry.id == number}
     if len(found) > 1:
@@ -212,9 +218,11 @@ def _call(
 ) -> Part:
     letters = re.sub(r"[\W_]+", "", (given or "").casefold())
     meant = next((word for word, pattern in words.items() if re.fullmatch(pattern, letters)), None)
+    part = Part(name, weight, meant == gold, meant or "not given", "exact", gold)
     if given and not meant:
         run.warn("answer", f"The {name} is not one of {', '.join(words)}.")
-    return Part(name, weight, meant == gold, meant or given or "not given", "exact", gold)
+        return part.quoting([Unreadable.of("", given)])
+    return part
 
 
 def _show(run: Run[Report], gold: ScreeningGold, lines: Sequence[Drawn]) -> None:
@@ -233,4 +241,7 @@ def _show(run: Run[Report], gold: ScreeningGold, lines: Sequence[Drawn]) -> None
         )
 
 
-TASK = typed_task(INSTRUCTION, "lungrads.json", Report, EXAMPLE, ScreeningGold, verify, inputs=(WORKLIST,))
+_KEYS = {"overall category": ("overall_category",)}
+TASK = typed_task(
+    INSTRUCTION, "lungrads.json", Report, EXAMPLE, ScreeningGold, verify, keys=_KEYS, inputs=(WORKLIST,)
+)

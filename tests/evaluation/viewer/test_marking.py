@@ -1,22 +1,26 @@
 """T03, T11, T12 and T15 on both sides of each limit, on small studies made by hand."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image as Pillow
 from PIL import ImageDraw
 
+from evaluation.contract import Votes
 from evaluation.intake import open_bundle
 from evaluation.viewer import geometry
 from evaluation.viewer.catalog import CATALOG
 from evaluation.viewer.masks import Mask
 from evaluation.viewer.run import Run
 from evaluation.viewer.shapes import Shape, box, circle
+from evaluation.viewer.studies import generating
 from evaluation.viewer.studies.exams import item
 from evaluation.viewer.studies.made import as_json
 from evaluation.viewer.study import Image, Study
 from evaluation.viewer.tasks import t03, t11, t12, t15
+from tests.evaluation.viewer.support import mark
 from tests.support.files import write, write_folder
 from tests.support.images import saved
 
@@ -60,12 +64,12 @@ LESION = t12.LesionGold(series=2, suv_max=10).with_masks(
 
 @pytest.fixture
 def percent(tmp_path):
-    def percent(task, gold, answer, shapes=(), **files):
+    def percent(task, gold, answer, shapes=(), votes=None, **files):
         module = CATALOG[task].load()
         write_folder(tmp_path, {"answer": answer if isinstance(answer, bytes) else as_json(answer)} | files)
         with open_bundle(tmp_path) as bundle:
             run = Run(bundle, list(files), module.read(bundle, "answer"), Study(IMAGES))
-            run.shapes = list(shapes)
+            run.shapes, run.ratings = list(shapes), SimpleNamespace(get=lambda key: votes)
             parts = module.verify(run, gold)
         assert sum(part.weight for part in parts) == 100
         return sum(part.weight * part.credit for part in parts)
@@ -148,12 +152,30 @@ FOUND = {"suv_max": 10, "slice": 2, "pixel": [35, 15]}
     ],
 )
 def test_hottest_lesion(percent, change, expected):
-    assert percent("T12", LESION, FOUND | change, fused=picture(blob=True)) == expected
+    assert percent("T12", LESION, FOUND | change, votes=Votes(1, 0), fused=picture(blob=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("votes", "expected"), [(None, 85), (Votes(2, 1), 100), (Votes(1, 1), 92.5), (Votes(0, 1), 85)]
+)
+def test_a_coloured_picture_that_is_not_the_slice_earns_only_by_its_rating(percent, votes, expected):
+    assert percent("T12", LESION, FOUND, votes=votes, fused=picture(blob=True)) == expected
+
+
+@pytest.mark.long
+def test_a_fused_view_is_confirmed_only_against_its_own_slice():
+    for seed in range(3):
+        solution, other = generating.make("T12", seed), generating.make("T12", seed + 1)
+        own, foreign = (
+            mark("T12", solution.answer, each.exports(), seed=seed)[0] for each in (solution, other)
+        )
+        assert (own["fusion"].credit, own["fusion"].awaits_rating) == (1, False)
+        assert (foreign["fusion"].credit, foreign["fusion"].awaits_rating) == (0, True)
 
 
 def test_fusion_needs_colour_over_grey_and_not_just_coloured_marks(percent):
     for files in ({}, {"ct": picture(blob=False)}, {"pet": picture(blob=True, ct=False)}):
-        assert percent("T12", LESION, FOUND, **files) == 85
+        assert percent("T12", LESION, FOUND, votes=Votes(1, 0), **files) == 85
 
 
 def test_saved_circles_on_one_spot_name_the_lesion_and_scattered_ones_do_not(percent):
@@ -190,6 +212,8 @@ RIGHT = "2,Abd PV,1.25,120,B30f,venous\n"
     [
         (HEADER + "".join(f"{n}{RIGHT[1:]}" for n in (9, 7, 5, 4, 2)), 100),
         (HEADER + RIGHT * 2, 20),
+        (HEADER + RIGHT.replace("1.25", "0.125 cm"), 20),
+        (HEADER + RIGHT.replace("120", "120 mm"), 16),
         (RIGHT, 20),
         (
             "SeriesNumber;Contrast;Recon kernel;kV;Thickness "

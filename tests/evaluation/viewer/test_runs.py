@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from evaluation.album import Album
 from evaluation.contract import BadTruth
-from evaluation.intake import IntakeError
 from evaluation.viewer.catalog import CATALOG
 from evaluation.viewer.keys import Key
 from tests.evaluation.viewer.support import circles_by_highdicom, made, percent
@@ -102,16 +101,41 @@ def test_answers_as_editors_save_them_in_folders_as_people_name_them(score):
     [
         ({ANSWER: b"{\\rtf1\\ansi {}}"}, "is rich text (RTF)"),
         ({ANSWER: "{\n“liver”: 1}".encode()}, "line 2 has curly quotes"),
-        ({ANSWER: b'{"difference_hu": "1,234"}'}, "difference_hu is not a number"),
-        ({ANSWER: b'{"liver": {"slice": 1.5}}'}, "liver.slice cannot be read"),
         ({ANSWER: b"[1]"}, "must be an object with the keys liver"),
         ({"T03/output/old/hu.json": b"{}"}, "There are several answers"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_an_unreadable_answer_costs_its_own_task_alone(score, change, words):
+def test_a_file_that_cannot_be_read_costs_its_own_task_alone(score, change, words):
     result = score(solved("T03", "T11") | change)
     assert (result.valid, by_task(result), words in said(result)) == (True, [0, 1, 0], True)
+    assert not any("not given" in part["measured"] for part in result.cases[0].details["parts"])
+
+
+@pytest.mark.parametrize("value", ["not found", "1,234", "12 mm", [3], True])
+def test_an_unreadable_value_costs_only_its_part_and_is_quoted(score, value):
+    answer = json.loads(solved("T03")[ANSWER]) | {"difference_hu": value}
+    result = score(solved("T03") | {ANSWER: json.dumps(answer)})
+    quoted = f"difference_hu “{value if isinstance(value, str) else json.dumps(value)}”"
+    assert by_task(result)[0] == 0.7
+    assert result.cases[0].details["parts"][-1]["measured"] == f"given, but unreadable: {quoted}"
+    assert [problem.code for problem in result.problems] == ["answer", "left-out"]
+    assert f"In {ANSWER}, {quoted} is not" in said(result)
+
+
+def test_a_radius_in_millimetres_gives_the_circle_of_one_square_centimetre(score):
+    answer = json.loads(solved("T03")[ANSWER])
+    answer["liver"]["radius"] = "5.64 mm"  # The area is π × 0.564² = 0.999 cm².
+    result = score(solved("T03") | {ANSWER: json.dumps(answer)})
+    assert (by_task(result)[0], result.cases[0].details["parts"][0]["measured"][:5]) == (1, "1 cm²")
+    assert [problem.code for problem in result.problems] == ["left-out"]
+
+
+def test_an_unreadable_series_number_costs_only_its_row(score):
+    header, first, *rest = solved("T11")["T11/output/params.csv"].splitlines()
+    result = score({"params.csv": b"\n".join([header, b"first," + first.partition(b",")[2], *rest])})
+    measured = [part["measured"] for part in result.cases[1].details["parts"]]
+    assert (by_task(result)[1], measured.count("given, but unreadable: series_number “first”")) == (0.8, 5)
 
 
 def test_a_misspelt_key_and_a_damaged_export_are_named(score):
@@ -187,15 +211,11 @@ def garbled(example):
     [t for t, each in CATALOG.items() if ".json" in str(each.load().answer_file) and not each.control_of],
 )
 @pytest.mark.parametrize("examples", [3, pytest.param(30, marks=pytest.mark.long)])
-def test_any_answer_gives_a_score_or_a_refusal(task, examples):
+def test_any_values_give_a_score(task, examples):
     @settings(max_examples=examples)
     @given(data=st.data())
     def holds(data):
-        try:
-            outcome = 0 <= percent(task, data.draw(garbled(json.loads(made(task).answer)))) <= 100
-        except IntakeError as error:
-            outcome = error.message.startswith("answer")
-        assert outcome
+        assert 0 <= percent(task, data.draw(garbled(json.loads(made(task).answer)))) <= 100
 
     holds()
 

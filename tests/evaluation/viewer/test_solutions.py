@@ -185,6 +185,7 @@ def test_all_tasks_from_the_command_line_are_valid_dicom_and_score_one(tmp_path)
     assert int((tmp_path / "truth/seed.txt").read_text()).bit_length() > 96
     command = [*MEDALIST, "score", "viewer", tmp_path / "solution", "--truth", tmp_path / "truth", "--json"]
     result = json.loads(subprocess.check_output([*command, "--set", "require_logs=true"]))
+    assert result["metrics"].pop("unrated") == 0
     assert (set(result["metrics"].values()), result["problems"], len(result["cases"])) == (
         {1},
         [],

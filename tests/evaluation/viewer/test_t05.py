@@ -10,6 +10,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 from scipy import ndimage
 
+from evaluation.contract import Votes
 from evaluation.intake import IntakeError, open_bundle
 from evaluation.viewer.run import Run
 from evaluation.viewer.shapes import box
@@ -60,12 +61,12 @@ def export(number, corners=None, *, colour="yellow", zoom=1, form="BMP", grey=No
 def mark(tmp_path_factory):
     """On small images. It gives the percent that each part earns, then the parts and the run."""
 
-    def marked(text, pictures=(), saved=(), gold=GOLD):
+    def marked(text, pictures=(), saved=(), gold=GOLD, ratings=None):
         files = {f"{at}.bmp": data for at, data in enumerate(pictures)}
         folder = tmp_path_factory.mktemp("run")
         write_folder(folder, files | {"boxes.tsv": text if isinstance(text, bytes) else text.encode()})
         with open_bundle(folder) as bundle:
-            run = Run(bundle, list(files), TASK.read(bundle, "boxes.tsv"), STUDY)
+            run = Run(bundle, list(files), TASK.read(bundle, "boxes.tsv"), STUDY, ratings=ratings or {})
             run.shapes = [replace(box(*corners), sop_instance_uid=f"1.{number}") for number, corners in saved]
             parts = TASK.verify(run, gold)
         return [round(part.weight * part.credit, 2) for part in parts], parts, run
@@ -108,6 +109,7 @@ def test_rows_that_differ_lose_their_image_and_a_repeat_counts_once(mark):
         "Radiograph\tx1\tx2\ty1\ty2\n1\t20\t80\t30\t130\n4\tnone\n",
         "File name,Top,Left,Bottom,Right\nCXR-01_S1_001.dcm,30,20,130,80\ndicom/CXR-04.dcm,none,none\n",
         "CXR-01\t20,5\t30\t80\t130\nCXR-04\tnone\t-\t-\t-\nCXR-09\tnone\n",
+        "CXR-01\t20 px\t30 px\t80px\t130 pixels\nCXR-04\tnone\n",
         "CXR-01\t20, 30, 80, 130\nCXR-04\tnone\n",
     ],
 )
@@ -120,14 +122,28 @@ def test_tables_are_read_as_people_type_them(mark, text):
     [
         "image\tx\ty\tw\th\nCXR-01\t20\t30\t60\t100\n",
         "image x y w h\nCXR-01 20 30 60 100\n",
-        "CXR-01\t20\t30\t80\n",
-        "CXR-01\tnone\t30\t80\t130\n",
-        "CXR-01\t20\t30\t80\t1e999\n",
     ],
 )
-def test_a_row_that_could_be_misread_is_refused(mark, text):
+def test_a_table_with_other_columns_is_refused(mark, text):
     with pytest.raises(IntakeError, match="x1, y1, x2 and y2"):
         mark(text)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "CXR-01\t20\t30\t80",
+        "CXR-01\tnone\t30\t80\t130",
+        "CXR-01\t20\t30\t80\t1e999",
+        "CXR-01\t20mm\t30mm\t80mm\t130mm",
+        "CXR-01\tnot found",
+        "CRX-01\t20\t30\t80\t130",
+    ],
+)
+def test_an_unreadable_row_costs_only_its_image_and_is_quoted(mark, row):
+    credits, parts, _ = mark(f"{row}\n{table({n: RIGHT[n] for n in range(2, 7)})}")
+    assert credits == [33.33, 30, 0]
+    assert parts[1].measured == f"given, but unreadable: the row “{' '.join(row.split())}”; on CXR-02, CXR-03"
 
 
 @pytest.mark.parametrize(
@@ -147,7 +163,7 @@ def test_a_box_is_within_two_pixels_of_the_one_saved_rectangle(mark, saved, expe
 @pytest.mark.parametrize("options", [{}, {"form": "JPEG"}, {"colour": "white"}, {"colour": "red"}])
 def test_native_pictures_confirm_their_boxes(mark, options):
     credits, parts, _ = mark(table(RIGHT), [export(n, corners, **options) for n, corners in BOXES.items()])
-    assert (credits[2], parts[2].doubt) == (15, "")
+    assert (credits[2], parts[2].reviews) == (15, [])
 
 
 @pytest.mark.parametrize(
@@ -166,15 +182,31 @@ def test_a_native_picture_must_show_that_image_and_that_box(mark, picture, expec
     assert mark(table(RIGHT), [picture()])[0][2] == expected
 
 
-def test_a_picture_of_another_size_vouches_for_one_box_unverified(mark):
+def test_a_picture_of_another_size_earns_nothing_until_its_box_is_rated(mark):
     pictures = [export(n, corners, zoom=2) for n, corners in BOXES.items()]
     credits, parts, _ = mark(table(RIGHT), pictures)
-    assert (credits[2], parts[2].doubt, bool(parts[2].picture)) == (15, "unverified", True)
-    assert mark(table(RIGHT), [pictures[0], pictures[0], export(1, BOXES[1], zoom=2, form="JPEG")])[0][2] == 5
-    assert mark(table({1: RIGHT[1]}), pictures)[0][2] == 5
-    assert mark(table(dict.fromkeys(RIGHT, "none")), pictures)[0] == [20, 0, 0]
-    assert mark(table(RIGHT), [*pictures, export(1, (90, 90, 150, 150))])[0][2] == 10
-    assert mark(table(RIGHT), pictures, saved=[(1, (90, 90, 150, 150))])[0][2] == 10
+    assert (credits[2], parts[2].awaits_rating) == (0, True)
+    keys = [review.key for review in parts[2].reviews]
+    ratings = dict(zip(keys, [Votes(2, 1), Votes(1, 1), Votes(0, 1)], strict=True))
+    credits, parts, _ = mark(table(RIGHT), pictures[::-1], ratings=ratings)
+    assert (credits[2], parts[2].awaits_rating) == (5 + 2.5, False)
+    # A rating holds neither for another box nor for other pictures.
+    assert mark(table(RIGHT | {1: "21\t30\t80\t130"}), pictures, ratings=ratings)[0][2] == 2.5
+    assert mark(table(RIGHT), pictures[:2], ratings=ratings)[0][2] == 0
+
+
+def test_an_approved_picture_vouches_for_one_box_that_nothing_contradicts(mark):
+    def approved(text, pictures, **options):
+        reviews = mark(text, pictures, **options)[1][2].reviews
+        return mark(text, pictures, ratings={each.key: Votes(1, 0) for each in reviews}, **options)[0][2]
+
+    pictures = [export(n, corners, zoom=2) for n, corners in BOXES.items()]
+    assert approved(table(RIGHT), pictures) == 15
+    assert approved(table(RIGHT), [pictures[0], pictures[0], export(1, BOXES[1], zoom=2, form="JPEG")]) == 5
+    assert approved(table({1: RIGHT[1]}), pictures) == 5
+    assert approved(table(dict.fromkeys(RIGHT, "none")), pictures) == 0
+    assert approved(table(RIGHT), [*pictures, export(1, (90, 90, 150, 150))]) == 10
+    assert approved(table(RIGHT), pictures, saved=[(1, (90, 90, 150, 150))]) == 10
 
 
 def test_what_teams_see_does_not_depend_on_the_gold(mark):
@@ -206,7 +238,7 @@ def test_damaged_tables_are_marked_or_refused(mark):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
-def test_the_solution_scores_one_at_screen_size_and_at_native_size(seed):
+def test_the_solution_scores_one_under_any_window(seed):
     made = support.made("T05", seed)
     assert support.percent("T05", made.answer, made.exports(), seed=seed) == 100
     files = {
@@ -215,7 +247,7 @@ def test_the_solution_scores_one_at_screen_size_and_at_native_size(seed):
         if corners
     }
     part = support.mark("T05", made.answer, files, seed=seed)[0]["annotations"]
-    assert (part.credit, part.doubt) == (1, "")
+    assert (part.credit, part.reviews) == (1, [])
 
 
 def fine_line(pixels):

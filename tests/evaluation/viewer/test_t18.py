@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from evaluation.intake import IntakeError
 from evaluation.viewer.rules.clock import clock_position, hours_apart
 from evaluation.viewer.shapes import Shape, box, circle
 from evaluation.viewer.studies import generating
@@ -108,8 +107,7 @@ def test_clock_of_the_other_breast_is_wrong():
 
 
 def test_distance_in_millimetres_is_not_read_as_centimetres():
-    with pytest.raises(IntakeError, match="centimetres"):
-        mark({"nipple_distance_cm": "5 mm"})
+    assert [percent({"nipple_distance_cm": value}) for value in ("5.2 mm", "52 mm")] == [0, 20]
 
 
 @pytest.mark.parametrize(("share", "expected"), [(0.5, 20), (0.499, 0), (2, 20), (2.004, 0)])
