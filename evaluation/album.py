@@ -26,6 +26,9 @@ class Album:
             self._archive.writestr(zipfile.ZipInfo(f"{entry}.jpg"), buffer.getvalue())
         return f"{self.name}/{entry}.jpg"
 
+    def __len__(self) -> int:
+        return len(self._archive.filelist)
+
     def __enter__(self) -> Self:
         return self
 

@@ -82,6 +82,11 @@ class Flag(Record):
     message: Text
     hold: bool = False
     pictures: dict[str, str] = Field({}, description="By caption. They are shown side by side.")
+    splits: list[str] | None = Field(
+        None,
+        exclude=True,
+        description="The splits whose Results get it, if `case` does not tell whose ground truth it uses.",
+    )
 
 
 class Artifact(Record):

@@ -7,6 +7,7 @@ from typing import Any
 from evaluation import aggregate, kinds
 from evaluation.contract import (
     Context,
+    Flag,
     Problem,
     Provenance,
     Result,
@@ -145,6 +146,10 @@ def _result(
     rubric: Rubric, split: str, scores: Scores, problems: list[Problem], digest: str, others: frozenset[str]
 ) -> Result:
     """The Result of one split, which holds nothing about the cases in `others`."""
+
+    def belongs(flag: Flag) -> bool:
+        return flag.case not in others if flag.splits is None else split in flag.splits
+
     cases = [case for case in scores.cases if case.id not in others]
     return Result(
         kind=rubric.kind,
@@ -158,7 +163,7 @@ def _result(
         details=scores.details.get(split, {}),
         cases=cases,
         problems=_bounded([problem for problem in problems if problem.case not in others]),
-        flags=[flag for flag in scores.flags if flag.case not in others],
+        flags=[flag.model_copy(update={"splits": None}) for flag in scores.flags if belongs(flag)],
         artifacts=[artifact for artifact in scores.artifacts if artifact.case not in others],
         provenance=_provenance(rubric, split, digest),
     )

@@ -11,6 +11,7 @@ import select
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -34,6 +35,7 @@ class VerifierDied(Exception):
 class VerifierProcess:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._measure_at = 0.0
 
     def ask(self, request: dict[str, Any], attempt: Attempt, cache: Cache) -> Any:
         """After any fault the process is ended, so that nothing it left can touch the next score."""
@@ -106,7 +108,7 @@ class VerifierProcess:
         searched = 0
         while (end := self._received.find(b"\n", searched)) < 0:
             searched = len(self._received)
-            attempt.supervise(self._resident_bytes())
+            attempt.supervise(self._resident_bytes_if_due())
             if select.select([self._socket], [], [], _WATCH_SECONDS)[0]:
                 if not (data := self._socket.recv(1 << 20)):
                     assert self._process is not None
@@ -123,7 +125,11 @@ class VerifierProcess:
                 return [process, *process.children(recursive=True)]
         return []
 
-    def _resident_bytes(self) -> int:
+    def _resident_bytes_if_due(self) -> int:
+        """Return 0 if memory was measured a moment ago: finding the children reads every process's entry."""
+        if time.monotonic() < self._measure_at:
+            return 0
+        self._measure_at = time.monotonic() + _WATCH_SECONDS
         total = 0
         for process in self._family():
             with suppress(psutil.Error):

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from challenge.domain import audit, boards, mail, moderation, phases, rescoring, submitting
+from challenge.domain import audit, boards, mail, moderation, phases, ratings, rescoring, submitting
 from challenge.domain.refusals import Conflict, Refused
 from challenge.domain.rows import Rows
 from challenge.models import Evaluation, Phase, User
@@ -42,6 +42,7 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
         rows = Rows(phase, protocol, boards.final_board(phase, protocol))
         if count := sum(any(row.metrics[name] for name in caveats) for row in rows):
             found.append(f"{wording.count(count, 'run')} on the final board still to be rated, and frozen.")
+    found += ratings.reveal_obstacles(phase)
     if rescoring.is_changing(phase):
         found.append("A re-score is under way.")
     return found

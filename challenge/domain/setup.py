@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import ProtectedError
 
-from challenge.domain import audit, boards, checklist, methods, phases, protocols, rescoring, teams
+from challenge.domain import audit, boards, checklist, methods, phases, protocols, rescoring, secrecy, teams
 from challenge.domain.refusals import Conflict, Forbidden, NotFound, Refused
 from challenge.domain.visibility import Reader
 from challenge.models import Announcement, Challenge, Page, Phase, SiteSettings, Task, TruthUpload, User
@@ -48,6 +48,8 @@ def save(part: Part, values: Mapping[str, Any], *, by: User | None) -> Part:
         _require_no_truth(candidate)
     if isinstance(candidate, Phase):
         _require_rankable(candidate, changed)
+        assert isinstance(stored, Phase)
+        secrecy.require_safe_change(stored, candidate)
     public = (
         isinstance(stored, Phase)
         and bool(_SHAPES_THE_BOARD & changed.keys())

@@ -103,7 +103,7 @@ def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
         "worst_first": worst_first,
         "correction": phase.rescores.filter(state="open", announced=True).first(),
         "has_private": phases.private_split(phase, board.protocol),
-        "rated": ratings.is_rated(phase),
+        "rated": ratings.is_rated(phase) and not ratings.rates_every_submission(phase),
         "descending": sort and sort.higher_is_better != worst_first,
         "snapshot": phase.revealed_at and phase.snapshots.defer("document", "names").last(),
     }

@@ -88,8 +88,8 @@ def flags(
     for number, (name, original) in enumerate(pairs.items(), 1):
         sides = {"In the run": (run, name), caption: (source, original)} if number <= _MOST_PAIRS else {}
         pictures = {
-            words: album.add(f"{code}-{number}-{side}", read_image(*file).image, side=_SIDE)
-            for side, (words, file) in enumerate(sides.items(), 1)
+            words: album.add(f"{code}-{len(album) + 1}", read_image(*file).image, side=_SIDE)
+            for words, file in sides.items()
         }
         message = f"{name.removeprefix(run.root)} {verb} {original.removeprefix(source.root)}."
         yield Flag(code=code, case=case_of[name], message=message, hold=hold, pictures=pictures)

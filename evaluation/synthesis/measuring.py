@@ -11,6 +11,7 @@ from evaluation.album import Album
 from evaluation.contract import Artifact, Flag, Problem, Truth, Values
 from evaluation.intake import Bundle
 from evaluation.intake.images import Decoded
+from evaluation.splits import PUBLIC
 from evaluation.synthesis import columns, copies
 from evaluation.synthesis.checking import Findings
 from evaluation.synthesis.encoders import SIGNATURE, Encoders, Features
@@ -84,7 +85,7 @@ def measure(
         for split, ids in truth.splits.items():
             measured.sets[split] |= _shares(matches, case_of, real, ids)
         with Album("pairs.zip", encoders.context) as album:
-            measured.flags = _flags(matches, run, case_of, truth, settings, album)
+            measured.flags = _flags_by_split(matches, run, case_of, truth, real, settings, album)
         if measured.flags:
             measured.artifacts.append(Artifact(name=album.name, for_moderators=True))
     return measured
@@ -131,6 +132,38 @@ def _shares(
         "copies": sum(not hidden.issuperset(matches.real.get(name, ())) for name in names) / len(names),
         "duplicates": sum(name in matches.earlier for name in names) / len(names),
     }
+
+
+def _flags_by_split(
+    matches: copies.Matches,
+    run: Bundle,
+    case_of: Mapping[str, str],
+    truth: Truth,
+    real: RealImages,
+    settings: ImageSettings,
+    album: Album,
+) -> list[Flag]:
+    """Flag the public split by its own prompts and references alone, since its team sees a hold at once."""
+    flags = []
+    if other_splits := [split for split in truth.splits if split != PUBLIC]:
+        found = _flags(matches, run, case_of, truth, settings, album)
+        flags += [flag.model_copy(update={"splits": other_splits}) for flag in found]
+    ids = truth.splits.get(PUBLIC, frozenset())
+    if public_cases := {name: case for name, case in case_of.items() if case in ids}:
+        private = {name for id_, name in real.references.items() if id_ not in ids}
+        shown = {
+            name: [each for each in matches.real.get(name, ()) if each not in private]
+            for name in public_cases
+        }
+        public = copies.Matches(
+            real={name: originals for name, originals in shown.items() if originals},
+            earlier={
+                later: first for later, first in matches.earlier.items() if {later, first} <= shown.keys()
+            },
+        )
+        found = _flags(public, run, public_cases, truth, settings, album)
+        flags += [flag.model_copy(update={"splits": [PUBLIC]}) for flag in found]
+    return flags
 
 
 def _flags(

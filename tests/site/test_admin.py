@@ -25,6 +25,7 @@ def truth(data):
     return SimpleUploadedFile("truth.zip", data)
 
 
+@pytest.mark.commits
 def test_bad_truth_is_refused_with_the_cause_and_can_be_replaced(world):
     root, phase = world.admin(), world.phase(None, kind="quiz")
     assert "has no truth yet" in change(root, phase, settings='{"points": 2}')
@@ -51,6 +52,7 @@ def test_changing_the_primary_metric_chooses_each_teams_run_again(world):
     assert world.board(phase, "length") == [(1, "ann", 4)]
 
 
+@pytest.mark.commits
 def test_truth_under_a_board_changes_only_by_a_rescore(world):
     root, ann = world.admin(), world.participant(phase := world.phase())
     other = zipped({"references.csv": b"id,value\na,0\n"})

@@ -11,6 +11,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from challenge.database import in_seconds
@@ -67,9 +68,10 @@ def test_database_broker_storage_and_mail(world, settings, monkeypatch, tmp_path
     recorder.record_applied("challenge", "9999_later")
     newer = line(services.database)
     recorder.record_unapplied("challenge", "9999_later")
-    recorder.record_unapplied("challenge", "0002_cache_table")
+    [latest] = MigrationLoader(None).graph.leaf_nodes("challenge")
+    recorder.record_unapplied(*latest)
     older = line(services.database)
-    recorder.record_applied("challenge", "0002_cache_table")
+    recorder.record_applied(*latest)
     assert newer.startswith("failed: It is from a newer Medalist")
     assert older.startswith("failed: It is from an older Medalist. Run `medalist migrate`.")
     assert line(services.broker).startswith("ok: Redis" if settings.REDIS_URL else "ok: Messages go through")

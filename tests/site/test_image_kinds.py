@@ -130,6 +130,25 @@ def test_reference_images_reach_no_team_even_with_full_feedback(equipped, mailou
         assert len(album.namelist()) == 2
 
 
+def test_a_copy_of_a_private_reference_does_not_show_as_a_hold_before_the_reveal(equipped):
+    """A team could otherwise ask, image by image, which real ones are among the private references."""
+    images = real_images()[:5]
+    truth = {f"references/a/{number}.jpg": image.read_bytes() for number, image in enumerate(images[:4])}
+    splits = b"id,split\na/0.jpg,public\na/1.jpg,public\na/2.jpg,private\na/3.jpg,private\n"
+    truth |= {"prompts.txt": b"A\nB", "splits.csv": splits}
+    phase = equipped.phase(truth, kind="synthesis", settings=tiny_dinov2())
+    ann, olga = equipped.participant(phase), equipped.organizer(phase)
+    of_private, of_public = (ann.submit(phase, numbered([images[4], images[copied]])) for copied in (2, 0))
+    equipped.work()
+    held = [
+        ["It is held" in person.page(f"/submissions/{run}/") for run in (of_private, of_public)]
+        for person in (ann, olga)
+    ]
+    assert held == [[False, True], [True, True]]
+    assert equipped.board(phase, "copies") == [(1, "ann", 0)]
+    assert "shows the real image references/a/2.jpg" in olga.page(f"/submissions/{of_private}/?split=private")
+
+
 def test_a_flag_that_was_let_pass_can_still_come_to_hold_the_run(equipped):
     a, b, own = real_images()[:3]
     phase = equipped.phase(

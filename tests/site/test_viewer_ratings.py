@@ -43,7 +43,7 @@ def test_each_box_earns_its_share_only_by_a_frozen_yes(world):
         return metrics["score"], metrics["unrated"], "awaits a look" in ann.page(f"/submissions/{run}/")
 
     assert (standing(), world.board(phase, "score")) == ((0.85, 0.15, True), [(1, "ann", 0.85)])
-    assert ratings.reveal_obstacles(phase) == ["3 items still to be rated."]
+    assert "3 items still to be rated." in olga.page(f"{MANAGE}phases/{phase.pk}/")
     rate(olga, url := f"{MANAGE}phases/{phase.pk}/rating/", ["yes", "no", "yes"])
     assert (standing(), ratings.reveal_obstacles(phase)) == (
         (0.85, 0.15, True),

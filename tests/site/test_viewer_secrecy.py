@@ -1,6 +1,5 @@
 """A site refuses viewer ground truth that teams could work out, but never what a phase already has."""
 
-import copy
 import json
 import tempfile
 from functools import cache
@@ -10,7 +9,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.utils import timezone
 
-from challenge.domain import files, secrecy
+from challenge.domain import files, secrecy, setup
 from challenge.domain.refusals import Refused
 from challenge.models import Phase, Protocol
 from evaluation.viewer.studies import generating
@@ -146,10 +145,6 @@ def test_a_phase_cannot_be_made_private_while_another_shows_its_studies(world, f
         for seed, slug in ((RANDOM, "shared"), (OTHER, "own"))
     )
 
-    def change(phase):
-        setattr(changed := copy.copy(phase), field, value)
-        secrecy.require_safe_change(phase, changed)
-
-    change(own)
+    assert getattr(setup.save(own, {field: value}, by=None), field) == value
     with pytest.raises(Refused, match="T08 would be private here"):
-        change(shared)
+        setup.save(shared, {field: value}, by=None)

@@ -54,6 +54,10 @@ def give_addresses():
         EmailAddress.objects.create(user=user, email=f"{user}@example.org", primary=True, verified=True)
 
 
+def upgrades_awaiting_organizers():
+    return list(Phase.objects.filter(rescores__organizers_asked=True).values_list("task__slug", flat=True))
+
+
 def charges():
     return {str(pk): charge for pk, charge in Submission.objects.values_list("pk", "charge")}
 

@@ -42,7 +42,8 @@ _migrated_once = cache(migrate)
 
 
 class RunningSite:
-    def __init__(self, folder, *, command=MEDALIST, **environment):
+    def __init__(self, folder, *, command=MEDALIST, code=ROOT, **environment):
+        self.code = code
         self.folder, self.command, self.data = folder, command, folder / "data"
         self.environment = (
             clean_environment()
@@ -109,7 +110,9 @@ class RunningSite:
             action,
             json.dumps(arguments, default=str),
         ]
-        done = subprocess.run(command, env=self.environment, cwd=ROOT, stdout=subprocess.PIPE, check=True)
+        done = subprocess.run(
+            command, env=self.environment, cwd=self.code, stdout=subprocess.PIPE, check=True
+        )
         return json.loads(done.stdout)
 
     def add_task(self, kind, truth, *, slug="t", quota=5, **settings):

@@ -159,6 +159,7 @@ def test_the_backup_of_each_release_still_restores(new_site, tmp_path, frozen):
         medalist(site, "restore", frozen.with_name("backup"))
         medalist(site, "verify", "--rescore", 10)
         assert has_all_of(inside(site, "records"), expected["records"])
-        assert has_all_of(boards(site.start("serve", "--no-workers")), expected["boards"])
+        settle(site.start())  # Statistics are derived, and a later release may compute them again.
+        assert has_all_of(boards(site), expected["boards"])
         assert kept_site.logs_in_with_totp(site)
         site.kill()

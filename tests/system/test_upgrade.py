@@ -1,0 +1,103 @@
+"""A site that the first release made is upgraded: its own code scores the phases, and then this code does."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.data import ROOT
+from tests.support.kept_site import medalist, settle
+from tests.support.running_site import RunningSite
+from tests.support.servers import wait_for
+
+FIRST_RELEASE = "beb933a304031513f5168eea4d9c09d22c530990"
+QUESTIONS = range(12)
+SLUGS = ("same", "changed", "revealed")
+REVEAL = """
+from challenge.domain import reveals
+from challenge.models import Phase
+reveals.force(Phase.objects.get(task__slug="revealed"), reason="The end.", by=None)
+"""
+SWITCH = """
+from challenge.domain import rescoring
+from challenge.models import Rescore, User
+rescoring.switch(Rescore.objects.get(state="open", organizers_asked=True), by=User.objects.first())
+"""
+
+
+def answers(right, *, ending=""):
+    """The key is B throughout. The first release could not read an answer with Gemma's end token."""
+    rows = (f"q{n},{'B' if n < right else 'C'}{ending}" for n in QUESTIONS)
+    return "\n".join(["id,answer", *rows]).encode()
+
+
+def run_inside(site, code_folder, script):
+    command = [sys.executable, "manage.py", "shell", "--no-imports", "-c", script]
+    subprocess.run(command, env=site.environment, cwd=code_folder, check=True)
+
+
+def leaderboard(site, slug):
+    found = site.get(f"/api/v1/challenges/c/tasks/{slug}/leaderboard").json()
+    return [(each["rank"], each["team"]["name"], each["metrics"]["accuracy"]) for each in found["entries"]]
+
+
+def verifier_version(site, slug):
+    return site.get(f"/challenges/c/tasks/{slug}/board.json").json()["verifier"]["version"]
+
+
+@pytest.fixture
+def old_code(tmp_path):
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs the repository's history")
+    (folder := tmp_path / "old").mkdir()
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    return folder
+
+
+@pytest.mark.long
+def test_vqa_phases_keep_their_leaderboards_and_go_on_scoring(tmp_path, old_code):
+    rows = ["id,question,A,B,C,answer", *(f"q{n},Which?,x,y,z,B" for n in QUESTIONS)]
+    (truth := tmp_path / "questions.csv").write_text("\n".join(rows))
+    with RunningSite(tmp_path, code=old_code, PYTHONPATH=str(old_code)) as old:
+        old.start()
+        tasks = {slug: old.add_task("vqa", truth, slug=slug) for slug in SLUGS}
+        [rival] = old.django("add_teams", 1)
+        for slug, task in tasks.items():
+            old.submit(task, answers(3), "run.csv")
+            sent = answers(12, ending="" if slug == "same" else "<end_of_turn>")
+            old.request("POST", f"{task}/submissions", rival, files={"file": ("run.csv", sent)})
+        settle(old)
+        run_inside(old, old_code, REVEAL)
+        settle(old)
+        before = {slug: leaderboard(old, slug) for slug in SLUGS}
+        snapshot = old.get("/challenges/c/tasks/revealed/").text.split('href="/snapshots/')[1].split("/")[0]
+        cited = old.get(f"/snapshots/{snapshot}.json").content
+    assert before["same"] == [(1, "team0", 1), (2, "ann", 0.25)]
+    assert before["changed"] == before["revealed"] == [(1, "ann", 0.25), (2, "team0", 0)]
+
+    with RunningSite(tmp_path) as new:
+        new.token = old.token
+        new.start()
+        assert {slug: leaderboard(new, slug) for slug in SLUGS} == before
+        for slug in ("same", "changed"):
+            outcome = new.outcome(new.submit(tasks[slug], answers(6, ending="<eos>"), "run.csv"))
+            assert outcome["metrics"] == {"accuracy": 0.5}
+        wait_for(lambda: verifier_version(new, "same") == 2, pause=0.5, what="the switch")
+        wait_for(lambda: new.django("upgrades_awaiting_organizers") == ["changed"], what="the question")
+        assert leaderboard(new, "same") == [(1, "team0", 1), (2, "ann", 0.5)]
+        assert leaderboard(new, "changed") == before["changed"]
+        assert [each["feedback"] for each in new.get(tasks["same"]).json()["phases"]] == ["cases"]
+        medalist(new, "verify")
+
+        run_inside(new, ROOT, SWITCH)
+        settle(new)
+        assert leaderboard(new, "changed") == [(1, "team0", 1), (2, "ann", 0.5)]
+        assert (leaderboard(new, "revealed"), verifier_version(new, "revealed")) == (before["revealed"], 1)
+        assert new.get(f"/snapshots/{snapshot}.json").content == cited
+        page = new.get(f"/snapshots/{snapshot}/").text
+        assert ("Its verdicts come from Wilcoxon tests" in page, "was corrected" in page) == (True, False)
+        verdicts = [
+            each["standing"]["verdict"] for each in new.get(f"{tasks['same']}/leaderboard").json()["entries"]
+        ]
+        assert verdicts == ["leads", "behind"]
