@@ -22,12 +22,12 @@ lint: install
 	$(BIN)/python -m mypy
 	$(BIN)/lint-imports --no-logo
 
-# The quick tier: all but the tests that need a browser, a whole running site, a model or a generated study.
+# The quick tier, on SQLite: all but the tests that need a browser, a whole running site, a model or a generated study.
 check: programs
 	$(MAKE) --jobs=2 --output-sync --no-print-directory lint quick-tests
 
 quick-tests: install
-	MEDALIST_TEST_TIER=quick $(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 --dist worksteal -rfE --ignore tests/system
+	MEDALIST_TEST_TIER=quick $(BIN)/pytest -n 2 --dist worksteal -rfE --ignore tests/system
 
 # Everything with PostgreSQL and Redis, then again on SQLite what depends on the database's locks.
 test:

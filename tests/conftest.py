@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -35,3 +36,9 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.long)
         if item.get_closest_marker("commits") or (config.option.commit and "world" in item.fixturenames):
             item.add_marker(pytest.mark.django_db(transaction=True))
+
+
+def pytest_collection_finish():
+    # Collection has imported torch and much else, which the garbage collector would walk again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -224,7 +224,7 @@ def test_stand_in_serves_only_a_queue_that_has_no_other_worker(world):
 @pytest.mark.commits
 def test_storage_that_is_away_costs_no_attempt_and_no_finished_work(world, monkeypatch):
     ann = world.participant(phase := world.phase())
-    id_ = ann.submit(phase, 7)
+    id_ = ann.submit(phase, "7\nunseen")  # The worker keeps copies of the files of earlier tests.
     with monkeypatch.context() as patch:
         patch.setattr(files, "open_stored", Mock(side_effect=StorageAway("refused")))
         for _ in range(jobs.MOST_ATTEMPTS + 1):

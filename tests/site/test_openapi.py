@@ -23,6 +23,7 @@ CHECKS = [
 
 
 @pytest.mark.parametrize("examples", [6, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.commits
 def test_no_server_error_and_no_answer_outside_the_schema(world, examples, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)  # Schemathesis leaves a folder behind.
     monkeypatch.setattr(uploads, "MOST_UNFINISHED", 10_000)

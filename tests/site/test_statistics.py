@@ -255,9 +255,7 @@ def test_a_board_is_filtered_by_group_and_by_organ(world):
     assert board("modality:MRI") == [(1, "bob", 0.875), (2, "ann", 0.5)]
     assert board("part:spleen") == [(1, "ann", 1), (2, "bob", 0.75)]
     url = phase.task.get_absolute_url()
-    assert re.search(
-        "2 bob .* 0.7500 .* 1 ann .*1.0000", words(ann.page(f"{url}?only=part:spleen&sort=-dice"))
-    )
+    assert re.search("2 bob 0.7500 .* 1 ann 1.0000", words(ann.page(f"{url}?only=part:spleen&sort=-dice")))
     assert ann.browser.get(f"{url}?only=part:tail").status_code == 404
     assert "Team CT MRI spleen liver bob 0.8750 0.8750 0.7500 1.0000" in words(ann.page(f"{url}analysis/"))
 

@@ -18,6 +18,7 @@ import psutil
 
 from tests.support.data import ROOT
 from tests.support.servers import NO_AWS, wait_for
+from tests.support.tiers import needs
 
 MEDALIST = [sys.executable, "-P", "-m", "challenge.cli"]
 _CLIENT = httpx.Client(timeout=120, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
@@ -74,6 +75,7 @@ class RunningSite:
         return process
 
     def start(self, command="serve", *arguments):
+        needs("a whole running site")
         self.server = self.spawn([*self.command, command, "--port", "0", *arguments])
         self.url = self.printed(r"Medalist is at (\S+)/")
         assert self.get("/healthz").status_code == 200

@@ -6,6 +6,9 @@ import pytest
 
 
 def needs(what):
-    """Skip the calling test in the quick tier. Whatever loads a model or generates a study calls this."""
+    """Skip the calling test in the quick tier.
+
+    The helpers that load a model, generate a study or start a whole site call this.
+    """
     if os.environ.get("MEDALIST_TEST_TIER") == "quick":
         pytest.skip(f"needs {what}; `make test` runs it", allow_module_level=True)

@@ -116,7 +116,7 @@ def test_slots_are_reused_and_moved_without_a_trace(tiny, monkeypatch, batch):
     assert {ids[-1] == tokens().eos for ids in expected.values()} == {True, False}
 
 
-def test_running_out_of_memory_halves_the_batch(tiny, monkeypatch, small_heap):
+def test_running_out_of_memory_halves_the_batch(tiny, monkeypatch):
     import torch
 
     from evaluation.reports.judging.attention import Slots

@@ -222,7 +222,7 @@ def test_each_image_is_decoded_once_and_references_only_for_the_first_run(score,
     assert first == again != score(files[:2], sets={"a": files[4:]}, **tiny_dinov2()).metrics
 
 
-def test_a_full_gpu_halves_the_batch_and_at_last_makes_the_run_wait(monkeypatch, small_heap):
+def test_a_full_gpu_halves_the_batch_and_at_last_makes_the_run_wait(monkeypatch):
     network = networks.DinoV2(
         models.installed(dinov2().folder.parent, tiny_dinov2()["dinov2_model"]).folder, torch.device("cpu")
     )
