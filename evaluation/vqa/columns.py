@@ -40,9 +40,12 @@ ANY_ANSWER = "|".join(["prediction", *_EXTRACTED, *_WRITTEN, *_PLAIN, "text"])
 # LLaVA calls its output `text`. Other files call the question so, and lack LLaVA's other keys.
 _BESIDE_LLAVAS_TEXT = {"prompt", "answer_id", "model_id"}
 _NOT_A_MODELS_CHOICE = re.compile(
-    r"(?:option_)?[a-j]|(?:.*_)?(?:gt|gold|truth|true|correct|reference|ref|key|label|target|solution)(?:_.*)?"
+    r"(?:option_)?[a-j]|(?:.*_)?"
+    r"(?:gt|gold|truth|true|correct|expected|ideal|reference|ref|key|label|target|solution)(?:_.*)?"
 )
-_CHOICE = re.compile(r"\(?[A-J](?:[.):].*)?", re.DOTALL)
+# A model's name and then a word for its output, as in `llava_response`.
+_NAMED_OUTPUT = re.compile(r"[\w.]{1,60}_(?:pred|prediction|response|output|completion)")
+_CHOICE = re.compile(r"\(?[A-J](?:[.):].*)?|.*(?i:\banswer(?: is|:))[ :*(]{1,5}[A-J]\b.*", re.DOTALL)
 
 
 def choose_answer_column(file: DataFile, names: Sequence[str]) -> tuple[str, list[Problem]]:
@@ -54,6 +57,7 @@ def choose_answer_column(file: DataFile, names: Sequence[str]) -> tuple[str, lis
     if "prediction" in names:
         return "prediction", []
     written = [*_WRITTEN, "text"] if _BESIDE_LLAVAS_TEXT.intersection(names) else _WRITTEN
+    written = [*written, *filter(_is_named_output, names)]
     groups = [[name for name in names if name in group] for group in (_EXTRACTED, written, _PLAIN, ["text"])]
     chosen, *rivals = next((group for group in groups if group), ["answer"])
     if rivals and chosen not in _PLAIN:
@@ -68,6 +72,11 @@ def choose_answer_column(file: DataFile, names: Sequence[str]) -> tuple[str, lis
         "scored, name it prediction."
     )
     return chosen, [Problem.warning("answer-column", message, file=file.name)] if ignored else []
+
+
+def _is_named_output(name: str) -> bool:
+    is_key = _NOT_A_MODELS_CHOICE.fullmatch(name[:100])
+    return bool(_NAMED_OUTPUT.fullmatch(name)) and name not in _EXTRACTED and not is_key
 
 
 def warn_of_other_choices(file: DataFile, names: Sequence[str], id_column: str) -> list[Problem]:

@@ -13,6 +13,10 @@ _LABEL = re.compile(
     r"answer(?:[*_]{0,2}:| is\b:?)[*_]{0,2}",
     re.IGNORECASE | re.MULTILINE,
 )
+_EXPLANATION = re.compile(
+    r"\n[ \r]*\n|\n[ *#_]{0,10}(?:explanation|reason(?:ing)?|rationale|justification)[*_]{0,2}:",
+    re.IGNORECASE,
+)
 
 
 def read_open_answer(output: str) -> str | None:
@@ -26,5 +30,5 @@ def read_open_answer(output: str) -> str | None:
         answer = _LATEX_TEXT.sub("", boxed[-1])
     labelled = [text for text in _LABEL.split(answer)[1:] if as_set(text)]
     if labelled:
-        answer = re.split(r"\n[ \r]*\n", labelled[-1].strip())[0]  # An explanation may follow.
+        answer = _EXPLANATION.split(labelled[-1].strip())[0]
     return answer.strip() if as_set(answer) else None

@@ -9,15 +9,19 @@ _NEW_QUESTION = re.compile(
       # A heading at the start of a line.
       ^[ \t*#>_-]{0,10}
       (?: (?:(?:next|new|another|follow-up)\ )?(?:question|problem)
-          (?:\ ?\#?\d{1,4}[*_]{0,2}[:.)\r\n]|[*_]{0,2}[:\r\n])
-        | q\ ?\d{1,4}[*_]{0,2}[:.)] | (?:q|human|user|instruction)[*_]{0,2}: )
+          (?:\ ?\#?\d{1,4}[*_]{0,2}[:.)\r\n]|[*_]{0,2}\ ?[:\r\n])
+        | (?:q|example)\ ?\d{1,4}[*_]{0,2}[:.)] | (?:q|human|user|instruction)[*_]{0,2}: )
       # A heading after the end of a sentence, or after a letter.
     | (?-i: (?<=[.!)A-J])\ {0,2}(?:Question(?:\ \d{1,4})?|Human|USER): )
       # A line that asks, and then a list of options.
-    | ^[^\n?]{1,500}+\?[\s*]{1,8}(?:options:[\s*-]{1,8})?
+    | ^[^\n?]{1,500}+\?[\s*]{1,8}(?:(?:options|choices):[\s*-]{1,8})?
       (?-i:\(?A[.):]\ [^\n]{1,200}+\s{1,4}[ *-]{0,4}\(?B[.):]\ )
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+# A short opening, and then a sentence that asks, or a line that leads to a list of options.
+_POSSIBLE_QUESTION = re.compile(
+    r"([^?]{1,200}?(?:\n|[.!] ))(?=[^\n.!?]{1,500}+\?|[^\n]{1,500}+(?<=:)\s{1,4}\(?A[.):] )"
 )
 _LABEL = re.compile(r"(?<!\S)[*(]{0,3}([A-J])[.):][*]{0,2} ")
 
@@ -26,6 +30,12 @@ def split_at_questions(answer: str) -> list[str]:
     """Split an answer before each question that it asks. The first passage may be empty."""
     starts = [0, *(found.start() for found in _NEW_QUESTION.finditer(answer)), len(answer)]
     return [answer[start:end] for start, end in pairwise(starts)]
+
+
+def split_at_possible_question(passage: str) -> tuple[str, str]:
+    """Split off what may be a question, or may only be reasoning. The second text is empty if none is."""
+    found = _POSSIBLE_QUESTION.match(passage)
+    return (found[1], passage[found.end() :]) if found else (passage, "")
 
 
 def listed_options(passage: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ import re
 from evaluation.vqa.normalizing import folded
 
 _BOXED = re.compile(r"\\boxed\s*")
+_STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}+~~")
 _MARKUP = re.compile(r"\\(?:text|mathrm)\w*|\\[()\[\]]|</?(?:[abipsu]|br|em|strong)>|[*`$#{}\u200b\ufe0f]")
 _TYPED = str.maketrans("_\u3002\u2018\u2019“”", " .''\"\"")
 _CROSS = re.compile("[❌❎✗✘✖🚫]")
@@ -26,7 +27,7 @@ def plain_text(text: str, *, has_quotes: bool = True) -> str:
     Without `has_quotes`, a `>` at the start of a line is a comparison and stays.
     """
     text = _BOXED.sub(" answer: ", folded(text))
-    text = _MARKUP.sub("", text).translate(_TYPED)
+    text = _MARKUP.sub("", _STRUCK_OUT.sub(" ", text)).translate(_TYPED)
     text = _TICK_OR_BULLET.sub(" ", _CROSS.sub(" wrong ", text))
     text = re.sub(r"[^\S\n]+", " ", re.sub(r"\s{20,}", "\n", text))
     text = _LIST_OR_QUOTE_MARK.sub(lambda mark: " " if has_quotes or ">" not in mark[0] else mark[0], text)

@@ -13,6 +13,7 @@ _LETTER = re.compile(
           | (?<![\w'/-])(?P<bare>[A-Z])(?!\w|[-']\w|\.[A-Za-z]\.)(?P<bracket>\))? )""",
     re.VERBOSE,
 )
+_WORD_AFTER_ARTICLE = re.compile(r" (?!(?:or|and|is|as|vs|versus|cannot)\b)\w")
 _BETWEEN_LETTER_AND_TEXT = re.compile(r"[ .:,\"'(–—-]{0,5}(?:(?:an?|the) )?", re.IGNORECASE)
 
 
@@ -51,7 +52,7 @@ def _letter_mentions(text: str, options: Options) -> list[Mention]:
     for found in _LETTER.finditer(text):
         letter = (found["enclosed"] or found["bare"]).upper()
         is_dressed = bool(found["noun"] or found["enclosed"] or found["bracket"])
-        is_word = letter in "AI" and re.match(r" (?!(?:or|and|is)\b)\w", text[found.end() : found.end() + 6])
+        is_word = letter in "AI" and _WORD_AFTER_ARTICLE.match(text, found.end())
         if letter in options.texts and (is_dressed or not is_word):
             mentions.append(Mention(frozenset(letter), *found.span(), is_dressed, False))
     return mentions

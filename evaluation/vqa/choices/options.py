@@ -19,7 +19,7 @@ LETTER = re.compile(
 _SLASHED = re.compile(r"\(?[a-z]\)?\s*/\s*\(?[a-z]\b", _I)
 _REASON = re.compile(rf"[ ,]*{REASONS}", _I)
 _DISCUSSED = re.compile(
-    r" (?:is|isn|was|does|doesn|would|wouldn|can|cannot|could|may|might|seems|looks|fails)\b"
+    r" (?:is|isn|was|does|doesn|would|wouldn|can|cannot|could|may|might|seems|looks|fails|refers)\b"
     r"|[ .:,(–—-]*(?:wrong|incorrect|unlikely)\b|\s*\?",
     _I,
 )

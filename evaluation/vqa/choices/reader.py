@@ -8,11 +8,14 @@ from evaluation.vqa.choices.markup import plain_text
 from evaluation.vqa.choices.options import UNREADABLE, Options, Reading
 from evaluation.vqa.choices.sentences import read_sentences
 from evaluation.vqa.choices.statements import read_last_statement, read_unmarked
+from evaluation.vqa.choices.wording import RETRACTION
 from evaluation.vqa.normalizing import listed
-from evaluation.vqa.run_on import listed_options, split_at_questions
+from evaluation.vqa.run_on import listed_options, split_at_possible_question, split_at_questions
 
 MAX_RESTATED_QUESTIONS = 5
 _FINAL_ANSWER = re.compile(r"\bfinal answer\b", re.IGNORECASE)
+_REFUSAL = re.compile(r"\bI(?: cannot| can't| am unable|'m unable| do not know| don't know)\b")
+_JOINED_TAGS = re.compile(r"</answer>[ ,]{0,3}(or|and|/) {0,3}<answer>", re.IGNORECASE)
 
 
 def read_choice(answer: str, options: Mapping[str, str]) -> str | None:
@@ -34,15 +37,37 @@ def _read_first_answer(answer: str, options: Options) -> Reading | None:
     for number, passage in enumerate(passages[:MAX_RESTATED_QUESTIONS]):
         if number and _lists_other_options(passage, options):
             return UNREADABLE
-        if reading := _read_passage(passage, options):
+        if number and _REFUSAL.search(passages[number - 1]) and not listed_options(passage):
+            return UNREADABLE  # The model declined our question, and nothing shows that this one is ours.
+        if reading := _read_before_run_on(passage, options):
             following = passages[number + 1] if number + 1 < len(passages) else ""
             return UNREADABLE if _may_correct(following, reading, options) else reading
     return None
 
 
-def _read_passage(passage: str, options: Options) -> Reading | None:
+def _read_before_run_on(passage: str, options: Options) -> Reading | None:
+    """Read a passage that may answer, and then go on to a question that no heading marks."""
+    reading = _read_passage(passage, options)
+    opening, rest = split_at_possible_question(passage)
+    is_list_number = not any(map(str.isalpha, opening))  # Such as `1.`, which may also be an option's text.
+    if not rest or is_list_number or RETRACTION.search(rest):
+        return reading
+    text = _plain_answer(opening, options)
+    first = options.read_whole(text) or read_last_statement(text, options)
+    if first in (None, UNREADABLE, reading):
+        return reading
+    # Without options of its own, the question may be a new one or a step of reasoning.
+    return first if _lists_other_options(rest, options) and "?" in rest else UNREADABLE
+
+
+def _plain_answer(passage: str, options: Options) -> str:
     has_comparisons = any(text.startswith(">") for text in options.texts.values())
-    text = plain_text(tagged_answer(passage), has_quotes=not has_comparisons)
+    answer = tagged_answer(_JOINED_TAGS.sub(r" \1 ", passage))
+    return plain_text(answer, has_quotes=not has_comparisons)
+
+
+def _read_passage(passage: str, options: Options) -> Reading | None:
+    text = _plain_answer(passage, options)
     return (
         options.read_whole(text)
         or read_last_statement(text, options)

@@ -7,6 +7,7 @@ agree, and the rest of the text must leave no other option open.
 import re
 from enum import Enum, auto
 
+from evaluation.vqa.choices.doubts import is_doubted
 from evaluation.vqa.choices.mentions import Mention, find_mentions
 from evaluation.vqa.choices.options import UNREADABLE, Options, Reading
 from evaluation.vqa.choices.wording import DOUBT, RETRACTION, sentence_before
@@ -56,6 +57,14 @@ _HEDGE = re.compile(
     r"suppos\w+|assum\w+|initially|at first|some|sometimes|previous\w*|prior|example)\b",
     _I,
 )
+# Words before a mention which show that the writer does not assert it.
+_NOT_ASSERTED = re.compile(
+    r"\b(?:improbable|implausible|lacks|fail(?:s|ed)? to|insufficient|worst|weakest|a common|history is|"
+    r"(?:few|little|weak) (?:\w+ )?(?:evidence|features|findings|signs)|"
+    r"(?:to|let me|let's|let us) (?:confirm|check|verify|prove)|(?:user|question) (?:says|claims)|"
+    r"(?:(?:first|third|fourth|last|next) (?:option|choice)|(?:option|choice) (?-i:[A-Z])) is)\b",
+    _I,
+)
 _ENDS_THERE = re.compile(
     r"[\"']? ?(?:$|[.!;]|,? ?(?:because|since|given|due to|based on|which|as (?!well)|characteri[sz]ed by|"
     r"not |rather than|here\b|(?:in|on) (?:the|this) ))",
@@ -70,6 +79,7 @@ _CALLED_THE_ANSWER = re.compile(
     _I,
 )
 _TAKES_BACK = re.compile(r"\b(?:but|however|although|though|except|only|unless|if)\b|\?", _I)
+_STILL_THINKING = re.compile(r"\bhmm+\b", _I)
 _GIVES_REASON = re.compile(r"[\"']?,? ?(?:because|since|given|due to|based on|as|not|rather)\b", _I)
 _DOUBT_AFTER = re.compile(
     r"\b(?:or|versus|vs|unlikely|wrong|incorrect|excluded|ruled out)\b|"
@@ -116,7 +126,7 @@ def read_sentences(text: str, options: Options) -> Reading | None:
     if not claims:
         return None
     letters = {letter for claim in claims for letter in claim.letters}
-    if len(letters) > 1 or RETRACTION.search(text, claims[-1].end):
+    if len(letters) > 1 or any(each.search(text, claims[-1].end) for each in (RETRACTION, _STILL_THINKING)):
         return UNREADABLE
     # Someone who names the answer often goes on to discuss the other options. A mere fact must stand alone.
     for mention, role in roles.items():
@@ -128,7 +138,8 @@ def read_sentences(text: str, options: Options) -> Reading | None:
             is_reopened = role is _Role.LEFT_OPEN and mention.start > claims[-1].start
             if not answers or is_beside_claim or is_reopened:
                 return UNREADABLE
-    return Reading(letters.pop())
+    letter = letters.pop()
+    return UNREADABLE if is_doubted(letter, text[claims[-1].start :], options) else Reading(letter)
 
 
 def _role(text: str, mention: Mention) -> _Role:
@@ -141,7 +152,8 @@ def _role(text: str, mention: Mention) -> _Role:
     is_conditional = re.search(r"\b(?:if|unless|whether)\b", whole_lead, _I)
     if is_conditional or DOUBT.search(lead) or _NEGATION.search(lead) or _HEDGE.search(lead):
         return _Role.DISCUSSED
-    if _TAKES_BACK.search(tail) or _is_doubted_after(tail):
+    own_clause = re.split(r",|\band\b", lead)[-1]
+    if _NOT_ASSERTED.search(own_clause) or _TAKES_BACK.search(tail) or _is_doubted_after(tail):
         return _Role.DISCUSSED
 
     is_linked, opens_clause = _LINK.search(lead), _SENTENCE_START.search(whole_lead)

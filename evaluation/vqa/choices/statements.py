@@ -2,10 +2,12 @@
 
 import re
 
+from evaluation.vqa.choices.doubts import is_doubted
 from evaluation.vqa.choices.options import LETTER, UNREADABLE, Options, Reading
 from evaluation.vqa.choices.sentences import read_sentences
 from evaluation.vqa.choices.wording import DOUBT, REASONS, RETRACTION, sentence_before
 from evaluation.vqa.normalizing import normal
+from evaluation.vqa.run_on import listed_options
 
 MAX_STATEMENT_LENGTH = 600  # Characters of a statement that are looked at.
 MAX_STATEMENTS = 10  # How many are tried, from the last.
@@ -41,8 +43,16 @@ _IT_IS = re.compile(
 )
 _CLAUSE = re.compile(r"[,;:–—]| - |\b(?:but|so|thus|therefore|hence|and)\b", _I)
 _ASIDE = re.compile(
-    r"\b(?:wrong|incorrect|least|less|second|(?:an)?other|alternative|possible|tempting)(?: most)? $", _I
+    r"\b(?:wrong|incorrect|least|less|second|(?:an)?other|alternative|possible|tempting|worst|weakest)"
+    r"(?: most)? $",
+    _I,
 )
+_DISOWNED = re.compile(
+    r"\b(?:(?:i|we) (?:doubt|disagree)|(?:doubtful|improbable|no evidence)|"
+    r"some (?:would |may )?(?:say|argue))(?: that)? (?:the )?(?:correct )?$",
+    _I,
+)
+_ALTERNATIVE = re.compile(r"^ ?if\b|\botherwise\b|\bor,? +(?:the )?$", _I)
 _LABEL = re.compile(r"\n[ •-]*(?:(?i:option|choice) [A-Z]\b|\(?[A-Z][).:])")
 _WITHDRAWN = re.compile(
     r"[\s,.!:]*(?:no\W*$|(?:no,? )?(?:that|this)(?: is|'s) (?:wrong|incorrect|not (?:right|correct)))", _I
@@ -69,8 +79,11 @@ def read_last_statement(text: str, options: Options) -> Reading | None:
         else:
             reading = options.read_start(rest) or (read_sentences(rest, options) if is_final else None)
         if reading:
-            doubted = reading in denied or DOUBT.search(_CLAUSE.split(before)[-1])
-            return UNREADABLE if doubted else _corrected(reading, text[start:], options)
+            if reading in denied or DOUBT.search(_CLAUSE.split(before)[-1]) or _DISOWNED.search(before):
+                return UNREADABLE
+            if _ALTERNATIVE.search(before) and _differs_from_previous(reading, found, statements, options):
+                return UNREADABLE
+            return _corrected(reading, text[start:], options)
         if is_final and found is not statements[0]:
             return UNREADABLE  # It replaces what went before, though it cannot be read.
     return None
@@ -81,7 +94,21 @@ def read_unmarked(text: str, options: Options) -> Reading | None:
     opening = options.read_start(_skip(_IT_IS, _skip(_HEDGES, text[:MAX_STATEMENT_LENGTH])))
     if opening is None:
         return _closing(text, options)[0]
-    return UNREADABLE if _goes_through_options(text) else _corrected(opening, text, options)
+    return UNREADABLE if _goes_through_options(text, options) else _corrected(opening, text, options)
+
+
+def _differs_from_previous(
+    reading: Reading, found: re.Match[str], statements: list[re.Match[str]], options: Options
+) -> bool:
+    """Tell whether the statement before `found` gives another answer."""
+    position = statements.index(found)
+    if position == 0:
+        return False
+    previous = statements[position - 1]
+    if previous.re is _CALLED_RIGHT:
+        return options.reading_of(previous[1]) != reading
+    rest = found.string[previous.end() : found.start()][:MAX_STATEMENT_LENGTH]
+    return options.read_start(_skip(_HEDGES, rest)) not in (None, reading)
 
 
 def _corrected(reading: Reading, text: str, options: Options) -> Reading:
@@ -95,12 +122,12 @@ def _corrected(reading: Reading, text: str, options: Options) -> Reading:
         letters += [each for option, own in options.spellings.items() if option in words for each in own]
         if reading.letter not in letters[:1] and (options.texts.keys() & letters or _WITHDRAWN.match(rest)):
             return UNREADABLE
-    return reading
+    return UNREADABLE if reading.letter and is_doubted(reading.letter, text, options) else reading
 
 
 def _closing(text: str, options: Options) -> tuple[Reading | None, bool]:
     """Read a last sentence that is only a letter, and tell whether a word like `actually` leads to it."""
-    *before, last = re.split(r"(?<=[.!?\n])\s+|\n", text[-MAX_STATEMENT_LENGTH:])
+    *before, last = re.split(r"(?<=[.!?\n])(?<!\bvs\.)\s+|\n", text[-MAX_STATEMENT_LENGTH:])
     rest = _skip(_IT_IS, _skip(_TURN, last))
     found = LETTER.match(rest)
     if not before and rest == last:
@@ -121,11 +148,19 @@ def _called_right(
     return UNREADABLE if rivals and not _TURN.match(before.lstrip()) else options.reading_of(found[1])
 
 
-def _goes_through_options(text: str) -> bool:
+def _goes_through_options(text: str, options: Options) -> bool:
     """Recognize `A) … B) …`, unless a heading before the second shows that the first was the answer."""
+    listed = listed_options(text) if re.match(r"\(?A[).:]", text) else {}
+    if len(listed) == len(options.texts) and _is_bare_item(listed["A"], options.texts.get("A", "")):
+        return True
     label = _LABEL.search(text)
     first = text[: label.start()] if label else ""
     return bool(_LABEL.match(f"\n{first}")) and not re.search(r"other|why|explan|reason", first, _I)
+
+
+def _is_bare_item(item: str, option: str) -> bool:
+    """Recognize an option's text, a verdict or a probability, as in `A. No B. Yes` or `A: 0.1, B: 0.9`."""
+    return normal(item) == normal(option) or bool(re.fullmatch(r"yes|no|true|false|[\d. %]+", item, _I))
 
 
 def _skip(pattern: re.Pattern[str], text: str) -> str:

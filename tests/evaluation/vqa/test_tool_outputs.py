@@ -59,6 +59,7 @@ LAYOUTS = {
     "text is the question": "id,text,answer\n1,First?,B\n2,Second?,A",
     "lone letters": "id,a,i,answer\n1,x,y,B\n2,x,y,A",
     "timings": "id,answer,response_time,output_tokens\n1,B,0.5,3\n2,A,0.7,3",
+    "key named as an output": "id,answer,expected_output\n1,B,B\n2,A,C",
     "key under its own name": "id,answer,gt_answer\n1,B,B\n2,A,C",
     "probabilities": "id,A,B,C,D,answer\n1,0.1,0.9,0,0,B\n2,1,0,0,1e-9,A",
     "labelled options": [
@@ -72,6 +73,17 @@ LAYOUTS = {
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_layout_is_read_without_a_warning(run, name):
     assert outcome(run(LAYOUTS[name])) == (["B", "A"], [])
+
+
+@pytest.mark.parametrize("column", ["llava_response", "GPT-4o prediction", "qwen2.5_output"])
+def test_output_that_is_named_after_its_model_is_scored_instead_of_the_key(run, column):
+    sent = f"id,answer,{column}\n1,B,It is a simple cyst.\n2,C,It is a normal liver."
+    assert outcome(run(sent)) == (["B", "A"], ["answer-column"])
+
+
+def test_column_of_unknown_name_that_states_answers_gives_a_warning(run):
+    sent = "id,answer,llava\n1,B,The answer is B.\n2,C,It is even. Answer: A"
+    assert outcome(run(sent)) == (["B", "C"], ["answer-column"])
 
 
 @pytest.mark.parametrize(
