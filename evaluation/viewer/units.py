@@ -70,7 +70,8 @@ def convert(text: str, unit: Unit, pixel_size: float | None = None) -> float:
     plain = " ".join(re.sub(_DASHES, "-", plain).split())
     label = f"(?:(?:{unit.label}) ?[:=#]? ?)?" if unit.label else ""
     found = re.fullmatch(rf"{label}({_NUMBER}) ?((?:[^\W\d]|[%°]).*)?", plain)
-    if not found:
+    # Normalizing makes ordinary digits of an exponent, so that `10³` would be read as 103.
+    if not found or re.search(r"\d[⁰¹²³⁴-⁹]", text):
         raise ValueError(f"is not a number. Write it as {'12.5' if unit.name else '12'}")
     number, spelling = float(found[1].replace(",", ".")), found[2]
     # Rounding keeps 0.07 cm equal to 0.7 mm.

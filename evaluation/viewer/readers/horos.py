@@ -36,16 +36,16 @@ def read(files: Bundle, name: str) -> Iterator[Shape]:
     if is_dicom(head):
         return _of_report(files, name)
     if typedstream.fits(head) or plists.fits(head):
-        return _of_archive(read_bytes(files, name), name)
+        return _of_archive(read_bytes(files, name), name, files)
     if horos_plugin.CSV.match(plists.opening(head)):
         return horos_plugin.of_csv(read_text(files, name), name)
     return horos_plugin.of_document(read_json(files, name), name)
 
 
-def _of_archive(data: bytes, name: str) -> Iterator[Shape]:
+def _of_archive(data: bytes, name: str, files: Bundle) -> Iterator[Shape]:
     if typedstream.fits(data):
         return horos_rois.shapes(typedstream.unarchive(data, name))
-    if keyed_archives.is_archive(plist := plists.parse_plist(data, name)):
+    if keyed_archives.is_archive(plist := plists.parse_plist(data, name, files)):
         return horos_rois.shapes(keyed_archives.unarchive(plist, name))
     return horos_plugin.of_document(plist, name)
 
@@ -60,7 +60,8 @@ def _of_report(files: Bundle, name: str) -> Iterator[Shape]:
     if isinstance(data, bytes) and (typedstream.fits(data) or plists.fits(data[:_HEAD_BYTES])):
         uid, frame = _image(report)
         frame = None if frame is None else frame + 1  # Horos counts frames from 0.
-        yield from (replace(shape, sop_instance_uid=uid, frame=frame) for shape in _of_archive(data, name))
+        shapes = _of_archive(data, name, files)
+        yield from (replace(shape, sop_instance_uid=uid, frame=frame) for shape in shapes)
     elif report.get("SeriesNumber") == _ROI_SERIES:
         raise Malformed("its ROIs are in no known kind of archive")
 

@@ -28,13 +28,13 @@ def opening(head: bytes) -> str:
 
 
 def read_plist(files: Bundle, name: str) -> Any:
-    return parse_plist(read_bytes(files, name), name)
+    return parse_plist(read_bytes(files, name), name, files)
 
 
-def parse_plist(data: bytes, name: str) -> Any:
+def parse_plist(data: bytes, name: str, files: Bundle) -> Any:
     """A tree whose keys are strings. Raises IntakeError."""
     try:
-        value = _binary(data, name) if data.startswith(BINARY) else _xml(decode(data, name), name)
+        value = _binary(data, name) if data.startswith(BINARY) else _xml(decode(data, name, files), name)
     except (IntakeError, MemoryError):
         raise
     except RecursionError:

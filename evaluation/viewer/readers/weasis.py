@@ -33,7 +33,7 @@ def fits(head: bytes) -> bool:
 
 
 def read(files: Bundle, name: str) -> Iterator[Shape]:
-    root = weasis_xml.parse(read_whole(files, name, weasis_xml.MOST_BYTES, weasis_xml.WHAT), name)
+    root = weasis_xml.parse(read_whole(files, name, weasis_xml.MOST_BYTES, weasis_xml.WHAT), name, files)
     return on_images(_shapes(root), _places(root))
 
 

@@ -8,7 +8,7 @@ from defusedxml import DefusedXmlException  # type: ignore[import-untyped]
 from defusedxml.ElementTree import DefusedXMLParser  # type: ignore[import-untyped]
 
 from evaluation import wording
-from evaluation.intake import IntakeError
+from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.errors import cut_off, damaged, naming_damage
 from evaluation.intake.text import decode
 
@@ -19,9 +19,10 @@ DEEPEST = 16
 _GZIP = 16 + zlib.MAX_WBITS
 
 
-def parse(data: bytes, name: str) -> Element:
+def parse(data: bytes, name: str, files: Bundle | None = None) -> Element:
+    """Parse a document. If it is not Unicode, `files` gets a note about its encoding."""
     # Given text, the parser ignores the declared encoding, which an editor leaves stale.
-    text = decode(data, name).lstrip()
+    text = decode(data, name, files).lstrip()
     parser = DefusedXMLParser(target=_Counting(name), forbid_dtd=True)
     try:
         parser.feed(text)

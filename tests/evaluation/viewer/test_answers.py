@@ -43,6 +43,7 @@ EVERY_TASK = [task if task == "T16" else pytest.param(task, marks=pytest.mark.lo
         (f"{math.pi / 6} rad", units.DEGREES, 30),
         ("Slice 12", units.COUNT, 12),
         *((text, units.MILLIMETRES, None) for text in ("12 HU", "12 ml", "10-12 mm", "12 x 8 mm", "< 5 mm")),
+        ("10³ mm³", units.MILLILITRES, None),
         ("1 cm²", units.PIXELS, None),
         ("12 mm", units.PIXEL_POSITION, None),
         ("12 px", units.PATIENT_POSITION, None),
