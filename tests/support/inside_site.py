@@ -14,10 +14,12 @@ django.setup()
 from allauth.account.models import EmailAddress  # noqa: E402
 from django.contrib.auth.hashers import make_password  # noqa: E402
 from django.core.files import File  # noqa: E402
+from django.core.files.base import ContentFile  # noqa: E402
 from django.db import transaction  # noqa: E402
 
 from challenge import broker  # noqa: E402
-from challenge.domain import accounts, protocols, registration, reveals  # noqa: E402
+from challenge.demo import phantoms  # noqa: E402
+from challenge.domain import accounts, protocols, registration, reveals, submitting  # noqa: E402
 from challenge.models import CachedValue, Challenge, Job, Phase, SplitResult, Submission, Task, User  # noqa: E402
 
 
@@ -36,6 +38,16 @@ def add_teams(count, password=None):
     tokens = [_participant(f"team{number}") for number in range(count)]
     User.objects.filter(username__startswith="team").update(password=make_password(password))
     return tokens
+
+
+def add_rivals_to_demo(first, last):
+    """Each sends one segmentation, of a skill from good to poor."""
+    phase = Phase.objects.get(task__challenge__slug="amos", task__slug="segmentation")
+    for number in range(first, last + 1):
+        user = User.objects.create(username=f"rival{number}")
+        registration.register(challenge=phase.challenge, user=user, team_name=f"Rival {number}")
+        run = phantoms.run_zip(phantoms.Skill(0.6 + number / 25, 0.8 + number / 25), seed=1_000 + number)
+        submitting.submit(phase=phase, by=user, content=ContentFile(run, "run.zip"))
 
 
 def _participant(name):
