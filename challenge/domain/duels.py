@@ -82,19 +82,23 @@ def pair(runs: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUID]:
 def between(board: visibility.Board, runs: Sequence[UUID], metric: Metric) -> Duel | None:
     """Compare two submissions, or return None if neither has a value of that metric.
 
-    Two that are ranked get the leaderboard's own interval, so that the two pages cannot disagree.
+    Two that are ranked get the leaderboard's own interval, so that the two pages cannot disagree. Under
+    another ranking scheme than the mean, that is stored only if one of them is among the best few.
     """
     table = Sheet(analysing.documents(board.protocol, board.require_shown(), runs), [metric]).table(metric)
     if not table.units:
         return None
     method, teams_compared = board.rows.method, 2
     if metric == method.primary and sum(bool(row.team_id) for row in board.rows.of_runs(runs)) == 2:
-        teams_compared = len(board.rows.ranked())
+        ranked = len(board.rows.ranked())
         stored = _stored_difference(board, *map(str, runs))
         if stored and stored.value is not None:
-            return Duel(table, stored, method.score_label, method.higher_is_better, teams_compared)
+            return Duel(table, stored, method.score_label, method.higher_is_better, ranked)
+        if method.is_plain:
+            teams_compared = ranked
+    statistic = metric.label if method.is_plain else f"mean {metric.label}"
     difference = verdicts.difference_of_means(table, teams_in_all=teams_compared)
-    return Duel(table, difference, metric.label, metric.higher_is_better, teams_compared)
+    return Duel(table, difference, statistic, metric.higher_is_better, teams_compared)
 
 
 def _stored_difference(board: visibility.Board, first: str, second: str) -> Difference | None:

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from challenge.domain import audit, boards, evaluations, mail, phases, visibility
 from challenge.domain.refusals import Conflict, Refused
@@ -40,9 +40,14 @@ _EFFECTS: dict[Decision, dict[str, Any]] = {
 
 
 def active_evaluations(challenge: Challenge) -> QuerySet[Evaluation]:
-    found = Evaluation.objects.filter(
-        submission__phase__task__challenge=challenge, protocol=F("submission__phase__protocol")
+    every = Phase.objects.filter(task__challenge=challenge)
+    upgrading = every.filter(rescores__state="open", rescores__is_upgrade=True)
+    shown = Q(
+        submission__phase__in=every.exclude(pk__in=upgrading), protocol=F("submission__phase__protocol")
     )
+    for phase in upgrading:
+        shown |= Q(pk__in=Evaluation.objects.shown_in(phase))
+    found = Evaluation.objects.filter(shown)
     return found.select_related("submission__team", "submission__phase__task").order_by(
         "-submission__received_at"
     )

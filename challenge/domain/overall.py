@@ -1,6 +1,6 @@
 """A challenge's board across its tasks: teams by their mean rank."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from uuid import UUID
 
@@ -10,8 +10,10 @@ from challenge.domain import phases, visibility
 from challenge.domain.boards import ranked
 from challenge.domain.refusals import NotFound
 from challenge.domain.rows import Row
+from challenge.domain.statistics import Standing
 from challenge.models import Challenge, Phase
 from evaluation.ranking import verdicts
+from evaluation.ranking.differences import ReportedLeads
 from evaluation.ranking.verdicts import Judgement
 
 
@@ -87,25 +89,29 @@ def _lines(boards: list[visibility.Board]) -> list[Line]:
 
 def _with_intervals(lines: list[Line], entries: list[list[Row]]) -> list[Line]:
     """Derive the intervals from those of the tasks, so that the overall ones hold whenever those do."""
-    last = len(lines), len(lines)
-    by_task = [_rank_intervals(rows) for rows in entries]
-    bounds = np.array([[task.get(line.team_id, last) for task in by_task] for line in lines]).mean(axis=1)
-    judgements = verdicts.judge_mean_ranks([line.mean_rank for line in lines], bounds[:, 0], bounds[:, 1])
+    tasks = [_reported(rows, [line.team_id for line in lines]) for rows in entries]
+    lows, highs = np.mean([task.rank_bounds for task in tasks], axis=0).tolist()
+    judgements = verdicts.judge_mean_ranks([line.mean_rank for line in lines], tasks)
     return [
         replace(line, mean_rank_low=low, mean_rank_high=high, judgement=judgement)
-        for line, (low, high), judgement in zip(lines, bounds.tolist(), judgements, strict=True)
+        for line, low, high, judgement in zip(lines, lows, highs, judgements, strict=True)
     ]
 
 
-def _rank_intervals(rows: list[Row]) -> dict[UUID | None, tuple[int, int]]:
-    """Return each team's best and worst possible rank among the teams of one task."""
-    teams = len({row.team_id for row in rows})
-    further_methods = len(rows) - teams  # Any of these may be among the entries that are ahead of a team.
-    intervals: dict[UUID | None, tuple[int, int]] = {}
+def _reported(rows: list[Row], teams: list[UUID]) -> ReportedLeads:
+    """Turn what one task says of its entries into what it says of teams. One without an entry is last."""
+    standings: dict[UUID | None, list[Standing]] = defaultdict(list)
     for row in rows:
-        best, worst = 1, teams
-        if row.standing and row.standing.rank_low and row.standing.rank_high:
-            best, worst = max(row.standing.rank_low - further_methods, 1), min(row.standing.rank_high, teams)
-        best_so_far, worst_so_far = intervals.get(row.team_id, (best, worst))
-        intervals[row.team_id] = min(best, best_so_far), min(worst, worst_so_far)
-    return intervals
+        if row.standing:
+            standings[row.team_id].append(row.standing)
+    entered = len(standings)
+    further_methods = len(rows) - entered  # Any of these may be among the entries that are ahead of a team.
+    best, worst = np.full((2, len(teams)), len(teams))
+    leads, behind = np.zeros((2, len(teams)), bool)
+    for place, team in enumerate(teams):
+        if own := standings.get(team):
+            best[place] = max(min(each.rank_low or 1 for each in own) - further_methods, 1)
+            worst[place] = min(entered, *(each.rank_high or entered for each in own))
+            leads[place] = any(each.verdict == "leads" for each in own)
+            behind[place] = all(each.verdict == "behind" for each in own)
+    return ReportedLeads(best, worst, leads, behind)

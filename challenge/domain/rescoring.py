@@ -113,6 +113,7 @@ def cancel(rescore: Rescore, *, by: User) -> None:
     rescore = _lock(rescore)
     if rescore.is_upgrade:
         require_old_scores_may_stay(rescore.phase)
+        evaluations.abandon(_unfinished(rescore.old))  # The organizers' own uploads, to try the new version.
     set_aside(rescore, by=by)
 
 
@@ -132,7 +133,11 @@ def upgrade_was_refused(phase: Phase, version: int) -> bool:
 def may_keep_old_scores(phase: Phase) -> bool:
     """Tell whether a phase can do without its upgraded verifier: only if it has nothing more to score."""
     has_ended = phase.revealed_at or phases.has_closed(phase, at=timezone.now())
-    return bool(has_ended) and not _unfinished(phases.active_protocol(phase)).exists()
+    return bool(has_ended) and not has_unscored_entries(phase)
+
+
+def has_unscored_entries(phase: Phase) -> bool:
+    return _unfinished(phases.active_protocol(phase)).filter(submission__role=Submission.Role.ENTRY).exists()
 
 
 def require_old_scores_may_stay(phase: Phase) -> None:

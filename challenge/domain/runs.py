@@ -62,6 +62,7 @@ def set_details(submission: Submission, values: Mapping[str, str], *, by: User) 
         # Afterwards, a team could pick its final runs by renaming them.
         if not phases.may_choose(phase, submission.team):
             raise Forbidden("choice-locked", "The time for choosing is over, so a run keeps its method name.")
+        teams.require_may_compete(submission.team)
         stored.update(chosen=False)
     stored.update(**values)
     if moves:

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,12 +87,13 @@ def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Wi
 
 def withheld(cases: Sequence[CaseResult], metrics: Sequence[Metric], ranking: Sequence[str]) -> Withheld:
     """Choose what to withhold: never a metric that ranks, and smaller subgroups rather than larger."""
-    known: dict[str, _Span] = defaultdict(lambda: _Span(len(cases)))
-    everyone = range(len(cases))
+    classes = _classes_of_like_cases(cases, metrics)
+    known: dict[str, _Span] = defaultdict(lambda: _Span(np.array([each.size for each in classes])))
+    everyone = range(len(classes))
     shown_metrics, withheld_metrics = [], set()
     for metric in sorted(_per_case(metrics), key=lambda metric: metric.name not in ranking):
         span = known[_source(metric)]
-        wider = span.with_all([_coefficients(metric, cases, everyone)])
+        wider = span.with_all([_coefficients(metric, classes, everyone)])
         if metric.name in ranking or metric.own_board or span.is_empty or wider.is_as_safe_as(span):
             known[_source(metric)] = wider
             shown_metrics.append(metric)
@@ -99,14 +101,16 @@ def withheld(cases: Sequence[CaseResult], metrics: Sequence[Metric], ranking: Se
             withheld_metrics.add(metric.name)
 
     members: dict[Subgroup, list[int]] = defaultdict(list)
-    for place, case in enumerate(cases):
+    sizes: Counter[Subgroup] = Counter()
+    for place, (case, size) in enumerate(classes):
         for subgroup in case.groups.items():
             members[subgroup].append(place)
+            sizes[subgroup] += size
     shown_subgroups = set()
-    for subgroup in sorted(members, key=lambda subgroup: (-len(members[subgroup]), subgroup))[:MAX_SHOWN]:
+    for subgroup in sorted(members, key=lambda subgroup: (-sizes[subgroup], subgroup))[:MAX_SHOWN]:
         widened = {
             source: span.with_all(
-                _coefficients(metric, cases, members[subgroup])
+                _coefficients(metric, classes, members[subgroup])
                 for metric in shown_metrics
                 if _source(metric) == source
             )
@@ -118,42 +122,62 @@ def withheld(cases: Sequence[CaseResult], metrics: Sequence[Metric], ranking: Se
     return Withheld(frozenset(withheld_metrics), frozenset(members.keys() - shown_subgroups))
 
 
-class _Span:
-    """All the weighted sums of one per-case metric that can be formed from the means shown so far."""
+class _LikeCases(NamedTuple):
+    """Cases that have the same weight in every mean, so that the work need be done for only one of them."""
 
-    def __init__(self, cases: int, basis: Sequence[Floats] = (), leverage: Floats | None = None) -> None:
-        self._basis = list(basis)  # Orthonormal.
-        self._leverage = np.zeros(cases) if leverage is None else leverage
+    example: CaseResult
+    size: int
+
+
+def _classes_of_like_cases(cases: Sequence[CaseResult], metrics: Sequence[Metric]) -> list[_LikeCases]:
+    by_unit = any(metric.aggregation == "unit-mean" for metric in metrics)
+    classes: dict[object, list[CaseResult]] = defaultdict(list)
+    for case in cases:
+        classes[frozenset(case.groups.items()), case.weight, case.unit if by_unit else ""].append(case)
+    return [_LikeCases(like[0], len(like)) for like in classes.values()]
+
+
+class _Span:
+    """All the weighted sums of one per-case metric that can be formed from the means shown so far.
+
+    A sum is given by the weight of one case in each class of like cases, and `sizes` counts each class.
+    """
+
+    def __init__(self, sizes: NDArray[np.intp], basis: Floats | None = None) -> None:
+        self._sizes = sizes
+        self._basis = np.zeros((0, len(sizes))) if basis is None else basis  # Orthonormal over all cases.
 
     @property
     def is_empty(self) -> bool:
-        return not self._basis
+        return not len(self._basis)
+
+    @cached_property
+    def _leverage(self) -> Floats:
+        return np.asarray((self._basis**2).sum(axis=0))
 
     def with_all(self, means: Iterable[Floats]) -> "_Span":
-        wider = _Span(len(self._leverage), self._basis, self._leverage)
+        basis = self._basis
         for coefficients in means:
-            rest = coefficients.copy()
-            for direction in wider._basis:
-                rest -= (direction @ rest) * direction
-            length = np.linalg.norm(rest)
-            if length > _TOLERANCE * np.linalg.norm(coefficients):
-                wider._basis.append(rest / length)
-                wider._leverage = wider._leverage + (rest / length) ** 2
-        return wider
+            rest = coefficients - basis @ (coefficients * self._sizes) @ basis
+            length = np.sqrt(self._sizes @ rest**2)
+            if length > _TOLERANCE * np.sqrt(self._sizes @ coefficients**2):
+                basis = np.vstack([basis, rest / length])
+        return _Span(self._sizes, basis)
 
     def is_as_safe_as(self, before: "_Span") -> bool:
         """A case that the overall score already exposes, as in a tiny phase, must not be exposed further."""
         return bool(np.all(self._leverage <= np.maximum(before._leverage, 1 / MIN_CASES) + _TOLERANCE))
 
 
-def _coefficients(metric: Metric, cases: Sequence[CaseResult], members: Sequence[int]) -> Floats:
-    """Return each case's weight in the metric's mean over `members`, up to a common factor."""
-    layout = Layout.of(metric, [cases[place] for place in members])
+def _coefficients(metric: Metric, classes: Sequence[_LikeCases], members: Sequence[int]) -> Floats:
+    """Return the weight of one case of each class in the mean over `members`, up to a common factor."""
+    layout = Layout.of(metric, [classes[place].example for place in members])
+    rows = list(zip(members, layout.weights, layout.strata, strict=True))
     totals: dict[str | None, float] = defaultdict(float)
-    for weight, stratum in zip(layout.weights, layout.strata, strict=True):
-        totals[stratum] += weight
-    coefficients = np.zeros(len(cases))
-    for place, weight, stratum in zip(members, layout.weights, layout.strata, strict=True):
+    for place, weight, stratum in rows:
+        totals[stratum] += weight * classes[place].size
+    coefficients = np.zeros(len(classes))
+    for place, weight, stratum in rows:
         if weight and stratum is not None:
             coefficients[place] = weight / totals[stratum]
     return coefficients

@@ -7,9 +7,23 @@ from django.utils import timezone
 
 from challenge.domain import audit, boards, phases
 from challenge.domain.refusals import Conflict, Forbidden, Refused
-from challenge.models import AuditEvent, Challenge, Membership, Registration, Sanction, Submission, Team, User
+from challenge.models import (
+    AuditEvent,
+    Challenge,
+    Membership,
+    Registration,
+    Sanction,
+    Submission,
+    Team,
+    TruthUpload,
+    User,
+)
 
-_HANDLING_GROUND_TRUTH = ("truth.uploaded", "truth.downloaded", "challenge.exported", "artifact.downloaded")
+# Each of these shows ground truth, or a Result with full feedback.
+_HANDLING_GROUND_TRUTH = (
+    *("truth.uploaded", "truth.downloaded", "challenge.exported"),
+    *("test.uploaded", "baseline.uploaded", "result.downloaded", "artifact.downloaded"),
+)
 
 
 def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
@@ -51,9 +65,19 @@ def require_outsider(user: User, challenge: Challenge) -> None:
 
 
 def insiders(challenge: Challenge) -> QuerySet[User]:
-    """Find the site's admins, and anyone who handled this challenge's ground truth while they could."""
+    """Find the site's admins, and those who were admins while this challenge had ground truth.
+
+    The audit log misses an admin who was removed in the database itself, but not their handling of it.
+    """
     handled = AuditEvent.objects.filter(challenge=challenge, action__in=_HANDLING_GROUND_TRUTH)
-    return User.objects.filter(Q(is_superuser=True) | Q(pk__in=handled.values("actor")))
+    first_upload = TruthUpload.objects.filter(phase__task__challenge=challenge).order_by("created_at")
+    stepped_down = AuditEvent.objects.filter(
+        action="user.changed", before__is_superuser=True, at__gte=first_upload.values("created_at")[:1]
+    )
+    former_admins = list(stepped_down.values_list("subject_id", flat=True))
+    return User.objects.filter(
+        Q(is_superuser=True) | Q(pk__in=handled.values("actor")) | Q(pk__in=former_admins)
+    )
 
 
 @transaction.atomic

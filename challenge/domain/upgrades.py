@@ -60,8 +60,7 @@ def _is_due(phase: Phase, version: int) -> bool:
     if rescoring.upgrade_was_refused(phase, version):
         return False  # The organizers have been told, and only they can mend it.
     # The organizers chose to keep the old scores of a closed phase. That holds until it gets another upload.
-    waiting = phases.active_protocol(phase).evaluations.filter(status__in=Evaluation.UNFINISHED)
-    return waiting.exists() and not rescoring.under_way(phase)
+    return rescoring.has_unscored_entries(phase) and not rescoring.under_way(phase)
 
 
 @transaction.atomic
@@ -99,7 +98,7 @@ def _conclude(rescore: Rescore) -> None:
             rescoring.switch(rescore, by=None)
             return
         Rescore.objects.filter(pk=rescore.pk).update(organizers_asked=True)
-        outcome = "some submissions failed" if progress.failed else "some scores change"
+        outcome = "some submissions failed" if progress.failed else "some results change"
         text = (
             f"Every submission was scored again by version {rescore.new.verifier_version} of its verifier, "
             f"and {outcome}. Look at the preview, and switch. Until then the leaderboard stays as it was, "
@@ -126,10 +125,10 @@ def _changes_a_score(rescore: Rescore) -> bool:
 
 
 def _outcomes(protocol: Protocol, names: list[str]) -> dict[UUID, dict[str, Any]]:
-    ended = protocol.evaluations.filter(status__in=(Evaluation.Status.SCORED, Evaluation.Status.INVALID))
+    ended = protocol.evaluations.exclude(status__in=(*Evaluation.UNFINISHED, Evaluation.Status.CANCELLED))
     outcomes: dict[UUID, dict[str, Any]] = {
-        submission: {"status": status, "held": held, "scores": {}}
-        for submission, status, held in ended.values_list("submission", "status", "held")
+        submission: {"status": status, "held in": {split for split in holds if holds[split]}, "scores": {}}
+        for submission, status, holds in ended.values_list("submission", "status", "holds")
     }
     results = SplitResult.objects.filter(evaluation__in=ended)
     for submission, split, metrics in results.values_list("evaluation__submission", "split", "metrics"):

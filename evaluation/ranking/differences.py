@@ -117,17 +117,23 @@ class MeanRankLeads(Leads):
 
 
 @dataclass(frozen=True, eq=False)
-class IntervalLeads(Leads):
-    """Intervals for the differences, from intervals of the teams' own merits that hold together."""
+class ReportedLeads(Leads):
+    """What a finished leaderboard reports: each team's rank interval, and who is behind its leaders."""
 
-    merit: Floats
-    comparable: Mask
-    least_merit: Floats
-    greatest_merit: Floats
+    best_ranks: NDArray[np.intp]
+    worst_ranks: NDArray[np.intp]
+    leads: Mask
+    behind: Mask
 
     def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
-        least = self.least_merit[teams, None] - self.greatest_merit
-        return least, self.greatest_merit[teams, None] - self.least_merit
+        """Only the signs are known: a leader's lead over a team that is behind is above zero."""
+        tiny = np.finfo(np.float64).tiny
+        least = np.where(self.leads[teams, None] & self.behind, tiny, -np.inf)
+        return least, np.where(self.behind[teams, None] & self.leads, -tiny, np.inf)
+
+    @cached_property
+    def rank_bounds(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        return self.best_ranks, self.worst_ranks
 
 
 def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> ScoreLeads:
@@ -147,7 +153,8 @@ def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> Sc
     freedom = max(float(table.effective_cases[comparable].min()) - 1, 1)
     teams = max(int(comparable.sum()), teams_in_all, 2)
     critical_value = -float(stdtrit(freedom, alpha / (teams * (teams - 1))))
-    return ScoreLeads(-table.sign * table.means, comparable, table.jackknife_deviations(), critical_value)
+    deviations = np.hstack([table.jackknife_deviations(), table.pooled_deviations()])
+    return ScoreLeads(-table.sign * table.means, comparable, deviations, critical_value)
 
 
 def bootstrap_max_t(

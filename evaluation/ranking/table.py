@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from evaluation.aggregate import Cells, Layout, mean_of
 
 Floats = NDArray[np.float64]
+_SMALL_STRATUM = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +124,26 @@ class Table:
         counted, cases = has_value.any(axis=1), np.maximum(self.cases_by_team, 1)[:, None]
         centre = (without_unit * counted).sum(axis=1, keepdims=True) / cases
         return np.asarray((without_unit - centre) * counted * np.sqrt((cases - 1) / cases))
+
+    def pooled_deviations(self) -> Floats:
+        """Return further deviations that stand in for the variance which a small stratum cannot show.
+
+        In a mean of subgroup means, a subgroup of two cases has most of the variance, yet its two values are
+        often equal. So each stratum also gets the variance that the values have within all strata together:
+        in full up to five units, and less the more it has.
+        """
+        has_value = self.weights > 0
+        if has_value.shape[1] == 1:
+            return np.zeros((len(self.means), 0))
+        sizes = has_value.sum(axis=2)
+        means_of_strata = _divided(self.sums.sum(axis=2), self.weights.sum(axis=2))
+        residuals = np.nan_to_num(_divided(self.sums, self.weights) - means_of_strata[:, :, None])
+        borrowed = np.where(
+            sizes > 0, 1 / np.maximum(sizes, 1) * _SMALL_STRATUM / np.maximum(sizes, _SMALL_STRATUM), 0
+        )
+        strata, freedom = np.maximum((sizes > 0).sum(axis=1), 1), np.maximum(sizes - 1, 0).sum(axis=1)
+        scale = np.sqrt(borrowed.sum(axis=1) / np.maximum(freedom, 1)) / strata
+        return np.asarray(residuals[:, has_value.any(axis=0)] * scale[:, None])
 
     def of_teams(self, teams: Sequence[int] | NDArray[np.intp]) -> Self:
         at = np.asarray(teams, np.intp)

@@ -131,11 +131,10 @@ def difference_of_means(table: Table, *, teams_in_all: int = 2) -> Difference:
     return _in_score_units(table.means[0] - table.means, least[0], greatest[0], table.sign)[1]
 
 
-def judge_mean_ranks(mean_ranks: Sequence[float], lows: Floats, highs: Floats) -> list[Judgement]:
-    """Judge teams that are ranked by mean rank, given only an interval for each one's mean rank."""
+def judge_mean_ranks(mean_ranks: Sequence[float], tasks: Sequence[Leads]) -> list[Judgement]:
+    """Judge teams that are ranked by their mean rank over tasks, from what is known of each task."""
     scores = np.array(mean_ranks)
-    leads = differences.IntervalLeads(-scores, np.ones(len(scores), bool), -highs, -lows)
-    return _judge(leads, scores, sign=1)
+    return _judge(differences.MeanRankLeads(-scores, np.ones(len(scores), bool), tasks), scores, sign=1)
 
 
 def _judge(leads: Leads, scores: Floats, sign: int) -> list[Judgement]:

@@ -202,6 +202,30 @@ def test_the_other_schemes_hold_their_error_rate_on_few_cases(scheme, cases, tea
     assert false_verdicts("Beta(18, 2)", cases, teams, scheme=scheme, challenges=1_000) <= 0.065
 
 
+@pytest.mark.parametrize(
+    ("sizes", "teams", "challenges"),
+    [
+        ((100, 100, 2), 10, 200),
+        *(
+            pytest.param(sizes, teams, 2_000, marks=pytest.mark.long)
+            for sizes in ((100, 100, 2), (100, 100, 10), (50, 50, 2, 2, 1), (1,) * 40)
+            for teams in (2, 10)
+        ),
+    ],
+)
+def test_a_small_subgroup_in_a_mean_of_subgroup_means_brings_no_false_verdicts(sizes, teams, challenges):
+    groups = [str(group) for group, size in enumerate(sizes) for _ in range(size)]
+    layout, rng = (
+        Layout([1] * len(groups), groups, list(map(str, range(len(groups))))),
+        np.random.default_rng(0),
+    )
+    tables = (
+        Table.of_cases(layout, (rng.random((teams, len(groups))) < 0.5) * 1.0) for _ in range(challenges)
+    )
+    told_apart = [any(each.rank_low > 1 for each in rank(table, bootstrap=0).judgements) for table in tables]
+    assert np.mean(told_apart) <= 0.065
+
+
 @pytest.mark.long
 def test_a_team_a_tenth_behind_the_leader_of_fifty_is_called_worse():
     assert power() >= 0.9

@@ -199,8 +199,17 @@ def test_an_admin_cannot_compete_nor_can_one_who_took_the_ground_truth_and_stepp
     assert root.post(phase, 10).status_code == 403
 
 
+def test_an_admin_who_stepped_down_can_compete_only_where_the_ground_truth_came_later(world):
+    phase, root, former = world.phase(), world.admin(), Person("former", is_superuser=True, is_staff=True)
+    root.do(f"/admin/challenge/user/{former.user.pk}/change/", username="former", is_active="on")
+    assert "Nor can anyone who has had it" in (join(former) or "joined")
+    world.phase(challenge="later")
+    assert former.attempt("/challenges/later/join/", team_name="former", accept="on") is None
+    assert former.post(phase, 10).status_code == 403
+
+
 def test_a_team_cannot_submit_or_choose_while_a_member_is_an_admin(world):
-    phase = world.phase(SPLIT_QUIZ, kind="quiz")
+    phase = world.phase(SPLIT_QUIZ, kind="quiz", ranks_methods=True)
     ann, bob = world.participant(phase), world.participant(phase, "bob")
     bob.join_team_of(ann)
     sent = ann.submit(phase, quiz(a="x", b="?"))
@@ -210,6 +219,7 @@ def test_a_team_cannot_submit_or_choose_while_a_member_is_an_admin(world):
         refusal = person.post(phase, quiz(a="x", b="y"))
         assert (refusal.status_code, json.loads(refusal.content).get("code")) == (403, "admin")
     assert "bob is or was an admin" in bob.act_on(sent, "choose")
+    assert "bob is or was an admin" in bob.attempt(f"/submissions/{sent}/act/", "describe", method="Other")
     assert "so ann cannot submit while they are a member" in ann.page(phase.get_absolute_url())
     bob.do("/challenges/c/team/", "leave")
     ann.submit(phase, quiz(a="x", b="y"))

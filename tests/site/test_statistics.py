@@ -18,7 +18,7 @@ from django.test.utils import CaptureQueriesContext
 from scipy import stats
 
 from challenge.cli.client import printing
-from challenge.domain import accounts, analysing, reveals, setup
+from challenge.domain import accounts, analysing, comparing, reveals, setup
 from challenge.models import AuditEvent, Challenge, Job, Phase, Snapshot, Submission
 from tests.evaluation.test_ranking import column, ranked
 from tests.site.test_every_route import all_of, client_of
@@ -434,3 +434,23 @@ def test_the_overall_board_goes_by_mean_rank_and_hides_with_any_task(world):
     setup.save(other, {"board_hidden": True}, by=None)
     assert "bob" not in Client().get(url).text
     assert Submission.objects.filter(phase=phase).count() == 4
+
+
+def test_an_overall_leaderboard_of_one_task_repeats_its_verdicts(world):
+    """Cy is surely behind Bob. Eve is so erratic that she could be anywhere."""
+    phase, bob = contest(world, "bob")
+    enter(world, phase, "eve", [58 + (-1) ** n * 50 for n in range(24)])
+    enter(world, phase, "cy", [55] * 24)
+    world.work()
+    Challenge.objects.update(overall_board=True)
+    for url in (TASK, "/challenges/c/overall/"):
+        assert re.search(
+            "1 1–2 bob .* 2 1–3 eve Not significantly .* 3 2–3 cy Significantly worse", words(bob.page(url))
+        )
+
+
+def test_a_pair_without_a_stored_interval_is_said_to_be_compared_by_its_means(world, monkeypatch):
+    monkeypatch.setattr(comparing, "CHARTED", 1)
+    _, ann, _, di = contest(world, "ann", "bob", "di", scheme="median-then-rank")
+    said = words(ann.page(f"{TASK}compare/?a={ann.sent}&b={di.sent}"))
+    assert "By mean Length, ann is significantly better. The interval is for this pair alone." in said

@@ -80,7 +80,7 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     age(phase.protocol)
     upgrade(world)
     [asked] = mails_to("olga", mailoutbox)
-    assert ("some scores change" in asked.body, truth_page(phase) in asked.body) == (True, True)
+    assert ("some results change" in asked.body, truth_page(phase) in asked.body) == (True, True)
     assert "changes some results. Look at the preview, and switch." in olga.page(MANAGE)
     assert "Points: 0.0000 → 1.0000" in olga.page(truth_page(phase))
 
@@ -215,3 +215,28 @@ def test_an_upload_during_an_upgrade_can_be_cancelled_and_shows_no_private_score
     assert [ann.run(cancelled)["status"], ann.run(scored)["metrics"]["points"]] == ["cancelled", 0]
     assert ann.api.get(f"/api/v1/submissions/{scored}?split=private").json()["metrics"] is None
     assert not Evaluation.objects.filter(submission=cancelled).exclude(status="cancelled").exists()
+
+
+def test_a_failure_that_is_now_scored_needs_the_organizers_consent(world, scene):
+    phase, ann, _, _ = scene
+    SplitResult.objects.filter(evaluation__submission=ann.sent).delete()
+    Evaluation.objects.filter(submission=ann.sent).update(status="failed")
+    boards.refresh(phase)
+    age(phase.protocol)
+    upgrade(world)
+    assert (Rescore.objects.get().organizers_asked, world.board(phase, "points")) == (True, [(1, "bob", 0.5)])
+
+
+def test_organizers_can_try_the_new_version_and_still_keep_the_old_scores(world, scene):
+    phase, ann, _, olga = scene
+    rewrite_old_result(ann.sent, [0, 0])
+    close(phase)
+    age(phase.protocol)
+    upgrade(world)
+    trial = olga.submit(phase, quiz(a="x", b="y"))
+    upgrade(world)
+    assert olga.run(trial)["metrics"]["points"] == 1
+    assert ">queued</span>" not in olga.page(f"{MANAGE}runs/")
+    assert olga.switch(phase, "cancel") is None
+    upgrade(world)
+    assert (Rescore.objects.get().state, olga.run(trial)["status"]) == ("cancelled", "cancelled")
