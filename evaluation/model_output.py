@@ -6,7 +6,8 @@ Choices, open answers and reports are all cleaned here, in one pass over the tex
 import re
 from collections.abc import Iterator
 
-_THOUGHT = r"(?:[a-z]{1,10}:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|scratchpad|reflection)"
+_THINK = r"(?:think|thinking|thoughts?|reasoning)"
+_THOUGHT = rf"(?:[a-z]{{1,10}}:)?(?:{_THINK}|reason|rationale|analysis|scratchpad|reflection)"
 _ANSWER = r"(?:answer|final[_ ]answer|final|solution|conclusion)"
 _LINE_START = r"(?<![^\n])[ \t]{0,8}"
 _ROLE_START = r"<\|im_start\|>|<start_of_turn>|<\|turn>|<\|start\|>|<\|start_header_id\|>|<\|start_of_role\|>"
@@ -14,21 +15,27 @@ _ROLE_START = r"<\|im_start\|>|<start_of_turn>|<\|turn>|<\|start\|>|<\|start_hea
 # The first kind that matches wins. No pattern has an unbounded repeat, so matching takes linear time.
 _MARKS = {
     "thinking_start": [
-        rf"<{_THOUGHT}>|\[think\]|◁think▷",  # DeepSeek, Qwen and most others; Mistral; Kimi
+        rf"<{_THOUGHT}>|\[think(?:ing)?\]|◁think▷",  # DeepSeek, Qwen and most others; Mistral; Kimi
         r"<unused94>|<\|channel>",  # MedGemma; Gemma
         r"<\|channel\|>(?:analysis|commentary)",  # gpt-oss
-        r"<\|(?:start_thinking|begin_of_thought|think)\|>",
+        rf"<\|(?:start_|begin_of_)?{_THINK}\|>",
+        r"<details type=\"reasoning\"[^<>]{0,200}>",  # Open WebUI
+        r"\Athinking\.\.\.\n",  # Ollama
         rf"{_LINE_START}#{{1,4}} ?thinking {{0,4}}\n",  # HuatuoGPT-o1
         r"here is my thought process:",  # Granite
     ],
     "thinking_end": [
-        rf"</{_THOUGHT}>|\[/think\]|◁/think▷",
+        rf"</{_THOUGHT}>|\[/think(?:ing)?\]|◁/think▷",
         r"<unused95>|<channel\|>",
         r"<\|channel\|>final|assistantfinal",  # gpt-oss, with and without its special tokens
-        r"<\|(?:end_thinking|end_of_thought|/think)\|>|\[begin final response\]",
+        rf"<\|(?:end_|end_of_|/){_THINK}\|>|\[begin final response\]",
+        r"(?<![^\n])\.\.\.done thinking\.",
     ],
     # Ordinary text can have these too, so they count only after the thinking has started.
-    "response_heading": [rf"{_LINE_START}#{{1,4}} ?final (?:response|answer):?", r"here is my response:"],
+    "response_heading": [
+        rf"{_LINE_START}#{{1,4}} ?final (?:response|answer):?",
+        r"here is my response:|</details>",
+    ],
     "user_turn": [
         rf"(?:{_ROLE_START})(?:user|system)|<[|\uff5c](?:user|system|user_token)[|\uff5c]>|\[inst\]",
         r"(?-i:\Asystem\n|(?<![^\n])(?:user\n|USER:))",  # As they are decoded without special tokens.

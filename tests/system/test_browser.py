@@ -38,6 +38,7 @@ def test_new_user_uploads_a_real_run_and_finds_it_on_the_board(site, new_page, t
     admin_adds(admin, site, "task", "Organs", challenge="AMOS", kind="segmentation")
     admin.click("[name=_save]")
     admin_adds(admin, site, "phase", "Validation", task="AMOS: Organs")
+    admin.select_option("[name=feedback]", "cases")
     admin.set_input_files("#id_truth", truth)
     admin.click("[name=_continue]")
     while "validating" in admin.inner_text(".field-truth_status"):

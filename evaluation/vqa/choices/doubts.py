@@ -27,6 +27,7 @@ _OFFERED_AFTER = re.compile(
 _CONNECTING = re.compile(
     r"(?:\([^()]*\)|[\s,;.:(–—-]|\b(?:and|or|but|though|although|however|it|this|that|is correct)\b)*+", _I
 )
+_PROBABILITY = re.compile(r"[\s:=(]*[\d.]+ ?%")
 _DISMISSED = re.compile(r"\b(?:but|however|although|though|yet|less|unlikely)\b", _I)
 _TAKEN_BACK = re.compile(
     r"""[\s,;.:(–—-]* (?:(?:but|however),?\ )?
@@ -34,7 +35,7 @@ _TAKEN_BACK = re.compile(
             (?: ruled\ out | excluded | eliminated | unlikely | improbable
               | not\ (?:correct|right|likely|the\ answer|the\ case) )
             (?: \ here | ,\ though | \ by\ [^.\n]* )?
-          | which\ (?:this|it)\ is\ not )
+          | which\ (?:this|it)\ is\ not | no )
         \)? \ ? (?: $ | [.!\n] )""",
     _I | re.VERBOSE,
 )
@@ -60,6 +61,8 @@ def is_doubted(letter: str, text: str, options: Options) -> bool:
     after = _SENTENCE_END.split(text[others[0].end :])[0]
     if "\n" in between and not (chosen.has_letter or after.strip() or _ARTICLE.sub("", between).strip()):
         return True  # A list of options' texts, one on each line.
+    if _PROBABILITY.match(between) and _PROBABILITY.match(text, others[0].end):
+        return True  # Options with their probabilities, of which the first need not be the likeliest.
     if offered := _OFFERED_BEFORE.search(between):
         between = between[: offered.start()] + (")" if offered[0].startswith(")") else "")
     elif _OFFERED_AFTER.match(after):
