@@ -26,7 +26,8 @@ from challenge.models import CachedValue, Challenge, Job, Phase, SplitResult, Su
 def add_task(kind, truth, slug, quota, settings):
     challenge, _ = Challenge.objects.get_or_create(slug="c", title="The challenge", published=True)
     task = Task.objects.create(challenge=challenge, slug=slug, title="The task", kind=kind)
-    phase = Phase.objects.create(task=task, slug="p", title="The phase", daily_quota=quota)
+    shown = {"feedback": "cases", "rivals_cases": True}  # So that the pages have all their parts.
+    phase = Phase.objects.create(task=task, slug="p", title="The phase", daily_quota=quota, **shown)
     with Path(truth).open("rb") as stream:
         protocols.upload_truth(
             phase=phase, by=None, content=File(stream, Path(truth).name), settings=settings

@@ -49,7 +49,9 @@ def test_copies_are_flagged_by_index_and_hold_the_run_only_over_the_share(score)
 
     splits = {"splits.csv": b"id,split\none,private\ntwo,public"}
     public = score(run, splits, real=real, split="public", **tiny_dinov2())
-    assert (public.metrics["copies"], public.flags) == (1 / 4, result.flags)
+    assert (public.metrics["copies"], [flag.case for flag in public.flags]) == (1 / 4, ["3"])
+    private = score(run, splits, real=real, split="private", **tiny_dinov2())
+    assert private.flags == result.flags
 
 
 def test_blank_images_are_repeats_but_no_copies(score):
