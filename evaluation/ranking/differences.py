@@ -9,7 +9,7 @@ turned where lower is better, so that a positive lead always means "better".
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -74,6 +74,7 @@ class ScoreLeads(Leads):
     deviations: Floats
     critical_value: float
     added_variance: float = 0
+    added_margin: float = 0
 
     def standard_errors(self, teams: Teams) -> Floats:
         own = self._variances[teams, None] + self._variances
@@ -84,7 +85,7 @@ class ScoreLeads(Leads):
     def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
         merit = np.nan_to_num(self.merit)
         rounding = _ROUNDING * (np.abs(merit[teams, None]) + np.abs(merit))
-        margins = self.critical_value * self.standard_errors(teams) + rounding
+        margins = self.critical_value * self.standard_errors(teams) + self.added_margin + rounding
         margins[~(self.comparable[teams, None] & self.comparable)] = np.inf
         leads = merit[teams, None] - merit
         return leads - margins, leads + margins
@@ -155,6 +156,16 @@ def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> Sc
     critical_value = -float(stdtrit(freedom, alpha / (teams * (teams - 1))))
     deviations = np.hstack([table.jackknife_deviations(), table.pooled_deviations()])
     return ScoreLeads(-table.sign * table.means, comparable, deviations, critical_value)
+
+
+def paired_t_of_ranks(case_ranks: Table, *, alpha: float = ALPHA) -> ScoreLeads:
+    """Compare mean ranks within cases, with a continuity correction of one rank in one case.
+
+    Two teams' ranks differ by 1 or -1 and nothing else. Without the correction, 9% of pairs of equal teams
+    would be told apart on 13 cases.
+    """
+    leads = paired_t(case_ranks, alpha=alpha)
+    return replace(leads, added_margin=1 / max(int(case_ranks.cases_by_team.max()), 1))
 
 
 def bootstrap_max_t(

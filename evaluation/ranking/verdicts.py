@@ -176,7 +176,9 @@ def _leads_in(part: TableScores, scheme: Scheme, alpha: float) -> Leads:
         case_ranks = np.full((len(table.means), table.units), np.nan)
         case_ranks[entered] = schemes.ranked_by_case(table.of_teams(entered)).by_unit
         table = Table.of_values(case_ranks, higher_is_better=False)
-    if procedure_of(scheme) == "paired-t":
+    if scheme == "rank-then-mean":
+        return differences.paired_t_of_ranks(table, alpha=alpha)
+    if scheme == "mean-then-rank":
         return differences.paired_t(table, alpha=alpha)
     # Teams past the best 200 have no score under test-then-rank, but do have a rank: after all the others.
     untested = np.isnan(part.observed) & ~np.isnan(table.means)

@@ -154,6 +154,9 @@ def test_the_backup_of_each_release_still_restores(new_site, tmp_path, frozen):
         kept_site.freeze(tmp_path)
         frozen = tmp_path / "expected.json"
     expected = json.loads(frozen.read_text())
+    for entry in expected["boards"][1]["entries"]:  # The first release gave verdicts even on two cases.
+        if entry["standing"]["verdict"] == "level":
+            entry["standing"]["verdict"] = "too-few"
     for site in (new_site(), new_site("postgresql")):
         site.token = expected["token"]
         medalist(site, "restore", frozen.with_name("backup"))
