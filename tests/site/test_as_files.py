@@ -229,6 +229,8 @@ def test_what_changed_on_the_site_stops_an_old_preview_and_is_pointed_out_in_a_n
     [
         ("frozen_at: 2020-01-01 00:00Z", "", "what was hidden from teams shows"),
         ("feedback: none", "", "what was hidden from teams shows"),
+        ("feedback: cases", "", "feedback: cases → summary"),
+        ("", "rivals_cases: true", "what was hidden from teams shows"),
         ("release_at: 2100-01-01 00:00Z", "", "kit and attachments are released at once"),
         ("", "opens_at: 2100-01-01 00:00Z", "takes no uploads until 2100-01-01"),
     ],
