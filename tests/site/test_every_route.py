@@ -81,7 +81,7 @@ ACTS = "upload stop retry back waive switch cancel choose describe"
 INLINE = re.compile(r'<script(?![^>]*(?: src=|type="application/json"))|<[^<>]*\son[a-z]+=|javascript:', re.I)
 
 
-def allowed(role, feedback, revealed):
+def allowed(role, feedback, rivals_cases, revealed):
     """The rule, written out."""
     if role in ("organizer", "admin"):
         return MARKERS
@@ -91,7 +91,7 @@ def allowed(role, feedback, revealed):
     shown |= MATERIALS if role in ("participant", "rival") else set()
     if role == "participant":
         shown |= THE_RUN | ({PUBLIC_KEY, *[PRIVATE_KEY] * revealed} if level >= 3 else set())
-    if role in ("participant", "rival") and level >= 2:  # Of the runs on the board.
+    if level >= 2 and (role == "participant" or (role == "rival" and rivals_cases)):
         shown |= {PUBLIC_CASE, *[PRIVATE_CASE] * revealed}
     return shown
 
@@ -205,11 +205,24 @@ def found_in(text):
 
 
 @pytest.mark.parametrize(
-    "feedback",
-    ["none", *(pytest.param(each, marks=pytest.mark.long) for each in ("summary", "cases", "full"))],
+    ("feedback", "rivals_cases"),
+    [
+        ("none", True),
+        *(
+            pytest.param(*each, marks=pytest.mark.long)
+            for each in (
+                ("summary", True),
+                ("cases", False),
+                ("cases", True),
+                ("full", False),
+                ("full", True),
+            )
+        ),
+    ],
 )
-def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback):
+def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback, rivals_cases):
     phase, readers, walk = plant(world, feedback)
+    Phase.objects.update(rivals_cases=rivals_cases)
     if feedback != "none":  # What may not show under `none` may not show on these under any level.
         walk = {(name, url) for name, url in walk if not url.startswith(("/admin/", "/account"))}
     for revealed in (False, True):
@@ -220,7 +233,7 @@ def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback)
             phase.snapshots.update(id=SNAPSHOT)
         answered = set() if revealed else {"snapshot", "snapshot-file"}
         for role, person in readers.items():
-            client, rule, seen = client_of(person), allowed(role, feedback, revealed), set()
+            client, rule, seen = client_of(person), allowed(role, feedback, rivals_cases, revealed), set()
             for name, url in sorted(walk):
                 queries = ["split=private", "split=public"] if name in OF_A_BOARD else [""]
                 if re.search("submissions|leaderboard|/tasks/quiz/$", url):
