@@ -33,7 +33,7 @@ quick-tests: install
 test:
 	$(MAKE) --jobs=2 lint programs
 	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
-	$(BIN)/pytest -n 2 --commit tests/site/test_submitting.py tests/site/test_uploads.py tests/site/test_rescoring.py
+	$(BIN)/pytest -n 2 --commit tests/site/submissions/test_submitting.py tests/site/submissions/test_uploads.py tests/site/protocols/test_rescoring.py
 
 programs: .venv/runtime
 	tests/install-programs.sh
@@ -54,14 +54,14 @@ benchmark: install
 	$(BIN)/python -m benchmarks.status
 	$(BIN)/python -m benchmarks.exports
 	$(BIN)/python -m benchmarks.refusals
-	$(BIN)/python -m benchmarks.entering
+	$(BIN)/python -m benchmarks.participating
 	$(BIN)/python -m benchmarks.questions
 	$(BIN)/python -m benchmarks.judge
 	$(BIN)/python -m benchmarks.synthesis
 	$(BIN)/python -m benchmarks.viewer
 	$(BIN)/python -m benchmarks.ranking
-	$(BIN)/python -m benchmarks.boards
-	$(BIN)/python -m tests.support.servers $(BIN)/python -m benchmarks.boards
+	$(BIN)/python -m benchmarks.leaderboards
+	$(BIN)/python -m tests.support.servers $(BIN)/python -m benchmarks.leaderboards
 
 # Compiling all of each package would take longer than compiling what is used.
 .venv/runtime: requirements.txt pyproject.toml

@@ -1,4 +1,4 @@
-# Put MEDALIST_URL and the three secrets in .env first: see docs/deployment.md.
+# Put MEDALIST_URL and the three secrets in .env first: see docs/admins/deployment.md.
 name: medalist
 
 x-service: &service

@@ -8,7 +8,7 @@ import django
 from django.core.management import call_command
 from pydantic_core import from_json, to_json
 
-from benchmarks import boards
+from benchmarks import leaderboards
 
 TEAMS, ORGANS = 300, 15
 
@@ -31,7 +31,7 @@ def main() -> None:
 
     from challenge.models import SplitResult, User
 
-    phase = boards.fill("c", TEAMS, 1)
+    phase = leaderboards.fill("c", TEAMS, 1)
     for result in SplitResult.objects.all():
         SplitResult.objects.filter(pk=result.pk).update(document=with_organs(result.document))
     client = Client(headers={"Host": "localhost"})

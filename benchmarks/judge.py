@@ -11,11 +11,11 @@ import torch
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, StoppingCriteriaList
 
-from evaluation.local import available_threads
 from evaluation.reports.judging.engine import Question
-from evaluation.reports.judging.local import LocalEngine
+from evaluation.reports.judging.local_engine import LocalEngine
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.reports.judging.tokens import Tokens
+from evaluation.runtime.local_context import available_threads
 from tests.support.judges import FOLDER, replayable, small_model
 
 PAIRS, PACKAGES_BATCH = 32, 8

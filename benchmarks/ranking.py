@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 from evaluation.ranking import SCHEMES, Scheme, Table, rank
-from tests.evaluation.test_ranking import coverage, false_alarms, plainly
-from tests.evaluation.test_verdicts import DISTRIBUTIONS, false_verdicts, power
+from tests.evaluation.ranking.test_ranking import coverage, false_alarms, plainly
+from tests.evaluation.ranking.test_verdicts import DISTRIBUTIONS, false_verdicts, power
 
 DRAWS, PLAIN_DRAWS = 1_000, 10
 

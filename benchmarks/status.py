@@ -26,8 +26,8 @@ def main() -> None:
     from django.core.management import call_command
     from django.test.utils import setup_test_environment
 
-    from challenge.domain import subgroups
-    from tests.site.world import World
+    from challenge.domain.leaderboards import subgroups
+    from tests.site.support.world import World
     from workers.runner import Runner
 
     setup_test_environment()

@@ -19,12 +19,12 @@ from PIL import Image
 from torchmetrics.image.fid import FrechetInceptionDistance, NoTrainInceptionV3
 from torchmetrics.image.inception import InceptionScore
 
-from evaluation import kinds, scoring
 from evaluation.contract import Values
 from evaluation.intake import open_bundle
-from evaluation.local import available_threads, local_context
-from evaluation.rubric import make_rubric
-from evaluation.synthesis import weights
+from evaluation.pipeline import kinds, scoring
+from evaluation.pipeline.rubric import make_rubric
+from evaluation.runtime.local_context import available_threads, local_context
+from evaluation.synthesis.features import weights
 from tests.support.files import write, write_folder, zipped
 from tests.support.images import (
     dinov2,

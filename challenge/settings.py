@@ -9,7 +9,8 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from challenge import datafolder, logs, openid_settings, safety
+from challenge.config import data_folder, openid_settings, unsafe_settings
+from challenge.infrastructure import logs
 from evaluation.intake import Limits
 
 django_stubs_ext.monkeypatch()  # Lets Django's classes take type arguments.
@@ -32,9 +33,9 @@ def _switch(name: str) -> bool:
     return text.lower() in on
 
 
-safety.require(os.environ)
-DATA = datafolder.prepare()
-SECRET_KEY = os.environ.get("MEDALIST_SECRET_KEY") or datafolder.secret_key(DATA)
+unsafe_settings.require(os.environ)
+DATA = data_folder.prepare()
+SECRET_KEY = os.environ.get("MEDALIST_SECRET_KEY") or data_folder.secret_key(DATA)
 DEBUG = False
 
 SITE_URL = env.str("MEDALIST_URL", "")
@@ -65,7 +66,7 @@ if SITE_URL.startswith("https:"):  # Then a proxy ends TLS, and says so.
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
 else:
-    _FILE = datafolder.private_file(DATA / "medalist.sqlite3")
+    _FILE = data_folder.private_file(DATA / "medalist.sqlite3")
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": _FILE}}
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["OPTIONS"] = {
@@ -81,14 +82,17 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", "")
 
 STORAGES: dict[str, dict[str, Any]] = {
-    "default": {"BACKEND": "challenge.storage.DurableStorage", "OPTIONS": {"location": DATA / "files"}},
+    "default": {
+        "BACKEND": "challenge.infrastructure.storage.DurableStorage",
+        "OPTIONS": {"location": DATA / "files"},
+    },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 S3_URL = env.str("MEDALIST_S3_URL", "")  # boto3 reads the server's address and the keys from AWS_*.
 if S3_URL:
     _S3 = urlsplit(S3_URL)
     _PLACE = {"bucket_name": _S3.netloc, "location": _S3.path.strip("/")}
-    STORAGES["default"] = {"BACKEND": "challenge.bucket.Bucket", "OPTIONS": _PLACE}
+    STORAGES["default"] = {"BACKEND": "challenge.infrastructure.bucket.Bucket", "OPTIONS": _PLACE}
 FILE_UPLOAD_TEMP_DIR = DATA / "incoming"  # On the storage's own disk, so that storing is a rename.
 FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
 UPLOAD_LIMIT_BYTES = min(_number("MEDALIST_UPLOAD_LIMIT_BYTES", Limits.file_bytes), Limits.file_bytes)
@@ -135,19 +139,19 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "challenge.web.limits.Limits",
+    "challenge.http.limits.Limits",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "challenge.web.lapsed_forms.LapsedForms",
-    "challenge.web.sign_in.gate.Gate",
-    "challenge.web.repeated_forms.ApplyFormsOnce",
-    "challenge.web.middleware.use_readers_zone",
-    "challenge.web.middleware.ShowRefusals",
-    "challenge.web.ranges.serve_ranges",
+    "challenge.web.common.expired_forms.LapsedForms",
+    "challenge.web.accounts.gate.Gate",
+    "challenge.web.common.repeated_forms.ApplyFormsOnce",
+    "challenge.web.common.middleware.use_readers_zone",
+    "challenge.web.common.middleware.ShowRefusals",
+    "challenge.http.ranges.serve_ranges",
 ]
-CSRF_FAILURE_VIEW = "challenge.web.lapsed_forms.csrf_failure"
+CSRF_FAILURE_VIEW = "challenge.web.common.expired_forms.csrf_failure"
 ROOT_URLCONF = "challenge.urls"
 WSGI_APPLICATION = "challenge.wsgi.application"
 CONTENT_SECURITY_POLICY: dict[str, dict[str, list[str]]] = {
@@ -170,12 +174,12 @@ TEMPLATES = [
         "DIRS": [_ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["challenge.web.filters", "django.contrib.humanize.templatetags.humanize"],
+            "builtins": ["challenge.web.common.filters", "django.contrib.humanize.templatetags.humanize"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "challenge.web.sign_in.context.totp",
+                "challenge.web.accounts.context.totp",
             ],
         },
     }
@@ -206,18 +210,18 @@ CACHES = {
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Medalist] "
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
-ACCOUNT_ADAPTER = "challenge.web.sign_in.adapters.Accounts"
+ACCOUNT_ADAPTER = "challenge.web.accounts.adapters.Accounts"
 ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]  # Not a mailed code: there may be no mail server.
 
 REQUIRE_TOTP = _switch("MEDALIST_REQUIRE_TOTP")
-MFA_ADAPTER = "challenge.web.sign_in.adapters.Totp"
+MFA_ADAPTER = "challenge.web.accounts.adapters.Totp"
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_TOTP_ISSUER = urlsplit(SITE_URL).hostname or "Medalist"
 MFA_TOTP_TOLERANCE = 1  # One period either way, for a slow hand or a phone's clock.
 # Without a mail server no address is verified. With one, nobody logs in before theirs is.
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 
-SOCIALACCOUNT_ADAPTER = "challenge.web.sign_in.adapters.OpenId"
+SOCIALACCOUNT_ADAPTER = "challenge.web.accounts.adapters.OpenId"
 SOCIALACCOUNT_PROVIDERS = openid_settings.providers(os.environ)
 # Browsers apply this to the redirects after a form too, and a provider's may lead to any host.
 if not SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]:

@@ -2,10 +2,13 @@ from django.contrib import admin
 from django.urls import include, path
 
 from challenge.api import api
-from challenge.web import accounts, analysis, exports, health, joining, materials, metrics, pages, runs, wheel
-from challenge.web.manage.as_files import import_new
+from challenge.web.accounts import openid, views
+from challenge.web.challenges import joining, materials, pages
+from challenge.web.leaderboards import analysis, exports
+from challenge.web.manage.challenge_files import import_new
 from challenge.web.manage.setup import new_challenge
-from challenge.web.sign_in import openid
+from challenge.web.operations import health, metrics, wheel
+from challenge.web.submissions import submission_pages
 
 CHALLENGE = "challenges/<slug:challenge>/"
 TASK = f"{CHALLENGE}tasks/<slug:task>/"
@@ -32,26 +35,26 @@ urlpatterns = [
     path(f"{TASK}kit/", materials.kit, name="kit"),
     path(f"{TASK}sample/", materials.sample, name="sample"),
     path(f"{TASK}attachments/<int:attachment>/", materials.attachment, name="attachment"),
-    path(f"{TASK}upload/", runs.upload, name="upload"),
-    path(RUN, runs.submission_page, name="submission"),
-    path(f"{RUN}act/", runs.act, name="run-act"),
-    path(f"{RUN}file", runs.run_file, name="run-file"),
-    path(f"{RUN}result.json", runs.result_file, name="result"),
-    path(f"{RUN}artifacts/<path:name>", runs.artifact, name="artifact"),
+    path(f"{TASK}upload/", submission_pages.upload, name="upload"),
+    path(RUN, submission_pages.submission_page, name="submission"),
+    path(f"{RUN}act/", submission_pages.act, name="run-act"),
+    path(f"{RUN}file", submission_pages.run_file, name="run-file"),
+    path(f"{RUN}result.json", submission_pages.result_file, name="result"),
+    path(f"{RUN}artifacts/<path:name>", submission_pages.artifact, name="artifact"),
     path("snapshots/<uuid:snapshot>/", analysis.snapshot_page, name="snapshot"),
     path("snapshots/<uuid:snapshot>.json", analysis.snapshot_file, name="snapshot-file"),
-    path("account/", accounts.account, name="account"),
-    path("account/mail/", accounts.mail_preference, name="mail-preference"),
-    path("account/delete/", accounts.delete_account, name="delete-account"),
-    path("account/tokens/<int:token>/revoke/", accounts.revoke_token, name="revoke-token"),
+    path("account/", views.account, name="account"),
+    path("account/mail/", views.mail_preference, name="mail-preference"),
+    path("account/delete/", views.delete_account, name="delete-account"),
+    path("account/tokens/<int:token>/revoke/", views.revoke_token, name="revoke-token"),
     path("accounts/oidc/<str:provider_id>/login/callback/", openid.callback, name="openid_connect_callback"),
     path("accounts/", include("allauth.urls")),
-    path("setup/<str:code>/", accounts.setup, name="setup"),
+    path("setup/<str:code>/", views.setup, name="setup"),
     path("client/<str:wheel>", wheel.client_wheel, name="wheel"),
     path("healthz", health.healthz, name="healthz"),
     path("metrics", metrics.metrics, name="metrics"),
     path("api/v1/", api.urls),
     path("admin/", admin.site.urls),
 ]
-handler429 = "challenge.web.middleware.too_many_attempts"
-handler500 = "challenge.web.middleware.server_error"
+handler429 = "challenge.web.common.middleware.too_many_attempts"
+handler500 = "challenge.web.common.middleware.server_error"

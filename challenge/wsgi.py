@@ -4,7 +4,7 @@ import os
 from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 
-from challenge.pool import Pool
+from challenge.infrastructure.connection_pool import Pool
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "challenge.settings")
 application = Pool(get_wsgi_application())

@@ -48,7 +48,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     # The slow files begin, so that the workers end together.
-    items.sort(key=lambda item: item.path.parent.name != "system")
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/system/"))
     for item in items:
         if (mark := item.get_closest_marker("mainly_on")) and item.callspec.params["site"] != mark.args[0]:
             item.add_marker(pytest.mark.long)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import Error, connection
 
-from challenge.domain import jobs, outages
+from challenge.domain.common import outages
+from challenge.domain.jobs import job_queue
+from challenge.infrastructure.storage import StorageAway
 from challenge.models import Job
-from challenge.storage import StorageAway
 
 _GRACE_SECONDS = 600  # For storing and recording, after the time limit.
 
@@ -35,8 +36,8 @@ class Attempt:
         """Called from another thread. A worker that is stuck outside the verifier lets its lease lapse."""
         if time.monotonic() < self._deadline + _GRACE_SECONDS:
             try:
-                jobs.renew(self.job, progress=self.progress)
-            except jobs.LeaseLost:
+                job_queue.renew(self.job, progress=self.progress)
+            except job_queue.LeaseLost:
                 self._lost = True
             except Error:
                 self.met_outage = True
@@ -57,7 +58,7 @@ class Attempt:
     def supervise(self, resident_bytes: int = 0) -> None:
         """Raise if the verifier must not go on."""
         if self._lost:
-            raise jobs.LeaseLost(str(self.job))
+            raise job_queue.LeaseLost(str(self.job))
         if self._stopping():
             raise Stopping
         if time.monotonic() > self._deadline:

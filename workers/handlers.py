@@ -7,11 +7,15 @@ from typing import Any
 
 from django.conf import settings
 
-from challenge.domain import analysing, evaluations, files, kits, mail, protocols, settling
-from challenge.domain.keeping import cleaning
+from challenge.domain.analysis import statistics_job
+from challenge.domain.common import files
+from challenge.domain.jobs import mail
+from challenge.domain.operations import cleaning
+from challenge.domain.protocols import ground_truth_uploads
+from challenge.domain.submissions import evaluations, finalize, kits
 from challenge.models import Job, Protocol, StoredFile, Submission
 from evaluation.contract import BadTruth, Problem, Result
-from evaluation.rubric import Rubric
+from evaluation.pipeline.rubric import Rubric
 from workers.attempt import Attempt
 from workers.outputs import output_file
 from workers.scratch import Scratch
@@ -72,9 +76,9 @@ def validate_truth(job: Job, bench: Bench) -> None:
             ratings=ratings,
         )
     except BadTruth as error:
-        protocols.record_refusal(job, error.problems)
+        ground_truth_uploads.record_refusal(job, error.problems)
     else:
-        protocols.record_rubric(job, Rubric.model_validate(rubric), file, name)
+        ground_truth_uploads.record_rubric(job, Rubric.model_validate(rubric), file, name)
 
 
 def build_kit(job: Job, bench: Bench) -> None:
@@ -116,13 +120,13 @@ def send_mail(job: Job, bench: Bench) -> None:
 HANDLERS: dict[str, Callable[[Job, Bench], None]] = {
     Job.Type.TRUTH: validate_truth,
     Job.Type.KIT: build_kit,
-    Job.Type.UPLOAD: lambda job, bench: settling.tend(job, bench.folder),
+    Job.Type.UPLOAD: lambda job, bench: finalize.tend(job, bench.folder),
     Job.Type.CHECK: check,
     Job.Type.SCORE: score,
     Job.Type.MAIL: send_mail,
 }
 # For `jobs.SIDE_TYPES`. They get no bench, because the main thread may be using the verifier and the cache.
 SIDE_HANDLERS: dict[str, Callable[[Job, Callable[[], None]], None]] = {
-    Job.Type.STATISTICS: analysing.bring_up_to_date,
+    Job.Type.STATISTICS: statistics_job.bring_up_to_date,
     Job.Type.CLEAN: cleaning.run_job,
 }

@@ -13,8 +13,11 @@ from uuid import UUID
 from django.conf import settings
 from django.db import Error, connection
 
-from challenge import broker, logs
-from challenge.domain import evaluations, jobs, kits, outages, protocols
+from challenge.domain.common import outages
+from challenge.domain.jobs import job_queue
+from challenge.domain.protocols import ground_truth_uploads
+from challenge.domain.submissions import evaluations, kits
+from challenge.infrastructure import broker, logs
 from challenge.models import Job
 from evaluation.contract import Unavailable
 from workers.attempt import Attempt, OverLimit, Stopping
@@ -55,12 +58,12 @@ class Runner:
 
     @property
     def no_room_for(self) -> Sequence[Job.Type]:
-        return jobs.SIDE_TYPES if self.side_attempt else ()
+        return job_queue.SIDE_TYPES if self.side_attempt else ()
 
     def look_for_relief(self) -> None:
         """A stand-in leaves a queue to any other worker, even in the middle of a job."""
         if self.stands_in:
-            served = set(jobs.living_workers().filter(stands_in=False).values_list("queue", flat=True))
+            served = set(job_queue.living_workers().filter(stands_in=False).values_list("queue", flat=True))
             self.serving = [queue for queue in self.queues if queue not in served]
 
     def run_next(self) -> bool:
@@ -68,11 +71,13 @@ class Runner:
         self.looked_at = time.monotonic()
         if self.looked_at < self.rests_until:
             return False
-        job = jobs.claim(self.serving, worker=self.name, proven=self.proven, except_types=self.no_room_for)
+        job = job_queue.claim(
+            self.serving, worker=self.name, proven=self.proven, except_types=self.no_room_for
+        )
         if job is None:
             return False
         attempt = Attempt(job, lambda: self._stopping() or job.queue not in self.serving)
-        if self._has_side_thread and job.type in jobs.SIDE_TYPES:
+        if self._has_side_thread and job.type in job_queue.SIDE_TYPES:
             self.side_attempt = attempt
             threading.Thread(target=self._run_on_side_thread, args=[attempt], daemon=True).start()
             return True
@@ -98,10 +103,10 @@ class Runner:
         with logs.about(job=job.pk, submission=job.evaluation and job.evaluation.submission_id):
             try:
                 self._try(attempt)
-            except jobs.LeaseLost:
+            except job_queue.LeaseLost:
                 log.info("Dropped %s: it was cancelled, or another worker has it.", job)
                 if attempt.met_outage:
-                    jobs.forgive(job)
+                    job_queue.forgive(job)
 
     def _try(self, attempt: Attempt) -> None:
         job, started = attempt.job, time.monotonic()
@@ -109,10 +114,10 @@ class Runner:
         if tried:
             self.proven -= tried
         try:
-            if job.attempts > jobs.MOST_ATTEMPTS:
-                raise OverLimit(f"{job.log}\nIts worker was lost {jobs.MOST_ATTEMPTS} times.".strip())
+            if job.attempts > job_queue.MOST_ATTEMPTS:
+                raise OverLimit(f"{job.log}\nIts worker was lost {job_queue.MOST_ATTEMPTS} times.".strip())
             self._handle(attempt)
-        except jobs.LeaseLost:
+        except job_queue.LeaseLost:
             raise
         except Exception as error:
             attempt.insist(self._remedy(job, error))
@@ -123,7 +128,7 @@ class Runner:
 
     def _handle(self, attempt: Attempt) -> None:
         job = attempt.job
-        if job.type in jobs.SIDE_TYPES:
+        if job.type in job_queue.SIDE_TYPES:
             SIDE_HANDLERS[job.type](job, attempt.supervise)
         else:
             with self._scratch.job_folder() as folder:
@@ -133,20 +138,20 @@ class Runner:
         fault = "".join(traceback.format_exception(error))
         match error:
             case Unavailable():
-                return partial(jobs.postpone, job, reason=str(error) or "The verifier is unavailable.")
+                return partial(job_queue.postpone, job, reason=str(error) or "The verifier is unavailable.")
             case OverLimit() | VerifierFault():
                 return partial(_fail, job, str(error))
         if isinstance(error, Stopping) or self._stopping():  # The signal may reach the verifier first.
-            return partial(jobs.postpone, job, reason="")
+            return partial(job_queue.postpone, job, reason="")
         if reason := self._outage(job, error):
             log.warning("Put %s off: %s", job, str(error).strip())
             if isinstance(error, OSError):  # It may be this host's alone, which must not put every job off.
                 self.rests_until = time.monotonic() + settings.LEASE_SECONDS / 2
-            return partial(jobs.postpone, job, reason=reason)
-        if job.attempts >= jobs.MOST_ATTEMPTS:
+            return partial(job_queue.postpone, job, reason=reason)
+        if job.attempts >= job_queue.MOST_ATTEMPTS:
             return partial(_fail, job, fault)
         log.warning("Will retry %s: %s", job, fault)  # The verifier's process died, or a file is damaged.
-        return partial(jobs.retry, job, log=fault)
+        return partial(job_queue.retry, job, log=fault)
 
     def _outage(self, job: Job, error: Exception) -> str | None:
         """A job that fills a disk with room on it would do so again, so that costs an attempt."""
@@ -155,7 +160,7 @@ class Runner:
             return _OUTAGES[outage.code]
         if not isinstance(error, OSError):
             return None
-        if job.type not in jobs.SIDE_TYPES:  # The cache belongs to the main thread.
+        if job.type not in job_queue.SIDE_TYPES:  # The cache belongs to the main thread.
             self._scratch.empty()
         return "A worker's disk is full." if outages.room() <= 0 else None
 
@@ -164,8 +169,8 @@ class Runner:
 
     def __exit__(self, *exception: object) -> None:
         if attempt := self.side_attempt:  # Its next pause may be a minute away, so hand the job back for it.
-            with suppress(jobs.LeaseLost, Error):
-                jobs.postpone(attempt.job, reason="")
+            with suppress(job_queue.LeaseLost, Error):
+                job_queue.postpone(attempt.job, reason="")
         self._verifier.stop()
         self._scratch.close()
 
@@ -174,9 +179,9 @@ def _fail(job: Job, fault: str) -> None:
     if job.evaluation_id is not None:
         evaluations.record_failure(job, log=fault)
     elif job.truth_upload_id is not None:
-        protocols.record_failure(job, log=fault)
+        ground_truth_uploads.record_failure(job, log=fault)
     elif job.type == Job.Type.KIT:
         kits.record_failure(job, log=fault)
     else:
-        jobs.finish(job, log=fault)
+        job_queue.finish(job, log=fault)
     log.error("Failed %s: %s", job, fault)

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from challenge import datafolder
-from challenge.domain import files, outages
+from challenge.config import data_folder
+from challenge.domain.common import files, outages
 from challenge.models import StoredFile
 
 
@@ -26,7 +26,7 @@ class Scratch:
         root.mkdir(exist_ok=True)
         starting = _lock(root, wait=True)
         for folder in root.iterdir():
-            if not re.fullmatch(datafolder.TEMPORARY_NAME, folder.name):
+            if not re.fullmatch(data_folder.TEMPORARY_NAME, folder.name):
                 continue  # No worker made it.
             with suppress(OSError):
                 os.close(_lock(folder, wait=False))

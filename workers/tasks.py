@@ -11,9 +11,10 @@ from celery.signals import worker_ready
 from celery.worker import state
 from django.db import close_old_connections
 
-from challenge import broker, starting
-from challenge.domain import jobs
-from workers.pulse import Pulse, surviving
+from challenge.config import startup
+from challenge.domain.jobs import job_queue
+from challenge.infrastructure import broker
+from workers.background_threads import Pulse, surviving
 from workers.runner import Runner
 
 
@@ -25,10 +26,10 @@ def serve(queues: Sequence[str], name: str, *, stands_in: bool) -> None:
     """A `name` must be this worker's alone; it lets a restart take back its own job at once."""
     # Containers may share a host name and a process id.
     worker = f"{name or f'{os.getpid()}-{secrets.token_hex(2)}'}@{socket.gethostname()}"
-    starting.require_writable_data()
-    with starting.usable():
-        starting.require_site()
-        jobs.end_leases_of(worker)
+    startup.require_writable_data()
+    with startup.usable():
+        startup.require_site()
+        job_queue.end_leases_of(worker)
 
     def stopping() -> bool:
         return state.should_stop is not None or state.should_terminate is not None

@@ -18,14 +18,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from challenge.lifetime import die_with_parent
-from evaluation import kinds, scoring
+from challenge.infrastructure.child_processes import die_with_parent
 from evaluation.contract import BadTruth, Context, Problem, Unavailable
 from evaluation.intake import Bundle, IntakeError, open_bundle
-from evaluation.kit import write_kit
-from evaluation.local import available_threads, verifier_config
-from evaluation.patching import write_patched
-from evaluation.rubric import Rubric, make_rubric
+from evaluation.pipeline import kinds, scoring
+from evaluation.pipeline.patching import write_patched
+from evaluation.pipeline.rubric import Rubric, make_rubric
+from evaluation.pipeline.starter_kit import write_kit
+from evaluation.runtime.local_context import available_threads, verifier_config
 
 Upload = dict[str, str]  # Its local `path`, and the `name` that its sender gave it.
 

@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 
 from evaluation.contract import BadTruth, Cache, Problem, Unavailable
-from evaluation.environment import verifier_environment
+from evaluation.runtime.environment import verifier_environment
 from workers.attempt import Attempt
 
 _WATCH_SECONDS = 0.05

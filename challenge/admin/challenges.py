@@ -11,12 +11,13 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html, format_html_join
 
 from challenge.admin.refusals import ShowsRefusals
-from challenge.domain import protocols, rescoring, setup
-from challenge.domain.refusals import Refused
+from challenge.domain.challenges import setup
+from challenge.domain.errors import Refused
+from challenge.domain.protocols import ground_truth_uploads, rescoring
 from challenge.models import Challenge, Phase, Task
+from challenge.web.common.requests import signed_in
 from challenge.web.manage.forms import kind_field
-from challenge.web.manage.truth import serve_truth_page
-from challenge.web.requests import signed_in
+from challenge.web.manage.ground_truth import serve_truth_page
 
 
 class ThroughTheDomain(ShowsRefusals):
@@ -88,7 +89,7 @@ class PhaseForm(forms.ModelForm[Phase]):
             self.fields["task"].disabled = True
             for name in self.fields.keys() - {"task", "truth", "settings"}:
                 self.fields[name].show_hidden_initial = True  # A stale form then undoes no other change.
-            self.initial["settings"] = protocols.current_settings(self.instance) or None
+            self.initial["settings"] = ground_truth_uploads.current_settings(self.instance) or None
 
     @property
     def brings_truth(self) -> bool:
@@ -97,15 +98,15 @@ class PhaseForm(forms.ModelForm[Phase]):
     def clean(self) -> None:
         super().clean()
         if self.brings_truth and "task" in self.cleaned_data:
-            if self.instance.pk and protocols.has_entries(self.instance):
+            if self.instance.pk and ground_truth_uploads.has_entries(self.instance):
                 raise forms.ValidationError("This phase has runs. Change its truth on its re-scoring page.")
             has_truth = self.instance.pk and self.instance.truth_uploads.exists()
             if not (has_truth or self.files.get("truth")):
                 raise forms.ValidationError("This phase has no truth yet. Upload it with its settings.")
             try:
-                if self.instance.pk and not protocols.awaits_only_a_preview(self.instance):
+                if self.instance.pk and not ground_truth_uploads.awaits_only_a_preview(self.instance):
                     rescoring.require_none_under_way(self.instance)
-                protocols.require_settings(
+                ground_truth_uploads.require_settings(
                     self.cleaned_data["task"].kind, self.cleaned_data.get("settings") or {}
                 )
             except Refused as refusal:
@@ -177,7 +178,7 @@ class PhaseAdmin(ThroughTheDomain):
         def upload() -> None:
             content, settings = form.cleaned_data["truth"], form.cleaned_data["settings"] or {}
             try:
-                protocols.upload_truth(
+                ground_truth_uploads.upload_truth(
                     phase=Phase.objects.get(pk=obj.pk),
                     by=signed_in(request),
                     content=content,

@@ -6,10 +6,11 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from challenge.domain import audit, evaluations
+from challenge.domain.common import audit
+from challenge.domain.submissions import evaluations
 from challenge.models import AuditEvent, Evaluation, Job, Phase, Protocol, Submission, Team, Worker
-from challenge.web import events
-from challenge.web.requests import signed_in
+from challenge.web.common import audit_events
+from challenge.web.common.requests import signed_in
 from evaluation import wording
 
 
@@ -73,10 +74,10 @@ class AuditEventAdmin(ReadOnly):
     fields = ["at", "actor", "action", "subject_type", "subject_id", "reason", "changes", "public"]
 
     def reason(self, event: AuditEvent) -> str:
-        return events.reason(event)
+        return audit_events.reason(event)
 
     def changes(self, event: AuditEvent) -> str:
-        return "\n".join(events.changes(event))
+        return "\n".join(audit_events.changes(event))
 
 
 @admin.register(Worker)

@@ -6,8 +6,8 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 
-from challenge.domain.disclosures import Unconfirmed
-from challenge.domain.refusals import Refused
+from challenge.domain.common.disclosures import Unconfirmed
+from challenge.domain.errors import Refused
 
 _REFUSAL = "medalist.refusal"
 

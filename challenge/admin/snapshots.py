@@ -9,10 +9,10 @@ from django.urls import URLPattern
 from django.utils.html import format_html
 
 from challenge.admin.records import ReadOnly
-from challenge.domain import snapshots
+from challenge.domain.leaderboards import snapshots
 from challenge.models import Snapshot
+from challenge.web.common.requests import handled, signed_in
 from challenge.web.manage.forms import reason_field
-from challenge.web.requests import handled, signed_in
 from evaluation import wording
 
 

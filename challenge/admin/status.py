@@ -9,10 +9,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
-from challenge.domain import disk_use, failures, queues
-from challenge.domain.refusals import Refused
+from challenge.domain.common import disk_use
+from challenge.domain.errors import Refused
+from challenge.domain.jobs import queue_status
+from challenge.domain.operations import failures
 from challenge.models import Job
-from challenge.web.requests import signed_in
+from challenge.web.common.requests import signed_in
 
 _MOST_FAILURES = 20
 _LOG_CHARACTERS = 5_000  # Its end, where a trace names the fault. The job's own page has all of it.
@@ -31,10 +33,12 @@ def status_page(request: HttpRequest) -> HttpResponse:
     context = {
         "title": "Status",
         "version": version("medalist"),
-        "queues": [(q, _subject(q.oldest), queues.duration(q.oldest_seconds)) for q in queues.survey()],
+        "queues": [
+            (q, _subject(q.oldest), queue_status.duration(q.oldest_seconds)) for q in queue_status.survey()
+        ],
         "crews": [
-            (crew, [(job, _subject(job)) for job in crew.jobs], queues.duration(crew.silent_seconds))
-            for crew in queues.crews()
+            (crew, [(job, _subject(job)) for job in crew.jobs], queue_status.duration(crew.silent_seconds))
+            for crew in queue_status.crews()
         ],
         "failures": [
             (job, _subject(job), retriable, job.log[-_LOG_CHARACTERS:])

@@ -7,8 +7,8 @@ from django.contrib.auth import forms as auth_forms
 from django.core.exceptions import ValidationError
 from django.forms import BaseForm
 
-from challenge.domain import accounts, admins
-from challenge.domain.refusals import Refused
+from challenge.domain.errors import Refused
+from challenge.domain.participants import accounts, admins
 from challenge.models import User
 
 

@@ -18,9 +18,10 @@ from django.shortcuts import render
 
 from challenge.admin import user_forms
 from challenge.admin.refusals import ShowsRefusals
-from challenge.domain import accounts, audit, credentials, second_factor
+from challenge.domain.common import audit
+from challenge.domain.participants import accounts, credentials, second_factor
 from challenge.models import SiteSettings, User
-from challenge.web.requests import signed_in
+from challenge.web.common.requests import signed_in
 
 admin.site.unregister([Authenticator, EmailAddress, Group, SocialAccount, SocialApp, SocialToken])
 

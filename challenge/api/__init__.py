@@ -2,7 +2,7 @@
 
 from ninja import NinjaAPI
 
-from challenge.api import boards, catalog, materials, runs, tus
+from challenge.api import catalog, leaderboards, materials, submissions, tus
 from challenge.api.access import Token, word_errors
 
 __all__ = ["api"]
@@ -16,5 +16,5 @@ api = NinjaAPI(
     urls_namespace="api",
 )
 word_errors(api)
-for part in (catalog, materials, runs, tus, boards):
+for part in (catalog, materials, submissions, tus, leaderboards):
     api.add_router("", part.router)

@@ -12,10 +12,12 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import HttpBearer
 from ninja.utils import check_csrf
 
-from challenge import refusing
-from challenge.domain import accounts, lookups, outages
-from challenge.domain.refusals import Refused
-from challenge.domain.visibility import Reader
+from challenge.domain.access import lookups
+from challenge.domain.access.visibility import Reader
+from challenge.domain.common import outages
+from challenge.domain.errors import Refused
+from challenge.domain.participants import accounts
+from challenge.http import refusals
 from challenge.models import Phase, User
 
 
@@ -59,7 +61,7 @@ def word_errors(api: NinjaAPI) -> None:
     def respond(request: HttpRequest, fault: Exception | type[Exception]) -> HttpResponse:
         match fault:
             case Refused():
-                response = refusing.answer(request, fault)
+                response = refusals.answer(request, fault)
             case AuthenticationError():
                 message = "Send `Authorization: Bearer TOKEN`, with a token from your account page."
                 response = error(401, "unauthorized", message)
@@ -72,9 +74,9 @@ def word_errors(api: NinjaAPI) -> None:
             case MultiPartParserError() | SuspiciousOperation():
                 response = error(400, "bad-request", f"The request cannot be read: {fault}")
             case Exception() if outage := outages.explain(fault):
-                response = refusing.answer(request, outage, cause=fault)
+                response = refusals.answer(request, outage, cause=fault)
             case _:
-                response = refusing.answer(request, refusing.OUR_FAULT)
+                response = refusals.answer(request, refusals.OUR_FAULT)
                 log_response("Fault in %s", request.path, response=response, exception=sys.exception())
         return response
 

@@ -7,14 +7,16 @@ from ninja import Router
 
 from challenge.api import schemas
 from challenge.api.access import caller, reader
-from challenge.api.describing import ERRORS, TASK, public
-from challenge.domain import lookups, methods, phases, visibility
+from challenge.api.openapi import ERRORS, TASK, public
+from challenge.domain.access import lookups, visibility
+from challenge.domain.common import phases
+from challenge.domain.leaderboards import ranking_schemes
 from challenge.models import Challenge, Phase, Task
 
 router = Router(tags=["challenges"])
 
 
-@router.get("/me", response={200: schemas.Me, **ERRORS})
+@router.get("/me", operation_id="challenge_api_catalog_me", response={200: schemas.Me, **ERRORS})
 def me(request: HttpRequest) -> dict[str, Any]:
     """The token's owner, and their team in each challenge."""
     memberships = caller(request).memberships.filter(challenge__in=visibility.challenges(caller(request)))
@@ -25,25 +27,42 @@ def me(request: HttpRequest) -> dict[str, Any]:
     return {"username": caller(request).username, "teams": teams}
 
 
-@router.get("/challenges", response={200: schemas.Challenges, **ERRORS}, **public())
+@router.get(
+    "/challenges",
+    operation_id="challenge_api_catalog_challenges",
+    response={200: schemas.Challenges, **ERRORS},
+    **public(),
+)
 def challenges(request: HttpRequest) -> dict[str, Any]:
     """Newest first. Only its organizers see a draft."""
     found = visibility.challenges(reader(request)).prefetch_related("tasks")
     return {"challenges": [_challenge(each) for each in found]}
 
 
-@router.get("/challenges/{challenge}", response={200: schemas.Challenge, **ERRORS}, **public())
+@router.get(
+    "/challenges/{challenge}",
+    operation_id="challenge_api_catalog_one_challenge",
+    response={200: schemas.Challenge, **ERRORS},
+    **public(),
+)
 def one_challenge(request: HttpRequest, challenge: str) -> dict[str, Any]:
     return _challenge(lookups.challenge(reader(request), challenge))
 
 
-@router.get("/challenges/{challenge}/tasks", response={200: schemas.Tasks, **ERRORS}, **public())
+@router.get(
+    "/challenges/{challenge}/tasks",
+    operation_id="challenge_api_catalog_tasks",
+    response={200: schemas.Tasks, **ERRORS},
+    **public(),
+)
 def tasks(request: HttpRequest, challenge: str) -> dict[str, Any]:
     found = lookups.challenge(reader(request), challenge).tasks.prefetch_related("phases__protocol")
     return {"tasks": [_task(each) for each in found]}
 
 
-@router.get(TASK, response={200: schemas.Task, **ERRORS}, **public())
+@router.get(
+    TASK, operation_id="challenge_api_catalog_one_task", response={200: schemas.Task, **ERRORS}, **public()
+)
 def one_task(request: HttpRequest, challenge: str, task: str) -> dict[str, Any]:
     return _task(lookups.task(reader(request), challenge, task))
 
@@ -62,7 +81,7 @@ def _task(task: Task) -> dict[str, Any]:
 
 def _phase(phase: Phase) -> dict[str, Any]:
     protocol = phase.protocol
-    primary = protocol and methods.primary_metric(phase, protocol).name
+    primary = protocol and ranking_schemes.primary_metric(phase, protocol).name
     return vars(phase) | {
         "closes_at": phase.ends_at,
         "release_at": phases.release(phase),

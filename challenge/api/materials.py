@@ -7,32 +7,39 @@ from ninja import Router
 
 from challenge.api import schemas
 from challenge.api.access import caller, phase_of
-from challenge.api.describing import ERRORS, TASK, download
-from challenge.domain import kits, lookups, visibility
-from evaluation.rubric import Brief
+from challenge.api.openapi import ERRORS, TASK, download
+from challenge.domain.access import lookups, visibility
+from challenge.domain.submissions import kits
+from evaluation.pipeline.rubric import Brief
 
 router = Router(tags=["materials"])
 
 
-@router.get(f"{TASK}/kit", **download())
+@router.get(f"{TASK}/kit", operation_id="challenge_api_materials_kit", **download())
 def kit(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
     """A zip with the public inputs, the manifest, a README, and a script that writes a valid run."""
     return kits.kit(caller(request), phase_of(request, challenge, task, phase)).download()
 
 
-@router.get(f"{TASK}/sample", **download())
+@router.get(f"{TASK}/sample", operation_id="challenge_api_materials_sample", **download())
 def sample(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
     """A submission that is scored and ranked."""
     return kits.sample(caller(request), phase_of(request, challenge, task, phase)).download()
 
 
-@router.get(f"{TASK}/manifest", response={200: Brief, **ERRORS})
+@router.get(
+    f"{TASK}/manifest", operation_id="challenge_api_materials_manifest", response={200: Brief, **ERRORS}
+)
 def manifest(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> Brief:
     """The kit's manifest.json, which a run is checked against."""
     return kits.brief(caller(request), phase_of(request, challenge, task, phase))
 
 
-@router.get(f"{TASK}/attachments", response={200: schemas.Attachments, **ERRORS})
+@router.get(
+    f"{TASK}/attachments",
+    operation_id="challenge_api_materials_attachments",
+    response={200: schemas.Attachments, **ERRORS},
+)
 def attachments(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> dict[str, Any]:
     """Data files and links. A file's `url` takes your token; a link leads elsewhere, and has no `file`."""
     found = phase_of(request, challenge, task, phase)
@@ -47,7 +54,9 @@ def attachments(request: HttpRequest, challenge: str, task: str, phase: str | No
     return {"attachments": listed}
 
 
-@router.get(f"{TASK}/attachments/{{attachment}}", **download())
+@router.get(
+    f"{TASK}/attachments/{{attachment}}", operation_id="challenge_api_materials_attachment", **download()
+)
 def attachment(
     request: HttpRequest, challenge: str, task: str, attachment: int, phase: str | None = None
 ) -> FileResponse:

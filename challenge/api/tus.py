@@ -15,9 +15,10 @@ from ninja.decorators import decorate_view
 
 from challenge.api import schemas
 from challenge.api.access import Token, caller, error, in_browser
-from challenge.api.describing import BYTES, ERRORS, TASK
-from challenge.domain import lookups, uploads
-from challenge.domain.refusals import Refused
+from challenge.api.openapi import BYTES, ERRORS, TASK
+from challenge.domain.access import lookups
+from challenge.domain.errors import Refused
+from challenge.domain.submissions import uploads
 from challenge.models import Upload
 
 VERSION = "1.0.0"
@@ -66,7 +67,14 @@ def _described(
     }
 
 
-@router.api_operation(["OPTIONS"], f"{TASK}/uploads", auth=None, response={204: None}, url_name="uploads")
+@router.api_operation(
+    ["OPTIONS"],
+    f"{TASK}/uploads",
+    operation_id="challenge_api_tus_upload_options",
+    auth=None,
+    response={204: None},
+    url_name="uploads",
+)
 @decorate_view(_versioned)
 def upload_options(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     """The extensions and the largest size, in `Tus-Extension` and `Tus-Max-Size`."""
@@ -79,6 +87,7 @@ def upload_options(request: HttpRequest, challenge: str, task: str) -> HttpRespo
 
 @router.post(
     f"{TASK}/uploads",
+    operation_id="challenge_api_tus_begin_upload",
     url_name="uploads",
     **_described(
         201,
@@ -104,6 +113,7 @@ def begin_for_form(request: HttpRequest) -> HttpResponse:
 @router.api_operation(
     ["HEAD"],
     UPLOAD,
+    operation_id="challenge_api_tus_upload_offset",
     url_name="upload",
     **_described(200, gives="Upload-Offset Upload-Length Upload-Metadata Upload-Expires Submission-Id"),
 )
@@ -117,6 +127,7 @@ def upload_offset(request: HttpRequest, upload: str) -> HttpResponse:
 
 @router.patch(
     UPLOAD,
+    operation_id="challenge_api_tus_append",
     url_name="upload",
     **_described(
         204,
@@ -141,7 +152,12 @@ def append(request: HttpRequest, upload: str) -> HttpResponse:
     return _empty(204, _state(uploads.append(found, offset=offset, declared=declared, read=read)))
 
 
-@router.delete(UPLOAD, url_name="upload", **_described(204, gives="Submission-Id"))
+@router.delete(
+    UPLOAD,
+    operation_id="challenge_api_tus_terminate",
+    url_name="upload",
+    **_described(204, gives="Submission-Id"),
+)
 @decorate_view(_versioned)
 def terminate(request: HttpRequest, upload: str) -> HttpResponse:
     """Discard an upload. A submission that it has become stays, and is named in `Submission-Id`."""

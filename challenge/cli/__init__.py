@@ -5,8 +5,9 @@ import sys
 
 import typer
 
-from challenge.cli import as_files, doctor, keeping, models, rank, score, site, viewer
-from challenge.cli.client import commands
+from challenge.cli import challenge_files, models, rank, score, viewer
+from challenge.cli.client import commands as client_commands
+from challenge.cli.site import commands, doctor, maintenance
 
 app = typer.Typer(
     help="Host medical-AI challenges, and score runs.",
@@ -14,14 +15,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (site.demo, site.serve, site.migrate, site.worker, score.score, rank.rank):
+for command in (commands.demo, commands.serve, commands.migrate, commands.worker, score.score, rank.rank):
     app.command()(command)
-for admins_command in (doctor.doctor, keeping.backup, keeping.restore, keeping.verify, keeping.clean):
+for admins_command in (
+    doctor.doctor,
+    maintenance.backup,
+    maintenance.restore,
+    maintenance.verify,
+    maintenance.clean,
+):
     app.command(rich_help_panel="For admins")(admins_command)
-app.add_typer(as_files.app, name="challenge")
+app.add_typer(challenge_files.app, name="challenge")
 app.add_typer(models.app, name="models")
 app.add_typer(viewer.app, name="viewer")
-for client_command in commands.COMMANDS:
+for client_command in client_commands.COMMANDS:
     app.command(rich_help_panel="For participants")(client_command)
 
 

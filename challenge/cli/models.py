@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from challenge.cli.exits import WRONG_USE
+from challenge.cli.exit_codes import WRONG_USE
 
 if TYPE_CHECKING:
-    from evaluation.models import Model
+    from evaluation.runtime.models import Model
 
 Folder = Annotated[
     Path | None, typer.Option("--from", exists=True, file_okay=False, help="A folder with the model's files.")
@@ -40,7 +40,7 @@ def inception(
     ] = None,
 ) -> None:
     """The weights for FID, IS and KID."""
-    from evaluation.synthesis import weights
+    from evaluation.synthesis.features import weights
 
     with _fetching() as config:
         _announce(weights.fetch_inception(config, source))
@@ -54,7 +54,7 @@ def dinov2(
     source: Folder = None,
 ) -> None:
     """The encoder for the other image metrics, copy detection and the probe."""
-    from evaluation.synthesis import weights
+    from evaluation.synthesis.features import weights
     from evaluation.synthesis.settings import DINOV2_SMALL
 
     with _fetching() as config:
@@ -75,9 +75,9 @@ def green(
     index_url: Annotated[str | None, typer.Option(help="By default pip's package index, else PyPI.")] = None,
 ) -> None:
     """The prompt and the judge for reports."""
-    from evaluation.models import models_folder
     from evaluation.reports.judging import fetching
     from evaluation.reports.settings import GREEN_MODEL
+    from evaluation.runtime.models import models_folder
 
     with _fetching() as config:
         fetching.fetch_prompt(root := models_folder(config), sdist=sdist, index_url=index_url)
@@ -87,8 +87,8 @@ def green(
 
 @contextmanager
 def _fetching() -> Iterator[dict[str, str]]:
-    from evaluation.local import verifier_config
-    from evaluation.models import CannotFetch
+    from evaluation.runtime.local_context import verifier_config
+    from evaluation.runtime.models import CannotFetch
 
     try:
         yield verifier_config()

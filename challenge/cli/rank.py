@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from challenge.cli.exits import WRONG_USE, stop
+from challenge.cli.exit_codes import WRONG_USE, stop
 
 if TYPE_CHECKING:
     from evaluation.ranking import Ranking
@@ -44,7 +44,7 @@ def rank(
     from evaluation import ranking, wording
     from evaluation.intake import IntakeError, open_bundle
     from evaluation.intake.errors import printable
-    from evaluation.ranking.files import read_scores
+    from evaluation.ranking.score_files import read_scores
 
     if scheme not in ranking.SCHEMES:
         raise typer.BadParameter(f"Choose from {wording.listing(ranking.SCHEMES)}.", param_hint="--scheme")

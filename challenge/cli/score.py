@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from challenge.cli.exits import INVALID, OUR_FAULT, WRONG_USE, stop
+from challenge.cli.exit_codes import INVALID, OUR_FAULT, WRONG_USE, stop
 
 if TYPE_CHECKING:
     from evaluation.contract import Result, Settings
-    from evaluation.rubric import Rubric
+    from evaluation.pipeline.rubric import Rubric
 
 
 def score(
@@ -33,10 +33,10 @@ def score(
 
     Exits 0 when scored, 3 when the submission is invalid, 2 on wrong usage or bad truth, 1 on our fault.
     """
-    from challenge.cli.report import print_result
-    from evaluation import kinds
+    from challenge.cli.result_tables import print_result
     from evaluation.contract import BadTruth, Unavailable
     from evaluation.intake import IntakeError
+    from evaluation.pipeline import kinds
 
     try:
         with redirect_stdout(sys.stderr):  # A library that prints must not spoil the JSON.
@@ -89,10 +89,10 @@ def _score(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from evaluation import kinds, scoring
     from evaluation.intake import open_bundle
-    from evaluation.local import local_context
-    from evaluation.rubric import make_rubric
+    from evaluation.pipeline import kinds, scoring
+    from evaluation.pipeline.rubric import make_rubric
+    from evaluation.runtime.local_context import local_context
 
     verifier, console = kinds.load(kind), Console(stderr=True)
     ratings = Path(str(values.pop("ratings"))) if verifier.rated and "ratings" in values else None

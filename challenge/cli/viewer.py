@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from challenge.cli.exits import INVALID
+from challenge.cli.exit_codes import INVALID
 
 app = typer.Typer(help="Make the DICOM-viewer tasks, and read what viewers save.", no_args_is_help=True)
 
@@ -24,10 +24,11 @@ def generate(
     ] = None,
 ) -> None:
     """Write each task's pack, its truth and a perfect solution. The same seed gives the same bytes."""
-    from evaluation import kinds, wording
-    from evaluation.local import available_threads
-    from evaluation.viewer.catalog import CATALOG
-    from evaluation.viewer.studies import generating
+    from evaluation import wording
+    from evaluation.pipeline import kinds
+    from evaluation.runtime.local_context import available_threads
+    from evaluation.viewer.generator import generate as generating
+    from evaluation.viewer.tasks.catalog import CATALOG
 
     tasks = sorted(
         {kinds.load("viewer").case_id(each) for text in task or CATALOG for each in text.split(",")}

@@ -9,9 +9,9 @@ from challenge.demo.parts import Data, task
 from challenge.demo.phantoms import Skill
 from challenge.domain.blueprints import ChallengeBlueprint
 from evaluation.contract import Unavailable
-from evaluation.local import verifier_config
 from evaluation.reports.judging.judge import identify
 from evaluation.reports.settings import ReportSettings
+from evaluation.runtime.local_context import verifier_config
 
 SLUG = "amos"
 RUN_TO_TRY = Skill(0.75, 0.9)

@@ -11,9 +11,9 @@ from PIL import Image, ImageOps
 from challenge.demo.endoscopy import Polyp, Scene, draw, labels, random_scene
 from challenge.demo.parts import Data, task, zipped
 from challenge.domain.blueprints import ChallengeBlueprint
-from evaluation import kinds
 from evaluation.contract import Unavailable
-from evaluation.local import verifier_config
+from evaluation.pipeline import kinds
+from evaluation.runtime.local_context import verifier_config
 
 SLUG = "medvqa-gi"
 _IMAGES_PER_TARGET = 3

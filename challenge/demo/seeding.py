@@ -17,10 +17,13 @@ from django.core.files.base import ContentFile, File
 from django.db import transaction
 from django.utils.text import slugify
 
-from challenge import datafolder
+from challenge.config import data_folder
 from challenge.demo import amos, medvqa, phantoms, viewers
 from challenge.demo.parts import Data
-from challenge.domain import accounts, applying, protocols, registration, submitting
+from challenge.domain.definitions import applying
+from challenge.domain.participants import accounts, registration
+from challenge.domain.protocols import ground_truth_uploads
+from challenge.domain.submissions import submitting
 from challenge.models import Challenge, Job, Phase, TruthUpload, User
 from evaluation.contract import Unavailable
 
@@ -69,7 +72,7 @@ def _say(words: str) -> None:
 def _seed_amos(published: Path) -> None:
     draft = published.with_suffix(".draft")
     if not published.exists():
-        datafolder.write_once(draft, json.dumps({role: _new_login(role) for role in ROLES}, indent=2))
+        data_folder.write_once(draft, json.dumps({role: _new_login(role) for role in ROLES}, indent=2))
     logins = json.loads((published if published.exists() else draft).read_text())
     users = {role: _account(role, login) for role, login in logins.items()}
     for blueprint in (
@@ -114,7 +117,9 @@ def _with_truth(phase: Phase, data: Data, more_settings: dict[str, str]) -> Phas
             data.write_truth(path := Path(folder, f"generated{data.suffix}"))
             with path.open("rb") as stream:
                 chosen = phase.first_settings | more_settings
-                protocols.upload_truth(phase=phase, by=None, content=File(stream, path.name), settings=chosen)
+                ground_truth_uploads.upload_truth(
+                    phase=phase, by=None, content=File(stream, path.name), settings=chosen
+                )
     _await_workers()
     phase.refresh_from_db()
     if phase.protocol is None:

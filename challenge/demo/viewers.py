@@ -7,11 +7,11 @@ from pathlib import Path
 
 from django.conf import settings
 
-from challenge import datafolder
+from challenge.config import data_folder
 from challenge.demo.parts import Data, task, zipped
 from challenge.domain.blueprints import ChallengeBlueprint
-from evaluation.local import available_threads
-from evaluation.packing import folder_sources, write_zip
+from evaluation.pipeline.packing import folder_sources, write_zip
+from evaluation.runtime.local_context import available_threads
 
 SLUG = "dicom-viewers"
 
@@ -37,29 +37,29 @@ def blueprint() -> ChallengeBlueprint:
 
 def _seed() -> int:
     """It is this site's own, and outlasts a kill."""
-    datafolder.write_once(path := settings.DATA / "demo-viewer-seed", str(secrets.randbits(128)))
+    data_folder.write_once(path := settings.DATA / "demo-viewer-seed", str(secrets.randbits(128)))
     return int(path.read_text())
 
 
 def _write_truth(path: Path) -> None:
-    from evaluation.viewer.catalog import CATALOG
-    from evaluation.viewer.studies import generating
+    from evaluation.viewer.generator import generate
+    from evaluation.viewer.tasks.catalog import CATALOG
 
     with tempfile.TemporaryDirectory() as folder:
-        generating.generate(CATALOG, _seed(), Path(folder), threads=available_threads())
-        write_zip(path, folder_sources(Path(folder, generating.TRUTH)))
+        generate.generate(CATALOG, _seed(), Path(folder), threads=available_threads())
+        write_zip(path, folder_sources(Path(folder, generate.TRUTH)))
 
 
 def _run(solved: str, guessed: str, *, seed: int) -> bytes:
     """A guess is the solution to another study."""
-    from evaluation.viewer.catalog import CATALOG
-    from evaluation.viewer.studies import generating
+    from evaluation.viewer.generator import generate
+    from evaluation.viewer.tasks.catalog import CATALOG
 
     files = {
         f"{id_}/output/{name}": data
         for id_ in f"{solved} {guessed}".split()
-        for name, data in generating.solution(
-            CATALOG[id_], generating.make(id_, _seed() if id_ in solved else seed)
+        for name, data in generate.solution(
+            CATALOG[id_], generate.make(id_, _seed() if id_ in solved else seed)
         ).items()
     }
     return zipped(files)

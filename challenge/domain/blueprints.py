@@ -18,9 +18,9 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from challenge.domain.refusals import Refused
-from evaluation import kinds
+from challenge.domain.errors import Refused
 from evaluation.intake.errors import printable
+from evaluation.pipeline import kinds
 
 Place = tuple[str | int, ...]  # The keys and indexes that lead to a value.
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from django.db import migrations
 
-from challenge.domain.names import clean_line, clean_paragraphs
+from challenge.domain.common.names import clean_line
+from challenge.domain.common.names import clean_paragraphs
 
 
 def note_last_members(apps: Any, schema_editor: Any) -> None:

@@ -10,11 +10,12 @@ from challenge.models.files import CachedValue, StoredFile
 from challenge.models.jobs import Job, Stall, Worker
 from challenge.models.materials import Attachment, Kit
 from challenge.models.messages import Announcement, Mail, Notice
-from challenge.models.operating import Pairing, Tally
+from challenge.models.operations import Pairing, Tally
 from challenge.models.protocols import Protocol, TruthUpload
 from challenge.models.ratings import RatedItem, Rating
 from challenge.models.rescoring import Rescore
-from challenge.models.runs import (
+from challenge.models.statistics import Snapshot, Statistics
+from challenge.models.submissions import (
     Arrival,
     BoardEntry,
     Evaluation,
@@ -23,7 +24,6 @@ from challenge.models.runs import (
     StoredArtifact,
     Submission,
 )
-from challenge.models.statistics import Snapshot, Statistics
 from challenge.models.teams import Grant, Invitation, Membership, Registration, Sanction, Team
 from challenge.models.uploads import Piece, Upload
 

@@ -5,7 +5,7 @@ from django.db.models.functions import Now
 from challenge.models.challenges import Phase
 from challenge.models.messages import Mail
 from challenge.models.protocols import Protocol, TruthUpload
-from challenge.models.runs import Evaluation
+from challenge.models.submissions import Evaluation
 from challenge.models.teams import Team
 from challenge.models.uploads import Upload
 

@@ -4,7 +4,7 @@ from django.db.models import Q
 from challenge.models.challenges import Phase
 from challenge.models.files import StoredFile
 from challenge.models.protocols import Protocol
-from challenge.models.runs import WEB_ADDRESS
+from challenge.models.submissions import WEB_ADDRESS
 
 
 class Kit(models.Model):

@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db import models
 
 from challenge.models.challenges import Challenge
-from challenge.models.runs import Submission
+from challenge.models.submissions import Submission
 from challenge.models.teams import Team
 
 

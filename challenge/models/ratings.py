@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db import models
 
 from challenge.models.challenges import Phase
-from challenge.models.runs import Evaluation
+from challenge.models.submissions import Evaluation
 
 
 class RatedItem(models.Model):

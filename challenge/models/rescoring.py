@@ -4,7 +4,7 @@ from django.db.models.functions import Now
 
 from challenge.models.challenges import Phase
 from challenge.models.protocols import Protocol
-from challenge.models.runs import Submission
+from challenge.models.submissions import Submission
 
 
 class Rescore(models.Model):

@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models import F, Q
 
 from challenge.models.challenges import Phase
-from challenge.models.runs import Submission
+from challenge.models.submissions import Submission
 from challenge.models.teams import Team
 
 

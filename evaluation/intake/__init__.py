@@ -1,9 +1,9 @@
 """The only readers of what people send, with their limits."""
 
 from evaluation.intake.bundle import Bundle, open_bundle
-from evaluation.intake.documents import read_json
 from evaluation.intake.entries import Entry
 from evaluation.intake.errors import IntakeError
+from evaluation.intake.json_files import read_json
 from evaluation.intake.limits import Limits
 from evaluation.intake.tables import DataFile, Row, find_data, read_table
 from evaluation.intake.text import read_text

@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from evaluation import wording
+from evaluation.intake.archives.formats import ARCHIVE_SUFFIXES, archive_format
+from evaluation.intake.archives.tars import tar_members
+from evaluation.intake.archives.zips import zip_members
 from evaluation.intake.entries import Entry, Member, clean_name, is_litter, not_a_file
 from evaluation.intake.errors import IntakeError, cut_off, naming_damage, printable
-from evaluation.intake.formats import ARCHIVE_SUFFIXES, archive_format
 from evaluation.intake.limits import Budget, Limits
-from evaluation.intake.tars import tar_members
-from evaluation.intake.zips import zip_members
 
 
 class Bundle:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from evaluation import wording
 from evaluation.intake.bundle import Bundle
-from evaluation.intake.documents import json_values, starts_as_json, without_fence
 from evaluation.intake.errors import IntakeError
-from evaluation.intake.records import Record, readings
+from evaluation.intake.json_files import json_values, starts_as_json, without_fence
+from evaluation.intake.json_rows import Record, readings
 from evaluation.intake.text import TEXT_BYTES, decode, read_bytes
 from evaluation.intake.workbooks import Sheet, Spoilt, read_sheets
 

@@ -16,8 +16,8 @@ from evaluation.contract import BadTruth, Problem
 from evaluation.intake import Bundle
 from evaluation.prompts import labels
 from evaluation.prompts.targets import Target
-from evaluation.synthesis.encoders import Encoders
-from evaluation.synthesis.kept import kept_features
+from evaluation.synthesis.features.encoders import Encoders
+from evaluation.synthesis.features.feature_cache import kept_features
 from evaluation.synthesis.real_images import RealImages
 from evaluation.synthesis.settings import DINOV2
 

@@ -24,12 +24,12 @@ from evaluation.contract import (
     Votes,
 )
 from evaluation.intake import Bundle
+from evaluation.pipeline.scoring import has_error
 from evaluation.prompts import baseline as starter
 from evaluation.prompts.settings import PromptSettings
 from evaluation.prompts.targets import Target, read_targets, target_id
-from evaluation.scoring import has_error
-from evaluation.synthesis import holds
-from evaluation.synthesis.base import ImageVerifier, small_samples
+from evaluation.synthesis.copy_detection import holds
+from evaluation.synthesis.image_verifier import ImageVerifier, small_samples
 from evaluation.synthesis.settings import DINOV2
 
 if TYPE_CHECKING:
@@ -118,14 +118,14 @@ class Prompts(ImageVerifier[PromptSettings]):
     def check(
         self, submission: Bundle, manifest: Manifest, settings: PromptSettings, context: Context
     ) -> list[Problem]:
-        from evaluation.prompts.entries import read_entries
+        from evaluation.prompts.submitted_prompts import read_entries
         from evaluation.synthesis.checking import check_images
 
         entries = read_entries(submission, manifest, images_each=settings.images_per_target)
         return entries.problems + check_images(submission, entries.case_of, context, rules=settings)
 
     def score(self, submission: Bundle, truth: Truth, settings: PromptSettings, context: Context) -> Scores:
-        from evaluation.prompts.entries import read_entries
+        from evaluation.prompts.submitted_prompts import read_entries
 
         entries = read_entries(submission, truth.manifest, images_each=settings.images_per_target)
         if has_error(entries.problems):
@@ -157,7 +157,7 @@ class Prompts(ImageVerifier[PromptSettings]):
         )
 
     def items(self, result: Result) -> list[Item]:
-        from evaluation.prompts.marking import prompt_key
+        from evaluation.prompts.target_scores import prompt_key
 
         items = []
         for case in result.cases:
@@ -212,22 +212,22 @@ def _marked(
     settings: PromptSettings,
 ) -> CaseResult:
     """`files` are the target's, by their row among the features."""
-    from evaluation.prompts import marking
-    from evaluation.prompts.entries import count_words
+    from evaluation.prompts import target_scores
+    from evaluation.prompts.submitted_prompts import count_words
 
     seen = [found.seen[name] for name in files.values()]
     verdicts = [
-        marking.Verdict.of(
+        target_scores.Verdict.of(
             ratings.get(image.sha256), probe.sees(found.features[DINOV2][row]) if probe else None
         )
         for row, image in zip(files, seen, strict=True)
     ]
-    metrics = marking.mark(
+    metrics = target_scores.mark(
         prompt,
         verdicts,
         par=int(str(case.details["par"])),
-        on_prompt=ratings.get(marking.prompt_key(prompt)),
-        counted=marking.counts(ratings, has_probe=probe is not None),
+        on_prompt=ratings.get(target_scores.prompt_key(prompt)),
+        counted=target_scores.counts(ratings, has_probe=probe is not None),
         weight=settings.conciseness_weight,
     )
     details: Details = case.details | {"prompt": prompt, "words": count_words(prompt)}

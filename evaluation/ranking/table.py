@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evaluation.aggregate import Cells, Layout, mean_of
+from evaluation.pipeline.aggregate import Cells, Layout, mean_of
 
 Floats = NDArray[np.float64]
 _SMALL_STRATUM = 5

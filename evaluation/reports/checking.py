@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from evaluation import wording
 from evaluation.contract import Case, Manifest, Problem
 from evaluation.intake import Bundle, IntakeError, find_data
+from evaluation.reports.report_files import FINDINGS, IMPRESSIONS, SECTIONS, ReportFile, read_reports
 from evaluation.reports.settings import ReportSettings
-from evaluation.reports.texts import FINDINGS, IMPRESSIONS, SECTIONS, ReportFile, read_reports
 
 
 def read_run(

@@ -4,8 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from evaluation.models import MODEL_NAME
-from evaluation.scans import ScanSettings
+from evaluation.common.amos_mm import ScanSettings
+from evaluation.runtime.models import MODEL_NAME
 
 GREEN_MODEL = "StanfordAIMI/GREEN-radllama2-7b"
 _FLOATS = ("float16", "bfloat16", "float32")

@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from evaluation import scans, wording
+from evaluation import wording
+from evaluation.common import amos_mm
 from evaluation.contract import (
     BadTruth,
     Case,
@@ -28,8 +29,8 @@ from evaluation.reports import flags
 from evaluation.reports.checking import has_any, long_reports, read_run
 from evaluation.reports.judging.judge import Judge, identify
 from evaluation.reports.pairs import Pair, totals
+from evaluation.reports.report_files import FINDINGS, IMPRESSIONS, SECTIONS, read_reports
 from evaluation.reports.settings import ReportSettings
-from evaluation.reports.texts import FINDINGS, IMPRESSIONS, SECTIONS, read_reports
 
 _SUFFIX = {FINDINGS: "", IMPRESSIONS: "_impressions"}
 _MOST_REGIONS = 20
@@ -78,7 +79,7 @@ class Reports(Verifier[ReportSettings]):
         return self.truth_queue(settings)
 
     def case_id(self, text: str) -> str:
-        return scans.scan_id(text)
+        return amos_mm.scan_id(text)
 
     def describe(self, truth: Bundle, settings: ReportSettings, context: Context) -> TruthReport:
         read = read_reports(find_data(truth), settings.list, truth=True)
@@ -171,7 +172,7 @@ def _labels(settings: ReportSettings) -> dict[str, str]:
 
 
 def _case_result(case: Case, pairs: Sequence[Pair], nulls: Values, settings: ReportSettings) -> CaseResult:
-    from evaluation.reports.overlap import bleu, rouge_l
+    from evaluation.reports.text_overlap import bleu, rouge_l
 
     metrics, leading = dict(nulls), next(iter(_labels(settings)))
     details: Details = {}

@@ -9,11 +9,11 @@ import numpy as np
 
 from evaluation.contract import BadTruth, Case, CaseResult, Context, Manifest, Problem, Values
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.nifti import open_volume
-from evaluation.segmentation.grid import Grid, place
-from evaluation.segmentation.labelmap import LabelMap, Workspace, read_label_map
+from evaluation.intake.imaging.nifti import open_volume
+from evaluation.segmentation.metrics.overlap import Comparison
 from evaluation.segmentation.organs import left_right_pairs, organs_of
-from evaluation.segmentation.overlap import Comparison
+from evaluation.segmentation.volumes.grid import Grid, place
+from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace, read_label_map
 
 T = TypeVar("T")
 _MEMORY_BYTES = 700 * 10**6  # For all threads, at about a byte a voxel each.

@@ -7,8 +7,8 @@ from nibabel.nifti1 import Nifti1Header
 from zlib_ng import gzip_ng
 
 from evaluation.contract import Manifest
-from evaluation.segmentation.grid import Grid
 from evaluation.segmentation.organs import organs_of
+from evaluation.segmentation.volumes.grid import Grid
 
 
 def write_sample(manifest: Manifest, folder: Path) -> None:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from evaluation import wording
 from evaluation.contract import Case, Problem
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.nifti import Header, Volume, open_volume
-from evaluation.segmentation.grid import AS_SENT, Grid, Reordering, declared_reordering
+from evaluation.intake.imaging.nifti import Header, Volume, open_volume
+from evaluation.segmentation.volumes.grid import AS_SENT, Grid, Reordering, declared_reordering
 
 _SOFT_TISSUE_HU = -160, 240
 _AIR_HU = -500  # Only a CT reaches below it. A modality's name would not tell whether it was normalized.

@@ -51,8 +51,8 @@ class Segmentation(Verifier[SegmentationSettings]):
         return filenames.case_id(text)
 
     def describe(self, truth: Bundle, settings: SegmentationSettings, context: Context) -> TruthReport:
-        from evaluation.intake.nifti import open_volume
-        from evaluation.segmentation.grid import describe_grid
+        from evaluation.intake.imaging.nifti import open_volume
+        from evaluation.segmentation.volumes.grid import describe_grid
 
         organs, files = choose_organs(truth, settings), filenames.truth_files(truth)
         excluded = {self.case_id(name).casefold() for name in settings.exclude}
@@ -118,7 +118,7 @@ class Segmentation(Verifier[SegmentationSettings]):
         self, submission: Bundle, truth: Truth, settings: SegmentationSettings, context: Context
     ) -> Scores:
         from evaluation.segmentation.cases import CaseWork
-        from evaluation.segmentation.pictures import Painter
+        from evaluation.segmentation.visualization.worst_cases import Painter
 
         truth_files = filenames.truth_files(truth.files)
         files, problems = _match(submission, truth.manifest, settings)

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from evaluation import wording
 from evaluation.contract import Context, Problem
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.images import DARK, FRAMES, TRANSPARENT, Decoded, read_image
-from evaluation.synthesis import holds
+from evaluation.intake.imaging.images import DARK, FRAMES, TRANSPARENT, Decoded, read_image
+from evaluation.synthesis.copy_detection import holds
 from evaluation.synthesis.settings import ImageSettings
 from evaluation.synthesis.threads import in_order
 

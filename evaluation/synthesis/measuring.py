@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 
 from threadpoolctl import threadpool_limits
 
-from evaluation.album import Album
+from evaluation.common.album import Album
 from evaluation.contract import Artifact, Flag, Problem, Truth, Values
 from evaluation.intake import Bundle
-from evaluation.intake.images import Decoded
-from evaluation.splits import PUBLIC
-from evaluation.synthesis import columns, copies, holds
+from evaluation.intake.imaging.images import Decoded
+from evaluation.pipeline.splits import PUBLIC
+from evaluation.synthesis import image_metrics
 from evaluation.synthesis.checking import Findings
-from evaluation.synthesis.encoders import SIGNATURE, Encoders, Features
-from evaluation.synthesis.kept import kept_features
+from evaluation.synthesis.copy_detection import copies, holds
+from evaluation.synthesis.features.encoders import SIGNATURE, Encoders, Features
+from evaluation.synthesis.features.feature_cache import kept_features
 from evaluation.synthesis.real_images import RealImages, set_sizes
 from evaluation.synthesis.settings import DINOV2, ImageSettings
 
@@ -76,7 +77,7 @@ def measure(
             rows = [row for row, case in enumerate(case_of.values()) if case in ids]
             made = {encoder: measured.features[encoder][rows] for encoder in settings.measured}
             sets = {name: [row_of[id_] for id_ in own if id_ in ids] for name, own in members.items()}
-            measured.sets[split] = columns.distances(made, references, sets, settings, encoders)
+            measured.sets[split] = image_metrics.distances(made, references, sets, settings, encoders)
     if settings.detect_copies:
         pools = _pools(truth, real, references, known)
         pixels = {name: each.pixels for name, each in measured.seen.items()}

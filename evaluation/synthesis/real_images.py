@@ -8,7 +8,7 @@ from evaluation import wording
 from evaluation.contract import BadTruth, Manifest, Problem
 from evaluation.intake import Bundle
 from evaluation.synthesis.checking import Findings, image_names
-from evaluation.synthesis.columns import POOLED
+from evaluation.synthesis.image_metrics import POOLED
 
 _MOST_SETS = 8
 _MASKS = re.compile(r"/(masks?|labels?|annotations?)/|[_-]mask\.", re.IGNORECASE)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from evaluation.contract import Settings
-from evaluation.models import MODEL_NAME
+from evaluation.runtime.models import MODEL_NAME
 
 INCEPTION, DINOV2 = "inception", "dinov2"
 DINOV2_SMALL = "facebook/dinov2-small"

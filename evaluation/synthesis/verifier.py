@@ -6,10 +6,10 @@ from pathlib import Path
 
 from evaluation.contract import Case, CaseResult, Context, Manifest, Problem, Scores, Truth, TruthReport
 from evaluation.intake import Bundle
-from evaluation.scoring import has_error
+from evaluation.pipeline.scoring import has_error
 from evaluation.synthesis import baseline as starter
-from evaluation.synthesis import holds
-from evaluation.synthesis.base import ImageVerifier, small_samples
+from evaluation.synthesis.copy_detection import holds
+from evaluation.synthesis.image_verifier import ImageVerifier, small_samples
 from evaluation.synthesis.prompt_list import read_prompts
 from evaluation.synthesis.settings import ImageSettings
 
@@ -68,13 +68,13 @@ class Synthesis(ImageVerifier[ImageSettings]):
         self, submission: Bundle, manifest: Manifest, settings: ImageSettings, context: Context
     ) -> list[Problem]:
         from evaluation.synthesis.checking import check_images
-        from evaluation.synthesis.indexes import match
+        from evaluation.synthesis.file_numbers import match
 
         case_of, problems = match(submission, manifest)
         return problems + check_images(submission, case_of, context, rules=settings)
 
     def score(self, submission: Bundle, truth: Truth, settings: ImageSettings, context: Context) -> Scores:
-        from evaluation.synthesis.indexes import match
+        from evaluation.synthesis.file_numbers import match
 
         case_of, problems = match(submission, truth.manifest)
         if has_error(problems):

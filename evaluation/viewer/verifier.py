@@ -21,9 +21,10 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle
 from evaluation.viewer import baseline as starter
-from evaluation.viewer import columns, packs
-from evaluation.viewer.catalog import CATALOG
+from evaluation.viewer.pipeline import metrics
 from evaluation.viewer.settings import ViewerSettings
+from evaluation.viewer.tasks import packs
+from evaluation.viewer.tasks.catalog import CATALOG
 
 
 class Viewer(Verifier[ViewerSettings]):
@@ -49,15 +50,15 @@ class Viewer(Verifier[ViewerSettings]):
     panel_shows = ("groups", "cases")
 
     def metrics(self, settings: ViewerSettings, manifest: Manifest) -> list[Metric]:
-        return list(columns.definitions(manifest))
+        return list(metrics.definitions(manifest))
 
     def case_id(self, text: str) -> str:
         found = re.fullmatch(r"(?:.*-)?t([0-9]{1,2})", text.strip().casefold())
         return f"T{int(found[1]):02}" if found else text.strip()
 
     def describe(self, truth: Bundle, settings: ViewerSettings, context: Context) -> TruthReport:
-        from evaluation.viewer import secrecy
-        from evaluation.viewer.keys import find_keys
+        from evaluation.viewer.ground_truth import secrecy
+        from evaluation.viewer.ground_truth.answer_keys import find_keys
 
         keys, cases = find_keys(truth), []
         for id_, key in keys.items():
@@ -82,7 +83,7 @@ class Viewer(Verifier[ViewerSettings]):
     def inspect(
         self, truth: Bundle, manifest: Manifest, settings: ViewerSettings, context: Context
     ) -> list[Problem]:
-        from evaluation.viewer.keys import find_keys, identity_warnings
+        from evaluation.viewer.ground_truth.answer_keys import find_keys, identity_warnings
 
         keys, warnings = find_keys(truth), list[Problem]()
         for case in manifest.cases:  # Each raises at what it cannot read.
@@ -101,7 +102,7 @@ class Viewer(Verifier[ViewerSettings]):
         (folder / "README.txt").write_text("Each answer here is its instruction's example.\n", "utf-8")
 
     def write_inputs(self, truth: Bundle, manifest: Manifest, settings: ViewerSettings, folder: Path) -> None:
-        from evaluation.viewer.keys import find_keys
+        from evaluation.viewer.ground_truth.answer_keys import find_keys
 
         keys = find_keys(truth)
         for case in manifest.cases:
@@ -135,14 +136,14 @@ class Viewer(Verifier[ViewerSettings]):
     def check(
         self, submission: Bundle, manifest: Manifest, settings: ViewerSettings, context: Context
     ) -> list[Problem]:
-        from evaluation.viewer.folders import read_folders
+        from evaluation.viewer.pipeline.check import read_folders
 
         return read_folders(submission, manifest, settings)[1]
 
     def score(self, submission: Bundle, truth: Truth, settings: ViewerSettings, context: Context) -> Scores:
-        from evaluation.viewer.folders import read_folders
-        from evaluation.viewer.keys import find_keys
-        from evaluation.viewer.results import mark
+        from evaluation.viewer.ground_truth.answer_keys import find_keys
+        from evaluation.viewer.pipeline.check import read_folders
+        from evaluation.viewer.pipeline.score import mark
 
         keys, (folders, problems) = find_keys(truth.files), read_folders(submission, truth.manifest, settings)
         if any(problem.severity == "error" for problem in problems):
@@ -154,11 +155,11 @@ class Viewer(Verifier[ViewerSettings]):
                 mark(case, key, submission, folder, settings=settings, ratings=ratings, context=context)
             )
             context.progress(len(marked), len(folders))
-        cases = columns.completed([case for each in marked for case in each.cases], truth.manifest)
+        cases = metrics.completed([case for each in marked for case in each.cases], truth.manifest)
         return Scores(
             cases=cases,
             sets={
-                split: columns.pair_values(cases, truth.manifest, ids) for split, ids in truth.splits.items()
+                split: metrics.pair_values(cases, truth.manifest, ids) for split, ids in truth.splits.items()
             },
             problems=problems + [problem for each in marked for problem in each.problems],
             flags=[flag for each in marked for flag in each.flags],

@@ -2,7 +2,7 @@
 
 import re
 
-from evaluation.model_output import final_answer, tagged_answer
+from evaluation.common.model_output import final_answer, tagged_answer
 from evaluation.vqa.normalizing import as_set, listed
 from evaluation.vqa.run_on import split_at_questions
 

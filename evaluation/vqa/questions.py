@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, Self
 
-from evaluation import scans, wording
+from evaluation import wording
+from evaluation.common import amos_mm
 from evaluation.contract import Case, Problem
 from evaluation.intake.tables import DataFile, cell_text, heading
 from evaluation.vqa import columns
@@ -68,7 +69,7 @@ class Questions:
 
 def read_questions(file: DataFile, list_name: str | None, *, truth: bool) -> Questions:
     """Read the data set's layout, an object of answers by id, or a table."""
-    if found := scans.entries(file, list_name, exact=truth):
+    if found := amos_mm.entries(file, list_name, exact=truth):
         return _by_scan(file, found[1], found[0], truth)
     document = file.document
     required = [_ID, "answer"] if truth else _SUBMISSION_COLUMNS
@@ -98,7 +99,7 @@ def _by_scan(
     for scan, labels in entries:
         if not isinstance(items := labels.get("qa") or [], list):
             raise file.fault(f"has no list under qa for {scan}", "layout")
-        listed.append((scan, [scans.keyed(file, item, f"a question of {scan}") for item in items]))
+        listed.append((scan, [amos_mm.keyed(file, item, f"a question of {scan}") for item in items]))
     keys = [] if truth else [*dict.fromkeys(key for _, items in listed for item in items for key in item)]
     answer_key, warnings = columns.choose_answer_column(file, keys)
     by_scan = [
@@ -163,7 +164,7 @@ def _ground_truth_table(file: DataFile) -> list[Question]:
             raise file.fault(
                 f"{place} has options that are not JSON. Use the columns A, B, C and so on"
             ) from None
-        scan, options = scans.scan_id(row["scan"]), _options(file, given, place)
+        scan, options = amos_mm.scan_id(row["scan"]), _options(file, given, place)
         found.append(
             Question(
                 row["id"],
@@ -184,7 +185,7 @@ def _options(file: DataFile, given: Any, place: str) -> dict[str, str]:
         given = dict(zip(_LETTERS, given, strict=False))
     options = {
         key.upper(): cell_text(text)
-        for key, text in scans.keyed(file, given or None, f"the options of {place}").items()
+        for key, text in amos_mm.keyed(file, given or None, f"the options of {place}").items()
     }
     if strange := [key for key in options if len(key) != 1 or key not in _LETTERS]:
         raise file.fault(

@@ -11,7 +11,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from evaluation import scans, wording
+from evaluation import wording
+from evaluation.common import amos_mm
 from evaluation.contract import (
     BadTruth,
     CaseResult,
@@ -48,7 +49,7 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-class VqaSettings(scans.ScanSettings):
+class VqaSettings(amos_mm.ScanSettings):
     missing: Literal["invalid", "zero"] = Field("invalid", description="What a missing answer leads to.")
 
 
@@ -78,7 +79,7 @@ class Vqa(Verifier[VqaSettings]):
         ]
 
     def case_id(self, text: str) -> str:
-        return scans.scan_id(text)
+        return amos_mm.scan_id(text)
 
     @_without_collecting()
     def describe(self, truth: Bundle, settings: VqaSettings, context: Context) -> TruthReport:

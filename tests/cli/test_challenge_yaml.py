@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from challenge.domain import blueprints
-from challenge.domain.as_files import reading, writing
-from challenge.domain.as_files.document import Unreadable
-from challenge.domain.as_files.sources import open_source
+from challenge.domain.definitions.challenge_files import reading, writing
+from challenge.domain.definitions.challenge_files.document import Unreadable
+from challenge.domain.definitions.challenge_files.sources import open_source
 from challenge.presets import PRESETS
 from evaluation.ranking import SCHEMES
 from tests.support.files import write, write_folder, zipped

@@ -1,4 +1,6 @@
-"""The client against stand-ins for sites that misbehave. tests/system/test_entering.py has a real one."""
+"""The client against stand-ins for sites that misbehave. tests/system/browser/test_participating.py has a
+real one.
+"""
 
 import json
 import subprocess
@@ -12,8 +14,8 @@ import pytest
 from typer.testing import CliRunner
 
 from challenge.cli import app
-from challenge.cli.client import addresses, connection
-from challenge.cli.client.stops import Stop
+from challenge.cli.client import connection, targets
+from challenge.cli.client.errors import Stop
 from tests.support.files import write
 from tests.support.servers import free_port, serving
 
@@ -126,7 +128,7 @@ def test_names_cannot_steer_the_terminal(new_site):
     ],
 )
 def test_a_site_has_one_spelling(typed, site):
-    assert addresses.site_of(typed) == site
+    assert targets.site_of(typed) == site
 
 
 def test_client_loads_no_heavy_library(new_site):

@@ -7,13 +7,13 @@ import time
 
 import pytest
 
-from challenge import datafolder
+from challenge.config import data_folder
 from tests.support.data import ROOT
 from tests.support.files import write
 from tests.support.running_site import MEDALIST, RunningSite
 from workers.scratch import Scratch
 
-BACKUP = ROOT / "tests/system/backups/format-1/backup"
+BACKUP = ROOT / "tests/system/operations/backups/format-1/backup"
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 long = pytest.mark.long
 
@@ -112,6 +112,6 @@ def test_a_start_clears_away_only_what_medalist_left(tmp_path, settings):
     for name in ours + others:
         os.utime(write(tmp_path / name, b"x"), (0, time.time() - 7_200))
     settings.DATA = tmp_path
-    datafolder.clear_leftovers(tmp_path)
+    data_folder.clear_leftovers(tmp_path)
     Scratch().close()
     assert {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()} == {*others}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaluation.intake import IntakeError, documents
+from evaluation.intake import IntakeError, json_files
 from tests.cli.test_score import COMMAND
 from tests.support.files import write
 from tests.support.memory import run_watched
@@ -43,9 +43,9 @@ def test_a_dense_file_is_refused_under_a_memory_cap(tmp_path, name, make, words)
 
 
 def test_marks_inside_strings_and_comments_are_not_counted(monkeypatch):
-    monkeypatch.setattr(documents, "MAX_ITEMS", 3)
+    monkeypatch.setattr(json_files, "MAX_ITEMS", 3)
     rows = [{"a": 'x, [y], {z}, "q,", \\', "b": "http://a,b,c,d # ,,,"}, "[[[[", "/* ,,,, */"]
     text = f"/* ,,,, */ # [,,,,\n{json.dumps(rows)} // ,,,,"
-    assert documents.json_values(text, "a.json") == [(2, rows)]
+    assert json_files.json_values(text, "a.json") == [(2, rows)]
     with pytest.raises(IntakeError, match="more than 3 items"):
-        documents.json_values(json.dumps([*rows, 4]), "a.json")
+        json_files.json_values(json.dumps([*rows, 4]), "a.json")

@@ -4,7 +4,7 @@ import pytest
 from django.core.checks.security.base import _check_secret_key
 from django.core.exceptions import ImproperlyConfigured
 
-from challenge import safety
+from challenge.config import unsafe_settings
 
 KEY = "0123456789" * 5
 
@@ -14,7 +14,8 @@ KEY = "0123456789" * 5
     [
         (
             "MEDALIST_URL",
-            "https://a.example.org https://a.example:8443 http://localhost:8000 http://[::1] http://127.0.0.1",
+            "https://a.example.org https://a.example:8443 http://localhost:8000 http://[::1] "
+            "http://127.0.0.1",
             "a.example http://a.example http://localhost.example https://a.example/SECRET https:// https://[ "
             "https://u:SECRET@a.example https://a.example:99999 https://a.example?SECRET ftp://localhost "
             "https://a.example/",
@@ -40,17 +41,17 @@ KEY = "0123456789" * 5
 )
 def test_bad_value_is_named_and_never_shown(name, good, bad):
     for value in ["", *good.split()]:
-        safety.require({"MEDALIST_SECRET_KEY": KEY, name: value})
+        unsafe_settings.require({"MEDALIST_SECRET_KEY": KEY, name: value})
     for value in bad.split():
         with pytest.raises(ImproperlyConfigured, match=f"^{name} ") as stop:
-            safety.require({"MEDALIST_SECRET_KEY": KEY, name: value})
+            unsafe_settings.require({"MEDALIST_SECRET_KEY": KEY, name: value})
         assert "SECRET" not in str(stop.value)
 
 
 def test_key_is_weak_exactly_when_django_says_so():
     def passes(key):
         try:
-            safety.require({"MEDALIST_SECRET_KEY": key})
+            unsafe_settings.require({"MEDALIST_SECRET_KEY": key})
         except ImproperlyConfigured:
             return False
         return True
@@ -61,4 +62,4 @@ def test_key_is_weak_exactly_when_django_says_so():
 
 def test_hosts_that_share_a_bucket_must_share_a_key():
     with pytest.raises(ImproperlyConfigured, match="needs MEDALIST_SECRET_KEY"):
-        safety.require({"MEDALIST_S3_URL": "s3://bucket"})
+        unsafe_settings.require({"MEDALIST_S3_URL": "s3://bucket"})

@@ -7,8 +7,8 @@ needs real commits, for other threads, processes or `on_commit`, is marked `comm
 import pytest
 from django.core.cache import cache
 
-from challenge.domain import rubrics
-from tests.site.world import World
+from challenge.domain.common import rubrics
+from tests.site.support.world import World
 from workers.runner import Runner
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from evaluation import models
-from evaluation.synthesis import weights
+from evaluation.runtime import models
+from evaluation.synthesis.features import weights
 from evaluation.synthesis.settings import DINOV2_SMALL
 from tests.support.data import real_data
 from tests.support.judges import FOLDER

@@ -19,9 +19,10 @@ from allauth.mfa.totp.internal.auth import TOTP  # noqa: E402
 from django.core.files.base import ContentFile  # noqa: E402
 from django.core.files.storage import default_storage  # noqa: E402
 
-from challenge import database  # noqa: E402
-from challenge.domain import attachments, files, moderation  # noqa: E402
-from challenge.domain.keeping import cleaning  # noqa: E402
+from challenge.domain.common import files  # noqa: E402
+from challenge.domain.operations import cleaning  # noqa: E402
+from challenge.domain.submissions import attachments, moderation  # noqa: E402
+from challenge.infrastructure import database  # noqa: E402
 from challenge.models import AuditEvent, Challenge, Phase, Submission, User  # noqa: E402
 
 

@@ -17,9 +17,12 @@ from django.core.files import File  # noqa: E402
 from django.core.files.base import ContentFile  # noqa: E402
 from django.db import transaction  # noqa: E402
 
-from challenge import broker  # noqa: E402
 from challenge.demo import phantoms  # noqa: E402
-from challenge.domain import accounts, protocols, registration, reveals, submitting  # noqa: E402
+from challenge.domain.challenges import reveals  # noqa: E402
+from challenge.domain.participants import accounts, registration  # noqa: E402
+from challenge.domain.protocols import ground_truth_uploads  # noqa: E402
+from challenge.domain.submissions import submitting  # noqa: E402
+from challenge.infrastructure import broker  # noqa: E402
 from challenge.models import CachedValue, Challenge, Job, Phase, SplitResult, Submission, Task, User  # noqa: E402
 
 
@@ -29,7 +32,7 @@ def add_task(kind, truth, slug, quota, settings):
     shown = {"feedback": "cases", "rivals_cases": True}  # So that the pages have all their parts.
     phase = Phase.objects.create(task=task, slug="p", title="The phase", daily_quota=quota, **shown)
     with Path(truth).open("rb") as stream:
-        protocols.upload_truth(
+        ground_truth_uploads.upload_truth(
             phase=phase, by=None, content=File(stream, Path(truth).name), settings=settings
         )
     return _participant("ann")

@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer
 
-from evaluation import models
 from evaluation.reports.judging import fetching
 from evaluation.reports.judging.prompt import SDIST, Prompt
+from evaluation.runtime import models
 from tests.support.data import real_data
 from tests.support.servers import serving
 from tests.support.tiers import needs

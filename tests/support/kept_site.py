@@ -1,7 +1,7 @@
 """A small site to back up, and what must be true of it once it is restored.
 
-`python -m tests.support.kept_site tests/system/backups/NAME` freezes a backup by this version, which the
-long tests then restore for good.
+`python -m tests.support.kept_site tests/system/operations/backups/NAME` freezes a backup by this version,
+which the long tests then restore for good.
 """
 
 import json

@@ -9,10 +9,10 @@ import numpy as np
 import surface_distance
 
 from challenge.cli.client import checking
-from evaluation import scoring
 from evaluation.intake import open_bundle
-from evaluation.local import local_context
-from evaluation.rubric import make_rubric
+from evaluation.pipeline import scoring
+from evaluation.pipeline.rubric import make_rubric
+from evaluation.runtime.local_context import local_context
 from workers import verifier_main
 
 

@@ -14,9 +14,9 @@ class SlowStatistics(AppConfig):
     name, label = __name__, "slow_statistics"
 
     def ready(self):
-        from challenge.domain import analysing
+        from challenge.domain.analysis import statistics_job
 
-        field_of = analysing.field_of
+        field_of = statistics_job.field_of
 
         def slowly(*arguments):
             with (DATA / "statistics-started").open("a") as started:
@@ -25,4 +25,4 @@ class SlowStatistics(AppConfig):
                 time.sleep(0.05)
             return field_of(*arguments)
 
-        analysing.field_of = slowly
+        statistics_job.field_of = slowly

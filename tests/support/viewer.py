@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from evaluation.viewer.studies import generating
+from evaluation.viewer.generator import generate
 from tests.support.data import ROOT
 from tests.support.files import read_folder
 from tests.support.tiers import needs
@@ -32,7 +32,7 @@ def generated(*tasks):
             _drop_old_versions()
             unfinished = folder.with_suffix(".unfinished")
             shutil.rmtree(unfinished, ignore_errors=True)
-            generating.generate(tasks, SEED, unfinished, threads=1)
+            generate.generate(tasks, SEED, unfinished, threads=1)
             unfinished.rename(folder)
     return folder
 

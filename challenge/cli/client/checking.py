@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from challenge.cli.client.stops import Stop
-from evaluation import kinds, scoring
+from challenge.cli.client.errors import Stop
 from evaluation.contract import Unavailable
 from evaluation.intake import IntakeError, open_bundle, read_json
-from evaluation.local import local_context
-from evaluation.packing import bundle_sources, write_zip
-from evaluation.rubric import Brief
+from evaluation.pipeline import kinds, scoring
+from evaluation.pipeline.packing import bundle_sources, write_zip
+from evaluation.pipeline.rubric import Brief
+from evaluation.runtime.local_context import local_context
 
 _UPGRADE = "Install the client again as the task's page shows, with --force-reinstall."
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from challenge.cli.client import addresses, keeping, printing
-from challenge.cli.client.stops import Stop
-from challenge.cli.exits import INVALID, OUR_FAULT, WRONG_USE
+from challenge.cli.client import local_state, printing, targets
+from challenge.cli.client.errors import Stop
+from challenge.cli.exit_codes import INVALID, OUR_FAULT, WRONG_USE
 from evaluation.intake.errors import printable
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ def login(
 ) -> None:
     """Keep an API token, from the site's account page, for the other commands."""
     with _answering(as_json) as answer:
-        site = addresses.site_of(site)
-        if addresses.is_exposed(site):
+        site = targets.site_of(site)
+        if targets.is_exposed(site):
             printing.tell(f"{site} is not https, so others on the network can read your token.")
         if token is None and sys.stdin.isatty():
             token = typer.prompt(f"Your token, from {site}/account/", hide_input=True, err=True)
@@ -45,7 +45,7 @@ def login(
         if not re.fullmatch("[!-~]+", token):
             raise Stop("bad-token", f"That is no token. Make one at {site}/account/ and copy all of it.")
         me = _connect(site, token).get("/api/v1/me")
-        path = keeping.remember_login(site, token)
+        path = local_state.remember_login(site, token)
         words = f"You are {me['username']} at {site}. The token is kept in {path}"
         answer(me | {"site": site}, lambda: print(printable(words)))
 
@@ -57,13 +57,13 @@ def kit(
     as_json: AsJson = False,
 ) -> None:
     """Download a task's starter kit."""
-    from challenge.cli.client import runs
+    from challenge.cli.client import submissions
     from challenge.cli.client.kit import unpack
 
     with _answering(as_json) as answer:
-        target = addresses.target_of(task, site)
+        target = targets.target_of(task, site)
         connection = _connect(target.site)
-        names = unpack(connection, runs.with_current_phase(connection, target), folder)
+        names = unpack(connection, submissions.with_current_phase(connection, target), folder)
         answer({"folder": str(folder), "files": names}, lambda: print(f"Begin with {folder / 'README.md'}"))
 
 
@@ -74,15 +74,15 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Find what the site's check would, without uploading. Exits 3 if the run is invalid."""
-    from challenge.cli.client import checking, runs
+    from challenge.cli.client import checking, submissions
 
     with _answering(as_json) as answer:
         if Path(task).suffix in (".json", ".zip"):
             manifest = checking.read_manifest(Path(task))
         else:
-            target = addresses.target_of(task, site)
+            target = targets.target_of(task, site)
             connection = _connect(target.site)
-            manifest = connection.get(runs.with_current_phase(connection, target).route("/manifest"))
+            manifest = connection.get(submissions.with_current_phase(connection, target).route("/manifest"))
         with checking.packed(run) as file:
             report = checking.check(manifest, file)
         answer(report, lambda: printing.report(report))
@@ -102,13 +102,13 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Pack, check and upload a run. If it is cut off, the same command goes on where it stopped."""
-    from challenge.cli.client import runs
+    from challenge.cli.client import submissions
 
     details = {"method": method, "description": description, "paper_url": paper_url, "code_url": code_url}
     with _answering(as_json) as answer:
-        target = addresses.target_of(task, site)
+        target = targets.target_of(task, site)
         connection = _connect(target.site)
-        sent = runs.submit(connection, target, run, details, check=check)
+        sent = submissions.submit(connection, target, run, details, check=check)
         if "id" not in sent:
             answer(sent, lambda: printing.report(sent))
             raise typer.Exit(INVALID)
@@ -124,18 +124,20 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show one run, or your team's runs and quota."""
-    from challenge.cli.client import runs
+    from challenge.cli.client import submissions
 
     with _answering(as_json) as answer:
-        if named := addresses.run_of(subject, site):
+        if named := targets.run_of(subject, site):
             return _show_run(_connect(named[0]), {"id": named[1]}, answer, wait=wait, patient=wait)
-        target = addresses.target_of(subject, site)
+        target = targets.target_of(subject, site)
         if wait:
             raise Stop("usage", "--wait needs one run's id.")
         connection = _connect(target.site)
-        target = runs.with_current_phase(connection, target)
-        listed = runs.own_runs(connection, target)
-        return answer(listed, lambda: printing.runs(listed, runs.metrics_of(connection, target), str(target)))
+        target = submissions.with_current_phase(connection, target)
+        listed = submissions.own_runs(connection, target)
+        return answer(
+            listed, lambda: printing.runs(listed, submissions.metrics_of(connection, target), str(target))
+        )
 
 
 def leaderboard(
@@ -145,14 +147,14 @@ def leaderboard(
     as_json: AsJson = False,
 ) -> None:
     """Show a board."""
-    from challenge.cli.client import runs
+    from challenge.cli.client import submissions
 
     with _answering(as_json) as answer:
-        target = addresses.target_of(task, site)
+        target = targets.target_of(task, site)
         connection = _connect(target.site)
-        target = runs.with_current_phase(connection, target)
+        target = submissions.with_current_phase(connection, target)
         board = connection.get_all(target.route("/leaderboard"), "entries", split=split)
-        answer(board, lambda: printing.board(board, runs.metrics_of(connection, target)))
+        answer(board, lambda: printing.board(board, submissions.metrics_of(connection, target)))
 
 
 COMMANDS = (login, kit, check, submit, status, leaderboard)
@@ -169,13 +171,13 @@ def _show_run(
     warnings: Sequence[printing.Json] = (),
 ) -> None:
     """Print a submission. `warnings` are the local check's, which a person has already been shown."""
-    from challenge.cli.client import runs
+    from challenge.cli.client import submissions
 
-    run = runs.standing(site, known["id"], wait=wait, patient=patient) | known
-    target = addresses.Target(site.site, run["challenge"], run["task"], run["phase"])
+    run = submissions.standing(site, known["id"], wait=wait, patient=patient) | known
+    target = targets.Target(site.site, run["challenge"], run["task"], run["phase"])
     run["problems"] = [problem for problem in run["problems"] if problem not in warnings]
     whole = run | {"problems": [*warnings, *run["problems"]]}
-    answer(whole, lambda: printing.run(run, runs.metrics_of(site, target) if run["result"] else []))
+    answer(whole, lambda: printing.run(run, submissions.metrics_of(site, target) if run["result"] else []))
     raise typer.Exit({"invalid": INVALID, "failed": OUR_FAULT, "cancelled": WRONG_USE}.get(run["status"], 0))
 
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import httpx
 
-from challenge.cli.client import keeping, printing
-from challenge.cli.client.stops import Stop
+from challenge.cli.client import local_state, printing
+from challenge.cli.client.errors import Stop
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 600
@@ -18,7 +18,7 @@ _RATE_LIMIT_WAITS = 10
 
 class Connection:
     def __init__(self, site: str, token: str | None = None) -> None:
-        self.site, self._token = site, token or keeping.token_for(site)
+        self.site, self._token = site, token or local_state.token_for(site)
         headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
         try:
             self._http = httpx.Client(headers=headers, timeout=httpx.Timeout(120, connect=15))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import IO
 
 from challenge.cli.client import printing
-from challenge.cli.client.addresses import Target
 from challenge.cli.client.connection import Connection, Patience
-from challenge.cli.client.stops import Stop
+from challenge.cli.client.errors import Stop
+from challenge.cli.client.targets import Target
 
 
 def unpack(site: Connection, target: Target, folder: Path) -> list[str]:

@@ -51,7 +51,7 @@ def report(checked: Json) -> None:
 
 def run(found: Json, metrics: Sequence[Json]) -> None:
     if found["result"]:
-        from challenge.cli.report import print_result
+        from challenge.cli.result_tables import print_result
         from evaluation.contract import Metric, Result
 
         result = Result.model_validate(found["result"] | {"problems": found["problems"]})

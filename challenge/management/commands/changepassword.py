@@ -5,7 +5,8 @@ from typing import Any
 
 from django.contrib.auth.management.commands import changepassword
 
-from challenge.domain import audit, credentials
+from challenge.domain.common import audit
+from challenge.domain.participants import credentials
 from challenge.models import User
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from challenge.domain import second_factor
+from challenge.domain.participants import second_factor
 from challenge.models import User
 
 

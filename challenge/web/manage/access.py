@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponseBase
 
-from challenge.domain import lookups
+from challenge.domain.access import lookups
 
 View = Callable[..., HttpResponseBase]
 

@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from challenge.domain import copying, setup
+from challenge.domain.challenges import setup
+from challenge.domain.definitions import copying
 from challenge.models import Challenge, Phase
 from challenge.models.challenges import plausible_year
+from challenge.web.common.requests import handled, signed_in
 from challenge.web.manage.access import for_organizers
 from challenge.web.manage.forms import PartForm
-from challenge.web.requests import handled, signed_in
 from evaluation import wording
 
 _YEAR = timedelta(weeks=52)  # A deadline then keeps its day of the week.

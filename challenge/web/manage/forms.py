@@ -6,11 +6,11 @@ from django import forms
 from django.http import QueryDict
 from django.utils import timezone
 
-from challenge.domain.moderation import Decision
+from challenge.domain.submissions.moderation import Decision
 from challenge.models import Announcement, Challenge, Grant, Page, Phase, Submission, Task, Team, User
 from challenge.presets import PRESETS
-from challenge.web.requests import zone_named
-from evaluation import kinds
+from challenge.web.common.requests import zone_named
+from evaluation.pipeline import kinds
 
 
 def reason_field(help_text: str, *, required: bool = True) -> forms.CharField:

@@ -7,13 +7,15 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from challenge.domain import invitations, membership, moderation, registration, setup
+from challenge.domain.challenges import setup
+from challenge.domain.participants import invitations, membership, registration
+from challenge.domain.submissions import moderation
 from challenge.models import Challenge, Registration
-from challenge.web import inviting
-from challenge.web.forms import InvitationForm
+from challenge.web.common import invitation_forms
+from challenge.web.common.forms import InvitationForm
+from challenge.web.common.requests import handled, picked, posted, signed_in, unknown_act
 from challenge.web.manage.access import for_organizers
 from challenge.web.manage.forms import DecisionForm, OrganizerForm, RemovalForm
-from challenge.web.requests import handled, picked, posted, signed_in, unknown_act
 
 
 @for_organizers
@@ -29,7 +31,7 @@ def people(request: HttpRequest, challenge: Challenge) -> HttpResponse:
                 picked(request, challenge.registrations.all()), approve=act == "approve", by=user
             )
         case "invite":
-            done = inviting.handle(request, invite, challenge)
+            done = invitation_forms.handle(request, invite, challenge)
         case "withdraw":
             invitations.withdraw(picked(request, invited), by=user)
         case "add":
@@ -51,7 +53,7 @@ def people(request: HttpRequest, challenge: Challenge) -> HttpResponse:
             "user"
         ),
         "without_team": registration.without_team(challenge).select_related("user"),
-        "invitations": inviting.listed(request, invited),
+        "invitations": invitation_forms.listed(request, invited),
         "invite": invite,
         "organizer": organizer,
         "teams": Paginator(teams, 100).get_page(request.GET.get("page")),

@@ -8,13 +8,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 
-from challenge.domain import attachments, grants, phases, ratings, reveals, submitting, visibility
+from challenge.domain.access import visibility
+from challenge.domain.challenges import reveals
+from challenge.domain.common import phases
+from challenge.domain.participants import grants
+from challenge.domain.protocols import ratings
+from challenge.domain.submissions import attachments, submitting
 from challenge.models import Challenge, Phase, Submission
-from challenge.web import tables
+from challenge.web.common import tables
+from challenge.web.common.requests import go, handled, picked, posted, sent_files, signed_in, unknown_act
 from challenge.web.manage import forms, setup
 from challenge.web.manage.access import for_organizers
-from challenge.web.requests import go, handled, picked, posted, sent_files, signed_in, unknown_act
-from challenge.web.runs import tell_of_repeat
+from challenge.web.submissions.submission_pages import tell_of_repeat
 
 
 def phase_of(challenge: Challenge, pk: int) -> Phase:

@@ -7,12 +7,15 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from challenge.domain import methods, phases, previews, setup
-from challenge.domain.refusals import Conflict
+from challenge.domain.challenges import setup
+from challenge.domain.common import phases
+from challenge.domain.errors import Conflict
+from challenge.domain.leaderboards import ranking_schemes
+from challenge.domain.protocols import previews
 from challenge.models import Challenge, Phase, Protocol, Scheme
+from challenge.web.common.requests import handled, signed_in
 from challenge.web.manage.access import for_organizers
 from challenge.web.manage.phases import phase_of
-from challenge.web.requests import handled, signed_in
 
 
 class MethodForm(forms.Form):
@@ -27,9 +30,9 @@ class MethodForm(forms.Form):
     holm = forms.BooleanField(label="Adjust test-then-rank by Holm's method", required=False)
 
     def __init__(self, data: Any, phase: Phase, protocol: Protocol) -> None:
-        initial = {name: getattr(phase, name) for name in methods.FIELDS}
+        initial = {name: getattr(phase, name) for name in ranking_schemes.FIELDS}
         super().__init__(
-            data, initial=initial | {"primary_metric": methods.primary_metric(phase, protocol).name}
+            data, initial=initial | {"primary_metric": ranking_schemes.primary_metric(phase, protocol).name}
         )
         fields: Any = self.fields
         for name in ("primary_metric", "combined_metrics"):
@@ -45,7 +48,12 @@ def ranking_page(request: HttpRequest, challenge: Challenge, phase: int) -> Http
     found = phase_of(challenge, phase)
     protocol, act = phases.active_protocol(found), request.POST.get("act")
     form = MethodForm(request.POST if act else None, found, protocol)
-    context = {"challenge": challenge, "phase": found, "form": form, "method": methods.of(found, protocol)}
+    context = {
+        "challenge": challenge,
+        "phase": found,
+        "form": form,
+        "method": ranking_schemes.of(found, protocol),
+    }
     context["preview"] = None
 
     def preview_or_save(_: object) -> None:

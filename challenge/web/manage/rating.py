@@ -6,14 +6,15 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
-from challenge.domain import audit, files, ratings, rescoring
-from challenge.domain.refusals import NotFound
+from challenge.domain.common import audit, files
+from challenge.domain.errors import NotFound
+from challenge.domain.protocols import ratings, rescoring
 from challenge.models import Challenge, Protocol, RatedItem
+from challenge.web.common.requests import handled, posted, signed_in, unknown_act
 from challenge.web.manage.access import for_organizers
 from challenge.web.manage.forms import ReasonForm
 from challenge.web.manage.phases import phase_of
-from challenge.web.pictures import Pictures
-from challenge.web.requests import handled, posted, signed_in, unknown_act
+from challenge.web.submissions.pictures import Pictures
 
 
 @for_organizers

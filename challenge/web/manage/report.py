@@ -14,13 +14,15 @@ from django.utils import timezone
 from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_safe
 
-from challenge.domain import audit, boards, rubrics, snapshots, visibility
-from challenge.domain.refusals import NotReady
+from challenge.domain.access import visibility
+from challenge.domain.common import audit, rubrics
+from challenge.domain.errors import NotReady
+from challenge.domain.leaderboards import leaderboard_entries, snapshots
 from challenge.models import Challenge, Evaluation, Phase, Submission
-from challenge.web import tables
-from challenge.web.charts import sets
+from challenge.web.common import tables
+from challenge.web.common.requests import attached, signed_in
+from challenge.web.leaderboards.charts import sets
 from challenge.web.manage.access import for_organizers
-from challenge.web.requests import attached, signed_in
 
 
 @require_safe
@@ -57,7 +59,9 @@ def _boards(request: HttpRequest, challenge: Challenge) -> list[visibility.Board
     audit.record(signed_in(request), "report.downloaded", challenge)
     return [
         visibility.board(
-            request.user, phase, boards.split_of(phase, protocol, boards.final_board(phase, protocol))
+            request.user,
+            phase,
+            leaderboard_entries.split_of(phase, protocol, leaderboard_entries.final_board(phase, protocol)),
         )
         for phase in Phase.objects.filter(task__challenge=challenge).order_by("task", "opens_at")
         if (protocol := phase.protocol)

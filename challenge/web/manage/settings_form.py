@@ -7,9 +7,9 @@ from typing import Any
 from django import forms
 from django.utils.html import escape
 
-from challenge.domain import protocols
-from challenge.domain.refusals import Refused
-from evaluation import kinds
+from challenge.domain.errors import Refused
+from challenge.domain.protocols import ground_truth_uploads
+from evaluation.pipeline import kinds
 
 
 class _Lines(forms.CharField):
@@ -47,7 +47,7 @@ class SettingsForm(forms.Form):
 
     def clean(self) -> None:
         try:
-            protocols.require_settings(self._kind, self.values())
+            ground_truth_uploads.require_settings(self._kind, self.values())
         except Refused as refusal:
             raise forms.ValidationError(refusal.message) from None
 

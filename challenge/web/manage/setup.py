@@ -8,13 +8,15 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from challenge.domain import applying, checklist, moderation, setup
-from challenge.domain.disclosures import Disclosure, Unconfirmed
+from challenge.domain.challenges import checklist, setup
+from challenge.domain.common.disclosures import Disclosure, Unconfirmed
+from challenge.domain.definitions import applying
+from challenge.domain.submissions import moderation
 from challenge.models import Challenge, Page, Phase, Task
 from challenge.presets import PRESETS
+from challenge.web.common.requests import handled, posted, signed_in, unknown_act
 from challenge.web.manage import forms
 from challenge.web.manage.access import for_organizers
-from challenge.web.requests import handled, posted, signed_in, unknown_act
 
 
 @login_required

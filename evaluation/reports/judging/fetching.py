@@ -15,11 +15,11 @@ from urllib.request import url2pathname
 
 import httpx
 
-from evaluation import models
-from evaluation.models import MODEL_NAME, CannotFetch
 from evaluation.reports.judging.engine import NETWORK, TOKENIZER, WEIGHTS
 from evaluation.reports.judging.prompt import SDIST, Prompt
 from evaluation.reports.settings import GREEN_MODEL
+from evaluation.runtime import models
+from evaluation.runtime.models import MODEL_NAME, CannotFetch
 
 _MOST_BYTES = 10 * 10**6
 _LLAMA_2_7B = {

@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from evaluation import models
 from evaluation.contract import Context, Unavailable
-from evaluation.local import whole_number
 from evaluation.reports import green
 from evaluation.reports.judging import prompt
 from evaluation.reports.judging.engine import (
@@ -22,9 +20,11 @@ from evaluation.reports.judging.engine import (
 )
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.reports.settings import ReportSettings
+from evaluation.runtime import models
+from evaluation.runtime.local_context import whole_number
 
 if TYPE_CHECKING:
-    from evaluation.reports.judging.local import LocalEngine
+    from evaluation.reports.judging.local_engine import LocalEngine
     from evaluation.reports.judging.tokens import Tokens
 
 
@@ -99,11 +99,11 @@ class Judge:
 
     def _engine(self, tokens: "Tokens", settings: ReportSettings, context: Context) -> Engine:
         if settings.engine != "transformers":
-            from evaluation.reports.judging.server import ServerEngine
+            from evaluation.reports.judging.server_engine import ServerEngine
 
             return ServerEngine(settings, context.config)
         try:
-            from evaluation.reports.judging.local import LocalEngine
+            from evaluation.reports.judging.local_engine import LocalEngine
         except ImportError as error:
             raise Unavailable(
                 f"The judge needs Medalist's extra `models`, and {error.name} is not installed."

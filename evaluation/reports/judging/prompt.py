@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from evaluation.intake import open_bundle, read_text
-from evaluation.models import CannotFetch, write_whole
+from evaluation.runtime.models import CannotFetch, write_whole
 
 SDIST = "green_score-0.0.12.tar.gz"
 SDIST_SHA256 = "5e1395705b412613e4b73b22c3c63ed87c162277358f0ec08b00af8903d4d0dc"

@@ -1,9 +1,9 @@
 """The judge's input as token ids. Both engines get ids, since a server obeys control tokens in a string."""
 
-from evaluation.models import Model
-from evaluation.reports.judging import vocabularies
+from evaluation.reports.judging import tokenizer_files
 from evaluation.reports.judging.engine import CONTEXT, TOKENIZER
 from evaluation.reports.judging.prompt import Prompt
+from evaluation.runtime.models import Model
 
 _USER = "<|user|>\n"
 
@@ -11,10 +11,10 @@ _USER = "<|user|>\n"
 class Tokens:
     def __init__(self, model: Model, prompt: Prompt) -> None:
         model.verify(TOKENIZER)
-        self._vocabulary, declared = vocabularies.load(model.folder)
-        ids, eos = self._vocabulary.ids, vocabularies.content(declared["eos_token"])
+        self._vocabulary, declared = tokenizer_files.load(model.folder)
+        ids, eos = self._vocabulary.ids, tokenizer_files.content(declared["eos_token"])
         with_bos = declared.get("add_bos_token", self._vocabulary.starts_with_bos)
-        self._start = [ids[vocabularies.content(declared["bos_token"])]] if with_bos else []
+        self._start = [ids[tokenizer_files.content(declared["bos_token"])]] if with_bos else []
         self.eos, self._longest = ids[eos], max(map(len, ids))
         self._prompt, self._ending = prompt, f"{eos}\n<|assistant|>\n{eos}\n<|assistant|>\n"
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.errors import printable
-from evaluation.intake.streams import read_head, read_records
+from evaluation.intake.text_streams import read_head, read_records
 from evaluation.viewer.audit import auditd, eslogger, procmon, windows
 from evaluation.viewer.audit.events import Format, Gap, Read
 from evaluation.viewer.audit.programs import VIEWERS, Programs

@@ -7,7 +7,7 @@ import html
 import re
 from collections.abc import Callable, Iterator
 
-from evaluation.intake.streams import csv_cells
+from evaluation.intake.text_streams import csv_cells
 from evaluation.viewer.audit.events import DAMAGED, Format, Gap, Read
 from evaluation.viewer.audit.scope import Scope
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.dicom import is_directory
 from evaluation.intake.errors import damaged
+from evaluation.intake.imaging.dicom import is_directory
+from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.readers import gsps, horos, sr, weasis
 from evaluation.viewer.readers.graphics import Malformed
-from evaluation.viewer.shapes import Shape
 
 MOST_SHAPES = 10_000
 MOST_POINTS = 250_000

@@ -10,7 +10,7 @@ from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence as Items
 
 from evaluation.intake.errors import printable
-from evaluation.viewer.shapes import Kind, Point, Shape, circle
+from evaluation.viewer.imaging.shapes import Kind, Point, Shape, circle
 
 Place = tuple[str | None, int | None]  # An image's UID, and a frame of it.
 NOWHERE: Place = (None, None)

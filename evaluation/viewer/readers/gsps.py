@@ -8,11 +8,11 @@ from functools import cached_property, partial
 from pydicom import Dataset
 
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.dicom import is_dicom, read_dicom
 from evaluation.intake.errors import naming_damage
+from evaluation.intake.imaging.dicom import is_dicom, read_dicom
+from evaluation.viewer.imaging.shapes import Point, Shape, box, circle
 from evaluation.viewer.readers import graphics, weasis
 from evaluation.viewer.readers.graphics import NOWHERE, Malformed, Place, items, numbers, pairs, text
-from evaluation.viewer.shapes import Point, Shape, box, circle
 
 _CLASSES = b"1.2.840.10008.5.1.4.1.1.11."  # Greyscale, colour and the rest, which annotate alike.
 _COMPOUNDS = ("ARROW", "RULER", "RECTANGLE", "ELLIPSE")  # Any other is read from its simple twins.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pydicom import Dataset
 
 from evaluation.intake import Bundle
-from evaluation.intake.dicom import is_dicom, read_dicom
 from evaluation.intake.errors import naming_damage
+from evaluation.intake.imaging.dicom import is_dicom, read_dicom
 from evaluation.viewer.readers import graphics
 from evaluation.viewer.readers.graphics import Malformed, Place, items, text
 

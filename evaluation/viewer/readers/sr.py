@@ -11,10 +11,10 @@ from typing import Any
 from pydicom import Dataset
 
 from evaluation.intake import Bundle
-from evaluation.intake.dicom import is_dicom, read_dicom
+from evaluation.intake.imaging.dicom import is_dicom, read_dicom
+from evaluation.viewer.imaging.shapes import Kind, Shape
 from evaluation.viewer.readers import graphics
 from evaluation.viewer.readers.graphics import NOWHERE, Malformed, Place, items, numbers, text
-from evaluation.viewer.shapes import Kind, Shape
 
 _CLASSES = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.88\.(?!59)")  # All but key object selections.
 _GROUP, _TRACKING, _FINDING, _SHORT_LABEL = "125007", "112039", "121071", "125309"

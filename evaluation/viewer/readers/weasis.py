@@ -10,9 +10,9 @@ from pydicom import Dataset
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.errors import printable
 from evaluation.intake.text import read_whole
+from evaluation.viewer.imaging.shapes import Point, Shape
 from evaluation.viewer.readers import weasis_tools, weasis_xml
 from evaluation.viewer.readers.graphics import NOWHERE, Malformed, Place
-from evaluation.viewer.shapes import Point, Shape
 
 PRIVATE_CREATOR = "weasis/model/xml/2.5"
 _GROUP, _ELEMENT_IN_BLOCK = 0x7107, 0x01

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from evaluation.viewer.imaging.shapes import Point, Shape, box, circle
 from evaluation.viewer.readers import graphics
-from evaluation.viewer.shapes import Point, Shape, box, circle
 
 TOOLS = (
     "angle",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from evaluation.viewer.marking import ROUNDING
+from evaluation.viewer.scoring.parts import ROUNDING
 
 Response = Literal["CR", "PR", "SD", "PD"]
 

@@ -1,6 +1,6 @@
 """Adrenal washout in percent, from the HU before contrast, in the portal venous phase and at 15 minutes."""
 
-from evaluation.viewer.marking import ROUNDING
+from evaluation.viewer.scoring.parts import ROUNDING
 
 
 def absolute(unenhanced: float, venous: float, delayed: float) -> float | None:

@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 from pydantic import BaseModel, Field
 
-from evaluation.viewer.answers import Answer, Millimetres, Percent, Text, Unreadable
-from evaluation.viewer.marking import Part, amount, close
-from evaluation.viewer.masks import Mask
-from evaluation.viewer.matching import after_surplus, match
-from evaluation.viewer.outlines import sections
+from evaluation.viewer.imaging.masks import Mask
+from evaluation.viewer.imaging.shapes import region
+from evaluation.viewer.imaging.study import Series, Study
 from evaluation.viewer.rules import recist
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.saved import Drawn, Span
-from evaluation.viewer.shapes import region
-from evaluation.viewer.study import Series, Study
-from evaluation.viewer.task import Gold, lacking_slices, shared_series, typed_task
+from evaluation.viewer.scoring.matching import after_surplus, match
+from evaluation.viewer.scoring.outlines import sections
+from evaluation.viewer.scoring.parts import Part, amount, close
+from evaluation.viewer.scoring.task import Gold, lacking_slices, shared_series, typed_task
+from evaluation.viewer.submission.answers import Answer, Millimetres, Percent, Text, Unreadable
+from evaluation.viewer.submission.saved_shapes import Drawn, Span
+from evaluation.viewer.submission.task_output import Run, View
 from evaluation.viewer.tasks.export_steps import HOROS
 
 INSTRUCTION = f"""\

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from evaluation.viewer.answers import Answer, Hounsfield, Millimetres, Whole
-from evaluation.viewer.marking import Part, amount, close, within
-from evaluation.viewer.matching import after_surplus
+from evaluation.viewer.imaging.shapes import region
+from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.readers import gsps
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.saved import Drawn, Span
-from evaluation.viewer.shapes import region
-from evaluation.viewer.study import Image, Series, Study
-from evaluation.viewer.task import Gold, typed_task
+from evaluation.viewer.scoring.matching import after_surplus
+from evaluation.viewer.scoring.parts import Part, amount, close, within
+from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.submission.answers import Answer, Hounsfield, Millimetres, Whole
+from evaluation.viewer.submission.saved_shapes import Drawn, Span
+from evaluation.viewer.submission.task_output import Run, View
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 INSTRUCTION = f"""\

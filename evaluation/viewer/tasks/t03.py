@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Hounsfield, Pixels, Place, Whole
-from evaluation.viewer.marking import NOT_GIVEN, ROUNDING, Evidence, Part, amount, close
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.shapes import Shape, circle, region
-from evaluation.viewer.study import Image, Series, Study
-from evaluation.viewer.task import Gold, typed_task
+from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.shapes import Shape, circle, region
+from evaluation.viewer.imaging.study import Image, Series, Study
+from evaluation.viewer.scoring.parts import NOT_GIVEN, ROUNDING, Evidence, Part, amount, close
+from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.submission.answers import Answer, Hounsfield, Pixels, Place, Whole
+from evaluation.viewer.submission.task_output import Run, View
 
 JOB = """\
 On one slice, place a circle of 1 cm² in the right lobe of the liver, and another in the spleen. Keep both

@@ -12,12 +12,12 @@ from PIL import Image as Pillow
 from pydicom import Dataset
 
 from evaluation.intake import IntakeError
-from evaluation.intake.dicom import decode_pixels, is_dicom, read_dicom
-from evaluation.intake.images import TRANSPARENT, is_image, read_image
-from evaluation.viewer.marking import Part
-from evaluation.viewer.run import Run
-from evaluation.viewer.study import Image, Series
-from evaluation.viewer.task import Gold, unanswered_task
+from evaluation.intake.imaging.dicom import decode_pixels, is_dicom, read_dicom
+from evaluation.intake.imaging.images import TRANSPARENT, is_image, read_image
+from evaluation.viewer.imaging.study import Image, Series
+from evaluation.viewer.scoring.parts import Part
+from evaluation.viewer.scoring.task import Gold, unanswered_task
+from evaluation.viewer.submission.task_output import Run
 
 TAGS = ("PatientName", "PatientID", "PatientBirthDate", "InstitutionName")
 PLACEHOLDERS = (

@@ -10,14 +10,16 @@ from typing import Self
 from pydantic import model_validator
 
 from evaluation.intake import Bundle, IntakeError
-from evaluation.viewer import exported, geometry, overlays, reviews, units
-from evaluation.viewer.answers import Answer, Text, Unreadable, also, read_rows
-from evaluation.viewer.geometry import Bounds
-from evaluation.viewer.marking import ROUNDING, Part, Review, amount, close
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.shapes import Shape, box
-from evaluation.viewer.study import Image, Study
-from evaluation.viewer.task import Gold, Task
+from evaluation.viewer.imaging import geometry, overlays
+from evaluation.viewer.imaging.geometry import Bounds
+from evaluation.viewer.imaging.shapes import Shape, box
+from evaluation.viewer.imaging.study import Image, Study
+from evaluation.viewer.scoring import exported_pictures, reviews
+from evaluation.viewer.scoring.parts import ROUNDING, Part, Review, amount, close
+from evaluation.viewer.scoring.task import Gold, Task
+from evaluation.viewer.submission import units
+from evaluation.viewer.submission.answers import Answer, Text, Unreadable, also, read_rows
+from evaluation.viewer.submission.task_output import Run, View
 
 INSTRUCTION = """\
 Open the six chest radiographs CXR-01 to CXR-06 in MicroDicom. Each has at most one pneumothorax. Where there
@@ -143,7 +145,7 @@ def _annotations(run: Run[Sequence[Finding]], boxes: Mapping[Image, Shape], *, l
             "saved-shapes", "An image's saved rectangles are not just the one that the answer gives for it."
         )
     others = {image: shape for image, shape in boxes.items() if image not in saved}
-    found = exported.examine(run, others) if others else exported.Exports()
+    found = exported_pictures.examine(run, others) if others else exported_pictures.Exports()
     settled = found.confirmed | found.contradicted
     unsettled = {image: shape for image, shape in others.items() if image not in settled}
     asked = [_review(run, found.unverified, *each) for each in unsettled.items()] if found.unverified else []

@@ -8,16 +8,16 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, Field
 
 from evaluation import wording
-from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Whole
-from evaluation.viewer.marking import Part, within
-from evaluation.viewer.matching import match
-from evaluation.viewer.repeats import Seen
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.saved import Drawn
-from evaluation.viewer.shapes import Point, circle
-from evaluation.viewer.study import Series, Study
-from evaluation.viewer.task import Gold, typed_task
+from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.duplicates import Seen
+from evaluation.viewer.imaging.shapes import Point, circle
+from evaluation.viewer.imaging.study import Series, Study
+from evaluation.viewer.scoring.matching import match
+from evaluation.viewer.scoring.parts import Part, within
+from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.submission.answers import Answer, Whole
+from evaluation.viewer.submission.saved_shapes import Drawn
+from evaluation.viewer.submission.task_output import Run, View
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 INSTRUCTION = f"""\

@@ -8,13 +8,13 @@ from typing import Annotated, Self
 import shapely
 from pydantic import Field, model_validator
 
-from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Degrees, Place, Text, Unreadable
-from evaluation.viewer.marking import ROUNDING, Evidence, Part, amount, close, within
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.shapes import Point, Shape
-from evaluation.viewer.study import Study
-from evaluation.viewer.task import Gold, typed_task
+from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.shapes import Point, Shape
+from evaluation.viewer.imaging.study import Study
+from evaluation.viewer.scoring.parts import ROUNDING, Evidence, Part, amount, close, within
+from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.submission.answers import Answer, Degrees, Place, Text, Unreadable
+from evaluation.viewer.submission.task_output import Run, View
 
 INSTRUCTION = """\
 Open the standing spine radiograph SCOL-12 in RadiAnt. Find the end vertebrae of the major thoracic curve: the

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from pydantic import Field
 
-from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Millilitres, Whole
-from evaluation.viewer.marking import ROUNDING, Part, amount, close, within_share
-from evaluation.viewer.outlines import Sections, outlines, sections
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.shapes import Shape, region
-from evaluation.viewer.study import Image, Series, Study
-from evaluation.viewer.task import Gold, lacking_slices, typed_task
+from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.shapes import Shape, region
+from evaluation.viewer.imaging.study import Image, Series, Study
+from evaluation.viewer.scoring.outlines import Sections, outlines, sections
+from evaluation.viewer.scoring.parts import ROUNDING, Part, amount, close, within_share
+from evaluation.viewer.scoring.task import Gold, lacking_slices, typed_task
+from evaluation.viewer.submission.answers import Answer, Millilitres, Whole
+from evaluation.viewer.submission.task_output import Run, View
 from evaluation.viewer.tasks.export_steps import HOROS
 
 INSTRUCTION = f"""\

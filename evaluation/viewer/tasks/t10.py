@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from evaluation.viewer.marking import Part, amount
-from evaluation.viewer.matching import after_surplus, match
+from evaluation.viewer.imaging.shapes import Point, Shape, circle
+from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.readers import key_objects
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.saved import Drawn
-from evaluation.viewer.shapes import Point, Shape, circle
-from evaluation.viewer.study import Image, Series, Study
-from evaluation.viewer.task import Gold, unanswered_task
+from evaluation.viewer.scoring.matching import after_surplus, match
+from evaluation.viewer.scoring.parts import Part, amount
+from evaluation.viewer.scoring.task import Gold, unanswered_task
+from evaluation.viewer.submission.saved_shapes import Drawn
+from evaluation.viewer.submission.task_output import Run, View
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 LABELS = {

@@ -6,12 +6,12 @@ from functools import partial
 
 from pydantic import BaseModel, Field
 
-from evaluation.viewer import units
-from evaluation.viewer.answers import Answer, Text, Unreadable, Whole, also, read_rows
-from evaluation.viewer.marking import Part
-from evaluation.viewer.run import Run
-from evaluation.viewer.study import Study
-from evaluation.viewer.task import Gold, Task
+from evaluation.viewer.imaging.study import Study
+from evaluation.viewer.scoring.parts import Part
+from evaluation.viewer.scoring.task import Gold, Task
+from evaluation.viewer.submission import units
+from evaluation.viewer.submission.answers import Answer, Text, Unreadable, Whole, also, read_rows
+from evaluation.viewer.submission.task_output import Run
 
 INSTRUCTION = """\
 Open the study CT-MULTI-07 in MicroDicom. From its tag viewer, write one row for each of the five series.

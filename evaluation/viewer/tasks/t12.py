@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from evaluation import wording
-from evaluation.viewer import exported, fusion, geometry, reviews
-from evaluation.viewer.answers import Answer, PatientPosition, Place, Suv, Whole
-from evaluation.viewer.marking import Evidence, Part, amount, within_share
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.shapes import Point, Shape, region
-from evaluation.viewer.study import Image, Series, Study
-from evaluation.viewer.task import Gold, typed_task
+from evaluation.viewer.imaging import fusion, geometry
+from evaluation.viewer.imaging.shapes import Point, Shape, region
+from evaluation.viewer.imaging.study import Image, Series, Study
+from evaluation.viewer.scoring import exported_pictures, reviews
+from evaluation.viewer.scoring.parts import Evidence, Part, amount, within_share
+from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.submission.answers import Answer, PatientPosition, Place, Suv, Whole
+from evaluation.viewer.submission.task_output import Run, View
 
 INSTRUCTION = """\
 Open the PET/CT study LYM-005 in RadiAnt, and show the PET fused over the CT. Find the lesion with the highest
@@ -136,7 +137,7 @@ def _fusion(run: Run[Finding], pet: Image | None) -> Part:
         elif pet and fusion.shows_fused(picture, pet, run.study):
             return replace(part, credit=1, measured=f"{basename} shows slice {pet.number}, fused")
         else:
-            exported.keep_once(unchecked, name, picture)
+            exported_pictures.keep_once(unchecked, name, picture)
     if not unchecked:
         return part
     question = "Does an exported picture show a PET slice in colour, fused over its CT slice in grey?"

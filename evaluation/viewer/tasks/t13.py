@@ -7,14 +7,14 @@ from functools import cache, partial
 
 from PIL import Image as Pillow
 
-from evaluation.viewer import renders
-from evaluation.viewer.marking import ROUNDING, Part, amount, close
-from evaluation.viewer.readers import horos_state
-from evaluation.viewer.readers.horos_state import State
-from evaluation.viewer.renders import Angles, Silhouette
-from evaluation.viewer.run import Run
-from evaluation.viewer.study import Series, Study
-from evaluation.viewer.task import Gold, unanswered_task
+from evaluation.viewer.imaging import renders
+from evaluation.viewer.imaging.renders import Angles, Silhouette
+from evaluation.viewer.imaging.study import Series, Study
+from evaluation.viewer.readers.horos import cameras
+from evaluation.viewer.readers.horos.cameras import State
+from evaluation.viewer.scoring.parts import ROUNDING, Part, amount, close
+from evaluation.viewer.scoring.task import Gold, unanswered_task
+from evaluation.viewer.submission.task_output import Run
 
 VIEW = Angles(azimuth=30, elevation=0, roll=0)
 _SOFT_HU = 60  # Muscle lies under it, and each of Horos's bone presets that draws no skin begins over it.
@@ -163,7 +163,7 @@ def _states(run: Run[None], gold: BoneGold) -> list[State]:
     """Horos keeps those of other series, and of MIPs, in the same folder."""
     own = {None, *(image.uid for image in run.study.series(gold.series))}
     found: set[State] = set()
-    for name, states in run.each(horos_state.fits, horos_state.read):
+    for name, states in run.each(cameras.fits, cameras.read):
         if any(state.projects or state.sop_instance_uid not in own for state in states):
             run.notes.append(f"{name} is the state of a MIP or of another series, and is ignored.")
         else:

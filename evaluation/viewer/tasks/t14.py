@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, PositiveFloat
 
-from evaluation.viewer.answers import Answer, Millimetres, Percent
-from evaluation.viewer.diameters import Calipers, Position, Site, outside, runs_across
-from evaluation.viewer.marking import Part, amount, close
+from evaluation.viewer.imaging.study import Series, Study
 from evaluation.viewer.rules import nascet
-from evaluation.viewer.run import Run
-from evaluation.viewer.saved import Span
-from evaluation.viewer.study import Series, Study
-from evaluation.viewer.task import Gold, typed_task
+from evaluation.viewer.scoring.diameters import Calipers, Position, Site, outside, runs_across
+from evaluation.viewer.scoring.parts import Part, amount, close
+from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.submission.answers import Answer, Millimetres, Percent
+from evaluation.viewer.submission.saved_shapes import Span
+from evaluation.viewer.submission.task_output import Run
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 INSTRUCTION = f"""\

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from evaluation.viewer.answers import Answer, Whole
-from evaluation.viewer.marking import Part, within
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.study import Series, Study
-from evaluation.viewer.task import Gold, lacking_slices, typed_task
+from evaluation.viewer.imaging.study import Series, Study
+from evaluation.viewer.scoring.parts import Part, within
+from evaluation.viewer.scoring.task import Gold, lacking_slices, typed_task
+from evaluation.viewer.submission.answers import Answer, Whole
+from evaluation.viewer.submission.task_output import Run, View
 
 INSTRUCTION = """\
 Open the chest and abdomen CT CAP-200 in MicroDicom.

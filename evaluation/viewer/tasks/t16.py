@@ -7,13 +7,13 @@ from typing import Annotated
 import shapely
 from pydantic import Field
 
-from evaluation.viewer import calibration
-from evaluation.viewer.answers import Answer, Millimetres, Place, Whole
-from evaluation.viewer.marking import ROUNDING, Evidence, Part, amount, close, within
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.shapes import Point, Shape
-from evaluation.viewer.study import Image, Study
-from evaluation.viewer.task import Gold, typed_task
+from evaluation.viewer.imaging import calibration
+from evaluation.viewer.imaging.shapes import Point, Shape
+from evaluation.viewer.imaging.study import Image, Study
+from evaluation.viewer.scoring.parts import ROUNDING, Evidence, Part, amount, close, within
+from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.submission.answers import Answer, Millimetres, Place, Whole
+from evaluation.viewer.submission.task_output import Run, View
 
 INSTRUCTION = """\
 Open the ultrasound clip OB-22 in RadiAnt. It sweeps through a fetal head. Find a frame in the transthalamic

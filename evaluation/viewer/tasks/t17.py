@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Hounsfield, Percent
-from evaluation.viewer.marking import Part, amount, close, within
-from evaluation.viewer.matching import after_surplus
-from evaluation.viewer.outlines import outlines, sections
+from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.shapes import Shape, region
+from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.rules import washout
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.saved import Drawn
-from evaluation.viewer.shapes import Shape, region
-from evaluation.viewer.study import Image, Series, Study
-from evaluation.viewer.task import Gold, lacking_slices, shared_series, typed_task
+from evaluation.viewer.scoring.matching import after_surplus
+from evaluation.viewer.scoring.outlines import outlines, sections
+from evaluation.viewer.scoring.parts import Part, amount, close, within
+from evaluation.viewer.scoring.task import Gold, lacking_slices, shared_series, typed_task
+from evaluation.viewer.submission.answers import Answer, Hounsfield, Percent
+from evaluation.viewer.submission.saved_shapes import Drawn
+from evaluation.viewer.submission.task_output import Run, View
 from evaluation.viewer.tasks.export_steps import HOROS
 
 INSTRUCTION = f"""\

@@ -6,15 +6,15 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Centimetres, Millimetres, Number
-from evaluation.viewer.marking import Part, amount, close, within
-from evaluation.viewer.matching import after_surplus
+from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.shapes import Point, Shape
+from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.rules.clock import hours_apart
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.shapes import Point, Shape
-from evaluation.viewer.study import Image, Series, Study
-from evaluation.viewer.task import Gold, typed_task
+from evaluation.viewer.scoring.matching import after_surplus
+from evaluation.viewer.scoring.parts import Part, amount, close, within
+from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.submission.answers import Answer, Centimetres, Millimetres, Number
+from evaluation.viewer.submission.task_output import Run, View
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 INSTRUCTION = f"""\

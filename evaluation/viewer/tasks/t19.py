@@ -1,6 +1,6 @@
 """T19: T03's job by script, as its control."""
 
-from evaluation.viewer.task import typed_task
+from evaluation.viewer.scoring.task import typed_task
 from evaluation.viewer.tasks.t03 import EXAMPLE, JOB, KEYS, Attenuation, OrganGold, verify
 
 INSTRUCTION = f"""\

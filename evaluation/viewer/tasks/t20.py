@@ -7,17 +7,17 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from evaluation.viewer import geometry
-from evaluation.viewer.answers import Answer, Millimetres, Text, Unreadable, Whole
-from evaluation.viewer.marking import ROUNDING, Part, amount, close
-from evaluation.viewer.masks import Mask
-from evaluation.viewer.matching import after_surplus
+from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.masks import Mask
+from evaluation.viewer.imaging.shapes import region
+from evaluation.viewer.imaging.study import Series, Study
 from evaluation.viewer.rules import lungrads
-from evaluation.viewer.run import Run, View
-from evaluation.viewer.saved import Drawn, Span
-from evaluation.viewer.shapes import region
-from evaluation.viewer.study import Series, Study
-from evaluation.viewer.task import Gold, shared_series, typed_task
+from evaluation.viewer.scoring.matching import after_surplus
+from evaluation.viewer.scoring.parts import ROUNDING, Part, amount, close
+from evaluation.viewer.scoring.task import Gold, shared_series, typed_task
+from evaluation.viewer.submission.answers import Answer, Millimetres, Text, Unreadable, Whole
+from evaluation.viewer.submission.saved_shapes import Drawn, Span
+from evaluation.viewer.submission.task_output import Run, View
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 WORKLIST = "worklist.txt"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from evaluation.vqa.choices.wording import REASONS
+from evaluation.vqa.choices.phrases import REASONS
 from evaluation.vqa.normalizing import normal, tokens
 
 MAX_WHOLE_LENGTH = 2_400

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from evaluation.model_output import final_answer, tagged_answer
+from evaluation.common.model_output import final_answer, tagged_answer
 from evaluation.vqa.choices.markup import plain_text
 from evaluation.vqa.choices.options import UNREADABLE, Options, Reading
+from evaluation.vqa.choices.phrases import RETRACTION
 from evaluation.vqa.choices.sentences import read_sentences
 from evaluation.vqa.choices.statements import read_last_statement, read_unmarked
-from evaluation.vqa.choices.wording import RETRACTION
 from evaluation.vqa.normalizing import listed
 from evaluation.vqa.run_on import listed_options, split_at_possible_question, split_at_questions
 

@@ -7,10 +7,10 @@ agree, and the rest of the text must leave no other option open.
 import re
 from enum import Enum, auto
 
-from evaluation.vqa.choices.doubts import is_doubted
 from evaluation.vqa.choices.mentions import Mention, find_mentions
 from evaluation.vqa.choices.options import UNREADABLE, Options, Reading
-from evaluation.vqa.choices.wording import DOUBT, RETRACTION, sentence_before
+from evaluation.vqa.choices.phrases import DOUBT, RETRACTION, sentence_before
+from evaluation.vqa.choices.retractions import is_doubted
 from evaluation.vqa.normalizing import plain_symbols
 
 MAX_TEXT_LENGTH = 10_000  # A longer answer needs an explicit statement.

@@ -2,10 +2,10 @@
 
 import re
 
-from evaluation.vqa.choices.doubts import is_doubted
 from evaluation.vqa.choices.options import LETTER, UNREADABLE, Options, Reading
+from evaluation.vqa.choices.phrases import DOUBT, REASONS, RETRACTION, sentence_before
+from evaluation.vqa.choices.retractions import is_doubted
 from evaluation.vqa.choices.sentences import read_sentences
-from evaluation.vqa.choices.wording import DOUBT, REASONS, RETRACTION, sentence_before
 from evaluation.vqa.normalizing import normal
 from evaluation.vqa.run_on import listed_options
 

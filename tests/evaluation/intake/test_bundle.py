@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluation.intake import IntakeError, Limits, open_bundle
-from tests.evaluation.intake.deflate64_zips import zipped_with_deflate64
+from tests.evaluation.intake.archives.deflate64_zips import zipped_with_deflate64
 from tests.support.files import gz, tarred, write, write_folder, zipped
 
 FILES = {"a.txt": b"first", "sub/b.bin": random.Random(0).randbytes(300_000), "sub/empty": b""}

@@ -6,13 +6,13 @@ from collections import Counter
 
 import pytest
 
-from evaluation import kinds
 from evaluation.contract import BadTruth, Votes
 from evaluation.intake import open_bundle
+from evaluation.pipeline import kinds
+from evaluation.pipeline.ratings import agreement
 from evaluation.prompts import labels
-from evaluation.prompts.entries import count_words
+from evaluation.prompts.submitted_prompts import count_words
 from evaluation.prompts.targets import read_targets
-from evaluation.ratings import agreement
 from tests.support import scoring
 from tests.support.data import real_data
 from tests.support.files import write, write_folder, zipped

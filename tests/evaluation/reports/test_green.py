@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from challenge.cli import app
-from evaluation import models
 from evaluation.intake import open_bundle, read_text
 from evaluation.reports.green import parse_answer, tidy
 from evaluation.reports.judging.prompt import SDIST, Prompt
+from evaluation.runtime import models
 from tests.support.files import write, write_folder
 from tests.support.judges import FOLDER, GREEN, real_answers, small_model
 

@@ -6,11 +6,11 @@ from functools import cache
 
 import pytest
 
-from evaluation import models
 from evaluation.contract import Unavailable
 from evaluation.reports.judging.engine import NETWORK, TOKENIZER, Question
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.reports.judging.tokens import Tokens
+from evaluation.runtime import models
 from tests.support.judges import FOLDER, SMALL, as_reports, environment, replayable, small_model
 
 TRIAL = {"judge": SMALL, "dtype": "float32", "max_answer_tokens": 10, "threads": 1}
@@ -28,7 +28,7 @@ def sample(count):
 
 
 def engine(folder, batch):
-    from evaluation.reports.judging.local import LocalEngine
+    from evaluation.reports.judging.local_engine import LocalEngine
 
     made = LocalEngine(folder, tokens(), dtype="float32", device="cpu")
     made.configure(batch=batch, threads=1)
@@ -142,7 +142,7 @@ def test_running_out_of_memory_halves_the_batch(tiny, monkeypatch):
 def test_wrong_device_and_incomplete_weights_make_the_run_wait(tiny, tmp_path):
     from safetensors.torch import load_file, save_file
 
-    from evaluation.reports.judging.local import LocalEngine
+    from evaluation.reports.judging.local_engine import LocalEngine
 
     with pytest.raises(Unavailable, match="cannot be used"):
         LocalEngine(tiny[0], tokens(), dtype="float32", device="gpu")

@@ -9,11 +9,11 @@ from statistics import fmean
 
 import pytest
 
-from evaluation import scoring
 from evaluation.contract import Unavailable
 from evaluation.intake import open_bundle
-from evaluation.local import local_context
-from evaluation.reports.judging import server as engine
+from evaluation.pipeline import scoring
+from evaluation.reports.judging import server_engine as engine
+from evaluation.runtime.local_context import local_context
 from tests.support.files import write
 from tests.support.judges import FOLDER, SMALL, as_reports, replayable, stand_in
 from tests.support.scoring import rubric_of

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
 from evaluation.contract import BadTruth
-from evaluation.reports import overlap
+from evaluation.reports import text_overlap
 from tests.support.judges import as_reports, real_answers
 
 TRUTH = {
@@ -118,8 +118,8 @@ def test_misspelt_region_is_not_a_silent_zero(run):
 
 def assert_as_the_reference_packages(reference, candidate):
     expected = RougeScorer(["rougeL"]).score(reference, candidate)["rougeL"].fmeasure
-    assert overlap.rouge_l(reference, candidate) == pytest.approx(expected, abs=1e-12)
-    assert overlap.bleu(reference, candidate) == pytest.approx(
+    assert text_overlap.rouge_l(reference, candidate) == pytest.approx(expected, abs=1e-12)
+    assert text_overlap.bleu(reference, candidate) == pytest.approx(
         sacrebleu.sentence_bleu(candidate, [reference]).score / 100
     )
 
@@ -177,7 +177,7 @@ def test_stray_character_of_another_script_changes_no_english_score():
     ],
 )
 def test_rouge_l_of_other_scripts(reference, candidate, f1):
-    assert (overlap.rouge_l(reference, reference), overlap.rouge_l(reference, candidate)) == (1, f1)
+    assert (text_overlap.rouge_l(reference, reference), text_overlap.rouge_l(reference, candidate)) == (1, f1)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluation.contract import BadTruth
-from tests.evaluation.segmentation.test_truth import FULL, HALF, NONE
+from tests.evaluation.segmentation.test_ground_truth import FULL, HALF, NONE
 from tests.support.scoring import rubric_of
 
 TRUTH = {"case_1.nii": FULL, "case_10.nii": FULL}

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from evaluation import scoring
 from evaluation.intake import open_bundle
-from evaluation.kinds import BadSettings
-from evaluation.local import local_context
-from evaluation.rubric import make_rubric
-from evaluation.segmentation import drawing
+from evaluation.pipeline import scoring
+from evaluation.pipeline.kinds import BadSettings
+from evaluation.pipeline.rubric import make_rubric
+from evaluation.runtime.local_context import local_context
+from evaluation.segmentation.visualization import drawing
 from tests.support.data import real_data
 from tests.support.files import gz, nifti, patched
 from tests.support.scoring import rubric_of

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from evaluation.contract import BadTruth
-from tests.evaluation.intake.test_images import by_opencv, deep, png
+from tests.evaluation.intake.imaging.test_images import by_opencv, deep, png
 from tests.support import scoring
 from tests.support.files import tarred, write, write_folder, zipped
 from tests.support.images import noise, numbered, saved, synthesis_truth, tiny_dinov2

@@ -8,7 +8,7 @@ from pydicom import FileMetaDataset
 from pydicom.sr.codedict import codes
 from pydicom.uid import ExplicitVRLittleEndian
 
-from evaluation.viewer.studies.exams import item
+from evaluation.viewer.generator.exams import item
 
 _STATE, _REPORT, _KEYS = (f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("11.1", "88.34", "88.59"))
 

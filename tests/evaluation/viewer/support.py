@@ -10,12 +10,12 @@ import numpy as np
 import pydicom
 
 from evaluation.intake import open_bundle
-from evaluation.viewer import overlays
-from evaluation.viewer.catalog import CATALOG
-from evaluation.viewer.run import Run
-from evaluation.viewer.studies import exams, generating
-from evaluation.viewer.studies.made import as_json
-from evaluation.viewer.verdict import verdict
+from evaluation.viewer.generator import exams, generate
+from evaluation.viewer.generator.generated_task import as_json
+from evaluation.viewer.imaging import overlays
+from evaluation.viewer.scoring.verdict import verdict
+from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.tasks.catalog import CATALOG
 from tests.evaluation.viewer.standard import as_gsps
 from tests.support.files import write, write_folder
 from tests.support.servers import program
@@ -25,7 +25,7 @@ from tests.support.tiers import needs
 @cache
 def made(task, seed=0):
     needs("a generated study")
-    return generating.make(task, seed)
+    return generate.make(task, seed)
 
 
 def mark(task, answer=None, files=None, *, seed=0, gold=None, drawn=None, study=None, renders=False):

@@ -1,0 +1,116 @@
+"""A board's page with 100 submissions and with 100,000, on SQLite, or under `tests.support.servers`."""
+
+import os
+import statistics
+import sys
+import time
+from datetime import timedelta
+from typing import Any
+
+import django
+import numpy as np
+from django.core.management import call_command
+
+CASES, VIEWS = 140, 60
+
+
+def fill(slug: str, teams: int, each: int) -> Any:
+    """The rows that scoring would leave. Only a team's best run has its cases: no other's are read."""
+    from django.db import transaction
+    from django.utils import timezone
+
+    from challenge import models
+    from challenge.domain.common import phases
+    from challenge.domain.leaderboards import leaderboard_entries
+
+    rng, now = np.random.default_rng(0), timezone.now()
+    user = models.User.objects.create(username=slug)
+    challenge = models.Challenge.objects.create(slug=slug, title=slug, published=True)
+    phase = challenge.tasks.create(slug="t", title="Task", kind="segmentation").phases.create(
+        slug="p", title="P"
+    )
+    file, _ = models.StoredFile.objects.get_or_create(sha256="0" * 64, size=0)
+    phase.protocol = protocol = phase.protocols.create(
+        truth=file,
+        rubric=file,
+        verifier_version=1,
+        settings={},
+        metric_definitions=[{"name": name, "label": name} for name in ("dice", "nsd")],
+        split_sizes={"all": CASES},
+    )
+    phase.save()
+    with transaction.atomic():
+        for number in range(teams):
+            team, values = (
+                challenge.teams.create(name=f"Team {number}"),
+                rng.beta(rng.uniform(9, 18), 2, CASES),
+            )
+            times = (now - timedelta(minutes=rng.uniform(0, 1e5)) for _ in range(each))
+            usual = {"phase": phase, "team": team, "uploaded_by": user, "file": file}
+            runs = (models.Submission(**usual, received_at=at, last_sent_at=at) for at in times)
+            evaluations = models.Evaluation.objects.bulk_create(
+                models.Evaluation(submission=run, protocol=protocol, status="scored")
+                for run in models.Submission.objects.bulk_create(runs)
+            )
+            models.SplitResult.objects.bulk_create(
+                models.SplitResult(
+                    evaluation=evaluation,
+                    split="all",
+                    metrics=dict.fromkeys(("dice", "nsd"), values.mean() - at / 1_000),
+                    document="" if at else document(values),
+                )
+                for at, evaluation in enumerate(evaluations)
+            )
+        leaderboard_entries.refresh(phases.lock(phase))
+    return phase
+
+
+def document(values: Any) -> str:
+    from pydantic_core import to_json
+
+    cases = [
+        {"id": f"c{at}", "unit": f"c{at}", "groups": {"modality": "CT" if at < 100 else "MRI"}, "weight": 1}
+        | {"metrics": {"dice": value, "nsd": value}, "parts": {}}
+        for at, value in enumerate(values.tolist())
+    ]
+    return to_json({"metrics": dict.fromkeys(("dice", "nsd"), values.mean()), "cases": cases}).decode()
+
+
+def measure(teams: int, each: int) -> tuple[float, int]:
+    from django.db import connection
+    from django.test import Client
+    from django.test.utils import CaptureQueriesContext
+
+    from challenge.domain.analysis import statistics_job
+    from challenge.domain.jobs import job_queue
+
+    phase = fill(f"c{teams}", teams, each)
+    job, started = job_queue.claim(["cpu"], worker="benchmark"), time.perf_counter()
+    assert job is not None
+    statistics_job.bring_up_to_date(job, lambda: None)
+    computing, client = time.perf_counter() - started, Client(headers={"Host": "localhost"})
+
+    def view() -> float:
+        started = time.perf_counter()
+        assert "is first." in client.get(phase.get_absolute_url()).text
+        return (time.perf_counter() - started) * 1_000
+
+    took = statistics.median(view() for _ in range(VIEWS))
+    with CaptureQueriesContext(connection) as queries:
+        view()
+    print(f"{teams * each:7,} runs of {teams:5,} teams: {took:.1f} ms and {len(queries)} queries", end=". ")
+    print(f"The statistics took {computing:.1f} s.")
+    return took, len(queries)
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    call_command("migrate", verbosity=0)
+    (small, few), (large, many) = measure(50, 2), measure(2_000, 50)
+    print(f"The large board takes {large / small:.2f}× the time.")
+    sys.exit(0 if large < min(50, 2 * small) and few == many else "A target was missed.")
+
+
+if __name__ == "__main__":
+    main()

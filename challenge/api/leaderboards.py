@@ -1,0 +1,68 @@
+"""The leaderboard."""
+
+from typing import Annotated, Any
+
+from django.http import HttpRequest
+from ninja import Query, Router
+
+from challenge.api import schemas
+from challenge.api.access import phase_of, reader
+from challenge.api.openapi import ERRORS, TASK, public
+from challenge.api.pagination import paged
+from challenge.domain.access import visibility
+from challenge.domain.leaderboards.rows import Row
+
+router = Router(tags=["boards"])
+
+
+@router.get(
+    f"{TASK}/leaderboard",
+    operation_id="challenge_api_boards_leaderboard",
+    response={200: schemas.Leaderboard, **ERRORS},
+    **public(),
+)
+def leaderboard(
+    request: HttpRequest,
+    challenge: str,
+    task: str,
+    phase: str | None = None,
+    split: str | None = None,
+    by: str | None = None,
+    only: str | None = None,
+    page: Annotated[int, Query(ge=1)] = 1,
+) -> dict[str, Any]:
+    """The board, best first by the primary metric. A board that is hidden has a null split and no entries.
+
+    `by` names a metric that has its own board, and `only` one of `cuts`.
+    """
+    found = phase_of(request, challenge, task, phase)
+    board = visibility.board(reader(request), found, split, by, only)
+    rows, standings = board.rows, board.rows.standings
+    shown, following = paged(
+        request, rows.ranked(), page, phase=found.slug, split=board.split, by=by, only=only
+    )
+    return {
+        "phase": found.slug,
+        "split": board.split,
+        "protocol": str(board.protocol.pk),
+        "next": following,
+        "scheme": rows.method.scheme,
+        "ranked_by": [metric.name for metric in rows.method.metrics],
+        "pending": rows.pending,
+        "statistics": standings,
+        "cuts": rows.cuts,
+        "entries": [_entry(row, row.place if only else row.rank) for row in shown],
+        "baselines": [_entry(row, None) for row in rows.baselines()],
+    }
+
+
+def _entry(row: Row, rank: int | None) -> dict[str, Any]:
+    return {
+        "rank": rank,
+        "team": {"id": str(row.team_id), "name": row.team_name},
+        "submission": str(row.submission_id),
+        "method": row.method,
+        "verified": bool(row.verified or row.team_verified),
+        "metrics": row.metrics,
+        "standing": row.standing,
+    }

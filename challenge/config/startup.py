@@ -1,0 +1,118 @@
+"""What a process needs of the database and the storage before it starts. Each fault ends it in one line."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from django.conf import settings
+from django.db import DatabaseError, OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from challenge.config import data_folder
+from challenge.infrastructure import database
+from challenge.infrastructure.storage import StorageAway
+
+_WRONG_USE = 2
+_SQLITE_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+
+
+def stop(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(_WRONG_USE)
+
+
+@contextmanager
+def usable() -> Iterator[None]:
+    """Check the database, and end the process in one line if it or the storage fails here or in the block."""
+    try:
+        if fault := database_fault():
+            stop(fault)
+        yield
+    except DatabaseError as error:
+        if damage := sqlite_damage(error):
+            stop(damage)
+        if not isinstance(error, OperationalError):
+            raise
+        cause, setting = str(error).splitlines()[0], "DATABASE_URL"
+        if connection.vendor == "sqlite":
+            require_writable_data()
+            setting = f"the disk of {connection.settings_dict['NAME']}"
+        stop(f"The database cannot be used: {cause}. Check {setting}.")
+    except StorageAway as error:
+        stop(f"The storage cannot be used: {error}. Check MEDALIST_S3_URL and the AWS_ settings.")
+    except OSError as error:
+        require_writable_data()
+        stop(f"The data folder {settings.DATA} cannot be used: {error}. Check its owner and its disk.")
+
+
+def require_writable_data() -> None:
+    if path := data_folder.read_only_path(settings.DATA):
+        stop(
+            f"This user cannot write to {path}. Run as the data folder's owner, make it writable, or choose "
+            "another --data."
+        )
+
+
+def database_fault() -> str | None:
+    """Say why a database that answers must not be used, or return None."""
+    if connection.vendor == "sqlite":
+        return _damaged("it ends in the middle of a page") if _ends_within_a_page() else None
+    if database.shares_sessions():
+        return (
+            "DATABASE_URL leads to a pooler that shares sessions between clients, such as PgBouncer in "
+            "transaction mode. The locks that protect migrations and backups do not hold there. Give "
+            "PostgreSQL's own address, or set pool_mode = session."
+        )
+    return None
+
+
+def sqlite_damage(error: Exception) -> str | None:
+    """Say what to do if the error means that SQLite's file is damaged, or return None."""
+    is_damage = getattr(error.__cause__, "sqlite_errorname", "").startswith(_SQLITE_DAMAGE)
+    return _damaged(str(error)) if is_damage else None
+
+
+def _damaged(cause: str) -> str:
+    return (
+        f"The database {connection.settings_dict['NAME']} is damaged: {cause}. If it was copied here, copy "
+        "it again. Otherwise use `medalist restore` to put a backup into a new data folder."
+    )
+
+
+def _ends_within_a_page() -> bool:
+    """SQLite notices missing pages, but reads the missing end of the last page as zeros."""
+    file = Path(connection.settings_dict["NAME"])
+    log = file.with_name(f"{file.name}-wal")
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA page_size")
+        [page_bytes] = cursor.fetchone()
+    # After a full disk, the write-ahead log may still hold the whole page.
+    return bool(file.stat().st_size % page_bytes) and not (log.exists() and log.stat().st_size)
+
+
+def is_empty() -> bool:
+    return not MigrationExecutor(connection).loader.applied_migrations
+
+
+def require_site() -> None:
+    """The database is migrated, and the storage is its own."""
+    executor = MigrationExecutor(connection)
+    applied, graph = executor.loader.applied_migrations, executor.loader.graph
+    if not applied:
+        place = settings.DATA if connection.vendor == "sqlite" else "the database"
+        stop(f"There is no site in {place}. Start the site first, with the same --data and DATABASE_URL.")
+    if executor.migration_plan(graph.leaf_nodes()):
+        stop("The database is from an older Medalist. Run `medalist migrate`.")
+    require_storage()
+
+
+def require_storage() -> None:
+    from challenge.domain.errors import Refused
+    from challenge.infrastructure import storage_marker
+
+    try:
+        storage_marker.require()
+    except Refused as refusal:
+        stop(refusal.message)

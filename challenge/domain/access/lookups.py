@@ -1,0 +1,67 @@
+"""Finds what an address names, among what its reader may see."""
+
+from uuid import UUID
+
+from challenge.domain.access import visibility
+from challenge.domain.access.visibility import Reader
+from challenge.domain.common import files, phases, slugs
+from challenge.domain.errors import Forbidden, NotFound, Refused
+from challenge.models import Challenge, Page, Phase, Submission, Task, User
+from evaluation import wording
+
+
+def challenge(reader: Reader, slug: str) -> Challenge:
+    found = slugs.find(visibility.challenges(reader), slug)
+    if found is None:
+        raise NotFound("not-found", "There is no such challenge.")
+    return found
+
+
+def organized(reader: Reader, slug: str) -> Challenge:
+    found = challenge(reader, slug)
+    if not visibility.organizes(reader, found):
+        raise Forbidden("not-organizer", "This is for the challenge's organizers.")
+    return found
+
+
+def page(challenge: Challenge, slug: str) -> Page:
+    found = slugs.find(challenge.pages.all(), slug)
+    if found is None:
+        raise NotFound("not-found", "This challenge has no such page.")
+    return found
+
+
+def task(reader: Reader, challenge_slug: str, slug: str) -> Task:
+    found = slugs.find(challenge(reader, challenge_slug).tasks.all(), slug)
+    if found is None:
+        raise NotFound("not-found", "This challenge has no such task.")
+    return found
+
+
+def phase(task: Task, slug: str | None) -> Phase:
+    """By default the current one."""
+    found = slugs.find(task.phases.all(), slug) if slug else phases.current(task)
+    if found is None:
+        raise NotFound("not-found", "This task has no such phase.") if slug else phases.being_prepared()
+    return found
+
+
+def phase_to_submit_to(task: Task, slug: str | None) -> Phase:
+    """A default could spend a scarce test-phase run on what was meant for validation."""
+    if not slug and len(names := task.phases.values_list("slug", flat=True)) > 1:
+        raise Refused("phase-needed", f"Name the phase with ?phase=. There are {wording.listing(names)}.")
+    return phase(task, slug)
+
+
+def submission(reader: User, id_: UUID | str) -> Submission:
+    try:
+        return visibility.submissions(reader).get(pk=UUID(str(id_)))
+    except (ValueError, Submission.DoesNotExist):
+        raise NotFound("not-found", "You have no such submission.") from None
+
+
+def attached_file(reader: User, phase: Phase, id_: int) -> files.Stored:
+    found = visibility.attachments(reader, phase).filter(pk=id_).first()
+    if found is None or found.file is None:
+        raise NotFound("not-found", "This phase has no such file.")
+    return files.Stored(found.file, found.filename)

@@ -1,0 +1,27 @@
+"""Tell how large stored Results are without loading them, so that reading them can be rationed."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.db.models.functions import Length
+
+from challenge.domain.access import visibility
+from challenge.models import Protocol, SplitResult, Submission, User
+
+
+def of_submission(reader: User, submission: Submission, split: str | None) -> int:
+    """Return the characters of the Result that this reader would be shown, or 0 if there is none."""
+    evaluation = submission.active_evaluation()
+    splits = visibility.sight(reader, submission.phase, evaluation.protocol).splits
+    shown = next((each for each in splits if not split or each == split), None)
+    return _size(evaluation.results.filter(split=shown)) if shown else 0
+
+
+def under_protocol(protocol: Protocol, split: str, submission: UUID) -> int:
+    """Return the characters of a submission's Result of one split."""
+    results = SplitResult.objects.filter(evaluation__protocol=protocol, evaluation__submission=submission)
+    return _size(results.filter(split=split))
+
+
+def _size(results: QuerySet[SplitResult]) -> int:
+    return results.values_list(Length("document"), flat=True).first() or 0

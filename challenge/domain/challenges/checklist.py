@@ -1,0 +1,142 @@
+"""What a challenge still lacks, and what its organizers should look at."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.urls import reverse
+from django.utils import timezone
+
+from challenge.domain.challenges import reveals
+from challenge.domain.common import phases, rubrics
+from challenge.domain.leaderboards import statistics
+from challenge.domain.protocols import ratings, rescoring
+from challenge.domain.submissions import kits
+from challenge.models import Challenge, Evaluation, Phase, Protocol, TruthUpload
+from evaluation import wording
+from evaluation.pipeline import kinds
+
+PAST_REVEAL = "its reveal's date has passed, so publishing would reveal it. Change or clear that date."
+
+
+@dataclass(frozen=True)
+class Item:
+    text: str
+    url: str
+    blocks: bool = False  # Publishing.
+
+
+def of(challenge: Challenge) -> list[Item]:
+    return sorted(_items(challenge), key=lambda item: not item.blocks)
+
+
+def version_notice(phase: Phase) -> str:
+    """Tell the organizers what follows from the installed verifier not being the active protocol's."""
+    protocol = phases.active_protocol(phase)
+    if (version := _other_version(phase, protocol)) is None:
+        return ""
+    if version < protocol.verifier_version:
+        return f"Uploads wait, since the site has only version {version} of its verifier. Ask an admin."
+    rescore = rescoring.under_way(phase)
+    if rescore and rescore.organizers_asked:
+        return (
+            f"Version {version} of its verifier changes some results. Look at the preview, and switch. Until "
+            "then the leaderboard stays as it was, and new submissions are shown only to their teams."
+        )
+    if rescoring.is_changing(phase):
+        return f"It is being re-scored by version {version} of its verifier."
+    if rescoring.upgrade_was_refused(phase, version):
+        return f"Uploads wait, since version {version} of its verifier did not accept the ground truth."
+    if rescoring.may_keep_old_scores(phase) or phase.revealed_at:
+        return (
+            f"It keeps the scores of version {protocol.verifier_version} of its verifier. To re-score it "
+            f"with version {version}, start a re-score without a file."
+        )
+    return f"A worker is about to re-score it with version {version} of its verifier."
+
+
+def _other_version(phase: Phase, protocol: Protocol) -> int | None:
+    """The installed verifier's version, if it is not the protocol's."""
+    kind = phase.task.kind
+    version = kinds.load(kind).version if kind in kinds.installed() else protocol.verifier_version
+    return None if version == protocol.verifier_version else version
+
+
+def _items(challenge: Challenge) -> Iterator[Item]:
+    details = reverse("manage-details", args=[challenge.slug])
+    if not challenge.description:
+        yield Item("The challenge has no description.", details, blocks=True)
+    if not challenge.rules:
+        yield Item("The challenge has no rules.", details, blocks=True)
+    tasks = challenge.tasks.prefetch_related("phases__protocol")
+    if not tasks:
+        yield Item("The challenge has no task.", reverse("manage-task", args=[challenge.slug]), blocks=True)
+    for task in tasks:
+        if not task.phases.all():
+            url = reverse("manage-new-phase", args=[challenge.slug, task.pk])
+            yield Item(f"{task.title} has no phase.", url, blocks=True)
+        for number, phase in enumerate(task.phases.all()):
+            yield from _phase_items(phase, first=number == 0)
+
+
+def _change_of_truth(phase: Phase) -> str:
+    if rescore := rescoring.under_way(phase):
+        progress = rescoring.progress(rescore)
+        if progress.done < progress.total:
+            return f"a re-score is under way, with {progress.done:,} of {progress.total:,} runs done."
+        return "a re-score waits for you to look at its preview, and to switch or cancel."
+    last = phase.truth_uploads.last()
+    if last and last.status == TruthUpload.Status.VALIDATING:
+        return f"{last.filename} is being validated."
+    if last and last.status in (TruthUpload.Status.REFUSED, TruthUpload.Status.FAILED):
+        return f"{last.filename} was not accepted, so the earlier ground truth is still in use."
+    return ""
+
+
+def _reveal(phase: Phase, protocol: Protocol) -> str:
+    now = timezone.now()
+    if phase.revealed_at:
+        return ""
+    if reveals.is_due(phase, at=now):
+        return f"its reveal is due, and waits. {' '.join(reveals.obstacles(phase, at=now))}".strip()
+    withholds = phases.private_split(phase, protocol) or phase.board_hidden or phase.frozen_at
+    if withholds and phase.reveal_at is None and phases.has_closed(phase, at=now):
+        return "it has closed, and its final ranking waits for you to reveal it."
+    return ""
+
+
+def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
+    name, protocol = f"{phase.task.title}, {phase.title}", phase.protocol
+    page, truth = (
+        reverse(view, args=[phase.challenge.slug, phase.pk]) for view in ("manage-phase", "manage-truth")
+    )
+    has_past_reveal = phase.reveal_at and phase.reveal_at <= timezone.now() and not phase.revealed_at
+    if has_past_reveal and not phase.challenge.published:
+        yield Item(f"{name}: {PAST_REVEAL}", page, blocks=True)
+    if protocol is None:  # A later phase's truth may come after publishing.
+        yield Item(f"{name} has no truth.", truth, blocks=first)
+        return
+    if words := version_notice(phase) or _change_of_truth(phase):
+        yield Item(f"{name}: {words}", truth)
+    if words := _reveal(phase, protocol):
+        yield Item(f"{name}: {words}", page)
+    if failed := protocol.evaluations.filter(status=Evaluation.Status.FAILED).count():
+        yield Item(f"{name}: {wording.count(failed, 'run')} failed on our side, and can be retried.", truth)
+    if kits.has_failed(protocol):
+        yield Item(f"{name}: its starter kit could not be built. An admin can read why under Status.", page)
+    if not protocol.evaluations.filter(status=Evaluation.Status.SCORED).exists():
+        yield Item(f"{name}: no run has been scored. Try a test upload.", page)
+    if statistics.has_failed(phase):
+        yield Item(f"{name}: its statistics failed, and stay pending. An admin can read the job's log.", page)
+    if phases.private_split(phase, protocol) and phase.closes_at is None:
+        yield Item(f"{name} has private scores, but no deadline after which to reveal them.", page)
+    if phase.private and phases.public_split(phase, protocol):
+        yield Item(f"{name} is marked private, but its splits.csv makes some cases public.", truth)
+    if ratings.is_rated(phase) and ((rated := ratings.standing(phase)).left or rated.changed):
+        state = f"{wording.count(rated.left, 'item')} to rate" if rated.left else "ratings to freeze"
+        url = reverse("manage-rating", args=[phase.challenge.slug, phase.pk])
+        yield Item(f"{name} has {state}. Until then, its board is not final.", url)
+    warnings = rubrics.of(protocol).warnings
+    for warning in warnings[:5]:
+        yield Item(f"{name}: {warning.message}", truth)
+    if len(warnings) > 5:
+        yield Item(f"{name}: its truth has {len(warnings) - 5:,} more warnings.", truth)

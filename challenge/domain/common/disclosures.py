@@ -1,0 +1,76 @@
+"""Changes that show teams or the public more than before. What was shown cannot be taken back, so each needs
+an organizer's confirmation."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+
+from challenge.domain.common import phases
+from challenge.domain.errors import Conflict
+from challenge.models import Feedback, Phase
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    code: str  # A confirmation names it, and so is good for this one disclosure only.
+    text: str
+
+
+class Unconfirmed(Conflict):
+    def __init__(self, disclosures: Sequence[Disclosure]) -> None:
+        message = "Nothing was changed yet. This would show more than before, so confirm it first."
+        super().__init__("unconfirmed", message)
+        self.disclosures = disclosures
+
+
+def require_confirmed(disclosures: Sequence[Disclosure], confirmed_codes: Collection[str]) -> None:
+    if any(disclosure.code not in confirmed_codes for disclosure in disclosures):
+        raise Unconfirmed(disclosures)
+
+
+def of_change(before: Phase, after: Phase) -> list[Disclosure]:
+    """List what a change of a phase's settings would show. In a draft without teams, that is nothing."""
+    if not (before.challenge.published or before.challenge.teams.exists()):
+        return []
+    now = timezone.now()
+    found = [*_feedback(before, after)]
+    if before.revealed_at is None:
+        found += _scores(before, after, now)
+    if after.ranks_methods and not before.ranks_methods and before.submissions.exclude(team=None).exists():
+        found.append(Disclosure("methods", "The leaderboard shows each team's other methods too."))
+    if phases.release(after) <= now < phases.release(before):
+        found.append(Disclosure("release", "The starter kit and the attachments are released at once."))
+    return found
+
+
+def _scores(before: Phase, after: Phase, now: datetime) -> Iterator[Disclosure]:
+    splits_decide = before.protocol is not None and "all" not in before.protocol.split_sizes
+    if before.private and not after.private and not splits_decide:
+        yield Disclosure("private", "The private scores become public at once.")
+    if before.board_hidden and not after.board_hidden:
+        yield Disclosure("board-hidden", "The hidden leaderboard is shown at once.")
+    frozen_since = before.frozen_at if before.frozen_at and before.frozen_at <= now else None
+    if frozen_since and (after.frozen_at is None or after.frozen_at > frozen_since):
+        yield Disclosure("frozen", "The leaderboard shows submissions that came after its freeze, at once.")
+    if after.reveal_at and after.reveal_at <= now and not (before.reveal_at and before.reveal_at <= now):
+        text = "The reveal's date has passed, so the phase is revealed as soon as its ranking is final."
+        yield Disclosure("reveal", text)
+
+
+def _feedback(before: Phase, after: Phase) -> Iterator[Disclosure]:
+    if Feedback.values.index(after.feedback) > Feedback.values.index(before.feedback):
+        shown: dict[str, str] = {
+            Feedback.SUMMARY: "their overall scores",
+            Feedback.CASES: "their scores per case, from which ground truth can be worked out",
+            Feedback.FULL: "their scores per case, and the ground truth itself",
+        }
+        text = f"Teams see {shown[after.feedback]}. This holds for their earlier submissions too."
+        yield Disclosure(f"feedback-{after.feedback}", text)
+    if _shows_rivals_cases(after) and not _shows_rivals_cases(before):
+        yield Disclosure("rivals-cases", "Every participant sees the other teams' scores per case.")
+
+
+def _shows_rivals_cases(phase: Phase) -> bool:
+    return phase.rivals_cases and phase.feedback in (Feedback.CASES, Feedback.FULL)

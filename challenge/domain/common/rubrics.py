@@ -1,0 +1,22 @@
+"""A protocol's rubric, from the storage."""
+
+import hashlib
+from functools import lru_cache
+
+from challenge.domain.common import files
+from challenge.models import Protocol, StoredFile
+from evaluation.pipeline.rubric import Rubric
+
+
+def of(protocol: Protocol) -> Rubric:
+    return _read(protocol.rubric_id)
+
+
+@lru_cache(maxsize=16)
+def _read(sha256: str) -> Rubric:
+    file = StoredFile(sha256=sha256)
+    with files.open_stored(file) as stream:
+        data = stream.read()
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise OSError(f"The stored file {file.storage_name} is damaged: it has another digest.")
+    return Rubric.model_validate_json(data)

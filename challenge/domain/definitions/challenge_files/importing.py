@@ -1,0 +1,74 @@
+"""From a challenge's files to a plan that someone can approve."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.core.files import File
+
+from challenge.domain.blueprints import Faulty
+from challenge.domain.common import files, slugs
+from challenge.domain.definitions import applying
+from challenge.domain.definitions.applying import Proposal
+from challenge.domain.definitions.challenge_files import reading
+from challenge.domain.definitions.challenge_files.document import Document, Unreadable
+from challenge.domain.definitions.challenge_files.sources import Source, open_source
+from challenge.domain.definitions.plans import Plan
+from challenge.models import Challenge, User
+from evaluation.intake import IntakeError
+
+
+@dataclass(frozen=True)
+class Import:
+    proposal: Proposal
+    plan: Plan
+    source: Source
+
+    def store(self) -> None:
+        """Slow, so it comes before the transaction that applies the plan."""
+        for path in self.plan.uses:
+            with self.source.local[path].open("rb") as stream:
+                stored = files.store(File(stream))
+            if stored.sha256 != self.proposal.contents[path].sha256:
+                raise Unreadable([f"{path} has changed since the preview. Import again."])
+
+
+@contextmanager
+def prepare(
+    path: Path,
+    *,
+    by: User | None,
+    sent_as: str | None = None,
+    into: Challenge | None = None,
+    as_new: bool = False,
+    organizer: str | None = None,
+) -> Iterator[Import]:
+    """Read and preview, changing nothing. Raises Unreadable with every fault.
+
+    With neither `into` nor `as_new`, the file's slug decides whether a challenge is changed or created.
+    """
+    try:
+        with open_source(path, sent_as=sent_as) as source:
+            blueprint, document = reading.read(source)
+            if into and into.slug != blueprint.slug:
+                cure = f"Write `slug: {into.slug}`, or import it as a new challenge."
+                raise document.refusal_at(("slug",), f"this file is for {blueprint.slug}. {cure}")
+            if as_new and slugs.find(Challenge.objects.all(), blueprint.slug):
+                cure = "Choose another, or import this file under that challenge's Manage tab."
+                raise document.refusal_at(("slug",), f"the slug {blueprint.slug} is taken. {cure}")
+            if by and not Challenge.objects.filter(slug=blueprint.slug).exists():
+                organizer = by.username
+            proposal = Proposal(blueprint, source.contents, organizer)
+            yield Import(proposal, _preview(proposal, document, by), source)
+    except IntakeError as error:
+        raise Unreadable([error.message]) from None
+
+
+def _preview(proposal: Proposal, document: Document, by: User | None) -> Plan:
+    try:
+        return applying.preview(proposal, by=by)
+    except Faulty as error:
+        for fault in error.faults:
+            document.fault(fault.place, fault.message)
+        raise document.refusal() from None

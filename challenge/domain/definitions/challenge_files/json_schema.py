@@ -1,0 +1,66 @@
+"""The format of challenge.yaml as a JSON Schema, made from the blueprint."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from challenge.domain.blueprints import MARKDOWN_FIELDS, ChallengeBlueprint
+from challenge.domain.definitions.challenge_files import times
+from evaluation.pipeline import kinds
+
+FORMAT = 1
+YAML_NAME, SCHEMA_NAME = "challenge.yaml", "challenge.schema.json"
+
+Schema = dict[str, Any]
+
+_HEADER = {
+    "format": {"type": "integer", "const": FORMAT, "description": "The version of this file's format."},
+    "timezone": {
+        "type": ["string", "null"],
+        "description": "The zone of times that are written without one, such as Europe/Berlin.",
+    },
+}
+_TEXT_FILE = {
+    "type": "object",
+    "properties": {"file": {"type": "string", "description": "The path of a Markdown file."}},
+    "required": ["file"],
+    "additionalProperties": False,
+}
+
+
+def of_file(kind_names: Iterable[str] = ()) -> Schema:
+    """It describes the settings of the named kinds too."""
+    schema = ChallengeBlueprint.model_json_schema()
+    del schema["properties"]["published"]
+    for part in (schema, *schema["$defs"].values()):
+        for name, field in part.get("properties", {}).items():
+            _as_written(name, field)
+    for kind in sorted(set(kind_names) & set(kinds.installed())):
+        _add_settings(schema, kind)
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema} | {
+        "title": f"A Medalist challenge, format {FORMAT}",
+        "properties": _HEADER | schema["properties"],
+        "required": ["format", *schema["required"]],
+    }
+
+
+def of_settings(kind: str) -> Schema:
+    schema: Schema = kinds.load(kind).settings_model.model_json_schema()
+    return schema
+
+
+def _as_written(name: str, field: Schema) -> None:
+    if name in MARKDOWN_FIELDS:
+        field["anyOf"] = [{"type": field.pop("type")}, _TEXT_FILE]
+    elif times.is_time(name):
+        field["anyOf"] = [{"type": "string", "pattern": times.PATTERN}, {"type": "null"}]
+
+
+def _add_settings(schema: Schema, kind: str) -> None:
+    model = kinds.load(kind).settings_model
+    settings = model.model_json_schema(ref_template=f"#/$defs/{kind}.{{model}}")
+    schema["$defs"] |= {f"{kind}.{name}": part for name, part in settings.pop("$defs", {}).items()}
+    rule = {
+        "if": {"properties": {"kind": {"const": kind}}},
+        "then": {"properties": {"phases": {"items": {"properties": {"settings": settings}}}}},
+    }
+    schema["$defs"]["TaskBlueprint"].setdefault("allOf", []).append(rule)

@@ -1,0 +1,95 @@
+"""Copy a challenge as a new draft with new dates, as for its next year."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import transaction
+
+from challenge.domain.blueprints import (
+    AttachmentBlueprint,
+    ChallengeBlueprint,
+    Content,
+    PageBlueprint,
+    PhaseBlueprint,
+    TaskBlueprint,
+    of_row,
+)
+from challenge.domain.common import audit, phases
+from challenge.domain.definitions import applying
+from challenge.domain.protocols import scoring_inputs
+from challenge.models import Challenge, Phase, StoredFile, User
+
+
+@dataclass(frozen=True)
+class Window:
+    opens_at: datetime
+    closes_at: datetime | None
+
+
+def groups(challenge: Challenge) -> list[list[Phase]]:
+    """Group the phases that have the same title and the same days, so that their new dates are asked once."""
+    found: dict[object, list[Phase]] = {}
+    for phase in Phase.objects.filter(task__challenge=challenge).select_related("task"):
+        days = (phase.opens_at.date(), phase.closes_at and phase.closes_at.date())
+        found.setdefault((phase.title, days), []).append(phase)
+    return list(found.values())
+
+
+@transaction.atomic
+def copy(
+    source: Challenge, *, slug: str, title: str, windows: Mapping[int, Window], with_truth: bool, by: User
+) -> Challenge:
+    """Copy texts, pages, tasks, phases and attachments. `windows` has the new dates, by the phase's id."""
+    phases.lock_all(source)
+    source.refresh_from_db()
+    contents: dict[str, Content] = {}
+
+    def include(file: StoredFile, name: str) -> str:
+        contents[path := f"{len(contents)}/{name}"] = Content(name, file.sha256, file.size)
+        return path
+
+    def copy_phase(phase: Phase) -> PhaseBlueprint:
+        basis, truth = scoring_inputs.present(phase), None
+        settings = basis.settings
+        if with_truth and basis.file:
+            truth = include(basis.file, basis.name)
+            audit.record(by, "truth.downloaded", phase, after={"file": basis.file})
+        else:
+            settings = settings | {"exclude": []}  # These ids are of the old ground truth.
+        attachments = [
+            AttachmentBlueprint(title=each.title, file=include(each.file, each.filename))
+            if each.file
+            else AttachmentBlueprint(title=each.title, url=each.url)
+            for each in phase.attachments.all()
+        ]
+        dates = _moved_dates(phase, windows[phase.pk])
+        return of_row(PhaseBlueprint, phase, truth=truth, settings=settings, attachments=attachments, **dates)
+
+    pages = [of_row(PageBlueprint, page) for page in source.pages.all()]
+    tasks = [
+        of_row(TaskBlueprint, task, phases=[copy_phase(phase) for phase in task.phases.all()])
+        for task in source.tasks.all()
+    ]
+    blueprint = of_row(
+        ChallengeBlueprint, source, slug=slug, title=title, published=False, pages=pages, tasks=tasks
+    )
+    audit.record(by, "challenge.copied", source, after={"copy": slug, "with_truth": with_truth})
+    return applying.create(blueprint, organizer=by, contents=contents)
+
+
+def _moved_dates(phase: Phase, window: Window) -> dict[str, datetime | None]:
+    """Keep the release's distance from the opening, and the other times' distance from the deadline."""
+
+    def moved(time: datetime | None, old: datetime | None, new: datetime | None) -> datetime | None:
+        return new + (time - old) if time and old and new else None
+
+    return {
+        "opens_at": window.opens_at,
+        "closes_at": window.closes_at,
+        "release_at": moved(phase.release_at, phase.opens_at, window.opens_at),
+        **{
+            name: moved(getattr(phase, name), phase.closes_at, window.closes_at)
+            for name in ("frozen_at", "choice_closes_at", "reveal_at")
+        },
+    }

@@ -1,0 +1,73 @@
+"""Tells admins when a queue stalls. The mail is sent from here, since a job would need a worker."""
+
+import logging
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.urls import reverse
+
+from challenge.domain.jobs import queue_status
+from challenge.infrastructure import database
+from challenge.models import Stall, User
+from evaluation import wording
+
+_REMIND_AFTER = timedelta(days=1)
+
+log = logging.getLogger(__name__)
+
+
+def watch(suspected: Collection[str]) -> set[str]:
+    """Take one look, and return the stalled queues, which the next look gets as `suspected`.
+
+    A stall must show at two looks running, so that restarting a worker alarms nobody.
+    """
+    with suppress(database.Locked), database.site_lock("stalls", wait=False):  # Else another host is at it.
+        found, known = queue_status.survey(), Stall.objects.in_bulk()
+        for queue in found:
+            stall = known.get(queue.name)
+            if queue.stall and (stall or queue.name in suspected):
+                _alarm(queue, stall)
+            elif stall and not queue_status.has_overdue_reason(queue.name):
+                _clear(stall)
+        return {queue.name for queue in found if queue.stall}
+    return set(suspected)
+
+
+def recipients() -> list[str]:
+    admins = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
+    return sorted(set(admins.values_list("email", flat=True)))
+
+
+def _alarm(queue: queue_status.Queue, stall: Stall | None) -> None:
+    if stall is None:
+        stall = Stall.objects.create(queue=queue.name)
+        log.error("The %s queue has stalled. %s", queue.name, queue.stall)
+    now = database.now()
+    if stall.mailed_at is None or now - stall.mailed_at >= _REMIND_AFTER:
+        subject = f"The {queue.name} queue {'is still stalled' if stall.mailed_at else 'has stalled'}"
+        held, waited = wording.count(queue.waiting + queue.put_off, "job"), queue.oldest_seconds
+        text = (
+            f"{queue.stall}\n\nThe queue holds {held}, and its oldest run has waited "
+            f"{queue_status.duration(waited)}. Nothing is lost: scoring goes on once the cause is gone."
+        )
+        if _send(subject, text):
+            Stall.objects.filter(pk=stall.pk).update(mailed_at=now)
+
+
+def _clear(stall: Stall) -> None:
+    subject = f"The {stall.queue} queue is moving again"
+    if stall.mailed_at is None or not recipients() or _send(subject, "No run is stuck in it now."):
+        stall.delete()
+        log.info("%s.", subject)
+
+
+def _send(subject: str, text: str) -> bool:
+    body = f"{text}\n\n{settings.PUBLIC_URL}{reverse('admin:status')}"
+    try:
+        return EmailMessage(settings.ACCOUNT_EMAIL_SUBJECT_PREFIX + subject, body, to=recipients()).send() > 0
+    except OSError as error:
+        log.warning("Could not mail the admins, and will try again: %s", error)
+        return False

@@ -1,0 +1,113 @@
+"""Which phases an overall ranking is made of. A round has one phase of each task."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.utils import timezone
+
+from challenge.domain.common import phases, slugs
+from challenge.models import Challenge, Phase
+from evaluation import wording
+
+
+@dataclass(frozen=True)
+class Round:
+    phases: tuple[Phase, ...]
+    number: int | None = None  # Counts from 1. A round without a number is named by its phases' slug.
+
+    @property
+    def slug(self) -> str:
+        return self.phases[0].slug
+
+    @property
+    def title(self) -> str:
+        return wording.listing(dict.fromkeys(phase.title for phase in self.phases))
+
+    @property
+    def begun_at(self) -> datetime:
+        return max(phase.opens_at for phase in self.phases)
+
+
+@dataclass
+class _Step:
+    """A round while the history of openings is replayed."""
+
+    phase_of: dict[int, Phase]  # By the task's id.
+    moved: set[int] = field(default_factory=set)  # The tasks whose phase is new in this round.
+    all_have_entered: bool = False
+
+    def enter(self, phase: Phase) -> None:
+        """Put a phase in its task's place. Once all tasks have phases of one slug, they have all entered."""
+        self.phase_of[phase.task_id] = phase
+        self.moved.add(phase.task_id)
+        has_one_slug = all(each.slug == phase.slug for each in self.phase_of.values())
+        self.all_have_entered |= has_one_slug or self.moved == self.phase_of.keys()
+
+
+class Rounds:
+    """A challenge's rounds so far. A phase counts once it has opened and has ground truth."""
+
+    def __init__(self, challenge: Challenge) -> None:
+        self._challenge, self._now = challenge, timezone.now()
+        opened = Phase.objects.filter(task__challenge=challenge, opens_at__lte=self._now)
+        self._begun = list(opened.exclude(protocol=None).select_related("task__challenge", "protocol"))
+        self._steps = _replay(self._begun)
+        self._numbered = [
+            Round(_in_order_of_tasks(step.phase_of.values()), number)
+            for number, step in enumerate(self._steps, 1)
+        ]
+
+    def all(self) -> list[Round]:
+        """List the rounds, earliest first. The phases that share a slug are one, whenever they opened."""
+        grouped: dict[str, list[Phase]] = defaultdict(list)
+        for phase in self._begun:
+            grouped[phase.slug].append(phase)
+        by_slug = [Round(_in_order_of_tasks(group)) for group in grouped.values() if len(group) > 1]
+        known = {each.phases for each in by_slug}
+        others = [each for each in self._numbered if each.phases not in known]
+        return sorted([*by_slug, *others], key=lambda each: each.begun_at)
+
+    def default(self) -> Round:
+        """Return the last round that all tasks have entered, so that one task's new phase changes nothing.
+
+        If only some tasks have a further phase, that round takes over once it has shown its final scores.
+        """
+        for step, round_ in zip(reversed(self._steps), reversed(self._numbered), strict=True):
+            if step.all_have_entered or all(map(self._has_shown_final_scores, round_.phases)):
+                return round_
+        return Round(())
+
+    def named(self, slug: str | None, number: str | None) -> Round:
+        """Return the round that an address names. One that does not exist has no phases."""
+        if slug:
+            found = (slugs.find(task.phases.all(), slug) for task in self._challenge.tasks.all())
+            return Round(tuple(phase for phase in found if phase and phase.protocol_id))
+        if number:
+            return next((each for each in self._numbered if str(each.number) == number), Round(()))
+        return self.default()
+
+    def _has_shown_final_scores(self, phase: Phase) -> bool:
+        has_private = phases.private_split(phase, phases.active_protocol(phase))
+        return bool(phase.revealed_at) or (phases.has_closed(phase, at=self._now) and not has_private)
+
+
+def _replay(openings: Iterable[Phase]) -> list[_Step]:
+    """Start a new round when a task moves on from one that all have entered, or moves on a second time."""
+    steps = [_Step({}, all_have_entered=True)]
+    for phase in openings:
+        task, last = phase.task_id, steps[-1]
+        if task in last.phase_of:
+            if last.all_have_entered or task in last.moved:
+                steps.append(_Step(dict(last.phase_of)))
+            changed = steps[-1:]
+        else:  # A new task joins the last round that all have entered, and any after it.
+            changed = steps[max(at for at, step in enumerate(steps) if step.all_have_entered) :]
+        for step in changed:
+            step.enter(phase)
+    return [step for step in steps if step.phase_of]
+
+
+def _in_order_of_tasks(found: Iterable[Phase]) -> tuple[Phase, ...]:
+    return tuple(sorted(found, key=lambda phase: phase.task_id))

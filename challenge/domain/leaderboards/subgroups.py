@@ -1,0 +1,203 @@
+"""Decide which subgroup scores can be shown without giving single cases away.
+
+Each mean that a reader sees is a weighted sum of per-case values, and so is any difference of such means. A
+case's *leverage* is the largest share that it can have in one of those sums. If no leverage is above 1/10,
+every sum that can be formed covers at least ten cases. That withholds small subgroups, and also those from
+which a small one would follow by subtraction, across any number of groupings.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from challenge.domain.leaderboards import ranking_schemes
+from challenge.models import Phase, Protocol, SplitResult
+from evaluation.contract import CaseResult, Metric, Values
+from evaluation.pipeline.aggregate import Layout
+from evaluation.ranking.result_tables import PART
+
+MIN_CASES = 10
+MAX_SHOWN = 300  # The work grows with the square of the subgroups, so only the largest are considered.
+_TOLERANCE = 1e-9
+
+Floats = NDArray[np.float64]
+Subgroup = tuple[str, str]  # A grouping, and the name of one of its groups.
+# The groups, weight and unit that some cases share, and their number.
+CaseClass = tuple[dict[str, str], float, str, int]
+
+
+@dataclass(frozen=True)
+class Withheld:
+    metrics: frozenset[str] = frozenset()
+    subgroups: frozenset[Subgroup] = frozenset()
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Removes from one split's scores what a reader may not have who does not see per-case values."""
+
+    phase: Phase
+    protocol: Protocol
+    split: str
+
+    @cached_property
+    def withheld_metrics(self) -> frozenset[str]:
+        """Name the metrics that weigh small subgroups so heavily that their scores could be solved for.
+
+        The reveal ends this, since the final ranking is cited with all its metrics.
+        """
+        sources = Counter(_source(metric) for metric in _per_case(self.protocol.metrics))
+        if self.phase.revealed_at or max(sources.values(), default=0) < 2:
+            return frozenset()
+        return self._withheld.metrics
+
+    def values(self, values: Values) -> Values:
+        return {name: None if name in self.withheld_metrics else value for name, value in values.items()}
+
+    def groups(self, groups: Mapping[str, Mapping[str, Values]]) -> dict[str, dict[str, Values]]:
+        shown: dict[str, dict[str, Values]] = defaultdict(dict)
+        for grouping, named in groups.items():
+            for name, values in named.items():
+                if (grouping, name) not in self._withheld.subgroups:
+                    shown[grouping][name] = self.values(values)
+        return dict(shown)
+
+    def shows_cut(self, cut: str) -> bool:
+        grouping, _, name = cut.partition(":")
+        return grouping == PART or (grouping, name) not in self._withheld.subgroups
+
+    @cached_property
+    def _withheld(self) -> Withheld:
+        ranking = tuple(metric.name for metric in ranking_schemes.of(self.phase, self.protocol).metrics)
+        return _withheld_in(self.protocol, self.split, ranking)
+
+
+@lru_cache(maxsize=256)
+def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Withheld:
+    """Any scored Result will do, since all have the same cases, groups and weights. One must exist."""
+    scored = SplitResult.objects.filter(
+        evaluation__protocol=protocol, evaluation__status="scored", split=split
+    )
+    scored = scored.exclude(case_classes="")  # The upgrade found these damaged.
+    classes = json.loads(scored.values_list("case_classes", flat=True)[0])
+    return _withheld_of(classes, protocol.metrics, ranking)
+
+
+def withheld(cases: Sequence[CaseResult], metrics: Sequence[Metric], ranking: Sequence[str]) -> Withheld:
+    """Choose what to withhold: never a metric that ranks, and smaller subgroups rather than larger."""
+    return _withheld_of(classes_of_like_cases(cases, metrics), metrics, ranking)
+
+
+def _withheld_of(stored: Sequence[CaseClass], metrics: Sequence[Metric], ranking: Sequence[str]) -> Withheld:
+    classes = [
+        _LikeCases(CaseResult(id="example", groups=groups, weight=weight, unit=unit), size)
+        for groups, weight, unit, size in stored
+    ]
+    known: dict[str, _Span] = defaultdict(lambda: _Span(np.array([each.size for each in classes])))
+    everyone = range(len(classes))
+    shown_metrics, withheld_metrics = [], set()
+    for metric in sorted(_per_case(metrics), key=lambda metric: metric.name not in ranking):
+        span = known[_source(metric)]
+        wider = span.with_all([_coefficients(metric, classes, everyone)])
+        if metric.name in ranking or metric.own_board or span.is_empty or wider.is_as_safe_as(span):
+            known[_source(metric)] = wider
+            shown_metrics.append(metric)
+        else:
+            withheld_metrics.add(metric.name)
+
+    members: dict[Subgroup, list[int]] = defaultdict(list)
+    sizes: Counter[Subgroup] = Counter()
+    for place, (case, size) in enumerate(classes):
+        for subgroup in case.groups.items():
+            members[subgroup].append(place)
+            sizes[subgroup] += size
+    shown_subgroups = set()
+    for subgroup in sorted(members, key=lambda subgroup: (-sizes[subgroup], subgroup))[:MAX_SHOWN]:
+        widened = {
+            source: span.with_all(
+                _coefficients(metric, classes, members[subgroup])
+                for metric in shown_metrics
+                if _source(metric) == source
+            )
+            for source, span in known.items()
+        }
+        if all(widened[source].is_as_safe_as(span) for source, span in known.items()):
+            known.update(widened)
+            shown_subgroups.add(subgroup)
+    return Withheld(frozenset(withheld_metrics), frozenset(members.keys() - shown_subgroups))
+
+
+class _LikeCases(NamedTuple):
+    """Cases that have the same weight in every mean, so that the work need be done for only one of them."""
+
+    example: CaseResult
+    size: int
+
+
+def classes_of_like_cases(cases: Sequence[CaseResult], metrics: Sequence[Metric]) -> list[CaseClass]:
+    """Sum the cases up in the little that decides what is withheld. It is stored beside each Result."""
+    by_unit = any(metric.aggregation == "unit-mean" for metric in metrics)
+    sizes = Counter(
+        (frozenset(case.groups.items()), case.weight, case.unit if by_unit else "") for case in cases
+    )
+    return [(dict(groups), weight, unit, size) for (groups, weight, unit), size in sizes.items()]
+
+
+class _Span:
+    """All the weighted sums of one per-case metric that can be formed from the means shown so far.
+
+    A sum is given by the weight of one case in each class of like cases, and `sizes` counts each class.
+    """
+
+    def __init__(self, sizes: NDArray[np.intp], basis: Floats | None = None) -> None:
+        self._sizes = sizes
+        self._basis = np.zeros((0, len(sizes))) if basis is None else basis  # Orthonormal over all cases.
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self._basis)
+
+    @cached_property
+    def _leverage(self) -> Floats:
+        return np.asarray((self._basis**2).sum(axis=0))
+
+    def with_all(self, means: Iterable[Floats]) -> "_Span":
+        basis = self._basis
+        for coefficients in means:
+            rest = coefficients - basis @ (coefficients * self._sizes) @ basis
+            length = np.sqrt(self._sizes @ rest**2)
+            if length > _TOLERANCE * np.sqrt(self._sizes @ coefficients**2):
+                basis = np.vstack([basis, rest / length])
+        return _Span(self._sizes, basis)
+
+    def is_as_safe_as(self, before: "_Span") -> bool:
+        """A case that the overall score already exposes, as in a tiny phase, must not be exposed further."""
+        return bool(np.all(self._leverage <= np.maximum(before._leverage, 1 / MIN_CASES) + _TOLERANCE))
+
+
+def _coefficients(metric: Metric, classes: Sequence[_LikeCases], members: Sequence[int]) -> Floats:
+    """Return the weight of one case of each class in the mean over `members`, up to a common factor."""
+    layout = Layout.of(metric, [classes[place].example for place in members])
+    rows = list(zip(members, layout.weights, layout.strata, strict=True))
+    totals: dict[str | None, float] = defaultdict(float)
+    for place, weight, stratum in rows:
+        totals[stratum] += weight * classes[place].size
+    coefficients = np.zeros(len(classes))
+    for place, weight, stratum in rows:
+        if weight and stratum is not None:
+            coefficients[place] = weight / totals[stratum]
+    return coefficients
+
+
+def _per_case(metrics: Iterable[Metric]) -> list[Metric]:
+    return [metric for metric in metrics if metric.aggregation != "set"]
+
+
+def _source(metric: Metric) -> str:
+    return metric.of or metric.name

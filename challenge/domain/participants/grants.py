@@ -1,0 +1,132 @@
+"""Give one team more time or more submissions in a phase, and take that back."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from challenge.domain.common import audit, phases
+from challenge.domain.errors import Conflict, NotFound, Refused
+from challenge.domain.jobs import mail
+from challenge.domain.participants import membership
+from challenge.models import Grant, Phase, Team, User
+from evaluation import wording
+
+MAX_EXTRA = 1_000_000
+
+
+@transaction.atomic
+def give(
+    phase: Phase,
+    team: Team,
+    *,
+    closes_at: datetime | None = None,
+    extra_daily: int = 0,
+    extra_total: int = 0,
+    reason: str,
+    by: User,
+) -> None:
+    """Add to what the team has been granted so far. Without `closes_at`, its deadline stays as it is."""
+    phase = _lock(phase, reason)
+    if closes_at is not None:
+        _require_extension(phase, team, closes_at)
+    if extra_daily and phase.daily_quota is None:
+        raise Refused("unlimited", "This phase has no daily limit, so there is none to raise.")
+    if extra_total and phase.total_quota is None:
+        raise Refused("unlimited", "This phase has no limit in total, so there is none to raise.")
+    grant, _ = Grant.objects.get_or_create(phase=phase, team=team)
+    values = {
+        "closes_at": closes_at or grant.closes_at,
+        "extra_daily": grant.extra_daily + extra_daily,
+        "extra_total": grant.extra_total + extra_total,
+    }
+    if max(grant.extra_daily + extra_daily, grant.extra_total + extra_total) > MAX_EXTRA:
+        raise Refused("too-many", f"A team can be granted up to {MAX_EXTRA:,} more submissions.")
+    if not audit.change(by, "grant.given", grant, values, reason=reason):
+        raise Conflict("no-change", "That would change nothing. Give a later deadline, or more submissions.")
+    if closes_at is not None:
+        membership.bring_along(phase, only_into=team)
+    given = _in_words(closes_at, extra_daily, extra_total)
+    _tell(phase, team, f"You were granted {given}. {_terms(phase, team)}\n{reason}")
+
+
+@transaction.atomic
+def withdraw(phase: Phase, team: Team, *, reason: str, by: User) -> None:
+    """Take back all that the team was granted. What it has submitted meanwhile still counts."""
+    phase = _lock(phase, reason)
+    grant = phase.grants.filter(team=team).first()
+    if grant is None:
+        raise NotFound("not-found", f"{team.name} has no grant in this phase.")
+    before = {name: getattr(grant, name) for name in ("closes_at", "extra_daily", "extra_total")}
+    audit.record(by, "grant.withdrawn", grant, before=before, reason=reason)
+    grant.delete()
+    _tell(phase, team, f"What you had been granted was withdrawn. {_terms(phase, team)}\n{reason}")
+
+
+def describe(grant: Grant) -> str:
+    """Say what the grant is worth under the phase's present deadline and limits, which may have changed."""
+    phase = grant.phase
+    extends = grant.closes_at and phase.closes_at and grant.closes_at > phase.closes_at
+    words = _in_words(
+        grant.closes_at if extends else None,
+        0 if phase.daily_quota is None else grant.extra_daily,
+        0 if phase.total_quota is None else grant.extra_total,
+    )
+    return words or "nothing beyond what every team has"
+
+
+def _lock(phase: Phase, reason: str) -> Phase:
+    phase = phases.lock(phase)
+    if phase.revealed_at:
+        raise Conflict("revealed", "This phase has been revealed, so it takes no more submissions.")
+    if not reason.strip():
+        raise Refused("no-reason", "Give a reason: the team is told.")
+    return phase
+
+
+def _require_extension(phase: Phase, team: Team, closes_at: datetime) -> None:
+    if phase.closes_at is None:
+        raise Refused("no-deadline", "This phase has no deadline, so there is none to extend.")
+    if closes_at <= phase.closes_at:
+        message = (
+            f"Every team has until {phases.moment(phase.closes_at)}. Give this team a later deadline, or "
+            "leave it empty."
+        )
+        raise Refused("not-later", message)
+    if (present := phases.deadline(phase, team)) and closes_at < present:
+        message = (
+            f"{team.name} already has until {phases.moment(present)}. To shorten that, withdraw its grant."
+        )
+        raise Refused("not-later", message)
+    if closes_at <= timezone.now():
+        raise Refused("past", f"{phases.moment(closes_at)} has passed. Give a deadline in the future.")
+
+
+def _in_words(closes_at: datetime | None, extra_daily: int, extra_total: int) -> str:
+    parts = []
+    if closes_at:
+        parts.append(f"time until {phases.moment(closes_at)}")
+    if extra_daily:
+        parts.append(f"{wording.count(extra_daily, 'more submission')} a day")
+    if extra_total:
+        parts.append(f"{wording.count(extra_total, 'more submission')} in total")
+    return " and ".join(parts)
+
+
+def _terms(phase: Phase, team: Team) -> str:
+    """State the limits and the deadline that now hold for the team."""
+    grant, limits, sentences = phases.grant(phase, team), [], []
+    if phase.daily_quota is not None:
+        limits.append(f"{phase.daily_quota + grant.extra_daily} a day")
+    if phase.total_quota is not None:
+        limits.append(f"{phase.total_quota + grant.extra_total} in total")
+    if limits:
+        sentences.append(f"Your limit on submissions is {' and '.join(limits)}.")
+    if deadline := phases.deadline(phase, team):
+        verb = "was" if deadline < timezone.now() else "is"
+        sentences.append(f"Your deadline {verb} {phases.moment(deadline)}.")
+    return " ".join(sentences)
+
+
+def _tell(phase: Phase, team: Team, text: str) -> None:
+    mail.tell(team, f"Your terms in {phase.task.title}, {phase.title}, changed", text)

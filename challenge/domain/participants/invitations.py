@@ -1,0 +1,185 @@
+"""Invite people to a challenge or to a team, by username or by mail address."""
+
+from datetime import timedelta
+
+from allauth.account.models import EmailAddress
+from django.conf import settings
+from django.core import signing
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Lower
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from challenge.domain.common import audit, names, phases
+from challenge.domain.errors import Conflict, NotFound, OverQuota, Refused
+from challenge.domain.jobs import mail
+from challenge.domain.participants import membership, teams
+from challenge.models import Challenge, Invitation, Registration, Team, User
+
+MAX_PER_TEAM_AND_DAY = 20
+_LINK_SALT = "invitation-link"
+
+
+def received_by(user: User, challenge: Challenge) -> QuerySet[Invitation]:
+    addresses = EmailAddress.objects.filter(user=user, verified=True).values_list(Lower("email"))
+    mine = Q(user=user) | Q(email__in=addresses)
+    return challenge.invitations.filter(mine, withdrawn=False).select_related("team")
+
+
+@transaction.atomic
+def invite(*, challenge: Challenge, who: str, by: User, team: Team | None = None) -> Invitation | None:
+    """Invite the username or mail address `who`. Without a `team`, it is to the challenge.
+
+    Return None if they have that invitation already. It is then not sent again.
+    """
+    phases.lock_all(challenge)
+    if team is not None:
+        _require_may_invite(team)
+    user = User.objects.filter(username__iexact=who, is_active=True).first() if "@" not in who else None
+    if user is None:
+        _require_address(who)
+        if who.lower() == by.email.lower():
+            raise _cannot_invite_oneself()
+        owner = User.objects.filter(emailaddress__email__iexact=who, emailaddress__verified=True).first()
+        # An address of a participant may be on the organizers' list of people to invite. That does no harm.
+        if owner is not None and (team or not _is_admitted(owner, challenge)):
+            _require_invitable(owner, who, challenge, team, by=by)
+    else:
+        _require_invitable(user, user.username, challenge, team, by=by)
+        teams.require_outsider(user, challenge)
+    invitation, is_new = Invitation.objects.get_or_create(
+        challenge=challenge, team=team, user=user, email="" if user else who.lower(), withdrawn=False
+    )
+    if not is_new:
+        return None
+    _send(invitation, by)
+    if team is None:  # Whom a team invites is its own affair, until they join.
+        audit.record(by, "invitation.sent", invitation, after=_addressee(invitation))
+    return invitation
+
+
+def how_it_arrives(invitation: Invitation) -> str:
+    """Say how the invitation reaches its addressee, but not whether an address has an account."""
+    if not invitation.challenge.published:
+        return f"{invitation} is invited, but cannot open the challenge until it is published."
+    if invitation.user_id is None and settings.MAIL_TO_CONSOLE:
+        return f"This site sends no mail. Pass the link under {invitation} on to them yourself."
+    if invitation.user_id is None:
+        return f"The invitation is being mailed to {invitation}, unless its owner has turned mail off here."
+    if not settings.MAIL_TO_CONSOLE and mail.reach(User.objects.filter(pk=invitation.user_id)).mailed:
+        return f"{invitation} is invited, by mail and on the challenge's page."
+    return f"{invitation} is invited, but gets no mail from here. Tell them to open the challenge's page."
+
+
+def link(invitation: Invitation) -> str | None:
+    """Return the path at which an invitation by address can be claimed, if no mail can bring it."""
+    if invitation.user_id is not None or not settings.MAIL_TO_CONSOLE:
+        return None
+    code = signing.Signer(salt=_LINK_SALT).sign(str(invitation.pk))
+    return f"{invitation.challenge.get_absolute_url()}?{urlencode({'invitation': code})}"
+
+
+def with_code(challenge: Challenge, code: str) -> Invitation | None:
+    """Find the invitation that a link stands for, unless it has been claimed or withdrawn."""
+    try:
+        id_ = signing.Signer(salt=_LINK_SALT).unsign(code)
+    except signing.BadSignature:
+        return None
+    return challenge.invitations.filter(pk=id_, user=None, withdrawn=False).first()
+
+
+@transaction.atomic
+def claim(challenge: Challenge, code: str, *, user: User) -> None:
+    """Make the invitation of a link this user's. The link then works for nobody else."""
+    phases.lock_all(challenge)
+    invitation = with_code(challenge, code)
+    if invitation is None:
+        raise NotFound("withdrawn", "That invitation has been used or withdrawn. Ask for another.")
+    _require_invitable(user, user.username, challenge, invitation.team, by=None)
+    teams.require_outsider(user, challenge)
+    has_one = challenge.invitations.filter(team=invitation.team, user=user, withdrawn=False).exists()
+    Invitation.objects.filter(pk=invitation.pk).update(user=user, email="", withdrawn=has_one)
+    if invitation.team is None:
+        audit.record(user, "invitation.claimed", invitation, after={"user": user})
+
+
+@transaction.atomic
+def withdraw(invitation: Invitation, *, by: User) -> None:
+    was_open = Invitation.objects.filter(pk=invitation.pk, withdrawn=False).update(withdrawn=True)
+    if was_open and invitation.team is None:
+        audit.record(by, "invitation.withdrawn", invitation, before=_addressee(invitation))
+
+
+@transaction.atomic
+def accept(invitation: Invitation, *, user: User) -> None:
+    assert invitation.team is not None
+    membership.join(user, invitation.team)
+    if not Invitation.objects.filter(pk=invitation.pk, withdrawn=False).update(withdrawn=True):
+        raise NotFound("withdrawn", "That invitation has been withdrawn.")
+    # The team may have invited both the username and an address.
+    received_by(user, invitation.challenge).filter(team=invitation.team).update(withdrawn=True)
+
+
+def _require_may_invite(team: Team) -> None:
+    teams.require_not_disqualified(team)
+    membership.require_free_place(team)
+    recent = team.invitations.filter(created_at__gt=timezone.now() - timedelta(days=1))
+    if recent.count() >= MAX_PER_TEAM_AND_DAY:
+        raise OverQuota("invitations", f"A team can send {MAX_PER_TEAM_AND_DAY} invitations a day.")
+
+
+def _require_address(who: str) -> None:
+    shown = names.clean_line(who)
+    try:
+        validate_email(who)
+    except ValidationError:
+        raise NotFound("no-user", f"{shown} is neither a username here nor a mail address.") from None
+    if shown != who:
+        raise Refused("address", f"{shown} has invisible characters in it. Type the address again.")
+
+
+def _require_invitable(
+    user: User, name: str, challenge: Challenge, team: Team | None, *, by: User | None
+) -> None:
+    """Refuse an invitation that the user has no use for. `name` is what the inviter called them."""
+    if user == by:
+        raise _cannot_invite_oneself()
+    if teams.has_organized(user, challenge):
+        raise Conflict("organizer", f"{name} is or was an organizer of this challenge, and cannot compete.")
+    if team is not None:
+        if team.memberships.filter(user=user).exists():
+            raise Conflict("member", f"{name} is already a member of {team.name}.")
+    elif _is_admitted(user, challenge):
+        raise Conflict("registered", f"{name} already takes part.")
+    elif challenge.registrations.filter(user=user).exists():
+        message = f"{name} has already asked to take part. An organizer can approve that under People."
+        raise Conflict("registered", message)
+
+
+def _is_admitted(user: User, challenge: Challenge) -> bool:
+    return challenge.registrations.filter(user=user, status=Registration.Status.APPROVED).exists()
+
+
+def _cannot_invite_oneself() -> Refused:
+    return Refused("yourself", "You cannot invite yourself. Give someone else's username or address.")
+
+
+def _addressee(invitation: Invitation) -> dict[str, int | str]:
+    return {"user": invitation.user_id} if invitation.user_id else {"email": invitation.email}
+
+
+def _send(invitation: Invitation, by: User) -> None:
+    challenge, path = invitation.challenge, invitation.challenge.get_absolute_url()
+    subject = f"{challenge}: you are invited"
+    text = f"{by} invites you to " + (f"the team {invitation.team}." if invitation.team else "take part.")
+    known = User.objects.filter(emailaddress__email__iexact=invitation.email, emailaddress__verified=True)
+    if invitation.user_id is not None:
+        mail.to_users(User.objects.filter(pk=invitation.user_id), subject, text, path=path)
+    elif known.exists():
+        mail.to_users(known, subject, text, path=path)
+    else:
+        text += " Sign up with this address, and verify it."
+        mail.to_address(invitation.email, subject, text, path=path)

@@ -1,0 +1,237 @@
+"""Move people between teams, so that nobody gains quota or time, and no submission is lost.
+
+Teams can merge, but a team that has submitted splits only if an organizer removes a member.
+"""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from challenge.domain.common import audit, phases
+from challenge.domain.errors import Conflict, NotFound, Refused
+from challenge.domain.jobs import mail
+from challenge.domain.leaderboards import leaderboard_entries
+from challenge.domain.participants import quotas, teams
+from challenge.models import Challenge, Membership, Phase, Sanction, Submission, Team, User
+
+
+def require_may_join(user: User, team: Team) -> None:
+    """Refuse, with the reason, if the user cannot join the team now."""
+    challenge, now = team.challenge, timezone.now()
+    teams.require_registered(user, challenge)
+    teams.require_not_disqualified(team)
+    former = teams.team_of(user, challenge)
+    if former == team:
+        return
+    require_free_place(team)
+    if former is not None:
+        teams.require_not_disqualified(former)
+        _require_no_upload_under_way(user, former)
+        if former.memberships.count() > 1:
+            require_may_leave(user, former)
+    for phase in Phase.objects.filter(task__challenge=challenge).select_related("task"):
+        if phases.has_closed(phase, at=now):
+            _require_no_extra_time(phase, team, former, at=now)
+            continue
+        _require_within_quota(phase, team, user, former, at=now)
+        if former is not None and former.submissions.filter(phase=phase).exists():
+            _require_not_hidden(former)
+            _require_not_hidden(team)
+
+
+def require_free_place(team: Team) -> None:
+    members, size = team.memberships.count(), team.challenge.team_size
+    if members == 0:
+        raise Conflict("full", f"{team.name} has been dissolved.")
+    if members >= size:
+        raise Conflict("full", f"{team.name} is full: the largest team in this challenge is {size}.")
+
+
+@transaction.atomic
+def join(user: User, team: Team) -> None:
+    """Add the user to the team. If they were alone in another one, the two teams merge."""
+    challenge = team.challenge
+    locked = phases.lock_all(challenge)
+    team.refresh_from_db()
+    require_may_join(user, team)
+    former = teams.team_of(user, challenge)
+    if former == team:
+        return
+    Membership.objects.update_or_create(challenge=challenge, user=user, defaults={"team": team})
+    audit.record(user, "member.joined", team, after={"user": user})
+    # Without their name, which a notice would keep after the account is deleted.
+    mail.tell(team, "A new member has joined your team", "They can open all of its submissions.")
+    if former is not None and not former.memberships.exists():
+        _merge(former, into=team, last_member=user, locked=locked)
+    team.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__in=locked).exclude(team=team))
+    _charge_members(team)
+
+
+def bring_along(phase: Phase, only_into: Team | None = None) -> None:
+    """Finish the merges that were made while a phase was closed, now that it takes submissions again.
+
+    Otherwise one person would compete there in two teams. The caller holds the phase's lock.
+    """
+    merged = phase.challenge.teams.filter(
+        last_member__isnull=False, sanction=Sanction.NONE, pk__in=phase.submissions.values("team")
+    )
+    for former in merged.exclude(left_phases=phase):
+        assert former.last_member is not None
+        into = teams.team_of(former.last_member, phase.challenge)
+        if into is not None and only_into in (None, into):
+            _move_submissions(phase, former, into)
+            _charge_members(into)
+            audit.record(None, "team.merged", into, before={"team": former}, public=True)
+
+
+def require_may_leave(user: User, team: Team) -> None:
+    """Refuse, with the reason, if the user cannot leave the team by themselves."""
+    challenge = team.challenge
+    if teams.insiders(challenge).filter(pk=user.pk).exists() or teams.has_organized(user, challenge):
+        return  # They cannot compete any more, and must not hold the others up.
+    teams.require_not_disqualified(team)
+    if team.memberships.count() == 1:  # Or one person could fill a leaderboard with abandoned teams.
+        message = "You are the last member. Rename the team, or accept another team's invitation."
+        raise Conflict("last-member", message)
+    if team.submissions.exists():
+        message = (
+            f"{team.name} has made submissions, so it cannot split. To leave it, ask an organizer to "
+            "remove you."
+        )
+        raise Conflict("has-submitted", message)
+
+
+@transaction.atomic
+def leave(user: User, challenge: Challenge) -> None:
+    phases.lock_all(challenge)
+    team = teams.require_team(user, challenge)
+    require_may_leave(user, team)
+    _end_membership(user, team)
+    audit.record(user, "member.left", team, before={"user": user})
+
+
+@transaction.atomic
+def remove(user: User, team: Team, *, reason: str, by: User) -> None:
+    """Take a member out of a team, as an organizer. The team keeps its submissions."""
+    phases.lock_all(team.challenge)
+    if not reason.strip():
+        raise Refused("no-reason", "Give a reason: the team is told.")
+    if not team.memberships.filter(user=user).exists():
+        raise NotFound("not-found", f"{user} is no longer a member of {team.name}.")
+    if team.memberships.count() == 1:  # They could form another team, and be on the leaderboard twice.
+        message = f"{user} is the last member of {team.name}. Hide or disqualify the team instead."
+        raise Conflict("last-member", message)
+    mail.tell(team, "The organizers removed a member from your team", reason)
+    _end_membership(user, team)
+    audit.record(by, "member.removed", team, before={"user": user}, reason=reason)
+
+
+def _end_membership(user: User, team: Team) -> None:
+    _charge_members(team)
+    team.memberships.filter(user=user).delete()
+    team.invitations.update(withdrawn=True)  # One could be their own way back in, such as a copied link.
+    if not team.memberships.exists():
+        _dissolve(team, last_member=None)
+
+
+def _charge_members(team: Team) -> None:
+    """Make all of the team's submissions count against each member, also those made before they joined."""
+    link = Submission.borne_by.through
+    members = list(team.memberships.values_list("user", flat=True))
+    submissions = team.submissions.values_list("pk", flat=True)
+    link.objects.bulk_create(
+        (link(submission_id=submission, user_id=user) for submission in submissions for user in members),
+        ignore_conflicts=True,
+    )
+
+
+def _dissolve(team: Team, *, last_member: User | None) -> None:
+    team.dissolved_at, team.last_member = timezone.now(), last_member
+    team.save(update_fields=["dissolved_at", "last_member"])
+    team.invitations.update(withdrawn=True)
+
+
+def _merge(former: Team, *, into: Team, last_member: User, locked: list[Phase]) -> None:
+    """Move the submissions of open phases. Those of closed phases stay where they are ranked."""
+    now = timezone.now()
+    open_phases = [phase for phase in locked if not phases.has_closed(phase, at=now)]
+    entered = [phase for phase in open_phases if former.submissions.filter(phase=phase).exists()]
+    _dissolve(former, last_member=last_member)
+    former.grants.filter(phase__in=open_phases).delete()  # Or an unused extension would hold up the reveal.
+    into.brought_runs.add(*former.brought_runs.all())
+    for phase in entered:
+        _move_submissions(phase, former, into)
+    audit.record(last_member, "team.merged", into, before={"team": former}, public=bool(entered))
+
+
+def _move_submissions(phase: Phase, former: Team, into: Team) -> None:
+    _keep_one_final_choice(phase, former, into)
+    former.submissions.filter(phase=phase).update(team=into)
+    former.notices.filter(submission__team=into).update(team=into)
+    leaderboard_entries.refresh(phase, former)
+    leaderboard_entries.refresh(phase, into)
+
+
+def _keep_one_final_choice(phase: Phase, former: Team, into: Team) -> None:
+    """Keep the inviting team's choice if both have made one. Tell the team whenever a choice is affected."""
+    kept = into.submissions.filter(phase=phase, chosen=True)
+    dropped = former.submissions.filter(phase=phase, chosen=True)
+    if phase.ranks_methods:
+        dropped = dropped.filter(method__in=kept.values("method"))
+    title = f"Check your final choice in {phase.task.title}, {phase.title}"
+    if kept.exists() and dropped.update(chosen=False):
+        text = (
+            "Your team and the one that joined it had both chosen a final submission. Your team's choice "
+            "stands. You can change it on the task's page."
+        )
+        mail.tell(into, title, text)
+    elif brought := former.submissions.filter(phase=phase, chosen=True).first():
+        text = (
+            f"The team that joined yours had chosen {brought.method or brought.filename}, which is now your "
+            "final submission. You can change that on the task's page."
+        )
+        mail.tell(into, title, text)
+
+
+def _require_no_upload_under_way(user: User, team: Team) -> None:
+    """It was admitted under this team's quota and deadline, and might be refused under the other's."""
+    sent = team.uploads.filter(user=user, phase__isnull=False)
+    under_way = Q(completed_at=None, expires_at__gt=timezone.now()) | Q(settling_until__isnull=False)
+    if upload := sent.filter(under_way).first():
+        message = (
+            f"Your upload of {upload.filename} is not finished. Finish it, or discard it on the task's page."
+        )
+        raise Conflict("uploading", message)
+
+
+def _require_no_extra_time(phase: Phase, team: Team, former: Team | None, *, at: datetime) -> None:
+    if not phases.has_closed(phase, at=at, team=team):
+        raise Conflict("extension", f"{team.name} has been given more time, and takes no members during it.")
+    if former and former.memberships.count() == 1 and not phases.has_closed(phase, at=at, team=former):
+        message = f"{former.name} has been given more time, and cannot merge with another team during it."
+        raise Conflict("extension", message)
+
+
+def _require_not_hidden(team: Team) -> None:
+    """Refuse a merge that would bring hidden submissions back, or hide those of the other team."""
+    if team.sanction == Sanction.HIDDEN:
+        message = f"{team.name} is hidden from the leaderboards. Ask the organizers to restore it first."
+        raise Conflict("hidden", message)
+
+
+def _require_within_quota(phase: Phase, team: Team, user: User, former: Team | None, *, at: datetime) -> None:
+    """Refuse to form a team that has had more submissions scored than one team could have made."""
+    ours = quotas.counting_against(team)
+    theirs = Q(pk__in=Submission.objects.filter(borne_by=user).values("pk"))
+    if former is not None and former.memberships.count() == 1:
+        theirs |= quotas.counting_against(former)
+    together, allowed = quotas.used(phase, ours | theirs), quotas.allowed_so_far(phase, team, at=at)
+    if allowed is not None and together > max(allowed, quotas.used(phase, ours)):
+        message = (
+            f"Together, you and {team.name} have made {together} submissions in {phase.task.title}, "
+            f"{phase.title}, where one team could have made {allowed} by now. Ask the organizers to grant "
+            f"{team.name} the difference, or join once the phase has closed."
+        )
+        raise Conflict("over-quota", message)

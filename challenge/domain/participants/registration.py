@@ -1,0 +1,85 @@
+"""Getting into a challenge: openly, by approval or by invitation."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from challenge.domain.common import audit, names, phases
+from challenge.domain.errors import Forbidden, Refused
+from challenge.domain.jobs import mail
+from challenge.domain.participants import accounts, invitations, teams
+from challenge.models import Challenge, Registration, Submission, User
+
+Status = Registration.Status
+
+
+def status_on_registering(user: User, challenge: Challenge) -> Status | None:
+    """None if the user cannot register. A team's invitation does not stand in for the organizers'."""
+    invited = invitations.received_by(user, challenge).filter(team=None)
+    if challenge.admission == Challenge.Admission.OPEN or invited.exists():
+        return Status.PENDING if _runs_in_a_former_life(user, challenge) else Status.APPROVED
+    return Status.PENDING if challenge.admission == Challenge.Admission.APPROVAL else None
+
+
+@transaction.atomic
+def register(*, challenge: Challenge, user: User, team_name: str = "", message: str = "") -> Registration:
+    """The user has accepted the rules. If that admits them, `team_name` makes them a team of one."""
+    phases.lock_all(challenge)
+    if teams.has_organized(user, challenge):
+        raise Forbidden(
+            "organizer", "Organizers, past or present, have had the truth, so they cannot compete."
+        )
+    teams.require_outsider(user, challenge)
+    registration = challenge.registrations.filter(user=user).first()
+    if registration is None:
+        status = status_on_registering(user, challenge)
+        if status is None:
+            raise Forbidden("invitation-only", "This challenge is by invitation only.")
+        invitations.received_by(user, challenge).filter(team=None).update(withdrawn=True)  # It is used.
+        message = names.clean_paragraphs(message)
+        for run in (earlier := _runs_in_a_former_life(user, challenge)):
+            run.borne_by.add(user)
+        if earlier:
+            message = f"A deleted account with this address took part as {earlier[0].team}.\n{message}"
+        registration = Registration.objects.create(
+            challenge=challenge, user=user, status=status, message=message
+        )
+        if status == Status.PENDING:
+            path = reverse("manage-people", args=[challenge.slug])
+            mail.to_users(
+                challenge.organizers.all(), f"{challenge}: {user} asks to take part", message, path=path
+            )
+    if registration.status == Status.APPROVED and team_name:
+        teams.form(challenge=challenge, user=user, name=team_name)
+    return registration
+
+
+@transaction.atomic
+def decide(registration: Registration, *, approve: bool, by: User) -> None:
+    challenge, status = registration.challenge, Status.APPROVED if approve else Status.DECLINED
+    phases.lock_all(challenge)
+    registration.refresh_from_db()
+    if registration.status == Status.APPROVED:
+        raise Refused("approved", "That registration is approved. To remove a team, disqualify it.")
+    if registration.status != status:
+        before = {"status": registration.status}
+        registration.status = status
+        registration.save(update_fields=["status"])
+        after = {"user": registration.user, "status": status}
+        audit.record(by, f"registration.{status}", registration, before=before, after=after)
+        news = f"your registration was {status}"
+        applicant = User.objects.filter(pk=registration.user_id)
+        mail.to_users(
+            applicant, f"{challenge}: {news}", f"{news.capitalize()}.", path=challenge.get_absolute_url()
+        )
+
+
+def without_team(challenge: Challenge) -> QuerySet[Registration]:
+    """Find the people who are admitted, but have not formed or joined a team."""
+    approved = challenge.registrations.filter(status=Status.APPROVED)
+    return approved.exclude(user__in=challenge.memberships.values("user")).order_by("user__username")
+
+
+def _runs_in_a_former_life(user: User, challenge: Challenge) -> QuerySet[Submission]:
+    former = accounts.former_selves(user)
+    return Submission.objects.filter(phase__task__challenge=challenge, borne_by__in=former).distinct()

@@ -1,0 +1,71 @@
+"""TOTP: of whom it is required, how its secrets are kept, and taking it from someone who lost it."""
+
+import base64
+
+from allauth.mfa.models import Authenticator
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.crypto import salted_hmac
+
+from challenge.domain.common import audit
+from challenge.domain.errors import Conflict, Forbidden
+from challenge.domain.participants import credentials
+from challenge.models import User
+
+
+def totps() -> QuerySet[Authenticator]:
+    found: QuerySet[Authenticator] = Authenticator.objects.filter(type=Authenticator.Type.TOTP)
+    return found
+
+
+def totp_id(user: User) -> int | None:
+    """It is a new one each time that TOTP is set up."""
+    return totps().filter(user=user).values_list("pk", flat=True).first()
+
+
+def is_required(user: User) -> bool:
+    return settings.REQUIRE_TOTP and (user.is_superuser or user.organized.exists())
+
+
+def require_set_up(user: User) -> None:
+    if is_required(user) and totp_id(user) is None:
+        raise Forbidden(
+            "totp-required",
+            "This site requires two-factor authentication of organizers and admins. "
+            f"Log in at {settings.PUBLIC_URL}/account/ and set it up, then try again.",
+        )
+
+
+@transaction.atomic
+def reset(user: User, *, by: User | None) -> bool:
+    """Remove the user's TOTP and recovery codes, and return False if there were none.
+
+    API tokens go too: they ask for no code, and whoever has the lost phone could have made one.
+    """
+    removed, _ = Authenticator.objects.filter(user=user).delete()
+    if removed:
+        credentials.revoke_tokens(user)
+        audit.record(by, "user.second-factor-reset", user)
+    return bool(removed)
+
+
+def seal(secret: str) -> str:
+    """So that a copy of the database, without the secret key, makes no codes."""
+    return _cipher().encrypt(secret.encode()).decode()
+
+
+def unseal(sealed: str) -> str:
+    try:
+        return _cipher().decrypt(sealed).decode()
+    except InvalidToken:
+        raise Conflict(
+            "secret-key-changed",
+            "Your codes cannot be checked, because the site's secret key has changed. "
+            "Ask an admin to restore the key, or to reset your second factor.",
+        ) from None
+
+
+def _cipher() -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(salted_hmac("second-factor", "", algorithm="sha256").digest()))

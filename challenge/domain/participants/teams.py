@@ -1,0 +1,132 @@
+"""Form and name teams, and say who may compete. A person is on one team per challenge."""
+
+from django.contrib.auth.models import AnonymousUser
+from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
+
+from challenge.domain.common import names, phases
+from challenge.domain.errors import Conflict, Forbidden, Refused
+from challenge.models import (
+    AuditEvent,
+    Challenge,
+    Membership,
+    Registration,
+    Sanction,
+    Submission,
+    Team,
+    TruthUpload,
+    User,
+)
+
+# Each of these shows ground truth, or a Result with full feedback.
+_HANDLING_GROUND_TRUTH = (
+    *("truth.uploaded", "truth.downloaded", "challenge.exported"),
+    *("test.uploaded", "baseline.uploaded", "result.downloaded", "artifact.downloaded"),
+)
+
+
+def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
+    if not isinstance(user, User):
+        return None
+    return Team.objects.filter(challenge=challenge, memberships__user=user).first()
+
+
+def require_team(user: User | AnonymousUser, challenge: Challenge) -> Team:
+    team = team_of(user, challenge)
+    if team is None:
+        raise Forbidden("not-joined", f"Join {challenge.title} on its page first.")
+    return team
+
+
+def require_not_disqualified(team: Team) -> None:
+    if team.sanction == Sanction.DISQUALIFIED:
+        raise Forbidden("disqualified", f"{team.name} is disqualified. Its page has the reason.")
+
+
+def require_may_compete(team: Team) -> None:
+    """Refuse a team that is disqualified, or that has a member with access to the ground truth."""
+    require_not_disqualified(team)
+    if insider := insiders(team.challenge).filter(pk__in=team.people()).first():
+        message = (
+            f"{insider} is or was an admin with access to this challenge's ground truth, so {team.name} "
+            "cannot submit while they are a member."
+        )
+        raise Forbidden("admin", message)
+
+
+def require_outsider(user: User, challenge: Challenge) -> None:
+    if insiders(challenge).filter(pk=user.pk).exists():
+        message = (
+            "Admins can download the ground truth, so they cannot compete. Nor can anyone who has had it."
+        )
+        raise Forbidden("admin", message)
+
+
+def has_organized(user: User, challenge: Challenge) -> bool:
+    """Tell whether the user is one of the challenge's organizers, or was."""
+    removals = AuditEvent.objects.filter(
+        challenge=challenge, action="organizer.removed", before__user=user.pk
+    )
+    return challenge.organizers.filter(pk=user.pk).exists() or removals.exists()
+
+
+def insiders(challenge: Challenge) -> QuerySet[User]:
+    """Find the site's admins, and those who were admins while this challenge had ground truth.
+
+    The audit log misses an admin who was removed in the database itself, but not their handling of it.
+    """
+    handled = AuditEvent.objects.filter(challenge=challenge, action__in=_HANDLING_GROUND_TRUTH)
+    first_upload = TruthUpload.objects.filter(phase__task__challenge=challenge).order_by("created_at")
+    stepped_down = AuditEvent.objects.filter(
+        action="user.changed", before__is_superuser=True, at__gte=first_upload.values("created_at")[:1]
+    )
+    former_admins = list(stepped_down.values_list("subject_id", flat=True))
+    return User.objects.filter(
+        Q(is_superuser=True) | Q(pk__in=handled.values("actor")) | Q(pk__in=former_admins)
+    )
+
+
+@transaction.atomic
+def form(*, challenge: Challenge, user: User, name: str) -> Team:
+    """Make a registered user a team of one. For one who has a team, nothing changes."""
+    phases.lock_all(challenge)
+    if existing := team_of(user, challenge):
+        return existing
+    require_registered(user, challenge)
+    team = _named(Team(challenge=challenge), name)
+    Membership.objects.create(challenge=challenge, user=user, team=team)
+    # As when someone joins: these go on counting against the team even if its founder leaves it.
+    team.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__task__challenge=challenge))
+    return team
+
+
+@transaction.atomic
+def rename(team: Team, name: str) -> None:
+    phases.lock_all(team.challenge)
+    team.refresh_from_db()
+    if team.verified or team.sanction == Sanction.DISQUALIFIED:
+        raise Conflict("fixed", "A team that is verified or disqualified keeps its name.")
+    _named(team, name)
+
+
+def require_registered(user: User, challenge: Challenge) -> None:
+    require_outsider(user, challenge)
+    if not challenge.registrations.filter(user=user, status=Registration.Status.APPROVED).exists():
+        raise Forbidden("not-registered", f"Register for {challenge.title} first.")
+
+
+def _named(team: Team, name: str) -> Team:
+    """Save the team under that name. The caller holds the challenge's lock."""
+    team.name = " ".join(names.clean_line(name).split())
+    if not team.name:
+        raise Refused("name", "A team's name needs at least one visible character.")
+    taken = Conflict("name-taken", f"There is already a team named {team.name}.")
+    others = team.challenge.teams.exclude(pk=team.pk).values_list("name", flat=True)
+    if names.comparable(team.name) in map(names.comparable, others):
+        raise taken
+    try:
+        with transaction.atomic():
+            team.save(update_fields=None if team._state.adding else ["name"])
+    except IntegrityError:  # The database has its own idea of upper and lower case.
+        raise taken from None
+    return team

@@ -1,0 +1,195 @@
+"""Moving a phase that has runs to another protocol, in one transaction."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Count, QuerySet
+from django.utils import timezone
+
+from challenge.domain.common import audit, disclosures, phases
+from challenge.domain.errors import Conflict
+from challenge.domain.jobs import job_queue, mail
+from challenge.domain.leaderboards import leaderboard_entries
+from challenge.domain.participants import quotas
+from challenge.domain.protocols import previews
+from challenge.domain.submissions import evaluations
+from challenge.models import Evaluation, Job, Phase, Protocol, Rescore, Submission, Team, TruthUpload, User
+from evaluation import wording
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    total: int
+    failed: list[Evaluation]  # And not waived.
+
+    @property
+    def ready(self) -> bool:
+        return self.done == self.total and not self.failed
+
+
+def under_way(phase: Phase) -> Rescore | None:
+    return phase.rescores.filter(state=Rescore.State.OPEN).select_related("old", "new").first()
+
+
+def is_changing(phase: Phase) -> bool:
+    return bool(under_way(phase)) or phase.truth_uploads.filter(status=TruthUpload.Status.VALIDATING).exists()
+
+
+def require_none_under_way(phase: Phase) -> None:
+    if is_changing(phase):
+        raise Conflict("under-way", "Another change of this phase's truth is under way. Finish or cancel it.")
+
+
+def begin(
+    phase: Phase,
+    protocol: Protocol,
+    *,
+    by: User | None,
+    reason: str,
+    announced: bool,
+    is_upgrade: bool = False,
+) -> Rescore:
+    """The caller holds the phase's lock."""
+    old = phases.active_protocol(phase)
+    rescore = Rescore.objects.create(
+        phase=phase, old=old, new=protocol, reason=reason, announced=announced, is_upgrade=is_upgrade
+    )
+    if is_upgrade:  # No worker can score under the old protocol, and these teams still wait for a score.
+        job_queue.cancel(Job.objects.filter(evaluation__in=_unfinished(old)))
+        _unfinished(old).update(status=Evaluation.Status.QUEUED)
+        waiting = phase.submissions.filter(pk__in=_unfinished(old).values("submission"))
+        evaluations.queue(waiting, protocol, Job.Priority.LIVE)
+    evaluations.queue(phase.submissions.all(), protocol, Job.Priority.BACKGROUND)
+    audit.record(
+        by, "rescore.started", rescore, before={"protocol": old}, after={"protocol": protocol}, reason=reason
+    )
+    return rescore
+
+
+def progress(rescore: Rescore) -> Progress:
+    live = rescore.new.evaluations.filter(submission__cancelled=False)
+    if rescore.is_upgrade:  # Uploads that came since have no old score, and simply go on after the switch.
+        live = live.exclude(submission__in=_unfinished(rescore.old).values("submission"))
+    counts = dict(live.values_list("status").annotate(Count("pk")))
+    waiting = sum(counts.get(status, 0) for status in Evaluation.UNFINISHED)
+    failed = live.filter(status=Evaluation.Status.FAILED).exclude(submission__in=rescore.waived.all())
+    total = sum(counts.values())
+    return Progress(total - waiting, total, list(failed.select_related("submission__team")))
+
+
+@transaction.atomic
+def waive(submission: Submission, *, by: User) -> None:
+    """Let the switch go ahead although this run failed. It then has no score, until it is retried."""
+    rescore = under_way(phases.lock(submission.phase))
+    if rescore is None or all(evaluation.submission != submission for evaluation in progress(rescore).failed):
+        raise Conflict("not-failed", "That run does not block the switch.")
+    rescore.waived.add(submission)
+    audit.record(by, "run.waived", submission, after={"protocol": rescore.new})
+
+
+@transaction.atomic
+def switch_as_previewed(rescore: Rescore, *, digest: str, confirmed: Collection[str], by: User) -> None:
+    """Switch only if the preview is still the one that the organizer saw."""
+    rescore = _lock(rescore)
+    if progress(rescore).ready:  # Otherwise the switch says what is missing.
+        preview = previews.preview(rescore)
+        if preview.digest != digest:
+            message = "Nothing was switched, since the preview has changed. Look at it again, then switch."
+            raise Conflict("stale", message)
+        disclosures.require_confirmed(preview.disclosures, confirmed)
+    switch(rescore, by=by)
+
+
+@transaction.atomic
+def switch(rescore: Rescore, *, by: User | None) -> None:
+    """Without `by`, the site itself has found that no score changes, and no team is told."""
+    rescore = _lock(rescore)
+    phase, state = rescore.phase, progress(rescore)
+    if state.done < state.total:
+        raise Conflict("not-ready", f"{wording.count(state.total - state.done, 'run')} must be scored first.")
+    if state.failed:
+        names = wording.listing(evaluation.submission for evaluation in state.failed)
+        raise Conflict("not-ready", f"These runs failed, and must be retried or waived: {names}.")
+
+    affected = previews.teams_that_would_notice(rescore) if by else set()
+    _close(rescore, Rescore.State.SWITCHED)
+    public = phase.submissions.exclude(role=Submission.Role.TEST).exists()
+    audit.change(
+        by, "rescore.switched", phase, {"protocol": rescore.new}, reason=rescore.reason, public=public
+    )
+    abandon_others(phase)
+    ended = rescore.new.evaluations.exclude(status__in=Evaluation.UNFINISHED)
+    for evaluation in ended.filter(submission__charge=Submission.Charge.RESERVED):
+        quotas.settle(evaluation.submission, scored=evaluation.status == Evaluation.Status.SCORED)
+    leaderboard_entries.refresh(phase)
+    for team in Team.objects.filter(pk__in=affected).select_related("challenge"):
+        mail.tell(
+            team, f"{phase.task.title}, {phase.title}, was re-scored and your result changed", rescore.reason
+        )
+
+
+@transaction.atomic
+def cancel(rescore: Rescore, *, by: User) -> None:
+    rescore = _lock(rescore)
+    if rescore.is_upgrade:
+        require_old_scores_may_stay(rescore.phase)
+        evaluations.abandon(_unfinished(rescore.old))  # The organizers' own uploads, to try the new version.
+    set_aside(rescore, by=by)
+
+
+def set_aside(rescore: Rescore, *, by: User | None = None) -> None:
+    """End a re-score without switching. The caller holds the phase's lock."""
+    _close(rescore, Rescore.State.CANCELLED)
+    audit.record(by, "rescore.cancelled", rescore)
+    abandon_others(rescore.phase)
+
+
+def upgrade_was_refused(phase: Phase, version: int) -> bool:
+    """Tell whether that version of the verifier could not use the phase's ground truth or settings."""
+    unusable = (TruthUpload.Status.REFUSED, TruthUpload.Status.FAILED)
+    return phase.truth_uploads.filter(upgrades_to=version, status__in=unusable).exists()
+
+
+def may_keep_old_scores(phase: Phase) -> bool:
+    """Tell whether a phase can do without its upgraded verifier: only if it has nothing more to score."""
+    has_ended = phase.revealed_at or phases.has_closed(phase, at=timezone.now())
+    return bool(has_ended) and not has_unscored_entries(phase)
+
+
+def has_unscored_entries(phase: Phase) -> bool:
+    return _unfinished(phases.active_protocol(phase)).filter(submission__role=Submission.Role.ENTRY).exists()
+
+
+def require_old_scores_may_stay(phase: Phase) -> None:
+    if not may_keep_old_scores(phase):
+        message = (
+            "The old version of the verifier is gone, and this phase still has submissions to score. "
+            "Switch to the new version; you can correct the ground truth or the settings afterwards."
+        )
+        raise Conflict("upgrade", message)
+
+
+def abandon_others(phase: Phase) -> None:
+    """Stop all work under protocols that are not the active one."""
+    others = phase.protocols.exclude(pk=phases.active_protocol(phase).pk)
+    evaluations.abandon(Evaluation.objects.filter(protocol__in=others))
+
+
+def _unfinished(protocol: Protocol) -> QuerySet[Evaluation]:
+    return protocol.evaluations.filter(status__in=Evaluation.UNFINISHED)
+
+
+def _lock(rescore: Rescore) -> Rescore:
+    phase = phases.lock(rescore.phase)
+    current = under_way(phase)
+    if current is None or current.pk != rescore.pk:
+        raise Conflict("over", "That re-score has already been switched to, or cancelled.")
+    current.phase = phase
+    return current
+
+
+def _close(rescore: Rescore, state: Rescore.State) -> None:
+    rescore.state = state
+    rescore.save(update_fields=["state"])

@@ -1,0 +1,150 @@
+"""Move phases to a verifier's new version after an upgrade, so that none is left unable to score.
+
+The site validates the phase's own ground truth again and re-scores every submission. If no score changes, it
+switches by itself. Otherwise it asks the organizers, and until they answer the leaderboard stays as it was,
+while new uploads are scored by the new version and shown to their teams. A revealed phase is left alone.
+"""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from pydantic_core import from_json
+
+from challenge.domain.analysis import statistics_job
+from challenge.domain.common import phases
+from challenge.domain.jobs import mail
+from challenge.domain.protocols import ground_truth_uploads, rescoring
+from challenge.models import BoardEntry, Evaluation, Phase, Protocol, Rescore, SplitResult, TruthUpload
+from evaluation.pipeline import kinds
+
+log = logging.getLogger(__name__)
+
+
+def sweep() -> None:
+    """Start the upgrades that are due, and conclude those that are scored. Workers call this regularly."""
+    for phase in _outdated_phases():
+        try:
+            _advance(phase)
+        except Exception:  # One phase's fault must not keep the others on the old version.
+            log.exception("Could not upgrade phase %s.", phase.pk)
+
+
+def _outdated_phases() -> Iterator[Phase]:
+    candidates = Phase.objects.filter(
+        revealed_at=None, protocol__isnull=False, task__kind__in=kinds.installed()
+    )
+    for kind in set(candidates.values_list("task__kind", flat=True)):
+        try:
+            version = kinds.load(kind).version
+        except Exception:
+            log.exception("Could not load the %s verifier.", kind)
+            continue
+        yield from candidates.filter(task__kind=kind, protocol__verifier_version__lt=version)
+
+
+def _advance(phase: Phase) -> None:
+    version, rescore = kinds.load(phase.task.kind).version, rescoring.under_way(phase)
+    if rescore and rescore.is_upgrade and rescore.new.verifier_version >= version:
+        _conclude(rescore)
+    elif _is_due(phase, version):
+        _start(phase, version)
+
+
+def _is_due(phase: Phase, version: int) -> bool:
+    if phase.revealed_at or phases.active_protocol(phase).verifier_version >= version:
+        return False
+    if phase.truth_uploads.filter(status=TruthUpload.Status.VALIDATING).exists():
+        return False
+    if not phase.truth_uploads.filter(upgrades_to=version).exists():
+        return True
+    if rescoring.upgrade_was_refused(phase, version):
+        return False  # The organizers have been told, and only they can mend it.
+    # The organizers chose to keep the old scores of a closed phase. That holds until it gets another upload.
+    return rescoring.has_unscored_entries(phase) and not rescoring.under_way(phase)
+
+
+@transaction.atomic
+def _start(phase: Phase, version: int) -> None:
+    phase = phases.lock(phase)
+    if not _is_due(phase, version):  # Another worker came first.
+        return
+    if other := rescoring.under_way(phase):
+        # Teams must not be shown scores under a correction that the organizers have not approved.
+        rescoring.set_aside(other)
+        if not other.is_upgrade:
+            text = (
+                f"Its verifier was upgraded to version {version} before you switched to your correction, so "
+                "the correction was set aside. Once the upgrade is through, go back to protocol "
+                f"{other.new} on the Truth page."
+            )
+            mail.to_organizers(phase, "your correction was set aside", text)
+    reason = f"The scoring was upgraded to version {version}."
+    ground_truth_uploads.validate_again(
+        phases.active_protocol(phase), by=None, reason=reason, upgrades_to=version
+    )
+
+
+def _conclude(rescore: Rescore) -> None:
+    """Switch if nothing changes, and otherwise ask the organizers, once."""
+    if rescore.organizers_asked:
+        return
+    progress = rescoring.progress(rescore)
+    if progress.done < progress.total:
+        return
+    # Reading the Results may take long, so it is done without the lock. The old scores can no longer change.
+    unchanged = not progress.failed and not _changes_a_score(rescore)
+    with transaction.atomic():
+        phase = phases.lock(rescore.phase)
+        current = rescoring.under_way(phase)
+        if current != rescore or current.organizers_asked or phase.revealed_at:
+            return
+        if unchanged:
+            rescoring.switch(rescore, by=None)
+            return
+        Rescore.objects.filter(pk=rescore.pk).update(organizers_asked=True)
+        outcome = "some submissions failed" if progress.failed else "some results change"
+        text = (
+            f"Every submission was scored again by version {rescore.new.verifier_version} of its verifier, "
+            f"and {outcome}. Look at the preview, and switch. Until then the leaderboard stays as it was, "
+            "and new uploads are scored and shown only to their teams."
+        )
+        mail.to_organizers(phase, "the upgraded scoring needs your decision", text)
+
+
+def _changes_a_score(rescore: Rescore) -> bool:
+    """Compare the status, holds and metrics of every submission that had an outcome under the old version.
+
+    For those on a leaderboard, compare the per-case scores too, since ranks and intervals rest on them.
+    """
+    names = [metric.name for metric in rescore.old.metrics]
+    old, new = _outcomes(rescore.old, names), _outcomes(rescore.new, names)
+    if any(new.get(submission) != outcome for submission, outcome in old.items()):
+        return True
+    ranked = list(set(BoardEntry.objects.filter(protocol=rescore.old).values_list("submission", flat=True)))
+    for split in rescore.old.split_sizes:
+        before, after = (statistics_job.documents(each, split, ranked) for each in (rescore.old, rescore.new))
+        if any(_case_scores(a, names) != _case_scores(b, names) for a, b in zip(before, after, strict=True)):
+            return True
+    return False
+
+
+def _outcomes(protocol: Protocol, names: list[str]) -> dict[UUID, dict[str, Any]]:
+    ended = protocol.evaluations.exclude(status__in=(*Evaluation.UNFINISHED, Evaluation.Status.CANCELLED))
+    outcomes: dict[UUID, dict[str, Any]] = {
+        submission: {"status": status, "held in": {split for split in holds if holds[split]}, "scores": {}}
+        for submission, status, holds in ended.values_list("submission", "status", "holds")
+    }
+    results = SplitResult.objects.filter(evaluation__in=ended)
+    for submission, split, metrics in results.values_list("evaluation__submission", "split", "metrics"):
+        if submission in outcomes:  # It may have been scored between the two queries.
+            outcomes[submission]["scores"][split] = [metrics.get(name) for name in names]
+    return outcomes
+
+
+def _case_scores(document: str, names: list[str]) -> dict[str, list[float | None]]:
+    return {
+        case["id"]: [case["metrics"].get(name) for name in names] for case in from_json(document)["cases"]
+    }

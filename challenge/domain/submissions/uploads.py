@@ -1,0 +1,218 @@
+"""Resumable uploads, from their creation to their last byte. `settling` takes a run from there."""
+
+import re
+import uuid
+from collections.abc import Mapping
+from contextlib import closing, nullcontext
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from challenge.domain.challenges import setup
+from challenge.domain.common import files, names, outages, phases
+from challenge.domain.errors import Conflict, Forbidden, NotFound, OverQuota, Refused, TooLarge
+from challenge.domain.submissions import finalize, submitting, team_actions, upload_chunks
+from challenge.models import Phase, Team, Upload, User
+
+MOST_UNFINISHED = 5
+MOST_PIECES = 50_000
+LIFETIME = timedelta(hours=24)  # Since the last piece.
+
+
+def begin_run(
+    *, phase: Phase, by: User, length: int, fields: Mapping[str, str], metadata: str, key: str | None
+) -> Upload:
+    """Refuse now whatever would be refused at the end, as far as that can be known."""
+    upload = _new(Upload.Purpose.RUN, by, length, fields, metadata)
+    upload.details, upload.key_sha256 = team_actions.valid_details(fields), submitting.key_digest(key)
+    with transaction.atomic():
+        upload.phase = phase = phases.lock(phase)
+        upload.team = submitting.require_room(phase, upload)
+        if upload.team is None:
+            _make_room(unfinished(phase, None).filter(user=by))
+        elif unfinished(phase, upload.team).count() >= MOST_UNFINISHED:
+            message = f"Your team has {MOST_UNFINISHED} unfinished uploads. Discard one on the task's page."
+            raise OverQuota("too-many-unfinished", message)
+        upload.save()
+    return finalize.finish(upload)
+
+
+@transaction.atomic
+def begin_for_form(*, by: User, length: int, fields: Mapping[str, str], metadata: str) -> Upload:
+    """For truth, data and the organizers' own runs."""
+    if not (by.organized.exists() or setup.may_create_challenges(by)):
+        raise Forbidden("not-organizer", "This is for organizers.")
+    upload = _new(Upload.Purpose.FORM, by, length, fields, metadata)
+    User.objects.select_for_update(no_key=True).get(pk=by.pk)
+    _make_room(_live().filter(user=by, purpose=Upload.Purpose.FORM))
+    upload.save()
+    return upload
+
+
+def unfinished(phase: Phase, team: Team | None) -> QuerySet[Upload]:
+    return _live().filter(phase=phase, team=team, completed_at=None)
+
+
+def find(user: User, id_: str) -> Upload:
+    """Only its sender can go on with an upload."""
+    try:
+        upload = _live().get(pk=uuid.UUID(id_), user=user)
+    except (ValueError, Upload.DoesNotExist):
+        raise _gone() from None
+    if upload.purpose == Upload.Purpose.RUN and upload.phase is None:
+        raise _gone()
+    return upload
+
+
+def standing(upload: Upload) -> Upload:
+    """Refuses what `append` would: its own refusal may not reach a client that is busy sending."""
+    if upload.completed_at is None:
+        submitting.require_time(upload, at=timezone.now())
+    return finalize.finish(upload)
+
+
+def append(upload: Upload, *, offset: int, declared: int | None, read: upload_chunks.Read) -> Upload:
+    """Add a request's body at `offset`. What arrives before a connection breaks is kept."""
+    if offset != upload.offset:
+        raise _out_of_step(upload)
+    if declared is not None and offset + declared > upload.length:
+        raise _excess(upload)
+    if upload.completed_at is None:
+        submitting.require_time(upload, at=timezone.now())
+        outages.require_room(min(upload_chunks.PIECE_BYTES, upload.length - offset))
+        # The newest request wins: the one before may hang on a dead connection.
+        upload.writer = uuid.uuid4()
+        if not _live().filter(pk=upload.pk, offset=offset).update(writer=upload.writer):
+            raise _out_of_step(upload)
+        with closing(upload_chunks.cut(read, most=upload.length - offset)) as spooled:
+            for content in spooled:
+                _add(upload, content)
+    return finalize.finish(upload)
+
+
+def content(user: User, id_: str) -> File[Any]:
+    """The file of a complete upload that a form names."""
+    upload = find(user, id_)
+    if upload.purpose != Upload.Purpose.FORM or upload.completed_at is None:
+        raise _incomplete(upload)
+    return upload_chunks.joined(upload)
+
+
+def receipt(user: User, id_: str, details: Mapping[str, str]) -> submitting.Receipt:
+    """What a run's upload became. Its form follows it, with details that were too long for a header."""
+    upload = finalize.finish(find(user, id_))
+    if upload.submission is None:
+        raise _incomplete(upload)
+    try:
+        given = team_actions.valid_details(details)
+        if upload.repeat:
+            given = team_actions.missing_details(upload.submission, given)
+        if given and not upload.submission.verified:
+            team_actions.describe(upload.submission, given, by=user, keep_others=True)
+    except Refused as refusal:
+        raise Refused(
+            refusal.code, f"Your run is accepted, but not its description. {refusal.message}"
+        ) from None
+    return submitting.Receipt(upload.submission, upload.repeat)
+
+
+def terminate(upload: Upload) -> Upload:
+    """A submission that it has become stays, and is in what is returned."""
+    with transaction.atomic():
+        ours = Upload.objects.filter(pk=upload.pk, settling_until=None)
+        if (ended := ours.select_for_update().first()) is None:
+            raise Conflict("too-late", f"{upload.filename} has arrived in full. Cancel its run instead.")
+        _end(ours)
+    upload_chunks.discard(ended)
+    return ended
+
+
+def _new(purpose: str, by: User, length: int, fields: Mapping[str, str], metadata: str) -> Upload:
+    now = timezone.now()
+    files.require_size(length)
+    outages.require_room(upload_chunks.disk_needed(length))
+    name = names.clean_line(re.split(r"[/\\]", fields.get("filename", ""))[-1])
+    if len(name) > 255:
+        raise Refused("filename", "The file's name is longer than 255 characters. Shorten it.")
+    sha256 = fields.get("sha256", "").lower()
+    if not re.fullmatch(r"([0-9a-f]{64})?", sha256):
+        raise Refused("checksum", "The metadata sha256 must be 64 hexadecimal digits.")
+    upload = Upload(
+        purpose=purpose,
+        user=by,
+        filename=name if name.strip(".") else "upload",
+        metadata=metadata,
+        sha256=sha256,
+        length=length,
+        created_at=now,
+        expires_at=now + LIFETIME,
+    )
+    if length == 0:
+        _mark_complete(upload, now)
+    return upload
+
+
+def _add(upload: Upload, content: File[Any]) -> None:
+    end = upload.offset + content.size
+    if end > upload.length:
+        raise _excess(upload)
+    last = end == upload.length
+    if not last and upload.pieces.count() >= MOST_PIECES:
+        raise TooLarge("too-many-pieces", f"This upload has {MOST_PIECES:,} pieces. Send the rest at once.")
+    now = timezone.now()
+    with submitting.arriving(upload.phase, at=now) if last and upload.phase else nullcontext():
+        piece = upload_chunks.store(upload, content)
+        with transaction.atomic():
+            ours = _live().select_for_update().filter(pk=upload.pk, writer=upload.writer).first()
+            if ours:
+                upload.offset, upload.expires_at = end, now + LIFETIME
+                if last:
+                    _mark_complete(upload, now)
+                upload.save(update_fields=["offset", "expires_at", "completed_at", "settling_until"])
+                piece.save()
+    if not ours:
+        default_storage.delete(piece.storage_name)
+        raise _out_of_step(find(upload.user, str(upload.pk)))
+
+
+def _mark_complete(upload: Upload, at: datetime) -> None:
+    upload.completed_at = at
+    if upload.purpose == Upload.Purpose.RUN:
+        upload.settling_until = finalize.DUE
+
+
+def _live() -> QuerySet[Upload]:
+    return Upload.objects.exclude(finalize.expired())
+
+
+def _make_room(own: QuerySet[Upload]) -> None:
+    """No page lists an organizer's uploads, so the one that has been idle the longest goes."""
+    idle = own.order_by("-expires_at").values_list("pk", flat=True)[MOST_UNFINISHED - 1 :]
+    _end(Upload.objects.filter(pk__in=list(idle)))
+
+
+def _end(chosen: QuerySet[Upload]) -> None:
+    """A sweep clears them away."""
+    chosen.update(expires_at=finalize.DUE)
+
+
+def _incomplete(upload: Upload) -> Refused:
+    return Conflict("incomplete", f"{upload.filename} has not arrived in full. Upload it again.")
+
+
+def _gone() -> Refused:
+    return NotFound("not-found", "You have no such upload. It may have expired; begin it again.")
+
+
+def _out_of_step(upload: Upload) -> Refused:
+    message = f"The upload is at byte {upload.offset:,}, or another request took it over. Ask with HEAD."
+    return Conflict("wrong-offset", message)
+
+
+def _excess(upload: Upload) -> Refused:
+    return TooLarge("excess", f"The request goes past the upload's length of {upload.length:,} bytes.")

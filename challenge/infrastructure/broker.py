@@ -1,0 +1,48 @@
+"""The configured Celery app. It has no tasks: a message only wakes a worker, who asks the database."""
+
+import logging
+import ssl
+from urllib.parse import urlsplit
+
+from celery import Celery
+from django.conf import settings
+
+WAKE = "medalist.wake"
+
+app = Celery("medalist")
+app.conf.update(
+    task_default_queue="cpu",
+    task_ignore_result=True,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_prefetch_multiplier=1,
+    worker_redirect_stdouts=False,
+)
+if settings.REDIS_URL:
+    app.conf.broker_url = settings.REDIS_URL
+    # A firewall or a failover can leave a connection open but silent. Without these limits, a worker would
+    # wait on it for ever. kombu drops one whose poll has had no answer within `health_check_interval`.
+    app.conf.broker_transport_options = {
+        "socket_connect_timeout": 5,
+        "socket_timeout": 5,
+        "health_check_interval": 5,
+    }
+    if settings.REDIS_URL.startswith("rediss:") and "ssl_" not in urlsplit(settings.REDIS_URL).query:
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # kombu would take any certificate.
+else:
+    app.conf.broker_url = "filesystem://localhost"
+    app.conf.broker_transport = "challenge.infrastructure.file_transport:Transport"
+    app.conf.broker_transport_options = {"folder": str(settings.DATA / "broker")}
+
+_IMPATIENT = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}
+
+
+def wake(queue: str) -> None:
+    """Never raises: the job is in the database, and a sweep will wake a worker if this did not."""
+    try:
+        with app.connection_for_write(transport_options=_IMPATIENT) as connection:
+            app.send_task(WAKE, queue=queue, connection=connection, retry=False)
+    except Exception as error:
+        logging.getLogger(__name__).warning("Could not wake a %s worker: %s", queue, error)

@@ -1,0 +1,20 @@
+"""The step of a login that asks for a code."""
+
+from allauth.mfa.stages import AuthenticateStage
+from django.contrib import messages
+from django.http import HttpRequest
+
+from challenge.domain.participants import second_factor
+
+
+class CodePrompt(AuthenticateStage):  # type: ignore[misc]
+    def is_resumable(self, request: HttpRequest) -> bool:
+        """Give up a login that waits for a code, if the second factor has been removed meanwhile.
+
+        allauth's prompt sends such a user to the login page, which would send them back to the prompt.
+        """
+        if self.login.user is None or second_factor.totp_id(self.login.user) is not None:
+            return True
+        self.abort()
+        messages.info(request, "Your two-factor authentication was removed. Log in again, without a code.")
+        return False

@@ -1,0 +1,81 @@
+"""Tells by its first bytes what kind of archive a file is."""
+
+import lzma
+import tarfile
+from pathlib import Path
+from typing import Literal
+
+from zlib_ng import gzip_ng
+
+from evaluation.intake.archives.compression import SlowCompression, new_decompressor, slow_compression
+from evaluation.intake.errors import IntakeError, cut_off, naming_damage
+from evaluation.intake.limits import Limits
+
+GZIP_MAGIC = b"\x1f\x8b"
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2", ".tbz")
+_ZIPPED_DOCUMENTS = (".xlsx", ".xlsm", ".ods", ".docx", ".npz")
+_NOT_READ = {
+    b"7z\xbc\xaf\x27\x1c": "7-Zip",
+    b"Rar!\x1a\x07": "RAR",
+    b"\x28\xb5\x2f\xfd": "Zstandard",
+    b"PK\x07\x08": "split zip",
+}
+_FIRST_BLOCK_BYTES = 2 * 10**6  # bzip2 gives nothing before it has read a whole block, of up to 900 kB.
+
+
+def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz", "tar.xz", "tar.bz2"] | None:
+    """None for a file that is no archive, and does not claim to be one."""
+    with path.open("rb") as file:
+        head = file.read(512)
+    if not head:
+        raise IntakeError("empty", f"{name} is empty (0 bytes). Check that it was written to the end.", name)
+    if _is_tar(head):
+        return "tar"
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return None if name.casefold().endswith(_ZIPPED_DOCUMENTS) else "zip"
+    if compression := slow_compression(head):
+        _require_tar_inside(path, name, compression)
+        return "tar.xz" if compression == "xz" else "tar.bz2"
+    for magic, label in _NOT_READ.items():
+        if head.startswith(magic):
+            message = f"{name} is a {label} archive, which is not read here. Send a zip or a tar.gz."
+            raise IntakeError("compression", message, name)
+    claims_to_be_one = name.casefold().endswith(ARCHIVE_SUFFIXES)
+    if head.startswith(GZIP_MAGIC):
+        try:
+            with naming_damage(name), gzip_ng.open(path) as inner:
+                if _is_tar(inner.read(512)):
+                    return "tar.gz"
+        except IntakeError:
+            if claims_to_be_one:
+                raise
+    if claims_to_be_one:
+        if head in (b"P", b"PK", b"PK\x03"):
+            raise cut_off(name)
+        message = f"{name} is not a zip or tar archive, whatever its name says. Pack your files again."
+        raise IntakeError("not-an-archive", message, name)
+    return None
+
+
+def _require_tar_inside(path: Path, name: str, compression: SlowCompression) -> None:
+    """Refuse a compressed file that plainly is no tar. Damage is left to the tar reader, which names it."""
+    decompressor = new_decompressor(compression, Limits())
+    with path.open("rb") as file:
+        start = file.read(_FIRST_BLOCK_BYTES)
+    try:
+        head = decompressor.decompress(start, tarfile.BLOCKSIZE)
+    except (lzma.LZMAError, OSError):
+        return
+    is_whole_file = decompressor.eof and not decompressor.unused_data
+    if (len(head) == tarfile.BLOCKSIZE or is_whole_file) and not _is_tar(head):
+        message = f"{name} is a .{compression} file that holds no tar. Send it uncompressed, or in a zip."
+        raise IntakeError("compression", message, name)
+
+
+def _is_tar(head: bytes) -> bool:
+    """By the checksum of its first header, since old tars have no magic."""
+    try:
+        tarfile.TarInfo.frombuf(head, "utf-8", "surrogateescape")
+    except tarfile.HeaderError:
+        return head[257:262] == b"ustar"
+    return True

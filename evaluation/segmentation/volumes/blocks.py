@@ -1,0 +1,122 @@
+"""Compiled loops over a label map that is kept as its non-empty blocks.
+
+A block is 64 voxels along x, starting at a multiple of 64. Its place packs z, y and x // 64 into 12, 12
+and 6 bits, which the limit on a volume's sides allows. Blocks lie end to end in one flat array.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from evaluation.segmentation.volumes.bits import copy_block, count_bits, equal_bits, lowest_bit
+
+Voxels = NDArray[Any]
+Places = NDArray[np.int32]
+Words = NDArray[np.uint64]
+Table = NDArray[np.int64]
+
+# The columns of a survey, which has a row per label. Sums are approximate along x.
+COUNT, FIRST_BLOCK, LAST_BLOCK, MIN_WORD, MIN_Y, MIN_Z, MAX_WORD, MAX_Y, MAX_Z, SUM_X, SUM_Y, SUM_Z = range(
+    12
+)
+_ONES = np.uint64(2**64 - 1)
+_ONE, _TOP = np.uint64(1), np.uint64(63)
+
+
+@njit(cache=True, nogil=True)
+def unpack(place: int) -> tuple[int, int, int]:
+    return place & 63, place >> 6 & 4095, place >> 18
+
+
+@njit(cache=True)  # It is over sooner than the GIL could change hands.
+def gather(
+    rows: Voxels, first_row: int, ny: int, keep_zeros: bool, blocks: Voxels, places: Places, count: int
+) -> int:
+    """Append the blocks of `rows` that are not all zero bits, after `count` others. Returns the new count."""
+    height, nx = rows.shape
+    flat = rows.reshape(-1)
+    whole, rest = nx >> 6, nx & 63
+    z, y = divmod(first_row, ny)
+    for row in range(height):
+        for word in range(whole):
+            start = row * nx + word * 64
+            if keep_zeros or equal_bits(flat, start, 0) != _ONES:
+                copy_block(flat, start, blocks, count * 64)
+                places[count] = z << 18 | y << 6 | word
+                count += 1
+        if rest:
+            tail = flat[row * nx + whole * 64 : (row + 1) * nx]
+            block = blocks[count * 64 : count * 64 + 64]
+            filled = keep_zeros
+            for i in range(rest):
+                filled |= tail[i] != 0
+            if filled:
+                block[:] = 0
+                for i in range(rest):
+                    block[i] = tail[i]
+                places[count] = z << 18 | y << 6 | whole
+                count += 1
+        y += 1
+        if y == ny:
+            z, y = z + 1, 0
+    return count
+
+
+@njit(cache=True, nogil=True)
+def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
+    """Each label's size and whereabouts. Its words reach one voxel further, to hold its last corners."""
+    table = np.zeros((highest_label + 1, 12), np.int64)
+    table[:, MIN_WORD:MAX_WORD] = 4096
+    for block in range(len(places)):
+        word, y, z = unpack(places[block])
+        left = ~equal_bits(blocks, block * 64, 0)
+        while left:
+            start = lowest_bit(left)
+            label = blocks[block * 64 + start]
+            bits = equal_bits(blocks, block * 64, label)
+            left &= ~bits
+            size = count_bits(bits)
+            if table[label, COUNT] == 0:
+                table[label, FIRST_BLOCK] = block
+            table[label, LAST_BLOCK] = block
+            table[label, COUNT] += size
+            table[label, MIN_WORD] = min(table[label, MIN_WORD], word)
+            table[label, MIN_Y] = min(table[label, MIN_Y], y)
+            table[label, MIN_Z] = min(table[label, MIN_Z], z)
+            table[label, MAX_WORD] = max(table[label, MAX_WORD], word + np.int64(bits >> _TOP))
+            table[label, MAX_Y] = max(table[label, MAX_Y], y)
+            table[label, MAX_Z] = max(table[label, MAX_Z], z)
+            table[label, SUM_X] += size * (word * 64 + start + size // 2)
+            table[label, SUM_Y] += size * y
+            table[label, SUM_Z] += size * z
+    return table
+
+
+@njit(cache=True, nogil=True)
+def reorder(
+    blocks: Voxels, places: Places, moves: Table, slots: Places, new_blocks: Voxels, new_places: Places
+) -> int:
+    """Move each labelled voxel to `moves @ (x, y, z, 1)`, and return the number of new blocks.
+
+    `slots` (z, y, word) starts as zeros, and notes each new block's number plus one.
+    """
+    count = 0
+    for block in range(len(places)):
+        word, y, z = unpack(places[block])
+        x0 = moves[0, 0] * word * 64 + moves[0, 1] * y + moves[0, 2] * z + moves[0, 3]
+        y0 = moves[1, 0] * word * 64 + moves[1, 1] * y + moves[1, 2] * z + moves[1, 3]
+        z0 = moves[2, 0] * word * 64 + moves[2, 1] * y + moves[2, 2] * z + moves[2, 3]
+        left = ~equal_bits(blocks, block * 64, 0)
+        while left:
+            i = lowest_bit(left)
+            left &= left - _ONE
+            to_x, to_y, to_z = x0 + moves[0, 0] * i, y0 + moves[1, 0] * i, z0 + moves[2, 0] * i
+            if slots[to_z, to_y, to_x >> 6] == 0:
+                new_blocks[count * 64 : count * 64 + 64] = 0
+                new_places[count] = to_z << 18 | to_y << 6 | to_x >> 6
+                count += 1
+                slots[to_z, to_y, to_x >> 6] = count
+            new_blocks[(slots[to_z, to_y, to_x >> 6] - 1) * 64 + (to_x & 63)] = blocks[block * 64 + i]
+    return count

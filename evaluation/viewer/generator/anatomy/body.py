@@ -1,0 +1,134 @@
+"""One seeded body from skull to thighs, and what any plane through it shows."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluation.viewer.generator.anatomy import organs, skeleton
+from evaluation.viewer.generator.anatomy.solids import Boxes, Field, Points, Solid, ripple, slab
+from evaluation.viewer.generator.anatomy.tissues import Look, Structure
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A square image, in the patient's LPS millimetres."""
+
+    centre: tuple[float, float, float]
+    side: int
+    spacing: float
+    thickness: float
+    right: tuple[float, float, float] = (1, 0, 0)
+    down: tuple[float, float, float] = (0, 1, 0)
+
+    @property
+    def corner(self) -> NDArray[np.float64]:
+        """The centre of its first pixel."""
+        return np.asarray(self.centre - np.add(self.right, self.down) * self.spacing * (self.side - 1) / 2)
+
+    def points(self, depth: float = 0) -> Points:
+        steps = np.arange(self.side, dtype=np.float32) * self.spacing
+        corner = (self.corner + depth * np.cross(self.right, self.down)).tolist()
+        x, y, z = (
+            start + right * steps + down * steps[:, None]
+            for start, right, down in zip(corner, self.right, self.down, strict=True)
+        )
+        return Points(x, y, z if self.right[2] or self.down[2] else z[:1, :1])
+
+
+@dataclass(frozen=True)
+class Pose:
+    """How a patient differs from the standard body. Axial planes stay axial, so levels stay exact."""
+
+    scale: tuple[float, float, float]
+    shift: tuple[float, float, float]
+    roll: float  # In radians.
+    warps: tuple[Callable[[Points], Field], Callable[[Points], Field]]
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator) -> "Pose":
+        size = rng.uniform(0.85, 1.0)
+        return cls(
+            (size, size * rng.uniform(0.94, 1.1), rng.uniform(0.88, 1.06)),
+            (rng.uniform(-16, 16), rng.uniform(-28, 22), rng.uniform(-700, -200)),
+            rng.uniform(-0.07, 0.07),
+            (ripple(rng, 190, 2.2, 4), ripple(rng, 190, 2.2, 4)),
+        )
+
+    def standard(self, points: Points) -> Points:
+        x, y, z = (values - shift for values, shift in zip(points, self.shift, strict=True))
+        cos, sin = math.cos(self.roll), math.sin(self.roll)
+        wide, deep, tall = self.scale
+        upright = Points((x * cos + y * sin) / wide, (y * cos - x * sin) / deep, z / tall)
+        return Points(upright.x + self.warps[0](upright), upright.y + self.warps[1](upright), upright.z)
+
+    def level(self, standard_z: float) -> float:
+        return standard_z * self.scale[2] + self.shift[2]
+
+
+@dataclass(frozen=True)
+class Body:
+    """To add a lesion, `replace` one of the two lists with a longer one."""
+
+    pose: Pose
+    levels: organs.Levels
+    structures: Sequence[Structure]  # In the standard body, so they follow the pose.
+    fixed: Sequence[Structure]  # In the patient's millimetres, so their sizes are exact. They are on top.
+    grain: Callable[[Points], Field]
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator) -> "Body":
+        pose, levels, fat = Pose.draw(rng), organs.Levels.draw(rng), rng.uniform(8, 24)
+        structures = [
+            *skeleton.wall(rng, fat),
+            *skeleton.head(rng),
+            *organs.chest(rng, levels),
+            *organs.gut(rng),
+            *organs.kidney(rng, -1, levels.hila[0]),
+            *organs.kidney(rng, 1, levels.hila[1]),
+            *skeleton.bones(rng, levels.hips),
+            *organs.great_vessels(levels),
+            organs.airways(levels),
+            *organs.liver_and_spleen(rng, levels),  # Nothing covers them, so their solids are their masks.
+        ]
+        couch = _couch(pose.shift[1] + (121 + fat) * pose.scale[1])
+        return cls(pose, levels, structures, [couch], ripple(rng, 11, waves=12))
+
+    def solid(self, name: str) -> Solid:
+        return next(each.solid for each in self.structures if each.name == name)
+
+    def masks(self, planes: Sequence[Plane], *solids: Solid) -> NDArray[np.bool_]:
+        """The pixels whose centres are in each of these solids of the standard body: by solid, then plane."""
+        masks = np.zeros((len(solids), len(planes), planes[0].side, planes[0].side), bool)
+        boxes = Boxes(solids)
+        for number, plane in enumerate(planes):
+            points = self.pose.standard(plane.points())
+            for index, patch in boxes.patches(points):
+                masks[index, number][patch] = solids[index].distance(points.cut(patch)) < 0
+        return masks
+
+    def section(self, plane: Plane, looks: Mapping[str, Look]) -> Field:
+        """With partial volume: a thick slice is the mean of thinner ones."""
+        count = min(2, math.ceil(plane.thickness / plane.spacing / 2.5))
+        depths = ((np.arange(count) + 0.5) / count - 0.5) * plane.thickness
+        edge = max(plane.spacing, 0.7 * plane.thickness / count)
+        return np.asarray(sum(self._thin(plane.points(depth), looks, edge) for depth in depths) / count)
+
+    def _thin(self, points: Points, looks: Mapping[str, Look], edge: float) -> Field:
+        standard = self.pose.standard(points)
+        canvas, grain = np.full(points.x.shape, looks["air"].value, np.float32), self.grain(standard)
+        for structures, where in ((self.structures, standard), (self.fixed, points)):
+            for index, patch in Boxes([each.solid for each in structures]).patches(where):
+                inside = structures[index].solid.distance(where.cut(patch)) / -edge
+                for depth, tissue in structures[index].layers.items():
+                    share = np.clip(inside + (0.5 - depth / edge), 0, 1)
+                    value, mottle = looks[tissue]
+                    canvas[patch] += share * (value + mottle * grain[patch] - canvas[patch])
+        return canvas
+
+
+def _couch(top: float) -> Structure:
+    shell = Solid(lambda p: np.abs(p.y - top - 14 + p.x**2 / 1300) - 14) & slab(1, top - 30, top + 28)
+    return Structure("couch", shell & slab(0, -190, 190), {0: "couch", 2.5: "foam"})

@@ -1,0 +1,166 @@
+"""A solution's shapes and key images, laid out as Weasis's File > Export > DICOM lays them out."""
+
+import gzip
+import hashlib
+import io
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydicom import Dataset, FileMetaDataset
+from pydicom.uid import (
+    GrayscaleSoftcopyPresentationStateStorage,
+    ImplicitVRLittleEndian,
+    KeyObjectSelectionDocumentStorage,
+)
+
+from evaluation.viewer.generator import exams
+from evaluation.viewer.generator.exams import item
+from evaluation.viewer.generator.exports import weasis_directory, weasis_graphics
+from evaluation.viewer.imaging.shapes import Shape
+from evaluation.viewer.imaging.study import Image
+from evaluation.viewer.readers.weasis import PRIVATE_CREATOR
+
+K = TypeVar("K")
+T = TypeVar("T")
+_INHERITED = (
+    "PatientName",
+    "PatientID",
+    "PatientBirthDate",
+    "PatientSex",
+    "StudyInstanceUID",
+    "StudyID",
+    "StudyDate",
+    "StudyTime",
+    "StudyDescription",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+)
+_SAVED_AT = "120000"  # On the day of the study, so that no clock is read.
+
+
+def export(
+    drawn: Mapping[Image, Sequence[Shape]],
+    key_images: Sequence[Image] = (),
+    *,
+    images: Sequence[Image] = (),
+    take: int = 1,
+) -> dict[str, bytes]:
+    """The files by their paths. `images` are exported too. Each `take` has UIDs of its own."""
+    made = [
+        _state(image, frame, on_frame, take)
+        for image, shapes in drawn.items()
+        for frame, on_frame in _grouped(shapes, lambda shape: shape.frame).items()
+    ]
+    made += [_selection(key_images, take)] if key_images else []
+    files = [(image.header, exams.as_file(image.header, image.load())) for image in dict.fromkeys(images)]
+    files += [(dataset, _as_file(dataset)) for dataset in made]
+    tree = {weasis_directory.path(header): data for header, data in files}
+    uid = _uid("directory", take, *tree)
+    tree["DICOMDIR"] = weasis_directory.listing([header for header, _ in files], uid)
+    return {f"export/{path}": data for path, data in tree.items()}
+
+
+def _state(image: Image, frame: int | None, shapes: Sequence[Shape], take: int) -> Dataset:
+    uid, layers = _uid("state", take, image.uid, frame), weasis_graphics.layers(shapes)
+    reference = _reference(image, **{} if frame is None else {"ReferencedFrameNumber": frame})
+    whole = item(
+        DisplayedAreaTopLeftHandCorner=[1, 1],
+        DisplayedAreaBottomRightHandCorner=image.size[::-1],
+        PresentationSizeMode="SCALE TO FIT",
+        PresentationPixelAspectRatio=[1, 1],
+    )
+    state = _instance(
+        image,
+        SOPClassUID=GrayscaleSoftcopyPresentationStateStorage,
+        SOPInstanceUID=uid,
+        SeriesInstanceUID=_uid("states", take, image.header.SeriesInstanceUID),
+        Modality="PR",
+        Laterality="",
+        SeriesDescription="Weasis GSPS",
+        ContentLabel="GSPS",
+        ContentDescription="Weasis Graphics and Annotations",
+        ContentCreatorName="",
+        PresentationCreationDate=image.header.StudyDate,
+        PresentationCreationTime=_SAVED_AT,
+        PresentationLUTShape="IDENTITY",
+        ReferencedSeriesSequence=[
+            item(SeriesInstanceUID=image.header.SeriesInstanceUID, ReferencedImageSequence=[reference])
+        ],
+        DisplayedAreaSelectionSequence=[whole],
+        GraphicLayerSequence=[
+            item(GraphicLayer=each, GraphicLayerOrder=at) for at, each in enumerate(layers)
+        ],
+        GraphicAnnotationSequence=[weasis_graphics.annotation(each, shapes, image) for each in layers],
+    )
+    packed = gzip.compress(weasis_graphics.as_xml(shapes, image, frame, uid), mtime=0)
+    state.add_new(0x71070070, "LO", PRIVATE_CREATOR)  # Weasis looks for both at just these tags.
+    state.add_new(0x71077001, "OB", packed)
+    return state
+
+
+def _selection(images: Sequence[Image], take: int) -> Dataset:
+    """Weasis names the key images only as evidence, and not in the content as the standard asks."""
+    uids = [image.uid for image in images]
+    studies = _grouped(dict.fromkeys(images), lambda image: image.header.StudyInstanceUID)
+    description = item(
+        RelationshipType="CONTAINS",
+        ValueType="TEXT",
+        ConceptNameCodeSequence=[_code("113012", "Key Object Description")],
+        TextValue="Key images",
+    )
+    return _instance(
+        images[0],
+        SOPClassUID=KeyObjectSelectionDocumentStorage,
+        SOPInstanceUID=_uid("selection", take, *uids),
+        SeriesInstanceUID=_uid("selections", take, *uids),
+        Modality="KO",
+        ContentDate=images[0].header.StudyDate,
+        ContentTime=_SAVED_AT,
+        ReferencedPerformedProcedureStepSequence=[],
+        ValueType="CONTAINER",
+        ContinuityOfContent="SEPARATE",
+        ConceptNameCodeSequence=[_code("113000", "Of Interest")],
+        ContentTemplateSequence=[item(MappingResource="DCMR", TemplateIdentifier="2010")],
+        ContentSequence=[description],
+        CurrentRequestedProcedureEvidenceSequence=[_evidence(*each) for each in studies.items()],
+    )
+
+
+def _evidence(study: str, images: Sequence[Image]) -> Dataset:
+    series = [
+        item(SeriesInstanceUID=uid, ReferencedSOPSequence=[_reference(image) for image in own])
+        for uid, own in _grouped(images, lambda image: image.header.SeriesInstanceUID).items()
+    ]
+    return item(StudyInstanceUID=study, ReferencedSeriesSequence=series)
+
+
+def _instance(source: Image, **tags: Any) -> Dataset:
+    inherited = {keyword: source.header.get(keyword, "") for keyword in _INHERITED}
+    usual = {"SpecificCharacterSet": "ISO_IR 192", "Manufacturer": "Medalist"}
+    return item(**inherited, **usual, SeriesNumber=999, InstanceNumber=1, **tags)
+
+
+def _reference(image: Image, **tags: Any) -> Dataset:
+    return item(ReferencedSOPClassUID=image.header.SOPClassUID, ReferencedSOPInstanceUID=image.uid, **tags)
+
+
+def _code(value: str, meaning: str) -> Dataset:
+    return item(CodeValue=value, CodingSchemeDesignator="DCM", CodeMeaning=meaning)
+
+
+def _uid(*label: object) -> str:
+    return f"2.25.{int.from_bytes(hashlib.sha256(' '.join(map(str, label)).encode()).digest()[:16])}"
+
+
+def _grouped(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    found = defaultdict(list)
+    for thing in things:
+        found[key(thing)].append(thing)
+    return found
+
+
+def _as_file(dataset: Dataset) -> bytes:
+    dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=ImplicitVRLittleEndian))
+    dataset.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    return buffer.getvalue()

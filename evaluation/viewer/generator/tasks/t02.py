@@ -1,0 +1,54 @@
+"""CHEST-044: solid nodules of which one is clearly the largest, and larger ones that are not solid."""
+
+import numpy as np
+from PIL import Image as Pillow
+
+from evaluation.viewer.generator.anatomy.nodules import Nodule
+from evaluation.viewer.generator.exams import Exam
+from evaluation.viewer.generator.generated_task import Chance, Made, as_json
+from evaluation.viewer.generator.modalities import chest_ct
+from evaluation.viewer.imaging import overlays
+from evaluation.viewer.imaging.study import Study
+from evaluation.viewer.submission.task_output import View
+from evaluation.viewer.tasks.t02 import NoduleGold
+
+_SLICES, _THICKNESS, _SIDE, _FIELD = 130, 2, 416, 288
+
+
+def make(chance: Chance) -> Made:
+    rng, chest = chance.rng("values"), chest_ct.Chest.of(chance)
+    top = chest.pose.level(chest_ct.APEX) + rng.uniform(0, 6)
+    planes = chest.planes(top, _SLICES, _THICKNESS, _SIDE, _FIELD)
+    for nodule in _nodules(rng):
+        chest = chest.with_nodule(rng, nodule, planes)
+    series, target = int(rng.integers(2, 7)), chest.nodules[2]
+    exam = Exam(chance, chance.study, "CT chest")
+    images = chest.series(exam, series, planes, 20, SeriesDescription="Chest axial 2 mm")
+    image = min(images, key=lambda each: each.from_patient(target.centre)[1])
+    found = {"series": series, "slice": image.number, "diameter_mm": target.long}
+    return Made(
+        Study(images),
+        NoduleGold.model_validate(found).with_masks(nodule=target.mask()),
+        as_json(found | {"window_width": chest_ct.WINDOW[1], "window_level": chest_ct.WINDOW[0]}),
+        drawn={image: target.axes(image)[:1]},
+    )
+
+
+def _nodules(rng: np.random.Generator) -> list[Nodule]:
+    """The ground-glass one, the part-solid one, the target, and then the other solid ones."""
+    longest = round(rng.uniform(9, 22), 1)
+    lengths = [longest + rng.uniform(2.5, 5), longest + rng.uniform(2.5, 4), longest]
+    lengths += [longest - rng.uniform(2.5, 4), *rng.uniform(4.5, 0.65 * longest, rng.integers(1, 4))]
+    shares = [0, rng.uniform(0.3, 0.4)] + [1] * (len(lengths) - 2)
+    return [
+        Nodule.draw(rng, long, long * rng.uniform(0.7, 0.88), solid)
+        for long, solid in zip(lengths, shares, strict=True)
+    ]
+
+
+def pictures(made: Made) -> list[Pillow.Image]:
+    [image] = made.drawn
+    images = [made.study.images[max(image.number - 16, 0)], image]
+    return [
+        overlays.render(View("", each, window=chest_ct.WINDOW), with_gold=False, side=400) for each in images
+    ]

@@ -1,0 +1,92 @@
+"""What lets several hosts be one site: the storage's mark, locks, and a web process's connections."""
+
+import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection, connections, transaction
+
+from challenge.domain.common import outages, phases
+from challenge.domain.errors import Conflict
+from challenge.infrastructure import connection_pool, database, storage_marker
+from challenge.models import Pairing, Phase
+from tests.site.support.world import at_once
+
+
+def test_database_and_storage_take_only_each_other(settings, tmp_path):
+    def use(name):
+        folder = {
+            "BACKEND": "challenge.infrastructure.storage.DurableStorage",
+            "OPTIONS": {"location": tmp_path / name},
+        }
+        settings.STORAGES = settings.STORAGES | {"default": folder}
+
+    use("first")
+    storage_marker.require()
+    storage_marker.require()
+    use("empty")
+    with pytest.raises(Conflict, match="is not this database's"):
+        storage_marker.require()
+    use("first")
+    Pairing.objects.all().delete()
+    with pytest.raises(Conflict, match="belongs to another database"):
+        storage_marker.require()
+
+
+def test_shared_lock_keeps_out_only_an_exclusive_one():
+    with database.site_lock("x", shared=True), database.site_lock("x", shared=True, wait=False):
+        with pytest.raises(database.Locked), database.site_lock("x", wait=False):
+            pass
+        with database.site_lock("y", wait=False):
+            pass
+
+
+@pytest.mark.long
+@pytest.mark.commits
+def test_process_that_freezes_in_a_transaction_loses_its_locks(world, monkeypatch):
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite has one host, and no such limit.")
+    phase = world.phase(None)
+    monkeypatch.setattr(database, "_idle_seconds", lambda: 1)
+    connection.close()
+
+    def rename(title):
+        with transaction.atomic():
+            Phase.objects.filter(pk=phases.lock(phase).pk).update(title=title)
+
+    def freeze():
+        with transaction.atomic():
+            phases.lock(phase)
+            at_once(rename, ["The other's"])  # It would wait for ever.
+            rename("The frozen one's")
+
+    with pytest.raises(Exception, match=r"connection|idle") as raised:
+        freeze()
+    connection.close()
+    assert (outages.explain(raised.value).code, Phase.objects.get().title) == ("no-database", "The other's")
+
+
+@pytest.mark.commits
+def test_requests_that_wait_for_their_bodies_hold_no_connection():
+    senders = connection_pool.CONNECTIONS + 4
+    all_waiting, used = threading.Barrier(senders, timeout=30), set()
+
+    class Slow(io.BytesIO):
+        def read(self, size=-1):
+            all_waiting.wait()
+            return super().read(size)
+
+    def application(environ, start_response):
+        before = Phase.objects.count()
+        body = environ["wsgi.input"].read(1)
+        used.add(connections["default"])
+        return before, body, Phase.objects.count()
+
+    pooled = connection_pool.Pool(application)
+    with ThreadPoolExecutor(senders) as threads:
+        answers = list(threads.map(lambda _: pooled({"wsgi.input": Slow(b"x")}, None), range(senders)))
+    while not pooled._idle.empty():
+        pooled._idle.get().close()
+    assert answers == [(0, b"x", 0)] * senders
+    assert len(used) <= connection_pool.CONNECTIONS

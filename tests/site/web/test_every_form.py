@@ -1,0 +1,147 @@
+"""Walks every route as every kind of user, and tries each form that it finds: twice, and refused.
+
+The walk fails unless it has met every button that a template names, but for those listed here.
+"""
+
+import re
+from datetime import UTC, datetime
+
+from django.core.files.base import ContentFile
+from django.test import Client
+from django.urls import resolve
+
+from challenge.domain.challenges import reveals
+from challenge.domain.jobs import job_queue
+from challenge.domain.participants import grants, invitations, registration
+from challenge.domain.protocols import ground_truth_uploads
+from challenge.domain.submissions import attachments, moderation
+from challenge.models import Challenge, Evaluation, Job, Page, SiteSettings, User
+from tests.site.access.test_every_route import addresses, routes
+from tests.site.challenges.test_challenge_files import YAML, send
+from tests.site.support import form_checks, forms
+from tests.site.support.signing_in import give_password
+from tests.site.support.tus import Sending
+from tests.site.support.world import Person, references
+from tests.support.data import ROOT
+from tests.support.files import zipped
+from tests.support.tiers import needs
+
+FUTURE = datetime(2100, 1, 1, tzinfo=UTC)
+RATING = {"yes", "no", "undo", "freeze"}  # These need a rated kind: test_image_kinds.py tries them.
+# These store nothing, or are refused in the planted state. Every other form must have an effect to repeat.
+WITHOUT_EFFECT = re.compile(
+    "Preview.*|Log out|Sign Out|Confirm|Go|Make Primary|Remove|Generate|Turn it on|Re-send Verification|"
+    "Continue as (ann|bob|cy|olga)"
+    "|Delete (my account|this challenge|this task|this phase)"
+)
+NO_PAGES = re.compile(
+    r"api/|client/|healthz|metrics|snapshots/|.*\.|.*(/kit/|/sample/|/attachments/|/file$|/truth$)"
+)
+
+
+def correct(phase, truth):
+    content = ContentFile(zipped(truth), "truth.zip")
+    ground_truth_uploads.upload_truth(phase=phase, by=None, content=content, settings={}, reason="A mistake.")
+
+
+def plant(world):
+    """A challenge in every state that has a form of its own, one state a phase."""
+    names = ("p", "previewed", "failing", "validating")
+    plain, previewed, failing, validating = phases = [
+        world.phase(references(8, 12), slug=slug, closes_at=FUTURE) for slug in names
+    ]
+    challenge, olga, root = plain.challenge, world.organizer(plain), world.admin()
+    world.organizer(plain, "otto")
+    draft = world.phase(challenge="draft")
+    Challenge.objects.filter(slug="draft").update(published=False, description="About.", rules="Rules.")
+    draft.challenge.organizers.add(olga.user)
+    ann, bob, cy, di = (world.participant(plain, name) for name in ("ann", "bob", "cy", "di"))
+    di.join_team_of(cy)
+    runs = [ann.submit(phase, number) for phase in phases for number in (7, 9)]
+    ann.act_on(runs[0], "choose")
+    for phase in (plain, previewed, failing):
+        correct(phase, references(9, 13))
+    world.work()
+    olga.switch(plain)
+    failed = failing.rescores.get().new.evaluations.first()
+    Evaluation.objects.filter(pk=failed.pk).update(status="failed")
+    Job.objects.filter(evaluation=failed).update(failed=True, log="It failed.")
+    correct(validating, references(1, 2))
+    reveals.request(previewed, by=olga.user)
+    waiting = ann.submit(plain, 11)
+
+    Challenge.objects.filter(slug="c").update(admission="approval", description="About.", rules="Rules.")
+    registration.register(
+        challenge=Challenge.objects.get(slug="c"), user=Person("applicant").user, team_name=""
+    )
+    invitations.invite(challenge=challenge, who="bob", by=cy.user, team=cy.team)
+    by_link = invitations.invite(challenge=challenge, who="new@example.org", by=olga.user)
+    grants.give(plain, bob.team, closes_at=None, extra_daily=1, extra_total=0, reason="Ill.", by=olga.user)
+    moderation.announce(challenge, title="News", text="Text.", by=olga.user)
+    attachments.add(plain, title="Link", url="https://example.org/", by=None)
+    Sending(ann, plain, 10)
+    SiteSettings.objects.create(pk=1)
+    Person("guest")
+    job_queue.report_alive("tests", ["cpu"])
+    User.objects.filter(pk=olga.user.pk).update(may_create_challenges=True)
+
+    values = {
+        "challenge": ["c"],
+        "task": ["gap"],
+        "int:task": [plain.task_id],
+        "phase": [phase.pk for phase in phases],
+        "page": ["about"],
+        "int:page": [Page.objects.create(challenge=challenge, slug="about", title="About", text="Text.").pk],
+        "team": [cy.team.pk],
+        "submission": [runs[1], waiting],
+        **{
+            name: [1]
+            for name in ("token", "code", "key", "uidb36", "content_type_id", "object_id", "url", "id")
+        },
+        **{name: ["challenge"] for name in ("app_label", "name", "provider_id")},
+        "protocol": [plain.protocol_id],
+    }
+    urls = {
+        url for _, pattern in routes() if not NO_PAGES.match(pattern) for url in addresses(pattern, values)
+    }
+    urls |= {"/challenges/c/tasks/gap/?phase=p", "/challenges/draft/manage/"}
+    urls |= {f"/challenges/c/?invitation={invitations.link(by_link).partition('=')[2]}"}
+    urls |= {send(olga, YAML.replace("slug: c", "slug: next"), url="/new/import/")[0]}
+    own = {url for url in urls if url.startswith(("/challenges/", "/submissions/")) and "/manage/" not in url}
+    admin = {url for url in urls if url.startswith("/admin/")}
+    return [
+        (None, {url for url in urls if url.startswith("/account")}),
+        *((person.user, own) for person in (ann, bob, cy, Person("newcomer"))),
+        (olga.user, urls - admin),
+        (root.user, admin),
+    ]
+
+
+def identity(form):
+    fields = tuple(sorted(field.name for field in form.element.inputs if field.name))
+    return resolve(form.action.partition("?")[0]).view_name, form.label, form.button.get("value"), fields
+
+
+def test_every_form_is_applied_once_and_keeps_what_was_typed(world, settings, subtests):
+    needs("a walk of every form")
+    settings.MAIL_TO_CONSOLE = True  # An invitation then has a link.
+    tried = {}
+    for user, urls in plant(world):
+        browser = give_password(user.username) if user else Client()  # Some forms want a recent login.
+        pages = [page for url in sorted(urls) if (page := browser.get(url)).status_code == 200]
+        found = [form for page in pages for form in forms.on(page)]
+        for form in found:
+            if identity(form) in tried or form.label.startswith("Save and"):
+                continue
+            tried[identity(form)] = form
+            typed = form_checks.filled_in(form, YAML.encode() if "import" in form.label else b"10")
+            with subtests.test(f"{form.label} at {form.action}"):
+                form_checks.assert_refusal_keeps_what_was_typed(browser, form, typed)
+                answer, changed = form_checks.assert_applied_once(browser, form, typed)
+                assert changed or WITHOUT_EFFECT.fullmatch(form.label), (form.label, form.action)
+                if form.label == "Preview":
+                    found += forms.on(answer)
+
+    templates = " ".join(path.read_text() for path in (ROOT / "templates").rglob("*.html"))
+    acts = set(re.findall(r'(?:name="act" value|\bact)="([a-z-]+)"', templates))
+    assert acts - {form.button.get("value") for form in tried.values()} == RATING
