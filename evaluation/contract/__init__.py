@@ -1,0 +1,42 @@
+"""What a task kind implements, and the Result that scoring produces.
+
+A task kind is a `Verifier` subclass, named by an entry point in the group `medalist.verifiers`. Start with
+`verifier.py`, which has the five methods that every kind needs. `capabilities.py` has the optional members.
+"""
+
+from evaluation.contract.context import Cache, Context
+from evaluation.contract.definitions import Metric, Settings
+from evaluation.contract.ground_truth import Case, Manifest, Truth, TruthReport, Votes
+from evaluation.contract.ground_truth import Ratings as Ratings
+from evaluation.contract.problems import BadTruth, Flag, Problem, Unavailable
+from evaluation.contract.records import Details as Details
+from evaluation.contract.records import Record as Record
+from evaluation.contract.records import Text as Text
+from evaluation.contract.records import Values as Values
+from evaluation.contract.results import Artifact, CaseResult, Item, Provenance, Result, Scores, Spread
+from evaluation.contract.verifier import Verifier
+
+# The manual promises these names. The other imports above are for Medalist's own code, and may change.
+__all__ = [
+    "Artifact",
+    "BadTruth",
+    "Cache",
+    "Case",
+    "CaseResult",
+    "Context",
+    "Flag",
+    "Item",
+    "Manifest",
+    "Metric",
+    "Problem",
+    "Provenance",
+    "Result",
+    "Scores",
+    "Settings",
+    "Spread",
+    "Truth",
+    "TruthReport",
+    "Unavailable",
+    "Verifier",
+    "Votes",
+]

@@ -1,0 +1,122 @@
+"""The optional members of `Verifier`, grouped by what they are for.
+
+`Verifier` inherits from every class here, and every member has a default. A task kind overrides the members
+that it needs in its own subclass of `Verifier`, and never imports this module.
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import ClassVar, Generic, Literal
+
+from evaluation.contract.context import Context
+from evaluation.contract.definitions import SettingsT
+from evaluation.contract.ground_truth import Manifest
+from evaluation.contract.problems import Problem
+from evaluation.contract.results import Item, Result
+from evaluation.intake import Bundle
+
+Queue = Literal["cpu", "gpu"]
+
+
+class Instructions(Generic[SettingsT]):
+    """Texts that tell participants and organizers what to upload."""
+
+    submission_format: ClassVar[str] = ""
+    """Markdown for the task page that says what a submission must hold."""
+    submission_example: ClassVar[str] = ""
+    """Plain text that shows the format of a submission. Anyone can see it."""
+    truth_format: ClassVar[str] = ""
+    """Markdown for organizers that says what the ground truth must hold."""
+    truth_starters: ClassVar[tuple[Path, ...]] = ()
+    """Text files that organizers can download as a start for their own ground truth."""
+
+    def notes(self, manifest: Manifest, settings: SettingsT) -> str:
+        """Return Markdown about this ground truth, such as its labels, for the task page and starter kit."""
+        return ""
+
+
+class StarterKit(Generic[SettingsT]):
+    """What the participants' starter kit holds besides the manifest and the README."""
+
+    baseline: ClassVar[Path | None] = None
+    """The script that the starter kit ships as `baseline.py`. By default, one that copies the sample.
+
+    It may need nothing but Python. It finds `manifest.json` and `inputs/` beside itself, and writes a valid
+    submission into the folder that its one argument names, by default `run`.
+    """
+
+    def write_inputs(self, truth: Bundle, manifest: Manifest, settings: SettingsT, folder: Path) -> None:
+        """Write the task's inputs, such as its questions, into `folder`. Every participant gets them."""
+
+
+class GroundTruthHooks(Generic[SettingsT]):
+    """Extra steps in reading the ground truth that an organizer uploads."""
+
+    def case_id(self, text: str) -> str:
+        """Return the case id that an organizer means by `text` in `splits.csv` or the setting `exclude`."""
+        return text.strip()
+
+    def inspect(
+        self, truth: Bundle, manifest: Manifest, settings: SettingsT, context: Context
+    ) -> list[Problem]:
+        """Run the ground truth checks that are too slow for `describe`. A site runs them once per upload."""
+        return []
+
+
+class SubmissionRules:
+    """Switches that change how submissions are checked and how far they are trusted."""
+
+    checks_while_scoring: ClassVar[bool] = False
+    """True if `score` reports every problem that `check` would, so that a submission is read only once."""
+    takes_empty_runs: ClassVar[bool] = False
+    """True if a submission without any file is scored. By default it is invalid."""
+    self_reported: ClassVar[bool] = False
+    """True if a submission's files cannot prove how it was made.
+
+    The leaderboard then marks each submission as self-reported, until an organizer has verified it.
+    """
+
+
+class ResultPage:
+    """How the page of a scored submission shows its result."""
+
+    panel: ClassVar[Path | None] = None
+    """A Django template that is shown on the result page.
+
+    It gets `result`, reduced to what the reader may see; `cases`, the current page of cases; `reveals`,
+    whether any of those cases has `revealing` details; and `pictures`, which gives a picture's URL by name.
+    """
+    panel_shows: ClassVar[tuple[Literal["groups", "cases"], ...]] = ()
+    """The standard tables of the result page that are left out, because the panel shows the same data."""
+    cases_per_page: ClassVar[int] = 200
+    """How many cases the result page lists at a time."""
+
+
+class WorkerNeeds(Generic[SettingsT]):
+    """The hardware and the pretrained models that scoring needs."""
+
+    def queue(self, settings: SettingsT, manifest: Manifest) -> Queue:
+        """Return whether CPU workers or GPU workers score the submissions."""
+        return "cpu"
+
+    def truth_queue(self, settings: SettingsT) -> Queue:
+        """Return whether CPU or GPU workers run `describe`. They need every model that it identifies."""
+        return "cpu"
+
+    def fetch_models(
+        self, settings: SettingsT, config: Mapping[str, str], say: Callable[[str], None]
+    ) -> None:
+        """Download any small model that is missing, or raise Unavailable. A site's workers skip this."""
+
+
+class HumanRating:
+    """Yes-or-no ratings by people, which the verifier gets back for scoring."""
+
+    rated: ClassVar[bool] = False
+    """True if people rate the `items` of submissions. The frozen ratings come back as `Truth.ratings`."""
+    rates_every_submission: ClassVar[bool] = False
+    """True if the items of all submissions are rated, and not only of each team's chosen or latest one."""
+
+    def items(self, result: Result) -> list[Item]:
+        """Return the pictures or texts of a scored submission that people should rate."""
+        return []

@@ -1,0 +1,27 @@
+"""What the machine that scores offers to a verifier: a cache, threads and a folder for output."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+
+class Cache(Protocol):
+    """A store of bytes that lasts from one submission to the next. The first value put under a key stays."""
+
+    def get(self, key: str) -> bytes | None:
+        """Return the value that is cached under `key`, or None if there is none."""
+
+    def put_if_absent(self, key: str, value: bytes) -> bytes:
+        """Cache `value` unless `key` already has a value, and return the value that `key` has afterwards."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """The resources that the scoring machine offers to a verifier. None of them may change a score."""
+
+    cache: Cache
+    artifacts: Path  # A folder. The files in it that `Scores.artifacts` names are stored with the result.
+    threads: int = 1
+    config: Mapping[str, str] = field(default_factory=dict)  # The worker's MEDALIST_VERIFIER_* variables.
+    progress: Callable[[int, int], None] = lambda done, total: None

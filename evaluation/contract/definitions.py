@@ -1,0 +1,58 @@
+"""The two things that a task kind declares: its settings and its metrics."""
+
+from typing import Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from evaluation.contract.records import Record
+
+
+class Settings(BaseModel):
+    """Everything that an organizer chooses for a task and that can change a score.
+
+    Participants can read the settings, so they never hold URLs, keys or paths.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    exclude: list[str] = Field([], description="Ids to leave out of scoring.")
+
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+class Metric(Record):
+    """A column of the leaderboard, and how its value is computed from the cases.
+
+    `aggregation` is one of:
+
+    - `mean`: the weighted mean of the cases that have a value.
+    - `group-mean`: that mean for each group of `grouping`, and then the plain mean of the groups.
+    - `unit-mean`: that mean for each unit, and then the plain mean of the units.
+    - `set`: a value that the verifier computes for a whole split.
+    """
+
+    name: str
+    label: str
+    higher_is_better: bool = True
+    aggregation: Literal["mean", "group-mean", "unit-mean", "set"] = "mean"
+    grouping: str | None = None
+    of: str | None = Field(None, description="The per-case metric that is averaged, if it is not `name`.")
+    revealing: bool = Field(False, description="Whether the per-case values give the ground truth away.")
+    headline: bool = Field(True, description="Whether the leaderboard shows this metric by default.")
+    own_board: bool = Field(
+        False,
+        description="Whether this metric also has a leaderboard of its own, which ranks the submissions "
+        "that are best by it.",
+    )
+    caveat: bool = Field(
+        False,
+        description="Whether this metric is the share of the score that is not final yet. The leaderboard "
+        "marks a submission where it is above 0, and prefers a team's submission where it is lowest.",
+    )
+
+    @model_validator(mode="after")
+    def _group_mean_names_its_grouping(self) -> Self:
+        if (self.aggregation == "group-mean") != (self.grouping is not None):
+            raise ValueError("Set `grouping` if the metric's aggregation is `group-mean`, and only then")
+        return self

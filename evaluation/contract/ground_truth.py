@@ -1,0 +1,79 @@
+"""The ground truth as a verifier describes it, and as it gets it back for scoring."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import Field
+
+from evaluation.contract.problems import Problem
+from evaluation.contract.records import Details, Record
+from evaluation.intake import Bundle
+
+
+class Case(Record):
+    """The public description of one test case. It must not give away the case's ground truth."""
+
+    id: str
+    unit: str = Field(
+        "", description="What the case is part of, such as a scan. Organizers can name a unit's cases by it."
+    )
+    groups: dict[str, str] = {}
+    details: Details = {}
+    identity: str = Field(
+        "", description="A digest of what the case asks. A corrected ground truth may not change it."
+    )
+
+
+class Manifest(Record):
+    """The public description of the ground truth: enough to check a submission and to write a sample."""
+
+    cases: list[Case] = []
+    excluded: list[Case] = Field([], description="The cases that the setting `exclude` took out of `cases`.")
+    details: Details = {}
+
+
+class Votes(NamedTuple):
+    """How many raters answered yes, and how many no, about one item."""
+
+    yes: int
+    no: int
+
+
+Ratings = Mapping[str, Mapping[str, Votes]]  # By case id, then by the item's key.
+
+
+@dataclass(frozen=True, kw_only=True)
+class TruthReport:
+    """What `Verifier.describe` found in the ground truth.
+
+    `splits.csv` and the setting `exclude` may name `ids` and `references`; both lists include the excluded
+    ones. `ids` are by default the manifest's cases. `references` are the hidden things that set-level metrics
+    compare with, and may be paths. If `splits.csv` names nothing from one of the two lists, then all of that
+    list is in every split.
+
+    A site uses `fingerprints` and `guessable` to refuse new ground truth that teams could work out. Neither
+    reaches participants, and `medalist score` ignores both. `fingerprints` gives digests of each case's data,
+    by its id: a private case may share neither one of them, nor its `identity`, with a public case.
+    `guessable` has an error for each `case` whose ground truth could be guessed, such as from a short seed.
+    """
+
+    manifest: Manifest
+    ids: list[str] | None = None
+    references: list[str] = field(default_factory=list)
+    models: dict[str, str] = field(default_factory=dict)
+    warnings: list[Problem] = field(default_factory=list)
+    fingerprints: dict[str, list[str]] = field(default_factory=dict)
+    guessable: list[Problem] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Truth:
+    """The ground truth as `Verifier.score` gets it: its files, and all that is known about them."""
+
+    files: Bundle
+    manifest: Manifest
+    splits: Mapping[str, frozenset[str]]  # The ids of each split to score. Excluded ids are in no split.
+    models: Mapping[str, str]
+    digests: Mapping[str, str]  # The same as `files.digests`, but without reading the files again.
+    ratings: Ratings

@@ -1,0 +1,111 @@
+"""What a verifier measures for a submission, and the Result that is stored for each split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from evaluation.contract.problems import Flag, Problem
+from evaluation.contract.records import Details, Record, Text, Values
+
+
+class CaseResult(Record):
+    """A submission's metric values for one case.
+
+    The unit, groups and weight must be the same for every submission, because statistics compare submissions
+    case by case.
+    """
+
+    id: str
+    unit: str = Field("", description="What statistics resample; by default the case itself.")
+    groups: dict[str, str] = {}
+    weight: Annotated[int | FiniteFloat, Field(ge=0)] = 1  # A case of weight 0 is shown, but is in no mean.
+    metrics: Values = {}
+    parts: dict[str, Values] = {}
+    details: Details = {}
+    revealing: Details = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unit_defaults_to_the_case(cls, data: object) -> object:
+        return {"unit": data.get("id"), **data} if isinstance(data, dict) else data
+
+
+class Artifact(Record):
+    """A file that scoring wrote into the folder `Context.artifacts`, named relative to that folder.
+
+    A picture is a JPEG inside a zip artifact, and is named like `pictures.zip/7.jpg`.
+    """
+
+    name: str
+    case: str | None = None
+    revealing: bool = True
+    for_moderators: bool = Field(
+        False, description="Whether the file is hidden from the submitting team, even under full feedback."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """What `Verifier.score` measured for a submission. Medalist aggregates it into one Result per split."""
+
+    cases: list[CaseResult] = field(default_factory=list)
+    sets: Mapping[str, Values] = field(default_factory=dict)  # By split, then by set-level metric.
+    details: Mapping[str, Details] = field(default_factory=dict)  # By split, and shown with its scores.
+    problems: list[Problem] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    artifacts: list[Artifact] = field(default_factory=list)
+
+
+class Spread(Record):
+    """The mean and sample standard deviation of one part's metric, such as the Dice of the liver.
+
+    Cases without a value are left out, and `count` is the number of the others.
+    """
+
+    mean: float | None
+    sd: float | None
+    count: int
+
+
+class Provenance(Record):
+    """Everything that a result was computed from, so that it can be reproduced."""
+
+    verifier_version: int
+    settings: Details
+    models: dict[str, str] = {}
+    split: str
+    truth_sha256: str
+    ratings_sha256: str | None = None
+    submission_sha256: str | None = Field(description="Null for an invalid submission.")
+
+
+class Result(Record):
+    """The outcome of scoring one submission on one split of the ground truth."""
+
+    format: int = 1
+    kind: str
+    valid: bool
+    metrics: Values = {}
+    groups: dict[str, dict[str, Values]] = {}
+    parts: dict[str, dict[str, Spread]] = {}
+    details: Details = {}
+    cases: list[CaseResult] = []
+    problems: list[Problem] = []
+    flags: list[Flag] = []
+    artifacts: list[Artifact] = []
+    provenance: Provenance
+
+
+class Item(Record):
+    """A picture or text from a submission that raters answer yes or no about, without knowing the team."""
+
+    case: str
+    key: str = Field(
+        description="The SHA-256 of the item's content, optionally after a prefix such as `word:`. A rating "
+        "applies to every submission that has an item with this key."
+    )
+    question: Text
+    picture: str = ""
+    text: Text = ""
