@@ -1,4 +1,4 @@
-"""The manual against the product: its links, its example of a kind, and what it must mention."""
+"""Check the manual against the product: its links, its worked examples, and what it must mention."""
 
 import importlib
 import os
@@ -23,10 +23,11 @@ from tests.support.files import write, write_folder, zipped
 from tests.support.scoring import rubric_of, score
 
 README = ROOT / "README.md"
-PAGES = {path: path.read_text("utf-8") for path in (README, *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {path: path.read_text("utf-8") for path in (README, *sorted((ROOT / "docs").rglob("*.md")))}
 TOKENS = {path: MarkdownIt("commonmark").enable("table").parse(text) for path, text in PAGES.items()}
 MANUAL = "\n".join(PAGES.values())
-VERIFIERS = PAGES[ROOT / "docs/verifiers.md"]
+VERIFIER_TUTORIAL = PAGES[ROOT / "docs/developers/index.md"]
+VERIFIER_REFERENCE = PAGES[ROOT / "docs/developers/verifiers.md"]
 SOURCE = "\n".join(
     path.read_text("utf-8")
     for package in ("evaluation", "challenge", "workers")
@@ -35,15 +36,16 @@ SOURCE = "\n".join(
 
 
 def links(page):
-    """The file and the anchor of each relative link and picture."""
+    """Yield the file and the anchor that each of a page's relative links and pictures points to."""
     for token in (child for each in TOKENS[page] for child in each.children or ()):
-        if (address := token.attrGet("href") or token.attrGet("src")) and not urlsplit(address).scheme:
-            path, _, anchor = unquote(address).partition("#")
+        url = token.attrGet("href") or token.attrGet("src")
+        if url and not urlsplit(url).scheme:
+            path, _, anchor = unquote(url).partition("#")
             yield (page.parent / path).resolve() if path else page, anchor
 
 
 def anchors(page):
-    """As GitHub makes them."""
+    """Yield the anchor that GitHub gives each of a page's headings."""
     seen = Counter()
     for opening, heading in zip(TOKENS[page], TOKENS[page][1:], strict=False):
         if opening.type == "heading_open":
@@ -55,7 +57,7 @@ def anchors(page):
 
 def test_every_link_and_anchor_resolves():
     broken = [
-        f"{page.name} -> {target.name}#{anchor}"
+        f"{page.relative_to(ROOT)} -> {target.name}#{anchor}"
         for page in PAGES
         for target, anchor in links(page)
         if not target.exists() or (anchor and (target not in PAGES or anchor not in anchors(target)))
@@ -66,13 +68,21 @@ def test_every_link_and_anchor_resolves():
 def test_every_page_and_picture_is_reached_from_the_readme():
     reached, waiting = set(), {README}
     while waiting:
-        reached.add(page := waiting.pop())
-        waiting |= {target for target, _ in links(page)} - reached if page in PAGES else set()
+        page = waiting.pop()
+        reached.add(page)
+        if page in PAGES:
+            waiting |= {target for target, _ in links(page)} - reached
     files = (path for path in (ROOT / "docs").rglob("[!.]*") if path.is_file())
     assert [path.name for path in files if path not in reached] == []
 
 
+def test_the_navigation_lists_every_page_once():
+    listed = re.findall(r"[\w/-]+\.md", (ROOT / "mkdocs.yml").read_text("utf-8"))
+    assert sorted(ROOT / "docs" / name for name in listed) == sorted(PAGES.keys() - {README})
+
+
 def commands(group, above=()):
+    """Yield the full name and the object of every command in a group and in its subgroups."""
     for name, command in group.commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, (*above, name))
@@ -83,15 +93,15 @@ def commands(group, above=()):
 def test_every_command_and_option_is_in_the_manual():
     found = dict(commands(typer.main.get_command(app)))
     assert {"score", "challenge import"} <= found.keys()
-    lacking = [name for name in found if not re.search(rf"medalist {name}\b", MANUAL)]
-    lacking += [
+    missing = [name for name in found if not re.search(rf"medalist {name}\b", MANUAL)]
+    missing += [
         f"{name} {option}"
         for name, command in found.items()
         for parameter in command.params
         if (option := parameter.opts[0]).startswith("--")
         and not any(re.search(rf"{each}(?![\w-])", MANUAL) for each in (option, *parameter.secondary_opts))
     ]
-    assert lacking == []
+    assert missing == []
 
 
 def test_the_manual_has_every_variable_of_the_source_and_no_other():
@@ -108,7 +118,7 @@ def test_the_manual_has_every_variable_of_the_source_and_no_other():
 
 def test_the_public_python_names_are_those_that_the_manual_lists():
     listed = defaultdict(set)
-    for module, names in re.findall(r"(?m)^\| `(evaluation[\w.]*)` \|([^|]*)\|", VERIFIERS):
+    for module, names in re.findall(r"(?m)^\| `(evaluation[\w.]*)` \|([^|]*)\|", VERIFIER_REFERENCE):
         listed[module].update(re.findall(r"`(\w+)`", names))
     assert {"evaluation.contract", "evaluation.intake"} <= listed.keys()
     for name, names in listed.items():
@@ -120,10 +130,19 @@ def test_the_public_python_names_are_those_that_the_manual_lists():
         assert mention in listed or name in listed.get(module, ()), mention
 
 
-def test_the_example_of_a_kind_works_as_its_page_says(tmp_path, monkeypatch):
-    for name, text in re.findall(r"(?ms)^`([\w./]+)`:\n\n```\w+\n(.*?)^```", VERIFIERS):
+def test_the_organizers_tutorial_scores_as_it_says(tmp_path):
+    tutorial = PAGES[ROOT / "docs/organizers/index.md"]
+    questions, answers = re.findall(r"(?ms)^```csv\n(.*?)^```", tutorial)
+    ground_truth = write(tmp_path / "questions.csv", questions.encode())
+    submission = write(tmp_path / "answers.csv", answers.encode())
+    assert "# accuracy 0.7500" in tutorial
+    assert score(submission, ground_truth, kind="vqa").metrics["accuracy"] == 3 / 4
+
+
+def test_the_example_verifier_works_as_its_tutorial_says(tmp_path, monkeypatch):
+    for name, text in re.findall(r"(?ms)^`([\w./]+)`:\n\n```\w+\n(.*?)^```", VERIFIER_TUTORIAL):
         write(tmp_path / name, text.encode())
-    install, *scorings = re.search(r"(?ms)^```sh\n(.*?)^```", VERIFIERS)[1].splitlines()
+    install, *scorings = re.search(r"(?ms)^```sh\n(.*?)^```", VERIFIER_TUTORIAL)[1].splitlines()
     installed = tmp_path / "installed"  # For this test alone.
 
     def run(line, *more):

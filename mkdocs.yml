@@ -1,0 +1,108 @@
+site_name: Medalist
+site_description: The manual of Medalist, a platform that hosts medical-AI challenges.
+strict: true
+
+theme:
+  name: material
+  font: false # The manual loads nothing from other hosts, so it uses the reader's system fonts.
+  icon:
+    logo: material/medal-outline
+  features:
+    - content.code.copy
+    - navigation.footer
+    - navigation.sections
+    - navigation.tabs
+    - search.highlight
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: teal
+      accent: teal
+      toggle: {icon: material/weather-night, name: Switch to dark mode}
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: teal
+      accent: teal
+      toggle: {icon: material/weather-sunny, name: Switch to light mode}
+
+plugins:
+  - search
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+validation:
+  absolute_links: warn
+  anchors: warn
+  omitted_files: warn
+  unrecognized_links: warn
+
+nav:
+  - Home: index.md
+  - Participants:
+      - Tutorial:
+          - participants/index.md
+      - How-to guides:
+          - participants/teams.md
+          - participants/client.md
+          - participants/viewer-agents.md
+          - participants/account.md
+      - Reference:
+          - participants/submissions.md
+          - participants/leaderboards.md
+          - participants/api.md
+          - participants/limits.md
+  - Organizers:
+      - Tutorial:
+          - organizers/index.md
+      - How-to guides:
+          - organizers/setup.md
+          - organizers/feedback.md
+          - organizers/running.md
+          - organizers/rescoring.md
+          - organizers/results.md
+          - organizers/challenge-files.md
+          - organizers/viewer-own-studies.md
+      - Reference:
+          - organizers/ranking.md
+          - medalist rank: organizers/rank-command.md
+  - Task kinds:
+      - kinds/index.md
+      - kinds/scoring.md
+      - kinds/segmentation.md
+      - kinds/reports.md
+      - kinds/vqa.md
+      - kinds/synthesis.md
+      - kinds/prompts.md
+      - DICOM viewers:
+          - kinds/viewer.md
+          - kinds/viewer-tasks.md
+          - kinds/viewer-files.md
+  - Admins:
+      - Tutorial:
+          - admins/index.md
+      - How-to guides:
+          - admins/deployment.md
+          - admins/sizing.md
+          - admins/encoders.md
+          - admins/judge.md
+          - admins/admin-panel.md
+          - admins/sign-in.md
+          - admins/monitoring.md
+          - admins/backup.md
+      - Reference:
+          - admins/settings.md
+          - admins/command-line.md
+  - Developers:
+      - Tutorial:
+          - developers/index.md
+      - How-to guides:
+          - developers/hidden-truth.md
+          - developers/testing.md
+      - Reference:
+          - developers/verifiers.md
+          - developers/architecture.md
+          - developers/figures.md
+          - developers/drills.md
