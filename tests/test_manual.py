@@ -17,7 +17,7 @@ from markdown_it import MarkdownIt
 from challenge.cli import app
 from evaluation.contract import BadTruth
 from evaluation.intake import open_bundle
-from evaluation.kit import write_kit
+from evaluation.pipeline.starter_kit import write_kit
 from tests.support.data import ROOT
 from tests.support.files import write, write_folder, zipped
 from tests.support.scoring import rubric_of, score
