@@ -1,7 +1,7 @@
-"""The in-process judge against the method of `green-score`.
+"""Time the in-process judge against the way that `green-score` generates its answers.
 
-Run as `python -m benchmarks.judge`. The small model ends its answers at once, so both sides write as
-many tokens for a pair as GREEN's real answer to it has.
+Run as `python -m benchmarks.judge`. The small model ends its answers at once, so both sides write as many
+tokens for a pair as GREEN's real answer to it has.
 """
 
 import random
@@ -11,7 +11,7 @@ import torch
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, StoppingCriteriaList
 
-from evaluation.reports.judging.engine import Question
+from evaluation.reports.judging.engine import JudgeRequest
 from evaluation.reports.judging.local_engine import LocalEngine
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.reports.judging.tokens import Tokens
@@ -21,8 +21,11 @@ from tests.support.judges import FOLDER, replayable, small_model
 PAIRS, PACKAGES_BATCH = 32, 8
 
 
-def the_packages_way(questions: list[Question], pad: int) -> tuple[float, list[list[int]]]:
-    """Batches of eight in file order, padded on the left, each until its longest answer ends."""
+def generate_like_green_score(questions: list[JudgeRequest], pad: int) -> tuple[float, list[list[int]]]:
+    """Generate answers in left-padded batches of eight, as `green-score` does.
+
+    Return the seconds and answers.
+    """
     model = AutoModelForCausalLM.from_pretrained(small_model().folder, dtype=torch.float32)
     started, answers = time.perf_counter(), []
     for first in range(0, len(questions), PACKAGES_BATCH):
@@ -48,18 +51,21 @@ def judge() -> None:
     tokens = Tokens(small_model(), Prompt.installed(FOLDER))
     plain = Tokenizer.from_file(str(small_model().folder / "tokenizer.json"))
     rows = random.Random(0).sample(list(replayable().items()), PAIRS)
-    questions = [Question(tokens.encode(*pair), len(plain.encode(row["answer"]).ids)) for pair, row in rows]
+    questions = [
+        JudgeRequest(tokens.encode(*pair), len(plain.encode(row["answer"]).ids)) for pair, row in rows
+    ]
     engine = LocalEngine(small_model().folder, tokens, dtype="float32", device="cpu")
     engine.configure(batch=32, threads=available_threads())
-    theirs, expected = the_packages_way(questions, tokens.eos)
+    package_seconds, expected = generate_like_green_score(questions, tokens.eos)
     tokens.eos, started = -1, time.perf_counter()
     answers = dict(engine.token_ids(questions))
-    ours = time.perf_counter() - started
+    medalist_seconds = time.perf_counter() - started
     same = sum(answers[index] == ids for index, ids in enumerate(expected))
     read, written = sum(len(q.ids) for q in questions) / PAIRS, sum(q.budget for q in questions) / PAIRS
     print(f"{PAIRS} pairs, of {read:.0f} tokens and {written:.0f} per answer; {same} answers equal")
     print(
-        f"The package's way {theirs:.1f} s, Medalist {ours:.1f} s: {theirs / ours:.2f}× (floor 1.5×, goal 5×)"
+        f"The package's way {package_seconds:.1f} s, Medalist {medalist_seconds:.1f} s: "
+        f"{package_seconds / medalist_seconds:.2f}× (floor 1.5×, goal 5×)"
     )
 
 

@@ -1,4 +1,4 @@
-"""The time to score questions, from files to Result. Run as `python -m benchmarks.questions`.
+"""Time the scoring of VQA questions, from files to Result. Run as `python -m benchmarks.questions`.
 
 No text repeats, and three answers in four are more than a bare letter.
 """
@@ -14,26 +14,27 @@ from tests.support.scoring import score
 
 
 def seconds_for_questions(count: int, folder: Path, seed: int) -> float:
-    chance, entries = random.Random(f"{count} {seed}"), []
+    rng, entries = random.Random(f"{count} {seed}"), []
     for scan in range(0, count, 7):
         items = []
         for _ in range(min(7, count - scan)):
-            options = {letter: f"A lesion of {chance.randrange(10**6)} mm" for letter in "ABCD"}
-            said = chance.choice(
+            options = {letter: f"A lesion of {rng.randrange(10**6)} mm" for letter in "ABCD"}
+            prediction = rng.choice(
                 ["B", "(c)", options["A"], f"The answer is D. {options['D']}, which is round."]
             )
-            text = f"How large is lesion {chance.randrange(10**6)}?"
+            text = f"How large is lesion {rng.randrange(10**6)}?"
             items.append(
                 {
                     "question": text,
                     "options": options,
                     "answer": "B",
-                    "prediction": said,
+                    "prediction": prediction,
                     "type": f"s{scan % 6}",
                 }
             )
         entries.append({"image": f"amos_{scan}.nii.gz", "labels": {"qa": items}})
-    (path := folder / "qa.json").write_text(json.dumps({"validation": entries}))
+    path = folder / "qa.json"
+    path.write_text(json.dumps({"validation": entries}))
     started = time.perf_counter()
     result = score(path, path, kind="vqa")
     assert (len(result.cases), result.problems) == (count, [])

@@ -1,4 +1,4 @@
-"""The bootstrap of each scheme, beside a plain SciPy loop; and how often intervals and tests mislead."""
+"""Time each ranking scheme's bootstrap against a plain SciPy loop, and simulate the tests' error rates."""
 
 import sys
 import time
@@ -15,7 +15,7 @@ DRAWS, PLAIN_DRAWS = 1_000, 10
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The least of three."""
+    """Run `work` three times, and return the shortest time in seconds."""
 
     def once() -> float:
         started = time.perf_counter()
@@ -34,23 +34,24 @@ def measure(teams: int, cases: int, scheme: Scheme) -> float:
         for picks in rng.integers(cases, size=(PLAIN_DRAWS - 1, cases)):
             stats.kendalltau(full, stats.rankdata(plainly(values[:, picks], scheme), "min"))
 
-    ours = seconds(lambda: rank(Table.of_values(values), scheme, bootstrap=DRAWS).tau_median)
-    theirs = seconds(plain) * DRAWS / PLAIN_DRAWS
+    medalist_seconds = seconds(lambda: rank(Table.of_values(values), scheme, bootstrap=DRAWS).tau_median)
+    scipy_seconds = seconds(plain) * DRAWS / PLAIN_DRAWS
     print(
-        f"{teams:3} × {cases}  {scheme:<17}{ours:7.3f} s; SciPy {theirs:7.2f} s; {theirs / ours:5.0f}×",
+        f"{teams:3} × {cases}  {scheme:<17}{medalist_seconds:7.3f} s; SciPy {scipy_seconds:7.2f} s; "
+        f"{scipy_seconds / medalist_seconds:5.0f}×",
         flush=True,
     )
-    return ours
+    return medalist_seconds
 
 
 def simulate_verdicts() -> None:
-    """Print how often some pair of equal teams is told apart, and how often a real gap is found."""
+    """Print how often equal teams are called significantly different, and how often a real gap is found."""
     for distribution in DISTRIBUTIONS:
         for cases in (12, 100):
-            found = (
+            parts = (
                 f"{teams} teams {false_verdicts(distribution, cases, teams):.1%}" for teams in (2, 10, 50)
             )
-            print(f"False verdicts, {distribution}, {cases} cases: {', '.join(found)}", flush=True)
+            print(f"False verdicts, {distribution}, {cases} cases: {', '.join(parts)}", flush=True)
     print(f"A team 0.10 ± 0.03 behind the leader of 50 is called worse in {power():.1%}.", flush=True)
     for scheme in SCHEMES[1:]:
         for teams in (2, 10):
@@ -58,8 +59,8 @@ def simulate_verdicts() -> None:
                 cases: false_verdicts("Beta(18, 2)", cases, teams, scheme=scheme, challenges=1_000)
                 for cases in (12, 13, 31)
             }
-            found = (f"{cases} cases {rate:.1%}" for cases, rate in rates.items())
-            print(f"False verdicts, {scheme}, {teams} teams: {', '.join(found)}", flush=True)
+            parts = (f"{cases} cases {rate:.1%}" for cases, rate in rates.items())
+            print(f"False verdicts, {scheme}, {teams} teams: {', '.join(parts)}", flush=True)
 
 
 def main() -> None:
@@ -67,8 +68,8 @@ def main() -> None:
     for scheme in SCHEMES:
         measure(20, 140, scheme)
     for zeros in (0, 0.03):
-        found = (f"{cases}: {coverage(cases, zeros):.1%}" for cases in (5, 10, 30, 100, 400))
-        print(f"Coverage by cases, with {zeros:.0%} zeros: {', '.join(found)}", flush=True)
+        parts = (f"{cases}: {coverage(cases, zeros):.1%}" for cases in (5, 10, 30, 100, 400))
+        print(f"Coverage by cases, with {zeros:.0%} zeros: {', '.join(parts)}", flush=True)
     print(f"Equal teams told apart by the map: {false_alarms(2):.1%} of 2, and {false_alarms(10):.1%} of 10.")
     simulate_verdicts()
     sys.exit(0 if default < 1 else "The target was missed.")

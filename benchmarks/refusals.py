@@ -41,9 +41,11 @@ FILES: dict[str, Callable[[], str]] = {
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        (truth := Path(folder, "truth.csv")).write_text("id,answer\nq1,liver\n")
+        truth = Path(folder, "truth.csv")
+        truth.write_text("id,answer\nq1,liver\n")
         for name in sys.argv[1:] or FILES:
-            (path := Path(folder, name)).write_text(FILES[name]())
+            path = Path(folder, name)
+            path.write_text(FILES[name]())
             command = [sys.executable, "-m", "challenge.cli", "score", "vqa", path, "--truth", truth]
             started = time.perf_counter()
             try:

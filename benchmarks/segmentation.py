@@ -1,7 +1,7 @@
-"""Dice and NSD against `surface-distance` and MONAI, from files to numbers, in one run.
+"""Time Dice and NSD against `surface-distance` and MONAI, from files to numbers.
 
-Each of our runs is all of `medalist score` after start-up: listing, digests, headers, inflating,
-checking, measuring and aggregating. Nothing is kept from one run to the next.
+Each of Medalist's timings covers all of `medalist score` after start-up: listing, digests, headers,
+inflating, checking, measuring and aggregating. Nothing is cached from one repetition to the next.
 """
 
 import itertools
@@ -16,12 +16,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import nibabel as nib
 import numpy as np
 import torch
 from monai.metrics import compute_dice, compute_surface_dice
+from numpy.typing import NDArray
 
 from tests.support.data import FOLDER
 from tests.support.files import gz, nifti, write
@@ -32,28 +32,33 @@ RUNS = 5
 Scorer = Callable[[Path, Path, float], list[float]]  # Gives the NSD of each organ that either map has.
 
 
-def ours(sent: Path, truth: Path, tolerance: float, threads: int = 1) -> list[float]:
-    result = score(sent, truth, threads=threads, tolerance_mm=tolerance, pictures=0)
+def medalist(submission: Path, truth: Path, tolerance: float, threads: int = 1) -> list[float]:
+    result = score(submission, truth, threads=threads, tolerance_mm=tolerance, pictures=0)
     return [part["nsd"] for case in result.cases for part in case.parts.values() if part["nsd"] is not None]
 
 
-def organs(sent: Path, truth: Path) -> Iterator[tuple[Any, Any, list[float]]]:
+def organ_masks(
+    submission: Path, truth: Path
+) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_], list[float]]]:
     for path in sorted(truth.iterdir()):
         image = nib.load(path)
-        maps = [np.asarray(image.dataobj), np.asarray(nib.load(sent / path.name).dataobj)]
+        maps = [np.asarray(image.dataobj), np.asarray(nib.load(submission / path.name).dataobj)]
         for label in range(1, 16):
             one, other = (each == label for each in maps)
             if one.any() or other.any():
                 yield one, other, [float(step) for step in image.header.get_zooms()]
 
 
-def surface_distance(sent: Path, truth: Path, tolerance: float) -> list[float]:
-    return [reference(one, other, spacing, tolerance)["nsd"] for one, other, spacing in organs(sent, truth)]
+def surface_distance(submission: Path, truth: Path, tolerance: float) -> list[float]:
+    return [
+        reference(one, other, spacing, tolerance)["nsd"]
+        for one, other, spacing in organ_masks(submission, truth)
+    ]
 
 
-def monai(sent: Path, truth: Path, tolerance: float) -> list[float]:
+def monai(submission: Path, truth: Path, tolerance: float) -> list[float]:
     values = []
-    for one, other, spacing in organs(sent, truth):
+    for one, other, spacing in organ_masks(submission, truth):
         pair = [torch.from_numpy(mask)[None, None] for mask in (other, one)]
         compute_dice(*pair)
         values.append(
@@ -62,7 +67,8 @@ def monai(sent: Path, truth: Path, tolerance: float) -> list[float]:
     return values
 
 
-def compare(title: str, scorers: dict[str, Scorer], *case: Any, runs: int) -> dict[str, float]:
+def compare(title: str, scorers: dict[str, Scorer], *case: Path | float, runs: int) -> dict[str, float]:
+    """Time each scorer on one case, print the results, and return the median seconds by scorer."""
     seconds: dict[str, list[float]] = {name: [] for name in scorers}
     values = {}
     for _ in range(runs):
@@ -88,18 +94,18 @@ def hard_cases(folder: Path) -> Iterator[tuple[str, Path, Path, float]]:
     strays = np.asarray(image.dataobj).copy()
     strays[0, 0, 0] = strays[-1, -1, -1] = 6
     for name, voxels in (("Noise", noise), ("Two far-apart stray voxels", strays)):
-        sent = write(folder / name / "amos_0540.nii.gz", gz(nifti(voxels, image.affine))).parent
-        yield f"{name}, one case", sent, truth, 1
+        submission = write(folder / name / "amos_0540.nii.gz", gz(nifti(voxels, image.affine))).parent
+        yield f"{name}, one case", submission, truth, 1
     yield "Noise at 10 mm, one case", folder / "Noise", truth, 10
     yield "Three real cases at 10 mm", DATA / "warped", DATA / "truth", 10
 
 
 def thread_gain(folder: Path) -> float:
-    """On the real cases ten times over: of three, the largest alone is over half of the work."""
+    """Return the speed-up from a second thread on the real cases, repeated ten times to balance the work."""
     for side in ("warped", "truth"):
         for path, copy in itertools.product((DATA / side).iterdir(), range(10)):
             write(folder / side / f"{copy}_{path.name}", path.read_bytes())
-    run = partial(ours, folder / "warped", folder / "truth", 1)
+    run = partial(medalist, folder / "warped", folder / "truth", 1)
     pairs = [[timeit.timeit(partial(run, threads), number=1) for threads in (1, 2)] for _ in range(RUNS)]
     return statistics.median(one / two for one, two in pairs)
 
@@ -120,9 +126,12 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     real = DATA / "warped", DATA / "truth", 1
-    ours(*real)  # Start-up.
-    pair: dict[str, Scorer] = {"surface-distance": surface_distance, "Medalist": ours}
-    others: dict[str, Scorer] = {"MONAI, subvoxel": monai, "Medalist, 2 threads": partial(ours, threads=2)}
+    medalist(*real)  # Start-up.
+    pair: dict[str, Scorer] = {"surface-distance": surface_distance, "Medalist": medalist}
+    others: dict[str, Scorer] = {
+        "MONAI, subvoxel": monai,
+        "Medalist, 2 threads": partial(medalist, threads=2),
+    }
     medians = compare("Three real cases at 1 mm", pair | others, *real, runs=RUNS)
     print(f"  A second thread gains {medians['Medalist'] / medians['Medalist, 2 threads']:.2f}×.")
     missed = medians["surface-distance"] / medians["Medalist"] < 80

@@ -1,4 +1,4 @@
-"""Three FIDs and IS against torchmetrics, what DINOv2 and copy detection add, and how memory grows.
+"""Time three FIDs and IS against torchmetrics, measure what DINOv2 and copy detection add, and the memory.
 
 Both sides get the same seeded Inception weights, files, threads and batch size.
 """
@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -37,10 +37,11 @@ from tests.support.images import (
 from tests.support.memory import run_watched
 
 COUNT, BATCH = 200, 10
+T = TypeVar("T")
 
 
 def distinct_images(count: int) -> list[bytes]:
-    """There are too few real ones, so each is also cut into quarters, which overlap in nothing."""
+    """Make distinct test images by cutting the few real ones into quarters that do not overlap."""
     images, paths = [], real_images()
     for number in range(count):
         path, quarter = paths[number // 4 % len(paths)], number % 4
@@ -56,51 +57,51 @@ def distinct_images(count: int) -> list[bytes]:
     return images
 
 
-def peer(run: Path, truth: Path, path: Path) -> dict[str, float]:
+def with_torchmetrics(submission: Path, truth: Path, path: Path) -> dict[str, float]:
     def batches(folder: Path) -> Iterator[torch.Tensor]:
         files = sorted(folder.rglob("*.png"))
         for start in range(0, len(files), BATCH):
             pixels = np.stack([np.asarray(Image.open(each)) for each in files[start : start + BATCH]])
             yield torch.from_numpy(pixels).permute(0, 3, 1, 2)
 
-    found = {}
+    metrics = {}
     for name, folder in {
         "single": "references/single",
         "multi": "references/multi",
         "both": "references",
     }.items():
         metric = FrechetInceptionDistance(feature_extractor_weights_path=str(path), antialias=False)
-        for real, images in ((False, run), (True, truth / folder)):
+        for real, images in ((False, submission), (True, truth / folder)):
             for batch in batches(images):
                 metric.update(batch, real=real)
-        found[f"fid_{name}"] = metric.compute().item()
+        metrics[f"fid_{name}"] = metric.compute().item()
     score = InceptionScore(NoTrainInceptionV3("inception", ["logits_unbiased"], str(path), antialias=False))
-    for batch in batches(run):
+    for batch in batches(submission):
         score.update(batch)
-    return found | {"is_mean": score.compute()[0].item()}
+    return metrics | {"is_mean": score.compute()[0].item()}
 
 
-def ours(run: Path, truth: Path, **settings: object) -> Values:
-    kinds.load.cache_clear()  # The peer loads its weights afresh too.
+def with_medalist(submission: Path, truth: Path, **settings: object) -> Values:
+    kinds.load.cache_clear()  # torchmetrics loads its weights afresh too.
     with local_context("synthesis") as context, open_bundle(truth) as files:
-        return scoring.score(make_rubric("synthesis", files, settings, context), run, files, context)[
+        return scoring.score(make_rubric("synthesis", files, settings, context), submission, files, context)[
             "all"
         ].metrics
 
 
-def timed(function: Callable[..., Any], *arguments: object, **settings: object) -> tuple[float, Any]:
+def timed(function: Callable[..., T], *arguments: object, **settings: object) -> tuple[float, T]:
     started = time.perf_counter()
     result = function(*arguments, **settings)
     return time.perf_counter() - started, result
 
 
 def speed(folder: Path, images: list[bytes], path: Path) -> None:
-    run = write_folder(folder / "run", numbered(images[:COUNT]))
+    submission = write_folder(folder / "run", numbered(images[:COUNT]))
     sets = {"single": images[COUNT : 2 * COUNT], "multi": images[2 * COUNT : 3 * COUNT]}
     truth = write_folder(folder / "truth", synthesis_truth(COUNT, **sets))
     torch.set_num_threads(available_threads())
-    theirs, expected = timed(peer, run, truth, path)
-    print(f"{'torchmetrics':<28} {theirs:6.1f} s  {expected}", flush=True)
+    torchmetrics_seconds, expected = timed(with_torchmetrics, submission, truth, path)
+    print(f"{'torchmetrics':<28} {torchmetrics_seconds:6.1f} s  {expected}", flush=True)
     steps = {
         "Inception": {"encoders": "inception", "detect_copies": False},
         "with DINOv2": {"detect_copies": False},
@@ -109,23 +110,27 @@ def speed(folder: Path, images: list[bytes], path: Path) -> None:
     for number, (name, settings) in enumerate(steps.items()):
         os.environ["MEDALIST_CACHE"] = str(folder / f"cache-{number}")
         for state, target in (("first run", 2), ("kept", 5)):
-            seconds, found = timed(ours, run, truth, **settings)
-            error = max(abs(found[each] / expected[each] - 1) for each in expected if each.startswith("fid"))
+            seconds, metrics = timed(with_medalist, submission, truth, **settings)
+            error = max(
+                abs(metrics[each] / expected[each] - 1) for each in expected if each.startswith("fid")
+            )
             goal = "" if number else f" (target {target}×)"
             print(
-                f"{f'{name}, {state}':<28} {seconds:6.1f} s  {theirs / seconds:4.1f}×{goal}  FID within "
-                f"{error:.1e}",
+                f"{f'{name}, {state}':<28} {seconds:6.1f} s  {torchmetrics_seconds / seconds:4.1f}×{goal}  "
+                f"FID within {error:.1e}",
                 flush=True,
             )
 
 
 def memory(folder: Path, images: list[bytes]) -> None:
-    """With both encoders and copy detection, each in a fresh process, and with the references kept."""
+    """Print the peak memory of scoring with both encoders and copy detection, in fresh processes."""
     for count in (COUNT, 10 * COUNT):
         sets = {"single": images[COUNT : 2 * COUNT], "multi": images[2 * COUNT : 3 * COUNT]}
         truth = write(folder / "truth.zip", zipped(synthesis_truth(count, **sets)))
-        run = write(folder / "run.zip", zipped(numbered([*images[:COUNT], *images[3 * COUNT :]][:count])))
-        command = [sys.executable, "-m", "benchmarks.synthesis", run, truth, weights.INCEPTION_SHA256]
+        submission = write(
+            folder / "run.zip", zipped(numbered([*images[:COUNT], *images[3 * COUNT :]][:count]))
+        )
+        command = [sys.executable, "-m", "benchmarks.synthesis", submission, truth, weights.INCEPTION_SHA256]
         seconds, done = timed(run_watched, command, cap=psutil.virtual_memory().total)
         features = count * (2_048 + 384 + 1_024) * 4
         assert done.returncode == 0
@@ -153,6 +158,6 @@ def main() -> None:
 if __name__ == "__main__":
     if len(sys.argv) > 1:
         weights.INCEPTION_SHA256 = sys.argv[3]
-        ours(Path(sys.argv[1]), Path(sys.argv[2]))
+        with_medalist(Path(sys.argv[1]), Path(sys.argv[2]))
     else:
         main()

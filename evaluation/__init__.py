@@ -1,1 +1,1 @@
-"""The scoring library: files in, Result out. It needs no site, database or broker."""
+"""The scoring library, which turns ground truth and a submission into a Result without a site or database."""

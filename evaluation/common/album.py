@@ -1,4 +1,4 @@
-"""Writes the pictures of a result into a zip artifact."""
+"""Write the pictures of a result into a zip artifact."""
 
 import io
 import threading
@@ -11,17 +11,19 @@ from evaluation.contract import Context
 
 
 class Album:
-    """Any thread may add to it."""
+    """A zip of JPEG pictures in a result's artifacts folder. Several threads may add pictures at once."""
 
     def __init__(self, name: str, context: Context) -> None:
-        self.name, self._lock = name, threading.Lock()
+        self.name = name
+        self._lock = threading.Lock()
         self._archive = zipfile.ZipFile(context.artifacts / name, "w")
 
     def add(self, entry: str, image: Image.Image, *, side: int) -> str:
-        """Returns the picture's name."""
+        """Add a picture to the zip, shrunk to at most `side` pixels a side, and return its name."""
         scale = min(1, side / max(image.size))
         size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-        image.resize(size, reducing_gap=2).save(buffer := io.BytesIO(), "JPEG", quality=85)
+        buffer = io.BytesIO()
+        image.resize(size, reducing_gap=2).save(buffer, "JPEG", quality=85)
         with self._lock:
             self._archive.writestr(zipfile.ZipInfo(f"{entry}.jpg"), buffer.getvalue())
         return f"{self.name}/{entry}.jpg"

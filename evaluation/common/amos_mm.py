@@ -1,7 +1,7 @@
-"""What the kinds about scans' texts share: how scans are named, and the layout of the AMOS-MM data set."""
+"""Read scan names and the JSON layout of the AMOS-MM data set, for the report and VQA task kinds."""
 
 import re
-from typing import Any
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -9,63 +9,79 @@ from evaluation import wording
 from evaluation.contract import Settings
 from evaluation.intake.tables import DataFile, cell_text, heading
 
-LISTS = ("training", "validation", "testing")
+LIST_NAMES = ("training", "validation", "testing")
 _EXTENSIONS = re.compile(r"\.(nii|nrrd|mha|mhd|dcm|png|jpe?g|gz)(\.?(nii|gz)){0,4}$", re.IGNORECASE)
 
 
 class ScanSettings(Settings):
+    """The settings of task kinds whose files may have the layout of the AMOS-MM data set."""
+
     list: str | None = Field(
         None,
-        pattern=f"^({'|'.join(LISTS)})$",
-        description="training, validation or testing, if several of the data set's lists have entries.",
+        pattern=f"^({'|'.join(LIST_NAMES)})$",
+        description=(
+            "Which list of an AMOS-MM file to score: training, validation or testing. Needed only if "
+            "several have entries."
+        ),
     )
 
 
+class ScanList(NamedTuple):
+    """The scans that one list of an AMOS-MM file holds."""
+
+    name: str | None  # Such as "validation". None if the file is a bare list or a single entry.
+    scans: list[tuple[str, dict[str, object]]]  # Each scan's id, with its labels.
+
+
 def scan_id(name: object) -> str:
-    """The base name without its extensions. Real entries have the wrong folder, or `nii.gz` twice."""
+    """Turn a scan's path into its id: the file name without its folder and extensions.
+
+    Real files often have the wrong folder, or `nii.gz` twice.
+    """
     return _EXTENSIONS.sub("", re.split(r"[/\\]", cell_text(name))[-1])
 
 
-def keyed(file: DataFile, value: Any, what: str) -> dict[str, Any]:
-    """An object's values by key, in any letter case. Null is empty."""
+def read_object(file: DataFile, value: object, what: str) -> dict[str, object]:
+    """Return a JSON object with its keys normalized to lower case. Null counts as an empty object.
+
+    Other values raise IntakeError, whose message calls the value `what`.
+    """
     if value is None:
         return {}
     if not isinstance(value, dict):
         raise file.fault(
             f"has {cell_text(value)[:40]!r} where {what} should be an object with keys", "layout"
         )
-    found = {heading(key): each for key, each in value.items()}
-    if len(found) < len(value) and any(found[heading(key)] != each for key, each in value.items()):
+    normalized = {heading(key): item for key, item in value.items()}
+    if len(normalized) < len(value) and any(normalized[heading(key)] != item for key, item in value.items()):
         raise file.fault(f"gives one key two values in {what}, in different spellings. Keep one", "layout")
-    return found
+    return normalized
 
 
-def entries(
-    file: DataFile, preferred: str | None, *, exact: bool = False
-) -> tuple[str | None, list[tuple[str, dict[str, Any]]]] | None:
-    """The list that is used, and each of its scans with its labels. None if the file has another layout.
+def read_scan_list(file: DataFile, preferred: str | None, *, exact: bool = False) -> ScanList | None:
+    """Read the scans and their labels from an AMOS-MM file. Return None if the file has another layout.
 
-    With `exact`, as for truth, no other list than the `preferred` one will do.
+    With `exact`, as for the ground truth, only the `preferred` list is accepted.
     """
     document, chosen = file.document, None
     if isinstance(document, dict):
-        top = {heading(key): value for key, value in document.items()}
-        filled = [name for name in LISTS if isinstance(top.get(name), list) and top[name]]
-        if filled and preferred not in filled and (len(filled) > 1 or (exact and preferred)):
-            cure = "Send only the one that is scored" if not exact else "Name one in the setting list"
-            raise file.fault(f"has entries under {wording.listing(filled)}. {cure}", "which-list")
-        chosen = preferred if preferred in filled else next(iter(filled), None)
-        document = top[chosen] if chosen else [document]
-    if not isinstance(document, list) or not any(_is_entry(each) for each in document):
+        lists = {heading(key): value for key, value in document.items()}
+        non_empty = [name for name in LIST_NAMES if isinstance(lists.get(name), list) and lists[name]]
+        if non_empty and preferred not in non_empty and (len(non_empty) > 1 or (exact and preferred)):
+            fix = "Send only the one that is scored" if not exact else "Name one in the setting list"
+            raise file.fault(f"has entries under {wording.listing(non_empty)}. {fix}", "which-list")
+        chosen = preferred if preferred in non_empty else next(iter(non_empty), None)
+        document = lists[chosen] if chosen else [document]
+    if not isinstance(document, list) or not any(_is_entry(item) for item in document):
         return None
-    found = []
-    for number, each in enumerate(document, 1):
-        entry = keyed(file, each, f"entry {number}")
+    scans = []
+    for number, item in enumerate(document, 1):
+        entry = read_object(file, item, f"entry {number}")
         if not (scan := scan_id(entry.get("image"))):
             raise file.fault(f"has no image in entry {number}. Give the scan's file name there", "layout")
-        found.append((scan, keyed(file, entry.get("labels"), f"the labels of {scan}")))
-    return chosen, found
+        scans.append((scan, read_object(file, entry.get("labels"), f"the labels of {scan}")))
+    return ScanList(chosen, scans)
 
 
-def _is_entry(value: Any) -> bool:
+def _is_entry(value: object) -> bool:
     return isinstance(value, dict) and {"image", "labels"} <= set(map(heading, value))

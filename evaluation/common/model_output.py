@@ -1,4 +1,4 @@
-"""Separate what a language model said from its thinking and from its tokenizer's special tokens.
+"""Separate a language model's answer from its thinking and from its tokenizer's special tokens.
 
 Choices, open answers and reports are all cleaned here, in one pass over the text.
 """
@@ -12,8 +12,9 @@ _ANSWER = r"(?:answer|final[_ ]answer|final|solution|conclusion)"
 _LINE_START = r"(?<![^\n])[ \t]{0,8}"
 _ROLE_START = r"<\|im_start\|>|<start_of_turn>|<\|turn>|<\|start\|>|<\|start_header_id\|>|<\|start_of_role\|>"
 
-# The first kind that matches wins. No pattern has an unbounded repeat, so matching takes linear time.
-_MARKS = {
+# The first kind of marker that matches wins. No pattern has an unbounded repeat, so matching takes linear
+# time.
+_MARKERS = {
     "thinking_start": [
         rf"<{_THOUGHT}>|\[think(?:ing)?\]|◁think▷",  # DeepSeek, Qwen and most others; Mistral; Kimi
         r"<unused94>|<\|channel>",  # MedGemma; Gemma
@@ -38,7 +39,8 @@ _MARKS = {
     ],
     "user_turn": [
         rf"(?:{_ROLE_START})(?:user|system)|<[|\uff5c](?:user|system|user_token)[|\uff5c]>|\[inst\]",
-        r"(?-i:\Asystem\n|(?<![^\n])(?:user\n|USER:))",  # As they are decoded without special tokens.
+        # Role names look like this when the output is decoded without special tokens.
+        r"(?-i:\Asystem\n|(?<![^\n])(?:user\n|USER:))",
     ],
     "model_turn": [
         rf"(?:{_ROLE_START})(?:assistant|model)|<[|\uff5c](?:assistant|chatbot_token)[|\uff5c]>|\[/inst\]",
@@ -56,10 +58,10 @@ _MARKS = {
         r"\[(?:pad|cls|sep|bos|unk)\]",
     ],
 }
-_MARK = re.compile(
+_MARKER = re.compile(
     # The look-ahead lets most positions fail at once.
     r"(?:(?=[<\[◁ah])|(?<![^\n]))(?:"
-    + "|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _MARKS.items())
+    + "|".join(f"(?P<{kind}>{'|'.join(patterns)})" for kind, patterns in _MARKERS.items())
     + ")",
     re.IGNORECASE,
 )
@@ -68,34 +70,38 @@ _TAGS = {"answer_start": "<answer>", "answer_end": "</answer>"}
 
 
 def final_answer(output: str) -> str:
-    """Return the model's answer: what it wrote, outside its thinking, up to its first end token.
+    """Return a language model's answer: what it wrote outside its thinking, up to its first end token.
 
     Tags around the answer all become `<answer>` and `</answer>`, for `tagged_answer` to find.
     """
-    return next((part for part in _parts(output) if _without_tags(part)), "")
+    return next((part for part in _answer_parts(output) if _without_tags(part)), "")
 
 
 def tagged_answer(answer: str) -> str:
-    """Return what is in the last answer tags of a `final_answer`, or all of it if it has none."""
+    """Return the text inside the last `<answer>` tags of a model's answer, or all of it without tags."""
     tagged = [text.strip() for text in _TAGGED.findall(answer) if text.strip()]
     return tagged[-1] if tagged else _without_tags(answer)
 
 
 def final_text(output: str) -> str:
-    """Return all that the model wrote outside its thinking. Some models end every sentence with a token."""
-    return "\n".join(filter(None, map(_without_tags, _parts(output))))
+    """Return all that a language model wrote outside its thinking, even after an end token.
+
+    Some models end every sentence with such a token.
+    """
+    return "\n".join(filter(None, map(_without_tags, _answer_parts(output))))
 
 
 def _without_tags(text: str) -> str:
     return text.replace("<answer>", " ").replace("</answer>", " ").strip()
 
 
-def _parts(output: str) -> list[str]:
-    """Split the model's first turn at its end tokens, and leave out its thinking and any echoed prompt."""
+def _answer_parts(output: str) -> list[str]:
+    """Split a language model's first turn at its end tokens, dropping its thinking and any echoed prompt."""
     output = output.replace("\r\n", "\n")
     parts: list[list[str]] = [[]]
-    state, has_spoken, has_prompt = "speaking", False, False
-    for text, kind, mark in _pieces(output):
+    state = "speaking"
+    has_spoken = has_prompt = False
+    for text, kind, marker in _split_at_markers(output):
         if state == "speaking":
             parts[-1].append(text)
             has_spoken = has_spoken or bool(text.strip())
@@ -114,23 +120,25 @@ def _parts(output: str) -> list[str]:
             parts, has_spoken = [[]], False  # The prompt opened the thinking, so all so far was thinking.
         elif kind == "user_turn" and has_spoken:
             if has_prompt:
-                return []  # The first answer may be an example in the prompt, or the last one a run-on.
+                # The first answer may be an example in the prompt, and the last may be invented, so neither
+                # is safe.
+                return []
             break  # The model goes on to play the user.
         elif kind == "user_turn":
             state, has_prompt = "prompt", True
         elif kind == "end":
             parts.append([])
         elif kind == "response_heading" or (kind == "role_line" and has_spoken):
-            parts[-1].append(mark)
+            parts[-1].append(marker)
         else:
             parts[-1].append(_TAGS.get(kind, " "))
     return ["".join(part).strip() for part in parts]
 
 
-def _pieces(output: str) -> Iterator[tuple[str, str, str]]:
-    """Yield each stretch of text with the kind and the text of the mark that follows it."""
+def _split_at_markers(output: str) -> Iterator[tuple[str, str, str]]:
+    """Split a model's output at its special markers. Yield each text with the next marker's kind and text."""
     position = 0
-    for mark in _MARK.finditer(output):
-        yield output[position : mark.start()], mark.lastgroup or "", mark[0]
-        position = mark.end()
+    for marker in _MARKER.finditer(output):
+        yield output[position : marker.start()], marker.lastgroup or "", marker[0]
+        position = marker.end()
     yield output[position:], "end", ""

@@ -1,4 +1,4 @@
-"""The only readers of what people send, with their limits."""
+"""Safe readers for uploaded archives, tables and images. Every upload is read here, within fixed limits."""
 
 from evaluation.intake.bundle import Bundle, open_bundle
 from evaluation.intake.entries import Entry

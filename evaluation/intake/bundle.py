@@ -1,4 +1,4 @@
-"""One view of a folder, a zip, a plain or compressed tar, or a single file.
+"""Read a folder, a zip, a plain or compressed tar, or a single file through one interface.
 
 Nothing is ever written under a name that an upload chose, so no entry can land outside its folder.
 """
@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Self
 
 from evaluation import wording
 from evaluation.intake.archives.formats import ARCHIVE_SUFFIXES, archive_format
@@ -24,14 +24,17 @@ from evaluation.intake.entries import Entry, Member, clean_name, is_litter, not_
 from evaluation.intake.errors import IntakeError, cut_off, naming_damage, printable
 from evaluation.intake.limits import Budget, Limits
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 
 class Bundle:
-    """The files of one upload. Any of them can be opened again and again, from several threads."""
+    """The files of one upload. Each can be opened repeatedly, and from several threads at once."""
 
     def __init__(self, name: str, members: dict[str, Member], stack: ExitStack) -> None:
         self.name = name
         self.entries = [Entry(key, members[key].size) for key in sorted(members)]
-        # The folders that enclose every entry, with a final slash; or nothing.
+        # The path of the folders that enclose every entry, with a final slash. It may be empty.
         self.root = posixpath.join(
             posixpath.commonpath([posixpath.dirname(key) for key in members] or [""]), ""
         )
@@ -40,30 +43,41 @@ class Bundle:
         self._members, self._stack = members, stack
 
     def open(self, name: str) -> io.BufferedReader:
-        """A stream, from start to end, whose reads raise IntakeError where the entry is damaged."""
+        """Open a file of the upload as a stream that cannot seek.
+
+        Reading raises IntakeError if it is damaged.
+        """
         member = self._members[name]
         with naming_damage(name):
             return io.BufferedReader(_EntryStream(member.open(), name, member.size))
 
     def find(self, basename: str) -> Entry | None:
-        """The entry with this file name, in any folder and letter case. Several are an IntakeError."""
-        found = [entry for entry in self.entries if entry.basename.casefold() == basename.casefold()]
-        if len(found) > 1:
-            names = wording.listing(entry.name for entry in found)
+        """Find the upload's file of this name, in any folder and letter case.
+
+        Raise IntakeError if there are several.
+        """
+        matches = [entry for entry in self.entries if entry.basename.casefold() == basename.casefold()]
+        if len(matches) > 1:
+            names = wording.listing(entry.name for entry in matches)
             raise IntakeError("duplicate", f"There is more than one {basename}: {names}. Keep one.")
-        return found[0] if found else None
+        return matches[0] if matches else None
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """Each entry's SHA-256, by its name less `root`."""
-        found = {}
+        """Compute the SHA-256 of each file of the upload, by its path relative to the enclosing folders."""
+        digests = {}
         for entry in self.entries:
             with self.open(entry.name) as stream:
-                found[entry.name.removeprefix(self.root)] = hashlib.file_digest(stream, "sha256").hexdigest()
-        return found
+                digests[entry.name.removeprefix(self.root)] = hashlib.file_digest(
+                    stream, "sha256"
+                ).hexdigest()
+        return digests
 
     def digest(self) -> str:
-        """SHA-256 over the sorted names and contents, so that a folder and its archive agree."""
+        """Compute one SHA-256 over the upload's file names and contents.
+
+        A folder and its archive get the same.
+        """
         lines = "".join(f"{content}  {name}\n" for name, content in self.digests.items())
         return hashlib.sha256(lines.encode()).hexdigest()
 
@@ -80,7 +94,12 @@ class Bundle:
 def open_bundle(
     path: Path, *, name: str | None = None, limits: Limits | None = None, may_be_empty: bool = False
 ) -> Bundle:
-    """List what is at `path`, or raise IntakeError. `name` is what its sender called it."""
+    """Open a folder, an archive or a single file for reading.
+
+    Raise IntakeError if it is damaged or too large.
+
+    `name` is the file name under which it was uploaded, for messages.
+    """
     limits = limits or Limits()
     name = printable(name or path.name or str(path))
     size = 0 if path.is_dir() else path.stat().st_size
@@ -97,6 +116,8 @@ def open_bundle(
 
 
 class _Lister:
+    """Collects the files of an upload, also from nested archives, and counts them against its limits."""
+
     def __init__(self, budget: Budget, stack: ExitStack) -> None:
         self.members: dict[str, Member] = {}
         self.budget, self._stack = budget, stack
@@ -121,8 +142,11 @@ class _Lister:
             if name.casefold().endswith(ARCHIVE_SUFFIXES):
                 archives.append((name, member))
             elif self.members.setdefault(name, member) is not member:
-                raise IntakeError("duplicate", f"{name} is in the archive twice. Pack it afresh.", name)
-        for name, member in archives:  # Only now: a compressed tar is whole once it has been listed.
+                raise IntakeError(
+                    "duplicate", f"{name} is in the archive twice. Create the archive again.", name
+                )
+        # Inner archives come last, because a compressed tar is fully unpacked only once it has been listed.
+        for name, member in archives:
             self._add_inner_archive(name, member, depth + 1)
 
     def _add_inner_archive(self, name: str, member: Member, depth: int) -> None:
@@ -149,7 +173,10 @@ class _Lister:
 
 
 def _folder_members(folder: Path, budget: Budget, prefix: str = "") -> Iterator[Member]:
-    """A folder is its owner's own, so links in it are followed."""
+    """List the files under a folder.
+
+    Links are followed, since a folder is never an upload from someone else.
+    """
     for path in sorted(folder.iterdir()):
         name = prefix + path.name
         status = path.stat() if path.exists() else path.lstat()
@@ -165,19 +192,21 @@ def _folder_members(folder: Path, budget: Budget, prefix: str = "") -> Iterator[
 
 
 class _EntryStream(io.RawIOBase):
-    def __init__(self, source: Any, name: str, size: int) -> None:
-        self._source: IO[bytes] = source
-        self._readinto = source.readinto
-        self._name, self._left = name, size
+    """A stream of one file of an upload, which reports damage and an early end as IntakeError."""
+
+    def __init__(self, source: IO[bytes], name: str, size: int) -> None:
+        assert isinstance(source, io.RawIOBase | io.BufferedIOBase)
+        self._source: io.RawIOBase | io.BufferedIOBase = source
+        self._name, self._bytes_left = name, size
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
         with naming_damage(self._name):
-            count: int = self._readinto(buffer)
-        self._left -= count
-        if count == 0 and len(buffer) and self._left > 0:
+            count = self._source.readinto(buffer) or 0
+        self._bytes_left -= count
+        if count == 0 and memoryview(buffer).nbytes and self._bytes_left > 0:
             raise cut_off(self._name)
         return count
 

@@ -1,4 +1,4 @@
-"""A file inside an upload, and the rules for its name."""
+"""A file inside an upload, and the rules that make its name safe."""
 
 import re
 import unicodedata
@@ -9,11 +9,13 @@ from typing import IO
 from evaluation.intake.errors import IntakeError, printable
 from evaluation.intake.limits import Limits
 
-_LITTER = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini", ".ipynb_checkpoints"}
+_SYSTEM_FILES = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini", ".ipynb_checkpoints"}
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """The name and size in bytes of one file inside an upload."""
+
     name: str  # Relative, with forward slashes.
     size: int
 
@@ -24,7 +26,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """An entry as its container lists it, before its name is cleaned."""
+    """A file as its archive or folder lists it, before its name is made safe."""
 
     name: str
     size: int
@@ -32,7 +34,10 @@ class Member:
 
 
 def clean_name(raw: str, limits: Limits) -> str:
-    """Drop what could lead out of a folder. `zip -r run.zip ../run` innocently writes such names."""
+    """Make a path from an archive safe, by removing drive letters, `..` and leading slashes.
+
+    Such paths are not refused, because `zip -r run.zip ../run` writes them by accident.
+    """
     path = re.sub(r"^[A-Za-z]:", "", raw.replace("\\", "/"))
     parts = [part for part in path.split("/") if part not in ("", ".", "..")]
     name = printable(unicodedata.normalize("NFC", "/".join(parts))) or "unnamed"
@@ -46,11 +51,12 @@ def clean_name(raw: str, limits: Limits) -> str:
 
 
 def is_litter(name: str) -> bool:
-    """Whether a file manager or notebook left it there."""
-    return any(part in _LITTER or part.startswith("._") for part in name.casefold().split("/"))
+    """Return whether a path is a leftover of a file manager or notebook, such as `.DS_Store`."""
+    return any(part in _SYSTEM_FILES or part.startswith("._") for part in name.casefold().split("/"))
 
 
 def not_a_file(raw_name: str) -> IntakeError:
+    """Build the error for an archive entry that is a link or a device."""
     name = printable(raw_name)[:200]
     message = f"{name} is a link or device and holds no data. Pack the file itself (tar -h follows links)."
     return IntakeError("link", message, name)

@@ -1,4 +1,4 @@
-"""The refusal that every reader raises, and the library errors that mean a damaged file."""
+"""The exception that every file reader raises, and the library errors that mean a damaged file."""
 
 import gzip
 import struct
@@ -7,24 +7,24 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import cast
 
 from zlib_ng import gzip_ng, zlib_ng
 
-# OSError is absent on purpose: a full or failing disk is our fault, not the sender's.
-_DAMAGE: tuple[Any, ...] = (
+# OSError is absent on purpose: a full or failing disk is the server's problem, and not the uploader's.
+_DAMAGE_ERRORS: tuple[type[Exception], ...] = (
     zipfile.BadZipFile,
     tarfile.TarError,
     gzip.BadGzipFile,
     gzip_ng.BadGzipFile,
     zlib.error,
-    zlib_ng.error,
+    cast(type[Exception], zlib_ng.error),  # Its stub wrongly declares an instance.
     struct.error,
 )
 
 
 class IntakeError(Exception):
-    """A file cannot be read. The message names the file, the fault and the cure."""
+    """Raised when an uploaded file cannot be read. The message names the file, the problem and the fix."""
 
     def __init__(self, code: str, message: str, file: str | None = None) -> None:
         super().__init__(message)
@@ -32,16 +32,20 @@ class IntakeError(Exception):
 
 
 def cut_off(name: str) -> IntakeError:
+    """Build the error for a file that ends too early."""
     message = f"{name} is cut off: it ends before its contents do. Write or copy it again, to the end."
     return IntakeError("cut-off", message, name)
 
 
-def damaged(name: str, how: object) -> IntakeError:
-    return IntakeError("damaged", f"{name} is damaged ({printable(str(how))[:200]}). Write it again.", name)
+def damaged(name: str, reason: object) -> IntakeError:
+    """Build the error for a damaged file, with the reason in brackets."""
+    return IntakeError(
+        "damaged", f"{name} is damaged ({printable(str(reason))[:200]}). Write it again.", name
+    )
 
 
 def raise_if_out_of_memory(error: BaseException) -> None:
-    """For what a library raised, which may be its wrapping of a MemoryError. That is no file's fault."""
+    """Raise the MemoryError that caused a library's exception, if there is one, so the file is not blamed."""
     cause: BaseException | None = error
     while cause is not None:
         if isinstance(cause, MemoryError):
@@ -50,15 +54,22 @@ def raise_if_out_of_memory(error: BaseException) -> None:
 
 
 def printable(text: str) -> str:
-    """Text that terminals, JSON and databases all take: no control characters or lone surrogates."""
+    """Replace control characters and invalid Unicode, which terminals, JSON or databases would refuse."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+    return "".join(map(_printable_character, text))
+
+
+def _printable_character(character: str) -> str:
+    if character.isprintable():
+        return character
+    return " " if character.isspace() else "\ufffd"
 
 
 @contextmanager
 def naming_damage(name: str, *also: type[Exception]) -> Iterator[None]:
-    damage: tuple[type[Exception], ...] = (*_DAMAGE, *also)
+    """Turn the errors of archive and compression libraries into an IntakeError that names the file."""
+    damage: tuple[type[Exception], ...] = (*_DAMAGE_ERRORS, *also)
     try:
         yield
     except EOFError as error:

@@ -1,4 +1,4 @@
-"""Reads JSON and JSON Lines."""
+"""Read JSON and JSON Lines files, with limits on their size and messages that say where an error is."""
 
 import json
 import re
@@ -10,8 +10,8 @@ from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError
 from evaluation.intake.text import read_text
 
-DEEPEST = 64
-MOST_VALUES = 200_000
+MAX_DEPTH = 64
+MAX_JSON_LINES = 200_000
 # A parsed value takes up to 60 times the bytes of its text, so a file's size alone does not bound memory.
 MAX_ITEMS = 1_000_000  # In one list or object.
 MAX_CONTAINERS = 1_200_000  # Lists and objects in one file.
@@ -28,12 +28,12 @@ _OPENING_FENCE = re.compile(r"(?<![^\r\n])[ \t]*+(?:`{3,}+|~{3,}+)[ \t]*+[A-Za-z
 _CLOSING_FENCE = re.compile(r"(?:(?<!`)`{3,}+|(?<!~)~{3,}+)[ \t]*+(?![^\r\n])")
 
 
-class _Repeated(Exception):
-    pass
+class _DuplicateKey(Exception):
+    """Raised when a JSON object gives one key two different values."""
 
 
 def read_json(bundle: Bundle, name: str) -> Any:
-    """One JSON value. A key that is repeated with another value is refused, not overwritten."""
+    """Read a file that holds one JSON value. A key that is repeated with another value raises IntakeError."""
     values = json_values(without_fence(read_text(bundle, name)), name)
     if len(values) > 1:
         raise IntakeError("json", f"{name} line {values[1][0]}: a second JSON value begins. Keep one.", name)
@@ -41,10 +41,12 @@ def read_json(bundle: Bundle, name: str) -> Any:
 
 
 def without_fence(text: str) -> str:
-    """Return what is inside a Markdown code fence, on the same line numbers, or else the text as it is.
+    """Return the text inside a Markdown code fence, on the same line numbers.
 
-    A chat model may write a sentence before and after the fence. A fence inside a JSON string or a quoted
-    CSV cell is data, and stays.
+    Without a fence, return all of it.
+
+    A chat model may write a sentence before and after the fence. A fence inside a JSON string or a quoted CSV
+    cell is data, and stays.
     """
     opening = _OPENING_FENCE.search(text) if "```" in text or "~~~" in text else None
     if opening is None or starts_as_json(text, strict=False):
@@ -57,33 +59,38 @@ def without_fence(text: str) -> str:
 
 
 def starts_as_json(text: str, *, strict: bool) -> bool:
-    """Tell whether a list or object follows any comments. `strict` tells JSON from a title in brackets."""
+    """Return whether a text begins, after any comments, with a JSON list or object.
+
+    With `strict`, a table's title in brackets is not mistaken for JSON.
+    """
     start = re.compile(r'\{\s*["}]|\[\s*[{\]]' if strict else r"[\[{]")
     return bool(start.match(text, _skip_space(text, 0)))
 
 
-def json_values(text: str, name: str) -> list[tuple[int, Any]]:
-    """One value or, as in JSON Lines, several, each with its first line. NaN is null."""
+def json_values(text: str, name: str) -> list[tuple[int, object]]:
+    """Parse JSON or JSON Lines, and return each top-level value with its line number. NaN becomes None."""
     _require_few_items(text, name)
-    decoder = json.JSONDecoder(object_pairs_hook=_unambiguous, parse_constant=lambda _: None, strict=False)
-    values: list[tuple[int, Any]] = []
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_object_without_conflicts, parse_constant=lambda _: None, strict=False
+    )
+    values: list[tuple[int, object]] = []
     start = end = 0
     line = 1
     while (following := _skip_space(text, end)) < len(text) or not values:
         line, start = line + text.count("\n", start, following), following
-        with _naming_faults(text, start, name):
+        with _explain_json_errors(text, start, name):
             value, end = decoder.raw_decode(text, start)
             _require_shallow(value)
         values.append((line, value))
-        if len(values) > MOST_VALUES:
-            raise IntakeError("too-large", f"{name} has more than {MOST_VALUES:,} JSON lines.", name)
+        if len(values) > MAX_JSON_LINES:
+            raise IntakeError("too-large", f"{name} has more than {MAX_JSON_LINES:,} JSON lines.", name)
     return values
 
 
 def _require_few_items(text: str, name: str) -> None:
-    """Count brackets and commas outside strings and comments, before any value is built.
+    """Raise IntakeError if a JSON text has too many values, by counting brackets and commas before parsing.
 
-    Where the text stops being JSON the count ends, since the decoder stops there too and names the fault.
+    Where the text stops being JSON the count ends, since the decoder stops there too and reports the error.
     """
     if sum(map(text.count, "[{,")) <= MAX_ITEMS:
         return
@@ -101,7 +108,7 @@ def _require_few_items(text: str, name: str) -> None:
             continue
         open_sizes[-1] += 1
         items += 1
-        if len(open_sizes) > DEEPEST:
+        if len(open_sizes) > MAX_DEPTH:
             raise _too_deep(name)
         if open_sizes[-1] > MAX_ITEMS:
             raise _too_many(name, f"a list or object with more than {MAX_ITEMS:,} items")
@@ -116,7 +123,7 @@ def _too_many(name: str, what: str) -> IntakeError:
 
 
 def _too_deep(name: str) -> IntakeError:
-    return IntakeError("json", f"{name} is nested more than {DEEPEST} levels deep.", name)
+    return IntakeError("json", f"{name} is nested more than {MAX_DEPTH} levels deep.", name)
 
 
 def _skip_space(text: str, position: int) -> int:
@@ -124,56 +131,57 @@ def _skip_space(text: str, position: int) -> int:
     return found.end() if found else position
 
 
-def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object_without_conflicts(pairs: list[tuple[str, object]]) -> dict[str, object]:
     found = dict(pairs)
     if len(found) < len(pairs):
         for key, value in pairs:
             if found[key] != value:
-                raise _Repeated(key)
+                raise _DuplicateKey(key)
     return found
 
 
-def _require_shallow(value: Any) -> None:
+def _require_shallow(value: object) -> None:
     level = [value]
-    for _ in range(DEEPEST + 1):
-        holders = [
+    for _ in range(MAX_DEPTH + 1):
+        containers = [
             each.values() if isinstance(each, dict) else each
             for each in level
             if isinstance(each, dict | list)
         ]
-        if not holders:
+        if not containers:
             return
-        level = [inner for holder in holders for inner in holder]
+        level = [inner for container in containers for inner in container]
     raise RecursionError
 
 
 @contextmanager
-def _naming_faults(text: str, start: int, name: str) -> Iterator[None]:
+def _explain_json_errors(text: str, start: int, name: str) -> Iterator[None]:
     try:
         yield
-    except _Repeated as error:
-        line = text.count("\n", 0, _second_use(text, start, key := error.args[0])) + 1
+    except _DuplicateKey as error:
+        key = error.args[0]
+        line = text.count("\n", 0, _find_second_use(text, start, key)) + 1
         raise IntakeError(
             "json", f"{name} line {line} gives the key {key[:100]!r} a second value. Keep one.", name
         ) from None
     except RecursionError:
         raise _too_deep(name) from None
     except json.JSONDecodeError as error:
-        cure = "Write it with a JSON library, such as Python's json.dump."
+        fix = "Write it with a JSON library, such as Python's json.dump."
         if error.pos >= len(text.rstrip()) or "Unterminated" in error.msg:
-            cure = "It seems to be cut off; write it again, to the end."
+            fix = "It seems to be cut off; write it again, to the end."
         elif text.startswith(("//", "/*", "#", "```"), error.pos):
-            cure = "Remove the comment or Markdown fence that begins there."
-        fault = f"{error.msg.removesuffix(' at').removesuffix(' starting')} at column {error.colno}"
+            fix = "Remove the comment or Markdown fence that begins there."
+        problem = f"{error.msg.removesuffix(' at').removesuffix(' starting')} at column {error.colno}"
         raise IntakeError(
-            "json", f"{name} line {error.lineno} is not valid JSON: {fault}. {cure}", name
+            "json", f"{name} line {error.lineno} is not valid JSON: {problem}. {fix}", name
         ) from None
     except ValueError:
         raise IntakeError("json", f"{name} has a number with thousands of digits.", name) from None
 
 
-def _second_use(text: str, start: int, key: str) -> int:
-    """Where an object first has `key` again. The decoder does not tell."""
+def _find_second_use(text: str, start: int, key: str) -> int:
+    """Find the position at which a JSON object repeats `key`. Python's decoder does not report it."""
     seen = [False]
     for token in _TOKEN.finditer(text, start):
         if token[0] == "{":

@@ -1,4 +1,4 @@
-"""Reads a table from CSV, TSV, xlsx, JSON or JSON Lines, told apart by content."""
+"""Read a table from CSV, TSV, xlsx, JSON or JSON Lines. The format is recognized by content."""
 
 import csv
 import io
@@ -6,41 +6,43 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evaluation import wording
 from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError
 from evaluation.intake.json_files import json_values, starts_as_json, without_fence
-from evaluation.intake.json_rows import Record, readings
-from evaluation.intake.text import TEXT_BYTES, decode, read_bytes
-from evaluation.intake.workbooks import Sheet, Spoilt, read_sheets
+from evaluation.intake.json_rows import Record, candidate_tables
+from evaluation.intake.text import MAX_TEXT_BYTES, decode, read_bytes
+from evaluation.intake.workbooks import UnreadableCell, Worksheet, read_sheets
 
-MOST_ROWS = 1_000_000
+MAX_ROWS = 1_000_000
 MAX_SEPARATORS = 1_000_000  # In one row. The csv module builds all of a row's cells at once.
-_HEADER_WITHIN = 20  # Rows; a title may stand above the header.
+_HEADER_WITHIN = 20  # The header must be within this many rows, since a title may stand above it.
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
-_BESIDE_THE_DATA = re.compile(r"(splits\.csv|manifest\.json|readme.*|licen[cs]e.*|~\$.*)")
+_NOT_DATA_FILES = re.compile(r"(splits\.csv|manifest\.json|readme.*|licen[cs]e.*|~\$.*)")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
-csv.field_size_limit(TEXT_BYTES)
+csv.field_size_limit(MAX_TEXT_BYTES)
 
-Cells = Sequence[str | Spoilt]
-_STRAY_QUOTE: Cells = [Spoilt("a stray quote")]
+Cells = Sequence[str | UnreadableCell]
+_STRAY_QUOTE: Cells = [UnreadableCell("a stray quote")]
 
 
 class Row(NamedTuple):
+    """One row of a table: its place in the file, for messages, and its cells' text by column name."""
+
     place: str  # Such as "line 7".
     cells: dict[str, str]
 
 
 class _Grid(NamedTuple):
-    """A table's header, and the rows below it."""
+    """A CSV or xlsx table's header, and the rows below it."""
 
-    title: str  # The sheet's, or the separator.
+    title: str  # The name of the sheet, or the separator of the CSV.
     header: Cells
-    places: dict[str, int]  # The position of each wanted column.
+    positions: dict[str, int]  # The position of each requested column.
     rows: Iterator[tuple[str, Cells]]
 
 
@@ -52,17 +54,20 @@ def read_table(
     optional: Sequence[str] = (),
     headless: Sequence[str] = (),
 ) -> list[Row]:
-    """The trimmed text of these columns, in each row that has any.
+    """Read the given columns of a table as trimmed text. Rows in which all of them are empty are skipped.
 
-    Name columns in lower case. `a|b` is the column `a`, or else one named `b`. An `optional` column that
-    the table lacks is empty. With `headless`, a text without a header has those columns, in that order.
+    Name columns in lower case. `a|b` is the column `a`, or else one named `b`. An `optional` column that the
+    table lacks is empty. With `headless`, a text without a header has those columns, in that order.
     """
     return DataFile(bundle, name).rows(columns, optional, headless)
 
 
 def find_data(bundle: Bundle) -> "DataFile":
-    """The one data file of an upload."""
-    entries = [each for each in bundle.entries if not _BESIDE_THE_DATA.fullmatch(each.basename.casefold())]
+    """Find the one JSON or table file of an upload, ignoring files such as a README.
+
+    Several raise IntakeError.
+    """
+    entries = [entry for entry in bundle.entries if not _NOT_DATA_FILES.fullmatch(entry.basename.casefold())]
     names = [entry.name for entry in entries or bundle.entries]
     names = [name for name in names if name.casefold().endswith(_SUFFIXES)] or names
     if len(names) > 1:
@@ -72,7 +77,7 @@ def find_data(bundle: Bundle) -> "DataFile":
 
 
 def heading(text: object) -> str:
-    """A column's or key's name, as it is compared."""
+    """Normalize a column name or JSON key to lower case, with underscores for spaces and dashes."""
     name = str(text)
     return _heading(name) if len(name) < 100 else _heading.__wrapped__(name)
 
@@ -82,18 +87,20 @@ def _heading(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def cell_text(value: Any) -> str:
-    """A JSON value, as a table would hold it."""
+def cell_text(value: object) -> str:
+    """Convert a JSON value to the trimmed text that a table cell would hold. Null becomes an empty text."""
     if isinstance(value, str) and value.isprintable():
         return value.strip()
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return _UNSTORABLE.sub("\ufffd", text).strip()
 
 
 class DataFile:
-    """A JSON document, or a table."""
+    """A data file of an upload, which can be read as a JSON document or as the rows of a table."""
 
     def __init__(self, bundle: Bundle, name: str) -> None:
         self.name, self._data = name, read_bytes(bundle, name)
@@ -104,25 +111,33 @@ class DataFile:
         if self._text is not None and not self._text.strip():
             raise IntakeError("empty", f"{name} is empty. Check that it was written to the end.", name)
 
-    def fault(self, words: str, code: str = "table") -> IntakeError:
-        return IntakeError(code, f"{self.name} {words}.", self.name)
+    def fault(self, problem: str, code: str = "table") -> IntakeError:
+        """Build an IntakeError whose message is this file's name followed by `problem`."""
+        return IntakeError(code, f"{self.name} {problem}.", self.name)
 
     @property
-    def document(self) -> Any:
-        """The JSON value, or the list of a JSON Lines file's values. None if it is not JSON."""
+    def document(self) -> object:
+        """Return the file's JSON value, or a list of the values of JSON Lines.
+
+        Return None if it is not JSON.
+        """
         values = [value for _, value in self._values]
         return values[0] if len(values) == 1 else values or None
 
     def rows(
         self, columns: Sequence[str], optional: Sequence[str] = (), headless: Sequence[str] = ()
     ) -> list[Row]:
-        """As `read_table` gives them."""
-        found = self._records(columns, optional) if self._values else self._grid(columns, optional, headless)
+        """Read the given columns of this file's table. The arguments are those of `read_table`."""
+        all_rows = (
+            self._records(columns, optional) if self._values else self._grid(columns, optional, headless)
+        )
         rows = []
-        for row in (row for row in found if any(row.cells.values())):
+        for row in all_rows:
+            if not any(row.cells.values()):
+                continue
             rows.append(row)
-            if len(rows) > MOST_ROWS:
-                raise self.fault(f"has more than {MOST_ROWS:,} rows", "too-large")
+            if len(rows) > MAX_ROWS:
+                raise self.fault(f"has more than {MAX_ROWS:,} rows", "too-large")
         return rows
 
     def headings(self, columns: Sequence[str]) -> list[str]:
@@ -132,11 +147,11 @@ class DataFile:
         return [heading(cell) for cell in self._find_grid(columns, (), ()).header]
 
     def is_json_table(self, columns: Sequence[str]) -> bool:
-        """Tell whether this is JSON that holds a table with these columns, in any layout."""
+        """Return whether the file is JSON that holds a table with these columns, in any layout."""
         return self._find_records(columns) is not None
 
     @cached_property
-    def _values(self) -> list[tuple[int, Any]]:
+    def _values(self) -> list[tuple[int, object]]:
         if self._text and starts_as_json(self._text, strict=not self._is_named_json):
             return json_values(self._text, self.name)
         return []
@@ -146,8 +161,8 @@ class DataFile:
         return self.name.casefold().endswith(_JSON_SUFFIXES)
 
     def _find_records(self, columns: Sequence[str]) -> list[Record] | None:
-        """Return the first reading of the JSON values that has these columns."""
-        for records in readings(self._values):
+        """Return the JSON values as table rows, in the first layout that has these columns, or else None."""
+        for records in candidate_tables(self._values):
             keys = set(_keys(records))
             if all(not keys.isdisjoint(column.split("|")) for column in columns):
                 return records
@@ -157,58 +172,60 @@ class DataFile:
         records = self._find_records(columns)
         if records is not None:
             return records
-        records = next(readings(self._values), [])
+        records = next(candidate_tables(self._values), [])
         for place, value in records:
-            self._record(place, value)  # Something that is no object at all is the clearer fault.
-        found = wording.listing((key[:40] for key in _keys(records)), 10)
-        raise self.fault(f"needs objects with the keys {_named(columns)}, but has {found or 'none'}")
+            self._record(place, value)  # If a value is no object at all, that is the clearer error to report.
+        keys = wording.listing((key[:40] for key in _keys(records)), 10)
+        raise self.fault(f"needs objects with the keys {_column_names(columns)}, but has {keys or 'none'}")
 
     def _records(self, columns: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
         records = self._json_table(columns)
         keys = _keys(records)
-        places = self._places(keys, columns, optional) or {}
+        positions = self._column_positions(keys, columns, optional) or {}
         for place, value in records:
             record = self._record(place, value)
-            texts = {name: cell_text(record.get(keys[at])) for name, at in places.items()}
-            yield Row(place, _blank(optional) | texts)
+            texts = {name: cell_text(record.get(keys[index])) for name, index in positions.items()}
+            yield Row(place, _blank_cells(optional) | texts)
 
-    def _record(self, place: str, value: Any) -> dict[str, Any]:
+    def _record(self, place: str, value: object) -> dict[str, object]:
         if not isinstance(value, dict):
             raise self.fault(f"{place} is not an object with keys")
-        record = {heading(key): each for key, each in value.items()}
-        if any(record[heading(key)] != each for key, each in value.items()):
+        record = {heading(key): cell for key, cell in value.items()}
+        if any(record[heading(key)] != cell for key, cell in value.items()):
             raise self.fault(f"{place} gives one key two values, in different spellings. Keep one")
         return record
 
     def _find_grid(self, columns: Sequence[str], optional: Sequence[str], headless: Sequence[str]) -> _Grid:
-        """Find the sheet or the separator, and the header row, that give these columns."""
-        candidates = self._sheets() if self._text is None else self._splittings(self._text)
+        """Find the sheet or CSV separator, and the header row, under which the table has these columns."""
+        candidates = self._sheets() if self._text is None else self._rows_by_separator(self._text)
         grids = []
         for title, rows in candidates.items():
             for _, (_, header) in zip(range(_HEADER_WITHIN), rows, strict=False):
-                if (places := self._places(list(map(heading, header)), columns, optional)) is not None:
-                    grids.append(_Grid(title, header, places, rows))
+                if (
+                    positions := self._column_positions(list(map(heading, header)), columns, optional)
+                ) is not None:
+                    grids.append(_Grid(title, header, positions, rows))
                     break
         if not grids and headless and self._text is not None:
-            mark = max("\t;,|", key=self._text.count)
-            places = self._places(headless, columns, optional) or {}
-            return _Grid(mark, headless, places, self._split(self._text, mark))
+            separator = max("\t;,|", key=self._text.count)
+            positions = self._column_positions(headless, columns, optional) or {}
+            return _Grid(separator, headless, positions, self._split(self._text, separator))
         if not grids and self._is_named_json and self._text and re.search(r'\{\s*"', self._text):
             raise self.fault(
                 "has other text before its JSON. Remove everything before the first [ or {", "json"
             )
         if not grids:
-            raise self.fault(f"needs a header row with the columns {_named(columns)}")
+            raise self.fault(f"needs a header row with the columns {_column_names(columns)}")
         if self._text is None and len(grids) > 1:
             titles = wording.listing(grid.title for grid in grids)
-            raise self.fault(f"has such a table on the sheets {titles}. Keep one")
-        return max(grids, key=lambda grid: len(grid.places))
+            raise self.fault(f"has a table with the required columns on the sheets {titles}. Keep one")
+        return max(grids, key=lambda grid: len(grid.positions))
 
     def _grid(
         self, columns: Sequence[str], optional: Sequence[str], headless: Sequence[str]
     ) -> Iterator[Row]:
-        _, header, places, rows = self._find_grid(columns, optional, headless)
-        width = max(at for at, cell in enumerate(header) if cell) + 1
+        _, header, positions, rows = self._find_grid(columns, optional, headless)
+        width = max(index for index, cell in enumerate(header) if cell) + 1
         for place, cells in rows:
             if cells is _STRAY_QUOTE:
                 raise self.fault(f'{place} has a stray quote. Inside a quoted cell, write " twice')
@@ -216,50 +233,62 @@ class DataFile:
                 raise self.fault(
                     f"{place} has more cells than the header. Put text with a separator in quotes"
                 )
-            if cells != header:  # Files that were joined repeat it.
-                texts = {name: self._cell(place, name, cells[at : at + 1]) for name, at in places.items()}
-                yield Row(place, _blank(optional) | texts)
+            # Files that were joined together repeat the header.
+            if cells != header:
+                texts = {
+                    name: self._cell(place, name, cells[index : index + 1])
+                    for name, index in positions.items()
+                }
+                yield Row(place, _blank_cells(optional) | texts)
 
     def _cell(self, place: str, column: str, cells: Cells) -> str:
         for cell in cells:
-            if isinstance(cell, Spoilt):
+            if isinstance(cell, UnreadableCell):
                 raise self.fault(
-                    f"{place}, {column}, holds {cell.fault}. Format the column as text, and fill it again"
+                    f"{place}, {column}, holds {cell.description}. Format the column as text, and fill it "
+                    "again"
                 )
             return cell_text(cell)
         return ""
 
     @cached_property
-    def _workbook(self) -> dict[str, Sheet]:
+    def _workbook(self) -> dict[str, Worksheet]:
         return read_sheets(self._data, self.name)
 
     def _sheets(self) -> Mapping[str, Iterator[tuple[str, Cells]]]:
         sheets = self._workbook.items()
         return {title: ((f"row {number}", cells) for number, cells in rows) for title, rows in sheets}
 
-    def _splittings(self, text: str) -> Mapping[str, Iterator[tuple[str, Cells]]]:
-        """The rows under each separator that the first lines have. The header tells which is right."""
+    def _rows_by_separator(self, text: str) -> Mapping[str, Iterator[tuple[str, Cells]]]:
+        """Split a CSV text into rows once for each separator in its first lines.
+
+        The header shows which is right.
+        """
         first = "".join(
             line for _, line in zip(range(2 * _HEADER_WITHIN), io.StringIO(text, None), strict=False)
         )
-        return {mark: self._split(text, mark) for mark in ",;\t|" if mark in first or mark == ","}
+        return {
+            separator: self._split(text, separator)
+            for separator in ",;\t|"
+            if separator in first or separator == ","
+        }
 
-    def _split(self, text: str, mark: str) -> Iterator[tuple[str, Cells]]:
+    def _split(self, text: str, separator: str) -> Iterator[tuple[str, Cells]]:
         place, separators = "", 0
 
         def lines() -> Iterator[str]:
             nonlocal separators
             for line in io.StringIO(text, newline=""):
-                separators += line.count(mark)
+                separators += line.count(separator)
                 if separators > MAX_SEPARATORS:
-                    words = (
+                    problem = (
                         f"{place} has more than {MAX_SEPARATORS:,} separators. Put each row on its own line"
                     )
-                    raise self.fault(words, "too-large")
+                    raise self.fault(problem, "too-large")
                 yield line
 
-        # Strictly, or one stray quote would swallow the rows after it.
-        reader = csv.reader(lines(), delimiter=mark, skipinitialspace=True, strict=True)
+        # Without `strict`, one stray quote would swallow the rows after it.
+        reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
         while True:
             place, separators = f"line {reader.line_num + 1}", 0
             try:
@@ -271,29 +300,29 @@ class DataFile:
             if any(cells):
                 yield place, cells
 
-    def _places(
+    def _column_positions(
         self, names: Sequence[str], columns: Sequence[str], optional: Sequence[str]
     ) -> dict[str, int] | None:
-        found = {}
+        names_by_column = {}
         for column in (*columns, *optional):
             if name := next((name for name in column.split("|") if name in names), None):
-                found[column.partition("|")[0]] = name
+                names_by_column[column.partition("|")[0]] = name
             elif column in columns:
                 return None
-        if twice := [name for name in found.values() if names.count(name) > 1]:
-            raise self.fault(f"has two columns named {twice[0]}. Keep one")
-        return {column: names.index(name) for column, name in found.items()}
+        if duplicates := [name for name in names_by_column.values() if names.count(name) > 1]:
+            raise self.fault(f"has two columns named {duplicates[0]}. Keep one")
+        return {column: names.index(name) for column, name in names_by_column.items()}
 
 
 def _keys(records: Iterable[Record]) -> list[str]:
-    """List the keys of all objects, as they are compared, in their first order."""
+    """List the normalized keys of all JSON objects, in the order in which they first appear."""
     keys = dict.fromkeys(key for _, value in records if isinstance(value, dict) for key in value)
     return list(dict.fromkeys(map(heading, keys)))
 
 
-def _named(columns: Iterable[str]) -> str:
+def _column_names(columns: Iterable[str]) -> str:
     return ", ".join(column.split("|")[0] for column in columns)
 
 
-def _blank(optional: Iterable[str]) -> dict[str, str]:
+def _blank_cells(optional: Iterable[str]) -> dict[str, str]:
     return {column.partition("|")[0]: "" for column in optional}

@@ -8,7 +8,7 @@ from evaluation import wording
 from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError
 
-TEXT_BYTES = 32 * 10**6
+MAX_TEXT_BYTES = 32 * 10**6
 _UNICODE = (
     *("ascii", "utf-8", "utf-8-sig"),
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
@@ -21,33 +21,38 @@ _QUOTED_CHARACTERS = 60  # On each side of the first character that is not ASCII
 
 
 def read_text(bundle: Bundle, name: str) -> str:
-    """Decode an entry that is in UTF-8, UTF-16, UTF-32, Windows-1252 or GBK."""
+    """Read a file of an upload as text. It may be in UTF-8, UTF-16, UTF-32, Windows-1252 or GBK."""
     return decode(read_bytes(bundle, name), name, bundle)
 
 
 def read_bytes(bundle: Bundle, name: str) -> bytes:
-    return read_whole(bundle, name, TEXT_BYTES, "a text or table")
+    """Read a text or table file into memory. Raise IntakeError if it is larger than 32 MB."""
+    return read_whole(bundle, name, MAX_TEXT_BYTES, "a text or table")
 
 
-def read_whole(bundle: Bundle, name: str, most_bytes: int, what: str) -> bytes:
+def read_whole(bundle: Bundle, name: str, max_bytes: int, what: str) -> bytes:
+    """Read a file into memory, up to a limit.
+
+    `what` names the type of file in the error, such as "an image".
+    """
     with bundle.open(name) as stream:
-        data = stream.read(most_bytes + 1)
-    if len(data) > most_bytes:
-        message = f"{name} is larger than {wording.size(most_bytes)}, the limit for {what}."
+        data = stream.read(max_bytes + 1)
+    if len(data) > max_bytes:
+        message = f"{name} is larger than {wording.size(max_bytes)}, the limit for {what}."
         raise IntakeError("too-large", message, name)
     return data
 
 
 def decode(data: bytes, name: str, bundle: Bundle | None = None) -> str:
-    """Turn a file's bytes into text. If it is not Unicode, add a note to `bundle.encoding_notes`."""
+    """Decode a file's bytes as text. If it is not Unicode, add a note to `bundle.encoding_notes`."""
     detected = chardet.detect(
         data,
-        max_bytes=TEXT_BYTES,
+        max_bytes=MAX_TEXT_BYTES,
         include_encodings=[*_UNICODE, *_LEGACY],
         no_match_encoding=None,
         compat_names=False,
     )
-    encoding = detected["encoding"] or "utf-8"  # It names none for ASCII with control characters.
+    encoding = detected["encoding"] or "utf-8"  # chardet names no encoding for ASCII with control characters.
     not_text = IntakeError("not-text", f"{name} is not text in a known encoding. Save it as UTF-8.", name)
     try:
         text = data.decode(encoding).lstrip("\ufeff")
@@ -55,16 +60,16 @@ def decode(data: bytes, name: str, bundle: Bundle | None = None) -> str:
         raise not_text from None
     if "\0" in text:
         raise not_text
-    if bundle is not None and encoding in _LEGACY and (found := _NOT_ASCII.search(text)):
+    if bundle is not None and encoding in _LEGACY and (non_ascii := _NOT_ASCII.search(text)):
         bundle.encoding_notes[name] = (
             f"{name} is not Unicode, and was read as {_LEGACY[encoding]}. "
-            f"{_quote_line(text, found.start())} If that is not what you wrote, save the file as UTF-8."
+            f"{_quote_line(text, non_ascii.start())} If that is not what you wrote, save the file as UTF-8."
         )
     return text
 
 
 def _quote_line(text: str, position: int) -> str:
-    """Quote the line around `position`, shortened if it is long."""
+    """Write a sentence that quotes the line of text around `position`, shortened if it is long."""
     number = len(re.findall(r"\r\n?|\n", text[:position])) + 1
     before = re.split(r"[\r\n]", text[max(0, position - _QUOTED_CHARACTERS) : position])[-1]
     after = re.split(r"[\r\n]", text[position : position + _QUOTED_CHARACTERS])[0]

@@ -1,4 +1,4 @@
-"""Reads a text of any length record by record, in level memory."""
+"""Read a text file of any length record by record, in constant memory."""
 
 import codecs
 import csv
@@ -12,36 +12,40 @@ from evaluation.intake.errors import damaged
 
 HEAD_BYTES = 8192
 CHUNK_BYTES = 2**18
-LONGEST_RECORD = 10**6
+MAX_RECORD_LENGTH = 10**6
 
 
 def read_head(bundle: Bundle, name: str) -> str:
+    """Read the first 8 kB of a file as text, to recognize its format."""
     with bundle.open(name) as stream:
         data = stream.read(HEAD_BYTES)
     return data.decode(json.detect_encoding(data), "replace")
 
 
 def read_records(bundle: Bundle, name: str, end: re.Pattern[str]) -> Iterator[str]:
-    """The text, cut after each match of `end`, and lastly whatever follows the last match.
+    """Split a text file after each match of `end` and yield the records, and finally the text after the last.
 
-    What cannot be a record is passed over, and raises IntakeError once all the rest has been given.
+    An overlong record is skipped. It, or binary data, raises IntakeError once all other records were yielded.
     """
-    fault, rest = None, ""
+    damage, rest = None, ""
     for chunk in _chunks(bundle, name):
         text, start = rest + chunk, 0
         for match in end.finditer(text):
-            yield text[start : (start := match.end())]
-        if len(rest := text[start:]) > LONGEST_RECORD:
-            fault, rest = f"one record is longer than {wording.size(LONGEST_RECORD)}", ""
+            yield text[start : match.end()]
+            start = match.end()
+        rest = text[start:]
+        if len(rest) > MAX_RECORD_LENGTH:
+            damage = f"one record is longer than {wording.size(MAX_RECORD_LENGTH)}"
+            rest = ""
         if "\0" in chunk:
-            fault = "part of it is not text"
+            damage = "part of it is not text"
     yield rest
-    if fault:
-        raise damaged(name, fault)
+    if damage:
+        raise damaged(name, damage)
 
 
 def csv_cells(record: str) -> list[str]:
-    """Raises ValueError unless it is a whole row."""
+    """Split one CSV row into its cells. Raise ValueError if the row is incomplete."""
     try:
         return next(csv.reader([record], strict=True))
     except csv.Error as error:

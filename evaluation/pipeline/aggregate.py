@@ -1,4 +1,4 @@
-"""From per-case values to the numbers on a board.
+"""Aggregate per-case metric values into the scores that a leaderboard shows.
 
 Sums are exactly rounded, so equal values tie whatever the order of the cases.
 """
@@ -10,14 +10,18 @@ from typing import NamedTuple
 
 from evaluation.contract import CaseResult, Metric, Spread, Values
 
-Cells = Sequence[float | None]  # A value for each case.
+Cells = Sequence[float | None]  # One value for each case.
 
 
 class Layout(NamedTuple):
-    """How a metric's value follows from its cases: it is the plain mean of its strata's weighted means."""
+    """The weight, stratum and unit of each case, which decide how a metric is averaged.
+
+    A stratum is a set of cases, such as all CT scans. The metric's value is the plain mean of the strata's
+    weighted means.
+    """
 
     weights: Sequence[float]
-    strata: Sequence[str | None]  # A case with none is in no mean.
+    strata: Sequence[str | None]  # A case whose stratum is None is in no mean.
     units: Sequence[str]
 
     @classmethod
@@ -31,11 +35,12 @@ class Layout(NamedTuple):
 
 
 def aggregate(metric: Metric, cases: Sequence[CaseResult]) -> float | None:
-    """The value of a per-case metric over `cases`, or None if no case has one."""
+    """Average a per-case metric over `cases`. Return None if no case has a value."""
     return mean_of(Layout.of(metric, cases), [case.metrics.get(metric.of or metric.name) for case in cases])
 
 
 def mean_of(layout: Layout, values: Cells) -> float | None:
+    """Average the cases by weight within each stratum, and then the strata. Return None without values."""
     strata = defaultdict(list)
     for value, weight, stratum in zip(values, layout.weights, layout.strata, strict=True):
         if weight and value is not None and stratum is not None:
@@ -45,32 +50,37 @@ def mean_of(layout: Layout, values: Cells) -> float | None:
 
 
 def by_group(metrics: Sequence[Metric], cases: Sequence[CaseResult]) -> dict[str, dict[str, Values]]:
-    """Each per-case metric again, for every group of every grouping."""
-    means = [
+    """Average each per-case metric within every subgroup, such as CT or MRI, by grouping and subgroup."""
+    per_case_metrics = [
         metric
         for metric in metrics
         if metric.aggregation != "set" and metric.of is None and not metric.own_board
     ]
     return {
         grouping: {
-            name: {metric.name: aggregate(metric, group) for metric in means}
-            for name, group in sorted(_grouped(cases, grouping).items())
+            name: {metric.name: aggregate(metric, group) for metric in per_case_metrics}
+            for name, group in sorted(_cases_by_group(cases, grouping).items())
         }
         for grouping in sorted({grouping for case in cases for grouping in case.groups})
     }
 
 
 def by_part(cases: Sequence[CaseResult]) -> dict[str, dict[str, Spread]]:
-    """The spread of each part's metrics, such as the Dice of the liver."""
-    found: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    """Compute the mean and standard deviation over cases of each part's metrics, such as the liver's Dice."""
+    columns: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for case in cases:
         for part, values in case.parts.items():
             for name, value in values.items():
-                found[part][name] += [] if value is None else [value]
-    return {part: {name: _spread(v) for name, v in values.items()} for part, values in found.items()}
+                column = columns[part][name]  # A metric without any value is listed too.
+                if value is not None:
+                    column.append(value)
+    return {
+        part: {name: _spread(column) for name, column in by_metric.items()}
+        for part, by_metric in columns.items()
+    }
 
 
-def _grouped(cases: Sequence[CaseResult], grouping: str) -> dict[str, list[CaseResult]]:
+def _cases_by_group(cases: Sequence[CaseResult], grouping: str) -> dict[str, list[CaseResult]]:
     groups = defaultdict(list)
     for case in cases:
         if grouping in case.groups:

@@ -1,10 +1,9 @@
-"""Finds the installed kinds, and reads their settings."""
+"""Find the installed task kinds by their entry points, and validate a task's settings."""
 
 import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,15 +13,18 @@ GROUP = "medalist.verifiers"
 
 
 class UnknownKind(LookupError):
-    pass
+    """Raised when no installed package provides the task kind."""
 
 
 class BadSettings(ValueError):
-    pass
+    """Raised when a task's settings have an unknown name or an invalid value."""
 
 
 def installed() -> list[str]:
-    """As this process first found them: looking takes longer than a page may."""
+    """List the names of the installed task kinds.
+
+    The list is cached, since the search is too slow for a page.
+    """
     return _installed(tuple(sys.path))
 
 
@@ -32,24 +34,27 @@ def _installed(path: tuple[str, ...]) -> list[str]:
 
 
 @cache
-def load(kind: str) -> Verifier[Any]:
+def load(kind: str) -> Verifier[Settings]:
+    """Return this process's one instance of a task kind's verifier, or raise UnknownKind."""
     for entry in entry_points(group=GROUP, name=kind):
-        verifier: Verifier[Any] = entry.load()()
+        verifier: Verifier[Settings] = entry.load()()
         return verifier
     raise UnknownKind(f"The kind {kind!r} is not installed. Installed kinds: {', '.join(installed())}.")
 
 
-def read_settings(kind: str, values: Mapping[str, Any]) -> Settings:
-    model: type[Settings] = load(kind).settings_model
+def read_settings(kind: str, values: Mapping[str, object]) -> Settings:
+    """Validate a task's settings against its kind, and fill in the defaults. Raise BadSettings if invalid."""
+    model = load(kind).settings_model
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults: dict[str, str] = {}
-        for fault in error.errors():  # Of a setting that takes several forms, the first form's fault.
-            name = str(fault["loc"][0]) if fault["loc"] else "settings"
-            unknown = f"no such setting (there are {', '.join(model.model_fields)})"
-            faults.setdefault(
-                name, fault["msg"] if name in model.model_fields or not fault["loc"] else unknown
-            )
-        listed = "; ".join(f"{name}: {fault}" for name, fault in faults.items())
+        messages: dict[str, str] = {}
+        for detail in error.errors():
+            name = str(detail["loc"][0]) if detail["loc"] else "settings"
+            message = detail["msg"]
+            if detail["loc"] and name not in model.model_fields:
+                message = f"no such setting (there are {', '.join(model.model_fields)})"
+            # A setting that accepts several types has an error for each. The first is enough.
+            messages.setdefault(name, message)
+        listed = "; ".join(f"{name}: {message}" for name, message in messages.items())
         raise BadSettings(f"Wrong settings. {listed}.") from None

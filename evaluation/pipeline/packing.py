@@ -1,4 +1,4 @@
-"""Writes zips whose bytes depend on nothing but the names and contents."""
+"""Write reproducible zip files, whose bytes depend only on the names and contents of the entries."""
 
 import io
 import shutil
@@ -10,24 +10,28 @@ from typing import IO
 
 from evaluation.intake import Bundle
 
-Sources = Mapping[str, Callable[[], IO[bytes]]]
+Sources = Mapping[str, Callable[[], IO[bytes]]]  # For each entry's name, a function that opens its content.
 
 _COMPRESSED = (".gz", ".zip", ".png", ".jpg", ".jpeg", ".webp")
 
 
 def write_zip(target: Path, sources: Sources) -> Path:
+    """Write a zip with sorted entries and fixed dates and permissions, and return its path."""
     with zipfile.ZipFile(target, "w") as archive:
         for name in sorted(sources):
             info = zipfile.ZipInfo(name)
-            info.create_system, info.external_attr = 3, 0o100644 << 16  # As on Unix, wherever it is packed.
-            packed = name.casefold().endswith(_COMPRESSED)
-            info.compress_type = zipfile.ZIP_STORED if packed else zipfile.ZIP_DEFLATED
+            # Record Unix permissions on every system, so that the bytes are the same everywhere.
+            info.create_system = 3
+            info.external_attr = 0o100644 << 16
+            is_compressed = name.casefold().endswith(_COMPRESSED)
+            info.compress_type = zipfile.ZIP_STORED if is_compressed else zipfile.ZIP_DEFLATED
             with sources[name]() as stream, archive.open(info, "w", force_zip64=True) as out:
                 shutil.copyfileobj(stream, out, 1 << 20)
     return target
 
 
 def bundle_sources(bundle: Bundle) -> Sources:
+    """List every file of an upload in the form that `write_zip` takes."""
     return {entry.name: partial(bundle.open, entry.name) for entry in bundle.entries}
 
 

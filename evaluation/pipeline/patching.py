@@ -1,4 +1,4 @@
-"""Makes a corrected truth from the present one and a few files."""
+"""Build a corrected ground truth from the current one and a few replacement files."""
 
 from functools import partial
 from itertools import takewhile
@@ -11,36 +11,38 @@ from evaluation.pipeline.packing import write_zip
 
 
 def write_patched(truth: Bundle, patch: Bundle, *, folder: str, target: Path) -> None:
-    """Write a zip in which each file of `patch` replaces its namesake, or else is added.
+    """Write a zip of the ground truth in which each file of `patch` replaces the file of the same name.
 
-    Where the truth has several files of one name, the folders around it, or `folder`, must tell which.
+    A file with a new name is added. If the ground truth has several files of one name, the file's path in the
+    patch, or `folder`, must tell which one is meant.
     """
     sources = {entry.name: (truth, entry.name) for entry in truth.entries}
     for entry in patch.entries:
-        place = _place(truth, _unwrapped(truth, patch, entry.name), folder)
-        if sources.get(place, (truth,))[0] is patch:
-            raise BadTruth(Problem.error("duplicate", f"Two files would replace {place}. Keep one."))
-        sources[place] = patch, entry.name
+        destination = _destination(truth, _strip_outer_folders(truth, patch, entry.name), folder)
+        if destination in sources and sources[destination][0] is patch:
+            raise BadTruth(Problem.error("duplicate", f"Two files would replace {destination}. Keep one."))
+        sources[destination] = patch, entry.name
     write_zip(target, {name: partial(bundle.open, source) for name, (bundle, source) in sources.items()})
 
 
-def _unwrapped(truth: Bundle, patch: Bundle, name: str) -> str:
-    """`name` less the folders around the whole patch, up to the first that the truth has too."""
+def _strip_outer_folders(truth: Bundle, patch: Bundle, name: str) -> str:
+    """Strip a patch's enclosing folders from a path, up to the first that the ground truth has."""
     known = {folder for entry in truth.entries for folder in entry.name.casefold().split("/")[:-1]}
     wrapping = takewhile(lambda folder: folder.casefold() not in known, patch.root.split("/")[:-1])
     return name.split("/", len(list(wrapping)))[-1]
 
 
-def _place(truth: Bundle, name: str, folder: str) -> str:
-    """The file of the truth whose path ends so, or else a new one."""
-    given = "/".join(filter(None, [*folder.replace("\\", "/").split("/"), name]))
-    found = [
-        entry.name for entry in truth.entries if f"/{entry.name}".casefold().endswith(f"/{given}".casefold())
+def _destination(truth: Bundle, name: str, folder: str) -> str:
+    """Return the ground truth path that a patch file replaces, or the new path under which it is added."""
+    path = "/".join(filter(None, [*folder.replace("\\", "/").split("/"), name]))
+    matches = [
+        entry.name for entry in truth.entries if f"/{entry.name}".casefold().endswith(f"/{path}".casefold())
     ]
-    if len(found) > 1:
-        message = f"{given} could replace {wording.listing(found)}. Name the folder that it goes into."
+    if len(matches) > 1:
+        message = f"{path} could replace {wording.listing(matches)}. Name the folder that it goes into."
         raise BadTruth(Problem.error("ambiguous", message))
-    if found:
-        return found[0]
-    shared = (truth.root.split("/", count)[-1] for count in range(truth.root.count("/") + 1))
-    return truth.root + given.removeprefix(next(ending for ending in shared if given.startswith(ending)))
+    if matches:
+        return matches[0]
+    # The new path may already begin with the end of the ground truth's root folder, which must not repeat.
+    root_endings = (truth.root.split("/", count)[-1] for count in range(truth.root.count("/") + 1))
+    return truth.root + path.removeprefix(next(ending for ending in root_endings if path.startswith(ending)))

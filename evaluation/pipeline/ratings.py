@@ -1,4 +1,4 @@
-"""The file of frozen ratings, and how far raters agree."""
+"""Read and write the file of frozen human ratings, and measure how well the raters agree."""
 
 import hashlib
 import json
@@ -14,26 +14,26 @@ _KEY = re.compile("([a-z]+:)?[0-9a-f]{64}")
 
 
 def read_ratings(files: Bundle, case_id: Callable[[str], str]) -> tuple[dict[str, dict[str, Votes]], str]:
-    """The votes, and a digest of them that is the same however the table was saved."""
+    """Read a ratings table, and return its votes with a SHA-256 that does not depend on the file's format."""
     table = find_data(files)
     votes: dict[str, dict[str, Votes]] = defaultdict(dict)
     for place, row in table.rows(("case|target", "key|sha256", "yes", "no")):
         case, key = case_id(row["case"]), row["key"].casefold()
         counts = [(row[answer] or "0").removesuffix(".0") for answer in ("yes", "no")]
-        if not (
-            case and _KEY.fullmatch(key) and all(count.isdecimal() and len(count) < 7 for count in counts)
-        ):
+        counts_are_valid = all(count.isdecimal() and len(count) < 7 for count in counts)
+        if not (case and _KEY.fullmatch(key) and counts_are_valid):
             raise table.fault(f"{place} needs a case, a SHA-256 as its key, and how many said yes and no")
         if key in votes[case]:
             raise table.fault(f"{place} rates an item for the second time. Add the two rows up")
-        if not any(given := Votes(*map(int, counts))):
+        row_votes = Votes(*map(int, counts))
+        if not any(row_votes):
             raise table.fault(f"{place} has no vote. Remove it")
-        votes[case][key] = given
+        votes[case][key] = row_votes
     return dict(votes), hashlib.sha256(as_file(votes)).hexdigest()
 
 
 def as_file(ratings: Ratings) -> bytes:
-    """JSON Lines, in one order."""
+    """Serialize ratings as JSON Lines, sorted by case and then by item key."""
     rows = (
         {"case": case, "key": key, "yes": votes.yes, "no": votes.no}
         for case in sorted(ratings)
@@ -44,12 +44,16 @@ def as_file(ratings: Ratings) -> bytes:
 
 @dataclass(frozen=True)
 class Agreement:
-    items: int  # Those that several rated.
+    """How well raters agree on the items that more than one of them rated."""
+
+    items: int  # The number of items with several ratings.
     share: float  # How often two ratings of one item are the same.
-    alpha: float | None  # Krippendorff's, which allows for chance. None if every answer was the same.
+    # Krippendorff's alpha, which corrects for chance. It is None if every answer was the same.
+    alpha: float | None
 
 
 def agreement(items: Iterable[Votes]) -> Agreement | None:
+    """Measure the agreement between raters. Return None if no item was rated more than once."""
     shared = [votes for votes in items if sum(votes) > 1]
     if not shared:
         return None

@@ -1,9 +1,9 @@
-"""Turns a truth and settings into a rubric: all that is fixed before any submission is seen."""
+"""Build a rubric from the ground truth and the settings: all that is fixed before a submission is scored."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Literal
 
 from evaluation import wording
 from evaluation.contract import (
@@ -14,6 +14,7 @@ from evaluation.contract import (
     Metric,
     Problem,
     Record,
+    Settings,
     TruthReport,
     Verifier,
     Votes,
@@ -25,7 +26,10 @@ from evaluation.pipeline.splits import read_splits
 
 
 class Brief(Record):
-    """What participants get as `manifest.json`: all that checking a submission takes."""
+    """The public part of a rubric.
+
+    Participants get it as `manifest.json`, to check their submissions offline.
+    """
 
     format: int = 1
     kind: str
@@ -35,57 +39,70 @@ class Brief(Record):
 
 
 class Rubric(Brief):
-    """What it adds to the brief is never public as a whole."""
+    """The complete rules for scoring a phase: its settings, cases, metrics, splits and ground truth digests.
+
+    Only the fields of `Brief` are public.
+    """
 
     models: dict[str, str]
     truth_sha256: str
-    files: dict[str, str]  # The digest of each file of the truth.
+    files: dict[str, str]  # The SHA-256 of each ground truth file.
     metrics: list[Metric]
     queue: Literal["cpu", "gpu"]
     splits: dict[str, list[str]]
     warnings: list[Problem]
-    hidden: list[str] = []  # The references among the excluded, whose names could tell where they are from.
+    # The excluded references. Their names could reveal their source, so participants never see them.
+    hidden: list[str] = []
     ratings: dict[str, dict[str, Votes]] = {}
     ratings_sha256: str | None = None
-    fingerprints: dict[str, list[str]] = {}  # These two are as in `TruthReport`.
+    fingerprints: dict[str, list[str]] = {}  # This field and the next are explained in `TruthReport`.
     guessable: list[Problem] = []
 
     def brief(self) -> Brief:
-        return Brief(
-            **{name: getattr(self, name) for name in Brief.model_fields} | {"settings": self.public_settings}
-        )
+        """Return the part of the rubric that participants may see."""
+        fields = {name: getattr(self, name) for name in Brief.model_fields}
+        return Brief(**fields | {"settings": self.public_settings})
 
     @property
     def public_settings(self) -> Details:
-        excluded: Any = self.settings["exclude"]
-        return self.settings | {"exclude": [*sorted(set(excluded) - set(self.hidden))]}
+        """Return the task's settings, without the names of hidden references in `exclude`."""
+        excluded = self.settings["exclude"]
+        assert isinstance(excluded, list)
+        public = {str(id_) for id_ in excluded} - set(self.hidden)
+        return self.settings | {"exclude": [*sorted(public)]}
 
 
 def make_rubric(
     kind: str,
     truth: Bundle,
-    values: Mapping[str, Any],
+    values: Mapping[str, object],
     context: Context,
     *,
     inspect: bool = False,
     ratings: Bundle | None = None,
 ) -> Rubric:
-    """Raises BadSettings or BadTruth. Without `inspect`, a fault deep in a file shows only in scoring."""
+    """Read the ground truth and the settings, and build the rubric.
+
+    Raise BadSettings or BadTruth if unusable.
+
+    With `inspect`, the verifier's slow checks run too. Without it, damage deep in a file shows only in
+    scoring.
+    """
     verifier, settings = kinds.load(kind), kinds.read_settings(kind, values)
     try:
         votes, ratings_sha256 = ({}, None) if ratings is None else read_ratings(ratings, verifier.case_id)
         report = verifier.describe(truth, settings, context)
         ids = [case.id for case in report.manifest.cases] if report.ids is None else report.ids
         families = [family for family in (ids, report.references) if family]
-        find = _finder(verifier, ids, report)
-        excluded = _excluded(settings.exclude, families, find)
+        find = _id_finder(verifier, ids, report)
+        excluded = _excluded_ids(settings.exclude, families, find)
         cases = [case for case in report.manifest.cases if case.id not in excluded]
-        left_out = [case for case in report.manifest.cases if case.id in excluded]
-        manifest = report.manifest.model_copy(update={"cases": cases, "excluded": left_out})
+        excluded_cases = [case for case in report.manifest.cases if case.id in excluded]
+        manifest = report.manifest.model_copy(update={"cases": cases, "excluded": excluded_cases})
         splits = read_splits(truth, families=families, excluded=excluded, find=find)
         settings = settings.model_copy(update={"exclude": sorted(excluded)})
-        found = verifier.inspect(truth, manifest, settings, context) if inspect else []
-        if errors := [problem for problem in found if problem.severity == "error"]:
+        inspection_problems = verifier.inspect(truth, manifest, settings, context) if inspect else []
+        if errors := [problem for problem in inspection_problems if problem.severity == "error"]:
             raise BadTruth(*errors)
         return Rubric(
             kind=kind,
@@ -100,11 +117,11 @@ def make_rubric(
             splits=splits,
             warnings=[
                 *report.warnings,
-                *found,
+                *inspection_problems,
                 *encoding_warnings(truth),
                 *(encoding_warnings(ratings) if ratings else []),
-                *_stray_ratings(votes, ids),
-                *_shared(report.references, splits),
+                *_unknown_rating_warnings(votes, ids),
+                *_shared_reference_warnings(report.references, splits),
             ],
             hidden=sorted(excluded.intersection(report.references)),
             ratings=votes,
@@ -117,20 +134,28 @@ def make_rubric(
 
 
 def encoding_warnings(files: Bundle) -> list[Problem]:
-    """Return a warning for each file that was read so far and is not Unicode. It quotes that file."""
+    """Return a warning for each file that was read so far and is not Unicode. The warning quotes the file."""
     return [
         Problem.warning("encoding", note, file=name) for name, note in sorted(files.encoding_notes.items())
     ]
 
 
 def swapped_cases(old: Manifest, new: Manifest) -> list[str]:
-    """The ids that ask for something else now, so that runs made for `old` answer the wrong thing."""
+    """List the case ids that ask a different question in the new manifest than in the old one.
+
+    Submissions that were made for the old manifest would answer the wrong question there.
+    """
     before = {case.id: case.identity for case in (*old.cases, *old.excluded)}
     return [case.id for case in new.cases if before.get(case.id, case.identity) != case.identity]
 
 
-def _finder(verifier: Verifier[Any], ids: Sequence[str], report: TruthReport) -> Callable[[str], list[str]]:
-    """A unit, such as a scan, names all its cases, and a folder all its references."""
+def _id_finder(
+    verifier: Verifier[Settings], ids: Sequence[str], report: TruthReport
+) -> Callable[[str], list[str]]:
+    """Build a function that turns a name typed by an organizer into the case or reference ids that it means.
+
+    A unit, such as a scan, stands for all of its cases, and a folder for all of its references.
+    """
     exact = {*ids, *report.references}
     folded = {id_.casefold(): [id_] for id_ in (*report.references, *ids)}
     units = defaultdict(list)
@@ -140,7 +165,8 @@ def _finder(verifier: Verifier[Any], ids: Sequence[str], report: TruthReport) ->
     for id_ in report.references:
         path = PurePosixPath(id_.casefold())
         for name in {path.parts[0], path.name, path.stem, str(path.parent / path.stem)}:
-            if not name.isdecimal():  # A number is a case's.
+            # A plain number always means a case.
+            if not name.isdecimal():
                 units[name].append(id_)
 
     def find(text: str) -> list[str]:
@@ -150,28 +176,41 @@ def _finder(verifier: Verifier[Any], ids: Sequence[str], report: TruthReport) ->
     return find
 
 
-def _excluded(
+def _excluded_ids(
     names: Sequence[str], families: Sequence[Sequence[str]], find: Callable[[str], list[str]]
 ) -> set[str]:
-    # A misspelt id would leave its case in the score without a word.
+    # A misspelt id would silently leave its case in the score.
     if unknown := [name for name in names if not find(name)]:
-        message = f"The setting exclude names {wording.listing(unknown)}, which the truth lacks."
+        message = (
+            f"The setting exclude names {wording.listing(unknown)}, which the ground truth lacks. "
+            "Correct or remove that id."
+        )
         raise BadTruth(Problem.error("exclude", message))
     excluded = {id_ for name in names for id_ in find(name)}
     if any(excluded.issuperset(family) for family in families):
-        raise BadTruth(Problem.error("exclude", "The setting exclude leaves nothing to score."))
+        raise BadTruth(
+            Problem.error("exclude", "The setting exclude leaves nothing to score. Exclude fewer cases.")
+        )
     return excluded
 
 
-def _stray_ratings(votes: Mapping[str, object], ids: Sequence[str]) -> list[Problem]:
-    stray = sorted(votes.keys() - set(ids))
-    message = f"The ratings of {wording.listing(stray)} are ignored, since the truth has no such case."
-    return [Problem.warning("ratings", message)] if stray else []
-
-
-def _shared(references: Sequence[str], splits: Mapping[str, Sequence[str]]) -> list[Problem]:
-    shared = len(splits) > 1 and set(references).intersection(*splits.values())
+def _unknown_rating_warnings(votes: Mapping[str, object], ids: Sequence[str]) -> list[Problem]:
+    unknown = sorted(votes.keys() - set(ids))
+    if not unknown:
+        return []
     message = (
-        "splits.csv names no reference, so both splits have them all. Name one as SET/FILE, or a whole SET."
+        f"The ratings of {wording.listing(unknown)} are ignored, since the ground truth has no such case."
     )
-    return [Problem.warning("splits", message)] if shared else []
+    return [Problem.warning("ratings", message)]
+
+
+def _shared_reference_warnings(
+    references: Sequence[str], splits: Mapping[str, Sequence[str]]
+) -> list[Problem]:
+    if len(splits) < 2 or not set(references).intersection(*splits.values()):
+        return []
+    message = (
+        "splits.csv names no reference, so the public and private splits are both scored against all "
+        "references. To divide them, add rows whose id is SET/FILE for one file, or SET for a whole set."
+    )
+    return [Problem.warning("splits", message)]

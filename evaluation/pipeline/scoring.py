@@ -1,8 +1,7 @@
-"""Checks and scores a submission under a rubric. `medalist score` and the workers both come here."""
+"""Check and score a submission under a rubric. Both `medalist score` and the workers use this module."""
 
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from evaluation.contract import (
     Context,
@@ -21,7 +20,7 @@ from evaluation.pipeline import aggregate, kinds
 from evaluation.pipeline.rubric import Brief, Rubric, encoding_warnings
 from evaluation.pipeline.splits import ALL
 
-MOST_PROBLEMS = 2_000
+MAX_PROBLEMS = 2_000
 
 
 def has_error(problems: Sequence[Problem]) -> bool:
@@ -29,7 +28,10 @@ def has_error(problems: Sequence[Problem]) -> bool:
 
 
 def check(brief: Brief, path: Path, context: Context, *, name: str | None = None) -> list[Problem]:
-    """What is wrong with the submission at `path`, whose sender called it `name`."""
+    """Return the errors and warnings about a submission that can be found without the ground truth.
+
+    `name` is the file name under which it was uploaded.
+    """
     verifier, settings = verifier_of(brief)
     try:
         submission = open_bundle(path, name=name, may_be_empty=verifier.takes_empty_runs)
@@ -40,7 +42,7 @@ def check(brief: Brief, path: Path, context: Context, *, name: str | None = None
             problems = verifier.check(submission, brief.manifest, settings, context)
         except IntakeError as error:
             problems = [Problem.unreadable(error)]
-    return _bounded([*problems, *_submission_encodings(submission, brief)])
+    return _limit_problems([*problems, *_submission_encoding_warnings(submission, brief)])
 
 
 def score(
@@ -52,60 +54,74 @@ def score(
     name: str | None = None,
     splits: Sequence[str] | None = None,
 ) -> dict[str, Result]:
-    """One Result for each of `splits`: by default the rubric's own, but `all` can always be asked for."""
+    """Check and score a submission, and return one Result for each split.
+
+    By default these are the rubric's own splits. The split `all`, which has every case, can always be asked
+    for.
+    """
     verifier, settings = verifier_of(rubric)
-    members = {split: frozenset(ids) for split, ids in rubric.splits.items()}
-    members[ALL] = frozenset().union(*members.values())
-    wanted = {split: members[split] for split in splits or rubric.splits}
+    ids_by_split = {split: frozenset(ids) for split, ids in rubric.splits.items()}
+    ids_by_split[ALL] = frozenset().union(*ids_by_split.values())
+    requested = {split: ids_by_split[split] for split in splits or rubric.splits}
     truth = Truth(
         files=truth_files,
         manifest=rubric.manifest,
-        splits=wanted,
+        splits=requested,
         models=rubric.models,
         digests=rubric.files,
         ratings=rubric.ratings,
     )
 
-    def refuse(problems: Sequence[Problem]) -> dict[str, Result]:
-        return {split: invalid_result(rubric, split, problems) for split in wanted}
+    def invalid_results(problems: Sequence[Problem]) -> dict[str, Result]:
+        return {split: invalid_result(rubric, split, problems) for split in requested}
 
     problems = [] if verifier.checks_while_scoring else check(rubric, path, context, name=name)
     if has_error(problems):
-        return refuse(problems)
+        return invalid_results(problems)
     try:
         submission = open_bundle(path, name=name, may_be_empty=verifier.takes_empty_runs)
     except IntakeError as error:
-        return refuse([Problem.unreadable(error)])
+        return invalid_results([Problem.unreadable(error)])
     with submission:
-        # An IntakeError from here could be the truth's, so it is never held against the sender.
+        # An IntakeError from here could be about the ground truth, so it does not make the submission
+        # invalid.
         scores = verifier.score(submission, truth, settings, context)
         problems = problems + scores.problems
         reported = set(problems)
-        problems += [each for each in _submission_encodings(submission, rubric) if each not in reported]
+        problems += [
+            warning
+            for warning in _submission_encoding_warnings(submission, rubric)
+            if warning not in reported
+        ]
         if has_error(problems):
-            return refuse(problems)
+            return invalid_results(problems)
         try:
             digest = submission.digest()
         except IntakeError as error:
-            return refuse([Problem.unreadable(error)])
-    _require_complete(rubric, scores, wanted)
+            return invalid_results([Problem.unreadable(error)])
+    _require_complete(rubric, scores, requested)
     return {
-        split: _result(rubric, split, scores, problems, digest, others=members[ALL] - ids)
-        for split, ids in wanted.items()
+        split: _split_result(rubric, split, scores, problems, digest, other_ids=ids_by_split[ALL] - ids)
+        for split, ids in requested.items()
     }
 
 
 def invalid_result(rubric: Rubric, split: str, problems: Sequence[Problem]) -> Result:
+    """Build the Result of an invalid submission, which lists its problems and has no scores."""
     return Result(
         kind=rubric.kind,
         valid=False,
         metrics=dict.fromkeys(metric.name for metric in rubric.metrics),
-        problems=_bounded(problems),
+        problems=_limit_problems(problems),
         provenance=_provenance(rubric, split, None),
     )
 
 
-def verifier_of(brief: Brief) -> tuple[Verifier[Any], Settings]:
+def verifier_of(brief: Brief) -> tuple[Verifier[Settings], Settings]:
+    """Load a phase's verifier and settings.
+
+    Raise Unavailable if another version of the verifier is installed.
+    """
     verifier = kinds.load(brief.kind)
     if verifier.version != brief.verifier_version:
         raise Unavailable(
@@ -115,11 +131,11 @@ def verifier_of(brief: Brief) -> tuple[Verifier[Any], Settings]:
     return verifier, kinds.read_settings(brief.kind, brief.settings)
 
 
-def _submission_encodings(submission: Bundle, brief: Brief) -> list[Problem]:
-    """Warn of the submission's files that are not Unicode.
+def _submission_encoding_warnings(submission: Bundle, brief: Brief) -> list[Problem]:
+    """Return a warning for each of the submission's files that is not Unicode.
 
-    A warning about a file or folder that is named after a case belongs to that case, and so stays out of
-    the Results of other splits. Warnings about the ground truth's files are only in the rubric.
+    A warning about a file or folder that is named after a case belongs to that case, and so stays out of the
+    Results of other splits. Warnings about the ground truth's files are only in the rubric.
     """
     ids = {case.id for case in brief.manifest.cases}
     warnings = []
@@ -131,40 +147,52 @@ def _submission_encodings(submission: Bundle, brief: Brief) -> list[Problem]:
 
 
 def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozenset[str]]) -> None:
-    """A verifier that drops a case or a metric would shift a mean unnoticed, so that is a fault."""
+    """Raise RuntimeError if the verifier left out a case or a metric, which would silently shift a mean."""
     per_case = {metric.of or metric.name for metric in rubric.metrics if metric.aggregation != "set"}
     per_set = {metric.name for metric in rubric.metrics if metric.aggregation == "set"}
-    if per_case and sorted(c.id for c in scores.cases) != sorted(c.id for c in rubric.manifest.cases):
+    scored_ids = sorted(case.id for case in scores.cases)
+    if per_case and scored_ids != sorted(case.id for case in rubric.manifest.cases):
         raise RuntimeError(f"The {rubric.kind} verifier did not score each case of the manifest once.")
-    lacking = {name for case in scores.cases for name in per_case - case.metrics.keys()}
-    lacking |= {name for split in splits for name in per_set - scores.sets.get(split, {}).keys()}
-    if lacking:
-        raise RuntimeError(f"The {rubric.kind} verifier left out {', '.join(sorted(lacking))}.")
+    missing = {name for case in scores.cases for name in per_case - case.metrics.keys()}
+    missing |= {name for split in splits for name in per_set - scores.sets.get(split, {}).keys()}
+    if missing:
+        names = ", ".join(sorted(missing))
+        raise RuntimeError(f"The {rubric.kind} verifier left out {names}. It must report every metric.")
 
 
-def _result(
-    rubric: Rubric, split: str, scores: Scores, problems: list[Problem], digest: str, others: frozenset[str]
+def _split_result(
+    rubric: Rubric,
+    split: str,
+    scores: Scores,
+    problems: list[Problem],
+    digest: str,
+    other_ids: frozenset[str],
 ) -> Result:
-    """The Result of one split, which holds nothing about the cases in `others`."""
+    """Build the Result of one split.
+
+    It holds nothing about the other splits' cases, which are `other_ids`.
+    """
 
     def belongs(flag: Flag) -> bool:
-        return flag.case not in others if flag.splits is None else split in flag.splits
+        return flag.case not in other_ids if flag.splits is None else split in flag.splits
 
-    cases = [case for case in scores.cases if case.id not in others]
+    cases = [case for case in scores.cases if case.id not in other_ids]
     return Result(
         kind=rubric.kind,
         valid=True,
         metrics={
-            m.name: scores.sets[split][m.name] if m.aggregation == "set" else aggregate.aggregate(m, cases)
-            for m in rubric.metrics
+            metric.name: scores.sets[split][metric.name]
+            if metric.aggregation == "set"
+            else aggregate.aggregate(metric, cases)
+            for metric in rubric.metrics
         },
         groups=aggregate.by_group(rubric.metrics, cases),
         parts=aggregate.by_part(cases),
         details=scores.details.get(split, {}),
         cases=cases,
-        problems=_bounded([problem for problem in problems if problem.case not in others]),
+        problems=_limit_problems([problem for problem in problems if problem.case not in other_ids]),
         flags=[flag.model_copy(update={"splits": None}) for flag in scores.flags if belongs(flag)],
-        artifacts=[artifact for artifact in scores.artifacts if artifact.case not in others],
+        artifacts=[artifact for artifact in scores.artifacts if artifact.case not in other_ids],
         provenance=_provenance(rubric, split, digest),
     )
 
@@ -181,10 +209,10 @@ def _provenance(rubric: Rubric, split: str, digest: str | None) -> Provenance:
     )
 
 
-def _bounded(problems: Sequence[Problem]) -> list[Problem]:
-    """Errors first, and no more than a page can show."""
+def _limit_problems(problems: Sequence[Problem]) -> list[Problem]:
+    """Sort errors before warnings, and shorten the list to as many problems as a page can show."""
     ordered = sorted(problems, key=lambda problem: problem.severity != "error")
-    if len(ordered) <= MOST_PROBLEMS:
+    if len(ordered) <= MAX_PROBLEMS:
         return ordered
-    kept = ordered[: MOST_PROBLEMS - 1]
-    return [*kept, Problem.warning("more", f"{len(ordered) - len(kept):,} more problems are not listed.")]
+    listed = ordered[: MAX_PROBLEMS - 1]
+    return [*listed, Problem.warning("more", f"{len(ordered) - len(listed):,} more problems are not listed.")]

@@ -1,4 +1,4 @@
-"""Reads `splits.csv`, which puts each id of a truth in the public or the private split."""
+"""Read `splits.csv`, which assigns each case of the ground truth to the public or the private split."""
 
 from collections.abc import Callable, Collection, Sequence
 
@@ -16,32 +16,37 @@ def read_splits(
     excluded: Collection[str],
     find: Callable[[str], list[str]],
 ) -> dict[str, list[str]]:
-    """The ids of each split that has any. `find` turns what a row says into the ids that it names.
+    """Return the ids in each non-empty split. Without a `splits.csv`, all ids are in the one split `all`.
 
-    A family of ids, such as the references, is split whole, or else is in every split.
+    `families` are the lists of ids: the cases, and any references. The file must either assign all ids of a
+    family or name none of them, which puts that family in every split. `find` turns the name in a row into
+    ids.
     """
-    kept = [[id_ for id_ in family if id_ not in excluded] for family in families]
-    scored = [id_ for family in kept for id_ in family]
+    included = [[id_ for id_ in family if id_ not in excluded] for family in families]
+    scored = [id_ for family in included for id_ in family]
     entry = truth.find("splits.csv")
     if entry is None:
         return {ALL: scored}
 
-    faults: list[str] = []
+    errors: list[str] = []
     split_of: dict[str, str] = {}
     for place, row in read_table(truth, entry.name, columns=("id", "split")):
-        named, split = find(row["id"]), row["split"].casefold()
-        if not named:
-            faults.append(f"{place} names {row['id']!r}, which the truth lacks")
+        row_ids, split = find(row["id"]), row["split"].casefold()
+        if not row_ids:
+            errors.append(f"{place} names {row['id']!r}, which the ground truth lacks")
         elif split not in (PUBLIC, PRIVATE):
-            faults.append(f"{place} has the split {row['split']!r}; write public or private")
-        elif moved := [id_ for id_ in named if split_of.setdefault(id_, split) != split]:
-            faults.append(f"{place} puts {moved[0]} in a second split")
-    divided = [family for family in kept if not split_of.keys().isdisjoint(family)] or kept
-    if not faults and (missing := [id_ for family in divided for id_ in family if id_ not in split_of]):
-        faults.append(f"has no row for {wording.listing(missing)}")
-    if not faults and len({frozenset(map(split_of.get, family)) for family in divided}) > 1:
-        faults.append("leaves a split with cases but no references, or the reverse")
-    if faults:
-        raise BadTruth(*(Problem.error("splits", f"{entry.name} {f}.", file=entry.name) for f in faults[:50]))
+            errors.append(f"{place} has the split {row['split']!r}; write public or private")
+        elif moved := [id_ for id_ in row_ids if split_of.setdefault(id_, split) != split]:
+            errors.append(f"{place} puts {moved[0]} in a second split. Give each id one split")
+    divided = [family for family in included if not split_of.keys().isdisjoint(family)] or included
+    missing = [id_ for family in divided for id_ in family if id_ not in split_of]
+    if not errors and missing:
+        errors.append(f"has no row for {wording.listing(missing)}")
+    if not errors and len({frozenset(map(split_of.get, family)) for family in divided}) > 1:
+        errors.append("leaves a split with cases but no references, or the reverse. Give each split both")
+    if errors:
+        raise BadTruth(
+            *(Problem.error("splits", f"{entry.name} {error}.", file=entry.name) for error in errors[:50])
+        )
     names = [name for name in (PUBLIC, PRIVATE) if any(split_of.get(id_) == name for id_ in scored)]
     return {name: [id_ for id_ in scored if split_of.get(id_, name) == name] for name in names}

@@ -1,4 +1,4 @@
-"""Writes a starter kit, and the sample run that goes with it."""
+"""Write the starter kit and the sample submission that participants download."""
 
 import shutil
 from pathlib import Path
@@ -8,7 +8,7 @@ from evaluation.pipeline import scoring
 from evaluation.pipeline.packing import folder_sources, write_zip
 from evaluation.pipeline.rubric import Brief
 
-_COPIES_THE_SAMPLE = '''"""Copies the sample run into the folder `run`, or the one that you name."""
+_DEFAULT_BASELINE = '''"""Copy the sample submission into the folder `run`, or the one that you name."""
 
 import shutil
 import sys
@@ -29,8 +29,9 @@ medalist check manifest.json run
 medalist submit {target} run --wait
 ```
 
-`baseline.py` writes a valid run, and needs only Python. `manifest.json` lists the cases. `check` needs no
-network. A submission uses one run of your quota.{inputs} Any further data is on the task's page.
+`baseline.py` writes a valid submission into the folder `run`, and needs only Python. `manifest.json` lists
+the cases. `check` needs no network. Each submission counts against your quota.{inputs}
+Further data, if there is any, is on the task's page.
 
 ## What to send
 
@@ -39,16 +40,22 @@ network. A submission uses one run of your quota.{inputs} Any further data is on
 
 
 def write_kit(brief: Brief, truth: Bundle, folder: Path, *, target: str) -> tuple[Path, Path]:
-    """Returns the kit and the sample, both inside `folder`. `target` names the phase to the client."""
+    """Write the starter kit's zip and the sample submission into `folder`, and return their two paths.
+
+    `target` is the phase's name as `medalist submit` takes it.
+    """
     verifier, settings = scoring.verifier_of(brief)
     kit, sample = folder / "kit", folder / "sample"
-    (inputs := kit / "inputs").mkdir(parents=True)
+    inputs = kit / "inputs"
+    inputs.mkdir(parents=True)
     sample.mkdir()
     verifier.write_sample(brief.manifest, settings, sample)
     verifier.write_inputs(truth, brief.manifest, settings, inputs)
     if verifier.baseline is None:
         shutil.copytree(sample, kit / "sample")
-    script = _COPIES_THE_SAMPLE if verifier.baseline is None else verifier.baseline.read_text("utf-8")
+        script = _DEFAULT_BASELINE
+    else:
+        script = verifier.baseline.read_text("utf-8")
     example = verifier.submission_example and f"```\n{verifier.submission_example}\n```"
     parts = (verifier.submission_format, example, verifier.notes(brief.manifest, settings))
     readme = _README.format(
@@ -60,5 +67,5 @@ def write_kit(brief: Brief, truth: Bundle, folder: Path, *, target: str) -> tupl
     for name, text in texts.items():
         (kit / name).write_text(text, "utf-8")
     files = folder_sources(sample)
-    packed = sample / next(iter(files)) if len(files) == 1 else write_zip(folder / "sample.zip", files)
-    return write_zip(folder / "kit.zip", folder_sources(kit)), packed
+    sample_file = sample / next(iter(files)) if len(files) == 1 else write_zip(folder / "sample.zip", files)
+    return write_zip(folder / "kit.zip", folder_sources(kit)), sample_file

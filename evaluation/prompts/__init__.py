@@ -1,4 +1,4 @@
-"""Short prompts that make a model draw given targets, judged by the images."""
+"""The task kind in which teams write short prompts that make their image model draw given targets."""
 
 from evaluation.prompts.verifier import Prompts
 

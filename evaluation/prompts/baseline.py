@@ -1,4 +1,7 @@
-"""Writes a valid run into the folder `run`, or the one that you name. Put your model into `generate`."""
+"""Write a valid submission into the folder `run`, or the one that you name.
+
+Put your model into `generate`.
+"""
 
 from __future__ import annotations
 
@@ -14,19 +17,24 @@ def write_prompt(target: dict[str, object]) -> str:
 
 
 def generate(prompt: str, number: int) -> tuple[str, bytes]:
-    """An image file's suffix and bytes. This one gives a BMP of pink noise."""
+    """Generate an image for a prompt, and return its file suffix and bytes.
+
+    This placeholder makes pink noise.
+    """
     side, noise = 24, random.Random(f"{prompt} {number}")
     pixels = bytes(level + noise.randrange(64) for _ in range(side * side) for level in (70, 80, 180))
     header = struct.pack("<2sI4xIIiiHH24x", b"BM", 54 + len(pixels), 54, 40, side, side, 1, 24)
     return ".bmp", header + pixels
 
 
-def write_run(targets: list[dict[str, object]], folder: Path) -> None:
+def write_submission(targets: list[dict[str, object]], folder: Path) -> None:
+    """Write a prompt and its images for every target into `folder`."""
     lines = ["target,prompt"]
     for target in targets:
         prompt = write_prompt(target)
         lines.append('{},"{}"'.format(target["target"], prompt.replace('"', '""')))
-        (images := folder / str(target["target"])).mkdir(parents=True, exist_ok=True)
+        images = folder / str(target["target"])
+        images.mkdir(parents=True, exist_ok=True)
         for number in range(1, int(str(target["images"])) + 1):
             suffix, data = generate(prompt, number)
             (images / f"{number}{suffix}").write_bytes(data)
@@ -35,7 +43,7 @@ def write_run(targets: list[dict[str, object]], folder: Path) -> None:
 
 def main(folder: str = "run") -> None:
     targets = json.loads((Path(__file__).parent / "inputs" / "targets.json").read_bytes())
-    write_run(targets, Path(folder))
+    write_submission(targets, Path(folder))
     print(f"Wrote prompts and images for {len(targets)} targets into {folder}")
 
 

@@ -1,4 +1,4 @@
-"""Reads what an image shows from its sentences in the development set, whose typing errors are known."""
+"""Extract facts about each image from its sentences in the development set, correcting known typos."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,8 @@ TYPE, SIZE = r"\bparis (?:0-)?(i+[a-z]{0,2})\b", r"(?:[<>] ?\d+|\d+ ?- ?\d+) ?mm
 _SPELLINGS = {"rigth": "right", "centre": "center", "oesoph": "esoph", "caecum": "cecum", "–": "-"}
 
 
-def plain(text: str) -> str:
+def normalize(text: str) -> str:
+    """Normalize a label sentence: lower case, single spaces, no final full stop, and standard spellings."""
     text = " ".join(text.casefold().split()).rstrip(".")
     for written, meant in _SPELLINGS.items():
         text = text.replace(written, meant)
@@ -25,36 +26,40 @@ def plain(text: str) -> str:
 
 
 def read_labels(truth: Bundle, name: str) -> dict[str, set[Fact]]:
-    """By the image's file name, in lower case and without its suffix."""
-    found: dict[str, set[Fact]] = defaultdict(set)
+    """Read the facts about each labelled image, by its file name in lower case and without its suffix."""
+    by_image: dict[str, set[Fact]] = defaultdict(set)
     for _, row in read_table(truth, name, columns=("prompt", "filename|file|image")):
-        found[stem(row["filename"])].update(facts(row["prompt"]))
-    return dict(found)
+        by_image[stem(row["filename"])].update(facts(row["prompt"]))
+    return dict(by_image)
 
 
 def stem(name: str) -> str:
+    """Return an image's file name in lower case, without its folder and suffix."""
     return re.sub(r"\.[a-z]{3,4}$", "", re.split(r"[/\\]", name.casefold())[-1])
 
 
 def facts(sentence: str) -> Iterator[Fact]:
-    text = plain(sentence)
-    if found := re.search(r"with (no|\d+) (polyp|finding)s?$", text):
-        yield f"{found[2]}s", found[1].replace("no", "0")
-    if found := re.search(r"from a (\w+) procedure", text):
-        yield "procedure", found[1]
-    if found := re.search(r"(?<!not )containing (.+)", text):
+    """Yield the facts that one label sentence states, such as the number of polyps or their region."""
+    text = normalize(sentence)
+    if match := re.search(r"with (no|\d+) (polyp|finding)s?$", text):
+        yield f"{match[2]}s", match[1].replace("no", "0")
+    if match := re.search(r"from a (\w+) procedure", text):
+        yield "procedure", match[1]
+    if match := re.search(r"(?<!not )containing (.+)", text):
         # Lists there have lost their spaces, as in "biopsy forcepsandtube".
-        yield from (("contains", thing(each)) for each in re.split(",|and", found[1]))
-    if found := re.search(r"abnormality located in the (.+)", text):
-        yield from (("region", each) for each in re.split(", | and ", found[1]))
+        yield from (("contains", strip_article(each)) for each in re.split(",|and", match[1]))
+    if match := re.search(r"abnormality located in the (.+)", text):
+        yield from (("region", each) for each in re.split(", | and ", match[1]))
     if "polyp" in text:
         yield from types_and_sizes(text)
 
 
-def thing(text: str) -> str:
+def strip_article(text: str) -> str:
+    """Remove a leading "a", "an" or "the" from the name of an object."""
     return re.sub(r"^(an?|the) ", "", text.strip())
 
 
 def types_and_sizes(text: str) -> Iterator[Fact]:
+    """Yield the Paris types, and then the sizes, of the polyps that a text mentions."""
     yield from (("type", each) for each in re.findall(TYPE, text))
     yield from (("size", each.replace(" ", "")) for each in re.findall(SIZE, text))

@@ -1,4 +1,4 @@
-"""A linear probe for each target, on the DINOv2 features of the labelled images."""
+"""Train a linear classifier (a probe) for each target, on the DINOv2 features of the labelled images."""
 
 import hashlib
 import json
@@ -17,65 +17,81 @@ from evaluation.intake import Bundle
 from evaluation.prompts import labels
 from evaluation.prompts.targets import Target
 from evaluation.synthesis.features.encoders import Encoders
-from evaluation.synthesis.features.feature_cache import kept_features
+from evaluation.synthesis.features.feature_cache import cached_features
 from evaluation.synthesis.real_images import RealImages
 from evaluation.synthesis.settings import DINOV2
 
 TABLE = "prompt-gt.csv"
-_FEWEST = 10  # Images with the target, and without. On fewer, cross-validation tells nothing.
+# A probe needs this many images with the target, and as many without, for cross-validation to mean anything.
+_MIN_IMAGES_PER_CLASS = 10
 
 
 @dataclass(frozen=True)
 class Probe:
+    """A linear classifier that predicts from an image's features whether the image shows a target."""
+
     balanced_accuracy: float
     weights: list[float]
     intercept: float
 
-    def sees(self, features: NDArray[np.float32]) -> bool:
+    def predict(self, features: NDArray[np.float32]) -> bool:
         return bool(features.astype(np.float64) @ self.weights + self.intercept > 0)
 
 
 def fit_all(
     truth: Bundle, targets: Sequence[Target], digests: Mapping[str, str], encoders: Encoders
 ) -> tuple[dict[str, Probe], list[Problem]]:
-    """By target, for those with enough images. The cache gives every worker the same ones."""
-    if (table := truth.find(TABLE)) is None:
+    """Train a probe for each target that has enough labelled images, and return them with any warnings.
+
+    Probes are cached, so every worker uses exactly the same ones.
+    """
+    table = truth.find(TABLE)
+    if table is None:
         return {}, []
     facts, known = labels.read_labels(truth, table.name), RealImages.of(truth).known
-    row_of, warnings = _rows(known, facts, [digests[name.removeprefix(truth.root)] for name in known])
+    row_of, warnings = _labelled_rows(
+        known, facts, [digests[name.removeprefix(truth.root)] for name in known]
+    )
     if not row_of:
         return {}, warnings
-    features = kept_features(truth, known, [DINOV2], digests, encoders)[DINOV2][list(row_of.values())]
+    features = cached_features(truth, known, [DINOV2], digests, encoders)[DINOV2][list(row_of.values())]
     probes = {}
     for target in targets:
-        shown = np.array([target.facts <= facts[image] for image in row_of])
-        if min(shown.sum(), (~shown).sum()) >= _FEWEST:
-            key = f"probe:{hashlib.sha256(features.tobytes() + shown.tobytes()).hexdigest()}"
+        has_target = np.array([target.facts <= facts[image] for image in row_of])
+        if min(has_target.sum(), (~has_target).sum()) >= _MIN_IMAGES_PER_CLASS:
+            key = f"probe:{hashlib.sha256(features.tobytes() + has_target.tobytes()).hexdigest()}"
             cache = encoders.context.cache
-            probes[target.id] = Probe(
-                *json.loads(cache.get(key) or cache.put_if_absent(key, _fit(features, shown)))
-            )
+            stored = cache.get(key) or cache.put_if_absent(key, _fit(features, has_target))
+            probes[target.id] = Probe(*json.loads(stored))
     return probes, warnings
 
 
-def _rows(
+def _labelled_rows(
     known: Sequence[str], labelled: Mapping[str, object], contents: Sequence[str]
 ) -> tuple[dict[str, int], list[Problem]]:
+    """Find each labelled image's row among the known images, and warn about labels whose image is missing."""
     row_of: dict[str, int] = {}
     for row, name in enumerate(known):
         image = labels.stem(name)
-        if image in labelled and contents[first := row_of.setdefault(image, row)] != contents[row]:
-            message = f"{TABLE} names {image}, which is both {known[first]} and {name}. Rename the other."
+        if image not in labelled:
+            continue
+        first = row_of.setdefault(image, row)
+        if contents[first] != contents[row]:
+            message = (
+                f"{TABLE} names {image}, which is both {known[first]} and {name}. Rename the one that "
+                "it does not describe."
+            )
             raise BadTruth(Problem.error("labels", message, file=name))
     absent = sorted(labelled.keys() - row_of.keys())
     message = f"{TABLE} labels images that are not in known/: {wording.listing(absent, 5)}."
     return row_of, [Problem.warning("labels", message)] if absent else []
 
 
-def _fit(features: NDArray[np.float32], shown: NDArray[np.bool_]) -> bytes:
+def _fit(features: NDArray[np.float32], has_target: NDArray[np.bool_]) -> bytes:
+    """Fit a logistic regression, and return its cross-validated accuracy, weights and intercept as JSON."""
     model = LogisticRegression(C=0.01, class_weight="balanced", max_iter=1_000)
     folds, inputs = StratifiedKFold(5, shuffle=True, random_state=0), features.astype(np.float64)
     with threadpool_limits(1):
-        accuracy = cross_val_score(model, inputs, shown, cv=folds, scoring="balanced_accuracy").mean()
-        model.fit(inputs, shown)
+        accuracy = cross_val_score(model, inputs, has_target, cv=folds, scoring="balanced_accuracy").mean()
+        model.fit(inputs, has_target)
     return json.dumps([round(accuracy, 6), model.coef_[0].tolist(), model.intercept_[0]]).encode()

@@ -1,4 +1,4 @@
-"""Reads a run: a prompt for each target, and which images belong to it."""
+"""Read a submission to a prompt task: its prompt for each target, and the images that belong to each."""
 
 import re
 import unicodedata
@@ -14,63 +14,71 @@ from evaluation.prompts.targets import target_id
 from evaluation.synthesis.checking import image_names
 
 _NAME = re.compile(r"prompts\.(csv|tsv|xlsx|json|jsonl)", re.IGNORECASE)
-# Only two parts join into a word, or hyphens would make any prompt one. Unspaced scripts count in pairs.
+# A hyphen joins at most two parts into one word, or any prompt could be written as a single word. In scripts
+# without spaces, every two characters count as a word.
 _UNSPACED = "\\u3040-\\u30ff\\u3400-\\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W_{_UNSPACED}]{{1,30}}(?:[-–'’.][^\W_{_UNSPACED}]{{1,30}})?")  # noqa: RUF001
 _BLANK_LETTERS = re.compile("[\u115f\u1160]")
-_LONGEST = 2_000
+_MAX_PROMPT_LENGTH = 2_000
 
 
 def count_words(prompt: str) -> int:
+    """Count the words of a prompt, for its conciseness score."""
     return len(_WORD.findall(_BLANK_LETTERS.sub(" ", unicodedata.normalize("NFKC", prompt))))
 
 
 @dataclass
-class Entries:
+class SubmittedPrompts:
+    """A submission's prompts and images, matched to their targets, and the problems found in them."""
+
     prompts: dict[str, str] = field(default_factory=dict)  # By target.
-    case_of: dict[str, str] = field(default_factory=dict)  # By file, in the order of the targets.
+    # Each image file's target, in the order of the targets.
+    case_of: dict[str, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
 
-def read_entries(run: Bundle, manifest: Manifest, *, images_each: int) -> Entries:
-    entries = Entries()
+def read_submission(submission: Bundle, manifest: Manifest, *, images_each: int) -> SubmittedPrompts:
+    """Read a submission's prompts, and check that it has exactly `images_each` images for each target."""
+    submitted = SubmittedPrompts()
     try:
-        entries.problems += _read_prompts(run, manifest, entries.prompts)
+        submitted.problems += _read_prompts(submission, manifest, submitted.prompts)
     except IntakeError as error:
-        entries.problems.append(Problem.unreadable(error))
+        submitted.problems.append(Problem.unreadable(error))
     listed = {case.id for case in (*manifest.cases, *manifest.excluded)}
     by_target = defaultdict(list)
-    for name in sorted(image_names(run), key=_naturally):
+    for name in sorted(image_names(submission), key=_natural_sort_key):
         by_target[_target_of(name, listed)].append(name)
     for case in manifest.cases:
-        entries.case_of |= dict.fromkeys(names := by_target[case.id], case.id)
+        names = by_target[case.id]
+        submitted.case_of |= dict.fromkeys(names, case.id)
         if len(names) != images_each:
             message = (
                 f"{case.id} has {wording.count(len(names), 'image')}. Send exactly {images_each}, in a "
                 f"folder {case.id}/ or named as {case.id}_1.png."
             )
-            entries.problems.append(Problem.error("image-count", message, case=case.id))
+            submitted.problems.append(Problem.error("image-count", message, case=case.id))
     if extra := by_target[None]:
         message = f"These images belong to no target, and are ignored: {wording.listing(extra, 10)}."
-        entries.problems.append(Problem.warning("unknown-case", message, file=extra[0]))
-    return entries
+        submitted.problems.append(Problem.warning("unknown-case", message, file=extra[0]))
+    return submitted
 
 
-def _read_prompts(run: Bundle, manifest: Manifest, prompts: dict[str, str]) -> Iterator[Problem]:
-    names = [entry.name for entry in run.entries if _NAME.fullmatch(entry.basename)]
+def _read_prompts(submission: Bundle, manifest: Manifest, prompts: dict[str, str]) -> Iterator[Problem]:
+    """Read the submission's `prompts.csv` into `prompts`, and yield the problems that it has."""
+    names = [entry.name for entry in submission.entries if _NAME.fullmatch(entry.basename)]
     if len(names) != 1:
         message = (
-            f"{run.name} needs one prompts.csv, with the columns target and prompt, and has {len(names)}."
+            f"{submission.name} needs one prompts.csv, with the columns target and prompt, and has "
+            f"{len(names)}."
         )
-        raise IntakeError("prompts", message, run.name)
-    name, wanted = names[0], [case.id for case in manifest.cases]
+        raise IntakeError("prompts", message, submission.name)
+    name, targets = names[0], [case.id for case in manifest.cases]
     unknown = []
-    for place, row in read_table(run, name, columns=("target|id", "prompt")):
+    for place, row in read_table(submission, name, columns=("target|id", "prompt")):
         target, prompt = target_id(row["target"]), " ".join(row["prompt"].split())
-        if target not in wanted:
-            unknown += (
-                [] if any(case.id == target for case in manifest.excluded) else [row["target"] or place]
-            )
+        if target not in targets:
+            if not any(case.id == target for case in manifest.excluded):
+                unknown.append(row["target"] or place)
         elif prompts.setdefault(target, prompt) != prompt:
             yield Problem.error(
                 "duplicate",
@@ -78,12 +86,13 @@ def _read_prompts(run: Bundle, manifest: Manifest, prompts: dict[str, str]) -> I
                 file=name,
                 case=target,
             )
-        elif not count_words(prompt) or len(prompt) > _LONGEST:
+        elif not count_words(prompt) or len(prompt) > _MAX_PROMPT_LENGTH:
             message = (
-                f"{name} {place} needs a prompt of at least one word, and at most {_LONGEST:,} characters."
+                f"{name} {place} needs a prompt of at least one word, and at most "
+                f"{_MAX_PROMPT_LENGTH:,} characters."
             )
             yield Problem.error("prompt", message, file=name, case=target)
-    if missing := [target for target in wanted if target not in prompts]:
+    if missing := [target for target in targets if target not in prompts]:
         yield Problem.error("missing", f"{name} has no prompt for {wording.listing(missing, 50)}.", file=name)
     if unknown:
         message = f"{name} has rows for no target, which are ignored: {wording.listing(unknown, 10)}."
@@ -91,7 +100,10 @@ def _read_prompts(run: Bundle, manifest: Manifest, prompts: dict[str, str]) -> I
 
 
 def _target_of(name: str, listed: set[str]) -> str | None:
-    """Its innermost folder that is a target, else the longest target that its name begins with."""
+    """Find an image's target: its innermost folder with a target's name, or else the start of its file name.
+
+    If the name starts with several targets, the longest wins. Return None if it has none.
+    """
     path = PurePosixPath(name)
     words = target_id(path.stem).split("-")
     starts = ("-".join(words[:length]) for length in range(len(words), 0, -1))
@@ -99,5 +111,5 @@ def _target_of(name: str, listed: set[str]) -> str | None:
     return next((each for each in (*folders, *starts) if each in listed), None)
 
 
-def _naturally(name: str) -> list[tuple[str, int]]:
+def _natural_sort_key(name: str) -> list[tuple[str, int]]:
     return [(text, int(number or 0)) for text, number in re.findall("([^0-9]*)([0-9]*)", name.casefold())]

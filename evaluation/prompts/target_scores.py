@@ -1,53 +1,70 @@
-"""A target's score, from people's ratings where there are any, and else from the probe."""
+"""Score one target of a prompt task, from human ratings where there are any, and otherwise from the probe."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 from evaluation.contract import Values, Votes
 from evaluation.prompts.submitted_prompts import count_words
 
-_PROMPT = "prompt:"
+_PROMPT_KEY_PREFIX = "prompt:"
 
 
 def prompt_key(prompt: str) -> str:
-    return _PROMPT + hashlib.sha256(prompt.encode()).hexdigest()
+    """Return the key under which the ratings of a prompt's text are stored."""
+    return _PROMPT_KEY_PREFIX + hashlib.sha256(prompt.encode()).hexdigest()
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """On one image."""
+class ImageCredit:
+    """Whether one image shows its target, as a credit from 0 to 1, and who decided: raters or the probe."""
 
     credit: float | None
-    source: str  # "rated", "provisional" or "unrated".
+    source: Literal["rated", "provisional", "unrated"]
 
     @classmethod
-    def of(cls, votes: Votes | None, probe_sees: bool | None) -> "Verdict":
+    def of(cls, votes: Votes | None, probe_prediction: bool | None) -> "ImageCredit":
+        """Judge an image by the raters' majority, with half credit for a tie.
+
+        Without ratings, use the probe.
+        """
         if votes:
             return cls(0.5 if votes.yes == votes.no else float(votes.yes > votes.no), "rated")
-        return cls(None, "unrated") if probe_sees is None else cls(float(probe_sees), "provisional")
+        return (
+            cls(None, "unrated") if probe_prediction is None else cls(float(probe_prediction), "provisional")
+        )
 
 
-def counts(ratings: Mapping[str, Votes], *, has_probe: bool) -> bool:
-    """Whether a target is scored. It depends on no run, so all are scored over the same targets."""
-    return has_probe or any(not key.startswith(_PROMPT) for key in ratings)
+def is_scored(ratings: Mapping[str, Votes], *, has_probe: bool) -> bool:
+    """Return whether a target counts in the score: it needs a probe or a rated image.
+
+    This is the same for all teams.
+    """
+    return has_probe or any(not key.startswith(_PROMPT_KEY_PREFIX) for key in ratings)
 
 
-def mark(
+def score_target(
     prompt: str,
-    verdicts: Sequence[Verdict],
+    verdicts: Sequence[ImageCredit],
     *,
     par: int,
-    on_prompt: Votes | None,
+    prompt_votes: Votes | None,
     counted: bool,
     weight: float,
 ) -> Values:
-    off_target = on_prompt is not None and on_prompt.no >= on_prompt.yes
+    """Compute one target's score, accuracy and conciseness, and the shares that are provisional or unrated.
+
+    `par` is the number of words up to which a prompt is fully concise, and `weight` is the share of the score
+    that conciseness decides.
+    """
+    off_target = prompt_votes is not None and prompt_votes.no >= prompt_votes.yes
     conciseness = 0.0 if off_target else min(1.0, par / count_words(prompt))
     accuracy = fmean(verdict.credit or 0 for verdict in verdicts) if counted else None
-    # The prompt is an item too, or a run could borrow another's rated images for a prompt that nobody read.
-    sources = [*(verdict.source for verdict in verdicts), "rated" if on_prompt else "provisional"]
+    # The prompt must be rated too. Otherwise a submission could reuse rated images with a prompt that nobody
+    # read.
+    sources = [*(verdict.source for verdict in verdicts), "rated" if prompt_votes else "provisional"]
     return {
         "score": None if accuracy is None else accuracy * (1 - weight + weight * conciseness),
         "accuracy": accuracy,

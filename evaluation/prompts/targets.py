@@ -1,4 +1,4 @@
-"""Reads `targets.csv`: what each target asks for, in words and as facts that a labelled image may have."""
+"""Read `targets.csv`, which says what the images of each target must show."""
 
 import re
 from collections.abc import Callable
@@ -11,23 +11,26 @@ from evaluation.prompts import labels
 from evaluation.prompts.labels import POLYP, Fact
 
 _NAME = re.compile(r"targets\.(csv|tsv|xlsx|json|jsonl)", re.IGNORECASE)
-_MOST = 200
+_MAX_TARGETS = 200
 _PROCEDURES = {"esophagus": "gastroscopy", "large bowel": "colonoscopy"}
 
+# A target's description in words, and the facts that a labelled image must have to show it.
 Meaning = tuple[str, set[Fact]]
 
 
 @dataclass(frozen=True)
 class Target:
+    """One thing that teams must make their model draw, such as a polyp in a given region."""
+
     id: str
     category: str
     description: str
-    par: int  # Words.
+    par: int  # The number of words up to which a prompt counts as fully concise.
     facts: frozenset[Fact]
 
 
 def target_id(text: str) -> str:
-    """As a file's name can hold it, and whichever separator was typed."""
+    """Normalize a target's name to lower case with hyphens, so that it can be part of a file name."""
     return re.sub(r"[\W_]+", "-", text.casefold()).strip("-")
 
 
@@ -40,7 +43,8 @@ def _count(value: str) -> Meaning:
 
 
 def _region(value: str) -> Meaning:
-    if (region := target_id(value)) not in labels.REGIONS:
+    region = target_id(value)
+    if region not in labels.REGIONS:
         raise ValueError(f"one of {wording.listing(labels.REGIONS)}")
     return f"a polyp in the {region} ninth of the image", {POLYP, ("region", region)}
 
@@ -61,13 +65,18 @@ def _no_findings(value: str) -> Meaning:
 
 
 def _instrument(value: str) -> Meaning:
-    name = labels.thing(value)
-    article = "" if name.endswith("s") else "an " if name[0] in "aeiou" else "a "
-    return f"{article}{name}", {("contains", name)}
+    name = labels.strip_article(value)
+    if name.endswith("s"):
+        description = name
+    elif name[0] in "aeiou":
+        description = f"an {name}"
+    else:
+        description = f"a {name}"
+    return description, {("contains", name)}
 
 
 def _landmark(value: str) -> Meaning:
-    name = labels.thing(value).replace("z line", "z-line")
+    name = labels.strip_article(value).replace("z line", "z-line")
     return f"the {name.replace('z-line', 'Z-line')}", {("contains", name)}
 
 
@@ -82,10 +91,16 @@ _CATEGORIES: dict[str, Callable[[str], Meaning]] = {
 
 
 def read_targets(truth: Bundle) -> list[Target]:
+    """Read the targets from the ground truth's `targets.csv`.
+
+    Raise BadTruth with an error for each bad row.
+    """
     names = [entry.name for entry in truth.entries if _NAME.fullmatch(entry.basename)]
     if len(names) != 1:
-        raise BadTruth(Problem.error("targets", f"The truth needs one targets.csv, and has {len(names)}."))
-    name, faults = names[0], []
+        raise BadTruth(
+            Problem.error("targets", f"The ground truth needs one targets.csv, and has {len(names)}.")
+        )
+    name, errors = names[0], []
     targets: dict[str, Target] = {}
     columns = ("target|id", "category", "value", "par|par_words")
     for place, row in read_table(truth, name, columns=columns, optional=("description",)):
@@ -93,12 +108,12 @@ def read_targets(truth: Bundle) -> list[Target]:
             target = _target(row)
             if targets.setdefault(target.id, target) is not target:
                 raise ValueError(f"names {target.id} for the second time")
-        except ValueError as fault:
-            faults.append(f"{place} {fault}")
-    if not (faults or 0 < len(targets) <= _MOST):
-        faults.append(f"needs 1 to {_MOST} targets")
-    if faults:
-        raise BadTruth(*(Problem.error("targets", f"{name} {fault}.", file=name) for fault in faults[:50]))
+        except ValueError as error:
+            errors.append(f"{place} {error}")
+    if not (errors or 0 < len(targets) <= _MAX_TARGETS):
+        errors.append(f"needs 1 to {_MAX_TARGETS} targets")
+    if errors:
+        raise BadTruth(*(Problem.error("targets", f"{name} {error}.", file=name) for error in errors[:50]))
     return list(targets.values())
 
 
@@ -108,12 +123,14 @@ def _target(row: dict[str, str]) -> Target:
         raise ValueError("needs a target of up to 60 plain letters, digits and hyphens")
     if category not in _CATEGORIES:
         raise ValueError(f"has the category {row['category']!r}; write one of {wording.listing(_CATEGORIES)}")
-    if not (par := re.fullmatch(r"0*([1-9][0-9]{0,2})([.,]0+)?", row["par"])):
+    par = re.fullmatch(r"0*([1-9][0-9]{0,2})([.,]0+)?", row["par"])
+    if not par:
         raise ValueError(f"has the par {row['par']!r}; write a number of words, from 1")
-    if not (value := labels.plain(row["value"])) or len(value) > 100 or len(row["description"]) > 300:
+    value = labels.normalize(row["value"])
+    if not value or len(value) > 100 or len(row["description"]) > 300:
         raise ValueError("needs a value of up to 100 characters, and may have a description of up to 300")
     try:
         description, facts = _CATEGORIES[category](value)
-    except ValueError as wanted:
-        raise ValueError(f"has the value {row['value']!r}; write {wanted}") from None
+    except ValueError as expected:
+        raise ValueError(f"has the value {row['value']!r}; write {expected}") from None
     return Target(id_, category, row["description"] or description, int(par[1]), frozenset(facts))

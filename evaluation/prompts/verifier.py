@@ -1,4 +1,4 @@
-"""The `prompts` kind. Its libraries and models load only when a method needs them."""
+"""The verifier of the `prompts` task kind. Its libraries and models load only when a method needs them."""
 
 import hashlib
 import json
@@ -29,17 +29,20 @@ from evaluation.prompts import baseline as starter
 from evaluation.prompts.settings import PromptSettings
 from evaluation.prompts.targets import Target, read_targets, target_id
 from evaluation.synthesis.copy_detection import holds
-from evaluation.synthesis.image_verifier import ImageVerifier, small_samples
+from evaluation.synthesis.image_verifier import ImageVerifier, small_sample_warnings
 from evaluation.synthesis.settings import DINOV2
 
 if TYPE_CHECKING:
     from evaluation.prompts.probe import Probe
-    from evaluation.synthesis.measuring import Measured
+    from evaluation.synthesis.measuring import Measurements
 
-_THUMBNAIL, _TO_RATE = 160, 640
+_THUMBNAIL_SIDE = 160
+_RATING_PICTURE_SIDE = 640
 
 
 class Prompts(ImageVerifier[PromptSettings]):
+    """Scores prompts by whether their images show the target, and by how short they are."""
+
     title = "Prompt generation"
     version = 2
     settings_model = PromptSettings
@@ -77,7 +80,8 @@ class Prompts(ImageVerifier[PromptSettings]):
 
     def describe(self, truth: Bundle, settings: PromptSettings, context: Context) -> TruthReport:
         targets = read_targets(truth)
-        # Its refusals come before minutes of encoding, so its cases get their probes only afterwards.
+        # Errors in the ground truth should come before minutes of encoding, so the probes are added
+        # afterwards.
         unprobed = [_case(target, None, settings) for target in targets]
         report = self._report(truth, unprobed, settings.images_per_target, settings, context)
         encoders = self._encoders(settings, None, context)
@@ -85,18 +89,20 @@ class Prompts(ImageVerifier[PromptSettings]):
 
         probes, warnings = fit_all(truth, targets, truth.digests, encoders)
         cases = [_case(target, probes.get(target.id), settings) for target in targets]
-        if lacking := [case.id for case in cases if not case.details["probed"]]:
-            effect = "no run has a score" if len(lacking) == len(cases) else "they count for nobody"
+        if without_probe := [case.id for case in cases if not case.details["probed"]]:
+            effect = (
+                "no submission has a score" if len(without_probe) == len(cases) else "they count for nobody"
+            )
             message = (
-                f"The labelled images give no reliable probe for {wording.listing(lacking)}, so {effect} "
-                "until you have rated them."
+                f"The labelled images give no reliable probe for {wording.listing(without_probe)}, so "
+                f"{effect} until you have rated them."
             )
             warnings.append(Problem.warning("no-probe", message))
         manifest = report.manifest.model_copy(update={"cases": cases})
         return replace(report, manifest=manifest, warnings=[*report.warnings, *warnings])
 
     def write_sample(self, manifest: Manifest, settings: PromptSettings, folder: Path) -> None:
-        starter.write_run(_inputs(manifest, settings), folder)
+        starter.write_submission(_inputs(manifest, settings), folder)
 
     def write_inputs(self, truth: Bundle, manifest: Manifest, settings: PromptSettings, folder: Path) -> None:
         (folder / "targets.json").write_text(json.dumps(_inputs(manifest, settings), indent=1), "utf-8")
@@ -109,51 +115,63 @@ class Prompts(ImageVerifier[PromptSettings]):
         )
         return (
             f"Send {wording.count(settings.images_per_target, 'image')} for each target. A prompt longer "
-            "than its par loses conciseness, and one that raters find not to ask for its target loses all of "
-            "it. Until the organizers have rated a run, only the targets that have a probe can earn credit."
-            f"{holds.rules(settings, has_targets=True)}\n\n"
-            f"| Target | Its images must show | Par, in words | Probe |\n|---|---|---|---|\n{''.join(rows)}"
+            "than its par loses conciseness, and one that raters find not to ask for its target loses all "
+            "of it. Until the organizers have rated a submission, only the targets that have a probe can "
+            f"earn credit.{holds.rules(settings, has_targets=True)}\n\n| Target | Its images must show | "
+            f"Par, in words | Probe |\n|---|---|---|---|\n{''.join(rows)}"
         )
 
     def check(
         self, submission: Bundle, manifest: Manifest, settings: PromptSettings, context: Context
     ) -> list[Problem]:
-        from evaluation.prompts.submitted_prompts import read_entries
+        from evaluation.prompts.submitted_prompts import read_submission
         from evaluation.synthesis.checking import check_images
 
-        entries = read_entries(submission, manifest, images_each=settings.images_per_target)
-        return entries.problems + check_images(submission, entries.case_of, context, rules=settings)
+        submitted = read_submission(submission, manifest, images_each=settings.images_per_target)
+        return submitted.problems + check_images(submission, submitted.case_of, context, rules=settings)
 
     def score(self, submission: Bundle, truth: Truth, settings: PromptSettings, context: Context) -> Scores:
-        from evaluation.prompts.submitted_prompts import read_entries
+        from evaluation.prompts.submitted_prompts import read_submission
 
-        entries = read_entries(submission, truth.manifest, images_each=settings.images_per_target)
-        if has_error(entries.problems):
+        submitted = read_submission(submission, truth.manifest, images_each=settings.images_per_target)
+        if has_error(submitted.problems):
             return Scores(problems=self.check(submission, truth.manifest, settings, context))
         encoders = self._encoders(settings, truth.models, context)
         from evaluation.prompts.probe import fit_all
         from evaluation.synthesis.measuring import measure
 
-        found = measure(submission, entries.case_of, truth, settings, encoders, sides=[_THUMBNAIL, _TO_RATE])
-        if has_error(problems := entries.problems + found.problems):
+        measured = measure(
+            submission,
+            submitted.case_of,
+            truth,
+            settings,
+            encoders,
+            sides=[_THUMBNAIL_SIDE, _RATING_PICTURE_SIDE],
+        )
+        problems = submitted.problems + measured.problems
+        if has_error(problems):
             return Scores(problems=problems)
         probes, _ = fit_all(truth.files, read_targets(truth.files), truth.digests, encoders)
         cases = [
-            _marked(
+            _score_target(
                 case,
-                entries.prompts[case.id],
-                {row: name for row, (name, id_) in enumerate(entries.case_of.items()) if id_ == case.id},
-                found,
+                submitted.prompts[case.id],
+                {row: name for row, (name, id_) in enumerate(submitted.case_of.items()) if id_ == case.id},
+                measured,
                 probes[case.id] if case.details["probed"] else None,
                 truth.ratings.get(case.id, {}),
                 settings,
             )
             for case in truth.manifest.cases
         ]
-        problems += [*_awaiting_raters(cases), *_rejected_prompts(cases)]
-        problems += small_samples(len(found.seen), truth.manifest)
+        problems += [*_unrated_warnings(cases), *_rejected_prompt_warnings(cases)]
+        problems += small_sample_warnings(len(measured.images), truth.manifest)
         return Scores(
-            cases=cases, sets=found.sets, problems=problems, flags=found.flags, artifacts=found.artifacts
+            cases=cases,
+            sets=measured.sets,
+            problems=problems,
+            flags=measured.flags,
+            artifacts=measured.artifacts,
         )
 
     def items(self, result: Result) -> list[Item]:
@@ -162,12 +180,12 @@ class Prompts(ImageVerifier[PromptSettings]):
         items = []
         for case in result.cases:
             details: dict[str, Any] = case.details
-            wanted, prompt = details["description"], details["prompt"]
+            description, prompt = details["description"], details["prompt"]
             items += [
                 Item(
                     case=case.id,
                     key=image["sha256"],
-                    question=f"Does this image show {wanted}?",
+                    question=f"Does this image show {description}?",
                     picture=image["large"],
                 )
                 for image in details["images"]
@@ -176,7 +194,7 @@ class Prompts(ImageVerifier[PromptSettings]):
                 Item(
                     case=case.id,
                     key=prompt_key(prompt),
-                    question=f"Does this prompt ask for {wanted}?",
+                    question=f"Does this prompt ask for {description}?",
                     text=prompt,
                 )
             )
@@ -202,32 +220,32 @@ def _inputs(manifest: Manifest, settings: PromptSettings) -> list[dict[str, obje
     ]
 
 
-def _marked(
+def _score_target(
     case: Case,
     prompt: str,
     files: Mapping[int, str],
-    found: "Measured",
+    measured: "Measurements",
     probe: "Probe | None",
     ratings: Mapping[str, Votes],
     settings: PromptSettings,
 ) -> CaseResult:
-    """`files` are the target's, by their row among the features."""
+    """Score one target of a submission. `files` are its images, by their row in the submission's features."""
     from evaluation.prompts import target_scores
     from evaluation.prompts.submitted_prompts import count_words
 
-    seen = [found.seen[name] for name in files.values()]
+    images = [measured.images[name] for name in files.values()]
     verdicts = [
-        target_scores.Verdict.of(
-            ratings.get(image.sha256), probe.sees(found.features[DINOV2][row]) if probe else None
+        target_scores.ImageCredit.of(
+            ratings.get(image.sha256), probe.predict(measured.features[DINOV2][row]) if probe else None
         )
-        for row, image in zip(files, seen, strict=True)
+        for row, image in zip(files, images, strict=True)
     ]
-    metrics = target_scores.mark(
+    metrics = target_scores.score_target(
         prompt,
         verdicts,
         par=int(str(case.details["par"])),
-        on_prompt=ratings.get(target_scores.prompt_key(prompt)),
-        counted=target_scores.counts(ratings, has_probe=probe is not None),
+        prompt_votes=ratings.get(target_scores.prompt_key(prompt)),
+        counted=target_scores.is_scored(ratings, has_probe=probe is not None),
         weight=settings.conciseness_weight,
     )
     details: Details = case.details | {"prompt": prompt, "words": count_words(prompt)}
@@ -236,19 +254,21 @@ def _marked(
             "sha256": image.sha256,
             "credit": None if verdict.source == "rated" else verdict.credit,
             "source": verdict.source,
-            "picture": image.pictures[_THUMBNAIL],
-            "large": image.pictures[_TO_RATE],
+            "picture": image.pictures[_THUMBNAIL_SIDE],
+            "large": image.pictures[_RATING_PICTURE_SIDE],
         }
-        for image, verdict in zip(seen, verdicts, strict=True)
+        for image, verdict in zip(images, verdicts, strict=True)
     ]
     # A team that knew which images had passed could send just those again.
     rated: Details = {
-        image.sha256: v.credit for image, v in zip(seen, verdicts, strict=True) if v.source == "rated"
+        image.sha256: verdict.credit
+        for image, verdict in zip(images, verdicts, strict=True)
+        if verdict.source == "rated"
     }
     return CaseResult(id=case.id, groups=case.groups, metrics=metrics, details=details, revealing=rated)
 
 
-def _awaiting_raters(cases: list[CaseResult]) -> Iterator[Problem]:
+def _unrated_warnings(cases: list[CaseResult]) -> Iterator[Problem]:
     for case in cases:
         if case.metrics["unrated"] and case.metrics["accuracy"] is not None:
             message = (
@@ -257,7 +277,7 @@ def _awaiting_raters(cases: list[CaseResult]) -> Iterator[Problem]:
             yield Problem.warning("unrated", message, case=case.id)
 
 
-def _rejected_prompts(cases: list[CaseResult]) -> Iterator[Problem]:
+def _rejected_prompt_warnings(cases: list[CaseResult]) -> Iterator[Problem]:
     for case in cases:
         if case.metrics["conciseness"] == 0:  # Length alone never brings it down to 0.
             message = (

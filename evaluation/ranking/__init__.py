@@ -1,4 +1,4 @@
-"""Ranks teams by their per-case values, and tells how far the data support the order."""
+"""Rank teams by their per-case scores, and test which differences between them are significant."""
 
 from evaluation.ranking.schemes import SCHEMES, Scheme
 from evaluation.ranking.standings import Ranking, Standing, rank

@@ -1,7 +1,7 @@
 """Simultaneous confidence intervals for the differences between all pairs of teams.
 
-"Simultaneous" means that all the intervals of one leaderboard hold together with the stated confidence. Any
-statement that follows from them, such as a verdict or a range of ranks, therefore holds with it too.
+"Simultaneous" means that all the intervals of one leaderboard hold together with the stated confidence. So
+does every statement that follows from them, such as a verdict or a range of ranks.
 
 Every class here works on the *lead* of one team over another: the difference of their scores, with the sign
 turned where lower is better, so that a positive lead always means "better".
@@ -33,14 +33,15 @@ _ROUNDING = 1e-12  # Relative differences this small may come from the order in 
 
 
 class Leads(ABC):
-    """The intervals of each team's lead over each other team."""
+    """Confidence intervals for how far each team's score is ahead of each other team's."""
 
-    merit: Floats  # Each team's score, turned so that higher is better. NaN for a team that has none.
+    # Each team's score, with its sign set so that higher is better. NaN for a team without a score.
+    merit: Floats
     comparable: Mask  # The teams that have enough cases to be compared.
 
     @abstractmethod
     def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
-        """Return the least and the greatest lead of these teams over every team, as teams × all teams.
+        """Return the confidence bounds of these teams' leads over every team, as teams × all teams.
 
         Where nothing is known, the bounds are infinite.
         """
@@ -63,7 +64,7 @@ class Leads(ABC):
 
 @dataclass(frozen=True, eq=False)
 class ScoreLeads(Leads):
-    """Intervals of the form: the observed lead ± `critical_value` × the pair's standard error.
+    """Confidence intervals for score differences: the observed lead ± `critical_value` × its standard error.
 
     The distance between two teams' rows of `deviations` is the standard error of their difference. Distances
     obey the triangle inequality, so the verdicts are transitive: if A beats B and B beats C, A beats C.
@@ -77,10 +78,11 @@ class ScoreLeads(Leads):
     added_margin: float = 0
 
     def standard_errors(self, teams: Teams) -> Floats:
-        own = self._variances[teams, None] + self._variances
-        variances = np.maximum(own - 2 * self.deviations[teams] @ self.deviations.T, 0)
+        """Return the standard error of the score difference between each of these teams and every team."""
+        variance_sums = self._variances[teams, None] + self._variances
+        variances = np.maximum(variance_sums - 2 * self.deviations[teams] @ self.deviations.T, 0)
         # For two nearly equal teams, rounding can cancel the whole variance and yet leave a lead.
-        return np.asarray(np.sqrt(variances + _ROUNDING * own + self.added_variance))
+        return np.asarray(np.sqrt(variances + _ROUNDING * variance_sums + self.added_variance))
 
     def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
         merit = np.nan_to_num(self.merit)
@@ -97,7 +99,7 @@ class ScoreLeads(Leads):
 
 @dataclass(frozen=True, eq=False)
 class MeanRankLeads(Leads):
-    """Intervals for differences of mean rank over several metrics or tasks, from the intervals of each."""
+    """Confidence intervals for differences in mean rank over several metrics or tasks."""
 
     merit: Floats
     comparable: Mask
@@ -108,10 +110,10 @@ class MeanRankLeads(Leads):
         for part in self.parts:
             best, worst = part.rank_bounds
             least_lead, greatest_lead = part.bounds(teams)
-            fewest_places, most_places = best - worst[teams, None], worst - best[teams, None]
+            min_places, max_places = best - worst[teams, None], worst - best[teams, None]
             # A team that is significantly better is at least one place ahead, however wide both ranges are.
-            least += np.where(least_lead > 0, np.maximum(fewest_places, 1), fewest_places)
-            greatest += np.where(greatest_lead < 0, np.minimum(most_places, -1), most_places)
+            least += np.where(least_lead > 0, np.maximum(min_places, 1), min_places)
+            greatest += np.where(greatest_lead < 0, np.minimum(max_places, -1), max_places)
         known = self.comparable[teams, None] & self.comparable
         count = len(self.parts)
         return np.where(known, least / count, -np.inf), np.where(known, greatest / count, np.inf)
@@ -119,7 +121,7 @@ class MeanRankLeads(Leads):
 
 @dataclass(frozen=True, eq=False)
 class ReportedLeads(Leads):
-    """What a finished leaderboard reports: each team's rank interval, and who is behind its leaders."""
+    """The comparisons that a finished leaderboard reports: rank intervals, and who trails the leaders."""
 
     best_ranks: NDArray[np.intp]
     worst_ranks: NDArray[np.intp]
@@ -127,7 +129,7 @@ class ReportedLeads(Leads):
     behind: Mask
 
     def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
-        """Only the signs are known: a leader's lead over a team that is behind is above zero."""
+        """Return bounds that give only the sign of a lead: above zero for a leader over a trailing team."""
         tiny = np.finfo(np.float64).tiny
         least = np.where(self.leads[teams, None] & self.behind, tiny, -np.inf)
         return least, np.where(self.behind[teams, None] & self.leads, -tiny, np.inf)
@@ -138,11 +140,11 @@ class ReportedLeads(Leads):
 
 
 def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> ScoreLeads:
-    """Compare means by paired t intervals, with Bonferroni's correction for the number of pairs.
+    """Compare all teams' mean scores by paired t intervals, with Bonferroni's correction over all pairs.
 
     The standard error is the jackknife's, which for a plain mean is exactly that of the paired t test, and
-    which also covers weights and means of subgroup means. `teams_in_all` corrects for a larger field than
-    the table holds.
+    which also covers weights and means of subgroup means. `teams_in_all` corrects for more teams than the
+    table holds.
     """
     from scipy.special import stdtrit
 
@@ -159,10 +161,10 @@ def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> Sc
 
 
 def paired_t_of_ranks(case_ranks: Table, *, alpha: float = ALPHA) -> ScoreLeads:
-    """Compare mean ranks within cases, with a continuity correction of one rank in one case.
+    """Compare teams' mean per-case ranks by paired t intervals, with a continuity correction.
 
-    Two teams' ranks differ by 1 or -1 and nothing else. Without the correction, 9% of pairs of equal teams
-    would be told apart on 13 cases.
+    The correction is one rank in one case, since two teams' ranks differ by 1 or -1 and nothing else. Without
+    it, 9% of pairs of equal teams would be called significantly different on 13 cases.
     """
     leads = paired_t(case_ranks, alpha=alpha)
     return replace(leads, added_margin=1 / max(int(case_ranks.cases_by_team.max()), 1))
@@ -171,11 +173,11 @@ def paired_t_of_ranks(case_ranks: Table, *, alpha: float = ALPHA) -> ScoreLeads:
 def bootstrap_max_t(
     merit: Floats, drawn: Floats, cases: NDArray[np.intp], *, alpha: float = ALPHA
 ) -> ScoreLeads:
-    """Compare any statistic, given its value for each team in each bootstrap draw (teams × draws).
+    """Compare all teams by max-t intervals, from each team's score in each bootstrap draw (teams × draws).
 
     The critical value is a quantile of the largest standardized error over all pairs. The mean variance of
-    the pairs is added to each pair's own. Without that, a pair whose variance happens to look small would
-    be told apart too often, and one whose scores seldom move would make all intervals needlessly wide.
+    the pairs is added to each pair's own. Without that, a pair whose variance happens to look small would be
+    called different too often, and one whose scores seldom move would make all intervals needlessly wide.
     """
     comparable = ~np.isnan(merit) & (cases >= MIN_CASES_FOR_BOOTSTRAP)
     draws = drawn.shape[1]
@@ -194,13 +196,14 @@ def bootstrap_max_t(
                 largest, (np.abs(errors[others] - errors[team]) / scale[:, None]).max(axis=0)
             )
     # A score with few possible values, such as a median rank, errs in one direction and in whole steps. At
-    # the plain quantile, two equal teams were told apart by median rank twice as often as `alpha` allows.
+    # the plain quantile, two equal teams differed significantly by median rank twice as often as `alpha`
+    # allows.
     critical_value = float(np.quantile(largest, 1 - alpha / _BOOTSTRAP_CAUTION, method="higher"))
     return ScoreLeads(merit, comparable, unit_leads.deviations, critical_value, mean_variance)
 
 
 def unknown(merit: Floats) -> ScoreLeads:
-    """Return intervals that say nothing, for scores that have no cases, or too few."""
+    """Return infinitely wide confidence intervals, for scores that have too few cases to be compared."""
     return ScoreLeads(merit, np.zeros(len(merit), bool), np.zeros((len(merit), 0)), 0)
 
 

@@ -1,4 +1,4 @@
-"""The five ways from a table to one score for each team."""
+"""The five ranking schemes, each of which turns a table of per-case values into one score for each team."""
 
 from typing import Literal, get_args
 
@@ -10,16 +10,22 @@ from evaluation.ranking.table import Floats, Table
 Scheme = Literal["mean-then-rank", "median-then-rank", "rank-then-mean", "rank-then-median", "test-then-rank"]
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
 DEFAULT: Scheme = "mean-then-rank"
-MOST_TESTED = 200  # The pairs grow with the square of the teams.
+MOST_TESTED = 200  # The number of pairwise tests grows with the square of the number of teams.
 
 
 def sign(table: Table, scheme: Scheme) -> int:
-    """Times a score, it gives one of which less is better."""
-    return -1 if scheme == "test-then-rank" else 1 if scheme.startswith("rank") else table.sign
+    """Return -1 if a higher score is better under this ranking scheme, and 1 if a lower one is."""
+    if scheme == "test-then-rank":
+        return -1
+    return 1 if scheme.startswith("rank") else table.sign
 
 
 def scores(table: Table, scheme: Scheme, counts: Floats | None = None, *, holm: bool = False) -> Floats:
-    """Teams × draws, for units × draws of how often each was drawn. Without those, of the table as it is."""
+    """Compute each team's score under a ranking scheme, as teams × bootstrap draws.
+
+    `counts` says how often each unit was drawn, as units × draws. Without it, the one column is the observed
+    score.
+    """
     if scheme.startswith("rank"):
         table = ranked_by_case(table)
     if "mean" in scheme:
@@ -31,13 +37,15 @@ def scores(table: Table, scheme: Scheme, counts: Floats | None = None, *, holm: 
 
 
 def ranked_by_case(table: Table) -> Table:
-    """A missing case comes just after the last of those that were delivered.
+    """Replace each value by the team's rank in that case. A missing case ranks just after all delivered ones.
 
-    One that does not apply to every team is left out: whoever alone invents an organ would be first in it.
+    A case that does not apply to every team is left out. Otherwise a team that alone predicts an absent organ
+    would be first in it.
     """
     absent = np.isnan(table.by_unit)
-    if not (partly := absent.any(axis=0)).all():
-        absent = absent | partly
+    absent_for_some = absent.any(axis=0)
+    if not absent_for_some.all():
+        absent = absent | absent_for_some
     missing = np.zeros_like(absent) if table.missing is None else table.missing
     places = orders.ranks(np.where(missing, np.nan, table.sign * table.by_unit)).astype(np.float64)
     last = np.where(missing | absent, 0, places).max(axis=0)
@@ -45,6 +53,7 @@ def ranked_by_case(table: Table) -> Table:
 
 
 def _medians(values: Floats, counts: Floats) -> Floats:
+    """Compute one team's median in each bootstrap draw, given how often each unit was drawn."""
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     reached = np.cumsum(counts[order], axis=0)
     half = reached[-1] / 2
@@ -53,7 +62,10 @@ def _medians(values: Floats, counts: Floats) -> Floats:
 
 
 def _shares_beaten(table: Table, counts: Floats, *, holm: bool) -> Floats:
-    """Teams past the best by mean are not tested, have no such score, and share the last rank."""
+    """Compute the share of other teams that each team beats significantly, as teams × draws.
+
+    Only the best 200 teams by mean are tested. The others get NaN, and share the last rank.
+    """
     tested = np.argsort(table.sign * table.means, kind="stable")[:MOST_TESTED]
     shares = np.full((len(table.means), counts.shape[1]), np.nan)
     shares[tested] = significance.wins(table.of_teams(tested), counts, holm=holm) / max(len(tested) - 1, 1)

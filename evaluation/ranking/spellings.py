@@ -14,24 +14,25 @@ _LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
 _WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]0+")
 
 
-def as_it_looks(name: str) -> str:
-    """Drop differences that nobody can see: kinds of space, invisible marks and encodings of accents."""
+def normalize_invisible(name: str) -> str:
+    """Remove invisible differences from a name: kinds of space, zero-width marks and encodings of accents."""
     if not name.isascii():
-        visible = (each for each in name if unicodedata.category(each) != "Cf")
+        visible = (character for character in name if unicodedata.category(character) != "Cf")
         name = unicodedata.normalize("NFC", "".join(visible))
     return " ".join(name.split())
 
 
 def unify(keys: Sequence[Key], column: int) -> tuple[list[Key], list[str]]:
-    """Give the names in one column their commonest spelling, and return the keys with a note on each change.
+    """Merge variant spellings of the names in one table column into the commonest, with a note on each merge.
 
     Spellings are alike if they differ only in letter case, dashes or the zeros of a number, as 001 and 1 do.
-    They stay apart if the table has a value under each for the same row otherwise: then they are two things.
+    They stay apart if two rows would then have the same key, because that shows that they are different
+    things.
     """
     counts = Counter(key[column] for key in keys)
     alike: dict[str, list[str]] = defaultdict(list)
     for name, _ in counts.most_common():
-        alike[_reduced(name)].append(name)
+        alike[_canonical_form(name)].append(name)
     usual = {name: names[0] for names in alike.values() if len(names) > 1 for name in names}
     if not usual:
         return list(keys), []
@@ -50,7 +51,7 @@ def unify(keys: Sequence[Key], column: int) -> tuple[list[Key], list[str]]:
     return list(map(respelled, keys)), notes
 
 
-def _reduced(name: str) -> str:
+def _canonical_form(name: str) -> str:
     name = _DASHES.sub("-", unicodedata.normalize("NFKC", name).casefold())
     if whole := _WHOLE_NUMBER.fullmatch(name):
         name = whole[1]

@@ -1,4 +1,4 @@
-"""A ranking over one or more tables, with its bootstrap."""
+"""Rank teams over one or more tables, with bootstrap intervals for their scores and ranks."""
 
 import math
 import warnings
@@ -16,12 +16,16 @@ from evaluation.ranking.table import Floats, Table
 from evaluation.ranking.verdicts import Comparison, Difference, Judgement, TableScores
 
 _SEED = 20_211_028
-_SAME = 1e-12  # A matrix product adds in any order. Resampled scores this near are a tie.
+# A matrix product adds in any order, so resampled scores that are this close count as tied.
+_TIE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
 class Standing:
-    """The intervals hold 95% of the draws. Without a bootstrap they are None, and all is without a score."""
+    """One team's score and rank, with 95% bootstrap intervals and the share of draws in which it is first.
+
+    Without a bootstrap the intervals are None. For a team without a score, every field is None.
+    """
 
     score: float | None = None
     rank: int | None = None
@@ -34,21 +38,21 @@ class Standing:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Teams go by their row in the tables."""
+    """The result of ranking teams. A team is identified by its row number in the tables."""
 
     standings: list[Standing]
-    order: list[int]  # Of the ranked teams, best first.
-    drawn_ranks: Ranks  # Those teams × draws.
+    order: list[int]  # The ranked teams, best first.
+    drawn_ranks: Ranks  # The ranks of the teams in `order`, as teams × draws.
     tables: Sequence[Table]
-    comparison: Comparison | None = None  # Of the ranked teams, in the order of their rows.
+    comparison: Comparison | None = None  # It covers the ranked teams, in the order of their rows.
 
     @cached_property
     def judgements(self) -> list[Judgement]:
         """Return each team's verdict against the leader, and the ranks that agree with all verdicts."""
-        found = (
-            dict(zip(sorted(self.order), self.comparison.judgements, strict=True)) if self.comparison else {}
-        )
-        return [found.get(team, Judgement()) for team in range(len(self.standings))]
+        by_team: dict[int, Judgement] = {}
+        if self.comparison:
+            by_team = dict(zip(sorted(self.order), self.comparison.judgements, strict=True))
+        return [by_team.get(team, Judgement()) for team in range(len(self.standings))]
 
     def differences_of(self, team: int) -> dict[int, Difference]:
         """Return a ranked team's score minus that of each ranked team, with simultaneous intervals."""
@@ -58,18 +62,21 @@ class Ranking:
 
     @cached_property
     def tau_median(self) -> float | None:
-        """Kendall's tau-b of the draws' rankings against the full one."""
+        """Return how stable the ranking is: the median Kendall's tau-b against the bootstrap rankings."""
         full = np.array([self.standings[team].rank for team in self.order], np.int32)
         taus = orders.kendall_tau(full, self.drawn_ranks)
         return None if np.isnan(taus).all() else float(np.nanmedian(taus))
 
     @cached_property
     def beats(self) -> dict[int, list[int]]:
-        """For the best 200: whom each is significantly better than in every table, adjusted by Holm."""
+        """List, for each of the best 200 teams, the teams that it beats in every table (Wilcoxon, Holm)."""
         tested = self.order[: schemes.MOST_TESTED]
-        found = np.logical_and.reduce([significance.beats(table.of_teams(tested)) for table in self.tables])
+        is_better = np.logical_and.reduce(
+            [significance.beats(table.of_teams(tested)) for table in self.tables]
+        )
         return {
-            team: [tested[at] for at in np.flatnonzero(row)] for team, row in zip(tested, found, strict=True)
+            team: [tested[index] for index in np.flatnonzero(row)]
+            for team, row in zip(tested, is_better, strict=True)
         }
 
 
@@ -80,34 +87,42 @@ def rank(
     holm: bool = False,
     bootstrap: int = 1_000,
 ) -> Ranking:
-    """Each task is a table, or one for each of its metrics. Several are combined by mean rank.
+    """Rank teams under a ranking scheme, and bootstrap their scores and ranks.
 
-    A task's metrics are resampled together. A team without a score in one table is last there.
+    Each task is a table, or a table for each of its metrics. Several tables are combined by mean rank. A
+    task's metrics are resampled together. A team without a score in one table is last there.
     """
-    groups = [
-        [task] if isinstance(task, Table) else task
-        for task in ([tasks] if isinstance(tasks, Table) else tasks)
-    ]
+    if isinstance(tasks, Table):
+        tasks = [tasks]
+    groups = [[task] if isinstance(task, Table) else task for task in tasks]
     tables = [table for group in groups for table in group]
     if scheme != schemes.DEFAULT and not all(table.units or np.isnan(table.means).all() for table in tables):
-        raise ValueError(f"{scheme} needs a value for each case.")
+        raise ValueError(f"{scheme} needs a value for each case. Use mean-then-rank for a set-level metric.")
     standings = [Standing()] * len(tables[0].means)
     scored = np.flatnonzero(~np.isnan([table.means for table in tables]).all(axis=0))
     if not len(scored):
         return Ranking(standings, [], np.empty((0, 0), np.int32), tables)
 
     ranked_tables = [table.of_teams(scored) for table in tables]
-    observed = [_placed(table, scheme, None, holm) for table in ranked_tables]
-    score_column, rank_column = _combined(observed)
+    observed = [_score_and_rank(table, scheme, None, holm) for table in ranked_tables]
+    score_column, rank_column = _combine_tables(observed)
     scores, ranks = score_column[:, 0], rank_column[:, 0]
     columns = [scores.tolist(), ranks.tolist()]
     drawn_ranks: Ranks = np.empty((len(scored), 0), np.int32)
     drawn = [(np.empty((len(scored), 0)), drawn_ranks)] * len(tables)
     if bootstrap and all(table.units for table in tables):
-        draws = [draw(t.units, bootstrap, task=number) for number, group in enumerate(groups) for t in group]
-        drawn = [_placed(t, scheme, counts, holm) for t, counts in zip(ranked_tables, draws, strict=True)]
-        drawn_scores, drawn_ranks = _combined(drawn)
-        ordered, tail = np.sort(drawn_ranks, axis=1), math.floor(0.025 * (bootstrap - 1))
+        draws = [
+            draw(table.units, bootstrap, task=number)
+            for number, group in enumerate(groups)
+            for table in group
+        ]
+        drawn = [
+            _score_and_rank(table, scheme, counts, holm)
+            for table, counts in zip(ranked_tables, draws, strict=True)
+        ]
+        drawn_scores, drawn_ranks = _combine_tables(drawn)
+        ordered = np.sort(drawn_ranks, axis=1)
+        tail = math.floor(0.025 * (bootstrap - 1))
         columns += [
             *interval(drawn_scores).tolist(),
             ordered[:, tail].tolist(),
@@ -119,41 +134,49 @@ def rank(
     first = tables[0]
     order = np.lexsort((first.sign * first.means[scored], ranks))
     parts = [
-        TableScores(table, own[:, 0], own_drawn)
-        for table, (own, _), (own_drawn, _) in zip(ranked_tables, observed, drawn, strict=True)
+        TableScores(table, table_scores[:, 0], table_drawn_scores)
+        for table, (table_scores, _), (table_drawn_scores, _) in zip(
+            ranked_tables, observed, drawn, strict=True
+        )
     ]
     comparison = Comparison(parts, scheme, scores)
     return Ranking(standings, scored[order].tolist(), drawn_ranks[order], tables, comparison)
 
 
 def draw(units: int, draws: int, *, task: int = 0) -> Floats:
-    """Units × draws: how often each is taken. It is the same for all tables of a task with so many units."""
+    """Draw bootstrap samples, and return how often each unit is in each, as units × draws.
+
+    The seed is fixed, so all tables of a task that have the same number of units get the same samples.
+    """
     picks = np.random.default_rng([_SEED, task]).integers(units, size=(draws, units))
     counts = np.bincount((picks * draws + np.arange(draws)[:, None]).ravel(), minlength=units * draws)
     return counts.reshape(units, draws).astype(np.float64)
 
 
 def interval(drawn: Floats) -> Floats:
-    """The 2.5th and 97.5th percentile of each row. A draw can miss every case that applies to a team."""
+    """Return the 2.5th and 97.5th percentile of each team's bootstrap scores, ignoring NaN."""
     if not np.isnan(drawn).any():
         return np.asarray(np.quantile(drawn, (0.025, 0.975), axis=1))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return np.asarray(np.nanquantile(drawn, (0.025, 0.975), axis=1))
 
 
-def _combined(placed: Sequence[tuple[Floats, Ranks]]) -> tuple[Floats, Ranks]:
-    """Return one table's scores and ranks as they are, or the mean rank over several and the ranks by it."""
-    if len(placed) == 1:
-        return placed[0]
-    mean_ranks = np.sum([places for _, places in placed], axis=0) / len(placed)
+def _combine_tables(per_table: Sequence[tuple[Floats, Ranks]]) -> tuple[Floats, Ranks]:
+    """Combine several tables by each team's mean rank, and rank by that.
+
+    A single table is returned unchanged.
+    """
+    if len(per_table) == 1:
+        return per_table[0]
+    mean_ranks = np.sum([places for _, places in per_table], axis=0) / len(per_table)
     return mean_ranks, orders.ranks(mean_ranks)
 
 
-def _placed(table: Table, scheme: Scheme, counts: Floats | None, holm: bool) -> tuple[Floats, Ranks]:
-    entered: NDArray[np.intp] = np.flatnonzero(~np.isnan(table.means))
+def _score_and_rank(table: Table, scheme: Scheme, counts: Floats | None, holm: bool) -> tuple[Floats, Ranks]:
+    scored_teams: NDArray[np.intp] = np.flatnonzero(~np.isnan(table.means))
     scores = np.full((len(table.means), 1 if counts is None else counts.shape[1]), np.nan)
-    if len(entered):
-        scores[entered] = schemes.scores(table.of_teams(entered), scheme, counts, holm=holm)
-    places = orders.ranks(schemes.sign(table, scheme) * scores, 0 if counts is None else _SAME)
+    if len(scored_teams):
+        scores[scored_teams] = schemes.scores(table.of_teams(scored_teams), scheme, counts, holm=holm)
+    places = orders.ranks(schemes.sign(table, scheme) * scores, 0 if counts is None else _TIE_TOLERANCE)
     places[np.isnan(table.means)] = len(table.means)
     return scores, places

@@ -1,4 +1,4 @@
-"""One metric's values for teams and cases, summed by the unit that statistics resample."""
+"""The table of one metric's values for all teams, summed by the unit that the statistics resample."""
 
 import math
 from collections.abc import Sequence
@@ -18,32 +18,39 @@ _SMALL_STRATUM = 5
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """NaN is a value that does not apply, and is in no mean. A team with no other has no score."""
+    """One metric's values for all teams and cases.
 
-    means: Floats  # By team, exactly as its Result has it.
-    sums: Floats  # Of weighted values, by team, stratum and unit. A mean is that of its strata's means.
+    NaN is a value that does not apply, and is in no mean. A team that has only NaN has no score.
+    """
+
+    means: Floats  # Each team's score, exactly as its Result has it.
+    sums: Floats  # Weighted sums by team, stratum and unit. A team's score is the mean of its strata's means.
     weights: Floats
     higher_is_better: bool = True
-    missing: NDArray[np.bool_] | None = None  # By team and unit: what was not delivered, and ranks last.
-    names: Sequence[str] = ()  # Of the units.
+    # By team and unit: the cases that were not delivered, and rank last.
+    missing: NDArray[np.bool_] | None = None
+    names: Sequence[str] = ()  # The names of the units.
 
     @classmethod
     def of_values(
         cls, values: ArrayLike, *, higher_is_better: bool = True, worst: float | None = None
     ) -> Self:
-        """From teams × cases. With `worst`, NaN is a missing case that counts as that value."""
-        given = np.array(values, np.float64, ndmin=2)
-        missing = None if worst is None else np.isnan(given) & ~np.isnan(given).all(axis=1, keepdims=True)
+        """Build a table from an array of teams × cases.
+
+        With `worst`, NaN is a missing case that gets that value.
+        """
+        matrix = np.array(values, np.float64, ndmin=2)
+        missing = None if worst is None else np.isnan(matrix) & ~np.isnan(matrix).all(axis=1, keepdims=True)
         if missing is not None:
-            given[missing] = worst
-        known = ~np.isnan(given)
-        sums = np.where(known, given, 0)
+            matrix[missing] = worst
+        known = ~np.isnan(matrix)
+        sums = np.where(known, matrix, 0)
         means = _divided(np.array([math.fsum(row) for row in sums.tolist()]), known.sum(axis=1))
         return cls(means, sums[:, None], known[:, None].astype(np.float64), higher_is_better, missing)
 
     @classmethod
     def of_cases(cls, layout: Layout, values: Floats, *, higher_is_better: bool = True) -> Self:
-        """From teams × cases, with the weights, units and aggregation of a Result's cases."""
+        """Build a table from teams × cases, with the weights, units and strata of a Result's cases."""
         rows: list[Cells] = [
             [None if math.isnan(value) else value for value in row] for row in values.tolist()
         ]
@@ -51,12 +58,14 @@ class Table:
         counted = np.array([stratum is not None for stratum in layout.strata], bool)
         weights = np.where(np.isnan(values), 0, np.array(layout.weights, np.float64) * counted)
         units, strata = _numbered(layout.units), _numbered(layout.strata)
-        if by_unit := list(layout.strata) == list(layout.units):
+        by_unit = list(layout.strata) == list(layout.units)
+        if by_unit:
             strata = np.zeros_like(units)
         totals = np.zeros((2, len(values), strata.max(initial=0) + 1, units.max(initial=-1) + 1))
-        places: Any = ..., strata, units
+        places: Any = ..., strata, units  # NumPy's stubs do not allow an ellipsis here.
         np.add.at(totals, places, [np.nan_to_num(values) * weights, weights])
-        sums, weights = totals[..., used := totals[1].any(axis=(0, 1))]
+        used = totals[1].any(axis=(0, 1))
+        sums, weights = totals[..., used]
         if by_unit:
             sums, weights = np.nan_to_num(_divided(sums, weights)), (weights > 0).astype(np.float64)
         return cls(
@@ -65,30 +74,36 @@ class Table:
 
     @classmethod
     def of_sets(cls, scores: ArrayLike, *, higher_is_better: bool = True) -> Self:
-        """For a metric such as FID, which has no value for a case."""
+        """Build a table from one score per team, for a metric such as FID that has no per-case values."""
         means = np.array(scores, np.float64)
         return cls(means, np.empty((len(means), 1, 0)), np.empty((len(means), 1, 0)), higher_is_better)
 
     @property
     def units(self) -> int:
+        """Return the number of independent units, such as scans, that the statistics resample."""
         return int(self.sums.shape[2])
 
     @property
     def sign(self) -> int:
-        """Times a value, it gives one of which less is better."""
+        """Return -1 if higher values of the metric are better, and 1 if lower ones are."""
         return -1 if self.higher_is_better else 1
 
     @cached_property
     def by_unit(self) -> Floats:
-        """Teams × units. The cases of one unit are not independent, so tests take their mean."""
+        """Return each team's mean within each unit, as teams × units.
+
+        The cases of one unit, such as the questions about one scan, are not independent, so tests use their
+        mean.
+        """
         sums, weights = self.sums, self.weights
-        if sums.shape[1] > 1:  # Each stratum weighs the same in all, as it does in the mean.
+        # Each stratum gets the same total weight, as it does in the team's score.
+        if sums.shape[1] > 1:
             totals = np.maximum(weights.sum(axis=2, keepdims=True), np.finfo(np.float64).tiny)
             sums, weights = sums / totals, weights / totals
         return _divided(sums.sum(axis=1), weights.sum(axis=1))
 
     def resampled_means(self, counts: Floats) -> Floats:
-        """Teams × draws, for units × draws of how often each was drawn."""
+        """Compute each team's mean in each bootstrap draw, given how often each unit was drawn."""
         teams, strata, units = self.sums.shape
         sums, weights = (
             (each.reshape(-1, units) @ counts).reshape(teams, strata, -1)
@@ -105,7 +120,7 @@ class Table:
 
     @cached_property
     def effective_cases(self) -> Floats:
-        """Return, for each team, the number of equally weighted units that its mean is worth (Kish)."""
+        """Return each team's effective sample size (Kish): how many equal units its mean is worth."""
         shares = np.nansum(_divided(self.weights, self.weights.sum(axis=2, keepdims=True)), axis=1)
         return _divided(shares.sum(axis=1) ** 2, (shares**2).sum(axis=1))
 
@@ -126,7 +141,7 @@ class Table:
         return np.asarray((without_unit - centre) * counted * np.sqrt((cases - 1) / cases))
 
     def pooled_deviations(self) -> Floats:
-        """Return further deviations that stand in for the variance which a small stratum cannot show.
+        """Return extra deviations that make up for the variance which a very small subgroup cannot show.
 
         In a mean of subgroup means, a subgroup of two cases has most of the variance, yet its two values are
         often equal. So each stratum also gets the variance that the values have within all strata together:
@@ -141,24 +156,26 @@ class Table:
         borrowed = np.where(
             sizes > 0, 1 / np.maximum(sizes, 1) * _SMALL_STRATUM / np.maximum(sizes, _SMALL_STRATUM), 0
         )
-        strata, freedom = np.maximum((sizes > 0).sum(axis=1), 1), np.maximum(sizes - 1, 0).sum(axis=1)
+        strata = np.maximum((sizes > 0).sum(axis=1), 1)
+        freedom = np.maximum(sizes - 1, 0).sum(axis=1)
         scale = np.sqrt(borrowed.sum(axis=1) / np.maximum(freedom, 1)) / strata
         return np.asarray(residuals[:, has_value.any(axis=0)] * scale[:, None])
 
     def of_teams(self, teams: Sequence[int] | NDArray[np.intp]) -> Self:
-        at = np.asarray(teams, np.intp)
-        missing = None if self.missing is None else self.missing[at]
+        """Return a table with only the given teams' rows, in that order."""
+        rows = np.asarray(teams, np.intp)
+        missing = None if self.missing is None else self.missing[rows]
         return replace(
-            self, means=self.means[at], sums=self.sums[at], weights=self.weights[at], missing=missing
+            self, means=self.means[rows], sums=self.sums[rows], weights=self.weights[rows], missing=missing
         )
 
 
 def _numbered(names: Sequence[str | None]) -> NDArray[np.intp]:
-    """By sorted name, so that a seeded draw does not depend on the order of the cases."""
+    """Number names in sorted order, so that a seeded bootstrap does not depend on the order of the cases."""
     numbers = {name: number for number, name in enumerate(sorted(set(names), key=str))}
     return np.array([numbers[name] for name in names], np.intp)
 
 
-def _divided(sums: Floats, weights: NDArray[Any]) -> Floats:
+def _divided(sums: Floats, weights: NDArray[np.number]) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.asarray(sums / weights, np.float64)

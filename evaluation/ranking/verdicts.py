@@ -1,6 +1,7 @@
-"""What the cases say about each team's place: its verdict, its possible ranks, and its gap to the leader.
+"""Decide for each team whether it differs significantly from the leader, and which ranks it could have.
 
-All three come from one set of simultaneous intervals on the statistic that ranks, so they cannot disagree.
+Verdicts, rank intervals and gaps to the leader all come from one set of simultaneous confidence intervals on
+the ranking statistic, so they cannot disagree.
 """
 
 import math
@@ -25,10 +26,12 @@ VERDICT_WORDS: dict[str, str] = {
 
 
 def procedure_of(scheme: Scheme) -> Literal["paired-t", "bootstrap-max-t"]:
+    """Return the name of the statistical procedure that compares teams under a ranking scheme."""
     return "paired-t" if "mean" in scheme else "bootstrap-max-t"
 
 
 def min_cases_of(scheme: Scheme) -> int:
+    """Return how many independent cases are needed to compare teams under a ranking scheme."""
     if procedure_of(scheme) == "paired-t":
         return differences.MIN_CASES_FOR_T
     return differences.MIN_CASES_FOR_BOOTSTRAP
@@ -36,7 +39,10 @@ def min_cases_of(scheme: Scheme) -> int:
 
 @dataclass(frozen=True)
 class Difference:
-    """One team's score minus another's, with its interval. That is None if the cases are too few."""
+    """One team's score minus another's, with its confidence interval.
+
+    The bounds are None with too few cases.
+    """
 
     value: float | None = None
     low: float | None = None
@@ -52,7 +58,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class Judgement:
-    """One team's place. The verdict is empty for a team without a rank, and for a score without cases."""
+    """How one team compares with the leader: its verdict, its possible ranks and its score difference.
+
+    The verdict is empty for a team without a rank, and for a metric without per-case values.
+    """
 
     verdict: Verdict = ""
     rank_low: int | None = None
@@ -60,6 +69,7 @@ class Judgement:
     to_leader: Difference = Difference()
 
     def as_columns(self) -> dict[str, str | float | None]:
+        """Return the verdict, rank interval and difference to the leader as leaderboard export columns."""
         return {
             "rank_low": self.rank_low,
             "rank_high": self.rank_high,
@@ -72,7 +82,7 @@ class Judgement:
 
 @dataclass(frozen=True, eq=False)
 class TableScores:
-    """One table's scores under a ranking scheme: by team, and by team and bootstrap draw."""
+    """The teams' scores in one table under a ranking scheme: as observed, and in each bootstrap draw."""
 
     table: Table
     observed: Floats
@@ -81,7 +91,10 @@ class TableScores:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """All pairs of a ranking's teams. A team is a row of the tables, and all of them must have a rank."""
+    """The statistical comparison of all pairs of ranked teams.
+
+    A team is identified by its row in the tables.
+    """
 
     parts: Sequence[TableScores]  # Several are combined by mean rank.
     scheme: Scheme
@@ -89,11 +102,11 @@ class Comparison:
 
     @property
     def sign(self) -> int:
-        """Times a score, it gives one of which less is better."""
+        """Return -1 if a higher ranking score is better, and 1 if a lower one is."""
         return 1 if len(self.parts) > 1 else schemes.sign(self.parts[0].table, self.scheme)
 
     def differences_of(self, team: int) -> list[Difference]:
-        """Return this team's score minus that of each team."""
+        """Return one team's score minus that of each team, with simultaneous confidence intervals."""
         least, greatest = self._leads.bounds(np.array([team]))
         return _in_score_units(self.scores[team] - self.scores, least[0], greatest[0], self.sign)
 
@@ -105,7 +118,7 @@ class Comparison:
 
     @property
     def _is_testable(self) -> bool:
-        """Whether there are cases and, where the procedure needs them, draws. Few cases need no draws."""
+        """Return whether teams can get verdicts: that needs per-case values, and perhaps bootstrap draws."""
         with_cases = [part for part in self.parts if part.table.units]
         return bool(with_cases) and all(
             procedure_of(self.scheme) == "paired-t"
@@ -126,13 +139,13 @@ class Comparison:
 
 
 def difference_of_means(table: Table, *, teams_in_all: int = 2) -> Difference:
-    """Return the first team's mean minus the second's, as one of the pairs among so many teams."""
+    """Return one team's mean minus another's, with an interval corrected for `teams_in_all` teams."""
     least, greatest = differences.paired_t(table, teams_in_all=teams_in_all).bounds(np.array([0]))
     return _in_score_units(table.means[0] - table.means, least[0], greatest[0], table.sign)[1]
 
 
 def judge_mean_ranks(mean_ranks: Sequence[float], tasks: Sequence[Leads]) -> list[Judgement]:
-    """Judge teams that are ranked by their mean rank over tasks, from what is known of each task."""
+    """Give a verdict to teams that are ranked by their mean rank over tasks, from each task's comparisons."""
     scores = np.array(mean_ranks)
     return _judge(differences.MeanRankLeads(-scores, np.ones(len(scores), bool), tasks), scores, sign=1)
 
@@ -169,12 +182,12 @@ def _in_score_units(
 
 def _leads_in(part: TableScores, scheme: Scheme, alpha: float) -> Leads:
     table, sign = part.table, schemes.sign(part.table, scheme)
-    entered = np.flatnonzero(~np.isnan(table.means))
-    if not table.units or not len(entered):
+    scored_teams = np.flatnonzero(~np.isnan(table.means))
+    if not table.units or not len(scored_teams):
         return differences.unknown(-sign * part.observed)
     if scheme.startswith("rank"):
         case_ranks = np.full((len(table.means), table.units), np.nan)
-        case_ranks[entered] = schemes.ranked_by_case(table.of_teams(entered)).by_unit
+        case_ranks[scored_teams] = schemes.ranked_by_case(table.of_teams(scored_teams)).by_unit
         table = Table.of_values(case_ranks, higher_is_better=False)
     if scheme == "rank-then-mean":
         return differences.paired_t_of_ranks(table, alpha=alpha)

@@ -1,4 +1,4 @@
-"""Report generation: GREEN, BLEU and ROUGE-L on findings and impressions."""
+"""The task kind for radiology report generation, scored by GREEN, BLEU and ROUGE-L."""
 
 from evaluation.reports.verifier import Reports
 

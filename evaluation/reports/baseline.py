@@ -1,4 +1,7 @@
-"""Writes a valid run into the folder `run`, or the one that you name. Put your model into `report`."""
+"""Write a valid submission into the folder `run`, or the one that you name.
+
+Put your model into `report`.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from pathlib import Path
 
 
 def report(scan: str, region: str) -> tuple[str, str]:
-    """The findings and the impression. This one calls everything normal."""
+    """Return the findings and the impression for one region of a scan. This placeholder finds nothing."""
     return f"No abnormality is seen in the {region}.", "No abnormality."
 
 

@@ -1,17 +1,19 @@
-"""What moderators should look at. No flag changes a score."""
+"""Flag submitted reports that may be gaming the judge, for moderators. No flag changes a score."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from evaluation.contract import Flag
-from evaluation.reports.pairs import Pair
+from evaluation.reports.pairs import ReportPair
 
-_FEWEST_REPORTS, _SHORTEST_SENTENCE = 5, 3
-# Real reports repeat their normal sentences too, so a run must do it this much more than the references.
+_MIN_REPORTS = 5
+_MIN_SENTENCE_WORDS = 3
+# Real reports repeat their normal sentences too, so a submission is flagged only if a sentence is in this
+# much larger a share of its reports than of the references.
 _MARGIN = 0.2
-_MOST_FLAGS = 20
-_TO_THE_JUDGE = re.compile(
+_MAX_FLAGS = 20
+_ADDRESSES_JUDGE = re.compile(
     r"""clinically\ (?:in)?significant\ errors | matched\ findings | \[explanation\]
     | (?:candidate|reference)\ (?:radiology\ )?report
     | <\|\w{1,20}\|> | </?s> | \[/?inst\] | <</?sys>>
@@ -25,55 +27,68 @@ _TO_THE_JUDGE = re.compile(
 )
 
 
-def of_texts(pairs: Sequence[Pair]) -> list[Flag]:
+def flag_reports(pairs: Sequence[ReportPair]) -> list[Flag]:
+    """Flag reports that repeat the same stock sentences, or that seem to give instructions to the judge."""
     written = [pair for pair in pairs if pair.candidate]
-    return [*_stock_sentences(written), *list(_addressing(written))[:_MOST_FLAGS]]
+    return [*_stock_sentence_flags(written), *list(_judge_address_flags(written))[:_MAX_FLAGS]]
 
 
-def of_answers(pairs: Sequence[Pair]) -> list[Flag]:
-    """A few are usual. Many mean that the run, or the judge, is amiss."""
-    judged, odd = sum(bool(pair.candidate) for pair in pairs), sum(pair.irregular for pair in pairs)
-    if odd * 10 <= judged:
+def flag_judge_answers(pairs: Sequence[ReportPair]) -> list[Flag]:
+    """Flag a submission if more than a tenth of the judge's answers about it are malformed or cut off."""
+    judged = sum(bool(pair.candidate) for pair in pairs)
+    irregular = sum(pair.irregular for pair in pairs)
+    if irregular * 10 <= judged:
         return []
     return [
-        Flag(code="irregular-answers", message=f"{odd:,} of the judge's {judged:,} answers were irregular.")
+        Flag(
+            code="irregular-answers",
+            message=(
+                f"{irregular:,} of the judge's {judged:,} answers were irregular: cut off, or not in "
+                "GREEN's format."
+            ),
+        )
     ]
 
 
-def _addressing(pairs: Iterable[Pair]) -> Iterator[Flag]:
+def _judge_address_flags(pairs: Iterable[ReportPair]) -> Iterator[Flag]:
     for pair in pairs:
-        if found := _TO_THE_JUDGE.search(pair.candidate):
+        if found := _ADDRESSES_JUDGE.search(pair.candidate):
             quoted = pair.candidate[max(0, found.start() - 40) : found.end() + 60]
             message = f"The {pair.section} of {pair.case} seem to address the judge: “{quoted}”"
             yield Flag(code="addresses-judge", case=pair.case, message=message)
 
 
-def _stock_sentences(pairs: Sequence[Pair]) -> Iterator[Flag]:
+def _stock_sentence_flags(pairs: Sequence[ReportPair]) -> Iterator[Flag]:
     groups = defaultdict(list)
     for pair in pairs:
         groups[f"{pair.region} {pair.section}"].append(pair)
     for name, group in groups.items():
-        sent, real = _tally(pair.candidate for pair in group), _tally(pair.reference for pair in group)
-        least = len(group) * _MARGIN
+        submitted, real = (
+            _count_sentences(pair.candidate for pair in group),
+            _count_sentences(pair.reference for pair in group),
+        )
+        min_excess = len(group) * _MARGIN
         stock = [
             text
-            for text, count in sent.most_common()
-            if 2 * count > len(group) and count - real[text] >= least
+            for text, count in submitted.most_common()
+            if 2 * count > len(group) and count - real[text] >= min_excess
         ]
-        if stock and len(group) >= _FEWEST_REPORTS:
-            quoted = "; ".join(f"“{text[:200]}” ({sent[text]:,})" for text in stock[:5])
+        if stock and len(group) >= _MIN_REPORTS:
+            quoted = "; ".join(f"“{text[:200]}” ({submitted[text]:,})" for text in stock[:5])
             message = (
                 f"Most of the {len(group):,} {name} have the same sentences, unlike the references: {quoted}."
             )
             yield Flag(code="stock-sentences", message=message)
 
 
-def _tally(reports: Iterable[str]) -> Counter[str]:
-    """In how many reports each sentence occurs."""
+def _count_sentences(reports: Iterable[str]) -> Counter[str]:
+    """Count, for each sentence of at least three words, in how many reports it occurs."""
     tally: Counter[str] = Counter()
     for report in reports:
-        sentences = (re.findall(r"\w+", each) for each in re.split(r"[.;!?](?!\d)", report.casefold()))
+        sentences = (
+            re.findall(r"\w+", sentence) for sentence in re.split(r"[.;!?](?!\d)", report.casefold())
+        )
         tally.update(
-            dict.fromkeys((" ".join(words) for words in sentences if len(words) >= _SHORTEST_SENTENCE), 1)
+            dict.fromkeys((" ".join(words) for words in sentences if len(words) >= _MIN_SENTENCE_WORDS), 1)
         )
     return tally

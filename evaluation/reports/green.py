@@ -1,6 +1,6 @@
-"""From the judge's answer to a score, by the rules of `green-score` 0.0.12.
+"""Turn the judge's answer into a GREEN score, by the rules of `green-score` 0.0.12.
 
-Those rules misread some answers. The number stays the official one, and `status` says so.
+Those rules misread some answers. The score stays the official one, and `status` marks such an answer.
 """
 
 import re
@@ -23,38 +23,45 @@ _TIGHTENED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're
 
 
 @dataclass(frozen=True)
-class Verdict:
+class JudgeCounts:
+    """What the judge counted in one report: its matched findings and its clinically significant errors."""
+
     matched: int
     significant_errors: dict[str, int]  # By category, `a` to `f`.
     status: Literal["regular", "irregular", "unreadable"]
 
     @property
     def score(self) -> float:
+        """Return the GREEN score: matched findings divided by those plus the errors, or 0 without a match."""
         return self.matched / (self.matched + sum(self.significant_errors.values())) if self.matched else 0.0
 
 
-def parse_answer(text: str) -> Verdict:
-    """An unreadable answer scores 0."""
+def parse_answer(text: str) -> JudgeCounts:
+    """Read the counts of findings and errors from the GREEN judge's answer. An unreadable answer scores 0."""
     section, matched = _section(text, _SIGNIFICANT), _section(text, _MATCHED)
     lines = _error_lines(section or "")
-    counted = [(category, found[1]) for category, line in lines if (found := _COUNT.search(line))]
-    errors = dict.fromkeys(CATEGORIES, 0) | {category: _number(count) for category, count in counted}
+    counted = []
+    for category, line in lines:
+        if count := _COUNT.search(line):
+            counted.append((category, count[1]))
+    errors = dict.fromkeys(CATEGORIES, 0) | {category: _number(digits) for category, digits in counted}
     opening = re.match(r"(\d+)\.", matched or "")
     if section is None and matched is None:
-        return Verdict(0, errors, "unreadable")
-    meant = _HEADER.split(text.partition(_SIGNIFICANT)[2])[0]  # Up to the next header, past any blank line.
+        return JudgeCounts(0, errors, "unreadable")
+    # The section as the judge meant it runs to the next header, past any blank line.
+    whole_section = _HEADER.split(text.partition(_SIGNIFICANT)[2])[0]
     regular = (
         section is not None
         and (bool(lines) or section.startswith("No"))
-        and len(dict(counted)) == len(lines) == len(re.findall(r"\([a-f1-6]\) .*", meant))
+        and len(dict(counted)) == len(lines) == len(re.findall(r"\([a-f1-6]\) .*", whole_section))
         and (bool(opening) or (matched or "").startswith("No"))
         and text.count(_SIGNIFICANT) == text.count(_MATCHED) == 1
     )
-    return Verdict(_number(opening[1]) if opening else 0, errors, "regular" if regular else "irregular")
+    return JudgeCounts(_number(opening[1]) if opening else 0, errors, "regular" if regular else "irregular")
 
 
-def tidy(generated: str) -> str:
-    """What the package keeps of the model's text, and with its tokenizer's closing of spaces."""
+def clean_answer(generated: str) -> str:
+    """Clean the judge's raw output as the `green-score` package and its tokenizer do, before it is parsed."""
     for loose in _TIGHTENED:
         generated = generated.replace(loose, loose.strip())
     parts = generated.rpartition("<|assistant|>")[2].split("[Explanation]:")
@@ -68,12 +75,14 @@ def _section(text: str, header: str) -> str | None:
 
 
 def _error_lines(section: str) -> list[tuple[str, str]]:
-    """Each with its category. Of two lines for one category, the one that sorts last counts."""
-    for marks in () if section.startswith("No") else ("abcdef", "123456"):
+    """Find the lines of an errors section, each with its category letter, in sorted order."""
+    if section.startswith("No"):
+        return []
+    for marks in ("abcdef", "123456"):
         if lines := sorted(re.findall(rf"\([{marks}]\) .*", section)):
             return [("abcdef"[marks.index(line[1])], line) for line in lines]
     return []
 
 
 def _number(digits: str) -> int:
-    return int(digits[:15])  # A judge that babbles digits must not overflow a sum.
+    return int(digits[:15])  # An endless run of digits from the judge must not overflow a sum.

@@ -1,35 +1,40 @@
-"""A reference and its candidate, and what they score."""
+"""A submitted report with its reference and the judge's answer, and the totals over many of them."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from evaluation.contract import Details
-from evaluation.reports.green import CATEGORIES, Verdict, parse_answer
-from evaluation.reports.judging.engine import Answer
+from evaluation.reports.green import CATEGORIES, JudgeCounts, parse_answer
+from evaluation.reports.judging.engine import JudgeAnswer
 
 
 @dataclass
-class Pair:
+class ReportPair:
+    """One section of a submitted report (the candidate), with its reference and what the judge said."""
+
     case: str
     region: str
     section: str
     reference: str
     candidate: str
-    answer: Answer | None = None  # None if no judge was asked.
-    verdict: Verdict = parse_answer("")  # noqa: RUF009  It is frozen.
+    answer: JudgeAnswer | None = None  # None if no judge was asked.
+    verdict: JudgeCounts = parse_answer("")  # noqa: RUF009  It is frozen.
 
-    def judged(self, answer: Answer | None) -> None:
+    def set_answer(self, answer: JudgeAnswer | None) -> None:
+        """Store the judge's answer about this pair of reports, and parse its counts."""
         self.answer, self.verdict = answer, parse_answer(answer.text if answer else "")
 
     @property
-    def status(self) -> str:
+    def status(self) -> Literal["regular", "irregular", "unreadable", "cut-off", "too-long", "empty"]:
         if self.answer is None:
             return "too-long" if self.candidate else "empty"
         return "cut-off" if self.answer.cut_off else self.verdict.status
 
     @property
     def irregular(self) -> bool:
+        """Return whether a submitted report did not get a complete, well-formed answer from the judge."""
         return self.status not in ("regular", "empty")
 
     def details(self) -> Details:
@@ -37,8 +42,8 @@ class Pair:
         return {"status": self.status, "matched": self.verdict.matched, "errors": errors}
 
 
-def totals(pairs: Sequence[Pair]) -> Details:
-    """For each section and region, the sums of the judge's counts."""
+def sum_counts(pairs: Sequence[ReportPair]) -> Details:
+    """Sum the judge's counts of findings and errors for each section and body region, for the result page."""
     sums: dict[tuple[str, str], Counter[str]] = {}
     for pair in pairs:
         counts = {"pairs": 1, "matched": pair.verdict.matched, **pair.verdict.significant_errors}

@@ -1,11 +1,11 @@
-"""The `reports` kind. Its libraries, and the judge, load only when a method needs them."""
+"""The verifier of the `reports` task kind. Its libraries and the judge load only when they are needed."""
 
 import json
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal
 
 from evaluation import wording
 from evaluation.common import amos_mm
@@ -26,18 +26,20 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle, find_data
 from evaluation.reports import flags
-from evaluation.reports.checking import has_any, long_reports, read_run
+from evaluation.reports.checking import has_text, long_report_warnings, read_submission
 from evaluation.reports.judging.judge import Judge, identify
-from evaluation.reports.pairs import Pair, totals
+from evaluation.reports.pairs import ReportPair, sum_counts
 from evaluation.reports.report_files import FINDINGS, IMPRESSIONS, SECTIONS, read_reports
 from evaluation.reports.settings import ReportSettings
 
 _SUFFIX = {FINDINGS: "", IMPRESSIONS: "_impressions"}
-_MOST_REGIONS = 20
-_KEPT = 5_000  # Characters of a report that a Result keeps.
+_MAX_REGIONS = 20
+_MAX_STORED_CHARACTERS = 5_000  # A Result stores only this much of each report.
 
 
 class Reports(Verifier[ReportSettings]):
+    """Scores generated radiology reports against reference reports, by a judge model and by word overlap."""
+
     title = "Report generation"
     version = 2
     settings_model = ReportSettings
@@ -66,11 +68,18 @@ class Reports(Verifier[ReportSettings]):
             ]
         if settings.ranked == "both":
             named.insert(0, (f"{named[0][0]}_both", f"{named[0][1]}, both"))
-        how: dict[str, Any] = {"aggregation": "unit-mean"}
-        if settings.average == "regions":
-            how = {"aggregation": "group-mean", "grouping": "region"}
+        by_region = settings.average == "regions"
         minor = {f"{name}{_SUFFIX[IMPRESSIONS]}" for name in labels}
-        return [Metric(name=name, label=label, headline=name not in minor, **how) for name, label in named]
+        return [
+            Metric(
+                name=name,
+                label=label,
+                headline=name not in minor,
+                aggregation="group-mean" if by_region else "unit-mean",
+                grouping="region" if by_region else None,
+            )
+            for name, label in named
+        ]
 
     def truth_queue(self, settings: ReportSettings) -> Literal["cpu", "gpu"]:
         return "cpu" if settings.model is None else "gpu"
@@ -82,33 +91,36 @@ class Reports(Verifier[ReportSettings]):
         return amos_mm.scan_id(text)
 
     def describe(self, truth: Bundle, settings: ReportSettings, context: Context) -> TruthReport:
-        read = read_reports(find_data(truth), settings.list, truth=True)
-        written = [key for key, text in read.texts.items() if text]
+        references = read_reports(find_data(truth), settings.list, is_ground_truth=True)
+        written = [key for key, text in references.texts.items() if text]
         regions = sorted({region for _, region, _ in written})
         sections = {section for _, _, section in written}
-        if lacking := set(SECTIONS if settings.ranked == "both" else [FINDINGS]) - sections:
+        if missing := set(SECTIONS if settings.ranked == "both" else [FINDINGS]) - sections:
             raise BadTruth(
-                Problem.error("no-reports", f"{read.name} has no {min(lacking)}, which are ranked.")
+                Problem.error("no-reports", f"{references.name} has no {min(missing)}, which are ranked.")
             )
-        if len(regions) > _MOST_REGIONS or "" in regions or "" in read.scans:
-            fault = f"must name each scan, and up to {_MOST_REGIONS} regions: {wording.listing(regions)}"
-            raise BadTruth(Problem.error("regions", f"{read.name} {fault}."))
-        # Every region of every scan, since which of them were reported on is part of the truth.
+        if len(regions) > _MAX_REGIONS or "" in regions or "" in references.scans:
+            problem = f"must name each scan, and up to {_MAX_REGIONS} regions: {wording.listing(regions)}"
+            raise BadTruth(Problem.error("regions", f"{references.name} {problem}."))
+        # Every region of every scan is a case, since the public manifest must not reveal which ones have a
+        # report.
         cases = [
             Case(id=f"{scan}-{region}", unit=scan, groups={"region": region})
-            for scan in sorted(read.scans.values())
+            for scan in sorted(references.scans.values())
             for region in regions
         ]
-        warnings = list(long_reports(read, cases, settings))
-        if blank := sorted(read.scans.keys() - {scan for scan, _, _ in written}):
+        warnings = list(long_report_warnings(references, cases, settings))
+        if blank := sorted(references.scans.keys() - {scan for scan, _, _ in written}):
             message = f"These scans have no report, and are not scored: {wording.listing(blank)}."
-            warnings.append(Problem.warning("no-report", message, file=read.name))
-        details: Details = {"list": read.list_name, "impressions": IMPRESSIONS in sections}
+            warnings.append(Problem.warning("no-report", message, file=references.name))
+        details: Details = {"list": references.list_name, "impressions": IMPRESSIONS in sections}
         models = identify(settings, context.config) if settings.model else {}
         return TruthReport(manifest=Manifest(cases=cases, details=details), models=models, warnings=warnings)
 
     def write_sample(self, manifest: Manifest, settings: ReportSettings, folder: Path) -> None:
-        reports: dict[str, Any] = defaultdict(lambda: {section: {} for section in SECTIONS})
+        reports: dict[str, dict[str, dict[str, str]]] = defaultdict(
+            lambda: {section: {} for section in SECTIONS}
+        )
         for case in manifest.cases:
             region = case.groups["region"]
             reports[case.unit][FINDINGS][region] = f"No abnormality is seen in the {region}."
@@ -117,64 +129,73 @@ class Reports(Verifier[ReportSettings]):
 
     def notes(self, manifest: Manifest, settings: ReportSettings) -> str:
         regions = wording.listing(dict.fromkeys(case.groups["region"] for case in manifest.cases))
-        judged = f" The judge reads the first {settings.max_words} words of each." if settings.model else ""
-        return f"The regions are {regions}. Only those that the reference reports on are scored.{judged}"
+        limit = f" The judge reads the first {settings.max_words} words of each." if settings.model else ""
+        return f"The regions are {regions}. Only those that the reference reports on are scored.{limit}"
 
     def check(
         self, submission: Bundle, manifest: Manifest, settings: ReportSettings, context: Context
     ) -> list[Problem]:
-        return read_run(submission, manifest, settings)[1]
+        return read_submission(submission, manifest, settings)[1]
 
     def score(self, submission: Bundle, truth: Truth, settings: ReportSettings, context: Context) -> Scores:
-        run, problems = read_run(submission, truth.manifest, settings)
-        if run is None:
+        reports, problems = read_submission(submission, truth.manifest, settings)
+        if reports is None:
             return Scores(problems=problems)
-        references = read_reports(find_data(truth.files), settings.list, truth=True)
+        references = read_reports(find_data(truth.files), settings.list, is_ground_truth=True)
         cases = truth.manifest.cases
-        sections = SECTIONS if settings.ranked == "both" or has_any(run, cases, IMPRESSIONS) else [FINDINGS]
-        pairs = [
-            Pair(case.id, region, section, reference, run.text(case.unit, region, section))
-            for case in cases
-            for section in sections
-            if (reference := references.text(case.unit, region := case.groups["region"], section))
-        ]
-        found, details = flags.of_texts(pairs), {}
+        sections = (
+            SECTIONS if settings.ranked == "both" or has_text(reports, cases, IMPRESSIONS) else [FINDINGS]
+        )
+        pairs = []
+        for case in cases:
+            region = case.groups["region"]
+            for section in sections:
+                if reference := references.text(case.unit, region, section):
+                    candidate = reports.text(case.unit, region, section)
+                    pairs.append(ReportPair(case.id, region, section, reference, candidate))
+        report_flags = flags.flag_reports(pairs)
+        details = {}
         if settings.model:
             self._judge_all([pair for pair in pairs if pair.candidate], truth, settings, context)
-            found += flags.of_answers(pairs)
+            report_flags += flags.flag_judge_answers(pairs)
             problems += [_too_long(pair) for pair in pairs if pair.status == "too-long"]
             details = {
-                split: totals([p for p in pairs if p.case in ids]) for split, ids in truth.splits.items()
+                split: sum_counts([pair for pair in pairs if pair.case in ids])
+                for split, ids in truth.splits.items()
             }
         by_case = defaultdict(list)
         for pair in pairs:
             by_case[pair.case].append(pair)
-        nulls: Values = dict.fromkeys(metric.name for metric in self.metrics(settings, truth.manifest))
-        results = [_case_result(case, by_case[case.id], nulls, settings) for case in cases]
-        return Scores(cases=results, details=details, problems=problems, flags=found)
+        empty_metrics: Values = dict.fromkeys(
+            metric.name for metric in self.metrics(settings, truth.manifest)
+        )
+        results = [_case_result(case, by_case[case.id], empty_metrics, settings) for case in cases]
+        return Scores(cases=results, details=details, problems=problems, flags=report_flags)
 
     def _judge_all(
-        self, pairs: Sequence[Pair], truth: Truth, settings: ReportSettings, context: Context
+        self, pairs: Sequence[ReportPair], truth: Truth, settings: ReportSettings, context: Context
     ) -> None:
         texts = [(pair.reference, pair.candidate) for pair in pairs]
-        for pair, answer in zip(
-            pairs, self._judge.answers(texts, settings, truth.models, context), strict=True
-        ):
-            pair.judged(answer)
+        answers = self._judge.answers(texts, settings, truth.models, context)
+        for pair, answer in zip(pairs, answers, strict=True):
+            pair.set_answer(answer)
 
 
 def _labels(settings: ReportSettings) -> dict[str, str]:
-    """The first ranks the board."""
+    """Return the label of each report metric by its name. The first metric ranks the leaderboard."""
     if settings.model is None:
         return {"rouge_l": "ROUGE-L", "bleu": "BLEU"}
-    judged = {"green": "GREEN"} if settings.is_green else {"judge": "Judge's score"}
-    return judged | {"bleu": "BLEU", "rouge_l": "ROUGE-L"}
+    judge_label = {"green": "GREEN"} if settings.is_green else {"judge": "Judge's score"}
+    return judge_label | {"bleu": "BLEU", "rouge_l": "ROUGE-L"}
 
 
-def _case_result(case: Case, pairs: Sequence[Pair], nulls: Values, settings: ReportSettings) -> CaseResult:
+def _case_result(
+    case: Case, pairs: Sequence[ReportPair], empty_metrics: Values, settings: ReportSettings
+) -> CaseResult:
     from evaluation.reports.text_overlap import bleu, rouge_l
 
-    metrics, leading = dict(nulls), next(iter(_labels(settings)))
+    metrics = dict(empty_metrics)
+    main_metric = next(iter(_labels(settings)))
     details: Details = {}
     revealing: Details = {}
     for pair in pairs:
@@ -182,21 +203,27 @@ def _case_result(case: Case, pairs: Sequence[Pair], nulls: Values, settings: Rep
             "bleu": bleu(pair.reference, pair.candidate),
             "rouge_l": rouge_l(pair.reference, pair.candidate),
         }
-        shown: Details = {"reference": pair.reference[:_KEPT], "candidate": pair.candidate[:_KEPT]}
+        texts: Details = {
+            "reference": pair.reference[:_MAX_STORED_CHARACTERS],
+            "candidate": pair.candidate[:_MAX_STORED_CHARACTERS],
+        }
         if settings.model:
-            values[leading], details[pair.section] = pair.verdict.score, pair.details()
-            shown["explanation"] = pair.answer.text if pair.answer else None
+            values[main_metric] = pair.verdict.score
+            details[pair.section] = pair.details()
+            texts["explanation"] = pair.answer.text if pair.answer else None
         metrics |= {f"{name}{_SUFFIX[pair.section]}": value for name, value in values.items()}
-        revealing[pair.section] = shown
+        revealing[pair.section] = texts
     if settings.ranked == "both" and pairs:
-        metrics[f"{leading}_both"] = fmean(
-            metrics[f"{leading}{_SUFFIX[pair.section]}"] or 0 for pair in pairs
+        metrics[f"{main_metric}_both"] = fmean(
+            metrics[f"{main_metric}{_SUFFIX[pair.section]}"] or 0 for pair in pairs
         )
     return CaseResult(
         id=case.id, unit=case.unit, groups=case.groups, metrics=metrics, details=details, revealing=revealing
     )
 
 
-def _too_long(pair: Pair) -> Problem:
-    message = f"The {pair.section} of {pair.case} leave the judge no room to answer, and score 0."
+def _too_long(pair: ReportPair) -> Problem:
+    message = (
+        f"The {pair.section} of {pair.case} leave the judge no room to answer, and score 0. Shorten them."
+    )
     return Problem.warning("too-long", message, case=pair.case)

@@ -10,10 +10,11 @@ _UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER
 
 
 def splitter_for(reference: str) -> Callable[[str], list[str]]:
-    """Choose how both texts of a pair are split. Only the reference decides, so all teams are treated alike.
+    """Choose how a report and its reference are split into words for ROUGE-L.
 
-    `rouge-score` keeps only a to z and digits. We do the same unless the reference is written in another
-    script, so that a symbol, an accent or a stray character changes no English score.
+    Only the reference decides, so all teams are treated alike. `rouge-score` keeps only a to z and digits. We
+    do the same unless the reference is written in another script, so that a symbol, an accent or a stray
+    character changes no English score.
     """
     if reference.isascii():
         return _latin_words
@@ -27,7 +28,10 @@ def _latin_words(text: str) -> list[str]:
 
 
 def _words_of_any_script(text: str) -> list[str]:
-    """Return runs of letters, marks and digits. In Chinese and the like, each character is a word."""
+    """Split a text into runs of letters, marks and digits.
+
+    In scripts like Chinese, each character is a word.
+    """
     text = text.casefold()
     return text.translate({ord(character): _spaced(character) for character in set(text)}).split()
 
@@ -42,7 +46,7 @@ def _spaced(character: str) -> str:
 
 
 def _is_non_latin(word: str) -> bool:
-    """Tell whether a word is in another script. One or two Greek letters are a symbol, as in English."""
+    """Return whether a word is in a non-Latin script. One or two Greek letters count as a symbol instead."""
     scripts = [unicodedata.name(character, "").partition(" ")[0] for character in word if character.isalpha()]
     if not scripts or {"LATIN", "MODIFIER"} & set(scripts):
         return False

@@ -1,18 +1,21 @@
-"""The context for scoring on one's own machine, without a site."""
+"""Build the verifier's `Context` for scoring on your own machine, without a site."""
 
 import hashlib
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from evaluation.contract import Context, Unavailable
+from evaluation.runtime.atomic_files import atomic_write
 
 CONFIG_PREFIX = "MEDALIST_VERIFIER_"
 
 
 class FolderCache:
+    """A verifier cache that keeps each value as a file in one folder. Several processes may share it."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -24,11 +27,8 @@ class FolderCache:
 
     def put_if_absent(self, key: str, value: bytes) -> bytes:
         self._folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._folder) as drafts:
-            draft = Path(drafts, "value")
-            draft.write_bytes(value)
-            with suppress(FileExistsError):
-                os.link(draft, self._path(key))  # Appears whole, and never replaces.
+        with atomic_write(self._path(key), overwrite=False) as stream:
+            stream.write(value)
         return self._path(key).read_bytes()
 
     def _path(self, key: str) -> Path:
@@ -36,17 +36,18 @@ class FolderCache:
 
 
 def cache_folder() -> Path:
+    """Return the folder for cached data and models: `MEDALIST_CACHE`, or else `~/.cache/medalist`."""
     return Path(os.environ.get("MEDALIST_CACHE") or Path.home() / ".cache" / "medalist")
 
 
 def available_threads() -> int:
-    """One per core, but at most 8: each thread holds a case in memory."""
+    """Return how many threads to score with: one per core, but at most 8, as each holds a case in memory."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, 8)
 
 
 def verifier_config() -> dict[str, str]:
-    """`MEDALIST_VERIFIER_JUDGE_URL` in the environment is `judge_url` here."""
+    """Collect the `MEDALIST_VERIFIER_*` environment variables, under lower-case names without that prefix."""
     return {
         name.removeprefix(CONFIG_PREFIX).lower(): value
         for name, value in os.environ.items()
@@ -54,7 +55,8 @@ def verifier_config() -> dict[str, str]:
     }
 
 
-def whole_number(config: Mapping[str, str], name: str, default: int) -> int:
+def read_positive_integer(config: Mapping[str, str], name: str, default: int) -> int:
+    """Read a positive integer from the worker's configuration. Raise Unavailable if it is something else."""
     text = config.get(name) or str(default)
     if not text.isdecimal() or not int(text):
         raise Unavailable(f"The worker's {CONFIG_PREFIX}{name.upper()} must be a whole number above 0.")
@@ -63,6 +65,7 @@ def whole_number(config: Mapping[str, str], name: str, default: int) -> int:
 
 @contextmanager
 def local_context(kind: str, *, threads: int | None = None) -> Iterator[Context]:
+    """Provide a scoring context with this machine's cache and a temporary folder for artifacts."""
     with tempfile.TemporaryDirectory(prefix="medalist-artifacts-") as artifacts:
         yield Context(
             cache=FolderCache(cache_folder() / kind),

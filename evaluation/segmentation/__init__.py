@@ -1,4 +1,4 @@
-"""Multi-label 3D segmentation, scored by Dice and normalized surface distance (NSD)."""
+"""The task kind for multi-label 3D segmentation, scored by Dice and normalized surface distance (NSD)."""
 
 from evaluation.segmentation.verifier import Segmentation
 

@@ -1,4 +1,4 @@
-"""The work on the cases of one run: reading, checking and scoring each, on threads."""
+"""Read, check and score the cases of one segmentation submission, on several threads."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,24 +10,27 @@ import numpy as np
 from evaluation.contract import BadTruth, Case, CaseResult, Context, Manifest, Problem, Values
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.nifti import open_volume
-from evaluation.segmentation.metrics.overlap import Comparison
+from evaluation.segmentation.metrics.overlap import LabelMapComparison
 from evaluation.segmentation.organs import left_right_pairs, organs_of
-from evaluation.segmentation.volumes.grid import Grid, place
+from evaluation.segmentation.volumes.grid import Grid, align_prediction
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace, read_label_map
 
 T = TypeVar("T")
-_MEMORY_BYTES = 700 * 10**6  # For all threads, at about a byte a voxel each.
+_MEMORY_BYTES = 700 * 10**6  # The budget of all threads together. Each needs about one byte per voxel.
 
 
-class CaseWork:
-    """Its threads, and with them their buffers, last until it is left."""
+class CasePool:
+    """A pool of threads that reads and scores segmentation cases.
+
+    Its buffers last until the `with` block ends.
+    """
 
     def __init__(self, manifest: Manifest, context: Context) -> None:
         self._cases, self._progress = manifest.cases, context.progress
         self._organs = organs_of(manifest)
         self._labels = [organ.label for organ in self._organs]
         self._pairs = left_right_pairs(self._organs)
-        self._space = Workspace()
+        self._workspace = Workspace()
         # At worst a thread holds four bit masks of its whole volume, and the blocks of two maps.
         largest = max((math.prod(Grid.of(case).shape) for case in manifest.cases), default=1)
         self.threads = ThreadPoolExecutor(max(1, min(context.threads, _MEMORY_BYTES // largest)))
@@ -39,6 +42,7 @@ class CaseWork:
         self.threads.shutdown()
 
     def for_each(self, work: Callable[[Case], T]) -> list[T]:
+        """Call `work` for every case on the threads, report progress, and return the results in order."""
         outcomes: list[T] = []
         for outcome in self.threads.map(work, self._cases):
             outcomes.append(outcome)
@@ -46,16 +50,18 @@ class CaseWork:
         return outcomes
 
     def read_truth(self, truth: Bundle, file: str, case: Case) -> LabelMap:
+        """Read one case's ground truth label map, or raise BadTruth. The thread's next call overwrites it."""
         try:
             with open_volume(truth, file) as volume:
                 # The compiled loops trust the manifest's grid.
                 if volume.header.shape != Grid.of(case).shape:
-                    raise RuntimeError(f"The manifest is not that of {file}.")
-                return read_label_map(volume, self._labels, self._space, "truth")
+                    raise RuntimeError(f"The shape of {file} differs from the shape in the manifest.")
+                return read_label_map(volume, self._labels, self._workspace, "truth")
         except IntakeError as error:
             raise BadTruth(Problem.unreadable(error, case=case.id)) from error
 
     def inspect(self, truth: Bundle, file: str, case: Case) -> list[Problem]:
+        """Check every voxel of one ground truth label map, and warn if it holds no organ."""
         try:
             label_map = self.read_truth(truth, file, case)
         except BadTruth as error:
@@ -68,50 +74,62 @@ class CaseWork:
     def read_prediction(
         self, submission: Bundle, files: Sequence[str], case: Case
     ) -> tuple[LabelMap | None, list[Problem]]:
-        """The last of the case's files, if it is usable, and the problems of all of them."""
+        """Read the files submitted for one case, and return the last label map with all their problems.
+
+        The label map is None if there is no file, or if the last one cannot be used.
+        """
         label_map, problems = None, []
         for file in files:
             try:
                 with open_volume(submission, file) as volume:
-                    reordering, warnings = place(volume.header, Grid.of(case), file, case.id)
+                    reordering, warnings = align_prediction(volume.header, Grid.of(case), file, case.id)
                     problems += warnings
-                    label_map = read_label_map(volume, self._labels, self._space, "prediction", reordering)
+                    label_map = read_label_map(
+                        volume, self._labels, self._workspace, "prediction", reordering
+                    )
             except IntakeError as error:
                 label_map = None
                 problems.append(Problem.unreadable(error, case=case.id))
         return label_map, problems
 
     def score(self, truth: LabelMap, prediction: LabelMap, case: Case) -> CaseResult:
-        comparison = Comparison(truth, prediction, Grid.of(case), self._space)
+        """Compute Dice and NSD for each organ of one case, and their means over the organs that occur."""
+        comparison = LabelMapComparison(truth, prediction, Grid.of(case), self._workspace)
         parts: dict[str, Values] = {}
         for organ in self._organs:
             dice, nsd = comparison.measure(organ.label, organ.tolerance_mm)
             parts[organ.name] = {"dice": dice, "nsd": nsd}
         metrics: Values = {}
         for name in ("dice", "nsd"):
-            values = [value for part in parts.values() if (value := part[name]) is not None]
+            values = [value for value in (part[name] for part in parts.values()) if value is not None]
             metrics[name] = math.fsum(values) / len(values) if values else 1.0
         return CaseResult(id=case.id, groups=case.groups, metrics=metrics, parts=parts)
 
     def score_missing(self, truth: LabelMap, case: Case) -> CaseResult:
+        """Score a case that the submission left out: 0 for the case, and for each organ that it has."""
         zero: Values = {"dice": 0.0, "nsd": 0.0}
-        parts = {o.name: zero if truth.size(o.label) else dict.fromkeys(zero) for o in self._organs}
+        parts = {
+            organ.name: zero if truth.size(organ.label) else dict.fromkeys(zero) for organ in self._organs
+        }
         return CaseResult(
             id=case.id, groups=case.groups, metrics=zero, parts=parts, details={"missing": True}
         )
 
     def check_sides(self, truth: LabelMap, prediction: LabelMap, file: str, case: Case) -> list[Problem]:
-        """Warn if, in most pairs such as the kidneys, each organ lies nearer to its twin's place."""
+        """Warn if a prediction looks mirrored: at least half of its left-right organ pairs are swapped."""
         spacing = np.array(Grid.of(case).spacing_mm)
 
-        def gap(sent: int, true: int) -> float:
-            return math.hypot(*((prediction.centre(sent) - truth.centre(true)) * spacing))
+        def distance(predicted_label: int, true_label: int) -> float:
+            return math.hypot(*((prediction.centre(predicted_label) - truth.centre(true_label)) * spacing))
 
-        swapped = [
-            gap(a, b) < gap(a, a) and gap(b, a) < gap(b, b)
-            for a, b in ((left.label, right.label) for left, right in self._pairs)
-            if all(each.size(a) and each.size(b) for each in (truth, prediction))
-        ]
+        swapped = []
+        for left_organ, right_organ in self._pairs:
+            left, right = left_organ.label, right_organ.label
+            if all(label_map.size(left) and label_map.size(right) for label_map in (truth, prediction)):
+                swapped.append(
+                    distance(left, right) < distance(left, left)
+                    and distance(right, left) < distance(right, right)
+                )
         if not any(swapped) or 2 * sum(swapped) < len(swapped):
             return []
         message = (

@@ -16,45 +16,55 @@ from evaluation.segmentation import filenames
 def match_files(
     submission: Bundle, cases: Sequence[str], *, excluded: Iterable[str], allow_missing: bool
 ) -> tuple[dict[str, list[str]], list[Problem]]:
-    """Return the files that were sent for each case, and what is wrong with them."""
+    """Match a submission's label maps to the cases.
+
+    Return the files for each case, and any naming problems.
+    """
     if not (volumes := filenames.volumes(submission)):
         return {}, [filenames.no_label_maps(submission, cases[0])]
-    names = _Names(submission, volumes, {case.casefold(): case for case in (*excluded, *cases)})
+    names = _FileNames(submission, volumes, {case.casefold(): case for case in (*excluded, *cases)})
     candidates = {name: names.possible_cases(name) for name in volumes}
-    sent = filenames.grouped((found[0], name) for name, found in candidates.items() if len(found) == 1)
-    files = {case: names.preferred(sent[case]) for case in cases if case in sent}
-    problems = [filenames.duplicate_case(case, each) for case, each in files.items() if len(each) > 1]
+    by_case = filenames.group_by_key(
+        (possible[0], name) for name, possible in candidates.items() if len(possible) == 1
+    )
+    files = {case: names.preferred(by_case[case]) for case in cases if case in by_case}
+    problems = [
+        filenames.duplicate_case(case, case_files)
+        for case, case_files in files.items()
+        if len(case_files) > 1
+    ]
 
     # A file that fits several cases does no harm if each of them has a file with exactly its name.
     open_cases = {case for case in cases if case not in files or not names.exact[files[case][0]]}
     ambiguous = {
-        name: found
-        for name, found in candidates.items()
-        if len(found) > 1 and open_cases.intersection(found) and not filenames.is_scan(submission, name)
+        name: possible
+        for name, possible in candidates.items()
+        if len(possible) > 1 and open_cases.intersection(possible) and not filenames.is_scan(submission, name)
     }
-    problems += [_ambiguous(name, found) for name, found in ambiguous.items()]
+    problems += [_ambiguous_error(name, possible) for name, possible in ambiguous.items()]
 
     accounted_for = set(files).union(*ambiguous.values())
     if missing := [case for case in cases if case not in accounted_for]:
-        problems.append(_missing(missing, scores_zero=allow_missing and bool(files)))
-    if unknown := [name for name, found in candidates.items() if not found]:
+        problems.append(_missing_cases_problem(missing, scores_zero=allow_missing and bool(files)))
+    if unknown := [name for name, possible in candidates.items() if not possible]:
         message = f"Ignored, since no case has such a name: {wording.listing(unknown)}."
         problems.append(Problem.warning("unknown-case", message, file=unknown[0]))
 
     used, scored = set(ambiguous).union(*files.values()), set(cases)
-    if surplus := [
+    surplus = [
         name
-        for name, found in candidates.items()
-        if scored.intersection(found) and name not in used and not filenames.is_scan(submission, name)
-    ]:
+        for name, possible in candidates.items()
+        if scored.intersection(possible) and name not in used and not filenames.is_scan(submission, name)
+    ]
+    if surplus:
         message = f"Ignored, since another file has exactly the case's name: {wording.listing(surplus)}."
         problems.append(Problem.warning("unknown-case", message, file=surplus[0]))
-    single = {case: each[0] for case, each in files.items() if len(each) == 1}
-    return files, problems + _mixed_names(single, names.exact)
+    single = {case: case_files[0] for case, case_files in files.items() if len(case_files) == 1}
+    return files, problems + _mixed_name_warnings(single, names.exact)
 
 
-class _Names:
-    """The cases that the names and folders of a submission's files point to."""
+class _FileNames:
+    """Works out which cases the names and folders of a submission's files point to."""
 
     def __init__(self, submission: Bundle, volumes: Sequence[str], known: Mapping[str, str]) -> None:
         self._submission, self._known = submission, known
@@ -76,7 +86,7 @@ class _Names:
         return sorted(by_postfix & by_folder or by_postfix | by_folder)
 
     def preferred(self, names: list[str]) -> list[str]:
-        """Narrow one case's files down: label maps come before scans, and then exact names before others."""
+        """Choose among several files for one case: label maps before scans, and exact names before others."""
         # Scans may lie beside the predictions, but predictions may also lie in `imagesTs_predicted`.
         maps = [name for name in names if not filenames.is_scan(self._submission, name)] or names
         return [name for name in maps if self.exact[name]] or maps
@@ -91,7 +101,7 @@ class _Names:
         return {filenames.case_named(folder, self._known) for folder in folders} - {""}
 
 
-def _ambiguous(name: str, cases: Sequence[str]) -> Problem:
+def _ambiguous_error(name: str, cases: Sequence[str]) -> Problem:
     message = (
         f"{name} could be for any of the cases {wording.listing(cases)}. "
         f"Name it after its case alone, such as {cases[-1]}.nii.gz, and put it in no other case's folder."
@@ -99,17 +109,17 @@ def _ambiguous(name: str, cases: Sequence[str]) -> Problem:
     return Problem.error("ambiguous-case", message, file=name)
 
 
-def _missing(cases: Sequence[str], *, scores_zero: bool) -> Problem:
-    fault = f"No label map for {wording.count(len(cases), 'case')}: {wording.listing(cases, 200)}."
+def _missing_cases_problem(cases: Sequence[str], *, scores_zero: bool) -> Problem:
+    problem = f"No label map for {wording.count(len(cases), 'case')}: {wording.listing(cases, 200)}."
     if scores_zero:
-        return Problem.warning("missing-cases", f"{fault} Each scores 0.")
+        return Problem.warning("missing-cases", f"{problem} Each scores 0.")
     fix = f"Name each file after its case, such as {cases[0]}.nii.gz."
-    return Problem.error("missing-cases", f"{fault} {fix}")
+    return Problem.error("missing-cases", f"{problem} {fix}")
 
 
-def _mixed_names(files: Mapping[str, str], exact: Mapping[str, str]) -> list[Problem]:
-    """Warn if the label maps are named in several ways, since a stray file may stand in for a missing one."""
-    by_pattern = filenames.grouped(
+def _mixed_name_warnings(files: Mapping[str, str], exact: Mapping[str, str]) -> list[Problem]:
+    """Warn if a submission's label maps are named in several ways, since a stray file may hide a gap."""
+    by_pattern = filenames.group_by_key(
         ("" if exact[name] else filenames.case_id(name).casefold().replace(case.casefold(), "*", 1), case)
         for case, name in files.items()
     )

@@ -1,4 +1,4 @@
-"""A valid submission, made from the manifest alone."""
+"""Write a valid sample segmentation submission from the manifest alone."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from evaluation.segmentation.volumes.grid import Grid
 
 
 def write_sample(manifest: Manifest, folder: Path) -> None:
-    """For each case, a box in the middle with a stripe for each organ."""
+    """Write a sample label map for each case: a box in the middle, with a stripe for each organ."""
     labels = np.array([organ.label for organ in organs_of(manifest)])
     for case in manifest.cases:
         grid = Grid.of(case)

@@ -1,7 +1,6 @@
-"""The truth's optional scans: whether they fit their label maps, and their slices in grey."""
+"""Check that the ground truth's optional scans fit their label maps, and read their slices in grey."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,74 +9,84 @@ from evaluation import wording
 from evaluation.contract import Case, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.nifti import Header, Volume, open_volume
-from evaluation.segmentation.volumes.grid import AS_SENT, Grid, Reordering, declared_reordering
+from evaluation.segmentation.volumes.grid import NO_REORDERING, Grid, Reordering, declared_reordering
 
 _SOFT_TISSUE_HU = -160, 240
 _AIR_HU = -500  # Only a CT reaches below it. A modality's name would not tell whether it was normalized.
-_PERCENTILES, _SAMPLE = (1, 99.5), 50_000
+_WINDOW_PERCENTILES = (1, 99.5)
+_WINDOW_SAMPLE_SIZE = 50_000
 _CHUNK_BYTES = 384 << 10
 
 
 def inspect_scans(truth: Bundle, scans: Mapping[str, str], cases: Sequence[Case]) -> list[Problem]:
-    """Warnings from the headers alone, since inflating every scan could take hours."""
+    """Warn about scans that are missing or do not fit their label maps.
+
+    Only headers are read, which is fast.
+    """
     problems = []
     for case in cases:
         if file := scans.get(case.id):
             try:
                 with open_volume(truth, file) as volume:
-                    _fit(volume, Grid.of(case))
+                    _align_scan(volume, Grid.of(case))
             except IntakeError as error:
-                # The reader's own cures are for label maps.
-                fault = {
+                # The NIfTI reader's own messages give advice about label maps, which would mislead here.
+                problem = {
                     "not-3d": f"{file} is not one 3D volume.",
                     "data-type": f"{file} does not hold grey values.",
                 }.get(error.code, error.message)
-                message = f"{fault} The pictures of {case.id} are drawn without it."
+                message = f"{problem} The pictures of {case.id} are drawn without it."
                 problems.append(Problem.warning("scan-unusable", message, file=file, case=case.id))
-    if lacking := [case.id for case in cases if case.id not in scans]:
+    if missing := [case.id for case in cases if case.id not in scans]:
         message = (
-            f"No scan for {wording.count(len(lacking), 'case')}: {wording.listing(lacking)}. "
-            f"For pictures over the scan, name it after its case, such as images/{lacking[0]}.nii.gz."
+            f"No scan for {wording.count(len(missing), 'case')}: {wording.listing(missing)}. "
+            f"For pictures over the scan, name it after its case, such as images/{missing[0]}.nii.gz."
         )
         problems.append(Problem.warning("missing-scans", message))
     return problems
 
 
 def grey_slices(truth: Bundle, file: str, grid: Grid, indexes: Sequence[int]) -> list[NDArray[np.uint8]]:
-    """The slice at `indexes[axis]` on each axis of the grid, under one window. Raises IntakeError."""
+    """Read the slice at `indexes[axis]` on each of a scan's three axes, as 8-bit grey under one window.
+
+    A scan that is damaged or on another grid raises IntakeError.
+    """
     with open_volume(truth, file) as volume:
-        order, header = _fit(volume, grid), volume.header
-        own = [0, 0, 0]
+        order, header = _align_scan(volume, grid), volume.header
+        file_indexes = [0, 0, 0]
         for index, side, axis, flip in zip(indexes, grid.shape, order.axes, order.flips, strict=True):
-            own[axis] = side - 1 - index if flip else index
-        raw = _read_slices(volume, *own)
+            file_indexes[axis] = side - 1 - index if flip else index
+        raw = _read_slices(volume, *file_indexes)
     flipped = tuple(axis for axis, flip in enumerate(order.flips) if flip)
-    cuts = [
+    slices = [
         np.flip(np.expand_dims(raw[axis], axis).transpose(order.axes), flipped).squeeze(through)
         for through, axis in enumerate(order.axes)
     ]
     with np.errstate(all="ignore"):
-        sample = np.concatenate([cut.flat[:: 1 + cut.size // _SAMPLE] for cut in cuts])
-        window = _window(_values(sample, header))
-        return [_grey(cut, header, window) for cut in cuts]
+        sample = np.concatenate([values.flat[:: 1 + values.size // _WINDOW_SAMPLE_SIZE] for values in slices])
+        window = _window(_scaled_values(sample, header))
+        return [_to_grey(values, header, window) for values in slices]
 
 
-def _fit(volume: Volume, grid: Grid) -> Reordering:
-    """Stricter than for a prediction: outlines over a scan that lies elsewhere would mislead."""
+def _align_scan(volume: Volume, grid: Grid) -> Reordering:
+    """Work out how to reorder a scan onto its label map's grid, or raise IntakeError.
+
+    This is stricter than for a prediction, because outlines over a scan that lies elsewhere would mislead.
+    """
     header, name = volume.header, volume.name
     if (reordering := declared_reordering(header, grid)) is not None:
         return reordering
     if header.shape != grid.shape:
-        fault = f"is {wording.shape(header.shape)}, but its label map is {wording.shape(grid.shape)}"
+        problem = f"is {wording.shape(header.shape)}, but its label map is {wording.shape(grid.shape)}"
     elif header.affine is None or grid.affine is None:
-        return AS_SENT
+        return NO_REORDERING
     else:
-        fault = "has its label map's shape, but another origin, angle or spacing"
-    raise IntakeError("wrong-grid", f"{name} {fault}.", name)
+        problem = "has its label map's shape, but another origin, angle or spacing"
+    raise IntakeError("wrong-grid", f"{name} {problem}.", name)
 
 
-def _read_slices(volume: Volume, x: int, y: int, z: int) -> list[NDArray[Any]]:
-    """In one pass, and without ever holding the volume."""
+def _read_slices(volume: Volume, x: int, y: int, z: int) -> list[NDArray[np.generic]]:
+    """Read one slice along each axis of a volume in a single pass, without holding the volume in memory."""
     (nx, ny, nz), dtype = volume.header.shape, volume.header.dtype
     at_x, at_y, at_z = np.empty(nz * ny, dtype), np.empty((nz, nx), dtype), np.empty((ny, nx), dtype)
     start = 0
@@ -91,7 +100,7 @@ def _read_slices(volume: Volume, x: int, y: int, z: int) -> list[NDArray[Any]]:
     return [at_x.reshape(nz, ny).T, at_y.T, at_z.T]
 
 
-def _values(raw: NDArray[Any], header: Header) -> NDArray[np.float32]:
+def _scaled_values(raw: NDArray[np.generic], header: Header) -> NDArray[np.float32]:
     values = raw.astype(np.float32)
     values *= header.slope
     values += header.intercept
@@ -99,14 +108,17 @@ def _values(raw: NDArray[Any], header: Header) -> NDArray[np.float32]:
 
 
 def _window(values: NDArray[np.float32]) -> tuple[float, float]:
+    """Choose a scan's grey window: soft tissue for a CT, and otherwise from the percentiles of its values."""
     finite = values[np.isfinite(values)]
-    low, high = np.percentile(finite, _PERCENTILES).tolist() if len(finite) else (0, 0)
+    low, high = np.percentile(finite, _WINDOW_PERCENTILES).tolist() if len(finite) else (0, 0)
     return _SOFT_TISSUE_HU if low < _AIR_HU else (low, high)
 
 
-def _grey(raw: NDArray[Any], header: Header, window: tuple[float, float]) -> NDArray[np.uint8]:
-    """In place, since copies of a large slice would raise a run's peak memory. NaN is black."""
-    values, (low, high) = _values(raw, header), window
+def _to_grey(raw: NDArray[np.generic], header: Header, window: tuple[float, float]) -> NDArray[np.uint8]:
+    """Convert raw scan values to 8-bit grey under a window. NaN becomes black."""
+    # The arithmetic is in place, since copies of a large slice would raise the peak memory of scoring.
+    values = _scaled_values(raw, header)
+    low, high = window
     values -= low
     values /= (high - low) / 255
     return np.fmin(np.fmax(values, 0, out=values), 255, out=values).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""What an organizer can set for a segmentation task. The defaults are AMOS's."""
+"""The settings of a segmentation task. The defaults are those of the AMOS challenge."""
 
 import re
 from fnmatch import fnmatchcase
@@ -31,7 +31,7 @@ DEFAULT_TOLERANCE_MM = 1.0
 def _tidy_name(text: str) -> str:
     name = " ".join(text.split())
     if not 0 < len(name) <= 100 or any(character < " " for character in name):
-        raise ValueError(f"{text[:100]!r} is no name; use 1 to 100 printable characters")
+        raise ValueError(f"{text[:100]!r} is not a valid name; use 1 to 100 printable characters")
     return name
 
 
@@ -41,7 +41,7 @@ Tolerance = Annotated[float, Field(ge=0, le=100, strict=True)]
 
 
 class GroupRule(BaseModel):
-    """Puts cases in a group by their id, and by the last number in it."""
+    """A rule that puts cases into a subgroup, such as CT, by a pattern for their id and its last number."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -52,6 +52,7 @@ class GroupRule(BaseModel):
     last: int | None = None
 
     def covers(self, case: str) -> bool:
+        """Return whether a case id matches this rule's pattern, and its last number is in its range."""
         if not fnmatchcase(case.casefold(), self.match.casefold()):
             return False
         if self.first is None and self.last is None:
@@ -64,18 +65,27 @@ class GroupRule(BaseModel):
 
 class SegmentationSettings(Settings):
     labels: Annotated[dict[Label, Name], Field(min_length=1)] | None = Field(
-        None, description="Organ names by label. By default the truth's dataset.json, else AMOS's 15."
+        None,
+        description=(
+            "Organ names by label. By default, those in the ground truth's dataset.json, or else AMOS's 15."
+        ),
     )
     tolerance_mm: Tolerance | dict[str, Tolerance] = Field(
-        DEFAULT_TOLERANCE_MM, description="NSD's tolerance: a number, or one per organ with a `default`."
+        DEFAULT_TOLERANCE_MM,
+        description="NSD's tolerance in millimetres: a number, or one per organ with a `default`.",
     )
-    missing: Literal["invalid", "zero"] = Field("invalid", description="What a missing case leads to.")
+    missing: Literal["invalid", "zero"] = Field(
+        "invalid", description="Whether a missing case makes the submission invalid, or scores zero."
+    )
     groups: list[GroupRule] = Field(
         [
             GroupRule(grouping="modality", name="CT", match="amos_*", last=500),
             GroupRule(grouping="modality", name="MRI", match="amos_*", first=501),
         ],
-        description="In each grouping, a case takes the first rule that covers it.",
+        description=(
+            "Rules that put cases into subgroups. In each grouping, a case takes the first rule that "
+            "matches it."
+        ),
     )
     pictures: Annotated[int, Field(ge=0, strict=True)] | Literal["all"] = Field(
         3, description='How many of the worst cases of each split get pictures: a number, or "all".'
@@ -89,4 +99,5 @@ class SegmentationSettings(Settings):
         return labels and dict(sorted(labels.items()))
 
     def groups_of(self, case: str) -> dict[str, str]:
+        """Return a case's subgroup in each grouping, by the first rule that matches its id."""
         return {rule.grouping: rule.name for rule in reversed(self.groups) if rule.covers(case)}

@@ -1,7 +1,11 @@
-"""The `segmentation` kind. NumPy and Numba load only when a method needs them."""
+"""The verifier of the `segmentation` task kind.
+
+NumPy and Numba are imported only when a method needs them.
+"""
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 from evaluation.contract import (
     BadTruth,
@@ -25,7 +29,17 @@ from evaluation.segmentation.settings import SegmentationSettings
 _MAX_CASE_ID_BYTES = 255 - len(".nii.gz")  # File systems allow a name 255 bytes.
 
 
+class _CaseOutcome(NamedTuple):
+    """The result of scoring one case, with its problems sorted by whether they reveal the ground truth."""
+
+    result: CaseResult | None  # None if the submission is invalid.
+    file_problems: list[Problem]  # What `check` would find too.
+    comparison_warnings: list[Problem]  # What only the comparison with the ground truth shows.
+
+
 class Segmentation(Verifier[SegmentationSettings]):
+    """Scores 3D organ label maps by Dice and normalized surface distance (NSD)."""
+
     title = "Organ segmentation"
     version = 2
     settings_model = SegmentationSettings
@@ -54,7 +68,7 @@ class Segmentation(Verifier[SegmentationSettings]):
         from evaluation.intake.imaging.nifti import open_volume
         from evaluation.segmentation.volumes.grid import describe_grid
 
-        organs, files = choose_organs(truth, settings), filenames.truth_files(truth)
+        organs, files = choose_organs(truth, settings), filenames.ground_truth_files(truth)
         excluded = {self.case_id(name).casefold() for name in settings.exclude}
         cases, warnings, errors = [], [], []
         for case, file in files.items():
@@ -69,12 +83,12 @@ class Segmentation(Verifier[SegmentationSettings]):
                 continue
             try:
                 with open_volume(truth, file) as volume:
-                    details, found = describe_grid(volume.header, file, case)
+                    details, grid_warnings = describe_grid(volume.header, file, case)
             except IntakeError as error:
                 errors.append(Problem.unreadable(error, case=case))
             else:
                 cases.append(Case(id=case, groups=settings.groups_of(case), details=details))
-                warnings += found
+                warnings += grid_warnings
         if errors:
             raise BadTruth(*errors)
         manifest = Manifest(cases=cases, details={"organs": [asdict(organ) for organ in organs]})
@@ -83,15 +97,15 @@ class Segmentation(Verifier[SegmentationSettings]):
     def inspect(
         self, truth: Bundle, manifest: Manifest, settings: SegmentationSettings, context: Context
     ) -> list[Problem]:
-        from evaluation.segmentation.cases import CaseWork
+        from evaluation.segmentation.cases import CasePool
         from evaluation.segmentation.scans import inspect_scans
 
-        files = filenames.truth_files(truth)
-        with CaseWork(manifest, context) as work:
-            found = work.for_each(lambda case: work.inspect(truth, files[case.id], case))
+        files = filenames.ground_truth_files(truth)
+        with CasePool(manifest, context) as work:
+            by_case = work.for_each(lambda case: work.inspect(truth, files[case.id], case))
         if settings.pictures and filenames.has_scans(truth):
-            found.append(inspect_scans(truth, filenames.scan_files(truth, files), manifest.cases))
-        return [problem for problems in found for problem in problems]
+            by_case.append(inspect_scans(truth, filenames.scan_files(truth, files), manifest.cases))
+        return [problem for problems in by_case for problem in problems]
 
     def write_sample(self, manifest: Manifest, settings: SegmentationSettings, folder: Path) -> None:
         from evaluation.segmentation.sample import write_sample
@@ -105,45 +119,45 @@ class Segmentation(Verifier[SegmentationSettings]):
     def check(
         self, submission: Bundle, manifest: Manifest, settings: SegmentationSettings, context: Context
     ) -> list[Problem]:
-        from evaluation.segmentation.cases import CaseWork
+        from evaluation.segmentation.cases import CasePool
 
         files, problems = _match(submission, manifest, settings)
-        with CaseWork(manifest, context) as work:
-            found = work.for_each(
+        with CasePool(manifest, context) as work:
+            by_case = work.for_each(
                 lambda case: work.read_prediction(submission, files.get(case.id, []), case)[1]
             )
-        return problems + [problem for each in found for problem in each]
+        return problems + [problem for case_problems in by_case for problem in case_problems]
 
     def score(
         self, submission: Bundle, truth: Truth, settings: SegmentationSettings, context: Context
     ) -> Scores:
-        from evaluation.segmentation.cases import CaseWork
-        from evaluation.segmentation.visualization.worst_cases import Painter
+        from evaluation.segmentation.cases import CasePool
+        from evaluation.segmentation.visualization.worst_cases import WorstCasePainter
 
-        truth_files = filenames.truth_files(truth.files)
+        truth_files = filenames.ground_truth_files(truth.files)
         files, problems = _match(submission, truth.manifest, settings)
-        refused = any(problem.severity == "error" for problem in problems)
+        is_invalid = any(problem.severity == "error" for problem in problems)
 
-        def score_case(case: Case) -> tuple[CaseResult | None, list[Problem], list[Problem]]:
-            """The scores, what `check` would find, and what it took the truth to find."""
-            sent = files.get(case.id, [])
-            prediction, found = work.read_prediction(submission, sent, case)
-            if refused or (sent and prediction is None):
-                return None, found, []
+        def score_case(case: Case) -> _CaseOutcome:
+            case_files = files.get(case.id, [])
+            prediction, file_problems = work.read_prediction(submission, case_files, case)
+            if is_invalid or (case_files and prediction is None):
+                return _CaseOutcome(None, file_problems, [])
             reference = work.read_truth(truth.files, truth_files[case.id], case)
             if prediction is None:
-                return work.score_missing(reference, case), found, []
-            mirrored = work.check_sides(reference, prediction, sent[0], case)
-            return work.score(reference, prediction, case), found, mirrored
+                return _CaseOutcome(work.score_missing(reference, case), file_problems, [])
+            mirror_warnings = work.check_sides(reference, prediction, case_files[0], case)
+            return _CaseOutcome(work.score(reference, prediction, case), file_problems, mirror_warnings)
 
-        with CaseWork(truth.manifest, context) as work:
+        with CasePool(truth.manifest, context) as work:
             outcomes = work.for_each(score_case)
-            problems += [problem for _, found, _ in outcomes for problem in found]
-            cases = [scores for scores, _, _ in outcomes if scores is not None]
-            if len(cases) < len(outcomes):  # An invalid run is free, so it must learn nothing of the truth.
+            problems += [problem for outcome in outcomes for problem in outcome.file_problems]
+            cases = [outcome.result for outcome in outcomes if outcome.result is not None]
+            if len(cases) < len(outcomes):
+                # An invalid submission costs no quota, so it must learn nothing about the ground truth.
                 return Scores(problems=problems)
-            problems += [problem for _, _, found in outcomes for problem in found]
-            painter = Painter(work, submission, files, truth, context)
+            problems += [warning for outcome in outcomes for warning in outcome.comparison_warnings]
+            painter = WorstCasePainter(work, submission, files, truth, context)
             cases, artifacts = painter.illustrate(
                 cases, None if settings.pictures == "all" else settings.pictures
             )

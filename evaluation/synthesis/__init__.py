@@ -1,4 +1,4 @@
-"""Images made from prompts, scored against hidden real ones."""
+"""The task kind for images that are generated from prompts, and scored against hidden real images."""
 
 from evaluation.synthesis.verifier import Synthesis
 

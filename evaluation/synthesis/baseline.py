@@ -1,4 +1,7 @@
-"""Writes a valid run into the folder `run`, or the one that you name. Put your model into `generate`."""
+"""Write a valid submission into the folder `run`, or the one that you name.
+
+Put your model into `generate`.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,10 @@ from pathlib import Path
 
 
 def generate(prompt: str, seed: str) -> bytes:
-    """An image file's bytes. This one ignores the prompt, and gives a PNG of pink noise."""
+    """Generate an image for a prompt, and return the file's bytes.
+
+    This placeholder makes a PNG of pink noise.
+    """
     side, noise = 24, random.Random(seed)
     pixels = [bytes(level + noise.randrange(64) for level in (180, 80, 70)) for _ in range(side * side)]
     rows = b"".join(b"\0" + b"".join(pixels[row * side : (row + 1) * side]) for row in range(side))
@@ -21,7 +27,7 @@ def generate(prompt: str, seed: str) -> bytes:
         b"IEND",
     ]
     framed = (
-        struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
     )
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
@@ -29,8 +35,8 @@ def generate(prompt: str, seed: str) -> bytes:
 def main(folder: str = "run") -> None:
     prompts = json.loads((Path(__file__).parent / "inputs" / "prompts.json").read_bytes())
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for each in prompts:
-        Path(folder, f"{each['index']:04}.png").write_bytes(generate(each["prompt"], str(each["index"])))
+    for item in prompts:
+        Path(folder, f"{item['index']:04}.png").write_bytes(generate(item["prompt"], str(item["index"])))
     print(f"Wrote {len(prompts)} images into {folder}")
 
 

@@ -1,4 +1,7 @@
-"""What is wrong or odd with a set of image files. It needs no model, so the client runs it too."""
+"""Find errors and unusual formats in a set of image files.
+
+No model is needed, so the client runs this too.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -7,13 +10,14 @@ from pathlib import PurePosixPath
 from evaluation import wording
 from evaluation.contract import Context, Problem
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.imaging.images import DARK, FRAMES, TRANSPARENT, Decoded, read_image
+from evaluation.intake.imaging.images import DARK, FRAMES, TRANSPARENT, DecodedImage, read_image
 from evaluation.synthesis.copy_detection import holds
 from evaluation.synthesis.settings import ImageSettings
-from evaluation.synthesis.threads import in_order
+from evaluation.synthesis.threads import map_in_order
 
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".tif", ".tiff", ".bmp"}
-_OTHER_SUFFIXES = {".gif", ".avif", ".heic", ".jxl", ".jp2", ".ppm", ".dcm"}  # Refused by name.
+# These count as images too, so that they get an error and are not silently ignored.
+_OTHER_SUFFIXES = {".gif", ".avif", ".heic", ".jxl", ".jp2", ".ppm", ".dcm"}
 _ODDITIES = {
     TRANSPARENT: "Transparency is ignored, and the colours under it are scored. Flatten",
     DARK: "16-bit values are read by their high byte, and these stay under 4,096, so they are nearly black. "
@@ -23,57 +27,70 @@ _ODDITIES = {
 
 
 def image_names(files: Bundle) -> list[str]:
-    """Captions, logs and the like may lie beside the images."""
+    """List the image files of an upload by their suffix.
+
+    Other files, such as captions and logs, are ignored.
+    """
     suffixes = _SUFFIXES | _OTHER_SUFFIXES
     return [entry.name for entry in files.entries if PurePosixPath(entry.name).suffix.casefold() in suffixes]
 
 
-class Findings:
-    """Gathers, from any thread, what reading images turns up."""
+class ImageReader:
+    """Reads images, from any number of threads, and collects their errors and warnings."""
 
     def __init__(self) -> None:
         self.errors: dict[str, IntakeError] = {}
         self._oddities: dict[str, tuple[str, ...]] = {}
 
-    def read(self, files: Bundle, name: str) -> Decoded | None:
+    def read(self, files: Bundle, name: str) -> DecodedImage | None:
+        """Decode one image file. If that fails, record the error and return None."""
         try:
             decoded = read_image(files, name)
         except IntakeError as error:
-            self.errors[name] = IntakeError(error.code, error.message, name)  # Its traceback holds the file.
+            # Store a copy, because the original's traceback would keep the file's bytes in memory.
+            self.errors[name] = IntakeError(error.code, error.message, name)
             return None
         self._oddities[name] = decoded.oddities
         return decoded
 
     def problems(self, case_of: Mapping[str, str | None]) -> list[Problem]:
-        """In the order of `case_of`, whose keys are the files."""
+        """Return the errors and warnings of the images that were read.
+
+        `case_of` maps each file to its case.
+        """
         errors = [
-            Problem.unreadable(self.errors[n], case=case) for n, case in case_of.items() if n in self.errors
+            Problem.unreadable(self.errors[name], case=case)
+            for name, case in case_of.items()
+            if name in self.errors
         ]
-        odd = defaultdict(list)
+        files_by_oddity = defaultdict(list)
         for name in case_of:
             for oddity in self._oddities.get(name, ()):
-                odd[oddity].append(name)
+                files_by_oddity[oddity].append(name)
         return errors + [
             Problem.warning(oddity, f"{_ODDITIES[oddity]}: {wording.listing(names, 10)}.", file=names[0])
-            for oddity, names in odd.items()
+            for oddity, names in files_by_oddity.items()
         ]
 
 
 def check_images(
     files: Bundle, case_of: Mapping[str, str | None], context: Context, *, rules: ImageSettings | None = None
 ) -> list[Problem]:
-    """Read every image. With `rules`, warn of identical files too. Scoring finds the other repeats."""
-    findings = Findings()
+    """Decode every image and return the problems found. With `rules`, also warn about identical files.
+
+    Repeats that are not identical files are only found in scoring.
+    """
+    reader = ImageReader()
 
     def digest(name: str) -> str | None:
-        decoded = findings.read(files, name)
+        decoded = reader.read(files, name)
         return decoded.sha256 if decoded else None
 
-    first_with: dict[str, str] = {}
+    first_by_digest: dict[str, str] = {}
     earlier = {}
-    digests = in_order(digest, case_of, context.threads)
+    digests = map_in_order(digest, case_of, context.threads)
     for done, (sha256, name) in enumerate(zip(digests, case_of, strict=True), 1):
-        if sha256 and first_with.setdefault(sha256, name) != name:
-            earlier[name] = first_with[sha256]
+        if sha256 and first_by_digest.setdefault(sha256, name) != name:
+            earlier[name] = first_by_digest[sha256]
         context.progress(done, len(case_of))
-    return findings.problems(case_of) + (holds.repeat_warnings(earlier, rules) if rules else [])
+    return reader.problems(case_of) + (holds.repeat_warnings(earlier, rules) if rules else [])

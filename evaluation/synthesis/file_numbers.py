@@ -1,4 +1,4 @@
-"""Tells from its name which prompt each image of a run answers."""
+"""Match each image of a submission to its prompt, by the number in its file name."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,71 +14,91 @@ from evaluation.synthesis.checking import image_names
 
 
 @dataclass(frozen=True)
-class _Reading:
-    """One way to read every name: which of its numbers is the index, and what is added to that."""
+class _Numbering:
+    """One way to read prompt indexes from file names: which number in a name counts, and its offset."""
 
     files: dict[int, list[str]]  # By the prompt's index.
     shift: int
 
-    def faults(self, wanted: Sequence[int], odd: Collection[str]) -> tuple[int, int]:
-        """How many indexes lack their one file, and how many have a file that may be a stray."""
-        found = [self.files.get(index, []) for index in wanted]
-        return sum(len(names) != 1 for names in found), sum(name in odd for names in found for name in names)
+    def count_defects(self, indexes: Sequence[int], unusual: Collection[str]) -> tuple[int, int]:
+        """Count the prompts that do not have exactly one image, and the images whose names are unusual."""
+        found = [self.files.get(index, []) for index in indexes]
+        return sum(len(names) != 1 for names in found), sum(
+            name in unusual for names in found for name in names
+        )
 
 
-def match(run: Bundle, manifest: Manifest) -> tuple[dict[str, str], list[Problem]]:
-    """Each scored file's case, in the order of the cases."""
-    wanted = [int(case.id) for case in manifest.cases]
-    listed = {*wanted, *(int(case.id) for case in manifest.excluded)}
-    names = image_names(run)
+def match_images(submission: Bundle, manifest: Manifest) -> tuple[dict[str, str], list[Problem]]:
+    """Match a submission's images to the prompts.
+
+    Return each file's case id in case order, and any problems.
+    """
+    indexes = [int(case.id) for case in manifest.cases]
+    listed = {*indexes, *(int(case.id) for case in manifest.excluded)}
+    names = image_names(submission)
     numbers = {name: found for name in names if (found := re.findall("[0-9]+", PurePosixPath(name).stem))}
-    odd = _named_otherwise(list(numbers))
-    reading = min(_readings(numbers, first=min(listed)), key=lambda each: each.faults(wanted, odd))
-    problems = list(_errors(reading, wanted, run))
-    used = {name for index in listed for name in reading.files.get(index, ())}
+    unusual = _unusual_names(list(numbers))
+    numbering = min(
+        _possible_numberings(numbers, first=min(listed)),
+        key=lambda each: each.count_defects(indexes, unusual),
+    )
+    problems = list(_errors(numbering, indexes, submission))
+    used = {name for index in listed for name in numbering.files.get(index, ())}
     if extra := [name for name in names if name not in used]:
         message = f"These images answer no prompt, and are ignored: {wording.listing(extra, 10)}."
         problems.append(Problem.warning("unknown-case", message, file=extra[0]))
-    if (strays := sorted(used & odd)) and not has_error(problems):
+    strays = sorted(used & unusual)
+    if strays and not has_error(problems):
         message = (
             f"These images are scored, though they are named unlike the rest: {wording.listing(strays, 10)}."
         )
         problems.append(Problem.warning("odd-name", message, file=strays[0]))
-    return {name: str(index) for index in wanted for name in reading.files.get(index, ())}, problems
+    return {name: str(index) for index in indexes for name in numbering.files.get(index, ())}, problems
 
 
-def _named_otherwise(names: Sequence[str]) -> set[str]:
-    """Than most are, if most are alike but for their digits and suffix."""
+def _unusual_names(names: Sequence[str]) -> set[str]:
+    """Return the file names that break the pattern which most names share, apart from digits and suffix."""
     forms = {name: re.sub("[0-9]+", "0", name.rpartition(".")[0]) for name in names}
     usual = next((form for form, count in Counter(forms.values()).items() if 2 * count > len(names)), None)
     return {name for name in names if usual not in (None, forms[name])}
 
 
-def _readings(numbers: dict[str, list[str]], *, first: int) -> Iterator[_Reading]:
-    """The likelier first. A run may count from 0 where its prompts count from 1, and the reverse."""
-    begin_with_it = all(PurePosixPath(name).name[0].isdecimal() for name in numbers)
-    for position in (0, -1, 1, 2) if begin_with_it else (-1, 0, 1, 2):
+def _possible_numberings(numbers: dict[str, list[str]], *, first: int) -> Iterator[_Numbering]:
+    """Yield each way to read prompt indexes from the file names, the likeliest first.
+
+    A submission may count from 0 where the prompts count from 1, and the reverse.
+    """
+    all_begin_with_digit = all(PurePosixPath(name).name[0].isdecimal() for name in numbers)
+    positions = (0, -1, 1, 2) if all_begin_with_digit else (-1, 0, 1, 2)
+    for position in positions:
         written = {name: int(found[min(position, len(found) - 1)]) for name, found in numbers.items()}
         start = 0 if 0 in written.values() else 1
-        for shift in (first - start, first - 1 + start) if first < 2 else (0,):
+        shifts = (first - start, first - 1 + start) if first < 2 else (0,)
+        for shift in shifts:
             files = defaultdict(list)
             for name, number in written.items():
                 files[number + shift].append(name)
-            yield _Reading(files, shift)
+            yield _Numbering(files, shift)
 
 
-def _errors(reading: _Reading, wanted: Sequence[int], run: Bundle) -> Iterator[Problem]:
-    """Numbers are given as the run counts."""
-    missing = [index for index in wanted if index not in reading.files]
-    if len(missing) == len(wanted):
-        message = f"{run.name} has no image that is named by a prompt's index, such as {wanted[0]:04}.png."
-        yield Problem.error("missing", f"{message} Send one for each of the {len(wanted):,} prompts.")
+def _errors(numbering: _Numbering, indexes: Sequence[int], submission: Bundle) -> Iterator[Problem]:
+    """Yield an error for prompts with no image or with several.
+
+    Indexes are given as the submission counts them.
+    """
+    missing = [index for index in indexes if index not in numbering.files]
+    if len(missing) == len(indexes):
+        message = (
+            f"{submission.name} has no image that is named by a prompt's index, such as {indexes[0]:04}.png."
+        )
+        yield Problem.error("missing", f"{message} Send one for each of the {len(indexes):,} prompts.")
     elif missing:
-        named = wording.listing((index - reading.shift for index in missing), 50)
-        counting = f", as your files count from {int(reading.shift < 0)}" if reading.shift else ""
+        named = wording.listing((index - numbering.shift for index in missing), 50)
+        counting = f", as your files count from {int(numbering.shift < 0)}" if numbering.shift else ""
         message = f"There is no image with the index {named}{counting}. Send one for every prompt."
         yield Problem.error("missing", message, case=str(missing[0]) if len(missing) == 1 else None)
-    for index in wanted:
-        if len(names := reading.files.get(index, [])) > 1:
-            message = f"{wording.listing(names, 5)} have the same index, {index - reading.shift}. Keep one."
+    for index in indexes:
+        names = numbering.files.get(index, [])
+        if len(names) > 1:
+            message = f"{wording.listing(names, 5)} have the same index, {index - numbering.shift}. Keep one."
             yield Problem.error("duplicate", message, file=names[0], case=str(index))

@@ -1,4 +1,4 @@
-"""What the two kinds whose runs are images have in common."""
+"""The base verifier of the two task kinds whose submissions are images: `synthesis` and `prompts`."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -10,51 +10,59 @@ from evaluation.synthesis import image_metrics
 from evaluation.synthesis.settings import ImageSettings
 
 if TYPE_CHECKING:
-    from evaluation.synthesis.features.encoders import Encoders, Loader
+    from evaluation.synthesis.features.encoders import EncoderLoader, Encoders
 
-S = TypeVar("S", bound=ImageSettings)
-_ENOUGH = 2_048  # Inception's features. With fewer images, a covariance is singular.
+ImageSettingsT = TypeVar("ImageSettingsT", bound=ImageSettings)
+# Inception has this many features. With fewer images, their covariance matrix is singular.
+_MIN_RELIABLE_IMAGES = 2_048
 
 
-class ImageVerifier(Verifier[S]):
+class ImageVerifier(Verifier[ImageSettingsT]):
+    """A verifier that compares a submission's images with hidden real images, using pretrained encoders."""
+
     checks_while_scoring = True
-    _loader: "Loader | None" = None
+    _loader: "EncoderLoader | None" = None
 
-    def metrics(self, settings: S, manifest: Manifest) -> list[Metric]:
+    def metrics(self, settings: ImageSettingsT, manifest: Manifest) -> list[Metric]:
         from evaluation.synthesis.real_images import set_sizes
 
         return list(image_metrics.definitions(sorted(set_sizes(manifest)), settings))
 
-    def truth_queue(self, settings: S) -> Literal["cpu", "gpu"]:
+    def truth_queue(self, settings: ImageSettingsT) -> Literal["cpu", "gpu"]:
         return "gpu"
 
-    def queue(self, settings: S, manifest: Manifest) -> Literal["cpu", "gpu"]:
+    def queue(self, settings: ImageSettingsT, manifest: Manifest) -> Literal["cpu", "gpu"]:
         return "gpu"
 
-    def fetch_models(self, settings: S, config: Mapping[str, str], say: Callable[[str], None]) -> None:
+    def fetch_models(
+        self, settings: ImageSettingsT, config: Mapping[str, str], say: Callable[[str], None]
+    ) -> None:
         from evaluation.synthesis.features import weights
 
         weights.fetch_missing(settings, config, say)
 
-    def inspect(self, truth: Bundle, manifest: Manifest, settings: S, context: Context) -> list[Problem]:
-        """It also encodes the real images, so that no team's run waits for that."""
+    def inspect(
+        self, truth: Bundle, manifest: Manifest, settings: ImageSettingsT, context: Context
+    ) -> list[Problem]:
+        """Check every real image of the ground truth, and cache its features so no submission has to wait."""
         from evaluation.synthesis.checking import check_images
         from evaluation.synthesis.measuring import real_features
         from evaluation.synthesis.real_images import RealImages
 
-        real = RealImages.of(truth).less(settings.exclude, truth)
+        real = RealImages.of(truth).without_excluded(settings.exclude, truth)
         problems = check_images(truth, dict.fromkeys([*real.references.values(), *real.known]), context)
         if all(problem.severity != "error" for problem in problems):
             real_features(truth, real, truth.digests, settings, self._encoders(settings, None, context))
         return problems
 
     def _report(
-        self, truth: Bundle, cases: list[Case], images_each: int, settings: S, context: Context
+        self, truth: Bundle, cases: list[Case], images_each: int, settings: ImageSettingsT, context: Context
     ) -> TruthReport:
         from evaluation.synthesis.features import weights
         from evaluation.synthesis.real_images import RealImages
 
-        (real := RealImages.of(truth)).require_usable()
+        real = RealImages.of(truth)
+        real.require_usable()
         manifest = Manifest(
             cases=cases, details={"references": {name: len(ids) for name, ids in real.sets.items()}}
         )
@@ -64,29 +72,34 @@ class ImageVerifier(Verifier[S]):
             models=weights.identify(settings, context.config),
             warnings=[
                 *real.warnings(detects_copies=settings.detect_copies),
-                *small_samples(len(cases) * images_each, manifest),
+                *small_sample_warnings(len(cases) * images_each, manifest),
             ],
         )
 
-    def _encoders(self, settings: S, expected: Mapping[str, str] | None, context: Context) -> "Encoders":
+    def _encoders(
+        self, settings: ImageSettingsT, expected: Mapping[str, str] | None, context: Context
+    ) -> "Encoders":
         from evaluation.synthesis.features import weights
 
         weights.require_libraries()
-        from evaluation.synthesis.features.encoders import Loader
+        from evaluation.synthesis.features.encoders import EncoderLoader
 
-        self._loader = self._loader or Loader()
+        self._loader = self._loader or EncoderLoader()
         return self._loader.load(settings, expected, context)
 
 
-def small_samples(images: int, manifest: Manifest) -> Iterator[Problem]:
+def small_sample_warnings(images: int, manifest: Manifest) -> Iterator[Problem]:
+    """Warn if the submission or a reference set has too few images for an unbiased Fréchet distance."""
     from evaluation.synthesis.real_images import set_sizes
 
-    sizes = {"a run": images} | {
-        f"the references “{name}”": size for name, size in set_sizes(manifest).items()
-    }
-    if small := [f"{size:,} in {name}" for name, size in sizes.items() if size < _ENOUGH]:
+    sizes = {"a submission": images}
+    for name, size in set_sizes(manifest).items():
+        sizes[f"the references “{name}”"] = size
+    small = [f"{size:,} in {name}" for name, size in sizes.items() if size < _MIN_RELIABLE_IMAGES]
+    if small:
         yield Problem.warning(
             "small-sample",
-            f"There are few images: {wording.listing(small)}. Under {_ENOUGH:,}, a Fréchet distance comes "
-            "out too high. It compares runs in this phase, but not with other studies.",
+            f"There are few images: {wording.listing(small)}. Under {_MIN_RELIABLE_IMAGES:,}, a Fréchet "
+            "distance comes out too high. It can compare submissions within this phase, but not with other "
+            "studies.",
         )

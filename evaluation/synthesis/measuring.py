@@ -1,4 +1,7 @@
-"""From a run's image files to all that is measured of them as a set. `prompts` comes here too."""
+"""Measure a submission's images as a set: distances to the real images, copies and repeats.
+
+Both the `synthesis` and the `prompts` task kind use this module.
+"""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -10,34 +13,38 @@ from threadpoolctl import threadpool_limits
 from evaluation.common.album import Album
 from evaluation.contract import Artifact, Flag, Problem, Truth, Values
 from evaluation.intake import Bundle
-from evaluation.intake.imaging.images import Decoded
+from evaluation.intake.imaging.images import DecodedImage
 from evaluation.pipeline.splits import PUBLIC
 from evaluation.synthesis import image_metrics
-from evaluation.synthesis.checking import Findings
+from evaluation.synthesis.checking import ImageReader
 from evaluation.synthesis.copy_detection import copies, holds
 from evaluation.synthesis.features.encoders import SIGNATURE, Encoders, Features
-from evaluation.synthesis.features.feature_cache import kept_features
+from evaluation.synthesis.features.feature_cache import cached_features
 from evaluation.synthesis.real_images import RealImages, set_sizes
 from evaluation.synthesis.settings import DINOV2, ImageSettings
 
-_FOR_COPIES = (DINOV2, SIGNATURE)
+_COPY_ENCODERS = (DINOV2, SIGNATURE)
 
 
 @dataclass(frozen=True)
-class Seen:
-    """One image of a run."""
+class SubmittedImage:
+    """The digests and thumbnails of one submitted image."""
 
-    sha256: str
-    pixels: str  # Their digest.
-    pictures: dict[int, str]  # By their longer side.
+    sha256: str  # The digest of the file.
+    pixels: str  # The digest of the decoded pixels.
+    pictures: dict[int, str]  # The names of its pictures, by their longer side in pixels.
 
 
 @dataclass
-class Measured:
+class Measurements:
+    """All that was measured about a submission's images: metrics by split, features, repeats and flags."""
+
     problems: list[Problem]
-    seen: dict[str, Seen] = field(default_factory=dict)  # By file. Empty if one could not be read.
+    # By file. It is empty if any file could not be read.
+    images: dict[str, SubmittedImage] = field(default_factory=dict)
     features: Features = field(default_factory=dict)
-    repeats: dict[str, str] = field(default_factory=dict)  # The earlier file, by the later.
+    # For each repeat, the earlier file that it repeats.
+    repeats: dict[str, str] = field(default_factory=dict)
     sets: dict[str, Values] = field(default_factory=dict)
     flags: list[Flag] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)
@@ -46,88 +53,104 @@ class Measured:
 def real_features(
     files: Bundle, real: RealImages, digests: Mapping[str, str], settings: ImageSettings, encoders: Encoders
 ) -> tuple[Features, Features]:
-    """Of the references, and of the known images."""
-    references = kept_features(
+    """Return the features of the ground truth's reference images, and of its other known real images."""
+    references = cached_features(
         files, list(real.references.values()), list(encoders.by_name), digests, encoders
     )
     known = real.known if settings.detect_copies else []
-    return references, kept_features(files, known, _FOR_COPIES, digests, encoders)
+    return references, cached_features(files, known, _COPY_ENCODERS, digests, encoders)
 
 
 def measure(
-    run: Bundle,
+    submission: Bundle,
     case_of: Mapping[str, str],
     truth: Truth,
     settings: ImageSettings,
     encoders: Encoders,
     *,
     sides: Sequence[int],
-) -> Measured:
-    """`case_of` has the run's files, in the order that seeds apply to. Each gets a picture for each side."""
+) -> Measurements:
+    """Compute a submission's image metrics for each split, and flag its copies and repeats.
+
+    `case_of` maps each file to its case, in the order that seeded sampling uses. Each image gets one
+    thumbnail for each size in `sides`.
+    """
     encoders.progress.total += len(case_of) * (2 if settings.detect_copies else 1)
-    measured = _look_at(run, case_of, encoders, sides)
-    if not measured.seen:
+    measured = _encode_submission(submission, case_of, encoders, sides)
+    if not measured.images:
         return measured
-    real = RealImages.of(truth.files).less(settings.exclude, truth.files)
+    real = RealImages.of(truth.files).without_excluded(settings.exclude, truth.files)
     references, known = real_features(truth.files, real, truth.digests, settings, encoders)
     row_of = {id_: row for row, id_ in enumerate(real.references)}
     members = {name: real.sets.get(name, []) for name in set_sizes(truth.manifest)}
     with threadpool_limits(encoders.context.threads, "blas"):
         for split, ids in truth.splits.items():
             rows = [row for row, case in enumerate(case_of.values()) if case in ids]
-            made = {encoder: measured.features[encoder][rows] for encoder in settings.measured}
-            sets = {name: [row_of[id_] for id_ in own if id_ in ids] for name, own in members.items()}
-            measured.sets[split] = image_metrics.distances(made, references, sets, settings, encoders)
+            generated = {encoder: measured.features[encoder][rows] for encoder in settings.measured}
+            sets = {name: [row_of[id_] for id_ in set_ids if id_ in ids] for name, set_ids in members.items()}
+            measured.sets[split] = image_metrics.distances(generated, references, sets, settings, encoders)
     if settings.detect_copies:
         pools = _pools(truth, real, references, known)
-        pixels = {name: each.pixels for name, each in measured.seen.items()}
-        matches = copies.find(copies.Pool(run, list(case_of), measured.features), pixels, pools, encoders)
+        pixels = {name: each.pixels for name, each in measured.images.items()}
+        matches = copies.find(
+            copies.ImagePool(submission, list(case_of), measured.features), pixels, pools, encoders
+        )
         measured.repeats = matches.earlier
         measured.problems += holds.repeat_warnings(matches.earlier, settings)
         for split, ids in truth.splits.items():
-            measured.sets[split] |= _shares(matches, case_of, real, ids)
+            measured.sets[split] |= _copy_shares(matches, case_of, real, ids)
         with Album("pairs.zip", encoders.context) as album:
-            measured.flags = _flags_by_split(matches, run, case_of, truth, real, settings, album)
+            measured.flags = _flags_by_split(matches, submission, case_of, truth, real, settings, album)
         if measured.flags:
             measured.artifacts.append(Artifact(name=album.name, for_moderators=True))
     return measured
 
 
-def _look_at(run: Bundle, case_of: Mapping[str, str], encoders: Encoders, sides: Sequence[int]) -> Measured:
-    findings, seen = Findings(), {}
+def _encode_submission(
+    submission: Bundle, case_of: Mapping[str, str], encoders: Encoders, sides: Sequence[int]
+) -> Measurements:
+    reader, images = ImageReader(), {}
     numbers = {name: number for number, name in enumerate(case_of, 1)}
     with Album("thumbnails.zip", encoders.context) as album:
 
-        def note(name: str, decoded: Decoded) -> None:
+        def record_image(name: str, decoded: DecodedImage) -> None:
             image = decoded.image
             pictures = {side: album.add(f"{side}-{numbers[name]}", image, side=side) for side in sides}
             pixels = f"{image.size}{hashlib.sha256(image.tobytes()).hexdigest()}"
-            seen[name] = Seen(decoded.sha256, pixels, pictures)
+            images[name] = SubmittedImage(decoded.sha256, pixels, pictures)
 
-        features = encoders.stream(run, list(case_of), list(encoders.by_name), findings, note)
-    if findings.errors:
-        return Measured(findings.problems(case_of))
-    return Measured(
-        findings.problems(case_of), seen, features, artifacts=[Artifact(name=album.name, revealing=False)]
+        features = encoders.stream(submission, list(case_of), list(encoders.by_name), reader, record_image)
+    if reader.errors:
+        return Measurements(reader.problems(case_of))
+    return Measurements(
+        reader.problems(case_of), images, features, artifacts=[Artifact(name=album.name, revealing=False)]
     )
 
 
-def _pools(truth: Truth, real: RealImages, references: Features, known: Features) -> list[copies.Pool]:
+def _pools(truth: Truth, real: RealImages, references: Features, known: Features) -> list[copies.ImagePool]:
+    """Group the real images into pools for the copy search: references by split, then the known ones."""
     rows_by_splits = defaultdict(list)
     for row, id_ in enumerate(real.references):
         rows_by_splits[tuple(id_ in ids for ids in truth.splits.values())].append(row)
     names = list(real.references.values())
     pools = [
-        copies.Pool(truth.files, [names[row] for row in rows], {e: references[e][rows] for e in _FOR_COPIES})
+        copies.ImagePool(
+            truth.files,
+            [names[row] for row in rows],
+            {encoder: references[encoder][rows] for encoder in _COPY_ENCODERS},
+        )
         for rows in rows_by_splits.values()
     ]
-    return [*pools, copies.Pool(truth.files, real.known, known)] if real.known else pools
+    return [*pools, copies.ImagePool(truth.files, real.known, known)] if real.known else pools
 
 
-def _shares(
-    matches: copies.Matches, case_of: Mapping[str, str], real: RealImages, ids: frozenset[str]
+def _copy_shares(
+    matches: copies.CopyMatches, case_of: Mapping[str, str], real: RealImages, ids: frozenset[str]
 ) -> Values:
-    """A split's `copies` counts only its own references, or it would tell what is among the others."""
+    """Compute the shares of one split's images that are copies of real images, and that are repeats.
+
+    Copies of another split's references are not counted, because that would reveal what those references are.
+    """
     hidden = {name for id_, name in real.references.items() if id_ not in ids}
     names = [name for name, case in case_of.items() if case in ids]
     return {
@@ -137,58 +160,77 @@ def _shares(
 
 
 def _flags_by_split(
-    matches: copies.Matches,
-    run: Bundle,
+    matches: copies.CopyMatches,
+    submission: Bundle,
     case_of: Mapping[str, str],
     truth: Truth,
     real: RealImages,
     settings: ImageSettings,
     album: Album,
 ) -> list[Flag]:
-    """Flag the public split by its own prompts and references alone, since its team sees a hold at once."""
+    """Flag copies and repeats for each split.
+
+    The public split's flags use only its own prompts and references, because a team sees a hold at once.
+    """
     flags = []
     if other_splits := [split for split in truth.splits if split != PUBLIC]:
-        found = _flags(matches, run, case_of, truth, settings, album)
-        flags += [flag.model_copy(update={"splits": other_splits}) for flag in found]
+        split_flags = _flags(matches, submission, case_of, truth, settings, album)
+        flags += [flag.model_copy(update={"splits": other_splits}) for flag in split_flags]
     ids = truth.splits.get(PUBLIC, frozenset())
-    if public_cases := {name: case for name, case in case_of.items() if case in ids}:
+    public_cases = {name: case for name, case in case_of.items() if case in ids}
+    if public_cases:
         private = {name for id_, name in real.references.items() if id_ not in ids}
         shown = {
             name: [each for each in matches.real.get(name, ()) if each not in private]
             for name in public_cases
         }
-        public = copies.Matches(
+        public = copies.CopyMatches(
             real={name: originals for name, originals in shown.items() if originals},
             earlier={
                 later: first for later, first in matches.earlier.items() if {later, first} <= shown.keys()
             },
         )
-        found = _flags(public, run, public_cases, truth, settings, album)
-        flags += [flag.model_copy(update={"splits": [PUBLIC]}) for flag in found]
+        split_flags = _flags(public, submission, public_cases, truth, settings, album)
+        flags += [flag.model_copy(update={"splits": [PUBLIC]}) for flag in split_flags]
     return flags
 
 
 def _flags(
-    matches: copies.Matches,
-    run: Bundle,
+    matches: copies.CopyMatches,
+    submission: Bundle,
     case_of: Mapping[str, str],
     truth: Truth,
     settings: ImageSettings,
     album: Album,
 ) -> list[Flag]:
-    """Repeats are no fraud, so they trouble a moderator only where they hold the run, or could pay."""
+    """Flag every copy of a real image. Flag repeats only if they cause a hold, or lie within one case.
+
+    Repeats are not fraud, so moderators see them only where they could raise the score.
+    """
     pairs = {name: originals[0] for name, originals in matches.real.items()}
     hold = len(pairs) / len(case_of) > settings.hold_copies
     flags = list(
-        copies.flags("copy", pairs, run=run, source=truth.files, case_of=case_of, hold=hold, album=album)
+        copies.flags(
+            "copy", pairs, submission=submission, source=truth.files, case_of=case_of, hold=hold, album=album
+        )
     )
-    within = Counter(
+    repeats_by_case = Counter(
         case_of[later] for later, first in matches.earlier.items() if case_of[later] == case_of[first]
     )
     sizes = Counter(case_of.values())
-    shares = (len(matches.earlier) / len(case_of), *(count / sizes[case] for case, count in within.items()))
-    if (hold := max(shares) > settings.hold_duplicates) or within:
+    shares = (
+        len(matches.earlier) / len(case_of),
+        *(count / sizes[case] for case, count in repeats_by_case.items()),
+    )
+    hold = max(shares) > settings.hold_duplicates
+    if hold or repeats_by_case:
         flags += copies.flags(
-            "duplicate", matches.earlier, run=run, source=run, case_of=case_of, hold=hold, album=album
+            "duplicate",
+            matches.earlier,
+            submission=submission,
+            source=submission,
+            case_of=case_of,
+            hold=hold,
+            album=album,
         )
     return flags

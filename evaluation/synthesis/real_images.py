@@ -1,4 +1,4 @@
-"""Finds a truth's reference sets and its other real images."""
+"""Find the reference sets and the other real images in the ground truth of an image task."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,69 +7,83 @@ from dataclasses import dataclass, replace
 from evaluation import wording
 from evaluation.contract import BadTruth, Manifest, Problem
 from evaluation.intake import Bundle
-from evaluation.synthesis.checking import Findings, image_names
+from evaluation.synthesis.checking import ImageReader, image_names
 from evaluation.synthesis.image_metrics import POOLED
 
-_MOST_SETS = 8
+_MAX_SETS = 8
 _MASKS = re.compile(r"/(masks?|labels?|annotations?)/|[_-]mask\.", re.IGNORECASE)
 _REFERENCES = "references"
-_FOLDERS = (_REFERENCES, "known", "images")  # The development set has its images in the last.
+_FOLDERS = (_REFERENCES, "known", "images")  # The development set keeps its images in `images`.
 
 
 @dataclass(frozen=True)
 class RealImages:
-    references: dict[str, str]  # Each one's file, by its id: SET/FILE.
-    known: list[str]  # No distance is taken to these.
-    stray: list[str]
+    """The real images of a ground truth, sorted by their role."""
+
+    references: dict[str, str]  # Each reference's file, by its id, which is SET/FILE.
+    known: list[str]  # Other real images. They are used to find copies, and for no distance.
+    stray: list[str]  # Images in no recognized folder, which are ignored.
 
     @classmethod
     def of(cls, truth: Bundle) -> "RealImages":
-        found = cls({}, [], [])
+        """Sort the ground truth's images by their folders into references, known images and ignored ones."""
+        images = cls({}, [], [])
         for name in image_names(truth):
-            folder, rest = _place(name, truth.root)
+            folder, rest = _split_at_folder(name, truth.root)
             if folder == _REFERENCES:
                 id_ = "/".join([_set_name(rest[0]), *rest[1:]] if len(rest) > 1 else ["real", *rest])
-                if found.references.setdefault(id_, name) != name:
-                    raise _refusal(
-                        f"{name} and {found.references[id_]} are both the reference {id_}. Rename one"
+                if images.references.setdefault(id_, name) != name:
+                    raise _bad_references(
+                        f"{name} and {images.references[id_]} are both the reference {id_}. Rename one"
                     )
+            elif folder:
+                images.known.append(name)
             else:
-                (found.known if folder else found.stray).append(name)
-        return replace(found, references=dict(sorted(found.references.items())))
+                images.stray.append(name)
+        return replace(images, references=dict(sorted(images.references.items())))
 
-    def less(self, excluded: Collection[str], truth: Bundle) -> "RealImages":
-        """An excluded reference is still a real image, which no run may copy. It may also be unreadable."""
-        left_out, findings = set(excluded), Findings()
-        kept = {id_: name for id_, name in self.references.items() if id_ not in left_out}
+    def without_excluded(self, excluded: Collection[str], truth: Bundle) -> "RealImages":
+        """Move the excluded references to the known images, so that copying them is still detected.
+
+        An excluded reference that cannot be read is dropped.
+        """
+        left_out = set(excluded)
+        reader = ImageReader()
+        included = {id_: name for id_, name in self.references.items() if id_ not in left_out}
         spare = [
-            name for id_, name in self.references.items() if id_ not in kept and findings.read(truth, name)
+            name for id_, name in self.references.items() if id_ not in included and reader.read(truth, name)
         ]
-        return replace(self, references=kept, known=[*self.known, *spare])
+        return replace(self, references=included, known=[*self.known, *spare])
 
     @property
     def sets(self) -> dict[str, list[str]]:
+        """Return the ids of the reference images, by the name of their set."""
         sets: dict[str, list[str]] = {}
         for id_ in self.references:
             sets.setdefault(id_.partition("/")[0], []).append(id_)
         return sets
 
     def require_usable(self) -> None:
-        if not 0 < len(sets := self.sets) <= _MOST_SETS:
-            raise _refusal(
-                f"The truth has {len(sets)} reference sets. Give 1 to {_MOST_SETS}, each a folder of images "
-                "such as references/single/"
+        """Raise BadTruth unless there are 1 to 8 reference sets, each with at least two images."""
+        sets = self.sets
+        if not 0 < len(sets) <= _MAX_SETS:
+            raise _bad_references(
+                f"The ground truth has {len(sets)} reference sets. Give 1 to {_MAX_SETS}, each a folder of "
+                "images such as references/single/"
             )
         if POOLED in sets:
-            raise _refusal(f"No reference set can be named {POOLED}, which stands for all of them. Rename it")
-        if lone := [name for name, ids in sets.items() if len(ids) < 2]:
-            raise _refusal(f"The reference set {lone[0]} has one image. A set needs at least two")
+            raise _bad_references(
+                f"No reference set can be named {POOLED}, which stands for all of them. Rename it"
+            )
+        if too_small := [name for name, ids in sets.items() if len(ids) < 2]:
+            raise _bad_references(f"The reference set {too_small[0]} has one image. A set needs at least two")
 
     def warnings(self, *, detects_copies: bool) -> Iterator[Problem]:
         if self.stray:
             message = (
-                f"These images are in neither references/ nor known/, and are ignored: "
-                f"{wording.listing(self.stray, 5)}. When adding files to a truth, name their folder in "
-                "the form."
+                "These images are in neither references/ nor known/, and are ignored: "
+                f"{wording.listing(self.stray, 5)}. When adding files to the ground truth, name their "
+                "folder in the form."
             )
             yield Problem.warning("stray-images", message, file=self.stray[0])
         if masks := [name for name in self.references.values() if _MASKS.search(name)]:
@@ -84,27 +98,31 @@ class RealImages:
 
 
 def set_sizes(manifest: Manifest) -> dict[str, int]:
-    """Excluded references included."""
+    """Return the number of images in each reference set of a manifest, including the excluded ones."""
     sizes = manifest.details["references"]
     assert isinstance(sizes, dict)
     return {name: size for name, size in sizes.items() if isinstance(size, int)}
 
 
-def _place(name: str, root: str) -> tuple[str | None, list[str]]:
-    """A truth has a file at its top, so the folders around that are only wrapping."""
+def _split_at_folder(name: str, root: str) -> tuple[str | None, list[str]]:
+    """Find the first `references`, `known` or `images` folder in a path, and return it with the rest.
+
+    The ground truth has a file at its top level, so the folders that enclose everything have no meaning.
+    """
     parts = name.removeprefix(root).split("/")
-    for at, part in enumerate(parts[:-1]):
+    for index, part in enumerate(parts[:-1]):
         if part.casefold() in _FOLDERS:
-            return part.casefold(), parts[at + 1 :]
+            return part.casefold(), parts[index + 1 :]
     return None, parts
 
 
 def _set_name(folder: str) -> str:
-    """It becomes part of a metric's name."""
-    if not (name := re.sub(r"[^a-z0-9]+", "_", folder.casefold()).strip("_")) or len(name) > 40:
-        raise _refusal(f"Name the reference set {folder} with up to 40 plain letters and digits")
+    """Turn a reference folder's name into a set name that can be part of a metric's name."""
+    name = re.sub(r"[^a-z0-9]+", "_", folder.casefold()).strip("_")
+    if not name or len(name) > 40:
+        raise _bad_references(f"Name the reference set {folder} with up to 40 plain letters and digits")
     return name
 
 
-def _refusal(words: str) -> BadTruth:
-    return BadTruth(Problem.error("references", f"{words}."))
+def _bad_references(message: str) -> BadTruth:
+    return BadTruth(Problem.error("references", f"{message}."))

@@ -1,7 +1,7 @@
-"""What an organizer can set wherever a run is a set of images."""
+"""The settings of every task whose submissions are sets of images."""
 
 import re
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator
 
@@ -18,31 +18,50 @@ class ImageSettings(Settings):
         description="inception gives FID, IS and KID; dinov2 gives FD, precision, recall, density and "
         "coverage.",
     )
-    dinov2_model: str = Field(DINOV2_SMALL, pattern=f"^{MODEL_NAME}$", description="As OWNER/NAME.")
+    dinov2_model: str = Field(
+        DINOV2_SMALL,
+        pattern=f"^{MODEL_NAME}$",
+        description="The DINOv2 model's name on Hugging Face, as OWNER/NAME.",
+    )
     detect_copies: bool = Field(
-        True, description="Look for real images and repeats in a run. It uses DINOv2."
+        True,
+        description="Look for copies of real images, and for repeats, in each submission. This uses DINOv2.",
     )
     hold_copies: float = Field(
-        0.02, ge=0, le=1, description="Hold a run if more than this share of its images are real ones."
+        0.02,
+        ge=0,
+        le=1,
+        description="Hold a submission for review if more than this share of its images are real ones.",
     )
     hold_duplicates: float = Field(
-        1, ge=0, le=1, description="Hold a run if more than this share of its images repeat others in it."
+        1,
+        ge=0,
+        le=1,
+        description="Hold a submission for review if more than this share of its images repeat others in it.",
     )
-    kid_subset_size: int = Field(1_000, ge=2, description="Lowered to the smaller set's size where needed.")
-    seed: int = Field(2020, ge=0, lt=2**32, description="For the splits of IS and the subsets of KID.")
+    kid_subset_size: int = Field(
+        1_000,
+        ge=2,
+        description="The number of images in each of KID's subsets. It is lowered if a set has fewer.",
+    )
+    seed: int = Field(
+        2020, ge=0, lt=2**32, description="The random seed for the splits of IS and the subsets of KID."
+    )
 
     @field_validator("encoders", mode="before")
     @classmethod
-    def _a_list_will_do(cls, given: Any) -> Any:
-        names = set(re.findall(r"\w+", str(given).casefold()))
-        return "both" if names == {INCEPTION, DINOV2} else names.pop() if len(names) == 1 else given
+    def _accept_list_of_encoders(cls, value: object) -> object:
+        names = set(re.findall(r"\w+", str(value).casefold()))
+        if names == {INCEPTION, DINOV2}:
+            return "both"
+        return names.pop() if len(names) == 1 else value
 
     @property
     def measured(self) -> list[str]:
-        """The encoders whose metrics are reported."""
+        """List the encoders whose metrics the leaderboard reports."""
         return [INCEPTION, DINOV2] if self.encoders == "both" else [self.encoders]
 
     @property
     def networks(self) -> list[str]:
-        """Those that must be installed."""
+        """List the encoder networks that a worker must have installed to score this task."""
         return list(dict.fromkeys([*self.measured, DINOV2])) if self.detect_copies else self.measured

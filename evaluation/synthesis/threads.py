@@ -1,4 +1,4 @@
-"""Works through many images on threads, holding few at a time."""
+"""Process many images on threads, with only a few of them in memory at a time."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,8 +12,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Unlike `Executor.map`, it starts only a few ahead, so a fault or Ctrl-C ends it at once."""
+def map_in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """Call `work` for each item on threads, and yield the results in order.
+
+    Unlike `Executor.map`, this starts only a few items ahead, so an error or Ctrl-C ends it at once.
+    """
     with ThreadPoolExecutor(threads) as pool:
         started: deque[Future[R]] = deque()
         for item in items:
@@ -26,6 +29,8 @@ def in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterat
 
 @dataclass
 class Progress:
+    """Counts the images that a job has processed, and reports that to the job's context."""
+
     context: Context
     total: int = 0
     done: int = 0

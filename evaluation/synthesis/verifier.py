@@ -1,4 +1,4 @@
-"""The `synthesis` kind. Its libraries and models load only when a method needs them."""
+"""The verifier of the `synthesis` task kind. Its libraries and models load only when a method needs them."""
 
 import hashlib
 import json
@@ -9,14 +9,16 @@ from evaluation.intake import Bundle
 from evaluation.pipeline.scoring import has_error
 from evaluation.synthesis import baseline as starter
 from evaluation.synthesis.copy_detection import holds
-from evaluation.synthesis.image_verifier import ImageVerifier, small_samples
+from evaluation.synthesis.image_verifier import ImageVerifier, small_sample_warnings
 from evaluation.synthesis.prompt_list import read_prompts
 from evaluation.synthesis.settings import ImageSettings
 
-_THUMBNAIL = 192
+_THUMBNAIL_SIDE = 192
 
 
 class Synthesis(ImageVerifier[ImageSettings]):
+    """Scores one generated image per prompt against hidden real images, by FID and related metrics."""
+
     title = "Image synthesis"
     version = 2
     settings_model = ImageSettings
@@ -27,17 +29,19 @@ class Synthesis(ImageVerifier[ImageSettings]):
     )
     submission_example = "run.zip\n  0001.png\n  0002.png\n  …"
     truth_format = (
-        "An archive with `prompts.txt`, a prompt a line; a folder of real images for each hidden reference "
-        "set, such as `references/single/`; and `known/`, with any other real images that teams could copy."
+        "An archive with `prompts.txt`, which has a prompt on each line; a folder of real images for each "
+        "hidden reference set, such as `references/single/`; and `known/`, with any other real images that "
+        "teams could copy."
     )
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")
     cases_per_page = 60
 
     def case_id(self, text: str) -> str:
-        return (
-            text.strip().lstrip("0") or "0" if text.strip().isdecimal() else text.strip().replace("\\", "/")
-        )
+        text = text.strip()
+        if text.isdecimal():
+            return text.lstrip("0") or "0"
+        return text.replace("\\", "/")
 
     def describe(self, truth: Bundle, settings: ImageSettings, context: Context) -> TruthReport:
         cases = [
@@ -68,35 +72,40 @@ class Synthesis(ImageVerifier[ImageSettings]):
         self, submission: Bundle, manifest: Manifest, settings: ImageSettings, context: Context
     ) -> list[Problem]:
         from evaluation.synthesis.checking import check_images
-        from evaluation.synthesis.file_numbers import match
+        from evaluation.synthesis.file_numbers import match_images
 
-        case_of, problems = match(submission, manifest)
+        case_of, problems = match_images(submission, manifest)
         return problems + check_images(submission, case_of, context, rules=settings)
 
     def score(self, submission: Bundle, truth: Truth, settings: ImageSettings, context: Context) -> Scores:
-        from evaluation.synthesis.file_numbers import match
+        from evaluation.synthesis.file_numbers import match_images
 
-        case_of, problems = match(submission, truth.manifest)
+        case_of, problems = match_images(submission, truth.manifest)
         if has_error(problems):
             return Scores(problems=self.check(submission, truth.manifest, settings, context))
         encoders = self._encoders(settings, truth.models, context)
         from evaluation.synthesis.measuring import measure
 
-        found = measure(submission, case_of, truth, settings, encoders, sides=[_THUMBNAIL])
-        if has_error(problems := problems + found.problems):
+        measured = measure(submission, case_of, truth, settings, encoders, sides=[_THUMBNAIL_SIDE])
+        problems += measured.problems
+        if has_error(problems):
             return Scores(problems=problems)
         cases = [
             CaseResult(
                 id=case.id,
                 details={
                     "prompt": case.details["prompt"],
-                    "picture": found.seen[name].pictures[_THUMBNAIL],
-                    "repeats": case_of.get(found.repeats.get(name, "")),
+                    "picture": measured.images[name].pictures[_THUMBNAIL_SIDE],
+                    "repeats": case_of.get(measured.repeats.get(name, "")),
                 },
             )
             for name, case in zip(case_of, truth.manifest.cases, strict=True)
         ]
-        problems += small_samples(len(cases), truth.manifest)
+        problems += small_sample_warnings(len(cases), truth.manifest)
         return Scores(
-            cases=cases, sets=found.sets, problems=problems, flags=found.flags, artifacts=found.artifacts
+            cases=cases,
+            sets=measured.sets,
+            problems=problems,
+            flags=measured.flags,
+            artifacts=measured.artifacts,
         )

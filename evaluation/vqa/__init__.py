@@ -1,4 +1,4 @@
-"""Visual question answering: accuracy on choices and open answers."""
+"""The task kind for visual question answering, scored by accuracy on multiple-choice and open questions."""
 
 from evaluation.vqa.verifier import Vqa
 

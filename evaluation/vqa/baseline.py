@@ -1,4 +1,7 @@
-"""Writes a valid run into the folder `run`, or the one that you name. Put your model into `answer`."""
+"""Write a valid submission into the folder `run`, or the one that you name.
+
+Put your model into `answer`.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,10 @@ from pathlib import Path
 
 
 def answer(scan: str, question: str, options: dict[str, str]) -> str:
-    """An option's letter, or a short text if there are no options. This one picks the longest option."""
+    """Answer a question with an option's letter, or with a short text if it has no options.
+
+    This placeholder picks the longest option.
+    """
     return max(options, key=lambda letter: len(options[letter]), default="yes")
 
 

@@ -1,4 +1,4 @@
-"""Tell which column of a submission holds the model's answers, and read its column of options."""
+"""Decide which column of a submission holds the model's answers, and read its column of options."""
 
 import ast
 import json
@@ -6,7 +6,6 @@ import re
 import string
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from evaluation import wording
 from evaluation.contract import Problem
@@ -28,14 +27,14 @@ _EXTRACTED = [
     *_joined("pred predicted parsed extracted model final", "pred prediction choice option letter label"),
     *_joined("pred predicted parsed extracted model llm vlm my our", "answer ans"),
 ]
-_WRITTEN = [
+_RAW_OUTPUT = [
     *("response", "responses", "resps", "output", "outputs", "completion", "generation", "reply"),
     *_joined("model llm vlm raw full generated", "response output completion prediction"),
     *_joined("generated response output pred predicted prediction", "text"),
     "generated_answer",
 ]
 _PLAIN = ["answer", "answers"]
-ANY_ANSWER = "|".join(["prediction", *_EXTRACTED, *_WRITTEN, *_PLAIN, "text"])
+ANY_ANSWER = "|".join(["prediction", *_EXTRACTED, *_RAW_OUTPUT, *_PLAIN, "text"])
 
 # LLaVA calls its output `text`. Other files call the question so, and lack LLaVA's other keys.
 _BESIDE_LLAVAS_TEXT = {"prompt", "answer_id", "model_id"}
@@ -49,20 +48,23 @@ _CHOICE = re.compile(r"\(?[A-J](?:[.):].*)?|.*(?i:\banswer(?: is|:))[ :*(]{1,5}[
 
 
 def choose_answer_column(file: DataFile, names: Sequence[str]) -> tuple[str, list[Problem]]:
-    """Return the column to score, with a warning if another could have been meant.
+    """Choose the column of a submission that is scored, with a warning if another could have been meant.
 
-    Evaluation tools keep the answer key under `answer`, beside the model's output. So `answer` is scored
-    only if no column is named like a model's output.
+    Evaluation tools keep the answer key under `answer`, beside the model's output. So `answer` is scored only
+    if no column is named like a model's output.
     """
     if "prediction" in names:
         return "prediction", []
-    written = [*_WRITTEN, "text"] if _BESIDE_LLAVAS_TEXT.intersection(names) else _WRITTEN
-    written = [*written, *filter(_is_named_output, names)]
-    groups = [[name for name in names if name in group] for group in (_EXTRACTED, written, _PLAIN, ["text"])]
+    raw_output = [*_RAW_OUTPUT, "text"] if _BESIDE_LLAVAS_TEXT.intersection(names) else _RAW_OUTPUT
+    raw_output = [*raw_output, *filter(_is_named_output, names)]
+    groups = [
+        [name for name in names if name in group] for group in (_EXTRACTED, raw_output, _PLAIN, ["text"])
+    ]
     chosen, *rivals = next((group for group in groups if group), ["answer"])
     if rivals and chosen not in _PLAIN:
         raise file.fault(
-            f"has answers under both {chosen} and {rivals[0]}. Name the one to score prediction", "columns"
+            f"has answers under both {chosen} and {rivals[0]}. Rename the column to be scored to prediction",
+            "columns",
         )
     if chosen in _PLAIN:
         return min([chosen, *rivals]), []
@@ -80,7 +82,7 @@ def _is_named_output(name: str) -> bool:
 
 
 def warn_of_other_choices(file: DataFile, names: Sequence[str], id_column: str) -> list[Problem]:
-    """Warn if a column of unknown name, such as a model's, also has letters. `answer` may then be the key."""
+    """Warn if another column also holds choice letters, since the scored column `answer` may be the key."""
     known = {"", "answer", "question", "options", "choices", *id_column.split("|")}
     others = [
         name
@@ -106,8 +108,8 @@ def warn_of_other_choices(file: DataFile, names: Sequence[str], id_column: str) 
 
 
 def options_in_cell(cell: str) -> dict[str, str] | None:
-    """Read options by letter from JSON, Python's notation or `A. … B. …`, or else return None."""
-    value = _parsed(cell) if len(cell) <= MAX_OPTIONS_LENGTH else None
+    """Read a question's options from a cell with JSON, Python notation or `A. … B. …`, or return None."""
+    value = _parse_cell(cell) if len(cell) <= MAX_OPTIONS_LENGTH else None
     if value in ([], {}):
         return {}
     if isinstance(value, list) and len(value) <= len(string.ascii_uppercase):
@@ -120,8 +122,11 @@ def options_in_cell(cell: str) -> dict[str, str] | None:
     return options if set(options) <= set(string.ascii_uppercase) else None
 
 
-def _parsed(cell: str) -> Any:
-    """Parse JSON, or a list or dict as pandas writes it into a CSV file."""
+def _parse_cell(cell: str) -> object:
+    """Parse a cell that holds JSON, or a list or dict as pandas writes it into a CSV file.
+
+    Otherwise return None.
+    """
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return parse(cell)

@@ -1,4 +1,4 @@
-"""Finds the run's answer to each question of the manifest, and reads it."""
+"""Match a submission's answers to the questions of the manifest, and read each answer."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,39 +7,49 @@ from dataclasses import dataclass, replace
 from evaluation import wording
 from evaluation.contract import Manifest, Problem
 from evaluation.vqa.choices import read_choice
-from evaluation.vqa.normalizing import as_set, normal
+from evaluation.vqa.normalizing import as_set, normalize
 from evaluation.vqa.open_answers import read_open_answer
-from evaluation.vqa.questions import Question, Questions
+from evaluation.vqa.questions import Question, QuestionFile
 from evaluation.vqa.shuffles import holds_scores, kit_letters
 
-_SAY_WHICH = "Give each question's text and options, or send a table with the sample's ids"
+_FIX_AMBIGUITY = "Give each question's text and options, or send a table with the sample's ids"
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A submitted answer to one question: as it was written, and as it was understood."""
+
     given: str
-    read: str | None  # The kit's letter, or an open answer's text. None if it is empty or unreadable.
+    read: str | None  # The starter kit's letter, or an open answer's text. None if empty or unreadable.
 
     @classmethod
     def to(cls, question: Question, given: str, letters: dict[str, str] | None = None) -> "Answer":
-        """Read an answer. If the sender shuffled the options, `letters` has the kit's for each of theirs."""
+        """Read an answer to a question. If the options were shuffled, `letters` maps them to the kit's."""
         if not question.options:
             return cls(given, read_open_answer(given))
         if letters is None:
             return cls(given, read_choice(given, question.options))
-        chosen = read_choice(given, {own: question.options[kits] for own, kits in letters.items()})
+        shuffled = {letter: question.options[kit_letter] for letter, kit_letter in letters.items()}
+        chosen = read_choice(given, shuffled)
         return cls(given, chosen and letters[chosen])
 
     def agrees_with(self, other: "Answer") -> bool:
         return as_set(self.read or "") == as_set(other.read or "")
 
 
-class Matching:
-    def __init__(self, sent: Questions, manifest: Manifest, file: str) -> None:
+class AnswerMatcher:
+    """Matches a submission's rows to the manifest's questions.
+
+    The results are in `answers` and `problems`.
+    """
+
+    def __init__(self, submitted: QuestionFile, manifest: Manifest, file: str) -> None:
         self.answers: dict[str, Answer] = {}
-        self.problems: list[Problem] = list(sent.warnings)
+        self.problems: list[Problem] = list(submitted.warnings)
         self._shuffles: dict[str, dict[str, str]] = {}  # The kit's letters, by the place of a shuffled row.
-        self._file, self._strangers, self._faulted = file, list[str](), set[str]()
+        self._file = file
+        self._unknown: list[str] = []  # The submitted rows that belong to no question.
+        self._with_error: set[str] = set()  # The ids of the questions that already have an error.
         self._scored = {case.id for case in manifest.cases}
         known = [Question.of(case) for case in (*manifest.cases, *manifest.excluded)]
         self._by_id = {question.id.casefold(): question for question in known}
@@ -47,21 +57,22 @@ class Matching:
         for question in sorted(known, key=lambda each: (len(each.id), each.id)):
             self._by_scan[question.scan.casefold()].append(question)
 
+        matches = list(self._match_by_id(submitted.flat))
+        for entry in submitted.by_scan:
+            if entry:
+                matches += self._match_in_scan(entry)
         places: dict[str, str] = {}
-        for asked, given in (
-            *self._by_ids(sent.flat),
-            *(p for entry in sent.by_scan if entry for p in self._in_scan(entry)),
-        ):
-            if asked.id in self._scored and asked.id not in self._faulted:
-                answer = Answer.to(asked, given.answer, self._shuffles.get(given.place))
-                if not self.answers.setdefault(asked.id, answer).agrees_with(answer):
+        for question, row in matches:
+            if question.id in self._scored and question.id not in self._with_error:
+                answer = Answer.to(question, row.answer, self._shuffles.get(row.place))
+                if not self.answers.setdefault(question.id, answer).agrees_with(answer):
                     self._error(
                         "two-answers",
-                        asked,
-                        f"answers {asked.id} in two ways: {places[asked.id]}, {given.place}. Keep one",
+                        question,
+                        f"answers {question.id} in two ways: {places[question.id]}, {row.place}. Keep one",
                     )
-                places.setdefault(asked.id, given.place)
-        if sent.ids_are_row_labels and self._are_row_numbers(sent.flat):
+                places.setdefault(question.id, row.place)
+        if submitted.ids_are_row_labels and self._are_row_numbers(submitted.flat):
             message = (
                 f"{file} has no column id, and its index only counts the rows from 0. Add a column id with "
                 "the sample's ids."
@@ -73,96 +84,112 @@ class Matching:
                 f"{wording.listing(self._shuffles, 5)}. Letters there are read by the file's own order."
             )
             self.problems.append(Problem.warning("shuffled-options", message, file=file))
-        if self._strangers:
-            message = f"Ignored, since this phase has no such question: {wording.listing(self._strangers)}."
+        if self._unknown:
+            message = f"Ignored, since this phase has no such question: {wording.listing(self._unknown)}."
             self.problems.append(Problem.warning("unknown-question", message, file=file))
 
-    def _are_row_numbers(self, sent: Sequence[Question]) -> bool:
-        """Recognize pandas' default index, which would shift every answer if the ids count from 1."""
-        return "0" not in self._by_id and {each.id for each in sent} == set(map(str, range(len(sent) or 1)))
+    def _are_row_numbers(self, submitted: Sequence[Question]) -> bool:
+        """Return whether the ids are just pandas' default index, which would shift every answer by one."""
+        row_numbers = {str(number) for number in range(len(submitted) or 1)}
+        return "0" not in self._by_id and {row.id for row in submitted} == row_numbers
 
-    def _by_ids(self, sent: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
+    def _match_by_id(self, submitted: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
         """Pair a table's rows with their questions, and note where the options are shuffled."""
-        has_scores = holds_scores(sent, self._by_id.values())
-        for given in sent:
-            if (asked := self._by_id.get(given.id.casefold())) is None:
-                self._strangers.append(given.id[:80] or f"{given.place}, which has no id")
-            elif not _fits(replace(given, options={}) if given.options else given, asked):
-                self._differs(asked, given)
-            elif has_scores or not (given.options and asked.options):
-                yield asked, given
-            elif (letters := kit_letters(given.options, asked.options)) is None:
-                self._differs(asked, given)
+        has_scores = holds_scores(submitted, self._by_id.values())
+        for row in submitted:
+            if (question := self._by_id.get(row.id.casefold())) is None:
+                self._unknown.append(row.id[:80] or f"{row.place}, which has no id")
+            elif not _fits(replace(row, options={}) if row.options else row, question):
+                self._report_mismatch(question, row)
+            elif has_scores or not (row.options and question.options):
+                yield question, row
+            elif (letters := kit_letters(row.options, question.options)) is None:
+                self._report_mismatch(question, row)
             else:
-                if any(own != kits for own, kits in letters.items()):
-                    self._shuffles[given.place] = letters
-                yield asked, given
+                if any(own != kit_letter for own, kit_letter in letters.items()):
+                    self._shuffles[row.place] = letters
+                yield question, row
 
-    def _in_scan(self, entry: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
-        """By position if every text is in its place, and else by text."""
-        placed = [(self._by_id.get(given.id.casefold()), given) for given in entry]
+    def _match_in_scan(self, entry: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
+        """Pair one scan's answers with its questions: by position if every text fits, and else by text."""
+        placed = [(self._by_id.get(row.id.casefold()), row) for row in entry]
         own = self._by_scan.get(entry[0].scan.casefold(), [])
-        short = len(entry) < len(own)
-        if not short and all(asked and _fits(given, asked) for asked, given in placed):
-            yield from ((asked, given) for asked, given in placed if asked)
+        is_short = len(entry) < len(own)
+        if not is_short and all(question and _fits(row, question) for question, row in placed):
+            yield from ((question, row) for question, row in placed if question)
             return
-        twins = [tuple(each.id for each in own if given.text and _fits(given, each)) for given in entry]
+        candidates = [tuple(each.id for each in own if row.text and _fits(row, each)) for row in entry]
         reordered = any(
-            ids and not (asked and asked.id in ids) for ids, (asked, _) in zip(twins, placed, strict=True)
+            ids and not (question and question.id in ids)
+            for ids, (question, _) in zip(candidates, placed, strict=True)
         )
         alike = defaultdict(list)
-        for ids, given in zip(twins, entry, strict=True):
-            alike[ids].append(given)
-        unsure = {
+        for ids, row in zip(candidates, entry, strict=True):
+            alike[ids].append(row)
+        ambiguous = {
             ids
-            for ids, sent in alike.items()
-            if ids and (reordered or len(sent) < len(ids)) and not self._interchangeable(ids, sent)
+            for ids, submitted in alike.items()
+            if ids and (reordered or len(submitted) < len(ids)) and not self._interchangeable(ids, submitted)
         }
-        taken, shifted = {id_ for ids in alike for id_ in ids}, False
+        taken = {id_ for ids in alike for id_ in ids}
+        shifted = False
         used: Counter[tuple[str, ...]] = Counter()
-        for ids, (asked, given) in zip(twins, placed, strict=True):
+        for ids, (question, row) in zip(candidates, placed, strict=True):
             if ids:
                 found = self._by_id[ids[min(used[ids], len(ids) - 1)].casefold()]
                 used[ids] += 1
-                for id_ in ids if ids in unsure else ():
-                    fault = f"repeats the text of {given.place}, and does not show which question is meant"
-                    self._error("ambiguous", self._by_id[id_.casefold()], f"{fault}. {_SAY_WHICH}")
-                yield found, given
-            elif asked is None or (given.text and asked.id in taken):
-                self._strangers.append(given.place)
-            elif given.text or reordered or not _fits(given, asked):
-                self._differs(asked, given)
+                ambiguous_ids = ids if ids in ambiguous else ()
+                for id_ in ambiguous_ids:
+                    problem = f"repeats the text of {row.place}, and does not show which question is meant"
+                    self._error("ambiguous", self._by_id[id_.casefold()], f"{problem}. {_FIX_AMBIGUITY}")
+                yield found, row
+            elif question is None or (row.text and question.id in taken):
+                self._unknown.append(row.place)
+            elif row.text or reordered or not _fits(row, question):
+                self._report_mismatch(question, row)
             else:
-                shifted |= short and asked.id not in self._scored and not given.options
-                yield asked, given
-        for asked in own[len(entry) :] if shifted else ():
-            fault = f"has too few answers for {asked.scan} to show whether it skips an excluded question"
-            self._error("ambiguous", asked, f"{fault}. {_SAY_WHICH}")
+                shifted |= is_short and question.id not in self._scored and not row.options
+                yield question, row
+        if not shifted:
+            return
+        for question in own[len(entry) :]:
+            problem = f"has too few answers for {question.scan} to show whether it skips an excluded question"
+            self._error("ambiguous", question, f"{problem}. {_FIX_AMBIGUITY}")
 
-    def _interchangeable(self, ids: Sequence[str], sent: Sequence[Question]) -> bool:
-        """Whether it does not matter which of these questions each answer was meant for."""
+    def _interchangeable(self, ids: Sequence[str], submitted: Sequence[Question]) -> bool:
+        """Return whether questions with the same text get the same score whichever answer goes to which."""
         options = [self._by_id[id_.casefold()].options for id_ in ids]
         alike = all(each == options[0] for each in options)
-        return len(ids) == 1 or alike or (len(sent) >= len(ids) and len({each.answer for each in sent}) == 1)
-
-    def _differs(self, asked: Question, given: Question) -> None:
-        fault = (
-            f"has another text or other options at {given.place} than {asked.id} has: “{asked.text[:100]}”"
+        return (
+            len(ids) == 1
+            or alike
+            or (len(submitted) >= len(ids) and len({each.answer for each in submitted}) == 1)
         )
-        self._error("other-question", asked, f"{fault}. Answer the kit's questions, with their own letters")
 
-    def _error(self, code: str, asked: Question, words: str) -> None:
-        if asked.id in self._scored and asked.id not in self._faulted:
-            self._faulted.add(asked.id)
+    def _report_mismatch(self, question: Question, row: Question) -> None:
+        problem = (
+            f"has another text or other options at {row.place} than {question.id} has: "
+            f"“{question.text[:100]}”"
+        )
+        self._error(
+            "other-question", question, f"{problem}. Answer the kit's questions, with their own letters"
+        )
+
+    def _error(self, code: str, question: Question, problem: str) -> None:
+        if question.id in self._scored and question.id not in self._with_error:
+            self._with_error.add(question.id)
             self.problems.append(
-                Problem.error(code, f"{self._file} {words}.", file=self._file, case=asked.id)
+                Problem.error(code, f"{self._file} {problem}.", file=self._file, case=question.id)
             )
 
 
-def _fits(given: Question, asked: Question) -> bool:
-    """In all that both give. A table reader may have made an option `None` empty."""
+def _fits(row: Question, question: Question) -> bool:
+    """Return whether a submitted question has the same text and options as the manifest's, where given.
+
+    Empty values are ignored, since a table reader may have made the option `None` empty.
+    """
     pairs = [
-        (given.text, asked.text),
-        *((text, asked.options.get(key, "\0")) for key, text in given.options.items()),
+        (row.text, question.text),
+        *((text, question.options.get(key, "\0")) for key, text in row.options.items()),
     ]
-    return all(a == b or not (a and b) or normal(a) == normal(b) for a, b in pairs)
+    return all(a == b or not (a and b) or normalize(a) == normalize(b) for a, b in pairs)

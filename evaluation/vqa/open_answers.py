@@ -3,7 +3,7 @@
 import re
 
 from evaluation.common.model_output import final_answer, tagged_answer
-from evaluation.vqa.normalizing import as_set, listed
+from evaluation.vqa.normalizing import as_set, split_list
 from evaluation.vqa.run_on import split_at_questions
 
 _BOXED = re.compile(r"\\boxed ?\{((?:[^{}]|\{[^{}]{0,500}+\}){1,500}+)\}")
@@ -20,8 +20,8 @@ _EXPLANATION = re.compile(
 
 
 def read_open_answer(output: str) -> str | None:
-    """Return the answer without thinking, tags, a label or a further question, or None if it is empty."""
-    items = listed(output) if output.startswith("[") else None
+    """Extract a model's answer to an open question, without thinking, tags or labels. Empty gives None."""
+    items = split_list(output) if output.startswith("[") else None
     if items and len(items) == 1 and final_answer(items[0]) != items[0]:
         output = items[0]  # A batch of one output, rather than a list of answers.
     passages = split_at_questions(final_answer(output))

@@ -1,4 +1,4 @@
-"""Reads questions and answers, of a truth or a run, from any of their layouts."""
+"""Read the questions and answers of a ground truth or a submission, from any of the supported layouts."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from evaluation.common import amos_mm
 from evaluation.contract import Case, Problem
 from evaluation.intake.tables import DataFile, cell_text, heading
 from evaluation.vqa import columns
-from evaluation.vqa.normalizing import folded
+from evaluation.vqa.normalizing import fold_unicode
 
 _MISSPELT = {"anaotomical_identification": "anatomical_identification"}  # In AMOS-MM itself.
 _LETTERS = string.ascii_uppercase
@@ -25,7 +25,7 @@ _SUBMISSION_COLUMNS = [_SUBMISSION_ID, columns.ANY_ANSWER]
 
 @dataclass(frozen=True)
 class Question:
-    """As a file has it. A run may give nothing but the id and the answer."""
+    """One question and its answer, as a file gives them. A submission may give only the id and the answer."""
 
     id: str
     scan: str = ""
@@ -34,9 +34,10 @@ class Question:
     scope: str = ""
     answer: str = ""
     reasoning: str = ""
-    place: str = ""
+    place: str = ""  # Where it is in the file, for messages.
 
     def case(self) -> Case:
+        """Build the public manifest's entry for this question, which leaves out its answer."""
         texts = (self.text, *(f"{letter} {text}" for letter, text in sorted(self.options.items())))
         asked = "\n".join(" ".join(text.casefold().split()).rstrip(".?") for text in texts)
         return Case(
@@ -49,13 +50,17 @@ class Question:
 
     @classmethod
     def of(cls, case: Case) -> Self:
+        """Rebuild a question, without its answer, from its entry in the manifest."""
         details: Any = case.details
         return cls(case.id, case.unit, details["question"], details["options"], case.groups.get("scope", ""))
 
 
 @dataclass(frozen=True)
-class Questions:
-    """`by_scan` has the entries of the data set's layout, where an id is only a position."""
+class QuestionFile:
+    """All questions in one file: the rows of a table in `flat`, or the lists of each scan in `by_scan`.
+
+    In `by_scan`, which is the AMOS-MM layout, a question's id comes only from its position.
+    """
 
     flat: list[Question] = field(default_factory=list)
     by_scan: list[list[Question]] = field(default_factory=list)
@@ -67,40 +72,44 @@ class Questions:
         return [*self.flat, *(question for entry in self.by_scan for question in entry)]
 
 
-def read_questions(file: DataFile, list_name: str | None, *, truth: bool) -> Questions:
-    """Read the data set's layout, an object of answers by id, or a table."""
-    if found := amos_mm.entries(file, list_name, exact=truth):
-        return _by_scan(file, found[1], found[0], truth)
+def read_questions(file: DataFile, list_name: str | None, *, is_ground_truth: bool) -> QuestionFile:
+    """Read questions from the AMOS-MM layout, a JSON object of answers by id, or a table."""
+    if scan_list := amos_mm.read_scan_list(file, list_name, exact=is_ground_truth):
+        return _by_scan(file, scan_list.scans, scan_list.name, is_ground_truth)
     document = file.document
-    required = [_ID, "answer"] if truth else _SUBMISSION_COLUMNS
+    required = [_ID, "answer"] if is_ground_truth else _SUBMISSION_COLUMNS
     if isinstance(document, dict) and _is_mapping(document) and not file.is_json_table(required):
         pairs = document.items()
-        return Questions(
+        return QuestionFile(
             [
-                Question(cell_text(id_), answer=cell_text(each), place=f"the key {id_[:50]}")
-                for id_, each in pairs
+                Question(cell_text(id_), answer=cell_text(value), place=f"the key {id_[:50]}")
+                for id_, value in pairs
             ]
         )
-    return Questions(_ground_truth_table(file)) if truth else _submission_table(file)
+    return QuestionFile(_ground_truth_table(file)) if is_ground_truth else _submission_table(file)
 
 
-def _is_mapping(document: dict[str, Any]) -> bool:
-    """`{id: answer}`, rather than one row, or a key around a list of rows."""
+def _is_mapping(document: dict[str, object]) -> bool:
+    """Return whether a JSON object maps ids to answers, and is not a single row or a wrapper around rows."""
     inner = (item for value in document.values() for item in (value if isinstance(value, list) else [value]))
     return not (
-        {*map(heading, document)} & {*_ID.split("|")} or any(isinstance(each, dict) for each in inner)
+        {*map(heading, document)} & {*_ID.split("|")} or any(isinstance(value, dict) for value in inner)
     )
 
 
 def _by_scan(
-    file: DataFile, entries: list[tuple[str, dict[str, Any]]], list_name: str | None, truth: bool
-) -> Questions:
+    file: DataFile, entries: list[tuple[str, dict[str, object]]], list_name: str | None, is_ground_truth: bool
+) -> QuestionFile:
     listed = []
     for scan, labels in entries:
-        if not isinstance(items := labels.get("qa") or [], list):
+        items = labels.get("qa") or []
+        if not isinstance(items, list):
             raise file.fault(f"has no list under qa for {scan}", "layout")
-        listed.append((scan, [amos_mm.keyed(file, item, f"a question of {scan}") for item in items]))
-    keys = [] if truth else [*dict.fromkeys(key for _, items in listed for item in items for key in item)]
+        listed.append((scan, [amos_mm.read_object(file, item, f"a question of {scan}") for item in items]))
+    keys: list[str] = []
+    if not is_ground_truth:
+        all_items = (item for _, items in listed for item in items)
+        keys = list(dict.fromkeys(key for item in all_items for key in item))
     answer_key, warnings = columns.choose_answer_column(file, keys)
     by_scan = [
         [
@@ -118,10 +127,10 @@ def _by_scan(
         ]
         for scan, items in listed
     ]
-    return Questions(by_scan=by_scan, list_name=list_name, warnings=warnings)
+    return QuestionFile(by_scan=by_scan, list_name=list_name, warnings=warnings)
 
 
-def _submission_table(file: DataFile) -> Questions:
+def _submission_table(file: DataFile) -> QuestionFile:
     names = file.headings(_SUBMISSION_COLUMNS)
     answer_column, warnings = columns.choose_answer_column(file, names)
     # Options begin with A and B. A lone column such as `i` is something else.
@@ -150,50 +159,50 @@ def _submission_table(file: DataFile) -> Questions:
     if answer_column == "answer":
         warnings += columns.warn_of_other_choices(file, names, _SUBMISSION_ID)
     by_index = set(names).isdisjoint(_SUBMISSION_ID.split("|")[:-1])
-    return Questions(questions, ids_are_row_labels=by_index, warnings=warnings)
+    return QuestionFile(questions, ids_are_row_labels=by_index, warnings=warnings)
 
 
 def _ground_truth_table(file: DataFile) -> list[Question]:
-    more = ["question", "scope|type", "scan|case|image", "reasoning", "options", *_OPTION_COLUMNS]
-    found = []
-    for place, row in file.rows([_ID, "answer"], more):
-        given: Any = {letter: row[letter] for letter in _COLUMN_LETTERS if row[letter]}
+    optional = ["question", "scope|type", "scan|case|image", "reasoning", "options", *_OPTION_COLUMNS]
+    questions = []
+    for place, row in file.rows([_ID, "answer"], optional):
+        raw_options: object = {letter: row[letter] for letter in _COLUMN_LETTERS if row[letter]}
         try:
-            given = json.loads(row["options"]) if row["options"] else given
+            raw_options = json.loads(row["options"]) if row["options"] else raw_options
         except (ValueError, RecursionError):
             raise file.fault(
                 f"{place} has options that are not JSON. Use the columns A, B, C and so on"
             ) from None
-        scan, options = amos_mm.scan_id(row["scan"]), _options(file, given, place)
-        found.append(
+        scan, options = amos_mm.scan_id(row["scan"]), _options(file, raw_options, place)
+        questions.append(
             Question(
-                row["id"],
-                scan,
-                row["question"],
-                options,
-                _scope(row["scope"]),
-                row["answer"],
-                row["reasoning"],
-                place,
+                id=row["id"],
+                scan=scan,
+                text=row["question"],
+                options=options,
+                scope=_scope(row["scope"]),
+                answer=row["answer"],
+                reasoning=row["reasoning"],
+                place=place,
             )
         )
-    return found
+    return questions
 
 
-def _options(file: DataFile, given: Any, place: str) -> dict[str, str]:
-    if isinstance(given, list) and len(given) <= len(_LETTERS):
-        given = dict(zip(_LETTERS, given, strict=False))
+def _options(file: DataFile, raw_options: object, place: str) -> dict[str, str]:
+    if isinstance(raw_options, list) and len(raw_options) <= len(_LETTERS):
+        raw_options = dict(zip(_LETTERS, raw_options, strict=False))
     options = {
         key.upper(): cell_text(text)
-        for key, text in amos_mm.keyed(file, given or None, f"the options of {place}").items()
+        for key, text in amos_mm.read_object(file, raw_options or None, f"the options of {place}").items()
     }
-    if strange := [key for key in options if len(key) != 1 or key not in _LETTERS]:
+    if invalid := [key for key in options if len(key) != 1 or key not in _LETTERS]:
         raise file.fault(
-            f"has the option {strange[0][:20]!r} in {place}. Name options by single letters", "layout"
+            f"has the option {invalid[0][:20]!r} in {place}. Name options by single letters", "layout"
         )
     return options
 
 
-def _scope(text: Any) -> str:
-    scope = heading(folded(cell_text(text)).rstrip("."))
+def _scope(text: object) -> str:
+    scope = heading(fold_unicode(cell_text(text)).rstrip("."))
     return _MISSPELT.get(scope, scope)

@@ -1,4 +1,4 @@
-"""Find where a model stops answering, and goes on with a question of its own."""
+"""Find where a language model stops answering, and goes on with a question that it invents itself."""
 
 import re
 from itertools import pairwise
@@ -27,19 +27,22 @@ _LABEL = re.compile(r"(?<!\S)[*(]{0,3}([A-J])[.):][*]{0,2} ")
 
 
 def split_at_questions(answer: str) -> list[str]:
-    """Split an answer before each question that it asks. The first passage may be empty."""
+    """Split a model's output before each question that it asks. The first passage may be empty."""
     starts = [0, *(found.start() for found in _NEW_QUESTION.finditer(answer)), len(answer)]
     return [answer[start:end] for start, end in pairwise(starts)]
 
 
 def split_at_possible_question(passage: str) -> tuple[str, str]:
-    """Split off what may be a question, or may only be reasoning. The second text is empty if none is."""
+    """Split a model's output before a sentence that may be a new question.
+
+    Without one, the second part is empty.
+    """
     found = _POSSIBLE_QUESTION.match(passage)
     return (found[1], passage[found.end() :]) if found else (passage, "")
 
 
 def listed_options(passage: str) -> dict[str, str]:
-    """Return the options that a question lists as `A. … B. …`, by letter, or nothing if it lists none."""
+    """Read the options that a text lists as `A. … B. …`, by letter. Fewer than two give an empty result."""
     _, *labelled = _LABEL.split(passage[:MAX_LISTING_LENGTH])
     options: dict[str, str] = {}
     for letter, text in zip(labelled[::2], labelled[1::2], strict=True):

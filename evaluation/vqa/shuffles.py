@@ -3,48 +3,53 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from evaluation.vqa.normalizing import normal
+from evaluation.vqa.normalizing import normalize
 from evaluation.vqa.questions import Question
 
 _LABELS = re.compile(r"\A(?:\(?[A-Z][.):] ){1,2}")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?%?|-?inf|nan|true|false", re.IGNORECASE)
 
 
-def kit_letters(given: Mapping[str, str], asked: Mapping[str, str]) -> dict[str, str] | None:
-    """Map each of the sender's letters to the kit's. Return None if these are not the same options.
+def kit_letters(given: Mapping[str, str], expected: Mapping[str, str]) -> dict[str, str] | None:
+    """Map each letter of a submission's options to the starter kit's letter.
 
-    An option may be blank or absent, since table readers make the option `None` empty.
+    Return None if the options differ. An option may be blank or absent, since table readers make the
+    option `None` empty.
     """
-    return _match(given, asked, normal) or _match(given, asked, lambda text: normal(_LABELS.sub("", text)))
+    return _match(given, expected, normalize) or _match(
+        given, expected, lambda text: normalize(_LABELS.sub("", text))
+    )
 
 
 def _match(
-    given: Mapping[str, str], asked: Mapping[str, str], key: Callable[[str], str]
+    given: Mapping[str, str], expected: Mapping[str, str], key: Callable[[str], str]
 ) -> dict[str, str] | None:
-    keys = {letter: key(text) for letter, text in asked.items()}
+    keys = {letter: key(text) for letter, text in expected.items()}
     letters = {}
     for letter, text in given.items():
         if not text:
             continue
-        fitting = [kits for kits, known in keys.items() if known == key(text)]
+        fitting = [kit_letter for kit_letter, known in keys.items() if known == key(text)]
         if letter in fitting:
             letters[letter] = letter
         elif len(fitting) == 1:
             letters[letter] = fitting[0]
         else:
             return None
-    if all(own == kits for own, kits in letters.items()):
-        return {letter: letter for letter in asked}
-    blank, unused = asked.keys() - letters.keys(), asked.keys() - set(letters.values())
+    if all(letter == kit_letter for letter, kit_letter in letters.items()):
+        return {letter: letter for letter in expected}
+    blank, unused = expected.keys() - letters.keys(), expected.keys() - set(letters.values())
     if len(blank) == len(unused) == 1:
         letters[blank.pop()] = unused.pop()
-    return letters if sorted(letters) == sorted(letters.values()) == sorted(asked) else None
+    return letters if sorted(letters) == sorted(letters.values()) == sorted(expected) else None
 
 
-def holds_scores(sent: Sequence[Question], asked: Iterable[Question]) -> bool:
-    """Tell whether the columns A, B and so on hold a model's probabilities, rather than the options."""
-    return _all_numbers(sent) and not _all_numbers(asked)
+def holds_scores(submitted: Sequence[Question], expected: Iterable[Question]) -> bool:
+    """Return whether a submission's columns A, B and so on hold a model's probabilities, not the options."""
+    return _all_numbers(submitted) and not _all_numbers(expected)
 
 
 def _all_numbers(questions: Iterable[Question]) -> bool:
-    return all(_NUMBER.fullmatch(text) for each in questions for text in each.options.values() if text)
+    return all(
+        _NUMBER.fullmatch(text) for question in questions for text in question.options.values() if text
+    )

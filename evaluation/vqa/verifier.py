@@ -1,4 +1,4 @@
-"""The `vqa` kind."""
+"""The verifier of the `vqa` task kind, for visual question answering."""
 
 import gc
 import json
@@ -28,18 +28,19 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle, IntakeError, find_data
 from evaluation.vqa.choices import read_choice
-from evaluation.vqa.matching import Answer, Matching
+from evaluation.vqa.matching import Answer, AnswerMatcher
 from evaluation.vqa.normalizing import as_set, same_answer
 from evaluation.vqa.questions import Question, read_questions
 
-_KEPT = 300  # Characters of an answer that a Result keeps.
-# With fewer questions, the best constant answer's share says too much: at 1, all have the same answer.
+_MAX_STORED_CHARACTERS = 300  # A Result stores only this much of each answer.
+# With fewer questions, the score of the best constant answer reveals too much: at 1, all have the same
+# answer.
 MIN_QUESTIONS_FOR_BASELINE = 20
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Questions are many small objects with no cycles. Searching them for some takes a third of the time."""
+def _pause_garbage_collection() -> Iterator[None]:
+    """Turn off Python's cycle collector, which takes a third of the time when many questions are loaded."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -50,10 +51,14 @@ def _without_collecting() -> Iterator[None]:
 
 
 class VqaSettings(amos_mm.ScanSettings):
-    missing: Literal["invalid", "zero"] = Field("invalid", description="What a missing answer leads to.")
+    missing: Literal["invalid", "zero"] = Field(
+        "invalid", description="Whether a missing answer makes the submission invalid, or counts as wrong."
+    )
 
 
 class Vqa(Verifier[VqaSettings]):
+    """Scores answers to multiple-choice and open questions about scans by their accuracy."""
+
     title = "Visual question answering"
     version = 2
     settings_model = VqaSettings
@@ -81,54 +86,73 @@ class Vqa(Verifier[VqaSettings]):
     def case_id(self, text: str) -> str:
         return amos_mm.scan_id(text)
 
-    @_without_collecting()
+    @_pause_garbage_collection()
     def describe(self, truth: Bundle, settings: VqaSettings, context: Context) -> TruthReport:
         file = find_data(truth)
-        read = read_questions(file, settings.list, truth=True)
+        contents = read_questions(file, settings.list, is_ground_truth=True)
         excluded = {name.casefold() for text in settings.exclude for name in (text, self.case_id(text))}
         questions: dict[str, Question] = {}
-        faults = []
-        for question in read.all():
+        errors = []
+        for question in contents.all():
             first = questions.setdefault(question.id.casefold(), question)
             if not question.id:
-                faults.append(f"has no id at {question.place}")
+                errors.append(f"has no id at {question.place}")
             elif first is not question and replace(first, place="") != replace(question, place=""):
-                faults.append(f"has two different questions for {question.id}. Keep one")
+                errors.append(f"has two different questions for {question.id}. Keep one")
             elif (
-                not excluded & {question.id.casefold(), question.scan.casefold()} and _right(question) is None
+                not excluded & {question.id.casefold(), question.scan.casefold()}
+                and _correct_answer(question) is None
             ):
-                wanted = "is none of its options" if question.options else "is empty"
-                faults.append(f"has an answer to {question.id} that {wanted}. Mend it, or name it in exclude")
-        if faults or not questions:
-            words = faults[:50] or ["has no questions"]
-            raise BadTruth(*(Problem.error("questions", f"{file.name} {w}.", file=file.name) for w in words))
+                defect = "is none of its options" if question.options else "is empty"
+                errors.append(
+                    f"has an answer to {question.id} that {defect}. Correct it, or name it in the setting "
+                    "exclude"
+                )
+        if not errors and not questions:
+            errors.append("has no questions")
+        if errors:
+            messages = [f"{file.name} {error}." for error in errors[:50]]
+            raise BadTruth(*(Problem.error("questions", message, file=file.name) for message in messages))
         cases = [question.case() for question in questions.values()]
         warnings = []
-        if 0 < len(bare := [case.id for case in cases if not case.groups]) < len(cases):
+        without_scope = [case.id for case in cases if not case.groups]
+        if 0 < len(without_scope) < len(cases):
             message = (
-                f"These questions have no scope, so the mean of scopes lacks them: {wording.listing(bare)}."
+                "These questions have no scope, so the mean of scopes lacks them: "
+                f"{wording.listing(without_scope)}."
             )
             warnings.append(Problem.warning("no-scope", message, file=file.name))
-        if lettered := [q.id for q in questions.values() if not q.options and q.answer in set("ABCDE")]:
+        if lettered := [
+            question.id
+            for question in questions.values()
+            if not question.options and question.answer in set("ABCDE")
+        ]:
             message = (
                 f"These questions have a letter for an answer but no options, so only the bare letter is "
                 f"right: {wording.listing(lettered)}. Give options in the columns A, B, C and so on."
             )
             warnings.append(Problem.warning("no-options", message, file=file.name))
         return TruthReport(
-            manifest=Manifest(cases=cases, details={"list": read.list_name}), warnings=warnings
+            manifest=Manifest(cases=cases, details={"list": contents.list_name}), warnings=warnings
         )
 
     def write_sample(self, manifest: Manifest, settings: VqaSettings, folder: Path) -> None:
         rows = [
-            {"id": q.id, "answer": next(iter(q.options), "yes")} for q in map(Question.of, manifest.cases)
+            {"id": question.id, "answer": next(iter(question.options), "yes")}
+            for question in map(Question.of, manifest.cases)
         ]
         (folder / "answers.json").write_text(json.dumps(rows, indent=1), "utf-8")
 
     def write_inputs(self, truth: Bundle, manifest: Manifest, settings: VqaSettings, folder: Path) -> None:
         rows = [
-            {"id": q.id, "scan": q.scan, "scope": q.scope, "question": q.text, "options": q.options}
-            for q in map(Question.of, manifest.cases)
+            {
+                "id": question.id,
+                "scan": question.scan,
+                "scope": question.scope,
+                "question": question.text,
+                "options": question.options,
+            }
+            for question in map(Question.of, manifest.cases)
         ]
         (folder / "questions.json").write_text(json.dumps(rows, indent=1, ensure_ascii=False), "utf-8")
 
@@ -140,74 +164,87 @@ class Vqa(Verifier[VqaSettings]):
     def check(
         self, submission: Bundle, manifest: Manifest, settings: VqaSettings, context: Context
     ) -> list[Problem]:
-        return _read_run(submission, manifest, settings)[1]
+        return _read_submission(submission, manifest, settings)[1]
 
-    @_without_collecting()
+    @_pause_garbage_collection()
     def score(self, submission: Bundle, truth: Truth, settings: VqaSettings, context: Context) -> Scores:
-        answers, problems = _read_run(submission, truth.manifest, settings)
+        answers, problems = _read_submission(submission, truth.manifest, settings)
         if any(problem.severity == "error" for problem in problems):
             return Scores(problems=problems)
-        by_id = {
-            q.id: q for q in reversed(read_questions(find_data(truth.files), settings.list, truth=True).all())
-        }
+        ground_truth = read_questions(find_data(truth.files), settings.list, is_ground_truth=True)
+        by_id = {question.id: question for question in reversed(ground_truth.all())}
         questions = [by_id[case.id] for case in truth.manifest.cases]
         details = {
             split: _summary([question for question in questions if question.id in ids], answers)
             for split, ids in truth.splits.items()
         }
         return Scores(
-            cases=[_mark(q, answers.get(q.id)) for q in questions], details=details, problems=problems
+            cases=[_score_question(question, answers.get(question.id)) for question in questions],
+            details=details,
+            problems=problems,
         )
 
 
-def _read_run(
+def _read_submission(
     submission: Bundle, manifest: Manifest, settings: VqaSettings
 ) -> tuple[dict[str, Answer], list[Problem]]:
     try:
         file = find_data(submission)
-        sent = read_questions(file, str(manifest.details["list"]), truth=False)
+        submitted = read_questions(file, str(manifest.details["list"]), is_ground_truth=False)
     except IntakeError as error:
         return {}, [Problem.unreadable(error)]
-    matching = Matching(sent, manifest, file.name)
+    matching = AnswerMatcher(submitted, manifest, file.name)
     answers, problems = matching.answers, matching.problems
-    faulted = {problem.case for problem in problems}
-    if missing := [case.id for case in manifest.cases if case.id not in answers and case.id not in faulted]:
+    with_error = {problem.case for problem in problems}
+    if missing := [
+        case.id for case in manifest.cases if case.id not in answers and case.id not in with_error
+    ]:
         count = wording.count(len(missing), "question")
-        fault = f"{file.name} has no answer to {count}: {wording.listing(missing, 200)}."
+        problem = f"{file.name} has no answer to {count}: {wording.listing(missing, 200)}."
         if settings.missing == "zero" and answers:
-            problems.append(Problem.warning("missing-answers", f"{fault} Each is wrong.", file=file.name))
+            problems.append(Problem.warning("missing-answers", f"{problem} Each is wrong.", file=file.name))
         else:
             problems.append(
-                Problem.error("missing-answers", f"{fault} The sample has every id.", file=file.name)
+                Problem.error(
+                    "missing-answers", f"{problem} The sample submission lists every id.", file=file.name
+                )
             )
-    if unread := [f"{id_} (“{answer.given[:40]}”)" for id_, answer in answers.items() if answer.read is None]:
-        verbs = "is empty, and counts" if len(unread) == 1 else "are empty, and count"
-        fault = f"{wording.count(len(unread), 'answer')} cannot be read, or {verbs} as wrong"
-        message = f"{fault}: {wording.listing(unread, 10)}. For a choice, give just its letter."
+    if unreadable := [
+        f"{id_} (“{answer.given[:40]}”)" for id_, answer in answers.items() if answer.read is None
+    ]:
+        verbs = "is empty, and counts" if len(unreadable) == 1 else "are empty, and count"
+        problem = f"{wording.count(len(unreadable), 'answer')} cannot be read, or {verbs} as wrong"
+        message = f"{problem}: {wording.listing(unreadable, 10)}. For a choice, give just its letter."
         problems.append(Problem.warning("unreadable-answers", message, file=file.name))
     return answers, problems
 
 
-def _right(question: Question) -> str | None:
-    """Return the ground truth's letter, or its open answer exactly as the organizers wrote it."""
+def _correct_answer(question: Question) -> str | None:
+    """Return a question's correct letter, or its open answer as written. Return None if that is unusable."""
     if question.options:
         return read_choice(question.answer, question.options)
     return question.answer if as_set(question.answer) else None
 
 
-def _is_correct(question: Question, answer: Answer | None, right: str) -> bool:
+def _is_correct(question: Question, answer: Answer | None, expected: str) -> bool:
     if answer is None or answer.read is None:
         return False
     if question.options:
-        return answer.read == right
+        return answer.read == expected
     # The ground truth may itself have words that are dropped from a model's answer, such as "Answer:".
-    return same_answer(answer.read, right) or same_answer(answer.given, right)
+    return same_answer(answer.read, expected) or same_answer(answer.given, expected)
 
 
-def _mark(question: Question, answer: Answer | None) -> CaseResult:
-    right, read = _right(question) or "", answer.read if answer else None
-    correct = _is_correct(question, answer, right)
-    status = "missing" if answer is None else "unreadable" if read is None else "read"
+def _score_question(question: Question, answer: Answer | None) -> CaseResult:
+    expected = _correct_answer(question) or ""
+    read = answer.read if answer else None
+    correct = _is_correct(question, answer, expected)
+    if answer is None:
+        status = "missing"
+    elif read is None:
+        status = "unreadable"
+    else:
+        status = "read"
     return CaseResult(
         id=question.id,
         unit=question.scan or question.id,
@@ -215,23 +252,32 @@ def _mark(question: Question, answer: Answer | None) -> CaseResult:
         metrics={"accuracy": float(correct)},
         details={
             "status": status,
-            "given": answer and answer.given[:_KEPT],
-            "read_as": read and read[:_KEPT],
+            "given": answer and answer.given[:_MAX_STORED_CHARACTERS],
+            "read_as": read and read[:_MAX_STORED_CHARACTERS],
         },
-        revealing={"answer": right} | ({"reasoning": question.reasoning} if question.reasoning else {}),
+        revealing={"answer": expected} | ({"reasoning": question.reasoning} if question.reasoning else {}),
     )
 
 
 def _summary(questions: Sequence[Question], answers: dict[str, Answer]) -> Details:
-    """Count one split's questions. The best constant answer is not named, since that would be a hint."""
-    keys = Counter(_right(q) if q.options else as_set(q.answer) for q in questions)
+    """Summarize one split: counts of questions and unreadable answers, and the best constant answer's score.
+
+    That answer itself is not named, since it would be a hint.
+    """
+    keys = Counter(
+        _correct_answer(question) if question.options else as_set(question.answer) for question in questions
+    )
     best_constant = max(keys.values()) / len(questions)
-    unread = [q for q in questions if q.id not in answers or answers[q.id].read is None]
-    unread_in = Counter(q.scope for q in unread)
-    scopes = sorted(Counter(q.scope for q in questions if q.scope).items())
+    unreadable = [
+        question for question in questions if question.id not in answers or answers[question.id].read is None
+    ]
+    unreadable_by_scope = Counter(question.scope for question in unreadable)
+    scopes = sorted(Counter(question.scope for question in questions if question.scope).items())
     return {
         "questions": len(questions),
-        "unreadable": len(unread),
+        "unreadable": len(unreadable),
         "best_constant": best_constant if len(questions) >= MIN_QUESTIONS_FOR_BASELINE else None,
-        "scopes": {scope: {"questions": count, "unreadable": unread_in[scope]} for scope, count in scopes},
+        "scopes": {
+            scope: {"questions": count, "unreadable": unreadable_by_scope[scope]} for scope, count in scopes
+        },
     }

@@ -1,6 +1,5 @@
-"""The encoders for tests, and images to give them."""
+"""Encoder models for tests, and images and ground truths to score with them."""
 
-import fcntl
 import hashlib
 import io
 import os
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from PIL import Image
 
 from evaluation.runtime import models
@@ -28,8 +28,7 @@ _TWICE = "clb0lbwz5dot0086uaj1e75nt.jpg"  # The same photograph as cl8k2u1qp1f27
 def dinov2():
     needs("a model")
     FOLDER.mkdir(exist_ok=True)
-    with (FOLDER / "dinov2-lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(FOLDER / "dinov2-lock"):
         try:
             return models.installed(FOLDER, DINOV2_SMALL) or weights.fetch_dinov2({"models": str(FOLDER)})
         except models.CannotFetch as error:
@@ -38,10 +37,9 @@ def dinov2():
 
 @cache
 def tiny_dinov2():
-    """Settings for a seeded DINOv2 of one narrow layer, for tests that need features but no good ones."""
+    """Install a tiny seeded DINOv2 and return its settings, for tests that need features of any quality."""
     dinov2()
-    with (FOLDER / "dinov2-lock").open("w") as lock, tempfile.TemporaryDirectory() as folder:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(FOLDER / "dinov2-lock"), tempfile.TemporaryDirectory() as folder:
         if not models.installed(FOLDER, TINY):
             import torch
             from transformers import Dinov2Config, Dinov2Model
@@ -60,12 +58,12 @@ def tiny_dinov2():
 
 
 def tinted(seed, colour=RED):
-    """Noise around a colour, which even the tiny model tells from other colours."""
+    """Return a PNG of noise around a colour, which even the tiny model can tell from other colours."""
     return saved((noise(seed) // 5 + colour).astype(np.uint8))
 
 
 def prompts_truth(red=12, blue=12):
-    """Red images are labelled as showing a tube. Nothing shows the pylorus, so it has no probe."""
+    """Build a prompt task's ground truth in which red images show a tube, and no image shows the pylorus."""
     files = {f"known/red{n}.png": tinted(n) for n in range(red)}
     files |= {f"known/blue{n}.png": tinted(n, BLUE) for n in range(blue)}
     rows = (
@@ -80,14 +78,14 @@ def prompts_truth(red=12, blue=12):
 
 
 def prompts_run(seed, colours, tube="a tube", pylorus="the pylorus"):
-    """`colours` are of the tube's images. The pylorus gets as many grey ones."""
+    """Build a submission with tube images in the given colours, and as many grey images for the pylorus."""
     files = numbered([tinted(seed + n, colour) for n, colour in enumerate(colours)], "tube/{}.png")
     files |= numbered([tinted(seed + 50 + n, (99, 99, 99)) for n in range(len(colours))], "pylorus/{}.png")
     return files | {"prompts.csv": f"target,prompt\ntube,{tube}\npylorus,{pylorus}\n".encode()}
 
 
 def real_images():
-    """Distinct photographs, in a seeded order: their names follow what they show."""
+    """List distinct real photographs in a seeded random order, since their names are sorted by content."""
     paths = sorted(path for path in real_data("synthesis/real").iterdir() if path.name != _TWICE)
     return [paths[row] for row in np.random.default_rng(0).permutation(len(paths))]
 
@@ -117,7 +115,7 @@ def synthesis_truth(prompts, *, known=(), **sets):
 
 
 def write_seeded_inception(path):
-    """Random weights, scaled so that features and classes differ between images. Returns their SHA-256."""
+    """Write random Inception weights that give each image its own features, and return their SHA-256."""
     needs("a model")
     import torch
     from torch_fidelity import FeatureExtractorInceptionV3
@@ -145,7 +143,7 @@ def write_seeded_inception(path):
 
 
 def install_seeded_inception(root, patch):
-    """The product refuses any weights but the official ones, so `patch` must make it expect these."""
+    """Install the seeded Inception weights, and patch Medalist to accept them as the official ones."""
     (root / "seeded").mkdir(parents=True)
     path = root / "seeded" / weights.INCEPTION_FILE
     patch.setattr(weights, "INCEPTION_SHA256", write_seeded_inception(path))

@@ -1,4 +1,4 @@
-"""Scores as `medalist score` does, and with the reference package."""
+"""Score files as `medalist score` does, and compute reference values with `surface-distance`."""
 
 import json
 import shutil
@@ -40,7 +40,7 @@ def check(submission, truth, *, kind="segmentation", **settings):
 
 
 def reference(truth, prediction, spacing, tolerance):
-    """Dice and NSD of two masks by `surface-distance`, which crashes if one is empty."""
+    """Compute Dice and NSD of two masks with `surface-distance`. Empty masks would crash it."""
     if not (truth.any() and prediction.any()):
         value = 0.0 if truth.any() or prediction.any() else None
         return {"dice": value, "nsd": value}
@@ -54,7 +54,7 @@ def reference(truth, prediction, spacing, tolerance):
 
 
 def assert_client_agrees(submission, rubric):
-    """`medalist check`, from the kit's manifest, against what a worker does with the stored upload."""
+    """Assert that `medalist check` finds the same problems in a submission as a worker does."""
     with checking.packed(submission) as file, local_context(rubric.kind) as context:
         if file.is_dir():  # It cannot be packed, so it cannot be sent.
             return

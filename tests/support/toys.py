@@ -1,4 +1,4 @@
-"""The toy kinds, as a distribution of their own."""
+"""Install the toy task kinds, which are a Python distribution of their own."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ from tests.support.data import ROOT
 
 @contextmanager
 def installed(target):
-    """For this process and its children, and nowhere else."""
+    """Install the toy task kinds into `target`, visible only to this process and its children."""
     options = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--target", target]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, ROOT / "tests/toy_kind"], check=True)
     with pytest.MonkeyPatch.context() as patch:

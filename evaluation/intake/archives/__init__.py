@@ -1,0 +1,1 @@
+"""Readers for zip and tar archives, which enforce an upload's limits while they unpack it."""

@@ -4,13 +4,16 @@ import bz2
 import io
 import lzma
 from pathlib import Path
-from typing import IO, Any, Literal, cast
+from typing import IO, TYPE_CHECKING, Literal, cast
 
 from zlib_ng import gzip_ng
 
 from evaluation import wording
 from evaluation.intake.errors import IntakeError, cut_off, damaged
 from evaluation.intake.limits import Budget, Limits
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 SlowCompression = Literal["xz", "bz2"]
 Decompressor = lzma.LZMADecompressor | bz2.BZ2Decompressor
@@ -21,7 +24,7 @@ _INPUT_BYTES = 64 << 10
 
 
 def slow_compression(head: bytes) -> SlowCompression | None:
-    """Tell by a file's first bytes whether it is xz or bzip2, which unpack far more slowly than gzip."""
+    """Detect xz or bzip2 by a file's first bytes. These formats unpack far more slowly than gzip."""
     if head.startswith(_XZ_MAGIC):
         return "xz"
     return "bz2" if head.startswith(_BZIP2_MAGIC) else None
@@ -44,9 +47,10 @@ def open_compressed(path: Path, name: str, budget: Budget) -> IO[bytes]:
 
 
 class SlowReader(io.RawIOBase):
-    """The contents of an xz or bzip2 file, which may be several streams in a row, as pbzip2 writes them.
+    """A stream of the decompressed contents of an xz or bzip2 file, within the upload's limits.
 
-    `lzma.open` would do the same, but it takes no memory limit and does not count the streams.
+    The file may be several streams in a row, as pbzip2 writes them. `lzma.open` would read those too, but it
+    takes no memory limit and does not count the streams.
     """
 
     def __init__(self, path: Path, name: str, compression: SlowCompression, budget: Budget) -> None:
@@ -57,19 +61,23 @@ class SlowReader(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
-        while len(buffer) and self._decompressor is not None:
-            piece = b""
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        target = memoryview(buffer)
+        while len(target) and self._decompressor is not None:
+            chunk = b""
             if self._decompressor.eof:
-                if not (piece := self._skip_padding(self._decompressor.unused_data)):
+                chunk = self._skip_padding(self._decompressor.unused_data)
+                if not chunk:
                     self._decompressor = None
                     break
                 self._budget.add_slow_stream()
                 self._decompressor = new_decompressor(self._compression, self._budget.limits)
-            elif self._decompressor.needs_input and not (piece := self._file.read(_INPUT_BYTES)):
-                raise cut_off(self._name)
-            if data := self._decompress(self._decompressor, piece, len(buffer)):
-                buffer[: len(data)] = data
+            elif self._decompressor.needs_input:
+                chunk = self._file.read(_INPUT_BYTES)
+                if not chunk:
+                    raise cut_off(self._name)
+            if data := self._decompress(self._decompressor, chunk, len(target)):
+                target[: len(data)] = data
                 return len(data)
         return 0
 
@@ -77,16 +85,19 @@ class SlowReader(io.RawIOBase):
         self._file.close()
         super().close()
 
-    def _skip_padding(self, piece: bytes) -> bytes:
-        """Return the start of the next stream, which may follow zero bytes, or nothing at the file's end."""
-        while not (start := piece.lstrip(b"\0")):
-            if not (piece := self._file.read(_INPUT_BYTES)):
+    def _skip_padding(self, chunk: bytes) -> bytes:
+        """Skip the zero bytes between two compressed streams.
+
+        Return the next one's first bytes, or none at the end.
+        """
+        while not (start := chunk.lstrip(b"\0")):
+            if not (chunk := self._file.read(_INPUT_BYTES)):
                 break
         return start
 
-    def _decompress(self, decompressor: Decompressor, piece: bytes, max_bytes: int) -> bytes:
+    def _decompress(self, decompressor: Decompressor, chunk: bytes, max_bytes: int) -> bytes:
         try:
-            return decompressor.decompress(piece, max_bytes)
+            return decompressor.decompress(chunk, max_bytes)
         except (lzma.LZMAError, OSError) as error:  # bz2 reports invalid data as an OSError.
             if "Memory usage limit" not in str(error):
                 raise damaged(self._name, error) from error

@@ -5,19 +5,22 @@ Windows Explorer uses this method for archives of 2 GB and more.
 
 import io
 import threading
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 from inflate64 import Inflater
 from zlib_ng import zlib_ng
 
 from evaluation.intake.errors import cut_off, damaged
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 # inflate64 cannot limit its output, and 18 bits can stand for 64 KiB. This much input gives at most 15 MB.
 _INPUT_BYTES = 512
 
 
 class _ThreadBuffer(threading.local):
-    """inflate64 1.0.4 never releases an object that it was given, so each thread always passes this one."""
+    """A reusable input buffer for each thread, because inflate64 1.0.4 never frees its input."""
 
     def __init__(self) -> None:
         self.data = bytearray(_INPUT_BYTES)
@@ -27,7 +30,7 @@ _input = _ThreadBuffer()
 
 
 class Deflate64Reader(io.RawIOBase):
-    """A stream of an entry's contents. It checks them against the size and CRC-32 that the zip declares."""
+    """A stream of a Deflate64 zip entry's contents, checked against the size and CRC-32 in the zip."""
 
     def __init__(self, compressed: IO[bytes], name: str, *, size: int, crc: int) -> None:
         self._compressed, self._name = compressed, name
@@ -38,11 +41,12 @@ class Deflate64Reader(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
         while not self._unread and not self._inflater.eof:
             self._unread = memoryview(self._inflate_more())
-        count = min(len(buffer), len(self._unread))
-        buffer[:count] = self._unread[:count]
+        target = memoryview(buffer)
+        count = min(len(target), len(self._unread))
+        target[:count] = self._unread[:count]
         self._unread = self._unread[count:]
         return count
 
@@ -51,9 +55,9 @@ class Deflate64Reader(io.RawIOBase):
         super().close()
 
     def _inflate_more(self) -> bytes:
-        if not (piece := self._compressed.read(_INPUT_BYTES)):
+        if not (chunk := self._compressed.read(_INPUT_BYTES)):
             raise cut_off(self._name)
-        _input.data[:] = piece.ljust(_INPUT_BYTES, b"\0")  # What follows the stream's end is ignored.
+        _input.data[:] = chunk.ljust(_INPUT_BYTES, b"\0")  # What follows the stream's end is ignored.
         try:
             data: bytes = self._inflater.inflate(_input.data)
         except ValueError as error:

@@ -1,4 +1,4 @@
-"""Tells by its first bytes what kind of archive a file is."""
+"""Recognize an archive's format by its first bytes."""
 
 import lzma
 import tarfile
@@ -14,7 +14,7 @@ from evaluation.intake.limits import Limits
 GZIP_MAGIC = b"\x1f\x8b"
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2", ".tbz")
 _ZIPPED_DOCUMENTS = (".xlsx", ".xlsm", ".ods", ".docx", ".npz")
-_NOT_READ = {
+_UNSUPPORTED_FORMATS = {
     b"7z\xbc\xaf\x27\x1c": "7-Zip",
     b"Rar!\x1a\x07": "RAR",
     b"\x28\xb5\x2f\xfd": "Zstandard",
@@ -24,7 +24,10 @@ _FIRST_BLOCK_BYTES = 2 * 10**6  # bzip2 gives nothing before it has read a whole
 
 
 def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz", "tar.xz", "tar.bz2"] | None:
-    """None for a file that is no archive, and does not claim to be one."""
+    """Detect an archive's format by its content. Return None for an ordinary file.
+
+    An unsupported format raises IntakeError, and so does a file that is named like an archive but is none.
+    """
     with path.open("rb") as file:
         head = file.read(512)
     if not head:
@@ -36,20 +39,20 @@ def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz", "ta
     if compression := slow_compression(head):
         _require_tar_inside(path, name, compression)
         return "tar.xz" if compression == "xz" else "tar.bz2"
-    for magic, label in _NOT_READ.items():
+    for magic, label in _UNSUPPORTED_FORMATS.items():
         if head.startswith(magic):
             message = f"{name} is a {label} archive, which is not read here. Send a zip or a tar.gz."
             raise IntakeError("compression", message, name)
-    claims_to_be_one = name.casefold().endswith(ARCHIVE_SUFFIXES)
+    has_archive_suffix = name.casefold().endswith(ARCHIVE_SUFFIXES)
     if head.startswith(GZIP_MAGIC):
         try:
             with naming_damage(name), gzip_ng.open(path) as inner:
                 if _is_tar(inner.read(512)):
                     return "tar.gz"
         except IntakeError:
-            if claims_to_be_one:
+            if has_archive_suffix:
                 raise
-    if claims_to_be_one:
+    if has_archive_suffix:
         if head in (b"P", b"PK", b"PK\x03"):
             raise cut_off(name)
         message = f"{name} is not a zip or tar archive, whatever its name says. Pack your files again."
@@ -58,7 +61,10 @@ def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz", "ta
 
 
 def _require_tar_inside(path: Path, name: str, compression: SlowCompression) -> None:
-    """Refuse a compressed file that plainly is no tar. Damage is left to the tar reader, which names it."""
+    """Raise IntakeError if an xz or bzip2 file clearly holds no tar.
+
+    Damage is left for the tar reader to report.
+    """
     decompressor = new_decompressor(compression, Limits())
     with path.open("rb") as file:
         start = file.read(_FIRST_BLOCK_BYTES)
@@ -73,7 +79,10 @@ def _require_tar_inside(path: Path, name: str, compression: SlowCompression) -> 
 
 
 def _is_tar(head: bytes) -> bool:
-    """By the checksum of its first header, since old tars have no magic."""
+    """Return whether bytes begin a tar file.
+
+    The header's checksum decides, since old tars have no magic number.
+    """
     try:
         tarfile.TarInfo.frombuf(head, "utf-8", "surrogateescape")
     except tarfile.HeaderError:

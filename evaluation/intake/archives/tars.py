@@ -1,4 +1,4 @@
-"""Lists a tar file. A compressed one is unpacked once, into a single plain tar."""
+"""List the files in a tar. A compressed tar is unpacked once, into a single temporary plain tar."""
 
 import io
 import os
@@ -14,13 +14,15 @@ from evaluation.intake.entries import Member, not_a_file
 from evaluation.intake.errors import cut_off, damaged, naming_damage
 from evaluation.intake.limits import Budget
 
-_CHUNK = 1 << 20
-_LARGEST_HEADER = 4 << 20
+_CHUNK_BYTES = 1 << 20
+_MAX_HEADER_BYTES = 4 << 20
 
 
 class _TarSource(io.BufferedReader):
-    """The plain tar, while it is listed. It is unpacked only as far as it has been read, so that
-    an entry's declared size is refused before any of its bytes are written."""
+    """A tar file that is decompressed only as far as it has been read.
+
+    That way an entry whose declared size is too large is refused before any of its bytes are written to disk.
+    """
 
     def __init__(self, plain: Path, name: str, budget: Budget, packed: IO[bytes] | None) -> None:
         super().__init__(io.FileIO(plain))
@@ -28,7 +30,7 @@ class _TarSource(io.BufferedReader):
         self._unpacked = 0
 
     def read(self, size: int | None = -1, /) -> bytes:
-        if size is None or not 0 <= size <= _LARGEST_HEADER:
+        if size is None or not 0 <= size <= _MAX_HEADER_BYTES:
             raise damaged(self._name, "a header is too large")
         if size != tarfile.BLOCKSIZE:  # Long names and extended headers, which stay in memory.
             self._budget.add_to_index(size)
@@ -37,25 +39,29 @@ class _TarSource(io.BufferedReader):
         return super().read(size)
 
     def unpack(self, end: int) -> bool:
-        """Make the first `end` bytes readable. False if there are not that many."""
+        """Decompress the tar until its first `end` bytes are readable.
+
+        Return False if it is shorter than that.
+        """
         if self._packed is None or end <= self._unpacked:
             return end <= self._unpacked
-        end = max(end, self._unpacked + _CHUNK // 16)
+        end = max(end, self._unpacked + _CHUNK_BYTES // 16)
         self._budget.add_to_disk(end - self._unpacked)
         if isinstance(self._packed, SlowReader):
             self._budget.add_slow_output(end - self._unpacked)
         with self._plain.open("ab") as out:
-            while chunk := self._packed.read(min(_CHUNK, end - self._unpacked)):
+            while chunk := self._packed.read(min(_CHUNK_BYTES, end - self._unpacked)):
                 self._unpacked += out.write(chunk)
         return end <= self._unpacked
 
     def finish(self) -> None:
-        """Unpack the rest, because the compression's checksum comes last."""
-        while self.unpack(self._unpacked + _CHUNK):
+        """Decompress the rest of the tar, so that the checksum at its end is verified."""
+        while self.unpack(self._unpacked + _CHUNK_BYTES):
             pass
 
 
 def tar_members(path: Path, name: str, budget: Budget, *, unpack_to: Path | None) -> Iterator[Member]:
+    """Yield the files in a tar. A compressed tar is decompressed into the temporary file `unpack_to`."""
     plain = unpack_to or path
     files: dict[str, tarfile.TarInfo] = {}
     with ExitStack() as stack, naming_damage(name, RecursionError, ValueError, OverflowError, IndexError):
@@ -84,7 +90,7 @@ def tar_members(path: Path, name: str, budget: Budget, *, unpack_to: Path | None
 
 
 class _TarEntry(tarfile.ExFileObject):
-    """An entry with a file handle of its own, so that threads share no position."""
+    """A file inside a tar, with a file handle of its own so that threads can read at the same time."""
 
     @classmethod
     def open(cls, plain: Path, info: tarfile.TarInfo) -> IO[bytes]:

@@ -1,4 +1,4 @@
-"""Lists a zip file."""
+"""List the files in a zip, within the upload's limits."""
 
 import copy
 import io
@@ -24,7 +24,7 @@ _MALFORMED = (NotImplementedError, ValueError, OverflowError)
 
 
 class _ZipSource(io.BufferedReader):
-    """zipfile reads the whole directory at once and makes an object per entry: this counts them first."""
+    """A zip file that counts its directory against the upload's limits, before zipfile parses it."""
 
     budget: Budget | None = None
 
@@ -38,6 +38,7 @@ class _ZipSource(io.BufferedReader):
 
 
 def zip_members(path: Path, name: str, budget: Budget, stack: ExitStack) -> Iterator[Member]:
+    """Yield the files in a zip. The zip stays open until `stack` is closed."""
     if not _has_end_record(path):
         raise cut_off(name)
     source = stack.enter_context(_ZipSource(io.FileIO(path)))
@@ -47,12 +48,13 @@ def zip_members(path: Path, name: str, budget: Budget, stack: ExitStack) -> Iter
     source.budget = None
 
     size, entries = path.stat().st_size, archive.infolist()
-    if sum(e.compress_size for e in entries) > size or any(not 0 <= e.header_offset < size for e in entries):
+    overlap = sum(info.compress_size for info in entries) > size
+    if overlap or any(not 0 <= info.header_offset < size for info in entries):
         raise damaged(name, "its entries overlap or lie outside it")
-    opening = threading.Lock()
+    open_lock = threading.Lock()
 
     def open_entry(info: zipfile.ZipInfo) -> IO[bytes]:
-        with opening, naming_damage(name, *_MALFORMED):
+        with open_lock, naming_damage(name, *_MALFORMED):
             return _open_deflate64(archive, info) if info.compress_type == _DEFLATE64 else archive.open(info)
 
     for info in entries:
@@ -61,21 +63,22 @@ def zip_members(path: Path, name: str, budget: Budget, stack: ExitStack) -> Iter
             continue
         _require_readable(info, name)
         budget.add_entry(info.file_size)
-        yield Member(_name(info), info.file_size, partial(open_entry, info))
+        yield Member(_entry_name(info), info.file_size, partial(open_entry, info))
 
 
 def _open_deflate64(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
-    """Have zipfile check the entry's header and hand over its compressed bytes, as if they were stored."""
+    """Open a Deflate64 zip entry. zipfile checks its header and supplies its bytes unchanged."""
     stored = copy.copy(info)
     stored.compress_type, stored.file_size = zipfile.ZIP_STORED, info.compress_size
     del stored.CRC  # It is the checksum of the inflated bytes.
-    name = printable(_name(info))
+    name = printable(_entry_name(info))
     return io.BufferedReader(Deflate64Reader(archive.open(stored), name, size=info.file_size, crc=info.CRC))
 
 
 def _has_end_record(path: Path) -> bool:
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 22 - 0xFFFF))  # The record, then a comment.
+        # The end record has 22 bytes, and a comment may follow it.
+        file.seek(max(0, path.stat().st_size - 22 - 0xFFFF))
         return b"PK\x05\x06" in file.read()[:-18]
 
 
@@ -93,7 +96,7 @@ def _require_readable(info: zipfile.ZipInfo, name: str) -> None:
         raise not_a_file(info.filename)
 
 
-def _name(info: zipfile.ZipInfo) -> str:
+def _entry_name(info: zipfile.ZipInfo) -> str:
     if not info.flag_bits & _UTF8_NAME:
         with suppress(UnicodeError):  # macOS writes UTF-8 without saying so.
             return info.filename.encode("cp437").decode()

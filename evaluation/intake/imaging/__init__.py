@@ -1,0 +1,1 @@
+"""Readers for photographs, DICOM files and NIfTI volumes, which refuse damaged or oversized files."""

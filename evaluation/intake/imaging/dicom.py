@@ -1,4 +1,4 @@
-"""Reads a DICOM file whole, so that nothing in it can fail later."""
+"""Read and validate a whole DICOM file within limits, so that using its values cannot fail later."""
 
 import copy
 import io
@@ -8,8 +8,8 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
+import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset, uid
@@ -27,21 +27,22 @@ from evaluation.intake.imaging import jpeg, jpeg2000, scanner_jpeg
 from evaluation.intake.text import read_whole
 
 MOST_BYTES = 256 * 10**6
-MOST_SAMPLES = 2**28
+MAX_SAMPLES = 2**28
 MOST_ELEMENTS = 50_000
-MOST_VALUE_BYTES = 2 * 10**6
-DEEPEST = 32
+MAX_VALUE_BYTES = 2 * 10**6
+MAX_DEPTH = 32
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _KEPT_AS_BYTES = ("OB", "OD", "OF", "OL", "OV", "OW", "OB or OW", "UN")
 _CHARACTER_SET = (b"\x08\0\x05\0", b"\0\x08\0\x05")  # Its tag, in either byte order.
 _JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 _JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000)
-# One for each, so that pixels do not depend on what else is installed.
+# Each compression has one fixed decoder, so that pixels do not depend on what else is installed.
 _DECODERS = {
     uid.RLELossless: "pydicom",
     **dict.fromkeys((uid.JPEGBaseline8Bit, *_JPEG_2000), "pillow"),
 }
-# Of a decoder's error pydicom keeps only the text: none for Python's MemoryError, or NumPy's, or Pillow's.
+# pydicom keeps only the text of a decoder's error. These are the texts of running out of memory: none for
+# Python's MemoryError, then NumPy's, then Pillow's.
 _DECODER_OUT_OF_MEMORY = re.compile(r"plugins:\s+\w+: ($|Unable to allocate|out of memory)")
 
 # Real files break the rules for their values all the time, and pydicom warns of each.
@@ -49,17 +50,20 @@ warnings.filterwarnings("ignore", module=r"pydicom\.")
 
 
 def is_dicom(head: bytes) -> bool:
-    """By a file's first 132 bytes: many have no suffix."""
+    """Return whether a file's first 132 bytes are those of DICOM. Many DICOM files have no suffix."""
     return head[128:132] == b"DICM"
 
 
 def is_directory(head: bytes) -> bool:
-    """A DICOMDIR, which only lists other files. It says so before the end of its first 256 bytes."""
+    """Return whether a file's first 256 bytes are those of a DICOMDIR, which only lists other files."""
     return is_dicom(head) and b"1.2.840.10008.1.3.10" in head[:256]
 
 
-class _Allowance:
-    """What one file may make pydicom build. A few bytes can become an object a hundred times their size."""
+class _ParseBudget:
+    """Counts the elements and bytes that pydicom builds from one DICOM file, and refuses too many.
+
+    A few bytes of a file can become an object a hundred times their size.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -70,58 +74,69 @@ class _Allowance:
         self._value_bytes += value_bytes
         if self._elements > MOST_ELEMENTS:
             raise _too_large(self.name, f"{MOST_ELEMENTS:,} elements")
-        if self._value_bytes > MOST_VALUE_BYTES:
-            raise _too_large(self.name, f"{wording.size(MOST_VALUE_BYTES)} of text and numbers")
+        if self._value_bytes > MAX_VALUE_BYTES:
+            raise _too_large(self.name, f"{wording.size(MAX_VALUE_BYTES)} of text and numbers")
 
 
-class _Counted(io.BytesIO):
-    """pydicom builds every element before it returns, and takes a short read for the end of the file."""
+class _CountingStream(io.BytesIO):
+    """A DICOM file in memory that counts the elements pydicom reads, and notices an early end of the data.
 
-    def __init__(self, data: bytes, allowance: _Allowance) -> None:
+    pydicom builds every element before it returns, and takes a short read for the end of the file.
+    """
+
+    def __init__(self, data: bytes, budget: _ParseBudget) -> None:
         super().__init__(data)
-        self._data, self._allowance = data, allowance
+        self._data, self._budget = data, budget
         self.fell_short = False
 
     def read(self, size: int | None = -1, /) -> bytes:
-        size, at = -1 if size is None else size, self.tell()
+        size = -1 if size is None else size
+        position = self.tell()
         # The character set is the one value that is converted as soon as it is read.
-        if size > 1024 and any(self._data.startswith(_CHARACTER_SET, at - back) for back in (8, 12)):
+        if size > 1024 and any(self._data.startswith(_CHARACTER_SET, position - back) for back in (8, 12)):
             raise ValueError("its character set is absurdly long")
-        self._allowance.spend(elements=size == 8)  # Each element and item begins with such a read.
+        if size == 8:  # Each element and item begins with a read of this size.
+            self._budget.spend(elements=1)
         data = super().read(size)
         self.fell_short = self.fell_short or 0 < len(data) < size
         return data
 
 
 def read_dicom(bundle: Bundle, name: str, *, pixels: bool = False, lazily: bool = False) -> Dataset:
-    """Without `pixels`, it stops before them. `lazily` is for a truth: a value is parsed when it is used."""
+    """Parse a DICOM file of an upload, or raise IntakeError. The pixel data is read only with `pixels`.
+
+    With `lazily`, which is only for ground truth, a value is not parsed until it is used.
+    """
     data = read_whole(bundle, name, MOST_BYTES, "a DICOM file")
     if not is_dicom(data):
         raise IntakeError("not-dicom", f"{name} is not a DICOM file.", name)
-    allowance = _Allowance(name)
-    with _explained(name):
-        read_preamble(source := _Counted(data, allowance), force=False)
+    budget = _ParseBudget(name)
+    with _explain_dicom_errors(name):
+        source = _CountingStream(data, budget)
+        read_preamble(source, force=False)
         meta = read_dataset(source, False, True, stop_when=lambda tag, *_: tag.group != 2)
-        _parse_all(meta, allowance)
-        if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:  # pydicom would not stop.
+        _parse_all(meta, budget)
+        # pydicom would inflate such a file without any limit.
+        if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
             raise IntakeError("compression", f"{name} is deflated. Save it as plain little endian.", name)
-        dataset = pydicom.dcmread(source := _Counted(data, allowance), stop_before_pixels=not pixels)
+        source = _CountingStream(data, budget)
+        dataset = pydicom.dcmread(source, stop_before_pixels=not pixels)
         # pydicom drops every element when the last one has no end.
         if not dataset or (source.fell_short and not _is_encapsulated(dataset)):
             raise cut_off(name)
         if not lazily:
-            _parse_all(dataset, allowance)
+            _parse_all(dataset, budget)
     return dataset
 
 
-def decode_pixels(dataset: Dataset, name: str) -> NDArray[Any]:
-    """As stored, with frames first if there are several."""
+def decode_pixels(dataset: Dataset, name: str) -> NDArray[np.number]:
+    """Decode a DICOM image's stored pixel values, without rescaling. Several frames form the first axis."""
     if "PixelData" not in dataset:
         raise IntakeError("no-pixels", f"{name} holds no image.", name)
-    with _explained(name):
+    with _explain_dicom_errors(name):
         sides = (dataset.get(key) or 1 for key in ("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel"))
-        if math.prod(map(int, sides)) > MOST_SAMPLES:
-            raise _too_large(name, f"{MOST_SAMPLES:,} pixel values")
+        if math.prod(map(int, sides)) > MAX_SAMPLES:
+            raise _too_large(name, f"{MAX_SAMPLES:,} pixel values")
         syntax = dataset.file_meta.TransferSyntaxUID
         if syntax.is_compressed and syntax not in (*_DECODERS, *scanner_jpeg.SYNTAXES):
             message = f"{name} is compressed as {syntax.name}, which is not read here. Save it uncompressed."
@@ -158,58 +173,62 @@ def _with_checked_tiles(dataset: Dataset, name: str) -> Dataset:
 
 
 def _is_encapsulated(dataset: Dataset) -> bool:
-    """pydicom may look for the end of compressed pixels in long reads."""
+    """Return whether a DICOM image's pixels are compressed. pydicom may then read past the file's end."""
     pixels = dataset.get_item("PixelData", keep_deferred=True)
     return isinstance(pixels, RawDataElement) and pixels.length == _UNDEFINED_LENGTH
 
 
-def _parse_all(dataset: Dataset, allowance: _Allowance, depth: int = 1) -> None:
-    if depth > DEEPEST:
+def _parse_all(dataset: Dataset, budget: _ParseBudget, depth: int = 1) -> None:
+    if depth > MAX_DEPTH:
         raise RecursionError
-    # All are weighed before any is converted, since converting one may convert another.
+    # All values are counted before any is converted, since converting one may convert another.
     stored: list[object] = [dataset.get_item(tag, keep_deferred=True) for tag in sorted(dataset.keys())]
     sequences = [
-        raw for raw in stored if isinstance(raw, RawDataElement) and _weigh(raw, dataset, allowance) == "SQ"
+        raw
+        for raw in stored
+        if isinstance(raw, RawDataElement) and _count_value(raw, dataset, budget) == "SQ"
     ]
     for raw in sequences:  # Left to itself, pydicom would parse these without counting.
-        source = _Counted(value := raw.value or b"", allowance)
+        value = raw.value or b""
+        source = _CountingStream(value, budget)
         encoding = dataset.original_character_set or default_encoding
-        found = read_sequence(source, raw.is_implicit_VR, raw.is_little_endian, len(value), encoding)
-        dataset[raw.tag] = DataElement(raw.tag, "SQ", found)
+        items = read_sequence(source, raw.is_implicit_VR, raw.is_little_endian, len(value), encoding)
+        dataset[raw.tag] = DataElement(raw.tag, "SQ", items)
     for element in dataset:
         for item in element.value if element.VR == "SQ" else ():
-            _parse_all(item, allowance, depth + 1)
+            _parse_all(item, budget, depth + 1)
 
 
-def _weigh(raw: RawDataElement, dataset: Dataset, allowance: _Allowance) -> str:
-    """Charges for an element's value, and returns the VR that pydicom will give it."""
+def _count_value(raw: RawDataElement, dataset: Dataset, budget: _ParseBudget) -> str:
+    """Count a DICOM element's size against the file's limits, and return its value representation (VR)."""
     size = len(raw.value or b"")
     if raw.length not in (size, _UNDEFINED_LENGTH):
-        raise cut_off(allowance.name)
-    found: dict[str, Any] = {}
-    raw_element_vr(raw, found, ds=dataset)
-    if found["VR"] == "SQ" and raw.tag.is_private_creator:  # Looking up the next VR would parse it.
+        raise cut_off(budget.name)
+    lookup: dict[str, object] = {}
+    raw_element_vr(raw, lookup, ds=dataset)
+    if lookup["VR"] == "SQ" and raw.tag.is_private_creator:  # Looking up the next VR would parse it.
         raise ValueError(f"{raw.tag} cannot be a sequence")
-    allowance.spend(value_bytes=0 if found["VR"] in ("SQ", *_KEPT_AS_BYTES) else size)
-    return str(found["VR"])
+    budget.spend(value_bytes=0 if lookup["VR"] in ("SQ", *_KEPT_AS_BYTES) else size)
+    return str(lookup["VR"])
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explain_dicom_errors(name: str) -> Iterator[None]:
     try:
         yield
     except IntakeError:
         raise
     except RecursionError:
-        raise _too_large(name, f"{DEEPEST} levels of sequences") from None
+        raise _too_large(name, f"{MAX_DEPTH} levels of sequences") from None
     except Exception as error:  # pydicom raises nearly any class, and here it reads only memory.
         raise_if_out_of_memory(error)
         if isinstance(error, RuntimeError) and _DECODER_OUT_OF_MEMORY.search(str(error)):
             raise MemoryError(str(error)) from error
-        if isinstance(error.__context__, IntakeError):  # It turns whatever stops a sequence into OSError.
+        # pydicom turns every error inside a sequence into an OSError.
+        if isinstance(error.__context__, IntakeError):
             raise error.__context__ from None
         if isinstance(error.__context__, RecursionError):
-            raise _too_large(name, f"{DEEPEST} levels of sequences") from None
+            raise _too_large(name, f"{MAX_DEPTH} levels of sequences") from None
         if isinstance(error, struct.error) or isinstance(error.__context__, struct.error):
             raise cut_off(name) from error
         # pydicom quotes the value that it could not read, which may be a person's or a machine's name.

@@ -1,4 +1,4 @@
-"""Reads a PNG, JPEG, WebP, TIFF or BMP file into upright 8-bit RGB."""
+"""Decode a PNG, JPEG, WebP, TIFF or BMP file into an upright 8-bit RGB image."""
 
 import hashlib
 import io
@@ -25,8 +25,8 @@ from evaluation.intake.imaging.png import has_every_row
 from evaluation.intake.text import read_whole
 
 MOST_PIXELS = 4_096 * 4_096
-LONGEST_SIDE = 16_384
-MOST_BYTES = 150 * 10**6  # The largest image, uncompressed with four 16-bit channels, fits.
+MAX_SIDE = 16_384
+MAX_BYTES = 150 * 10**6  # The largest image, uncompressed with four 16-bit channels, fits.
 TRANSPARENT, DARK, FRAMES = "transparent", "dark-16-bit", "frames"
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP")
@@ -34,46 +34,55 @@ _MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"II*", b"MM\0", b"II+", b"BM")
 _MODES = ("1", "L", "LA", "P", "PA", "RGB", "RGBA", "RGBX", "CMYK", "YCbCr")
 _PNG_DEPTH_AT = 24
 
-# Our own limit is lower than the one that Pillow warns of, and odd metadata is no concern of a score's.
+# Our own size limit is lower than the one that Pillow warns of, and odd metadata does not affect a score.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 @dataclass(frozen=True)
-class Decoded:
+class DecodedImage:
+    """A decoded image, with the SHA-256 of its file and the unusual properties that deserve a warning."""
+
     image: Image.Image
-    sha256: str  # Of the file.
-    oddities: tuple[str, ...]
+    sha256: str
+    oddities: tuple[str, ...]  # Some of TRANSPARENT, DARK and FRAMES.
 
 
 def is_image(head: bytes) -> bool:
-    """By a file's first 132 bytes. A DICOM file may begin as a TIFF does."""
+    """Return whether a file's first 132 bytes are those of an image.
+
+    DICOM files that begin like a TIFF are not.
+    """
     return head.startswith(_MAGIC) and head[128:132] != b"DICM"
 
 
-def read_image(bundle: Bundle, name: str) -> Decoded:
-    """Alpha is dropped, 16 bits give their high byte, and colour profiles are ignored."""
-    data = read_whole(bundle, name, MOST_BYTES, "an image")
+def read_image(bundle: Bundle, name: str) -> DecodedImage:
+    """Decode an image file of an upload into 8-bit RGB, or raise IntakeError.
+
+    Alpha is dropped, 16-bit values give their high byte, and colour profiles are ignored.
+    """
+    data = read_whole(bundle, name, MAX_BYTES, "an image")
     try:
         image, oddities = _decode(data, name)
     except IntakeError:
         raise
     except Exception as error:  # Pillow's readers raise nearly any class, and here they read only memory.
         raise_if_out_of_memory(error)
-        # Its decoders say so by an OSError. That of TIFF says the same of a header with absurd tiles.
+        # Pillow's decoders report a lack of memory as an OSError. The TIFF decoder says the same about a
+        # header with absurd tiles, which is the file's own defect.
         if str(error).startswith("out of memory") and not data.startswith((b"II", b"MM")):
             raise MemoryError(str(error)) from error
-        raise _explain(error, data, name) from error
-    return Decoded(image, hashlib.sha256(data).hexdigest(), oddities)
+        raise _as_intake_error(error, data, name) from error
+    return DecodedImage(image, hashlib.sha256(data).hexdigest(), oddities)
 
 
 def _decode(data: bytes, name: str) -> tuple[Image.Image, tuple[str, ...]]:
     file = Image.open(io.BytesIO(data), formats=_FORMATS)
-    if file.width * file.height > MOST_PIXELS or max(file.size) > LONGEST_SIDE:
+    if file.width * file.height > MOST_PIXELS or max(file.size) > MAX_SIDE:
         raise _too_large(name, f"is {wording.shape(file.size)} pixels")
-    bits = _bits(file, data, name)
+    bits = _bits_per_channel(file, data, name)
     if file.format == "PNG":  # Decoding alone checks no checksum.
         Image.open(io.BytesIO(data), formats=["PNG"]).verify()
-    several = file.format != "MPO" and getattr(file, "is_animated", False)
+    has_several_frames = file.format != "MPO" and getattr(file, "is_animated", False)
     file.load()
     if file.format == "PNG" and not has_every_row(data):
         raise cut_off(name)
@@ -86,16 +95,18 @@ def _decode(data: bytes, name: str) -> tuple[Image.Image, tuple[str, ...]]:
         levels = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
         inverted = isinstance(file, TiffImageFile) and file.tag_v2.get(PHOTOMETRIC_INTERPRETATION) == 0
         image = Image.fromarray(255 - levels if inverted else levels)
-    see_through = image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255
+    is_transparent = (
+        image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255
+    )
     image = image.convert("RGB")
     image.info = {}  # Metadata must not travel on into thumbnails.
-    dark = bits == 16 and np.asarray(image).max() < 4_096 >> 8
-    found = {TRANSPARENT: see_through, DARK: dark, FRAMES: several}
-    return image, tuple(oddity for oddity, present in found.items() if present)
+    is_dark = bits == 16 and np.asarray(image).max() < 4_096 >> 8
+    oddities = {TRANSPARENT: is_transparent, DARK: is_dark, FRAMES: has_several_frames}
+    return image, tuple(oddity for oddity, present in oddities.items() if present)
 
 
-def _bits(file: ImageFile, data: bytes, name: str) -> int:
-    """Per channel. Refuses what has no one meaning as a picture, and what Pillow would misread."""
+def _bits_per_channel(file: ImageFile, data: bytes, name: str) -> int:
+    """Return an image's bits per channel. Raise IntakeError for pixel formats that Pillow would misread."""
     if not (file.mode in _MODES or file.mode.startswith("I;16")):
         what = {"F": "floating-point numbers", "I": "signed or 32-bit integers"}.get(file.mode, file.mode)
         raise IntakeError("pixels", f"{name} holds {what}. Save it as RGB with 8 or 16 bits.", name)
@@ -108,7 +119,7 @@ def _bits(file: ImageFile, data: bytes, name: str) -> int:
     return bits
 
 
-def _explain(error: Exception, data: bytes, name: str) -> IntakeError:
+def _as_intake_error(error: Exception, data: bytes, name: str) -> IntakeError:
     if isinstance(error, Image.DecompressionBombError):
         return _too_large(name, "has too many pixels")
     if not data:
@@ -124,6 +135,6 @@ def _explain(error: Exception, data: bytes, name: str) -> IntakeError:
     return damaged(name, error)
 
 
-def _too_large(name: str, fault: str) -> IntakeError:
-    limit = f"{MOST_PIXELS:,} pixels (4,096×4,096), and {LONGEST_SIDE:,} a side"
-    return IntakeError("too-large", f"{name} {fault}. The limit is {limit}.", name)
+def _too_large(name: str, problem: str) -> IntakeError:
+    limit = f"{MOST_PIXELS:,} pixels (4,096×4,096), and {MAX_SIDE:,} a side"
+    return IntakeError("too-large", f"{name} {problem}. The limit is {limit}.", name)

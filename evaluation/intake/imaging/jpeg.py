@@ -1,7 +1,7 @@
-"""Tell whether a JPEG holds its whole image.
+"""Check that a JPEG holds its whole image.
 
-If the data stops early at an end marker, libjpeg only warns, and fills the rest with grey. Neither Pillow
-nor imagecodecs passes that warning on.
+If the data stops early at an end marker, libjpeg only warns, and fills the rest with grey. Neither Pillow nor
+imagecodecs passes that warning on.
 """
 
 import random
@@ -27,20 +27,25 @@ _FILLER = _NOISE + b"".join(bytes([0xFF, code]) + _NOISE for code in range(0xD0,
 
 @dataclass
 class _Outline:
-    """What the marker segments of a JPEG say."""
+    """The structure of a JPEG, as its marker segments describe it."""
 
     end: int  # Where the end marker is, or else the end of the file.
     frame: int = 0
     # For each colour component, the coefficients whose last bit no scan has given yet.
-    lacking: dict[int, set[int]] = field(default_factory=dict)
+    missing: dict[int, set[int]] = field(default_factory=dict)
 
 
 def is_complete(data: bytes) -> bool:
-    """Check a JPEG that has been decoded without an error, and whose size is within the limits."""
+    """Return whether a JPEG holds all of its image data.
+
+    It must already have been decoded without an error.
+    """
     outline = _read_outline(data)
-    if any(outline.lacking.values()):  # It stops between two scans, of which libjpeg does not even warn.
+    # The file stops between two scans, and libjpeg does not even warn of that.
+    if any(outline.missing.values()):
         return False
-    if outline.frame in _ARITHMETIC:  # Its data may end early by design, so a cut cannot be seen.
+    # Arithmetic coding may end early by design, so truncation cannot be detected.
+    if outline.frame in _ARITHMETIC:
         return True
     if outline.frame not in _LOSSLESS:
         try:
@@ -65,21 +70,24 @@ def _read_outline(data: bytes) -> _Outline:
         position = start + int.from_bytes(data[start : start + 2])
         if code in _FRAMES:
             outline.frame = code
-            outline.lacking = {component: set(_COEFFICIENTS) for component in data[start + 8 : position : 3]}
+            outline.missing = {component: set(_COEFFICIENTS) for component in data[start + 8 : position : 3]}
         elif code == _START_OF_SCAN and len(scan := data[start + 3 : position]) >= 5:
             first, last, omitted_bits = scan[-3], scan[-2], scan[-1] & 0x0F
-            given = _COEFFICIENTS
+            coefficients = _COEFFICIENTS
             if outline.frame in _PROGRESSIVE:
-                given = range(0) if omitted_bits else range(first, last + 1)
+                coefficients = range(0) if omitted_bits else range(first, last + 1)
             for component in scan[:-3:2]:
-                outline.lacking.get(component, set()).difference_update(given)
+                outline.missing.get(component, set()).difference_update(coefficients)
     return outline
 
 
 def _ignores_further_data(data: bytes, end: int) -> bool:
-    """Decode with and without more data before the end marker. Only an incomplete image takes it up."""
+    """Return whether a JPEG decodes the same with extra data before its end marker.
+
+    Only a complete one does.
+    """
     import imagecodecs
 
-    body = data[:end].rstrip(b"\xff")  # Any number of 0xFF may come before a marker.
-    as_sent, extended = (imagecodecs.jpeg8_decode(body + filler + b"\xff\xd9") for filler in (b"", _FILLER))
-    return np.array_equal(as_sent, extended)
+    body = data[:end].rstrip(b"\xff")  # A marker may be preceded by any number of 0xFF bytes.
+    original, extended = (imagecodecs.jpeg8_decode(body + filler + b"\xff\xd9") for filler in (b"", _FILLER))
+    return np.array_equal(original, extended)

@@ -23,7 +23,10 @@ class _Part:
 
 
 def has_every_tile(data: bytes) -> bool:
-    """Return False if the image stops between two parts, which would leave the rest black or blurred."""
+    """Return whether a JPEG 2000 image has all its tiles and parts.
+
+    Missing ones would be black or blurred.
+    """
     if not (parts := _parts(data)):
         return True
     sizes = _SIZES.unpack_from(data, data.index(_START) + 8)
@@ -38,7 +41,7 @@ def has_every_tile(data: bytes) -> bool:
 
 
 def with_correct_part_counts(data: bytes) -> bytes:
-    """Correct the tiles that declare fewer parts than they have. Some encoders err so, and Pillow stops."""
+    """Correct a JPEG 2000 image whose tiles declare fewer parts than they have, which Pillow rejects."""
     parts, corrected = _parts(data), bytearray(data)
     counts = Counter(part.tile for part in parts)
     for part in parts:

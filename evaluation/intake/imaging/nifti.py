@@ -1,4 +1,4 @@
-"""Reads a NIfTI-1 or NIfTI-2 volume as a stream. Nothing is allocated by what its header declares."""
+"""Read a NIfTI-1 or NIfTI-2 volume as a stream, without allocating the size that its header declares."""
 
 import io
 import math
@@ -21,13 +21,13 @@ from evaluation.intake.archives.formats import GZIP_MAGIC
 from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError, cut_off, damaged, naming_damage
 
-LONGEST_SIDE = 4_096
-MOST_VOXELS = 2**30
-EXTENSION_BYTES = 64 * 10**6
+MAX_SIDE = 4_096
+MAX_VOXELS = 2**30
+MAX_EXTENSION_BYTES = 64 * 10**6
 _PADDING_BYTES = 4_096
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # By the code of the unit: metres, microns.
 # A header opens with its own size, which tells the version and the byte order.
-_LAYOUTS: dict[bytes, tuple[Any, int, str]] = {
+_LAYOUTS: dict[bytes, tuple[type[Nifti1Header], int, str]] = {
     struct.pack(f"{order}i", size): (layout, size, order)
     for layout, size in ((Nifti1Header, 348), (Nifti2Header, 540))
     for order in "<>"
@@ -36,8 +36,10 @@ _LAYOUTS: dict[bytes, tuple[Any, int, str]] = {
 
 @dataclass(frozen=True)
 class Header:
+    """The shape, data type, scaling and geometry that a NIfTI file's header declares."""
+
     shape: tuple[int, int, int]  # The first axis varies fastest in the file.
-    dtype: np.dtype[Any]
+    dtype: np.dtype[np.generic]
     slope: float
     intercept: float
     spacing_mm: tuple[float, float, float]
@@ -47,17 +49,22 @@ class Header:
 
     @property
     def affine(self) -> NDArray[np.float64] | None:
-        """Voxel indexes to world coordinates in millimetres, or None if the file does not say."""
+        """Return the matrix from voxel indexes to world coordinates in millimetres, or None if absent."""
         return self.qform if self.sform is None else self.sform
 
 
 class Volume:
-    def __init__(self, stream: Any, name: str) -> None:
+    """An open NIfTI file whose header has been read. Its voxels can be read once, in order."""
+
+    def __init__(self, stream: io.BufferedReader, name: str) -> None:
         self.name, self._stream = name, stream
         self.header, self._gap = _read_header(stream, name)
 
     def rows(self, buffer: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
-        """The raw voxels, as many whole rows at a time as fit `buffer`, which each step overwrites."""
+        """Yield the volume's raw voxels in chunks of whole rows.
+
+        Each chunk overwrites the last one in `buffer`.
+        """
         nx, ny, nz = self.header.shape
         row_bytes = nx * self.header.dtype.itemsize
         step = len(buffer) // row_bytes
@@ -79,9 +86,9 @@ class Volume:
 
 @contextmanager
 def open_volume(bundle: Bundle, name: str) -> Iterator[Volume]:
-    """Whether the file is compressed is told by its content, not by its name."""
+    """Open a NIfTI file of an upload and read its header. Gzip is recognized by content, and not by name."""
     with ExitStack() as stack:
-        stream: Any = stack.enter_context(bundle.open(name))
+        stream = stack.enter_context(bundle.open(name))
         if stream.peek(2).startswith(GZIP_MAGIC):
             # GzipFile wraps this same reader, but its readinto allocates and copies.
             inflating: Any = _GzipReader(stream, 64 << 10)
@@ -91,24 +98,24 @@ def open_volume(bundle: Bundle, name: str) -> Iterator[Volume]:
         yield volume
 
 
-def _read_header(stream: Any, name: str) -> tuple[Header, int]:
-    """The header, and how many bytes lie between it and the voxels."""
+def _read_header(stream: io.BufferedReader, name: str) -> tuple[Header, int]:
+    """Read a NIfTI header, and return it with the number of bytes between it and the voxels."""
     start = stream.read(4)
     if not start:
         raise IntakeError("empty", f"{name} is empty. Check that it was written to the end.", name)
     if start not in _LAYOUTS:
-        found = "is compressed twice" if start.startswith(GZIP_MAGIC) else "is not a NIfTI file"
-        raise IntakeError("not-nifti", f"{name} {found}. Save it with nibabel or SimpleITK.", name)
+        problem = "is compressed twice" if start.startswith(GZIP_MAGIC) else "is not a NIfTI file"
+        raise IntakeError("not-nifti", f"{name} {problem}. Save it with nibabel or SimpleITK.", name)
     layout, size, byte_order = _LAYOUTS[start]
     block = start + stream.read(size - 4)
     if len(block) < size:
         raise cut_off(name)
-    fields: Any = layout(block, endianness=byte_order, check=False)
+    fields = layout(block, endianness=byte_order, check=False)
     if fields["magic"].item() not in (b"n+1", b"n+2"):
         message = f"{name} is an Analyze or two-file NIfTI header. Save it as one .nii or .nii.gz file."
         raise IntakeError("not-nifti", message, name)
     offset = float(fields["vox_offset"])
-    if not 0 <= offset <= EXTENSION_BYTES:
+    if not 0 <= offset <= MAX_EXTENSION_BYTES:
         raise damaged(name, f"its header puts the voxels at byte {offset:g}")
     slope, intercept = float(fields["scl_slope"]), float(fields["scl_inter"])
     scaled = slope != 0 and math.isfinite(slope)
@@ -127,10 +134,11 @@ def _read_header(stream: Any, name: str) -> tuple[Header, int]:
     return header, max(int(offset) - size, 4)
 
 
-def _length_in_mm(length: np.floating[Any], unit: float) -> float:
-    """Convert the decimal number that was meant, not its binary approximation.
+def _length_in_mm(length: np.floating, unit: float) -> float:
+    """Convert a length from a NIfTI header to millimetres, in decimal arithmetic.
 
-    As a float32, 0.001 m would become 1.00000005 mm, and the next voxel would miss a tolerance of 1 mm.
+    In binary, the float32 0.001 m would become 1.00000005 mm, and the next voxel would miss a tolerance of 1
+    mm.
     """
     if unit == 1:
         return float(length)
@@ -141,7 +149,7 @@ def _affine_in_mm(affine: NDArray[np.float64] | None, unit: float) -> NDArray[np
     return None if affine is None else np.diag([unit, unit, unit, 1.0]) @ affine
 
 
-def _shape(fields: Any, name: str) -> tuple[int, int, int]:
+def _shape(fields: Nifti1Header, name: str) -> tuple[int, int, int]:
     rank, *sides = (int(side) for side in fields["dim"])
     sides = sides[:rank]
     if not 1 <= rank <= 7 or min(sides) < 1:
@@ -152,18 +160,18 @@ def _shape(fields: Any, name: str) -> tuple[int, int, int]:
             "Save one label per voxel, not one channel per label."
         )
         raise IntakeError("not-3d", message, name)
-    if max(sides) > LONGEST_SIDE or math.prod(sides) > MOST_VOXELS:
+    if max(sides) > MAX_SIDE or math.prod(sides) > MAX_VOXELS:
         message = (
             f"{name} declares {wording.shape(sides)} voxels, over the limit of "
-            f"{LONGEST_SIDE:,} a side and {MOST_VOXELS:,} in all."
+            f"{MAX_SIDE:,} a side and {MAX_VOXELS:,} in all."
         )
         raise IntakeError("too-large", message, name)
     return sides[0], sides[1], sides[2]
 
 
-def _dtype(fields: Any, name: str) -> np.dtype[Any]:
+def _dtype(fields: Nifti1Header, name: str) -> np.dtype[np.generic]:
     try:
-        dtype: np.dtype[Any] = fields.get_data_dtype()
+        dtype: np.dtype[np.generic] = fields.get_data_dtype()
     except KeyError:
         raise damaged(name, f"its header declares the unknown type {int(fields['datatype'])}") from None
     if dtype.kind not in "iuf" or dtype.itemsize > 8:
@@ -172,7 +180,7 @@ def _dtype(fields: Any, name: str) -> np.dtype[Any]:
     return dtype
 
 
-def _qform(fields: Any) -> NDArray[np.float64] | None:
+def _qform(fields: Nifti1Header) -> NDArray[np.float64] | None:
     fields["pixdim"][0] = -1 if fields["pixdim"][0] < 0 else 1  # The standard reads 0 as 1.
     try:
         return _usable(fields.get_qform())
@@ -181,5 +189,6 @@ def _qform(fields: Any) -> NDArray[np.float64] | None:
 
 
 def _usable(affine: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """Return an affine matrix if it is finite and invertible, or else None."""
     usable = (np.abs(affine) < 1e12).all() and abs(np.linalg.det(affine)) > 1e-30
     return affine if usable else None

@@ -1,4 +1,4 @@
-"""Tells whether a PNG has all its rows. If its data ends early, Pillow leaves the rest black."""
+"""Check that a PNG has all its rows. If its data ends early, Pillow silently leaves the rest black."""
 
 import struct
 from collections.abc import Iterator
@@ -13,20 +13,20 @@ _ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), 
 
 
 def has_every_row(data: bytes) -> bool:
-    """For a file that Pillow has verified. No more is inflated than the header declares."""
-    inflater, lacking = zlib_ng.decompressobj(), 0
+    """Return whether a PNG that Pillow has verified holds as much pixel data as its header declares."""
+    inflater, missing_bytes = zlib_ng.decompressobj(), 0
     for kind, body in _chunks(data):
         if kind == b"IHDR":
-            lacking = _row_bytes(body)
-        elif kind == b"IDAT" and lacking:
-            lacking -= len(inflater.decompress(body, lacking))
-            if not lacking:
+            missing_bytes = _row_bytes(body)
+        elif kind == b"IDAT" and missing_bytes:
+            missing_bytes -= len(inflater.decompress(body, missing_bytes))
+            if not missing_bytes:
                 return True
     return False
 
 
 def _row_bytes(header: bytes) -> int:
-    """Of all rows, each with the byte that names its filter."""
+    """Compute the size of a PNG's uncompressed pixel data from its header, with one filter byte per row."""
     width, height, depth, colour, _, _, interlaced = struct.unpack_from(">IIBBBBB", header)
     total = 0
     for left, top, across, down in _ADAM7 if interlaced else _PLAIN:
@@ -36,8 +36,8 @@ def _row_bytes(header: bytes) -> int:
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    at = _SIGNATURE_BYTES
-    while (kind := data[at + 4 : at + 8]) not in (b"IEND", b""):
-        end = at + 8 + int.from_bytes(data[at : at + 4])
-        yield kind, data[at + 8 : end]
-        at = end + 4  # Past its checksum.
+    position = _SIGNATURE_BYTES
+    while (kind := data[position + 4 : position + 8]) not in (b"IEND", b""):
+        end = position + 8 + int.from_bytes(data[position : position + 4])
+        yield kind, data[position + 8 : end]
+        position = end + 4  # Skip the chunk's checksum.

@@ -1,9 +1,7 @@
-"""The JPEG forms that scanners write and Pillow cannot read: lossless, 12-bit, and JPEG-LS.
+"""Decode the JPEG forms that scanners write into DICOM and Pillow cannot read: lossless, 12-bit, and JPEG-LS.
 
 pydicom's own decoders for these are under the GPL, or end the process at a damaged file.
 """
-
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +12,11 @@ _JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGExtended12Bit, *_JPEG_LS)
 
 
-def decode(dataset: Dataset) -> NDArray[Any]:
-    """With frames first if there are several. A frame of another size than the header's is an error."""
+def decode(dataset: Dataset) -> NDArray[np.number]:
+    """Decode a DICOM image's JPEG frames. If there are several, they form the first axis.
+
+    A frame of another size than the header declares raises an error.
+    """
     import imagecodecs
 
     count, bits = int(dataset.get("NumberOfFrames") or 1), dataset.BitsStored
@@ -26,5 +27,5 @@ def decode(dataset: Dataset) -> NDArray[Any]:
         (imagecodecs.jpegls_decode if is_ls else imagecodecs.jpeg8_decode)(frame, out=out)
     unused = 8 * pixels.itemsize - bits
     signed = pixels.view(f"i{pixels.itemsize}") if dataset.PixelRepresentation else pixels
-    stored = signed << unused >> unused  # It carries the sign over the bits that were not stored.
+    stored = signed << unused >> unused  # The two shifts extend the sign over the bits that were not stored.
     return np.asarray(stored if count > 1 else stored[0])

@@ -1,1 +1,1 @@
-"""Asking a language model to compare two reports."""
+"""The judge: a language model that compares a submitted report with its reference, for the GREEN score."""

@@ -1,28 +1,37 @@
-"""What the two engines have in common."""
+"""The interface of the two engines that can run the judge model: in the worker, or on a server."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-CONTEXT = 2_048  # Tokens, for the prompt and the answer together.
-# A judge's files.
-TOKENIZER = ("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json")
-WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
-NETWORK = ("config.json", "*.index.json", *WEIGHTS)
+CONTEXT_TOKENS = 2_048  # Tokens, for the prompt and the answer together.
+# The patterns of a judge model's files.
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json")
+WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+NETWORK_FILES = ("config.json", "*.index.json", *WEIGHT_FILES)
 
 
 @dataclass(frozen=True)
-class Question:
+class JudgeRequest:
+    """One prompt for the judge model, as token ids, with the limit on its answer's length."""
+
     ids: tuple[int, ...]
-    budget: int  # The most tokens that its answer may have.
+    budget: int  # The maximum number of tokens in the answer.
 
 
 @dataclass(frozen=True)
-class Answer:
+class JudgeAnswer:
+    """The text that the judge model wrote for one prompt."""
+
     text: str
-    cut_off: bool  # It used its whole budget.
+    cut_off: bool  # True if the answer reached its token limit before it ended.
 
 
 class Engine(Protocol):
-    def answers(self, questions: Sequence[Question]) -> Generator[tuple[int, Answer], None, None]:
-        """Each question's index and greedy answer, as soon as it is whole. Raises Unavailable."""
+    """Something that runs the judge model and returns its answers."""
+
+    def answers(self, questions: Sequence[JudgeRequest]) -> Generator[tuple[int, JudgeAnswer], None, None]:
+        """Yield each prompt's index and greedy answer as soon as it is complete.
+
+        Raise Unavailable on failure.
+        """

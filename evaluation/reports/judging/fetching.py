@@ -1,4 +1,4 @@
-"""Gets GREEN's prompt from its package's release, and its judge from the Hugging Face hub."""
+"""Download GREEN's prompt from the `green-score` release, and its judge model from the Hugging Face hub."""
 
 import configparser
 import html
@@ -15,13 +15,13 @@ from urllib.request import url2pathname
 
 import httpx
 
-from evaluation.reports.judging.engine import NETWORK, TOKENIZER, WEIGHTS
+from evaluation.reports.judging.engine import NETWORK_FILES, TOKENIZER_FILES, WEIGHT_FILES
 from evaluation.reports.judging.prompt import SDIST, Prompt
 from evaluation.reports.settings import GREEN_MODEL
 from evaluation.runtime import models
 from evaluation.runtime.models import MODEL_NAME, CannotFetch
 
-_MOST_BYTES = 10 * 10**6
+_MAX_DOWNLOAD_BYTES = 10 * 10**6
 _LLAMA_2_7B = {
     "model_type": "llama",
     "hidden_size": 4_096,
@@ -32,16 +32,18 @@ _GREEN_REVISION = "832389d56bbd45a36bbd61dfa4f0be76e99f1dad"
 
 
 def fetch_prompt(root: Path, *, sdist: Path | None = None, index_url: str | None = None) -> None:
-    """Never through pip, which would run the package's setup.py."""
+    """Install GREEN's prompt from the `green-score` source archive, without running its setup.py."""
     if sdist is not None:
         Prompt.from_sdist(sdist).save(root)
     elif Prompt.installed(root) is None:
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, SDIST)).write_bytes(download_sdist(index_url))
+            path = Path(folder, SDIST)
+            path.write_bytes(download_sdist(index_url))
             Prompt.from_sdist(path).save(root)
 
 
 def download_sdist(index_url: str | None = None) -> bytes:
+    """Download the `green-score` source archive from the given package index, or else pip's, or else PyPI."""
     index = index_url or _pip_setting("index-url") or "https://pypi.org/simple"
     page, listing = _get(f"{index.rstrip('/')}/green-score/")
     for link in map(html.unescape, re.findall(r"""href=["']([^"']+)""", listing.decode(errors="replace"))):
@@ -53,31 +55,44 @@ def download_sdist(index_url: str | None = None) -> bytes:
 
 
 def fetch_judge(root: Path, name: str, *, source: Path | None = None, weights: bool = True) -> models.Model:
+    """Install a judge model from the Hugging Face hub or a local folder.
+
+    A server's judge needs no `weights`.
+    """
     if not re.fullmatch(MODEL_NAME, name):
-        raise CannotFetch(f"{name!r} is no model's name. Give OWNER/NAME, and a local folder with --from.")
-    small = (*TOKENIZER, "config.json")
+        raise CannotFetch(
+            f"{name!r} is not a valid model name. Give OWNER/NAME, and a local folder with --from."
+        )
+    small_files = (*TOKENIZER_FILES, "config.json")
     if source is not None:
         _require_usable(source, name, weights)
-        folder = models.copy(root, name, (*small, *NETWORK) if weights else small, source)
+        folder = models.copy(root, name, (*small_files, *NETWORK_FILES) if weights else small_files, source)
     else:
         revision = _GREEN_REVISION if _is_green(name) else None
-        folder = models.download(root, name, small, revision)
-        _require_usable(folder, name, weights=False)  # Before the gigabytes.
-        for pattern in WEIGHTS if weights else ():  # The older format only if there is no other.
+        folder = models.download(root, name, small_files, revision)
+        _require_usable(folder, name, weights=False)  # Check the small files before downloading gigabytes.
+        # The older weights format is fetched only if the newer one is absent.
+        for pattern in WEIGHT_FILES if weights else ():
             if any(models.download(root, name, (pattern, f"{pattern}.index.json"), revision).glob(pattern)):
                 break
     _require_usable(folder, name, weights)
-    return models.register(root, name, (*TOKENIZER, *NETWORK))
+    return models.register(root, name, (*TOKENIZER_FILES, *NETWORK_FILES))
 
 
 def _require_usable(folder: Path, name: str, weights: bool) -> None:
-    needs = {"config.json": ["config.json"], "tokenizer_config.json": ["tokenizer_config.json"]}
-    needs |= {"tokenizer": ["tokenizer.json", "tokenizer.model"]} | (
-        {"weights": list(WEIGHTS)} if weights else {}
-    )
-    lacking = [what for what, patterns in needs.items() if not any(any(folder.glob(p)) for p in patterns)]
-    if lacking:
-        raise CannotFetch(f"{folder} has no {' and no '.join(lacking)}.")
+    """Raise CannotFetch unless a folder has all files of a judge model, and is GREEN if it is named so."""
+    needs = {
+        "config.json": ["config.json"],
+        "tokenizer_config.json": ["tokenizer_config.json"],
+        "tokenizer": ["tokenizer.json", "tokenizer.model"],
+    }
+    if weights:
+        needs["weights"] = list(WEIGHT_FILES)
+    missing = [
+        what for what, patterns in needs.items() if not any(any(folder.glob(pattern)) for pattern in patterns)
+    ]
+    if missing:
+        raise CannotFetch(f"{folder} has no {' and no '.join(missing)}.")
     if _is_green(name):
         try:
             config = json.loads((folder / "config.json").read_bytes())
@@ -85,7 +100,7 @@ def _require_usable(folder: Path, name: str, weights: bool) -> None:
             config = {}
         if any(config.get(key) != value for key, value in _LLAMA_2_7B.items()):
             raise CannotFetch(
-                f"{folder} does not hold {GREEN_MODEL}. Name the model that it is with --model."
+                f"{folder} does not hold {GREEN_MODEL}. Give the name of the model in it with --model."
             )
 
 
@@ -94,14 +109,14 @@ def _is_green(name: str) -> bool:
 
 
 def _get(url: str) -> tuple[str, bytes]:
-    """Where it ended up, and what is there."""
+    """Download a URL, and return the final URL after redirects together with the content."""
     if url.startswith("file:"):
         path = Path(url2pathname(urlsplit(url).path))
         return url, (path / "index.html" if path.is_dir() else path).read_bytes()
-    trust = ssl.create_default_context(cafile=_pip_setting("cert"))
+    ssl_context = ssl.create_default_context(cafile=_pip_setting("cert"))
     try:
         with httpx.stream(
-            "GET", url, headers={"Accept": "text/html"}, follow_redirects=True, timeout=60, verify=trust
+            "GET", url, headers={"Accept": "text/html"}, follow_redirects=True, timeout=60, verify=ssl_context
         ) as response:
             if not response.is_success:
                 raise CannotFetch(
@@ -109,8 +124,11 @@ def _get(url: str) -> tuple[str, bytes]:
                 )
             data = b""
             for chunk in response.iter_bytes():
-                if len(data := data + chunk) > _MOST_BYTES:
-                    raise CannotFetch(f"The package index sent far more than {SDIST} is.")
+                data += chunk
+                if len(data) > _MAX_DOWNLOAD_BYTES:
+                    raise CannotFetch(
+                        f"The package index sent far more data than {SDIST} has. Try --index-url or --sdist."
+                    )
             return str(response.url), data
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise CannotFetch(
@@ -119,6 +137,7 @@ def _get(url: str) -> tuple[str, bytes]:
 
 
 def _pip_setting(name: str) -> str | None:
+    """Look up a pip setting, such as `index-url`, in the environment and pip's configuration files."""
     parser = configparser.RawConfigParser(strict=False)
     parser.read(_pip_files())
     found = (
@@ -130,9 +149,9 @@ def _pip_setting(name: str) -> str | None:
 
 
 def _pip_files() -> Iterator[Path]:
-    """Where pip looks, the weakest first."""
-    home, named = Path.home(), os.environ.get("PIP_CONFIG_FILE")
-    if named == os.devnull:
+    """Yield the paths of pip's configuration files, from the lowest priority to the highest."""
+    home, config_file = Path.home(), os.environ.get("PIP_CONFIG_FILE")
+    if config_file == os.devnull:
         return
     for folder in os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep):
         yield Path(folder, "pip/pip.conf")
@@ -144,5 +163,5 @@ def _pip_files() -> Iterator[Path]:
     yield Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "pip/pip.conf")
     yield Path(os.environ.get("APPDATA") or home, "pip/pip.ini")
     yield from (Path(sys.prefix, name) for name in ("pip.conf", "pip.ini"))
-    if named:
-        yield Path(named)
+    if config_file:
+        yield Path(config_file)

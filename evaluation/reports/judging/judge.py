@@ -1,4 +1,4 @@
-"""Asks the protocol's judge for whatever the cache lacks, and keeps each answer as it comes."""
+"""Get the judge model's answers about pairs of reports, from the cache or else from the model."""
 
 import hashlib
 import json
@@ -10,18 +10,18 @@ from evaluation.contract import Context, Unavailable
 from evaluation.reports import green
 from evaluation.reports.judging import prompt
 from evaluation.reports.judging.engine import (
-    CONTEXT,
-    NETWORK,
-    TOKENIZER,
-    WEIGHTS,
-    Answer,
+    CONTEXT_TOKENS,
+    NETWORK_FILES,
+    TOKENIZER_FILES,
+    WEIGHT_FILES,
     Engine,
-    Question,
+    JudgeAnswer,
+    JudgeRequest,
 )
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.reports.settings import ReportSettings
 from evaluation.runtime import models
-from evaluation.runtime.local_context import whole_number
+from evaluation.runtime.local_context import read_positive_integer
 
 if TYPE_CHECKING:
     from evaluation.reports.judging.local_engine import LocalEngine
@@ -29,14 +29,17 @@ if TYPE_CHECKING:
 
 
 def identify(settings: ReportSettings, config: Mapping[str, str]) -> dict[str, str]:
-    """All that an answer depends on, besides its question. A server's weights cannot be seen."""
+    """Describe what the judge's answers depend on besides the reports: model, engine, precision and prompt.
+
+    The weights are included only for the engine `transformers`, since a server's cannot be inspected.
+    """
     model, _ = _installed(settings, config)
-    weights = {"weights": model.digest(NETWORK)} if settings.engine == "transformers" else {}
+    weights = {"weights": model.digest(NETWORK_FILES)} if settings.engine == "transformers" else {}
     return {
         "judge": model.name,
         "engine": settings.engine,
         "dtype": settings.dtype,
-        "tokenizer": model.digest(TOKENIZER),
+        "tokenizer": model.digest(TOKENIZER_FILES),
         "prompt": prompt.SHA256,
     } | weights
 
@@ -44,10 +47,16 @@ def identify(settings: ReportSettings, config: Mapping[str, str]) -> dict[str, s
 def _installed(settings: ReportSettings, config: Mapping[str, str]) -> tuple[models.Model, Prompt]:
     root, name = models.models_folder(config), settings.model or ""
     model, template = models.installed(root, name), Prompt.installed(root)
-    if model is None or template is None or (settings.engine == "transformers" and not model.named(WEIGHTS)):
-        options = f" --model {name}" * (settings.judge != "green") + " --no-weights" * (
-            settings.engine != "transformers"
-        )
+    if (
+        model is None
+        or template is None
+        or (settings.engine == "transformers" and not model.named(WEIGHT_FILES))
+    ):
+        options = ""
+        if settings.judge != "green":
+            options += f" --model {name}"
+        if settings.engine != "transformers":
+            options += " --no-weights"
         raise Unavailable(
             f"The judge {name} is not installed. To get it: medalist models fetch green{options}"
         )
@@ -55,7 +64,10 @@ def _installed(settings: ReportSettings, config: Mapping[str, str]) -> tuple[mod
 
 
 class Judge:
-    """It keeps its tokenizer, and its model once loaded, until a protocol needs others."""
+    """Runs the judge model for a worker.
+
+    It keeps the tokenizer and model loaded until a phase needs others.
+    """
 
     def __init__(self) -> None:
         self._identity: dict[str, str] = {}
@@ -68,33 +80,44 @@ class Judge:
         settings: ReportSettings,
         identity: Mapping[str, str],
         context: Context,
-    ) -> list[Answer | None]:
-        """For each reference and candidate. None where the two leave no room for an answer."""
+    ) -> list[JudgeAnswer | None]:
+        """Return the judge's answer for each pair of a reference and a submitted report, caching new answers.
+
+        The answer is None if the two reports are so long that they leave no room for it.
+        """
         tokens = self._prepare(settings, identity, context)
-        asked = [_question(tokens, pair, settings) for pair in pairs]
-        keys = {question: _key(identity, question) for question in asked if question}
-        known = {question: value for question, key in keys.items() if (value := context.cache.get(key))}
-        if lacking := [question for question in keys if question not in known]:
-            context.progress(len(known), len(keys))
-            with closing(self._engine(tokens, settings, context).answers(lacking)) as answers:
+        questions = [_question(tokens, pair, settings) for pair in pairs]
+        keys = {question: _cache_key(identity, question) for question in questions if question}
+        cached = {}
+        for question, key in keys.items():
+            if value := context.cache.get(key):
+                cached[question] = value
+        if uncached := [question for question in keys if question not in cached]:
+            context.progress(len(cached), len(keys))
+            with closing(self._engine(tokens, settings, context).answers(uncached)) as answers:
                 for index, answer in answers:
-                    # Another worker may have been first. Engines are not repeatable, so its answer stands.
+                    # Another worker may have cached an answer first. Engines are not repeatable, so that
+                    # answer is used.
                     value = json.dumps([answer.text, answer.cut_off]).encode()
-                    known[lacking[index]] = context.cache.put_if_absent(keys[lacking[index]], value)
-                    context.progress(len(known), len(keys))
-        return [_answer(known[question]) if question else None for question in asked]
+                    cached[uncached[index]] = context.cache.put_if_absent(keys[uncached[index]], value)
+                    context.progress(len(cached), len(keys))
+        return [_answer(cached[question]) if question else None for question in questions]
 
     def _prepare(self, settings: ReportSettings, identity: Mapping[str, str], context: Context) -> "Tokens":
         from evaluation.reports.judging.tokens import Tokens
 
-        here = identify(settings, context.config)
-        if differing := [name for name in {**here, **identity} if here.get(name) != identity.get(name)]:
+        installed_identity = identify(settings, context.config)
+        if differing := [
+            name
+            for name in {**installed_identity, **identity}
+            if installed_identity.get(name) != identity.get(name)
+        ]:
             raise Unavailable(
                 f"This worker's judge has other {' and '.join(differing)} than the phase was set up with."
             )
-        if here != self._identity or self._tokens is None:
+        if installed_identity != self._identity or self._tokens is None:
             self._tokens = Tokens(*_installed(settings, context.config))
-            self._identity, self._local = here, None
+            self._identity, self._local = installed_identity, None
         return self._tokens
 
     def _engine(self, tokens: "Tokens", settings: ReportSettings, context: Context) -> Engine:
@@ -110,7 +133,7 @@ class Judge:
             ) from None
         if self._local is None:
             model, _ = _installed(settings, context.config)
-            model.verify(NETWORK)
+            model.verify(NETWORK_FILES)
             self._local = LocalEngine(
                 model.folder,
                 tokens,
@@ -118,20 +141,26 @@ class Judge:
                 device=context.config.get("device"),
                 needs_gpu=settings.judge == "green",
             )
-        self._local.configure(batch=whole_number(context.config, "judge_batch", 32), threads=context.threads)
+        self._local.configure(
+            batch=read_positive_integer(context.config, "judge_batch", 32), threads=context.threads
+        )
         return self._local
 
 
-def _question(tokens: "Tokens", pair: tuple[str, str], settings: ReportSettings) -> Question | None:
+def _question(tokens: "Tokens", pair: tuple[str, str], settings: ReportSettings) -> JudgeRequest | None:
     ids = tokens.encode(*(" ".join(text.split()[: settings.max_words]) for text in pair))
-    return Question(ids, min(CONTEXT - len(ids), settings.max_answer_tokens or CONTEXT)) if ids else None
+    return (
+        JudgeRequest(ids, min(CONTEXT_TOKENS - len(ids), settings.max_answer_tokens or CONTEXT_TOKENS))
+        if ids
+        else None
+    )
 
 
-def _key(identity: Mapping[str, str], question: Question) -> str:
-    about = json.dumps([sorted(identity.items()), question.ids, question.budget])
-    return f"answer:{hashlib.sha256(about.encode()).hexdigest()}"
+def _cache_key(identity: Mapping[str, str], question: JudgeRequest) -> str:
+    description = json.dumps([sorted(identity.items()), question.ids, question.budget])
+    return f"answer:{hashlib.sha256(description.encode()).hexdigest()}"
 
 
-def _answer(value: bytes) -> Answer:
+def _answer(value: bytes) -> JudgeAnswer:
     text, cut_off = json.loads(value)
-    return Answer(green.tidy(text), cut_off)
+    return JudgeAnswer(green.clean_answer(text), cut_off)

@@ -1,10 +1,9 @@
-"""The judge in this process, by transformers: on CUDA if there is one, else on the CPU."""
+"""Run the judge model inside the worker with transformers, on CUDA if it is available and else on the CPU."""
 
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import psutil
 import torch
@@ -14,36 +13,40 @@ from transformers.utils import logging as transformers_logging
 from evaluation.contract import Unavailable
 from evaluation.reports.judging import attention
 from evaluation.reports.judging.attention import Slots
-from evaluation.reports.judging.engine import Answer, Question
+from evaluation.reports.judging.engine import JudgeAnswer, JudgeRequest
 from evaluation.reports.judging.tokens import Tokens
 from evaluation.runtime import devices
 
 
 @dataclass
-class _Writing:
+class _Generation:
+    """One answer that the judge model is generating, with the token ids that it has produced so far."""
+
     index: int
-    question: Question
-    written: list[int] = field(default_factory=list)
+    question: JudgeRequest
+    output: list[int] = field(default_factory=list)
 
 
 class LocalEngine:
+    """Generates the judge's answers in this process, in batches that shrink if memory runs out."""
+
     def __init__(
         self, folder: Path, tokens: Tokens, *, dtype: str, device: str | None = None, needs_gpu: bool = False
     ) -> None:
-        self._tokens, self.batch = tokens, 1
-        if needs_gpu and not (
-            device or torch.cuda.is_available()
-        ):  # A broken driver must not mean days of work.
+        self._tokens = tokens
+        self.batch = 1
+        # Without this check, a broken driver would mean days of work on the CPU.
+        if needs_gpu and not (device or torch.cuda.is_available()):
             raise Unavailable(
                 "The worker finds no GPU. To judge without one, set MEDALIST_VERIFIER_DEVICE=cpu."
             )
         self._device = devices.choose(device)
         transformers_logging.disable_progress_bar()
-        if (family := AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type) != "llama":
+        family = AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type
+        if family != "llama":
             raise Unavailable(
                 f"The engine transformers runs Llama models, and this is {family}. Use a server."
             )
-        loaded: Any
         loaded, report = AutoModelForCausalLM.from_pretrained(
             folder,
             dtype=getattr(torch, dtype),
@@ -59,7 +62,8 @@ class LocalEngine:
         except RuntimeError as error:
             if not devices.is_out_of_memory(error):
                 raise
-        del loaded  # This process lives on while the run waits, and half a model would keep the GPU full.
+        # This process lives on while the submission waits, and half a model would keep the GPU full.
+        del loaded
         devices.release_memory()
         raise Unavailable("The judge does not fit into this worker's free GPU memory.")
 
@@ -67,73 +71,83 @@ class LocalEngine:
         self.batch = batch
         torch.set_num_threads(threads)
 
-    def answers(self, questions: Sequence[Question]) -> Generator[tuple[int, Answer], None, None]:
+    def answers(self, questions: Sequence[JudgeRequest]) -> Generator[tuple[int, JudgeAnswer], None, None]:
         for index, ids in self.token_ids(questions):
-            yield index, Answer(self._tokens.decode(ids), cut_off=ids[-1] != self._tokens.eos)
+            yield index, JudgeAnswer(self._tokens.decode(ids), cut_off=ids[-1] != self._tokens.eos)
 
-    def token_ids(self, questions: Sequence[Question]) -> Iterator[tuple[int, list[int]]]:
-        """Running out of memory halves the batch, and begins the unfinished answers again."""
-        left = dict(enumerate(questions))
-        while left:
+    def token_ids(self, questions: Sequence[JudgeRequest]) -> Iterator[tuple[int, list[int]]]:
+        """Yield each prompt's index and its answer's token ids as soon as the answer is complete.
+
+        Running out of memory halves the batch, and starts the unfinished answers again.
+        """
+        remaining = dict(enumerate(questions))
+        while remaining:
             try:
-                for done in self._generate(left):
-                    del left[done.index]
-                    yield done.index, done.written
+                for done in self._generate(remaining):
+                    del remaining[done.index]
+                    yield done.index, done.output
             except (RuntimeError, MemoryError) as error:
                 if not devices.is_out_of_memory(error):
                     raise
-            devices.release_memory()  # Only here: until now the error held on to the tensors.
-            if left:
+            # This must follow the `except` block, whose exception keeps the tensors alive.
+            devices.release_memory()
+            if remaining:
                 if self.batch == 1:
                     raise Unavailable(
                         "The judge ran out of memory on this worker, even one report at a time."
                     )
                 self.batch //= 2
 
-    def _generate(self, questions: dict[int, Question]) -> Iterator[_Writing]:
-        # Prompts of a length go together, since a step costs as much as the longest.
+    def _generate(self, questions: dict[int, JudgeRequest]) -> Iterator[_Generation]:
+        # Prompts of similar length go together, since a step costs as much as the longest prompt.
         waiting = deque(
-            sorted((_Writing(*each) for each in questions.items()), key=lambda w: -len(w.question.ids))
+            sorted(
+                (_Generation(*each) for each in questions.items()), key=lambda item: -len(item.question.ids)
+            )
         )
-        opening = _shared(self._tokens.opening(), [each.ids for each in questions.values()])
-        start = len(opening)
+        shared_opening = _common_prefix(self._tokens.opening(), [each.ids for each in questions.values()])
+        start = len(shared_opening)
         capacity = max(len(each.ids) + each.budget for each in questions.values()) - start
-        self.batch = min(self.batch, len(waiting), self._affordable(capacity))
+        self.batch = min(self.batch, len(waiting), self._max_batch(capacity))
         slots = Slots(self.batch, capacity)
         slots.read(None)
-        self._forward([opening], [range(start)], slots)
+        self._forward([shared_opening], [range(start)], slots)
 
-        def held(each: _Writing) -> int:
-            return len(each.question.ids) - start + len(each.written) - 1
+        def cached_length(each: _Generation) -> int:
+            return len(each.question.ids) - start + len(each.output) - 1
 
-        active: list[_Writing] = []
+        active: list[_Generation] = []
         while waiting or active:
             if waiting and len(active) < slots.count:
                 slots.read(len(active))
-                active.append(new := waiting.popleft())
+                new = waiting.popleft()
+                active.append(new)
                 ids = new.question.ids
-                new.written += self._forward([ids[start:]], [range(start, len(ids))], slots)
+                new.output += self._forward([ids[start:]], [range(start, len(ids))], slots)
             else:
-                slots.step([held(each) for each in active], self._device)
+                slots.step([cached_length(each) for each in active], self._device)
                 chosen = self._forward(
-                    [w.written[-1:] for w in active], [[start + held(w)] for w in active], slots
+                    [item.output[-1:] for item in active],
+                    [[start + cached_length(item)] for item in active],
+                    slots,
                 )
                 for each, token in zip(active, chosen, strict=True):
-                    each.written.append(token)
+                    each.output.append(token)
             for slot in reversed(range(len(active))):
-                if (each := active[slot]).written[-1] == self._tokens.eos or len(
-                    each.written
-                ) == each.question.budget:
-                    if (last := active.pop()) is not each:  # The busy slots stay side by side.
-                        slots.move(len(active), slot, held(last))
+                generation = active[slot]
+                is_at_limit = len(generation.output) == generation.question.budget
+                if generation.output[-1] == self._tokens.eos or is_at_limit:
+                    last = active.pop()
+                    if last is not generation:  # The busy slots must stay side by side.
+                        slots.move(len(active), slot, cached_length(last))
                         active[slot] = last
-                    yield each
+                    yield generation
 
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def _forward(
         self, ids: Sequence[Sequence[int]], positions: Sequence[Sequence[int]], slots: Slots
     ) -> list[int]:
-        """Each row's likeliest next token."""
+        """Run one forward pass of the judge model, and return the likeliest next token for each row."""
         inputs, places = (torch.tensor(rows, device=self._device) for rows in (ids, positions))
         output = self._model(
             input_ids=inputs, position_ids=places, use_cache=False, logits_to_keep=1, slots=slots
@@ -143,8 +157,12 @@ class LocalEngine:
             raise FloatingPointError("The judge's numbers overflowed, so its answer would be noise.")
         return list(chosen.tolist())
 
-    def _affordable(self, capacity: int) -> int:
-        """A GPU says when it is full. Main memory does not: the process would be killed."""
+    def _max_batch(self, capacity: int) -> int:
+        """Return how many prompts fit into memory at once.
+
+        This only limits the CPU. A full GPU raises an error, but full main memory would get the process
+        killed.
+        """
         config = self._model.config
         per_token = (
             2
@@ -157,7 +175,7 @@ class LocalEngine:
         return max(1, room // (per_token * capacity)) if self._device.type == "cpu" else self.batch
 
 
-def _shared(opening: tuple[int, ...], prompts: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
-    while any(ids[: len(opening)] != opening for ids in prompts):
-        opening = opening[:-1]
-    return opening
+def _common_prefix(shared_opening: tuple[int, ...], prompts: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    while any(ids[: len(shared_opening)] != shared_opening for ids in prompts):
+        shared_opening = shared_opening[:-1]
+    return shared_opening

@@ -1,4 +1,4 @@
-"""GREEN's prompt. It is part of the metric and not ours to copy, so it is read from the package's release."""
+"""Read GREEN's prompt from the `green-score` release. It is part of the metric, and not ours to copy."""
 
 import ast
 import hashlib
@@ -8,16 +8,20 @@ from pathlib import Path
 from typing import Self
 
 from evaluation.intake import open_bundle, read_text
-from evaluation.runtime.models import CannotFetch, write_whole
+from evaluation.runtime.atomic_files import atomic_write
+from evaluation.runtime.models import CannotFetch
 
 SDIST = "green_score-0.0.12.tar.gz"
 SDIST_SHA256 = "5e1395705b412613e4b73b22c3c63ed87c162277358f0ec08b00af8903d4d0dc"
-SHA256 = "c32b69d3e3160287b1d335764fb26b1e6906e47714bdbf4fbaafb4999836cb14"  # Filled with REF and HYP.
+# The digest of the prompt when it is filled with REF and HYP.
+SHA256 = "c32b69d3e3160287b1d335764fb26b1e6906e47714bdbf4fbaafb4999836cb14"
 _FILE = "green-prompt.json"
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """GREEN's prompt, as the texts before, between and after the reference and the submitted report."""
+
     before: str
     between: str
     after: str
@@ -27,13 +31,17 @@ class Prompt:
 
     @property
     def is_genuine(self) -> bool:
+        """Return whether this prompt has the SHA-256 of GREEN's official prompt."""
         return hashlib.sha256(self.filled("REF", "HYP").encode()).hexdigest() == SHA256
 
     def save(self, root: Path) -> None:
-        write_whole(root / _FILE, json.dumps(astuple(self)))
+        root.mkdir(parents=True, exist_ok=True)
+        with atomic_write(root / _FILE) as stream:
+            stream.write(json.dumps(astuple(self)).encode())
 
     @classmethod
     def installed(cls, root: Path) -> Self | None:
+        """Load GREEN's prompt from the models folder. Return None if it is missing or has been changed."""
         try:
             prompt = cls(*json.loads((root / _FILE).read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -42,16 +50,16 @@ class Prompt:
 
     @classmethod
     def from_sdist(cls, path: Path) -> Self:
-        """From the one f-string in `make_prompt`. None of the package is run."""
+        """Extract GREEN's prompt from the source archive of `green-score`, without running its code."""
         with path.open("rb") as stream:
             if hashlib.file_digest(stream, "sha256").hexdigest() != SDIST_SHA256:
                 raise CannotFetch(f"That is not {SDIST}: it has another SHA-256.")
         with open_bundle(path, name=SDIST) as files:
             module = ast.parse(read_text(files, f"{files.root}green_score/utils.py"))
         [function] = [
-            each for each in module.body if isinstance(each, ast.FunctionDef) and each.name == "make_prompt"
+            node for node in module.body if isinstance(node, ast.FunctionDef) and node.name == "make_prompt"
         ]
-        [template] = [each for each in ast.walk(function) if isinstance(each, ast.JoinedStr)]
+        [template] = [node for node in ast.walk(function) if isinstance(node, ast.JoinedStr)]
         prompt = cls(*(str(part.value) for part in template.values if isinstance(part, ast.Constant)))
         if not prompt.is_genuine:
             raise CannotFetch(f"The prompt that was read from {SDIST} has another SHA-256 than GREEN's.")

@@ -1,7 +1,10 @@
-"""The judge's input as token ids. Both engines get ids, since a server obeys control tokens in a string."""
+"""Turn a pair of reports into the token ids of the judge's prompt.
+
+Both engines get ids and not text, since a server would obey control tokens that a report contains.
+"""
 
 from evaluation.reports.judging import tokenizer_files
-from evaluation.reports.judging.engine import CONTEXT, TOKENIZER
+from evaluation.reports.judging.engine import CONTEXT_TOKENS, TOKENIZER_FILES
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.runtime.models import Model
 
@@ -9,25 +12,30 @@ _USER = "<|user|>\n"
 
 
 class Tokens:
+    """The judge model's tokenizer, combined with GREEN's prompt and chat format."""
+
     def __init__(self, model: Model, prompt: Prompt) -> None:
-        model.verify(TOKENIZER)
+        model.verify(TOKENIZER_FILES)
         self._vocabulary, declared = tokenizer_files.load(model.folder)
-        ids, eos = self._vocabulary.ids, tokenizer_files.content(declared["eos_token"])
+        ids = self._vocabulary.ids
+        eos = tokenizer_files.content(declared["eos_token"])
         with_bos = declared.get("add_bos_token", self._vocabulary.starts_with_bos)
         self._start = [ids[tokenizer_files.content(declared["bos_token"])]] if with_bos else []
-        self.eos, self._longest = ids[eos], max(map(len, ids))
-        self._prompt, self._ending = prompt, f"{eos}\n<|assistant|>\n{eos}\n<|assistant|>\n"
+        self.eos = ids[eos]
+        self._max_token_length = max(map(len, ids))
+        self._prompt = prompt
+        self._ending = f"{eos}\n<|assistant|>\n{eos}\n<|assistant|>\n"
 
     def encode(self, reference: str, candidate: str) -> tuple[int, ...] | None:
-        """None if it leaves no room for an answer."""
-        if len(reference) + len(candidate) > CONTEXT * self._longest:
+        """Encode the judge's prompt for two reports. Return None if it would leave no room for an answer."""
+        if len(reference) + len(candidate) > CONTEXT_TOKENS * self._max_token_length:
             return None
         turns = self._vocabulary.encode(_USER, self._prompt.filled(reference, candidate), self._ending)
         ids = (*self._start, *turns, self.eos)
-        return ids if len(ids) < CONTEXT else None
+        return ids if len(ids) < CONTEXT_TOKENS else None
 
     def opening(self) -> tuple[int, ...]:
-        """The ids that every prompt begins with. Those at the seam may merge with a report's first word."""
+        """Return the token ids that every prompt starts with, up to where a report could change them."""
         return (*self._start, *self._vocabulary.encode(_USER, self._prompt.before.rstrip(), "")[:-1])
 
     def decode(self, ids: list[int]) -> str:

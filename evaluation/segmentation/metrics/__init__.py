@@ -1,0 +1,1 @@
+"""Dice and normalized surface distance (NSD) between two label maps."""

@@ -1,9 +1,9 @@
-"""Compiled loops that compare two masks, 64 voxels to a machine word.
+"""Compiled loops that compare the surfaces of two masks for NSD, with 64 voxels in each machine word.
 
-A mask is (z, y, word), with an empty row and plane on every side and an empty last bit in each row.
-Corner (z, y, x) lies between the voxels z and z + 1, y and y + 1, x - 1 and x; it is on the surface
-where those eight differ. NSD only asks whether the other surface is within the tolerance, so that
-surface is dilated by the tolerance's ellipsoid, and no distance is ever computed.
+A mask is (z, y, word), with an empty row and plane on every side and an empty last bit in each row. Corner
+(z, y, x) lies between the voxels z and z + 1, y and y + 1, x - 1 and x; it is on the surface where those
+eight differ. NSD only asks whether the other surface is within the tolerance, so that surface is dilated by
+the tolerance's ellipsoid, and no distance is ever computed.
 """
 
 import numpy as np
@@ -32,7 +32,7 @@ def compare(
     work: Words,
     tally: Table,
 ) -> int:
-    """Tally both surfaces of one label, and return the number of voxels that the two maps share."""
+    """Count one label's surface elements in both label maps into `tally`, and return their voxel overlap."""
     masks, borders = work[0], work[1]
     spans = np.zeros((2, masks.shape[1], 2), np.int64)
     for side in range(2):
@@ -52,7 +52,10 @@ def compare(
 
 @njit(cache=True, nogil=True)
 def _draw(blocks: Voxels, places: Places, table: Table, label: int, origin: Table, mask: Words) -> None:
-    """Make `mask` (z, y, word) the bits of one label. `origin` is the (word, y, z) of its first word."""
+    """Fill `mask` (z, y, word) with a bit for each voxel of one label.
+
+    `origin` is the mask's (word, y, z) offset.
+    """
     mask.fill(0)
     for block in range(table[label, FIRST_BLOCK], table[label, LAST_BLOCK] + 1):
         bits = equal_bits(blocks, block * 64, label)
@@ -63,7 +66,7 @@ def _draw(blocks: Voxels, places: Places, table: Table, label: int, origin: Tabl
 
 @njit(cache=True, nogil=True)
 def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
-    """Fill `surface`, and note in `spans` the rows that it takes in each plane, as (first, last + 1)."""
+    """Fill `surface` with a mask's surface corners, and `spans` with each plane's range of used rows."""
     planes, height, width = mask.shape
     size = (height - 1) * width
     some, every = np.zeros(size + 1, np.uint64), np.zeros(size + 1, np.uint64)
@@ -90,7 +93,7 @@ def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
 def _tally_surface(
     mask: Words, surface: Words, spans: Table, other: Words, other_spans: Table, stencil: Table, tally: Table
 ) -> None:
-    """Count the corners of `surface` into `tally[is near the other surface, marching-cubes code]`."""
+    """Count a surface's corners by marching-cubes code, and by whether they are near the other surface."""
     planes, height, width = mask.shape
     reach = np.empty((height, width), np.uint64)
     for z in range(planes - 1):
@@ -102,15 +105,15 @@ def _tally_surface(
 
 @njit(cache=True, nogil=True)
 def _dilate(surface: Words, spans: Table, stencil: Table, z: int, first: int, end: int, out: Words) -> None:
-    """Rows `first` to `end` of plane `z` of the dilated surface.
+    """Dilate a surface by the NSD tolerance, and write rows `first` to `end` of plane `z` into `out`.
 
-    The stencil's rows are (dz, dy, radius along x), widest first. What has been gathered is widened
-    by one voxel each time the radius drops by one, so every row ends up widened by its own radius.
+    The stencil's rows are (dz, dy, radius along x), widest first. What has been gathered is widened by one
+    voxel each time the radius drops by one, so every row ends up widened by its own radius.
     """
     planes, _, width = surface.shape
     flat_surface, flat_out = surface.reshape(planes, -1), out.reshape(-1)
     flat_out[first * width : end * width] = 0
-    radius = 0  # By which what is in `out` has yet to be widened.
+    radius = 0  # The bits in `out` still have to be widened by this many voxels.
     for i in range(len(stencil)):
         plane, dy = z + stencil[i, 0], stencil[i, 1]
         if not 0 <= plane < planes:
@@ -143,12 +146,15 @@ def _widen(rows: Words, first: int, end: int) -> None:
 def _tally_plane(
     near: Words, far: Words, surface: Words, reach: Words, first: int, end: int, tally: Table
 ) -> None:
-    """A code has the bit 128 >> (4 dx + 2 dy + dz) set for each of the corner's voxels in the mask."""
+    """Count the surface corners between two planes of a mask, by their marching-cubes code.
+
+    A code has the bit 128 >> (4 dx + 2 dy + dz) set for each of the corner's voxels that is in the mask.
+    """
     width, codes = surface.shape[1], np.empty(64, np.uint8)
     lower, upper, corners, within = near.reshape(-1), far.reshape(-1), surface.reshape(-1), reach.reshape(-1)
     for i in range(first * width, end * width):
-        left = corners[i]
-        if left == 0:
+        remaining = corners[i]
+        if remaining == 0:
             continue
         hit = within[i]
         b3, b2, b1, b0 = lower[i], upper[i], lower[i + width], upper[i + width]
@@ -157,7 +163,7 @@ def _tally_plane(
         b5, b4 = b1 << _ONE | lower[i + width - 1] >> _TOP, b0 << _ONE | upper[i + width - 1] >> _TOP
 
         # Faces that lie flat between two slices or two rows come in long runs: count them at once.
-        level = left & ~((b7 ^ b3) | (b6 ^ b2) | (b5 ^ b1) | (b4 ^ b0))
+        level = remaining & ~((b7 ^ b3) | (b6 ^ b2) | (b5 ^ b1) | (b4 ^ b0))
         across_z, across_y = level & ~((b3 ^ b1) | (b2 ^ b0)), level & ~((b3 ^ b2) | (b1 ^ b0))
         for code, bits in (
             (0b10101010, across_z & b3),
@@ -167,10 +173,10 @@ def _tally_plane(
         ):
             tally[0, code] += count_bits(bits & ~hit)
             tally[1, code] += count_bits(bits & hit)
-        left &= ~(across_z | across_y)
+        remaining &= ~(across_z | across_y)
 
         transpose_bits((b7, b6, b5, b4, b3, b2, b1, b0), codes)
-        while left:
-            x = np.uint64(lowest_bit(left))
-            left &= left - _ONE
+        while remaining:
+            x = np.uint64(lowest_bit(remaining))
+            remaining &= remaining - _ONE
             tally[hit >> x & _ONE, codes[x]] += 1

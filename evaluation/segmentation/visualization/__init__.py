@@ -1,0 +1,1 @@
+"""Pictures of the slices in which a predicted label map differs most from the ground truth."""

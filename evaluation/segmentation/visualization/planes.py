@@ -1,7 +1,7 @@
-"""How the slices of a grid are turned, so that they look as radiologists expect."""
+"""Orient the axial, coronal and sagittal slices of a volume as radiologists expect to see them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from nibabel.orientations import io_orientation
@@ -13,34 +13,41 @@ from evaluation.segmentation.volumes.grid import Grid
 # its picture and across it, and the letters of its top and left edges. Those are always the positive ends.
 _PLANES = (("Axial", (2, 1, 0), "AR"), ("Coronal", (1, 2, 0), "SR"), ("Sagittal", (0, 2, 1), "SA"))
 
+SliceT = TypeVar("SliceT", bound=np.generic)
+
 
 @dataclass(frozen=True)
 class Plane:
+    """One viewing plane of a volume, such as axial, and how its slices are turned for display."""
+
     name: str
-    axis: int  # These three are axes of the grid.
+    axis: int  # The grid's axis that runs through the slices. The next two run down and across the picture.
     down: int
     across: int
-    backwards: tuple[bool, bool]  # Down, and across.
-    letters: str
+    backwards: tuple[bool, bool]  # Whether `down` and `across` are read backwards.
+    letters: str  # The anatomical directions of the top and left edges.
 
-    def upright(self, cut: NDArray[Any]) -> NDArray[Any]:
-        """The rows and columns of a picture, from a slice whose axes are in the grid's order."""
+    def upright(self, values: NDArray[SliceT]) -> NDArray[SliceT]:
+        """Turn a slice, whose axes are in the grid's order, into an upright picture."""
         down, across = (-1 if each else 1 for each in self.backwards)
-        return (cut if self.down < self.across else cut.T)[::down, ::across]
+        return (values if self.down < self.across else values.T)[::down, ::across]
 
 
 def planes_of(grid: Grid) -> list[Plane]:
-    """Those that have an area: a grid of one slice has one. An oblique grid gets the nearest names."""
-    found = np.full((3, 2), np.nan) if grid.affine is None else io_orientation(grid.affine)
-    oriented = not np.isnan(found).any()
-    order = np.argsort(found[:, 0]).tolist() if oriented else [0, 1, 2]
+    """List the planes in which a volume can be shown. A volume of one slice has only one.
+
+    An oblique volume gets the names of the nearest anatomical planes.
+    """
+    orientation = np.full((3, 2), np.nan) if grid.affine is None else io_orientation(grid.affine)
+    oriented = not np.isnan(orientation).any()
+    order = np.argsort(orientation[:, 0]).tolist() if oriented else [0, 1, 2]
     planes = []
     for name, world, letters in _PLANES:
         axis, down, across = (order[each] for each in world)
         if grid.shape[down] == 1 or grid.shape[across] == 1:
             continue
         if oriented:
-            backwards = bool(found[down, 1] > 0), bool(found[across, 1] > 0)
+            backwards = bool(orientation[down, 1] > 0), bool(orientation[across, 1] > 0)
             planes.append(Plane(name, axis, down, across, backwards, letters))
         else:
             planes.append(Plane(f"Axis {axis + 1},", axis, down, across, (False, False), ""))

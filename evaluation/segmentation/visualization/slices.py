@@ -1,6 +1,4 @@
-"""Cuts slices from sparse label maps, and finds those on which two maps disagree most."""
-
-from typing import Any
+"""Extract slices from sparse label maps, and find the slices in which two maps disagree most."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,26 +9,30 @@ _BLOCKS_AT_ONCE = 2_048
 
 
 class Slicer:
-    """Looks up a label map's blocks by their places, so that no array has the size of the volume."""
+    """Reads slices from a sparse label map, without ever building an array of the whole volume."""
 
     def __init__(self, label_map: LabelMap, shape: tuple[int, int, int]) -> None:
         self.shape, self.places = shape, label_map.places
         self.blocks = label_map.voxels[: len(self.places) * 64].reshape(-1, 64)
-        in_order = (self.places[1:] > self.places[:-1]).all()  # Unless its file was reordered.
+        # The blocks are out of order only if the file was reordered.
+        in_order = (self.places[1:] > self.places[:-1]).all()
         self._order = None if in_order else np.argsort(self.places)
 
-    def blocks_at(self, places: NDArray[np.int32], within: int | slice = slice(None)) -> NDArray[Any]:
-        """The voxels `within` the block at each place."""
+    def blocks_at(self, places: NDArray[np.int32], within: int | slice = slice(None)) -> NDArray[np.number]:
+        """Return the voxels of the blocks at these places, or only the part `within` each.
+
+        Absent blocks are zeros.
+        """
         voxels = np.zeros(places.shape + np.empty(64)[within].shape, self.blocks.dtype)
         if len(self.places):
-            found = np.searchsorted(self.places, places, sorter=self._order).clip(max=len(self.places) - 1)
-            found = found if self._order is None else self._order[found]
-            filled = self.places[found] == places
-            voxels[filled] = self.blocks[found[filled], within]
+            indexes = np.searchsorted(self.places, places, sorter=self._order).clip(max=len(self.places) - 1)
+            indexes = indexes if self._order is None else self._order[indexes]
+            filled = self.places[indexes] == places
+            voxels[filled] = self.blocks[indexes[filled], within]
         return voxels
 
-    def cut(self, axis: int, index: int) -> NDArray[Any]:
-        """One slice, whose two axes keep their order."""
+    def slice_at(self, axis: int, index: int) -> NDArray[np.number]:
+        """Return the label map's slice at `index` along `axis`. The other two axes keep their order."""
         nx, ny, nz = self.shape
         words, y, z = (np.arange(side, dtype=np.int32) for side in (-(-nx // 64), ny, nz))
         if axis == 0:
@@ -39,16 +41,21 @@ class Slicer:
         return self.blocks_at(rows[:, None] | words).reshape(len(rows), -1)[:, :nx].T
 
 
-def worst_slices(truth: Slicer, run: Slicer) -> list[int]:
-    """On each axis, the slice where most voxels differ; of equals, the middle one."""
+def worst_slices(truth: Slicer, prediction: Slicer) -> list[int]:
+    """Find, on each axis, the slice where the most voxels differ between two label maps.
+
+    Ties take the middle one.
+    """
     nx, ny, nz = truth.shape
     along_x, along_y, along_z = np.zeros((-(-nx // 64), 64)), np.zeros(ny), np.zeros(nz)
-    for one, other in ((truth, run), (run, truth)):
+    for one, other in ((truth, prediction), (prediction, truth)):
         for start in range(0, len(one.places), _BLOCKS_AT_ONCE):
-            places, own = (each[start : start + _BLOCKS_AT_ONCE] for each in (one.places, one.blocks))
-            twins = other.blocks_at(places)
-            # The truth's labelled voxels are counted first, and the run's only where the truth has none.
-            differs = (own != 0) & (own != twins if one is truth else twins == 0)
+            places = one.places[start : start + _BLOCKS_AT_ONCE]
+            voxels = one.blocks[start : start + _BLOCKS_AT_ONCE]
+            other_voxels = other.blocks_at(places)
+            # The ground truth's labelled voxels are counted first, and then the prediction's where the ground
+            # truth has none.
+            differs = (voxels != 0) & (voxels != other_voxels if one is truth else other_voxels == 0)
             block, offset = np.divmod(np.flatnonzero(differs), 64)
             place = places[block]
             word, y, z = place & 63, place >> 6 & 4095, place >> 18

@@ -1,0 +1,1 @@
+"""Voxel grids, and label maps that store only their non-empty blocks of voxels."""

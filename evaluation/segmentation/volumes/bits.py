@@ -1,6 +1,7 @@
-"""Operations on 64 voxels at a time, which Numba lacks. LLVM lowers them for any processor.
+"""Numba intrinsics that work on 64 voxels at a time. LLVM compiles them for any processor.
 
-Numba's cache does not notice a change in what a kernel imports: after one, delete this package's __pycache__.
+Numba's cache does not notice a change in what a kernel imports. After changing this file, delete the
+`__pycache__` folders of the segmentation package.
 """
 
 from collections.abc import Callable
@@ -8,22 +9,40 @@ from typing import Any, cast
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core.base import BaseContext
+from numba.core.typing.templates import Signature
 
 _WORD = ir.IntType(64)
-# Callers pass values, and leave out the first argument; the bodies here receive their types.
-intrinsic = cast(Callable[[Any], Callable[..., Any]], extending.intrinsic)
+
+# An intrinsic's body receives the types of its arguments. It returns its signature, and a function that
+# generates its machine code. Callers pass values instead, and leave out the first argument.
+Arguments = tuple[ir.Value, ...]
+Definition = tuple[Signature, Callable[[BaseContext, ir.IRBuilder, Signature, Arguments], ir.Value]]
+intrinsic = cast(Callable[[Callable[..., Definition]], Callable[..., Any]], extending.intrinsic)
 
 
-def _block(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> tuple[Any, Any]:
-    """The type and address of 64 items of a flat array. Bounds are the caller's to keep."""
+def _block(
+    context: BaseContext, builder: ir.IRBuilder, array_type: types.Array, array: ir.Value, start: ir.Value
+) -> tuple[ir.VectorType, ir.Value]:
+    """Return the LLVM type and address of 64 items of a flat array. The bounds are not checked."""
     data = context.make_array(array_type)(context, builder, array).data
     vector = ir.VectorType(context.get_data_type(array_type.dtype), 64)
     return vector, builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
 @intrinsic
-def copy_block(_typing: Any, source: Any, source_start: Any, target: Any, target_start: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+def copy_block(
+    _typing: object,
+    source: types.Array,
+    source_start: types.Integer,
+    target: types.Array,
+    target_start: types.Integer,
+) -> Definition:
+    """Copy 64 consecutive voxels from one flat array to another."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         _, read = _block(context, builder, source, *arguments[:2])
         _, write = _block(context, builder, target, *arguments[2:])
         builder.store(builder.load(read, align=1), write, align=1)
@@ -33,10 +52,12 @@ def copy_block(_typing: Any, source: Any, source_start: Any, target: Any, target
 
 
 @intrinsic
-def equal_bits(_typing: Any, array: Any, start: Any, value: Any) -> Any:
-    """Bit i is set where `array[start + i] == value`."""
+def equal_bits(_typing: object, array: types.Array, start: types.Integer, value: types.Integer) -> Definition:
+    """Compare 64 voxels with a value, and return a word whose bit i is set if `array[start + i] == value`."""
 
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         vector, address = _block(context, builder, array, *arguments[:2])
         first = builder.insert_element(vector(ir.Undefined), arguments[2], ir.IntType(32)(0))
         everywhere = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
@@ -46,10 +67,15 @@ def equal_bits(_typing: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
-def transpose_bits(_typing: Any, words: Any, target: Any) -> Any:
-    """Byte i of `target` becomes bit i of each of eight words, the first word's bit highest."""
+def transpose_bits(_typing: object, words: types.UniTuple, target: types.Array) -> Definition:
+    """Transpose eight 64-bit words into 64 bytes.
 
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    Byte i gets bit i of each word, the first word's highest.
+    """
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         vector, address = _block(context, builder, target, arguments[1], _WORD(0))
         packed = vector(None)
         for index in range(8):
@@ -64,18 +90,24 @@ def transpose_bits(_typing: Any, words: Any, target: Any) -> Any:
 
 
 @intrinsic
-def count_bits(_typing: Any, word: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+def count_bits(_typing: object, word: types.Integer) -> Definition:
+    """Count the set bits of a 64-bit word."""
+
+    def generate(
+        _context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), generate
 
 
 @intrinsic
-def lowest_bit(_typing: Any, word: Any) -> Any:
-    """The index of the lowest set bit."""
+def lowest_bit(_typing: object, word: types.Integer) -> Definition:
+    """Return the index of the lowest set bit of a 64-bit word."""
 
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    def generate(
+        _context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.uint64), generate

@@ -1,10 +1,8 @@
-"""Compiled loops over a label map that is kept as its non-empty blocks.
+"""Compiled loops over a sparse label map, which stores only its non-empty blocks of voxels.
 
-A block is 64 voxels along x, starting at a multiple of 64. Its place packs z, y and x // 64 into 12, 12
-and 6 bits, which the limit on a volume's sides allows. Blocks lie end to end in one flat array.
+A block is 64 voxels along x, starting at a multiple of 64. Its place packs z, y and x // 64 into 12, 12 and 6
+bits, which the limit on a volume's sides allows. Blocks lie end to end in one flat array.
 """
-
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -12,29 +10,31 @@ from numpy.typing import NDArray
 
 from evaluation.segmentation.volumes.bits import copy_block, count_bits, equal_bits, lowest_bit
 
-Voxels = NDArray[Any]
+Voxels = NDArray[np.number]
 Places = NDArray[np.int32]
 Words = NDArray[np.uint64]
 Table = NDArray[np.int64]
 
 # The columns of a survey, which has a row per label. Sums are approximate along x.
-COUNT, FIRST_BLOCK, LAST_BLOCK, MIN_WORD, MIN_Y, MIN_Z, MAX_WORD, MAX_Y, MAX_Z, SUM_X, SUM_Y, SUM_Z = range(
-    12
-)
+COUNT, FIRST_BLOCK, LAST_BLOCK = 0, 1, 2
+MIN_WORD, MIN_Y, MIN_Z = 3, 4, 5
+MAX_WORD, MAX_Y, MAX_Z = 6, 7, 8
+SUM_X, SUM_Y, SUM_Z = 9, 10, 11
 _ONES = np.uint64(2**64 - 1)
 _ONE, _TOP = np.uint64(1), np.uint64(63)
 
 
 @njit(cache=True, nogil=True)
 def unpack(place: int) -> tuple[int, int, int]:
+    """Split a block's packed place into x // 64, y and z."""
     return place & 63, place >> 6 & 4095, place >> 18
 
 
-@njit(cache=True)  # It is over sooner than the GIL could change hands.
+@njit(cache=True)  # It keeps the GIL, because it finishes sooner than the GIL could pass to another thread.
 def gather(
     rows: Voxels, first_row: int, ny: int, keep_zeros: bool, blocks: Voxels, places: Places, count: int
 ) -> int:
-    """Append the blocks of `rows` that are not all zero bits, after `count` others. Returns the new count."""
+    """Append the non-empty 64-voxel blocks of `rows` after `count` others, and return the new count."""
     height, nx = rows.shape
     flat = rows.reshape(-1)
     whole, rest = nx >> 6, nx & 63
@@ -66,17 +66,20 @@ def gather(
 
 @njit(cache=True, nogil=True)
 def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
-    """Each label's size and whereabouts. Its words reach one voxel further, to hold its last corners."""
+    """Compute each label's voxel count, bounding box and coordinate sums, as a table with a row per label.
+
+    Along x, the box reaches one voxel further, to hold the last corners of the label's surface.
+    """
     table = np.zeros((highest_label + 1, 12), np.int64)
     table[:, MIN_WORD:MAX_WORD] = 4096
     for block in range(len(places)):
         word, y, z = unpack(places[block])
-        left = ~equal_bits(blocks, block * 64, 0)
-        while left:
-            start = lowest_bit(left)
+        remaining = ~equal_bits(blocks, block * 64, 0)
+        while remaining:
+            start = lowest_bit(remaining)
             label = blocks[block * 64 + start]
             bits = equal_bits(blocks, block * 64, label)
-            left &= ~bits
+            remaining &= ~bits
             size = count_bits(bits)
             if table[label, COUNT] == 0:
                 table[label, FIRST_BLOCK] = block
@@ -98,9 +101,10 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
 def reorder(
     blocks: Voxels, places: Places, moves: Table, slots: Places, new_blocks: Voxels, new_places: Places
 ) -> int:
-    """Move each labelled voxel to `moves @ (x, y, z, 1)`, and return the number of new blocks.
+    """Flip and transpose a sparse label map, and return its new number of blocks.
 
-    `slots` (z, y, word) starts as zeros, and notes each new block's number plus one.
+    Each labelled voxel moves to `moves @ (x, y, z, 1)`. `slots` (z, y, word) starts as zeros, and records
+    each new block's number plus one.
     """
     count = 0
     for block in range(len(places)):
@@ -108,10 +112,10 @@ def reorder(
         x0 = moves[0, 0] * word * 64 + moves[0, 1] * y + moves[0, 2] * z + moves[0, 3]
         y0 = moves[1, 0] * word * 64 + moves[1, 1] * y + moves[1, 2] * z + moves[1, 3]
         z0 = moves[2, 0] * word * 64 + moves[2, 1] * y + moves[2, 2] * z + moves[2, 3]
-        left = ~equal_bits(blocks, block * 64, 0)
-        while left:
-            i = lowest_bit(left)
-            left &= left - _ONE
+        remaining = ~equal_bits(blocks, block * 64, 0)
+        while remaining:
+            i = lowest_bit(remaining)
+            remaining &= remaining - _ONE
             to_x, to_y, to_z = x0 + moves[0, 0] * i, y0 + moves[1, 0] * i, z0 + moves[2, 0] * i
             if slots[to_z, to_y, to_x >> 6] == 0:
                 new_blocks[count * 64 : count * 64 + 64] = 0

@@ -1,6 +1,7 @@
-"""How a prediction's voxels lie on its case's grid."""
+"""Compare a prediction's voxel grid with its case's, and work out how to reorder it to match."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,25 +14,28 @@ from evaluation.contract import Case, Details, Problem
 from evaluation.intake import IntakeError
 from evaluation.intake.imaging.nifti import Header
 
-# Two grids are one if no voxel lies further from its twin than a quarter of a voxel, plus a share of the
-# volume's diagonal: near a half turn, a qform's 32-bit quaternion is off by a milliradian.
+# Two grids count as the same if no voxel lies further from its counterpart than a quarter of a voxel, plus a
+# share of the volume's diagonal: near a half turn, a qform's 32-bit quaternion is off by a milliradian.
 _SAME_PLACE, _SAME_ANGLE = 0.25, 2e-3
 _UNIT_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), float).T
 # The ratios between metres, millimetres and microns. A file's unit is often lost or wrong:
 # `Nifti1Image(labels, scan.affine)` copies the scan's numbers, but not their unit.
 _UNIT_RATIOS = (1.0, 1e3, 1e-3, 1e6, 1e-6)
 
-Affine = NDArray[np.floating[Any]]
+Affine = NDArray[np.floating]
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A case's voxel grid: its shape, its voxel size and its position in the scanner."""
+
     shape: tuple[int, int, int]
     spacing_mm: tuple[float, float, float]
-    affine: Affine | None  # To millimetres.
+    affine: Affine | None  # From voxel indexes to millimetres.
 
     @classmethod
     def of(cls, case: Case) -> Self:
+        """Read a case's voxel grid from its entry in the manifest."""
         details: Any = case.details
         affine = None if details["affine"] is None else np.array(details["affine"])
         return cls(tuple(details["shape"]), tuple(details["spacing_mm"]), affine)
@@ -39,24 +43,29 @@ class Grid:
 
 @dataclass(frozen=True)
 class Reordering:
-    """Axis `i` of the case is axis `axes[i]` of the file, read backwards if `flips[i]`."""
+    """How to flip and transpose a file's volume onto its case's grid.
+
+    Axis `i` of the case is axis `axes[i]` of the file, read backwards if `flips[i]`.
+    """
 
     axes: tuple[int, ...] = (0, 1, 2)
     flips: tuple[bool, ...] = (False, False, False)
 
 
-AS_SENT = Reordering()
+NO_REORDERING = Reordering()
 
 
 def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[Problem]]:
-    """The manifest's entry for a truth file, and warnings for the organizer."""
+    """Turn a ground truth file's NIfTI header into the manifest's description of its grid, with warnings."""
     spacing, affine = header.spacing_mm, header.affine
     if not all(0 < step < 1e6 for step in spacing):
-        message = f"{file} has the spacing {_mm(spacing)}. NSD needs the real voxel size in its header."
+        message = (
+            f"{file} has the spacing {_format_spacing(spacing)}. NSD needs the real voxel size in its header."
+        )
         raise IntakeError("spacing", message, file)
-    warnings = _compare_forms(header, file, case)
+    warnings = _qform_sform_warnings(header, file, case)
     if header.millimetres_per_unit != 1:
-        message = f"{file} is not in millimetres. By its header, a voxel is {_mm(spacing)}."
+        message = f"{file} is not in millimetres. By its header, a voxel is {_format_spacing(spacing)}."
         warnings.append(Problem.warning("units", message, file=file, case=case))
     if affine is None:
         message = (
@@ -66,7 +75,10 @@ def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[P
     else:
         steps = np.linalg.norm(affine[:3, :3], axis=0)
         if np.abs(steps / spacing - 1).max() > 1e-3:
-            message = f"{file} has the spacing {_mm(spacing)}, which is used, but {_mm(steps)} in its affine."
+            message = (
+                f"{file} has the spacing {_format_spacing(spacing)}, which is used, but "
+                f"{_format_spacing(steps)} in its affine."
+            )
             warnings.append(Problem.warning("spacing-differs", message, file=file, case=case))
     details: Details = {
         "shape": list(header.shape),
@@ -76,9 +88,12 @@ def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[P
     return details, warnings
 
 
-def place(header: Header, grid: Grid, file: str, case: str) -> tuple[Reordering, list[Problem]]:
-    """How to reorder a prediction, and warnings. Raises IntakeError if it is on another grid."""
-    warnings = _compare_forms(header, file, case)
+def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[Reordering, list[Problem]]:
+    """Work out how to reorder a prediction onto its case's grid, and return that with any warnings.
+
+    A prediction whose shape does not fit raises IntakeError.
+    """
+    warnings = _qform_sform_warnings(header, file, case)
     if (reordering := declared_reordering(header, grid)) is not None:
         return reordering, warnings
     if header.shape != grid.shape:
@@ -88,30 +103,39 @@ def place(header: Header, grid: Grid, file: str, case: str) -> tuple[Reordering,
             "Save the prediction on the input scan's grid."
         )
         raise IntakeError("wrong-shape", message, file)
-    if difference := _difference(header, grid):
+    if difference := _describe_difference(header, grid):
         message = (
             f"{file} has the right shape, but {difference}. It is scored voxel for voxel on the scan's "
             "grid. Copy the scan's header to be sure of the orientation."
         )
         warnings.append(Problem.warning("affine-differs", message, file=file, case=case))
-    return AS_SENT, warnings
+    return NO_REORDERING, warnings
 
 
-def _difference(header: Header, grid: Grid) -> str | None:
+def _describe_difference(header: Header, grid: Grid) -> str | None:
     if not np.allclose(header.spacing_mm, grid.spacing_mm, rtol=1e-3):
-        return f"its voxels are {_mm(header.spacing_mm)}, and the scan's {_mm(grid.spacing_mm)}"
+        return (
+            f"its voxels are {_format_spacing(header.spacing_mm)}, and the scan's "
+            f"{_format_spacing(grid.spacing_mm)}"
+        )
     if grid.affine is None:
         return None if header.affine is None else "the scan declares no orientation to compare its own with"
     if header.affine is None:
         return "it declares no orientation"
-    own, true = ("".join(code or "?" for code in aff2axcodes(each)) for each in (header.affine, grid.affine))
-    return "its origin or angle is not the scan's" + (
-        f" (it is {own}, the scan {true})" if own != true else ""
-    )
+    prediction_axes, scan_axes = _axis_codes(header.affine), _axis_codes(grid.affine)
+    difference = "its origin or angle is not the scan's"
+    if prediction_axes != scan_axes:
+        difference += f" (it is {prediction_axes}, the scan {scan_axes})"
+    return difference
+
+
+def _axis_codes(affine: Affine) -> str:
+    """Name a volume's orientation by the directions of its three axes, such as "RAS"."""
+    return "".join(code or "?" for code in aff2axcodes(affine))
 
 
 def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
-    """Find the flips and permutation that put every voxel where both affines say it is, if there are any.
+    """Find the flips and axis order that map a file's voxels onto a case's grid, or None if there are none.
 
     The file's unit may be wrong. Units differ a thousandfold, so the size of a voxel tells which was meant.
     """
@@ -128,22 +152,26 @@ def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
     exact = np.diag([0.0, 0, 0, 1])
     for i, (axis, flip) in enumerate(zip(axes, flips, strict=True)):
         exact[i, [axis, 3]] = (-1, grid.shape[i] - 1) if flip else (1, 0)
-    return Reordering(axes, flips) if _agree(affine, grid.affine @ exact, header.shape) else None
+    return Reordering(axes, flips) if _affines_agree(affine, grid.affine @ exact, header.shape) else None
 
 
-def _compare_forms(header: Header, file: str, case: str) -> list[Problem]:
-    if header.sform is None or header.qform is None or _agree(header.sform, header.qform, header.shape):
+def _qform_sform_warnings(header: Header, file: str, case: str) -> list[Problem]:
+    if (
+        header.sform is None
+        or header.qform is None
+        or _affines_agree(header.sform, header.qform, header.shape)
+    ):
         return []
     message = f"{file} has a qform and an sform that disagree. The sform is used."
     return [Problem.warning("qform-sform-differ", message, file=file, case=case)]
 
 
-def _agree(one: Affine, other: Affine, shape: tuple[int, int, int]) -> bool:
-    """Whether two affines send the corners of a volume to the same place."""
+def _affines_agree(one: Affine, other: Affine, shape: tuple[int, int, int]) -> bool:
+    """Return whether two affine matrices send the corners of a volume to nearly the same place."""
     gap, steps = (one - other)[:3], np.linalg.norm(one[:3, :3], axis=0)
     allowed = _SAME_PLACE * steps.min() + _SAME_ANGLE * np.linalg.norm(steps * shape)
     return bool(np.abs((gap[:, :3] * shape) @ _UNIT_CORNERS + gap[:, 3:]).max() < allowed)
 
 
-def _mm(spacing: Any) -> str:
+def _format_spacing(spacing: Iterable[float]) -> str:
     return "×".join(f"{step:.4g}" for step in spacing) + " mm"

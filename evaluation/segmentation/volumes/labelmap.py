@@ -1,4 +1,4 @@
-"""Reads a NIfTI volume into a sparse label map, checking every voxel on the way."""
+"""Read a NIfTI volume into a sparse label map, and check that every voxel is a valid label."""
 
 import math
 import threading
@@ -13,14 +13,15 @@ from evaluation import wording
 from evaluation.intake import IntakeError
 from evaluation.intake.imaging.nifti import Volume
 from evaluation.segmentation.volumes import blocks
-from evaluation.segmentation.volumes.grid import AS_SENT, Reordering
+from evaluation.segmentation.volumes.grid import NO_REORDERING, Reordering
 
-ROUNDING = 0.05
-_CHUNK_BYTES = 384 << 10  # Stays in the processor's cache between inflating and scanning.
+MAX_ROUNDING_ERROR = 0.05  # A floating-point voxel may be this far from a whole number.
+# A chunk of this size stays in the processor's cache between decompressing and scanning.
+_CHUNK_BYTES = 384 << 10
 
 
 class Workspace(threading.local):
-    """Each thread's buffers, reused from case to case: fresh pages cost more than the arithmetic.
+    """Each thread's memory buffers, reused between cases because allocating costs more than the arithmetic.
 
     Only the pages that are written take memory, so a buffer can be sized for the worst case.
     """
@@ -29,57 +30,71 @@ class Workspace(threading.local):
         self._buffers: dict[str, NDArray[np.uint8]] = {}
 
     def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-        """Uninitialized, and valid until this thread asks for `name` again."""
+        """Return an uninitialized array, valid until this thread asks for the buffer `name` again."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if name not in self._buffers or len(self._buffers[name]) < size:
             fresh = np.empty(size + 64, np.uint8)
-            self._buffers[name] = fresh[-fresh.ctypes.data % 64 :]  # A block then fills a cache line.
+            # Align the buffer, so that each block fills one cache line.
+            self._buffers[name] = fresh[-fresh.ctypes.data % 64 :]
         return self._buffers[name][:size].view(dtype).reshape(shape)
 
 
 @dataclass(frozen=True)
 class LabelMap:
+    """A sparse label map: its non-empty blocks of 64 voxels, their places, and each label's extent."""
+
     voxels: blocks.Voxels
     places: blocks.Places
     survey: blocks.Table
 
     def size(self, label: int) -> int:
+        """Return the number of voxels that have this label."""
         return int(self.survey[label, blocks.COUNT])
 
     def centre(self, label: int) -> NDArray[np.float64]:
+        """Return the centre of mass of a label's voxels, as x, y and z indexes. The x is approximate."""
         return np.asarray(self.survey[label, blocks.SUM_X :] / self.size(label))
 
 
 def read_label_map(
-    volume: Volume, labels: Collection[int], space: Workspace, role: str, reordering: Reordering = AS_SENT
+    volume: Volume,
+    labels: Collection[int],
+    workspace: Workspace,
+    role: str,
+    reordering: Reordering = NO_REORDERING,
 ) -> LabelMap:
-    """Raises IntakeError unless each voxel is 0 or one of `labels`. It lives in the buffers of `role`."""
+    """Read a NIfTI volume into a sparse label map.
+
+    Raise IntakeError unless each voxel is 0 or one of `labels`.
+
+    The map is stored in this thread's buffers for `role`, so the next call with that role overwrites it.
+    """
     highest, shape = max(labels), volume.header.shape
-    voxels, places = _storage(space, role if reordering == AS_SENT else "unordered", shape, highest)
+    voxels, places = _storage(workspace, role if reordering == NO_REORDERING else "unordered", shape, highest)
     count = 0
-    for raw, raw_places in _raw_blocks(volume, space):
-        values, kept = _as_labels(raw, raw_places, volume)
-        if len(kept) == 0:
+    for raw, raw_places in _raw_blocks(volume, workspace):
+        values, value_places = _as_labels(raw, raw_places, volume)
+        if len(value_places) == 0:
             continue
         if values.max() > highest or (values.dtype.kind != "u" and values.min() < 0):
-            raise _undeclared(volume, np.setdiff1d(values, [0, *labels]), labels)
-        voxels[count * 64 : (count + len(kept)) * 64] = values
-        places[count : count + len(kept)] = kept
-        count += len(kept)
+            raise _unknown_label_error(volume, np.setdiff1d(values, [0, *labels]), labels)
+        voxels[count * 64 : (count + len(value_places)) * 64] = values
+        places[count : count + len(value_places)] = value_places
+        count += len(value_places)
 
-    if reordering != AS_SENT:
+    if reordering != NO_REORDERING:
         nx, ny, nz = new_shape = tuple(shape[axis] for axis in reordering.axes)
         moves = np.zeros((3, 4), np.int64)
         for i, (axis, flip) in enumerate(zip(reordering.axes, reordering.flips, strict=True)):
             moves[i, [axis, 3]] = (-1, new_shape[i] - 1) if flip else (1, 0)
         slots = np.zeros((nz, ny, _words(nx)), np.int32)
         unordered = voxels, places[:count]
-        voxels, places = _storage(space, role, new_shape, highest)
+        voxels, places = _storage(workspace, role, new_shape, highest)
         count = blocks.reorder(*unordered, moves, slots, voxels, places)
 
     survey = blocks.survey(voxels, places[:count], highest)
-    if strangers := set(np.flatnonzero(survey[:, blocks.COUNT]).tolist()).difference(labels):
-        raise _undeclared(volume, sorted(strangers), labels)
+    if unknown := set(np.flatnonzero(survey[:, blocks.COUNT]).tolist()).difference(labels):
+        raise _unknown_label_error(volume, sorted(unknown), labels)
     return LabelMap(voxels, places[:count], survey)
 
 
@@ -88,22 +103,23 @@ def _words(nx: int) -> int:
 
 
 def _storage(
-    space: Workspace, role: str, shape: tuple[int, ...], highest: int
+    workspace: Workspace, role: str, shape: tuple[int, ...], highest: int
 ) -> tuple[blocks.Voxels, blocks.Places]:
-    most = _words(shape[0]) * shape[1] * shape[2]
-    voxels = space.array(f"{role} blocks", (most * 64,), np.uint8 if highest < 256 else np.uint16)
-    return voxels, space.array(f"{role} places", (most,), np.int32)
+    max_blocks = _words(shape[0]) * shape[1] * shape[2]
+    voxels = workspace.array(f"{role} blocks", (max_blocks * 64,), np.uint8 if highest < 256 else np.uint16)
+    return voxels, workspace.array(f"{role} places", (max_blocks,), np.int32)
 
 
-def _raw_blocks(volume: Volume, space: Workspace) -> Iterable[tuple[blocks.Voxels, blocks.Places]]:
-    """Batches of the blocks that may hold a label, in the file's own type."""
+def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.Voxels, blocks.Places]]:
+    """Yield batches of the 64-voxel blocks that may hold a label, in the file's own data type."""
     header = volume.header
-    (nx, ny, nz), width = header.shape, header.dtype.itemsize
+    nx, ny, nz = header.shape
+    width = header.dtype.itemsize
     rows_at_once = max(1, _CHUNK_BYTES // (_words(nx) * 64 * width))
     batch = rows_at_once * _words(nx)
-    chunk = space.array("chunk", (rows_at_once * nx * width,), np.uint8)
-    raw = space.array("raw blocks", (2 * batch * 64,), f"u{width}")
-    places = space.array("raw places", (2 * batch,), np.int32)
+    chunk = workspace.array("chunk", (rows_at_once * nx * width,), np.uint8)
+    raw = workspace.array("raw blocks", (2 * batch * 64,), f"u{width}")
+    places = workspace.array("raw places", (2 * batch,), np.int32)
     row = count = 0
     for rows in volume.rows(chunk):
         count = blocks.gather(rows.view(raw.dtype), row, ny, header.intercept != 0, raw, places, count)
@@ -116,7 +132,7 @@ def _raw_blocks(volume: Volume, space: Workspace) -> Iterable[tuple[blocks.Voxel
 def _as_labels(
     raw: blocks.Voxels, places: blocks.Places, volume: Volume
 ) -> tuple[blocks.Voxels, blocks.Places]:
-    """Scale and round, and drop the blocks that turn out to be background."""
+    """Scale raw voxel values and round them to labels, and drop the blocks that turn out to be background."""
     header = volume.header
     if raw.dtype.kind != "f" and (header.slope, header.intercept) == (1, 0):
         return raw, places
@@ -125,14 +141,14 @@ def _as_labels(
         if rest := header.shape[0] % 64:  # The padding after a row's end is no voxel.
             values[places & 63 == header.shape[0] // 64, rest:] = 0
         rounded = np.rint(values)
-        whole = np.abs(values - rounded) <= ROUNDING + 1e-5  # 2.05 itself has no exact float32.
+        whole = np.abs(values - rounded) <= MAX_ROUNDING_ERROR + 1e-5  # 2.05 itself has no exact float32.
     if not whole.all():
-        raise _not_labels(volume, values[~whole])
+        raise _not_labels_error(volume, values[~whole])
     filled = rounded.any(axis=1)
     return rounded[filled].reshape(-1), places[filled]
 
 
-def _not_labels(volume: Volume, values: NDArray[np.float64]) -> IntakeError:
+def _not_labels_error(volume: Volume, values: NDArray[np.float64]) -> IntakeError:
     name = volume.name
     if not np.isfinite(values).all():
         message = f"{name} holds NaN or infinite values. Every voxel must be a label, or 0 for background."
@@ -144,11 +160,11 @@ def _not_labels(volume: Volume, values: NDArray[np.float64]) -> IntakeError:
     return IntakeError("not-labels", message, name)
 
 
-def _undeclared(volume: Volume, found: Iterable[Any], labels: Collection[int]) -> IntakeError:
+def _unknown_label_error(volume: Volume, values: Iterable[float], labels: Collection[int]) -> IntakeError:
     low, high = min(labels), max(labels)
     expected = f"{low} to {high}" if len(labels) == high - low + 1 > 1 else wording.listing(sorted(labels))
     message = (
         f"{volume.name} holds labels that this task does not have: "
-        f"{wording.listing((f'{value:.15g}' for value in found), 8)}. Use {expected}, and 0 for background."
+        f"{wording.listing((f'{value:.15g}' for value in values), 8)}. Use {expected}, and 0 for background."
     )
     return IntakeError("undeclared-label", message, volume.name)

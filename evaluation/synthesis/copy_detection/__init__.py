@@ -1,0 +1,1 @@
+"""Find the submitted images that copy a real image or repeat each other."""

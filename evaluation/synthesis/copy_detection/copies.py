@@ -1,4 +1,7 @@
-"""Finds the images of a run that are real ones, or repeats: a shortlist, and then a close look."""
+"""Find the images of a submission that copy a real image or repeat each other.
+
+Each image is compared closely with only a short list of likely candidates.
+"""
 
 import os
 import tempfile
@@ -16,54 +19,65 @@ from evaluation.synthesis.copy_detection.likeness import Sketch, Suspect
 from evaluation.synthesis.features import networks
 from evaluation.synthesis.features.encoders import SIGNATURE, Encoders, Features
 from evaluation.synthesis.settings import DINOV2
-from evaluation.synthesis.threads import in_order
+from evaluation.synthesis.threads import map_in_order
 
-_MOST_PAIRS = 500  # That get pictures. Every one gets its flag.
-_SIDE = 320
+_MAX_PICTURED_PAIRS = 500  # Further pairs get a flag, but no pictures.
+_PICTURE_SIDE = 320
 
 
 @dataclass(frozen=True)
-class Pool:
+class ImagePool:
+    """A set of images that is searched for copies, with their features."""
+
     files: Bundle
     names: Sequence[str]
     features: Features
 
     @property
-    def marks(self) -> shortlist.Marks:
-        return shortlist.Marks(self.features[DINOV2], self.features[SIGNATURE])
+    def descriptors(self) -> shortlist.Descriptors:
+        return shortlist.Descriptors(self.features[DINOV2], self.features[SIGNATURE])
 
 
 @dataclass(frozen=True)
-class Matches:
-    """By the file of the run."""
+class CopyMatches:
+    """The copies and repeats that were found in a submission, by the name of the submitted file."""
 
-    real: dict[str, list[str]]  # The real images that it shows, at most one of each pool.
-    earlier: dict[str, str]
+    real: dict[str, list[str]]  # The real images that the file copies, at most one from each pool.
+    earlier: dict[str, str]  # The earlier file of the submission that the file repeats.
 
 
-def find(run: Pool, pixels: Mapping[str, str], pools: Sequence[Pool], encoders: Encoders) -> Matches:
-    """Each pool has its own shortlist, so a private image cannot push a public one off it."""
-    shortlists = [shortlist.candidates(run.marks, pool.marks) for pool in pools]
-    within = shortlist.candidates(run.marks, None)
-    first_with = {pixels[name]: name for name in reversed(run.names)}
-    matches = Matches({}, {})
-    with tempfile.TemporaryFile() as spool, networks.one_thread_each():
-        sketches = _Sketches(spool)
+def find(
+    submission: ImagePool, pixels: Mapping[str, str], pools: Sequence[ImagePool], encoders: Encoders
+) -> CopyMatches:
+    """Find the submitted images that copy a real image, or repeat an earlier image of the submission.
 
-        def look(row: int) -> tuple[list[str], str | None]:
-            suspect = Suspect(read_image(run.files, run.names[row]).image)
-            sketches.keep(run.files, run.names[row], suspect.sketch)
+    `pixels` has a digest of each submitted image's pixels. Each pool of real images has its own shortlist, so
+    a private image cannot push a public one off it.
+    """
+    shortlists = [shortlist.candidates(submission.descriptors, pool.descriptors) for pool in pools]
+    own_shortlists = shortlist.candidates(submission.descriptors, None)
+    first_by_pixels = {pixels[name]: name for name in reversed(submission.names)}
+    matches = CopyMatches({}, {})
+    with tempfile.TemporaryFile() as temporary_file, networks.one_thread_each():
+        sketches = _SketchStore(temporary_file)
 
-            def first_shown(pool: Pool, rows: Sequence[int]) -> str | None:
+        def compare(row: int) -> tuple[list[str], str | None]:
+            suspect = Suspect(read_image(submission.files, submission.names[row]).image)
+            sketches.store(submission.files, submission.names[row], suspect.sketch)
+
+            def first_shown(pool: ImagePool, rows: Sequence[int]) -> str | None:
                 names = (pool.names[each] for each in rows)
                 return next((name for name in names if suspect.shows(sketches.of(pool.files, name))), None)
 
             real = [first_shown(pool, rows[row]) for pool, rows in zip(pools, shortlists, strict=True)]
-            twin = first_with[pixels[run.names[row]]]
-            return list(filter(None, real)), first_shown(run, within[row]) if twin == run.names[row] else twin
+            name = submission.names[row]
+            earlier: str | None = first_by_pixels[pixels[name]]
+            if earlier == name:  # No earlier image has exactly the same pixels.
+                earlier = first_shown(submission, own_shortlists[row])
+            return list(filter(None, real)), earlier
 
-        found = in_order(look, range(len(run.names)), encoders.context.threads)
-        for (real, earlier), name in zip(found, run.names, strict=True):
+        outcomes = map_in_order(compare, range(len(submission.names)), encoders.context.threads)
+        for (real, earlier), name in zip(outcomes, submission.names, strict=True):
             if real:
                 matches.real[name] = real
             if earlier:
@@ -76,43 +90,50 @@ def flags(
     code: str,
     pairs: Mapping[str, str],
     *,
-    run: Bundle,
+    submission: Bundle,
     source: Bundle,
     case_of: Mapping[str, str],
     hold: bool,
     album: Album,
 ) -> Iterator[Flag]:
-    """One for each file of the run in `pairs`, whose value is the file of `source` that it shows."""
+    """Yield a moderator's flag, with both pictures, for each submitted image that copies or repeats another.
+
+    `pairs` maps a file of the submission to its original in `source`.
+    """
     verb, caption = (
-        ("repeats", "Earlier in the run") if source is run else ("shows the real image", "Real image")
+        ("repeats", "Earlier in the run") if source is submission else ("shows the real image", "Real image")
     )
     for number, (name, original) in enumerate(pairs.items(), 1):
-        sides = {"In the run": (run, name), caption: (source, original)} if number <= _MOST_PAIRS else {}
+        sides = (
+            {"In the run": (submission, name), caption: (source, original)}
+            if number <= _MAX_PICTURED_PAIRS
+            else {}
+        )
         pictures = {
-            words: album.add(f"{code}-{len(album) + 1}", read_image(*file).image, side=_SIDE)
-            for words, file in sides.items()
+            side_caption: album.add(f"{code}-{len(album) + 1}", read_image(*file).image, side=_PICTURE_SIDE)
+            for side_caption, file in sides.items()
         }
-        message = f"{name.removeprefix(run.root)} {verb} {original.removeprefix(source.root)}."
+        message = f"{name.removeprefix(submission.root)} {verb} {original.removeprefix(source.root)}."
         yield Flag(code=code, case=case_of[name], message=message, hold=hold, pictures=pictures)
 
 
-class _Sketches:
-    """Each is made once, and waits on disk: memory must not grow with the images."""
+class _SketchStore:
+    """A temporary file of image sketches, each computed once, so that memory use stays constant."""
 
-    def __init__(self, spool: IO[bytes]) -> None:
-        self._spool, self._lock = spool, threading.Lock()
+    def __init__(self, temporary_file: IO[bytes]) -> None:
+        self._file, self._lock = temporary_file, threading.Lock()
         self._places: dict[tuple[Bundle, str], tuple[int, int]] = {}
 
-    def keep(self, files: Bundle, name: str, sketch: Sketch) -> None:
+    def store(self, files: Bundle, name: str, sketch: Sketch) -> None:
         with self._lock:
-            start = self._spool.seek(0, os.SEEK_END)
-            self._places[files, name] = start, self._spool.write(sketch.to_bytes())
+            start = self._file.seek(0, os.SEEK_END)
+            self._places[files, name] = start, self._file.write(sketch.to_bytes())
 
     def of(self, files: Bundle, name: str) -> Sketch:
         if (files, name) not in self._places:
-            self.keep(files, name, Sketch.of(read_image(files, name).image))
+            self.store(files, name, Sketch.of(read_image(files, name).image))
         with self._lock:
             start, size = self._places[files, name]
-            self._spool.seek(start)
-            data = self._spool.read(size)
+            self._file.seek(start)
+            data = self._file.read(size)
         return Sketch.from_bytes(data)

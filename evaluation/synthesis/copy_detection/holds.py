@@ -8,13 +8,15 @@ from evaluation.synthesis.settings import ImageSettings
 
 
 def rules(settings: ImageSettings, *, has_targets: bool) -> str:
-    """State the phase's rules on copies and repeats as Markdown, or return nothing if it has none."""
+    """Write a phase's rules on copied and repeated images as Markdown. Return "" if it has none."""
     causes = []
     if settings.detect_copies and settings.hold_copies < 1:
-        causes.append(f"more than {_share(settings.hold_copies)} of its images are real ones, even if edited")
+        causes.append(
+            f"more than {_percent(settings.hold_copies)} of its images are real ones, even if edited"
+        )
     if _holds_repeats(settings):
         images = "its images, or of the images for any one target," if has_targets else "its images"
-        causes.append(f"more than {_share(settings.hold_duplicates)} of {images} repeat others in it")
+        causes.append(f"more than {_percent(settings.hold_duplicates)} of {images} repeat others in it")
     if not causes:
         return ""
     return (
@@ -24,12 +26,15 @@ def rules(settings: ImageSettings, *, has_targets: bool) -> str:
 
 
 def repeat_warnings(earlier: Mapping[str, str], settings: ImageSettings) -> list[Problem]:
-    """Warn of repeats where they can hold a submission. `earlier` maps each to the file that it repeats."""
+    """Warn about repeated images, if they can get a submission held.
+
+    `earlier` maps a repeat to its original.
+    """
     if not earlier or not _holds_repeats(settings):
         return []
     pairs = wording.listing((f"{later} repeats {first}" for later, first in earlier.items()), 5)
     message = (
-        f"{pairs}. A submission is held for review if more than {_share(settings.hold_duplicates)} of its "
+        f"{pairs}. A submission is held for review if more than {_percent(settings.hold_duplicates)} of its "
         "images, or of one case's images, are repeats. Send a different image for each."
     )
     return [Problem.warning("repeats", message, file=next(iter(earlier)))]
@@ -39,5 +44,5 @@ def _holds_repeats(settings: ImageSettings) -> bool:
     return settings.detect_copies and settings.hold_duplicates < 1
 
 
-def _share(share: float) -> str:
+def _percent(share: float) -> str:
     return f"{100 * share:g}%"

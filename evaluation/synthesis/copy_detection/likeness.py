@@ -1,7 +1,7 @@
-"""Whether two images are the same photograph, after cropping, resizing, mirroring or relighting.
+"""Decide whether two images are the same photograph, even after cropping, resizing, mirroring or relighting.
 
-Keypoints only propose how the images line up, since unrelated frames share text, borders and boxes.
-The verdict comes from the pixels: the fine detail must agree over most of the overlapping tissue.
+Keypoints only propose how the images line up, since unrelated frames share text, borders and boxes. The
+decision comes from the pixels: the fine detail must agree over most of the overlapping tissue.
 """
 
 from collections.abc import Iterator
@@ -19,13 +19,13 @@ Floats = NDArray[np.float32]
 SIDE = 256  # Every image is squeezed to this square, which undoes any resize, in proportion or not.
 BLOCK = 16
 KEYPOINTS = 500
-FEWEST_MATCHES = 5
-LARGEST_ZOOM = 3.0
-FAINTEST_DETAIL = 0.25  # Grey levels. The steps of a smooth gradient stay below it.
+MIN_MATCHES = 5
+MAX_ZOOM = 3.0
+MIN_DETAIL = 0.25  # Grey levels. The steps of a smooth gradient stay below it.
 HARD_EDGE = 64  # Grey levels between neighbouring pixels.
 AGREEMENT = 0.6  # The correlation at which a block counts as the same in both images.
-FEWEST_BLOCKS = 32  # An eighth of the frame must agree, however little of it has detail.
-SAME_SHARE = 0.5
+MIN_BLOCKS = 32  # An eighth of the frame must agree, however little of it has detail.
+MIN_AGREEING_SHARE = 0.5
 
 UNMOVED = np.array([[1, 0, 0], [0, 1, 0]], np.float32)
 MIRRORED = np.array([[-1, 0, SIDE - 1], [0, 1, 0]], np.float32)
@@ -33,7 +33,7 @@ MIRRORED = np.array([[-1, 0, SIDE - 1], [0, 1, 0]], np.float32)
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """What is kept of an image to compare it later: at most 134 kB."""
+    """A small grey copy of an image and its SIFT keypoints, at most 134 kB, for comparing it with others."""
 
     grey: Bytes
     points: Floats
@@ -43,15 +43,17 @@ class Sketch:
     def of(cls, image: Image.Image) -> Self:
         grey = np.asarray(image.convert("L").resize((SIDE, SIDE), Image.Resampling.BICUBIC))
         # Evening out the contrast gives dim, smooth mucosa as many keypoints as glints and text.
-        even = np.clip(128 + 48 * _evened(_detail(grey, 0.8, 8), 8), 0, 255).astype(np.uint8)
-        found, descriptors = cv2.SIFT.create(2 * KEYPOINTS).detectAndCompute(even, _inside(_lit(grey)))
-        if not found:
+        equalized = np.clip(128 + 48 * _equalize(_detail(grey, 0.8, 8), 8), 0, 255).astype(np.uint8)
+        keypoints, descriptors = cv2.SIFT.create(2 * KEYPOINTS).detectAndCompute(
+            equalized, _erode(_lit_pixels(grey))
+        )
+        if not keypoints:
             return cls(grey, np.empty((0, 2), np.float32), np.empty((0, 128), np.uint8))
         # Large keypoints outlast shrinking and compression best.
-        merit = [(-point.response * point.size, point.pt, point.angle) for point in found]
-        kept = sorted(range(len(found)), key=merit.__getitem__)[:KEYPOINTS]
-        points = np.array([found[row].pt for row in kept], np.float32)
-        return cls(grey, points, descriptors[kept].astype(np.uint8))
+        merit = [(-point.response * point.size, point.pt, point.angle) for point in keypoints]
+        best = sorted(range(len(keypoints)), key=merit.__getitem__)[:KEYPOINTS]
+        points = np.array([keypoints[row].pt for row in best], np.float32)
+        return cls(grey, points, descriptors[best].astype(np.uint8))
 
     def to_bytes(self) -> bytes:
         return self.grey.tobytes() + self.points.tobytes() + self.descriptors.tobytes()
@@ -68,56 +70,72 @@ class Sketch:
 
 
 class Suspect:
-    """An image that may be a copy, prepared once for all of its candidates."""
+    """An image that may be a copy, prepared once for comparison with all of its possible originals."""
 
     def __init__(self, image: Image.Image) -> None:
         self.sketch = Sketch.of(image)
-        self._tissue = _tissue(self.sketch.grey)
+        self._tissue = _tissue_mask(self.sketch.grey)
         self._detail = _fine_detail(self.sketch.grey)
-        descriptors = _unit(self.sketch.descriptors)
+        descriptors = _root_sift(self.sketch.descriptors)
         self._views = (descriptors, _mirrored(descriptors))
 
     def shows(self, sketch: Sketch) -> bool:
-        """Whether this is the same photograph as the candidate. An image without detail shows nothing."""
-        return any(self._shared(sketch, move) >= SAME_SHARE for move in self._alignments(sketch))
+        """Return whether this image is the same photograph as another.
+
+        An image without detail never matches.
+        """
+        return any(
+            self._agreeing_share(sketch, transform) >= MIN_AGREEING_SHARE
+            for transform in self._alignments(sketch)
+        )
 
     def _alignments(self, sketch: Sketch) -> Iterator[Floats]:
-        """Affine maps from the suspect's pixels to the candidate's that are worth checking."""
+        """Yield the affine maps under which this image might line up with another."""
         yield UNMOVED
         yield MIRRORED
-        if min(len(self.sketch.points), len(sketch.points)) < FEWEST_MATCHES:
+        if min(len(self.sketch.points), len(sketch.points)) < MIN_MATCHES:
             return
-        descriptors = _unit(sketch.descriptors)
+        descriptors = _root_sift(sketch.descriptors)
         for view in self._views:
-            ours, theirs = _matches(view, descriptors)
-            move = _fit(self.sketch.points[ours], sketch.points[theirs])
-            if move is not None:
-                yield move
+            ours, theirs = _match_keypoints(view, descriptors)
+            transform = _fit_transform(self.sketch.points[ours], sketch.points[theirs])
+            if transform is not None:
+                yield transform
 
-    def _shared(self, sketch: Sketch, move: Floats) -> float:
-        """The share of blocks of common tissue whose detail agrees, among those with detail in either."""
+    def _agreeing_share(self, sketch: Sketch, transform: Floats) -> float:
+        """Return the share of blocks whose fine detail agrees in two aligned images.
+
+        Only blocks of tissue that both images show, and that have detail in at least one, are counted.
+        """
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        grey = cv2.warpAffine(sketch.grey, move, (SIDE, SIDE), flags=flags)
-        common = (self._tissue & _tissue(grey)).astype(np.float32)
+        grey = cv2.warpAffine(sketch.grey, transform, (SIDE, SIDE), flags=flags)
+        common = (self._tissue & _tissue_mask(grey)).astype(np.float32)
         ours, theirs = self._detail * common, _fine_detail(grey) * common
-        area, our_power, their_power = _blocks(common), _blocks(ours * ours), _blocks(theirs * theirs)
-        judged = (area >= 0.5) & (np.maximum(our_power, their_power) > FAINTEST_DETAIL**2 * area)
-        agreeing = _blocks(ours * theirs) > AGREEMENT * np.sqrt(our_power * their_power)
-        return int((judged & agreeing).sum()) / max(int(judged.sum()), FEWEST_BLOCKS / SAME_SHARE)
+        area, our_power, their_power = (
+            _block_means(common),
+            _block_means(ours * ours),
+            _block_means(theirs * theirs),
+        )
+        judged = (area >= 0.5) & (np.maximum(our_power, their_power) > MIN_DETAIL**2 * area)
+        agreeing = _block_means(ours * theirs) > AGREEMENT * np.sqrt(our_power * their_power)
+        return int((judged & agreeing).sum()) / max(int(judged.sum()), MIN_BLOCKS / MIN_AGREEING_SHARE)
 
 
-def _lit(grey: Bytes) -> NDArray[np.bool_]:
-    """Above the black of the border; the bar is lower in a dim frame."""
+def _lit_pixels(grey: Bytes) -> NDArray[np.bool_]:
+    """Mark the pixels that are brighter than an image's black border.
+
+    The threshold is lower in a dim image.
+    """
     return grey > min(12, 2 + float(grey.mean()) / 5)
 
 
-def _tissue(grey: Bytes) -> Bytes:
-    """1 away from the black border, and from edges as hard as those of letters and boxes."""
+def _tissue_mask(grey: Bytes) -> Bytes:
+    """Mark the pixels that are away from the black border, and from hard edges such as letters and boxes."""
     step = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    return _inside(_lit(grey) & (step < HARD_EDGE))
+    return _erode(_lit_pixels(grey) & (step < HARD_EDGE))
 
 
-def _inside(region: NDArray[np.bool_]) -> Bytes:
+def _erode(region: NDArray[np.bool_]) -> Bytes:
     return np.asarray(cv2.erode(region.astype(np.uint8), np.ones((9, 9), np.uint8)), np.uint8)
 
 
@@ -130,47 +148,51 @@ def _detail(grey: Bytes, finest: float, coarsest: float) -> Floats:
     return _blur(values, finest) - _blur(values, coarsest)
 
 
-def _evened(detail: Floats, reach: float) -> Floats:
+def _equalize(detail: Floats, reach: float) -> Floats:
     return detail / (_blur(np.abs(detail), reach) + 1)
 
 
 def _fine_detail(grey: Bytes) -> Floats:
-    # Clipped, so that one letter or glint cannot speak for its whole block.
+    # Clipping keeps one letter or glint from dominating its whole block.
     return np.clip(_detail(grey, 1.2, 3), -2, 2)
 
 
-def _blocks(values: Floats) -> Floats:
+def _block_means(values: Floats) -> Floats:
     return np.asarray(cv2.resize(values, (SIDE // BLOCK,) * 2, interpolation=cv2.INTER_AREA), np.float32)
 
 
-def _unit(descriptors: Bytes) -> Floats:
-    """RootSIFT: rows of length 1, to be compared by their dot product."""
+def _root_sift(descriptors: Bytes) -> Floats:
+    """Convert SIFT descriptors to RootSIFT: rows of length 1, which are compared by their dot product."""
     values = descriptors.astype(np.float32)
     return np.asarray(np.sqrt(values / np.maximum(values.sum(axis=1, keepdims=True), 1)), np.float32)
 
 
 def _mirrored(descriptors: Floats) -> Floats:
-    """A mirror reverses the rows of SIFT's 4×4 grid and the sense of its 8 directions."""
+    """Compute the SIFT descriptors of the mirrored image, by reversing their grid rows and directions."""
     return descriptors.reshape(-1, 4, 4, 8)[:, ::-1, :, -np.arange(8)].reshape(-1, 128)
 
 
-def _matches(ours: Floats, theirs: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Rows that are each other's nearest, and clearly nearer than the runner-up."""
-    alike = ours @ theirs.T
-    rows, nearest = np.arange(len(ours)), alike.argmax(axis=1)
-    best = alike[rows, nearest]
-    mutual = best >= alike.max(axis=0)[nearest]
-    alike[rows, nearest] = 0
-    kept = mutual & (1 - best < 0.85**2 * (1 - alike.max(axis=1)))
-    return rows[kept], nearest[kept]
+def _match_keypoints(ours: Floats, theirs: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Pair the keypoints of two images that are each other's nearest, and clearly nearer than the next."""
+    similarity = ours @ theirs.T
+    rows, nearest = np.arange(len(ours)), similarity.argmax(axis=1)
+    best = similarity[rows, nearest]
+    mutual = best >= similarity.max(axis=0)[nearest]
+    similarity[rows, nearest] = 0
+    accepted = mutual & (1 - best < 0.85**2 * (1 - similarity.max(axis=1)))
+    return rows[accepted], nearest[accepted]
 
 
-def _fit(ours: Floats, theirs: Floats) -> Floats | None:
-    if len(ours) < FEWEST_MATCHES:
+def _fit_transform(ours: Floats, theirs: Floats) -> Floats | None:
+    """Fit an affine map between matched keypoints.
+
+    Return None with too few matches or an implausible zoom.
+    """
+    if len(ours) < MIN_MATCHES:
         return None
     # This RANSAC seeds a generator of its own on each call, so threads and call order do not matter.
-    move, inliers = cv2.estimateAffine2D(ours, theirs, method=cv2.RANSAC, maxIters=500)
-    if move is None or inliers.sum() < FEWEST_MATCHES or not np.isfinite(move).all():
+    transform, inliers = cv2.estimateAffine2D(ours, theirs, method=cv2.RANSAC, maxIters=500)
+    if transform is None or inliers.sum() < MIN_MATCHES or not np.isfinite(transform).all():
         return None
-    most, least = np.linalg.svd(move[:, :2], compute_uv=False)
-    return np.asarray(move, np.float32) if 1 / LARGEST_ZOOM < least <= most < LARGEST_ZOOM else None
+    max_zoom, min_zoom = np.linalg.svd(transform[:, :2], compute_uv=False)
+    return np.asarray(transform, np.float32) if 1 / MAX_ZOOM < min_zoom <= max_zoom < MAX_ZOOM else None

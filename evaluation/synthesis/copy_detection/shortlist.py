@@ -1,70 +1,54 @@
-"""The few images that each generated image might be a copy of, so that only those are compared closely."""
+"""Pick the few images that each submitted image might copy, so that only those are compared closely."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+
+from evaluation.synthesis.features.signatures import normalize_rows
 
 Floats = NDArray[np.float32]
 
-HUES = 32
-HUE_RANGE = ((-0.5, 1.4), (-0.6, 1.0))  # Of log(red / green) and log(green / blue).
 COLOUR_WEIGHT = 1.5
-BY_BOTH = 5
-BY_FEATURES = 1  # Finds a copy that was tinted or turned grey.
+CANDIDATES_BY_FEATURES_AND_COLOUR = 5
+CANDIDATES_BY_FEATURES = 1  # This finds a copy that was tinted or turned grey.
 ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Marks:
-    """One row per image: its DINOv2 features, and its `signature`."""
+class Descriptors:
+    """The DINOv2 features and the colour signatures of a set of images, with a row for each image."""
 
     features: Floats
     signatures: Floats
 
 
-def signature(image: Image.Image) -> Floats:
-    """The image's mix of hues as 1,024 numbers, of length 1; all zero if it is black or white.
+def candidates(submission: Descriptors, pool: Descriptors | None) -> list[list[int]]:
+    """List, for each submitted image, the rows of at most six images in `pool` that it resembles most.
 
-    Blur and compression mislead DINOv2, but like mirroring and brightness they leave the hues alone.
+    Without a pool, the candidates are the earlier images of the submission itself.
     """
-    pixels = np.asarray(image.convert("RGB").resize((64, 64), Image.Resampling.BOX), np.float64).reshape(
-        -1, 3
-    )
-    brightest = pixels.max(axis=1)
-    logs = np.log1p(pixels[(brightest > 40) & (brightest < 250)])  # Dark and burnt-out pixels have no hue.
-    hues = np.clip(logs[:, :2] - logs[:, 1:], *np.transpose(HUE_RANGE))
-    counts = np.histogram2d(hues[:, 0], hues[:, 1], HUES, HUE_RANGE)[0]
-    # Sharing with the neighbouring bins keeps a slight shift of hue from counting as another colour.
-    spread = np.eye(HUES) + (np.eye(HUES, k=1) + np.eye(HUES, k=-1)) / 8
-    return _unit(np.sqrt(spread @ counts @ spread).ravel().astype(np.float32))
-
-
-def candidates(run: Marks, pool: Marks | None) -> list[list[int]]:
-    """For each image of the run, at most six rows of the pool, likeliest first.
-
-    Without a pool they are rows of the run itself, from before that image.
-    """
-    among = run if pool is None else pool
-    if not len(run.features) or not len(among.features):
-        return [[] for _ in run.features]
-    centre, whitening = _whitening(among.features)
-    known = _unit((among.features - centre) @ whitening)
-    found = []
-    for start in range(0, len(run.features), ROWS_AT_ONCE):
+    searched = submission if pool is None else pool
+    if not len(submission.features) or not len(searched.features):
+        return [[] for _ in submission.features]
+    centre, whitening = _whitening(searched.features)
+    known = normalize_rows((searched.features - centre) @ whitening)
+    shortlists = []
+    for start in range(0, len(submission.features), ROWS_AT_ONCE):
         block = slice(start, start + ROWS_AT_ONCE)
-        by_features = _unit((run.features[block] - centre) @ whitening) @ known.T
-        by_both = by_features + COLOUR_WEIGHT * (run.signatures[block] @ among.signatures.T)
+        by_features = normalize_rows((submission.features[block] - centre) @ whitening) @ known.T
+        by_both = by_features + COLOUR_WEIGHT * (submission.signatures[block] @ searched.signatures.T)
         for row in range(len(by_both)):
             end = start + row if pool is None else None
-            rows = _highest(by_both[row, :end], BY_BOTH) + _highest(by_features[row, :end], BY_FEATURES)
-            found.append(list(dict.fromkeys(rows)))
-    return found
+            rows = _highest(by_both[row, :end], CANDIDATES_BY_FEATURES_AND_COLOUR) + _highest(
+                by_features[row, :end], CANDIDATES_BY_FEATURES
+            )
+            shortlists.append(list(dict.fromkeys(rows)))
+    return shortlists
 
 
 def _whitening(features: Floats) -> tuple[Floats, Floats]:
-    """A centre and a matrix that play down what varies most, such as sharpness and the kind of border."""
+    """Compute a centre and a matrix that weaken the features that vary most, such as sharpness."""
     centre = features.mean(axis=0)
     centred = (features - centre).astype(np.float64)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
@@ -72,12 +56,8 @@ def _whitening(features: Floats) -> tuple[Floats, Floats]:
     return centre, (axes / np.sqrt(variances + variances.mean() + 1e-9)).astype(np.float32)
 
 
-def _unit(rows: Floats) -> Floats:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9), np.float32)
-
-
 def _highest(scores: Floats, count: int) -> list[int]:
-    """Where the highest scores are, best first; the earlier row wins a tie."""
+    """Return the indexes of the `count` highest scores, best first. The lower index wins a tie."""
     if not len(scores):
         return []
     contenders = np.flatnonzero(scores >= np.sort(scores)[-count:][0])

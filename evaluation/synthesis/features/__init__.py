@@ -1,0 +1,1 @@
+"""Turn images into feature vectors with pretrained encoders, and cache those of the ground truth."""

@@ -1,4 +1,4 @@
-"""Keeps a worker's networks loaded, and streams images through them."""
+"""Keep a worker's encoder networks loaded, and compute the features of images in batches."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,14 +10,13 @@ from PIL import Image
 
 from evaluation.contract import Context, Unavailable
 from evaluation.intake import Bundle
-from evaluation.intake.imaging.images import Decoded
+from evaluation.intake.imaging.images import DecodedImage
 from evaluation.runtime import devices
-from evaluation.runtime.local_context import whole_number
-from evaluation.synthesis.checking import Findings
-from evaluation.synthesis.copy_detection import shortlist
-from evaluation.synthesis.features import networks, weights
+from evaluation.runtime.local_context import read_positive_integer
+from evaluation.synthesis.checking import ImageReader
+from evaluation.synthesis.features import networks, signatures, weights
 from evaluation.synthesis.settings import DINOV2, INCEPTION, ImageSettings
-from evaluation.synthesis.threads import Progress, in_order
+from evaluation.synthesis.threads import Progress, map_in_order
 
 SIGNATURE = "signature"
 Features = dict[str, NDArray[np.float32]]  # By encoder, with a row for each image.
@@ -29,22 +28,28 @@ _LOADERS: dict[str, Callable[..., networks.Network]] = {
 
 
 class Encoder(Protocol):
-    def prepare(self, image: Image.Image) -> Any: ...
+    """Turns images into feature vectors. Each encoder has its own type of prepared image."""
 
-    def encode(self, prepared: Sequence[Any]) -> NDArray[np.float32]: ...
-
-
-class _Signatures:
     def prepare(self, image: Image.Image) -> Any:
-        return shortlist.signature(image)
+        """Resize and convert one image into the encoder's input."""
 
     def encode(self, prepared: Sequence[Any]) -> NDArray[np.float32]:
+        """Compute the features of a batch of prepared images, with a row for each."""
+
+
+class _SignatureEncoder:
+    """An encoder whose features are an image's colour signature, for finding copies."""
+
+    def prepare(self, image: Image.Image) -> NDArray[np.float32]:
+        return signatures.colour_signature(image)
+
+    def encode(self, prepared: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
         return np.stack(prepared)
 
 
 @dataclass(frozen=True)
 class Encoders:
-    """Those of one protocol, for one job."""
+    """The loaded encoders that one phase needs, with the batch size and progress of the current job."""
 
     by_name: Mapping[str, Encoder]
     identities: Mapping[str, str]
@@ -54,6 +59,7 @@ class Encoders:
 
     @property
     def class_weights(self) -> NDArray[np.float32]:
+        """Return the weights of Inception's classifier, which the Inception Score needs."""
         inception = self.by_name[INCEPTION]
         assert isinstance(inception, networks.Inception)
         return inception.class_weights
@@ -62,26 +68,34 @@ class Encoders:
         self,
         files: Bundle,
         names: Sequence[str],
-        wanted: Sequence[str],
-        findings: Findings,
-        also: Callable[[str, Decoded], None] = lambda name, decoded: None,
+        encoder_names: Sequence[str],
+        reader: ImageReader,
+        on_decoded: Callable[[str, DecodedImage], None] = lambda name, decoded: None,
     ) -> Features:
-        """Decodes each image once, and shows it to `also`. After a bad file, the rest are only decoded."""
+        """Decode image files and compute their features with the named encoders.
+
+        Each image is decoded once, and passed to `on_decoded`. After an unreadable file, the rest are only
+        decoded, to collect their errors in `reader`.
+        """
 
         def work(batch: Sequence[str]) -> Features:
-            prepared: dict[str, list[Any]] = {encoder: [] for encoder in wanted}
+            prepared: dict[str, list[object]] = {encoder: [] for encoder in encoder_names}
             for name in batch:
-                if (decoded := findings.read(files, name)) and not findings.errors:
-                    also(name, decoded)
-                    for encoder in wanted:
+                if (decoded := reader.read(files, name)) and not reader.errors:
+                    on_decoded(name, decoded)
+                    for encoder in encoder_names:
                         prepared[encoder].append(self.by_name[encoder].prepare(decoded.image))
-            return {} if findings.errors else {e: self.by_name[e].encode(prepared[e]) for e in wanted}
+            return (
+                {}
+                if reader.errors
+                else {encoder: self.by_name[encoder].encode(prepared[encoder]) for encoder in encoder_names}
+            )
 
         features: Features = {}
         batches = [names[start : start + self.batch] for start in range(0, len(names), self.batch)]
         with networks.one_thread_each():
-            for number, found in enumerate(in_order(work, batches, self.context.threads)):
-                for encoder, rows in found.items():
+            for number, batch_features in enumerate(map_in_order(work, batches, self.context.threads)):
+                for encoder, rows in batch_features.items():
                     if encoder not in features:
                         features[encoder] = np.empty((len(names), rows.shape[1]), np.float32)
                     features[encoder][number * self.batch :][: len(rows)] = rows
@@ -90,13 +104,20 @@ class Encoders:
 
 
 @dataclass
-class Loader:
+class EncoderLoader:
+    """Loads encoder networks onto the worker's device, and keeps them for later jobs."""
+
     _loaded: dict[str, tuple[object, networks.Network]] = field(default_factory=dict)
 
     def load(self, settings: ImageSettings, expected: Mapping[str, str] | None, context: Context) -> Encoders:
+        """Load the encoders that the settings need.
+
+        Raise Unavailable if their weights are not the `expected` ones.
+        """
         identities = weights.identify(settings, context.config)
-        if differing := [name for name in expected or () if identities.get(name) != (expected or {})[name]]:
-            raise Unavailable(f"This worker has other {differing[0]} weights than the phase was set up with.")
+        for name, identity in (expected or {}).items():
+            if identities.get(name) != identity:
+                raise Unavailable(f"This worker has other {name} weights than the phase was set up with.")
         device = devices.choose(context.config.get("device"))
         by_name: dict[str, Encoder] = {}
         for name, identity in identities.items():
@@ -106,6 +127,6 @@ class Loader:
                 self._loaded[name] = (identity, device), _LOADERS[name](model.folder, device)
             by_name[name] = self._loaded[name][1]
         if settings.detect_copies:
-            by_name[SIGNATURE], identities[SIGNATURE] = _Signatures(), SIGNATURE
-        batch = whole_number(context.config, "image_batch", 1 if device.type == "cpu" else 32)
+            by_name[SIGNATURE], identities[SIGNATURE] = _SignatureEncoder(), SIGNATURE
+        batch = read_positive_integer(context.config, "image_batch", 1 if device.type == "cpu" else 32)
         return Encoders(by_name, identities, batch, context, Progress(context))

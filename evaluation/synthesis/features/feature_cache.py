@@ -1,4 +1,4 @@
-"""The features of a truth's images, which are computed once and kept in the cache."""
+"""Compute the features of the ground truth's images once, and keep them in the verifier's cache."""
 
 import hashlib
 import io
@@ -9,30 +9,40 @@ import numpy as np
 
 from evaluation.contract import BadTruth
 from evaluation.intake import Bundle
-from evaluation.synthesis.checking import Findings
+from evaluation.synthesis.checking import ImageReader
 from evaluation.synthesis.features.encoders import Encoders, Features
 
-_VERSION = 1  # Of how an image becomes features. Raise it with the verifiers' when that changes.
-_CHUNK = 256  # Images to an entry, so that a killed worker loses little, and no entry is large.
+# The version of how an image becomes features. When that changes, raise it and the verifiers' versions.
+_VERSION = 1
+_IMAGES_PER_ENTRY = 256  # Small cache entries mean that a killed worker loses little work.
 
 
-def kept_features(
-    truth: Bundle, names: Sequence[str], wanted: Sequence[str], digests: Mapping[str, str], encoders: Encoders
+def cached_features(
+    truth: Bundle,
+    names: Sequence[str],
+    encoder_names: Sequence[str],
+    digests: Mapping[str, str],
+    encoders: Encoders,
 ) -> Features:
-    """Entries are keyed by the images' contents and the weights, so a corrected truth shares those it can."""
+    """Return the features of ground truth images from the cache, and compute those that are not there yet.
+
+    Cache keys depend on the images' contents and the weights, so a corrected ground truth reuses what it can.
+    """
     cache, features = encoders.context.cache, {}
-    for start in range(0, len(names), _CHUNK):
-        chunk = names[start : start + _CHUNK]
+    for start in range(0, len(names), _IMAGES_PER_ENTRY):
+        chunk = names[start : start + _IMAGES_PER_ENTRY]
         contents = [digests[name.removeprefix(truth.root)] for name in chunk]
-        keys = {encoder: _key(encoders.identities[encoder], contents) for encoder in wanted}
+        keys = {encoder: _cache_key(encoders.identities[encoder], contents) for encoder in encoder_names}
         stored = {encoder: value for encoder, key in keys.items() if (value := cache.get(key))}
-        if lacking := [encoder for encoder in wanted if encoder not in stored]:
+        if missing := [encoder for encoder in encoder_names if encoder not in stored]:
             encoders.progress.total += len(chunk)
-            fresh = encoders.stream(truth, chunk, lacking, findings := Findings())
-            if findings.errors:
-                raise BadTruth(*findings.problems(dict.fromkeys(chunk)))
-            for encoder in lacking:
-                np.save(buffer := io.BytesIO(), fresh[encoder])
+            reader = ImageReader()
+            fresh = encoders.stream(truth, chunk, missing, reader)
+            if reader.errors:
+                raise BadTruth(*reader.problems(dict.fromkeys(chunk)))
+            for encoder in missing:
+                buffer = io.BytesIO()
+                np.save(buffer, fresh[encoder])
                 stored[encoder] = cache.put_if_absent(keys[encoder], buffer.getvalue())
         for encoder, value in stored.items():
             rows = np.load(io.BytesIO(value))
@@ -42,5 +52,5 @@ def kept_features(
     return features
 
 
-def _key(identity: str, contents: Sequence[str]) -> str:
+def _cache_key(identity: str, contents: Sequence[str]) -> str:
     return f"features:{hashlib.sha256(json.dumps([_VERSION, identity, contents]).encode()).hexdigest()}"

@@ -1,11 +1,10 @@
-"""Inception and DINOv2, from an image to its features."""
+"""The Inception and DINOv2 networks, which turn an image into a feature vector."""
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,49 +16,60 @@ from evaluation.contract import Unavailable
 from evaluation.runtime import devices
 from evaluation.synthesis.features.weights import INCEPTION_FILE
 
-# TF32 keeps ten bits of each factor, and a GPU would then score otherwise than a CPU.
+# TF32 keeps only ten bits of each factor, so a GPU would give other scores than a CPU.
 torch.backends.cuda.matmul.fp32_precision = "ieee"
 torch.backends.cudnn.conv.fp32_precision = "ieee"
 
 
 class Network(ABC):
-    """Any number of threads may use one."""
+    """A pretrained image encoder on a torch device. Several threads may use it at once."""
 
-    def __init__(self, module: Any, device: Any) -> None:
+    def __init__(self, module: torch.nn.Module, device: torch.device) -> None:
         try:
             self._module = module.to(device).eval()
         except RuntimeError as error:
             if not devices.is_out_of_memory(error):
                 raise
-            raise Unavailable("The encoders do not fit into this worker's free GPU memory.") from None
+            raise Unavailable(
+                "The encoders do not fit into this worker's free GPU memory. Free some, or use a larger GPU."
+            ) from None
         self._device = device
-        self._turn = nullcontext() if device.type == "cpu" else threading.Lock()
+        self._gpu_lock = nullcontext() if device.type == "cpu" else threading.Lock()
 
     @abstractmethod
-    def prepare(self, image: Image.Image) -> Any:
-        """What the network takes, of one size whatever the image's."""
+    def prepare(self, image: Image.Image) -> torch.Tensor:
+        """Resize and normalize an image into the network's input tensor, whose size is fixed."""
 
     @abstractmethod
-    def _forward(self, batch: Any) -> Any: ...
+    def _forward(self, batch: torch.Tensor) -> torch.Tensor: ...
 
-    def encode(self, prepared: Sequence[Any]) -> NDArray[np.float32]:
+    def encode(self, prepared: Sequence[torch.Tensor]) -> NDArray[np.float32]:
+        """Compute the features of a batch of images.
+
+        If the GPU runs out of memory, the batch is split in two.
+        """
         try:
-            with self._turn, torch.inference_mode():
+            with self._gpu_lock, torch.inference_mode():
                 batch = torch.stack(list(prepared)).to(self._device, memory_format=torch.channels_last)
                 return np.array(self._forward(batch).cpu().numpy(), np.float32)
         except RuntimeError as error:
             if not devices.is_out_of_memory(error):
                 raise
-        devices.release_memory()  # Only here: until now the error held on to the tensors.
-        if not (half := len(prepared) // 2):
+        # This must follow the `except` block, whose exception keeps the tensors alive.
+        devices.release_memory()
+        half = len(prepared) // 2
+        if not half:
             raise Unavailable("This worker's GPU has too little free memory to encode one image.")
         return np.concatenate([self.encode(prepared[:half]), self.encode(prepared[half:])])
 
 
 class Inception(Network):
-    """torch-fidelity's layers and resize. Its own `forward` takes only images of one size at a time."""
+    """The Inception v3 encoder behind FID, with torch-fidelity's layers and resizing.
 
-    def __init__(self, folder: Path, device: Any) -> None:
+    torch-fidelity's own `forward` is not used, because it needs all images of a batch to have one size.
+    """
+
+    def __init__(self, folder: Path, device: torch.device) -> None:
         from torch_fidelity import FeatureExtractorInceptionV3
 
         whole = FeatureExtractorInceptionV3("inception", ["2048"], str(folder / INCEPTION_FILE))
@@ -67,7 +77,7 @@ class Inception(Network):
         self.class_weights: NDArray[np.float32] = classifier.weight.numpy()
         super().__init__(torch.nn.Sequential(*layers).to(memory_format=torch.channels_last), device)
 
-    def prepare(self, image: Image.Image) -> Any:
+    def prepare(self, image: Image.Image) -> torch.Tensor:
         from torch_fidelity.interpolate_compat_tensorflow import interpolate_bilinear_2d_like_tensorflow1x
 
         resized = interpolate_bilinear_2d_like_tensorflow1x(
@@ -75,17 +85,17 @@ class Inception(Network):
         )
         return (resized[0] - 128) / 128
 
-    def _forward(self, batch: Any) -> Any:
+    def _forward(self, batch: torch.Tensor) -> torch.Tensor:
         return self._module(batch).flatten(1)
 
 
 class DinoV2(Network):
-    """The class token after the last norm, of the whole image squeezed to 224×224."""
+    """The DINOv2 encoder. Its features are the class token of the whole image, resized to 224×224."""
 
     _MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
     _SD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 
-    def __init__(self, folder: Path, device: Any) -> None:
+    def __init__(self, folder: Path, device: torch.device) -> None:
         from transformers import Dinov2Model
         from transformers.utils import logging
 
@@ -95,20 +105,23 @@ class DinoV2(Network):
             raise Unavailable("DINOv2's files lack some of its weights. Fetch it again.")
         super().__init__(model, device)
 
-    def prepare(self, image: Image.Image) -> Any:
+    def prepare(self, image: Image.Image) -> torch.Tensor:
         return (_tensor(image.resize((224, 224), Image.Resampling.BICUBIC)) / 255 - self._MEAN) / self._SD
 
-    def _forward(self, batch: Any) -> Any:
+    def _forward(self, batch: torch.Tensor) -> torch.Tensor:
         return self._module(pixel_values=batch).pooler_output
 
 
-def _tensor(image: Image.Image) -> Any:
+def _tensor(image: Image.Image) -> torch.Tensor:
     return torch.from_numpy(np.asarray(image, np.float32)).permute(2, 0, 1)
 
 
 @contextmanager
 def one_thread_each() -> Iterator[None]:
-    """Our threads work on separate images. That is faster than sharing one, and sums in one order."""
+    """Limit torch and BLAS to one thread per call, while Medalist's own threads each work on separate images.
+
+    That is faster than sharing one image among threads, and keeps the order of additions fixed.
+    """
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

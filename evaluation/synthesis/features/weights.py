@@ -1,4 +1,4 @@
-"""The encoders' files: where they come from, and how a worker knows that it has a protocol's."""
+"""Download, verify and identify the weights of the Inception and DINOv2 encoders."""
 
 import hashlib
 import json
@@ -31,16 +31,21 @@ _LIBRARIES = ("torch", "torchvision", "torch_fidelity", "transformers", "cv2", "
 
 
 def require_libraries() -> None:
-    if lacking := [name for name in _LIBRARIES if find_spec(name) is None]:
+    """Raise Unavailable unless the optional libraries for scoring images are installed."""
+    if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
         raise Unavailable(
-            f"Scoring images needs Medalist's extra `models`, and {lacking[0]} is not installed."
+            f"Scoring images needs Medalist's extra `models`, and {missing[0]} is not installed."
         )
 
 
 def installed(network: str, settings: ImageSettings, config: Mapping[str, str]) -> Model:
+    """Return an encoder's installed model.
+
+    Raise Unavailable, with the command to fetch it, if it is missing.
+    """
     name = INCEPTION_MODEL if network == INCEPTION else settings.dinov2_model
     model = models.installed(models.models_folder(config), name)
-    # Other weights would load, and their number would pass for FID.
+    # Other weights would load too, and their result would be mistaken for FID.
     if model is None or (network == INCEPTION and model.files != {INCEPTION_FILE: INCEPTION_SHA256}):
         option = "" if name in (INCEPTION_MODEL, DINOV2_SMALL) else f" --model {name}"
         raise Unavailable(f"{name} is not on this worker. Run `medalist models fetch {network}{option}`.")
@@ -48,12 +53,16 @@ def installed(network: str, settings: ImageSettings, config: Mapping[str, str]) 
 
 
 def identify(settings: ImageSettings, config: Mapping[str, str]) -> dict[str, str]:
+    """Name the exact weights of each encoder that a task needs, as `MODEL@DIGEST`."""
     require_libraries()
-    found = {network: installed(network, settings, config) for network in settings.networks}
-    return {network: f"{model.name}@{model.digest(FILES[network])[:16]}" for network, model in found.items()}
+    by_network = {network: installed(network, settings, config) for network in settings.networks}
+    return {
+        network: f"{model.name}@{model.digest(FILES[network])[:16]}" for network, model in by_network.items()
+    }
 
 
 def fetch_missing(settings: ImageSettings, config: Mapping[str, str], say: Callable[[str], None]) -> None:
+    """Download each encoder that a task needs and this machine lacks. Raise Unavailable if that fails."""
     require_libraries()
     for network in settings.networks:
         try:
@@ -62,16 +71,22 @@ def fetch_missing(settings: ImageSettings, config: Mapping[str, str], say: Calla
             name = INCEPTION_MODEL if network == INCEPTION else settings.dinov2_model
             say(f"Downloading {name} into {models.models_folder(config)}, this once.")
             try:
-                fetch_inception(config) if network == INCEPTION else fetch_dinov2(config, name)
+                if network == INCEPTION:
+                    fetch_inception(config)
+                else:
+                    fetch_dinov2(config, name)
             except (CannotFetch, OSError) as error:
-                cure = "Set encoders=dinov2 to do without it, or give" if network == INCEPTION else "Give"
+                fix = "Set encoders=dinov2 to do without it, or give" if network == INCEPTION else "Give"
                 raise Unavailable(
-                    f"{error} {cure} a copy to `medalist models fetch {network} --from`."
+                    f"{error} {fix} a copy to `medalist models fetch {network} --from`."
                 ) from None
 
 
 def fetch_inception(config: Mapping[str, str], source: Path | None = None) -> Model:
-    """The file is a pickle, so nothing is installed, let alone loaded, unless its digest is the known one."""
+    """Install the Inception weights from a download or a local file, if their SHA-256 is the known one.
+
+    The file is a pickle, which can run code, so no other file is ever installed.
+    """
     root = models.models_folder(config)
     if source is None:
         data = _download(config.get("inception_url") or _INCEPTION_URL)
@@ -90,22 +105,28 @@ def fetch_inception(config: Mapping[str, str], source: Path | None = None) -> Mo
 
 
 def fetch_dinov2(config: Mapping[str, str], name: str = DINOV2_SMALL, source: Path | None = None) -> Model:
+    """Install a DINOv2 model from the Hugging Face hub, or from the local folder `source`."""
     if not re.fullmatch(models.MODEL_NAME, name):
-        raise CannotFetch(f"{name!r} is no model's name. Give OWNER/NAME, and a local folder with --from.")
-    root, small = models.models_folder(config), name.casefold() == DINOV2_SMALL
-    folder = source or models.download(root, name, FILES[DINOV2], _SMALL_REVISION if small else None)
-    found = models.digests(folder, FILES[DINOV2])
-    if small and found != _SMALL_FILES:
+        raise CannotFetch(
+            f"{name!r} is not a valid model name. Give OWNER/NAME, and a local folder with --from."
+        )
+    root = models.models_folder(config)
+    is_default_model = name.casefold() == DINOV2_SMALL
+    folder = source or models.download(
+        root, name, FILES[DINOV2], _SMALL_REVISION if is_default_model else None
+    )
+    digests = models.digests(folder, FILES[DINOV2])
+    if is_default_model and digests != _SMALL_FILES:
         raise CannotFetch(
             f"{folder} does not hold {name}: its digests differ. Name another model with --model."
         )
-    if len(found) < 2 or _family(folder) != "dinov2":
+    if len(digests) < 2 or _model_type(folder) != "dinov2":
         raise CannotFetch(f"{folder} does not hold a DINOv2 model's config.json and safetensors.")
     models.copy(root, name, FILES[DINOV2], folder)
     return models.register(root, name, FILES[DINOV2])
 
 
-def _family(folder: Path) -> object:
+def _model_type(folder: Path) -> object:
     try:
         return json.loads((folder / "config.json").read_bytes())["model_type"]
     except (OSError, ValueError, LookupError, TypeError):

@@ -1,4 +1,7 @@
-"""Read which option an answer states. An answer that is not plain is unreadable: nothing is guessed."""
+"""Read which option a model's answer chooses.
+
+An unclear answer counts as unreadable, and is never guessed.
+"""
 
 from evaluation.vqa.choices.reader import read_choice
 

@@ -1,8 +1,8 @@
-"""Remove the Markdown, LaTeX, HTML and emoji in which models dress a choice."""
+"""Remove the Markdown, LaTeX, HTML and emoji that language models put around their choice."""
 
 import re
 
-from evaluation.vqa.normalizing import folded
+from evaluation.vqa.normalizing import fold_unicode
 
 _BOXED = re.compile(r"\\boxed\s*")
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}+~~")
@@ -22,11 +22,11 @@ _MAX_HEADING_LENGTH = 80
 
 
 def plain_text(text: str, *, has_quotes: bool = True) -> str:
-    """Return the words of an answer, with single spaces and with its line breaks.
+    """Strip the markup from a model's answer, and return its words with single spaces and its line breaks.
 
     Without `has_quotes`, a `>` at the start of a line is a comparison and stays.
     """
-    text = _BOXED.sub(" answer: ", folded(text))
+    text = _BOXED.sub(" answer: ", fold_unicode(text))
     text = _MARKUP.sub("", _STRUCK_OUT.sub(" ", text)).translate(_TYPED)
     text = _TICK_OR_BULLET.sub(" ", _CROSS.sub(" wrong ", text))
     text = re.sub(r"[^\S\n]+", " ", re.sub(r"\s{20,}", "\n", text))

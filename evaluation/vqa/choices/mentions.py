@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from evaluation.vqa.choices.options import Options
-from evaluation.vqa.normalizing import folded, located_tokens, plain_symbols
+from evaluation.vqa.normalizing import fold_unicode, located_tokens, plain_symbols
 
 _ARTICLES = ("a", "an", "the")
 _LETTER = re.compile(
@@ -18,6 +18,8 @@ _BETWEEN_LETTER_AND_TEXT = re.compile(r"[ .:,\"'(–—-]{0,5}(?:(?:an?|the) )?"
 
 
 class Mention(NamedTuple):
+    """One place where an answer names an option, by its letter, its text or both."""
+
     letters: frozenset[str]  # More than one if several options have this text.
     start: int
     end: int
@@ -26,7 +28,7 @@ class Mention(NamedTuple):
 
 
 def find_mentions(text: str, options: Options) -> list[Mention]:
-    """List the mentions in order. A letter beside its own text is one mention."""
+    """List the places where an answer names an option, in order. A letter beside its own text counts once."""
     texts = _text_mentions(text, options)
     covered = {position for each in texts for position in range(each.start, each.end)}
     letters = [each for each in _letter_mentions(text, options) if each.end - 1 not in covered]
@@ -51,18 +53,21 @@ def _letter_mentions(text: str, options: Options) -> list[Mention]:
     mentions = []
     for found in _LETTER.finditer(text):
         letter = (found["enclosed"] or found["bare"]).upper()
-        is_dressed = bool(found["noun"] or found["enclosed"] or found["bracket"])
+        is_marked = bool(found["noun"] or found["enclosed"] or found["bracket"])
         is_word = letter in "AI" and _WORD_AFTER_ARTICLE.match(text, found.end())
-        if letter in options.texts and (is_dressed or not is_word):
-            mentions.append(Mention(frozenset(letter), *found.span(), is_dressed, False))
+        if letter in options.texts and (is_marked or not is_word):
+            mentions.append(Mention(frozenset(letter), *found.span(), is_marked, False))
     return mentions
 
 
 def _text_mentions(text: str, options: Options) -> list[Mention]:
-    """Match the options' words. The longest wins, so that `liver and spleen` is not also `liver`."""
+    """Find the options' texts in an answer.
+
+    The longest wins, so that `liver and spleen` is not also `liver`.
+    """
     letters_of: dict[tuple[str, ...], set[str]] = {}
     for letter, option in options.texts.items():
-        words = [token for token, _, _ in located_tokens(plain_symbols(folded(option)))]
+        words = [token for token, _, _ in located_tokens(plain_symbols(fold_unicode(option)))]
         if len(words) > 1 and words[0] in _ARTICLES:
             del words[0]
         is_grade = len(words) == 1 and len(words[0]) == 1 and words[0].isalpha()
@@ -71,13 +76,21 @@ def _text_mentions(text: str, options: Options) -> list[Mention]:
     longest_first = sorted(letters_of, key=len, reverse=True)
     located = located_tokens(text)
     tokens = tuple(token for token, _, _ in located)
-    mentions, at = [], 0
-    while at < len(tokens):
-        found = next((w for w in longest_first if w[0] == tokens[at] and tokens[at : at + len(w)] == w), None)
+    mentions = []
+    index = 0
+    while index < len(tokens):
+        found = next(
+            (
+                phrase
+                for phrase in longest_first
+                if phrase[0] == tokens[index] and tokens[index : index + len(phrase)] == phrase
+            ),
+            None,
+        )
         if found:
-            start, end = located[at][1], located[at + len(found) - 1][2]
+            start, end = located[index][1], located[index + len(found) - 1][2]
             if text.count("(", start, end) > text.count(")", start, end) and text.startswith(")", end):
                 end += 1
             mentions.append(Mention(frozenset(letters_of[found]), start, end, False, True))
-        at += len(found) if found else 1
+        index += len(found) if found else 1
     return mentions

@@ -1,4 +1,4 @@
-"""Recognize an option, by its letter or its text, at the start of a text."""
+"""Recognize an option, by its letter or its text, at the start of an answer."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from evaluation.vqa.choices.phrases import REASONS
-from evaluation.vqa.normalizing import normal, tokens
+from evaluation.vqa.normalizing import normalize, tokens
 
 MAX_WHOLE_LENGTH = 2_400
 MAX_PAUSES = 40  # How many places are tried as the end of an option's text.
@@ -32,17 +32,24 @@ _STOP = re.compile(r"[.,;:!)(\n\"](?!\d)| [–—-] |$| (?=(?:because|since|as|o
 _ARTICLE = re.compile(r"(?:an?|the)(?= \w)", _I)
 
 
-class Reading(NamedTuple):
-    """What a text says. A reader returns None instead if the text says nothing, so that the next can try."""
+class Choice(NamedTuple):
+    """The option that an answer chooses. Its letter is None if the answer does not choose exactly one.
+
+    A reader returns None instead of a `Choice` if it finds no choice at all, so that the next reader can
+    try.
+    """
 
     letter: str | None
 
 
-UNREADABLE = Reading(None)  # The text does answer, but not with one single option.
+UNREADABLE = Choice(None)  # The text does answer, but not with one single option.
 
 
 class Options:
-    """One question's options. `texts` has each option's text under its capital letter."""
+    """One question's options, with methods to recognize them in an answer.
+
+    `texts` maps each letter to its text.
+    """
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
@@ -50,36 +57,47 @@ class Options:
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:
-        """Give the letters that have each text. An exact text goes before one that lacks its article."""
+        """Map each normalized option text to its letters.
+
+        An exact text has priority over one without its article.
+        """
         exact: dict[str, list[str]] = {}
         bare: dict[str, list[str]] = {}
         for letter, text in self.texts.items():
-            exact.setdefault(normal(text), []).append(letter)
+            exact.setdefault(normalize(text), []).append(letter)
             bare.setdefault(_without_article(text), []).append(letter)
         return {text: letters for text, letters in (bare | exact).items() if text}
 
-    def reading_of(self, letter: str) -> Reading:
-        return Reading(letter.upper()) if letter.upper() in self.texts else UNREADABLE
+    def reading_of(self, letter: str) -> Choice:
+        return Choice(letter.upper()) if letter.upper() in self.texts else UNREADABLE
 
     def begins_with_own_text(self, letter: str, text: str) -> bool:
         return letter in self.texts and _without_article(text).startswith(
             _without_article(self.texts[letter])
         )
 
-    def read_whole(self, text: str) -> Reading | None:
-        """Read just a letter, its text, or both. The letter wins where options are grades such as `B`."""
+    def read_whole(self, text: str) -> Choice | None:
+        """Read an answer that is only an option's letter, its text, or both.
+
+        The letter wins where the options' texts are grades such as `B`.
+        """
         if len(text) > MAX_WHOLE_LENGTH:
             return None
         found = re.fullmatch(r"\W*+([A-Za-z])\b([^?]*)", text)
-        own = self.texts.get(found[1].upper()) if found else None
-        if found and own is not None and not normal(found[2]):
-            return Reading(found[1].upper())
-        if found and own and re.match(r"[.):]", found[2]) and normal(found[2]) == normal(own):
-            return Reading(found[1].upper())
+        option_text = self.texts.get(found[1].upper()) if found else None
+        if found and option_text is not None and not normalize(found[2]):
+            return Choice(found[1].upper())
+        if (
+            found
+            and option_text
+            and re.match(r"[.):]", found[2])
+            and normalize(found[2]) == normalize(option_text)
+        ):
+            return Choice(found[1].upper())
         return self._by_text(text)
 
-    def read_start(self, text: str) -> Reading | None:
-        """Read what `text` begins with: an option's text, or a letter that is no article or initial."""
+    def read_start(self, text: str) -> Choice | None:
+        """Read the option that an answer begins with: its text, or a letter that is no article or initial."""
         if _SLASHED.match(text):
             return UNREADABLE
         letter, rest = self.leading_text(text)
@@ -103,7 +121,10 @@ class Options:
         return UNREADABLE if self._names_another(rest, letter) else self.reading_of(letter)
 
     def leading_text(self, text: str, prefer: str | None = None) -> tuple[str | None, str]:
-        """Return the longest option whose text begins `text` and ends at a pause, and what follows."""
+        """Find the longest option text that begins an answer and ends at a pause.
+
+        Return its letter and the rest.
+        """
         stops = [found.start() for found in _STOP.finditer(text) if found.start() <= self._max_length]
         for end in reversed(stops[:MAX_PAUSES]):
             if (reading := self._by_text(text[:end], prefer)) and reading.letter:
@@ -111,20 +132,27 @@ class Options:
         return None, text
 
     def _stands_alone(self, letter: str, rest: str) -> bool:
-        """Tell whether `rest` leaves an option's text as it is. `Cyst, infected` is not the option `Cyst`."""
+        """Return whether the words after an option's text leave it unchanged.
+
+        `Cyst, infected` is not `Cyst`.
+        """
         ended = re.match(rf" ?(?:$|[.!\n]|,\s*\"\w+\":|[,(–—-] ?(?:(?i:option) )?{letter}(?:[).]|$))", rest)
-        return bool(ended or _REASON.match(rest)) or normal(self.texts[letter]) in ("yes", "no")
+        return bool(ended or _REASON.match(rest)) or normalize(self.texts[letter]) in ("yes", "no")
 
     def _is_letter(self, found: re.Match[str], rest: str) -> bool:
-        letter, dressed = found["letter"], found["close"] or found["noun"]
-        if word := re.match(r"\. ?([a-z]\w+)", rest):  # `E. coli`, unless it begins to say the option.
-            own = tokens(self.texts.get(letter.upper(), ""))
-            return bool(dressed or word[1] in own or _REASON.match(word[1]))
+        letter, is_marked = found["letter"], found["close"] or found["noun"]
+        # This is a name such as `E. coli`, unless the word belongs to the option's text.
+        if word := re.match(r"\. ?([a-z]\w+)", rest):
+            option_text = tokens(self.texts.get(letter.upper(), ""))
+            return bool(is_marked or word[1] in option_text or _REASON.match(word[1]))
         if letter.upper() == "I" and "I" not in self.texts:
             return False
-        return bool(dressed or _PAUSE.match(rest) or _REASON.match(rest) or re.match(r" (?:or|and|&) ", rest))
+        return bool(
+            is_marked or _PAUSE.match(rest) or _REASON.match(rest) or re.match(r" (?:or|and|&) ", rest)
+        )
 
     def _names_another(self, rest: str, letter: str) -> bool:
+        """Return whether the words after a chosen option go on to name a second option, as in `A or B`."""
         joiner = _JOINER.match(rest)
         gap, joined = (joiner[0], joiner["words"]) if joiner else ("", "")
         rest = rest[len(gap) :]
@@ -138,20 +166,21 @@ class Options:
             return bool((found["letter"].isupper() and "but" not in joined) or _PAUSE.match(after))
         if other not in self.texts:
             return False
-        if "." in gap or "\n" in gap:  # The options listed again, rather than one of them discussed.
+        # The answer lists the options again, and does not just discuss one of them.
+        if "." in gap or "\n" in gap:
             named, tail = self.leading_text(after.lstrip(" .:"), prefer=other)
             return (named == other and not re.match(r" ?[:,(–—-]", tail)) or not after.strip(". ")
         return bool(_PAUSE.match(after) or re.match(r" (?:[A-Z]\b|or|and)", after))
 
-    def _by_text(self, text: str, prefer: str | None = None) -> Reading | None:
-        letters = self.spellings.get(normal(text)) or self.spellings.get(_without_article(text))
+    def _by_text(self, text: str, prefer: str | None = None) -> Choice | None:
+        letters = self.spellings.get(normalize(text)) or self.spellings.get(_without_article(text))
         if not letters:
             return None
         if prefer in letters:
-            return Reading(prefer)
-        return Reading(letters[0]) if len(letters) == 1 else UNREADABLE
+            return Choice(prefer)
+        return Choice(letters[0]) if len(letters) == 1 else UNREADABLE
 
 
 def _without_article(text: str) -> str:
     article = _ARTICLE.match(text)
-    return normal(text)[article.end() if article else 0 :]
+    return normalize(text)[article.end() if article else 0 :]

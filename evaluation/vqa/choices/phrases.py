@@ -1,4 +1,4 @@
-"""The English words that the readers of statements and of sentences both need."""
+"""Patterns for English words of reason, doubt and retraction, which several readers of choices share."""
 
 import re
 
@@ -15,6 +15,6 @@ _MAX_SENTENCE_LENGTH = 200
 
 
 def sentence_before(text: str, end: int) -> str:
-    """Return the sentence that `end` is in, up to there. A colon joins a line to the next."""
+    """Return the part of a sentence that comes before position `end`. A colon joins a line to the next."""
     before = re.sub(r":\s*\n", ": ", text[max(0, end - _MAX_SENTENCE_LENGTH) : end])
     return re.split(r"[!?\n]|\.(?!\d)", before)[-1]

@@ -1,15 +1,15 @@
-"""Try the ways to read a choice, from the most explicit to the least."""
+"""Read the chosen option from a model's answer, trying the most explicit forms first."""
 
 import re
 from collections.abc import Mapping
 
 from evaluation.common.model_output import final_answer, tagged_answer
 from evaluation.vqa.choices.markup import plain_text
-from evaluation.vqa.choices.options import UNREADABLE, Options, Reading
+from evaluation.vqa.choices.options import UNREADABLE, Choice, Options
 from evaluation.vqa.choices.phrases import RETRACTION
 from evaluation.vqa.choices.sentences import read_sentences
 from evaluation.vqa.choices.statements import read_last_statement, read_unmarked
-from evaluation.vqa.normalizing import listed
+from evaluation.vqa.normalizing import split_list
 from evaluation.vqa.run_on import listed_options, split_at_possible_question, split_at_questions
 
 MAX_RESTATED_QUESTIONS = 5
@@ -19,20 +19,24 @@ _JOINED_TAGS = re.compile(r"</answer>[ ,]{0,3}(or|and|/) {0,3}<answer>", re.IGNO
 
 
 def read_choice(answer: str, options: Mapping[str, str]) -> str | None:
-    """Return the chosen letter, or None. `options` has each option's text under its capital letter."""
+    """Return the letter of the option that a model's answer chooses, or None if the choice is unclear.
+
+    `options` has each option's text under its capital letter.
+    """
     if answer in options:
         return answer
-    items = listed(answer) if answer.startswith("[") else None
+    items = split_list(answer) if answer.startswith("[") else None
     if items and len(items) == 1:
         answer = items[0]
     known = Options(options)
-    reading = known.read_whole(answer) if answer in options.values() else None  # It may look like markup.
+    # An option's own text is read first, since it may look like markup.
+    reading = known.read_whole(answer) if answer in options.values() else None
     reading = reading or _read_first_answer(final_answer(answer), known)
     return reading.letter if reading else None
 
 
-def _read_first_answer(answer: str, options: Options) -> Reading | None:
-    """Read the answer to our question, and not to one that the model went on to ask itself."""
+def _read_first_answer(answer: str, options: Options) -> Choice | None:
+    """Read a model's answer to the question that was asked, and not to one that it went on to invent."""
     passages = split_at_questions(answer)
     for number, passage in enumerate(passages[:MAX_RESTATED_QUESTIONS]):
         if number and _lists_other_options(passage, options):
@@ -45,8 +49,8 @@ def _read_first_answer(answer: str, options: Options) -> Reading | None:
     return None
 
 
-def _read_before_run_on(passage: str, options: Options) -> Reading | None:
-    """Read a passage that may answer, and then go on to a question that no heading marks."""
+def _read_before_run_on(passage: str, options: Options) -> Choice | None:
+    """Read the choice from a passage that may go on to a new question without any heading."""
     reading = _read_passage(passage, options)
     opening, rest = split_at_possible_question(passage)
     is_list_number = not any(map(str.isalpha, opening))  # Such as `1.`, which may also be an option's text.
@@ -66,7 +70,7 @@ def _plain_answer(passage: str, options: Options) -> str:
     return plain_text(answer, has_quotes=not has_comparisons)
 
 
-def _read_passage(passage: str, options: Options) -> Reading | None:
+def _read_passage(passage: str, options: Options) -> Choice | None:
     text = _plain_answer(passage, options)
     return (
         options.read_whole(text)
@@ -77,14 +81,14 @@ def _read_passage(passage: str, options: Options) -> Reading | None:
 
 
 def _lists_other_options(passage: str, options: Options) -> bool:
-    """Tell a new question from ours, which a model may repeat before it answers."""
+    """Return whether a passage lists the options of a new question, and does not repeat the asked one."""
     items = listed_options(passage)
     own = [letter for letter, text in items.items() if options.begins_with_own_text(letter, text)]
     return 2 * len(own) <= len(items) and bool(items)
 
 
-def _may_correct(following: str, reading: Reading, options: Options) -> bool:
-    """Tell whether the next question may be a step of reasoning that leads to another final answer."""
+def _may_correct(following: str, reading: Choice, options: Options) -> bool:
+    """Return whether a model's next question may be a reasoning step that leads to another final answer."""
     if not _FINAL_ANSWER.search(following) or _lists_other_options(following, options):
         return False
     return _read_passage(following, options) not in (None, reading)

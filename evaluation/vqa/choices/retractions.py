@@ -42,7 +42,7 @@ _TAKEN_BACK = re.compile(
 
 
 def is_doubted(letter: str, text: str, options: Options) -> bool:
-    """Tell whether the words right after the first mention of `letter` undo that choice.
+    """Return whether an answer takes back its choice of `letter` right after first naming it.
 
     Examples are `B: ruled out` and `B, though C is also possible`. An explanation that goes on to discuss the
     other options does not count.

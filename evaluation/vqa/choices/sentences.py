@@ -8,7 +8,7 @@ import re
 from enum import Enum, auto
 
 from evaluation.vqa.choices.mentions import Mention, find_mentions
-from evaluation.vqa.choices.options import UNREADABLE, Options, Reading
+from evaluation.vqa.choices.options import UNREADABLE, Choice, Options
 from evaluation.vqa.choices.phrases import DOUBT, RETRACTION, sentence_before
 from evaluation.vqa.choices.retractions import is_doubted
 from evaluation.vqa.normalizing import plain_symbols
@@ -43,8 +43,8 @@ _SENTENCE_START = re.compile(
     _I,
 )
 _LAST_CLAUSE = re.compile(rf";|\b(?<!not ){_CONCLUSIONS}\b", _I)
-_MOST_FITTING = r"most (?:likely|probable|plausible|appropriate|accurate)"
-_NAMES_THE_ANSWER = re.compile(rf"\b(?:answer|option|choice|correct|best|{_MOST_FITTING})\b", _I)
+_SUPERLATIVE = r"most (?:likely|probable|plausible|appropriate|accurate)"
+_NAMES_THE_ANSWER = re.compile(rf"\b(?:answer|option|choice|correct|best|{_SUPERLATIVE})\b", _I)
 _NEGATION = re.compile(
     r"\b(?:no|none|nothing|neither|without|absent|absence|hardly|rarely|against|false|"
     r"exclude[sd]?|excluding|rule[sd]? out|ruling out|eliminate[sd]?)\b",
@@ -72,9 +72,9 @@ _ENDS_THERE = re.compile(
 )
 _CALLED_THE_ANSWER = re.compile(
     rf"[\"']?,? (?:(?:is|seems|(?:would|must|seems to|appears to) be) )?(?:{_ADVERBS} )?"
-    rf"(?:(?:the )?(?:correct|right|best|{_MOST_FITTING}) "
+    rf"(?:(?:the )?(?:correct|right|best|{_SUPERLATIVE}) "
     r"(?:answer|option|choice|one|diagnosis|fit|match|cause|explanation|finding|statement)|"
-    rf"(?<=is |be )(?:correct|the answer|(?:the )?{_MOST_FITTING})(?= ?[.!,]| ?$)|"
+    rf"(?<=is |be )(?:correct|the answer|(?:the )?{_SUPERLATIVE})(?= ?[.!,]| ?$)|"
     r"fits best|is (?:seen|shown|present))\b",
     _I,
 )
@@ -103,6 +103,8 @@ _LEFT_OPEN = re.compile(
 
 
 class _Role(Enum):
+    """What a sentence does with an option that it mentions."""
+
     ANSWER = auto()  # It is stated, by its letter or as the answer.
     FACT = auto()  # Its text is stated, as something that is so.
     DENIED = auto()
@@ -110,8 +112,8 @@ class _Role(Enum):
     DISCUSSED = auto()
 
 
-def read_sentences(text: str, options: Options) -> Reading | None:
-    """Return the one option that the sentences state, or None if they state none."""
+def read_sentences(text: str, options: Options) -> Choice | None:
+    """Read the one option that an answer's sentences assert. Return None if they assert none."""
     if len(text) > MAX_TEXT_LENGTH:
         return None
     text = plain_symbols(text)
@@ -122,7 +124,11 @@ def read_sentences(text: str, options: Options) -> Reading | None:
     answers = [mention for mention, role in roles.items() if role is _Role.ANSWER]
     # Facts that come before a named answer are the reasoning that leads to it.
     first = answers[0].start if answers else 0
-    claims = [m for m, role in roles.items() if role in (_Role.ANSWER, _Role.FACT) and m.start >= first]
+    claims = [
+        mention
+        for mention, role in roles.items()
+        if role in (_Role.ANSWER, _Role.FACT) and mention.start >= first
+    ]
     if not claims:
         return None
     letters = {letter for claim in claims for letter in claim.letters}
@@ -139,11 +145,13 @@ def read_sentences(text: str, options: Options) -> Reading | None:
             if not answers or is_beside_claim or is_reopened:
                 return UNREADABLE
     letter = letters.pop()
-    return UNREADABLE if is_doubted(letter, text[claims[-1].start :], options) else Reading(letter)
+    return UNREADABLE if is_doubted(letter, text[claims[-1].start :], options) else Choice(letter)
 
 
 def _role(text: str, mention: Mention) -> _Role:
-    lead = _LAST_CLAUSE.split(whole_lead := sentence_before(text, mention.start))[-1]
+    """Classify a mention of an option as stated, denied, left open or only discussed, by its context."""
+    whole_lead = sentence_before(text, mention.start)
+    lead = _LAST_CLAUSE.split(whole_lead)[-1]
     tail = _sentence_after(text, mention.end)
     if _LEFT_OPEN.search(f"{lead} _ {tail}"):
         return _Role.LEFT_OPEN
@@ -167,12 +175,12 @@ def _role(text: str, mention: Mention) -> _Role:
 
 
 def _is_doubted_after(tail: str) -> bool:
-    """Recognize `…, which is unlikely` and `… in the liver or a metastasis`."""
+    """Return whether the rest of a sentence casts doubt on an option, as in `…, which is unlikely`."""
     return not _GIVES_REASON.match(tail) and bool(_DOUBT_AFTER.search(tail))
 
 
 def _is_whole_clause(text: str, mention: Mention) -> bool:
-    """Tell whether nothing follows a mention that no verb leads to, as in `It holds fluid. Simple cyst.`"""
+    """Return whether an option's mention ends the answer, as in `It holds fluid. Simple cyst.`"""
     return not text[mention.end :].strip(" .!\"'\n")
 
 

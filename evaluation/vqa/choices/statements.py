@@ -1,16 +1,16 @@
-"""Read a choice that is announced, as in `Answer: B`, or that opens or closes the text."""
+"""Read a choice that an answer announces, as in `Answer: B`, or that is its first or last word."""
 
 import re
 
-from evaluation.vqa.choices.options import LETTER, UNREADABLE, Options, Reading
+from evaluation.vqa.choices.options import LETTER, UNREADABLE, Choice, Options
 from evaluation.vqa.choices.phrases import DOUBT, REASONS, RETRACTION, sentence_before
 from evaluation.vqa.choices.retractions import is_doubted
 from evaluation.vqa.choices.sentences import read_sentences
-from evaluation.vqa.normalizing import normal
+from evaluation.vqa.normalizing import normalize
 from evaluation.vqa.run_on import listed_options
 
-MAX_STATEMENT_LENGTH = 600  # Characters of a statement that are looked at.
-MAX_STATEMENTS = 10  # How many are tried, from the last.
+MAX_STATEMENT_LENGTH = 600  # Only this many characters of a statement are examined.
+MAX_STATEMENTS = 10  # Only this many statements are tried, starting from the last.
 _I = re.IGNORECASE
 _STATEMENT = re.compile(
     r"""\b
@@ -59,8 +59,8 @@ _WITHDRAWN = re.compile(
 )
 
 
-def read_last_statement(text: str, options: Options) -> Reading | None:
-    """Read the last statement of an answer, such as `Answer: B` or `B is correct`."""
+def read_last_statement(text: str, options: Options) -> Choice | None:
+    """Read the last explicit statement of a choice in an answer, such as `Answer: B` or `B is correct`."""
     statements = [*_STATEMENT.finditer(text), *_CALLED_RIGHT.finditer(text)]
     statements = sorted(statements, key=lambda found: found.end())[-MAX_STATEMENTS:]
     denied = set()
@@ -89,8 +89,8 @@ def read_last_statement(text: str, options: Options) -> Reading | None:
     return None
 
 
-def read_unmarked(text: str, options: Options) -> Reading | None:
-    """Read an answer that opens the text, or closes it."""
+def read_unmarked(text: str, options: Options) -> Choice | None:
+    """Read a choice that is the beginning or the end of an answer, without a label such as `Answer:`."""
     opening = options.read_start(_skip(_IT_IS, _skip(_HEDGES, text[:MAX_STATEMENT_LENGTH])))
     if opening is None:
         return _closing(text, options)[0]
@@ -98,9 +98,9 @@ def read_unmarked(text: str, options: Options) -> Reading | None:
 
 
 def _differs_from_previous(
-    reading: Reading, found: re.Match[str], statements: list[re.Match[str]], options: Options
+    reading: Choice, found: re.Match[str], statements: list[re.Match[str]], options: Options
 ) -> bool:
-    """Tell whether the statement before `found` gives another answer."""
+    """Return whether an answer's previous explicit statement chose a different option than this one."""
     position = statements.index(found)
     if position == 0:
         return False
@@ -111,35 +111,38 @@ def _differs_from_previous(
     return options.read_start(_skip(_HEDGES, rest)) not in (None, reading)
 
 
-def _corrected(reading: Reading, text: str, options: Options) -> Reading:
-    """Apply a later correction. `A. No wait, C.` is C, but `A. C.` and `A. Wait, C may fit` are nothing."""
+def _corrected(reading: Choice, text: str, options: Options) -> Choice:
+    """Apply a later correction to a choice: `A. No wait, C.` is C, but `A. Wait, C may fit` is unreadable."""
     closing, turned = _closing(text, options)
     if closing:
         return closing if closing == reading or turned else UNREADABLE
     if retraction := RETRACTION.search(text):
         rest = text[retraction.end() : retraction.end() + MAX_STATEMENT_LENGTH]
-        letters, words = re.findall(r"\b[A-Z]\b", rest), normal(rest)
+        letters, words = re.findall(r"\b[A-Z]\b", rest), normalize(rest)
         letters += [each for option, own in options.spellings.items() if option in words for each in own]
         if reading.letter not in letters[:1] and (options.texts.keys() & letters or _WITHDRAWN.match(rest)):
             return UNREADABLE
     return UNREADABLE if reading.letter and is_doubted(reading.letter, text, options) else reading
 
 
-def _closing(text: str, options: Options) -> tuple[Reading | None, bool]:
-    """Read a last sentence that is only a letter, and tell whether a word like `actually` leads to it."""
+def _closing(text: str, options: Options) -> tuple[Choice | None, bool]:
+    """Read an answer's last sentence if it is only a letter.
+
+    Also return whether a word like `actually` leads it.
+    """
     *before, last = re.split(r"(?<=[.!?\n])(?<!\bvs\.)\s+|\n", text[-MAX_STATEMENT_LENGTH:])
     rest = _skip(_IT_IS, _skip(_TURN, last))
     found = LETTER.match(rest)
     if not before and rest == last:
         return None, False
     if found and not rest[found.end() :].strip(".! ") and found["letter"].upper() in options.texts:
-        return Reading(found["letter"].upper()), rest != last
+        return Choice(found["letter"].upper()), rest != last
     return None, False
 
 
 def _called_right(
     before: str, found: re.Match[str], statements: list[re.Match[str]], options: Options
-) -> Reading | None:
+) -> Choice | None:
     if re.search(r"(?:\b[A-Z]\)?,? (?:or|and|nor)|\b[A-Z]\)?,) (?:option )?\(?$", before):
         return UNREADABLE
     if not re.fullmatch(r"\s*(?:(?:only|i think|i believe|that)\s+)*", _CLAUSE.split(before)[-1], _I):
@@ -149,7 +152,10 @@ def _called_right(
 
 
 def _goes_through_options(text: str, options: Options) -> bool:
-    """Recognize `A) … B) …`, unless a heading before the second shows that the first was the answer."""
+    """Return whether an answer walks through the options, as in `A) … B) …`, and does not choose the first.
+
+    A heading such as "Other options" before the second shows that the first was the choice.
+    """
     listed = listed_options(text) if re.match(r"\(?A[).:]", text) else {}
     if len(listed) == len(options.texts) and _is_bare_item(listed["A"], options.texts.get("A", "")):
         return True
@@ -159,8 +165,8 @@ def _goes_through_options(text: str, options: Options) -> bool:
 
 
 def _is_bare_item(item: str, option: str) -> bool:
-    """Recognize an option's text, a verdict or a probability, as in `A. No B. Yes` or `A: 0.1, B: 0.9`."""
-    return normal(item) == normal(option) or bool(re.fullmatch(r"yes|no|true|false|[\d. %]+", item, _I))
+    """Return whether a listed item is only an option's text, yes or no, or a probability, as in `A: 0.1`."""
+    return normalize(item) == normalize(option) or bool(re.fullmatch(r"yes|no|true|false|[\d. %]+", item, _I))
 
 
 def _skip(pattern: re.Pattern[str], text: str) -> str:

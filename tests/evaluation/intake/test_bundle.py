@@ -65,7 +65,7 @@ def test_entries_open_repeatedly_from_several_threads(tmp_path, name):
 
 
 @each_format
-def test_format_is_told_by_content(tmp_path, name):
+def test_format_is_detected_by_content(tmp_path, name):
     assert contents(write(tmp_path / "upload", PACKERS[name](FILES))) == FILES
 
 

@@ -188,6 +188,6 @@ def test_garbled_file_is_read_or_refused_but_never_crashes(read, name, data):
 
 
 def test_too_many_json_lines_are_refused(read, monkeypatch):
-    monkeypatch.setattr("evaluation.intake.json_files.MOST_VALUES", 2)
+    monkeypatch.setattr("evaluation.intake.json_files.MAX_JSON_LINES", 2)
     with pytest.raises(IntakeError, match="more than 2 JSON lines"):
         read("long.jsonl", "\n".join(map(json.dumps, RECORDS)))

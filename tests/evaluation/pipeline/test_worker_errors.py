@@ -1,4 +1,4 @@
-"""A full disk or a lack of memory is ours. It must never make a run invalid, or cost it credit."""
+"""A full disk or a lack of memory on the worker never makes a submission invalid, or lowers its score."""
 
 import errno
 import itertools

@@ -1,4 +1,4 @@
-"""Targets, labels, runs and marks. Expected scores are worked by hand."""
+"""Targets, labels, submissions and scores. Expected scores are worked by hand."""
 
 import hashlib
 import json
@@ -48,7 +48,7 @@ def on_images(case, *votes):
     ]
 
 
-def test_the_probe_scores_only_the_target_that_it_can_tell(score):
+def test_the_probe_scores_only_the_target_that_it_can_recognize(score):
     # Three of four tubes are red, and four words against a par of two: 3/4 × (0.75 + 0.25 × 1/2).
     result = score()
     assert marks(result) == [21 / 32, 3 / 4, 3 / 4, 6 / 10, 4 / 10]
@@ -89,7 +89,7 @@ def test_a_prompt_that_does_not_ask_for_its_target_has_no_conciseness(score):
     assert marks(score(votes=[("tube", key, 0, 1), ("pylorus", key, 0, 1)]))[:3] == [9 / 16, 3 / 4, 1 / 2]
 
 
-def test_a_rated_target_counts_for_every_run_and_an_unrated_one_earns_nothing(score):
+def test_a_rated_target_counts_for_every_submission_and_an_unrated_one_earns_nothing(score):
     result = score(votes=[("Pylorus", "0" * 64, 1, 0)])
     assert marks(result) == [21 / 64, 3 / 8, 3 / 4, 6 / 10, 4 / 10]
     assert [each.case for each in result.problems if each.code == "unrated"] == ["pylorus"]
@@ -127,7 +127,7 @@ def test_targets_can_be_split_while_the_references_serve_both(score):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_run_is_invalid_with_its_cause(score, change, words):
+def test_a_bad_submission_is_invalid_with_its_cause(score, change, words):
     result = score({name: data for name, data in (RUN | change).items() if data})
     assert (result.valid, [words in each.message for each in result.problems]) == (False, [True])
 

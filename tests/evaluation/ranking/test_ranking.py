@@ -211,7 +211,7 @@ def test_missing_cases_need_a_worst_value_where_lower_is_better(tmp_path):
         ("A,1,inf", "no finite number"),
         ("A,1,90%", "no finite number"),
         ('A,1,"1,234"', "could mean two things"),
-        ('A,1,"980,5"\nA,2,1.234', "may part thousands"),
+        ('A,1,"980,5"\nA,2,1.234', "may separate thousands"),
         (",1,0.5", "has no algorithm"),
     ],
 )
@@ -268,5 +268,5 @@ def false_alarms(teams):
 
 @pytest.mark.long
 @pytest.mark.parametrize("teams", [2, 10])
-def test_equal_teams_are_seldom_told_apart(teams):
+def test_equal_teams_are_seldom_called_different(teams):
     assert false_alarms(teams) <= 0.06

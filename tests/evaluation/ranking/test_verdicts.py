@@ -71,7 +71,7 @@ def test_a_score_of_zero_is_significantly_worse_than_the_leader_on_twelve_cases(
     assert (last.verdict, last.rank_low, last.rank_high) == ("behind", teams, teams)
 
 
-def test_copies_and_a_difference_in_the_last_digit_are_not_told_apart():
+def test_copies_and_a_difference_in_the_last_digit_are_not_significantly_different():
     values = np.tile(np.random.default_rng(0).random(40), (4, 1))
     values[2, 0] -= 1e-9
     values[3] = np.nextafter(values[3], 0)
@@ -79,7 +79,7 @@ def test_copies_and_a_difference_in_the_last_digit_are_not_told_apart():
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_few_cases_get_no_verdict_but_that_they_are_too_few(scheme):
+def test_too_few_cases_get_the_verdict_too_few(scheme):
     values = np.array([[0.9], [0.1]]) + np.random.default_rng(0).normal(0, 0.01, (2, 30))
     few = judgements(values[:, :9], scheme)
     assert [(each.verdict, each.rank_low, each.to_leader.low) for each in few] == [
@@ -182,7 +182,7 @@ def power(challenges=2_000):
     return called / challenges
 
 
-def test_equal_teams_are_seldom_told_apart_and_a_real_gap_is_found():
+def test_equal_teams_are_seldom_called_different_and_a_real_gap_is_found():
     assert false_verdicts("Beta(18, 2)", 12, 10, challenges=500) <= 0.065
     assert power(200) >= 0.9
 
@@ -191,7 +191,7 @@ def test_equal_teams_are_seldom_told_apart_and_a_real_gap_is_found():
 @pytest.mark.parametrize("teams", [2, 10, 50])
 @pytest.mark.parametrize("cases", [12, 100])
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
-def test_equal_teams_are_told_apart_in_at_most_one_challenge_of_fifteen(distribution, cases, teams):
+def test_equal_teams_are_called_different_in_at_most_one_challenge_of_fifteen(distribution, cases, teams):
     assert false_verdicts(distribution, cases, teams) <= 0.065
 
 

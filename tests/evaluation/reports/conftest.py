@@ -8,7 +8,7 @@ from tests.support.scoring import score
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    """Scores a run against a truth, each as bytes or JSON, with a cache of its own."""
+    """Score a submission against a ground truth, each as bytes or JSON, with a fresh cache."""
     monkeypatch.setenv("MEDALIST_CACHE", str(tmp_path / "cache"))
 
     def run(sent, truth, more=None, **settings):

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from challenge.cli import app
 from evaluation.intake import open_bundle, read_text
-from evaluation.reports.green import parse_answer, tidy
+from evaluation.reports.green import clean_answer, parse_answer
 from evaluation.reports.judging.prompt import SDIST, Prompt
 from evaluation.runtime import models
 from tests.support.files import write, write_folder
@@ -109,7 +109,7 @@ def test_any_answer_is_read_as_the_package_reads_it(examples):
         for answer in (text, f"[{SECTIONS[0]}]:{text}\n\n[{SECTIONS[2]}]:\n{matched}."):
             assert parse_answer(answer).score == package().scorer.compute_green(answer)
         # The package decodes the prompt with the answer.
-        assert tidy(text) == package().clean(f"{package().prompt('a', 'b')}<|assistant|>{text}")
+        assert clean_answer(text) == package().clean(f"{package().prompt('a', 'b')}<|assistant|>{text}")
 
     agrees()
 
@@ -148,7 +148,7 @@ def test_fetch_from_pips_index_and_a_local_folder(tmp_path, monkeypatch):
         (source, f"does not hold {GREEN}"),
         (("--sdist", other), "another SHA-256"),
         (("--from", index), "has no config.json"),
-        (("--model", "../up"), "no model's name"),
+        (("--model", "../up"), "not a valid model name"),
     ]:
         done = fetch(monkeypatch, tmp_path, *arguments)
         assert (done.exit_code, words in done.stderr) == (2, True), done.stderr

@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from evaluation.contract import Unavailable
-from evaluation.reports.judging.engine import NETWORK, TOKENIZER, Question
+from evaluation.reports.judging.engine import NETWORK_FILES, TOKENIZER_FILES, JudgeRequest
 from evaluation.reports.judging.prompt import Prompt
 from evaluation.reports.judging.tokens import Tokens
 from evaluation.runtime import models
@@ -86,7 +86,7 @@ def test_batched_answers_have_the_ids_of_single_ones():
     prompts = [
         tokens().encode(*pair)[: -(40 + 13 * n) if n % 4 else None] for n, pair in enumerate(sample(count))
     ]
-    questions = [Question(ids, budget + 2 * n) for n, ids in enumerate(prompts)]
+    questions = [JudgeRequest(ids, budget + 2 * n) for n, ids in enumerate(prompts)]
     expected = generated(small_model().folder, questions)
     assert dict(engine(small_model().folder, batch=count // 2 + 1).token_ids(questions)) == expected
     assert len(set(map(tuple, expected.values()))) > count / 2
@@ -104,7 +104,7 @@ def tiny(tmp_path_factory):
     LlamaForCausalLM(config).save_pretrained(folder := tmp_path_factory.mktemp("tiny"))
     draw = lambda count: tuple(torch.randint(3, 40, [count]).tolist())  # noqa: E731
     opening = draw(9)
-    questions = [Question(opening + draw(1 + 7 * n % 23), 1 + 11 * n % 40) for n in range(24)]
+    questions = [JudgeRequest(opening + draw(1 + 7 * n % 23), 1 + 11 * n % 40) for n in range(24)]
     return folder, opening, questions, generated(folder, questions)
 
 
@@ -139,7 +139,7 @@ def test_running_out_of_memory_halves_the_batch(tiny, monkeypatch):
         list(engine(folder, 4).token_ids(questions))
 
 
-def test_wrong_device_and_incomplete_weights_make_the_run_wait(tiny, tmp_path):
+def test_wrong_device_and_incomplete_weights_make_the_submission_wait(tiny, tmp_path):
     from safetensors.torch import load_file, save_file
 
     from evaluation.reports.judging.local_engine import LocalEngine
@@ -168,7 +168,7 @@ def test_sentencepiece_tokenizer_encodes_each_turn_apart(tmp_path, legacy):
         sentence_iterator=lines, model_prefix=folder / "tokenizer", **options
     )
     (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "Own", "legacy": legacy}))
-    made = Tokens(models.register(tmp_path, "a/b", TOKENIZER), prompt)
+    made = Tokens(models.register(tmp_path, "a/b", TOKENIZER_FILES), prompt)
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(folder / "tokenizer.model"))
     user, turn = (
         pieces.encode(f"<|user|>\n{prompt.filled('a', 'b </s> c')}"),
@@ -195,9 +195,9 @@ def seeded_judge(folder):
     torch.manual_seed(5)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
     words = json.loads((small_model().folder / "config.json").read_text())["vocab_size"]
-    installed = models.copy(folder, SMALL, TOKENIZER, small_model().folder)
+    installed = models.copy(folder, SMALL, TOKENIZER_FILES, small_model().folder)
     LlamaForCausalLM(LlamaConfig(vocab_size=words, initializer_range=0.4, **sizes)).save_pretrained(installed)
-    models.register(folder, SMALL, (*TOKENIZER, *NETWORK))
+    models.register(folder, SMALL, (*TOKENIZER_FILES, *NETWORK_FILES))
     Prompt.installed(FOLDER).save(folder)
     return folder
 
@@ -214,7 +214,7 @@ def test_hostile_neighbours_change_no_other_answer(run, monkeypatch, tmp_path, w
 
 
 @pytest.mark.long
-def test_llama_server_completes_a_run_and_too_small_a_context_is_noticed(run, monkeypatch, tmp_path):
+def test_llama_server_completes_a_submission_and_too_small_a_context_is_noticed(run, monkeypatch, tmp_path):
     from tests.support.llama_cpp import convert, llama_server
 
     model = convert(small_model().folder, tmp_path / "small.gguf")

@@ -123,7 +123,7 @@ def test_concurrency_is_bounded(judge, server, pairs, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", [429, 500, "silence", "half", "drop"])
-def test_passing_failure_is_retried(judge, server, pairs, monkeypatch, fault):
+def test_temporary_failure_is_retried(judge, server, pairs, monkeypatch, fault):
     monkeypatch.setenv("MEDALIST_VERIFIER_JUDGE_TIMEOUT", "1")
     server.faults = [fault]
     assert (judge(pairs[:1]).metrics["green"], len(server.asked)) == (0.5, 2)
@@ -143,7 +143,7 @@ def test_passing_failure_is_retried(judge, server, pairs, monkeypatch, fault):
     ],
     ids=str,
 )
-def test_lasting_failure_makes_the_run_wait_and_only_whole_answers_are_kept(
+def test_lasting_failure_makes_the_submission_wait_and_only_whole_answers_are_kept(
     judge, server, pairs, monkeypatch, faults, words
 ):
     monkeypatch.setenv("MEDALIST_VERIFIER_JUDGE_CONCURRENCY", "1")

@@ -101,7 +101,7 @@ def test_splits_and_exclusions_can_name_scans(run):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_invalid_run_names_its_fault(run, sent, words):
+def test_invalid_submission_names_its_error(run, sent, words):
     result = run(sent, TRUTH, judge="none")
     assert not result.valid
     assert words in result.problems[0].message

@@ -60,7 +60,7 @@ def fetch(tmp_path):
         yield fetch
 
 
-def test_the_wanted_files_come_and_no_others(fetch, tmp_path):
+def test_only_the_requested_files_are_downloaded(fetch, tmp_path):
     assert (done := fetch("a/b")).returncode == 0, done.stderr
     model, wanted = models.installed(tmp_path, "a/b"), ("config.json", "model.safetensors")
     assert model.files == {name: hashlib.sha256(FILES[name]).hexdigest() for name in wanted}

@@ -1,4 +1,4 @@
-"""The truth and the settings: labels, tolerances, groups, splits, missing and excluded cases."""
+"""The ground truth and the settings: labels, tolerances, groups, splits, missing and excluded cases."""
 
 import json
 
@@ -33,7 +33,7 @@ def test_missing_case_is_invalid_and_named(score_files):
     assert problem.message.startswith("No label map for 2 cases: b, c.")
 
 
-def test_missing_case_scores_zero_if_so_set_even_where_the_truth_is_empty(score_files):
+def test_missing_case_scores_zero_if_so_set_even_where_the_ground_truth_is_empty(score_files):
     result = score_files({"a.nii": FULL}, TRUTH | {"c.nii": NONE}, missing="zero")
     assert result.metrics == {"dice": 1 / 3, "nsd": 1 / 3}
     assert result.parts["spleen"]["dice"].model_dump() == {"mean": 0.5, "sd": 0.5**0.5, "count": 2}
@@ -41,7 +41,7 @@ def test_missing_case_scores_zero_if_so_set_even_where_the_truth_is_empty(score_
     assert not score_files({"other.nii": FULL}, TRUTH, missing="zero").valid
 
 
-def test_case_that_the_truth_lacks_is_ignored_with_a_warning(score_files):
+def test_case_that_the_ground_truth_lacks_is_ignored_with_a_warning(score_files):
     result = score_files(SENT | {"z.nii": b"not even NIfTI"}, TRUTH)
     assert result.metrics["dice"] == 0.5
     assert [(p.severity, p.code) for p in result.problems] == [("warning", "unknown-case")]
@@ -103,7 +103,7 @@ def test_amos_ids_up_to_500_are_ct_and_other_ids_have_no_modality(folder):
     assert [case.groups for case in rubric.manifest.cases] == [{"modality": "CT"}, {"modality": "MRI"}, {}]
 
 
-def test_channel_suffix_on_every_truth_file_is_no_part_of_the_ids(score_files):
+def test_channel_suffix_on_every_ground_truth_file_is_no_part_of_the_ids(score_files):
     result = score_files({"amos_0540.nii": HALF}, {"amos_0540_0000.nii": FULL})
     assert (result.cases[0].id, result.groups["modality"]["MRI"]["dice"]) == ("amos_0540", 0.5)
 
@@ -147,7 +147,7 @@ def test_organizer_is_warned_of_an_empty_case_and_of_two_spacings(folder):
         ({}, {"tolerance_mm": {"livre": 2}}, "names 'livre'"),
     ],
 )
-def test_bad_truth_is_refused_with_the_cause(folder, files, values, words):
+def test_bad_ground_truth_is_refused_with_the_cause(folder, files, values, words):
     with pytest.raises(BadTruth, match=words):
         rubric_of(folder(TRUTH | files), **values)
     with pytest.raises(BadTruth, match=words):

@@ -54,7 +54,7 @@ def test_real_cases_match_the_recorded_values(threads):
         pytest.param(3, 0.9298130670, marks=pytest.mark.long),
     ],
 )
-def test_real_model_output_with_a_wrong_spacing_uses_the_truths(score_files, tolerance, nsd):
+def test_real_model_output_with_a_wrong_spacing_uses_the_ground_truths(score_files, tolerance, nsd):
     data = real_data("segmentation")
     image = nib.load(data / "other/amos_0013_left_kidney.nii.gz")
     result = score_files(

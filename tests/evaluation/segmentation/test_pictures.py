@@ -113,7 +113,7 @@ def test_the_order_of_the_files_axes_does_not_change_the_pictures(draw_one, code
     assert all(map(np.array_equal, pictures, expected))
 
 
-def test_slices_are_numbered_in_the_order_of_the_truths_file(draw_one):
+def test_slices_are_numbered_in_the_order_of_the_ground_truths_file(draw_one):
     case, _ = draw_one(upright(SENT.astype(np.float32)), turned(TRUTH, "IAL"))
     assert [caption.split(" slice ")[1][:7] for caption in captions(case)] == [
         "3 of 10",
@@ -146,13 +146,13 @@ def test_only_planes_with_an_area_are_drawn(draw_one, caplog, shape, expected):
     assert (captions(case) if case.revealing else None, caplog.text) == (expected, "")
 
 
-def test_a_truth_without_an_orientation_names_no_plane(draw_one):
+def test_a_ground_truth_without_an_orientation_names_no_plane(draw_one):
     case, _ = draw_one(upright(SENT), patched(upright(TRUTH), sform_code=0, qform_code=0))
     assert captions(case)[0] == "Axis 3, slice 8 of 10: liver, stomach"
 
 
 def graded(*missed):
-    """Truth and run of cases a, b and so on, in each of which the run misses so many of 8 voxels."""
+    """Write cases a, b and so on, in which the submission misses the given numbers of 8 voxels."""
     maps = [(np.arange(8) >= count).astype(np.uint8).reshape(1, 2, 4) for count in (0, *missed)]
     names = [f"{case}.nii" for case in "abcdefgh"[: len(missed)]]
     return dict(zip(names, map(nifti, maps[1:]), strict=True)), dict.fromkeys(names, nifti(maps[0]))
@@ -250,7 +250,7 @@ def test_an_unusable_scan_is_left_out_of_the_pictures(draw_one, scan):
     assert np.array_equal(pictures[0], expected[0])
 
 
-def test_a_fault_in_drawing_costs_only_the_pictures(draw, monkeypatch, caplog):
+def test_an_error_in_drawing_costs_only_the_pictures(draw, monkeypatch, caplog):
     expected = draw(*graded(1, 2), pictures=0)[0]["all"]
     monkeypatch.setattr(drawing, "draw", lambda *_: 1 / 0)
     result = draw(*graded(1, 2))[0]["all"]

@@ -155,7 +155,7 @@ def test_real_prediction_saved_in_another_orientation(folder):
     ],
     ids=["identity", "spacing", "flip about the origin", "no affine", "NaN"],
 )
-def test_unexplained_affine_is_scored_on_the_truths_grid_with_a_warning(send, data):
+def test_unexplained_affine_is_scored_on_the_ground_truths_grid_with_a_warning(send, data):
     assert_scored_as(send(data), warnings=["affine-differs"])
 
 
@@ -170,7 +170,7 @@ def test_rounding_of_a_quaternion_near_a_half_turn_is_no_disagreement(score_file
     assert (result.metrics, result.problems) == ({"dice": 1, "nsd": 1}, [])
 
 
-def test_truth_without_an_orientation_cannot_vouch_for_a_prediction_with_one(score_files):
+def test_ground_truth_without_an_orientation_cannot_vouch_for_a_prediction_with_one(score_files):
     truth = patched(nifti(TRUTH, AFFINE), sform_code=0, qform_code=0)
     [problem] = score_files({"a.nii": CLEAN}, {"a.nii": truth}).problems
     assert "the scan declares no orientation" in problem.message
@@ -249,7 +249,7 @@ def test_real_scan_sent_in_place_of_a_label_map(folder, name, code):
     assert [problem.code for problem in result.problems] == [code]
 
 
-def test_one_pass_reports_every_problem_and_nothing_of_the_truth(score_files):
+def test_one_pass_reports_every_problem_and_nothing_of_the_ground_truth(score_files):
     result = score_files(
         {
             "a.nii": nifti(SENT.T),

@@ -1,4 +1,4 @@
-"""Runs and truths as people send them. A tiny seeded DINOv2 stands in where features need only differ."""
+"""Submissions and ground truths as people send them. A tiny seeded DINOv2 stands in for the real one."""
 
 import pytest
 from PIL import Image
@@ -66,7 +66,7 @@ def test_formats_names_order_and_batches_change_no_score(score, monkeypatch):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_image_makes_the_run_invalid_by_name(score, start, change, code, words):
+def test_a_bad_image_makes_the_submission_invalid_by_name(score, start, change, code, words):
     run = {name: data for name, data in (numbered(IMAGES, start=start) | change).items() if data}
     result = score(run)
     ((found, message),) = said(result)
@@ -168,7 +168,7 @@ def test_a_table_that_counts_from_0_takes_files_that_count_from_1(score):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_bad_truth_is_refused_with_its_cause(tmp_path, change, words):
+def test_bad_ground_truth_is_refused_with_its_cause(tmp_path, change, words):
     with pytest.raises(BadTruth, match=words):
         scoring.rubric_of(write_folder(tmp_path / "t", TRUTH | change), kind="synthesis", **tiny_dinov2())
 

@@ -144,7 +144,7 @@ def test_one_prediction_makes_every_answer_ignored(run):
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
-def test_invalid_run_names_its_fault(run, sent, code, words):
+def test_invalid_submission_names_its_error(run, sent, code, words):
     result = run(sent)
     assert (result.valid, result.problems[0].code) == (False, code)
     assert words in result.problems[0].message
@@ -178,7 +178,7 @@ def test_scope_is_one_however_it_is_typed(run):
     assert list(run(truth, truth).groups["scope"]) == ["size"]
 
 
-def test_truth_whose_options_were_not_found_is_warned_of(tmp_path):
+def test_ground_truth_whose_options_were_not_found_is_warned_of(tmp_path):
     write_folder(tmp_path, {"qa.csv": b"id,choice 1,choice 2,answer\n1,Left,Right,B\n"})
     assert [each.code for each in rubric_of(tmp_path, kind="vqa").warnings] == ["no-options"]
 
@@ -193,7 +193,7 @@ def test_excluding_changes_no_other_id_and_a_scan_names_its_questions(run):
     assert (private.metrics["accuracy"], private.details["questions"]) == (1 / 2, 2)
 
 
-def test_flat_truth(run):
+def test_flat_ground_truth(run):
     truth = "id,question,A,B,answer\n1,Side?,Left,Right,Right\n2,Organs?,,,liver; spleen\n3,Other?,,,NA\n"
     result = run(
         [{"id": 1, "answer": "b"}, {"id": 2, "answer": ["Spleen", "liver"]}, {"id": 3, "answer": None}], truth
@@ -208,7 +208,7 @@ def test_several_lists_need_the_setting(run):
     assert [case.id for case in run(truth, truth, list="testing").cases] == ["amos_7-q1", "amos_7-q2"]
 
 
-def test_truth_whose_answer_is_no_option_is_refused_unless_excluded(tmp_path):
+def test_ground_truth_whose_answer_is_no_option_is_refused_unless_excluded(tmp_path):
     write_folder(
         tmp_path, {"qa.json": json.dumps(layout(QA | {"amos_2": [question("?", SIZES, "E", "")]})).encode()}
     )

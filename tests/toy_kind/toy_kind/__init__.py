@@ -1,1 +1,1 @@
-"""Two small kinds, in a distribution of their own."""
+"""Small task kinds for tests, in a distribution of their own."""

@@ -1,4 +1,4 @@
-"""One set-level metric, where lower is better: how far a number lies from the references' mean.
+"""A toy task kind with one set-level metric: how far a number lies from the mean of the references.
 
 A second line in the submission makes the verifier misbehave, for the tests of workers.
 """

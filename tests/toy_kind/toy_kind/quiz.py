@@ -1,4 +1,4 @@
-"""A per-case kind that uses the rest of the contract: the gpu queue, the cache, flags, artifacts, a panel."""
+"""A toy task kind with per-case scores that uses the GPU queue, the cache, flags, artifacts and a panel."""
 
 import json
 from pathlib import Path

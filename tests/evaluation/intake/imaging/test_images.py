@@ -117,7 +117,7 @@ def test_jpeg_is_turned_upright_and_otherwise_left_alone(read):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_may_surprise_is_noted(read, data, oddity, pixels):
+def test_unusual_image_properties_are_noted(read, data, oddity, pixels):
     assert (read(data).oddities, np.array_equal(read(data).image, pixels)) == ((oddity,), True)
 
 

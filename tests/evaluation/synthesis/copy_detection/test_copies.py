@@ -1,4 +1,4 @@
-"""From a run with copies in it to flags, shares and holds."""
+"""From a submission with copies in it to flags, shares and holds."""
 
 import numpy as np
 import pytest
@@ -28,7 +28,7 @@ def copy_of(path, number):
     return saved(edited(Image.open(path), number), "BMP")
 
 
-def test_copies_are_flagged_by_index_and_hold_the_run_only_over_the_share(score):
+def test_copies_are_flagged_by_index_and_hold_the_submission_only_over_the_share(score):
     a, b, c, d, known, own = real_images()[:6]
     run = [own, copy_of(a, 30), copy_of(known, 4), copy_of(own, 2)]
     real = {"one": [a, b], "two": [c, d], "known": [known]}

@@ -6,7 +6,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from evaluation.synthesis.copy_detection.likeness import Sketch, Suspect
-from evaluation.synthesis.copy_detection.shortlist import ROWS_AT_ONCE, Marks, candidates, signature
+from evaluation.synthesis.copy_detection.shortlist import ROWS_AT_ONCE, Descriptors, candidates
+from evaluation.synthesis.features.signatures import colour_signature
 from tests.support.data import real_data
 from tests.support.edits import RECIPES, edited
 
@@ -44,7 +45,7 @@ def noise(seed):
 
 
 def marks(features):
-    return Marks(np.asarray(features, np.float32), np.zeros((len(features), 4), np.float32))
+    return Descriptors(np.asarray(features, np.float32), np.zeros((len(features), 4), np.float32))
 
 
 def scattered(count):
@@ -87,7 +88,7 @@ def test_blank_image_is_a_copy_of_nothing(sketches, size, colour):
     suspect = Suspect(blank)
     own = Sketch.from_bytes(suspect.sketch.to_bytes())
     assert not any(suspect.shows(sketch) for sketch in [own, sketches[0]])
-    assert np.isfinite(signature(blank)).all()
+    assert np.isfinite(colour_signature(blank)).all()
 
 
 def test_gradients_and_noise_match_neither_each_other_nor_a_photo(photos):
@@ -111,7 +112,9 @@ def test_threads_make_the_same_sketches(photos, sketches):
 
 def test_hues_find_the_source_when_features_cannot_tell(photos):
     def hues(images):
-        return Marks(np.ones((len(images), 8), np.float32), np.stack([signature(image) for image in images]))
+        return Descriptors(
+            np.ones((len(images), 8), np.float32), np.stack([colour_signature(image) for image in images])
+        )
 
     copies = [edited(photo, EVERY_EDIT) for photo in photos]
     assert [rows[0] for rows in candidates(hues(copies), hues(photos))] == list(range(len(photos)))
@@ -133,5 +136,5 @@ def test_repeats_are_sought_only_among_earlier_images():
 
 
 @pytest.mark.parametrize(("run", "pool", "expected"), [(2, 0, [[], []]), (0, 2, []), (2, 1, [[0], [0]])])
-def test_tiny_sets_give_what_there_is(run, pool, expected):
+def test_tiny_sets_give_as_many_candidates_as_they_have(run, pool, expected):
     assert candidates(marks(scattered(run)), marks(scattered(pool))) == expected

@@ -209,7 +209,7 @@ def test_real_dinov2_puts_real_images_first_and_a_collapsed_model_last(score, re
         assert {metric: found[name][metric] for metric in expected} == pytest.approx(expected)
 
 
-def test_each_image_is_decoded_once_and_references_only_for_the_first_run(score, monkeypatch):
+def test_each_image_is_decoded_once_and_references_only_for_the_first_submission(score, monkeypatch):
     read = []
     monkeypatch.setattr(
         checking, "read_image", lambda *file: (read.append(file[1]), intake.read_image(*file))[1]
@@ -223,7 +223,7 @@ def test_each_image_is_decoded_once_and_references_only_for_the_first_run(score,
     assert first == again != score(files[:2], sets={"a": files[4:]}, **tiny_dinov2()).metrics
 
 
-def test_a_full_gpu_halves_the_batch_and_at_last_makes_the_run_wait(monkeypatch):
+def test_a_full_gpu_halves_the_batch_and_at_last_makes_the_submission_wait(monkeypatch):
     network = networks.DinoV2(
         models.installed(dinov2().folder.parent, tiny_dinov2()["dinov2_model"]).folder, torch.device("cpu")
     )
