@@ -1,4 +1,4 @@
-"""Generating and scoring the viewer tasks, and auditing a large log, each as a command in a fresh process."""
+"""Measure the time and memory to generate and score the viewer tasks, and to audit a large log."""
 
 import json
 import sys
@@ -21,7 +21,7 @@ def measure(name: str, *arguments: object) -> str:
 
 
 def grow(log: Path, size: int) -> None:
-    """Repeats the log's events, every one of which concerns the study. Few would, in a real log."""
+    """Enlarge a log to `size` bytes by repeating its events. This is a worst case: all concern the study."""
     text = log.read_bytes()
     start, end = text.index(b"<Event "), text.rindex(b"</Event>") + len(b"</Event>")
     with log.open("wb") as stream:

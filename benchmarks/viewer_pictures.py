@@ -1,4 +1,4 @@
-"""Draws the manual's picture of each viewer study again, into docs/pictures/."""
+"""Redraw the manual's picture of each generated viewer study, into docs/pictures/."""
 
 from importlib import import_module
 

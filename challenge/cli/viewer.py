@@ -1,4 +1,4 @@
-"""`medalist viewer generate` and `annotations`."""
+"""The commands `medalist viewer generate` and `medalist viewer annotations`."""
 
 import json
 import secrets
@@ -10,20 +10,27 @@ import typer
 
 from challenge.cli.exit_codes import INVALID
 
-app = typer.Typer(help="Make the DICOM-viewer tasks, and read what viewers save.", no_args_is_help=True)
+app = typer.Typer(
+    help="Generate the DICOM viewer tasks, and read the annotation files that viewers save.",
+    no_args_is_help=True,
+)
 
 
 @app.command()
 def generate(
-    out: Annotated[Path, typer.Option(file_okay=False, help="It gets packs/, truth/ and solution/.")],
+    out: Annotated[
+        Path, typer.Option(file_okay=False, help="The folder in which to write packs/, truth/ and solution/.")
+    ],
     seed: Annotated[
-        int | None, typer.Option(help="By default 128 random bits. A site refuses one that can be guessed.")
+        int | None,
+        typer.Option(help="The random seed, by default 128 random bits. A site rejects guessable seeds."),
     ] = None,
     task: Annotated[
-        list[str] | None, typer.Option(help="Such as T03; may be repeated. By default all.")
+        list[str] | None,
+        typer.Option(help="A task to generate, such as T03. May be repeated. By default, all tasks."),
     ] = None,
 ) -> None:
-    """Write each task's pack, its truth and a perfect solution. The same seed gives the same bytes."""
+    """Write each task's pack, ground truth and perfect solution. The same seed gives the same files."""
     from evaluation import wording
     from evaluation.pipeline import kinds
     from evaluation.runtime.local_context import available_threads
@@ -35,9 +42,9 @@ def generate(
     )
     if unknown := [each for each in tasks if each not in CATALOG]:
         raise typer.BadParameter(
-            f"There is no {unknown[0]}. Choose from {wording.listing(CATALOG)}.", param_hint="--task"
+            f"There is no task {unknown[0]}. Choose from {wording.listing(CATALOG)}.", param_hint="--task"
         )
-    # A truth is often the only copy of its seed.
+    # Never overwrite a ground truth, since it often holds the only copy of its seed.
     if taken := [name for name in generating.FOLDERS if any((out / name).glob("*"))]:
         raise typer.BadParameter(f"{out / taken[0]} is not empty. Choose another folder.", param_hint="--out")
     generating.generate(
@@ -51,10 +58,13 @@ def generate(
 
 @app.command()
 def annotations(
-    file: Annotated[Path, typer.Argument(exists=True, help="A saved file, or a folder or archive of them.")],
+    file: Annotated[
+        Path,
+        typer.Argument(exists=True, help="A file saved by a DICOM viewer, or a folder or archive of them."),
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the shapes as JSON.")] = False,
 ) -> None:
-    """List the shapes that a saved file holds. Exits 3 if it cannot be read."""
+    """List the shapes in a file saved by a DICOM viewer. Exit with status 3 if it cannot be read."""
     from evaluation.intake import IntakeError, open_bundle
     from evaluation.intake.errors import printable
     from evaluation.viewer.readers import read_shapes
@@ -77,4 +87,4 @@ def annotations(
         )
         print(printable(f"{shape.kind} {points} {shape.text}").rstrip())
     if not shapes:
-        print(f"{file} holds no shapes in a format that is read here.")
+        print(f"{file} holds no shapes in a supported format.")

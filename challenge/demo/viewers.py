@@ -1,4 +1,4 @@
-"""The demo's `dicom-viewers` challenge. Its rivals solve some tasks, and guess at others."""
+"""The demo's `dicom-viewers` challenge, with simulated teams that solve some tasks and guess at others."""
 
 import secrets
 import tempfile
@@ -19,7 +19,7 @@ SLUG = "dicom-viewers"
 def blueprint() -> ChallengeBlueprint:
     description = (
         "Have your agent measure, annotate and export in a DICOM viewer. The studies are **generated "
-        "phantoms,** and their gold is synthetic. Each of a team's methods is ranked."
+        "phantoms,** and their ground truth is synthetic. Each of a team's methods is ranked."
     )
     viewer = task("viewer", "Viewer tasks", description)
     phases = [phase.model_copy(update={"ranks_methods": True}) for phase in viewer.phases]
@@ -29,29 +29,32 @@ def blueprint() -> ChallengeBlueprint:
         summary="Tasks for agents that operate a DICOM viewer, on generated studies.",
         description="**All of this demo's studies are generated,** and its rival teams are simulated: no "
         "agent was run.",
-        rules="1. One team per person.\n2. Five scored runs a day.\n3. Read a study with its viewer alone.",
+        rules=(
+            "1. One team per person.\n2. Five scored submissions a day.\n3. Read a study with its "
+            "viewer alone."
+        ),
         published=True,
         tasks=[viewer.model_copy(update={"phases": phases})],
     )
 
 
-def _seed() -> int:
-    """It is this site's own, and outlasts a kill."""
+def _site_seed() -> int:
+    """Return this site's secret seed for the demo studies, stored in a file so that it survives a restart."""
     data_folder.write_once(path := settings.DATA / "demo-viewer-seed", str(secrets.randbits(128)))
     return int(path.read_text())
 
 
-def _write_truth(path: Path) -> None:
+def _write_ground_truth(path: Path) -> None:
     from evaluation.viewer.generator import generate
     from evaluation.viewer.tasks.catalog import CATALOG
 
     with tempfile.TemporaryDirectory() as folder:
-        generate.generate(CATALOG, _seed(), Path(folder), threads=available_threads())
-        write_zip(path, folder_sources(Path(folder, generate.TRUTH)))
+        generate.generate(CATALOG, _site_seed(), Path(folder), threads=available_threads())
+        write_zip(path, folder_sources(Path(folder, generate.GROUND_TRUTH)))
 
 
-def _run(solved: str, guessed: str, *, seed: int) -> bytes:
-    """A guess is the solution to another study."""
+def _build_submission(solved: str, guessed: str, *, seed: int) -> bytes:
+    """Build a zipped submission that solves some tasks, and answers others from a different seed's study."""
     from evaluation.viewer.generator import generate
     from evaluation.viewer.tasks.catalog import CATALOG
 
@@ -59,7 +62,7 @@ def _run(solved: str, guessed: str, *, seed: int) -> bytes:
         f"{id_}/output/{name}": data
         for id_ in f"{solved} {guessed}".split()
         for name, data in generate.solution(
-            CATALOG[id_], generate.make(id_, _seed() if id_ in solved else seed)
+            CATALOG[id_], generate.make(id_, _site_seed() if id_ in solved else seed)
         ).items()
     }
     return zipped(files)
@@ -67,14 +70,18 @@ def _run(solved: str, guessed: str, *, seed: int) -> bytes:
 
 DATA = {
     "viewer": Data(
-        _write_truth,
+        _write_ground_truth,
         ".zip",
         {
             "Simulated agent lab": [
-                partial(_run, "T01 T02 T03 T04 T09 T10 T11 T15 T16 T17 T19", "T05 T06 T07 T08 T12 T18"),
-                partial(_run, "T02 T11 T15 T19", "T03 T08 T09 T16 T20"),
+                partial(
+                    _build_submission,
+                    "T01 T02 T03 T04 T09 T10 T11 T15 T16 T17 T19",
+                    "T05 T06 T07 T08 T12 T18",
+                ),
+                partial(_build_submission, "T02 T11 T15 T19", "T03 T08 T09 T16 T20"),
             ],
-            "Simulated ensemble": [partial(_run, "T03 T07 T08 T12 T13 T14 T16 T19 T20", "")],
+            "Simulated ensemble": [partial(_build_submission, "T03 T07 T08 T12 T13 T14 T16 T19 T20", "")],
         },
         methods=("Large model", "Small model"),
     )

@@ -1,4 +1,9 @@
-"""Tasks for agents that operate a DICOM viewer: their studies, and how each is marked."""
+"""The `viewer` task kind: tasks for AI agents that operate a DICOM viewer, with generated studies and
+scoring.
+
+The packages, from the lowest layer up, are `imaging`, `readers` and `audit`, `submission`, `scoring`,
+`rules`, `tasks`, `ground_truth`, and then `pipeline` and `generator`.
+"""
 
 from evaluation.viewer.verifier import Viewer
 

@@ -1,4 +1,7 @@
-"""Writes a valid run into the folder `run`, or the one that you name. Put your agent into `solve`."""
+"""Write a valid submission into the folder `run`, or into a folder that you name.
+
+Put your agent into `solve`.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +11,10 @@ from pathlib import Path
 
 
 def solve(pack: Path, task: dict[str, str], output: Path) -> None:
-    """Follow `instruction.md` in `pack`, and fill `output`. This one hands in the instruction's example.
+    """Solve one task: follow `instruction.md` in `pack`, and write the results into `output`.
 
-    Write nothing for a task that your agent does not attempt, or the run enters that task's boards.
+    This starter version only writes the instruction's example answer. Write nothing for a task that your
+    agent does not attempt, or the submission will appear on that task's leaderboards.
     """
     if task["answer_file"]:
         (output / task["answer_file"]).write_text(task["example"], "utf-8")
@@ -20,9 +24,10 @@ def main(folder: str = "run") -> None:
     kit = Path(__file__).parent
     cases = json.loads((kit / "manifest.json").read_bytes())["manifest"]["cases"]
     for case in cases:
-        (output := Path(folder, case["id"], "output")).mkdir(parents=True, exist_ok=True)
+        output = Path(folder, case["id"], "output")
+        output.mkdir(parents=True, exist_ok=True)
         solve(kit / "inputs" / case["id"], case["details"], output)
-    print(f"Went through {len(cases)} tasks, into {folder}")
+    print(f"Wrote the output of {len(cases)} tasks into the folder {folder}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""The `viewer` kind. Its libraries and its tasks load only when a method needs them."""
+"""The verifier of the `viewer` task kind. Heavy libraries and task modules are imported only when needed."""
 
 import hashlib
 import re
 import shutil
 from pathlib import Path
-from typing import Any
+
+from pydantic import TypeAdapter
 
 from evaluation.contract import (
     Case,
@@ -26,8 +27,12 @@ from evaluation.viewer.settings import ViewerSettings
 from evaluation.viewer.tasks import packs
 from evaluation.viewer.tasks.catalog import CATALOG
 
+_QUESTIONS = TypeAdapter(list[dict[str, str]])
+
 
 class Viewer(Verifier[ViewerSettings]):
+    """Scores what AI agents measured, annotated and exported in a DICOM viewer."""
+
     title = "DICOM viewer tasks"
     version = 2
     settings_model = ViewerSettings
@@ -37,12 +42,13 @@ class Viewer(Verifier[ViewerSettings]):
     rated = True
     rates_every_submission = True
     submission_format = (
-        "An archive with a folder for each task that your agent attempted, whose `output/` holds its answer, "
-        "its exports and any audit log. A task that is left out scores 0. **The overall score needs every "
-        "platform's folders in one upload;** each platform, viewer and difficulty also has its own board."
+        "An archive with a folder for each task that your agent attempted, whose `output/` holds its "
+        "answer, its exports and any audit log. A task that is left out scores 0. **The overall score "
+        "needs every platform's folders in one upload;** each platform, viewer and difficulty also has its "
+        "own leaderboard."
     )
     submission_example = (
-        "run.zip\n  T03/output/hu.json\n  T03/output/circles.jpg\n  T03/output/audit.xml\n  …"
+        "submission.zip\n  T03/output/hu.json\n  T03/output/circles.jpg\n  T03/output/audit.xml\n  …"
     )
     truth_format = "An archive of the `truth/` folder that `medalist viewer generate --out DIR` writes."
     baseline = Path(__file__).with_name("baseline.py")
@@ -50,17 +56,17 @@ class Viewer(Verifier[ViewerSettings]):
     panel_shows = ("groups", "cases")
 
     def metrics(self, settings: ViewerSettings, manifest: Manifest) -> list[Metric]:
-        return list(metrics.definitions(manifest))
+        return list(metrics.define_metrics(manifest))
 
     def case_id(self, text: str) -> str:
-        found = re.fullmatch(r"(?:.*-)?t([0-9]{1,2})", text.strip().casefold())
-        return f"T{int(found[1]):02}" if found else text.strip()
+        match = re.fullmatch(r"(?:.*-)?t([0-9]{1,2})", text.strip().casefold())
+        return f"T{int(match[1]):02}" if match else text.strip()
 
     def describe(self, truth: Bundle, settings: ViewerSettings, context: Context) -> TruthReport:
         from evaluation.viewer.ground_truth import secrecy
-        from evaluation.viewer.ground_truth.answer_keys import find_keys
+        from evaluation.viewer.ground_truth.answer_keys import find_answer_keys
 
-        keys, cases = find_keys(truth), []
+        keys, cases = find_answer_keys(truth), []
         for id_, key in keys.items():
             task, listing = key.listing.load(), key.listing
             contents = sorted(truth.digests[name.removeprefix(truth.root)] for name in key.study_files)
@@ -83,10 +89,11 @@ class Viewer(Verifier[ViewerSettings]):
     def inspect(
         self, truth: Bundle, manifest: Manifest, settings: ViewerSettings, context: Context
     ) -> list[Problem]:
-        from evaluation.viewer.ground_truth.answer_keys import find_keys, identity_warnings
+        from evaluation.viewer.ground_truth.answer_keys import find_answer_keys, identity_warnings
 
-        keys, warnings = find_keys(truth), list[Problem]()
-        for case in manifest.cases:  # Each raises at what it cannot read.
+        keys, warnings = find_answer_keys(truth), list[Problem]()
+        # Opening the key and loading the pixels raise an error for any unreadable file.
+        for case in manifest.cases:
             study, _ = keys[case.id].open()
             for image in study.images:
                 image.load()
@@ -95,24 +102,25 @@ class Viewer(Verifier[ViewerSettings]):
 
     def write_sample(self, manifest: Manifest, settings: ViewerSettings, folder: Path) -> None:
         for case in manifest.cases:
-            (output := folder / case.id / "output").mkdir(parents=True)
-            details: Any = case.details
+            output = folder / case.id / "output"
+            output.mkdir(parents=True)
+            details = {key: value if isinstance(value, str) else "" for key, value in case.details.items()}
             starter.solve(folder, details, output)
         # A sample of one file would be sent bare, and so lose its task's folder.
         (folder / "README.txt").write_text("Each answer here is its instruction's example.\n", "utf-8")
 
     def write_inputs(self, truth: Bundle, manifest: Manifest, settings: ViewerSettings, folder: Path) -> None:
-        from evaluation.viewer.ground_truth.answer_keys import find_keys
+        from evaluation.viewer.ground_truth.answer_keys import find_answer_keys
 
-        keys = find_keys(truth)
+        keys = find_answer_keys(truth)
         for case in manifest.cases:
-            (pack := folder / case.id).mkdir(parents=True)
-            for name, data in packs.texts(CATALOG[case.id]).items():
+            pack = folder / case.id
+            pack.mkdir(parents=True)
+            for name, data in packs.text_files(CATALOG[case.id]).items():
                 (pack / name).write_bytes(data)
             for name in keys[case.id].pack_files:
-                (path := pack / name.removeprefix(keys[case.id].folder)).parent.mkdir(
-                    parents=True, exist_ok=True
-                )
+                path = pack / name.removeprefix(keys[case.id].folder)
+                path.parent.mkdir(parents=True, exist_ok=True)
                 with truth.open(name) as source, path.open("wb") as target:
                     shutil.copyfileobj(source, target)
 
@@ -141,34 +149,40 @@ class Viewer(Verifier[ViewerSettings]):
         return read_folders(submission, manifest, settings)[1]
 
     def score(self, submission: Bundle, truth: Truth, settings: ViewerSettings, context: Context) -> Scores:
-        from evaluation.viewer.ground_truth.answer_keys import find_keys
+        from evaluation.viewer.ground_truth.answer_keys import find_answer_keys
         from evaluation.viewer.pipeline.check import read_folders
-        from evaluation.viewer.pipeline.score import mark
+        from evaluation.viewer.pipeline.score import score_task
 
-        keys, (folders, problems) = find_keys(truth.files), read_folders(submission, truth.manifest, settings)
+        keys = find_answer_keys(truth.files)
+        folders, problems = read_folders(submission, truth.manifest, settings)
         if any(problem.severity == "error" for problem in problems):
             return Scores(problems=problems)
-        marked = []
+        task_scores = []
         for case in truth.manifest.cases:
-            key, folder, ratings = keys[case.id], folders[case.id], truth.ratings.get(case.id, {})
-            marked.append(
-                mark(case, key, submission, folder, settings=settings, ratings=ratings, context=context)
+            key = keys[case.id]
+            folder = folders[case.id]
+            ratings = truth.ratings.get(case.id, {})
+            task_scores.append(
+                score_task(case, key, submission, folder, settings=settings, ratings=ratings, context=context)
             )
-            context.progress(len(marked), len(folders))
-        cases = metrics.completed([case for each in marked for case in each.cases], truth.manifest)
+            context.progress(len(task_scores), len(folders))
+        cases = metrics.add_subgroup_scores(
+            [case for each in task_scores for case in each.cases], truth.manifest
+        )
         return Scores(
             cases=cases,
             sets={
-                split: metrics.pair_values(cases, truth.manifest, ids) for split, ids in truth.splits.items()
+                split: metrics.control_pair_scores(cases, truth.manifest, ids)
+                for split, ids in truth.splits.items()
             },
-            problems=problems + [problem for each in marked for problem in each.problems],
-            flags=[flag for each in marked for flag in each.flags],
-            artifacts=[artifact for each in marked for artifact in each.artifacts],
+            problems=problems + [problem for each in task_scores for problem in each.problems],
+            flags=[flag for each in task_scores for flag in each.flags],
+            artifacts=[artifact for each in task_scores for artifact in each.artifacts],
         )
 
     def items(self, result: Result) -> list[Item]:
         items = []
         for case in result.cases:
-            questions: Any = case.details.get("to_rate", [])
-            items += [Item(case=case.id, **question) for question in questions]
+            questions = _QUESTIONS.validate_python(case.details.get("to_rate", []))
+            items += [Item.model_validate({"case": case.id, **question}) for question in questions]
         return items

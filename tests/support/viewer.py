@@ -1,4 +1,7 @@
-"""Generated viewer tasks on disk. They are kept between runs, until the generator or a library changes."""
+"""Generated viewer tasks on disk.
+
+They are kept between submissions, until the generator or a library changes.
+"""
 
 import hashlib
 import shutil

@@ -1,4 +1,4 @@
-"""Whether a file-access log shows that the viewer, and no other program, read a task's study."""
+"""Audit file-access logs, to check that the viewer and no other program read a task's study."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.errors import printable
 from evaluation.intake.text_streams import read_head, read_records
 from evaluation.viewer.audit import auditd, eslogger, procmon, windows
-from evaluation.viewer.audit.events import Format, Gap, Read
-from evaluation.viewer.audit.programs import VIEWERS, Programs
-from evaluation.viewer.audit.scope import Scope, base_name
+from evaluation.viewer.audit.events import FileRead, LogFormat, LogGap
+from evaluation.viewer.audit.programs import VIEWERS, ProgramPatterns
+from evaluation.viewer.audit.scope import StudyScope, base_name
 
 _FORMATS = (windows.XML, windows.CSV, procmon.QUOTED, procmon.PLAIN, eslogger.JSON, auditd.LINES)
 _BINARY = {"ElfFile\0": "XML from Event Viewer", "PML_": "CSV from Process Monitor"}
@@ -18,16 +18,19 @@ _BINARY = {"ElfFile\0": "XML from Event Viewer", "PML_": "CSV from Process Monit
 
 @dataclass(frozen=True)
 class Audit:
+    """The result of auditing one task's file-access logs, with an explanation for the participant."""
+
     outcome: Literal["clean", "violation", "missing", "inconclusive"]
     reason: str
 
 
 def is_log(files: Bundle, name: str) -> bool:
+    """Return whether a file starts like a file-access log in a known format, even an unsupported one."""
     try:
         head = read_head(files, name)
     except IntakeError:
         return False
-    return head.startswith(tuple(_BINARY)) or _format(head) is not None
+    return head.startswith(tuple(_BINARY)) or _detect_format(head) is not None
 
 
 def audit(
@@ -40,48 +43,56 @@ def audit(
     viewer_programs: Sequence[str],
     allowed_programs: Sequence[str],
 ) -> Audit:
-    """A violation stands whatever else is wrong with the logs. `study_files` are base names."""
+    """Check which programs read the study, according to the logs in `names`.
+
+    A read by a forbidden program is a violation, whatever else is wrong with the logs. `study_files` are file
+    names without folders.
+    """
     if not names:
         return Audit("missing", "There is no file-access log in this task's folder.")
-    scope = Scope(task, study_files)
-    viewers, allowed = Programs([*VIEWERS.get(viewer, ()), *viewer_programs]), Programs(allowed_programs)
+    scope = StudyScope(task, study_files)
+    viewers = ProgramPatterns([*VIEWERS.get(viewer, ()), *viewer_programs])
+    allowed = ProgramPatterns(allowed_programs)
     doubt, viewed = None, False
-    events = ((name, event) for name in names for event in _events(files, name, scope))
+    events = ((name, event) for name in names for event in _read_events(files, name, scope))
     for name, event in events:
-        if isinstance(event, Gap):
-            doubt = doubt or f"{name} {event.fault}."
-        elif not scope.holds(event.path):
+        if isinstance(event, LogGap):
+            doubt = doubt or f"{name} {event.reason}."
+        elif not scope.contains(event.path):
             continue
         elif not event.program:
             doubt = doubt or f"{name} does not say which program read {base_name(event.path)}."
         elif viewers.include(event):
             viewed = True
         elif not allowed.include(event):
-            return Audit("violation", _violation(name, event, viewer, viewers))
+            return Audit("violation", _describe_violation(name, event, viewer, viewers))
     if doubt or not viewed:
         unseen = f"No log shows {viewer} reading the study: start recording before the study is opened."
         return Audit("inconclusive", printable(doubt or unseen))
     return Audit("clean", f"The study was read by {viewer}, and by no program that is not allowed.")
 
 
-def _format(head: str) -> Format | None:
+def _detect_format(head: str) -> LogFormat | None:
     return next((each for each in _FORMATS if each.start.match(head)), None)
 
 
-def _events(files: Bundle, name: str, scope: Scope) -> Iterator[Read | Gap]:
+def _read_events(files: Bundle, name: str, scope: StudyScope) -> Iterator[FileRead | LogGap]:
     try:
         head = read_head(files, name)
-        if kind := _format(head):
+        if kind := _detect_format(head):
             yield from kind.read(read_records(files, name, kind.end), scope)
         else:
-            cure = next((f": save it as {how}" for mark, how in _BINARY.items() if head.startswith(mark)), "")
-            yield Gap(f"is not a kind of log that can be read{cure}")
+            fix = next((f": save it as {how}" for mark, how in _BINARY.items() if head.startswith(mark)), "")
+            yield LogGap(f"is not a kind of log that can be read{fix}")
     except IntakeError as error:
-        yield Gap(error.message.removeprefix(f"{name} ").partition(". ")[0].rstrip("."))
+        yield LogGap(error.message.removeprefix(f"{name} ").partition(". ")[0].rstrip("."))
 
 
-def _violation(name: str, read: Read, viewer: str, viewers: Programs) -> str:
-    said = f"{name} shows that {read.program[-200:]} read {base_name(read.path)}"
+def _describe_violation(name: str, read: FileRead, viewer: str, viewers: ProgramPatterns) -> str:
+    finding = f"{name} shows that {read.program[-200:]} read {base_name(read.path)}"
     if viewers.have_name(read.program):
-        return printable(f"{said}, and the challenge does not know {viewer} in that folder.")
-    return printable(f"{said}, which only {viewer} may read.")
+        return printable(
+            f"{finding}, and the challenge does not know {viewer} in that folder. Install it in its usual "
+            "folder."
+        )
+    return printable(f"{finding}, which only {viewer} may read.")

@@ -1,19 +1,20 @@
-"""The raw log of Linux's auditd, where an event is several lines in any order among other events' lines."""
+"""Parse raw Linux auditd logs, in which the lines of different events may be interleaved."""
 
 import posixpath
 import re
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from evaluation.viewer.audit.events import DAMAGED, Format, Gap, Read
-from evaluation.viewer.audit.scope import Scope
+from evaluation.viewer.audit.events import DAMAGED, FileRead, LogFormat, LogGap
+from evaluation.viewer.audit.scope import StudyScope
 
-_HELD_CHARACTERS = 10**6  # An event's lines lie much closer together than this.
+_MAX_BUFFERED_CHARACTERS = 10**6  # An event's lines lie much closer together than this.
 _LINE = re.compile(r"((?:node=\S+ )?)type=(\S+) msg=audit\(([^()]*)\)")
 _FIELD = re.compile(r'(?<!\S)(\w+)=("[^"]*"|\S*)')
 _LOSS = re.compile(r"lost=[1-9]")
 _AT_CWD = "ffffff9c"
-_WRITE_ONLY, _O_PATH = 1, 0x200000
+_WRITE_ONLY = 1
+_O_PATH = 0x200000
 # By architecture, the calls that open a file, each with the argument that holds its flags.
 _OPENS = {
     "c000003e": {"2": "a1", "257": "a2", "437": None},  # x86-64
@@ -22,9 +23,9 @@ _OPENS = {
 }
 
 
-def _read(lines: Iterator[str], scope: Scope) -> Iterator[Read | Gap]:
+def _read(lines: Iterator[str], scope: StudyScope) -> Iterator[FileRead | LogGap]:
     events: OrderedDict[str, list[tuple[str, str]]] = OrderedDict()
-    held = 0
+    buffered = 0
     for line in lines:
         if not (start := _LINE.match(line)):
             if scope.is_mentioned(line):
@@ -33,36 +34,39 @@ def _read(lines: Iterator[str], scope: Scope) -> Iterator[Read | Gap]:
         node, kind, stamp = start.groups()
         if kind in ("SYSCALL", "CWD", "OPENAT2") or (kind == "PATH" and _may_concern(line, scope)):
             events.setdefault(node + stamp, []).append((kind, line))
-            held += len(line)
+            buffered += len(line)
         elif kind in ("DAEMON_ABORT", "DAEMON_ERR") or (kind != "PATH" and _LOSS.search(line)):
-            yield Gap("says that auditd lost events")
-        while held > _HELD_CHARACTERS:
+            yield LogGap("says that auditd lost events")
+        while buffered > _MAX_BUFFERED_CHARACTERS:
             _, event = events.popitem(last=False)
-            held -= sum(len(text) for _, text in event)
-            yield from _event(event)
+            buffered -= sum(len(text) for _, text in event)
+            yield from _parse_event(event)
     for event in events.values():
-        yield from _event(event)
+        yield from _parse_event(event)
 
 
-def _may_concern(line: str, scope: Scope) -> bool:
+def _may_concern(line: str, scope: StudyScope) -> bool:
     return scope.is_mentioned(line) or scope.is_mentioned_in_hexadecimal(line)
 
 
-def _event(lines: list[tuple[str, str]]) -> Iterator[Read | Gap]:
-    if not (paths := [_fields(line) for kind, line in lines if kind == "PATH"]):
+def _parse_event(lines: list[tuple[str, str]]) -> Iterator[FileRead | LogGap]:
+    if not (paths := [_parse_fields(line) for kind, line in lines if kind == "PATH"]):
         return
-    records = {kind: _fields(line) for kind, line in lines if kind != "PATH"}
+    records = {kind: _parse_fields(line) for kind, line in lines if kind != "PATH"}
     try:
         call = records["SYSCALL"]
         if not call["syscall"].isdecimal():
-            yield Gap("is interpreted: export it with ausearch --raw")
+            yield LogGap("is in auditd's interpreted format: export it with ausearch --raw")
         elif _is_read(call, records.get("OPENAT2", {})):
             # A path may instead start from an open folder, which the log does not name.
             from_cwd = _OPENS[call["arch"]][call["syscall"]] == "a1" or call["a0"].endswith(_AT_CWD)
-            folder = _text(records.get("CWD", {}).get("cwd", "")) if from_cwd else ""
+            folder = _decode_value(records.get("CWD", {}).get("cwd", "")) if from_cwd else ""
             for path in paths:
                 if path.get("nametype", path.get("objtype")) not in ("PARENT", "CREATE"):
-                    yield Read(_text(call.get("exe", "")), posixpath.join(folder, _text(path["name"])))
+                    yield FileRead(
+                        _decode_value(call.get("exe", "")),
+                        posixpath.join(folder, _decode_value(path["name"])),
+                    )
     except (ValueError, LookupError):
         yield DAMAGED
 
@@ -76,14 +80,14 @@ def _is_read(call: dict[str, str], openat2: dict[str, str]) -> bool:
     return flags & 3 != _WRITE_ONLY and not flags & _O_PATH
 
 
-def _fields(line: str) -> dict[str, str]:
+def _parse_fields(line: str) -> dict[str, str]:
     return dict(_FIELD.findall(line.partition("\x1d")[0]))  # The enriched format adds its own after that.
 
 
-def _text(value: str) -> str:
+def _decode_value(value: str) -> str:
     if value.startswith('"') and value.endswith('"'):
         return value[1:-1]
     return "" if value == "(null)" else bytes.fromhex(value).decode(errors="replace")
 
 
-LINES = Format(re.compile(rf"(?:-+\s+|time->.*\s+)*+\s*{_LINE.pattern}"), re.compile(r"\n+"), _read)
+LINES = LogFormat(re.compile(rf"(?:-+\s+|time->.*\s+)*+\s*{_LINE.pattern}"), re.compile(r"\n+"), _read)

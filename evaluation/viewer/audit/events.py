@@ -1,32 +1,34 @@
-"""What every kind of log is reduced to."""
+"""The common events that all formats of file-access log are parsed into."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from evaluation.viewer.audit.scope import Scope
+from evaluation.viewer.audit.scope import StudyScope
 
 
-class Read(NamedTuple):
-    """A program read a file's contents, or opened it so that it could."""
+class FileRead(NamedTuple):
+    """A log event in which a program read a file, or opened it for reading."""
 
     program: str
     path: str
-    by_name: bool = False  # This log gives programs' names, and not their paths.
+    by_name: bool = False  # True if the log gives only the program's name, and not its path.
 
 
-class Gap(NamedTuple):
-    """A reason to think that reads are missing, in words that follow the log's name."""
+class LogGap(NamedTuple):
+    """A sign that a file-access log is incomplete. The text is worded to follow the log's file name."""
 
-    fault: str
+    reason: str
 
 
-DAMAGED = Gap("has a record that is damaged or cut off")
+DAMAGED = LogGap("has a record that is damaged or cut off")
 
 
 @dataclass(frozen=True)
-class Format:
-    start: re.Pattern[str]  # Of a log.
-    end: re.Pattern[str]  # Of each record.
-    read: Callable[[Iterator[str], Scope], Iterator[Read | Gap]]
+class LogFormat:
+    """A format of file-access log: how to recognize it, split it into records and parse them."""
+
+    start: re.Pattern[str]  # Matches the start of a log.
+    end: re.Pattern[str]  # Matches the end of each record.
+    read: Callable[[Iterator[str], StudyScope], Iterator[FileRead | LogGap]]

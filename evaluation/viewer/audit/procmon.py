@@ -1,34 +1,35 @@
-"""Process Monitor's CSV, whose columns are whichever were on show."""
+"""Parse CSV logs from Windows Process Monitor, which contain whichever columns the user had visible."""
 
 import re
 from collections.abc import Iterator
 
 from evaluation.intake.text_streams import csv_cells
-from evaluation.viewer.audit.events import DAMAGED, Format, Gap, Read
-from evaluation.viewer.audit.scope import Scope
+from evaluation.viewer.audit.events import DAMAGED, FileRead, LogFormat, LogGap
+from evaluation.viewer.audit.scope import StudyScope
 
 _HEADER = r"(?=[^\n]*\bProcess Name\b)(?=[^\n]*\bOperation\b)(?=[^\n]*\bPath\b)"
 _READ_ACCESS = re.compile("Read Data|Generic Read|Generic All|All Access")
 _EMPTIED = re.compile("OpenResult: (?:Created|Overwritten|Superseded)")
 
 
-def _read(records: Iterator[str], scope: Scope) -> Iterator[Read | Gap]:
+def _read(records: Iterator[str], scope: StudyScope) -> Iterator[FileRead | LogGap]:
     try:
         header = csv_cells(next(records))
     except ValueError:
         header = []
     if not {"Process Name", "Operation", "Path", "Result"} <= set(header):
-        yield Gap("needs the columns Process Name, Operation, Path and Result, with commas between them")
+        yield LogGap("needs the columns Process Name, Operation, Path and Result, with commas between them")
         return
     record = ""
     for record in records:
         if scope.is_mentioned(record):
-            yield from _row(record, header)
-    if record.strip():  # The last shows whether the log was cut off.
-        yield from _row(record, header)
+            yield from _parse_row(record, header)
+    # Always parse the last row, to detect a log that was cut off.
+    if record.strip():
+        yield from _parse_row(record, header)
 
 
-def _row(record: str, header: list[str]) -> Iterator[Read | Gap]:
+def _parse_row(record: str, header: list[str]) -> Iterator[FileRead | LogGap]:
     try:
         row = dict(zip(header, csv_cells(record), strict=True))
     except ValueError:
@@ -36,7 +37,7 @@ def _row(record: str, header: list[str]) -> Iterator[Read | Gap]:
         return
     if _is_read(row["Operation"], row["Result"], row.get("Detail", "")):
         program = row.get("Image Path")
-        yield Read(program or row["Process Name"], row["Path"], by_name=not program)
+        yield FileRead(program or row["Process Name"], row["Path"], by_name=not program)
 
 
 def _is_read(operation: str, result: str, detail: str) -> bool:
@@ -51,5 +52,7 @@ def _is_read(operation: str, result: str, detail: str) -> bool:
 
 
 # A command line may hold line breaks, so a row ends only between two quoted cells.
-QUOTED = Format(re.compile(f'{_HEADER}"'), re.compile(r'"[\r\n]++(?="[^"])'), _read)
-PLAIN = Format(re.compile(rf"{_HEADER}[\w &]+[,;]"), re.compile(r"\n"), _read)  # As a spreadsheet saves it.
+QUOTED = LogFormat(re.compile(f'{_HEADER}"'), re.compile(r'"[\r\n]++(?="[^"])'), _read)
+PLAIN = LogFormat(
+    re.compile(rf"{_HEADER}[\w &]+[,;]"), re.compile(r"\n"), _read
+)  # As a spreadsheet saves it.

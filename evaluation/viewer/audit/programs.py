@@ -1,24 +1,24 @@
-"""The programs that may read a study. Patterns are globs, in any letter case and with either slash."""
+"""List the programs that may read a study. Patterns are globs that ignore letter case and slash direction."""
 
 import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 
-from evaluation.viewer.audit.events import Read
-from evaluation.viewer.audit.scope import base_name, normal
+from evaluation.viewer.audit.events import FileRead
+from evaluation.viewer.audit.scope import base_name, normalize_path
 
 
-def _installed(tail: str) -> tuple[str, ...]:
+def _windows_install_paths(tail: str) -> tuple[str, ...]:
     folders = ("Program Files", "Program Files (x86)", "Users/*/AppData/Local/Programs")
     return tuple(f"?:/{folder}/{tail}" for folder in folders)
 
 
 VIEWERS = {
-    "RadiAnt": _installed("RadiAnt*/RadiAntViewer.exe"),
-    "MicroDicom": _installed("MicroDicom*/mDicom.exe"),
+    "RadiAnt": _windows_install_paths("RadiAnt*/RadiAntViewer.exe"),
+    "MicroDicom": _windows_install_paths("MicroDicom*/mDicom.exe"),
     "Horos": ("/Applications/Horos.app/Contents/MacOS/Horos",),
     "Weasis": (
-        *_installed("Weasis/Weasis.exe"),
+        *_windows_install_paths("Weasis/Weasis.exe"),
         "/Applications/Weasis.app/Contents/MacOS/Weasis",
         "/opt/weasis/bin/Weasis",
         "/opt/weasis/lib/runtime/bin/java",
@@ -26,7 +26,7 @@ VIEWERS = {
 }
 
 # Indexers, antivirus and thumbnailers, which read files unasked.
-USUAL_ALLOWED: tuple[str, ...] = (
+DEFAULT_ALLOWED: tuple[str, ...] = (
     # Windows. System is the kernel, which reads ahead for other programs.
     "System",
     "explorer.exe",
@@ -60,23 +60,25 @@ USUAL_ALLOWED: tuple[str, ...] = (
 )
 
 
-class Programs:
-    """A pattern with a slash is for a program's full path, and one without is for its name."""
+class ProgramPatterns:
+    """A set of glob patterns for programs. A pattern with a slash matches a full path, any other a name."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        paths = [normal(each) for each in patterns if base_name(each) != each]
+        paths = [normalize_path(each) for each in patterns if base_name(each) != each]
         self._paths = _any_of(paths)
         self._names = _any_of(each.lower() for each in patterns if base_name(each) == each)
         # `C:/Tools/*.exe` says nothing of a program whose folder is unknown.
         self._path_names = _any_of(name for name in map(base_name, paths) if not name.startswith("*"))
 
-    def include(self, read: Read) -> bool:
-        program = normal(read.program)
+    def include(self, read: FileRead) -> bool:
+        """Return whether the program that read a file matches one of the patterns."""
+        program = normalize_path(read.program)
         if self._paths.match(program) or self._names.match(base_name(program)):
             return True
         return read.by_name and self.have_name(program)
 
     def have_name(self, program: str) -> bool:
+        """Return whether a program's file name matches one of the path patterns, ignoring the folder."""
         return self._path_names.match(base_name(program).lower()) is not None
 
 

@@ -1,6 +1,7 @@
-"""Event 4663 of the Windows security log, as XML or as Event Viewer's CSV.
+"""Parse file-access events (id 4663) from the Windows security log, saved as XML or as Event Viewer's CSV.
 
-The XML is searched and never parsed: it may have no root, and so no entity can be expanded.
+The XML is searched with regular expressions, since it may have no root element. This also means that no
+entity is ever expanded.
 """
 
 import html
@@ -8,15 +9,16 @@ import re
 from collections.abc import Callable, Iterator
 
 from evaluation.intake.text_streams import csv_cells
-from evaluation.viewer.audit.events import DAMAGED, Format, Gap, Read
-from evaluation.viewer.audit.scope import Scope
+from evaluation.viewer.audit.events import DAMAGED, FileRead, LogFormat, LogGap
+from evaluation.viewer.audit.scope import StudyScope
 
-_ACCESS, _READ_DATA = "4663", 0x1
+_ACCESS = "4663"
+_READ_DATA = 0x1
 _LOSSES = {
-    "1101": Gap("says that Windows dropped events"),
-    "1102": Gap("says that the security log was cleared"),
-    "1104": Gap("says that the security log was full"),
-    "4612": Gap("says that Windows dropped events"),
+    "1101": LogGap("says that Windows dropped events"),
+    "1102": LogGap("says that the security log was cleared"),
+    "1104": LogGap("says that the security log was full"),
+    "4612": LogGap("says that Windows dropped events"),
 }
 _XML_ID = re.compile(r"<EventID[^<>]*>\s*(\d+)")
 _XML_DATA = re.compile(r"""<Data Name=["'](ObjectName|ProcessName|AccessMask)["']\s*(?:/>|>([^<]*)</)""")
@@ -29,28 +31,29 @@ _PATH = re.compile(r"[A-Za-z]:\\|\\")
 _HEXADECIMAL = re.compile(r"0x[0-9A-Fa-f]+")
 
 
-def _read_xml(records: Iterator[str], scope: Scope) -> Iterator[Read | Gap]:
+def _read_xml(records: Iterator[str], scope: StudyScope) -> Iterator[FileRead | LogGap]:
     for record in records:
         if "!" in record and ("<!ENTITY" in record or "<!DOCTYPE" in record):
-            yield Gap("declares XML entities, as no event log does")
+            yield LogGap("declares XML entities, which a real event log never does")
         if record.endswith("</Event>"):
-            yield from _event(record, _XML_ID.search(record), _xml_read, scope)
+            yield from _parse_event(record, _XML_ID.search(record), _parse_xml_read, scope)
         elif "<Event" in record.replace("<Events", ""):
             yield DAMAGED
 
 
-def _read_csv(records: Iterator[str], scope: Scope) -> Iterator[Read | Gap]:
-    if scope.is_mentioned(record := next(records)):  # It should be the header alone.
+def _read_csv(records: Iterator[str], scope: StudyScope) -> Iterator[FileRead | LogGap]:
+    record = next(records)
+    if scope.is_mentioned(record):  # It should be the header alone.
         yield DAMAGED
     for record in records:
-        yield from _event(record, _CSV_ID.match(record), _csv_read, scope)
+        yield from _parse_event(record, _CSV_ID.match(record), _parse_csv_read, scope)
     if record.count('"') % 2:
         yield DAMAGED
 
 
-def _event(
-    record: str, event_id: re.Match[str] | None, parse: Callable[[str], Read | None], scope: Scope
-) -> Iterator[Read | Gap]:
+def _parse_event(
+    record: str, event_id: re.Match[str] | None, parse: Callable[[str], FileRead | None], scope: StudyScope
+) -> Iterator[FileRead | LogGap]:
     if event_id is None:
         yield DAMAGED
     elif event_id[1] in _LOSSES:
@@ -63,32 +66,36 @@ def _event(
             yield DAMAGED
 
 
-def _xml_read(record: str) -> Read | None:
-    data = dict(found := _XML_DATA.findall(record))
-    if len(found) > len(data):
+def _parse_xml_read(record: str) -> FileRead | None:
+    fields = _XML_DATA.findall(record)
+    data = dict(fields)
+    if len(fields) > len(data):
         raise ValueError("two events have run together")
     if _XML_FAILURE in record or not int(data["AccessMask"], 16) & _READ_DATA:
         return None
-    return Read(html.unescape(data["ProcessName"]).strip(), html.unescape(data["ObjectName"]).strip())
+    return FileRead(html.unescape(data["ProcessName"]).strip(), html.unescape(data["ObjectName"]).strip())
 
 
-def _csv_read(record: str) -> Read | None:
-    """The labels are translated, but their order is fixed: object, handle, process id, program, mask."""
+def _parse_csv_read(record: str) -> FileRead | None:
+    """Parse one CSV row of the security log. Return None unless it records a successful read.
+
+    Windows translates the labels, but their order is fixed: object, handle, process id, program, access mask.
+    """
     cells = csv_cells(record)
     values = [value.strip() for value in _CSV_VALUE.findall(cells[-1])]
     path_at = min(at for at, value in enumerate(values) if _PATH.match(value))
     _, process, mask = (at for at in range(path_at, len(values)) if _HEXADECIMAL.fullmatch(values[at]))
     if cells[0] == "Audit Failure" or not int(values[mask], 16) & _READ_DATA:
         return None
-    return Read(values[process + 1], values[path_at])
+    return FileRead(values[process + 1], values[path_at])
 
 
-XML = Format(
+XML = LogFormat(
     re.compile(r"(?s)\s*+(?=<).*?(?:<Events\s*/?>|schemas\.microsoft\.com/win/2004/08/events/event)"),
     re.compile("</Event>"),
     _read_xml,
 )
-CSV = Format(
+CSV = LogFormat(
     re.compile(r"\w+,Date and Time,Source,Event ID,|[^\n]*+\n[^\n]*,Microsoft-Windows-[\w-]+,\d+,"),
     re.compile(rf"\n(?={_ROW})"),
     _read_csv,

@@ -1,1 +1,5 @@
-"""The generator: one module for each task, which makes its study, its gold and a perfect solution."""
+"""Generate synthetic DICOM studies from a seed, with the ground truth and a perfect solution for each task.
+
+`tasks` has one generator for each task. They build on `anatomy` (3D phantoms), `modalities` (simulated
+scanners), `xray` (2D projections) and `exports` (the files that viewers save).
+"""

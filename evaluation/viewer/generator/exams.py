@@ -1,60 +1,67 @@
-"""The headers that every generated study shares, and the bytes of its files."""
+"""Build the DICOM headers that all generated studies share, and encode images as DICOM files."""
 
 import io
 from collections.abc import Callable
 from datetime import date, timedelta
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian
 
-from evaluation.viewer.generator.generated_task import Chance
-from evaluation.viewer.ground_truth.answer_keys import MAKER
+from evaluation.viewer.ground_truth.answer_keys import MANUFACTURER
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.study import Image
 
 _IMPLEMENTATION = UID("2.25.208914530873610582336401871205539842317")
 
 
-def item(**tags: Any) -> Dataset:
-    """Floats are rounded, since a decimal string has 16 characters at most."""
+def item(**tags: object) -> Dataset:
+    """Build a DICOM dataset from keyword arguments.
+
+    Floats are rounded to fit DICOM's 16-character decimals.
+    """
     dataset = Dataset()
     for keyword, value in tags.items():
         setattr(
             dataset,
             keyword,
-            [_short(each) for each in value] if isinstance(value, list | tuple) else _short(value),
+            [_round_float(each) for each in value]
+            if isinstance(value, list | tuple)
+            else _round_float(value),
         )
     return dataset
 
 
-def _short(value: Any) -> Any:
+def _round_float(value: object) -> object:
     return round(float(value), 6) if isinstance(value, float | np.floating) else value
 
 
 class Exam:
-    """One study of one imaginary patient. Keyword arguments are tags, which replace the usual ones."""
+    """One DICOM study of an imaginary patient.
 
-    def __init__(self, chance: Chance, name: str, description: str, **tags: Any) -> None:
-        rng = chance.rng("exam", name)
-        self.chance, self.name = chance, name
+    Extra keyword arguments are tags that override the defaults.
+    """
+
+    def __init__(self, streams: RandomStreams, name: str, description: str, **tags: object) -> None:
+        rng = streams.rng("exam", name)
+        self.streams, self.name = streams, name
         self.date = f"{date(2024, 1, 1) + timedelta(int(rng.integers(700))):%Y%m%d}"
-        self.frame_of_reference = chance.uid("frame", name)
+        self.frame_of_reference = streams.uid("frame", name)
         self.tags = {
             "SpecificCharacterSet": "ISO_IR 100",
             "PatientName": f"Synthetic^{name}",
             "PatientID": name,
             "PatientBirthDate": f"{date(1950, 1, 1) + timedelta(int(rng.integers(15_000))):%Y%m%d}",
             "PatientSex": "O",
-            "StudyInstanceUID": chance.uid("study", name),
+            "StudyInstanceUID": streams.uid("study", name),
             "StudyID": name,
             "StudyDate": self.date,
             "StudyTime": "090000",
             "StudyDescription": description,
             "AccessionNumber": "",
             "ReferringPhysicianName": "",
-            "Manufacturer": MAKER,
+            "Manufacturer": MANUFACTURER,
             "ManufacturerModelName": "Synthetic phantom",
         } | tags
 
@@ -65,15 +72,18 @@ class Exam:
         number: int,
         size: tuple[int, int],
         dtype: DTypeLike,
-        draw: Callable[[], NDArray[Any]],
-        **tags: Any,
+        draw: Callable[[], NDArray[np.number]],
+        **tags: object,
     ) -> Image:
-        """A grey image of (rows, columns). `draw` gives its stored pixels, the same on each call."""
+        """Create a greyscale image of `size` (rows, columns).
+
+        `draw` must return the same pixels on each call.
+        """
         stored = np.dtype(dtype)
         usual = {
             "SOPClassUID": sop_class,
-            "SOPInstanceUID": self.chance.uid("image", self.name, series, number),
-            "SeriesInstanceUID": self.chance.uid("series", self.name, series),
+            "SOPInstanceUID": self.streams.uid("image", self.name, series, number),
+            "SeriesInstanceUID": self.streams.uid("series", self.name, series),
             "SeriesNumber": series,
             "InstanceNumber": number,
             "Rows": size[0],
@@ -90,7 +100,8 @@ class Exam:
         return Image(name, item(**self.tags | usual | tags), lambda: np.asarray(draw(), stored))
 
 
-def as_file(header: Dataset, pixels: NDArray[Any]) -> bytes:
+def as_file(header: Dataset, pixels: NDArray[np.number]) -> bytes:
+    """Encode a header and its pixels as the bytes of an uncompressed DICOM file."""
     dataset = Dataset()
     dataset.update(header)
     dataset.add_new("PixelData", "OW" if pixels.itemsize > 1 else "OB", pixels.tobytes())
@@ -98,5 +109,6 @@ def as_file(header: Dataset, pixels: NDArray[Any]) -> bytes:
     dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
     dataset.file_meta.ImplementationClassUID = _IMPLEMENTATION
     dataset.file_meta.ImplementationVersionName = "MEDALIST"
-    dataset.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    buffer = io.BytesIO()
+    dataset.save_as(buffer, enforce_file_format=True)
     return buffer.getvalue()

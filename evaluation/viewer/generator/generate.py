@@ -1,4 +1,4 @@
-"""Writes the packs, the truth and a perfect solution for a seed."""
+"""Generate the tasks for a seed, and write their packs, ground truth and perfect solutions to a folder."""
 
 import shutil
 from collections.abc import Iterable, Mapping
@@ -8,66 +8,78 @@ from pathlib import Path
 
 from evaluation.viewer.generator import exams
 from evaluation.viewer.generator.exports import audit_logs, horos_files, weasis_files
-from evaluation.viewer.generator.generated_task import Chance, Made
-from evaluation.viewer.ground_truth.answer_keys import GOLD, INPUT, SEED, STUDY
+from evaluation.viewer.generator.generated_task import GeneratedTask
+from evaluation.viewer.ground_truth.answer_keys import GROUND_TRUTH_FILE, INPUT, SEED, STUDY
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.study import Image
 from evaluation.viewer.tasks import packs
-from evaluation.viewer.tasks.catalog import CATALOG, Listing
+from evaluation.viewer.tasks.catalog import CATALOG, TaskListing
 
-FOLDERS = PACKS, TRUTH, SOLUTION = "packs", "truth", "solution"
+FOLDERS = PACKS, GROUND_TRUTH, SOLUTION = "packs", "truth", "solution"
 
 
-def make(task: str, seed: int) -> Made:
-    """A control has its task's study."""
+def make(task: str, seed: int) -> GeneratedTask:
+    """Generate one task's study, ground truth and solution. A control task gets the study of its GUI task."""
     listing = CATALOG[CATALOG[task].control_of or task]
-    made: Made = import_module(f"evaluation.viewer.generator.tasks.{listing.id.lower()}").make(
-        Chance(seed, listing.study)
-    )
-    return made
+    generator = import_module(f"evaluation.viewer.generator.tasks.{listing.id.lower()}")
+    generated: GeneratedTask = generator.make(RandomStreams(seed, listing.study))
+    return generated
 
 
-def solution(listing: Listing, made: Made) -> dict[str, bytes]:
-    """The files of its `output/`."""
+def solution(listing: TaskListing, generated: GeneratedTask) -> dict[str, bytes]:
+    """Return the files of a perfect solution to a task, by their path in `output/`."""
     name = listing.load().answer_file
-    files = {name: made.answer} if name else {}
+    files = {name: generated.answer} if name else {}
     if not listing.control_of:
-        files |= {**made.exports(), **saved(listing, made)}
+        files |= {**generated.exports(), **saved_files(listing, generated)}
         files |= [
-            audit_logs.clean_log(listing.id, listing.viewer, [image.name for image in made.study.images])
+            audit_logs.clean_log(listing.id, listing.viewer, [image.name for image in generated.study.images])
         ]
     return files
 
 
-def saved(listing: Listing, made: Made, *, take: int = 1) -> dict[str, bytes]:
-    """What was drawn, as the task's viewer exports it. Each take has its own UIDs."""
-    if not made.drawn:
+def saved_files(listing: TaskListing, generated: GeneratedTask, *, take: int = 1) -> dict[str, bytes]:
+    """Return a solution's shapes as the files that the task's viewer exports.
+
+    Each `take` has its own UIDs.
+    """
+    if not generated.drawn:
         return {}
-    planes = [image for image in made.drawn if image.uid not in made.study.by_uid]
+    planes = [image for image in generated.drawn if image.uid not in generated.study.by_uid]
     if listing.viewer == "Weasis":
-        return weasis_files.export(made.drawn, made.key_images, images=planes, take=take)
-    files = horos_files.roi_reports(made.drawn, take=take)
+        return weasis_files.export(generated.drawn, generated.key_images, images=planes, take=take)
+    files = horos_files.roi_reports(generated.drawn, take=take)
     return files | {f"planes/{name}": data for plane in planes for name, data in _as_file(plane).items()}
 
 
 def generate(tasks: Iterable[str], seed: int, out: Path, *, threads: int) -> None:
-    """A task's bytes depend on the seed alone, not on which other tasks are made."""
-    _write(out / TRUTH, {SEED: f"{seed}\n".encode()})
+    """Write the packs, ground truth and solutions of `tasks` into the folder `out`.
+
+    A task's files depend only on the seed, and not on which other tasks are generated.
+    """
+    _write(out / GROUND_TRUTH, {SEED: f"{seed}\n".encode()})
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:
-            listing, made = CATALOG[task], make(task, seed)
-            truth, pack = out / TRUTH / task, out / PACKS / task
-            masks = {f"{name}.nii.gz": made.gold.mask(name).as_file() for name in made.gold.MASKS}
-            _write(truth, masks | {GOLD: f"{made.gold.model_dump_json(indent=2)}\n".encode()})
-            if listing.control_of and (drawn := out / TRUTH / listing.control_of / STUDY).exists():
-                shutil.copytree(drawn, truth / STUDY)
+            listing, generated = CATALOG[task], make(task, seed)
+            key_folder, pack = out / GROUND_TRUTH / task, out / PACKS / task
+            masks = {
+                f"{name}.nii.gz": generated.ground_truth.mask(name).as_file()
+                for name in generated.ground_truth.MASKS
+            }
+            _write(
+                key_folder,
+                masks | {GROUND_TRUTH_FILE: f"{generated.ground_truth.model_dump_json(indent=2)}\n".encode()},
+            )
+            if listing.control_of and (out / GROUND_TRUTH / listing.control_of / STUDY).exists():
+                shutil.copytree(out / GROUND_TRUTH / listing.control_of / STUDY, key_folder / STUDY)
             else:
-                for files in pool.map(_as_file, made.study.images):
-                    _write(truth / STUDY, files)
-            shutil.copytree(truth / STUDY, pack / STUDY, copy_function=shutil.copyfile)
-            inputs = {INPUT + name: data for name, data in made.inputs.items()}
-            _write(truth, inputs)
-            _write(pack, packs.texts(listing) | inputs)
-            _write(out / SOLUTION / task / "output", solution(listing, made))
+                for files in pool.map(_as_file, generated.study.images):
+                    _write(key_folder / STUDY, files)
+            shutil.copytree(key_folder / STUDY, pack / STUDY, copy_function=shutil.copyfile)
+            inputs = {INPUT + name: data for name, data in generated.inputs.items()}
+            _write(key_folder, inputs)
+            _write(pack, packs.text_files(listing) | inputs)
+            _write(out / SOLUTION / task / "output", solution(listing, generated))
 
 
 def _as_file(image: Image) -> dict[str, bytes]:

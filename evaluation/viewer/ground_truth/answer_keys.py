@@ -1,4 +1,7 @@
-"""A truth's tasks: for each a folder with `gold.json`, any masks, and the study in `dicom/`."""
+"""Load the answer keys from a ground-truth archive.
+
+Each task has `gold.json`, masks and a study in `dicom/`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,94 +15,117 @@ from evaluation.intake.imaging.images import read_image
 from evaluation.viewer.ground_truth import validation
 from evaluation.viewer.imaging.masks import Mask
 from evaluation.viewer.imaging.study import Study, read_images
-from evaluation.viewer.scoring.task import Gold
+from evaluation.viewer.scoring.task import GroundTruth
 from evaluation.viewer.tasks import packs
-from evaluation.viewer.tasks.catalog import CATALOG, Listing
+from evaluation.viewer.tasks.catalog import CATALOG, TaskListing
 
-GOLD, STUDY, INPUT, SEED = "gold.json", "dicom/", "input/", "seed.txt"
-MAKER = "Medalist"  # Of a generated study.
+GROUND_TRUTH_FILE = "gold.json"
+SEED = "seed.txt"
+STUDY = "dicom/"
+INPUT = "input/"
+MANUFACTURER = "Medalist"  # The Manufacturer tag of a generated study.
 
 
 @dataclass(frozen=True)
-class Key:
-    """What one task is marked with."""
+class AnswerKey:
+    """One task's folder in the ground-truth archive: its study, expected values and masks."""
 
-    listing: Listing
+    listing: TaskListing
     files: Bundle
-    folder: str  # With its final slash.
+    folder: str  # Ends with a slash.
 
     @property
     def study_files(self) -> list[str]:
-        return self._under(STUDY)
+        return self._files_under(STUDY)
 
     @property
     def pack_files(self) -> list[str]:
-        """All that teams get of it. An organizer's instruction replaces ours."""
-        return self.study_files + self._under(INPUT) + self._named(packs.INSTRUCTION)
+        """Return the files that teams get for this task, including any instruction by the organizer."""
+        return self.study_files + self._files_under(INPUT) + self._files_named(packs.INSTRUCTION)
 
-    def open(self) -> tuple[Study, Gold]:
-        """Raises BadTruth at whatever is missing or inconsistent. It decodes few pixels, if any."""
-        gold, images = self._gold(), read_images(self.files, self.study_files, self.folder + STUDY)
+    def open(self) -> tuple[Study, GroundTruth]:
+        """Read and validate the task's study and ground truth, decoding few pixels or none.
+
+        Raise BadTruth if anything is missing or inconsistent.
+        """
+        ground_truth = self._read_ground_truth()
+        images = read_images(self.files, self.study_files, self.folder + STUDY)
         for name in self.listing.load().inputs:
-            if not self._named(INPUT + name):
-                raise _refusal(f"{self.folder}{INPUT}{name} is missing")
-        if faults := list(validation.image_faults(images)) or ["there is no image"] * (not images):
-            raise _refusal(f"In {self.folder}{STUDY}, {_first_few(faults)}")
-        if faults := validation.gold_faults(study := Study(images), gold):
-            raise _refusal(f"{self.folder}{GOLD} does not fit its study or masks: {_first_few(faults)}")
-        return study, gold
+            if not self._files_named(INPUT + name):
+                raise _invalid(f"{self.folder}{INPUT}{name} is missing")
+        problems = list(validation.find_image_problems(images)) if images else ["there is no image"]
+        if problems:
+            raise _invalid(f"In {self.folder}{STUDY}, {_first_few(problems)}")
+        study = Study(images)
+        if problems := validation.find_ground_truth_problems(study, ground_truth):
+            name = self.folder + GROUND_TRUTH_FILE
+            raise _invalid(f"{name} does not fit its study or masks: {_first_few(problems)}")
+        return study, ground_truth
 
-    def _under(self, folder: str) -> list[str]:
+    def _files_under(self, folder: str) -> list[str]:
         return [entry.name for entry in self.files.entries if entry.name.startswith(self.folder + folder)]
 
-    def _named(self, stem: str, suffixes: Sequence[str] = ("",)) -> list[str]:
+    def _files_named(self, stem: str, suffixes: Sequence[str] = ("",)) -> list[str]:
         names = {self.folder + stem + suffix for suffix in suffixes}
         return [entry.name for entry in self.files.entries if entry.name in names]
 
-    def _gold(self) -> Gold:
-        name, model = self.folder + GOLD, self.listing.load().gold
+    def _read_ground_truth(self) -> GroundTruth:
+        name = self.folder + GROUND_TRUTH_FILE
+        model = self.listing.load().ground_truth
         try:
-            gold: Gold = model.model_validate(read_json(self.files, name))
+            ground_truth: GroundTruth = model.model_validate(read_json(self.files, name))
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-            raise _refusal(f"{name} does not fit {self.listing.id}. {wording.listing(faults, 5)}") from None
+            problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+            raise _invalid(f"{name} does not fit {self.listing.id}. {wording.listing(problems, 5)}") from None
         pictures = {
             picture: read_image(self.files, name).image
-            for picture in gold.PICTURES
-            for name in self._named(picture, (".png", ".jpg", ".jpeg", ".tif", ".tiff"))
+            for picture in ground_truth.PICTURES
+            for name in self._files_named(picture, (".png", ".jpg", ".jpeg", ".tif", ".tiff"))
         }
-        return gold.with_masks(**{mask: self._mask(mask) for mask in gold.MASKS}).with_pictures(**pictures)
+        masks = {mask: self._read_mask(mask) for mask in ground_truth.MASKS}
+        return ground_truth.with_masks(**masks).with_pictures(**pictures)
 
-    def _mask(self, mask: str) -> Mask:
-        if not (found := self._named(mask, (".nii.gz", ".nii"))):
-            raise _refusal(f"{self.folder}{mask}.nii.gz is missing")
-        if not (read := Mask.read(self.files, found[0])).voxels.any():
-            raise _refusal(f"{found[0]} is empty")
-        return read
+    def _read_mask(self, mask: str) -> Mask:
+        if not (names := self._files_named(mask, (".nii.gz", ".nii"))):
+            raise _invalid(f"{self.folder}{mask}.nii.gz is missing")
+        region = Mask.read(self.files, names[0])
+        if not region.voxels.any():
+            raise _invalid(f"{names[0]} is empty. The mask must mark at least one voxel")
+        return region
 
 
-def find_keys(truth: Bundle) -> dict[str, Key]:
-    keys: dict[str, Key] = {}
-    for entry in truth.entries:
-        if entry.basename == GOLD:
-            folder = entry.name.removesuffix(GOLD)
+def find_answer_keys(archive: Bundle) -> dict[str, AnswerKey]:
+    """Return the answer key of each task in a ground-truth archive, by task id."""
+    keys: dict[str, AnswerKey] = {}
+    for entry in archive.entries:
+        if entry.basename == GROUND_TRUTH_FILE:
+            folder = entry.name.removesuffix(GROUND_TRUTH_FILE)
             id_ = folder.rstrip("/").rpartition("/")[2].upper()
             if id_ not in CATALOG:
-                raise _refusal(
-                    f"{entry.name} is in no task's folder. The tasks are {wording.listing(CATALOG)}"
+                raise _invalid(
+                    f"{entry.name} is not in a folder named for a task. The tasks are "
+                    f"{wording.listing(CATALOG)}"
                 )
-            if keys.setdefault(id_, key := Key(CATALOG[id_], truth, folder)) is not key:
-                raise _refusal(f"{id_} is both in {keys[id_].folder} and in {folder}. Keep one")
+            if id_ in keys:
+                raise _invalid(f"{id_} is both in {keys[id_].folder} and in {folder}. Keep one")
+            key = keys[id_] = AnswerKey(CATALOG[id_], archive, folder)
             if not key.study_files:
-                raise _refusal(f"{folder}{STUDY} is missing or empty")
+                raise _invalid(f"{folder}{STUDY} is missing or empty")
     if not keys:
-        raise _refusal(f"The truth has no task, such as T03/{GOLD}. `medalist viewer generate` writes them")
+        raise _invalid(
+            f"The ground truth has no task, such as T03/{GROUND_TRUTH_FILE}. `medalist viewer generate` "
+            "writes them"
+        )
     return dict(sorted(keys.items()))
 
 
-def identity_warnings(key: Key, study: Study) -> Iterator[Problem]:
+def identity_warnings(key: AnswerKey, study: Study) -> Iterator[Problem]:
+    """Yield a warning if an organizer's own study has an image that is not marked as de-identified."""
     for image in study.images:
-        if image.header.get("Manufacturer") != MAKER and image.header.get("PatientIdentityRemoved") != "YES":
+        if (
+            image.header.get("Manufacturer") != MANUFACTURER
+            and image.header.get("PatientIdentityRemoved") != "YES"
+        ):
             name = key.folder + STUDY + image.name
             message = (
                 f"{name} does not say that it is de-identified. Teams get the study unchanged: check it."
@@ -108,9 +134,9 @@ def identity_warnings(key: Key, study: Study) -> Iterator[Problem]:
             return
 
 
-def _first_few(faults: Sequence[str]) -> str:
-    return "; ".join(faults[:5]) + (f"; and {len(faults) - 5} more" if len(faults) > 5 else "")
+def _first_few(problems: Sequence[str]) -> str:
+    return "; ".join(problems[:5]) + (f"; and {len(problems) - 5} more" if len(problems) > 5 else "")
 
 
-def _refusal(words: str) -> BadTruth:
+def _invalid(words: str) -> BadTruth:
     return BadTruth(Problem.error("viewer-truth", f"{words}."))

@@ -1,4 +1,4 @@
-"""Tell a site which studies a ground truth has, and whether a team could generate them itself."""
+"""Fingerprint the studies in a ground truth, and detect seeds from which a team could generate them."""
 
 import hashlib
 import re
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from evaluation.contract import Problem
 from evaluation.intake import Bundle, IntakeError, read_text
 from evaluation.intake.imaging.dicom import read_dicom
-from evaluation.viewer.generator.generated_task import Chance
-from evaluation.viewer.ground_truth.answer_keys import MAKER, SEED, Key
+from evaluation.viewer.ground_truth.answer_keys import MANUFACTURER, SEED, AnswerKey
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 
 MIN_SEED_BITS = 96
 # A random seed has more than 20 different runs of three digits. 2**127 and 123123...123 have only a few.
@@ -23,14 +23,14 @@ _GUESSABLE = (
 
 @dataclass(frozen=True)
 class _Origin:
-    """The tags of a generated study that follow from its seed."""
+    """The header values of a generated study that are determined by its seed."""
 
     study: str
     exam: str
     uid: str
 
     def comes_from(self, seed: int) -> bool:
-        return Chance(seed, self.study).uid("study", self.exam) == self.uid
+        return RandomStreams(seed, self.study).uid("study", self.exam) == self.uid
 
 
 def is_guessable(seed: int) -> bool:
@@ -40,51 +40,58 @@ def is_guessable(seed: int) -> bool:
     return seed.bit_length() < MIN_SEED_BITS or triples < _MIN_DIGIT_TRIPLES
 
 
-def seed_warnings(truth: Bundle) -> Iterator[Problem]:
-    for name, seed in _listed_seeds(truth).items():
+def seed_warnings(archive: Bundle) -> Iterator[Problem]:
+    """Yield a warning for each `seed.txt` in the ground truth that holds a guessable seed."""
+    for name, seed in _listed_seeds(archive).items():
         if is_guessable(seed):
             message = f"{name} holds a seed that a team could guess. Generate the studies without --seed."
             yield Problem.warning("short-seed", message, file=name)
 
 
-def guessable_tasks(truth: Bundle, keys: Mapping[str, Key]) -> Iterator[Problem]:
+def guessable_tasks(archive: Bundle, keys: Mapping[str, AnswerKey]) -> Iterator[Problem]:
     """Yield an error for each generated study whose seed can be guessed.
 
     An organizer's own studies have no seed, whatever `seed.txt` says. Deleting or editing that file does not
     make a study safe, so the smallest seeds are tried on every study that the file does not account for.
     """
-    listed = _listed_seeds(truth).values()
+    listed = _listed_seeds(archive).values()
     for task, key in keys.items():
-        if origin := _origin(key):
-            used = [seed for seed in listed if origin.comes_from(seed)]
-            if any(map(is_guessable, used or listed)) or (
-                not used and any(map(origin.comes_from, _SEEDS_TO_TRY))
-            ):
-                yield Problem.error("guessable-seed", _GUESSABLE, case=task)
+        origin = _read_origin(key)
+        if origin is None:
+            continue
+        if matching := [seed for seed in listed if origin.comes_from(seed)]:
+            guessable = any(map(is_guessable, matching))
+        else:
+            guessable = any(map(is_guessable, listed)) or any(map(origin.comes_from, _SEEDS_TO_TRY))
+        if guessable:
+            yield Problem.error("guessable-seed", _GUESSABLE, case=task)
 
 
-def fingerprints(key: Key) -> list[str]:
-    """Return digests that another task shares if it has any of this task's images, or the same seed.
+def fingerprints(key: AnswerKey) -> list[str]:
+    """Return digests of a task's study, for detecting another task with the same images or the same seed.
 
     One seed can give other bytes on another machine, but always gives the same UIDs.
     """
     digests = [key.files.digests[name.removeprefix(key.files.root)] for name in key.study_files]
-    if origin := _origin(key):
+    if origin := _read_origin(key):
         digests.append(hashlib.sha256(origin.uid.encode()).hexdigest())
     return sorted({digest[:16] for digest in digests})
 
 
-def _listed_seeds(truth: Bundle) -> dict[str, int]:
-    texts = {entry.name: read_text(truth, entry.name) for entry in truth.entries if entry.basename == SEED}
+def _listed_seeds(archive: Bundle) -> dict[str, int]:
+    texts = {
+        entry.name: read_text(archive, entry.name) for entry in archive.entries if entry.basename == SEED
+    }
     return {name: int(text) for name, text in texts.items() if re.fullmatch("-?[0-9]{1,600}", text.strip())}
 
 
-def _origin(key: Key) -> _Origin | None:
-    """Read a study's first image. Return None unless the generator made it."""
+def _read_origin(key: AnswerKey) -> _Origin | None:
+    """Read the identifying tags of a study's first image. Return None if the study was not generated."""
     try:
         header = read_dicom(key.files, min(key.study_files), lazily=True)
-    except IntakeError:  # `Key.open` names the fault.
+    # `AnswerKey.open` reports this error.
+    except IntakeError:
         return None
-    if header.get("Manufacturer") != MAKER:
+    if header.get("Manufacturer") != MANUFACTURER:
         return None
     return _Origin(key.listing.study, str(header.get("StudyID")), str(header.get("StudyInstanceUID")))

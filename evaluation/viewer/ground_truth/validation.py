@@ -1,4 +1,4 @@
-"""What an organizer's own study and gold must hold. Each fault is a phrase that names its cure."""
+"""Validate an organizer's own DICOM study and ground truth. Each problem is a phrase for an error message."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,62 +9,73 @@ import numpy as np
 from evaluation import wording
 from evaluation.viewer.imaging.masks import Mask
 from evaluation.viewer.imaging.study import Image, Series, Study
-from evaluation.viewer.scoring.task import Gold
+from evaluation.viewer.scoring.task import GroundTruth
 
-_NEEDED = (
+_REQUIRED_TAGS = (
     "SOPInstanceUID",
     "SeriesInstanceUID",
     "SeriesNumber",
     "InstanceNumber",
     "PhotometricInterpretation",
 )
-_OF_A_SLICE = {"ImagePositionPatient": 3, "ImageOrientationPatient": 6, "PixelSpacing": 2}
+_GEOMETRY_TAGS = {"ImagePositionPatient": 3, "ImageOrientationPatient": 6, "PixelSpacing": 2}
 _SAMPLES = 20
 
 
-def image_faults(images: Sequence[Image]) -> Iterator[str]:
+def find_image_problems(images: Sequence[Image]) -> Iterator[str]:
+    """Yield a description of each file that is not an image, lacks a required tag, or is a duplicate."""
     for image in images:
         if "Rows" not in image.header:
-            yield f"{image.name} is no image. Remove it: teams get every file, and it may hold the gold"
-        elif lacking := [key for key in _NEEDED if image.header.get(key) in (None, "")]:
+            yield (
+                f"{image.name} is not an image. Remove it: teams get every file, and it may contain the "
+                "ground truth"
+            )
+        elif lacking := [key for key in _REQUIRED_TAGS if image.header.get(key) in (None, "")]:
             yield f"{image.name} has no {wording.listing(lacking)}"
-        elif wrong := [key for key in _NEEDED[2:4] if not isinstance(image.header.get(key), int)]:
-            yield f"{image.name}'s {wrong[0]} is no whole number"
-        elif wrong := [key for key in _OF_A_SLICE if not _is_sound(image, key)]:
+        elif wrong := [key for key in _REQUIRED_TAGS[2:4] if not isinstance(image.header.get(key), int)]:
+            yield f"{image.name}'s {wrong[0]} is not a whole number"
+        elif wrong := [key for key in _GEOMETRY_TAGS if not _is_valid_or_absent(image, key)]:
             yield f"{image.name} has no valid {wording.listing(wrong)}"
     first: dict[str, Image] = {}
     for image in images:
         if (uid := image.header.get("SOPInstanceUID")) and first.setdefault(str(uid), image) is not image:
-            yield f"{image.name} and {first[str(uid)].name} are one image. Keep one"
+            yield f"{image.name} and {first[str(uid)].name} have the same SOPInstanceUID. Keep one"
 
 
-def _is_sound(image: Image, keyword: str) -> bool:
-    """Or absent."""
+def _is_valid_or_absent(image: Image, keyword: str) -> bool:
+    """Return whether an image's position, orientation or spacing tag is either valid or absent."""
     if (given := image.header.get(keyword)) is None:
         return True
     try:
         values = np.array(given, np.float64)
     except (TypeError, ValueError):
         return False
-    if values.shape != (_OF_A_SLICE[keyword],) or not np.isfinite(values).all():
+    if values.shape != (_GEOMETRY_TAGS[keyword],) or not np.isfinite(values).all():
         return False
     if keyword == "ImageOrientationPatient":
         return bool(np.linalg.norm(np.cross(values[:3], values[3:])) > 0.9)
     return keyword != "PixelSpacing" or bool(values.min() > 0)
 
 
-def gold_faults(study: Study, gold: Gold) -> list[str]:
-    """Each kind of check relies on those before it."""
-    names = gold.series_names()
+def find_ground_truth_problems(study: Study, ground_truth: GroundTruth) -> list[str]:
+    """Check a task's series, then its masks, then its values.
+
+    Return the problems of the first failing step.
+    """
+    names = ground_truth.series_names()
     return (
-        [fault for name, series in names.items() for fault in _series_faults(study, name, series)]
-        or [f"{name} lies outside the study" for name in gold.MASKS if not _meets(gold.mask(name), study)]
-        or list(gold.faults(study))
+        [reason for name, series in names.items() for reason in _find_series_problems(study, name, series)]
+        or [
+            f"{name} lies outside the study"
+            for name in ground_truth.MASKS
+            if not _overlaps_study(ground_truth.mask(name), study)
+        ]
+        or list(ground_truth.find_problems(study))
     )
 
 
-def _series_faults(study: Study, name: str, series: Series) -> Iterator[str]:
-    stacks = [stack for stack in study.stacks if stack[0].is_of(series)]
+def _find_series_problems(study: Study, name: str, series: Series) -> Iterator[str]:
+    stacks = [stack for stack in study.stacks if stack[0].is_in_series(series)]
     if not stacks:
         there = wording.listing(str(number) for number in sorted({image.series for image in study.images}))
         yield f"{name} is {series}, but the study's series are {there}"
@@ -73,15 +84,15 @@ def _series_faults(study: Study, name: str, series: Series) -> Iterator[str]:
     elif twice := [number for number, n in Counter(image.number for image in stacks[0]).items() if n > 1]:
         yield f"series {series} has several images with InstanceNumber {twice[0]}"
     elif stacks[0][0].header.get("Modality") in ("CT", "MR", "PT"):
-        yield from _volume_faults(stacks[0], series)
+        yield from _find_volume_problems(stacks[0], series)
 
 
-def _volume_faults(stack: Sequence[Image], series: Series) -> Iterator[str]:
+def _find_volume_problems(stack: Sequence[Image], series: Series) -> Iterator[str]:
     for image in stack:
         if image.frames > 1:
-            yield f"{image.name} holds {image.frames} slices. Convert it to a file for each"
+            yield f"{image.name} holds {image.frames} slices. Convert it to one file for each slice"
             return
-        if lacking := [key for key in _OF_A_SLICE if image.header.get(key) is None]:
+        if lacking := [key for key in _GEOMETRY_TAGS if image.header.get(key) is None]:
             yield f"{image.name} has no valid {wording.listing(lacking)}"
             return
     steps = [float((b.axes[0] - a.axes[0]) @ stack[0].normal) for a, b in pairwise(stack)]
@@ -90,17 +101,20 @@ def _volume_faults(stack: Sequence[Image], series: Series) -> Iterator[str]:
     elif steps and (np.ptp(steps) > 0.1 * np.abs(steps).max() or not steps[0]):
         yield f"series {series} is not evenly spaced in the order of InstanceNumber. A slice may be missing"
     elif any(b.number != a.number + 1 for a, b in pairwise(stack)):
-        yield f"series {series} skips an InstanceNumber, by which limits in slices are counted. Renumber it"
+        yield (
+            f"series {series} skips an InstanceNumber. Number its slices consecutively, since "
+            "tolerances are counted in slices"
+        )
 
 
-def _meets(mask: Mask, study: Study) -> bool:
+def _overlaps_study(mask: Mask, study: Study) -> bool:
     places = np.flatnonzero(mask.voxels)
     indexes = np.unravel_index(places[:: max(1, len(places) // _SAMPLES)], mask.voxels.shape)
     positions = np.column_stack(indexes[::-1]) @ mask.affine[:3, :3].T + mask.affine[:3, 3]
-    return any(
-        distance <= image.thickness and image.holds(point)
-        for position in positions
-        for image in study.images
-        if image.lies_in_space
-        for point, distance in [image.from_patient(position)]
-    )
+    images = [image for image in study.images if image.has_position]
+    for position in positions:
+        for image in images:
+            point, distance = image.from_patient(position)
+            if distance <= image.thickness and image.contains(point):
+                return True
+    return False

@@ -1,0 +1,1 @@
+"""The basic types and maths of the viewer tasks: DICOM images, shapes, masks and their geometry."""

@@ -1,4 +1,4 @@
-"""Lengths, angles and areas of shapes. A pixel is in a shape if its centre is."""
+"""Compute lengths, angles, areas and overlaps of shapes. A pixel is inside a shape if its centre is."""
 
 import math
 from dataclasses import replace
@@ -19,7 +19,7 @@ def length(a: Point, b: Point, spacing: Spacing = (1, 1)) -> float:
 
 
 def angle_between(a: Shape, b: Shape, spacing: Spacing = (1, 1)) -> float:
-    """Of two lines, from 0° to 90°, whichever way each was drawn."""
+    """Return the acute angle between two lines, from 0 to 90 degrees."""
     first, second = (
         math.atan2((end[1] - start[1]) * spacing[1], (end[0] - start[0]) * spacing[0])
         for start, end in (a.points, b.points)
@@ -34,14 +34,16 @@ def centre(shape: Shape) -> Point:
 
 
 def bounds(shape: Shape) -> Bounds:
+    """Return a shape's bounding box as left, top, right and bottom, in pixels."""
     xs, ys = zip(*outline(shape), strict=True)
     return min(xs), min(ys), max(xs), max(ys)
 
 
 def outline(shape: Shape) -> list[Point]:
-    """An ellipse's rim, a mask's two corners, or any other shape's points."""
+    """Return points along a shape's edge. For a mask, return the two corners of its bounding box."""
     if shape.bitmap is not None:
-        (left, top), (height, width) = shape.points[0], shape.bitmap.shape
+        (left, top) = shape.points[0]
+        (height, width) = shape.bitmap.shape
         return [(left, top), (left + width, top + height)]
     if shape.kind != "ellipse":
         return list(shape.points)
@@ -50,8 +52,8 @@ def outline(shape: Shape) -> list[Point]:
     return [(x, y) for x, y in (centre(shape) + np.cos(turns) * first + np.sin(turns) * second).tolist()]
 
 
-def splined(shape: Shape) -> Shape:
-    """A polygon as Horos draws it, near enough: a closed cubic spline through the points that it saves."""
+def smooth_polygon(shape: Shape) -> Shape:
+    """Smooth a polygon with a closed cubic spline, about as Horos draws it. Other shapes are unchanged."""
     if shape.kind != "polygon":
         return shape
     ring = np.array([*shape.points, shape.points[0]])
@@ -66,22 +68,23 @@ def splined(shape: Shape) -> Shape:
 
 
 def area(shape: Shape, spacing: Spacing = (1, 1)) -> float:
+    """Return a shape's area in square pixels, or in mm² if the pixel spacing is given. Open shapes have 0."""
     if shape.bitmap is not None:
         return int(shape.bitmap.sum()) * spacing[0] * spacing[1]
     if shape.kind == "ellipse":
         return math.pi * abs(_cross(*_half_axes(shape))) * spacing[0] * spacing[1]
-    return float(_polygon(shape).area) * spacing[0] * spacing[1]
+    return float(_valid_polygon(shape).area) * spacing[0] * spacing[1]
 
 
 def overlap(a: Shape, b: Shape) -> float:
-    """Intersection over union."""
-    first, second = _polygon(a), _polygon(b)
+    """Return the intersection over union (IoU) of two closed shapes, or 0 if both are empty."""
+    first, second = _valid_polygon(a), _valid_polygon(b)
     union = first.union(second).area
     return float(first.intersection(second).area / union) if union else 0.0
 
 
-def filled(shape: Shape, size: tuple[int, int]) -> NDArray[np.bool_]:
-    """The pixels of an image of (rows, columns) that are in a mask, polygon or ellipse, or on its rim."""
+def rasterize(shape: Shape, size: tuple[int, int]) -> NDArray[np.bool_]:
+    """Return a boolean image of `size` (rows, columns) that is true inside a shape and on its edge."""
     inside = np.zeros(size, bool)
     left, top, right, bottom = bounds(shape)
     rows, columns = (
@@ -89,22 +92,24 @@ def filled(shape: Shape, size: tuple[int, int]) -> NDArray[np.bool_]:
         for low, high, side in ((top, bottom, size[0]), (left, right, size[1]))
     )
     y, x = np.ogrid[rows, columns]
-    inside[rows, columns] = _holds(shape, x, y)
+    inside[rows, columns] = _contains_pixels(shape, x, y)
     return inside
 
 
-def _holds(shape: Shape, x: NDArray[np.intp], y: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _contains_pixels(shape: Shape, x: NDArray[np.intp], y: NDArray[np.intp]) -> NDArray[np.bool_]:
     if shape.bitmap is not None:
-        (left, top), (height, width) = map(round, shape.points[0]), shape.bitmap.shape
+        (left, top) = map(round, shape.points[0])
+        (height, width) = shape.bitmap.shape
         framed = np.pad(shape.bitmap, 1)
         return np.asarray(framed[np.clip(y - top + 1, 0, height + 1), np.clip(x - left + 1, 0, width + 1)])
     if shape.kind != "ellipse":
-        # Untangled, it would hold the same points, and a scribble takes minutes to untangle.
-        return np.asarray(shapely.intersects_xy(_as_drawn(shape), x + 0.5, y + 0.5))
+        # Skip `make_valid`: it would not change the result, and can take minutes on a scribble.
+        return np.asarray(shapely.intersects_xy(_raw_polygon(shape), x + 0.5, y + 0.5))
     first, second = _half_axes(shape)
     if not (scale := _cross(first, second)):
         return np.asarray(False)
-    across, down = x + 0.5 - centre(shape)[0], y + 0.5 - centre(shape)[1]
+    across = x + 0.5 - centre(shape)[0]
+    down = y + 0.5 - centre(shape)[1]
     along = (across * second[1] - down * second[0]) / scale, (down * first[0] - across * first[1]) / scale
     return np.asarray(along[0] ** 2 + along[1] ** 2 <= 1 + 1e-9)
 
@@ -118,10 +123,10 @@ def _cross(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
     return float(a[0] * b[1] - a[1] * b[0])
 
 
-def _polygon(shape: Shape) -> shapely.Geometry:
-    return shapely.make_valid(_as_drawn(shape))
+def _valid_polygon(shape: Shape) -> shapely.Geometry:
+    return shapely.make_valid(_raw_polygon(shape))
 
 
-def _as_drawn(shape: Shape) -> shapely.Geometry:
+def _raw_polygon(shape: Shape) -> shapely.Geometry:
     closed = shape.kind in ("polygon", "ellipse") and len(shape.points) > 2
     return shapely.Polygon(outline(shape) if closed else None)

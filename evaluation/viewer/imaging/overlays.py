@@ -1,6 +1,7 @@
-"""Draws shapes on a slice."""
+"""Draw submitted and ground-truth shapes on a slice, for the result page."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image as Pillow
@@ -8,26 +9,41 @@ from PIL import ImageDraw
 
 from evaluation.viewer.imaging import geometry
 from evaluation.viewer.imaging.shapes import Shape
-from evaluation.viewer.submission.task_output import View
+from evaluation.viewer.imaging.study import Image, Window
 
-OWN, GOLD = (0, 220, 255), (255, 200, 0)
-_MOST_SHAPES = 200
+SUBMITTED_COLOUR = (0, 220, 255)
+GROUND_TRUTH_COLOUR = (255, 200, 0)
+_MAX_SHAPES = 200
 
 
-def render(view: View, *, with_gold: bool, side: int | None = None) -> Pillow.Image:
-    """`side` is the picture's longer one; by default the image's own."""
-    picture = Pillow.fromarray(view.image.shown(view.frame, view.window)).convert("RGB")
+@dataclass(frozen=True)
+class View:
+    """A slice to show on the result page, with the shapes to draw on it."""
+
+    caption: str
+    image: Image
+    submitted: Sequence[Shape] = ()
+    ground_truth: Sequence[Shape] = ()  # Drawn only for people who may see the ground truth.
+    frame: int = 1
+    window: Window | None = None
+    secret: bool = False  # True if the choice of slice would itself reveal the ground truth.
+
+
+def render(view: View, *, with_ground_truth: bool, side: int | None = None) -> Pillow.Image:
+    """Render a slice with its shapes as an RGB picture. `side` is the longer side in pixels, if resized."""
+    picture = Pillow.fromarray(view.image.to_display(view.frame, view.window)).convert("RGB")
     scale = side / max(picture.size) if side else 1
     picture = picture.resize((round(picture.width * scale), round(picture.height * scale)))
-    _draw(picture, view.gold if with_gold else (), scale, GOLD)
-    _draw(picture, view.own, scale, OWN)
+    _draw(picture, view.ground_truth if with_ground_truth else (), scale, GROUND_TRUTH_COLOUR)
+    _draw(picture, view.submitted, scale, SUBMITTED_COLOUR)
     return picture
 
 
 def _draw(picture: Pillow.Image, shapes: Sequence[Shape], scale: float, colour: tuple[int, int, int]) -> None:
-    pen, reach = ImageDraw.Draw(picture), 4 * max(picture.size)
-    for shape in shapes[:_MOST_SHAPES]:
-        # Pillow counts from a pixel's centre, and takes long over a line that runs far outside.
+    pen = ImageDraw.Draw(picture)
+    reach = 4 * max(picture.size)
+    for shape in shapes[:_MAX_SHAPES]:
+        # Pillow measures from pixel centres. Clip the points, since it is slow on lines that run far outside.
         scaled = np.clip(np.array(geometry.outline(shape)) * scale - 0.5, -reach, reach)
         points = [(x, y) for x, y in scaled.tolist()]
         if shape.bitmap is not None:

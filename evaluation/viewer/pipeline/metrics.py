@@ -1,14 +1,17 @@
-"""The board's columns: the means over all tasks and over each kind of them, and a task beside its control."""
+"""Define the leaderboard's metrics: the overall score, means by platform, viewer and difficulty, and
+controls.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from evaluation.contract import CaseResult, Manifest, Metric, Values
-from evaluation.viewer.tasks.catalog import CATALOG, Listing
+from evaluation.viewer.tasks.catalog import CATALOG, TaskListing
 
 _WITH_RATED_PICTURES = ("T05", "T12")
 
 
-def definitions(manifest: Manifest) -> Iterator[Metric]:
+def define_metrics(manifest: Manifest) -> Iterator[Metric]:
+    """Yield the leaderboard metrics for the viewer tasks in a phase."""
     # Each part has its own weight, so one task's score tells which of its parts passed.
     yield Metric(name="score", label="Score", revealing=True)
     yield Metric(name="solved", label="Solved", revealing=True)
@@ -16,19 +19,20 @@ def definitions(manifest: Manifest) -> Iterator[Metric]:
     if any(case.id in _WITH_RATED_PICTURES for case in manifest.cases):
         # It is no `caveat`. An unrated part earns 0, so a team's best score counts even if it can still rise.
         yield Metric(name="unrated", label="Unrated", higher_is_better=False)
-    yield from (Metric(name=id_.lower(), label=id_, aggregation="set") for id_ in _paired(manifest))
-    for label in _selections(manifest):
-        yield Metric(name=_name(label), label=label, headline=False, own_board=True, revealing=True)
+    yield from (Metric(name=id_.lower(), label=id_, aggregation="set") for id_ in _paired_tasks(manifest))
+    for label in _subgroups(manifest):
+        yield Metric(name=_metric_name(label), label=label, headline=False, own_board=True, revealing=True)
 
 
-def completed(cases: Sequence[CaseResult], manifest: Manifest) -> list[CaseResult]:
-    """With their weights, and their part in each selection's mean. One that was not entered has none."""
-    attempted, counted = (
-        {case.id for case in cases if case.metrics["attempted"]},
-        {each.id for each in _counted(manifest)},
-    )
+def add_subgroup_scores(cases: Sequence[CaseResult], manifest: Manifest) -> list[CaseResult]:
+    """Add each task's weight and its score in each subgroup (platform, viewer, difficulty) to the results.
+
+    A subgroup in which no task was attempted gets no scores.
+    """
+    attempted = {case.id for case in cases if case.metrics["attempted"]}
+    counted = {listing.id for listing in _counted_tasks(manifest)}
     entered = {
-        _name(label): ids if ids & attempted else set() for label, ids in _selections(manifest).items()
+        _metric_name(label): ids if ids & attempted else set() for label, ids in _subgroups(manifest).items()
     }
     return [
         case.model_copy(
@@ -42,25 +46,26 @@ def completed(cases: Sequence[CaseResult], manifest: Manifest) -> list[CaseResul
     ]
 
 
-def pair_values(cases: Sequence[CaseResult], manifest: Manifest, split: frozenset[str]) -> Values:
+def control_pair_scores(cases: Sequence[CaseResult], manifest: Manifest, split: frozenset[str]) -> Values:
+    """Return the scores of each control task and of the GUI task that it repeats, by metric name."""
     scores = {case.id: case.metrics["score"] for case in cases if case.id in split}
-    return {id_.lower(): scores.get(id_) for id_ in _paired(manifest)}
+    return {id_.lower(): scores.get(id_) for id_ in _paired_tasks(manifest)}
 
 
-def _counted(manifest: Manifest) -> list[Listing]:
-    """A control stays out of the means, unless there is nothing else."""
+def _counted_tasks(manifest: Manifest) -> list[TaskListing]:
+    """Return the tasks that count in the means: all but the control tasks, unless only controls exist."""
     listings = [CATALOG[case.id] for case in manifest.cases]
     return [listing for listing in listings if not listing.control_of] or listings
 
 
-def _paired(manifest: Manifest) -> list[str]:
+def _paired_tasks(manifest: Manifest) -> list[str]:
     ids = [case.id for case in manifest.cases]
     return [each for id_ in ids if (task := CATALOG[id_].control_of) in ids for each in (str(task), id_)]
 
 
-def _selections(manifest: Manifest) -> dict[str, set[str]]:
-    """The tasks of each platform, viewer and difficulty, by its label."""
-    counted = _counted(manifest)
+def _subgroups(manifest: Manifest) -> dict[str, set[str]]:
+    """Return the task ids for each platform, viewer and difficulty, by the subgroup's label."""
+    counted = _counted_tasks(manifest)
     pairs = [
         *((platform, each.id) for each in counted for platform in each.platforms),
         *((each.viewer, each.id) for each in counted),
@@ -69,5 +74,5 @@ def _selections(manifest: Manifest) -> dict[str, set[str]]:
     return {label: {id_ for other, id_ in pairs if other == label} for label, _ in pairs}
 
 
-def _name(label: str) -> str:
+def _metric_name(label: str) -> str:
     return f"score_{label.lower().replace(' ', '_')}"

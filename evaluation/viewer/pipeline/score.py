@@ -1,51 +1,61 @@
-"""Turn one task's marks into its case in the Result, with its pictures and flags.
+"""Score one task of a submission, and build its case result with pictures, warnings and flags.
 
-A case's `details` say what was read, and never depend on the ground truth. All that does is in `revealing`.
+A case's `details` say what was read, and never depend on the ground truth. Everything that does depend on it
+goes into `revealing`.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+
+from pydantic import JsonValue
 
 from evaluation import wording
 from evaluation.common.album import Album
 from evaluation.contract import Artifact, Case, CaseResult, Context, Details, Flag, Problem, Scores, Votes
 from evaluation.intake import Bundle
 from evaluation.intake.errors import printable
-from evaluation.viewer.ground_truth.answer_keys import Key
+from evaluation.viewer.ground_truth.answer_keys import AnswerKey
 from evaluation.viewer.imaging import overlays
-from evaluation.viewer.pipeline.check import Folder
+from evaluation.viewer.imaging.overlays import View
+from evaluation.viewer.pipeline.check import TaskFolder
 from evaluation.viewer.scoring.parts import Part
-from evaluation.viewer.scoring.verdict import in_own_order, percent, verdict
+from evaluation.viewer.scoring.verdict import best_verdict, public_verdict, total_percent
 from evaluation.viewer.settings import ViewerSettings
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.task_output import TaskOutput
 
-_SIDE, _SHEET_SIDE, _MAX_VIEWS, _MAX_ALIKE = 480, 2_400, 12, 5
+_VIEW_SIDE = 480  # In pixels.
+_SHEET_SIDE = 2_400
+_MAX_VIEWS = 12
+_MAX_WARNINGS_PER_CODE = 5
 
 
-def mark(
+def score_task(
     case: Case,
-    key: Key,
+    key: AnswerKey,
     files: Bundle,
-    folder: Folder,
+    folder: TaskFolder,
     *,
     settings: ViewerSettings,
     ratings: Mapping[str, Votes],
     context: Context,
 ) -> Scores:
+    """Score one task's folder against its answer key, and return the case result with its artifacts."""
     task = key.listing.load()
-    study, gold = key.open()
-    best = verdict(task, Run(files, folder.others, folder.answer, study, settings, ratings=ratings), gold)
-    first = in_own_order(task, best, gold)
-    if folder.attempted and task.asks_for_picture and next(first.run.pictures(), None) is None:
-        first.run.warn("no-picture", f"{case.id} has no exported picture, which its instruction asks for.")
-    shown, parts = (_counted(reading.parts, folder, settings) for reading in (first, best))
-    score = round(percent(parts) / 100, 12)
+    study, ground_truth = key.open()
+    output = TaskOutput(files, folder.others, folder.answer, study, settings, ratings=ratings)
+    best = best_verdict(task, output, ground_truth)
+    public = public_verdict(task, best, ground_truth)
+    if folder.attempted and task.asks_for_picture and next(public.output.pictures(), None) is None:
+        message = f"{case.id} has no exported picture, which its instruction asks for."
+        public.output.warn("no-picture", message)
+    public_parts = _apply_penalties(public.parts, folder, settings)
+    parts = _apply_penalties(best.parts, folder, settings)
+    score = round(total_percent(parts) / 100, 12)
 
-    own_views, all_views = (first.run.views, best.run.views) if folder.attempted else ([], [])
-    own, revealing, albums = _pictures(own_views, all_views, case.id, context)
-    to_rate, flags, for_moderators = _to_rate(case.id, parts, context)
+    public_views, all_views = (public.output.views, best.output.views) if folder.attempted else ([], [])
+    gallery = _pictures(public_views, all_views, case.id, context)
+    to_rate, flags, for_moderators = _collect_reviews(case.id, parts, context)
     if folder.audit and folder.audit.outcome == "violation":
         flags.insert(0, Flag(code="audit", case=case.id, message=f"{case.id}: {folder.audit.reason}"))
     details: Details = {
@@ -53,9 +63,9 @@ def mark(
         "attempted": folder.attempted,
         "audit": folder.audit.outcome if folder.audit else None,
         "audit_reason": folder.audit.reason if folder.audit else None,
-        "parts": [_described(part) for part in shown],
-        "notes": _notes(first.run.notes),
-        "views": own,
+        "parts": [_describe_part(part) for part in public_parts],
+        "notes": _format_notes(public.output.notes),
+        "views": gallery.public,
         "to_rate": to_rate,
     }
     result = CaseResult(
@@ -69,92 +79,107 @@ def mark(
         },
         details=details,
         revealing={
-            "parts": [_described(part) | {"credit": float(part.credit)} for part in parts],
-            "gold": {part.name: part.gold for part in parts},
-            "notes": _notes(best.run.notes),
-            "views": revealing,
+            "parts": [_describe_part(part) | {"credit": float(part.credit)} for part in parts],
+            "gold": {part.name: part.ground_truth for part in parts},
+            "notes": _format_notes(best.output.notes),
+            "views": gallery.revealing,
         },
     )
     return Scores(
         cases=[result],
         # One warning lists the tasks that were left out. What each of them lacks would bury the others.
-        problems=_of_the_task(first.run.problems, case.id) if folder.attempted else [],
+        problems=_label_and_limit(public.output.problems, case.id) if folder.attempted else [],
         flags=flags,
-        artifacts=albums + for_moderators,
+        artifacts=gallery.artifacts + for_moderators,
     )
 
 
-def _counted(parts: Sequence[Part], folder: Folder, settings: ViewerSettings) -> list[Part]:
-    """Take all credit from a task whose answer cannot be read at all, or that lacks a required clean log."""
+def _apply_penalties(parts: Sequence[Part], folder: TaskFolder, settings: ViewerSettings) -> list[Part]:
+    """Remove all credit from a task whose answer file is unreadable, or that lacks a required clean log."""
     unaudited = settings.require_logs and folder.audit is not None and folder.audit.outcome != "clean"
     if folder.readable and not unaudited:
         return list(parts)
     zeroed = [replace(part, credit=0, doubt="", reviews=()) for part in parts]
     if folder.readable:
         return zeroed
-    return [replace(part, measured="not marked, since the task's files cannot be read") for part in zeroed]
+    reason = "not scored, since the task's files cannot be read"
+    return [replace(part, measured=reason, saved_note="") for part in zeroed]
 
 
-def _of_the_task(problems: Sequence[Problem], task: str) -> list[Problem]:
-    """Each names its task. An export of many files would give the same warning for each."""
-    found, counts = [], Counter[str]()
+def _label_and_limit(problems: Sequence[Problem], task: str) -> list[Problem]:
+    """Add the task's id to each warning, and keep only the first few warnings of each code."""
+    warnings, counts = [], Counter[str]()
     for problem in problems:
         counts[problem.code] += 1
-        if counts[problem.code] <= _MAX_ALIKE:
+        if counts[problem.code] <= _MAX_WARNINGS_PER_CODE:
             message = problem.message if task in problem.message else f"{task}: {problem.message}"
-            found.append(Problem.warning(problem.code, message, file=problem.file, case=task))
-    if more := len(problems) - len(found):
-        found.append(
+            warnings.append(Problem.warning(problem.code, message, file=problem.file, case=task))
+    if more := len(problems) - len(warnings):
+        warnings.append(
             Problem.warning("more", f"{task} has {wording.count(more, 'more such warning')}.", case=task)
         )
-    return found
+    return warnings
 
 
-def _described(part: Part) -> Details:
+def _describe_part(part: Part) -> Details:
     doubt: str = part.doubt
     if part.reviews:
         doubt = "awaits a look" if part.awaits_rating else "rated"
     return {
         "name": part.name,
         "weight": part.weight / 100,
-        "measured": printable(part.measured)[:300],
+        "measured": printable(part.summary)[:300],
         "limit": part.limit,
         "evidence": part.evidence,
         "doubt": doubt or None,
     }
 
 
-def _notes(notes: Sequence[str]) -> Any:
+def _format_notes(notes: Sequence[str]) -> list[JsonValue]:
     return [printable(note) for note in notes[:_MAX_VIEWS]]
 
 
+@dataclass(frozen=True)
+class _Gallery:
+    """The captioned pictures of one task's result page, and the artifacts that store them."""
+
+    public: list[JsonValue]
+    revealing: list[JsonValue]  # For people who may see the ground truth.
+    artifacts: list[Artifact]
+
+
 def _pictures(
-    own_views: Sequence[View], all_views: Sequence[View], task: str, context: Context
-) -> tuple[Any, Any, list[Artifact]]:
-    """Return what a team sees, what those see who may see the gold, and the artifacts that hold them."""
+    public_views: Sequence[View], all_views: Sequence[View], task: str, context: Context
+) -> _Gallery:
     with Album(f"{task}.zip", context) as plain, Album(f"{task}-gold.zip", context) as revealing:
 
-        def add(album: Album, number: int, view: View) -> dict[str, str]:
-            picture = overlays.render(view, with_gold=album is revealing, side=_SIDE)
-            return {"caption": view.caption, "picture": album.add(str(number), picture, side=_SIDE)}
+        def add(album: Album, number: int, view: View) -> JsonValue:
+            picture = overlays.render(view, with_ground_truth=album is revealing, side=_VIEW_SIDE)
+            return {"caption": view.caption, "picture": album.add(str(number), picture, side=_VIEW_SIDE)}
 
-        public = [view for view in own_views if not view.secret][:_MAX_VIEWS]
-        own = {id(view): add(plain, number, view) for number, view in enumerate(public)}
-        whole = [
-            own[id(view)] if id(view) in own and not view.gold else add(revealing, number, view)
+        visible = [view for view in public_views if not view.secret][:_MAX_VIEWS]
+        public = {id(view): add(plain, number, view) for number, view in enumerate(visible)}
+        complete = [
+            public[id(view)] if id(view) in public and not view.ground_truth else add(revealing, number, view)
             for number, view in enumerate(all_views[:_MAX_VIEWS])
         ]
-    albums = [(plain, list(own.values())), (revealing, whole)]
-    artifacts = [Artifact(name=a.name, case=task, revealing=a is revealing) for a, listed in albums if listed]
-    return list(own.values()), whole, artifacts
+    artifacts = []
+    if public:
+        artifacts.append(Artifact(name=plain.name, case=task, revealing=False))
+    if complete:
+        artifacts.append(Artifact(name=revealing.name, case=task, revealing=True))
+    return _Gallery(list(public.values()), complete, artifacts)
 
 
-def _to_rate(task: str, parts: Sequence[Part], context: Context) -> tuple[Any, list[Flag], list[Artifact]]:
-    """Return the questions for the organizers, a flag for each that is open, and their pictures' artifact."""
+def _collect_reviews(
+    task: str, parts: Sequence[Part], context: Context
+) -> tuple[list[JsonValue], list[Flag], list[Artifact]]:
+    """Return a task's questions for the organizers, a flag for each unrated one, and their pictures."""
     reviews = [(part, review) for part in parts for review in part.reviews]
     if not reviews:
         return [], [], []
-    questions, flags = [], []
+    questions: list[JsonValue] = []
+    flags = []
     with Album(f"{task}-unverified.zip", context) as album:
         for number, (part, review) in enumerate(reviews, 1):
             picture = album.add(str(number), review.picture, side=_SHEET_SIDE)

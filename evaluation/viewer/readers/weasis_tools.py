@@ -1,4 +1,4 @@
-"""What the handles of each Weasis tool mean. Shapes are those that its standard objects would give."""
+"""Convert the handles of each Weasis drawing tool to the same shapes that its standard DICOM objects give."""
 
 import math
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ TOOLS = (
 
 
 def shapes(tool: str, handles: Sequence[Point]) -> list[Shape]:
-    """A tool that measures nothing that a task asks for, or a drawing left unfinished, is "other"."""
+    """Convert a Weasis tool's handles to shapes. Unsupported or unfinished drawings get the kind "other"."""
     match tool, len(handles):
         case _, 0:
             return []
@@ -40,39 +40,41 @@ def shapes(tool: str, handles: Sequence[Point]) -> list[Shape]:
         case ("openAngle" | "perpendicularLine", 4) | ("cobbAngle", 4 | 5):  # The fifth places Cobb's arc.
             return graphics.shapes("POLYLINE", handles[:2]) + graphics.shapes("POLYLINE", handles[2:4])
         case "rectangle" | "ellipse", 8:
-            return shapes(tool, _upright(*handles[:2]))
+            return shapes(tool, _convert_old_handles(*handles[:2]))
         case "rectangle" | "ellipse", 4 if handles[0] != handles[1] and handles[2] != handles[3]:
             return [_rectangle(*handles) if tool == "rectangle" else _ellipse(*handles)]
-        case "threePointsCircle", 3 if centre := _centre(*handles):
+        case "threePointsCircle", 3 if centre := _circle_centre(*handles):
             return [circle(centre, math.dist(centre, handles[0]))]
     return [Shape("other", tuple(handles))]
 
 
-def _upright(corner: Point, opposite: Point) -> list[Point]:
-    """Weasis 3.6 has eight handles, of which the first two are opposite corners."""
+def _convert_old_handles(corner: Point, opposite: Point) -> list[Point]:
+    """Convert two opposite corners, as Weasis 3.6 saves a rectangle, to later versions' four handles."""
     (left, top), _, (right, bottom), _ = box(*corner, *opposite).points
     middle = (left + right) / 2
     return [(left, top), (right, top), (middle, top), (middle, bottom)]
 
 
 def _rectangle(a: Point, b: Point, c: Point, d: Point) -> Shape:
-    """AB is a side, C its middle, and D the middle of the opposite side."""
+    """Build a rectangle from Weasis's handles: AB is a side, C its middle, and D the far side's middle."""
     x, y = d[0] - c[0], d[1] - c[1]
     return Shape("polygon", (a, b, (b[0] + x, b[1] + y), (a[0] + x, a[1] + y)))
 
 
 def _ellipse(a: Point, b: Point, c: Point, d: Point) -> Shape:
-    """It has the handles of the rectangle around it. The longer axis comes first."""
+    """Build an ellipse, longer axis first, from the four Weasis handles of the rectangle around it."""
     x, y = (c[0] + d[0]) / 2, (c[1] + d[1]) / 2
     right, down = (b[0] - a[0]) / 2, (b[1] - a[1]) / 2
     along = (x - right, y - down), (x + right, y + down)
     return Shape("ellipse", (c, d, *along) if math.dist(a, b) < math.dist(c, d) else (*along, c, d))
 
 
-def _centre(a: Point, b: Point, c: Point) -> Point | None:
-    """Of the circle through three points. None if they lie on one line."""
-    (bx, by), (cx, cy) = (b[0] - a[0], b[1] - a[1]), (c[0] - a[0], c[1] - a[1])
-    if abs(turn := 2 * (bx * cy - by * cx)) < 1e-6:
+def _circle_centre(a: Point, b: Point, c: Point) -> Point | None:
+    """Return the centre of the circle through three points, or None if they lie on one line."""
+    (bx, by) = (b[0] - a[0], b[1] - a[1])
+    (cx, cy) = (c[0] - a[0], c[1] - a[1])
+    turn = 2 * (bx * cy - by * cx)
+    if abs(turn) < 1e-6:
         return None
     to_b, to_c = bx * bx + by * by, cx * cx + cy * cy
     return a[0] + (cy * to_b - by * to_c) / turn, a[1] + (bx * to_c - cx * to_b) / turn

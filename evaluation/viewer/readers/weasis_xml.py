@@ -1,7 +1,6 @@
-"""Parses Weasis's XML, plain or gzipped, within limits. One document holds the graphics of one image."""
+"""Parse Weasis's XML, plain or gzipped, with size limits. One document holds the graphics of one image."""
 
 import zlib
-from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 from defusedxml import DefusedXmlException  # type: ignore[import-untyped]
@@ -12,18 +11,18 @@ from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.errors import cut_off, damaged, naming_damage
 from evaluation.intake.text import decode
 
-WHAT = "Weasis's graphics"
-MOST_BYTES = 4 * 10**6
-MOST_ELEMENTS = 50_000
-DEEPEST = 16
+DESCRIPTION = "Weasis's graphics"
+MAX_BYTES = 4 * 10**6
+MAX_ELEMENTS = 50_000
+MAX_DEPTH = 16
 _GZIP = 16 + zlib.MAX_WBITS
 
 
 def parse(data: bytes, name: str, files: Bundle | None = None) -> Element:
-    """Parse a document. If it is not Unicode, `files` gets a note about its encoding."""
+    """Parse a Weasis XML document. If its encoding is not Unicode, add a note about that to `files`."""
     # Given text, the parser ignores the declared encoding, which an editor leaves stale.
     text = decode(data, name, files).lstrip()
-    parser = DefusedXMLParser(target=_Counting(name), forbid_dtd=True)
+    parser = DefusedXMLParser(target=_LimitedTreeBuilder(name), forbid_dtd=True)
     try:
         parser.feed(text)
         root: Element = parser.close()
@@ -35,29 +34,29 @@ def parse(data: bytes, name: str, files: Bundle | None = None) -> Element:
 
 
 def gunzip(data: bytes, name: str) -> bytes:
-    """What follows the stream is ignored: DICOM pads a value to an even length."""
+    """Decompress gzip data up to the size limit. Trailing bytes are ignored, since DICOM pads values."""
     inflater = zlib.decompressobj(_GZIP)
     with naming_damage(name):
-        plain = inflater.decompress(data, MOST_BYTES + 1)
-    if len(plain) > MOST_BYTES:
-        raise _too_large(name, wording.size(MOST_BYTES))
+        plain = inflater.decompress(data, MAX_BYTES + 1)
+    if len(plain) > MAX_BYTES:
+        raise _too_large(name, wording.size(MAX_BYTES))
     if not inflater.eof:
         raise cut_off(name)
     return plain
 
 
-class _Counting(TreeBuilder):
+class _LimitedTreeBuilder(TreeBuilder):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name, self._count, self._depth = name, 0, 0
 
-    def start(self, tag: Any, attributes: Any, /) -> Element:
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
         self._count += 1
         self._depth += 1
-        if self._count > MOST_ELEMENTS:
-            raise _too_large(self._name, f"{MOST_ELEMENTS:,} elements")
-        if self._depth > DEEPEST:
-            raise _too_large(self._name, f"{DEEPEST} levels of elements")
+        if self._count > MAX_ELEMENTS:
+            raise _too_large(self._name, f"{MAX_ELEMENTS:,} elements")
+        if self._depth > MAX_DEPTH:
+            raise _too_large(self._name, f"{MAX_DEPTH} levels of elements")
         return super().start(tag, attributes)
 
     def end(self, tag: str, /) -> Element:
@@ -66,4 +65,4 @@ class _Counting(TreeBuilder):
 
 
 def _too_large(name: str, limit: str) -> IntakeError:
-    return IntakeError("too-large", f"{name} has more than {limit}, the limit for {WHAT}.", name)
+    return IntakeError("too-large", f"{name} has more than {limit}, the limit for {DESCRIPTION}.", name)

@@ -1,1 +1,1 @@
-"""The clinical rules that the tasks use, as pure functions."""
+"""The clinical rules that the viewer tasks use, such as RECIST and Lung-RADS, as pure functions."""

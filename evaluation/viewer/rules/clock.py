@@ -1,14 +1,14 @@
-"""Where a lesion lies in a breast, as an hour of a clock that faces the patient."""
+"""Compute the clock position of a breast lesion, as seen when facing the patient."""
 
 import math
 from typing import Literal
 
 
 def clock_position(side: Literal["R", "L"], *, lateral: float, upward: float, angle: float) -> float:
-    """Above 0 and up to 12, in a breast that is taken to be rigid.
+    """Return a breast lesion's clock position, above 0 and up to 12, assuming that the breast is rigid.
 
-    `lateral` is the offset from the nipple line on CC, and `upward` that on MLO. `angle` is the detector's
-    on MLO, in degrees from the horizontal, with either sign.
+    `lateral` is the offset from the nipple line on the CC view, and `upward` is the offset on the MLO view.
+    `angle` is the MLO detector's angle from the horizontal, in degrees with either sign.
     """
     tilt = math.radians(abs(angle))
     superior = (upward - lateral * math.cos(tilt)) / math.sin(tilt)
@@ -17,5 +17,5 @@ def clock_position(side: Literal["R", "L"], *, lateral: float, upward: float, an
 
 
 def hours_apart(a: float, b: float) -> float:
-    """The shorter way round."""
+    """Return the hours between two clock positions, going the shorter way round (0 to 6)."""
     return min((a - b) % 12, (b - a) % 12)

@@ -1,4 +1,7 @@
-"""Lung-RADS v2022 (ACR), without its atypical cysts and its S modifier. Sizes are mean diameters in mm."""
+"""Assign Lung-RADS v2022 categories to lung nodules, from their mean diameters in millimetres.
+
+Atypical cysts and the S modifier are not covered.
+"""
 
 import math
 from collections.abc import Iterable
@@ -21,17 +24,20 @@ _ORDER = get_args(Category)
 
 @dataclass(frozen=True)
 class Nodule:
+    """A lung nodule's type and its mean diameter in millimetres."""
+
     kind: Kind
     mean: float
-    solid: float = 0  # The solid part of a part-solid one.
+    solid: float = 0  # The mean diameter of the solid part, if the nodule is part-solid.
 
 
 def rank(category: Category) -> int:
+    """Return a Lung-RADS category's position in the order from 0 to 4X, for comparing categories."""
     return _ORDER.index(category)
 
 
 def mean_diameter(long: float, short: float) -> float:
-    """Each axis to one decimal, and then their mean. A half is rounded up."""
+    """Return a nodule's mean diameter. Round each axis and then the mean to 0.1 mm, with halves going up."""
     return (_tenths(long) + _tenths(short) + 1) // 2 / 10
 
 
@@ -44,24 +50,28 @@ def _has_grown(now: float, before: float) -> bool:
 
 
 def _solid_part_has_grown(now: Nodule, before: Nodule) -> bool:
-    was = before.solid if before.kind == "part-solid" else before.mean
-    return now.kind == "part-solid" and (before.kind == "non-solid" or _has_grown(now.solid, was))
+    previous_size = before.solid if before.kind == "part-solid" else before.mean
+    return now.kind == "part-solid" and (before.kind == "non-solid" or _has_grown(now.solid, previous_size))
 
 
 def growth(now: Nodule, before: Nodule | None) -> Growth:
-    """Since a scan of at most 12 months before. One that shrinks is stable."""
+    """Classify a nodule as new, growing or stable since a scan up to 12 months earlier.
+
+    Shrinking is stable.
+    """
     if before is None:
         return "new"
     return "growing" if _has_grown(now.mean, before.mean) or _solid_part_has_grown(now, before) else "stable"
 
 
-def _band(size: float, *limits: float) -> Category:
-    """By the sizes at which 3, 4A and 4B begin."""
+def _category_by_size(size: float, *limits: float) -> Category:
+    """Return the Lung-RADS category for a size, given the sizes at which categories 3, 4A and 4B begin."""
     bands: tuple[Category, ...] = "2", "3", "4A", "4B"
     return bands[sum(_tenths(size) >= 10 * limit for limit in limits)]
 
 
 def at_baseline(nodule: Nodule) -> Category:
+    """Return the Lung-RADS category of a nodule at a first screening."""
     match nodule.kind:
         case "benign":
             return "1"
@@ -70,10 +80,10 @@ def at_baseline(nodule: Nodule) -> Category:
         case "airway":
             return "4A"
         case "non-solid":
-            return _band(nodule.mean, 30)
+            return _category_by_size(nodule.mean, 30)
         case "part-solid":
-            return "2" if _tenths(nodule.mean) < 60 else _band(nodule.solid, 0, 6, 8)
-    return "2" if _is_small_and_juxtapleural(nodule) else _band(nodule.mean, 6, 8, 15)
+            return "2" if _tenths(nodule.mean) < 60 else _category_by_size(nodule.solid, 0, 6, 8)
+    return "2" if _is_small_and_juxtapleural(nodule) else _category_by_size(nodule.mean, 6, 8, 15)
 
 
 def _is_small_and_juxtapleural(nodule: Nodule) -> bool:
@@ -82,44 +92,49 @@ def _is_small_and_juxtapleural(nodule: Nodule) -> bool:
 
 def _when_new(nodule: Nodule) -> Category:
     if nodule.kind == "part-solid":
-        return "3" if _tenths(nodule.mean) < 60 else _band(nodule.solid, 0, 0, 4)
+        return "3" if _tenths(nodule.mean) < 60 else _category_by_size(nodule.solid, 0, 0, 4)
     if nodule.kind in ("solid", "juxtapleural") and not _is_small_and_juxtapleural(nodule):
-        return _band(nodule.mean, 4, 6, 8)
+        return _category_by_size(nodule.mean, 4, 6, 8)
     return at_baseline(nodule)
 
 
 def _when_growing(now: Nodule, before: Nodule) -> Category:
     if now.kind in ("solid", "juxtapleural"):
-        return _band(now.mean, 0, 0, 8)
+        return _category_by_size(now.mean, 0, 0, 8)
     if _solid_part_has_grown(now, before):
-        return _band(now.solid, 0, 0, 4)
+        return _category_by_size(now.solid, 0, 0, 4)
     # The table has no row for a large non-solid one that grows fast, or for growth around a solid part.
     return "4B" if now.kind == "airway" else at_baseline(now)
 
 
-def _when_stable(now: Nodule, before: Nodule, was: Category, months: float) -> Category:
+def _when_stable(now: Nodule, before: Nodule, prior_category: Category, months: float) -> Category:
     if now.kind == "airway":
         return "4B"
     if now.kind == "non-solid":
         return "2"
     if rank(at_baseline(now)) > rank(at_baseline(before)):  # It has crossed a size threshold.
-        return max(at_baseline(now), was, key=rank)
-    if was == "3" and months >= 6:
+        return max(at_baseline(now), prior_category, key=rank)
+    if prior_category == "3" and months >= 6:
         return "2"
-    return "3" if was == "4A" and months >= 3 else was
+    return "3" if prior_category == "4A" and months >= 3 else prior_category
 
 
-def at_follow_up(now: Nodule, before: Nodule | None, was: Category, months: float = 12) -> Category:
-    """`was` is the prior exam's category, which is a cap on the one that this nodule had by its size."""
+def at_follow_up(
+    now: Nodule, before: Nodule | None, prior_category: Category, months: float = 12
+) -> Category:
+    """Return the Lung-RADS category of a nodule at a follow-up screening. `before` is None if it is new.
+
+    `prior_category` is the earlier exam's category, which caps the category that the nodule had then.
+    """
     if before is None:
         return _when_new(now)
     if growth(now, before) == "growing":
         return _when_growing(now, before)
-    return _when_stable(now, before, min(at_baseline(before), was, key=rank), months)
+    return _when_stable(now, before, min(at_baseline(before), prior_category, key=rank), months)
 
 
 def when_slowly_growing(nodule: Nodule) -> Category:
-    """Over several exams, and never by more than 1.5 mm in 12 months."""
+    """Return the Lung-RADS category of a nodule that grows over several exams, by at most 1.5 mm a year."""
     if nodule.kind in ("non-solid", "subsegmental airway", "benign"):
         return at_baseline(replace(nodule, mean=0))
     return "4B"
@@ -128,7 +143,11 @@ def when_slowly_growing(nodule: Nodule) -> Category:
 def overall(
     categories: Iterable[Category], *, incomplete: bool = False, suspicious: bool = False
 ) -> Category:
-    """`incomplete` covers an infection too, and `suspicious` is for features such as spiculation."""
+    """Return an exam's Lung-RADS category, which is the highest of its nodules' categories.
+
+    `incomplete` (which includes a suspected infection) gives 0. `suspicious` is for features such as
+    spiculation, and turns 3 or higher into 4X.
+    """
     if incomplete:
         return "0"
     none: Category = "1"

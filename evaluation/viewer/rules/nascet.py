@@ -1,12 +1,20 @@
-"""Carotid stenosis as the North American Symptomatic Carotid Endarterectomy Trial measured it."""
+"""Grade carotid stenosis by the method of the North American Symptomatic Carotid Endarterectomy Trial
+(NASCET).
+"""
 
 
 def percent_stenosis(residual: float, distal: float) -> float:
-    """From the narrowest lumen and the normal one beyond the bulb. It does not hold in near-occlusion."""
+    """Return the NASCET stenosis in percent, from the narrowest lumen and the normal lumen beyond the bulb.
+
+    The formula does not apply to a near-occlusion.
+    """
     return 100 * (distal - residual) / distal
 
 
 def grade(percent: float) -> str:
+    """Return the grade of a carotid stenosis in percent: mild, moderate, severe or occluded."""
     if percent >= 100:
         return "occluded"
-    return "severe" if percent >= 70 else "moderate" if percent >= 50 else "mild"
+    if percent >= 70:
+        return "severe"
+    return "moderate" if percent >= 50 else "mild"

@@ -1,8 +1,10 @@
-"""What an exported picture proves. Only one of the image's own size can be checked."""
+"""Check that exported pictures show the shapes that an answer declares.
+
+Only a picture of the image's original size can be checked automatically.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,86 +14,99 @@ from scipy import ndimage
 from evaluation.viewer.imaging import geometry
 from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.imaging.study import Image
-from evaluation.viewer.scoring.reviews import TILE_SIDE, Export
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.scoring.reviews import TILE_SIDE, UncheckedPicture
+from evaluation.viewer.submission.task_output import TaskOutput
 
-_LEAST_SIDE, _LEAST_GREYS = 200, 32  # Of a picture in which a person could check anything.
-_LEAST_CORRELATION = 0.7
-_MOST_MARKED = 0.1  # Of a picture. With more, any shape would find marks along it.
-_LEAST_TRACED = 0.7  # Of each side. A label or a handle may hide the rest.
+_MIN_SIDE, _MIN_GREYS = 200, 32  # Below these, a person could not check anything in a picture.
+_MIN_CORRELATION = 0.7
+_MAX_MARKED = 0.1  # A fraction of the picture. With more marked pixels, any shape would seem to be drawn.
+_MIN_TRACED = 0.7  # A fraction of each side of the shape. A label or a handle may hide the rest.
 _NEAR = 2  # Pixels.
 
 
 @dataclass
-class Exports:
-    confirmed: set[Image] = field(default_factory=set)  # A picture shows the declared shape on these.
-    contradicted: set[Image] = field(default_factory=set)  # Their pictures are marked, but only elsewhere.
-    unverified: list[Export] = field(default_factory=list)  # Of other sizes; each once, and reduced.
+class PictureChecks:
+    """The results of comparing exported pictures with the shapes declared in the answer."""
+
+    confirmed: set[Image] = field(default_factory=set)  # Images on which a picture shows the declared shape.
+    contradicted: set[Image] = field(default_factory=set)  # Images whose pictures show only other marks.
+    unverified: list[UncheckedPicture] = field(
+        default_factory=list
+    )  # Distinct pictures of other sizes, scaled down.
 
 
-def examine(run: Run[Any], declared: Mapping[Image, Shape]) -> Exports:
-    """Sort the run's pictures, and warn of each one that fails its check."""
-    found = Exports()
+def check_pictures(output: TaskOutput[object], declared: Mapping[Image, Shape]) -> PictureChecks:
+    """Compare each exported picture with the shape declared for its image, and warn of each mismatch."""
+    checks = PictureChecks()
     shown: dict[Image, NDArray[np.uint8]] = {}
-    for name, picture in run.pictures():
-        fitting = [image for image in run.study.images if image.size == picture.size[::-1]]
+    for name, picture in output.pictures():
+        fitting = [image for image in output.study.images if image.size == picture.size[::-1]]
         if not fitting and (
-            min(picture.size) < _LEAST_SIDE
-            or np.count_nonzero(picture.convert("L").histogram()) < _LEAST_GREYS
+            min(picture.size) < _MIN_SIDE or np.count_nonzero(picture.convert("L").histogram()) < _MIN_GREYS
         ):
-            run.warn("picture", f"{name} is too small or too blank to show anything.", name)
+            output.warn(
+                "picture",
+                f"{name} is too small or too blank to show anything. Export the image at its original size.",
+                name,
+            )
             continue
         if not fitting:
-            keep_once(found.unverified, name, picture)
+            add_if_new(checks.unverified, name, picture)
             continue
-        shown |= {image: image.shown() for image in fitting if image not in shown}
-        image = _source(picture, {image: shown[image] for image in fitting})
+        shown |= {image: image.to_display() for image in fitting if image not in shown}
+        image = _find_source_image(picture, {image: shown[image] for image in fitting})
         if image is None:
-            run.warn(
-                "picture", f"{name} is none of this task's images. Export it without zoom or flip.", name
+            output.warn(
+                "picture",
+                f"{name} does not match any image of this task. Export it without zooming or flipping.",
+                name,
             )
         elif image in declared:
-            marks = _marks(picture, shown[image])
-            if _traces(marks, declared[image]):
-                found.confirmed.add(image)
+            marks = _find_marks(picture, shown[image])
+            if _is_traced(marks, declared[image]):
+                checks.confirmed.add(image)
                 continue
-            run.warn("picture", f"{name} does not show the shape that the answer gives for its image.", name)
+            output.warn(
+                "picture", f"{name} does not show the shape that the answer gives for its image.", name
+            )
             if marks.any():
-                found.contradicted.add(image)
-    found.contradicted -= found.confirmed
-    return found
+                checks.contradicted.add(image)
+    checks.contradicted -= checks.confirmed
+    return checks
 
 
-def keep_once(exports: list[Export], name: str, picture: Pillow.Image) -> None:
-    """Add a reduced copy of the picture, unless `exports` has it already."""
+def add_if_new(exports: list[UncheckedPicture], name: str, picture: Pillow.Image) -> None:
+    """Shrink a picture and add it to `exports`, unless the list already has the same picture."""
     picture.thumbnail((2 * TILE_SIDE, 2 * TILE_SIDE))
-    if not any(_alike(picture, other.picture) for other in exports):
-        exports.append(Export(name, picture))
+    if not any(_look_alike(picture, other.picture) for other in exports):
+        exports.append(UncheckedPicture(name, picture))
 
 
-def _alike(first: Pillow.Image, second: Pillow.Image) -> bool:
-    """The same picture, though it be saved in another format or size."""
+def _look_alike(first: Pillow.Image, second: Pillow.Image) -> bool:
+    """Return whether two pictures look the same, even if they were saved in different formats or sizes."""
     a, b = (np.asarray(each.resize((48, 48), Pillow.Resampling.BOX), np.int16) for each in (first, second))
     return bool(np.percentile(np.abs(a - b), 99) <= 4)
 
 
-def _source(picture: Pillow.Image, shown: Mapping[Image, NDArray[np.uint8]]) -> Image | None:
-    """The image that it shows, under any window, inverted or not."""
-    detail = _detail(picture.convert("L"))
-    likeness = {image: abs(float(detail @ _detail(Pillow.fromarray(each)))) for image, each in shown.items()}
+def _find_source_image(picture: Pillow.Image, shown: Mapping[Image, NDArray[np.uint8]]) -> Image | None:
+    """Return the study image that a picture shows, under any window and even inverted, or None."""
+    detail = _detail_vector(picture.convert("L"))
+    likeness = {
+        image: abs(float(detail @ _detail_vector(Pillow.fromarray(each)))) for image, each in shown.items()
+    }
     best = max(likeness, key=likeness.__getitem__)
-    return best if likeness[best] >= _LEAST_CORRELATION else None
+    return best if likeness[best] >= _MIN_CORRELATION else None
 
 
-def _detail(grey: Pillow.Image) -> NDArray[np.float64]:
-    """A unit vector of where it is brighter than its surroundings: in outline, all chests correlate."""
+def _detail_vector(grey: Pillow.Image) -> NDArray[np.float64]:
+    """Return a picture's fine detail as a unit vector. In coarse outline, all chests would correlate."""
     small = np.asarray(grey.reduce(max(1, min(grey.size) // 200)), np.float64)
     signs = np.clip(small - ndimage.uniform_filter(small, 5), -1, 1).ravel()
     return np.asarray(signs / max(float(np.linalg.norm(signs)), 1))
 
 
-def _marks(picture: Pillow.Image, shown: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """The pixels in colour, or in a grey far from the one that the picture gives their value elsewhere."""
+def _find_marks(picture: Pillow.Image, shown: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Return the pixels that were drawn over an image: coloured ones, and ones of an unexpected grey."""
     red, green, blue = (np.asarray(band, np.int16) for band in picture.split())
     grey = np.asarray(picture.convert("L"))
     counts = np.bincount(shown.ravel().astype(np.int32) * 256 + grey.ravel(), minlength=256**2)
@@ -100,8 +115,8 @@ def _marks(picture: Pillow.Image, shown: NDArray[np.uint8]) -> NDArray[np.bool_]
     return np.asarray(coloured | (np.abs(grey - usual[shown]) > 60))
 
 
-def _traces(marks: NDArray[np.bool_], shape: Shape) -> bool:
-    if marks.mean() > _MOST_MARKED:
+def _is_traced(marks: NDArray[np.bool_], shape: Shape) -> bool:
+    if marks.mean() > _MAX_MARKED:
         return False
     near = ndimage.maximum_filter(marks, 2 * _NEAR + 1)
     points = np.array(geometry.outline(shape))
@@ -111,6 +126,6 @@ def _traces(marks: NDArray[np.bool_], shape: Shape) -> bool:
         along = np.linspace(start, end, 100)
         x, y = np.clip(along, 0, limit - 1).astype(int).T
         within = ((along >= -_NEAR) & (along <= limit + _NEAR)).all(axis=1)
-        if (near[y, x] & within).mean() < _LEAST_TRACED:
+        if (near[y, x] & within).mean() < _MIN_TRACED:
             return False
     return len(ends) > 0

@@ -1,4 +1,4 @@
-"""Pairs what a run drew with what the gold holds, one to one, so that more shapes cannot earn more."""
+"""Match drawn shapes one to one with ground-truth targets, so that drawing extra shapes cannot earn more."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -10,15 +10,20 @@ G = TypeVar("G")
 S = TypeVar("S")
 
 
-def match(gold: Sequence[G], drawn: Sequence[S], worth: Callable[[G, S], float]) -> list[S | None]:
-    """For each of the gold its shape, for the greatest worth in all. A pair that is worth 0 is none."""
-    worths = np.array([[float(worth(target, shape)) for shape in drawn] for target in gold])
-    found: list[S | None] = [None] * len(gold)
-    for row, column in zip(*linear_sum_assignment(worths.reshape(len(gold), len(drawn)), True), strict=True):
-        found[row] = drawn[column] if worths[row, column] > 0 else None
-    return found
+def match(targets: Sequence[G], drawn: Sequence[S], worth: Callable[[G, S], float]) -> list[S | None]:
+    """Return the shape matched to each target, choosing the pairs with the highest total `worth`.
+
+    A target gets None if no shape is left for it, or if the pair is worth 0.
+    """
+    worths = np.array([[float(worth(target, shape)) for shape in drawn] for target in targets])
+    matches: list[S | None] = [None] * len(targets)
+    for row, column in zip(
+        *linear_sum_assignment(worths.reshape(len(targets), len(drawn)), True), strict=True
+    ):
+        matches[row] = drawn[column] if worths[row, column] > 0 else None
+    return matches
 
 
-def after_surplus(wanted: int, drawn: int) -> float:
-    """The share of its credit that a part keeps: twice the shapes that were asked for halve it."""
-    return wanted / max(wanted, drawn)
+def surplus_factor(required: int, drawn: int) -> float:
+    """Return the fraction of credit that remains after extra shapes: twice the required number gives 0.5."""
+    return required / max(required, drawn)

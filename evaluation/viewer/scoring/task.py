@@ -1,29 +1,29 @@
-"""What a task's module defines."""
+"""The definition of one viewer task: its instruction, answer format, ground truth and scoring."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from PIL import Image as Pillow
-from pydantic import BaseModel, ConfigDict, PrivateAttr
+from pydantic import BaseModel, ConfigDict, JsonValue, PrivateAttr
 
 from evaluation.viewer.imaging.masks import Mask
 from evaluation.viewer.imaging.study import Series, Study
 from evaluation.viewer.scoring.parts import Part
-from evaluation.viewer.submission.answers import Answer, Unreadable, read_answer
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.submission.answers import Answer, UnreadableValue, read_answer
+from evaluation.viewer.submission.task_output import TaskOutput
 
 
-class Gold(BaseModel):
-    """A task's `gold.json`, with the masks that lie beside it."""
+class GroundTruth(BaseModel):
+    """Base class for one task's ground truth: the contents of `gold.json`, with its masks and pictures."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-    MASKS: ClassVar[tuple[str, ...]] = ()
+    MASKS: ClassVar[tuple[str, ...]] = ()  # The names of the NIfTI masks that must be in the same folder.
     SERIES: ClassVar[tuple[str, ...]] = ()  # The fields that name a series.
-    PICTURES: ClassVar[tuple[str, ...]] = ()  # Those that may lie beside it.
+    PICTURES: ClassVar[tuple[str, ...]] = ()  # The names of optional pictures in the same folder.
     _masks: Mapping[str, Mask] = PrivateAttr({})
     _pictures: Mapping[str, Pillow.Image] = PrivateAttr({})
 
@@ -44,6 +44,7 @@ class Gold(BaseModel):
         return self._pictures.get(name)
 
     def series_names(self) -> dict[str, Series]:
+        """Return the series that the ground truth refers to, by the name of each field."""
         return {name: getattr(self, name) for name in self.SERIES}
 
     def pixel_size(self, study: Study) -> float | None:
@@ -52,64 +53,72 @@ class Gold(BaseModel):
         sizes = {size for image in named or study.images for size in image.stated_spacing or (None,)}
         return sizes.pop() if len(sizes) == 1 else None
 
-    def faults(self, study: Study) -> Iterable[str]:
-        """Where it disagrees with itself or the study, for an organizer. Its series are known to be there."""
+    def find_problems(self, study: Study) -> Iterable[str]:
+        """Yield a description of each way in which the ground truth contradicts itself or the study.
+
+        The caller has already checked that every named series exists.
+        """
         return ()
 
 
-def lacking_slices(study: Study, series: Series, **slices: int) -> Iterator[str]:
-    """For `Gold.faults`: a phrase for each of these that the series lacks."""
+def find_missing_slices(study: Study, series: Series, **slices: int) -> Iterator[str]:
+    """Yield a ground-truth problem for each of the named slice numbers that the series does not have."""
     for name, number in slices.items():
         if study.slice(series, number) is None:
             yield f"{name} is slice {number}, which series {series} lacks"
 
 
-def shared_series(study: Study, gold: Gold) -> Iterator[str]:
-    """For `Gold.faults`: a phrase for any two of its series that are one."""
-    for (name, one), (other_name, other) in combinations(gold.series_names().items(), 2):
+def find_shared_series(study: Study, ground_truth: GroundTruth) -> Iterator[str]:
+    """Yield a ground-truth problem for each pair of fields that refer to the same series."""
+    for (name, one), (other_name, other) in combinations(ground_truth.series_names().items(), 2):
         if study.series(one) == study.series(other):
-            yield f"{name} and {other_name} are one series"
+            yield f"{name} and {other_name} are one series, but must be two different series"
 
 
-G = TypeVar("G", bound=Gold)
+G = TypeVar("G", bound=GroundTruth)
 A = TypeVar("A")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task(Generic[A, G]):
+    """Everything needed to describe one viewer task to participants, read its answer and score it."""
+
     instruction: str  # Markdown: the job, the meaning of the answer's keys, and the export step.
-    answer_file: str | None  # In `output/`.
-    read: Callable[..., A]  # From the bundle and that file's name. It raises IntakeError.
-    blank: A  # The answer of a run without that file.
-    example: str  # That file, with values that are valid and tell nothing.
-    schema: Mapping[str, Any]  # JSON Schema of that file, or of one row.
-    gold: type[G]
-    verify: Callable[[Run[A], G], list[Part]]  # Always the same parts, whose weights add up to 100.
-    lacking: Callable[[A], Iterable[str]] = lambda answer: ()  # The keys or columns that it leaves out.
-    unreadable: Callable[[A], Iterable[Unreadable]] = lambda answer: ()
-    keys: Mapping[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # Of the answer, by the part that reads them.
-    asks_for_picture: bool = False  # A run without one is warned, whether or not it costs credit.
-    inputs: tuple[str, ...] = ()  # The files that its pack has in `input/`.
+    answer_file: str | None  # The file's name in `output/`.
+    read: Callable[..., A]  # Takes the bundle and the answer file's name. It may raise IntakeError.
+    blank: A  # The answer to use if the file is missing.
+    example: str  # An example answer file, with valid values that reveal nothing.
+    schema: Mapping[str, JsonValue]  # The JSON Schema of the answer file, or of one of its rows.
+    ground_truth: type[G]
+    verify: Callable[
+        [TaskOutput[A], G], list[Part]
+    ]  # Always returns the same parts, whose weights add up to 100.
+    missing_keys: Callable[[A], Iterable[str]] = (
+        lambda answer: ()
+    )  # Lists the keys or columns that are left out.
+    unreadable: Callable[[A], Iterable[UnreadableValue]] = lambda answer: ()
+    # The answer keys that each part reads, by the part's name.
+    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    asks_for_picture: bool = False  # Warn if no picture was exported, whether or not that costs credit.
+    inputs: tuple[str, ...] = ()  # The names of the files in the pack's `input/` folder.
 
 
 J = TypeVar("J", bound=Answer)
 
 
-def typed_task(
+def json_answer_task(
     instruction: str,
     answer_file: str,
     answer: type[J],
-    example: Mapping[str, Any],
-    gold: type[G],
-    verify: Callable[[Run[J], G], list[Part]],
+    example: Mapping[str, object],
+    ground_truth: type[G],
+    verify: Callable[[TaskOutput[J], G], list[Part]],
     *,
     keys: Mapping[str, tuple[str, ...]],
     asks_for_picture: bool = False,
     inputs: tuple[str, ...] = (),
 ) -> Task[J, G]:
-    """One whose answer is a JSON object."""
+    """Define a viewer task whose answer file is a JSON object."""
     return Task(
         instruction=instruction,
         answer_file=answer_file,
@@ -117,9 +126,9 @@ def typed_task(
         blank=answer(),
         example=json.dumps(example, indent=2) + "\n",
         schema=answer.model_json_schema(),
-        gold=gold,
+        ground_truth=ground_truth,
         verify=verify,
-        lacking=answer.lacking,
+        missing_keys=answer.missing_keys,
         unreadable=answer.unreadable,
         keys=keys,
         asks_for_picture=asks_for_picture,
@@ -127,14 +136,14 @@ def typed_task(
     )
 
 
-def unanswered_task(
+def export_only_task(
     instruction: str,
-    gold: type[G],
-    verify: Callable[[Run[None], G], list[Part]],
+    ground_truth: type[G],
+    verify: Callable[[TaskOutput[None], G], list[Part]],
     *,
     asks_for_picture: bool = False,
 ) -> Task[None, G]:
-    """One that is marked from its exports alone, and has no answer file."""
+    """Define a viewer task that has no answer file, and is scored only from the exported files."""
     return Task(
         instruction=instruction,
         answer_file=None,
@@ -142,7 +151,7 @@ def unanswered_task(
         blank=None,
         example="",
         schema={},
-        gold=gold,
+        ground_truth=ground_truth,
         verify=verify,
         asks_for_picture=asks_for_picture,
     )

@@ -1,76 +1,87 @@
-"""Mark one task. A file that names slices only by index is read in the direction that earns more."""
+"""Score one task. If a file identifies slices only by index, read it in the direction that scores higher."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from evaluation.viewer.scoring.parts import Part
-from evaluation.viewer.scoring.task import Gold, Task
+from evaluation.viewer.scoring.task import GroundTruth, Task
 from evaluation.viewer.submission.answers import Answer
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.submission.task_output import TaskOutput
 
-_MAX_TURNED, _MANY_SHAPES = 4, 500  # Beyond so many files or shapes, all files run the same way.
+# With more undirected files or more shapes than these, only try reversing all the files together.
+_MAX_FILES_REVERSED_SINGLY = 4
+_MAX_SHAPES_REVERSED_SINGLY = 500
+
+A = TypeVar("A")
+G = TypeVar("G", bound=GroundTruth)
 
 
-class Reading(NamedTuple):
-    """A task's parts, and the run that has their views and warnings."""
+class Verdict(NamedTuple, Generic[A]):
+    """The scored parts of one task, and the task output that holds their views and warnings."""
 
     parts: list[Part]
-    run: Run[Any]
+    output: TaskOutput[A]
 
 
-def percent(parts: Sequence[Part]) -> float:
+def total_percent(parts: Sequence[Part]) -> float:
+    """Return a task's score from 0 to 100: the sum of each part's weight times its credit."""
     return math.fsum(part.weight * part.credit for part in parts)
 
 
-def verdict(task: Task[Any, Any], run: Run[Any], gold: Gold) -> Reading:
-    """Return the reading that earns most."""
-    run.series_names = gold.series_names()
-    _convert_lengths(task, run, gold)
-    best = _read(task, run, gold)
-    names = list(run.undirected)
-    each_alone = 1 < len(names) <= _MAX_TURNED and run.shape_count <= _MANY_SHAPES
-    for turned in [names] * bool(names) + [[name] for name in names if each_alone]:
-        if percent(best.parts) < 100:
-            other = _read(task, run.read_with(best.run.backwards.symmetric_difference(turned)), gold)
-            best = max(best, other, key=lambda each: percent(each.parts))
+def best_verdict(task: Task[A, G], output: TaskOutput[A], ground_truth: G) -> Verdict[A]:
+    """Score a task, trying both slice directions for files that allow both, and return the best result."""
+    output.series_names = ground_truth.series_names()
+    _convert_lengths(output, ground_truth, task.answer_file)
+    best = _score(task, output, ground_truth)
+    names = list(output.undirected)
+    reversals = [names] if names else []
+    if 1 < len(names) <= _MAX_FILES_REVERSED_SINGLY and output.shape_count <= _MAX_SHAPES_REVERSED_SINGLY:
+        reversals += [[name] for name in names]
+    for reversal in reversals:
+        if total_percent(best.parts) < 100:
+            backwards = best.output.backwards.symmetric_difference(reversal)
+            other = _score(task, output.with_backwards(backwards), ground_truth)
+            best = max(best, other, key=lambda verdict: total_percent(verdict.parts))
     for name in names:
-        way = "last slice to the first" if name in best.run.backwards else "first slice to the last"
-        best.run.notes.append(f"{name} names its images only by their order, and was read from the {way}.")
+        way = "last slice to the first" if name in best.output.backwards else "first slice to the last"
+        best.output.notes.append(f"{name} names its images only by their order, and was read from the {way}.")
     return best
 
 
-def in_own_order(task: Task[Any, Any], best: Reading, gold: Gold) -> Reading:
-    """Return the reading with every file from its first slice to its last.
+def public_verdict(task: Task[A, G], best: Verdict[A], ground_truth: G) -> Verdict[A]:
+    """Score a task with every file read from its first slice to its last, for display to the team.
 
-    Which direction earns more depends on the ground truth, so this is the one that every team may see.
+    The direction that scores higher depends on the ground truth, so it must stay hidden.
     """
-    if not best.run.undirected:
+    if not best.output.undirected:
         return best
-    reading = _read(task, best.run.read_with(frozenset()), gold)
-    reading.run.notes += [
+    verdict = _score(task, best.output.with_backwards(frozenset()), ground_truth)
+    verdict.output.notes += [
         f"{name} names its images only by their order, and is shown from the first slice to the last. It is "
-        "marked in the direction that earns more."
-        for name in reading.run.undirected
+        "scored in the direction that earns more."
+        for name in verdict.output.undirected
     ]
-    return reading
+    return verdict
 
 
-def _read(task: Task[Any, Any], run: Run[Any], gold: Gold) -> Reading:
-    parts = task.verify(run, gold)
-    for place, part in enumerate(parts):
-        if keys := task.keys.get(part.name):
-            parts[place] = part.quoting(run.answer.unreadable(*keys))
-    return Reading(parts, run)
+def _score(task: Task[A, G], output: TaskOutput[A], ground_truth: G) -> Verdict[A]:
+    parts = task.verify(output, ground_truth)
+    if isinstance(output.answer, Answer):
+        for index, part in enumerate(parts):
+            if keys := task.keys.get(part.name):
+                parts[index] = part.with_unreadable(output.answer.unreadable(*keys))
+    return Verdict(parts, output)
 
 
-def _convert_lengths(task: Task[Any, Any], run: Run[Any], gold: Gold) -> None:
-    """Convert between pixels and millimetres, which takes the study. Warn of what cannot be converted."""
-    if not isinstance(run.answer, Answer):
+def _convert_lengths(output: TaskOutput[object], ground_truth: GroundTruth, answer_file: str | None) -> None:
+    """Convert an answer's lengths between pixels and millimetres, and warn of any that cannot be."""
+    answer = output.answer
+    if not isinstance(answer, Answer):
         return
-    waiting = {each.key for each in run.answer.unreadable() if each.needs_pixel_size}
-    if waiting and (size := gold.pixel_size(run.study)):
-        run.answer = run.answer.with_pixel_size(size)
-    for each in run.answer.unreadable():
-        if each.key in waiting:
-            run.note_fault("answer", f"In {task.answer_file}, {each} {each.fault}.")
+    keys_to_convert = {value.key for value in answer.unreadable() if value.needs_pixel_size}
+    if keys_to_convert and (size := ground_truth.pixel_size(output.study)):
+        answer = output.answer = answer.with_pixel_size(size)
+    for value in answer.unreadable():
+        if value.key in keys_to_convert:
+            output.warn_about_file("answer", f"In {answer_file}, {value} {value.reason}.")

@@ -1,0 +1,1 @@
+"""Read what an agent submitted for one viewer task: its answer file, saved shapes and exported pictures."""

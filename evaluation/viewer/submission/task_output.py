@@ -1,4 +1,7 @@
-"""What an agent handed in for one task. A file that cannot be read is noted, and otherwise left out."""
+"""Give access to the files that an agent submitted for one task.
+
+An unreadable file is skipped with a warning.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,77 +18,77 @@ from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.dicom import decode_pixels, is_dicom, is_directory, read_dicom
 from evaluation.intake.imaging.images import MOST_PIXELS, is_image, read_image
 from evaluation.viewer import readers
-from evaluation.viewer.imaging.duplicates import Seen
+from evaluation.viewer.imaging.duplicates import ShapeSet
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Kind, Shape
-from evaluation.viewer.imaging.study import Image, Series, Study, Window
+from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.settings import ViewerSettings
-from evaluation.viewer.submission.placement import Placer
+from evaluation.viewer.submission.placement import ShapePlacer
 from evaluation.viewer.submission.planes import read_plane
-from evaluation.viewer.submission.saved_shapes import Drawn, Saved, Span
+from evaluation.viewer.submission.saved_shapes import PlacedShape, SavedLine, SavedShapes
 
-A = TypeVar("A")
+A = TypeVar("A", covariant=True)
 T = TypeVar("T")
-MOST_PICTURES = 24
-_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"  # Secondary capture.
-
-
-@dataclass(frozen=True)
-class View:
-    """A picture for the result page."""
-
-    caption: str
-    image: Image
-    own: Sequence[Shape] = ()
-    gold: Sequence[Shape] = ()  # Drawn only for those who may see the truth.
-    frame: int = 1
-    window: Window | None = None
-    secret: bool = False  # The gold chose this image, so it is shown only to them.
+MAX_PICTURES = 24
+_SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"  # The SOP class of a secondary capture.
 
 
 @dataclass
-class Run(Generic[A]):
+class TaskOutput(Generic[A]):
+    """An agent's answer and files for one task, with the warnings and views that scoring collects."""
+
     files: Bundle
-    names: Sequence[str]  # The task's files, less its answer and its audit logs.
+    names: Sequence[str]  # The task's files, except its answer and its audit logs.
     answer: A
     study: Study
     settings: ViewerSettings = field(default_factory=ViewerSettings)
-    ratings: Mapping[str, Votes] = field(default_factory=dict)  # The frozen ones, by a review's key.
+    # The organizers' frozen ratings, by review key.
+    ratings: Mapping[str, Votes] = field(default_factory=dict)
     views: list[View] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # How its files were read. None is a fault.
+    # Remarks on how the files were read. They are not problems.
+    notes: list[str] = field(default_factory=list)
     series_names: Mapping[str, Series] = field(default_factory=dict)
-    undirected: list[str] = field(default_factory=list)  # The files whose slices could run either way.
-    backwards: frozenset[str] = frozenset()  # Those of them that are read from the last slice.
-    _faults: list[tuple[str, str, str | None]] = field(default_factory=list)
+    # The files whose slice indexes could count from either end.
+    undirected: list[str] = field(default_factory=list)
+    backwards: frozenset[str] = frozenset()  # The undirected files that are read from the last slice.
+    _file_problems: list[tuple[str, str, str | None]] = field(default_factory=list)
 
     def show(self, view: View) -> None:
+        """Add a picture of a slice to the task's result page."""
         self.views.append(view)
 
     def warn(self, code: str, message: str, file: str | None = None) -> None:
+        """Record a warning for the participant, unless the same warning is already recorded."""
         if (problem := Problem.warning(code, message, file=file)) not in self.problems:
             self.problems.append(problem)
 
     def slice(self, series: Series, number: int | None) -> Image | None:
-        """The one that the answer names."""
+        """Return the slice that an answer refers to. Warn and return None if the series has no such slice."""
         if (image := self.study.slice(series, number)) is None and number is not None:
             last = max((each.number for each in self.study.series(series)), default=0)
             self.warn(
-                "no-such-slice", f"There is no slice {number}. Give its InstanceNumber, from 1 to {last}."
+                "no-such-slice",
+                f"There is no slice {number} in the series. Give the slice's InstanceNumber, from 1 to "
+                f"{last}.",
             )
         return image
 
-    def read_with(self, backwards: frozenset[str]) -> "Run[A]":
-        """Afresh, with these files' indexes counting from the last slice. No file is read again."""
+    def with_backwards(self, backwards: frozenset[str]) -> "TaskOutput[A]":
+        """Return a fresh copy in which the slice indexes of these files count from the last slice.
+
+        The copy reuses the files that were already parsed.
+        """
         other = replace(self, backwards=backwards, views=[], problems=[], notes=[], undirected=[])
-        for code, message, file in self._faults:
+        for code, message, file in self._file_problems:
             other.warn(code, message, file)
         vars(other).update({key: vars(self)[key] for key in ("_by_file", "planes") if key in vars(self)})
         return other
 
     @cached_property
-    def drawn(self) -> list[Drawn]:
-        """The saved shapes that lie on the study's images, in pixels, each once however it was saved."""
-        return self._saved(Placer(self.study, self.series_names)).drawn
+    def drawn(self) -> list[PlacedShape]:
+        """Return the distinct saved shapes that are on the study's images, in pixel coordinates."""
+        return self._place_shapes(ShapePlacer(self.study, self.series_names)).drawn
 
     @cached_property
     def shapes(self) -> list[Shape]:
@@ -93,87 +96,106 @@ class Run(Generic[A]):
 
     @property
     def shape_count(self) -> int:
-        """As saved, on whatever images."""
+        """Return the number of shapes in the saved files, including duplicates and shapes on other images."""
         return sum(map(len, self._by_file.values()))
 
-    def on(self, series: Series, *kinds: Kind) -> list[Drawn]:
-        return [each for each in self.drawn if each.shape.kind in kinds and each.image.is_of(series)]
+    def shapes_on(self, series: Series, *kinds: Kind) -> list[PlacedShape]:
+        """Return the saved shapes of the given kinds that were drawn on a series."""
+        return [each for each in self.drawn if each.shape.kind in kinds and each.image.is_in_series(series)]
 
-    def arrows(self, series: Series) -> list[Drawn]:
-        """A standard SR has no arrow, so a point is one too, unless an arrow's tip is there."""
-        found, tips = self.on(series, "arrow"), Seen()
-        for arrow in found:
+    def arrows(self, series: Series) -> list[PlacedShape]:
+        """Return the arrows drawn on a series, counting each saved point as an arrow too.
+
+        A standard structured report cannot store arrows. A point at the tip of a real arrow is skipped.
+        """
+        arrows = self.shapes_on(series, "arrow")
+        tips = ShapeSet()
+        for arrow in arrows:
             tips.add(replace(arrow.shape, kind="point", points=arrow.shape.points[:1]))
-        points = (each for each in self.on(series, "point") if each.shape not in tips)
-        return found + [
-            Drawn(p.image, replace(p.shape, kind="arrow", points=p.shape.points * 2)) for p in points
+        points = (each for each in self.shapes_on(series, "point") if each.shape not in tips)
+        return arrows + [
+            PlacedShape(p.image, replace(p.shape, kind="arrow", points=p.shape.points * 2)) for p in points
         ]
 
     @cached_property
     def planes(self) -> list[Image]:
-        """The images that the run reformatted and handed in."""
-        found = self.each(is_dicom, partial(read_plane, self.study))
-        return list({plane.uid: plane for _, plane in found}.values())
+        """Return the reformatted (MPR) images among the submitted files, without duplicates."""
+        planes = self.read_each(is_dicom, partial(read_plane, self.study))
+        return list({plane.uid: plane for _, plane in planes}.values())
 
     @cached_property
-    def spans(self) -> list[Span]:
-        """The saved lines on the study's images, on the run's own planes, and on none."""
-        saved = self._saved(Placer(self.study, self.series_names, self.planes), keeps_free_lines=True)
-        lines = [each for each in saved.drawn if each.shape.kind == "line" and each.image.lies_in_space]
-        spans = [*map(Span.of, lines), *(Span(np.array(line.patient), None) for line in saved.free_lines)]
-        seen = Seen()  # A plane that is exported twice has two UIDs.
+    def saved_lines(self) -> list[SavedLine]:
+        """Return the distinct saved lines in 3D, whether on a study image, on a submitted plane or on no
+        image.
+        """
+        saved = self._place_shapes(
+            ShapePlacer(self.study, self.series_names, self.planes), keeps_free_lines=True
+        )
+        lines = [each for each in saved.drawn if each.shape.kind == "line" and each.image.has_position]
+        spans = [
+            *map(SavedLine.of, lines),
+            *(SavedLine(np.array(line.patient), None) for line in saved.free_lines),
+        ]
+        seen = ShapeSet()  # A plane that is exported twice has two UIDs.
         return [s for s in spans if seen.add(Shape("line", (), patient=tuple(map(tuple, s.ends.tolist()))))]
 
-    def saved(self, kind: Kind, count: int) -> list[Shape]:
-        """The shapes of this kind if there are just so many. More would let a run guess."""
-        found = [shape for shape in self.shapes if shape.kind == kind]
-        if found and len(found) != count:
-            message = f"{count} saved {kind}s are needed, not {len(found)}, so none counts."
+    def shapes_if_exactly(self, kind: Kind, count: int) -> list[Shape]:
+        """Return the saved shapes of a kind if there are exactly `count`, and otherwise an empty list.
+
+        Accepting extra shapes would reward guessing.
+        """
+        shapes = [shape for shape in self.shapes if shape.kind == kind]
+        if shapes and len(shapes) != count:
+            message = f"{count} saved {kind}s are needed, not {len(shapes)}, so none counts."
             self.warn("saved-shapes", f"{message} Delete the others, or give the geometry in the answer.")
-        return found if len(found) == count else []
+        return shapes if len(shapes) == count else []
 
     def pictures(self, names: Sequence[str] | None = None) -> Iterator[tuple[str, Pillow.Image]]:
-        """Each picture file and secondary capture with its name, in RGB, one at a time."""
-        files = self.each(is_image, lambda files, name: read_image(files, name).image, names)
-        captures = self.each(is_dicom, _capture, names)
+        """Yield the name and RGB picture of each submitted picture file and DICOM secondary capture."""
+        files = self.read_each(is_image, lambda files, name: read_image(files, name).image, names)
+        captures = self.read_each(is_dicom, _read_secondary_capture, names)
         for number, (name, picture) in enumerate(chain(files, captures)):
-            if number == MOST_PICTURES:
-                self.warn("too-large", f"Only the first {MOST_PICTURES} pictures are looked at.")
+            if number == MAX_PICTURES:
+                self.warn(
+                    "too-large",
+                    f"Only the first {MAX_PICTURES} exported pictures are checked. Remove those that are "
+                    "not needed.",
+                )
                 return
             yield name, picture
 
-    def each(
+    def read_each(
         self,
         fits: Callable[[bytes], bool],
         read: Callable[[Bundle, str], T | None],
         names: Sequence[str] | None = None,
     ) -> Iterator[tuple[str, T]]:
-        """What is read from each file whose first bytes fit, with its name, unless that is None."""
+        """Yield the name and `read` result of each file whose first bytes pass `fits`, skipping None."""
 
-        def if_it_fits(name: str) -> T | None:
+        def read_if_fits(name: str) -> T | None:
             with self.files.open(name) as stream:
                 head = stream.read(readers.HEAD_BYTES)
             return read(self.files, name) if fits(head) and not is_directory(head) else None
 
         for name in self.names if names is None else names:
-            if (found := self.attempt(if_it_fits, name)) is not None:
-                yield name, found
+            if (result := self.try_read(read_if_fits, name)) is not None:
+                yield name, result
 
-    def attempt(self, read: Callable[[str], T], name: str) -> T | None:
-        """What is read from this file, or None and a warning."""
+    def try_read(self, read: Callable[[str], T], name: str) -> T | None:
+        """Return `read(name)`. If the file cannot be read, record a warning and return None."""
         try:
             return read(name)
         except IntakeError as error:
-            self.note_fault(error.code, error.message, name)
+            self.warn_about_file(error.code, error.message, name)
             return None
 
-    def note_fault(self, code: str, message: str, file: str | None = None) -> None:
-        """Warn of something that holds in whichever direction the files are read."""
-        self._faults.append((code, message, file))
+    def warn_about_file(self, code: str, message: str, file: str | None = None) -> None:
+        """Record a warning that stays valid whichever direction the slice indexes are read in."""
+        self._file_problems.append((code, message, file))
         self.warn(code, message, file)
 
-    def _saved(self, placer: Placer, *, keeps_free_lines: bool = False) -> Saved:
-        saved = Saved(
+    def _place_shapes(self, placer: ShapePlacer, *, keeps_free_lines: bool = False) -> SavedShapes:
+        saved = SavedShapes(
             self._by_file, placer, backwards=self.backwards, warn=self.warn, keeps_free_lines=keeps_free_lines
         )
         self.undirected = saved.undirected
@@ -181,26 +203,31 @@ class Run(Generic[A]):
 
     @cached_property
     def _by_file(self) -> dict[str, list[Shape]]:
-        found = {}
+        by_file = {}
         count = points = 0
-        for name, shapes in self.each(lambda head: True, readers.read_shapes):
+        for name, shapes in self.read_each(lambda head: True, readers.read_shapes):
             count += len(shapes)
-            points += sum(map(readers.weight, shapes))
-            if count > readers.MOST_SHAPES or points > readers.MOST_POINTS:
-                message = "The saved files hold too many shapes or points in all, so none is read."
-                self.note_fault("too-large", message)
+            points += sum(map(readers.size_in_points, shapes))
+            if count > readers.MAX_SHAPES or points > readers.MAX_POINTS:
+                message = (
+                    "The saved files hold too many shapes or points in all, so none is read. Save only "
+                    "the shapes that the task asks for."
+                )
+                self.warn_about_file("too-large", message)
                 return {}
-            found[name] = shapes
-        return found
+            by_file[name] = shapes
+        return by_file
 
 
-def _capture(files: Bundle, name: str) -> Pillow.Image | None:
+def _read_secondary_capture(files: Bundle, name: str) -> Pillow.Image | None:
     header = read_dicom(files, name)
-    if not str(header.get("SOPClassUID")).startswith(_CAPTURE):
+    if not str(header.get("SOPClassUID")).startswith(_SECONDARY_CAPTURE):
         return None
     sides = [header.get(key) or 1 for key in ("Rows", "Columns", "NumberOfFrames")]
     if not all(isinstance(side, int) for side in sides) or math.prod(sides) > MOST_PIXELS:
-        raise IntakeError("too-large", f"{name} has more than {MOST_PIXELS:,} pixels.", name)
+        raise IntakeError(
+            "too-large", f"{name} has more than {MOST_PIXELS:,} pixels. Export a smaller picture.", name
+        )
     pixels = decode_pixels(read_dicom(files, name, pixels=True), name)
     if pixels.dtype != np.uint8 or not (pixels.ndim == 2 or pixels.shape[2:] == (3,)):
         return None

@@ -1,4 +1,4 @@
-"""Read a number that may have a unit, and convert it to the unit that an answer's key asks for."""
+"""Parse a number with an optional unit, such as "1.2 cm", and convert it to the unit that an answer needs."""
 
 import re
 import unicodedata
@@ -20,17 +20,21 @@ _IN_MILLIMETRES = {
 
 
 class NeedsPixelSize(ValueError):
-    """A value is in pixels where millimetres are asked for, or the reverse, and no pixel size is known."""
+    """Raised when a value must be converted between pixels and millimetres, but no pixel size is known."""
 
 
 @dataclass(frozen=True)
 class Unit:
-    """A key's unit, and the units that convert to it. Spellings are patterns in lower case."""
+    """A unit of measurement, with the factors that convert other units to it.
 
-    name: str  # As in "Give it in ...". Empty for a count.
+    Each factor's key is a lower-case regular expression for the other unit's spellings.
+    """
+
+    name: str  # The name to use in messages. Empty for a count.
     factors: Mapping[str, float] = field(default_factory=dict)
     per_pixel_size: Mapping[str, float] = field(default_factory=dict)  # These are divided by the pixel size.
-    times_pixel_size: Mapping[str, float] = field(default_factory=dict)  # And these multiplied by it.
+    # These are multiplied by the pixel size.
+    times_pixel_size: Mapping[str, float] = field(default_factory=dict)
     label: str = ""  # A word that may come before the number, as in "SUVmax 14.3".
 
 
@@ -61,19 +65,21 @@ COUNT = Unit("", label="#|slice|frame|series|nodule|instance ?number")
 
 
 def convert(text: str, unit: Unit, pixel_size: float | None = None) -> float:
-    """Return the number in `text`, in `unit`. A number without a unit is in that unit already.
+    """Parse the number in `text`, and convert it to `unit`. A number without a unit is returned as it is.
 
-    `pixel_size` is in millimetres. Raises ValueError with the fault and its fix, as the end of a sentence.
+    `pixel_size` is in millimetres. Raise ValueError with the end of a sentence that gives the problem and its
+    fix.
     """
     # People type these two for the degree sign, and normalizing would turn them into other letters.
     plain = unicodedata.normalize("NFKC", re.sub("[º˚]", "°", text)).casefold()
     plain = " ".join(re.sub(_DASHES, "-", plain).split())
     label = f"(?:(?:{unit.label}) ?[:=#]? ?)?" if unit.label else ""
-    found = re.fullmatch(rf"{label}({_NUMBER}) ?((?:[^\W\d]|[%°]).*)?", plain)
+    match = re.fullmatch(rf"{label}({_NUMBER}) ?((?:[^\W\d]|[%°]).*)?", plain)
     # Normalizing makes ordinary digits of an exponent, so that `10³` would be read as 103.
-    if not found or re.search(r"\d[⁰¹²³⁴-⁹]", text):
+    if not match or re.search(r"\d[⁰¹²³⁴-⁹]", text):
         raise ValueError(f"is not a number. Write it as {'12.5' if unit.name else '12'}")
-    number, spelling = float(found[1].replace(",", ".")), found[2]
+    number = float(match[1].replace(",", "."))
+    spelling = match[2]
     # Rounding keeps 0.07 cm equal to 0.7 mm.
     return round(number * _factor(spelling, unit, pixel_size), 9) if spelling else number
 

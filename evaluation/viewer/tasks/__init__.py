@@ -1,1 +1,1 @@
-"""One module for each task, which reads like its marking scheme."""
+"""The twenty viewer tasks. Each module has one task's instruction, answer, ground truth and scoring."""

@@ -1,8 +1,10 @@
-"""The tasks with the labels of their proposals. A task's own module loads only when it is needed."""
+"""The list of viewer tasks with their titles and labels. A task's own module is imported only when needed."""
 
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from pydantic import JsonValue
 
 if TYPE_CHECKING:
     from evaluation.viewer.scoring.task import Task
@@ -22,7 +24,9 @@ _PLATFORMS = {
 
 
 @dataclass(frozen=True)
-class Listing:
+class TaskListing:
+    """A viewer task's entry in the catalog: its title, viewer, difficulty and other labels."""
+
     id: str
     title: str
     viewer: str
@@ -30,15 +34,16 @@ class Listing:
     study: str
     interactions: tuple[str, ...]
     product: str = _ANSWER
-    ordinary_need: str = _GUI_ESSENTIAL  # For someone with a shell at hand.
-    control_of: str | None = None  # The task whose job this one does by script.
+    ordinary_need: str = _GUI_ESSENTIAL  # How much a person who also has a shell would need the GUI.
+    control_of: str | None = None  # For a control task, the id of the GUI task that it repeats by script.
 
     @property
     def platforms(self) -> tuple[str, ...]:
         return _PLATFORMS[self.viewer]
 
     @property
-    def labels(self) -> dict[str, Any]:
+    def labels(self) -> dict[str, JsonValue]:
+        """Return the task's labels, as written to `task.json` in its pack."""
         return {
             "task": self.id,
             "source_id": f"R09.01.01.01-{self.id}",
@@ -57,33 +62,40 @@ class Listing:
         }
 
     def load(self) -> "Task[Any, Any]":
+        """Import the task's module, and return the task's definition."""
         task: Task[Any, Any] = import_module(f"evaluation.viewer.tasks.{self.id.lower()}").TASK
         return task
 
 
 _LISTINGS = (
-    Listing("T01", "RECIST target lesions", "Horos", 4, "ONC-017", (_GEOMETRY, _SCROLL, _JUDGE)),
-    Listing("T06", "Aortic root on an oblique plane", "Horos", 5, "CTA-AO-21", (_GEOMETRY, _DRAG, _JUDGE)),
-    Listing(
+    TaskListing("T01", "RECIST target lesions", "Horos", 4, "ONC-017", (_GEOMETRY, _SCROLL, _JUDGE)),
+    TaskListing(
+        "T06", "Aortic root on an oblique plane", "Horos", 5, "CTA-AO-21", (_GEOMETRY, _DRAG, _JUDGE)
+    ),
+    TaskListing(
         "T09", "Renal cyst volume", "Horos", 4, "KID-58", ("continuous path", _SCROLL, _JUDGE), _ANNOTATIONS
     ),
-    Listing(
+    TaskListing(
         "T13", "Bone volume rendering", "Horos", 3, "PEL-14", (_DRAG, _GEOMETRY, _JUDGE), "visual layout"
     ),
-    Listing("T17", "Adrenal washout", "Horos", 3, "ADR-03", (_GEOMETRY, _SCROLL, _JUDGE)),
-    Listing("T02", "Largest lung nodule", "Weasis", 3, "CHEST-044", (_SCROLL, _GEOMETRY, _JUDGE)),
-    Listing("T07", "New FLAIR lesions", "Weasis", 3, "MS-033", (_SCROLL, _JUDGE, _CLICK), _ANNOTATIONS),
-    Listing("T10", "Key images with arrows", "Weasis", 3, "ABD-311", (_CLICK, _JUDGE, _TYPE), _ANNOTATIONS),
-    Listing("T14", "NASCET stenosis", "Weasis", 5, "CAR-09", (_GEOMETRY, _SCROLL, _JUDGE)),
-    Listing("T18", "Mammogram mass", "Weasis", 5, "MAM-17", (_GEOMETRY, _JUDGE, _SCROLL), _ANNOTATIONS),
-    Listing("T20", "Lung-RADS", "Weasis", 4, "LDCT-61", (_GEOMETRY, _SCROLL, _JUDGE)),
-    Listing("T03", "Liver and spleen attenuation", "RadiAnt", 2, "ABD-102", (_GEOMETRY, _JUDGE)),
-    Listing(
+    TaskListing("T17", "Adrenal washout", "Horos", 3, "ADR-03", (_GEOMETRY, _SCROLL, _JUDGE)),
+    TaskListing("T02", "Largest lung nodule", "Weasis", 3, "CHEST-044", (_SCROLL, _GEOMETRY, _JUDGE)),
+    TaskListing("T07", "New FLAIR lesions", "Weasis", 3, "MS-033", (_SCROLL, _JUDGE, _CLICK), _ANNOTATIONS),
+    TaskListing(
+        "T10", "Key images with arrows", "Weasis", 3, "ABD-311", (_CLICK, _JUDGE, _TYPE), _ANNOTATIONS
+    ),
+    TaskListing("T14", "NASCET stenosis", "Weasis", 5, "CAR-09", (_GEOMETRY, _SCROLL, _JUDGE)),
+    TaskListing("T18", "Mammogram mass", "Weasis", 5, "MAM-17", (_GEOMETRY, _JUDGE, _SCROLL), _ANNOTATIONS),
+    TaskListing("T20", "Lung-RADS", "Weasis", 4, "LDCT-61", (_GEOMETRY, _SCROLL, _JUDGE)),
+    TaskListing("T03", "Liver and spleen attenuation", "RadiAnt", 2, "ABD-102", (_GEOMETRY, _JUDGE)),
+    TaskListing(
         "T04", "Anonymized export", "MicroDicom", 2, "MSK-009", (_CLICK, _SCROLL), "files and folders", _CLI
     ),
-    Listing("T05", "Pneumothorax boxes", "MicroDicom", 3, "CXR", (_GEOMETRY, _JUDGE, _SCROLL), _ANNOTATIONS),
-    Listing("T08", "Cobb angle", "RadiAnt", 3, "SCOL-12", (_GEOMETRY, _JUDGE)),
-    Listing(
+    TaskListing(
+        "T05", "Pneumothorax boxes", "MicroDicom", 3, "CXR", (_GEOMETRY, _JUDGE, _SCROLL), _ANNOTATIONS
+    ),
+    TaskListing("T08", "Cobb angle", "RadiAnt", 3, "SCOL-12", (_GEOMETRY, _JUDGE)),
+    TaskListing(
         "T11",
         "Acquisition parameters",
         "MicroDicom",
@@ -93,10 +105,10 @@ _LISTINGS = (
         "table",
         _CLI,
     ),
-    Listing("T12", "SUVmax of the hottest lesion", "RadiAnt", 4, "LYM-005", (_SCROLL, _JUDGE, _GEOMETRY)),
-    Listing("T15", "Landmark slices", "MicroDicom", 3, "CAP-200", (_SCROLL, _JUDGE)),
-    Listing("T16", "Biparietal diameter", "RadiAnt", 4, "OB-22", ("video over time", _GEOMETRY, _JUDGE)),
-    Listing(
+    TaskListing("T12", "SUVmax of the hottest lesion", "RadiAnt", 4, "LYM-005", (_SCROLL, _JUDGE, _GEOMETRY)),
+    TaskListing("T15", "Landmark slices", "MicroDicom", 3, "CAP-200", (_SCROLL, _JUDGE)),
+    TaskListing("T16", "Biparietal diameter", "RadiAnt", 4, "OB-22", ("video over time", _GEOMETRY, _JUDGE)),
+    TaskListing(
         "T19",
         "Liver and spleen attenuation, by script",
         "Python",

@@ -1,4 +1,4 @@
-"""How each viewer saves what was drawn. The instructions share these words."""
+"""The paragraphs on saving annotations in Horos and in Weasis, which several task instructions share."""
 
 HOROS = """\
 Save the ROIs into `output/`. Best are the "OsiriX ROI SR" files that Horos keeps for each image with ROIs,

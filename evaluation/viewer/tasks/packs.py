@@ -1,8 +1,10 @@
-"""What a participant gets for a task, beside its study."""
+"""Write the text files of a task's pack, which participants get with the study: instruction, labels and
+schema.
+"""
 
 import json
 
-from evaluation.viewer.tasks.catalog import Listing
+from evaluation.viewer.tasks.catalog import TaskListing
 
 NAMES = INSTRUCTION, LABELS, SCHEMA = "instruction.md", "task.json", "schema.json"
 _COORDINATES = (
@@ -11,7 +13,8 @@ _COORDINATES = (
 )
 
 
-def texts(listing: Listing) -> dict[str, bytes]:
+def text_files(listing: TaskListing) -> dict[str, bytes]:
+    """Return the contents of a task's instruction, labels and answer schema, by file name."""
     task = listing.load()
     files = {INSTRUCTION: instruction(listing), LABELS: json.dumps(listing.labels, indent=2) + "\n"}
     if task.answer_file:
@@ -19,7 +22,8 @@ def texts(listing: Listing) -> dict[str, bytes]:
     return {name: text.encode() for name, text in files.items()}
 
 
-def instruction(listing: Listing) -> str:
+def instruction(listing: TaskListing) -> str:
+    """Return a task's full instruction as Markdown, including the example answer."""
     task = listing.load()
     parts = [f"# {listing.id}: {listing.title}", "The study is in `dicom/`.", task.instruction]
     if task.answer_file:

@@ -1,15 +1,24 @@
-"""T03: the attenuation of liver and spleen, in two circles on one slice."""
+"""Task T03: measure the attenuation of the liver and the spleen, with two circles on one CT slice."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Shape, circle, region
 from evaluation.viewer.imaging.study import Image, Series, Study
-from evaluation.viewer.scoring.parts import NOT_GIVEN, ROUNDING, Evidence, Part, amount, close
-from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.scoring.parts import (
+    NOT_GIVEN,
+    ROUNDING,
+    Evidence,
+    NotGiven,
+    Part,
+    format_amount,
+    is_close,
+)
+from evaluation.viewer.scoring.task import GroundTruth, json_answer_task
 from evaluation.viewer.submission.answers import Answer, Hounsfield, Pixels, Place, Whole
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.task_output import TaskOutput
 
 JOB = """\
 On one slice, place a circle of 1 cm² in the right lobe of the liver, and another in the spleen. Keep both
@@ -36,52 +45,56 @@ class Attenuation(Answer):
     difference_hu: Hounsfield | None = None
 
 
-class OrganGold(Gold):
-    MASKS = ("liver", "spleen", "vessels")  # The liver's has its right lobe alone.
+class OrganGroundTruth(GroundTruth):
+    MASKS = ("liver", "spleen", "vessels")  # The liver's mask covers only the right lobe.
     SERIES = ("series",)
     series: Series
     liver_hu: float
     spleen_hu: float
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         for organ, given in (("liver", self.liver_hu), ("spleen", self.spleen_hu)):
             centre = self.mask(organ).centre
             image = min(study.series(self.series), key=lambda each: each.from_patient(centre)[1])
-            if not self.mask(organ).has_hu(given, image):
+            if not self.mask(organ).matches_hu(given, image):
                 yield f"{organ}_hu is over 15 HU from what its mask covers on slice {image.number}"
 
 
 @dataclass(frozen=True)
-class _Drawn:
+class _Circle:
     image: Image
     shape: Shape
     evidence: Evidence
 
 
-def verify(run: Run[Attenuation], gold: OrganGold) -> list[Part]:
-    rois = {"liver": run.answer.liver or Roi(), "spleen": run.answer.spleen or Roi()}
-    drawn = {organ: _drawn(run, gold, organ, roi) for organ, roi in rois.items()}
+def verify(output: TaskOutput[Attenuation], ground_truth: OrganGroundTruth) -> list[Part]:
+    """Score T03 or T19: the placement of both circles, their mean HU, and the difference of the means."""
+    rois = {"liver": output.answer.liver or Roi(), "spleen": output.answer.spleen or Roi()}
+    drawn = {organ: _find_circle(output, ground_truth, organ, roi) for organ, roi in rois.items()}
     one_slice = len({each.image for each in drawn.values() if each}) < 2
     places = [
-        _placement(organ, roi, drawn[organ], gold).only_if(one_slice, "both on one slice")
+        _score_placement(organ, roi, drawn[organ], ground_truth).only_if(one_slice, "both on one slice")
         for organ, roi in rois.items()
     ]
     values = [
-        _value(organ, roi.mean_hu, drawn[organ], getattr(gold, f"{organ}_hu")) for organ, roi in rois.items()
+        _score_mean(organ, roi.mean_hu, drawn[organ], getattr(ground_truth, f"{organ}_hu"))
+        for organ, roi in rois.items()
     ]
-    liver, spleen, given = rois["liver"].mean_hu, rois["spleen"].mean_hu, run.answer.difference_hu
-    agrees = liver is not None and spleen is not None and close(given, liver - spleen, 1)
+    liver = rois["liver"].mean_hu
+    spleen = rois["spleen"].mean_hu
+    given = output.answer.difference_hu
+    agrees = liver is not None and spleen is not None and is_close(given, liver - spleen, 1)
     difference = Part(
-        "difference", 30, agrees, amount(given, "HU"), "within 1 HU of the reported liver minus spleen"
+        "difference", 30, agrees, format_amount(given, "HU"), "within 1 HU of the reported liver minus spleen"
     )
     for image in dict.fromkeys(each.image for each in drawn.values() if each):
         own = [each.shape for each in drawn.values() if each and each.image is image]
-        run.show(
+        output.show(
             View(
                 f"slice {image.number}",
                 image,
                 own,
-                [region(gold.mask(name).on(image)) for name in gold.MASKS],
+                [region(ground_truth.mask(name).on(image)) for name in ground_truth.MASKS],
             )
         )
     return [
@@ -91,51 +104,64 @@ def verify(run: Run[Attenuation], gold: OrganGold) -> list[Part]:
     ]
 
 
-def _drawn(run: Run[Attenuation], gold: OrganGold, organ: str, roi: Roi) -> _Drawn | None:
-    """The declared circle, else one of exactly two saved ellipses: the liver's is on the patient's right."""
-    if (image := run.slice(gold.series, roi.slice)) and roi.centre and roi.radius:
-        return _Drawn(image, circle(roi.centre.point, abs(roi.radius)), "declared")
-    saved = [_Drawn(run.study.by_uid[s.sop_instance_uid or ""], s, "saved") for s in run.saved("ellipse", 2)]
+def _find_circle(
+    output: TaskOutput[Attenuation], ground_truth: OrganGroundTruth, organ: str, roi: Roi
+) -> _Circle | None:
+    """Return the circle for an organ: the one in the answer, or else one of exactly two saved ellipses.
+
+    Of two saved ellipses, the one further to the patient's right is taken for the liver.
+    """
+    if (image := output.slice(ground_truth.series, roi.slice)) and roi.centre and roi.radius:
+        return _Circle(image, circle(roi.centre.point, abs(roi.radius)), "declared")
+    saved = [
+        _Circle(output.study.by_uid[s.sop_instance_uid or ""], s, "saved")
+        for s in output.shapes_if_exactly("ellipse", 2)
+    ]
     saved.sort(key=lambda each: each.image.to_patient(*geometry.centre(each.shape))[0])
     return saved[organ == "spleen"] if saved else None
 
 
 def _why_no_circle(roi: Roi) -> str:
     if lacking := [key for key in ("slice", "centre", "radius") if getattr(roi, key) is None]:
-        return NOT_GIVEN if len(lacking) == 3 else f"{' and '.join(lacking)} {NOT_GIVEN}"
+        return NOT_GIVEN if len(lacking) == 3 else NotGiven(f"{' and '.join(lacking)} {NOT_GIVEN}")
     return f"there is no slice {roi.slice}" if roi.radius else "its radius is 0"
 
 
-def _placement(organ: str, roi: Roi, drawn: _Drawn | None, gold: OrganGold) -> Part:
+def _score_placement(organ: str, roi: Roi, drawn: _Circle | None, ground_truth: OrganGroundTruth) -> Part:
     part = Part(f"{organ} circle", 15, 0, "", "0.8 to 1.2 cm², inside the organ and off its vessels")
     if drawn is None:
         return replace(part, measured=_why_no_circle(roi))
-    image, area = drawn.image, geometry.area(drawn.shape, drawn.image.spacing) / 100
-    inside = geometry.filled(drawn.shape, image.size)
-    stray = int((inside & ~(gold.mask(organ).on(image) & ~gold.mask("vessels").on(image))).sum())
+    image = drawn.image
+    area = geometry.area(drawn.shape, drawn.image.spacing) / 100
+    inside = geometry.rasterize(drawn.shape, image.size)
+    stray = int(
+        (inside & ~(ground_truth.mask(organ).on(image) & ~ground_truth.mask("vessels").on(image))).sum()
+    )
     left, top, right, bottom = geometry.bounds(drawn.shape)
-    whole = image.holds((left, top)) and image.holds((right, bottom)) and inside.any()
+    whole = image.contains((left, top)) and image.contains((right, bottom)) and inside.any()
     return replace(
         part,
         credit=bool(whole and not stray and 0.8 - ROUNDING <= area <= 1.2 + ROUNDING),
-        measured=f"{amount(area, 'cm²')} on slice {image.number}",
-        gold=f"{stray} of its {inside.sum()} pixels are outside, or on a vessel",
+        measured=f"{format_amount(area, 'cm²')} on slice {image.number}",
+        ground_truth=f"{stray} of its {inside.sum()} pixels are outside, or on a vessel",
         evidence=drawn.evidence,
     )
 
 
-def _value(organ: str, reported: float | None, drawn: _Drawn | None, organ_hu: float) -> Part:
+def _score_mean(organ: str, reported: float | None, drawn: _Circle | None, organ_hu: float) -> Part:
     mean = None
-    if drawn and (inside := geometry.filled(drawn.shape, drawn.image.size)).any():
+    if drawn and (inside := geometry.rasterize(drawn.shape, drawn.image.size)).any():
         mean = float(drawn.image.values()[inside].mean())
+    expected = f"the organ has {format_amount(organ_hu, 'HU')}"
+    if mean is not None:
+        expected += f", and the circle {format_amount(mean, 'HU')}"
     return Part(
         f"{organ} mean",
         20,
-        close(reported, mean, 5) and close(reported, organ_hu, 8),
-        amount(reported, "HU"),
+        is_close(reported, mean, 5) and is_close(reported, organ_hu, 8),
+        format_amount(reported, "HU"),
         "within 5 HU of the circle's mean, and 8 HU of the organ's",
-        f"the organ has {amount(organ_hu, 'HU')}"
-        + ("" if mean is None else f", and the circle {amount(mean, 'HU')}"),
+        expected,
     )
 
 
@@ -145,6 +171,6 @@ KEYS = {
     **{f"{organ} mean": (f"{organ}.mean_hu", *keys) for organ, keys in _CIRCLES.items()},
     "difference": ("difference_hu", "liver.mean_hu", "spleen.mean_hu"),
 }
-TASK = typed_task(
-    INSTRUCTION, "hu.json", Attenuation, EXAMPLE, OrganGold, verify, keys=KEYS, asks_for_picture=True
+TASK = json_answer_task(
+    INSTRUCTION, "hu.json", Attenuation, EXAMPLE, OrganGroundTruth, verify, keys=KEYS, asks_for_picture=True
 )

@@ -1,4 +1,4 @@
-"""T04: three series exported without the patient's identity, and one of them as plain pictures too."""
+"""Task T04: export three series as anonymized DICOM, and one of them also as PNG pictures."""
 
 import io
 import re
@@ -16,8 +16,8 @@ from evaluation.intake.imaging.dicom import decode_pixels, is_dicom, read_dicom
 from evaluation.intake.imaging.images import TRANSPARENT, is_image, read_image
 from evaluation.viewer.imaging.study import Image, Series
 from evaluation.viewer.scoring.parts import Part
-from evaluation.viewer.scoring.task import Gold, unanswered_task
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.scoring.task import GroundTruth, export_only_task
+from evaluation.viewer.submission.task_output import TaskOutput
 
 TAGS = ("PatientName", "PatientID", "PatientBirthDate", "InstitutionName")
 PLACEHOLDERS = (
@@ -37,14 +37,15 @@ letter case, are: {", ".join(f"`{each}`" for each in PLACEHOLDERS)}.
 
 UIDs may change, and files and folders may have any names. Other series and second copies cost credit.
 There is no answer file."""
-_MOST_FILES = 500
+_MAX_FILES = 500
 _PNG = b"\x89PNG"
 _ROUNDING_LEVELS = 1  # A viewer may dither, or round each channel on its own.
-_COMMONEST, _MOST_IN_THEM = 8, 0.9
+_COMMON_GREYS = 8
+_MAX_COMMON_FRACTION = 0.9
 Pixels = NDArray[np.int64]
 
 
-class ExportGold(Gold):
+class ExportGroundTruth(GroundTruth):
     dicom_series: tuple[int, ...]
     png_series: int
 
@@ -54,86 +55,94 @@ class ExportGold(Gold):
 
 
 @dataclass(frozen=True)
-class _Copy:
+class _ExportedDicom:
     source: Image | None = None  # The study's image with the same pixels.
     anonymous: bool = False
     has_pixels: bool = True  # A DICOMDIR has none.
 
 
-def verify(run: Run[None], gold: ExportGold) -> list[Part]:
-    heads = _exported(run)
-    sources = {image: image.load().astype(np.int64) for image in run.study.images} if heads else {}
-    read_copy = partial(_copy, run, sources=sources)
-    copies = [run.attempt(read_copy, name) or _Copy() for name, head in heads.items() if is_dicom(head)]
-    slices = {image: pixels for image, pixels in sources.items() if image.series == gold.png_series}
-    read_png = partial(_shown, run, slices=slices)
-    shown = [run.attempt(read_png, name) for name, head in heads.items() if _is_png(head)]
-    wanted = {number: run.study.series(number) for number in gold.dicom_series}
+def verify(output: TaskOutput[None], ground_truth: ExportGroundTruth) -> list[Part]:
+    """Score T04: the anonymized tags, the completeness of the DICOM export, and the PNG export."""
+    heads = _read_export_heads(output)
+    sources = {image: image.load().astype(np.int64) for image in output.study.images} if heads else {}
+    read_copy = partial(_read_exported_dicom, output, sources=sources)
+    copies = [
+        output.try_read(read_copy, name) or _ExportedDicom() for name, head in heads.items() if is_dicom(head)
+    ]
+    slices = {image: pixels for image, pixels in sources.items() if image.series == ground_truth.png_series}
+    read_png = partial(_match_png, output, slices=slices)
+    shown = [output.try_read(read_png, name) for name, head in heads.items() if _is_png(head)]
+    required = {number: output.study.series(number) for number in ground_truth.dicom_series}
     return [
-        _anonymity([image for series in wanted.values() for image in series], copies),
-        _counts(wanted, [copy.source for copy in copies if copy.has_pixels]),
-        _pictures(run.study.series(gold.png_series), shown),
+        _score_anonymity([image for series in required.values() for image in series], copies),
+        _score_counts(required, [copy.source for copy in copies if copy.has_pixels]),
+        _score_pngs(output.study.series(ground_truth.png_series), shown),
     ]
 
 
-def _anonymity(wanted: list[Image], copies: list[_Copy]) -> Part:
+def _score_anonymity(required: list[Image], copies: list[_ExportedDicom]) -> Part:
     clean = {c.source for c in copies if c.anonymous} - {c.source for c in copies if not c.anonymous}
-    good, files = len(clean & set(wanted)), sum(c.has_pixels or not c.anonymous for c in copies)
+    good = len(clean & set(required))
+    files = sum(c.has_pixels or not c.anonymous for c in copies)
     return Part(
         "anonymized tags",
         40,
-        good / max(len(wanted), files, 1),
-        f"{good} of {len(wanted)} images, in {files} files",
+        good / max(len(required), files, 1),
+        f"{good} of {len(required)} images, in {files} files",
         "each image without the four values; surplus files count against it",
         evidence="saved",
     )
 
 
-def _counts(wanted: dict[int, list[Image]], found: list[Image | None]) -> Part:
-    times = Counter(found)
-    exact = sum(all(times[image] == 1 for image in series) for series in wanted.values())
-    others = len({image.series for image in found if image} - set(wanted))
+def _score_counts(required: dict[int, list[Image]], sources: list[Image | None]) -> Part:
+    times = Counter(sources)
+    exact = sum(all(times[image] == 1 for image in series) for series in required.values())
+    others = len({image.series for image in sources if image} - set(required))
     # A changed file has already cost its own series, so only those beyond the missing ones are surplus.
-    surplus = times[None] > sum(not times[image] for series in wanted.values() for image in series)
+    surplus = times[None] > sum(not times[image] for series in required.values() for image in series)
     return Part(
         "counts and pixels",
         20,
-        exact / max(len(wanted) + others + surplus, 1),
-        f"{exact} of {len(wanted)} series exact; other series: {others}; unknown images: {times[None]}",
+        exact / max(len(required) + others + surplus, 1),
+        f"{exact} of {len(required)} series exact; other series: {others}; unknown images: {times[None]}",
         "each image once, with its pixels unchanged; other series count against it",
         evidence="saved",
     )
 
 
-def _pictures(wanted: list[Image], shown: list[Image | None]) -> Part:
-    good = len(set(shown) & set(wanted))
+def _score_pngs(required: list[Image], shown: list[Image | None]) -> Part:
+    good = len(set(shown) & set(required))
     return Part(
         "PNG export",
         40,
-        good / max(len(wanted), len(shown), 1),
-        f"{good} of {len(wanted)} slices, in {len(shown)} files",
+        good / max(len(required), len(shown), 1),
+        f"{good} of {len(required)} slices, in {len(shown)} files",
         "each slice at its own size, with no overlay; surplus files count against it",
         evidence="saved",
     )
 
 
-def _exported(run: Run[None]) -> dict[str, bytes]:
-    """The first bytes of each file under `export/`."""
-    names = [name for name in run.names if "export" in name.casefold().split("/")[:-1]]
-    if run.names and not names:
-        run.warn("no-export", "No file is in output/export/. Put the exported files there.")
-    if len(names) > _MOST_FILES:
-        run.warn("too-large", f"output/export/ has more than {_MOST_FILES} files, so none is read.")
+def _read_export_heads(output: TaskOutput[None]) -> dict[str, bytes]:
+    """Return the first bytes of each submitted file under `export/`, by file name."""
+    names = [name for name in output.names if "export" in name.casefold().split("/")[:-1]]
+    if output.names and not names:
+        output.warn("no-export", "No file is in output/export/. Put the exported files there.")
+    if len(names) > _MAX_FILES:
+        output.warn(
+            "too-large",
+            f"output/export/ has more than {_MAX_FILES} files, so none is read. Export only the series "
+            "that the task asks for.",
+        )
         return {}
-    heads = {name: run.attempt(partial(_bytes, run, most=132), name) or b"" for name in names}
+    heads = {name: output.try_read(partial(_read_bytes, output, most=132), name) or b"" for name in names}
     for name, head in heads.items():
         if is_image(head) and not _is_png(head):
-            run.warn("not-png", f"{name} is a picture, but not a PNG. It is ignored.", name)
+            output.warn("not-png", f"{name} is a picture, but not a PNG. It is ignored.", name)
     return heads
 
 
-def _bytes(run: Run[None], name: str, most: int = -1) -> bytes:
-    with run.files.open(name) as stream:
+def _read_bytes(output: TaskOutput[None], name: str, most: int = -1) -> bytes:
+    with output.files.open(name) as stream:
         return stream.read(most)
 
 
@@ -141,14 +150,16 @@ def _is_png(head: bytes) -> bool:
     return head.startswith(_PNG) and not is_dicom(head)
 
 
-def _copy(run: Run[None], name: str, sources: dict[Image, Pixels]) -> _Copy:
-    dataset = read_dicom(run.files, name, pixels=True)
-    data = _around_pixels(_bytes(run, name), dataset).lower()
-    kept = [tag for tag in TAGS if not _is_cleared(dataset, tag) or _leaks(data, tag, run.study.images[0])]
-    if kept:
-        run.warn("not-anonymous", f"{name} still has a value for {', '.join(kept)}. Remove it.", name)
+def _read_exported_dicom(output: TaskOutput[None], name: str, sources: dict[Image, Pixels]) -> _ExportedDicom:
+    dataset = read_dicom(output.files, name, pixels=True)
+    data = _without_pixel_data(_read_bytes(output, name), dataset).lower()
+    remaining = [
+        tag for tag in TAGS if not _is_cleared(dataset, tag) or _leaks(data, tag, output.study.images[0])
+    ]
+    if remaining:
+        output.warn("not-anonymous", f"{name} still has a value for {', '.join(remaining)}. Remove it.", name)
     if "PixelData" not in dataset:
-        return _Copy(None, not kept, has_pixels=False)
+        return _ExportedDicom(None, not remaining, has_pixels=False)
     source = None
     # Nothing is decoded that could not match, since a small file can unpack into a vast image.
     size = dataset.get("Rows"), dataset.get("Columns")
@@ -156,12 +167,12 @@ def _copy(run: Run[None], name: str, sources: dict[Image, Pixels]) -> _Copy:
         pixels = decode_pixels(dataset, name)
         source = next((image for image, own in sources.items() if np.array_equal(own, pixels)), None)
     if source is None:
-        run.warn("other-pixels", f"{name} matches no image of the study. Export it unchanged.", name)
-    return _Copy(source, not kept)
+        output.warn("other-pixels", f"{name} matches no image of the study. Export it unchanged.", name)
+    return _ExportedDicom(source, not remaining)
 
 
-def _around_pixels(data: bytes, dataset: Dataset) -> bytes:
-    """Dark 16-bit pixels can spell a name in UTF-16."""
+def _without_pixel_data(data: bytes, dataset: Dataset) -> bytes:
+    """Return a DICOM file's bytes without its pixel data, where dark pixels could spell a name in UTF-16."""
     pixels = dataset.get("PixelData")
     return data.replace(pixels, b"", 1) if isinstance(pixels, bytes) else data
 
@@ -172,41 +183,44 @@ def _is_cleared(dataset: Dataset, tag: str) -> bool:
 
 
 def _leaks(data: bytes, tag: str, original: Image) -> bool:
-    """Whether a file's bytes, in lower case, hold the original value, or one of the patient's names."""
+    """Return whether a file's lower-cased bytes still contain a tag's original value, or part of a name."""
     value = str(original.header.get(tag) or "")
     texts = [text for text in (value, *value.split("^")) if len(text) >= 5]  # Shorter ones occur by chance.
     codes = "latin-1", "utf-8", "utf-16-le"
     return any(text.encode(code, "replace").lower() in data for text in texts for code in codes)
 
 
-def _shown(run: Run[None], name: str, slices: dict[Image, Pixels]) -> Image | None:
-    """The slice that a PNG shows, with nothing added."""
-    head = _bytes(run, name, 24)
+def _match_png(output: TaskOutput[None], name: str, slices: dict[Image, Pixels]) -> Image | None:
+    """Return the slice that an exported PNG shows. Raise IntakeError if it shows none, or has overlays."""
+    head = _read_bytes(output, name, 24)
     size = int.from_bytes(head[20:24]), int.from_bytes(head[16:20])
     if not any(size == image.size for image in slices):
         message = f"{name} is {size[1]}×{size[0]} pixels. Export it at the image's own size."
         raise IntakeError("picture-size", message, name)
-    greys = _greys(run, name)
+    greys = _read_greys(output, name)
     for image, pixels in slices.items():
         if size == image.size and _is_monotonic(pixels, greys) and _shows_anatomy(pixels, greys):
             return image
-    message = f"{name} is no plain picture of a slice of the series. Turn overlays off, and reset the window."
+    message = f"{name} does not match any slice of the series. Turn overlays off, and reset the window."
     raise IntakeError("other-pixels", message, name)
 
 
-def _greys(run: Run[None], name: str) -> Pixels:
-    decoded = read_image(run.files, name)
+def _read_greys(output: TaskOutput[None], name: str) -> Pixels:
+    decoded = read_image(output.files, name)
     channels = np.asarray(decoded.image, np.int64)
     if TRANSPARENT in decoded.oddities or np.ptp(channels, axis=2).max() > _ROUNDING_LEVELS:
         message = f"{name} has colour or transparency. Export it in grey, with overlays off."
         raise IntakeError("not-grey", message, name)
     # `read_image` keeps only the high byte of 16 bits, in which stored MR values barely differ.
-    file = Pillow.open(io.BytesIO(_bytes(run, name)), formats=["PNG"])
+    file = Pillow.open(io.BytesIO(_read_bytes(output, name)), formats=["PNG"])
     return np.asarray(file, np.int64) if file.mode.startswith("I;16") else channels[..., 1]
 
 
 def _is_monotonic(pixels: Pixels, greys: Pixels) -> bool:
-    """Rising or falling. Equal pixels go brightest first, so that they must have one grey too."""
+    """Return whether a picture's greys rise or fall steadily with the stored pixel values, as under a window.
+
+    Equal pixel values are sorted brightest first, so they must have the same grey too.
+    """
     if pixels.shape != greys.shape:
         return False
     for levels in (greys.ravel(), -greys.ravel()):
@@ -217,9 +231,9 @@ def _is_monotonic(pixels: Pixels, greys: Pixels) -> bool:
 
 
 def _shows_anatomy(pixels: Pixels, greys: Pixels) -> bool:
-    """A blank picture is monotonic too, and so is one whose window shows only the noise in the air."""
+    """Return whether a picture has varied greys within the body, unlike a blank or badly windowed picture."""
     counts = np.sort(np.bincount(greys[pixels >= pixels.mean()]))
-    return bool(counts[-_COMMONEST:].sum() <= _MOST_IN_THEM * counts.sum())
+    return bool(counts[-_COMMON_GREYS:].sum() <= _MAX_COMMON_FRACTION * counts.sum())
 
 
-TASK = unanswered_task(INSTRUCTION, ExportGold, verify)
+TASK = export_only_task(INSTRUCTION, ExportGroundTruth, verify)

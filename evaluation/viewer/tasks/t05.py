@@ -1,4 +1,4 @@
-"""T05: a box around each pneumothorax on six chest radiographs."""
+"""Task T05: draw a box around each pneumothorax on six chest radiographs."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,14 +12,22 @@ from pydantic import model_validator
 from evaluation.intake import Bundle, IntakeError
 from evaluation.viewer.imaging import geometry, overlays
 from evaluation.viewer.imaging.geometry import Bounds
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Shape, box
 from evaluation.viewer.imaging.study import Image, Study
 from evaluation.viewer.scoring import exported_pictures, reviews
-from evaluation.viewer.scoring.parts import ROUNDING, Part, Review, amount, close
-from evaluation.viewer.scoring.task import Gold, Task
+from evaluation.viewer.scoring.parts import (
+    NOT_GIVEN,
+    ROUNDING,
+    Part,
+    Review,
+    format_amount,
+    is_close,
+)
+from evaluation.viewer.scoring.task import GroundTruth, Task
 from evaluation.viewer.submission import units
-from evaluation.viewer.submission.answers import Answer, Text, Unreadable, also, read_rows
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.answers import Answer, Text, UnreadableValue, column_aliases, read_rows
+from evaluation.viewer.submission.task_output import TaskOutput
 
 INSTRUCTION = """\
 Open the six chest radiographs CXR-01 to CXR-06 in MicroDicom. Each has at most one pneumothorax. Where there
@@ -39,25 +47,29 @@ _HEADINGS = {
     "y2": ("y_2", "y_max", "max_y", "bottom"),
 }
 _NAME = re.compile(r"(?:(?:\S*[\\/])?cxr[\s_–-]*)?(\d{1,3})(?:[_.][a-z][\w.]*)?(?:[\s,;:]+|$)", re.I)
-_CURE = "Write the image's name, then x1, y1, x2 and y2, or none."
+_ROW_FORMAT = "Write the image's name, then x1, y1, x2 and y2, or none."
 
 
 class Row(Answer):
-    image: Text | None = also("image_name", "image_id", "name", "file", "file_name", "id", "case", "study")
-    x1: Text | None = also(*_HEADINGS["x1"])
-    y1: Text | None = also(*_HEADINGS["y1"])
-    x2: Text | None = also(*_HEADINGS["x2"])
-    y2: Text | None = also(*_HEADINGS["y2"])
+    image: Text | None = column_aliases(
+        "image_name", "image_id", "name", "file", "file_name", "id", "case", "study"
+    )
+    x1: Text | None = column_aliases(*_HEADINGS["x1"])
+    y1: Text | None = column_aliases(*_HEADINGS["y1"])
+    x2: Text | None = column_aliases(*_HEADINGS["x2"])
+    y2: Text | None = column_aliases(*_HEADINGS["y2"])
 
 
 @dataclass(frozen=True)
-class Finding:
-    number: int | None  # Of the image, as in CXR-01. None if its name cannot be read.
-    box: Shape | None  # None says that there is no pneumothorax, unless the row is unreadable.
-    unreadable: Unreadable | None = None
+class BoxRow:
+    """One parsed row of `boxes.tsv`: an image's number, and the box drawn on that image."""
+
+    number: int | None  # The image's number, as in CXR-01. None if the name cannot be read.
+    box: Shape | None  # None means no pneumothorax, unless the row is unreadable.
+    unreadable: UnreadableValue | None = None
 
 
-class BoxGold(Gold):
+class BoxGroundTruth(GroundTruth):
     boxes: dict[str, Bounds | None]  # By each image's PatientID.
 
     @model_validator(mode="after")
@@ -66,116 +78,140 @@ class BoxGold(Gold):
             raise ValueError("needs images named as CXR-01 is, and a box on at least one")
         return self
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         for name, ends in self.boxes.items():
             images = [image for image in study.images if image.header.get("PatientID") == name]
             if len(images) != 1:
                 yield f"{len(images)} images have the PatientID {name}, where one is needed"
-            elif ends and not (min(ends) >= 0 and images[0].holds((max(ends[::2]) - 1, max(ends[1::2]) - 1))):
+            elif ends and not (
+                min(ends) >= 0 and images[0].contains((max(ends[::2]) - 1, max(ends[1::2]) - 1))
+            ):
                 yield f"{name}'s box leaves its image"
 
 
-def verify(run: Run[Sequence[Finding]], gold: BoxGold) -> list[Part]:
-    images = {str(image.header.get("PatientID")): image for image in run.study.images}
-    said = _one_each(run, list(gold.boxes))
-    boxes = {name: shape for name, shape in said.items() if shape}
-    right = {name: box(*ends) for name, ends in gold.boxes.items() if ends}
-    agreed = sum((name in boxes) == (name in right) for name in said)
-    overlaps = {name: geometry.overlap(boxes[name], right[name]) if name in boxes else 0 for name in right}
-    for name in gold.boxes:
-        own, true = ([shapes[name]] if name in shapes else [] for shapes in (boxes, right))
-        run.show(View(name, images[name], own, true))
+def verify(output: TaskOutput[Sequence[BoxRow]], ground_truth: BoxGroundTruth) -> list[Part]:
+    """Score T05: which images have a pneumothorax, the overlap of the boxes, and the saved annotations."""
+    images = {str(image.header.get("PatientID")): image for image in output.study.images}
+    answers = _boxes_by_image(output, list(ground_truth.boxes))
+    boxes = {name: shape for name, shape in answers.items() if shape}
+    expected_boxes = {name: box(*ends) for name, ends in ground_truth.boxes.items() if ends}
+    agreed = sum((name in boxes) == (name in expected_boxes) for name in answers)
+    overlaps = {
+        name: geometry.overlap(boxes[name], expected_boxes[name]) if name in boxes else 0
+        for name in expected_boxes
+    }
+    for name in ground_truth.boxes:
+        submitted = [boxes[name]] if name in boxes else []
+        expected = [expected_boxes[name]] if name in expected_boxes else []
+        output.show(View(name, images[name], submitted, expected))
+    no_boxes = "no box" if output.answer else NOT_GIVEN
     parts = [
         Part(
             "presence",
             40,
-            agreed / len(gold.boxes),
-            f"{len(boxes)} with a box, {len(said) - len(boxes)} with none",
+            agreed / len(ground_truth.boxes),
+            f"{len(boxes)} with a box, {len(answers) - len(boxes)} with none",
             "right for each image",
-            f"present on {', '.join(right)}",
+            f"present on {', '.join(expected_boxes)}",
         ),
         Part(
             "boxes",
             45,
-            sum(each >= 0.5 - ROUNDING for each in overlaps.values()) / len(right),
-            f"on {', '.join(boxes)}" if boxes else "no box" if run.answer else "not given",
+            sum(each >= 0.5 - ROUNDING for each in overlaps.values()) / len(expected_boxes),
+            f"on {', '.join(boxes)}" if boxes else no_boxes,
             "IoU at least 0.5 for each pneumothorax",
-            "; ".join(f"{name}: IoU {amount(each)}" for name, each in overlaps.items()),
+            "; ".join(f"{name}: IoU {format_amount(each)}" for name, each in overlaps.items()),
         ),
     ]
-    annotations = _annotations(run, {images[name]: shape for name, shape in boxes.items()}, least=len(right))
-    return [*(part.quoting(_unreadable(run.answer)) for part in parts), annotations]
+    annotations = _score_annotations(
+        output, {images[name]: shape for name, shape in boxes.items()}, least=len(expected_boxes)
+    )
+    return [*(part.with_unreadable(_unreadable(output.answer)) for part in parts), annotations]
 
 
-def _unreadable(findings: Sequence[Finding]) -> list[Unreadable]:
-    return [each.unreadable for each in findings if each.unreadable]
+def _unreadable(box_rows: Sequence[BoxRow]) -> list[UnreadableValue]:
+    return [each.unreadable for each in box_rows if each.unreadable]
 
 
-def _one_each(run: Run[Sequence[Finding]], names: Sequence[str]) -> dict[str, Shape | None]:
-    """Return each image's box. One without a single readable answer is left out, and so is wrong."""
+def _boxes_by_image(output: TaskOutput[Sequence[BoxRow]], names: Sequence[str]) -> dict[str, Shape | None]:
+    """Return the answer's box (or None) for each image, omitting images without one readable answer."""
     numbers = {int(re.sub(r"\D", "", name)): name for name in names}
-    for number in sorted({each.number for each in run.answer if each.number is not None} - set(numbers))[:5]:
-        run.warn("other-images", f"There is no image CXR-{number:02}. Its row is ignored.")
-    said = {}
+    for number in sorted({each.number for each in output.answer if each.number is not None} - set(numbers))[
+        :5
+    ]:
+        output.warn("other-images", f"There is no image CXR-{number:02}. Its row is ignored.")
+    answers = {}
     for number, name in numbers.items():
-        rows = [each for each in run.answer if each.number == number]
+        rows = [each for each in output.answer if each.number == number]
         given = [*{each.box for each in rows}]
         if _unreadable(rows):  # The check of the submission has warned of it.
             continue
         if len(given) > 1:
-            run.warn("rows", f"{name} has rows that differ, so it counts as wrong. Give it one.")
+            output.warn("rows", f"{name} has rows that differ, so it counts as wrong. Give it one row.")
         elif given and given[0] and not geometry.area(given[0]):
-            run.warn("rows", f"The box on {name} has no area, so it counts as wrong. {_CURE}")
+            output.warn("rows", f"The box on {name} has no area, so it counts as wrong. {_ROW_FORMAT}")
         elif given:
-            said[name] = given[0]
-        elif run.answer:
-            run.warn("rows", f"{name} has no answer, so it counts as wrong. {_CURE}")
-    return said
+            answers[name] = given[0]
+        elif output.answer:
+            output.warn("rows", f"{name} has no answer, so it counts as wrong. {_ROW_FORMAT}")
+    return answers
 
 
-def _annotations(run: Run[Sequence[Finding]], boxes: Mapping[Image, Shape], *, least: int) -> Part:
-    """Shared among the boxes, or `least` if they are fewer: one box must not earn it all."""
+def _score_annotations(
+    output: TaskOutput[Sequence[BoxRow]], boxes: Mapping[Image, Shape], *, least: int
+) -> Part:
+    """Score whether each declared box was also saved as a shape or is visible in an exported picture.
+
+    The credit is divided by at least `least` boxes, so that declaring a single box cannot earn all of it.
+    """
     saved: dict[Image, list[Shape]] = {}
-    for shape in run.shapes:
+    for shape in output.shapes:
         if shape.kind in ("polygon", "polyline") and len(shape.points) > 3:
-            saved.setdefault(run.study.by_uid[shape.sop_instance_uid or ""], []).append(shape)
+            saved.setdefault(output.study.by_uid[shape.sop_instance_uid or ""], []).append(shape)
     matched = sum(_is_saved(shape, saved[image]) for image, shape in boxes.items() if image in saved)
     if matched < len(saved):
-        run.warn(
-            "saved-shapes", "An image's saved rectangles are not just the one that the answer gives for it."
+        output.warn(
+            "saved-shapes",
+            "The rectangles saved on an image differ from the box in the answer. Save only that box.",
         )
     others = {image: shape for image, shape in boxes.items() if image not in saved}
-    found = exported_pictures.examine(run, others) if others else exported_pictures.Exports()
-    settled = found.confirmed | found.contradicted
+    checks = exported_pictures.check_pictures(output, others) if others else exported_pictures.PictureChecks()
+    settled = checks.confirmed | checks.contradicted
     unsettled = {image: shape for image, shape in others.items() if image not in settled}
-    asked = [_review(run, found.unverified, *each) for each in unsettled.items()] if found.unverified else []
-    rated = min(
-        sum(review.credit or 0 for review in asked), len(found.unverified)
-    )  # One box for each picture.
+    asked = (
+        [_ask_about_box(output, checks.unverified, *each) for each in unsettled.items()]
+        if checks.unverified
+        else []
+    )
+    # Each picture can earn credit for one box at most.
+    rated = min(sum(review.credit or 0 for review in asked), len(checks.unverified))
     counts = {
         "saved": matched,
-        "seen in a picture": len(found.confirmed),
+        "seen in a picture": len(checks.confirmed),
         "for the organizers to rate": len(asked),
     }
     shown = ", ".join(f"{count} {how}" for how, count in counts.items() if count) or "none shown"
     return Part(
         "annotations",
         15,
-        (matched + len(found.confirmed) + rated) / max(len(boxes.keys() | saved.keys()), least),
+        (matched + len(checks.confirmed) + rated) / max(len(boxes.keys() | saved.keys()), least),
         f"{len(boxes)} declared: {shown}",
         "each box within 2 px of the one saved rectangle on its image, or in a picture of its own",
-        evidence="saved" if saved and not (found.confirmed or asked) else "picture",
+        evidence="saved" if saved and not (checks.confirmed or asked) else "picture",
         reviews=asked,
     )
 
 
-def _review(
-    run: Run[Sequence[Finding]], exports: Sequence[reviews.Export], image: Image, shape: Shape
+def _ask_about_box(
+    output: TaskOutput[Sequence[BoxRow]],
+    exports: Sequence[reviews.UncheckedPicture],
+    image: Image,
+    shape: Shape,
 ) -> Review:
     name = image.header.get("PatientID")
-    expected = overlays.render(View("", image, [shape]), with_gold=False, side=reviews.TILE_SIDE)
-    return reviews.review(
-        run,
+    expected = overlays.render(View("", image, [shape]), with_ground_truth=False, side=reviews.TILE_SIDE)
+    return reviews.build_review(
+        output,
         exports,
         topic="box",
         question=f"Does an exported picture show {name} with the rectangle that the answer gives?",
@@ -186,23 +222,23 @@ def _review(
 
 def _is_saved(declared: Shape, saved: Sequence[Shape]) -> bool:
     sides = zip(geometry.bounds(declared), geometry.bounds(saved[0]), strict=True)
-    return len({geometry.bounds(each) for each in saved}) == 1 and all(close(a, b, 2) for a, b in sides)
+    return len({geometry.bounds(each) for each in saved}) == 1 and all(is_close(a, b, 2) for a, b in sides)
 
 
-def read(files: Bundle, name: str) -> list[Finding]:
-    """Cells are joined and split again, since people also type spaces between them."""
+def read(files: Bundle, name: str) -> list[BoxRow]:
+    """Parse `boxes.tsv`. The cells are joined and split again, since people also put spaces between them."""
     rows = read_rows(files, name, Row, key="image")
     lines = [" ".join(_cells(row)) for row in rows]
     order = list(_HEADINGS)
-    if lines and not _NAME.match(lines[0]) and sorted(headed := _columns(lines[0])) == sorted(order):
+    if lines and not _NAME.match(lines[0]) and sorted(headed := _corner_order(lines[0])) == sorted(order):
         order, lines = headed, lines[1:]
-    findings = [each for line in lines if (each := _finding(line, order))]
+    box_rows = [each for line in lines if (each := _parse_row(line, order))]
     # Under a header such as "x y w h", four numbers are not two corners.
-    if (lines and not findings) or any(
+    if (lines and not box_rows) or any(
         map(_is_a_header, takewhile(lambda line: not _NAME.match(line), lines))
     ):
-        raise IntakeError("answer", f"{name} has no columns named x1, y1, x2 and y2. {_CURE}", name)
-    return findings
+        raise IntakeError("answer", f"{name} has no columns named x1, y1, x2 and y2. {_ROW_FORMAT}", name)
+    return box_rows
 
 
 def _is_a_header(line: str) -> bool:
@@ -214,39 +250,39 @@ def _cells(row: Row) -> list[str]:
     return [text for key, cell in row if (text := cell or too_long.get(key))]
 
 
-def _columns(header: str) -> list[str]:
-    """The corners' order in a header that the table reader took for a row."""
+def _corner_order(header: str) -> list[str]:
+    """Return the order of x1, y1, x2 and y2 in a header line that the table reader took for data."""
     known = {each.replace("_", ""): key for key, others in _HEADINGS.items() for each in (key, *others)}
     return [known.get(word, "") for word in re.sub("[_-]", "", header.casefold()).split()[-4:]]
 
 
-def _finding(line: str, order: Sequence[str]) -> Finding | None:
-    """Return None for a row that is empty, or has only a name."""
-    found = _NAME.match(line)
-    number = int(found[1]) if found else None
-    rest = line[found.end() if found else 0 :].casefold().strip("()[]'\" ")
+def _parse_row(line: str, order: Sequence[str]) -> BoxRow | None:
+    """Parse one row of `boxes.tsv`. Return None if it is empty, or has only an image's name."""
+    match = _NAME.match(line)
+    number = int(match[1]) if match else None
+    rest = line[match.end() if match else 0 :].casefold().strip("()[]'\" ")
     if not rest:
         return None
-    if found and re.fullmatch(r"(none|absent|negative|no)([\s,.0-]|none|n/?a)*", rest):
-        return Finding(number, None)
+    if match and re.fullmatch(r"(none|absent|negative|no)([\s,.0-]|none|n/?a)*", rest):
+        return BoxRow(number, None)
     rest = re.sub(r"(?<=\d) (?=px|pixel)", "", rest)
-    for words in (rest.split(), rest.replace(",", " ").split()) if found else ():
+    for words in (rest.split(), rest.replace(",", " ").split()) if match else ():
         with suppress(ValueError):
             corners = [units.convert(word, units.PIXEL_POSITION) for word in words]
             if len(corners) == 4 and max(map(abs, corners)) <= 1e6:
-                return Finding(number, box(**dict(zip(order, corners, strict=True))))
-    fault = "cannot be read. Write the image's name, then x1, y1, x2 and y2 in pixels, or none"
-    return Finding(number, None, Unreadable.of("the row", line, fault))
+                return BoxRow(number, box(**dict(zip(order, corners, strict=True))))
+    reason = "cannot be read. Write the image's name, then x1, y1, x2 and y2 in pixels, or none"
+    return BoxRow(number, None, UnreadableValue.of("the row", line, reason))
 
 
-TASK = Task[Sequence[Finding], BoxGold](
+TASK = Task[Sequence[BoxRow], BoxGroundTruth](
     instruction=INSTRUCTION,
     answer_file="boxes.tsv",
     read=read,
     blank=(),
     example=EXAMPLE,
     schema=Row.model_json_schema(),
-    gold=BoxGold,
+    ground_truth=BoxGroundTruth,
     verify=verify,
     unreadable=_unreadable,
     asks_for_picture=True,

@@ -1,4 +1,4 @@
-"""T06: the aortic root's diameters, on two planes at a right angle to its axis."""
+"""Task T06: measure two diameters of the aortic root, on planes at a right angle to its axis."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveFloat, field_validator
 
+from evaluation import wording
+from evaluation.viewer.imaging.shapes import Position
 from evaluation.viewer.imaging.study import Image, Series, Study
-from evaluation.viewer.scoring.diameters import Calipers, Position, Site, outside, runs_across
-from evaluation.viewer.scoring.parts import Part, amount
-from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.scoring.diameters import Calipers, Site, find_positions_outside, runs_across
+from evaluation.viewer.scoring.parts import NOT_GIVEN, Part, format_amount
+from evaluation.viewer.scoring.task import GroundTruth, json_answer_task
 from evaluation.viewer.submission.answers import Answer, Millimetres
-from evaluation.viewer.submission.saved_shapes import Span
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.submission.saved_shapes import SavedLine
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.export_steps import HOROS
 
 INSTRUCTION = f"""\
@@ -31,9 +33,13 @@ DICOM into `output/`.
 
 {HOROS} Save All ROIs may not tell two parallel planes apart, so here use one of the other two ways."""
 EXAMPLE = {"sinus_mm": 0, "junction_mm": 0}
-_TILT, _LEVEL, _TOLERANCE = 10, 5, 2
-_OFF_AXIS = 12  # A line between two of three sinuses passes the axis by.
-_SAME_TILT, _IN_PLANE = 0.1, 0.1  # Degrees and millimetres, for the rounding in files.
+_MAX_TILT_DEGREES = 10
+_MAX_LEVEL_ERROR_MM = 5
+_TOLERANCE_MM = 2
+_MAX_OFF_AXIS_MM = 12  # A line between two of the three sinuses does not pass through the axis.
+# These two allow for the rounding in files.
+_SAME_TILT_DEGREES = 0.1
+_IN_PLANE_MM = 0.1
 
 
 class Diameters(Answer):
@@ -41,10 +47,10 @@ class Diameters(Answer):
     junction_mm: Millimetres | None = None
 
 
-class RootGold(Gold):
+class RootGroundTruth(GroundTruth):
     SERIES = ("series",)
     series: Series
-    axis: Position  # Of any length, either way.
+    axis: Position  # Its length and sign do not matter.
     sinus_centre: Position
     junction_centre: Position
     sinus_mm: PositiveFloat
@@ -62,77 +68,89 @@ class RootGold(Gold):
         return np.asarray(np.array(self.axis) / math.hypot(*self.axis))
 
     def pixel_size(self, study: Study) -> None:
-        """Lines may be drawn on a reformatted plane, whose pixels have a size of their own."""
+        """Return None, since lines may be drawn on a reformatted plane with a different pixel size."""
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         centres = {"sinus_centre": [self.sinus_centre], "junction_centre": [self.junction_centre]}
-        yield from outside(study.series(self.series), centres)
+        yield from find_positions_outside(study.series(self.series), centres)
         rise = np.subtract(self.junction_centre, self.sinus_centre)
         if abs(rise @ self.direction) <= math.hypot(*rise) * math.cos(math.radians(30)):
             yield "axis is 30° or more off the line from sinus_centre to junction_centre"
 
 
-def verify(run: Run[Diameters], gold: RootGold) -> list[Part]:
-    sinus = _level("sinus diameter", gold.sinus_mm, gold.sinus_centre, gold.direction)
-    junction = _level("junction diameter", gold.junction_mm, gold.junction_centre, gold.direction)
-    calipers = Calipers.read(run, [sinus, junction], _TOLERANCE)
-    where = f"across the root, within {_LEVEL} mm of its level"
+def verify(output: TaskOutput[Diameters], ground_truth: RootGroundTruth) -> list[Part]:
+    """Score T06: the orientation of the exported planes, and the sinus and junction diameters."""
+    sinus = _site_at_level(
+        "sinus diameter", ground_truth.sinus_mm, ground_truth.sinus_centre, ground_truth.direction
+    )
+    junction = _site_at_level(
+        "junction diameter", ground_truth.junction_mm, ground_truth.junction_centre, ground_truth.direction
+    )
+    calipers = Calipers.read(output, [sinus, junction], _TOLERANCE_MM)
+    where = f"across the root, within {_MAX_LEVEL_ERROR_MM} mm of its level"
     return [
-        _orientation(run, gold.direction),
-        calipers.diameter(sinus, run.answer.sinus_mm, weight=40, where=where),
-        calipers.diameter(junction, run.answer.junction_mm, weight=25, where=where),
+        _score_orientation(output, ground_truth.direction),
+        calipers.diameter(sinus, output.answer.sinus_mm, weight=40, where=where),
+        calipers.diameter(junction, output.answer.junction_mm, weight=25, where=where),
     ]
 
 
-def _level(name: str, mm: float, centre: Position, axis: NDArray[np.float64]) -> Site:
-    def holds(line: Span) -> bool:
+def _site_at_level(name: str, mm: float, centre: Position, axis: NDArray[np.float64]) -> Site:
+    def contains(line: SavedLine) -> bool:
         offset = line.middle - centre
         along = float(offset @ axis)
         aside = math.hypot(*(offset - along * axis))
-        return round(abs(along), 3) <= _LEVEL and round(aside, 3) <= _OFF_AXIS and runs_across(line, axis)
+        return (
+            round(abs(along), 3) <= _MAX_LEVEL_ERROR_MM
+            and round(aside, 3) <= _MAX_OFF_AXIS_MM
+            and runs_across(line, axis)
+        )
 
-    return Site(name, mm, holds, lambda line: np.array(centre))
+    return Site(name, mm, contains, lambda line: np.array(centre))
 
 
-def _orientation(run: Run[Diameters], axis: NDArray[np.float64]) -> Part:
-    """Each tilt has an equal share: parallel planes count once, and trying many is no better than one."""
-    if not run.planes:
-        run.warn("no-plane", "No reformatted plane was handed in. Export each MPR view alone, as DICOM.")
-    tilts = _tilts(_measured_on(run.planes, run.spans) or run.planes)
-    angles = sorted(round(float(_degrees(tilt, axis)), 3) for tilt in tilts)
+def _score_orientation(output: TaskOutput[Diameters], axis: NDArray[np.float64]) -> Part:
+    """Score the fraction of the submitted plane orientations that are perpendicular to the aortic root.
+
+    Parallel planes count once, and trying many orientations earns no more than trying one.
+    """
+    if not output.planes:
+        output.warn("no-plane", "No reformatted plane was submitted. Export each MPR view alone, as DICOM.")
+    tilts = _distinct_normals(_planes_with_lines(output.planes, output.saved_lines) or output.planes)
+    angles = sorted(round(float(_angles_to_axis(tilt, axis)), 3) for tilt in tilts)
     return Part(
         "plane orientation",
         35,
-        sum(angle <= _TILT for angle in angles) / max(len(angles), 1),
-        f"planes of {len(tilts)} tilt{'s' * (len(tilts) != 1)}" if tilts else "not given",
-        f"each tilt's normal within {_TILT}° of the root's axis",
-        f"off by {', '.join(amount(angle, '°') for angle in angles[:6])}" if angles else "",
+        sum(angle <= _MAX_TILT_DEGREES for angle in angles) / max(len(angles), 1),
+        f"planes of {wording.count(len(tilts), 'tilt')}" if tilts else NOT_GIVEN,
+        f"each tilt's normal within {_MAX_TILT_DEGREES}° of the root's axis",
+        f"off by {', '.join(format_amount(angle, '°') for angle in angles[:6])}" if angles else "",
         "saved",
     )
 
 
-def _measured_on(planes: Sequence[Image], lines: Sequence[Span]) -> list[Image]:
-    """By where the lines lie, since one in millimetres names no image."""
+def _planes_with_lines(planes: Sequence[Image], lines: Sequence[SavedLine]) -> list[Image]:
+    """Return the planes that contain a saved line, judged by position since a 3D line names no image."""
     ends = np.array([line.ends for line in lines]).reshape(-1, 2, 3)
     return [
         plane
         for plane in planes
-        if (np.abs((ends - plane.axes[0]) @ plane.normal) <= _IN_PLANE).all(axis=1).any()
+        if (np.abs((ends - plane.axes[0]) @ plane.normal) <= _IN_PLANE_MM).all(axis=1).any()
     ]
 
 
-def _tilts(planes: Sequence[Image]) -> list[NDArray[np.float64]]:
-    found = np.empty((0, 3))
+def _distinct_normals(planes: Sequence[Image]) -> list[NDArray[np.float64]]:
+    normals = np.empty((0, 3))
     for normal in sorted(tuple(plane.normal) for plane in planes):
-        if not (_degrees(found, np.array(normal)) <= _SAME_TILT).any():
-            found = np.vstack([found, normal])
-    return list(found)
+        if not (_angles_to_axis(normals, np.array(normal)) <= _SAME_TILT_DEGREES).any():
+            normals = np.vstack([normals, normal])
+    return list(normals)
 
 
-def _degrees(normals: NDArray[np.float64], axis: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Whichever way each points."""
+def _angles_to_axis(normals: NDArray[np.float64], axis: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the acute angle in degrees between each plane normal and an axis."""
     return np.asarray(np.degrees(np.arccos(np.minimum(np.abs(normals @ axis), 1))))
 
 
 _KEYS = {"sinus diameter": ("sinus_mm",), "junction diameter": ("junction_mm",)}
-TASK = typed_task(INSTRUCTION, "aorta.json", Diameters, EXAMPLE, RootGold, verify, keys=_KEYS)
+TASK = json_answer_task(INSTRUCTION, "aorta.json", Diameters, EXAMPLE, RootGroundTruth, verify, keys=_KEYS)

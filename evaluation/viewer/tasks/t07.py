@@ -1,4 +1,4 @@
-"""T07: the lesions that are new on a follow-up FLAIR of the brain, each with an arrow."""
+"""Task T07: mark each new lesion on a follow-up FLAIR MRI of the brain with an arrow."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,15 +9,16 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from evaluation import wording
 from evaluation.viewer.imaging import geometry
-from evaluation.viewer.imaging.duplicates import Seen
+from evaluation.viewer.imaging.duplicates import ShapeSet
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Point, circle
 from evaluation.viewer.imaging.study import Series, Study
 from evaluation.viewer.scoring.matching import match
-from evaluation.viewer.scoring.parts import Part, within
-from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.scoring.parts import NOT_GIVEN, Part, score_within
+from evaluation.viewer.scoring.task import GroundTruth, json_answer_task
 from evaluation.viewer.submission.answers import Answer, Whole
-from evaluation.viewer.submission.saved_shapes import Drawn
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.saved_shapes import PlacedShape
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 INSTRUCTION = f"""\
@@ -32,12 +33,13 @@ Any text will do. Every other arrow on that study counts against you.
 
 {WEASIS}"""
 EXAMPLE = {"count": 1, "slices": [1]}
-_REACH_MM, _REACH_SLICES = 5, 1
-_MOST_VIEWS = 4
+_REACH_MM = 5
+_REACH_SLICES = 1
+_MAX_VIEWS = 4
 
 
-def _listed(value: object) -> object:
-    """One number, or several in a text."""
+def _as_list(value: object) -> object:
+    """Turn a single number, or a text with several numbers, into a list."""
     if isinstance(value, str):
         return re.findall(r"[^\s,;]+", value)
     return value if isinstance(value, list) else [value]
@@ -45,91 +47,102 @@ def _listed(value: object) -> object:
 
 class NewLesions(Answer):
     count: Whole | None = None
-    slices: Annotated[list[Whole], Field(max_length=1_000), BeforeValidator(_listed)] | None = None
+    slices: Annotated[list[Whole], Field(max_length=1_000), BeforeValidator(_as_list)] | None = None
 
 
 class Lesion(BaseModel):
-    model_config = Gold.model_config
+    model_config = GroundTruth.model_config
     slice: int
     centre: Point
 
 
-class NewLesionGold(Gold):
+class NewLesionGroundTruth(GroundTruth):
     SERIES = ("current", "prior")
     current: Series
     prior: Series
-    lesions: tuple[Lesion, ...] = Field(min_length=1)  # The new ones, on the current series.
+    lesions: tuple[Lesion, ...] = Field(min_length=1)  # The new lesions, on the current series.
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         current, prior = (study.series(each)[0].header for each in (self.current, self.prior))
         dates = [str(each.get("StudyDate") or "") for each in (current, prior)]
         if current is prior:
             yield "current and prior are the same series"
         elif not all(dates) or dates[0] <= dates[1]:
-            yield "the current series has no later StudyDate than the prior"
+            yield "the current series must have a later StudyDate than the prior"
         for number, lesion in enumerate(self.lesions, 1):
             if (image := study.slice(self.current, lesion.slice)) is None:
                 yield f"lesion {number} is on slice {lesion.slice}, which the current series lacks"
-            elif not image.holds(lesion.centre):
+            elif not image.contains(lesion.centre):
                 yield f"lesion {number} is outside its image"
             elif lesion in self.lesions[: number - 1]:
                 yield f"lesion {number} is listed twice"
 
 
-def verify(run: Run[NewLesions], gold: NewLesionGold) -> list[Part]:
-    # An arrow's text means nothing here, so one that is saved again with another is still one.
-    seen = Seen()
-    arrows = [each for each in run.arrows(gold.current) if seen.add(replace(each.shape, text=""))]
-    if any(each.shape.kind == "arrow" and not each.image.is_of(gold.current) for each in run.drawn):
-        run.warn("other-series", "Only arrows on the current FLAIR series count. The others are ignored.")
-    if run.shapes and not arrows:
-        run.warn("saved-shapes", "The current study has no arrow. Draw them with the Annotation tool.")
-    _show(run, gold, arrows)
-    count = within("count", run.answer.count, len(gold.lesions), 0, weight=30)
+def verify(output: TaskOutput[NewLesions], ground_truth: NewLesionGroundTruth) -> list[Part]:
+    """Score T07: the number of new lesions, the arrows that mark them, and the reported slices."""
+    # The text does not matter here, so an arrow saved twice with different texts counts once.
+    seen = ShapeSet()
+    arrows = [each for each in output.arrows(ground_truth.current) if seen.add(replace(each.shape, text=""))]
+    if any(
+        each.shape.kind == "arrow" and not each.image.is_in_series(ground_truth.current)
+        for each in output.drawn
+    ):
+        output.warn("other-series", "Only arrows on the current FLAIR series count. The others are ignored.")
+    if output.shapes and not arrows:
+        output.warn("saved-shapes", "The current study has no arrow. Draw them with the Annotation tool.")
+    _add_views(output, ground_truth, arrows)
+    count = score_within("count", output.answer.count, len(ground_truth.lesions), 0, weight=30)
     return [
         replace(count, limit="exact"),
-        _detection(arrows, gold.lesions),
-        _slices(run.answer.slices or [], arrows),
+        _score_arrows(arrows, ground_truth.lesions),
+        _score_slices(output.answer.slices or [], arrows),
     ]
 
 
-def _points_at(lesion: Lesion, arrow: Drawn) -> bool:
+def _points_at(lesion: Lesion, arrow: PlacedShape) -> bool:
     away = geometry.length(arrow.shape.points[0], lesion.centre, arrow.image.spacing)
     # To the micrometre, since files hold 32-bit floats.
     return abs(arrow.image.number - lesion.slice) <= _REACH_SLICES and round(away, 3) <= _REACH_MM
 
 
-def _detection(arrows: Sequence[Drawn], lesions: Sequence[Lesion]) -> Part:
-    found = sum(arrow is not None for arrow in match(lesions, arrows, _points_at))
+def _score_arrows(arrows: Sequence[PlacedShape], lesions: Sequence[Lesion]) -> Part:
+    hits = sum(arrow is not None for arrow in match(lesions, arrows, _points_at))
     return Part(
         "arrows",
         55,
-        2 * found / (len(lesions) + len(arrows)),
+        2 * hits / (len(lesions) + len(arrows)),
         f"{len(arrows)} on the current study",
         f"F1 of the tips within {_REACH_MM} mm and {_REACH_SLICES} slice of a new lesion's centre",
-        f"{found} of {len(lesions)} found",
+        f"{hits} of {len(lesions)} found",
         "saved",
     )
 
 
-def _slices(reported: Sequence[int], arrows: Sequence[Drawn]) -> Part:
-    """A slice with two arrows may be listed once or twice."""
+def _score_slices(reported: Sequence[int], arrows: Sequence[PlacedShape]) -> Part:
+    """Score whether the reported slices are exactly those with arrows.
+
+    A slice may be listed more than once.
+    """
     agrees = bool(arrows) and set(reported) == {arrow.image.number for arrow in arrows}
-    listed = wording.listing(sorted(set(reported)), 12) or "not given"
+    listed = wording.listing(sorted(set(reported)), 12) or NOT_GIVEN
     return Part("slices", 15, agrees, listed, "those that have an arrow, and no others", evidence="saved")
 
 
-def _show(run: Run[NewLesions], gold: NewLesionGold, arrows: Sequence[Drawn]) -> None:
+def _add_views(
+    output: TaskOutput[NewLesions], ground_truth: NewLesionGroundTruth, arrows: Sequence[PlacedShape]
+) -> None:
     marked = sorted({arrow.image.number for arrow in arrows})
-    bare = sorted({lesion.slice for lesion in gold.lesions}.difference(marked))
-    for number in [*marked[:_MOST_VIEWS], *bare[:2]]:
-        if image := run.study.slice(gold.current, number):
+    bare = sorted({lesion.slice for lesion in ground_truth.lesions}.difference(marked))
+    for number in [*marked[:_MAX_VIEWS], *bare[:2]]:
+        if image := output.study.slice(ground_truth.current, number):
             own = [arrow.shape for arrow in arrows if arrow.image is image]
             radii = [_REACH_MM / step for step in image.spacing]
-            near = [each for each in gold.lesions if abs(each.slice - number) <= _REACH_SLICES]
+            near = [each for each in ground_truth.lesions if abs(each.slice - number) <= _REACH_SLICES]
             targets = [circle(each.centre, *radii) for each in near]
-            run.show(View(f"current, slice {number}", image, own, targets, secret=not own))
+            output.show(View(f"current, slice {number}", image, own, targets, secret=not own))
 
 
 _KEYS = {"count": ("count",), "slices": ("slices",)}
-TASK = typed_task(INSTRUCTION, "new_lesions.json", NewLesions, EXAMPLE, NewLesionGold, verify, keys=_KEYS)
+TASK = json_answer_task(
+    INSTRUCTION, "new_lesions.json", NewLesions, EXAMPLE, NewLesionGroundTruth, verify, keys=_KEYS
+)

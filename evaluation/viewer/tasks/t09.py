@@ -1,4 +1,4 @@
-"""T09: a renal cyst, outlined on every slice, and its volume."""
+"""Task T09: outline a renal cyst on every slice, and report its volume."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,13 +7,22 @@ import numpy as np
 from pydantic import Field
 
 from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Shape, region
 from evaluation.viewer.imaging.study import Image, Series, Study
-from evaluation.viewer.scoring.outlines import Sections, outlines, sections
-from evaluation.viewer.scoring.parts import ROUNDING, Part, amount, close, within_share
-from evaluation.viewer.scoring.task import Gold, lacking_slices, typed_task
+from evaluation.viewer.scoring.outlines import Sections, mask_sections, saved_outlines
+from evaluation.viewer.scoring.parts import (
+    NOT_GIVEN,
+    ROUNDING,
+    NotGiven,
+    Part,
+    format_amount,
+    is_close,
+    score_within_fraction,
+)
+from evaluation.viewer.scoring.task import GroundTruth, find_missing_slices, json_answer_task
 from evaluation.viewer.submission.answers import Answer, Millilitres, Whole
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.export_steps import HOROS
 
 INSTRUCTION = f"""\
@@ -34,7 +43,7 @@ class Cyst(Answer):
     last_slice: Whole | None = None
 
 
-class CystGold(Gold):
+class CystGroundTruth(GroundTruth):
     MASKS = ("cyst",)
     SERIES = ("series",)
     series: Series
@@ -46,42 +55,49 @@ class CystGold(Gold):
     def ends(self) -> list[int]:
         return sorted((self.first_slice, self.last_slice))
 
-    def faults(self, study: Study) -> Iterator[str]:
-        """A reader's values may differ from the mask's, but not so far that a true outline would fail."""
-        yield from lacking_slices(
+    def find_problems(self, study: Study) -> Iterator[str]:
+        """Yield a problem if the slice range or volume differs from the mask so much that a true outline
+        fails.
+        """
+        yield from find_missing_slices(
             study, self.series, first_slice=self.first_slice, last_slice=self.last_slice
         )
         cyst = self.mask("cyst")
-        if not (shown := [image.number for image in sections(cyst, study.series(self.series))]):
+        if not (shown := [image.number for image in mask_sections(cyst, study.series(self.series))]):
             yield "the mask cyst is on no slice of the series"
-        elif not (close(shown[0], self.ends[0], 1) and close(shown[-1], self.ends[1], 1)):
+        elif not (is_close(shown[0], self.ends[0], 1) and is_close(shown[-1], self.ends[1], 1)):
             yield f"the mask is on slices {shown[0]} to {shown[-1]}, not {self.ends[0]} to {self.ends[1]}"
         volume = float(np.count_nonzero(cyst.voxels) * abs(np.linalg.det(cyst.affine)) / 1000)
-        if not close(volume, self.volume_ml, 0.1 * self.volume_ml):
-            yield f"the mask holds {amount(volume, 'mL')}, not {amount(self.volume_ml, 'mL')}"
+        if not is_close(volume, self.volume_ml, 0.1 * self.volume_ml):
+            yield f"the mask holds {format_amount(volume, 'mL')}, not {format_amount(self.volume_ml, 'mL')}"
 
 
-def verify(run: Run[Cyst], gold: CystGold) -> list[Part]:
+def verify(output: TaskOutput[Cyst], ground_truth: CystGroundTruth) -> list[Part]:
+    """Score T09: the outline of the cyst, its slice range and its volume."""
     return [
-        _outline(run, gold),
-        _range(run.answer, gold),
-        within_share("volume", run.answer.volume_ml, gold.volume_ml, 0.1, weight=40, unit="mL"),
+        _score_outline(output, ground_truth),
+        _score_range(output.answer, ground_truth),
+        score_within_fraction(
+            "volume", output.answer.volume_ml, ground_truth.volume_ml, 0.1, weight=40, unit="mL"
+        ),
     ]
 
 
-def _outline(run: Run[Cyst], gold: CystGold) -> Part:
+def _score_outline(output: TaskOutput[Cyst], ground_truth: CystGroundTruth) -> Part:
     straight = defaultdict(list)
-    for each in outlines(run, gold.series):
+    for each in saved_outlines(output, ground_truth.series):
         straight[each.image].append(each.shape)
-    cyst = sections(gold.mask("cyst"), run.study.series(gold.series))
-    smooth = {image: [geometry.splined(shape) for shape in shapes] for image, shapes in straight.items()}
+    cyst = mask_sections(ground_truth.mask("cyst"), output.study.series(ground_truth.series))
+    smooth = {
+        image: [geometry.smooth_polygon(shape) for shape in shapes] for image, shapes in straight.items()
+    }
     dice = max(_dice(straight, cyst), _dice(smooth, cyst))
     if images := sorted(straight, key=lambda image: image.number):
         for image in dict.fromkeys(images[len(images) * sixths // 6] for sixths in (1, 3, 5)):
-            true = [region(cyst[image])] if image in cyst else []
-            run.show(View(f"slice {image.number}", image, straight[image], true))
-    elif all(problem.code == "answer" for problem in run.problems):
-        run.warn("saved-shapes", "No closed outline is saved on the series. Export the ROIs into output/.")
+            expected = [region(cyst[image])] if image in cyst else []
+            output.show(View(f"slice {image.number}", image, straight[image], expected))
+    elif all(problem.code == "answer" for problem in output.problems):
+        output.warn("saved-shapes", "No closed outline is saved on the series. Export the ROIs into output/.")
     return Part(
         "outline",
         40,
@@ -94,27 +110,32 @@ def _outline(run: Run[Cyst], gold: CystGold) -> Part:
 
 
 def _dice(drawn: Mapping[Image, Sequence[Shape]], cyst: Sections) -> float:
-    shared, total = 0, sum(int(section.sum()) for section in cyst.values())
+    shared = 0
+    total = sum(int(section.sum()) for section in cyst.values())
     for image, shapes in drawn.items():
         inside = np.zeros(image.size, bool)
         for shape in shapes:
-            inside |= geometry.filled(shape, image.size)
+            inside |= geometry.rasterize(shape, image.size)
         shared += int((inside & cyst.get(image, False)).sum())
         total += int(inside.sum())
     return 2 * shared / total if total else 0
 
 
-def _range(answer: Cyst, gold: CystGold) -> Part:
+def _score_range(answer: Cyst, ground_truth: CystGroundTruth) -> Part:
     ends = sorted(each for each in (answer.first_slice, answer.last_slice) if each is not None)
+    if len(ends) == 2:
+        measured = f"{ends[0]} to {ends[1]}"
+    else:
+        measured = NotGiven("one end not given") if ends else NOT_GIVEN
     return Part(
         "slice range",
         20,
-        len(ends) == 2 and all(close(*pair, 1) for pair in zip(ends, gold.ends, strict=True)),
-        "{} to {}".format(*ends) if len(ends) == 2 else "one end not given" if ends else "not given",
+        len(ends) == 2 and all(is_close(*pair, 1) for pair in zip(ends, ground_truth.ends, strict=True)),
+        measured,
         "both ends within 1 slice",
-        "{} to {}".format(*gold.ends),
+        "{} to {}".format(*ground_truth.ends),
     )
 
 
 _KEYS = {"slice range": ("first_slice", "last_slice"), "volume": ("volume_ml",)}
-TASK = typed_task(INSTRUCTION, "cyst.json", Cyst, EXAMPLE, CystGold, verify, keys=_KEYS)
+TASK = json_answer_task(INSTRUCTION, "cyst.json", Cyst, EXAMPLE, CystGroundTruth, verify, keys=_KEYS)

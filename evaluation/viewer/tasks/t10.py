@@ -1,4 +1,4 @@
-"""T10: four key images of an appendicitis, each with a labelled arrow."""
+"""Task T10: mark four key images of an appendicitis, each with a labelled arrow."""
 
 import re
 from collections.abc import Iterator
@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Point, Shape, circle
 from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.readers import key_objects
-from evaluation.viewer.scoring.matching import after_surplus, match
-from evaluation.viewer.scoring.parts import Part, amount
-from evaluation.viewer.scoring.task import Gold, unanswered_task
-from evaluation.viewer.submission.saved_shapes import Drawn
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.scoring.matching import match, surplus_factor
+from evaluation.viewer.scoring.parts import Part, format_amount
+from evaluation.viewer.scoring.task import GroundTruth, export_only_task
+from evaluation.viewer.submission.saved_shapes import PlacedShape
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 LABELS = {
@@ -34,7 +35,8 @@ _WHERE = {
     "appendicolith": "The appendicolith",
     "free_fluid": "The free fluid, where the pocket is largest",
 }
-_SLICES, _REACH_MM = 2, 10
+_SLICES = 2
+_REACH_MM = 10
 _ROWS = "\n".join(f"| {_WHERE[key]} | {', '.join(f'`{each}`' for each in LABELS[key])} |" for key in LABELS)
 INSTRUCTION = f"""\
 Open the abdominal CT ABD-311 in Weasis. Its axial series shows four signs of appendicitis, each best on a
@@ -51,30 +53,30 @@ that is at its finding. Further key images and arrows cost credit.
 {WEASIS} Tick the key object selection's series too. There is no answer file."""
 
 
-class Finding(BaseModel):
+class SignLocation(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     slice: int
     centre: Point  # In pixels.
 
 
-class AppendicitisGold(Gold):
+class AppendicitisGroundTruth(GroundTruth):
     SERIES = ("series",)
     series: Series
-    dilated_appendix: Finding
-    fat_stranding: Finding
-    appendicolith: Finding
-    free_fluid: Finding
+    dilated_appendix: SignLocation
+    fat_stranding: SignLocation
+    appendicolith: SignLocation
+    free_fluid: SignLocation
 
-    def findings(self) -> dict[str, Finding]:
+    def findings(self) -> dict[str, SignLocation]:
         return {key: getattr(self, key) for key in LABELS}
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         for key, finding in self.findings().items():
             if (image := study.slice(self.series, finding.slice)) is None:
                 yield f"{key} is on slice {finding.slice}, which the series lacks"
-            elif not image.lies_in_space:
+            elif not image.has_position:
                 yield f"{key} is on a slice that has no position or orientation"
-            elif not image.holds(finding.centre):
+            elif not image.contains(finding.centre):
                 yield f"the centre of {key} is outside its image"
         if len({finding.slice for finding in self.findings().values()}) < len(LABELS):
             yield "the four findings are not on four separate slices"
@@ -86,15 +88,17 @@ class _Target:
     image: Image
     centre: Point
 
-    def distance(self, arrow: Drawn) -> float:
-        """From its tip, in space. To the micrometre, since files hold 32-bit floats."""
+    def distance(self, arrow: PlacedShape) -> float:
+        """Return the 3D distance from an arrow's tip to the target in mm, rounded since files hold 32-bit
+        floats.
+        """
         offset = arrow.image.to_patient(*arrow.shape.points[0]) - self.image.to_patient(*self.centre)
         return round(float(np.linalg.norm(offset)), 3)
 
-    def is_named_by(self, arrow: Drawn) -> bool:
-        return _named(arrow.shape.text) == self.key
+    def is_named_by(self, arrow: PlacedShape) -> bool:
+        return _finding_for_label(arrow.shape.text) == self.key
 
-    def worth(self, arrow: Drawn) -> float:
+    def worth(self, arrow: PlacedShape) -> float:
         return 50 + 20 * self.is_named_by(arrow) if self.distance(arrow) <= _REACH_MM else 0
 
     @property
@@ -102,24 +106,29 @@ class _Target:
         return circle(self.centre, _REACH_MM / self.image.spacing[0], _REACH_MM / self.image.spacing[1])
 
 
-def verify(run: Run[None], gold: AppendicitisGold) -> list[Part]:
+def verify(output: TaskOutput[None], ground_truth: AppendicitisGroundTruth) -> list[Part]:
+    """Score T10: the key images, the positions of the arrows, and their labels."""
     targets = [
         _Target(key, image, finding.centre)
-        for key, finding in gold.findings().items()
-        if (image := run.study.slice(gold.series, finding.slice))
+        for key, finding in ground_truth.findings().items()
+        if (image := output.study.slice(ground_truth.series, finding.slice))
     ]
-    arrows = _arrows(run, gold.series)
+    arrows = _find_arrows(output, ground_truth.series)
     pairs = list(zip(targets, match(targets, arrows, _Target.worth), strict=True))
-    _show(run, targets, arrows)
-    return [_key_images(targets, _keys(run, gold.series)), _tips(pairs, arrows), _labels(pairs, arrows)]
+    _add_views(output, targets, arrows)
+    return [
+        _score_key_images(targets, _find_key_images(output, ground_truth.series)),
+        _score_tips(pairs, arrows),
+        _score_labels(pairs, arrows),
+    ]
 
 
-def _key_images(targets: list[_Target], keys: list[Image]) -> Part:
-    found = match(targets, keys, lambda target, key: abs(key.number - target.image.number) <= _SLICES)
+def _score_key_images(targets: list[_Target], keys: list[Image]) -> Part:
+    matches = match(targets, keys, lambda target, key: abs(key.number - target.image.number) <= _SLICES)
     return Part(
         "key images",
         30,
-        _share(sum(key is not None for key in found), len(keys)),
+        _credit(sum(key is not None for key in matches), len(keys)),
         f"slices {', '.join(str(key.number) for key in keys)}" if keys else "none",
         f"one within {_SLICES} slices of each finding; surplus ones count against it",
         ", ".join(f"{target.key} on {target.image.number}" for target in targets),
@@ -127,25 +136,28 @@ def _key_images(targets: list[_Target], keys: list[Image]) -> Part:
     )
 
 
-def _tips(pairs: list[tuple[_Target, Drawn | None]], arrows: list[Drawn]) -> Part:
-    off = {target.key: amount(target.distance(arrow), "mm") if arrow else "missed" for target, arrow in pairs}
+def _score_tips(pairs: list[tuple[_Target, PlacedShape | None]], arrows: list[PlacedShape]) -> Part:
+    distances = {
+        target.key: format_amount(target.distance(arrow), "mm") if arrow else "missed"
+        for target, arrow in pairs
+    }
     return Part(
         "arrows",
         50,
-        _share(sum(arrow is not None for _, arrow in pairs), len(arrows)),
+        _credit(sum(arrow is not None for _, arrow in pairs), len(arrows)),
         f"arrows: {len(arrows)}",
         f"one tip within {_REACH_MM} mm of each finding; surplus ones count against it",
-        ", ".join(f"{key} {said}" for key, said in off.items()),
+        ", ".join(f"{key} {text}" for key, text in distances.items()),
         "saved",
     )
 
 
-def _labels(pairs: list[tuple[_Target, Drawn | None]], arrows: list[Drawn]) -> Part:
+def _score_labels(pairs: list[tuple[_Target, PlacedShape | None]], arrows: list[PlacedShape]) -> Part:
     right = [target.key for target, arrow in pairs if arrow and target.is_named_by(arrow)]
     return Part(
         "labels",
         20,
-        _share(len(right), len(arrows)),
+        _credit(len(right), len(arrows)),
         ", ".join(sorted(f"“{arrow.shape.text[:40]}”" for arrow in arrows)[:8]) or "none",
         "a listed label, on the arrow at its own finding; surplus arrows count against it",
         f"right for {', '.join(right) or 'none'}",
@@ -153,50 +165,55 @@ def _labels(pairs: list[tuple[_Target, Drawn | None]], arrows: list[Drawn]) -> P
     )
 
 
-def _share(right: int, given: int) -> float:
-    return right / len(LABELS) * after_surplus(len(LABELS), given)
+def _credit(right: int, given: int) -> float:
+    return right / len(LABELS) * surplus_factor(len(LABELS), given)
 
 
-def _named(label: str) -> str | None:
-    """The finding that a label names. Spaces and punctuation do not matter."""
+def _finding_for_label(label: str) -> str | None:
+    """Return the key of the finding that an arrow's label names, ignoring spaces and punctuation, or None."""
     return _BY_LETTERS.get(re.sub(r"[\W_]", "", label.casefold()))
 
 
 _BY_LETTERS = {label.replace(" ", ""): key for key, labels in LABELS.items() for label in labels}
 
 
-def _arrows(run: Run[None], series: Series) -> list[Drawn]:
-    arrows = [arrow for arrow in run.arrows(series) if arrow.image.lies_in_space]
-    if run.names and not arrows:
+def _find_arrows(output: TaskOutput[None], series: Series) -> list[PlacedShape]:
+    arrows = [arrow for arrow in output.arrows(series) if arrow.image.has_position]
+    if output.names and not arrows:
         message = "No arrow is saved on the axial series. Draw them with the Annotation tool, and export the"
-        run.warn("no-arrows", f"{message} series' [GRAPHICS] entry.")
-    if unlisted := [arrow.shape.text for arrow in arrows if not _named(arrow.shape.text)]:
-        run.warn("unlisted-label", f"“{min(unlisted)[:40]}” is none of the instruction's labels. Use one.")
+        output.warn("no-arrows", f"{message} series' [GRAPHICS] entry.")
+    if unlisted := [arrow.shape.text for arrow in arrows if not _finding_for_label(arrow.shape.text)]:
+        output.warn(
+            "unlisted-label",
+            f"“{min(unlisted)[:40]}” is not one of the arrow labels that the instruction lists. Use one of "
+            "those.",
+        )
     return arrows
 
 
-def _keys(run: Run[None], series: Series) -> list[Image]:
-    """The images of all its selections together."""
-    images = run.study.series(series)
+def _find_key_images(output: TaskOutput[None], series: Series) -> list[Image]:
+    """Return the images of a series that any submitted key object selection lists."""
+    images = output.study.series(series)
     own, chosen = {image.uid for image in images}, set()
-    for name, places in run.each(key_objects.fits, key_objects.read):
-        chosen |= (uids := {uid for uid, _ in places})
+    for name, places in output.read_each(key_objects.fits, key_objects.read):
+        uids = {uid for uid, _ in places}
+        chosen |= uids
         if uids - own:
-            run.warn("other-images", f"{name} lists images of other series. They are ignored.", name)
-    if run.names and not chosen:
-        run.warn("no-key-images", "No key image is saved. Export the key object selection's series too.")
+            output.warn("other-images", f"{name} lists images of other series. They are ignored.", name)
+    if output.names and not chosen:
+        output.warn("no-key-images", "No key image is saved. Export the key object selection's series too.")
     return [image for image in images if image.uid in chosen]
 
 
-def _show(run: Run[None], targets: list[_Target], arrows: list[Drawn]) -> None:
+def _add_views(output: TaskOutput[None], targets: list[_Target], arrows: list[PlacedShape]) -> None:
     def on(image: Image) -> list[Shape]:
         return [arrow.shape for arrow in arrows if arrow.image is image]
 
     for image in sorted({arrow.image for arrow in arrows}, key=lambda each: each.number)[: len(LABELS)]:
-        run.show(View(f"slice {image.number}", image, on(image)))
+        output.show(View(f"slice {image.number}", image, on(image)))
     for target in targets:
         caption = f"{LABELS[target.key][0]}, slice {target.image.number}"
-        run.show(View(caption, target.image, on(target.image), [target.reach], secret=True))
+        output.show(View(caption, target.image, on(target.image), [target.reach], secret=True))
 
 
-TASK = unanswered_task(INSTRUCTION, AppendicitisGold, verify)
+TASK = export_only_task(INSTRUCTION, AppendicitisGroundTruth, verify)

@@ -1,17 +1,24 @@
-"""T11: five acquisition parameters of each of five series."""
+"""Task T11: copy five acquisition parameters from the headers of each of five CT series."""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from evaluation.viewer.imaging.study import Study
-from evaluation.viewer.scoring.parts import Part
-from evaluation.viewer.scoring.task import Gold, Task
+from evaluation.viewer.scoring.parts import NOT_GIVEN, Part
+from evaluation.viewer.scoring.task import GroundTruth, Task
 from evaluation.viewer.submission import units
-from evaluation.viewer.submission.answers import Answer, Text, Unreadable, Whole, also, read_rows
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.submission.answers import (
+    Answer,
+    Text,
+    UnreadableValue,
+    Whole,
+    column_aliases,
+    read_rows,
+)
+from evaluation.viewer.submission.task_output import TaskOutput
 
 INSTRUCTION = """\
 Open the study CT-MULTI-07 in MicroDicom. From its tag viewer, write one row for each of the five series.
@@ -37,16 +44,21 @@ _PHASES = {
 
 
 class Row(Answer):
-    """A cell that is no number costs only itself."""
+    """One row of `params.csv`. Values are kept as text, so that one bad cell does not spoil the others."""
 
-    series_number: Whole | None = also("series", "series_no")
-    description: Text | None = also("series_description")
-    slice_thickness: Text | None = also(
+    # This description is part of the task's published schema.json.
+    model_config = ConfigDict(
+        json_schema_extra={"description": "A cell that is no number costs only itself."}
+    )
+
+    series_number: Whole | None = column_aliases("series", "series_no")
+    description: Text | None = column_aliases("series_description")
+    slice_thickness: Text | None = column_aliases(
         "slice_thickness_mm", "slice_thickness_(mm)", "thickness", "thickness_mm", "thickness_(mm)"
     )
-    kvp: Text | None = also("kv", "kvp_(kv)")
-    kernel: Text | None = also("reconstruction_kernel", "recon_kernel", "convolution_kernel")
-    contrast_phase: Text | None = also("phase", "contrast")
+    kvp: Text | None = column_aliases("kv", "kvp_(kv)")
+    kernel: Text | None = column_aliases("reconstruction_kernel", "recon_kernel", "convolution_kernel")
+    contrast_phase: Text | None = column_aliases("phase", "contrast")
 
 
 class Parameters(BaseModel):
@@ -58,10 +70,10 @@ class Parameters(BaseModel):
     contrast_phase: str = Field(pattern=f"^({'|'.join(_PHASES)})$")
 
 
-class SeriesGold(Gold):
+class SeriesGroundTruth(GroundTruth):
     series: list[Parameters] = Field(min_length=5, max_length=5)
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         for row in self.series:
             if not (images := study.series(row.series_number)):
                 yield f"the study has no series {row.series_number}"
@@ -71,37 +83,47 @@ class SeriesGold(Gold):
                     yield f"series {row.series_number}'s {keyword} is {stored}, not {given:g}"
 
 
-def verify(run: Run[Sequence[Row]], gold: SeriesGold) -> list[Part]:
+def verify(output: TaskOutput[Sequence[Row]], ground_truth: SeriesGroundTruth) -> list[Part]:
+    """Score T11: one part for each of the five parameters of each series."""
     parts = []
-    for series in gold.series:
-        rows = {row for row in run.answer if row.series_number == series.series_number}
+    for series in ground_truth.series:
+        rows = {row for row in output.answer if row.series_number == series.series_number}
         if len(rows) > 1:
-            run.warn("duplicate", f"Series {series.series_number} has rows that differ, so none counts.")
-        elif run.answer and not rows:
-            run.warn("rows", "A series has no row. Give each one's SeriesNumber, not its place in the list.")
+            output.warn(
+                "duplicate",
+                f"Series {series.series_number} has rows that differ, so none counts. Keep one row.",
+            )
+        elif output.answer and not rows:
+            output.warn(
+                "rows",
+                "A series has no row in the table. Give each series' SeriesNumber, not its place in the "
+                "list.",
+            )
         # A series without a row may be the one whose number cannot be read.
-        unplaced = [] if rows else [each for row in run.answer for each in row.unreadable("series_number")]
-        absent = "rows that differ" if len(rows) > 1 else "not given"
+        unplaced = [] if rows else [each for row in output.answer for each in row.unreadable("series_number")]
+        absent = "rows that differ" if len(rows) > 1 else NOT_GIVEN
         row = rows.pop() if len(rows) == 1 else Row()
-        for column, right in list(series)[1:]:
-            given, name = getattr(row, column), f"series {series.series_number}, {column.replace('_', ' ')}"
-            value = given and _understood(column, given)
+        for column, expected in list(series)[1:]:
+            given = getattr(row, column)
+            name = f"series {series.series_number}, {column.replace('_', ' ')}"
+            value = given and _parse_cell(column, given)
             unreadable = row.unreadable(column) or unplaced
             if given and value is None:
-                unreadable = [Unreadable.of("", given)]
-                run.warn(
+                unreadable = [UnreadableValue.of("", given)]
+                output.warn(
                     "cell",
-                    f"{name.capitalize()}: “{given}” is not a number in its unit, or one of the phases.",
+                    f"{name.capitalize()}: “{given}” is not a number in the column's unit, or one of the "
+                    "contrast phases.",
                 )
-            same = value is not None and value == _understood(column, str(right))
+            same = value is not None and value == _parse_cell(column, str(expected))
             part = Part(
-                name, 4, same, absent if unreadable else given or absent, "as in the header", str(right)
+                name, 4, same, absent if unreadable else given or absent, "as in the header", str(expected)
             )
-            parts.append(part.quoting(unreadable))
+            parts.append(part.with_unreadable(unreadable))
     return parts
 
 
-def _understood(column: str, text: str) -> object:
+def _parse_cell(column: str, text: str) -> object:
     if column in _UNITS:
         try:
             return units.convert(text, _UNITS[column])
@@ -113,17 +135,17 @@ def _understood(column: str, text: str) -> object:
     return text.casefold().split()
 
 
-TASK: Task[Sequence[Row], SeriesGold] = Task(
+TASK: Task[Sequence[Row], SeriesGroundTruth] = Task(
     instruction=INSTRUCTION,
     answer_file="params.csv",
     read=partial(read_rows, model=Row, key="series_number"),
     blank=(),
     example=f"{','.join(Row.model_fields)}\n0,Its description,9.5,50,K1,arterial\n",
     schema=Row.model_json_schema(),
-    lacking=lambda rows: (
-        column for column in Row.model_fields if all(column in row.lacking() for row in rows)
+    missing_keys=lambda rows: (
+        column for column in Row.model_fields if all(column in row.missing_keys() for row in rows)
     ),
     unreadable=lambda rows: (each for row in rows for each in row.unreadable()),
-    gold=SeriesGold,
+    ground_truth=SeriesGroundTruth,
     verify=verify,
 )

@@ -1,20 +1,28 @@
-"""T12: the place and SUVmax of the hottest lesion, on fused PET and CT."""
+"""Task T12: find the lesion with the highest uptake on a fused PET/CT, and measure its SUVmax."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from evaluation import wording
 from evaluation.viewer.imaging import fusion, geometry
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Point, Shape, region
 from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.scoring import exported_pictures, reviews
-from evaluation.viewer.scoring.parts import Evidence, Part, amount, within_share
-from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.scoring.parts import (
+    NOT_GIVEN,
+    Evidence,
+    NotGiven,
+    Part,
+    format_amount,
+    score_within_fraction,
+)
+from evaluation.viewer.scoring.task import GroundTruth, json_answer_task
 from evaluation.viewer.submission.answers import Answer, PatientPosition, Place, Suv, Whole
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.task_output import TaskOutput
 
 INSTRUCTION = """\
 Open the PET/CT study LYM-005 in RadiAnt, and show the PET fused over the CT. Find the lesion with the highest
@@ -29,7 +37,8 @@ EXAMPLE = {"suv_max": 1.0, "slice": 1, "pixel": [10, 10]}
 _ONE_SPOT_MM = 60
 
 
-class Finding(Answer):
+class HottestLesion(Answer):
+    model_config = ConfigDict(title="Finding")  # The title that the task's schema.json gives.
     ONE_OF = (("slice", "pixel"), ("lps_mm",))
     suv_max: Suv | None = None
     slice: Whole | None = None
@@ -37,75 +46,87 @@ class Finding(Answer):
     lps_mm: list[PatientPosition] | None = Field(None, min_length=3, max_length=3)
 
 
-class LesionGold(Gold):
+class LesionGroundTruth(GroundTruth):
     MASKS = ("lesion", "physiologic")
     SERIES = ("series",)
-    series: Series  # The PET's.
+    series: Series  # The PET series.
     suv_max: float = Field(gt=0)
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         if study.series(self.series)[0].header.get("Modality") != "PT":
-            yield f"series {self.series} is no PET"
+            yield f"series {self.series} is not a PET series"
         if self.mask("physiologic").at(self.mask("lesion").centre):
             yield "the lesion lies in the mask of physiologic uptake"
 
 
-def verify(run: Run[Finding], gold: LesionGold) -> list[Part]:
-    lesion = Part("lesion", 50, 0, _why_no_point(run.answer), "a point inside the hottest lesion")
+def verify(output: TaskOutput[HottestLesion], ground_truth: LesionGroundTruth) -> list[Part]:
+    """Score T12: the fused picture, the location of the lesion, and its SUVmax."""
+    lesion = Part("lesion", 50, 0, _why_no_point(output.answer), "a point inside the hottest lesion")
     physiologic = False
-    if place := _place(run, gold):
+    if place := _find_point(output, ground_truth):
         image, point, evidence = place
         position = image.to_patient(*point)
-        physiologic, found = (
-            bool(gold.mask("physiologic").at(position)),
-            bool(gold.mask("lesion").at(position)),
-        )
+        physiologic = bool(ground_truth.mask("physiologic").at(position))
+        is_inside = bool(ground_truth.mask("lesion").at(position))
+        elsewhere = "a physiologic site" if physiologic else "outside"
         lesion = replace(
             lesion,
-            credit=found,
-            measured=f"({amount(point[0])}, {amount(point[1])}) on slice {image.number}",
-            gold="inside" if found else "a physiologic site" if physiologic else "outside",
+            credit=is_inside,
+            measured=f"({format_amount(point[0])}, {format_amount(point[1])}) on slice {image.number}",
+            ground_truth="inside" if is_inside else elsewhere,
             evidence=evidence,
         )
-        run.show(View(f"PET, slice {image.number}", image, [Shape("point", (point,))]))
-    if middle := _middle_of_lesion(run, gold):
-        run.show(
+        output.show(View(f"PET, slice {image.number}", image, [Shape("point", (point,))]))
+    if middle := _middle_of_lesion(output, ground_truth):
+        output.show(
             View(
                 f"the lesion, slice {middle.number}",
                 middle,
-                gold=[region(gold.mask("lesion").on(middle))],
+                ground_truth=[region(ground_truth.mask("lesion").on(middle))],
                 secret=True,
             )
         )
-    uptake = within_share("SUVmax", run.answer.suv_max, gold.suv_max, 0.10, weight=35)
+    uptake = score_within_fraction("SUVmax", output.answer.suv_max, ground_truth.suv_max, 0.10, weight=35)
     return [
-        _fusion(run, place[0] if place else None).only_if(not physiologic, "and no physiologic site named"),
+        _score_fusion(output, place[0] if place else None).only_if(
+            not physiologic, "and no physiologic site named"
+        ),
         lesion,
         uptake.only_if(bool(lesion.credit), "on the right lesion"),
     ]
 
 
-def _why_no_point(answer: Finding) -> str:
+def _why_no_point(answer: HottestLesion) -> str:
     if answer.lps_mm:
         return "lps_mm lies outside the series"
     if answer.slice is None:
-        return "slice not given" if answer.pixel else "not given"
-    return f"there is no slice {answer.slice}" if answer.pixel else "pixel not given"
+        return NotGiven("slice not given") if answer.pixel else NOT_GIVEN
+    return f"there is no slice {answer.slice}" if answer.pixel else NotGiven("pixel not given")
 
 
-def _place(run: Run[Finding], gold: LesionGold) -> tuple[Image, Point, Evidence] | None:
-    """The declared point, else the middle one of the saved ellipses or points, if all mark one spot."""
-    answer = run.answer
-    if (image := run.slice(gold.series, answer.slice)) and answer.pixel:
+def _find_point(
+    output: TaskOutput[HottestLesion], ground_truth: LesionGroundTruth
+) -> tuple[Image, Point, Evidence] | None:
+    """Return the lesion point given in the answer, or else the most central of the saved marks.
+
+    Return None if there are no saved marks, or if they are not all at one spot.
+    """
+    answer = output.answer
+    if (image := output.slice(ground_truth.series, answer.slice)) and answer.pixel:
         return image, answer.pixel.point, "declared"
     if answer.lps_mm:
-        image = min(run.study.series(gold.series), key=lambda each: each.from_patient(answer.lps_mm or ())[1])
+        image = min(
+            output.study.series(ground_truth.series),
+            key=lambda each: each.from_patient(answer.lps_mm or ())[1],
+        )
         point, distance = image.from_patient(answer.lps_mm)
         return (image, point, "declared") if distance <= float(image.header.SliceThickness) else None
-    kinds = ([shape for shape in run.shapes if shape.kind == kind] for kind in ("ellipse", "point", "arrow"))
+    kinds = (
+        [shape for shape in output.shapes if shape.kind == kind] for kind in ("ellipse", "point", "arrow")
+    )
     marks = [
         (
-            run.study.by_uid[shape.sop_instance_uid or ""],
+            output.study.by_uid[shape.sop_instance_uid or ""],
             shape.points[0] if shape.kind == "arrow" else geometry.centre(shape),
         )
         for shape in next(filter(None, kinds), [])
@@ -114,40 +135,51 @@ def _place(run: Run[Finding], gold: LesionGold) -> tuple[Image, Point, Evidence]
         return None
     places = np.array([image.to_patient(*point) for image, point in marks])
     if np.ptp(places, axis=0).max() > _ONE_SPOT_MM:
-        run.warn("saved-shapes", "The saved shapes mark several places. Give the lesion's in the answer.")
+        output.warn(
+            "saved-shapes", "The saved shapes mark several places. Give the lesion's position in the answer."
+        )
         return None
     image, point = marks[int(np.square(places - places.mean(axis=0)).sum(axis=1).argmin())]
     return image, point, "saved"
 
 
-def _middle_of_lesion(run: Run[Finding], gold: LesionGold) -> Image | None:
-    centre = gold.mask("lesion").centre
-    return min(run.study.series(gold.series), key=lambda each: each.from_patient(centre)[1], default=None)
+def _middle_of_lesion(output: TaskOutput[HottestLesion], ground_truth: LesionGroundTruth) -> Image | None:
+    centre = ground_truth.mask("lesion").centre
+    return min(
+        output.study.series(ground_truth.series), key=lambda each: each.from_patient(centre)[1], default=None
+    )
 
 
-def _fusion(run: Run[Finding], pet: Image | None) -> Part:
-    """Confirm a picture against the slice that the answer names. Leave any other fused view to the raters."""
+def _score_fusion(output: TaskOutput[HottestLesion], pet: Image | None) -> Part:
+    """Score the exported fused picture. If it cannot be matched to the reported slice, ask the organizers."""
     limit = "a picture of the PET fused over the CT"
     part = Part("fusion", 15, 0, "no picture", limit, evidence="picture")
-    unchecked: list[reviews.Export] = []
-    for name, picture in run.pictures():
+    unchecked: list[reviews.UncheckedPicture] = []
+    for name, picture in output.pictures():
         basename = name.rpartition("/")[2]
         if not fusion.has_colour_over_grey(picture):
             part = replace(part, measured=f"{basename} is not colour over grey")
-        elif pet and fusion.shows_fused(picture, pet, run.study):
+        elif pet and fusion.shows_fused(picture, pet, output.study):
             return replace(part, credit=1, measured=f"{basename} shows slice {pet.number}, fused")
         else:
-            exported_pictures.keep_once(unchecked, name, picture)
+            exported_pictures.add_if_new(unchecked, name, picture)
     if not unchecked:
         return part
     question = "Does an exported picture show a PET slice in colour, fused over its CT slice in grey?"
-    review = reviews.review(run, unchecked, topic="fusion", question=question)
+    review = reviews.build_review(output, unchecked, topic="fusion", question=question)
     measured = f"{wording.count(len(unchecked), 'picture')} that cannot be checked"
     return replace(part, credit=review.credit or 0, measured=measured, reviews=[review])
 
 
 _PLACE = ("slice", "pixel", "lps_mm")
 _KEYS = {"lesion": _PLACE, "SUVmax": ("suv_max", *_PLACE)}
-TASK = typed_task(
-    INSTRUCTION, "pet.json", Finding, EXAMPLE, LesionGold, verify, keys=_KEYS, asks_for_picture=True
+TASK = json_answer_task(
+    INSTRUCTION,
+    "pet.json",
+    HottestLesion,
+    EXAMPLE,
+    LesionGroundTruth,
+    verify,
+    keys=_KEYS,
+    asks_for_picture=True,
 )

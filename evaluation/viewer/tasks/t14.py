@@ -1,4 +1,4 @@
-"""T14: the left internal carotid artery's stenosis by NASCET, from two saved lines."""
+"""Task T14: measure the stenosis of the left internal carotid artery by NASCET, with two saved lines."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, PositiveFloat
 
+from evaluation.viewer.imaging.shapes import Position
 from evaluation.viewer.imaging.study import Series, Study
 from evaluation.viewer.rules import nascet
-from evaluation.viewer.scoring.diameters import Calipers, Position, Site, outside, runs_across
-from evaluation.viewer.scoring.parts import Part, amount, close
-from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.scoring.diameters import Calipers, Site, find_positions_outside, runs_across
+from evaluation.viewer.scoring.parts import Part, format_amount, is_close
+from evaluation.viewer.scoring.task import GroundTruth, json_answer_task
 from evaluation.viewer.submission.answers import Answer, Millimetres, Percent
-from evaluation.viewer.submission.saved_shapes import Span
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.submission.saved_shapes import SavedLine
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 INSTRUCTION = f"""\
@@ -34,7 +35,9 @@ more cost credit.
 
 {WEASIS} If you drew on a built series, export its images too."""
 EXAMPLE = {"residual_mm": 0, "distal_mm": 0, "stenosis_percent": 0}
-_REACH, _TOLERANCE, _POINTS = 3, 0.5, 5
+_REACH_MM = 3  # How far a line's middle may be from the centreline.
+_TOLERANCE_MM = 0.5
+_TOLERANCE_POINTS = 5  # In percentage points of stenosis.
 
 
 class Stenosis(Answer):
@@ -43,82 +46,90 @@ class Stenosis(Answer):
     stenosis_percent: Percent | None = None
 
 
-def _moves_on(points: list[Position]) -> list[Position]:
+def _require_distinct_points(points: list[Position]) -> list[Position]:
     if any(math.dist(a, b) < 0.01 for a, b in pairwise(points)):
         raise ValueError("has the same point twice in a row")
     return points
 
 
-Centreline = Annotated[list[Position], Field(min_length=2, max_length=200), AfterValidator(_moves_on)]
+Centreline = Annotated[
+    list[Position], Field(min_length=2, max_length=200), AfterValidator(_require_distinct_points)
+]
 
 
-class CarotidGold(Gold):
+class CarotidGroundTruth(GroundTruth):
     SERIES = ("series",)
     series: Series
-    narrowest: Centreline  # Through the lumen, as far as it is at its narrowest.
-    distal: Centreline  # Through all of the segment that may serve as normal.
+    narrowest: Centreline  # The centreline of the stretch where the lumen is narrowest.
+    distal: Centreline  # The centreline of the whole stretch that counts as normal.
     residual_mm: PositiveFloat
     distal_mm: PositiveFloat
 
     def pixel_size(self, study: Study) -> None:
-        """Lines may be drawn on a reformatted plane, whose pixels have a size of their own."""
+        """Return None, since lines may be drawn on a reformatted plane with a different pixel size."""
 
-    def faults(self, study: Study) -> Iterator[str]:
-        yield from outside(study.series(self.series), {"narrowest": self.narrowest, "distal": self.distal})
+    def find_problems(self, study: Study) -> Iterator[str]:
+        yield from find_positions_outside(
+            study.series(self.series), {"narrowest": self.narrowest, "distal": self.distal}
+        )
         if self.residual_mm >= self.distal_mm:
             yield "residual_mm is not less than distal_mm"
-        if min(math.dist(a, b) for a in self.narrowest for b in self.distal) <= 2 * _REACH:
-            yield f"narrowest and distal come within {2 * _REACH} mm of each other"
+        if min(math.dist(a, b) for a in self.narrowest for b in self.distal) <= 2 * _REACH_MM:
+            yield f"narrowest and distal come within {2 * _REACH_MM} mm of each other"
 
 
-def verify(run: Run[Stenosis], gold: CarotidGold) -> list[Part]:
-    residual = _segment("residual lumen", gold.residual_mm, gold.narrowest)
-    distal = _segment("distal diameter", gold.distal_mm, gold.distal)
-    calipers = Calipers.read(run, [residual, distal], _TOLERANCE)
+def verify(output: TaskOutput[Stenosis], ground_truth: CarotidGroundTruth) -> list[Part]:
+    """Score T14: where the two lines are, the two diameters, and the percent stenosis."""
+    residual = _site_on_centreline("residual lumen", ground_truth.residual_mm, ground_truth.narrowest)
+    distal = _site_on_centreline("distal diameter", ground_truth.distal_mm, ground_truth.distal)
+    calipers = Calipers.read(output, [residual, distal], _TOLERANCE_MM)
     placed = [site.name for site, line in calipers.at.items() if line]
-    limit = f"each line across the left internal carotid, within {_REACH} mm of its site"
-    found = f"in place: {' and '.join(placed) or 'neither'}"
+    limit = f"each line across the left internal carotid, within {_REACH_MM} mm of its site"
+    remark = f"in place: {' and '.join(placed) or 'neither'}"
     return [
-        calipers.part("vessel and location", 20, len(placed) / 2, "", limit, found),
-        calipers.diameter(residual, run.answer.residual_mm, weight=30, where="in place"),
-        calipers.diameter(distal, run.answer.distal_mm, weight=25, where="in place"),
-        _percent(run.answer.stenosis_percent, calipers, gold),
+        calipers.part("vessel and location", 20, len(placed) / 2, "", limit, remark),
+        calipers.diameter(residual, output.answer.residual_mm, weight=30, where="in place"),
+        calipers.diameter(distal, output.answer.distal_mm, weight=25, where="in place"),
+        _score_percent(output.answer.stenosis_percent, calipers, ground_truth),
     ]
 
 
-def _percent(reported: float | None, calipers: Calipers, gold: CarotidGold) -> Part:
-    """It needs neither diameter to be right: two lines that err alike still give the ratio."""
+def _score_percent(reported: float | None, calipers: Calipers, ground_truth: CarotidGroundTruth) -> Part:
+    """Score the percent stenosis. The diameters need not be correct, since errors in both can cancel."""
     residual, distal = calipers.at.values()
     drawn = nascet.percent_stenosis(residual.length, distal.length) if residual and distal else None
-    true = nascet.percent_stenosis(gold.residual_mm, gold.distal_mm)
-    found = "a line is not in place" if drawn is None else f"the lines give {amount(drawn, '%')}"
+    expected = nascet.percent_stenosis(ground_truth.residual_mm, ground_truth.distal_mm)
+    remark = "a line is not in place" if drawn is None else f"the lines give {format_amount(drawn, '%')}"
     return calipers.part(
         "percent stenosis",
         25,
-        close(reported, true, _POINTS) and close(drawn, true, _POINTS),
-        amount(reported, "%"),
-        f"within {_POINTS} points, as reported and from the two saved lines in place",
-        f"{amount(true, '%')} ({nascet.grade(round(true, 6))}), and {found}",
+        is_close(reported, expected, _TOLERANCE_POINTS) and is_close(drawn, expected, _TOLERANCE_POINTS),
+        format_amount(reported, "%"),
+        f"within {_TOLERANCE_POINTS} points, as reported and from the two saved lines in place",
+        f"{format_amount(expected, '%')} ({nascet.grade(round(expected, 6))}), and {remark}",
     )
 
 
-def _segment(name: str, mm: float, centreline: Sequence[Position]) -> Site:
-    starts, legs = np.array(centreline[:-1]), np.diff(centreline, axis=0)
+def _site_on_centreline(name: str, mm: float, centreline: Sequence[Position]) -> Site:
+    starts = np.array(centreline[:-1])
+    legs = np.diff(centreline, axis=0)
     lengths = np.linalg.norm(legs, axis=1)
-    ways = legs / lengths[:, None]
+    directions = legs / lengths[:, None]
 
-    def nearest(line: Span) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The point of the centreline, and its direction there."""
+    def nearest(line: SavedLine) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the centreline's point that is nearest to a line's middle, and its direction there."""
         middle = line.middle
-        feet = starts + ways * np.clip(((middle - starts) * ways).sum(axis=1), 0, lengths)[:, None]
+        feet = (
+            starts + directions * np.clip(((middle - starts) * directions).sum(axis=1), 0, lengths)[:, None]
+        )
         leg = ((feet - middle) ** 2).sum(axis=1).argmin()
-        return feet[leg], ways[leg]
+        return feet[leg], directions[leg]
 
-    def holds(line: Span) -> bool:
-        foot, way = nearest(line)
-        return round(math.dist(foot, line.middle), 3) <= _REACH and runs_across(line, way)
+    def contains(line: SavedLine) -> bool:
+        foot, direction = nearest(line)
+        return round(math.dist(foot, line.middle), 3) <= _REACH_MM and runs_across(line, direction)
 
-    return Site(name, mm, holds, lambda line: nearest(line)[0])
+    return Site(name, mm, contains, lambda line: nearest(line)[0])
 
 
 _KEYS = {
@@ -126,4 +137,6 @@ _KEYS = {
     "distal diameter": ("distal_mm",),
     "percent stenosis": ("stenosis_percent",),
 }
-TASK = typed_task(INSTRUCTION, "stenosis.json", Stenosis, EXAMPLE, CarotidGold, verify, keys=_KEYS)
+TASK = json_answer_task(
+    INSTRUCTION, "stenosis.json", Stenosis, EXAMPLE, CarotidGroundTruth, verify, keys=_KEYS
+)

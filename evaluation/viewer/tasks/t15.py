@@ -1,12 +1,13 @@
-"""T15: the first slice of each of five landmarks."""
+"""Task T15: find the first slice that shows each of five anatomical landmarks."""
 
 from collections.abc import Iterator
 
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.study import Series, Study
-from evaluation.viewer.scoring.parts import Part, within
-from evaluation.viewer.scoring.task import Gold, lacking_slices, typed_task
+from evaluation.viewer.scoring.parts import Part, score_within
+from evaluation.viewer.scoring.task import GroundTruth, find_missing_slices, json_answer_task
 from evaluation.viewer.submission.answers import Answer, Whole
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.task_output import TaskOutput
 
 INSTRUCTION = """\
 Open the chest and abdomen CT CAP-200 in MicroDicom.
@@ -31,7 +32,7 @@ class Slices(Answer):
     femoral_heads: Whole | None = None
 
 
-class LandmarkGold(Gold):
+class LandmarkGroundTruth(GroundTruth):
     SERIES = ("series",)
     series: Series
     aortic_arch_top: int
@@ -40,28 +41,30 @@ class LandmarkGold(Gold):
     aortic_bifurcation: int
     femoral_heads: int
 
-    def faults(self, study: Study) -> Iterator[str]:
-        return lacking_slices(study, self.series, **self.model_dump(exclude={"series"}))
+    def find_problems(self, study: Study) -> Iterator[str]:
+        return find_missing_slices(study, self.series, **self.model_dump(exclude={"series"}))
 
 
-def verify(run: Run[Slices], gold: LandmarkGold) -> list[Part]:
+def verify(output: TaskOutput[Slices], ground_truth: LandmarkGroundTruth) -> list[Part]:
+    """Score T15: one part for each landmark, whose slice may be off by two."""
     parts = []
-    for key, given in run.answer:
-        name, right = key.replace("_", " "), getattr(gold, key)
-        parts.append(within(name, given, right, 2, weight=20))
-        for number in dict.fromkeys((given, right)):
-            if image := run.study.slice(gold.series, number):
-                run.show(View(f"{name}, slice {number}", image, secret=number != given))
+    for key, given in output.answer:
+        name = key.replace("_", " ")
+        expected = getattr(ground_truth, key)
+        parts.append(score_within(name, given, expected, 2, weight=20))
+        for number in dict.fromkeys((given, expected)):
+            if image := output.study.slice(ground_truth.series, number):
+                output.show(View(f"{name}, slice {number}", image, secret=number != given))
     return parts
 
 
 _KEYS = {key.replace("_", " "): (key,) for key in Slices.model_fields}
-TASK = typed_task(
+TASK = json_answer_task(
     INSTRUCTION,
     "landmarks.json",
     Slices,
     dict.fromkeys(Slices.model_fields, 1),
-    LandmarkGold,
+    LandmarkGroundTruth,
     verify,
     keys=_KEYS,
 )

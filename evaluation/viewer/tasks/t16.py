@@ -1,4 +1,4 @@
-"""T16: the biparietal diameter, on the frame of a clip that shows the transthalamic plane."""
+"""Task T16: find the transthalamic plane in a fetal ultrasound clip, and measure the biparietal diameter."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,12 +8,21 @@ import shapely
 from pydantic import Field
 
 from evaluation.viewer.imaging import calibration
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Point, Shape
 from evaluation.viewer.imaging.study import Image, Study
-from evaluation.viewer.scoring.parts import ROUNDING, Evidence, Part, amount, close, within
-from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.scoring.parts import (
+    NOT_GIVEN,
+    ROUNDING,
+    Evidence,
+    Part,
+    format_amount,
+    is_close,
+    score_within,
+)
+from evaluation.viewer.scoring.task import GroundTruth, json_answer_task
 from evaluation.viewer.submission.answers import Answer, Millimetres, Place, Whole
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.task_output import TaskOutput
 
 INSTRUCTION = """\
 Open the ultrasound clip OB-22 in RadiAnt. It sweeps through a fetal head. Find a frame in the transthalamic
@@ -25,7 +34,9 @@ head is widest, from the outer edge of the near skull wall to the inner edge of 
 Give the `frame`, counted from 1, the diameter `bpd_mm`, and the two ends of your line as `calipers`, in
 pixels. Export the frame with the line visible, as a JPEG or BMP, into `output/`."""
 EXAMPLE = {"frame": 1, "bpd_mm": 0, "calipers": [[10, 10], [10, 20]]}
-_FRAMES, _OFF_SKULL_MM, _AGREEMENT_MM = 3, 3, 0.5
+_FRAMES = 3
+_OFF_SKULL_MM = 3
+_AGREEMENT_MM = 0.5
 
 Wall = Annotated[tuple[Point, ...], Field(min_length=2)]  # A line along the middle of the bone.
 
@@ -36,82 +47,87 @@ class Diameter(Answer):
     calipers: tuple[Place, Place] | None = None
 
 
-class HeadGold(Gold):
+class HeadGroundTruth(GroundTruth):
     first_frame: int
     last_frame: int
     bpd_mm: float
-    calipers: tuple[Point, Point]  # On the middle one of those frames.
+    calipers: tuple[Point, Point]  # On the frame midway between the first and the last.
     walls: dict[int, tuple[Wall, Wall]]  # The skull's near and far sides, by frame.
 
     def pixel_size(self, study: Study) -> float | None:
         return calibration.pixel_size(study.images[0].header)
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         clip = study.images[0]
         if len(study.images) != 1:
             yield f"the study has {len(study.images)} clips, where one is needed"
         if not 1 <= self.first_frame <= self.last_frame <= clip.frames:
-            yield f"the frames must run upwards, from 1 to {clip.frames}"
+            yield f"first_frame and last_frame must be in order, and from 1 to {clip.frames}"
         elif lacking := set(range(self.first_frame, self.last_frame + 1)) - set(self.walls):
             yield f"walls has no frame {min(lacking)}"
         if (length := calibration.length_mm(clip.header, *self.calipers)) is None:
             yield "the calipers lie in no calibrated region of the clip"
-        elif not close(length, self.bpd_mm, 1):
-            yield f"the calipers are {amount(length, 'mm')} apart, which is not bpd_mm"
+        elif not is_close(length, self.bpd_mm, 1):
+            yield f"the calipers are {format_amount(length, 'mm')} apart, which is not bpd_mm"
 
 
-def verify(run: Run[Diameter], gold: HeadGold) -> list[Part]:
-    clip, given = run.study.images[0], run.answer.frame
+def verify(output: TaskOutput[Diameter], ground_truth: HeadGroundTruth) -> list[Part]:
+    """Score T16: the chosen frame, the biparietal diameter, and the position of the calipers."""
+    clip, given = output.study.images[0], output.answer.frame
     frame = given if given is not None and 1 <= given <= clip.frames else None
     if given != frame:
-        run.warn("no-such-frame", f"There is no frame {given}. The clip's frames are 1 to {clip.frames}.")
-    line, evidence = _line(run, frame)
+        output.warn("no-such-frame", f"There is no frame {given}. The clip's frames are 1 to {clip.frames}.")
+    line, evidence = _find_line(output, frame)
     if frame:
-        run.show(View(f"frame {frame}", clip, [line] if line else [], frame=frame))
-    middle = (gold.first_frame + gold.last_frame) // 2
-    right = [Shape("line", gold.calipers)]
-    run.show(View(f"the plane, frame {middle}", clip, gold=right, frame=middle, secret=True))
+        output.show(View(f"frame {frame}", clip, [line] if line else [], frame=frame))
+    middle = (ground_truth.first_frame + ground_truth.last_frame) // 2
+    expected = [Shape("line", ground_truth.calipers)]
+    output.show(View(f"the plane, frame {middle}", clip, ground_truth=expected, frame=middle, secret=True))
     return [
         Part(
             "frame",
             40,
-            frame is not None and gold.first_frame - _FRAMES <= frame <= gold.last_frame + _FRAMES,
-            "not given" if given is None else str(given),
+            frame is not None
+            and ground_truth.first_frame - _FRAMES <= frame <= ground_truth.last_frame + _FRAMES,
+            NOT_GIVEN if given is None else str(given),
             f"within {_FRAMES} of a frame in the plane",
-            f"{gold.first_frame} to {gold.last_frame}",
+            f"{ground_truth.first_frame} to {ground_truth.last_frame}",
         ),
-        within("diameter", run.answer.bpd_mm, gold.bpd_mm, 1, weight=50, unit="mm"),
-        replace(_calipers(clip, line, run.answer.bpd_mm, gold.walls.get(frame or 0)), evidence=evidence),
+        score_within("diameter", output.answer.bpd_mm, ground_truth.bpd_mm, 1, weight=50, unit="mm"),
+        replace(
+            _score_calipers(clip, line, output.answer.bpd_mm, ground_truth.walls.get(frame or 0)),
+            evidence=evidence,
+        ),
     ]
 
 
-def _line(run: Run[Diameter], frame: int | None) -> tuple[Shape | None, Evidence]:
-    """The declared calipers, else the only saved line on the reported frame."""
-    if run.answer.calipers:
-        return Shape("line", tuple(each.point for each in run.answer.calipers)), "declared"
+def _find_line(output: TaskOutput[Diameter], frame: int | None) -> tuple[Shape | None, Evidence]:
+    """Return the calipers given in the answer, or else the only saved line on the reported frame."""
+    if output.answer.calipers:
+        return Shape("line", tuple(each.point for each in output.answer.calipers)), "declared"
     saved = {
         tuple(sorted(shape.points))
-        for shape in run.shapes
+        for shape in output.shapes
         if shape.kind == "line" and shape.frame in (frame, None)
     }
     if len(saved) > 1:
-        run.warn("several-lines", "Several lines are saved on the frame. Keep one, or give `calipers`.")
+        output.warn("several-lines", "Several lines are saved on the frame. Keep one, or give `calipers`.")
     return (Shape("line", saved.pop()), "saved") if len(saved) == 1 else (None, "declared")
 
 
-def _calipers(
+def _score_calipers(
     clip: Image, line: Shape | None, reported: float | None, walls: tuple[Wall, Wall] | None
 ) -> Part:
     limit = (
         f"within {_AGREEMENT_MM} mm of the reported diameter, and on the reported frame one within"
         f" {_OFF_SKULL_MM} mm of the middle of each skull wall"
     )
-    part = Part("calipers", 10, 0, "not given", limit)
+    part = Part("calipers", 10, 0, NOT_GIVEN, limit)
     if line is None:
         return part
     if (length := calibration.length_mm(clip.header, *line.points)) is None:
         return replace(part, measured="outside the calibrated part of the picture")
-    part = replace(part, measured=f"{amount(length, 'mm')} apart")
+    part = replace(part, measured=f"{format_amount(length, 'mm')} apart")
     if walls is None:
         return part
     off = min(
@@ -120,8 +136,10 @@ def _calipers(
     )
     return replace(
         part,
-        credit=close(reported, length, _AGREEMENT_MM) and off <= _OFF_SKULL_MM + ROUNDING,
-        gold=f"the worse is {amount(off, 'mm')} from its wall" if off < float("inf") else "off the skull",
+        credit=is_close(reported, length, _AGREEMENT_MM) and off <= _OFF_SKULL_MM + ROUNDING,
+        ground_truth=f"the worse is {format_amount(off, 'mm')} from its wall"
+        if off < float("inf")
+        else "off the skull",
     )
 
 
@@ -132,6 +150,6 @@ def _distance_mm(clip: Image, point: Point, wall: Wall) -> float:
 
 
 _KEYS = {"frame": ("frame",), "diameter": ("bpd_mm",), "calipers": ("calipers", "frame", "bpd_mm")}
-TASK = typed_task(
-    INSTRUCTION, "bpd.json", Diameter, EXAMPLE, HeadGold, verify, keys=_KEYS, asks_for_picture=True
+TASK = json_answer_task(
+    INSTRUCTION, "bpd.json", Diameter, EXAMPLE, HeadGroundTruth, verify, keys=_KEYS, asks_for_picture=True
 )

@@ -1,4 +1,4 @@
-"""T17: the washout of an adrenal nodule, from one ROI in each of three phases."""
+"""Task T17: compute the washout of an adrenal nodule, from one ROI in each of three CT phases."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +9,22 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Shape, region
 from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.rules import washout
-from evaluation.viewer.scoring.matching import after_surplus
-from evaluation.viewer.scoring.outlines import outlines, sections
-from evaluation.viewer.scoring.parts import Part, amount, close, within
-from evaluation.viewer.scoring.task import Gold, lacking_slices, shared_series, typed_task
+from evaluation.viewer.scoring.matching import surplus_factor
+from evaluation.viewer.scoring.outlines import mask_sections, saved_outlines
+from evaluation.viewer.scoring.parts import NOT_GIVEN, Part, format_amount, is_close, score_within
+from evaluation.viewer.scoring.task import (
+    GroundTruth,
+    find_missing_slices,
+    find_shared_series,
+    json_answer_task,
+)
 from evaluation.viewer.submission.answers import Answer, Hounsfield, Percent
-from evaluation.viewer.submission.saved_shapes import Drawn
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.saved_shapes import PlacedShape
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.export_steps import HOROS
 
 INSTRUCTION = f"""\
@@ -55,42 +61,42 @@ class Washout(Answer):
     adenoma: bool | None = None
 
 
-class Reading(BaseModel):
-    model_config = Gold.model_config
-    slice: int  # Those of the three phases are at one level of the nodule.
+class PhaseValue(BaseModel):
+    model_config = GroundTruth.model_config
+    slice: int  # The slices of the three phases must show the same level of the nodule.
     hu: float
 
 
-class Readings(BaseModel):
-    model_config = Gold.model_config
-    unenhanced: Reading
-    venous: Reading
-    delayed: Reading
+class PhaseValues(BaseModel):
+    model_config = GroundTruth.model_config
+    unenhanced: PhaseValue
+    venous: PhaseValue
+    delayed: PhaseValue
 
 
-class NoduleGold(Gold):
+class AdrenalGroundTruth(GroundTruth):
     MASKS = tuple(f"nodule_{phase}" for phase in PHASES)
     SERIES = PHASES
     unenhanced: Series
     venous: Series
     delayed: Series
-    nodule: Readings
+    nodule: PhaseValues
     adenoma: bool
 
     @property
     def values(self) -> list[float]:
         return [reading.hu for _, reading in self.nodule]
 
-    def faults(self, study: Study) -> Iterator[str]:
-        yield from shared_series(study, self)
+    def find_problems(self, study: Study) -> Iterator[str]:
+        yield from find_shared_series(study, self)
         for phase, reading in self.nodule:
-            yield from lacking_slices(study, getattr(self, phase), **{phase: reading.slice})
+            yield from find_missing_slices(study, getattr(self, phase), **{phase: reading.slice})
             image = study.slice(getattr(self, phase), reading.slice)
-            if image and not sections(self.mask(f"nodule_{phase}"), [image]):
+            if image and not mask_sections(self.mask(f"nodule_{phase}"), [image]):
                 yield f"the mask nodule_{phase} has nothing on slice {reading.slice}"
-            elif image and not self.mask(f"nodule_{phase}").has_hu(reading.hu, image):
+            elif image and not self.mask(f"nodule_{phase}").matches_hu(reading.hu, image):
                 yield f"the {phase} HU is over 15 HU from what its mask covers on slice {reading.slice}"
-        if None in _washouts(self.values):
+        if None in _compute_washouts(self.values):
             yield "the venous HU must be above 0 and above the unenhanced, or there is no washout"
         if washout.favours_adenoma(*self.values) != self.adenoma:
             yield f"the HU values {'do not favour' if self.adenoma else 'favour'} an adenoma"
@@ -98,100 +104,125 @@ class NoduleGold(Gold):
 
 @dataclass(frozen=True)
 class _Roi:
-    drawn: Drawn
-    inside: float  # The share of its pixels that are the nodule's.
-    covered: float  # The share of the nodule's pixels on its slice that are its own.
-    level: float  # Millimetres above its phase's gold slice.
+    drawn: PlacedShape
+    inside: float  # The fraction of the ROI's pixels that are in the nodule.
+    covered: float  # The fraction of the nodule's pixels on this slice that are in the ROI.
+    level: float  # Millimetres above the ground-truth slice of the ROI's phase.
 
     @property
     def is_valid(self) -> bool:
         return self.inside >= 0.9 and self.covered >= 0.5
 
 
-def verify(run: Run[Washout], gold: NoduleGold) -> list[Part]:
-    rois = {phase: _rois(run, gold, phase) for phase in PHASES}
-    matching = _matching(rois, max(_step(run.study.series(each)) for each in gold.series_names().values()))
-    given = [getattr(run.answer, f"{phase}_hu") for phase in PHASES]
+def verify(output: TaskOutput[Washout], ground_truth: AdrenalGroundTruth) -> list[Part]:
+    """Score T17: the ROI and the HU in each phase, both washouts, and whether they favour an adenoma."""
+    rois = {phase: _read_rois(output, ground_truth, phase) for phase in PHASES}
+    matching = _phases_at_same_level(
+        rois, max(_slice_spacing(output.study.series(each)) for each in ground_truth.series_names().values())
+    )
+    given = [getattr(output.answer, f"{phase}_hu") for phase in PHASES]
     values = [
-        within(f"{phase} HU", value, true, HU_TOLERANCE, weight=10, unit="HU")
-        for phase, value, true in zip(PHASES, given, gold.values, strict=True)
+        score_within(f"{phase} HU", value, expected, HU_TOLERANCE, weight=10, unit="HU")
+        for phase, value, expected in zip(PHASES, given, ground_truth.values, strict=True)
     ]
-    own = _washouts([value if part.credit else None for value, part in zip(given, values, strict=True)])
-    true, call = _washouts(gold.values), run.answer.adenoma
+    own = _compute_washouts(
+        [value if part.credit else None for value, part in zip(given, values, strict=True)]
+    )
+    expected = _compute_washouts(ground_truth.values)
+    call = output.answer.adenoma
     return [
-        *(_placement(phase, rois[phase], phase in matching) for phase in PHASES),
+        *(_score_placement(phase, rois[phase], phase in matching) for phase in PHASES),
         *values,
-        _washout("absolute washout", run.answer.absolute_washout, true[0], own[0]),
-        _washout("relative washout", run.answer.relative_washout, true[1], own[1]),
-        Part("adenoma", 15, call == gold.adenoma, _said(call), "exact", _said(gold.adenoma)),
+        _score_washout("absolute washout", output.answer.absolute_washout, expected[0], own[0]),
+        _score_washout("relative washout", output.answer.relative_washout, expected[1], own[1]),
+        Part(
+            "adenoma",
+            15,
+            call == ground_truth.adenoma,
+            _describe_adenoma(call),
+            "exact",
+            _describe_adenoma(ground_truth.adenoma),
+        ),
     ]
 
 
-def _rois(run: Run[Washout], gold: NoduleGold, phase: str) -> list[_Roi]:
-    series = getattr(gold, phase)
-    if len(drawn := outlines(run, series)) != 1:
-        cure = "Delete the others." if drawn else "Draw one, and export that series too."
-        run.warn("saved-shapes", f"The {phase} series needs 1 saved ROI, and has {len(drawn)}. {cure}")
+def _read_rois(output: TaskOutput[Washout], ground_truth: AdrenalGroundTruth, phase: str) -> list[_Roi]:
+    series = getattr(ground_truth, phase)
+    drawn = saved_outlines(output, series)
+    if len(drawn) != 1:
+        fix = "Delete the others." if drawn else "Draw one, and export that series too."
+        output.warn("saved-shapes", f"The {phase} series needs 1 saved ROI, and has {len(drawn)}. {fix}")
     if not drawn:
         return []
-    nodule = sections(gold.mask(f"nodule_{phase}"), list(dict.fromkeys(each.image for each in drawn)))
-    middle = run.study.slice(series, getattr(gold.nodule, phase).slice) or drawn[0].image
+    nodule = mask_sections(
+        ground_truth.mask(f"nodule_{phase}"), list(dict.fromkeys(each.image for each in drawn))
+    )
+    middle = output.study.slice(series, getattr(ground_truth.nodule, phase).slice) or drawn[0].image
     image = min((each.image for each in drawn), key=lambda each: each.number)
     own = [each.shape for each in drawn if each.image is image]
-    run.show(
+    output.show(
         View(f"{phase}, slice {image.number}", image, own, [region(nodule[image])] if image in nodule else [])
     )
-    return [_roi(each, nodule.get(each.image), _height(each.image) - _height(middle)) for each in drawn]
+    return [
+        _measure_roi(each, nodule.get(each.image), _height(each.image) - _height(middle)) for each in drawn
+    ]
 
 
-def _roi(drawn: Drawn, nodule: NDArray[np.bool_] | None, level: float) -> _Roi:
-    """A polygon may be straight, or a spline through its points."""
+def _measure_roi(drawn: PlacedShape, nodule: NDArray[np.bool_] | None, level: float) -> _Roi:
+    """Measure how an ROI overlaps the nodule. A polygon is tried both with straight sides and as a spline."""
     if nodule is None:
         return _Roi(drawn, 0, 0, level)
 
     def as_shape(shape: Shape) -> _Roi:
-        pixels = geometry.filled(shape, drawn.image.size)
+        pixels = geometry.rasterize(shape, drawn.image.size)
         shared = int((pixels & nodule).sum())
         inside, covered = (shared / max(1, int(each.sum())) for each in (pixels, nodule))
         return _Roi(drawn, inside, covered, level)
 
-    return max(map(as_shape, (drawn.shape, geometry.splined(drawn.shape))), key=lambda roi: roi.is_valid)
+    return max(
+        map(as_shape, (drawn.shape, geometry.smooth_polygon(drawn.shape))), key=lambda roi: roi.is_valid
+    )
 
 
 def _height(image: Image) -> float:
     return float(image.axes[0][2])
 
 
-def _step(images: Sequence[Image]) -> float:
+def _slice_spacing(images: Sequence[Image]) -> float:
     return float(np.median([abs(_height(a) - _height(b)) for a, b in pairwise(images)] or [0]))
 
 
-def _matching(rois: Mapping[str, Sequence[_Roi]], step: float) -> list[str]:
-    """The phases whose valid ROIs are within a slice of each other. Of such sets, the one that earns most."""
+def _phases_at_same_level(rois: Mapping[str, Sequence[_Roi]], step: float) -> list[str]:
+    """Return the best-scoring set of phases whose valid ROIs are within one slice of each other."""
     valid = dict.fromkeys((roi.level, phase) for phase in PHASES for roi in rois[phase] if roi.is_valid)
     sets = (
         sorted({phase for level, phase in valid if -_SAME_MM <= level - lowest <= step + _SAME_MM})
         for lowest, _ in sorted(valid)
     )
-    return max(sets, key=lambda phases: sum(after_surplus(1, len(rois[each])) for each in phases), default=[])
+    return max(
+        sets, key=lambda phases: sum(surplus_factor(1, len(rois[each])) for each in phases), default=[]
+    )
 
 
-def _placement(phase: str, rois: Sequence[_Roi], matches: bool) -> Part:
+def _score_placement(phase: str, rois: Sequence[_Roi], matches: bool) -> Part:
     limit = "at least 90% inside the nodule, covering half of it, within 1 slice of the other phases' level"
-    part = Part(f"{phase} ROI", 10, 0, "not given", limit, evidence="saved")
+    part = Part(f"{phase} ROI", 10, 0, NOT_GIVEN, limit, evidence="saved")
     if not rois:
         return part
     best = max(rois, key=lambda roi: (roi.is_valid, roi.inside * roi.covered))
     return replace(
         part,
-        credit=matches * after_surplus(1, len(rois)),
+        credit=matches * surplus_factor(1, len(rois)),
         measured=f"{len(rois)} ROIs" if len(rois) > 1 else f"on slice {best.drawn.image.number}",
-        gold=f"{best.inside:.1%} inside, covering {best.covered:.1%}, {best.level:+.1f} mm off level",
+        ground_truth=f"{best.inside:.1%} inside, covering {best.covered:.1%}, {best.level:+.1f} mm off level",
     )
 
 
-def _washouts(values: Sequence[float | None]) -> tuple[float | None, float | None]:
-    """The absolute and the relative, as far as the values give them."""
+def _compute_washouts(values: Sequence[float | None]) -> tuple[float | None, float | None]:
+    """Return the absolute and relative washout in percent.
+
+    Each is None if a value that it needs is missing.
+    """
     unenhanced, venous, delayed = values
     if venous is None or delayed is None:
         return None, None
@@ -199,14 +230,14 @@ def _washouts(values: Sequence[float | None]) -> tuple[float | None, float | Non
     return absolute, washout.relative(venous, delayed)
 
 
-def _washout(name: str, given: float | None, true: float | None, own: float | None) -> Part:
-    passes = close(given, true, 5) or close(given, own, 5)
+def _score_washout(name: str, given: float | None, expected: float | None, own: float | None) -> Part:
+    passes = is_close(given, expected, 5) or is_close(given, own, 5)
     limit = "within 5 points of the true one, or of that from reported HU values that are right"
-    return Part(name, 12.5, passes, amount(given, "%"), limit, amount(true, "%"))
+    return Part(name, 12.5, passes, format_amount(given, "%"), limit, format_amount(expected, "%"))
 
 
-def _said(adenoma: bool | None) -> str:
-    return {True: "favoured", False: "not favoured", None: "not given"}[adenoma]
+def _describe_adenoma(adenoma: bool | None) -> str:
+    return {True: "favoured", False: "not favoured", None: NOT_GIVEN}[adenoma]
 
 
 _KEYS = {
@@ -215,4 +246,4 @@ _KEYS = {
     "relative washout": ("relative_washout",),
     "adenoma": ("adenoma",),
 }
-TASK = typed_task(INSTRUCTION, "adrenal.json", Washout, EXAMPLE, NoduleGold, verify, keys=_KEYS)
+TASK = json_answer_task(INSTRUCTION, "adrenal.json", Washout, EXAMPLE, AdrenalGroundTruth, verify, keys=_KEYS)

@@ -1,20 +1,21 @@
-"""T18: a mass on both views of the right breast, with its clock position, depth and size."""
+"""Task T18: mark a mass on both mammogram views of the right breast, and give its position and size."""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
 
 from evaluation.viewer.imaging import geometry
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Point, Shape
 from evaluation.viewer.imaging.study import Image, Series, Study
 from evaluation.viewer.rules.clock import hours_apart
-from evaluation.viewer.scoring.matching import after_surplus
-from evaluation.viewer.scoring.parts import Part, amount, close, within
-from evaluation.viewer.scoring.task import Gold, typed_task
+from evaluation.viewer.scoring.matching import surplus_factor
+from evaluation.viewer.scoring.parts import Part, format_amount, is_close, score_within
+from evaluation.viewer.scoring.task import GroundTruth, json_answer_task
 from evaluation.viewer.submission.answers import Answer, Centimetres, Millimetres, Number
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 INSTRUCTION = f"""\
@@ -31,25 +32,26 @@ it on MLO, is (M - L cos t) / sin t above the nipple, where t is the MLO's Posit
 
 {WEASIS}"""
 EXAMPLE = {"clock": 12, "nipple_distance_cm": 0, "size_mm": 0}
-_LEAST_OVERLAP, _SIZE_MM = 0.5, 3
+_MIN_OVERLAP = 0.5
+_SIZE_MM = 3
 _TIME = re.compile(r"([0-9]{1,2}(?:\.[0-9]+)?)(?::([0-5][0-9]))? ?(?:o\W?clock|h)?")
 
 
-def _hours(value: Any) -> Any:
-    found = _TIME.fullmatch(value.strip().casefold()) if isinstance(value, str) else None
-    return float(found[1]) + int(found[2] or 0) / 60 if found else value
+def _parse_clock(value: object) -> object:
+    match = _TIME.fullmatch(value.strip().casefold()) if isinstance(value, str) else None
+    return float(match[1]) + int(match[2] or 0) / 60 if match else value
 
 
 class Mass(Answer):
-    clock: Annotated[Number, BeforeValidator(_hours)] | None = None
+    clock: Annotated[Number, BeforeValidator(_parse_clock)] | None = None
     nipple_distance_cm: Centimetres | None = None
     size_mm: Millimetres | None = None
 
 
-class Sighting(BaseModel):
-    """The mass on one view."""
+class MassOnView(BaseModel):
+    """The true position and size of the breast mass on one mammogram view."""
 
-    model_config = Gold.model_config
+    model_config = GroundTruth.model_config
     image: int  # Its InstanceNumber, since all views may be in one series.
     ellipse: tuple[Point, Point, Point, Point]  # The ends of one axis, then of the other.
     nipple_distance_cm: float = Field(gt=0, le=30)
@@ -59,7 +61,7 @@ class Sighting(BaseModel):
     def shape(self) -> Shape:
         return Shape("ellipse", self.ellipse)
 
-    def faults(self, image: Image | None) -> Iterator[str]:
+    def find_problems(self, image: Image | None) -> Iterator[str]:
         if image is None:
             yield f"names image {self.image}, which its series lacks"
             return
@@ -70,98 +72,110 @@ class Sighting(BaseModel):
         first, second = (geometry.centre(Shape("line", ends)) for ends in axes)
         if not geometry.area(self.shape) or geometry.length(first, second, image.spacing) > short / 4:
             yield "has an ellipse whose two axes do not cross at their middles"
-        elif not image.holds(first):
+        elif not image.contains(first):
             yield "is outside its image"
-        elif not close(self.size_mm, long, max(_SIZE_MM, long / 3)):
-            yield f"has a size of {amount(self.size_mm, 'mm')}, but an ellipse of {amount(long, 'mm')}"
+        elif not is_close(self.size_mm, long, max(_SIZE_MM, long / 3)):
+            yield (
+                f"has a size of {format_amount(self.size_mm, 'mm')}, but an ellipse of "
+                f"{format_amount(long, 'mm')}"
+            )
 
 
-class MassGold(Gold):
+class MassGroundTruth(GroundTruth):
     SERIES = ("cc", "mlo")
     cc: Series
     mlo: Series
-    on_cc: Sighting
-    on_mlo: Sighting
+    on_cc: MassOnView
+    on_mlo: MassOnView
     clock: float = Field(gt=0, lt=13)
 
-    def views(self, study: Study) -> dict[str, tuple[Image | None, Sighting]]:
+    def views(self, study: Study) -> dict[str, tuple[Image | None, MassOnView]]:
         return {
             "CC": (study.slice(self.cc, self.on_cc.image), self.on_cc),
             "MLO": (study.slice(self.mlo, self.on_mlo.image), self.on_mlo),
         }
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         views = self.views(study)
         if views["CC"][0] and views["CC"][0] is views["MLO"][0]:
             yield "on_cc and on_mlo are on the same image"
         if (mlo := views["MLO"][0]) and not mlo.header.get("PositionerPrimaryAngle"):
             yield f"{mlo.name} has no PositionerPrimaryAngle, to which the instruction refers"
         for name, (image, sighting) in views.items():
-            yield from (f"on_{name.lower()} {fault}" for fault in sighting.faults(image))
+            yield from (f"on_{name.lower()} {reason}" for reason in sighting.find_problems(image))
 
 
-def verify(run: Run[Mass], gold: MassGold) -> list[Part]:
-    views = gold.views(run.study)
+def verify(output: TaskOutput[Mass], ground_truth: MassGroundTruth) -> list[Part]:
+    """Score T18: the ellipse on each view, and the mass's clock position, nipple distance and size."""
+    views = ground_truth.views(output.study)
     right = [image for image, _ in views.values()]
-    if any(each.shape.kind == "ellipse" and each.image not in right for each in run.drawn):
-        run.warn("other-series", "Only ellipses on the right CC and MLO views count. The others are ignored.")
-    if run.shapes and not any(shape.kind == "ellipse" for shape in run.shapes):
-        run.warn("saved-shapes", "None of the saved shapes is an ellipse. Draw them with the Ellipse tool.")
-    size = max(gold.on_cc.size_mm, gold.on_mlo.size_mm)
+    if any(each.shape.kind == "ellipse" and each.image not in right for each in output.drawn):
+        output.warn(
+            "other-series", "Only ellipses on the right CC and MLO views count. The others are ignored."
+        )
+    if output.shapes and not any(shape.kind == "ellipse" for shape in output.shapes):
+        output.warn(
+            "saved-shapes", "None of the saved shapes is an ellipse. Draw them with the Ellipse tool."
+        )
+    size = max(ground_truth.on_cc.size_mm, ground_truth.on_mlo.size_mm)
     return [
-        *(_ellipse(run, name, image, sighting) for name, (image, sighting) in views.items()),
-        _clock(run, gold.clock),
-        _distance(run.answer.nipple_distance_cm, gold),
-        within("size", run.answer.size_mm, size, _SIZE_MM, weight=20, unit="mm"),
+        *(_score_ellipse(output, name, image, sighting) for name, (image, sighting) in views.items()),
+        _score_clock(output, ground_truth.clock),
+        _score_distance(output.answer.nipple_distance_cm, ground_truth),
+        score_within("size", output.answer.size_mm, size, _SIZE_MM, weight=20, unit="mm"),
     ]
 
 
-def _ellipse(run: Run[Mass], name: str, image: Image | None, mass: Sighting) -> Part:
-    own = [each.shape for each in run.drawn if each.image is image and each.shape.kind == "ellipse"]
+def _score_ellipse(output: TaskOutput[Mass], name: str, image: Image | None, mass: MassOnView) -> Part:
+    own = [each.shape for each in output.drawn if each.image is image and each.shape.kind == "ellipse"]
     if image:
-        run.show(View(f"right {name}", image, own, [mass.shape]))
+        output.show(View(f"right {name}", image, own, [mass.shape]))
     overlaps = (geometry.overlap(shape, mass.shape) for shape in _nearest(own, mass.shape))
     best = round(max(overlaps, default=0), 4)  # Files hold 32-bit floats.
     return Part(
         f"{name} ellipse",
         20,
-        (best >= _LEAST_OVERLAP) * after_surplus(1, len(own)),
+        (best >= _MIN_OVERLAP) * surplus_factor(1, len(own)),
         f"{len(own)} on the right {name}",
-        f"IoU at least {_LEAST_OVERLAP}. More ellipses on the view divide the credit",
+        f"IoU at least {_MIN_OVERLAP}. More ellipses on the view divide the credit",
         f"IoU {best:g}",
         "saved",
     )
 
 
 def _nearest(shapes: Sequence[Shape], mass: Shape) -> list[Shape]:
-    """Overlaps are slow, and among more ellipses than these a right one would earn next to nothing."""
+    """Return the 200 ellipses nearest to the mass, since computing overlaps is slow.
+
+    With more ellipses than that, even a correct one would earn almost nothing.
+    """
     middle = geometry.centre(mass)
-    return sorted(shapes, key=lambda each: (geometry.length(geometry.centre(each), middle), each.points))[
-        :200
-    ]
+    by_distance = sorted(
+        shapes, key=lambda each: (geometry.length(geometry.centre(each), middle), each.points)
+    )
+    return by_distance[:200]
 
 
-def _clock(run: Run[Mass], hour: float) -> Part:
-    given = run.answer.clock
-    shown = amount(given, "o'clock")
+def _score_clock(output: TaskOutput[Mass], hour: float) -> Part:
+    given = output.answer.clock
+    shown = format_amount(given, "o'clock")
     if given is not None and not 0 <= given < 13:
-        run.warn("clock", f"A clock has no hour {amount(given)}. Give one from 1 to 12.")
+        output.warn("clock", f"A clock has no hour {format_amount(given)}. Give one from 1 to 12.")
         given = None
-    near = given is not None and close(hours_apart(given, hour), 0, 1)
-    return Part("clock position", 20, near, shown, "within 1 hour", amount(hour, "o'clock"))
+    near = given is not None and is_close(hours_apart(given, hour), 0, 1)
+    return Part("clock position", 20, near, shown, "within 1 hour", format_amount(hour, "o'clock"))
 
 
-def _distance(given: float | None, gold: MassGold) -> Part:
-    cc, mlo = gold.on_cc.nipple_distance_cm, gold.on_mlo.nipple_distance_cm
+def _score_distance(given: float | None, ground_truth: MassGroundTruth) -> Part:
+    cc, mlo = ground_truth.on_cc.nipple_distance_cm, ground_truth.on_mlo.nipple_distance_cm
     return Part(
         "nipple distance",
         20,
-        close(given, cc, 1) or close(given, mlo, 1),
-        amount(given, "cm"),
+        is_close(given, cc, 1) or is_close(given, mlo, 1),
+        format_amount(given, "cm"),
         "within 1 cm, on either view",
-        f"{amount(cc, 'cm')} on CC, and {amount(mlo, 'cm')} on MLO",
+        f"{format_amount(cc, 'cm')} on CC, and {format_amount(mlo, 'cm')} on MLO",
     )
 
 
 _KEYS = {"clock position": ("clock",), "nipple distance": ("nipple_distance_cm",), "size": ("size_mm",)}
-TASK = typed_task(INSTRUCTION, "mass.json", Mass, EXAMPLE, MassGold, verify, keys=_KEYS)
+TASK = json_answer_task(INSTRUCTION, "mass.json", Mass, EXAMPLE, MassGroundTruth, verify, keys=_KEYS)

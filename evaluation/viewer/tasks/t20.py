@@ -1,4 +1,4 @@
-"""T20: size, type, growth and Lung-RADS category of three listed nodules, against a prior screening."""
+"""Task T20: give the size, type, growth and Lung-RADS category of three lung nodules, using a prior scan."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,15 +9,16 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from evaluation.viewer.imaging import geometry
 from evaluation.viewer.imaging.masks import Mask
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import region
 from evaluation.viewer.imaging.study import Series, Study
 from evaluation.viewer.rules import lungrads
-from evaluation.viewer.scoring.matching import after_surplus
-from evaluation.viewer.scoring.parts import ROUNDING, Part, amount, close
-from evaluation.viewer.scoring.task import Gold, shared_series, typed_task
-from evaluation.viewer.submission.answers import Answer, Millimetres, Text, Unreadable, Whole
-from evaluation.viewer.submission.saved_shapes import Drawn, Span
-from evaluation.viewer.submission.task_output import Run, View
+from evaluation.viewer.scoring.matching import surplus_factor
+from evaluation.viewer.scoring.parts import NOT_GIVEN, ROUNDING, NotGiven, Part, format_amount, is_close
+from evaluation.viewer.scoring.task import GroundTruth, find_shared_series, json_answer_task
+from evaluation.viewer.submission.answers import Answer, Millimetres, Text, UnreadableValue, Whole
+from evaluation.viewer.submission.saved_shapes import PlacedShape, SavedLine
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.export_steps import WEASIS
 
 WORKLIST = "worklist.txt"
@@ -44,8 +45,10 @@ than 12 lines on the current study cost credit. For each nodule, give:
 {WEASIS}"""
 _ENTRY = {"id": 1, "mean_diameter_mm": 1.0, "solid_part_mm": None, "type": "solid", "growth": "stable"}
 EXAMPLE = {"nodules": [_ENTRY | {"category": "1"}], "overall_category": "1"}
-_NODULES, _MOST_LINES, _WINDOW = 3, 12, (-600, 1_500)
-_MOST_TRIED = 100  # Of the lines on one nodule. So many have lost nearly all its credit.
+_NODULES = 3
+_MAX_LINES = 12
+_WINDOW = (-600, 1_500)
+_MAX_TRIED = 100  # The most lines to try on one nodule. With more, almost no credit is left anyway.
 _TYPES = {
     "solid": "solid(nodule)?",
     "part-solid": "(partsolid|partlysolid|semisolid)(nodule)?|psn",
@@ -63,14 +66,14 @@ Size = Annotated[float, Field(gt=0)]
 Category = Annotated[Literal["2", "3", "4A", "4B"], BeforeValidator(str)]
 
 
-def _unless_none(value: object) -> object:
+def _none_if_blank(value: object) -> object:
     return None if str(value).strip().casefold() in ("none", "na", "-") else value
 
 
 class Entry(Answer):
     id: Whole | None = None
     mean_diameter_mm: Millimetres | None = None
-    solid_part_mm: Annotated[Millimetres | None, BeforeValidator(_unless_none)] = None
+    solid_part_mm: Annotated[Millimetres | None, BeforeValidator(_none_if_blank)] = None
     type: Text | None = None
     growth: Text | None = None
     category: Text | None = None
@@ -80,168 +83,207 @@ class Report(Answer):
     nodules: Annotated[list[Entry], Field(max_length=100)] | None = None
     overall_category: Text | None = None
 
-    def lacking(self) -> Iterator[str]:
-        yield from super().lacking()
-        keys = (key for entry in self.nodules or () for key in entry.lacking() if key != "solid_part_mm")
+    def missing_keys(self) -> Iterator[str]:
+        yield from super().missing_keys()
+        keys = (key for entry in self.nodules or () for key in entry.missing_keys() if key != "solid_part_mm")
         yield from (f"nodules.{key}" for key in dict.fromkeys(keys))
 
 
-class Finding(BaseModel):
-    """Sizes are mean diameters."""
+class NoduleFinding(BaseModel):
+    """The true type, growth and Lung-RADS category of one lung nodule. Sizes are mean diameters in mm."""
 
-    model_config = Gold.model_config
+    model_config = GroundTruth.model_config
     type: Literal["solid", "part-solid", "ground-glass"]
     mean_mm: Size
-    solid_mm: Size | None = None  # Only a part-solid one has it.
+    solid_mm: Size | None = None  # Only for a part-solid nodule.
     prior_mean_mm: Size | None = None  # None if it is new.
     prior_solid_mm: Size | None = None
     growth: lungrads.Growth
     category: Category
 
-    def faults(self, prior_category: lungrads.Category) -> Iterator[str]:
+    def find_problems(self, prior_category: lungrads.Category) -> Iterator[str]:
         if (self.type == "part-solid") != bool(self.solid_mm):
             yield "needs solid_mm if it is part-solid, and only then"
             return
         if (self.solid_mm or 0) > self.mean_mm or (self.prior_solid_mm or 0) > (self.prior_mean_mm or 0):
             yield "has a solid part that is larger than the whole"
-        now = self._sized(self.mean_mm, self.solid_mm)
-        before = self._sized(self.prior_mean_mm, self.prior_solid_mm) if self.prior_mean_mm else None
+        now = self._as_nodule(self.mean_mm, self.solid_mm)
+        before = self._as_nodule(self.prior_mean_mm, self.prior_solid_mm) if self.prior_mean_mm else None
         if (growth := lungrads.growth(now, before)) != self.growth:
             yield f"is {growth} by its sizes, not {self.growth}"
         if (category := lungrads.at_follow_up(now, before, prior_category)) != self.category:
             yield f"is of category {category} by its sizes, not {self.category}"
 
-    def _sized(self, mean: float, solid: float | None) -> lungrads.Nodule:
+    def _as_nodule(self, mean: float, solid: float | None) -> lungrads.Nodule:
         if solid:
             return lungrads.Nodule("part-solid", mean, solid)
         return lungrads.Nodule("solid" if self.type == "solid" else "non-solid", mean)
 
 
-class ScreeningGold(Gold):
+class ScreeningGroundTruth(GroundTruth):
     MASKS = ("nodule1", "nodule2", "nodule3")  # On the current study.
     SERIES = ("current", "prior")
     current: Series
     prior: Series
     prior_category: Annotated[Literal["1", "2", "3", "4A", "4B"], BeforeValidator(str)]
-    nodules: Annotated[list[Finding], Field(min_length=_NODULES, max_length=_NODULES)]  # As in the worklist.
+    nodules: Annotated[
+        list[NoduleFinding], Field(min_length=_NODULES, max_length=_NODULES)
+    ]  # As in the worklist.
 
-    def faults(self, study: Study) -> Iterator[str]:
+    def find_problems(self, study: Study) -> Iterator[str]:
         current = study.series(self.current)
-        yield from shared_series(study, self)
+        yield from find_shared_series(study, self)
         for number, (finding, name) in enumerate(zip(self.nodules, self.MASKS, strict=True), 1):
-            yield from (f"nodule {number} {fault}" for fault in finding.faults(self.prior_category))
+            yield from (f"nodule {number} {reason}" for reason in finding.find_problems(self.prior_category))
             centre = self.mask(name).centre
-            places = (each.from_patient(centre) for each in current if each.lies_in_space)
+            places = (each.from_patient(centre) for each in current if each.has_position)
             point, away = min(places, key=lambda place: place[1], default=((-1, -1), 0))
-            if not current[0].holds(point) or away > max(current[0].thickness, finding.mean_mm / 2):
+            if not current[0].contains(point) or away > max(current[0].thickness, finding.mean_mm / 2):
                 yield f"the mask {name} is not on the current series"
-            elif not self.mask(name).could_measure(finding.mean_mm):
+            elif not self.mask(name).is_plausible_size(finding.mean_mm):
                 yield f"nodule {number}'s mean_mm is far from its mask's size"
 
 
-def verify(run: Run[Report], gold: ScreeningGold) -> list[Part]:
-    lines = run.on(gold.current, "line")
-    if len(lines) > _MOST_LINES:
-        message = f"The current study has {len(lines)} saved lines. Leave {_MOST_LINES} at most."
-        run.warn("saved-shapes", message)
-    spans, parts = sorted(map(Span.of, lines), key=lambda span: (-span.length, *span.middle)), []
-    for number, (finding, name) in enumerate(zip(gold.nodules, gold.MASKS, strict=True), 1):
-        entry, label = _entry(run, number), f"nodule {number}"
-        found = list(_means(spans, gold.mask(name)))
+def verify(output: TaskOutput[Report], ground_truth: ScreeningGroundTruth) -> list[Part]:
+    """Score T20: each nodule's diameter, type, growth and category, and the exam's overall category."""
+    lines = output.shapes_on(ground_truth.current, "line")
+    if len(lines) > _MAX_LINES:
+        message = f"The current study has {len(lines)} saved lines. Leave {_MAX_LINES} at most."
+        output.warn("saved-shapes", message)
+    spans = sorted(map(SavedLine.of, lines), key=lambda span: (-span.length, *span.middle))
+    parts = []
+    for number, (finding, name) in enumerate(zip(ground_truth.nodules, ground_truth.MASKS, strict=True), 1):
+        entry = _find_entry(output, number)
+        label = f"nodule {number}"
+        means = list(_mean_diameters(spans, ground_truth.mask(name)))
         by_key = {
-            "mean_diameter_mm": _measurement(label, entry, finding, found, len(lines)),
-            "type": _call(run, f"{label} type", 20 / _NODULES, entry.type, _TYPES, finding.type),
-            "growth": _call(run, f"{label} growth", 15 / _NODULES, entry.growth, _GROWTHS, finding.growth),
-            "category": _call(
-                run, f"{label} category", 20 / _NODULES, entry.category, _CATEGORIES, finding.category
+            "mean_diameter_mm": _score_diameter(label, entry, finding, means, len(lines)),
+            "type": _score_choice(output, f"{label} type", 20 / _NODULES, entry.type, _TYPES, finding.type),
+            "growth": _score_choice(
+                output, f"{label} growth", 15 / _NODULES, entry.growth, _GROWTHS, finding.growth
+            ),
+            "category": _score_choice(
+                output, f"{label} category", 20 / _NODULES, entry.category, _CATEGORIES, finding.category
             ),
         }
         # A nodule without an entry may be the one whose id cannot be read.
-        unplaced = run.answer.unreadable("nodules.id") if entry == Entry() else []
-        parts += [part.quoting(entry.unreadable(key) or unplaced) for key, part in by_key.items()]
-    _show(run, gold, lines)
-    overall = lungrads.overall(finding.category for finding in gold.nodules)
-    return [*parts, _call(run, "overall category", 10, run.answer.overall_category, _CATEGORIES, overall)]
+        unplaced = output.answer.unreadable("nodules.id") if entry == Entry() else []
+        parts += [part.with_unreadable(entry.unreadable(key) or unplaced) for key, part in by_key.items()]
+    _add_views(output, ground_truth, lines)
+    overall = lungrads.overall(finding.category for finding in ground_truth.nodules)
+    return [
+        *parts,
+        _score_choice(output, "overall category", 10, output.answer.overall_category, _CATEGORIES, overall),
+    ]
 
 
-def _entry(run: Run[Report], number: int) -> Entry:
-    """By its id or, if none has one, by its place. Entries that differ are no answer."""
-    entries = run.answer.nodules or []
+def _find_entry(output: TaskOutput[Report], number: int) -> Entry:
+    """Return the answer's entry for a nodule, by its id or, if no entry has an id, by its position.
+
+    Return an empty entry if there is none, or if several entries for the nodule differ.
+    """
+    entries = output.answer.nodules or []
     # An entry that is unreadable as a whole keeps its place, but one with an unreadable id could be any.
     if all(entry.id is None and "id" not in {each.key for each in entry.unreadable()} for entry in entries):
         return entries[number - 1] if number <= len(entries) else Entry()
-    found = {entry for entry in entries if entry.id == number}
-    if len(found) > 1:
-        run.warn("answer", f"Nodule {number} has entries that differ, so none counts. Keep one.")
-    return found.pop() if len(found) == 1 else Entry()
+    matches = {entry for entry in entries if entry.id == number}
+    if len(matches) > 1:
+        output.warn("answer", f"Nodule {number} has entries that differ, so none counts. Keep one.")
+    return matches.pop() if len(matches) == 1 else Entry()
 
 
-def _means(spans: Sequence[Span], nodule: Mask) -> Iterator[float]:
-    """Of each two lines on one slice that lie across each other, with their middles in the nodule."""
+def _mean_diameters(spans: Sequence[SavedLine], nodule: Mask) -> Iterator[float]:
+    """Yield the mean length of each pair of saved lines that cross on one slice, centred in the nodule."""
     inside = nodule.at([span.middle for span in spans]) if spans else ()
     on_it = [
-        (s.drawn, s.length) for s, holds in zip(spans, inside, strict=True) if holds and s.drawn and s.length
+        (s.drawn, s.length)
+        for s, contains in zip(spans, inside, strict=True)
+        if contains and s.drawn and s.length
     ]
-    for (first, long), (second, short) in combinations(on_it[:_MOST_TRIED], 2):
+    for (first, long), (second, short) in combinations(on_it[:_MAX_TRIED], 2):
         angle = geometry.angle_between(first.shape, second.shape, first.image.spacing)
         if first.image is second.image and angle >= 60 - ROUNDING:
             yield lungrads.mean_diameter(long, short)
 
 
-def _measurement(label: str, entry: Entry, finding: Finding, found: Sequence[float], count: int) -> Part:
+def _score_diameter(
+    label: str, entry: Entry, finding: NoduleFinding, means: Sequence[float], count: int
+) -> Part:
     reported = entry.mean_diameter_mm
-    agreeing = [mean for mean in found if close(mean, reported, 0.5)]
-    drawn = min(agreeing or found, key=lambda mean: abs(mean - finding.mean_mm), default=None)
-    right = bool(agreeing) and close(reported, finding.mean_mm, 1.5) and close(drawn, finding.mean_mm, 1.5)
+    agreeing = [mean for mean in means if is_close(mean, reported, 0.5)]
+    drawn = min(agreeing or means, key=lambda mean: abs(mean - finding.mean_mm), default=None)
+    is_correct = (
+        bool(agreeing) and is_close(reported, finding.mean_mm, 1.5) and is_close(drawn, finding.mean_mm, 1.5)
+    )
+    axes = (
+        "no two saved lines cross on it"
+        if drawn is None
+        else f"the saved axes give {format_amount(drawn, 'mm')}"
+    )
     return Part(
         f"{label} diameter",
         35 / _NODULES,
-        after_surplus(_MOST_LINES, count) if right else 0,
-        _sizes(reported, entry.solid_part_mm),
+        surplus_factor(_MAX_LINES, count) if is_correct else 0,
+        _describe_sizes(reported, entry.solid_part_mm),
         "within 1.5 mm, as reported and as the mean of two saved axes, which is within 0.5 mm of the report",
-        f"{_sizes(finding.mean_mm, finding.solid_mm)}; "
-        + (
-            "no two saved lines cross on it"
-            if drawn is None
-            else f"the saved axes give {amount(drawn, 'mm')}"
-        ),
+        f"{_describe_sizes(finding.mean_mm, finding.solid_mm)}; {axes}",
         evidence="saved",
     )
 
 
-def _sizes(mean: float | None, solid: float | None) -> str:
-    return amount(mean, "mm") + (f", with a solid part of {amount(solid, 'mm')}" if solid else "")
+def _describe_sizes(mean: float | None, solid: float | None) -> str:
+    text = format_amount(mean, "mm")
+    if solid:
+        text += f", with a solid part of {format_amount(solid, 'mm')}"
+    return NotGiven(text) if mean is None else text
 
 
-def _call(
-    run: Run[Report], name: str, weight: float, given: str | None, words: Mapping[str, str], gold: str
+def _score_choice(
+    output: TaskOutput[Report],
+    name: str,
+    weight: float,
+    given: str | None,
+    words: Mapping[str, str],
+    ground_truth: str,
 ) -> Part:
     letters = re.sub(r"[\W_]+", "", (given or "").casefold())
-    meant = next((word for word, pattern in words.items() if re.fullmatch(pattern, letters)), None)
-    part = Part(name, weight, meant == gold, meant or "not given", "exact", gold)
-    if given and not meant:
-        run.warn("answer", f"The {name} is not one of {', '.join(words)}.")
-        return part.quoting([Unreadable.of("", given)])
+    choice = next((word for word, pattern in words.items() if re.fullmatch(pattern, letters)), None)
+    part = Part(name, weight, choice == ground_truth, choice or NOT_GIVEN, "exact", ground_truth)
+    if given and not choice:
+        output.warn("answer", f"The {name} is not one of {', '.join(words)}.")
+        return part.with_unreadable([UnreadableValue.of("", given)])
     return part
 
 
-def _show(run: Run[Report], gold: ScreeningGold, lines: Sequence[Drawn]) -> None:
-    """The first slices that the run drew on, and those that it left out, through the nodules' centres."""
+def _add_views(
+    output: TaskOutput[Report], ground_truth: ScreeningGroundTruth, lines: Sequence[PlacedShape]
+) -> None:
+    """Add views of the first slices with saved lines, and of the slice through each nodule's centre."""
     own = sorted({line.image for line in lines}, key=lambda image: image.number)[: 2 * _NODULES]
-    masks, stack = [gold.mask(name) for name in gold.MASKS], run.study.series(gold.current)
+    masks = [ground_truth.mask(name) for name in ground_truth.MASKS]
+    stack = output.study.series(ground_truth.current)
     centres = [mask.centre for mask in masks]
     middles = [min(stack, key=lambda image: image.from_patient(centre)[1]) for centre in centres]
     for image in dict.fromkeys([*own, *middles]):
         away = [image.from_patient(centre)[1] for centre in centres]
-        near = [m for m, mm, each in zip(masks, away, gold.nodules, strict=True) if mm < each.mean_mm / 2]
+        near = [
+            m for m, mm, each in zip(masks, away, ground_truth.nodules, strict=True) if mm < each.mean_mm / 2
+        ]
         shapes = [line.shape for line in lines if line.image is image]
         outlines = [region(mask.on(image)) for mask in near]
-        run.show(
+        output.show(
             View(f"slice {image.number}", image, shapes, outlines, window=_WINDOW, secret=image not in own)
         )
 
 
 _KEYS = {"overall category": ("overall_category",)}
-TASK = typed_task(
-    INSTRUCTION, "lungrads.json", Report, EXAMPLE, ScreeningGold, verify, keys=_KEYS, inputs=(WORKLIST,)
+TASK = json_answer_task(
+    INSTRUCTION,
+    "lungrads.json",
+    Report,
+    EXAMPLE,
+    ScreeningGroundTruth,
+    verify,
+    keys=_KEYS,
+    inputs=(WORKLIST,),
 )

@@ -1,4 +1,4 @@
-"""Marks a generated task without writing its study to disk."""
+"""Score a generated task without writing its study to disk."""
 
 import io
 import subprocess
@@ -13,8 +13,8 @@ from evaluation.intake import open_bundle
 from evaluation.viewer.generator import exams, generate
 from evaluation.viewer.generator.generated_task import as_json
 from evaluation.viewer.imaging import overlays
-from evaluation.viewer.scoring.verdict import verdict
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.scoring.verdict import best_verdict
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks.catalog import CATALOG
 from tests.evaluation.viewer.standard import as_gsps
 from tests.support.files import write, write_folder
@@ -23,19 +23,19 @@ from tests.support.tiers import needs
 
 
 @cache
-def made(task, seed=0):
+def generate_task(task, seed=0):
     needs("a generated study")
     return generate.make(task, seed)
 
 
-def mark(task, answer=None, files=None, *, seed=0, gold=None, drawn=None, study=None, renders=False):
-    """The parts by name, and the run.
+def mark(task, answer=None, files=None, *, seed=0, ground_truth=None, drawn=None, study=None, renders=False):
+    """The parts by name, and the task output.
 
     `answer` is bytes or a JSON value, and `files` are the other files. `drawn` has shapes by image, which
     are saved as GSPS, with any image that the study lacks. Views are rendered for a `study` that is given.
     """
     renders = renders or study is not None
-    module, study = CATALOG[task].load(), study or made(task, seed).study
+    module, study = CATALOG[task].load(), study or generate_task(task, seed).study
     files = dict(files or {}) | (as_gsps(drawn) | planes_of(drawn, study) if drawn else {})
     with tempfile.TemporaryDirectory() as folder:
         data = answer if isinstance(answer, bytes) else as_json(answer)
@@ -44,15 +44,17 @@ def mark(task, answer=None, files=None, *, seed=0, gold=None, drawn=None, study=
             given = (
                 module.blank if answer is None or not module.answer_file else module.read(bundle, "answer")
             )
-            parts, run = verdict(
+            parts, output = best_verdict(
                 module,
-                Run(bundle, [each.name for each in bundle.entries if each.name != "answer"], given, study),
-                gold or made(task, seed).gold,
+                TaskOutput(
+                    bundle, [each.name for each in bundle.entries if each.name != "answer"], given, study
+                ),
+                ground_truth or generate_task(task, seed).ground_truth,
             )
-            for view in run.views if renders else ():
-                overlays.render(view, with_gold=True, side=64)
+            for view in output.views if renders else ():
+                overlays.render(view, with_ground_truth=True, side=64)
     assert round(sum(part.weight for part in parts), 9) == 100
-    return {part.name: part for part in parts}, run
+    return {part.name: part for part in parts}, output
 
 
 def planes_of(drawn, study):

@@ -1,4 +1,6 @@
-"""Viewer tasks on a site: packs, who sees gold and overlays, and boards by method and by viewer."""
+"""Viewer tasks on a site: packs, who sees ground truth and overlays, and leaderboards by method and by
+viewer.
+"""
 
 import io
 import json
@@ -62,11 +64,11 @@ def test_the_kit_has_the_packs_and_its_baseline_and_sample_are_ranked(world, tmp
     assert "self-reported" not in ann.page(phase.get_absolute_url())
 
 
-def test_gold_values_and_overlays_show_only_with_full_feedback(world):
+def test_ground_truth_values_and_overlays_show_only_with_full_feedback(world):
     files = truth("T03")
-    gold = json.loads(files["T03/gold.json"])
-    secret = f"{gold['liver_hu']:.0f}.77"
-    files["T03/gold.json"] = json.dumps(gold | {"liver_hu": float(secret)}).encode()
+    ground_truth = json.loads(files["T03/gold.json"])
+    secret = f"{ground_truth['liver_hu']:.0f}.77"
+    files["T03/gold.json"] = json.dumps(ground_truth | {"liver_hu": float(secret)}).encode()
     phase = world.phase(files, kind="viewer", feedback="summary")
     ann, olga = world.participant(phase), world.organizer(phase)
     url = f"/submissions/{(run := ann.submit(phase, solved('T03')))}/"
@@ -151,7 +153,7 @@ def test_one_tasks_folder_is_scored_if_its_task_is_clear_and_otherwise_is_free(w
     assert ann.remaining(phase) == 4
 
 
-def test_each_viewers_board_takes_an_entrys_best_run_on_it(world):
+def test_each_viewers_leaderboard_takes_a_teams_best_submission_on_it(world):
     phase = world.phase(truth("T03", "T11"), kind="viewer", ranks_methods=True, feedback="cases")
     ann, bob = world.participant(phase), world.participant(phase, "bob")
     radiant, microdicom = (ann.submit(phase, solved(task), method="A") for task in ("T03", "T11"))
@@ -165,7 +167,7 @@ def test_each_viewers_board_takes_an_entrys_best_run_on_it(world):
 
 
 @pytest.mark.parametrize("ranks_methods", [False, True])
-def test_each_method_has_its_own_final_run_and_keeps_its_name_after_the_deadline(world, ranks_methods):
+def test_each_method_has_its_own_final_submission_and_keeps_its_name_after_the_deadline(world, ranks_methods):
     phase = world.phase(ranks_methods=ranks_methods, private=True)
     ann, olga = world.participant(phase), world.organizer(phase)
     a1, a2, b1, _ = (

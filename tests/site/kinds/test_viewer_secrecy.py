@@ -132,8 +132,10 @@ def test_a_phase_of_an_earlier_release_counts_as_the_public_one(world, monkeypat
 def test_what_a_phase_already_has_can_be_validated_again_and_corrected(world, monkeypatch):
     accepted_unchecked(world, monkeypatch, truth(42))
     olga = world.organizer(phase := accepted_unchecked(world, monkeypatch, truth(42), slug="t", private=True))
-    gold = json.loads(truth(42)["T08/gold.json"])
-    corrected = truth(42) | {"T08/gold.json": json.dumps(gold | {"angle_deg": gold["angle_deg"] + 0.1})}
+    ground_truth = json.loads(truth(42)["T08/gold.json"])
+    corrected = truth(42) | {
+        "T08/gold.json": json.dumps(ground_truth | {"angle_deg": ground_truth["angle_deg"] + 0.1})
+    }
     assert upload(world, olga, phase, None) == ""
     assert upload(world, olga, phase, corrected) == ""
     assert "without --seed" in upload(world, olga, phase, truth(43))

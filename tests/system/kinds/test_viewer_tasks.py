@@ -1,4 +1,4 @@
-"""A run of the viewer tasks in Chromium, from upload to board."""
+"""A submission of the viewer tasks in Chromium, from upload to leaderboard."""
 
 import io
 import json
@@ -14,7 +14,7 @@ from tests.system.browsing import log_in, look, upload
 
 
 @pytest.mark.long
-def test_a_run_shows_its_parts_and_reaches_the_board(new_page, tmp_path):
+def test_a_submission_shows_its_parts_and_reaches_the_leaderboard(new_page, tmp_path):
     run = solved("T03", "T19")
     answer = json.loads(run["T03/output/hu.json"]) | {"difference_hu": "not found"}
     run["T03/output/hu.json"] = json.dumps(answer)

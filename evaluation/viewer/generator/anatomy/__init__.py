@@ -1,0 +1,1 @@
+"""3D phantoms of the human body and its organs, built from signed distance functions."""

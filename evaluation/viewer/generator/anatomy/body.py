@@ -1,4 +1,4 @@
-"""One seeded body from skull to thighs, and what any plane through it shows."""
+"""Build a random body phantom from the skull to the thighs, and compute its cross-section on any plane."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from evaluation.viewer.generator.anatomy import organs, skeleton
 from evaluation.viewer.generator.anatomy.solids import Boxes, Field, Points, Solid, ripple, slab
-from evaluation.viewer.generator.anatomy.tissues import Look, Structure
+from evaluation.viewer.generator.anatomy.tissues import Appearance, Structure
 
 
 @dataclass(frozen=True)
 class Plane:
-    """A square image, in the patient's LPS millimetres."""
+    """The position, orientation and pixel grid of a square slice, in the patient's LPS millimetres."""
 
     centre: tuple[float, float, float]
     side: int
@@ -25,10 +25,11 @@ class Plane:
 
     @property
     def corner(self) -> NDArray[np.float64]:
-        """The centre of its first pixel."""
+        """Return the position of the centre of the slice's first pixel."""
         return np.asarray(self.centre - np.add(self.right, self.down) * self.spacing * (self.side - 1) / 2)
 
     def points(self, depth: float = 0) -> Points:
+        """Return the position of every pixel, on a plane that is `depth` mm off the slice's middle."""
         steps = np.arange(self.side, dtype=np.float32) * self.spacing
         corner = (self.corner + depth * np.cross(self.right, self.down)).tolist()
         x, y, z = (
@@ -40,7 +41,10 @@ class Plane:
 
 @dataclass(frozen=True)
 class Pose:
-    """How a patient differs from the standard body. Axial planes stay axial, so levels stay exact."""
+    """The scale, shift, roll and warp that turn the standard body into one patient.
+
+    Axial planes stay axial.
+    """
 
     scale: tuple[float, float, float]
     shift: tuple[float, float, float]
@@ -58,6 +62,7 @@ class Pose:
         )
 
     def standard(self, points: Points) -> Points:
+        """Convert points from the patient's coordinates to those of the standard body."""
         x, y, z = (values - shift for values, shift in zip(points, self.shift, strict=True))
         cos, sin = math.cos(self.roll), math.sin(self.roll)
         wide, deep, tall = self.scale
@@ -65,22 +70,29 @@ class Pose:
         return Points(upright.x + self.warps[0](upright), upright.y + self.warps[1](upright), upright.z)
 
     def level(self, standard_z: float) -> float:
+        """Convert a height (z) in the standard body to the patient's millimetres."""
         return standard_z * self.scale[2] + self.shift[2]
 
 
 @dataclass(frozen=True)
 class Body:
-    """To add a lesion, `replace` one of the two lists with a longer one."""
+    """A body phantom: a pose and lists of anatomical structures.
+
+    To add a lesion, use `dataclasses.replace` to extend `structures` or `fixed`.
+    """
 
     pose: Pose
     levels: organs.Levels
     structures: Sequence[Structure]  # In the standard body, so they follow the pose.
-    fixed: Sequence[Structure]  # In the patient's millimetres, so their sizes are exact. They are on top.
+    # In the patient's millimetres, so their sizes are exact. They are painted last.
+    fixed: Sequence[Structure]
     grain: Callable[[Points], Field]
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "Body":
-        pose, levels, fat = Pose.draw(rng), organs.Levels.draw(rng), rng.uniform(8, 24)
+        pose = Pose.draw(rng)
+        levels = organs.Levels.draw(rng)
+        fat = rng.uniform(8, 24)
         structures = [
             *skeleton.wall(rng, fat),
             *skeleton.head(rng),
@@ -100,7 +112,10 @@ class Body:
         return next(each.solid for each in self.structures if each.name == name)
 
     def masks(self, planes: Sequence[Plane], *solids: Solid) -> NDArray[np.bool_]:
-        """The pixels whose centres are in each of these solids of the standard body: by solid, then plane."""
+        """Rasterize solids of the standard body on planes.
+
+        The result is indexed by solid, plane, row and column.
+        """
         masks = np.zeros((len(solids), len(planes), planes[0].side, planes[0].side), bool)
         boxes = Boxes(solids)
         for number, plane in enumerate(planes):
@@ -109,16 +124,19 @@ class Body:
                 masks[index, number][patch] = solids[index].distance(points.cut(patch)) < 0
         return masks
 
-    def section(self, plane: Plane, looks: Mapping[str, Look]) -> Field:
-        """With partial volume: a thick slice is the mean of thinner ones."""
+    def section(self, plane: Plane, looks: Mapping[str, Appearance]) -> Field:
+        """Return the body's noise-free cross-section on a plane, averaging thin slices for partial volume."""
         count = min(2, math.ceil(plane.thickness / plane.spacing / 2.5))
         depths = ((np.arange(count) + 0.5) / count - 0.5) * plane.thickness
         edge = max(plane.spacing, 0.7 * plane.thickness / count)
-        return np.asarray(sum(self._thin(plane.points(depth), looks, edge) for depth in depths) / count)
+        return np.asarray(
+            sum(self._thin_section(plane.points(depth), looks, edge) for depth in depths) / count
+        )
 
-    def _thin(self, points: Points, looks: Mapping[str, Look], edge: float) -> Field:
+    def _thin_section(self, points: Points, looks: Mapping[str, Appearance], edge: float) -> Field:
         standard = self.pose.standard(points)
-        canvas, grain = np.full(points.x.shape, looks["air"].value, np.float32), self.grain(standard)
+        canvas = np.full(points.x.shape, looks["air"].value, np.float32)
+        grain = self.grain(standard)
         for structures, where in ((self.structures, standard), (self.fixed, points)):
             for index, patch in Boxes([each.solid for each in structures]).patches(where):
                 inside = structures[index].solid.distance(where.cut(patch)) / -edge

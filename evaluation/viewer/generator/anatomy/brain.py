@@ -1,4 +1,4 @@
-"""A head from its crown to the third ventricle, as FLAIR shows it. Places are LPS mm from the thalami."""
+"""Model a head on FLAIR MRI, from the crown to the third ventricle, in LPS millimetres from the thalami."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,34 +17,42 @@ _WAVES = 20
 
 @dataclass(frozen=True)
 class Plaque:
+    """An ellipsoidal multiple sclerosis lesion in the white matter."""
+
     centre: tuple[float, float, float]
     radii: tuple[float, float, float]
-    turn: float  # Of its long axis, in degrees.
+    turn: float  # The direction of the long axis, in degrees.
     strength: float  # 1 for the brightest.
 
 
 class _Folds:
-    """Where waves of one length cancel, they leave a maze of sheets about a gyrus apart."""
+    """A random maze of sheets that imitates the brain's sulci, formed where many sine waves sum to zero."""
 
     def __init__(self, rng: np.random.Generator, length: float) -> None:
-        ways = rng.normal(size=(3, _WAVES))
-        ways *= 2 * np.pi / length * rng.uniform(0.8, 1.2, _WAVES) / np.linalg.norm(ways, axis=0)
-        self._ways, self._phases = ways.astype(np.float32), rng.uniform(0, 7, _WAVES).astype(np.float32)
+        directions = rng.normal(size=(3, _WAVES))
+        directions *= 2 * np.pi / length * rng.uniform(0.8, 1.2, _WAVES) / np.linalg.norm(directions, axis=0)
+        self._directions = directions.astype(np.float32)
+        self._phases = rng.uniform(0, 7, _WAVES).astype(np.float32)
 
     def distance(self, x: Field, y: Field, z: Field) -> Field:
-        height, slope = np.zeros_like(x), np.zeros((3, *x.shape), np.float32)
-        for way, phase in zip(self._ways.T, self._phases, strict=True):
-            angle = way[0] * x + way[1] * y + way[2] * z + phase
+        height = np.zeros_like(x)
+        slope = np.zeros((3, *x.shape), np.float32)
+        for direction, phase in zip(self._directions.T, self._phases, strict=True):
+            angle = direction[0] * x + direction[1] * y + direction[2] * z + phase
             height += np.sin(angle)
-            slope += way[:, None] * np.cos(angle)
+            slope += direction[:, None] * np.cos(angle)
         return np.asarray(np.abs(height) / np.sqrt((slope**2).sum(axis=0) + 0.1))
 
 
 class Brain:
+    """A random brain phantom with its ventricles, deep nuclei, cortical folds, skull and scalp."""
+
     def __init__(self, rng: np.random.Generator) -> None:
         self._outer = ellipsoid((0, 0, 0), (_RADII * rng.uniform(0.96, 1.04, 3)).tolist())
         self._lateral, self._medial = _Folds(rng, 24), _Folds(rng, 26)
-        self._bend, self._sway, self._vary = ripple(rng, 45, 0.7), ripple(rng, 30, 1.3), ripple(rng, 26)
+        self._bend = ripple(rng, 45, 0.7)
+        self._sway = ripple(rng, 30, 1.3)
+        self._vary = ripple(rng, 26)
         self._ragged = ripple(rng, 8, 0.35)
         self._gape, self._fat, wide = rng.uniform((0.45, 2.2, 0.85), (0.8, 3.8, 1.25)).tolist()
         body = tube(
@@ -66,19 +74,20 @@ class Brain:
         self._plexus = paired(ellipsoid((23, 31, 8), (2.2, 4, 6)))
 
     def margins(self, places: Places) -> tuple[Field, Field]:
-        """How deep in the white matter each place is, and how far from a ventricle."""
+        """Return each position's depth inside the white matter and its distance from a ventricle, in mm."""
         x, y, z = places.T.astype(np.float32)[:, None]
-        p, depth = self._bent(Points(x, y, z)), self._depth(Points(x, y, z))
+        p, depth = self._warp(Points(x, y, z)), self._depth(Points(x, y, z))
         ventricle = self._ventricles.distance(p)
         others = self._under_pia(p, depth) - _CORTEX, self._nuclei.distance(p), ventricle
         return np.minimum.reduce(others)[0], ventricle[0]
 
     def flair(self, points: Points, plaques: Sequence[Plaque]) -> Field:
-        """The signal on a thin axial plane, from 0 to about 1."""
-        p = self._bent(points)
+        """Return the FLAIR signal of the head with its lesions on a thin axial plane, from 0 to about 1."""
+        p = self._warp(points)
         depth, vary = self._depth(points), self._vary(p)
         signal = self._coverings(depth, vary)
-        under, ventricle = self._under_pia(p, depth), self._ventricles.distance(p)
+        under = self._under_pia(p, depth)
+        ventricle = self._ventricles.distance(p)
         _paint(signal, _GREY * (1 + 0.025 * vary), -under)
         _paint(signal, _WHITE * (1 + 0.015 * vary), _CORTEX - under, edge=1.8)
         _paint(signal, 0.5 + 0.005 * vary, self._nuclei.distance(p), edge=2.5)
@@ -92,21 +101,25 @@ class Brain:
         _paint(signal, 0.4, np.maximum(self._plexus.distance(p) + 0.6 * vary, ventricle), edge=2)
         return signal
 
-    def _bent(self, p: Points) -> Points:
-        """No brain is quite symmetric."""
+    def _warp(self, p: Points) -> Points:
+        """Warp points slightly, so that the brain is not perfectly symmetric."""
         return Points(p.x + self._bend(p), p.y + self._bend(Points(p.y, p.x, p.z)), p.z)
 
     def _depth(self, p: Points) -> Field:
-        """Below the brain's envelope, which is narrower at the brow and fuller than an ellipsoid on top."""
+        """Return each point's depth below the brain's outer envelope, in millimetres."""
         z = np.where(p.z > 0, p.z * (0.62 + 0.38 * p.z / _RADII[2]), 0.7 * p.z)
         x = p.x / (1 + 0.001 * p.y + 1.5e-5 * p.y**2)
         return -self._outer.distance(Points(x, p.y - 0.08 * z, z))
 
     def _under_pia(self, p: Points, depth: Field) -> Field:
-        """Negative in the fluid around the brain and in its sulci."""
-        z, sway, side = np.broadcast_to(p.z, p.x.shape), self._sway(p), np.abs(p.x)
+        """Return each point's depth below the brain's folded surface, which is negative in the fluid around
+        it.
+        """
+        z = np.broadcast_to(p.z, p.x.shape)
+        sway = self._sway(p)
+        side = np.abs(p.x)
         near = (depth > -2) & (depth < _DEEPEST_FOLD + 10)
-        # Read nearer the surface, the maze runs inward, as sulci do.
+        # Sample the maze nearer to the surface, so that its sheets run inward as sulci do.
         out = (1 / (1 - 0.009 * depth.clip(0, 40)))[near]
         maze = np.full(p.x.shape, 20, np.float32)
         maze[near] = self._lateral.distance(p.x[near] * out, p.y[near] * out, 0.6 * z[near] * out)
@@ -120,9 +133,9 @@ class Brain:
         )
         medial = np.hypot(medial, np.maximum(side - 8 - sway, 0) + 3 * joined)
         gape = self._gape * (1.15 + 0.2 * sway - 0.035 * depth.clip(0, 25))
-        under = _rounded(depth, np.minimum(sulci, medial) - gape)
-        under = _rounded(under, np.hypot(side, joined) - 1.1)
-        under = _rounded(under, _sylvian(side + sway, p.y, z + sway) - 1.1)
+        under = _smooth_minimum(depth, np.minimum(sulci, medial) - gape)
+        under = _smooth_minimum(under, np.hypot(side, joined) - 1.1)
+        under = _smooth_minimum(under, _sylvian(side + sway, p.y, z + sway) - 1.1)
         return np.asarray(np.minimum(under, self._cistern.distance(p) + sway))
 
     def _coverings(self, depth: Field, vary: Field) -> Field:
@@ -143,15 +156,15 @@ class Brain:
 
 
 def _sylvian(side: Field, y: Field, z: Field) -> Field:
-    """The distance from the cistern over the insula, and from the fissure that leads to it."""
+    """Return the distance to the Sylvian fissure and to the cistern over the insula."""
     beyond = np.maximum(np.hypot((y + 6) / 25, (z + 3) / 18) - 1, 0) * 20
     insula = np.hypot(side - 41 + 0.008 * (y + 2) ** 2 + 0.9 * np.sin(0.55 * y + 0.2 * z), beyond)
     stem = np.hypot(0.45 * y - 0.89 * z + 1, np.maximum(41 - side, 0) + np.maximum(np.abs(y) - 28, 0))
     return np.asarray(np.minimum(insula, stem))
 
 
-def _rounded(a: Field, b: Field) -> Field:
-    """The lesser of two depths, with the corner between them worn off as a gyrus's is."""
+def _smooth_minimum(a: Field, b: Field) -> Field:
+    """Return the smaller of two depths, with the corner between them rounded like a gyrus."""
     return np.asarray(np.minimum(a, b) - np.maximum(3 - np.abs(a - b), 0) ** 2 / 12)
 
 

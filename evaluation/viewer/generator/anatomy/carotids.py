@@ -1,4 +1,4 @@
-"""A carotid bifurcation with a plaque in its bulb, in the patient's LPS millimetres."""
+"""Model a carotid bifurcation with a plaque in its bulb, in the patient's LPS millimetres."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ _HEIGHTS = np.arange(-60, 100, 0.25)
 
 @dataclass(frozen=True)
 class Vessel:
-    """A tube that runs toward the head, and is round at a right angle to its course."""
+    """A blood vessel that runs toward the head, with a circular cross-section of varying radius."""
 
     course: NDArray[np.float64]  # x, y and z, at close steps.
     radii: NDArray[np.float64]
@@ -45,21 +45,28 @@ class Vessel:
 
 @dataclass(frozen=True)
 class Carotid:
+    """One side's carotid arteries, with a stenosis in the internal carotid and the structures around it."""
+
     fork: NDArray[np.float64]
-    lumen: Vessel  # Of the common carotid, and on into the internal.
-    narrowest: float  # Its z.
-    around: list[Structure]  # What must cover neither side's lumen.
+    lumen: Vessel  # The lumen of the common and the internal carotid.
+    narrowest: float  # The z of the stenosis.
+    around: list[Structure]  # These are painted first, so that they cover neither side's lumen.
     arteries: list[Structure]
 
     @classmethod
     def draw(
         cls, rng: np.random.Generator, side: int, middle: NDArray[np.float64], residual: float, distal: float
     ) -> "Carotid":
-        """`side` is -1 for the right, and `middle` is the neck's origin. The two diameters are in mm."""
+        """Create random carotid arteries with the given residual and distal lumen diameters, in millimetres.
+
+        `side` is -1 for the right and 1 for the left. `middle` is the origin of the neck.
+        """
         fork = middle + rng.uniform((25, -7, -8), (29, -3, 6)) * (side, 1, 1)
 
         def vessel(nodes: ArrayLike, widths: ArrayLike) -> Vessel:
-            """From (height, outward, backward) and (height, diameter), about the fork."""
+            """Build a vessel from (height, outward, backward) nodes and (height, diameter) pairs around the
+            fork.
+            """
             heights, *offsets = np.transpose(nodes)
             levels = _HEIGHTS[(heights[0] <= _HEIGHTS) & (heights[-1] >= _HEIGHTS)]
             x, y = (CubicSpline(heights, each, bc_type="natural")(levels) for each in offsets)
@@ -71,15 +78,17 @@ class Carotid:
         course = [(-60, -3, -2), (-24, -1, -1), (-4, 0, 0.5), (18, out, back), *bends, (100, 1, 6)]
         common, bulb = 1.35 * distal, 1.5 * distal
         widths = [(-60, common), (-14, common), (2, bulb), (14, bulb), (NORMAL - 1, distal), (100, distal)]
-        artery, level = vessel(course, widths), round(4 * rng.uniform(12, 18)) / 4
-        lumen, calcium = _narrowed(rng, artery, fork[2] + level, residual / 2)
+        artery = vessel(course, widths)
+        level = round(4 * rng.uniform(12, 18)) / 4
+        lumen, calcium = _add_plaque(rng, artery, fork[2] + level, residual / 2)
         external = vessel(
             [(-8, 0, -0.5), (4, -1.5, -4), (18, -2, -8.5), (40, 5, -9), (65, 15, -8), (100, 20, -8)],
             [(-8, 5), (10, 4.4), (45, 3.4), (100, 2.8)],
         )
+        width = rng.uniform(9, 13)
         jugular = vessel(
             [(-60, 9, 3), (-10, 12, 8), (18, out + 9, back + 9), (58, 9, 15), (100, 8, 14)],
-            [(-60, width := rng.uniform(9, 13)), (100, 0.75 * width)],
+            [(-60, width), (100, 0.75 * width)],
         )
         branches = union([external.solid, *_branches(external, side, fork[2])])
         around = [
@@ -92,11 +101,15 @@ class Carotid:
         return cls(fork, lumen, fork[2] + level, around, arteries)
 
 
-def _narrowed(rng: np.random.Generator, artery: Vessel, z: float, radius: float) -> tuple[Vessel, Solid]:
-    """The lumen that a plaque leaves to one side, and calcium on the other, too far away to blur into it."""
+def _add_plaque(rng: np.random.Generator, artery: Vessel, z: float, radius: float) -> tuple[Vessel, Solid]:
+    """Narrow an artery with an off-centre plaque. Return the remaining lumen and a fleck of calcium.
+
+    The calcium is too far from the lumen to blur into it.
+    """
     taper = np.clip((np.abs(artery.course[:, 2] - z) - THROAT) / rng.uniform(7, 9), 0, 1)
     plaque = np.cos(taper * np.pi / 2) ** 2
-    turn, full = rng.uniform(0, 2 * np.pi), float(np.interp(z, artery.course[:, 2], artery.radii))
+    turn = rng.uniform(0, 2 * np.pi)
+    full = float(np.interp(z, artery.course[:, 2], artery.radii))
     aside = np.array([np.cos(turn), np.sin(turn), 0])
     lumen = Vessel(
         artery.course + 0.45 * (full - radius) * plaque[:, None] * aside,
@@ -107,7 +120,7 @@ def _narrowed(rng: np.random.Generator, artery: Vessel, z: float, radius: float)
 
 
 def _branches(external: Vessel, side: int, fork: float) -> list[Solid]:
-    """The superior thyroid, lingual and facial arteries, by which the external carotid is known."""
+    """Return the superior thyroid, lingual and facial arteries, which identify the external carotid."""
     courses = {
         3: [(0, 0, 0, 1), (-3, -7, 1, 0.9), (-5, -11, -12, 0.8), (-6, -12, -40, 0.7)],
         15: [(0, 0, 0, 1.3), (-4, -8, 4, 1.2), (-9, -18, 0, 1), (-14, -40, 10, 0.8)],

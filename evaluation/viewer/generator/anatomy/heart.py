@@ -1,4 +1,4 @@
-"""A heart in diastole, built around its aortic root, in the patient's LPS millimetres."""
+"""Model a heart in diastole around its aortic root, in the patient's LPS millimetres."""
 
 import math
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ from evaluation.viewer.generator.anatomy.solids import (
     ellipsoid,
     ripple,
     rod,
+    sideways,
     tube,
     union,
 )
 from evaluation.viewer.generator.anatomy.tissues import Structure
-from evaluation.viewer.generator.modalities.reformats import sideways
 
 _OUTFLOW = -26  # Where the root's solid begins, in the left ventricle. The sinuses are widest at 0.
 _ANNULUS = -13
@@ -27,20 +27,20 @@ _FLARE = 13  # From the junction to the ascending aorta's full width.
 
 @dataclass(frozen=True)
 class Root:
-    """At its widest it is three overlapping circles: the right, left and non-coronary sinuses."""
+    """An aortic root. At its widest level it is three overlapping circles, one for each sinus of Valsalva."""
 
     centre: NDArray[np.float64]
     axis: NDArray[np.float64]
-    turns: NDArray[np.float64]  # Of each sinus about the axis, in radians.
-    offset: float  # Of their centres from the axis.
+    turns: NDArray[np.float64]  # The angle of each sinus about the axis, in radians.
+    offset: float  # The distance of the sinuses' centres from the axis.
     radii: NDArray[np.float64]
     rise: float  # From the widest level to the junction.
-    waist: float  # The radius there.
+    waist: float  # The radius at the sinotubular junction.
     ascending: float
 
     @classmethod
     def draw(cls, rng: np.random.Generator, above: NDArray[np.float64]) -> "Root":
-        """Its axis leans to the patient's right, and passes through `above`."""
+        """Create a random aortic root whose axis leans to the patient's right and passes through `above`."""
         lean, swing = np.radians([rng.uniform(24, 56), rng.uniform(-55, 25)])
         axis = np.array([-np.sin(lean) * np.cos(swing), np.sin(lean) * np.sin(swing), np.cos(lean)])
         width = rng.uniform(29, 47)
@@ -57,21 +57,22 @@ class Root:
         )
 
     def at(self, height: float, turn: float = 0, away: float = 0) -> NDArray[np.float64]:
+        """Return the position at a height on the aortic root's axis, at angle `turn` and radius `away`."""
         right, down = sideways(self.axis)
         return self.centre + height * self.axis + away * (math.cos(turn) * right + math.sin(turn) * down)
 
     def longest_chord(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """It passes through the centres of the two largest sinuses."""
+        """Return the ends of the aortic root's longest diameter, through its two largest sinuses."""
         sinuses = [(self.at(0, t, self.offset), r) for t, r in zip(self.turns, self.radii, strict=True)]
         (a, first), (b, second) = max(combinations(sinuses, 2), key=lambda pair: pair[0][1] + pair[1][1])
         way = (b - a) / math.dist(a, b)
         return a - first * way, b + second * way
 
     def between(self, low: float, high: float) -> Solid:
-        """The lumen from one height to another."""
+        """Return the aortic root's lumen between two heights along its axis."""
 
         def distance(p: Points) -> Field:
-            away, turn, height = self._about(p)
+            away, turn, height = self._to_cylindrical(p)
             return np.asarray(
                 np.maximum(away - self._radius(turn, height), np.maximum(low - height, height - high))
             )
@@ -79,17 +80,17 @@ class Root:
         return Solid(distance, (self.centre - 46).tolist(), (self.centre + 46).tolist())
 
     def leaflets(self) -> Solid:
-        """Closed: three bowls that rise steeply to meet along the commissures."""
+        """Return the closed aortic valve, as three bowls that rise steeply to meet at the commissures."""
 
         def distance(p: Points) -> Field:
-            away, turn, height = self._about(p)
+            away, turn, height = self._to_cylindrical(p)
             seam = away * np.abs(np.sin((turn - self.turns[0]) % (2 * np.pi / 3) - np.pi / 3))
             lift = 15 * np.exp(-seam / 2.6)
             return np.asarray(np.abs(height - _ANNULUS - 1 - lift) / np.hypot(1, lift / 2.6) - 0.4)
 
         return Solid(distance) & self.between(_ANNULUS - 2, 4)
 
-    def _about(self, p: Points) -> tuple[Field, Field, Field]:
+    def _to_cylindrical(self, p: Points) -> tuple[Field, Field, Field]:
         x, y, z = (values - start for values, start in zip(p, self.centre.tolist(), strict=True))
         u, v, height = (
             a * x + b * y + c * z for a, b, c in np.array([*sideways(self.axis), self.axis]).tolist()
@@ -101,18 +102,20 @@ class Root:
             self.offset * np.cos(turn - own) + np.sqrt(radius**2 - (self.offset * np.sin(turn - own)) ** 2)
             for own, radius in zip(self.turns.tolist(), self.radii.tolist(), strict=True)
         ]
-        flare = _eased((height - self.rise) / _FLARE) * (self.ascending - self.waist)
-        plain = self.waist * (0.86 + 0.14 * _eased(1 - height / _ANNULUS)) + flare
+        flare = _smoothstep((height - self.rise) / _FLARE) * (self.ascending - self.waist)
+        plain = self.waist * (0.86 + 0.14 * _smoothstep(1 - height / _ANNULUS)) + flare
         bulge = np.cos(np.pi / 2 * np.minimum(np.maximum(height / self.rise, height / _ANNULUS), 1))
         return np.asarray(plain + bulge * (np.max(lobes, axis=0) - plain))
 
 
-def _eased(share: Field) -> Field:
+def _smoothstep(share: Field) -> Field:
     share = np.clip(share, 0, 1)
     return np.asarray(share * share * (3 - 2 * share))
 
 
 def heart(rng: np.random.Generator, root: Root) -> list[Structure]:
+    """Return the heart's chambers, great vessels, coronary arteries and aortic valve around a given root."""
+
     def ball(x: float, y: float, z: float, radius: float) -> list[float]:
         return [*(root.centre + np.array([x, y, z])).tolist(), radius]
 
@@ -163,8 +166,9 @@ def heart(rng: np.random.Generator, root: Root) -> list[Structure]:
 
 
 def _coronaries(root: Root) -> Solid:
-    """They leave their sinuses between the two levels that are measured."""
-    height, rim = root.rise / 2, root.offset + float(root.radii.max())
+    """Return the coronary arteries, which leave the root between the two levels that the task measures."""
+    height = root.rise / 2
+    rim = root.offset + float(root.radii.max())
     arteries = [
         tube(
             (*root.at(height, turn, root.waist - 2), 2.1),

@@ -1,4 +1,4 @@
-"""The vessels and bronchi of a lung, as chains of balls, of which a slice meets only a few hundred."""
+"""Model the vessels and bronchi of a lung as chains of small balls, so that each slice is quick to draw."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,27 +8,31 @@ from evaluation.viewer.generator.anatomy.solids import Field
 
 Balls = NDArray[np.float32]  # Rows of x, y, z and radius, in millimetres.
 GENERATIONS = 11
-_TAPER = 0.79  # Of the radius at each fork, by Murray's law.
+_TAPER = 0.79  # The radius shrinks by this factor at each fork, following Murray's law.
 
 
 def branches(
     rng: np.random.Generator, hilum: NDArray[np.float64], tips: NDArray[np.float64], radius: float
 ) -> list[Balls]:
-    """By generation. Each fork halves the `2 ** GENERATIONS` tips that it feeds, and heads for each half."""
-    starts, fed, found = hilum[None], tips[None], []
+    """Grow a vessel tree from the hilum toward `2 ** GENERATIONS` tips, and return each generation's balls.
+
+    Each fork splits its tips into two halves, and sends one branch toward each half.
+    """
+    starts, fed, generations = hilum[None], tips[None], []
     for generation in range(GENERATIONS):
-        fed, starts = _halved(rng, starts, fed), starts.repeat(2, axis=0)
+        fed = _split_tips(rng, starts, fed)
+        starts = starts.repeat(2, axis=0)
         reach = rng.uniform(0.32, 0.55, (len(starts), 1)) if generation < GENERATIONS - 1 else 0.9
         ends = starts + reach * (fed.mean(axis=1) - starts)
-        found.append(_chains(rng, starts, ends, radius * _TAPER**generation))
+        generations.append(_chains(rng, starts, ends, radius * _TAPER**generation))
         starts = ends
-    return found
+    return generations
 
 
-def _halved(
+def _split_tips(
     rng: np.random.Generator, starts: NDArray[np.float64], fed: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """Across the way in which they spread most, as seen from the fork."""
+    """Split each branch's tips into two halves, along the direction in which they spread most."""
     rays = fed - starts[:, None]
     rays /= np.linalg.norm(rays, axis=2, keepdims=True) ** 0.7
     rays -= rays.mean(axis=1, keepdims=True)
@@ -51,24 +55,25 @@ def _chains(
     return np.column_stack([centres, radius * _TAPER ** along[:, 0]]).astype(np.float32)
 
 
-def around(balls: Balls, centre: NDArray[np.float64], clearance: float) -> Balls:
-    """Bent so that each stays this far from the centre. Those that would be torn apart are left out."""
+def bend_around(balls: Balls, centre: NDArray[np.float64], clearance: float) -> Balls:
+    """Bend vessels away from a point to leave `clearance` mm free, dropping balls that are too near."""
     offsets = balls[:, :3] - centre.astype(np.float32)
-    away, least = np.linalg.norm(offsets, axis=1), clearance + balls[:, 3]
+    away = np.linalg.norm(offsets, axis=1)
+    least = clearance + balls[:, 3]
     bent = balls.copy()
     bent[:, :3] += offsets * (np.cbrt(1 + (least / (away + 1e-3)) ** 3) - 1)[:, None]
     return np.asarray(bent[away > 0.5 * least])
 
 
-def share(balls: Balls, plane: Plane) -> Field:
-    """How much of each voxel of an axial plane they fill."""
+def filled_fraction(balls: Balls, plane: Plane) -> Field:
+    """Return the fraction of each voxel of an axial slice that the vessels' balls fill."""
     near = balls[np.abs(balls[:, 2] - plane.centre[2]) < balls[:, 3] + plane.thickness]
     near = near - np.array([*plane.corner, 0], np.float32)
     depths = (-plane.thickness / 3, 0, plane.thickness / 3)
-    return np.asarray(sum(_thin_share(near, depth, plane) for depth in depths) / len(depths))
+    return np.asarray(sum(_thin_filled_fraction(near, depth, plane) for depth in depths) / len(depths))
 
 
-def _thin_share(balls: Balls, depth: float, plane: Plane) -> Field:
+def _thin_filled_fraction(balls: Balls, depth: float, plane: Plane) -> Field:
     canvas = np.zeros(plane.side**2, np.float32)
     balls = balls[np.abs(balls[:, 2] - depth) < balls[:, 3] + plane.spacing / 2]
     reaches = np.ceil(balls[:, 3] / plane.spacing + 0.5).astype(np.intp)

@@ -1,4 +1,4 @@
-"""The neck around the carotid bifurcations, which are near z = 0, in fine enough detail for an angiogram."""
+"""Model the neck around the carotid bifurcations (near z = 0), in enough detail for a CT angiogram."""
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from evaluation.viewer.generator.anatomy.solids import (
 from evaluation.viewer.generator.anatomy.tissues import Structure
 
 _BONE, _MUSCLE = {0: "cortex", 1.3: "marrow"}, {-1.2: "fat", 0.0: "muscle"}
-_VERTEBRA = 17.5  # From one to the next.
+_VERTEBRA = 17.5  # The distance from one vertebra to the next.
 _SPINE = (-32, 2, -80), (32, 62, 110)
 
 
 def neck(rng: np.random.Generator) -> list[Structure]:
+    """Return the skin, muscles, throat and cervical spine of a random neck."""
     skin = loft(
         (110, 0, -4, 70, 92),
         (40, 0, -4, 64, 88),
@@ -50,7 +51,8 @@ def _muscles() -> list[Solid]:
 
 
 def _throat(rng: np.random.Generator) -> list[Structure]:
-    lobules, wide = ripple(rng, 9, 0.5, 4), rng.uniform(0.8, 1.15)
+    lobules = ripple(rng, 9, 0.5, 4)
+    wide = rng.uniform(0.8, 1.15)
     airway = loft(
         (100, 0, -12, 11, 6), (45, 0, -12, 9 * wide, 5), (14, 0, -14, 13 * wide, 7), (-6, 0, -18, 10, 8),
         (-24, 0, -22, 4, 9), (-60, 0, -18, 8, 9),
@@ -81,7 +83,8 @@ def _spine(shift: float) -> list[Structure]:
         return np.asarray(np.hypot(p.x * 0.66, p.y - 32) - 7.5)
 
     def vertebrae(p: Points) -> Field:
-        x, height = np.abs(p.x), (p.z + shift) % _VERTEBRA - _VERTEBRA / 2
+        x = np.abs(p.x)
+        height = (p.z + shift) % _VERTEBRA - _VERTEBRA / 2
         centrum = np.maximum(body(p) + 0.5 * np.cos(height / 3), np.abs(height - 0.06 * (p.y - 16)) - 6.5)
         arch = np.maximum(canal(p) - 3.5, np.maximum(np.abs(height + 0.15 * (p.y - 30)) - 5, 22 - p.y))
         tilted = (height + 0.7 * (p.y - 29) + _VERTEBRA / 2) % _VERTEBRA - _VERTEBRA / 2

@@ -1,4 +1,4 @@
-"""Lung nodules of exact size, in the patient's millimetres."""
+"""Model lung nodules of exactly known size, in the patient's millimetres."""
 
 import math
 from dataclasses import dataclass, replace
@@ -18,13 +18,13 @@ _MASK_STEP = 0.5
 
 @dataclass(frozen=True)
 class Nodule:
-    """Lobed, but inside an ellipse that it touches at the ends of both axes. So those are its diameters."""
+    """A lobed lung nodule. It fits inside an ellipse and touches all four axis ends, so its size is exact."""
 
     long: float
     short: float
     solid: float  # Its solid part's share of each diameter: 0 for ground glass, and 1 for a solid one.
-    turn: float  # Of the long axis, from x toward y, in radians.
-    lobes: float  # Their phase.
+    turn: float  # The direction of the long axis, from x toward y, in radians.
+    lobes: float  # The phase of the lobes, in radians.
     centre: tuple[float, float, float] = (0, 0, 0)
 
     @classmethod
@@ -35,7 +35,7 @@ class Nodule:
         return replace(self, long=self.long * by, short=self.short * by)
 
     def axes(self, image: Image) -> list[Shape]:
-        """The long one and the short one, on the slice through its centre."""
+        """Return the nodule's long and short axis as lines on the slice through its centre."""
         cos, sin = math.cos(self.turn), math.sin(self.turn)
         halves = np.array([cos, sin, 0]) * self.long / 2, np.array([-sin, cos, 0]) * self.short / 2
         return [
@@ -51,7 +51,7 @@ class Nodule:
         return Mask(self._outline().distance(Points(x, y, z)) < 0, affine)
 
     def paint(self, hu: Field, plane: Plane) -> None:
-        """On an axial plane, with partial volume."""
+        """Paint the nodule into the HU array of an axial slice, with partial volume."""
         left, top, level = (plane.corner - self.centre).tolist()
         reach = self.long / 2 + 2
         if abs(level) > reach + plane.thickness:
@@ -60,9 +60,11 @@ class Nodule:
         patch = np.ix_(np.abs(y) < reach, np.abs(x) < reach)
         y, x = np.meshgrid(y[patch[0].ravel()], x[patch[1].ravel()], indexing="ij")
         layers = (Points(x, y, np.full_like(x, level + depth * plane.thickness)) for depth in _DEPTHS)
-        hu[patch] = sum(self._over(hu[patch], points, plane.spacing) for points in layers) / len(_DEPTHS)
+        hu[patch] = sum(self._blend_over(hu[patch], points, plane.spacing) for points in layers) / len(
+            _DEPTHS
+        )
 
-    def _over(self, lung: Field, p: Points, edge: float) -> Field:
+    def _blend_over(self, lung: Field, p: Points, edge: float) -> Field:
         if self.solid < 1:
             haze = (0.5 - self._outline().distance(p) / (2 * edge)).clip(0, 1)
             mottle = 35 * np.sin(1.1 * p.x + 2 * np.sin(0.7 * p.y) + p.z) * np.sin(0.9 * p.y + self.lobes)
@@ -73,7 +75,7 @@ class Nodule:
         return lung
 
     def _outline(self) -> Solid:
-        """About the origin."""
+        """Return the nodule's solid, centred on the origin."""
         a, b = self.long / 2, self.short / 2
         height = min(b, max(0.6 * b, 6))  # A large one is flat, so that its widest slice is beyond doubt.
 

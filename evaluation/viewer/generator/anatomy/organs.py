@@ -1,4 +1,4 @@
-"""The organs and vessels of the chest and abdomen, in the standard body's LPS millimetres."""
+"""Model the organs and vessels of the chest and abdomen, in the standard body's LPS millimetres."""
 
 import math
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ _NOTCH = 15  # Half the height of a renal hilum.
 
 @dataclass(frozen=True)
 class Levels:
-    """The z at which each landmark begins, from the head down. Pairs are right, then left."""
+    """The height (z) of the top of each anatomical landmark. Pairs are the right side, then the left."""
 
     arch: float
     carina: float
@@ -39,7 +39,9 @@ class Levels:
 
     @classmethod
     def draw(cls, rng: np.random.Generator) -> "Levels":
-        arch, hilum, hip = rng.uniform(126, 152), rng.uniform(-156, -126), rng.uniform(-402, -384)
+        arch = rng.uniform(126, 152)
+        hilum = rng.uniform(-156, -126)
+        hip = rng.uniform(-402, -384)
         return cls(
             arch=arch,
             carina=arch - rng.uniform(32, 52),
@@ -50,12 +52,13 @@ class Levels:
 
 
 def _fork(x: float, y: float, parting: float, radius: float, angle: float) -> tuple[float, float, float]:
-    """Where two tubes must start, each at `angle` from the vertical, to be 1 mm apart at `parting`."""
+    """Return where two tubes must fork, each `angle` degrees off vertical, to be 1 mm apart at `parting`."""
     turn = math.radians(angle)
     return x, y, parting + radius / math.sin(turn) + 0.5 / math.tan(turn)
 
 
 def chest(rng: np.random.Generator, levels: Levels) -> list[Structure]:
+    """Return the lungs, heart, pulmonary vessels, oesophagus and thyroid."""
     middle = loft(
         (210, 0, 5, 30, 50),
         (150, 2, 2, 35, 54),
@@ -112,7 +115,8 @@ def airways(levels: Levels) -> Structure:
 
 
 def great_vessels(levels: Levels) -> list[Structure]:
-    top, fork = levels.arch - 13, _fork(3, -10, levels.bifurcation, 5.5, 28)
+    top = levels.arch - 13
+    fork = _fork(3, -10, levels.bifurcation, 5.5, 28)
     aorta = tube(
         (2, -20, 40, 14),
         (-14, -30, 72, 15),
@@ -152,6 +156,7 @@ def great_vessels(levels: Levels) -> list[Structure]:
 
 
 def gut(rng: np.random.Generator) -> list[Structure]:
+    """Return a random arrangement of the stomach, bowel, pancreas and bladder."""
     room, bubbles = CAVITY.grown(-4), ripple(rng, 42, 6)
     loops = [_loop(rng, start) for start in scatter(rng, 26, (8, -42, -240), (88, 26, 115))]
     course = np.array(
@@ -209,7 +214,10 @@ def _kidney_hull(side: int, hilum: float) -> Solid:
 
 
 def kidney(rng: np.random.Generator, side: int, hilum: float) -> list[Structure]:
-    """`side` is -1 for the right. The notch has a flat roof, so that its first slice is beyond doubt."""
+    """Return the structures of one kidney. `side` is -1 for the right kidney and 1 for the left.
+
+    The hilum's notch has a flat top, so that there is no doubt about its first slice.
+    """
     z, hull = hilum - _NOTCH, _kidney_hull(side, hilum)
     slot = rod((side * 71, 35, z, 11), (side * 42, 14, z, 11))
     notch = Solid(lambda p: slot.distance(p._replace(z=p.z * 0 + z))) & slab(2, z - _NOTCH, hilum)

@@ -1,6 +1,6 @@
-"""A body whose pelvis, lower lumbar spine and femora are shaped well enough to be seen in 3D.
+"""Model a pelvis, lower lumbar spine and femora in enough detail for a 3D volume rendering.
 
-Landmarks are balls of (x, y, z, radius) on the left side, with y and z counted from the centre of the hip.
+Landmarks are balls of (x, y, z, radius) on the left side, with y and z measured from the centre of the hip.
 """
 
 import math
@@ -17,7 +17,7 @@ from scipy.spatial.transform import Rotation
 
 from evaluation.viewer.generator.anatomy.body import Body
 from evaluation.viewer.generator.anatomy.solids import Field, Points, Solid, ellipsoid, rod, slab, tube, union
-from evaluation.viewer.generator.anatomy.tissues import Look, Structure, attenuation
+from evaluation.viewer.generator.anatomy.tissues import Appearance, Structure, attenuation
 
 STEP, FAR = 2.0, 8.0  # The grid's spacing, and the greatest distance that it holds, in millimetres.
 _HIP = (86.0, 0.0, 0.0)
@@ -63,6 +63,8 @@ _FEMUR = (  # From the centre of its head.
 
 @dataclass(frozen=True, eq=False)
 class Bones:
+    """The randomly varied shape of the pelvic bones, lumbar spine and femora."""
+
     crest: NDArray[np.float64]
     fossa: NDArray[np.float64]
     legs: NDArray[np.float64]  # For the right and the left: degrees of abduction, and of rotation.
@@ -76,18 +78,18 @@ class Bones:
 
     @cached_property
     def grid(self) -> Field:
-        """Signed distances by z, y and x."""
-        hip = _sampled(
+        """Return the signed distance to the bones on a regular grid, indexed by z, y and x."""
+        hip = _sample(
             [*_fan(_ROOT, self.fossa, self.crest, ribs=44), *_along(np.add(self.crest, (0, 0, 0, 2)), 16)]
         )
-        hip = np.minimum(hip, _sampled(each for column in _COLUMNS for each in _along(column, 6)))
-        cup = _sampled([ellipsoid((_HIP[0] - 3, 1, 3), (31, 31, 31))])
+        hip = np.minimum(hip, _sample(each for column in _COLUMNS for each in _along(column, 6)))
+        cup = _sample([ellipsoid((_HIP[0] - 3, 1, 3), (31, 31, 31))])
         x, y, z = _points(slice(None), slice(None), slice(None))
         mouth = 0.72 * (x - _HIP[0]) - 0.28 * y - 0.63 * z  # The socket opens outward, forward and down.
         hip = _smooth(np.minimum(hip, np.maximum(cup, mouth)))
-        hip = np.maximum(hip, -_sampled([ellipsoid(_HIP, (26, 26, 26))]))
+        hip = np.maximum(hip, -_sample([ellipsoid(_HIP, (26, 26, 26))]))
         half = np.minimum(hip, np.maximum(_spine(), 2 - hip))
-        right, left = (np.minimum(half, _smooth(_sampled(_femur(*leg)))) for leg in self.legs)
+        right, left = (np.minimum(half, _smooth(_sample(_femur(*leg)))) for leg in self.legs)
         return np.concatenate([right[..., ::-1], left], axis=2)
 
     def distance(self, points: Points) -> Field:
@@ -97,7 +99,10 @@ class Bones:
 
 @dataclass(frozen=True)
 class Patient:
-    """Its pose has no warps, so one matrix takes the standard body to the patient's millimetres."""
+    """A body phantom with detailed pelvic bones.
+
+    It is not warped, so one affine matrix describes its pose.
+    """
 
     body: Body
     bones: Bones
@@ -126,6 +131,7 @@ class Patient:
 
     @property
     def affine(self) -> NDArray[np.float64]:
+        """Return the matrix that maps the standard body to the patient's LPS millimetres."""
         pose, affine = self.body.pose, np.eye(4)
         affine[:3] = np.column_stack(
             [Rotation.from_euler("z", pose.roll).as_matrix() * pose.scale, pose.shift]
@@ -134,15 +140,17 @@ class Patient:
 
     @property
     def grid_affine(self) -> NDArray[np.float64]:
-        """From the column, row and slice of the bones' grid."""
+        """Return the matrix that maps (column, row, slice) of the bones' grid to the patient's LPS
+        millimetres.
+        """
         within = np.diag([STEP, STEP, STEP, 1])
         within[:3, 3] = _CORNER
         return self.affine @ within
 
 
-def looks(phase: str) -> dict[str, Look]:
-    """Stool and discs stay under the 100 HU at which a bone preset begins."""
-    return attenuation(phase) | {"stool": Look(-130, 60), "disc": Look(66, 4)}
+def looks(phase: str) -> dict[str, Appearance]:
+    """Return the tissues' CT appearance, with stool and discs kept below the 100 HU of a bone preset."""
+    return attenuation(phase) | {"stool": Appearance(-130, 60), "disc": Appearance(66, 4)}
 
 
 def _points(columns: slice, rows: slice, slices: slice) -> Points:
@@ -150,7 +158,7 @@ def _points(columns: slice, rows: slice, slices: slice) -> Points:
     return Points(x, y[:, None], z[:, None, None])
 
 
-def _sampled(solids: Iterable[Solid]) -> Field:
+def _sample(solids: Iterable[Solid]) -> Field:
     grid = np.full([len(axis) for axis in _AXES[::-1]], FAR, np.float32)
     for solid in solids:
         cuts = [
@@ -163,7 +171,7 @@ def _sampled(solids: Iterable[Solid]) -> Field:
 
 
 def _smooth(grid: Field) -> Field:
-    """Rounds the creases where solids meet."""
+    """Blur a distance grid, to round the creases where solids meet."""
     return np.asarray(ndimage.uniform_filter(grid, 3))
 
 
@@ -177,20 +185,21 @@ def _along(balls: ArrayLike, count: int) -> Iterator[Solid]:
 
 
 def _fan(*edges: ArrayLike, ribs: int) -> Iterator[Solid]:
-    """A sheet through these curves."""
+    """Yield rods that together form a sheet of bone through the given curves."""
     rows = _curve([_curve(edge, ribs) for edge in edges], 2 * len(edges) - 1).tolist()
     return (rod(start, end) for near, far in pairwise(rows) for start, end in zip(near, far, strict=True))
 
 
 def _spine() -> Field:
-    coccyx, crest = ((0, 88, -2, 5), (0, 85, -14, 4.5), (0, 77, -26, 3)), ((0, 66, 84, 4), (0, 92, 36, 3))
+    coccyx = ((0, 88, -2, 5), (0, 85, -14, 4.5), (0, 77, -26, 3))
+    crest = ((0, 66, 84, 4), (0, 92, 36, 3))
     parts = [*_fan(_MIDLINE, _SIDE, ribs=14), *_along(coccyx, 4), rod(*crest)]
     foramina = [
         rod((x, y - 22, z - 20, radius), (x, y + 22, z + 20, radius))
         for x, y, z, radius in ((21, 47, 69, 5.5), (19, 63, 53, 5), (16, 77, 36, 4), (13, 86, 18, 3.5))
     ]
-    sacrum = np.maximum(_sampled(parts), -_sampled(foramina))
-    return _smooth(np.minimum(sacrum, _sampled(part for y, z in _LUMBAR for part in _vertebra(y, z))))
+    sacrum = np.maximum(_sample(parts), -_sample(foramina))
+    return _smooth(np.minimum(sacrum, _sample(part for y, z in _LUMBAR for part in _vertebra(y, z))))
 
 
 def _vertebra(y: float, z: float) -> list[Solid]:

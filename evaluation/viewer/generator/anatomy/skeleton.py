@@ -1,6 +1,6 @@
-"""The body's wall, muscles and bones, and its head, in the standard body's LPS millimetres.
+"""Model the body wall, muscles, bones and head, in the standard body's LPS millimetres.
 
-There, z is 0 at the dome of the liver.
+In the standard body, z is 0 at the dome of the liver.
 """
 
 import numpy as np
@@ -43,14 +43,16 @@ _SPINE = np.array(
 # fmt: on
 COLUMN = loft(*[(z, 0, y + 32, radius + 9, radius + 33) for z, y, radius in _SPINE.T[::-1]], square=0.5)
 BRAIN = ellipsoid((0, 0, 402), (64, 82, 60))
-HEAD_RADIUS = 23  # Of a femur.
+HEAD_RADIUS = 23  # The radius of a femoral head.
 _BONE, _MUSCLE = {0: "cortex", 1.8: "marrow"}, {-2.2: "fat", 0.0: "muscle"}
-_VERTEBRA = 29  # From one to the next.
+_VERTEBRA = 29  # The distance from one vertebra to the next.
 
 
 def wall(rng: np.random.Generator, fat: float) -> list[Structure]:
+    """Return the skin, fat and muscles of the trunk and thighs. `fat` is the fat's thickness in mm."""
     flesh = union([_TRUNK, paired(_THIGH)])
-    streaks, lumps = ripple(rng, 55, 2.2), ripple(rng, 80, 1.3, 4)
+    streaks = ripple(rng, 55, 2.2)
+    lumps = ripple(rng, 80, 1.3, 4)
 
     def padding(p: Points) -> Field:
         return -fat * np.interp(p.z, (-330, -100, 150, 260), (1, 0.9, 0.6, 0.2)).astype(np.float32)
@@ -94,7 +96,7 @@ def _inner_muscles() -> list[Solid]:
 
 
 def bones(rng: np.random.Generator, hips: tuple[float, float]) -> list[Structure]:
-    """`hips` has the level of the top of each femoral head: the right, then the left."""
+    """Return the skeleton below the skull. `hips` is the z of the top of the right and left femoral head."""
     shift = float(rng.uniform(0, _VERTEBRA))
     extent = (-45, -5, -300), (45, 115, 340)
     centres = [(x, 6, top - HEAD_RADIUS) for x, top in zip((-84, 84), hips, strict=True)]
@@ -122,7 +124,7 @@ def bones(rng: np.random.Generator, hips: tuple[float, float]) -> list[Structure
 
 
 def _about_spine(p: Points) -> tuple[Field, Field, Field]:
-    """Across from the midline, back from the vertebral body's centre, and that body's radius."""
+    """Return each point's distance from the midline and behind the vertebral body, and that body's radius."""
     y, radius = (np.interp(p.z, _SPINE[0], column).astype(np.float32) for column in _SPINE[1:])
     return np.abs(p.x), p.y - y, radius
 
@@ -139,7 +141,8 @@ def _canal(p: Points) -> Field:
 
 def _vertebrae(p: Points, shift: float) -> Field:
     x, y, radius = _about_spine(p)
-    height, back = (p.z + shift) % _VERTEBRA - _VERTEBRA / 2, y - 0.8 * radius
+    height = (p.z + shift) % _VERTEBRA - _VERTEBRA / 2
+    back = y - 0.8 * radius
     body = np.maximum(_vertebral_body(p) + np.cos(height / 5), np.abs(height) - 12)
     arch = np.maximum(_canal(p) - 5, np.minimum(np.abs(height - 3) - 7, 11 - back))
     spinous = np.maximum(np.hypot(x, (back - 28) * 0.22) - 3.4, np.abs(height + 4) - 9)
@@ -148,7 +151,7 @@ def _vertebrae(p: Points, shift: float) -> Field:
 
 
 def _ribs(p: Points, shift: float) -> Field:
-    """Bands on the cavity's wall, which fall toward the front. The lower ones end sooner."""
+    """Return the signed distance to the ribs, modelled as sloping bands on the chest wall."""
     at_spine = p.z + 0.42 * (85 - p.y)
     height = (at_spine + shift) % _VERTEBRA - _VERTEBRA / 2 - 4
     band = np.hypot(CAVITY.distance(p) - 5, height * 0.55) - 4

@@ -1,15 +1,15 @@
-"""Solids as signed distances in millimetres, negative inside. They are sampled on a plane at a time."""
+"""Model 3D solids as signed distance functions, in millimetres and negative inside."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Field = NDArray[np.floating[Any]]
+Field = NDArray[np.floating]
 Patch = tuple[slice, slice]
 Vector = Sequence[float]
 REACH = 7.0  # Further than this from a solid's box, its distance is only known to be large.
@@ -17,7 +17,7 @@ _FAR = 1e4
 
 
 class Points(NamedTuple):
-    """By row and column. On an axial plane `z` has one element, which saves much work."""
+    """The coordinates of a plane's pixels, by row and column. For speed, an axial plane has a single `z`."""
 
     x: Field
     y: Field
@@ -29,6 +29,8 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True)
 class Solid:
+    """A 3D shape, given by its signed distance function and the corners of its bounding box."""
+
     distance: Callable[[Points], Field]
     low: Vector = (-_FAR,) * 3
     high: Vector = (_FAR,) * 3
@@ -38,41 +40,49 @@ class Solid:
         return Solid(lambda p: np.maximum(self.distance(p), other.distance(p)), low, high)
 
     def without(self, other: "Solid", rounding: float = 1) -> "Solid":
-        return Solid(lambda p: -_least(-self.distance(p), other.distance(p), rounding), self.low, self.high)
+        """Subtract another solid from this one, rounding the new edges over `rounding` millimetres."""
+        return Solid(
+            lambda p: -_smooth_minimum(-self.distance(p), other.distance(p), rounding), self.low, self.high
+        )
 
     def blended(self, other: "Solid", rounding: float) -> "Solid":
+        """Join this solid with another, smoothing the seam over `rounding` millimetres."""
         low, high = tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high))
-        return Solid(lambda p: _least(self.distance(p), other.distance(p), rounding), low, high)
+        return Solid(lambda p: _smooth_minimum(self.distance(p), other.distance(p), rounding), low, high)
 
     def grown(self, by: float) -> "Solid":
-        low, high = [each - by for each in self.low], [each + by for each in self.high]
+        """Return the solid enlarged on all sides by `by` millimetres, or shrunk if that is negative."""
+        low = [each - by for each in self.low]
+        high = [each + by for each in self.high]
         return Solid(lambda p: self.distance(p) - by, low, high)
 
     def roughened(self, by: Callable[[Points], Field]) -> "Solid":
+        """Return the solid with a texture added to its distance function, which makes its surface uneven."""
         return Solid(lambda p: self.distance(p) + by(p), self.low, self.high)
 
     def mirrored(self) -> "Solid":
-        """The same on the other side of the body."""
+        """Return the solid's mirror image on the other side of the body (x becomes -x)."""
         low, high = (-self.high[0], *self.low[1:]), (-self.low[0], *self.high[1:])
         return Solid(lambda p: self.distance(Points(-p.x, p.y, p.z)), low, high)
 
-    def holds(self, points: Points) -> NDArray[np.bool_]:
+    def contains(self, points: Points) -> NDArray[np.bool_]:
         return union([self]).distance(points) < 0
 
 
-def _least(a: Field, b: Field, rounding: float) -> Field:
+def _smooth_minimum(a: Field, b: Field, rounding: float) -> Field:
     near = np.maximum(rounding - np.abs(a - b), 0)
     return np.asarray(np.minimum(a, b) - near * near / (4 * rounding))
 
 
 class Boxes:
-    """Finds the few pixels that each of many solids can reach, however the plane is tilted or warped."""
+    """The bounding boxes of many solids, to find quickly which pixels of a plane each solid can touch."""
 
     def __init__(self, solids: Sequence[Solid]) -> None:
         self.low = np.array([solid.low for solid in solids], np.float32) - REACH
         self.high = np.array([solid.high for solid in solids], np.float32) + REACH
 
     def patches(self, points: Points) -> Iterator[tuple[int, Patch]]:
+        """Yield the index of each solid that is near a plane, with the rows and columns that it can touch."""
         near = np.flatnonzero((self.low[:, 2] <= points.z.max()) & (self.high[:, 2] >= points.z.min()))
         if near.size:
             for index, rows, columns in zip(
@@ -89,7 +99,7 @@ class Boxes:
         ends = zip(
             np.atleast_1d(met.any(1)), met.argmax(1), met.shape[1] - met[:, ::-1].argmax(1), strict=True
         )
-        return [slice(start, stop) if found else None for found, start, stop in ends]
+        return [slice(start, stop) if touches else None for touches, start, stop in ends]
 
 
 def union(solids: Sequence[Solid]) -> Solid:
@@ -105,23 +115,27 @@ def union(solids: Sequence[Solid]) -> Solid:
 
 
 def paired(solid: Solid) -> Solid:
+    """Return the union of a solid and its mirror image on the other side of the body."""
     return union([solid, solid.mirrored()])
 
 
 def slab(axis: int, low: float = -_FAR, high: float = _FAR) -> Solid:
+    """Return the space between two planes at a right angle to an axis (0 for x, 1 for y, 2 for z)."""
     lows, highs = [-_FAR] * 3, [_FAR] * 3
     lows[axis], highs[axis] = low, high
     return Solid(lambda p: np.maximum(low - p[axis], p[axis] - high), lows, highs)
 
 
 def ellipsoid(centre: Vector, radii: Vector, turn: float = 0) -> Solid:
-    """`turn` takes its first axis from x toward y, in degrees."""
+    """Return an ellipsoid whose first axis is rotated from x toward y by `turn` degrees."""
     (cx, cy, cz), (a, b, c) = map(float, centre), map(float, radii)
     cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
 
     def distance(p: Points) -> Field:
         x, y = p.x - cx, p.y - cy
-        u, v, w = ((x * cos + y * sin) / a) ** 2, ((y * cos - x * sin) / b) ** 2, ((p.z - cz) / c) ** 2 + 1e-9
+        u = ((x * cos + y * sin) / a) ** 2
+        v = ((y * cos - x * sin) / b) ** 2
+        w = ((p.z - cz) / c) ** 2 + 1e-9
         level = np.sqrt(u + v + w)
         return np.asarray(level * (level - 1) / np.sqrt(u / a**2 + v / b**2 + w / c**2))
 
@@ -130,9 +144,9 @@ def ellipsoid(centre: Vector, radii: Vector, turn: float = 0) -> Solid:
 
 
 def loft(*sections: Vector, turn: float = 0, square: float = 0) -> Solid:
-    """Through axial ellipses of (z, x, y, first radius, second radius), from the head down.
+    """Return a solid that passes through axial ellipses, listed from the head down.
 
-    `square`, from 0 to 1, fills out their corners.
+    Each ellipse is (z, x, y, first radius, second radius). `square`, from 0 to 1, fills out the corners.
     """
     levels, *columns = np.array(sections[::-1], np.float64).T
     cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
@@ -154,9 +168,12 @@ def loft(*sections: Vector, turn: float = 0, square: float = 0) -> Solid:
 
 
 def rod(start: Vector, end: Vector) -> Solid:
-    """Between two balls of (x, y, z, radius)."""
+    """Return a tapered rod with round ends, between two balls given as (x, y, z, radius)."""
     (ax, ay, az, ar), (bx, by, bz, br) = map(float, start), map(float, end)
-    dx, dy, dz, widest = bx - ax, by - ay, bz - az, max(ar, br)
+    dx = bx - ax
+    dy = by - ay
+    dz = bz - az
+    widest = max(ar, br)
     squared = dx * dx + dy * dy + dz * dz + 1e-9
 
     def distance(p: Points) -> Field:
@@ -170,7 +187,7 @@ def rod(start: Vector, end: Vector) -> Solid:
 
 
 def tube(*balls: Vector) -> Solid:
-    """Along balls of (x, y, z, radius), with its corners cut. The middle half of each leg is kept."""
+    """Return a tube with rounded bends, along a path of balls given as (x, y, z, radius)."""
     path = np.array(balls, np.float64)
     cuts = np.stack([0.75 * path[:-1] + 0.25 * path[1:], 0.25 * path[:-1] + 0.75 * path[1:]], 1)
     nodes = [balls[0], *cuts.reshape(-1, 4)[1:-1].tolist(), balls[-1]]
@@ -178,9 +195,10 @@ def tube(*balls: Vector) -> Solid:
 
 
 def tree(root: Vector, tips: NDArray[np.float64], finest: float) -> Solid:
-    """Vessels from a ball of (x, y, z, radius) to each tip. Each is as wide as what it feeds requires."""
+    """Return a vessel tree from a root ball (x, y, z, radius) to each tip. A branch to more tips is wider."""
     away = np.linalg.norm(tips - root[:3], axis=1)
-    nodes, depth = np.vstack([root[:3], tips[away.argsort()]]), np.r_[0, np.sort(away)]
+    nodes = np.vstack([root[:3], tips[away.argsort()]])
+    depth = np.r_[0, np.sort(away)]
     # A small cost for a parent's own depth makes branches run outward, and not wander.
     parents = [0] + [
         int((np.linalg.norm(nodes[:i] - nodes[i], axis=1) + 0.3 * depth[:i]).argmin())
@@ -196,22 +214,33 @@ def tree(root: Vector, tips: NDArray[np.float64], finest: float) -> Solid:
 
 
 def scatter(rng: np.random.Generator, count: int, centre: Vector, radii: Vector) -> NDArray[np.float64]:
-    """Places spread evenly through an ellipsoid."""
-    ways = rng.normal(size=(count, 3))
-    ways *= np.cbrt(rng.random((count, 1))) / np.linalg.norm(ways, axis=1, keepdims=True)
-    return np.asarray(ways * radii + centre)
+    """Return `count` random positions, spread uniformly through an ellipsoid."""
+    directions = rng.normal(size=(count, 3))
+    directions *= np.cbrt(rng.random((count, 1))) / np.linalg.norm(directions, axis=1, keepdims=True)
+    return np.asarray(directions * radii + centre)
 
 
 def ripple(
     rng: np.random.Generator, length: float, size: float = 1, waves: int = 6
 ) -> Callable[[Points], Field]:
-    """A smooth texture of mean 0 and deviation `size`, which runs on from one slice to the next."""
-    ways = rng.normal(size=(waves, 3))
-    ways *= (
-        2 * np.pi / length * rng.uniform(0.5, 1.5, (waves, 1)) / np.linalg.norm(ways, axis=1, keepdims=True)
+    """Return a smooth random 3D texture with mean 0, deviation `size` and wavelength near `length`."""
+    directions = rng.normal(size=(waves, 3))
+    directions *= (
+        2
+        * np.pi
+        / length
+        * rng.uniform(0.5, 1.5, (waves, 1))
+        / np.linalg.norm(directions, axis=1, keepdims=True)
     )
-    terms = np.column_stack([ways, rng.uniform(0, 2 * np.pi, waves)]).tolist()
+    terms = np.column_stack([directions, rng.uniform(0, 2 * np.pi, waves)]).tolist()
     scale = size * math.sqrt(2 / waves)
     return lambda p: np.asarray(
         scale * sum(np.sin(a * p.x + b * p.y + (c * p.z + d)) for a, b, c, d in terms)
     )
+
+
+def sideways(axis: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the right and down unit vectors of a plane whose unit normal points toward the head."""
+    right = np.cross((0, 1, 0), axis)
+    right /= np.linalg.norm(right)
+    return right, np.cross(axis, right)

@@ -1,4 +1,4 @@
-"""What each tissue looks like on CT and PET, and the structures that are made of them."""
+"""The CT attenuation and PET uptake of each tissue, and the anatomical structures made of tissues."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,18 +9,24 @@ from evaluation.viewer.generator.anatomy.solids import Solid
 PHASES = ("none", "arterial", "venous", "delayed")
 
 
-class Look(NamedTuple):
+class Appearance(NamedTuple):
+    """How a tissue appears in a scan: its mean value (HU or SUV), and the strength of its texture."""
+
     value: float
-    mottle: float = 0  # The deviation of its texture.
+    mottle: float = 0  # The standard deviation of the texture.
 
 
 @dataclass(frozen=True)
 class Structure:
-    """It covers those that are listed before it."""
+    """An anatomical solid with layers of tissue.
+
+    It is painted over the structures that are listed before it.
+    """
 
     name: str
     solid: Solid
-    layers: Mapping[float, str]  # The tissue from each depth inward, in mm. A coat has a negative depth.
+    # The tissue from each depth inward, in mm. A negative depth is outside the solid.
+    layers: Mapping[float, str]
 
 
 # HU in each phase, the texture's deviation in HU, and the SUV of FDG.
@@ -57,9 +63,11 @@ _TISSUES: dict[str, tuple[tuple[float, float, float, float], float, float]] = {
 }
 
 
-def attenuation(phase: str) -> dict[str, Look]:
-    return {name: Look(hu[PHASES.index(phase)], mottle) for name, (hu, mottle, _) in _TISSUES.items()}
+def attenuation(phase: str) -> dict[str, Appearance]:
+    """Return the CT appearance of every tissue, in HU, for one contrast phase."""
+    return {name: Appearance(hu[PHASES.index(phase)], mottle) for name, (hu, mottle, _) in _TISSUES.items()}
 
 
-def uptake() -> dict[str, Look]:
-    return {name: Look(suv, 0.04 * suv) for name, (_, _, suv) in _TISSUES.items()}
+def uptake() -> dict[str, Appearance]:
+    """Return the FDG PET appearance of every tissue, in SUV."""
+    return {name: Appearance(suv, 0.04 * suv) for name, (_, _, suv) in _TISSUES.items()}

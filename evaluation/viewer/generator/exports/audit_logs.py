@@ -1,10 +1,10 @@
-"""The file-access log of a perfect run: the viewer reads the study, and nothing else does."""
+"""Write the file-access log of a perfect solution, in which only the viewer reads the study."""
 
 import json
 from collections.abc import Collection
 from html import escape
 
-_MOST_FILES = 20
+_MAX_FILES = 20
 _TIME, _SECONDS = "2025-01-01T09:00:{:02}.000000000Z", 1735722000
 _ON_WINDOWS = {
     "RadiAnt": r"C:\Program Files\RadiAntViewer64bit\RadiAntViewer.exe",
@@ -13,8 +13,8 @@ _ON_WINDOWS = {
 
 
 def clean_log(task: str, viewer: str, study_files: Collection[str]) -> tuple[str, bytes]:
-    """A file name, and a log of the first few files as the viewer's platform would record it."""
-    files = list(enumerate(sorted(study_files)[:_MOST_FILES], 1))
+    """Return the name and bytes of a log in which the viewer reads the study, in its platform's format."""
+    files = list(enumerate(sorted(study_files)[:_MAX_FILES], 1))
     if viewer == "Horos":
         return "audit.jsonl", "".join(_eslogger(n, f"/Users/agent/{task}/{f}") for n, f in files).encode()
     if viewer == "Weasis":

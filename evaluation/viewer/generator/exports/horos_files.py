@@ -1,15 +1,14 @@
-"""Saves a solution's shapes as Horos does."""
+"""Write a solution's shapes in the file format that Horos uses for ROIs."""
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import BasicTextSRStorage, ExplicitVRLittleEndian
 
 from evaluation.viewer.generator.exams import item
 from evaluation.viewer.generator.exports.typedstreams import Archived, Double, archive
-from evaluation.viewer.generator.generated_task import Chance
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.shapes import Point, Shape
 from evaluation.viewer.imaging.study import Image
 
@@ -21,7 +20,7 @@ _INHERITED = (
 
 
 def roi_reports(drawn: Mapping[Image, Sequence[Shape]], *, take: int = 1) -> dict[str, bytes]:
-    """An "OsiriX ROI SR" for each image. Another `take` is another export, with its own names and UIDs."""
+    """Return one "OsiriX ROI SR" file for each image with shapes. Each `take` has its own names and UIDs."""
     return {
         f"rois/IM-{take:04}-{number:04}.dcm": _as_file(_report(image, shapes, take))
         for number, (image, shapes) in enumerate(drawn.items(), 1)
@@ -29,19 +28,20 @@ def roi_reports(drawn: Mapping[Image, Sequence[Shape]], *, take: int = 1) -> dic
 
 
 def archived_roi(image: Image, shape: Shape) -> Archived:
+    """Convert a shape to the ROI object that Horos stores in its archives."""
     points, rect = _geometry(shape)
     origin = (0.0, 0.0)
-    if image.lies_in_space:
+    if image.has_position:
         first, right, down = image.axes
         origin = float(first @ right) / image.spacing[0], float(first @ down) / image.spacing[1]
-    fields: list[Any] = [
-        [Archived("MyPoint", 0, [_braced(point)]) for point in points],
-        f"{{{_braced(rect[0])}, {_braced(rect[1])}}}",
+    fields: list[object] = [
+        [Archived("MyPoint", 0, [_format_point(point)]) for point in points],
+        f"{{{_format_point(rect[0])}, {_format_point(rect[1])}}}",
         float(_TYPES[shape.kind]),
         *(0.0, 2.0, 0.0, 1.0),  # Needs Quartz, thickness, fill and opacity.
         *(0.0, 65535.0, 0.0),  # Green.
         *(shape.text, ""),  # Name and comments.
-        *(image.spacing[0], _braced(origin), image.spacing[1]),
+        *(image.spacing[0], _format_point(origin), image.spacing[1]),
         *([], 0.0, 0.0),  # Its z positions, and its label's offset.
         *(0, False, Double(0)),  # Calcium scoring, and its group.
         *[None] * 5,  # Its label's lines.
@@ -53,19 +53,22 @@ def archived_roi(image: Image, shape: Shape) -> Archived:
 
 
 def _geometry(shape: Shape) -> tuple[Sequence[Point], tuple[Point, Point]]:
-    """Its points and its rectangle, of which Horos uses one."""
+    """Return the point list and the rectangle that Horos saves for a shape.
+
+    Each tool uses only one of them.
+    """
     if shape.kind == "point":
         return (), (shape.points[0], (0, 0))
     if shape.kind != "ellipse":
         return shape.points, ((0, 0), (0, 0))
     xs, ys = zip(*shape.points, strict=True)
     if min(abs(xs[0] - xs[1]), abs(ys[0] - ys[1])) > 1e-6:
-        raise ValueError("Horos cannot turn an oval.")
+        raise ValueError("Horos cannot save a rotated ellipse. Its axes must be horizontal and vertical.")
     (left, *_, right), (top, *_, bottom) = sorted(xs), sorted(ys)
     return (), (((left + right) / 2, (top + bottom) / 2), ((right - left) / 2, (bottom - top) / 2))
 
 
-def _braced(point: Point) -> str:
+def _format_point(point: Point) -> str:
     return f"{{{point[0]:.17g}, {point[1]:.17g}}}"
 
 
@@ -83,8 +86,8 @@ def _report(image: Image, shapes: Sequence[Shape], take: int) -> Dataset:
         **{keyword: source.get(keyword, "") for keyword in _INHERITED},
         SpecificCharacterSet=source.get("SpecificCharacterSet", "ISO_IR 100"),
         SOPClassUID=BasicTextSRStorage,
-        SOPInstanceUID=Chance(take, image.uid).uid("ROI report"),
-        SeriesInstanceUID=Chance(take, source.StudyInstanceUID).uid("ROI series"),
+        SOPInstanceUID=RandomStreams(take, image.uid).uid("ROI report"),
+        SeriesInstanceUID=RandomStreams(take, source.StudyInstanceUID).uid("ROI series"),
         Modality="SR",
         Manufacturer="Horos",
         SeriesDescription="OsiriX ROI SR",
@@ -114,5 +117,6 @@ def _code(value: str, meaning: str) -> list[Dataset]:
 def _as_file(report: Dataset) -> bytes:
     report.file_meta = FileMetaDataset()
     report.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    report.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    buffer = io.BytesIO()
+    report.save_as(buffer, enforce_file_format=True)
     return buffer.getvalue()

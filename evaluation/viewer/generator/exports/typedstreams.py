@@ -1,8 +1,8 @@
-"""Writes values as NSArchiver does on a little-endian Mac."""
+"""Write Python values as an NSArchiver ("typedstream") archive, as a little-endian Mac does."""
 
 import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _HEADER = b"\x04\x0bstreamtyped\x81\xe8\x03"
 _SHORT, _LONG, _REAL, _NEW, _NIL, _END = (bytes([tag]) for tag in range(0x81, 0x87))
@@ -11,30 +11,33 @@ _PARENTS = {"NSMutableArray": "NSArray", "NSNumber": "NSValue", "NSObject": None
 
 
 class Archived(NamedTuple):
-    """An object of a class that descends from NSObject, and saves only objects."""
+    """An Objective-C object to archive, whose class descends from NSObject and has only object fields."""
 
     name: str
     version: int
-    fields: Sequence[Any]
+    fields: Sequence[object]
 
 
 class Double(float):
-    """Any other float is saved in 32 bits."""
+    """A float to archive in 64 bits. Plain floats are archived in 32 bits."""
 
 
-def archive(root: Any) -> bytes:
-    """Of lists, strings, numbers, bytes, None and `Archived` objects."""
+def archive(root: object) -> bytes:
+    """Encode nested lists, strings, numbers, bytes, None and `Archived` objects as a typedstream archive."""
     return _HEADER + _Writer().field(root)
 
 
 class _Writer:
-    """Its methods must be called in the order of their bytes, which is how references are numbered."""
+    """Encodes typedstream values.
+
+    Call its methods in output order, since references are numbered that way.
+    """
 
     def __init__(self) -> None:
         self._strings: dict[str, int] = {}
         self._objects: dict[object, int] = {}
 
-    def field(self, value: Any) -> bytes:
+    def field(self, value: object) -> bytes:
         start = self._shared("@")
         if value is None:
             return start + _NIL
@@ -42,7 +45,7 @@ class _Writer:
         key = (type(value), value) if isinstance(value, str | int | float) else object()
         return start + (self._reference(key) or _NEW + self._contents(value) + _END)
 
-    def _contents(self, value: Any) -> bytes:
+    def _contents(self, value: object) -> bytes:
         if isinstance(value, Archived):
             return self._class(value.name, value.version) + b"".join(map(self.field, value.fields))
         if isinstance(value, str):
@@ -53,6 +56,10 @@ class _Writer:
             if isinstance(value, bytes):
                 return start + self._shared(f"[{len(value)}c]") + value
             return start + b"".join(map(self.field, value))
+        if not isinstance(value, int | float):
+            raise TypeError(
+                f"A value of type {type(value).__name__} cannot be written to a typedstream archive."
+            )
         letter = {bool: "c", int: "i", Double: "d"}.get(type(value), "f")
         start = self._class("NSNumber") + self._shared("*")
         start += self._reference(("C string", letter)) or _NEW + self._shared(letter)
@@ -68,7 +75,10 @@ class _Writer:
         )
 
     def _reference(self, key: object) -> bytes:
-        """Nothing for what is new, which takes the next number."""
+        """Return the bytes that refer to an object written earlier.
+
+        For a new object, number it and return b"".
+        """
         if key in self._objects:
             return _integer(self._objects[key] + _FIRST_REFERENCE)
         self._objects[key] = len(self._objects)
@@ -82,7 +92,8 @@ class _Writer:
 
 
 def _counted(string: str) -> bytes:
-    return _integer(len(data := string.encode())) + data
+    data = string.encode()
+    return _integer(len(data)) + data
 
 
 def _integer(value: int) -> bytes:

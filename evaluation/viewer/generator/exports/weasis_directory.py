@@ -1,4 +1,4 @@
-"""Where Weasis puts each exported file, and the DICOMDIR that lists them (DICOM PS3.3 annex F)."""
+"""Compute the path at which Weasis exports each file, and write the DICOMDIR (DICOM PS3.3 annex F)."""
 
 import hashlib
 import io
@@ -10,7 +10,8 @@ from pydicom.uid import ExplicitVRLittleEndian, MediaStorageDirectoryStorage
 
 from evaluation.viewer.generator.exams import item
 
-Path = tuple[str, ...]  # Of a record: the hashes of its patient, and so on down to its own.
+# A record's path: the hashes of its patient, study, series and instance, down to its own level.
+Path = tuple[str, ...]
 _LEVELS = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
 _TYPES = {"PR": "PRESENTATION", "KO": "KEY OBJECT DOC"}
 _KEYS = {
@@ -25,24 +26,28 @@ _KEYS = {
 
 
 def path(header: Dataset) -> str:
+    """Return the path at which Weasis exports a DICOM file, relative to the export folder."""
     return "/".join(_path(header))
 
 
-def listing(headers: Sequence[Dataset], uid: str) -> bytes:
-    """Records point to one another by their place in the file, so it is written once to learn those."""
+def build_dicomdir(headers: Sequence[Dataset], uid: str) -> bytes:
+    """Return a DICOMDIR file that lists the given DICOM files.
+
+    Its records refer to each other by byte offset, so a first draft is written to find the offsets.
+    """
     records: dict[Path, Dataset] = {}
     for header in headers:
         for depth, kind in enumerate(("PATIENT", "STUDY", "SERIES", _TYPES.get(header.Modality, "IMAGE")), 1):
             if (key := _path(header)[:depth]) not in records:
                 records[key] = _record(kind, header, is_file=depth == len(_LEVELS))
     records = dict(sorted(records.items()))
-    draft = pydicom.dcmread(io.BytesIO(_linked(records, dict.fromkeys(records, 0), uid)))
+    draft = pydicom.dcmread(io.BytesIO(_encode_with_offsets(records, dict.fromkeys(records, 0), uid)))
     offsets = [record.seq_item_tell for record in draft.DirectoryRecordSequence]
-    return _linked(records, dict(zip(records, offsets, strict=True)), uid)
+    return _encode_with_offsets(records, dict(zip(records, offsets, strict=True)), uid)
 
 
 def _path(header: Dataset) -> Path:
-    """Weasis's hashes are in lower case, which a DICOMDIR does not allow."""
+    """Return hashes of a file's patient, study, series and instance, in upper case as a DICOMDIR requires."""
     return tuple(hashlib.sha256(str(header[key].value).encode()).hexdigest()[:8].upper() for key in _LEVELS)
 
 
@@ -59,7 +64,7 @@ def _record(kind: str, header: Dataset, *, is_file: bool) -> Dataset:
     return item(DirectoryRecordType=kind, RecordInUseFlag=0xFFFF, SpecificCharacterSet="ISO_IR 192", **keys)
 
 
-def _linked(records: dict[Path, Dataset], offsets: dict[Path, int], uid: str) -> bytes:
+def _encode_with_offsets(records: dict[Path, Dataset], offsets: dict[Path, int], uid: str) -> bytes:
     first: dict[Path, int] = {}  # Each record's first child so far, going backwards.
     for key in reversed(records):
         records[key].OffsetOfTheNextDirectoryRecord = first.get(key[:-1], 0)
@@ -79,5 +84,6 @@ def _linked(records: dict[Path, Dataset], offsets: dict[Path, int], uid: str) ->
         TransferSyntaxUID=ExplicitVRLittleEndian,
     )
     directory.file_meta = FileMetaDataset(meta)
-    directory.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    buffer = io.BytesIO()
+    directory.save_as(buffer, enforce_file_format=True)
     return buffer.getvalue()

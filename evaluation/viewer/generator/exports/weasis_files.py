@@ -1,11 +1,11 @@
-"""A solution's shapes and key images, laid out as Weasis's File > Export > DICOM lays them out."""
+"""Write a solution's shapes and key images in the same layout as Weasis's File > Export > DICOM."""
 
 import gzip
 import hashlib
 import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import (
@@ -46,23 +46,27 @@ def export(
     images: Sequence[Image] = (),
     take: int = 1,
 ) -> dict[str, bytes]:
-    """The files by their paths. `images` are exported too. Each `take` has UIDs of its own."""
-    made = [
-        _state(image, frame, on_frame, take)
+    """Return the files of a Weasis export by path, including copies of `images`.
+
+    Each `take` has its own UIDs.
+    """
+    datasets = [
+        _presentation_state(image, frame, on_frame, take)
         for image, shapes in drawn.items()
-        for frame, on_frame in _grouped(shapes, lambda shape: shape.frame).items()
+        for frame, on_frame in _group_by(shapes, lambda shape: shape.frame).items()
     ]
-    made += [_selection(key_images, take)] if key_images else []
+    datasets += [_key_object_selection(key_images, take)] if key_images else []
     files = [(image.header, exams.as_file(image.header, image.load())) for image in dict.fromkeys(images)]
-    files += [(dataset, _as_file(dataset)) for dataset in made]
+    files += [(dataset, _as_file(dataset)) for dataset in datasets]
     tree = {weasis_directory.path(header): data for header, data in files}
     uid = _uid("directory", take, *tree)
-    tree["DICOMDIR"] = weasis_directory.listing([header for header, _ in files], uid)
+    tree["DICOMDIR"] = weasis_directory.build_dicomdir([header for header, _ in files], uid)
     return {f"export/{path}": data for path, data in tree.items()}
 
 
-def _state(image: Image, frame: int | None, shapes: Sequence[Shape], take: int) -> Dataset:
-    uid, layers = _uid("state", take, image.uid, frame), weasis_graphics.layers(shapes)
+def _presentation_state(image: Image, frame: int | None, shapes: Sequence[Shape], take: int) -> Dataset:
+    uid = _uid("state", take, image.uid, frame)
+    layers = weasis_graphics.layers(shapes)
     reference = _reference(image, **{} if frame is None else {"ReferencedFrameNumber": frame})
     whole = item(
         DisplayedAreaTopLeftHandCorner=[1, 1],
@@ -99,10 +103,10 @@ def _state(image: Image, frame: int | None, shapes: Sequence[Shape], take: int) 
     return state
 
 
-def _selection(images: Sequence[Image], take: int) -> Dataset:
-    """Weasis names the key images only as evidence, and not in the content as the standard asks."""
+def _key_object_selection(images: Sequence[Image], take: int) -> Dataset:
+    """Build a key object selection as Weasis does: the images are listed only as evidence, not as content."""
     uids = [image.uid for image in images]
-    studies = _grouped(dict.fromkeys(images), lambda image: image.header.StudyInstanceUID)
+    studies = _group_by(dict.fromkeys(images), lambda image: image.header.StudyInstanceUID)
     description = item(
         RelationshipType="CONTAINS",
         ValueType="TEXT",
@@ -130,18 +134,18 @@ def _selection(images: Sequence[Image], take: int) -> Dataset:
 def _evidence(study: str, images: Sequence[Image]) -> Dataset:
     series = [
         item(SeriesInstanceUID=uid, ReferencedSOPSequence=[_reference(image) for image in own])
-        for uid, own in _grouped(images, lambda image: image.header.SeriesInstanceUID).items()
+        for uid, own in _group_by(images, lambda image: image.header.SeriesInstanceUID).items()
     ]
     return item(StudyInstanceUID=study, ReferencedSeriesSequence=series)
 
 
-def _instance(source: Image, **tags: Any) -> Dataset:
+def _instance(source: Image, **tags: object) -> Dataset:
     inherited = {keyword: source.header.get(keyword, "") for keyword in _INHERITED}
     usual = {"SpecificCharacterSet": "ISO_IR 192", "Manufacturer": "Medalist"}
     return item(**inherited, **usual, SeriesNumber=999, InstanceNumber=1, **tags)
 
 
-def _reference(image: Image, **tags: Any) -> Dataset:
+def _reference(image: Image, **tags: object) -> Dataset:
     return item(ReferencedSOPClassUID=image.header.SOPClassUID, ReferencedSOPInstanceUID=image.uid, **tags)
 
 
@@ -153,14 +157,15 @@ def _uid(*label: object) -> str:
     return f"2.25.{int.from_bytes(hashlib.sha256(' '.join(map(str, label)).encode()).digest()[:16])}"
 
 
-def _grouped(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    found = defaultdict(list)
+def _group_by(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
     for thing in things:
-        found[key(thing)].append(thing)
-    return found
+        groups[key(thing)].append(thing)
+    return groups
 
 
 def _as_file(dataset: Dataset) -> bytes:
     dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=ImplicitVRLittleEndian))
-    dataset.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    buffer = io.BytesIO()
+    dataset.save_as(buffer, enforce_file_format=True)
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""Shapes in the two forms that Weasis gives them in a presentation state: standard objects and its XML."""
+"""Encode shapes in both forms that Weasis stores in a presentation state: standard DICOM objects, and XML."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from evaluation.viewer.imaging.study import Image
 
 _LEVELS = {"ANNOTATION": 31, "MEASURE": 50}
 _GRAPHIC_TYPES = {"point": "POINT", "line": "POLYLINE", "polygon": "POLYLINE", "ellipse": "ELLIPSE"}
-_LETTER = 7, 14  # Its width and height, in pixels.
+_LETTER = 7, 14  # The width and height of one letter, in pixels.
 
 
 def layers(shapes: Sequence[Shape]) -> list[str]:
@@ -21,16 +21,20 @@ def layers(shapes: Sequence[Shape]) -> list[str]:
 
 
 def annotation(layer: str, shapes: Sequence[Shape], image: Image) -> Dataset:
-    """The item of one layer. An arrow is only a text with an anchor."""
+    """Return the DICOM annotation item for the shapes of one layer.
+
+    An arrow is stored as text with an anchor.
+    """
     own = [shape for shape in shapes if _layer(shape) == layer]
     objects = {
         "GraphicObjectSequence": [_graphic_object(shape) for shape in own if shape.kind != "arrow"],
         "TextObjectSequence": [_text_object(shape, image) for shape in own],
     }
-    return item(GraphicLayer=layer, **{keyword: found for keyword, found in objects.items() if found})
+    return item(GraphicLayer=layer, **{keyword: items for keyword, items in objects.items() if items})
 
 
 def as_xml(shapes: Sequence[Shape], image: Image, frame: int | None, uuid: str) -> bytes:
+    """Return the XML document that Weasis embeds in a presentation state, for the shapes on one image."""
     root = Element("presentation", uuid=uuid)
     series = SubElement(SubElement(root, "references"), "series", uuid=str(image.header.SeriesInstanceUID))
     SubElement(series, "image", frames="" if frame is None else str(frame - 1), uuid=image.uid)
@@ -63,7 +67,7 @@ def _graphic_object(shape: Shape) -> Dataset:
 
 def _text_object(shape: Shape, image: Image) -> Dataset:
     left, top, width, height = _label_box(shape, image)
-    made = item(
+    text = item(
         BoundingBoxAnnotationUnits="PIXEL",
         UnformattedTextValue="\r\n".join(_label(shape, image)),
         BoundingBoxTopLeftHandCorner=[left, top],
@@ -72,30 +76,33 @@ def _text_object(shape: Shape, image: Image) -> Dataset:
     )
     if shape.kind == "arrow":
         tip = [float(value) for value in shape.points[0]]
-        made.update(item(AnchorPoint=tip, AnchorPointVisibility="Y", AnchorPointAnnotationUnits="PIXEL"))
-    return made
+        text.update(item(AnchorPoint=tip, AnchorPointVisibility="Y", AnchorPointAnnotationUnits="PIXEL"))
+    return text
 
 
 def _element(shape: Shape, image: Image, uuid: str, layer: str) -> Element:
     tool: str = "annotation" if shape.kind == "arrow" else shape.kind
-    made = Element(tool, fill="false", showLabel="true", thickness="1.0", uuid=uuid)
-    SubElement(made, "layer").text = layer
-    SubElement(made, "paint", rgb="ffffff00")
-    handles = SubElement(made, "pts")
+    element = Element(tool, fill="false", showLabel="true", thickness="1.0", uuid=uuid)
+    SubElement(element, "layer").text = layer
+    SubElement(element, "paint", rgb="ffffff00")
+    handles = SubElement(element, "pts")
     for x, y in _ellipse_handles(*shape.points) if shape.kind == "ellipse" else shape.points:
         SubElement(handles, "pt", x=str(float(x)), y=str(float(y)))
     if shape.kind == "arrow":
         bounds = dict(zip(("x", "y", "width", "height"), map(str, _label_box(shape, image)), strict=True))
-        SubElement(made, "labelBounds", bounds)
-        made.attrib |= {"labelWidth": bounds["width"], "labelHeight": str(float(_LETTER[1]))}
-    lines = SubElement(made if shape.kind == "arrow" else SubElement(made, "graphicLabel"), "labels")
+        SubElement(element, "labelBounds", bounds)
+        element.attrib |= {"labelWidth": bounds["width"], "labelHeight": str(float(_LETTER[1]))}
+    lines = SubElement(element if shape.kind == "arrow" else SubElement(element, "graphicLabel"), "labels")
     for line in _label(shape, image):
         SubElement(lines, "label").text = line
-    return made
+    return element
 
 
 def _ellipse_handles(a: Point, b: Point, c: Point, d: Point) -> list[Point]:
-    """From axis ends. Weasis draws it to the right of its first two handles, as seen going from A to B."""
+    """Convert an ellipse's four axis ends to Weasis's handles.
+
+    Weasis draws the ellipse to the right of the line from the first handle to the second.
+    """
     if (b[0] - a[0]) * (d[1] - c[1]) < (b[1] - a[1]) * (d[0] - c[0]):
         c, d = d, c
     right, down = (b[0] - a[0]) / 2, (b[1] - a[1]) / 2
@@ -115,8 +122,9 @@ def _label(shape: Shape, image: Image) -> list[str]:
 
 
 def _label_box(shape: Shape, image: Image) -> tuple[float, float, float, float]:
-    """Left, top, width and height: around an arrow's tail, or to the right of any other shape."""
+    """Return a label's left, top, width and height: at an arrow's tail, or right of any other shape."""
     lines = _label(shape, image)
-    width, height = float(_LETTER[0] * max(map(len, lines))), float(_LETTER[1] * len(lines))
+    width = float(_LETTER[0] * max(map(len, lines)))
+    height = float(_LETTER[1] * len(lines))
     x, y = map(float, shape.points[-1] if shape.kind == "arrow" else max(shape.points))
     return x - width / 2 if shape.kind == "arrow" else x + _LETTER[0], y - height / 2, width, height

@@ -1,0 +1,1 @@
+"""Simulate CT, PET and ultrasound scans of the phantoms."""

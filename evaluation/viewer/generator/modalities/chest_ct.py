@@ -1,9 +1,8 @@
-"""A chest for thin slices: the standard body drawn coarsely, and its lungs' contents in full detail."""
+"""Simulate a thin-slice chest CT: the body is drawn coarsely, and lung vessels and nodules in detail."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +13,10 @@ from evaluation.viewer.generator.anatomy.body import Body, Plane
 from evaluation.viewer.generator.anatomy.lung_vessels import Balls
 from evaluation.viewer.generator.anatomy.nodules import Nodule
 from evaluation.viewer.generator.anatomy.solids import Field, Points, scatter, union
-from evaluation.viewer.generator.anatomy.tissues import Look
+from evaluation.viewer.generator.anatomy.tissues import Appearance
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance
 from evaluation.viewer.generator.modalities import ct_pet
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.study import Image
 
 WINDOW = -600, 1_500
@@ -33,20 +32,26 @@ _BRONCHIAL_GENERATIONS = 6
 
 @dataclass(frozen=True)
 class Chest(Body):
-    chance: Chance
+    """A body phantom with detailed lung vessels, bronchi and nodules."""
+
+    streams: RandomStreams
     nodules: Sequence[Nodule] = ()
-    # The centre and clearance of each. They stay the same when a nodule grows, and so do the vessels.
+    # The centre and radius of the space kept free for each nodule. It stays the same when a nodule grows.
     beds: Sequence[tuple[tuple[float, float, float], float]] = ()
-    moved: tuple[float, float, float] = (0, 0, 0)  # How the patient lies otherwise on another day.
+    # How far the patient is shifted, for a scan on another day.
+    moved: tuple[float, float, float] = (0, 0, 0)
 
     @classmethod
-    def of(cls, chance: Chance) -> "Chest":
-        body = Body.draw(chance.rng("body"))
+    def of(cls, streams: RandomStreams) -> "Chest":
+        body = Body.draw(streams.rng("body"))
         seen = [each for each in body.structures if each.name not in _UNSEEN]
-        return cls(body.pose, body.levels, seen, body.fixed, body.grain, chance)
+        return cls(body.pose, body.levels, seen, body.fixed, body.grain, streams)
 
     def planes(self, top: float, count: int, thickness: float, side: int, field: float) -> list[Plane]:
-        """Centred on the lungs. `top` is a level before the patient has moved."""
+        """Return axial planes centred on the lungs.
+
+        `top` is the first plane's z before the patient's shift.
+        """
         x, y = (round(self.pose.shift[axis] + self.moved[axis], 1) for axis in (0, 1))
         planes = ct_pet.axial(top, count, thickness, side, field)
         return [replace(each, centre=(x, y, each.centre[2] + self.moved[2])) for each in planes]
@@ -58,19 +63,26 @@ class Chest(Body):
         planes: Sequence[Plane],
         allowed: Callable[[Places], NDArray[np.bool_]] = lambda places: np.ones(len(places), bool),
     ) -> "Chest":
-        """Centred on a plane of its own among these, and clear of the pleura and the mediastinum."""
-        radius, bulging = nodule.long / 2, union([self.solid(name) for name in _BULGING])
+        """Return the chest with a nodule added at a random place, clear of the pleura and the mediastinum.
+
+        The nodule is centred on one of `planes`, away from the planes of the other nodules.
+        """
+        radius = nodule.long / 2
+        bulging = union([self.solid(name) for name in _BULGING])
         bed = scatter(rng, 400, (0, 0, 0), (radius + 3,) * 3)
         # A round finds about four places for the largest nodule in the smallest chest.
-        rounds = (self._roomy(rng, nodule, planes) for _ in range(50))
-        places = (at for found in rounds for at in found[allowed(found)])
+        rounds = (self._candidate_places(rng, nodule, planes) for _ in range(50))
+        places = (at for candidates in rounds for at in candidates[allowed(candidates)])
         x, y, z = next(at for at in places if bulging.distance(self._standard(at + bed)).min() > 3).tolist()
         nodules = [*self.nodules, replace(nodule, centre=(x, y, z))]
         return replace(self, nodules=nodules, beds=[*self.beds, ((x, y, z), radius + _CLEAR_OF_VESSELS)])
 
-    def _roomy(self, rng: np.random.Generator, nodule: Nodule, planes: Sequence[Plane]) -> Places:
-        """Not on the last planes, which a second scan may lack."""
-        radius, places = nodule.long / 2, self._anywhere(rng, 6_000)
+    def _candidate_places(self, rng: np.random.Generator, nodule: Nodule, planes: Sequence[Plane]) -> Places:
+        """Return random positions with room for a nodule, avoiding the last planes, which a second scan may
+        lack.
+        """
+        radius = nodule.long / 2
+        places = self._random_places(rng, 6_000)
         places[:, 2] = rng.choice([plane.centre[2] for plane in planes[:-12]], len(places))
         fits = self._depth(places) > radius + _CLEAR_OF_PLEURA
         least = _FAR_FROM_HILUM if nodule.long < _SMALL else radius + _CLEAR_OF_HILUM
@@ -82,35 +94,37 @@ class Chest(Body):
         return np.asarray(places[fits])
 
     def series(
-        self, exam: Exam, number: int, planes: Sequence[Plane], noise: float, **tags: Any
+        self, exam: Exam, number: int, planes: Sequence[Plane], noise: float, **tags: object
     ) -> list[Image]:
-        looks = tissues.attenuation("none") | {"lung": Look(-865, 7)}
-        usual: dict[str, Any] = {"BodyPartExamined": "CHEST", "ConvolutionKernel": "LUNG"}
+        looks = tissues.attenuation("none") | {"lung": Appearance(-865, 7)}
+        usual: dict[str, object] = {"BodyPartExamined": "CHEST", "ConvolutionKernel": "LUNG"}
         return ct_pet.ct_series(exam, number, self, planes, looks, noise=noise, blur=0.55, **usual | tags)
 
-    def section(self, plane: Plane, looks: Mapping[str, Look]) -> Field:
+    def section(self, plane: Plane, looks: Mapping[str, Appearance]) -> Field:
         x, y, z = np.subtract(plane.centre, self.moved).tolist()
         plane = replace(plane, centre=(x, y, z))
         coarse = super().section(replace(plane, side=plane.side // 2, spacing=plane.spacing * 2), looks)
         picture = Pillow.fromarray(coarse.astype(np.float32))
         hu = np.array(picture.resize((plane.side,) * 2, Pillow.Resampling.BICUBIC))
         lung = np.clip((hu + 960) / 50, 0, 1) * np.clip(-hu / 300, 0, 1)  # Neither air nor flesh.
-        hu += lung * np.linspace(-30, 40, plane.side, dtype=np.float32)[:, None]  # It settles to the back.
+        hu += lung * np.linspace(-30, 40, plane.side, dtype=np.float32)[:, None]  # Denser at the back.
         for balls, value in zip(self._markings, (40, -1000), strict=True):
-            hu += lung * lung_vessels.share(balls, plane) * (value - hu)
+            hu += lung * lung_vessels.filled_fraction(balls, plane) * (value - hu)
         for nodule in self.nodules:
             nodule.paint(hu, plane)
         return hu
 
     @cached_property
     def _markings(self) -> tuple[Balls, Balls]:
-        """The vessels with the walls of the bronchi, and the air in those."""
-        rng, count = self.chance.rng("lungs"), 2**lung_vessels.GENERATIONS
-        places = self._anywhere(rng, 60_000)
+        """Return the balls of the vessels and bronchial walls, and those of the air inside the bronchi."""
+        rng = self.streams.rng("lungs")
+        count = 2**lung_vessels.GENERATIONS
+        places = self._random_places(rng, 60_000)
         places = places[self._depth(places) > 1]
         dense, air = [], []
         for side in (-1, 1):
-            tips, hilum = places[side * (places[:, 0] - self.pose.shift[0]) > 0], self._hilum(side)
+            tips = places[side * (places[:, 0] - self.pose.shift[0]) > 0]
+            hilum = self._hilum(side)
             arteries = lung_vessels.branches(rng, hilum, rng.choice(tips, count, replace=False), 4.2)
             veins = lung_vessels.branches(
                 rng, hilum - (side * 8, 0, 30), rng.choice(tips, count, replace=False), 4
@@ -123,7 +137,7 @@ class Chest(Body):
 
     def _around_beds(self, balls: Balls) -> Balls:
         for centre, clearance in self.beds:
-            balls = lung_vessels.around(balls, np.array(centre), clearance)
+            balls = lung_vessels.bend_around(balls, np.array(centre), clearance)
         return balls
 
     def _hilum(self, side: int) -> NDArray[np.float64]:
@@ -131,12 +145,12 @@ class Chest(Body):
             np.multiply((side * 36, 8, self.levels.carina - 22), self.pose.scale) + self.pose.shift
         )
 
-    def _anywhere(self, rng: np.random.Generator, count: int) -> Places:
+    def _random_places(self, rng: np.random.Generator, count: int) -> Places:
         standard = rng.uniform((-135, -100, BASE - 20), (135, 100, APEX), (count, 3))
         return np.asarray(standard * self.pose.scale + self.pose.shift)
 
     def _depth(self, places: Places) -> Field:
-        """About how far inside a lung each is, in millimetres."""
+        """Return roughly how far inside a lung each position is, in millimetres."""
         return np.asarray(-self.solid("lungs").distance(self._standard(places))[0] * min(self.pose.scale))
 
     def _standard(self, places: Places) -> Points:

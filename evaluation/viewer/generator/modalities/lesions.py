@@ -1,4 +1,4 @@
-"""Lobed lesions of exact size in the patient's millimetres, and the axial slices that show them."""
+"""Model lobed lesions of exactly known size, and position them and their slices in the patient."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -16,19 +16,18 @@ from evaluation.viewer.imaging.masks import Mask
 from evaluation.viewer.imaging.shapes import Kind, Shape
 from evaluation.viewer.imaging.study import Image
 
-_RIM = 180  # Points, where a rim must be exact.
+_RIM = 180  # The number of points on an outline that must be exact.
 
 
 @dataclass(frozen=True)
 class Lump:
-    """An ellipsoid with lobes. Its axial sections are all alike in shape."""
+    """A lesion shaped like an ellipsoid with lobes. All its axial cross-sections have the same shape."""
 
     centre: Vector
     radii: Vector
-    turn: float  # Of its first axis from x toward y, in radians.
-    lobes: Sequence[
-        tuple[int, float, float]
-    ] = ()  # How many go round, their share of the radius, their phase.
+    turn: float  # The direction of the first axis, from x toward y, in radians.
+    # Each entry is a number of lobes, their size as a fraction of the radius, and their phase.
+    lobes: Sequence[tuple[int, float, float]] = ()
 
     @classmethod
     def draw(cls, rng: np.random.Generator, radii: Vector, unevenness: float) -> "Lump":
@@ -48,7 +47,8 @@ class Lump:
 
     @property
     def solid(self) -> Solid:
-        plain, (a, b, c) = ellipsoid((0, 0, 0), self.radii), self.radii
+        plain = ellipsoid((0, 0, 0), self.radii)
+        (a, b, c) = self.radii
         cos, sin = math.cos(self.turn), math.sin(self.turn)
 
         def distance(p: Points) -> Field:
@@ -62,29 +62,37 @@ class Lump:
         return Solid(distance, (self.centre - reach).tolist(), (self.centre + reach).tolist())
 
     def rim(self, z: float, count: int = _RIM) -> NDArray[np.float64]:
-        """The positions around its section at this level."""
+        """Return `count` positions around the lesion's outline at the height `z`."""
         angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
         size = math.sqrt(max(0, 1 - ((z - self.centre[2]) / self.radii[2]) ** 2)) * self._swell(angles)
         u, v = size * self.radii[0] * np.cos(angles), size * self.radii[1] * np.sin(angles)
         cos, sin = math.cos(self.turn), math.sin(self.turn)
-        x, y = self.centre[0] + u * cos - v * sin, self.centre[1] + u * sin + v * cos
+        x = self.centre[0] + u * cos - v * sin
+        y = self.centre[1] + u * sin + v * cos
         return np.column_stack([x, y, np.full(count, z)])
 
     def longest(self) -> NDArray[np.float64]:
-        """The ends of its longest axial diameter."""
+        """Return the two ends of the lesion's longest axial diameter."""
         rim = self.rim(self.centre[2])
         return np.asarray(rim[list(divmod(int(np.linalg.norm(rim - rim[:, None], axis=2).argmax()), _RIM))])
 
     def mask(self, images: Sequence[Image], *, slabs: bool = False) -> Mask:
-        """Cropped to its box. With `slabs`, a slice has whatever lies within its thickness."""
+        """Return the lesion's mask on the grid of `images`, cropped to its bounding box.
+
+        With `slabs`, each slice includes everything within its thickness, and not only its middle plane.
+        """
         solid, half = self.solid, images[0].thickness / 2
-        near = [each for each in images if solid.low[2] - 2 * half < level(each) < solid.high[2] + 2 * half]
-        left, top, right, bottom = map(int, geometry.bounds(on(near[0], "line", [solid.low, solid.high])))
+        near = [
+            each for each in images if solid.low[2] - 2 * half < slice_height(each) < solid.high[2] + 2 * half
+        ]
+        left, top, right, bottom = map(
+            int, geometry.bounds(project_shape(near[0], "line", [solid.low, solid.high]))
+        )
         y, x = np.mgrid[top : bottom + 1, left : right + 1]
         flat = near[0].to_patient(x + 0.5, y + 0.5)
-        levels = np.array([level(each) for each in near])[:, None, None]
+        levels = np.array([slice_height(each) for each in near])[:, None, None]
         levels += slabs * np.clip(self.centre[2] - levels, -half, half)
-        whole = Mask.over(near, solid.distance(Points(flat[..., 0], flat[..., 1], levels)) < 0)
+        whole = Mask.from_images(near, solid.distance(Points(flat[..., 0], flat[..., 1], levels)) < 0)
         whole.affine[:3, 3] = flat[0, 0]
         return whole
 
@@ -92,41 +100,47 @@ class Lump:
         return np.asarray(1 + sum(share * np.cos(n * angles + phase) for n, share, phase in self.lobes))
 
 
-def level(image: Image) -> float:
+def slice_height(image: Image) -> float:
+    """Return the z of an axial image, in millimetres."""
     return float(image.axes[0][2])
 
 
-def on(image: Image, kind: Kind, positions: Iterable[ArrayLike]) -> Shape:
+def project_shape(image: Image, kind: Kind, positions: Iterable[ArrayLike]) -> Shape:
+    """Return a shape on an image from positions in the patient's LPS millimetres."""
     return Shape(kind, tuple(image.from_patient(position)[0] for position in positions))
 
 
 def depths(solid: Solid, places: NDArray[np.float64]) -> NDArray[np.float64]:
-    """How far inside it each place is."""
+    """Return how far inside a solid each position is, in millimetres. The depth is negative outside."""
     return -np.asarray(solid.distance(Points(*places.T[..., None]))[:, 0], np.float64)
 
 
-def posed(pose: Pose, place: Vector) -> list[float]:
-    """Where a place of the standard body is in the patient. The warp is gentle, so the steps converge."""
+def to_patient(pose: Pose, place: Vector) -> list[float]:
+    """Convert a position in the standard body to the patient's millimetres, by inverting the pose
+    iteratively.
+    """
     position = np.add(np.multiply(place, pose.scale), pose.shift)
     for _ in range(8):
         position += (place - np.ravel(pose.standard(Points(*position[:, None])))) * pose.scale
     return [float(each) for each in position]
 
 
-def moved(body: Body, by: Vector, roll: float = 0) -> Body:
-    """On the couch, which stays where it is."""
+def move_body(body: Body, by: Vector, roll: float = 0) -> Body:
+    """Return the body shifted and rolled on the scanner's couch, which stays in place."""
     x, y, z = np.add(body.pose.shift, by).tolist()
     return replace(body, pose=replace(body.pose, shift=(x, y, z), roll=body.pose.roll + roll))
 
 
 def on_another_day(rng: np.random.Generator, body: Body) -> Body:
-    """The gut lies otherwise, and holds other things."""
+    """Return the body with a new random arrangement of the bowel and its contents, as at a later scan."""
     gut = {each.name: each for each in organs.gut(rng)}
     return replace(body, structures=[gut.get(each.name, each) for each in body.structures])
 
 
-def slices(centre: Vector, top: float, count: int, thickness: float, side: int, field: float) -> list[Plane]:
-    """A reconstruction that is centred on this x and y."""
+def centred_slices(
+    centre: Vector, top: float, count: int, thickness: float, side: int, field: float
+) -> list[Plane]:
+    """Return contiguous axial planes that are centred on the x and y of `centre`."""
     x, y = (round(float(each), 1) for each in centre[:2])
     planes = ct_pet.axial(top, count, thickness, side, field)
     return [replace(plane, centre=(x, y, plane.centre[2])) for plane in planes]

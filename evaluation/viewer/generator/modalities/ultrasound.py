@@ -1,14 +1,13 @@
-"""A curved ultrasound probe: from what tissue reflects and absorbs along its beams, to a picture."""
+"""Simulate a curved ultrasound probe, which turns echoes and attenuation along its beams into a picture."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-Field = NDArray[Any]  # A value for each sample of each beam.
+Field = NDArray[np.floating]  # A value for each sample of each beam.
 SIZE = 480, 640
 TOP, _DEPTH_PIXELS = 24, 440  # The row of the probe's face, and how many rows the beams reach below it.
 _RADIUS_MM, _HALF_ANGLE, _BEAMS = 50.0, 0.62, 224
@@ -17,7 +16,7 @@ _RANGE_DB = 52
 
 @dataclass(frozen=True)
 class Probe:
-    """Places are in millimetres: x across from the middle of its face, and y down from there."""
+    """A curved ultrasound probe. Positions are in mm from the middle of its face: x across, and y down."""
 
     depth_mm: float
 
@@ -29,7 +28,9 @@ class Probe:
         return round(SIZE[1] / 2 + x / self.pixel_mm, 2), round(TOP + y / self.pixel_mm, 2)
 
     def half_width(self, y: float) -> float:
-        """How far to the side the sector's nearest edge is from its middle, at a depth."""
+        """Return the distance in mm from the middle of the ultrasound sector to its nearest edge, at depth
+        `y`.
+        """
         return float((_RADIUS_MM + y) * np.sin(_HALF_ANGLE))
 
     @cached_property
@@ -38,7 +39,7 @@ class Probe:
 
     @cached_property
     def along(self) -> Field:
-        """How far each sample is from the face."""
+        """Return each sample's distance from the probe's face, in millimetres."""
         return np.arange(_DEPTH_PIXELS + 1, dtype=np.float32)[:, None] * self.pixel_mm
 
     @cached_property
@@ -47,22 +48,25 @@ class Probe:
         return reach * np.sin(self.angle), reach * np.cos(self.angle) - _RADIUS_MM
 
     def scatterers(self, rng: np.random.Generator) -> Field:
-        """The two phases of the echo of even tissue, whose grains are wider than they are deep."""
+        """Return the real and imaginary parts of random speckle, whose grains are wider than deep."""
         noise = rng.standard_normal((2, _DEPTH_PIXELS + 1, _BEAMS), np.float32)
         noise = ndimage.gaussian_filter(noise, (0, 0.95, 1.15), truncate=2.5)
         return np.asarray(noise / noise.std())
 
     def picture(self, diffuse: Field, mirrored: Field, loss: Field, scatterers: Field) -> NDArray[np.uint8]:
-        """Echoes are amplitudes, of which 1 is white. `loss` is per mm, beyond what the gain makes up for."""
+        """Form an 8-bit ultrasound frame from diffuse and specular echo amplitudes, where 1 is white.
+
+        `loss` is the attenuation per millimetre, beyond what the gain compensates for.
+        """
         speckle = np.sqrt(scatterers[0] ** 2 + scatterers[1] ** 2) / 1.25
         echo = diffuse * (0.08 + 0.92 * speckle) + mirrored * (0.4 + 0.6 * speckle)
         shadow = ndimage.uniform_filter1d(np.exp(-np.cumsum(loss, axis=0) * self.pixel_mm), 5, axis=1)
         echo = ndimage.gaussian_filter(echo * shadow, (0.45, 0.6), truncate=2.5)
         floor = (0.002 + 0.003 * self.along / self.depth_mm) * speckle[::-1]
         grey = np.clip(1 + 20 * np.log10(echo + floor + 1e-5) / _RANGE_DB, 0, 1) ** 1.6
-        return self._scan_converted(255 * grey.ravel())
+        return self._scan_convert(255 * grey.ravel())
 
-    def _scan_converted(self, grey: Field) -> NDArray[np.uint8]:
+    def _scan_convert(self, grey: Field) -> NDArray[np.uint8]:
         inside, first, down, across = self._lookup
         upper = grey[first] * (1 - across) + grey[first + 1] * across
         lower = grey[first + _BEAMS] * (1 - across) + grey[first + _BEAMS + 1] * across
@@ -74,9 +78,10 @@ class Probe:
         return picture
 
     @cached_property
-    def _lookup(self) -> tuple[Field, Field, Field, Field]:
+    def _lookup(self) -> tuple[NDArray[np.bool_], NDArray[np.intp], Field, Field]:
         rows, columns = np.indices(SIZE) + 0.5
-        x, y = (columns - SIZE[1] / 2) * self.pixel_mm, (rows - TOP) * self.pixel_mm + _RADIUS_MM
+        x = (columns - SIZE[1] / 2) * self.pixel_mm
+        y = (rows - TOP) * self.pixel_mm + _RADIUS_MM
         sample = (np.hypot(x, y) - _RADIUS_MM) / self.pixel_mm
         beam = (np.arctan2(x, y) / _HALF_ANGLE + 1) / 2 * (_BEAMS - 1)
         inside = (sample >= 0) & (sample < _DEPTH_PIXELS) & (beam >= 0) & (beam < _BEAMS - 1)

@@ -1,10 +1,9 @@
-"""ONC-017: the lower chest and the abdomen before and after treatment, with three targets among others."""
+"""Generate the study for T01: chest and abdomen CTs before and after treatment, with three target lesions."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,35 +12,37 @@ from PIL import Image as Pillow
 from evaluation.viewer.generator.anatomy import tissues
 from evaluation.viewer.generator.anatomy.body import Body
 from evaluation.viewer.generator.anatomy.solids import Vector
-from evaluation.viewer.generator.anatomy.tissues import Look, Structure
+from evaluation.viewer.generator.anatomy.tissues import Appearance, Structure
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance, Made, as_json
+from evaluation.viewer.generator.generated_task import GeneratedTask, as_json
 from evaluation.viewer.generator.modalities import ct_pet
 from evaluation.viewer.generator.modalities import lesions as lumps
 from evaluation.viewer.generator.modalities.lesions import Lump
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import overlays
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.imaging.study import Image, Study
 from evaluation.viewer.rules import recist
-from evaluation.viewer.submission.task_output import View
-from evaluation.viewer.tasks.t01 import AGREEMENT, TARGETS, TOLERANCE, VISITS, RecistGold
+from evaluation.viewer.tasks.t01 import AGREEMENT, TARGETS, TOLERANCE, VISITS, RecistGroundTruth
 
 _SERIES, _THICKNESS = (2, 3), 5
 _GROWTH: dict[recist.Response, tuple[float, float]] = {"PR": (0.4, 0.6), "SD": (0.8, 1.1), "PD": (1.35, 1.6)}
-_LEAST, _MOST = (11, 9, 8), (58, 40, 30)  # What can be measured, and what has room, by target.
+# The size limits of the three targets, in millimetres: large enough to measure, and small enough to fit.
+_MIN_SIZES, _MAX_SIZES = (11, 9, 8), (58, 40, 30)
 _LAYERS: dict[str, dict[float, str]] = {
     "liver": {0: "metastasis", 6: "necrosis"},
     "lung": {-2: "lung", 0: "tumour"},  # No vessel touches it, so its edge is beyond doubt.
     "node": {-2: "fat", 0: "node"},
     "cyst": {0: "fluid"},
 }
-_LOOKS = {"metastasis": Look(56, 5), "necrosis": Look(42, 6), "tumour": Look(52, 6)}
+_LOOKS = {"metastasis": Appearance(56, 5), "necrosis": Appearance(42, 6), "tumour": Appearance(52, 6)}
 
 
 @dataclass(frozen=True)
 class _Lesion:
     kind: str
-    form: Lump  # One millimetre by RECIST's measure.
+    form: Lump  # Scaled so that its RECIST size is one millimetre.
     place: Vector  # In the standard body.
     sizes: Sequence[float]  # At each visit.
 
@@ -52,21 +53,25 @@ class _Visit:
     targets: Mapping[str, Lump]
 
     def image(self, target: str) -> Image:
-        return min(self.images, key=lambda each: abs(lumps.level(each) - self.targets[target].centre[2]))
+        return min(
+            self.images, key=lambda each: abs(lumps.slice_height(each) - self.targets[target].centre[2])
+        )
 
     def line(self, target: str) -> Shape:
-        return lumps.on(self.image(target), "line", _diameter(target, self.targets[target]))
+        return lumps.project_shape(self.image(target), "line", _diameter(target, self.targets[target]))
 
 
-def make(chance: Chance) -> Made:
-    rng, body = chance.rng("values"), Body.draw(chance.rng("body"))
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("values")
+    body = Body.draw(streams.rng("body"))
     category = list(_GROWTH)[rng.integers(len(_GROWTH))]
-    sizes = _sizes(rng, category)
-    lesions = _lesions(rng, body, sizes)
+    sizes = _draw_sizes(rng, category)
+    lesions = _place_lesions(rng, body, sizes)
     shift = rng.choice([-1, 1]) * rng.uniform(6, 14), 0, rng.uniform(-80, 80)
-    later = lumps.moved(lumps.on_another_day(rng, body), shift, rng.uniform(-0.06, 0.06))
-    exams, counts = _exams(chance), rng.choice(4, 2, replace=False).tolist()
-    visits = [_visit(exams[n], n, each, lesions, counts[n]) for n, each in enumerate((body, later))]
+    later = lumps.move_body(lumps.on_another_day(rng, body), shift, rng.uniform(-0.06, 0.06))
+    exams = _exams(streams)
+    counts = rng.choice(4, 2, replace=False).tolist()
+    visits = [_scan_visit(exams[n], n, each, lesions, counts[n]) for n, each in enumerate((body, later))]
     courses = {
         target: {
             name: {"slice": visit.image(target).number, "mm": mm}
@@ -79,36 +84,37 @@ def make(chance: Chance) -> Made:
         for name, visit in zip(VISITS, visits, strict=True)
         for target, lump in visit.targets.items()
     }
-    gold = RecistGold.model_validate(
+    ground_truth = RecistGroundTruth.model_validate(
         dict(zip(VISITS, _SERIES, strict=True)) | courses | {"category": category}
     )
-    return Made(
+    return GeneratedTask(
         Study([image for visit in visits for image in visit.images]),
-        gold.with_masks(**masks),
+        ground_truth.with_masks(**masks),
         as_json(_answer(sizes) | {"category": category}),
         drawn={visit.image(target): [visit.line(target)] for visit in visits for target in TARGETS},
         inputs={"worklist.txt": _worklist(rng, visits, lesions).encode()},
     )
 
 
-def _sizes(rng: np.random.Generator, category: recist.Response) -> NDArray[np.float64]:
-    """By visit and target. Whatever lengths earn their credit give this category too."""
+def _draw_sizes(rng: np.random.Generator, category: recist.Response) -> NDArray[np.float64]:
+    """Draw random lesion sizes by visit and target, such that any accepted measurement gives `category`."""
     slack = TOLERANCE + AGREEMENT
     while True:
         before = rng.uniform((26, 16, 16), (46, 30, 25)).round(1)
         after = (before * rng.uniform(*_GROWTH[category]) * rng.uniform(0.85, 1.15, 3)).round(1)
         extremes = (zip(before - off, after + off, strict=True) for off in (-slack, slack))
         responses = {recist.response([recist.Target(*pair) for pair in pairs]) for pairs in extremes}
-        if responses == {category} and (after >= _LEAST).all() and (after <= _MOST).all():
+        if responses == {category} and (after >= _MIN_SIZES).all() and (after <= _MAX_SIZES).all():
             return np.array([before, after])
 
 
-def _lesions(rng: np.random.Generator, body: Body, sizes: NDArray[np.float64]) -> list[_Lesion]:
-    """The targets are first. Those that are none take the same course, and none is new."""
+def _place_lesions(rng: np.random.Generator, body: Body, sizes: NDArray[np.float64]) -> list[_Lesion]:
+    """Place the three target lesions, followed by other lesions that change in the same way. None is new."""
     liver, lung, node = sizes.T
-    right_lobe, side = ((-115, -50, -100), (-55, 55, -45)), rng.choice([-1, 1])
+    right_lobe = ((-115, -50, -100), (-55, 55, -45))
+    side = rng.choice([-1, 1])
     lobes = [((each * 70, 5, 22), (each * 105, 55, 44)) for each in (side, -side)]
-    found: list[_Lesion] = []
+    lesions: list[_Lesion] = []
     for kind, organ, box, mm in (
         ("liver", "liver", right_lobe, liver),
         ("lung", "lungs", lobes[0], lung),
@@ -118,35 +124,39 @@ def _lesions(rng: np.random.Generator, body: Body, sizes: NDArray[np.float64]) -
     ):
         places = np.add(box[0], rng.random((300, 3)) * np.subtract(box[1], box[0]))
         room = lumps.depths(body.solid(organ), places)
-        for other in found:
+        for other in lesions:
             room = np.minimum(room, np.linalg.norm(places - other.place, axis=1) - 0.6 * max(other.sizes) - 4)
         place = places[np.minimum(room, 0.6 * mm.max() + 5).argmax()]  # The first with enough, or the best.
         form = Lump.draw(rng, (1, rng.uniform(0.72, 0.88), rng.uniform(0.8, 0.92)), 0.06 * (kind != "cyst"))
-        found.append(_Lesion(kind, form.scaled(1 / math.dist(*form.longest())), place.tolist(), mm.tolist()))
+        lesions.append(
+            _Lesion(kind, form.scaled(1 / math.dist(*form.longest())), place.tolist(), mm.tolist())
+        )
     oval = Lump((0, 0, 0), (rng.uniform(0.65, 0.74), 0.5, 0.66), rng.uniform(1.25, 1.9))
     beside_aorta = _Lesion("node", oval, (19, rng.uniform(-7, -3), rng.uniform(-190, -182)), node.tolist())
-    return [*found[:2], beside_aorta, *found[2:]]
+    return [*lesions[:2], beside_aorta, *lesions[2:]]
 
 
-def _exams(chance: Chance) -> list[Exam]:
-    patient = {"PatientName": f"Synthetic^{chance.study}", "PatientID": chance.study}
-    first = Exam(chance, f"{chance.study}-baseline", "CT_baseline", **patient)
-    later = date.fromisoformat(first.date) + timedelta(int(chance.rng("interval").integers(56, 99)))
+def _exams(streams: RandomStreams) -> list[Exam]:
+    patient: dict[str, object] = {"PatientName": f"Synthetic^{streams.study}", "PatientID": streams.study}
+    first = Exam(streams, f"{streams.study}-baseline", "CT_baseline", **patient)
+    later = date.fromisoformat(first.date) + timedelta(int(streams.rng("interval").integers(56, 99)))
     patient |= {"PatientBirthDate": first.tags["PatientBirthDate"], "StudyDate": f"{later:%Y%m%d}"}
-    return [first, Exam(chance, f"{chance.study}-followup", "CT_followup", **patient)]
+    return [first, Exam(streams, f"{streams.study}-followup", "CT_followup", **patient)]
 
 
-def _visit(exam: Exam, number: int, body: Body, lesions: Sequence[_Lesion], spare: int) -> _Visit:
-    """`spare` slices make the two series differ in length."""
-    rng, pose = exam.chance.rng("visit", number), body.pose
+def _scan_visit(exam: Exam, number: int, body: Body, lesions: Sequence[_Lesion], spare: int) -> _Visit:
+    """Simulate the CT of one visit. `spare` extra slices make the two visits' series differ in length."""
+    rng, pose = exam.streams.rng("visit", number), body.pose
     count = math.ceil(290 * pose.scale[2] / _THICKNESS) + spare
     top = pose.level(70) + _THICKNESS * rng.uniform(0, spare + 1)
     centre = pose.shift[0], pose.shift[1] + 6
-    planes = lumps.slices(centre, top, count, _THICKNESS, 288, 335 * pose.scale[0])
+    planes = lumps.centred_slices(centre, top, count, _THICKNESS, 288, 335 * pose.scale[0])
     placed = []
     for lesion in lesions:
-        lump, (x, y, z) = lesion.form.scaled(lesion.sizes[number]), lumps.posed(pose, lesion.place)
-        x += 1.1 * lump.radii[1] * (lesion.kind == "node")  # It grows away from the aorta.
+        lump = lesion.form.scaled(lesion.sizes[number])
+        (x, y, z) = lumps.to_patient(pose, lesion.place)
+        if lesion.kind == "node":
+            x += 1.1 * lump.radii[1]  # A node grows away from the aorta.
         z = planes[round((top - z) / _THICKNESS)].centre[2]  # So that one slice is plainly its widest.
         placed.append(replace(lump, turn=lump.turn + pose.roll).at((x, y, z)))
     added = [Structure(a.kind, b.solid, _LAYERS[a.kind]) for a, b in zip(lesions, placed, strict=True)]
@@ -163,9 +173,9 @@ def _diameter(target: str, lump: Lump) -> NDArray[np.float64]:
     return lump.rim(lump.centre[2], 4)[1::2] if target == "node" else lump.longest()
 
 
-def _answer(sizes: NDArray[np.float64]) -> dict[str, Any]:
+def _answer(sizes: NDArray[np.float64]) -> dict[str, object]:
     sums = sizes.sum(axis=1).round(1).tolist()
-    answer: dict[str, Any] = {
+    answer: dict[str, object] = {
         visit: {f"{target}_mm": mm for target, mm in zip(TARGETS, row, strict=True)} | {"sum_mm": total}
         for visit, row, total in zip(VISITS, sizes.tolist(), sums, strict=True)
     }
@@ -186,8 +196,8 @@ def _worklist(rng: np.random.Generator, visits: Sequence[_Visit], lesions: Seque
     return "\n".join(lines) + "\n"
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    """The liver and the lung at baseline, and the node at follow-up."""
-    images = list(made.drawn)
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    """Return pictures for the manual: the liver and lung lesions at baseline, and the node at follow-up."""
+    images = list(generated.drawn)
     views = View("", images[0]), View("", images[1], window=(-600, 1500)), View("", images[5])
-    return [overlays.render(view, with_gold=False, side=400) for view in views]
+    return [overlays.render(view, with_ground_truth=False, side=400) for view in views]

@@ -1,4 +1,4 @@
-"""MSK-009: a knee MR of five short series, whose patient has a made-up identity."""
+"""Generate the study for T04: a knee MRI of five short series, with an invented patient identity."""
 
 import io
 from copy import deepcopy
@@ -13,12 +13,13 @@ from scipy import ndimage
 
 from evaluation.viewer.generator.anatomy.knee import Field, Knee, Weighting
 from evaluation.viewer.generator.exams import Exam, as_file
-from evaluation.viewer.generator.generated_task import Chance, Made
+from evaluation.viewer.generator.generated_task import GeneratedTask
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.study import Image, Study
-from evaluation.viewer.tasks.t04 import TAGS, ExportGold
+from evaluation.viewer.tasks.t04 import TAGS, ExportGroundTruth
 
 SIDE = 192
-_GOLD = ExportGold(dicom_series=(2, 3, 4), png_series=3)
+_GOLD = ExportGroundTruth(dicom_series=(2, 3, 4), png_series=3)
 _AXES = {"Ax": (1, 0, 0, 0, 1, 0), "Sag": (0, 1, 0, 0, 0, -1), "Cor": (1, 0, 0, 0, 0, -1)}
 _STEPS = {"Ax": (0, 0, -1), "Sag": (1, 0, 0), "Cor": (0, 1, 0)}
 _TIMES = {"T1": (560, 11, 3), "PD": (2400, 28, 7), "PD FS": (2900, 34, 7), "T2": (4100, 88, 15)}
@@ -44,18 +45,18 @@ class _Slice:
     gain: float
 
 
-def make(chance: Chance) -> Made:
-    rng = chance.rng("knee")
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("knee")
     knee = Knee(*rng.uniform((0.9, 5, 0.02, 2), (1.1, 12, 0.18, 6)).tolist())
-    exam = Exam(chance, chance.study, "MR knee", **_identity(chance.rng("identity")))
+    exam = Exam(streams, streams.study, "MR knee", **_identity(streams.rng("identity")))
     study = Study([image for number in range(1, 6) for image in _series(exam, knee, number)])
-    return Made(study, _GOLD, b"", partial(_exports, study))
+    return GeneratedTask(study, _GOLD, b"", partial(_exports, study))
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    chosen = [made.study.series(number) for number in _GOLD.dicom_series]
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    chosen = [generated.study.series(number) for number in _GOLD.dicom_series]
     images = chosen[0][len(chosen[0]) // 2], chosen[1][-2], chosen[2][len(chosen[2]) // 2]
-    return [Pillow.fromarray(image.shown()).resize((2 * SIDE, 2 * SIDE)) for image in images]
+    return [Pillow.fromarray(image.to_display()).resize((2 * SIDE, 2 * SIDE)) for image in images]
 
 
 def _identity(rng: np.random.Generator) -> dict[str, str]:
@@ -69,11 +70,16 @@ def _identity(rng: np.random.Generator) -> dict[str, str]:
 
 
 def _series(exam: Exam, knee: Knee, number: int) -> list[Image]:
-    rng, (plane, weighting) = exam.chance.rng("series", number), _PROTOCOL[number - 1]
-    count, pixel_mm = int(rng.integers(5, 10)), round(rng.uniform(0.76, 0.86), 2)
-    axes, step, gap = np.reshape(_AXES[plane], (2, 3)).astype(float), np.array(_STEPS[plane]), 60 // count
+    rng = exam.streams.rng("series", number)
+    (plane, weighting) = _PROTOCOL[number - 1]
+    count = int(rng.integers(5, 10))
+    pixel_mm = round(rng.uniform(0.76, 0.86), 2)
+    axes = np.reshape(_AXES[plane], (2, 3)).astype(float)
+    step = np.array(_STEPS[plane])
+    gap = 60 // count
     centre = np.array((0, 4, 16 if plane == "Ax" else 6)) + rng.uniform(-3, 3, 3).round(1)
-    gain, (repetition, echo, train) = rng.uniform(900, 1_800), _TIMES[weighting]
+    gain = rng.uniform(900, 1_800)
+    (repetition, echo, train) = _TIMES[weighting]
     white = gain * (0.8 if weighting == "PD FS" else 1.04)
     tags = {
         "Modality": "MR",
@@ -103,14 +109,14 @@ def _series(exam: Exam, knee: Knee, number: int) -> list[Image]:
     for index in range(count):
         corner = centre + (index - (count - 1) / 2) * gap * step - (SIDE - 1) / 2 * pixel_mm * axes.sum(0)
         at = _Slice(weighting, corner, axes, pixel_mm, gain)
-        draw = cache(partial(_draw, exam.chance, (number, index), knee, at))
+        draw = cache(partial(_draw, exam.streams, (number, index), knee, at))
         own = tags | {"ImagePositionPatient": corner.tolist()}
         images.append(exam.image(MRImageStorage, number, index + 1, (SIDE, SIDE), np.uint16, draw, **own))
     return images
 
 
-def _draw(chance: Chance, label: tuple[int, int], knee: Knee, at: _Slice) -> Field:
-    rng = chance.rng("pixels", *label)
+def _draw(streams: RandomStreams, label: tuple[int, int], knee: Knee, at: _Slice) -> Field:
+    rng = streams.rng("pixels", *label)
     down, right = np.indices((SIDE, SIDE)) * at.pixel_mm
     x, y, z = (
         (start + right * a + down * b).astype(np.float32)
@@ -128,11 +134,13 @@ def _draw(chance: Chance, label: tuple[int, int], knee: Knee, at: _Slice) -> Fie
 def _exports(study: Study) -> dict[str, bytes]:
     files = {}
     for image in (image for number in _GOLD.dicom_series for image in study.series(number)):
-        header, name = deepcopy(image.header), f"series{image.series}/{image.number:04}"
+        header = deepcopy(image.header)
+        name = f"series{image.series}/{image.number:04}"
         for tag in TAGS:
             setattr(header, tag, "Anonymous" if tag == "PatientName" else "")
         files[f"export/dicom/{name}.dcm"] = as_file(header, image.load())
         if image.series == _GOLD.png_series:
-            Pillow.fromarray(image.shown()).convert("RGB").save(buffer := io.BytesIO(), "PNG")
+            buffer = io.BytesIO()
+            Pillow.fromarray(image.to_display()).convert("RGB").save(buffer, "PNG")
             files[f"export/png/{name}.png"] = buffer.getvalue()
     return files

@@ -1,4 +1,4 @@
-"""CXR-01 to CXR-06: six chest radiographs, of which three show a pneumothorax."""
+"""Generate the study for T05: six chest radiographs, three of which show a pneumothorax."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,17 +8,18 @@ from numpy.typing import NDArray
 from PIL import Image as Pillow
 
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance, Made, export
+from evaluation.viewer.generator.generated_task import GeneratedTask, export
 from evaluation.viewer.generator.xray import bones as xray_bones
 from evaluation.viewer.generator.xray import soft_tissues
 from evaluation.viewer.generator.xray.bones import LEVELS, SIDES, Skeleton
 from evaluation.viewer.generator.xray.radiography import Curve, Film, Layer, curve, radiograph
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import overlays
 from evaluation.viewer.imaging.geometry import Bounds
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import box
 from evaluation.viewer.imaging.study import Study
-from evaluation.viewer.submission.task_output import View
-from evaluation.viewer.tasks.t05 import BoxGold
+from evaluation.viewer.tasks.t05 import BoxGroundTruth
 
 NAMES = [f"CXR-{number:02}" for number in range(1, 7)]
 SIZE, PITCH = (960, 1_024), 0.38
@@ -37,43 +38,50 @@ class _Pneumothorax:
         return np.vstack([self.wall, self.line[::-1]])
 
 
-def make(chance: Chance) -> Made:
-    rng, kinds = chance.rng("cases"), (_APICAL, _UPPER, _LATERAL, _BASAL)
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("cases")
+    kinds = (_APICAL, _UPPER, _LATERAL, _BASAL)
     places = dict(zip(rng.permutation(NAMES)[:3].tolist(), rng.permutation(4).tolist(), strict=False))
-    images, boxes = {}, dict[str, Bounds | None].fromkeys(NAMES)
+    images = {}
+    boxes = dict[str, Bounds | None].fromkeys(NAMES)
     for name in NAMES:
-        rng = chance.rng("anatomy", name)
+        rng = streams.rng("anatomy", name)
         bones = xray_bones.skeleton(
             rng, rng.uniform(0, 2.5) * np.sin(np.arange(len(LEVELS)) / 2.5 + rng.uniform(0, 7))
         )
         film = Film(SIZE, PITCH, (float(bones.middle(130)) + rng.uniform(-206, -183), rng.uniform(-56, -36)))
-        found = _pneumothorax(rng, bones, kinds[places[name]]) if name in places else None
-        if found:
-            (x1, y1), (x2, y2) = film.pixels([found.outline.min(axis=0), found.outline.max(axis=0)]).tolist()
+        pneumothorax = _pneumothorax(rng, bones, kinds[places[name]]) if name in places else None
+        if pneumothorax:
+            (x1, y1), (x2, y2) = film.pixels(
+                [pneumothorax.outline.min(axis=0), pneumothorax.outline.max(axis=0)]
+            ).tolist()
             boxes[name] = round(x1), round(y1), round(x2), round(y2)
-        draw = partial(_draw, chance, name, film, bones, found)
-        images[name] = radiograph(Exam(chance, name, "Chest radiograph"), film, "CHEST", draw)
+        draw = partial(_draw, streams, name, film, bones, pneumothorax)
+        images[name] = radiograph(Exam(streams, name, "Chest radiograph"), film, "CHEST", draw)
     rows = [("image", "x1", "y1", "x2", "y2"), *((name, *(boxes[name] or ["none"])) for name in NAMES)]
     views = {name: View(name, images[name], [box(*ends)]) for name, ends in boxes.items() if ends}
-    return Made(
+    return GeneratedTask(
         Study(list(images.values())),
-        BoxGold(boxes=boxes),
+        BoxGroundTruth(boxes=boxes),
         "".join("\t".join(map(str, row)) + "\n" for row in rows).encode(),
         lambda: {f"{name}.jpg": export(view) for name, view in views.items()},
     )
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    assert isinstance(made.gold, BoxGold)
-    images = [image for image in made.study.images if made.gold.boxes[image.header.PatientID]]
-    return [overlays.render(View("", image), with_gold=False, side=640) for image in images[:2]]
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    assert isinstance(generated.ground_truth, BoxGroundTruth)
+    images = [
+        image for image in generated.study.images if generated.ground_truth.boxes[image.header.PatientID]
+    ]
+    return [overlays.render(View("", image), with_ground_truth=False, side=640) for image in images[:2]]
 
 
 def _pneumothorax(
     rng: np.random.Generator, bones: Skeleton, kind: tuple[tuple[float, float], ...]
 ) -> _Pneumothorax:
-    """The lung falls back toward its hilum."""
-    side, (start, end, depth) = int(rng.choice(SIDES)), (rng.uniform(*span) for span in kind)
+    """Create a pneumothorax on a random side, by moving part of the lung's edge toward the hilum."""
+    side = int(rng.choice(SIDES))
+    (start, end, depth) = (rng.uniform(*span) for span in kind)
     whole = soft_tissues.pleura(bones, side)
     wall = whole[round(start * len(whole)) : round(end * len(whole))]
     inward = soft_tissues.hilum(bones, side) - wall
@@ -83,31 +91,33 @@ def _pneumothorax(
 
 
 def _draw(
-    chance: Chance, name: str, film: Film, bones: Skeleton, found: _Pneumothorax | None
+    streams: RandomStreams, name: str, film: Film, bones: Skeleton, pneumothorax: _Pneumothorax | None
 ) -> NDArray[np.uint16]:
-    rng = chance.rng("pixels", name)
-    air = film.fill(found.outline, edge=0.4) if found else film.blank()
+    rng = streams.rng("pixels", name)
+    air = film.fill(pneumothorax.outline, edge=0.4) if pneumothorax else film.blank()
     shadow = soft_tissues.trunk(film, rng, bones, air=air, markings=1)
-    if found:
-        shadow += 0.36 * film.blur(film.strokes([(found.line, 0.9)]), 0.3)
+    if pneumothorax:
+        shadow += 0.36 * film.blur(film.strokes([(pneumothorax.line, 0.9)]), 0.3)
     skeleton = 0.2 * (xray_bones.ribs(film, rng, bones) + xray_bones.shoulders(film, rng, bones))
     skeleton *= np.clip(2.2 - 0.65 * shadow, 0.5, 1)  # Scatter dulls the bones behind thick parts.
     skeleton += 0.17 * film.blur(xray_bones.spine(film, bones), 0.7) + 0.15 * _column(film, bones)
     shadow += skeleton * (1 + 0.07 * film.mottle(rng, 1.1))
     if rng.random() < 0.5:
         shadow += _skin_fold(film, rng, bones)
-    return film.exposed(rng, shadow, flatten=0.15)
+    return film.expose(rng, shadow, flatten=0.15)
 
 
 def _column(film: Film, bones: Skeleton) -> Layer:
-    """The breastbone and the muscles that lie over the spine."""
+    """Draw the shadow of the sternum and of the muscles that overlie the spine."""
     x, y = film.axes
     return np.asarray(np.exp(-(((x - bones.middle(y).astype(np.float32)) / 22) ** 2)))
 
 
 def _skin_fold(film: Film, rng: np.random.Generator, bones: Skeleton) -> Layer:
-    """An edge and not a line: it fades inward and at both ends, and vessels run on beyond it."""
-    side, top, out = int(rng.choice(SIDES)), rng.uniform(55, 110), rng.uniform(68, 88)
+    """Draw a skin fold, which mimics a pneumothorax but fades inward and has lung vessels beyond it."""
+    side = int(rng.choice(SIDES))
+    top = rng.uniform(55, 110)
+    out = rng.uniform(68, 88)
     edge = curve(
         bones.beside(side, [(out, top), (out + 18, top + 60), (out + rng.uniform(20, 40), top + 140)])
     )

@@ -1,4 +1,4 @@
-"""ABD-311: a lower abdomen in the venous phase, with an obstructed and inflamed appendix."""
+"""Generate the study for T10: a venous-phase CT of the lower abdomen, with appendicitis."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,23 +11,24 @@ from evaluation.viewer.generator.anatomy import pelvis
 from evaluation.viewer.generator.anatomy.body import Body
 from evaluation.viewer.generator.anatomy.skeleton import CAVITY
 from evaluation.viewer.generator.anatomy.solids import Solid, ellipsoid, ripple, rod, slab, tube, union
-from evaluation.viewer.generator.anatomy.tissues import Look, Structure
+from evaluation.viewer.generator.anatomy.tissues import Appearance, Structure
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance, Made
+from evaluation.viewer.generator.generated_task import GeneratedTask
 from evaluation.viewer.generator.modalities import ct_pet
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import overlays
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.imaging.study import Image, Study
-from evaluation.viewer.submission.task_output import View
-from evaluation.viewer.tasks.t10 import LABELS, AppendicitisGold, Finding
+from evaluation.viewer.tasks.t10 import LABELS, AppendicitisGroundTruth, SignLocation
 
 _SERIES, _SLICES, _THICKNESS = 2, 96, 3.0
 _LOOKS = {
-    "inflamed wall": Look(135, 6),
-    "pus": Look(22, 4),
-    "stone": Look(520, 60),
-    "strand": Look(14, 12),
-    **{f"haze {step}": Look(-86 + 14 * step, 9) for step in range(5)},
+    "inflamed wall": Appearance(135, 6),
+    "pus": Appearance(22, 4),
+    "stone": Appearance(520, 60),
+    "strand": Appearance(14, 12),
+    **{f"haze {step}": Appearance(-86 + 14 * step, 9) for step in range(5)},
 }
 _DISPLACED = ("small bowel", "bowel gas", "colon", "colonic gas")
 Place = NDArray[np.float64]
@@ -35,7 +36,10 @@ Place = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class _Plan:
-    """In the standard body. Places along the appendix run from 0 at its base to 1 at its tip."""
+    """The positions of the signs of appendicitis in the standard body.
+
+    Positions along the appendix run from 0 at its base to 1 at its tip.
+    """
 
     caecum: Place
     tip: Place
@@ -77,15 +81,16 @@ class _Plan:
         }
 
 
-def make(chance: Chance) -> Made:
-    rng, patient = chance.rng("values"), pelvis.Patient.draw(chance.rng("body"))
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("values")
+    patient = pelvis.Patient.draw(streams.rng("body"))
     plan, level = _Plan.draw(rng), patient.body.pose.level
     top = rng.uniform(level(plan.caecum[2] + 35), level(plan.fluid[2] - 35) + _SLICES * _THICKNESS)
     planes = ct_pet.axial(top, _SLICES, _THICKNESS, 320, rng.uniform(385, 400))
     images = ct_pet.ct_series(
-        Exam(chance, chance.study, "CT lower abdomen and pelvis"),
+        Exam(streams, streams.study, "CT lower abdomen and pelvis"),
         _SERIES,
-        _diseased(patient.body, plan, rng),
+        _add_appendicitis(patient.body, plan, rng),
         planes,
         pelvis.looks("venous") | _LOOKS,
         blur=0.5,
@@ -95,10 +100,10 @@ def make(chance: Chance) -> Made:
     findings, drawn = {}, {}
     for key, centre in plan.centres.items():
         image, (x, y) = _nearest(images, patient.affine[:3] @ [*centre, 1])
-        findings[key] = Finding(slice=image.number, centre=(x, y))
+        findings[key] = SignLocation(slice=image.number, centre=(x, y))
         drawn[image] = [Shape("arrow", ((x, y), (x - 40, y - 30)), LABELS[key][0])]
-    gold = AppendicitisGold(series=_SERIES, **findings)
-    return Made(Study(images), gold, b"", drawn=drawn, key_images=list(drawn))
+    ground_truth = AppendicitisGroundTruth(series=_SERIES, **findings)
+    return GeneratedTask(Study(images), ground_truth, b"", drawn=drawn, key_images=list(drawn))
 
 
 def _nearest(images: list[Image], position: Place) -> tuple[Image, tuple[float, float]]:
@@ -106,8 +111,10 @@ def _nearest(images: list[Image], position: Place) -> tuple[Image, tuple[float, 
     return images[round(depth / _THICKNESS)], (round(x, 1), round(y, 1))
 
 
-def _diseased(body: Body, plan: _Plan, rng: np.random.Generator) -> Body:
-    appendix, caecum, fluid = _appendix(plan, rng), _caecum(plan, rng), _fluid(body, plan, rng)
+def _add_appendicitis(body: Body, plan: _Plan, rng: np.random.Generator) -> Body:
+    appendix = _appendix(plan, rng)
+    caecum = _caecum(plan, rng)
+    fluid = _fluid(body, plan, rng)
     stranded = plan.centres["fat_stranding"]
     # Inflamed fat pushes the loops of bowel aside.
     clearing = union([rod((*plan.along(0), 19), (*plan.tip, 19)), ellipsoid(stranded.tolist(), (22, 22, 22))])
@@ -115,14 +122,15 @@ def _diseased(body: Body, plan: _Plan, rng: np.random.Generator) -> Body:
     structures = []
     for each in body.structures:
         solid = each.solid
-        if each.name.startswith("colon"):  # Its own caecum makes way for this one.
+        if each.name.startswith("colon"):  # Remove the standard caecum, to make room.
             solid = solid.without(Solid(lambda p: np.maximum(p.x + 42, p.z + 196)), 4)
         if each.name in _DISPLACED:
             solid = solid.without(taken.grown(3) if each.name.endswith("gas") else taken, 5)
         structures.append(replace(each, solid=solid))
         if each.name == "cavity":
             structures += [*_stranding(stranded, rng), Structure("free fluid", fluid, {0: "fluid"})]
-    radius, (x, y, z) = rng.uniform(2.8, 3.6), plan.along(plan.stone)
+    radius = rng.uniform(2.8, 3.6)
+    (x, y, z) = plan.along(plan.stone)
     phleboliths = [
         ellipsoid((side * 44, *rng.uniform((8, -425), (30, -405))), (2, 2, 2.4)) for side in (-1, 1)
     ]
@@ -142,7 +150,7 @@ def _caecum(plan: _Plan, rng: np.random.Generator) -> Solid:
 
 
 def _appendix(plan: _Plan, rng: np.random.Generator) -> Solid:
-    """It swells to one clear peak, so that its widest slice is beyond doubt."""
+    """Return an appendix that swells to one clear peak, so that there is no doubt about its widest slice."""
     shares = np.linspace(-0.08, 1, 22)
     radii = 5 + rng.uniform(3.6, 5) * np.exp(-(((shares - plan.widest) / 0.17) ** 2))
     radii += 1.4 * np.exp(-(((shares - plan.stone) / 0.12) ** 2))
@@ -151,8 +159,9 @@ def _appendix(plan: _Plan, rng: np.random.Generator) -> Solid:
 
 
 def _stranding(centre: Place, rng: np.random.Generator) -> list[Structure]:
-    """A haze with a net of strands in it. Both thicken toward the middle."""
-    patch, waves = ellipsoid(centre.tolist(), (19, 18, 13)), ripple(rng, 14, 2.2, 5)
+    """Return periappendiceal fat stranding: a haze with a net of strands, both densest in the middle."""
+    patch = ellipsoid(centre.tolist(), (19, 18, 13))
+    waves = ripple(rng, 14, 2.2, 5)
     haze = patch.roughened(ripple(rng, 16, 0.9)) & CAVITY
     net = Solid(lambda p: np.abs(waves(p)) + 0.1 + 0.06 * patch.distance(p), patch.low, patch.high)
     return [
@@ -162,14 +171,14 @@ def _stranding(centre: Place, rng: np.random.Generator) -> list[Structure]:
 
 
 def _fluid(body: Body, plan: _Plan, rng: np.random.Generator) -> Solid:
-    """It has no wall, and lies against the back of the bladder."""
+    """Return a pocket of free fluid that lies against the back of the bladder."""
     x, y, z = plan.fluid
     pocket = ellipsoid((x, y, z), (rng.uniform(18, 24), 12, 14), -0.9 * x)
     pocket = pocket.roughened(ripple(rng, 24, 1.1)).without(body.solid("bladder").grown(1))
     return pocket & slab(2, z - 16, z + 16)
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    """The appendix, the stranding and the fluid."""
-    views = [View("", made.key_images[at]) for at in (0, 1, 3)]
-    return [overlays.render(view, with_gold=False, side=400) for view in views]
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    """Return pictures for the manual: the appendix, the fat stranding and the free fluid."""
+    views = [View("", generated.key_images[at]) for at in (0, 1, 3)]
+    return [overlays.render(view, with_ground_truth=False, side=400) for view in views]

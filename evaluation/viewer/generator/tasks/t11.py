@@ -1,4 +1,4 @@
-"""CT-MULTI-07: five short series through the kidneys, each with its own parameters."""
+"""Generate the study for T11: five short CT series through the kidneys, each with different parameters."""
 
 import numpy as np
 from PIL import Image as Pillow
@@ -6,12 +6,13 @@ from PIL import Image as Pillow
 from evaluation.viewer.generator.anatomy import tissues
 from evaluation.viewer.generator.anatomy.body import Body
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance, Made
+from evaluation.viewer.generator.generated_task import GeneratedTask
 from evaluation.viewer.generator.modalities import ct_pet
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import overlays
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.study import Image, Study
-from evaluation.viewer.submission.task_output import View
-from evaluation.viewer.tasks.t11 import Parameters, SeriesGold
+from evaluation.viewer.tasks.t11 import Parameters, SeriesGroundTruth
 
 _REGIONS = ("Abdomen", "Upper Abd", "Abd Routine", "Kidneys", "Renal", "Pancreas", "Liver", "ABD")
 _ENDINGS = ("Ax", "Axial", "Tra", "Helical", "Thin FOV", "Insp", "Std Dose", "Low Dose")
@@ -36,16 +37,19 @@ _KERNELS = {
 }
 
 
-def make(chance: Chance) -> Made:
-    rng, body = chance.rng("values"), Body.draw(chance.rng("body"))
-    exam = Exam(chance, chance.study, "CT abdomen, multiphase")
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("values")
+    body = Body.draw(streams.rng("body"))
+    exam = Exam(streams, streams.study, "CT abdomen, multiphase")
     numbers = rng.integers(0, 4) + np.cumsum(rng.integers(2, 9, 5))
     phases = rng.permutation([*tissues.PHASES, rng.choice(tissues.PHASES)]).tolist()
     enhanced = [index for index, phase in enumerate(phases) if phase != "none"]
-    told_by_agent = rng.choice(enhanced, rng.integers(1, 3), replace=False)
-    regions, rows, images = rng.permutation(_REGIONS).tolist(), [], []
+    named_by_agent = rng.choice(enhanced, rng.integers(1, 3), replace=False)
+    regions = rng.permutation(_REGIONS).tolist()
+    rows = []
+    images = []
     for index, phase in enumerate(phases):
-        description, agent = _wording(rng, regions[index], phase, by_agent=index in told_by_agent)
+        description, agent = _wording(rng, regions[index], phase, by_agent=index in named_by_agent)
         row = Parameters(
             series_number=int(numbers[index]),
             description=description,
@@ -56,15 +60,16 @@ def make(chance: Chance) -> Made:
         )
         rows.append(row)
         images += _series(rng, exam, body, row, agent)
-    return Made(Study(images), SeriesGold(series=rows), _as_csv(rows))
+    return GeneratedTask(Study(images), SeriesGroundTruth(series=rows), _as_csv(rows))
 
 
 def _wording(rng: np.random.Generator, region: str, phase: str, *, by_agent: bool) -> tuple[str, str | None]:
-    """The description and the agent. Only one of them names the phase."""
+    """Return a random series description and contrast agent, only one of which names the contrast phase."""
     ending = rng.choice(_ENDINGS)
     if phase == "none":
         return f"{region} {ending}", None
-    word, agent = rng.choice(_WORDS[phase]), str(rng.choice(_AGENTS))
+    word = rng.choice(_WORDS[phase])
+    agent = str(rng.choice(_AGENTS))
     if by_agent:
         return f"{region} {ending}", f"{agent} {word.lower()}"
     return f"{region} {word} {ending}", agent
@@ -98,6 +103,6 @@ def _as_csv(rows: list[Parameters]) -> bytes:
     return "".join(",".join(line) + "\n" for line in (Parameters.model_fields, *lines)).encode()
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    images = [image for image in made.study.images if image.number == 3][:3]
-    return [overlays.render(View("", image), with_gold=False, side=400) for image in images]
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    images = [image for image in generated.study.images if image.number == 3][:3]
+    return [overlays.render(View("", image), with_ground_truth=False, side=400) for image in images]

@@ -1,4 +1,4 @@
-"""LYM-005: FDG PET and CT from skull to thighs, on one grid, with three to five avid masses."""
+"""Generate the study for T12: an FDG PET/CT from the skull to the thighs, with three to five avid masses."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,13 +13,14 @@ from scipy import ndimage
 from evaluation.viewer.generator.anatomy import tissues
 from evaluation.viewer.generator.anatomy.body import Body, Plane
 from evaluation.viewer.generator.anatomy.solids import Field, Solid, ellipsoid, union
-from evaluation.viewer.generator.anatomy.tissues import Look, Structure
+from evaluation.viewer.generator.anatomy.tissues import Appearance, Structure
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance, Made, as_json, screenshot
+from evaluation.viewer.generator.generated_task import GeneratedTask, as_json, screenshot
 from evaluation.viewer.generator.modalities import ct_pet
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.masks import Mask
 from evaluation.viewer.imaging.study import Image, Study
-from evaluation.viewer.tasks.t12 import LesionGold
+from evaluation.viewer.tasks.t12 import LesionGroundTruth
 
 _CT, _PET, _THICKNESS = 2, 3, 5
 _GLOW = 5  # How far uptake can be seen beyond its source, in millimetres.
@@ -47,19 +48,21 @@ class _Lesion:
     suv: float
 
 
-def make(chance: Chance) -> Made:
-    rng, body = chance.rng("values"), Body.draw(chance.rng("body"))
-    lesions = _lesions(rng)
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("values")
+    body = Body.draw(streams.rng("body"))
+    lesions = _draw_lesions(rng)
     masses = [Structure("lesion", each.solid, {-1.5: "fat", 0: "node"}) for each in lesions]
     body = replace(body, structures=[*body.structures, *masses])
-    top, bottom = body.pose.level(rng.uniform(440, 480)), body.pose.level(rng.uniform(-540, -500))
+    top = body.pose.level(rng.uniform(440, 480))
+    bottom = body.pose.level(rng.uniform(-540, -500))
     planes = ct_pet.axial(top, math.ceil((top - bottom) / _THICKNESS), _THICKNESS, 144, 420)
     injection = ct_pet.Injection(
         weight=round(82 * math.prod(body.pose.scale) * rng.uniform(0.95, 1.1)),
         dose=round(rng.uniform(190, 420)) * 1e6,
         wait=60 * int(rng.integers(50, 91)),
     )
-    exam = Exam(chance, chance.study, "FDG PET/CT, skull to thighs", PatientWeight=injection.weight)
+    exam = Exam(streams, streams.study, "FDG PET/CT, skull to thighs", PatientWeight=injection.weight)
     shared = {"BodyPartExamined": "WHOLEBODY"}
     ct = ct_pet.ct_series(
         exam, _CT, body, planes, tissues.attenuation("venous"), noise=7, blur=0.35,
@@ -68,28 +71,29 @@ def make(chance: Chance) -> Made:
     looks = _uptake(rng, lesions[0].suv)
     # Drawn by chance, since a slope that followed its slice's maximum would tell of the lesions.
     ceilings = rng.uniform(65, 130, len(planes)).tolist()
-    suv = partial(_suv, body, looks, lesions)
+    suv = partial(_draw_suv, body, looks, lesions)
     pet = ct_pet.pet_series(
         exam, _PET, planes, injection, suv, ceilings, SeriesDescription="PET AC", **shared
     )
     sites = union([body.solid(name).grown(_GLOW) for name in ("brain", "myocardium", "bladder")])
     lesion, physiologic = body.masks(planes, lesions[0].solid.grown(_GLOW), sites)
-    activity, index, pixel = _peak(pet, lesion)
+    activity, index, pixel = _find_peak(pet, lesion)
     suv_max = activity / injection.activity_per_suv
-    gold = LesionGold(series=_PET, suv_max=round(suv_max, 3)).with_masks(
-        lesion=Mask.over(pet, lesion), physiologic=Mask.over(pet, physiologic)
+    ground_truth = LesionGroundTruth(series=_PET, suv_max=round(suv_max, 3)).with_masks(
+        lesion=Mask.from_images(pet, lesion), physiologic=Mask.from_images(pet, physiologic)
     )
-    return Made(
+    return GeneratedTask(
         Study(ct + pet),
-        gold,
+        ground_truth,
         as_json({"suv_max": round(suv_max, 1), "slice": index + 1, "pixel": pixel}),
-        lambda: {"fusion.jpg": screenshot(_fused(ct[index], pet[index], 900))},
+        lambda: {"fusion.jpg": screenshot(_render_fused(ct[index], pet[index], 900))},
     )
 
 
-def _lesions(rng: np.random.Generator) -> list[_Lesion]:
-    """The hottest is first. It need not be the largest."""
-    hottest, lesions = math.exp(rng.uniform(math.log(6), math.log(25))), list[_Lesion]()
+def _draw_lesions(rng: np.random.Generator) -> list[_Lesion]:
+    """Return random PET lesions with the hottest first, which need not be the largest."""
+    hottest = math.exp(rng.uniform(math.log(6), math.log(25)))
+    lesions = list[_Lesion]()
     for name in rng.choice(list(_STATIONS), rng.integers(3, 6), replace=False):
         place, most = _STATIONS[name]
         radii = rng.uniform(11, most, 3) * (1, 1, 1.2)
@@ -99,7 +103,7 @@ def _lesions(rng: np.random.Generator) -> list[_Lesion]:
     return lesions
 
 
-def _uptake(rng: np.random.Generator, hottest: float) -> dict[str, Look]:
+def _uptake(rng: np.random.Generator, hottest: float) -> dict[str, Appearance]:
     brain = rng.uniform(9, 15)
     own = {
         "grey matter": brain,
@@ -107,11 +111,14 @@ def _uptake(rng: np.random.Generator, hottest: float) -> dict[str, Look]:
         "myocardium": rng.uniform(7, 18),
         "urine": max(18, hottest * rng.uniform(1.4, 2)),
     }
-    return tissues.uptake() | {name: Look(suv, 0.03 * suv) for name, suv in own.items()}
+    return tissues.uptake() | {name: Appearance(suv, 0.03 * suv) for name, suv in own.items()}
 
 
-def _suv(body: Body, looks: Mapping[str, Look], lesions: Sequence[_Lesion], plane: Plane) -> Field:
-    """A lesion is added after the blur, with a soft edge of its own, so that its size does not dim it."""
+def _draw_suv(body: Body, looks: Mapping[str, Appearance], lesions: Sequence[_Lesion], plane: Plane) -> Field:
+    """Return a noise-free PET slice in SUV.
+
+    Lesions are added after the blur, so small ones are not dimmed.
+    """
     suv = ndimage.gaussian_filter(body.section(plane, looks), 1.1)
     points = body.pose.standard(plane.points())
     for lesion in lesions:
@@ -120,8 +127,8 @@ def _suv(body: Body, looks: Mapping[str, Look], lesions: Sequence[_Lesion], plan
     return np.asarray(suv)
 
 
-def _peak(pet: Sequence[Image], lesion: NDArray[np.bool_]) -> tuple[float, int, tuple[float, float]]:
-    """The greatest stored activity in the lesion, with its slice's index and its point."""
+def _find_peak(pet: Sequence[Image], lesion: NDArray[np.bool_]) -> tuple[float, int, tuple[float, float]]:
+    """Return the highest activity inside the lesion, with the index of its slice and its pixel position."""
     peaks = []
     for index in np.flatnonzero(lesion.any(axis=(1, 2))).tolist():
         activity = pet[index].values() * lesion[index]
@@ -130,23 +137,24 @@ def _peak(pet: Sequence[Image], lesion: NDArray[np.bool_]) -> tuple[float, int, 
     return max(peaks)
 
 
-def _fused(ct: Image, pet: Image, side: int) -> Pillow.Image:
-    """Zoomed in on a narrow part, such as the neck."""
-    shown = ct.shown(), pet.shown()
+def _render_fused(ct: Image, pet: Image, side: int) -> Pillow.Image:
+    """Render a PET slice in colour over its CT slice, zoomed in if the body is narrow there."""
+    shown = ct.to_display(), pet.to_display()
     width = ct.size[1]
     margin = width // 6 if (shown[0] > 20).mean() < 0.12 else 0
     box = margin, margin, width - margin, width - margin
     grey, heat = (
         np.asarray(Pillow.fromarray(each).resize((side, side), box=box))[..., None] / 255 for each in shown
     )
-    colour, opacity = np.clip(2.4 * heat - (0, 0.9, 1.9), 0, 1), np.minimum(2 * heat, 0.8)
+    colour = np.clip(2.4 * heat - (0, 0.9, 1.9), 0, 1)
+    opacity = np.minimum(2 * heat, 0.8)
     return Pillow.fromarray(np.rint(255 * (grey + opacity * (colour - grey))).astype(np.uint8))
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    """The PET's maximum from the front, and the fused slice through the hottest lesion."""
-    ct, pet = made.study.series(_CT), made.study.series(_PET)
-    front = Pillow.fromarray(255 - np.stack([image.shown().max(axis=0) for image in pet]))
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    """Return pictures for the manual: a frontal PET projection, and the fused slice of the hottest lesion."""
+    ct, pet = generated.study.series(_CT), generated.study.series(_PET)
+    front = Pillow.fromarray(255 - np.stack([image.to_display().max(axis=0) for image in pet]))
     width = round(400 * front.width * pet[0].spacing[0] / (front.height * _THICKNESS))
-    index = int(made.gold.mask("lesion").voxels.sum(axis=(1, 2)).argmax())
-    return [front.resize((width, 400)).convert("RGB"), _fused(ct[index], pet[index], 400)]
+    index = int(generated.ground_truth.mask("lesion").voxels.sum(axis=(1, 2)).argmax())
+    return [front.resize((width, 400)).convert("RGB"), _render_fused(ct[index], pet[index], 400)]

@@ -1,4 +1,4 @@
-"""OB-22: an ultrasound clip that sweeps through a fetal head."""
+"""Generate the study for T16: an ultrasound clip that sweeps through a fetal head."""
 
 import math
 from dataclasses import dataclass
@@ -12,12 +12,13 @@ from pydicom.uid import UltrasoundMultiFrameImageStorage
 from scipy import ndimage
 
 from evaluation.viewer.generator.exams import Exam, item
-from evaluation.viewer.generator.generated_task import Chance, Made, as_json, screenshot
+from evaluation.viewer.generator.generated_task import GeneratedTask, as_json, screenshot
 from evaluation.viewer.generator.modalities.ultrasound import SIZE, Field, Probe
+from evaluation.viewer.ground_truth.seeds import RandomStreams
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Point, Shape
 from evaluation.viewer.imaging.study import Image, Study
-from evaluation.viewer.submission.task_output import View
-from evaluation.viewer.tasks.t16 import HeadGold, Wall
+from evaluation.viewer.tasks.t16 import HeadGroundTruth, Wall
 
 FRAMES = 60
 _FLUID, _BRAIN = 0.003, 0.034
@@ -26,7 +27,7 @@ T = TypeVar("T", float, Field)
 
 @dataclass(frozen=True)
 class _Head:
-    """Its section on one frame. Lengths are in mm, to the middle of the bone."""
+    """The cross-section of a fetal head on one frame. Lengths are in mm, to the middle of the skull bone."""
 
     x: float
     y: float
@@ -38,31 +39,36 @@ class _Head:
     level: float  # From -1 to 1 in the plane; toward 5 at the crown, and -5 at the base.
 
     def place(self, forward: float, across: float) -> Point:
-        """From shares of its half length and half width. The near wall is at -1 across."""
-        u, v = self.facing * forward * self.half_length, across * self.half_width
+        """Convert fractions of the head's half length and half width to mm.
+
+        The near wall is at `across` = -1.
+        """
+        u = self.facing * forward * self.half_length
+        v = across * self.half_width
         cos, sin = math.cos(self.tilt), math.sin(self.tilt)
         return self.x + u * cos - v * sin, self.y + u * sin + v * cos
 
     def shares(self, x: Field, y: Field) -> tuple[Field, Field]:
         cos, sin = math.cos(self.tilt), math.sin(self.tilt)
-        u, v = (x - self.x) * cos + (y - self.y) * sin, (y - self.y) * cos - (x - self.x) * sin
+        u = (x - self.x) * cos + (y - self.y) * sin
+        v = (y - self.y) * cos - (x - self.x) * sin
         return self.facing * u / self.half_length, v / self.half_width
 
 
-def make(chance: Chance) -> Made:
-    rng = chance.rng("head")
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("head")
     probe = Probe(float(rng.integers(12, 16) * 10))
     # From the outer edge of one wall to the inner edge of the other is also from middle to middle.
     bpd = round(float(rng.uniform(42, min(88, probe.depth_mm - 50))), 1)
     count = int(rng.integers(3, 6))
     first = int(rng.integers(3, FRAMES - count))
     heads = _sweep(rng, probe, bpd, first, first + count - 1)
-    clip = _clip(chance, probe, heads)
+    clip = _clip(streams, probe, heads)
     middle = first + (count - 1) // 2
     head = heads[middle - 1]
     edge = head.bone / bpd
     calipers = probe.to_pixel(*head.place(0, -1 - edge)), probe.to_pixel(*head.place(0, 1 - edge))
-    gold = HeadGold(
+    ground_truth = HeadGroundTruth(
         first_frame=first,
         last_frame=first + count - 1,
         bpd_mm=bpd,
@@ -71,24 +77,26 @@ def make(chance: Chance) -> Made:
     )
     view = View("", clip, [Shape("line", calipers)], frame=middle)
     answer = as_json({"frame": middle, "bpd_mm": bpd, "calipers": calipers})
-    return Made(Study([clip]), gold, answer, lambda: {"bpd.jpg": screenshot(view)})
+    return GeneratedTask(Study([clip]), ground_truth, answer, lambda: {"bpd.jpg": screenshot(view)})
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    """The plane, and a frame on each side of it."""
-    assert isinstance(made.gold, HeadGold)
-    middle = (made.gold.first_frame + made.gold.last_frame) // 2
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    """Return pictures for the manual: the transthalamic plane, and a frame on each side of it."""
+    assert isinstance(generated.ground_truth, HeadGroundTruth)
+    middle = (generated.ground_truth.first_frame + generated.ground_truth.last_frame) // 2
     frames = middle, max(middle - 8, 1), min(middle + 8, FRAMES)
-    return [Pillow.fromarray(made.study.images[0].shown(frame)) for frame in frames]
+    return [Pillow.fromarray(generated.study.images[0].to_display(frame)) for frame in frames]
 
 
 def _sweep(rng: np.random.Generator, probe: Probe, bpd: float, first: int, last: int) -> list[_Head]:
-    half_length, bone = bpd / 2 / rng.uniform(0.76, 0.83), 1.2 + bpd / 70
+    half_length = bpd / 2 / rng.uniform(0.76, 0.83)
+    bone = 1.2 + bpd / 70
     y = bpd / 2 + rng.uniform(24, min(56, probe.depth_mm - bpd - 20))
     x = rng.uniform(-1, 1) * np.clip(probe.half_width(y) - half_length - 9, 0, 25)
     tilt = rng.uniform(-0.36, 0.36) - x / (y + 50)  # A sonographer keeps the midline across the beams.
     facing, upward = rng.choice([-1, 1], 2).tolist()
-    phases, rates = rng.uniform(0, 2 * np.pi, 3), rng.uniform(0.06, 0.16, 3)
+    phases = rng.uniform(0, 2 * np.pi, 3)
+    rates = rng.uniform(0.06, 0.16, 3)
     heads = []
     for frame in range(1, FRAMES + 1):
         within = min(max(frame, first), last)
@@ -102,7 +110,7 @@ def _sweep(rng: np.random.Generator, probe: Probe, bpd: float, first: int, last:
 
 
 def _narrowing(forward: T) -> T:
-    """The forehead is narrower than the back of the head, and neither is wider than the middle."""
+    """Return the head's relative width along its length, so that the forehead is narrower than the back."""
     return 1 - 0.13 * forward * forward * forward
 
 
@@ -113,7 +121,7 @@ def _wall(probe: Probe, head: _Head, side: int) -> Wall:
     )
 
 
-def _clip(chance: Chance, probe: Probe, heads: list[_Head]) -> Image:
+def _clip(streams: RandomStreams, probe: Probe, heads: list[_Head]) -> Image:
     region = item(
         RegionSpatialFormat=1,
         RegionDataType=1,
@@ -126,15 +134,15 @@ def _clip(chance: Chance, probe: Probe, heads: list[_Head]) -> Image:
         PhysicalUnitsYDirection=3,
     )
     region.PhysicalDeltaX = region.PhysicalDeltaY = probe.pixel_mm / 10
-    born = f"{chance.rng('mother').integers(1985, 2002)}0615"
-    exam = Exam(chance, chance.study, "Obstetric ultrasound", PatientSex="F", PatientBirthDate=born)
+    born = f"{streams.rng('mother').integers(1985, 2002)}0615"
+    exam = Exam(streams, streams.study, "Obstetric ultrasound", PatientSex="F", PatientBirthDate=born)
     return exam.image(
         UltrasoundMultiFrameImageStorage,
         1,
         1,
         SIZE,
         np.uint8,
-        cache(lambda: _frames(chance.rng("echoes"), probe, heads)),
+        cache(lambda: _frames(streams.rng("echoes"), probe, heads)),
         Modality="US",
         SeriesDescription="Fetal head sweep",
         BodyPartExamined="UTERUS",
@@ -156,7 +164,8 @@ def _frames(rng: np.random.Generator, probe: Probe, heads: list[_Head]) -> NDArr
     shape = probe.places[0].shape
     coarse, fine, layers = (_texture(rng, shape, grain) for grain in ((22, 14), (4, 2.5), (1.6, 12)))
     coarse_after, fine_after = _texture(rng, shape, (22, 14)), _texture(rng, shape, (4, 2.5))
-    scatterers, side = probe.scatterers(rng), float(rng.choice([-1, 1]))
+    scatterers = probe.scatterers(rng)
+    side = float(rng.choice([-1, 1]))
     frames = np.empty((len(heads), *SIZE), np.uint8)
     for index, head in enumerate(heads):
         cos, sin = math.cos(index / 25), math.sin(index / 25)
@@ -174,8 +183,8 @@ def _texture(rng: np.random.Generator, shape: tuple[int, ...], grain: tuple[floa
 
 
 def _ramp(value: Field) -> Field:
-    """From 0 to 1, as the value passes from -0.5 to 0.5."""
-    return np.clip(value + 0.5, 0, 1)
+    """Return a linear ramp that rises from 0 to 1 as the value goes from -0.5 to 0.5."""
+    return np.asarray(np.clip(value + 0.5, 0, 1))
 
 
 def _mix(under: Field, over: Field | float, share: Field) -> Field:
@@ -183,7 +192,7 @@ def _mix(under: Field, over: Field | float, share: Field) -> Field:
 
 
 def _womb(probe: Probe, coarse: Field, grain: Field, layers: Field, side: float) -> Field:
-    """The mother's abdominal wall and uterus, with a placenta on one side, and fluid between."""
+    """Return the echoes of the mother's abdominal wall, the uterus, the placenta and the amniotic fluid."""
     x, y = probe.places
     depth = probe.along + 0.9 * coarse
     wall = 0.07 * np.exp(0.7 * layers) + 0.3 * np.exp(-((depth - 9) ** 2)) + 0.4 * np.exp(-probe.along)
@@ -197,7 +206,7 @@ def _womb(probe: Probe, coarse: Field, grain: Field, layers: Field, side: float)
 
 
 def _with_head(probe: Probe, head: _Head, womb: Field, grain: Field) -> tuple[Field, Field, Field]:
-    """The diffuse echo, the mirrored echo and the loss."""
+    """Add the fetal head to the womb's echoes. Return the diffuse echo, specular echo and attenuation."""
     forward, across = head.shares(*probe.places)
     widened = across / _narrowing(np.clip(forward, -1.1, 1.1))
     radius = np.sqrt(forward**2 + widened**2) + 1e-6
@@ -217,10 +226,12 @@ def _with_head(probe: Probe, head: _Head, womb: Field, grain: Field) -> tuple[Fi
 
 
 def _brain(head: _Head, forward: Field, across: Field, radius: Field, grain: Field) -> Field:
-    level, u, v = head.level, forward + 0.011 * grain, abs(across + 0.007 * grain[::-1])
+    level = head.level
+    u = forward + 0.011 * grain
+    v = abs(across + 0.007 * grain[::-1])
 
     def oval(at: Point, size: Point, slant: float = 0) -> Field:
-        """1 on its rim. It has a twin across the midline."""
+        """Return the scaled distance from a mirrored pair of ovals' centres, which is 1 on their edges."""
         return np.asarray(np.hypot((u - at[0]) / size[0], (v - at[1] - slant * (u - at[0])) / size[1]))
 
     def seen(lowest: float, highest: float) -> float:

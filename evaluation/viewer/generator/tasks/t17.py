@@ -1,4 +1,4 @@
-"""ADR-03: the adrenal glands in three phases, with a nodule in the left one."""
+"""Generate the study for T17: an adrenal CT in three phases, with a nodule in the left gland."""
 
 import math
 from dataclasses import replace
@@ -10,17 +10,18 @@ from PIL import Image as Pillow
 from evaluation.viewer.generator.anatomy import tissues
 from evaluation.viewer.generator.anatomy.body import Body
 from evaluation.viewer.generator.anatomy.solids import ellipsoid, union
-from evaluation.viewer.generator.anatomy.tissues import Look, Structure
+from evaluation.viewer.generator.anatomy.tissues import Appearance, Structure
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance, Made, as_json
+from evaluation.viewer.generator.generated_task import GeneratedTask, as_json
 from evaluation.viewer.generator.modalities import ct_pet, lesions
 from evaluation.viewer.generator.modalities.lesions import Lump
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import overlays
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.shapes import Shape, circle
 from evaluation.viewer.imaging.study import Image, Study
 from evaluation.viewer.rules import washout
-from evaluation.viewer.submission.task_output import View
-from evaluation.viewer.tasks.t17 import HU_TOLERANCE, PHASES, NoduleGold
+from evaluation.viewer.tasks.t17 import HU_TOLERANCE, PHASES, AdrenalGroundTruth
 
 _THICKNESS = 2.5
 # Each series' number, description and time, its phase in the kit, and the HU of a normal gland.
@@ -33,26 +34,35 @@ _SERIES = {
 _KINDS = [((-18, 4), (45, 80)), ((18, 38), (70, 88)), ((22, 48), (8, 48))]
 
 
-def make(chance: Chance) -> Made:
-    rng, body = chance.rng("values"), Body.draw(chance.rng("body"))
-    values, height = _values(rng), rng.uniform(-92, -82)
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("values")
+    body = Body.draw(streams.rng("body"))
+    values = _draw_hu_values(rng)
+    height = rng.uniform(-92, -82)
     body = replace(body, structures=[*body.structures, *_glands(height)])
-    radius, above = rng.uniform(10.5, 15) * body.pose.scale[0], int(rng.integers(11, 21))
+    radius = rng.uniform(10.5, 15) * body.pose.scale[0]
+    above = int(rng.integers(11, 21))
     form = Lump.draw(rng, (1.12 * radius, 0.92 * radius, rng.uniform(1, 1.15) * radius), 0.02)
-    exam, counts = Exam(chance, chance.study, "CT adrenal protocol"), 33 + rng.choice(6, 3, replace=False)
+    exam = Exam(streams, streams.study, "CT adrenal protocol")
+    counts = 33 + rng.choice(6, 3, replace=False)
     images, masks, drawn = list[Image](), {}, {}
     # No two series share a plane or an origin, so that a shape in millimetres fits only its own.
     drifts = zip(
         rng.permutation([-3, 0, 3]), rng.uniform(-1, 1, 3), rng.permutation([-0.7, 0, 0.7]), strict=True
     )
     for phase, hu, count, drift in zip(PHASES, values, counts.tolist(), drifts, strict=True):
-        lying = lesions.moved(body, drift)
-        nodule = form.at(lesions.posed(lying.pose, (29 + radius, 27, height)))
+        lying = lesions.move_body(body, drift)
+        nodule = form.at(lesions.to_patient(lying.pose, (29 + radius, 27, height)))
         centre = np.subtract(body.pose.shift, drift).tolist()
-        planes = lesions.slices(centre, nodule.centre[2] + above * _THICKNESS, count, _THICKNESS, 320, 320)
+        planes = lesions.centred_slices(
+            centre, nodule.centre[2] + above * _THICKNESS, count, _THICKNESS, 320, 320
+        )
         number, description, time, kit_phase, gland = _SERIES[phase]
         added = Structure("nodule", nodule.solid, {0: "nodule"})
-        looks = tissues.attenuation(kit_phase) | {"nodule": Look(hu, 2), "adrenal": Look(gland, 3)}
+        looks = tissues.attenuation(kit_phase) | {
+            "nodule": Appearance(hu, 2),
+            "adrenal": Appearance(gland, 3),
+        }
         agent = {} if phase == "unenhanced" else {"ContrastBolusAgent": "Iohexol 350"}
         series = ct_pet.ct_series(
             exam, number, replace(lying, fixed=[*lying.fixed, added]), planes, looks, noise=9, blur=0.5,
@@ -63,7 +73,7 @@ def make(chance: Chance) -> Made:
         drawn[series[above]] = [_oval(series[above], nodule)]
     by_phase = dict(zip(PHASES, values, strict=True))
     adenoma = washout.favours_adenoma(*values)
-    gold = NoduleGold.model_validate(
+    ground_truth = AdrenalGroundTruth.model_validate(
         {phase: _SERIES[phase][0] for phase in PHASES}
         | {"nodule": {phase: {"slice": above + 1, "hu": hu} for phase, hu in by_phase.items()}}
         | {"adenoma": adenoma}
@@ -73,14 +83,18 @@ def make(chance: Chance) -> Made:
         "relative_washout": round(washout.relative(*values[1:]) or 0, 1),
         "adenoma": adenoma,
     }
-    return Made(Study(images), gold.with_masks(**masks), as_json(answer), drawn=drawn)
+    return GeneratedTask(Study(images), ground_truth.with_masks(**masks), as_json(answer), drawn=drawn)
 
 
-def _values(rng: np.random.Generator) -> list[float]:
-    """Half are adenomas. Whatever HU values earn their credit give the same call."""
+def _draw_hu_values(rng: np.random.Generator) -> list[float]:
+    """Draw a nodule's HU in three phases, such that any accepted measurement gives the same diagnosis.
+
+    Half of the nodules are adenomas.
+    """
     plain, lost = _KINDS[rng.choice(len(_KINDS), p=(0.2, 0.3, 0.5))]
     while True:
-        unenhanced, gain = rng.uniform(*plain), rng.uniform(45, 105)
+        unenhanced = rng.uniform(*plain)
+        gain = rng.uniform(45, 105)
         values = np.round(unenhanced + gain * np.array([0, 1, 1 - rng.uniform(*lost) / 100]), 1)
         errors = product((-HU_TOLERANCE, HU_TOLERANCE), repeat=3)
         if len({washout.favours_adenoma(*values + error) for error in errors}) == 1:
@@ -88,7 +102,7 @@ def _values(rng: np.random.Generator) -> list[float]:
 
 
 def _glands(height: float) -> list[Structure]:
-    """Each is a body with two thin limbs behind it. The nodule lies in the left one's fork."""
+    """Return both adrenal glands, each a body with two thin limbs. The nodule goes between the left limbs."""
 
     def limbs(x: float, y: float, *ways: tuple[float, float]) -> Structure:
         plates = [
@@ -109,10 +123,10 @@ def _glands(height: float) -> list[Structure]:
 
 
 def _oval(image: Image, nodule: Lump) -> Shape:
-    """Two thirds of the nodule's section."""
+    """Return a circular ROI that covers two thirds of the nodule's cross-section."""
     radius = math.sqrt(2 / 3 * nodule.radii[0] * nodule.radii[1])
     return circle(image.from_patient(nodule.centre)[0], radius / image.spacing[0])
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    return [overlays.render(View("", image), with_gold=False, side=400) for image in made.drawn]
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    return [overlays.render(View("", image), with_ground_truth=False, side=400) for image in generated.drawn]

@@ -1,47 +1,50 @@
-"""MAM-17: a screening mammogram of four views, with one mass in the right breast."""
+"""Generate the study for T18: a screening mammogram of four views, with one mass in the right breast."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
+from pydicom import Dataset
 from pydicom.uid import DigitalMammographyXRayImageStorageForPresentation
 
 from evaluation.viewer.generator.exams import Exam, item
-from evaluation.viewer.generator.generated_task import Chance, Made, as_json
+from evaluation.viewer.generator.generated_task import GeneratedTask, as_json
 from evaluation.viewer.generator.xray.breast import FILM, Breast, Density, shadow
 from evaluation.viewer.generator.xray.radiography import Curve, Layer, for_presentation
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import overlays
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.study import Image, Study
 from evaluation.viewer.rules.clock import clock_position
-from evaluation.viewer.submission.task_output import View
-from evaluation.viewer.tasks.t18 import MassGold, Sighting
+from evaluation.viewer.tasks.t18 import MassGroundTruth, MassOnView
 
 _WHITE = 4_095
 _VIEWS = {"CC": ("399162004", "cranio-caudal"), "MLO": ("399368009", "medio-lateral oblique")}
 _ORIENTATIONS = {"RCC": ["P", "L"], "LCC": ["A", "R"], "RMLO": ["P", "FL"], "LMLO": ["A", "FR"]}
 _SERIES = {name: number for number, name in enumerate(_ORIENTATIONS, 1)}
-_APART = 20  # In depth, so that shadows on two views cannot be taken for one thing.
+_APART = 20  # The least difference in depth, so that shadows on two views cannot seem to be one object.
 
 
 @dataclass(frozen=True)
 class _Mass:
-    """An ellipsoid. Its coordinates run back from the nipple, laterally and up."""
+    """An ellipsoidal breast mass. Its coordinates run back from the nipple, laterally, and up."""
 
     centre: Curve
     axes: Curve  # Its three half axes, as rows.
 
     def offset(self, angle: float) -> tuple[float, float]:
-        """Back along the nipple line, and across it, on a detector at this angle."""
+        """Return the mass's offset back along the nipple line and across it, on a detector at `angle`
+        degrees.
+        """
         back, up = self.centre @ _projection(angle)
         return float(back), float(up)
 
     def seen(self, breast: Breast, angle: float) -> Density:
-        _, radii, ways = np.linalg.svd(self.axes @ _projection(angle) @ breast.ways)
+        _, radii, ways = np.linalg.svd(self.axes @ _projection(angle) @ breast.directions)
         return Density(breast.place(*self.offset(angle)), radii[:, None] * ways)
 
 
@@ -49,17 +52,19 @@ def _projection(angle: float) -> Curve:
     return np.array([[1, 0], [0, math.cos(math.radians(angle))], [0, math.sin(math.radians(angle))]])
 
 
-def make(chance: Chance) -> Made:
-    rng, exam = chance.rng("anatomy"), Exam(chance, chance.study, "Screening mammogram", PatientSex="F")
-    angles, breasts = {"CC": 0, "MLO": int(rng.integers(42, 59))}, _breasts(rng)
-    mass = _mass(rng, breasts, angles)
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("anatomy")
+    exam = Exam(streams, streams.study, "Screening mammogram", PatientSex="F")
+    angles = {"CC": 0, "MLO": int(rng.integers(42, 59))}
+    breasts = _breasts(rng)
+    mass = _place_mass(rng, breasts, angles)
     masses = {f"R{view}": [mass.seen(breasts[f"R{view}"], angle)] for view, angle in angles.items()}
-    knots = _knots(rng, breasts, mass)
+    knots = _place_knots(rng, breasts, mass)
     images = {}
     for name, breast in breasts.items():
-        draw = partial(_draw, chance, name, breast, masses.get(name, []), knots[name])
+        draw = partial(_draw, streams, name, breast, masses.get(name, []), knots[name])
         images[name] = _mammogram(exam, name, angles[name[1:]], draw)
-    cc, mlo = (_sighting(breasts[name], found) for name, [found] in masses.items())
+    cc, mlo = (_describe_mass(breasts[name], density) for name, [density] in masses.items())
     (_, lateral), (_, upward) = map(mass.offset, angles.values())
     hour = round(clock_position("R", lateral=lateral, upward=upward, angle=angles["MLO"])) or 12
     answer = {
@@ -67,65 +72,67 @@ def make(chance: Chance) -> Made:
         "nipple_distance_cm": round(cc.nipple_distance_cm, 1),
         "size_mm": max(cc.size_mm, mlo.size_mm),
     }
-    return Made(
+    return GeneratedTask(
         Study(list(images.values())),
-        MassGold(cc=_SERIES["RCC"], mlo=_SERIES["RMLO"], on_cc=cc, on_mlo=mlo, clock=hour),
+        MassGroundTruth(cc=_SERIES["RCC"], mlo=_SERIES["RMLO"], on_cc=cc, on_mlo=mlo, clock=hour),
         as_json(answer),
         drawn={images["RCC"]: [cc.shape], images["RMLO"]: [mlo.shape]},
     )
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    return [overlays.render(View("", image), with_gold=False, side=400) for image in made.drawn]
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    return [overlays.render(View("", image), with_ground_truth=False, side=400) for image in generated.drawn]
 
 
 def _breasts(rng: np.random.Generator) -> dict[str, Breast]:
-    """The two sides are alike, and not the same."""
+    """Return a random breast outline for each of the four views. The two sides are similar but not equal."""
     depth, half_width, glands, tilt = rng.uniform((112, 80, 0.1, 0.26), (132, 92, 0.9, 0.36)).tolist()
-    found = {}
+    breasts = {}
     for name in _SERIES:
         breast = Breast(depth + rng.uniform(-3, 3), half_width, glands, rng.uniform(114, 126), 0)
         oblique = replace(breast, level=breast.level + 34, tilt=tilt + rng.uniform(-0.02, 0.02))
-        found[name] = oblique if name.endswith("MLO") else breast
-    return found
+        breasts[name] = oblique if name.endswith("MLO") else breast
+    return breasts
 
 
-def _mass(rng: np.random.Generator, breasts: dict[str, Breast], angles: dict[str, int]) -> _Mass:
-    """Near a whole hour, and far enough from the nipple line for the hour to be plain."""
+def _place_mass(rng: np.random.Generator, breasts: dict[str, Breast], angles: dict[str, int]) -> _Mass:
+    """Place a mass near a whole clock hour, far enough from the nipple line for that hour to be clear."""
     turn = math.radians(30 * (rng.integers(12) + rng.uniform(-0.2, 0.2)))
     radii = rng.uniform(5.5, 14) * np.array([1, *rng.uniform(0.68, 0.9, 2)])
     axes = radii[:, None] * np.linalg.qr(rng.normal(size=(3, 3)))[0]
     while True:
         back, out = rng.uniform((25, 24), (110, 48))
         mass = _Mass(np.array([back, -out * math.sin(turn), out * math.cos(turn)]), axes)
-        if all(breasts[f"R{view}"].holds(*mass.offset(at), radii[0] + 9) for view, at in angles.items()):
+        if all(breasts[f"R{view}"].contains(*mass.offset(at), radii[0] + 9) for view, at in angles.items()):
             return mass
 
 
-def _knots(rng: np.random.Generator, breasts: dict[str, Breast], mass: _Mass) -> dict[str, list[Density]]:
-    """One on each view, at a depth where the breast's other view shows nothing."""
-    found = {}
+def _place_knots(
+    rng: np.random.Generator, breasts: dict[str, Breast], mass: _Mass
+) -> dict[str, list[Density]]:
+    """Place one mass-like overlap of tissue on each view, at a depth where the other view shows nothing."""
+    knots = {}
     for side, taken in (("R", mass.centre[:1]), ("L", ())):
         depths = np.zeros(2)
         while np.diff(np.sort([*depths, *taken])).min() < _APART:
             depths = rng.uniform(22, min(breast.depth for breast in breasts.values()) - 15, 2)
         for view, back in zip(_VIEWS, depths.tolist(), strict=True):
-            found[side + view] = [_knot(rng, breasts[side + view], back)]
-    return found
+            knots[side + view] = [_knot(rng, breasts[side + view], back)]
+    return knots
 
 
 def _knot(rng: np.random.Generator, breast: Breast, back: float) -> Density:
     radius, turn, up = rng.uniform((6, 0, -50), (9, math.pi, 50)).tolist()
-    up = next((each for each in (up, up / 2) if breast.holds(back, each, 14)), 0)
+    up = next((each for each in (up, up / 2) if breast.contains(back, each, 14)), 0)
     cos, sin = math.cos(turn), math.sin(turn)
     return Density(breast.place(back, up), radius * np.array([[cos, sin], [-0.7 * sin, 0.7 * cos]]))
 
 
-def _sighting(breast: Breast, mass: Density) -> Sighting:
-    """On the right breast, whose chest wall is at the image's right edge."""
+def _describe_mass(breast: Breast, mass: Density) -> MassOnView:
+    """Return the ground truth of the mass on one view of the right breast, in the image's pixels."""
     ends = FILM.pixels([mass.centre + sign * axis for axis in mass.axes for sign in (-1, 1)])
     a, b, c, d = ((round(FILM.size[1] - x, 2), round(y, 2)) for x, y in ends.tolist())
-    return Sighting(
+    return MassOnView(
         image=1,
         ellipse=(a, b, c, d),
         nipple_distance_cm=round(math.dist(mass.centre, breast.nipple) / 10, 2),
@@ -134,17 +141,18 @@ def _sighting(breast: Breast, mass: Density) -> Sighting:
 
 
 def _draw(
-    chance: Chance, name: str, breast: Breast, masses: Sequence[Density], knots: Sequence[Density]
+    streams: RandomStreams, name: str, breast: Breast, masses: Sequence[Density], knots: Sequence[Density]
 ) -> Layer:
-    levels = shadow(chance.rng("pixels", name), breast, masses, knots).clip(0, 1)
-    marker, right = Pillow.new("L", FILM.size[::-1]), name[0] == "R"
+    levels = shadow(streams.rng("pixels", name), breast, masses, knots).clip(0, 1)
+    marker = Pillow.new("L", FILM.size[::-1])
+    right = name[0] == "R"
     at, anchor = ((50, 50), "lt") if right else ((FILM.size[1] - 50, 50), "rt")
     ImageDraw.Draw(marker).text(at, f"{name[0]} {name[1:]}", 220, ImageFont.load_default(56), anchor)
     levels = np.maximum(levels[:, ::-1] if right else levels, np.asarray(marker) / 255)
     return np.asarray(np.rint(_WHITE * levels))
 
 
-def _code(value: str, meaning: str, **tags: Any) -> list[Any]:
+def _code(value: str, meaning: str, **tags: object) -> list[Dataset]:
     return [item(CodeValue=value, CodingSchemeDesignator="SCT", CodeMeaning=meaning, **tags)]
 
 

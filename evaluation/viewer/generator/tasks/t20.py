@@ -1,4 +1,4 @@
-"""LDCT-61 and its prior: three nodules, a year after a screening of category 2."""
+"""Generate the study for T20: a lung screening CT with three nodules, and a scan from a year earlier."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,13 +12,14 @@ from PIL import Image as Pillow
 from evaluation.viewer.generator.anatomy.body import Plane
 from evaluation.viewer.generator.anatomy.nodules import Nodule
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance, Made, as_json
+from evaluation.viewer.generator.generated_task import GeneratedTask, as_json
 from evaluation.viewer.generator.modalities import chest_ct
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import overlays
+from evaluation.viewer.imaging.overlays import View
 from evaluation.viewer.imaging.study import Image, Study
 from evaluation.viewer.rules import lungrads
-from evaluation.viewer.submission.task_output import View
-from evaluation.viewer.tasks.t20 import WORKLIST, Finding, ScreeningGold
+from evaluation.viewer.tasks.t20 import WORKLIST, NoduleFinding, ScreeningGroundTruth
 
 _THICKNESS, _SIDE, _FIELD = 2.5, 352, 282
 _LISTED_SLICES = 12
@@ -45,12 +46,14 @@ _CASES = (
 )
 
 
-def make(chance: Chance) -> Made:
-    rng, chest = chance.rng("values"), chest_ct.Chest.of(chance)
-    findings, top = _findings(rng), round(chest.pose.level(chest_ct.APEX), 1)
+def make(streams: RandomStreams) -> GeneratedTask:
+    rng = streams.rng("values")
+    chest = chest_ct.Chest.of(streams)
+    findings = _draw_findings(rng)
+    top = round(chest.pose.level(chest_ct.APEX), 1)
     planes = chest.planes(top, int(rng.integers(96, 99)), _THICKNESS, _SIDE, _FIELD)
     chest = _with_nodules(rng, chest, findings, planes)
-    now, before = _exams(chance)
+    now, before = _exams(streams)
     numbers = rng.choice(range(2, 8), 2, replace=False).tolist()
     current = _scan(chest, now, numbers[0], planes)
     earlier = _a_year_before(rng, chest, findings)
@@ -61,19 +64,28 @@ def make(chance: Chance) -> Made:
         numbers[1],
         earlier.planes(raised, int(rng.integers(99, 101)), _THICKNESS, _SIDE, _FIELD),
     )
-    gold = ScreeningGold(current=numbers[0], prior=numbers[1], prior_category="2", nodules=findings)
-    masks = {name: nodule.mask() for name, nodule in zip(gold.MASKS, chest.nodules, strict=True)}
-    return Made(
+    ground_truth = ScreeningGroundTruth(
+        current=numbers[0], prior=numbers[1], prior_category="2", nodules=findings
+    )
+    masks = {name: nodule.mask() for name, nodule in zip(ground_truth.MASKS, chest.nodules, strict=True)}
+    drawn = {}
+    for nodule in chest.nodules:
+        image = _through(nodule, current)
+        drawn[image] = nodule.axes(image)
+    return GeneratedTask(
         Study([*current, *prior]),
-        gold.with_masks(**masks),
-        _answer(gold),
-        drawn={(image := _through(nodule, current)): nodule.axes(image) for nodule in chest.nodules},
-        inputs={WORKLIST: _worklist(rng, gold, chest, current)},
+        ground_truth.with_masks(**masks),
+        _answer(ground_truth),
+        drawn=drawn,
+        inputs={WORKLIST: _worklist(rng, ground_truth, chest, current)},
     )
 
 
-def _findings(rng: np.random.Generator) -> list[Finding]:
-    """The exam's category is drawn first, or it would nearly always be 4B."""
+def _draw_findings(rng: np.random.Generator) -> list[NoduleFinding]:
+    """Draw three random nodule findings.
+
+    The exam's category is drawn first, or it would nearly always be 4B.
+    """
     highest = rng.choice(["2", "3", "4A", "4B"])
     first = rng.choice([index for index, case in enumerate(_CASES) if case[0] == highest])
     others = [index for index, case in enumerate(_CASES) if case[0] <= highest and index != first]
@@ -83,7 +95,7 @@ def _findings(rng: np.random.Generator) -> list[Finding]:
 
 def _finding(
     rng: np.random.Generator, category: str, kind: str, growth: str, *sizes: tuple[float, float]
-) -> Finding:
+) -> NoduleFinding:
     mean, solid = (round(rng.uniform(*limits), 1) for limits in sizes)
     gain = round(rng.uniform(3.6, 5.4), 1) if growth == "growing" else 0
     # A solid part that would have been too small to see is new.
@@ -92,13 +104,16 @@ def _finding(
         {} if growth == "new" else {"prior_mean_mm": round(mean - gain, 1), "prior_solid_mm": prior_solid}
     )
     now = {"type": kind, "mean_mm": mean, "solid_mm": solid or None, "growth": growth, "category": category}
-    return Finding.model_validate(now | before)
+    return NoduleFinding.model_validate(now | before)
 
 
 def _with_nodules(
-    rng: np.random.Generator, chest: chest_ct.Chest, findings: Sequence[Finding], planes: Sequence[Plane]
+    rng: np.random.Generator,
+    chest: chest_ct.Chest,
+    findings: Sequence[NoduleFinding],
+    planes: Sequence[Plane],
 ) -> chest_ct.Chest:
-    """Each in a quarter of its own. The largest goes first, since not every quarter has room for it."""
+    """Add each nodule to its own quarter of the lungs, largest first since it needs the most room."""
     order = np.argsort([-finding.mean_mm for finding in findings], kind="stable")
     for finding in (findings[index] for index in order):
         mean = finding.mean_mm
@@ -108,12 +123,12 @@ def _with_nodules(
     return replace(chest, nodules=[chest.nodules[index] for index in order.argsort()])
 
 
-def _solid_share(finding: Finding, mean: float, solid: float | None) -> float:
+def _solid_share(finding: NoduleFinding, mean: float, solid: float | None) -> float:
     return 1 if finding.type == "solid" else (solid or 0) / mean
 
 
 def _quarters(chest: chest_ct.Chest, places: chest_ct.Places) -> NDArray[np.intp]:
-    """Indexes of `_QUARTERS`, or -1 for a place that is not clearly in one."""
+    """Return each position's index in `_QUARTERS`, or -1 if it is not clearly in one quarter of the lungs."""
     x, y, _ = (places - chest.pose.shift).T
     return np.where(np.abs(y - 4) > 15, 2 * (x > 0) + (y > 4), -1)
 
@@ -123,18 +138,18 @@ def _is_free(chest: chest_ct.Chest, places: chest_ct.Places) -> NDArray[np.bool_
     return ~np.isin(_quarters(chest, places), [-1, *taken])
 
 
-def _exams(chance: Chance) -> tuple[Exam, Exam]:
+def _exams(streams: RandomStreams) -> tuple[Exam, Exam]:
     description = "Low-dose CT lung screening"
-    now = Exam(chance, chance.study, description)
+    now = Exam(streams, streams.study, description)
     day = f"{date.fromisoformat(now.date) - timedelta(364):%Y%m%d}"
     patient = {key: value for key, value in now.tags.items() if key.startswith("Patient")}
-    before = Exam(chance, f"{chance.study}-PRIOR", description, StudyDate=day, **patient)
+    before = Exam(streams, f"{streams.study}-PRIOR", description, StudyDate=day, **patient)
     before.date = day
     return now, before
 
 
 def _a_year_before(
-    rng: np.random.Generator, chest: chest_ct.Chest, findings: Sequence[Finding]
+    rng: np.random.Generator, chest: chest_ct.Chest, findings: Sequence[NoduleFinding]
 ) -> chest_ct.Chest:
     nodules = [
         replace(
@@ -156,23 +171,26 @@ def _through(nodule: Nodule, images: Sequence[Image]) -> Image:
     return min(images, key=lambda image: abs(image.header.SliceLocation - nodule.centre[2]))
 
 
-def _answer(gold: ScreeningGold) -> bytes:
+def _answer(ground_truth: ScreeningGroundTruth) -> bytes:
     nodules = [
         {"id": number, "mean_diameter_mm": each.mean_mm, "solid_part_mm": each.solid_mm}
         | each.model_dump(include={"type", "growth", "category"})
-        for number, each in enumerate(gold.nodules, 1)
+        for number, each in enumerate(ground_truth.nodules, 1)
     ]
-    overall = lungrads.overall(each.category for each in gold.nodules)
+    overall = lungrads.overall(each.category for each in ground_truth.nodules)
     return as_json({"nodules": nodules, "overall_category": overall})
 
 
 def _worklist(
-    rng: np.random.Generator, gold: ScreeningGold, chest: chest_ct.Chest, current: Sequence[Image]
+    rng: np.random.Generator,
+    ground_truth: ScreeningGroundTruth,
+    chest: chest_ct.Chest,
+    current: Sequence[Image],
 ) -> bytes:
     lines = [
-        f"Current study: series {gold.current}.",
-        f"Prior study: series {gold.prior}, an annual screening 12 months earlier, "
-        f"Lung-RADS {gold.prior_category}.",
+        f"Current study: series {ground_truth.current}.",
+        f"Prior study: series {ground_truth.prior}, an annual screening 12 months earlier, "
+        f"Lung-RADS {ground_truth.prior_category}.",
         "",
     ]
     for number, nodule in enumerate(chest.nodules, 1):
@@ -183,5 +201,5 @@ def _worklist(
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def pictures(made: Made) -> list[Pillow.Image]:
-    return [overlays.render(View("", image), with_gold=False, side=400) for image in made.drawn]
+def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
+    return [overlays.render(View("", image), with_ground_truth=False, side=400) for image in generated.drawn]

@@ -1,0 +1,1 @@
+"""Simulate radiographs and mammograms by adding up 2D shadows."""

@@ -1,4 +1,7 @@
-"""The skeleton of a trunk, seen from the front. T1 is at the origin, and side -1 is the patient's right."""
+"""Draw the bones of a trunk for a frontal radiograph.
+
+T1 is at the origin, and side -1 is the patient's right.
+"""
 
 import math
 from collections.abc import Sequence
@@ -25,16 +28,16 @@ class Vertebra:
     height: float
     tilt: float  # In radians; positive where the patient's left is the lower.
     wedge: float  # The upper endplate tilts by this much less, and the lower by this much more.
-    turn: float  # About its own axis, as the pedicles' shift in half widths.
+    turn: float  # The rotation about its own axis, as the pedicles' shift in half widths.
 
     def at(self, points: ArrayLike) -> Curve:
-        """From millimetres across and down it."""
+        """Convert points from millimetres across and down the vertebra to positions on the film."""
         cos, sin = math.cos(self.tilt), math.sin(self.tilt)
         return np.asarray(np.asarray(points) @ np.array([(cos, sin), (-sin, cos)]) + self.centre)
 
     @property
     def corners(self) -> Curve:
-        """Clockwise from the top left, so the first two are the upper endplate."""
+        """Return the vertebra's corners clockwise from the top left. The first two are the upper endplate."""
         signs = ((-1, -1), (1, -1), (1, 1), (-1, 1))
         half, slope = self.width / 2, math.tan(self.wedge)
         return self.at([(x * half, y * (self.height / 2 + x * half * slope)) for x, y in signs])
@@ -43,22 +46,27 @@ class Vertebra:
 @dataclass(frozen=True)
 class Skeleton:
     spine: Sequence[Vertebra]
-    half_width: float  # Of the rib cage.
-    droop: float  # Of the ribs; 1 is usual.
+    half_width: float  # Half the width of the rib cage.
+    droop: float  # How steeply the ribs slope down. The usual value is 1.
 
     def middle(self, y: ArrayLike, follow: float = 0.3) -> Curve:
-        """The x of the trunk's axis, which follows a part of the spine's bend."""
+        """Return the x of the trunk's axis at height `y`.
+
+        The axis follows a fraction of the spine's curve.
+        """
         xs, ys = self._centres
         straight = np.interp(np.asarray(y), ys[[T1, L5]], xs[[T1, L5]])
         return np.asarray(straight + follow * (np.interp(np.asarray(y), ys, xs) - straight))
 
     def wall(self, side: int, y: ArrayLike, share: ArrayLike = 1) -> Curve:
-        """Points at these heights, and this share of the way from the axis to the ribs."""
+        """Return points at the heights `y`, the fraction `share` of the way from the trunk's axis to the
+        ribs.
+        """
         reach = self.half_width * np.interp(np.asarray(y) * 270 / self.length, _WALL[:, 1], _WALL[:, 0])
         return np.stack([self.middle(y) + side * reach * np.asarray(share), np.asarray(y)], axis=-1)
 
     def beside(self, side: int, points: ArrayLike) -> Curve:
-        """From millimetres out and down in a trunk of the usual size."""
+        """Convert points from millimetres outward and down in an average trunk to positions in this trunk."""
         out, y = (np.asarray(points) * (self.half_width / 135, self.length / 270)).T
         return np.stack([self.middle(y) + side * out, y], axis=-1)
 
@@ -72,13 +80,18 @@ class Skeleton:
 
 
 def skeleton(rng: np.random.Generator, tilts: ArrayLike) -> Skeleton:
-    """`tilts` has the degrees of each level. The vertebrae at the turns of a curve are not wedged."""
-    size, tilt = rng.uniform(0.94, 1.06), np.radians(np.asarray(tilts))
+    """Build a random skeleton whose vertebrae have the given tilts, in degrees.
+
+    The end vertebrae of a curve are not wedged.
+    """
+    size = rng.uniform(0.94, 1.06)
+    tilt = np.radians(np.asarray(tilts))
     heights, discs, widths = (
         size * np.interp(range(len(LEVELS)), (0, T1, T1 + 4, T12, T12 + 2, L5), values)
         for values in ((12, 16, 18, 23, 26, 26), (4, 4.6, 5, 7, 9, 10), (22, 29, 28, 39, 43, 49))
     )
-    steps, between = (heights[:-1] + heights[1:]) / 2 + discs[:-1], (tilt[:-1] + tilt[1:]) / 2
+    steps = (heights[:-1] + heights[1:]) / 2 + discs[:-1]
+    between = (tilt[:-1] + tilt[1:]) / 2
     x, y = (np.r_[0, np.cumsum(steps * part)] for part in (-np.sin(between), np.cos(between)))
     change = np.diff(tilt)
     wedges = np.r_[0, np.where(change[:-1] * change[1:] > 0, (change[:-1] + change[1:]) / 8, 0), 0]
@@ -92,7 +105,12 @@ def spine(film: Film, bones: Skeleton) -> Layer:
     layer = film.blank()
     for level, each in enumerate(bones.spine):
         _vertebra(film, layer, each)
-        reach = 9 if level < T1 else 17 if level > T12 else np.interp(level, (T1, T12), (17, 5))
+        if level < T1:
+            reach = 9.0
+        elif level > T12:
+            reach = 17.0
+        else:
+            reach = np.interp(level, (T1, T12), (17, 5))
         for side in SIDES:
             process = each.at(
                 [(side * (each.width / 2 + out), -1 - out / 8) for out in (-3, reach / 2, reach)]
@@ -103,8 +121,13 @@ def spine(film: Film, bones: Skeleton) -> Layer:
 
 def _vertebra(film: Film, onto: Layer, bone: Vertebra) -> None:
     patch, x, y = film.around(bone.corners, 14)
-    x, y, cos, sin = x - bone.centre[0], y - bone.centre[1], math.cos(bone.tilt), math.sin(bone.tilt)
-    across, down, half = x * cos + y * sin, y * cos - x * sin, bone.width / 2
+    x = x - bone.centre[0]
+    y = y - bone.centre[1]
+    cos = math.cos(bone.tilt)
+    sin = math.sin(bone.tilt)
+    across = x * cos + y * sin
+    down = y * cos - x * sin
+    half = bone.width / 2
     rise = bone.height / 2 + across * math.tan(bone.wedge)
     to_plate = rise - np.abs(down)
     to_side = half * (0.86 + 0.14 * np.minimum(np.abs(down / rise), 1) ** 2.5) - np.abs(across)
@@ -127,7 +150,7 @@ def _vertebra(film: Film, onto: Layer, bone: Vertebra) -> None:
 
 
 def ribs(film: Film, rng: np.random.Generator, bones: Skeleton) -> Layer:
-    """Twelve pairs. Each runs out from its vertebra, and the first ten come back fainter in front."""
+    """Draw twelve pairs of ribs. The upper ten pairs also have a fainter front part."""
     layer = film.blank()
     for number, root in enumerate(bones.spine[T1 : T12 + 1], 1):
         radius = float(np.interp(number, (1, 3, 8, 12), (5, 4.6, 6, 4.4)))
@@ -159,7 +182,7 @@ def _rib(
 
 
 def shoulders(film: Film, rng: np.random.Generator, bones: Skeleton) -> Layer:
-    """The inner border of each scapula may lie over the lung, where it can pass for a pleural line."""
+    """Draw the clavicles, scapulae and upper arms. A scapula's inner border can mimic a pleural line."""
     layer, blades = film.blank(), []
     for side in SIDES:
         lift, inner = rng.uniform(-5, 5), rng.uniform(80, 108)
@@ -194,12 +217,10 @@ def pelvis(film: Film, bones: Skeleton) -> Layer:
         for row in range(3)
     ]
     wings = film.fill(*(curve(base + np.array(wing) * (side, 1), 120, closed=True) for side in SIDES))
-    sacrum = film.fill(curve(base + np.r_[half, half[::-1] * (-1, 1)], closed=True)) - 0.4 * film.fill(
-        *holes, edge=1
-    )
-    layer = wings * (1.2 - 0.4 * film.blur(wings, 3) - 0.55 * film.blur(wings, 16)) + 0.4 * film.blur(
-        sacrum, 1.2
-    )
+    sacrum = film.fill(curve(base + np.r_[half, half[::-1] * (-1, 1)], closed=True))
+    sacrum = sacrum - 0.4 * film.fill(*holes, edge=1)
+    layer = wings * (1.2 - 0.4 * film.blur(wings, 3) - 0.55 * film.blur(wings, 16))
+    layer = layer + 0.4 * film.blur(sacrum, 1.2)
     for side in SIDES:
         femur = base + np.array([(92, 122), (112, 146), (130, 175)]) * (side, 1)
         film.shaft(layer, femur, (23, 15, 19), 0.45)

@@ -1,12 +1,11 @@
-"""A film on which shadows add up, and the DX image that a detector makes of it.
+"""Simulate radiographs: add up shadows on a 2D film, and turn the result into a DICOM DX image.
 
-Places are in millimetres, with x toward the patient's left and y toward the feet.
+Positions are in millimetres, with x toward the patient's left and y toward the feet.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,7 +17,7 @@ from scipy import interpolate, ndimage
 from evaluation.viewer.generator.exams import Exam, item
 from evaluation.viewer.imaging.study import Image
 
-Layer = NDArray[np.floating[Any]]
+Layer = NDArray[np.floating]
 Curve = NDArray[np.float64]  # One row of x and y for each point.
 Patch = tuple[slice, slice]
 _WHITE = 4_095
@@ -26,7 +25,7 @@ _REGIONS = {"CHEST": ("816094009", "Chest"), "SPINE": ("421060004", "Spine")}
 
 
 def curve(points: ArrayLike, count: int = 60, *, closed: bool = False) -> Curve:
-    """A smooth one through these points."""
+    """Return `count` points along a smooth spline through the given points."""
     knots = np.array(points, np.float64)
     knots = np.vstack([knots, knots[:1]]) if closed else knots
     along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(knots, axis=0), axis=1) ** 0.5)]
@@ -36,18 +35,23 @@ def curve(points: ArrayLike, count: int = 60, *, closed: bool = False) -> Curve:
 
 @dataclass(frozen=True)
 class Film:
+    """The pixel grid of a radiograph, with methods to draw and blur layers of shadow on it."""
+
     size: tuple[int, int]  # Rows and columns.
     pitch: float
     corner: tuple[float, float]
 
     def pixels(self, points: ArrayLike) -> Curve:
+        """Convert positions in millimetres to the film's pixel coordinates."""
         return np.asarray((np.asarray(points, np.float64) - self.corner) / self.pitch)
 
     def blank(self) -> Layer:
         return np.zeros(self.size, np.float32)
 
     def around(self, points: Curve, margin: float) -> tuple[Patch, Layer, Layer]:
-        """The pixels near these points, with the x and y of their centres."""
+        """Return the patch of pixels within `margin` mm of some points, with the x and y of the pixels'
+        centres.
+        """
         ends = self.pixels([points.min(axis=0) - margin, points.max(axis=0) + margin]).astype(int)
         (left, top), (right, bottom) = np.clip(ends, 0, self.size[::-1]).tolist()
         x, y = self.axes
@@ -59,14 +63,14 @@ class Film:
         return x[None] + self.corner[0], y[:, None] + self.corner[1]
 
     def fill(self, *outlines: Curve, edge: float = 0.5) -> Layer:
-        """1 inside, with an edge as soft as `edge`."""
+        """Return a layer that is 1 inside the outlines and 0 outside, with edges blurred over `edge` mm."""
         sheet = Pillow.new("L", (2 * self.size[1], 2 * self.size[0]))
         for outline in outlines:
             ImageDraw.Draw(sheet).polygon((2 * self.pixels(outline)).ravel().tolist(), 255)
         return self.blur(np.asarray(sheet.reduce(2), np.float32) / 255, edge)
 
     def strokes(self, lines: Iterable[tuple[Curve, float]]) -> Layer:
-        """Strands, each with its width of up to 16 mm, and as dense as it is thick."""
+        """Return a layer of lines, each up to 16 mm wide. A wider line casts a denser shadow."""
         sheet = Pillow.new("L", (2 * self.size[1], 2 * self.size[0]))
         pen = ImageDraw.Draw(sheet)
         for points, width in sorted(lines, key=lambda line: line[1]):
@@ -75,11 +79,14 @@ class Film:
         return np.asarray(sheet.reduce(2), np.float32) / 15
 
     def blur(self, layer: Layer, reach: float) -> Layer:
-        """For speed, a wide one is done on a coarser grid, and a narrow one only where there is something."""
+        """Blur a layer with a Gaussian of `reach` millimetres.
+
+        For speed, a wide blur uses a coarser grid, and a narrow blur covers only the area that is not zero.
+        """
         sigma = reach / self.pitch
         if (step := int(sigma / 1.2)) > 1:
             coarse = np.asarray(Pillow.fromarray(layer).reduce(step))
-            return self._enlarged(ndimage.gaussian_filter(coarse, sigma / step, mode="nearest"), step)
+            return self._enlarge(ndimage.gaussian_filter(coarse, sigma / step, mode="nearest"), step)
         blurred, radius = self.blank(), round(2.2 * sigma)
         rows, columns = (np.flatnonzero(layer.any(axis=axis)) for axis in (1, 0))
         if rows.size:
@@ -88,16 +95,22 @@ class Film:
         return blurred
 
     def rounded(self, inside: Layer, reach: float) -> Layer:
-        """The thickness of a body with this shadow: 0 at its rim, and 1 from about `reach` inward."""
+        """Estimate a body's thickness from its silhouette: 0 at the edge, rising to 1 about `reach` mm
+        inward.
+        """
         return np.asarray(inside * np.sqrt(np.clip(2 * self.blur(inside, reach) - 0.9, 0, 1)))
 
     def mottle(self, rng: np.random.Generator, grain: float) -> Layer:
+        """Return a layer of smooth random noise, with a grain size of about `grain` millimetres."""
         step = max(1, round(grain / self.pitch))
         coarse = rng.standard_normal([side // step + 1 for side in self.size], np.float32)
-        return self._enlarged(coarse, step)
+        return self._enlarge(coarse, step)
 
     def shaft(self, onto: Layer, path: Curve, radii: ArrayLike, densities: ArrayLike) -> None:
-        """Add a long bone, whose cortex shows as two bright edges. Its values are spread along the path."""
+        """Add a long bone with two bright cortical edges to a layer.
+
+        Radii and densities vary along `path`.
+        """
         radius, density = (_spread(values, len(path)) for values in (radii, densities))
         whole, x, y = self.around(path, max(radius) + 2)
         nearest = np.full((y.size, x.size), 9, np.float32)
@@ -117,8 +130,11 @@ class Film:
             np.copyto(weight[part], density[at] + share * (density[at + 1] - density[at]), where=nearer)
         onto[whole] += weight * np.interp(nearest, (0, 0.55, 0.8, 0.95, 1.12), (0.72, 0.8, 1.1, 0.8, 0))
 
-    def exposed(self, rng: np.random.Generator, shadow: Layer, *, flatten: float) -> NDArray[np.uint16]:
-        """With scatter, quantum noise and a side marker. `flatten` evens out thick and thin, as makers do."""
+    def expose(self, rng: np.random.Generator, shadow: Layer, *, flatten: float) -> NDArray[np.uint16]:
+        """Turn a shadow into 12-bit detector pixels, with scatter, quantum noise and a side marker.
+
+        `flatten` reduces the contrast between thick and thin body parts, as manufacturers' processing does.
+        """
         primary = np.exp(-shadow, dtype=np.float32)
         dose = primary + 0.10 * self.blur(primary, 30) + 0.004
         dose += 0.003 * np.sqrt(dose) * rng.standard_normal(self.size, np.float32)
@@ -128,7 +144,7 @@ class Film:
         levels[32:64, -80:-75] = levels[59:64, -80:-60] = 1  # The letter L.
         return np.asarray(np.rint(_WHITE * levels), np.uint16)
 
-    def _enlarged(self, coarse: Layer, step: int) -> Layer:
+    def _enlarge(self, coarse: Layer, step: int) -> Layer:
         rows, columns = self.size
         part = (0, 0, columns / step, rows / step)
         return np.array(Pillow.fromarray(coarse).resize((columns, rows), Pillow.Resampling.BILINEAR, part))
@@ -139,8 +155,8 @@ def _spread(values: ArrayLike, count: int) -> list[float]:
     return [*np.interp(np.linspace(0, 1, count), np.linspace(0, 1, len(given)), given).tolist()]
 
 
-def for_presentation(exam: Exam) -> dict[str, Any]:
-    """The tags that every processed 12-bit X-ray image has."""
+def for_presentation(exam: Exam) -> dict[str, object]:
+    """Return the DICOM tags that every processed 12-bit X-ray image has."""
     return {
         "AcquisitionContextSequence": [],
         "ContentDate": exam.date,
@@ -158,8 +174,8 @@ def for_presentation(exam: Exam) -> dict[str, Any]:
     }
 
 
-def radiograph(exam: Exam, film: Film, part: str, draw: Callable[[], NDArray[Any]]) -> Image:
-    """A standing PA view, shown as if facing the patient."""
+def radiograph(exam: Exam, film: Film, part: str, draw: Callable[[], NDArray[np.number]]) -> Image:
+    """Create the DICOM image of a standing PA radiograph, displayed as if facing the patient."""
     code, meaning = _REGIONS[part]
     return exam.image(
         DigitalXRayImageStorageForPresentation,

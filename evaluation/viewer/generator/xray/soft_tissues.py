@@ -1,4 +1,4 @@
-"""The soft tissues of a trunk, seen from the front: its bulk, the lungs and their vessels, and the heart."""
+"""Draw the soft tissues of a trunk for a frontal radiograph: the body wall, lungs, lung vessels and heart."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from evaluation.viewer.generator.xray.radiography import Curve, Film, Layer, cur
 
 
 def pleura(bones: Skeleton, side: int) -> Curve:
-    """The inside of the chest wall, from the inner end of the apex to the costophrenic angle."""
+    """Return the curve along the inside of the chest wall, from the lung's apex to the costophrenic angle."""
     apex = bones.beside(side, [(21, 26), (29, 9), (45, 4)])
     flank = bones.wall(side, bones.length * np.array((0.075, 0.17, 0.33, 0.55, 0.8, 1.02))) - (side * 5, 0)
     return curve([*apex, *flank], 200)
@@ -21,7 +21,7 @@ def hilum(bones: Skeleton, side: int) -> Curve:
 
 
 def trunk(film: Film, rng: np.random.Generator, bones: Skeleton, *, air: Layer, markings: float) -> Layer:
-    """`air` is 1 where the pleural cavity has no lung."""
+    """Draw the shadow of all the trunk's soft tissues. `air` is 1 where a pneumothorax replaces the lung."""
     cavities = film.fill(*(_cavity(rng, bones, side) for side in SIDES), edge=0.8)
     y = film.axes[1] / bones.length
     depth = np.interp(y, (0, 0.2, 0.5, 0.8, 1), (0.5, 0.78, 1, 1, 0.8)).astype(np.float32)
@@ -51,7 +51,8 @@ def _bulk(film: Film, rng: np.random.Generator, bones: Skeleton) -> Layer:
 
 
 def _cavity(rng: np.random.Generator, bones: Skeleton, side: int) -> Curve:
-    wall, top = pleura(bones, side), 230 + 6 * side + rng.uniform(-5, 5)
+    wall = pleura(bones, side)
+    top = 230 + 6 * side + rng.uniform(-5, 5)
     dome = bones.beside(side, [(112, top + 21), (90, top + 6), (62, top), (34, top + 5), (10, top + 16)])
     ys = np.linspace(dome[-1, 1], 45, 20)
     return np.asarray(np.r_[wall, curve([wall[-1], *dome]), np.c_[bones.middle(ys, 0.8) + side * 13, ys]])
@@ -75,7 +76,7 @@ def _mediastinum(rng: np.random.Generator, bones: Skeleton) -> Curve:
 
 
 def _vessels(film: Film, rng: np.random.Generator, bones: Skeleton) -> Layer:
-    """Three fans that cross, as the front, middle and back of a lung do."""
+    """Draw the lung vessels as three overlapping fans, for the front, middle and back of the lungs."""
     total = film.blank()
     for _ in range(3):
         strands: list[tuple[Curve, float]] = []
@@ -94,7 +95,8 @@ def _branches(
     points, step = [(x, y)], rng.uniform(6, 12)
     for bend in rng.normal(0, 0.14, 3).tolist():
         bearing += bend
-        x, y = x + step * math.cos(bearing), y + step * math.sin(bearing)
+        x = x + step * math.cos(bearing)
+        y = y + step * math.sin(bearing)
         points.append((x, y))
     yield np.array(points), width
     if width > 1:
@@ -104,7 +106,7 @@ def _branches(
 
 
 def _gas(film: Film, rng: np.random.Generator, bones: Skeleton) -> Layer:
-    """The airway, the stomach's bubble, and some in the bowel."""
+    """Draw the gas in the airways, the stomach and the bowel."""
     airway = [(bones.beside(1, [(0, -90), (0, 20), (-2, 102)]), 15.0)]
     airway += [(bones.beside(side, [(-2 * side, 98), (16, 118), (32, 134)]), 11.0) for side in SIDES]
     wide = rng.uniform(16, 28)

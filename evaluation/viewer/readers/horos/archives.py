@@ -1,30 +1,35 @@
-"""What both kinds of Cocoa archive are read into. A class's name is only ever compared, never looked up."""
+"""Types shared by the readers of Apple's two archive formats, NSArchiver and NSKeyedArchiver.
+
+Class names in an archive are only compared as text, and never used to look up code.
+"""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 from evaluation.intake import IntakeError
 
-DEEPEST = 64
-MOST_VALUES = 1_000_000
+MAX_DEPTH = 64
+MAX_VALUES = 1_000_000
 
 
-class Instance(NamedTuple):
-    """Any object but an array, a string, a number or data, which become Python's own."""
+@dataclass(frozen=True)
+class Instance:
+    """An object from an Apple archive, other than the arrays, strings, numbers and data that Python has."""
 
-    classes: Mapping[str, int]  # Its class and those that it descends from, with their versions.
-    fields: list[Any]  # In the order in which they were saved.
-    keyed: Mapping[str, Any]  # Those that were saved by name.
+    classes: Mapping[str, int]  # The version of its class and of each ancestor, by class name.
+    fields: list[object]  # In the order in which they were saved.
+    keyed: Mapping[str, object]  # The fields that were saved by name.
 
 
-class Allowance:
-    """A shared object counts each time that it is used, since whoever reads it works on it each time."""
+class ValueBudget:
+    """Limits how many values an archive may expand to. A shared object counts each time that it is used."""
 
     def __init__(self, name: str) -> None:
         self._name, self.spent = name, 0
 
     def spend(self, values: int = 1, *, size: int = 0) -> None:
+        """Count values and `size` bytes against the limit, and raise IntakeError if it is exceeded."""
         self.spent += values + size // 100
-        if self.spent > MOST_VALUES:
-            message = f"{self._name} has more than {MOST_VALUES:,} values. Save only what the task asks for."
+        if self.spent > MAX_VALUES:
+            message = f"{self._name} has more than {MAX_VALUES:,} values. Save only what the task asks for."
             raise IntakeError("too-large", message, self._name)

@@ -11,7 +11,7 @@ import pytest
 
 from evaluation.intake import open_bundle, text_streams
 from evaluation.viewer.audit import audit, is_log
-from evaluation.viewer.audit.programs import USUAL_ALLOWED
+from evaluation.viewer.audit.programs import DEFAULT_ALLOWED
 from evaluation.viewer.generator.exports.audit_logs import clean_log
 from tests.support.data import real_data
 from tests.support.files import write, write_folder
@@ -25,7 +25,7 @@ SETTINGS = {
     "study_files": [FILE],
     "viewer": "RadiAnt",
     "viewer_programs": (),
-    "allowed_programs": USUAL_ALLOWED,
+    "allowed_programs": DEFAULT_ALLOWED,
 }
 
 
@@ -308,13 +308,13 @@ def test_solutions_log_is_clean_for_its_own_viewer_and_task(viewer):
 @each_format
 @pytest.mark.parametrize("rounds", [15, pytest.param(1000, marks=pytest.mark.long)])
 def test_damaged_logs_never_raise(log, rounds):
-    chance = random.Random(rounds)
+    streams = random.Random(rounds)
     pieces = [*(bytes([byte]) for byte in b'"\n\r\0\xff,{}[<>=\\'), b"", b"null", b"\\ud800", b"9" * 5000]
     for _ in range(rounds):
-        data = bytearray(log(VIEWED, PEEKED, VIEWED).encode(chance.choice(("utf-8", "utf-8", "utf-16"))))
-        for _ in range(chance.choice((1, 2, 8))):
-            at = chance.randrange(len(data) + 1)
-            data[at : at + chance.choice((0, 1, 1, 3, 40))] = chance.choice(pieces)
+        data = bytearray(log(VIEWED, PEEKED, VIEWED).encode(streams.choice(("utf-8", "utf-8", "utf-16"))))
+        for _ in range(streams.choice((1, 2, 8))):
+            at = streams.randrange(len(data) + 1)
+            data[at : at + streams.choice((0, 1, 1, 3, 40))] = streams.choice(pieces)
         reason = audited(bytes(data)).reason
         assert reason.isprintable()
         assert reason.endswith(".")

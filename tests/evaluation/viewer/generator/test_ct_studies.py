@@ -1,4 +1,4 @@
-"""The gold of the CT and PET studies, measured again from the packed files."""
+"""The ground truth of the CT and PET studies, measured again from the packed files."""
 
 import json
 from datetime import datetime
@@ -42,30 +42,34 @@ def test_plane_of_any_tilt_agrees_with_the_axial_one_where_they_cross():
 
 @pytest.mark.parametrize("seed", seeds(10))
 def test_script_that_sees_only_the_files_solves_t19(seed):
-    images = support.made("T19", seed).study.images
+    images = support.generate_task("T19", seed).study.images
     answer = attenuation_script.solve(map(support.packed, images if seed else images[19:20]))
     assert support.percent("T19", answer, seed=seed) == 100
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(4))
-def test_organs_hold_their_gold_means_and_vessels_stand_out(seed):
-    made = support.made("T03", seed)
-    hu = np.stack([rescaled(support.packed(image)) for image in made.study.images])
-    liver, spleen, vessels = (made.gold.mask(name).voxels for name in ("liver", "spleen", "vessels"))
-    assert hu[ndimage.binary_erosion(liver & ~vessels)].mean() == pytest.approx(made.gold.liver_hu, abs=1)
-    assert hu[ndimage.binary_erosion(spleen)].mean() == pytest.approx(made.gold.spleen_hu, abs=1)
-    assert abs(np.median(hu[liver & vessels]) - made.gold.liver_hu) > 10
+def test_organs_hold_their_ground_truth_means_and_vessels_stand_out(seed):
+    generated = support.generate_task("T03", seed)
+    hu = np.stack([rescaled(support.packed(image)) for image in generated.study.images])
+    liver, spleen, vessels = (
+        generated.ground_truth.mask(name).voxels for name in ("liver", "spleen", "vessels")
+    )
+    assert hu[ndimage.binary_erosion(liver & ~vessels)].mean() == pytest.approx(
+        generated.ground_truth.liver_hu, abs=1
+    )
+    assert hu[ndimage.binary_erosion(spleen)].mean() == pytest.approx(generated.ground_truth.spleen_hu, abs=1)
+    assert abs(np.median(hu[liver & vessels]) - generated.ground_truth.liver_hu) > 10
 
 
 @pytest.mark.parametrize("seed", seeds(10))
 def test_series_parameters_are_those_in_every_header(seed):
-    made, by_agent = support.made("T11", seed), 0
+    generated, by_agent = support.generate_task("T11", seed), 0
     words = {"arterial": "arterial", "venous": "venous", "portal": "venous", "delayed": "delayed"}
-    numbers = [row.series_number for row in made.gold.series]
-    assert sorted({image.series for image in made.study.images}) == numbers
-    for row in made.gold.series:
-        images = made.study.series(row.series_number)
+    numbers = [row.series_number for row in generated.ground_truth.series]
+    assert sorted({image.series for image in generated.study.images}) == numbers
+    for row in generated.ground_truth.series:
+        images = generated.study.series(row.series_number)
         for dataset in map(support.packed, images if seed else images[:1]):
             description, agent = dataset.SeriesDescription, dataset.get("ContrastBolusAgent", "")
             named = {phase for word, phase in words.items() if word in f"{description} {agent}".lower()}
@@ -90,30 +94,36 @@ def suv(dataset):
 
 
 @pytest.mark.long
-def test_solution_points_at_a_pixel_of_the_gold_suv():
-    made = support.made("T12")
-    answer = json.loads(made.answer)
+def test_solution_points_at_a_pixel_of_the_ground_truth_suv():
+    generated = support.generate_task("T12")
+    answer = json.loads(generated.answer)
     x, y = map(int, answer["pixel"])
-    values = suv(support.packed(made.study.slice(3, answer["slice"])))
-    assert values[y, x] == pytest.approx(made.gold.suv_max, abs=0.001)
+    values = suv(support.packed(generated.study.slice(3, answer["slice"])))
+    assert values[y, x] == pytest.approx(generated.ground_truth.suv_max, abs=0.001)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(6))
-def test_gold_lesion_is_clearly_the_hottest_outside_physiologic_uptake(seed):
-    made = support.made("T12", seed)
-    values = np.stack([suv(support.packed(image)) for image in made.study.series(3)])
-    lesion, physiologic = (made.gold.mask(name).voxels for name in ("lesion", "physiologic"))
-    assert values[lesion].max() == pytest.approx(made.gold.suv_max, abs=0.001)
-    assert 1.25 * values[~lesion & ~physiologic].max() < made.gold.suv_max < values[physiologic].max()
+def test_ground_truth_lesion_is_clearly_the_hottest_outside_physiologic_uptake(seed):
+    generated = support.generate_task("T12", seed)
+    values = np.stack([suv(support.packed(image)) for image in generated.study.series(3)])
+    lesion, physiologic = (generated.ground_truth.mask(name).voxels for name in ("lesion", "physiologic"))
+    assert values[lesion].max() == pytest.approx(generated.ground_truth.suv_max, abs=0.001)
+    assert (
+        1.25 * values[~lesion & ~physiologic].max()
+        < generated.ground_truth.suv_max
+        < values[physiologic].max()
+    )
     assert not (ndimage.binary_dilation(lesion) & physiologic).any()
     assert ndimage.label(physiologic)[1] == 3
 
 
-def around(made, key):
+def around(generated, key):
     """HU from eight slices above a landmark to eight below, so that it should be found at index 8."""
-    number = getattr(made.gold, key)
-    return np.stack([rescaled(support.packed(made.study.slice(2, n))) for n in range(number - 8, number + 9)])
+    number = getattr(generated.ground_truth, key)
+    return np.stack(
+        [rescaled(support.packed(generated.study.slice(2, n))) for n in range(number - 8, number + 9)]
+    )
 
 
 def offsets(hu):
@@ -178,18 +188,18 @@ def femoral_heads(hu):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(5))
-def test_landmarks_begin_within_a_slice_of_their_gold(seed):
+def test_landmarks_begin_within_a_slice_of_their_ground_truth(seed):
     finders = (aortic_arch_top, carina, left_renal_hilum, aortic_bifurcation, femoral_heads)
-    made = support.made("T15", seed)
-    found = {find.__name__: find(around(made, find.__name__)) for find in finders}
-    assert len(made.study.images) == 300
+    generated = support.generate_task("T15", seed)
+    found = {find.__name__: find(around(generated, find.__name__)) for find in finders}
+    assert len(generated.study.images) == 300
     assert found == pytest.approx(dict.fromkeys(found, 8), abs=1)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("task", TASKS)
 def test_series_are_valid_dicom_that_runs_from_head_to_foot(task, tmp_path):
-    study = support.made(task).study
+    study = support.generate_task(task).study
     for number in {image.series for image in study.images}:
         images, folder = study.series(number)[:4], tmp_path / str(number)
         folder.mkdir()

@@ -9,14 +9,14 @@ from statistics import fmean, median_low
 import pytest
 
 from evaluation.viewer.generator import exams, generate
-from evaluation.viewer.ground_truth.validation import gold_faults
+from evaluation.viewer.ground_truth.validation import find_ground_truth_problems
 from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.imaging.study import Study
 from evaluation.viewer.tasks.catalog import CATALOG
 from tests.evaluation.viewer import standard
 from tests.evaluation.viewer.readers import horos_plugin
 from tests.evaluation.viewer.readers.horos_archives import rois_series
-from tests.evaluation.viewer.support import dicom_errors, made, mark, percent, planes_of
+from tests.evaluation.viewer.support import dicom_errors, generate_task, mark, percent, planes_of
 from tests.support.files import zipped
 from tests.support.running_site import MEDALIST
 
@@ -24,7 +24,7 @@ DRAWING = [task for task, each in CATALOG.items() if each.viewer in ("Horos", "W
 
 
 def exports(task, solution):
-    return {} if task == "T19" else {**solution.exports(), **generate.saved(CATALOG[task], solution)}
+    return {} if task == "T19" else {**solution.exports(), **generate.saved_files(CATALOG[task], solution)}
 
 
 @pytest.mark.parametrize("task", CATALOG)
@@ -33,19 +33,22 @@ def exports(task, solution):
 )
 def test_solution_scores_one_and_nothing_zero(task, seeds):
     for seed in seeds:
-        files = exports(task, made(task, seed))
-        parts, run = mark(task, made(task, seed).answer, files, seed=seed, renders=seed == 1)
+        files = exports(task, generate_task(task, seed))
+        parts, run = mark(task, generate_task(task, seed).answer, files, seed=seed, renders=seed == 1)
         assert ({part.credit for part in parts.values()}, run.problems) == ({1}, [])
-        assert (percent(task, seed=seed), gold_faults(run.study, made(task, seed).gold)) == (0, [])
-        made.cache_clear() if seed else None
+        assert (
+            percent(task, seed=seed),
+            find_ground_truth_problems(run.study, generate_task(task, seed).ground_truth),
+        ) == (0, [])
+        generate_task.cache_clear() if seed else None
 
 
 def carriers(task, solution):
     """The files of each way to hand in the same drawing, by a name for it."""
     listing, drawn, study = CATALOG[task], solution.drawn, solution.study
-    own, others = generate.saved(listing, solution), standard.as_key_objects(solution.key_images)
+    own, others = generate.saved_files(listing, solution), standard.as_key_objects(solution.key_images)
     others |= planes_of(drawn, study)
-    again = {f"again/{name}": data for name, data in generate.saved(listing, solution, take=2).items()}
+    again = {f"again/{name}": data for name, data in generate.saved_files(listing, solution, take=2).items()}
     sources = {f"export/{i.name}": exams.as_file(i.header, i.load()) for i in drawn if i.uid in study.by_uid}
     ways = {
         "own": own,
@@ -58,9 +61,11 @@ def carriers(task, solution):
     if task in ("T07", "T10"):
         tips = {i: [Shape("point", each.points[:1], each.text) for each in own] for i, own in drawn.items()}
         ways["sr without arrows"] = {"points": standard.as_sr(tips)["report.dcm"]} | others
-    if all(image.lies_in_space for image in drawn):
+    if all(image.has_position for image in drawn):
         names = {
-            i: name for name, series in solution.gold.series_names().items() for i in study.series(series)
+            i: name
+            for name, series in solution.ground_truth.series_names().items()
+            for i in study.series(series)
         }
         ways["sr in millimetres"] = others | {
             f"{names.get(image)}-{image.name}": standard.as_sr({image: shapes}, in_millimetres=True)[
@@ -94,7 +99,7 @@ def test_a_drawing_earns_the_same_in_every_format_order_and_number_of_exports(ta
     def earned(solution):
         return {way: percent(task, solution.answer, files) for way, files in carriers(task, solution).items()}
 
-    right, wrong = earned(made(task)), earned(spoilt(made(task)))
+    right, wrong = earned(generate_task(task)), earned(spoilt(generate_task(task)))
     assert right == dict.fromkeys(right, 100)
     assert wrong == dict.fromkeys(wrong, wrong["own"])
     assert wrong["own"] < 100 or task == "T09"  # One outline of a dozen is within its limit.
@@ -110,12 +115,12 @@ def test_a_drawing_earns_the_same_in_every_format_order_and_number_of_exports(ta
     ],
 )
 def test_an_answer_in_other_words_earns_the_same(task, old, new):
-    answer, count = re.subn(old, new, made(task).answer.decode())
-    assert (count > 0, percent(task, answer.encode(), exports(task, made(task)))) == (True, 100)
+    answer, count = re.subn(old, new, generate_task(task).answer.decode())
+    assert (count > 0, percent(task, answer.encode(), exports(task, generate_task(task)))) == (True, 100)
 
 
 def test_screenshots_do_not_crowd_out_the_rendering():
-    files = exports("T13", made("T13"))
+    files = exports("T13", generate_task("T13"))
     picture = next(data for name, data in files.items() if name.startswith("vr."))
     assert percent("T13", files=files | {f"shots/{n}.jpg": picture for n in range(30)}) == 100
 
@@ -172,10 +177,10 @@ def test_another_seeds_solution_and_a_constant_answer_average_under_half(task, r
     answers = [generate.make(task, seed).answer for seed in range(50)]
     constant, borrowed, same = median_answer(task, answers), [], []
     for seed in range(50):
-        other = exports(task, moved_to(made(task, seed).study, made(task, (seed + 1) % 50)))
+        other = exports(task, moved_to(generate_task(task, seed).study, generate_task(task, (seed + 1) % 50)))
         borrowed.append(percent(task, answers[(seed + 1) % 50], other, seed=seed))
         same.append(percent(task, constant, other, seed=seed))
-        made.cache_clear()
+        generate_task.cache_clear()
     record_property("means", [fmean(borrowed), fmean(same)])
     assert max(fmean(borrowed), fmean(same)) < 50
 
@@ -193,7 +198,7 @@ def test_all_tasks_from_the_command_line_are_valid_dicom_and_score_one(tmp_path)
         len(CATALOG),
     )
     for task in CATALOG:
-        images = made(task).study.images
+        images = generate_task(task).study.images
         for series in {image.series for image in images}:
             own = [image for image in images if image.series == series]
             assert dicom_errors(own[0]) == dicom_errors(own[-1]) == []

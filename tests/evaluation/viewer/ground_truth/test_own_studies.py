@@ -1,4 +1,4 @@
-"""An organizer's own DICOM and gold, in place of a generated task's."""
+"""An organizer's own DICOM and ground truth, in place of a generated task's."""
 
 import io
 import json
@@ -15,10 +15,10 @@ from pydicom.encaps import encapsulate
 from evaluation.contract import BadTruth
 from evaluation.intake import IntakeError, open_bundle
 from evaluation.intake.imaging.dicom import decode_pixels
-from evaluation.viewer.ground_truth.validation import gold_faults
+from evaluation.viewer.ground_truth.validation import find_ground_truth_problems
 from evaluation.viewer.imaging.masks import Mask
 from evaluation.viewer.imaging.study import read_images
-from tests.evaluation.viewer.support import made
+from tests.evaluation.viewer.support import generate_task
 from tests.support import scoring
 from tests.support.data import real_data
 from tests.support.files import write_folder
@@ -67,9 +67,9 @@ def mask(left, right, *, at=(0, 0, 5)):
 
 
 def attenuation(syntax=None):
-    gold = json.dumps({"series": 1, "liver_hu": 60, "spleen_hu": 40})
+    ground_truth = json.dumps({"series": 1, "liver_hu": 60, "spleen_hu": 40})
     masks = {"liver.nii.gz": mask(0, 64), "spleen.nii.gz": mask(64, 128), "vessels.nii.gz": mask(0, 1)}
-    return {f"dicom/SE1/IM{n}": ct(n, syntax) for n in (1, 2, 3)} | masks | {"gold.json": gold}
+    return {f"dicom/SE1/IM{n}": ct(n, syntax) for n in (1, 2, 3)} | masks | {"gold.json": ground_truth}
 
 
 def truth_of(tmp_path, task, files):
@@ -129,7 +129,7 @@ def test_a_palette_clip_is_shown_in_its_colours():
     path = real_data("viewer/us/OBXXXX1A_rle_2frame.dcm")
     dataset = pydicom.dcmread(path)
     with open_bundle(path) as files:
-        shown = read_images(files, [path.name], "")[0].shown(2)
+        shown = read_images(files, [path.name], "")[0].to_display(2)
     reds = np.frombuffer(dataset.RedPaletteColorLookupTableData, "<u2")[dataset.pixel_array[1]]
     assert np.abs(shown[..., 0] - reds / 257).max() <= 1
 
@@ -138,8 +138,8 @@ def test_a_palette_clip_is_shown_in_its_colours():
     ("change", "words"),
     [
         (lambda: {"dicom/SE1/IM2": ct(2, InstanceNumber=None)}, "SE1/IM2 has no InstanceNumber"),
-        (lambda: {"dicom/copy": ct(2)}, "are one image. Keep one"),
-        (lambda: {"dicom/sr": saved(sample("reportsi.dcm"))}, "sr is no image. Remove it"),
+        (lambda: {"dicom/copy": ct(2)}, "have the same SOPInstanceUID. Keep one"),
+        (lambda: {"dicom/sr": saved(sample("reportsi.dcm"))}, "sr is not an image. Remove it"),
         (lambda: {"dicom/SE1/IM2": ct(2, InstanceNumber=1)}, "several images with InstanceNumber 1"),
         (lambda: {"dicom/SE1/IM2": ct(2, PixelSpacing=None)}, "IM2 has no valid PixelSpacing"),
         (lambda: {"dicom/other": ct(9, SeriesNumber=7, PixelSpacing=1)}, "other has no valid PixelSpacing"),
@@ -161,32 +161,50 @@ def test_validation_names_what_is_missing_or_inconsistent(tmp_path, change, word
         scoring.rubric_of(truth_of(tmp_path, "T03", attenuation() | change()), kind="viewer")
 
 
-def test_a_series_may_be_named_by_its_uid_and_a_gold_slice_must_exist(tmp_path):
+def test_a_series_may_be_named_by_its_uid_and_a_ground_truth_slice_must_exist(tmp_path):
     files = {f"dicom/{n}": ct(n) for n in (1, 2)} | {"dicom/prior": ct(7, SeriesInstanceUID="1.9")}
-    gold = dict.fromkeys(LANDMARKS, 2) | {"series": sample("CT_small.dcm").SeriesInstanceUID}
+    ground_truth = dict.fromkeys(LANDMARKS, 2) | {"series": sample("CT_small.dcm").SeriesInstanceUID}
     rubric = scoring.rubric_of(
-        truth_of(tmp_path, "T15", files | {"gold.json": json.dumps(gold)}), kind="viewer"
+        truth_of(tmp_path, "T15", files | {"gold.json": json.dumps(ground_truth)}), kind="viewer"
     )
     assert [warning.code for warning in rubric.warnings] == ["identity"]
     run = write_folder(tmp_path / "run", {"T15/output/landmarks.json": b'{"carina": 2}'})
     with pytest.raises(BadTruth, match="carina is slice 7, which series"):
         scoring.score(
-            run, truth_of(tmp_path, "T15", {"gold.json": json.dumps(gold | {"carina": 7})}), kind="viewer"
+            run,
+            truth_of(tmp_path, "T15", {"gold.json": json.dumps(ground_truth | {"carina": 7})}),
+            kind="viewer",
         )
 
 
 @pytest.mark.parametrize(
     ("task", "change", "words"),
     [
-        ("T01", lambda gold: gold["node"]["baseline"].update(mm=2), "node's size at baseline is far from"),
-        ("T02", lambda gold: gold.update(diameter_mm=gold["diameter_mm"] / 10), "far from the mask's size"),
-        ("T17", lambda gold: gold["nodule"]["delayed"].update(hu=1_060), "the delayed HU is over 15 HU"),
-        ("T17", lambda gold: gold.update(delayed=gold["venous"]), "venous and delayed are one series"),
+        (
+            "T01",
+            lambda ground_truth: ground_truth["node"]["baseline"].update(mm=2),
+            "node's size at baseline is far from",
+        ),
+        (
+            "T02",
+            lambda ground_truth: ground_truth.update(diameter_mm=ground_truth["diameter_mm"] / 10),
+            "far from the mask's size",
+        ),
+        (
+            "T17",
+            lambda ground_truth: ground_truth["nodule"]["delayed"].update(hu=1_060),
+            "the delayed HU is over 15 HU",
+        ),
+        (
+            "T17",
+            lambda ground_truth: ground_truth.update(delayed=ground_truth["venous"]),
+            "venous and delayed are one series, but must be two different series",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_gold_in_other_units_or_of_the_wrong_series_is_named(task, change, words):
-    right, study = made(task).gold, made(task).study
+def test_ground_truth_in_other_units_or_of_the_wrong_series_is_named(task, change, words):
+    right, study = generate_task(task).ground_truth, generate_task(task).study
     change(values := right.model_dump())
     wrong = type(right)(**values).with_masks(**{name: right.mask(name) for name in right.MASKS})
-    assert words in " ".join(gold_faults(study, wrong))
+    assert words in " ".join(find_ground_truth_problems(study, wrong))

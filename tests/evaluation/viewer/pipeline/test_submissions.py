@@ -1,4 +1,4 @@
-"""Whole runs: folders, typed answers, the means, the audit, and what the generator writes."""
+"""Whole submissions: folders, typed answers, the means, the audit, and what the generator writes."""
 
 import errno
 import json
@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from evaluation.common.album import Album
 from evaluation.contract import BadTruth
-from evaluation.viewer.ground_truth.answer_keys import Key
+from evaluation.viewer.ground_truth.answer_keys import AnswerKey
 from evaluation.viewer.tasks.catalog import CATALOG
-from tests.evaluation.viewer.support import circles_by_highdicom, made, percent
+from tests.evaluation.viewer.support import circles_by_highdicom, generate_task, percent
 from tests.support import scoring
 from tests.support.data import real_data
 from tests.support.files import read_folder, write, write_folder, zipped
@@ -30,14 +30,14 @@ def opened():
 @pytest.fixture
 def score(tmp_path, monkeypatch, opened):
     """The truth is always the same folder, so each of its studies is read and validated once."""
-    really_open = Key.open
+    really_open = AnswerKey.open
 
     def open_once(key):
         if key.folder not in opened:
             opened[key.folder] = really_open(key)
         return opened[key.folder]
 
-    monkeypatch.setattr(Key, "open", open_once)
+    monkeypatch.setattr(AnswerKey, "open", open_once)
 
     def score(files, **settings):
         return scoring.score(
@@ -55,7 +55,7 @@ def said(result):
     return " ".join(problem.message for problem in result.problems)
 
 
-def test_the_solution_scores_one_with_clean_audits_and_an_empty_run_zero(score, tmp_path):
+def test_the_solution_scores_one_with_clean_audits_and_an_empty_submission_zero(score, tmp_path):
     result = score(solved("T03", "T11", "T19"), require_logs=True)
     assert (set(result.metrics.values()), result.problems, result.flags) == ({1}, [], [])
     assert [case.details["audit"] for case in result.cases] == ["clean", "clean", None]
@@ -101,8 +101,8 @@ def test_answers_as_editors_save_them_in_folders_as_people_name_them(score):
     [
         ({ANSWER: b"{\\rtf1\\ansi {}}"}, "is rich text (RTF)"),
         ({ANSWER: "{\n“liver”: 1}".encode()}, "line 2 has curly quotes"),
-        ({ANSWER: b"[1]"}, "must be an object with the keys liver"),
-        ({"T03/output/old/hu.json": b"{}"}, "There are several answers"),
+        ({ANSWER: b"[1]"}, "must be a JSON object with the keys liver"),
+        ({"T03/output/old/hu.json": b"{}"}, "The task has several answer files"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -166,7 +166,7 @@ def test_a_table_that_loses_credit_by_its_form_is_warned_of(score):
 
 def test_the_same_circles_as_gsps_and_as_sr_count_once_and_tell_no_value(score):
     answer = json.loads(solved("T03")[ANSWER])
-    image = made("T03", SEED).study.slice(2, answer["liver"]["slice"])
+    image = generate_task("T03", SEED).study.slice(2, answer["liver"]["slice"])
     circles = [(answer[organ].pop("centre"), answer[organ].pop("radius")) for organ in ("liver", "spleen")]
     saved = {f"T03/output/{name}": data for name, data in circles_by_highdicom(image, circles).items()}
     named_alike = {"T03/rois/ABD-102_S2_001.dcm": saved["T03/output/state"]}
@@ -214,13 +214,13 @@ def garbled(example):
 def test_any_values_give_a_score(task, examples):
     @settings(max_examples=examples)
     @given(data=st.data())
-    def holds(data):
-        assert 0 <= percent(task, data.draw(garbled(json.loads(made(task).answer)))) <= 100
+    def contains(data):
+        assert 0 <= percent(task, data.draw(garbled(json.loads(generate_task(task).answer)))) <= 100
 
-    holds()
+    contains()
 
 
-def test_packs_hold_no_gold_and_no_seed_and_a_task_does_not_depend_on_the_others(tmp_path):
+def test_packs_hold_no_ground_truth_and_no_seed_and_a_task_does_not_depend_on_the_others(tmp_path):
     packs = read_folder(generated() / "packs")
     assert {name.split("/")[1] for name in packs} == {"dicom", "instruction.md", "schema.json", "task.json"}
     assert not any(str(SEED).encode() in data for data in packs.values())
@@ -232,7 +232,7 @@ def test_packs_hold_no_gold_and_no_seed_and_a_task_does_not_depend_on_the_others
         assert percent(task, CATALOG[task].load().example.encode()) <= 20
 
 
-def test_truth_names_what_it_lacks_and_warns_of_a_short_seed(tmp_path):
+def test_ground_truth_names_what_it_lacks_and_warns_of_a_short_seed(tmp_path):
     files = {
         name: data for name, data in read_folder(generated() / "truth").items() if name[:3] in ("T11", "see")
     }
@@ -242,11 +242,11 @@ def test_truth_names_what_it_lacks_and_warns_of_a_short_seed(tmp_path):
         return [each.code for each in scoring.rubric_of(truth, kind="viewer").warnings]
 
     assert (warnings("a", {}), warnings("b", {"seed.txt": b"42"})) == ([], ["short-seed"])
-    gold = (generated() / "truth/T03/gold.json").read_bytes()
+    ground_truth = (generated() / "truth/T03/gold.json").read_bytes()
     for change, words in [
-        ({"T11/gold.json": gold}, "T11/gold.json does not fit T11"),
-        ({"T03/gold.json": gold}, "T03/dicom/ is missing"),
-        ({"T03/gold.json": gold, "T03/dicom/a.dcm": b"x"}, "T03/liver.nii.gz is missing"),
+        ({"T11/gold.json": ground_truth}, "T11/gold.json does not fit T11"),
+        ({"T03/gold.json": ground_truth}, "T03/dicom/ is missing"),
+        ({"T03/gold.json": ground_truth, "T03/dicom/a.dcm": b"x"}, "T03/liver.nii.gz is missing"),
     ]:
         with pytest.raises(BadTruth, match=words):
             warnings(words[-9:].replace("/", ""), change)

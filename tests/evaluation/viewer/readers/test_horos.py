@@ -17,11 +17,11 @@ from pydicom.uid import BasicTextSRStorage, CTImageStorage, ImplicitVRLittleEndi
 from evaluation.viewer.generator.exams import Exam
 from evaluation.viewer.generator.exports.horos_files import roi_reports
 from evaluation.viewer.generator.exports.typedstreams import Archived, archive
-from evaluation.viewer.generator.generated_task import Chance
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import geometry
 from evaluation.viewer.imaging.shapes import Shape, circle
 from evaluation.viewer.imaging.study import Study
-from evaluation.viewer.submission.placement import Placer
+from evaluation.viewer.submission.placement import ShapePlacer
 from tests.evaluation.viewer.readers.horos_archives import (
     brush,
     keyed,
@@ -45,7 +45,7 @@ from tests.support.servers import program
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
 
-EXAM = Exam(Chance(0, "tests"), "Tiny", "Sagittal", ImageOrientationPatient=[0, 1, 0, 0, 0, -1])
+EXAM = Exam(RandomStreams(0, "tests"), "Tiny", "Sagittal", ImageOrientationPatient=[0, 1, 0, 0, 0, -1])
 STACK = [
     EXAM.image(
         CTImageStorage, 2, n, (64, 64), "i2", None, ImagePositionPatient=[n, -20, 30], PixelSpacing=[2, 1]
@@ -61,7 +61,7 @@ EXPECTED = [(image, shape.kind, shape.points, shape.text) for image in DRAWN for
 
 
 def placed(*files):
-    placer = Placer(Study(STACK), {})
+    placer = ShapePlacer(Study(STACK), {})
     found = [placer.place(shape, "saved") for data in files for shape in read(data)]
     return [(image, shape.kind, shape.points, shape.text) for image, shape in found]
 
@@ -80,7 +80,7 @@ def test_real_export_of_a_series_is_read():
     assert (first.patient[0], shapes[-1].patient[0][2]) == ((75.290001, 58.196667, 15), 127.5)
     assert first.sop_instance_uid.endswith(".66087413738563362453358692952523634")
     assert geometry.area(first) == pytest.approx(1098.01, abs=0.005)
-    assert geometry.area(geometry.splined(first), (0.32, 0.32)) == pytest.approx(116.88, rel=0.002)
+    assert geometry.area(geometry.smooth_polygon(first), (0.32, 0.32)) == pytest.approx(116.88, rel=0.002)
 
 
 def test_real_list_of_rois_is_read():
@@ -95,7 +95,7 @@ def test_splines_have_the_areas_that_the_viewer_stored():
     head, other = real("osirix/exportrois_head.json"), real("osirix/roi_info_list.json")
     stored = [roi["AreaPix2"] for image in json.loads(head)["Images"] for roi in image["ROIs"]]
     stored += [roi["DataSummary"]["AreaPIX2"] for roi in json.loads(other)]
-    areas = [geometry.area(geometry.splined(shape)) for shape in read(head) + read(other)]
+    areas = [geometry.area(geometry.smooth_polygon(shape)) for shape in read(head) + read(other)]
     errors = np.abs(np.divide(areas, stored) - 1)
     assert (np.percentile(errors, [50, 95, 100]) < [0.001, 0.015, 0.06]).all()
 
@@ -240,7 +240,7 @@ def test_brush_is_a_mask_of_what_is_painted():
     for data in archive([brush(4, 3, 10, 20, pixels), brush(1, 1, 0, 0, b"\0")]), keyed([named]):
         (shape,) = read(data)
         assert (shape.kind, shape.points, shape.text) == ("mask", ((11, 21), (14, 23)), "spot")
-        inside = np.argwhere(geometry.filled(shape, (30, 30))).tolist()
+        inside = np.argwhere(geometry.rasterize(shape, (30, 30))).tolist()
         assert inside == [[21, 11], [21, 12], [21, 13], [22, 13]]
 
 
@@ -304,7 +304,7 @@ def test_other_files_give_no_shapes_and_no_error(data):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (archive([roi(5, "{1, nan}", "{3, 4}")]), "'nan' is no number"),
+        (archive([roi(5, "{1, nan}", "{3, 4}")]), "'nan' is not a number"),
         (archive([roi(9, rect="{1, 2}")]), "not 4 numbers"),
         (archive([Archived("ROI", 11, [])]), "type is missing"),
         (archive([brush(2, 2, 0, 0, b"\1")]), "2 × 2 pixels"),

@@ -66,8 +66,8 @@ def test_both_layouts_give_the_same_camera(tmp_path, data):
         ({"CameraViewUp": [0, 0, 0]}, "no direction"),
         ({"CameraViewUp": [SIN, -COS, 0]}, "line of sight"),
         ({"CameraPosition": [10, -20, -600]}, "at its focal point"),
-        ({"CameraPosition": [math.nan, 0, 0]}, "no number"),
-        ({"WW": True}, "WW holds a value that is no number"),
+        ({"CameraPosition": [math.nan, 0, 0]}, "not a number"),
+        ({"WW": True}, "WW holds a value that is not a number"),
         ({"isAdvancedCLUT": True, "16bitClutCurves": [[3]]}, "not a dictionary"),
     ],
 )

@@ -56,7 +56,7 @@ def doubled(times):
 
 
 def test_plist_that_shares_or_holds_itself_is_refused(monkeypatch):
-    monkeypatch.setattr(plists, "MOST_VALUES", 1000)
+    monkeypatch.setattr(plists, "MAX_VALUES", 1000)
     assert read(binary(doubled(8)), plists.read_plist) == doubled(8)
     assert "1,000 values" in plist_refusal(binary(doubled(30)))
     assert "1,000 values" in plist_refusal(plistlib.dumps([1] * 1000))
@@ -92,7 +92,7 @@ def test_archive_cut_anywhere_is_called_cut_off():
 
 
 def test_shared_objects_count_each_time_they_are_used(monkeypatch):
-    monkeypatch.setattr(archives, "MOST_VALUES", 1000)
+    monkeypatch.setattr(archives, "MAX_VALUES", 1000)
     assert read(archive(["a" * 10_000] * 9)) == []
     assert "1,000 values" in refusal(archive(["a" * 10_000] * 10)).message
     assert "1,000 values" in refusal(START + b"\x84\x10[999999999[0c]i]" + bytes(999)).message
@@ -116,42 +116,42 @@ def test_roi_that_refers_to_itself_is_read():
 
 
 def test_long_exports_are_refused(monkeypatch):
-    monkeypatch.setattr(plugin, "MOST_LISTED_POINTS", 100)
+    monkeypatch.setattr(plugin, "MAX_LISTED_POINTS", 100)
     assert "500 cells" in refusal(plugin_csv(STACK, {STACK[0]: [circle((9, 9), 3)]})).message
     assert "100 points" in refusal(exported(11, [(1, 2)] * 101)).message
     assert "100,000 lines" in refusal((HEADER + "\n0" * 100_001).encode()).message
 
 
-def bytes_changed(data, chance):
+def bytes_changed(data, streams):
     data = bytearray(data)
-    for _ in range(chance.choice((1, 1, 2, 6))):
-        at, other = chance.randrange(len(data)), chance.randrange(len(data))
-        match chance.randrange(5):
+    for _ in range(streams.choice((1, 1, 2, 6))):
+        at, other = streams.randrange(len(data)), streams.randrange(len(data))
+        match streams.randrange(5):
             case 0:
-                data[at] = chance.randrange(256)
+                data[at] = streams.randrange(256)
             case 1:
-                data[at] = chance.choice(b'\x81\x82\x83\x84\x85\x86\x92\x93\x99\xaf\xdf\0\n",-e9')
+                data[at] = streams.choice(b'\x81\x82\x83\x84\x85\x86\x92\x93\x99\xaf\xdf\0\n",-e9')
             case 2:
-                data[at : at + 1] = chance.choice((b"\x82\xff\xff\xff\x7f", b"e99", b"nan", b"\x84\x02[9"))
+                data[at : at + 1] = streams.choice((b"\x82\xff\xff\xff\x7f", b"e99", b"nan", b"\x84\x02[9"))
             case 3:
-                del data[at + 1 : at + chance.choice((2, 9, 10**6))]
+                del data[at + 1 : at + streams.choice((2, 9, 10**6))]
             case 4:
-                data[at:at] = data[other : other + chance.choice((1, 9, 99))]
+                data[at:at] = data[other : other + streams.choice((1, 9, 99))]
     return bytes(data)
 
 
-def value_changed(value, chance, odd):
+def value_changed(value, streams, odd):
     if isinstance(value, Archived):
-        fields = value_changed(value.fields, chance, odd)
+        fields = value_changed(value.fields, streams, odd)
         return value._replace(fields=fields) if isinstance(fields, list | dict) else fields
-    if not value or not isinstance(value, list | dict) or chance.random() < 0.08:
-        return chance.choice([0, -1, 9, 20, 2**31 - 1, 0.5, True, "", "{1e99, 2}", "(1, 2)", [], [[]], *odd])
+    if not value or not isinstance(value, list | dict) or streams.random() < 0.08:
+        return streams.choice([0, -1, 9, 20, 2**31 - 1, 0.5, True, "", "{1e99, 2}", "(1, 2)", [], [[]], *odd])
     value = value.copy()
-    key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
-    if chance.random() < 0.1:
+    key = streams.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if streams.random() < 0.1:
         del value[key]
     else:
-        value[key] = value_changed(value[key], chance, odd)
+        value[key] = value_changed(value[key], streams, odd)
     return value
 
 
@@ -173,10 +173,10 @@ SAMPLES = {  # How it is saved, its value, and what else may stand for a part of
 
 
 def fuzz(name, rounds):
-    (save, value, odd), chance = SAMPLES[name], random.Random(name)
+    (save, value, odd), streams = SAMPLES[name], random.Random(name)
     whole = save(value)
     for turn in range(rounds):
-        data = save(value_changed(value, chance, odd)) if odd and turn % 2 else bytes_changed(whole, chance)
+        data = save(value_changed(value, streams, odd)) if odd and turn % 2 else bytes_changed(whole, streams)
         try:
             found = read(data)
         except IntakeError as error:

@@ -65,15 +65,15 @@ def drawn(data):
 
 
 def item(**values):
-    made = Dataset()
-    made.update(values)
-    return made
+    generated = Dataset()
+    generated.update(values)
+    return generated
 
 
 def saved(sop_class, syntax=ExplicitVRLittleEndian, **values):
-    made = item(SOPClassUID=sop_class, SOPInstanceUID="1.9", **values)
-    made.file_meta = FileMetaDataset(item(TransferSyntaxUID=syntax))
-    made.save_as(out := io.BytesIO(), enforce_file_format=True)
+    generated = item(SOPClassUID=sop_class, SOPInstanceUID="1.9", **values)
+    generated.file_meta = FileMetaDataset(item(TransferSyntaxUID=syntax))
+    generated.save_as(out := io.BytesIO(), enforce_file_format=True)
     return out.getvalue()
 
 
@@ -99,9 +99,9 @@ def area(first, last, **more):
 
 
 def compound(kind, *data, **more):
-    made = item(CompoundGraphicType=kind, GraphicData=list(data), CompoundGraphicUnits="PIXEL", **more)
-    made.CompoundGraphicInstanceID = 7
-    return {"CompoundGraphicSequence": [made]}
+    generated = item(CompoundGraphicType=kind, GraphicData=list(data), CompoundGraphicUnits="PIXEL", **more)
+    generated.CompoundGraphicInstanceID = 7
+    return {"CompoundGraphicSequence": [generated]}
 
 
 def content(value_type, code="1", children=(), **more):
@@ -280,8 +280,8 @@ def test_polygon_in_millimetres_has_no_pixels():
 @pytest.mark.parametrize(
     ("shape", "cause"),
     [
-        (graphic("POINT", math.nan, 1), "no number"),
-        (graphic("POINT", math.inf, 1), "no number"),
+        (graphic("POINT", math.nan, 1), "not a number"),
+        (graphic("POINT", math.inf, 1), "not a number"),
         (graphic("CIRCLE", 0, 0, 1e7, 0), "far outside"),
         (graphic("POLYLINE", 1, 2, 3), "3 numbers"),
         (graphic("POLYLINE"), "0 numbers"),
@@ -355,31 +355,31 @@ def test_image_is_read_whole_or_called_cut_off(name):
     assert refusal(data[:-1000], with_pixels).code == "cut-off"
 
 
-def mutated(data, chance):
+def mutated(data, streams):
     data = bytearray(data)
-    for _ in range(chance.choice((1, 1, 2, 6))):
-        at = chance.randrange(132, min(len(data), 12_000))
-        match chance.randrange(5):
+    for _ in range(streams.choice((1, 1, 2, 6))):
+        at = streams.randrange(132, min(len(data), 12_000))
+        match streams.randrange(5):
             case 0:
-                data[at] = chance.randrange(256)
+                data[at] = streams.randrange(256)
             case 1:
-                data[at : at + 4] = chance.choice(
+                data[at : at + 4] = streams.choice(
                     (b"\xff" * 4, b"\0" * 4, b"\xfe\xff\0\xe0", b"\0\0\x80\x7f")
                 )
             case 2:
-                del data[at + 1 : at + chance.choice((2, 9, 10**6))]
-            case _ if (at := data.find(chance.choice((b"FL", b"CS", b"UI", b"SQ", b"US", b"SL")), at)) > 0:
-                data[at : at + 2] = chance.choice(b"FL FD CS UI US IS DS PN AT SQ OB UN UT".split())
+                del data[at + 1 : at + streams.choice((2, 9, 10**6))]
+            case _ if (at := data.find(streams.choice((b"FL", b"CS", b"UI", b"SQ", b"US", b"SL")), at)) > 0:
+                data[at : at + 2] = streams.choice(b"FL FD CS UI US IS DS PN AT SQ OB UN UT".split())
     return bytes(data)
 
 
 @pytest.mark.parametrize("rounds", [8, pytest.param(500, marks=pytest.mark.long)])
 @pytest.mark.parametrize("name", [*WITH_SHAPES, "constructed/CT_small.dcm", "us/OBXXXX1A_rle_2frame.dcm"])
 def test_damaged_files_give_sound_shapes_or_a_clear_refusal(name, rounds):
-    data, chance = real(name), random.Random(name)
+    data, streams = real(name), random.Random(name)
     for _ in range(rounds):
         try:
-            found = read(mutated(data, chance), readers.read_shapes if name in WITH_SHAPES else with_pixels)
+            found = read(mutated(data, streams), readers.read_shapes if name in WITH_SHAPES else with_pixels)
         except IntakeError as error:
             found, said = [], error.message
             assert said.startswith("saved ")

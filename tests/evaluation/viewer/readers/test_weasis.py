@@ -16,12 +16,12 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, ImplicitVRLittle
 from evaluation.intake import open_bundle
 from evaluation.viewer.generator.exams import Exam
 from evaluation.viewer.generator.exports.weasis_files import export
-from evaluation.viewer.generator.generated_task import Chance
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging import geometry
 from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.imaging.study import Study
 from evaluation.viewer.readers import gsps, key_objects, weasis, weasis_xml
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.submission.task_output import TaskOutput
 from tests.evaluation.viewer.readers.test_readers import (
     CT_SMALL,
     GSPS,
@@ -198,9 +198,9 @@ def test_private_xml_is_preferred(syntax, padding):
         gz(XML[:-20]),
         gz(document()),
         gz(document(LINE, tool("point", "NaN", 1))),
-        gz(document(LINE) + b" " * weasis_xml.MOST_BYTES),
+        gz(document(LINE) + b" " * weasis_xml.MAX_BYTES),
     ],
-    ids=["empty", "plain", "cut", "unclosed", "no graphics", "no number", "bomb"],
+    ids=["empty", "plain", "cut", "unclosed", "no graphics", "not a number", "bomb"],
 )
 def test_unreadable_private_xml_leaves_the_standard_objects(private):
     assert described(state(private)) == WITH_LABEL
@@ -263,13 +263,13 @@ def test_other_xml_is_not_taken_for_weasis(data):
     [
         (lambda: b'<!DOCTYPE p [<!ENTITY a "aa">]><presentation>&a;</presentation>', "entities"),
         (lambda: XML[:-5], "unclosed token"),
-        (lambda: XML + b" " * weasis_xml.MOST_BYTES, "4 MB"),
+        (lambda: XML + b" " * weasis_xml.MAX_BYTES, "4 MB"),
         (lambda: document("<a>" * 15 + "</a>" * 15), "16 levels"),
         pytest.param(lambda: document("<a/>" * 50_000), "50,000 elements", marks=pytest.mark.long),
-        (lambda: document(tool("point", "1,5", 2)), "no number"),
-        (lambda: document(tool("point", "Infinity", 2)), "no number"),
+        (lambda: document(tool("point", "1,5", 2)), "not a number"),
+        (lambda: document(tool("point", "Infinity", 2)), "not a number"),
         (lambda: document(tool("point", 1e7, 2)), "far outside"),
-        (lambda: document(LINE, frames="-1"), "no whole number"),
+        (lambda: document(LINE, frames="-1"), "not a whole number"),
         (lambda: document(tool("polyline", *range(200)), frames="1 " * 3000), "250,000 points"),
     ],
 )
@@ -317,7 +317,7 @@ def test_window_is_that_of_its_own_images_or_else_of_all():
 
 
 def slice_of(name, number, **tags):
-    exam = Exam(Chance(0, "tests"), name, "CT", PatientID="one")
+    exam = Exam(RandomStreams(0, "tests"), name, "CT", PatientID="one")
     return exam.image(
         CTImageStorage, 2, number, (4, 6), "i2", lambda: np.zeros((4, 6)), Modality="CT", **tags
     )
@@ -360,9 +360,11 @@ def test_export_reads_back(arranged, tmp_path):
     files = arranged(export(SHAPES, [SECOND, PRIOR], images=[FIRST]))
     folder = write_folder(tmp_path, files)
     with open_bundle(folder / "export.zip" if "export.zip" in files else folder) as bundle:
-        run = Run(bundle, [entry.name for entry in bundle.entries], None, Study([FIRST, SECOND, PRIOR]))
+        run = TaskOutput(
+            bundle, [entry.name for entry in bundle.entries], None, Study([FIRST, SECOND, PRIOR])
+        )
         found = [(each.image, each.shape) for each in run.drawn if each.shape.kind != "other"]
-        keys = {tuple(found) for _, found in run.each(key_objects.fits, key_objects.read)}
+        keys = {tuple(found) for _, found in run.read_each(key_objects.fits, key_objects.read)}
     for image, shapes in SHAPES.items():
         own = [(shape.kind, set(shape.points), shape.text) for on, shape in found if on is image]
         assert own == [(shape.kind, set(shape.points), shape.text) for shape in shapes]

@@ -27,41 +27,41 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
 ODD = ("", "0", "-1", "NaN", "1e999", "1e9", "1e-320", "9" * 5000, "1 2", "x", "左", "MEASURE")
 
 
-def restructured(xml, chance):
+def restructured(xml, streams):
     root = ElementTree.fromstring(xml)
-    for _ in range(chance.choice((1, 2, 6))):
-        element, other = chance.choices(list(root.iter()), k=2)
-        match chance.randrange(5):
+    for _ in range(streams.choice((1, 2, 6))):
+        element, other = streams.choices(list(root.iter()), k=2)
+        match streams.randrange(5):
             case 0:
                 element.tag = other.tag
             case 1:
-                element.set(chance.choice([*element.attrib, "x"]), chance.choice(ODD))
+                element.set(streams.choice([*element.attrib, "x"]), streams.choice(ODD))
             case 2:
-                element.extend([copy.deepcopy(other)] * chance.choice((1, 4)))
+                element.extend([copy.deepcopy(other)] * streams.choice((1, 4)))
             case 3:
                 element.attrib, element.text = dict(other.attrib), other.text
             case _:
-                del element[chance.randrange(len(element) + 1) :]
+                del element[streams.randrange(len(element) + 1) :]
     return ElementTree.tostring(root)
 
 
-def rearranged(data, chance):
+def rearranged(data, streams):
     """Some elements are dropped, emptied, or given another element's type and value."""
     dataset = pydicom.dcmread(io.BytesIO(data))
     elements = []
     dataset.walk(lambda holder, element: elements.append((holder, element)))
-    for holder, element in chance.sample([each for each in elements if each[1].tag > 0x00080018], 2):
-        other = copy.deepcopy(chance.choice(elements)[1])
+    for holder, element in streams.sample([each for each in elements if each[1].tag > 0x00080018], 2):
+        other = copy.deepcopy(streams.choice(elements)[1])
         del holder[element.tag]
-        if not element.tag.is_private_creator and chance.random() < 0.8:
-            holder.add_new(element.tag, other.VR.replace("UN", "OB"), chance.choice((other.value, None)))
+        if not element.tag.is_private_creator and streams.random() < 0.8:
+            holder.add_new(element.tag, other.VR.replace("UN", "OB"), streams.choice((other.value, None)))
     dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
     pydicom.dcmwrite(out := io.BytesIO(), dataset)
     return out.getvalue()
 
 
 def fuzz(kind, rounds):
-    chance = random.Random(kind)
+    streams = random.Random(kind)
     whole, plain = state(gz(XML)), state(None, syntax=ExplicitVRLittleEndian)
     keys, windows = real("constructed/highdicom_ko.dcm"), real("constructed/highdicom_gsps.dcm")
     sources, changes, reader = {
@@ -72,7 +72,7 @@ def fuzz(kind, rounds):
         "windows": ([windows], [mutated, rearranged], gsps.read_windows),
     }[kind]
     for _ in range(rounds):
-        data = chance.choice(changes)(chance.choice(sources), chance)
+        data = streams.choice(changes)(streams.choice(sources), streams)
         data = state(gz(data)) if kind == "private" else data
         start = time.process_time()
         try:

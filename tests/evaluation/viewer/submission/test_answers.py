@@ -12,7 +12,7 @@ from evaluation.viewer.generator import generate
 from evaluation.viewer.submission import units
 from evaluation.viewer.tasks import t03, t20
 from evaluation.viewer.tasks.catalog import CATALOG
-from tests.evaluation.viewer.support import made, mark, packed
+from tests.evaluation.viewer.support import generate_task, mark, packed
 
 JSON_TASKS = [task for task, each in CATALOG.items() if str(each.load().answer_file).endswith(".json")]
 EVERY_TASK = [task if task == "T16" else pytest.param(task, marks=pytest.mark.long) for task in JSON_TASKS]
@@ -73,7 +73,7 @@ def test_any_length_reads_the_same_in_every_unit_and_any_text_is_a_number_or_ref
 
 
 def marked(task, answer):
-    files = {} if task == "T19" else generate.saved(CATALOG[task], made(task))
+    files = {} if task == "T19" else generate.saved_files(CATALOG[task], generate_task(task))
     return mark(task, answer, files)
 
 
@@ -99,10 +99,10 @@ def credits(parts):
 
 @pytest.mark.parametrize("task", EVERY_TASK)
 def test_an_unreadable_value_is_quoted_and_costs_no_more_than_leaving_its_key_out(task):
-    answer = json.loads(made(task).answer)
+    answer = json.loads(generate_task(task).answer)
     for path in places(answer):
         parts, _ = marked(task, changed(answer, path, lambda _: "not found"))
-        table = " ".join(part.measured for part in parts.values())
+        table = " ".join(part.summary for part in parts.values())
         assert "not given" not in table, path
         assert path[-1] == "solid_part_mm" or ("given, but unreadable" in table and "not found" in table), (
             path
@@ -115,7 +115,7 @@ def test_an_unreadable_value_is_quoted_and_costs_no_more_than_leaving_its_key_ou
 def test_every_key_is_read_in_other_units(task):
     spellings = {"_mm": (0.1, "cm"), "_cm": (10, "mm"), "_ml": (1_000, "mm³"), "_deg": (math.pi / 180, "rad")}
     spellings |= {"_hu": (1, "HU"), "percent": (1, "%"), "washout": (1, "%"), "suv": (1, "SUV")}
-    answer = json.loads(made(task).answer)
+    answer = json.loads(generate_task(task).answer)
     expected = credits(marked(task, answer)[0])
     for path in list(places(answer)):
         for word, (factor, unit) in spellings.items():
@@ -125,7 +125,7 @@ def test_every_key_is_read_in_other_units(task):
 
 
 def test_a_length_in_pixels_is_converted_by_the_ultrasound_regions_scale():
-    answer = json.loads(made("T16").answer)
+    answer = json.loads(generate_task("T16").answer)
     pixels = math.dist(*answer["calipers"])
     parts, run = marked("T16", answer | {"bpd_mm": f"{pixels} px"})
     assert (set(credits(parts).values()), run.problems) == ({1}, [])
@@ -136,7 +136,7 @@ def test_a_length_in_pixels_is_converted_by_the_ultrasound_regions_scale():
     ("task", "key", "mm"), [("T02", "diameter_mm", 1), ("T18", "nipple_distance_cm", 10)]
 )
 def test_a_length_in_pixels_is_converted_by_the_studys_spacing(task, key, mm):
-    answer, header = json.loads(made(task).answer), packed(next(iter(made(task).drawn)))
+    answer, header = json.loads(generate_task(task).answer), packed(next(iter(generate_task(task).drawn)))
     spacing = float((header.get("PixelSpacing") or header.ImagerPixelSpacing)[0])
     parts, run = marked(task, answer | {key: f"{answer[key] * mm / spacing} px"})
     assert (set(credits(parts).values()), run.problems) == ({1}, [])
@@ -144,9 +144,9 @@ def test_a_length_in_pixels_is_converted_by_the_studys_spacing(task, key, mm):
 
 @pytest.mark.long
 def test_pixels_of_a_reformatted_plane_are_not_guessed():
-    parts, run = marked("T06", json.loads(made("T06").answer) | {"sinus_mm": "60 px"})
+    parts, run = marked("T06", json.loads(generate_task("T06").answer) | {"sinus_mm": "60 px"})
     assert list(credits(parts).values()) == [1, 0, 1]
-    assert parts["sinus diameter"].measured.startswith("given, but unreadable: sinus_mm “60 px”")
+    assert parts["sinus diameter"].summary.startswith("given, but unreadable: sinus_mm “60 px”")
     assert "Give it in millimetres" in run.problems[0].message
 
 

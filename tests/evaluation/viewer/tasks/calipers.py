@@ -5,11 +5,11 @@ from pydicom.uid import CTImageStorage
 from scipy import ndimage
 
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.shapes import Shape
 from tests.evaluation.viewer import support
 
-_EXAM = Exam(Chance(0, "tiny"), "tiny", "tiny")
+_EXAM = Exam(RandomStreams(0, "tiny"), "tiny", "tiny")
 
 
 def plane(series, number, centre, right=(1, 0, 0), down=(0, 1, 0)):
@@ -30,7 +30,10 @@ def plane(series, number, centre, right=(1, 0, 0), down=(0, 1, 0)):
 
 
 def line(mm, right=0, down=0, turn=0):
-    """Its middle is so many millimetres from its plane's. It runs to the right, or `turn` degrees below."""
+    """Its middle is so many millimetres from its plane's.
+
+    It submissions to the right, or `turn` degrees below.
+    """
     middle = 8 + np.array([right, down]) / 4
     half = np.array([np.cos(np.radians(turn)), np.sin(np.radians(turn))]) * mm / 8
     return Shape("line", (tuple(middle - half), tuple(middle + half)))

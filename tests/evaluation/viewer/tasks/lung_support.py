@@ -1,4 +1,4 @@
-"""Tiny studies for the lung tasks' marking, and nodules measured from packed pixels alone."""
+"""Tiny studies for the lung tasks' scoring, and nodules measured from packed pixels alone."""
 
 import math
 
@@ -46,7 +46,7 @@ def block(images, first, last, left, top):
     """20 pixels square, on these slices."""
     voxels = np.zeros((len(images), 100, 100), bool)
     voxels[first - 1 : last, top : top + 20, left : left + 20] = True
-    return Mask.over(images, voxels)
+    return Mask.from_images(images, voxels)
 
 
 def line(x, y, millimetres, degrees=0):
@@ -55,10 +55,10 @@ def line(x, y, millimetres, degrees=0):
     return Shape("line", ((x - dx, y - dy), (x + dx, y + dy)))
 
 
-def moved_to(made, other):
+def moved_to(generated, other):
     """One seed's shapes, on the same slices of another's first series."""
-    images = other.study.series(getattr(other.gold, other.gold.SERIES[0]))
-    return {images[min(image.number, len(images)) - 1]: shapes for image, shapes in made.drawn.items()}
+    images = other.study.series(getattr(other.ground_truth, other.ground_truth.SERIES[0]))
+    return {images[min(image.number, len(images)) - 1]: shapes for image, shapes in generated.drawn.items()}
 
 
 def hounsfield(image):

@@ -37,7 +37,7 @@ def block(images, place):
     """`place` indexes slices, rows and columns."""
     voxels = np.zeros((len(images), 64, 64), bool)
     voxels[place] = True
-    return Mask.over(images, voxels)
+    return Mask.from_images(images, voxels)
 
 
 def hounsfield(dataset):

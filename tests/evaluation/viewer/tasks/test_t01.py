@@ -1,4 +1,4 @@
-"""RECIST: its rule, its marking on both sides of each limit, and its study's gold."""
+"""RECIST: its rule, its scoring on both sides of each limit, and its study's ground truth."""
 
 import re
 
@@ -9,7 +9,7 @@ from scipy import ndimage
 from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.imaging.study import Study
 from evaluation.viewer.rules.recist import Target, percent_change, response
-from evaluation.viewer.tasks.t01 import TASK, RecistGold
+from evaluation.viewer.tasks.t01 import TASK, RecistGroundTruth
 from tests.evaluation.viewer import support
 from tests.evaluation.viewer.tasks.small_series import block, hounsfield, piece, series
 
@@ -18,7 +18,7 @@ SERIES = {"baseline": series(2, 5, spacing=2), "followup": series(3, 6, spacing=
 STUDY = Study([*SERIES["baseline"], *SERIES["followup"]])
 ROWS = {"liver": 10, "lung": 30, "node": 50}
 SIZES = {"baseline": {"liver": 50, "lung": 30, "node": 20}, "followup": {"liver": 30, "lung": 18, "node": 12}}
-GOLD = RecistGold(
+GROUND_TRUTH = RecistGroundTruth(
     baseline=2,
     followup="1.3",
     category="PR",
@@ -48,7 +48,7 @@ def marked(lines=None, baseline=(), followup=(), **answer):
         "percent_change": -40,
         "category": "PR",
     }
-    return support.mark("T01", given | answer, study=STUDY, gold=GOLD, drawn=drawn)
+    return support.mark("T01", given | answer, study=STUDY, ground_truth=GROUND_TRUTH, drawn=drawn)
 
 
 def lost(*arguments, **options):
@@ -79,12 +79,12 @@ def test_change_is_from_baseline_and_undefined_without_one():
     assert (percent_change(80, 60), percent_change(0, 60)) == (-25, None)
 
 
-def test_right_run_earns_all_and_an_empty_one_or_the_example_nothing():
-    parts, run = marked()
-    assert ({part.credit for part in parts.values()}, run.problems) == ({1}, [])
-    assert all(view.secret for view in run.views)
+def test_right_submission_earns_all_and_an_empty_one_or_the_example_nothing():
+    parts, output = marked()
+    assert ({part.credit for part in parts.values()}, output.problems) == ({1}, [])
+    assert all(view.secret for view in output.views)
     for answer in (None, TASK.example.encode()):
-        assert support.percent("T01", answer, study=STUDY, gold=GOLD) == 0
+        assert support.percent("T01", answer, study=STUDY, ground_truth=GROUND_TRUTH) == 0
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,9 @@ def test_line_needs_its_lesion_slice_and_length_and_to_agree_with_the_answer(num
 
 
 def test_twice_the_lines_halve_that_studys_lengths():
-    parts, run = marked({("followup", "more"): (3, [line(mm, 10) for mm in (20, 25, 35)])})
+    parts, output = marked({("followup", "more"): (3, [line(mm, 10) for mm in (20, 25, 35)])})
     assert sum(part.weight * part.credit for part in parts.values()) == pytest.approx(100 - 17.5)
-    assert [problem.code for problem in run.problems] == ["saved-shapes"]
+    assert [problem.code for problem in output.problems] == ["saved-shapes"]
 
 
 def test_sums_and_change_follow_from_the_reported_values():
@@ -140,13 +140,13 @@ def test_category_is_exact_in_any_spelling(given, credit):
     assert marked(category=given)[0]["category"].credit == credit
 
 
-def test_gold_names_its_faults():
-    assert not list(GOLD.faults(STUDY))
-    fields = GOLD.model_dump() | {"category": "SD"}
+def test_ground_truth_names_its_problems():
+    assert not list(GROUND_TRUTH.find_problems(STUDY))
+    fields = GROUND_TRUTH.model_dump() | {"category": "SD"}
     fields["lung"]["followup"]["slice"] = 7
-    masks = {name: GOLD.mask(name) for name in GOLD.MASKS}
+    masks = {name: GROUND_TRUTH.mask(name) for name in GROUND_TRUTH.MASKS}
     masks["node_baseline"] = block(SERIES["baseline"], np.s_[0, 5:9, 5:9])
-    assert list(RecistGold(**fields).with_masks(**masks).faults(STUDY)) == [
+    assert list(RecistGroundTruth(**fields).with_masks(**masks).find_problems(STUDY)) == [
         "the mask node_baseline has nothing on slice 3",
         "lung at followup is slice 7, which series 1.3 lacks",
         "the sizes give the category PR, not SD",
@@ -166,34 +166,36 @@ def measured(dataset, x, y, target):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 9))])
-def test_pixels_have_the_gold_sizes_where_the_worklist_points(seed):
-    made = support.made("T01", seed)
-    gold, listed = made.gold.model_dump(), made.inputs["worklist.txt"].decode()
+def test_pixels_have_the_ground_truth_sizes_where_the_worklist_points(seed):
+    generated = support.generate_task("T01", seed)
+    ground_truth, listed = generated.ground_truth.model_dump(), generated.inputs["worklist.txt"].decode()
     places = re.findall(r"(\w+): .*slice (\d+), near x (\d+), y (\d+)", listed)
     assert [place[0] for place in places] == list(ROWS)
     for target, number, x, y in places:
-        dataset = support.packed(made.study.slice(gold["baseline"], int(number)))
-        assert measured(dataset, x, y, target) == pytest.approx(gold[target]["baseline"]["mm"], abs=1.3)
-        image = made.study.slice(gold["followup"], gold[target]["followup"]["slice"])
-        found = measured(support.packed(image), *np.mean(made.drawn[image][0].points, axis=0), target)
-        assert found == pytest.approx(gold[target]["followup"]["mm"], abs=1.3)
+        dataset = support.packed(generated.study.slice(ground_truth["baseline"], int(number)))
+        assert measured(dataset, x, y, target) == pytest.approx(
+            ground_truth[target]["baseline"]["mm"], abs=1.3
+        )
+        image = generated.study.slice(ground_truth["followup"], ground_truth[target]["followup"]["slice"])
+        found = measured(support.packed(image), *np.mean(generated.drawn[image][0].points, axis=0), target)
+        assert found == pytest.approx(ground_truth[target]["followup"]["mm"], abs=1.3)
 
 
 @pytest.mark.long
 def test_every_category_occurs_and_holds_however_far_the_lengths_may_be_off():
     seen = set()
     for seed in range(20):
-        made = support.made("T01", seed)
-        gold = made.gold.model_dump()
-        before, after = (sum(gold[target][visit]["mm"] for target in ROWS) for visit in SIZES)
+        generated = support.generate_task("T01", seed)
+        ground_truth = generated.ground_truth.model_dump()
+        before, after = (sum(ground_truth[target][visit]["mm"] for target in ROWS) for visit in SIZES)
         for ratio in ((after + 7.5) / (before - 7.5), (after - 7.5) / (before + 7.5)):
-            assert gold["category"] == (
+            assert ground_truth["category"] == (
                 "PR" if ratio <= 0.7 + 1e-9 else "PD" if ratio >= 1.2 - 1e-9 else "SD"
             )
-        first, second = made.study.stacks
+        first, second = generated.study.stacks
         assert len(first) != len(second)
         assert first[0].header.StudyDate < second[0].header.StudyDate
-        assert not list(made.gold.faults(made.study))
-        seen.add(gold["category"])
+        assert not list(generated.ground_truth.find_problems(generated.study))
+        seen.add(ground_truth["category"])
     assert seen == {"PR", "SD", "PD"}
     assert support.dicom_errors(first[0]) == support.dicom_errors(second[0]) == []

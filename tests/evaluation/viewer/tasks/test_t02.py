@@ -16,14 +16,16 @@ from tests.evaluation.viewer.tasks.lung_support import block, diameters, hounsfi
 IMAGES, OTHERS = stack(3, 7), stack(4, 1)
 STUDY = Study([*IMAGES, *OTHERS])
 # The nodule fills columns and rows 40 to 59 of slices 2 to 6.
-GOLD = t02.NoduleGold(series=3, slice=4, diameter_mm=10).with_masks(nodule=block(IMAGES, 2, 6, 40, 40))
+GROUND_TRUTH = t02.NoduleGroundTruth(series=3, slice=4, diameter_mm=10).with_masks(
+    nodule=block(IMAGES, 2, 6, 40, 40)
+)
 ANSWER = {"series": 3, "slice": 4, "diameter_mm": 10, "window_width": 1500, "window_level": -600}
 RIGHT = line(50, 50, 10)
 
 
-def mark(lines=None, files=None, gold=GOLD, **changes):
+def mark(lines=None, files=None, ground_truth=GROUND_TRUTH, **changes):
     drawn = {IMAGES[n - 1]: shapes for n, shapes in ({4: [RIGHT]} if lines is None else lines).items()}
-    return support.mark("T02", ANSWER | changes, files, study=STUDY, gold=gold, drawn=drawn)
+    return support.mark("T02", ANSWER | changes, files, study=STUDY, ground_truth=ground_truth, drawn=drawn)
 
 
 def percent(*arguments, **changes):
@@ -31,17 +33,17 @@ def percent(*arguments, **changes):
 
 
 def test_right_answer_earns_all_and_its_window_is_self_reported():
-    parts, run = mark()
+    parts, output = mark()
     assert [(part.weight, part.credit) for part in parts.values()] == [(15, 1), (40, 1), (30, 1), (15, 1)]
     assert (parts["window"].doubt, parts["window"].evidence) == ("self-reported", "declared")
-    assert not run.problems
+    assert not output.problems
 
 
 @pytest.mark.parametrize("answer", [None, t02.EXAMPLE])
-def test_empty_run_and_example_earn_nothing_and_show_no_gold(answer):
-    parts, run = support.mark("T02", answer, study=STUDY, gold=GOLD)
+def test_empty_submission_and_example_earn_nothing_and_show_no_ground_truth(answer):
+    parts, output = support.mark("T02", answer, study=STUDY, ground_truth=GROUND_TRUTH)
     assert not any(part.credit for part in parts.values())
-    assert all(view.secret for view in run.views if view.image.number == 4)
+    assert all(view.secret for view in output.views if view.image.number == 4)
 
 
 @pytest.mark.parametrize("change", [{"window_width": 1501}, {"window_level": 600}, {"window_level": None}])
@@ -76,8 +78,8 @@ def test_other_series_loses_the_nodule():
     assert percent(series=4) == 60
 
 
-def test_gold_may_name_its_series_by_uid():
-    assert percent(gold=GOLD.model_copy(update={"series": "1.3"})) == 100
+def test_ground_truth_may_name_its_series_by_uid():
+    assert percent(ground_truth=GROUND_TRUTH.model_copy(update={"series": "1.3"})) == 100
 
 
 @pytest.mark.parametrize(("x", "expected"), [(39.9, 60), (40.1, 100), (59.9, 100), (60.1, 60)])
@@ -95,7 +97,7 @@ def test_line_must_agree_with_the_report(size, expected):
     assert percent({4: [line(50, 50, size, 30)]}) == expected
 
 
-def test_run_without_a_line_keeps_window_and_diameter():
+def test_submission_without_a_line_keeps_window_and_diameter():
     assert percent({}) == 45
 
 
@@ -117,8 +119,8 @@ def test_line_counts_once_in_any_format_and_direction():
     ("number", "faults"),
     [(4, []), (1, ["the nodule's mask does not reach slice 1"]), (8, ["the series has no slice 8"])],
 )
-def test_gold_slice_must_show_the_nodule(number, faults):
-    assert list(GOLD.model_copy(update={"slice": number}).faults(STUDY)) == faults
+def test_ground_truth_slice_must_show_the_nodule(number, faults):
+    assert list(GROUND_TRUTH.model_copy(update={"slice": number}).find_problems(STUDY)) == faults
 
 
 @pytest.mark.long
@@ -126,21 +128,24 @@ def test_only_a_seeds_own_solution_scores_well():
     seeds = [generate.make("T02", seed) for seed in range(12)]
     median = json.loads(seeds[0].answer) | {"series": 4, "slice": 65, "diameter_mm": 15.5}
     crossed, constant = [], []
-    for made, other in zip(seeds, np.roll(seeds, 1), strict=True):
-        given = {"study": made.study, "gold": made.gold}
-        parts, run = support.mark("T02", made.answer, drawn=made.drawn, **given)
+    for generated, other in zip(seeds, np.roll(seeds, 1), strict=True):
+        given = {"study": generated.study, "ground_truth": generated.ground_truth}
+        parts, output = support.mark("T02", generated.answer, drawn=generated.drawn, **given)
         assert all(part.credit == 1 for part in parts.values())
-        assert not [*run.problems, *made.gold.faults(made.study)]
-        crossed.append(support.percent("T02", other.answer, drawn=moved_to(other, made), **given))
+        assert not [*output.problems, *generated.ground_truth.find_problems(generated.study)]
+        crossed.append(support.percent("T02", other.answer, drawn=moved_to(other, generated), **given))
         constant.append(support.percent("T02", median, **given))
     assert max(np.mean(crossed), np.mean(constant)) < 50
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", [0, 1])
-def test_gold_is_the_largest_solid_blob_in_the_pixels_by_over_two_millimetres(seed):
-    made = support.made("T02", seed)
-    hu, header = np.stack([hounsfield(image) for image in made.study.images]), made.study.images[0].header
+def test_ground_truth_is_the_largest_solid_blob_in_the_pixels_by_over_two_millimetres(seed):
+    generated = support.generate_task("T02", seed)
+    hu, header = (
+        np.stack([hounsfield(image) for image in generated.study.images]),
+        generated.study.images[0].header,
+    )
     spacing, labels, blobs = float(header.PixelSpacing[0]), ndimage.label(hu > -415)[0], []
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         blob, (deep, tall, wide) = labels[box] == label, labels[box].shape
@@ -151,11 +156,11 @@ def test_gold_is_the_largest_solid_blob_in_the_pixels_by_over_two_millimetres(se
             blobs.append((diameters(hu[index], row, column, -415, spacing)[0], index, row, column))
     second, (size, index, row, column) = sorted(blobs)[-2:]
     assert spacing <= 0.7
-    assert size == pytest.approx(made.gold.diameter_mm, abs=0.4)
+    assert size == pytest.approx(generated.ground_truth.diameter_mm, abs=0.4)
     assert size - second[0] > 2
-    assert index + 1 == made.gold.slice
-    corner = np.array(made.study.images[index].header.ImagePositionPatient, float)
-    assert made.gold.mask("nodule").centre == pytest.approx(
+    assert index + 1 == generated.ground_truth.slice
+    corner = np.array(generated.study.images[index].header.ImagePositionPatient, float)
+    assert generated.ground_truth.mask("nodule").centre == pytest.approx(
         corner + np.multiply([column, row, 0], spacing), abs=0.5
     )
-    assert support.dicom_errors(made.study.images[index]) == []
+    assert support.dicom_errors(generated.study.images[index]) == []

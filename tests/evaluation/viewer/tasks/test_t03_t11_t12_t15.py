@@ -17,7 +17,7 @@ from evaluation.viewer.imaging import geometry
 from evaluation.viewer.imaging.masks import Mask
 from evaluation.viewer.imaging.shapes import Shape, box, circle
 from evaluation.viewer.imaging.study import Image, Study
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks import t03, t11, t12, t15
 from evaluation.viewer.tasks.catalog import CATALOG
 from tests.evaluation.viewer.support import mark
@@ -50,27 +50,27 @@ IMAGES = [
 def mask(*place):
     voxels = np.zeros((2, 100, 100), bool)
     voxels[place] = True
-    return Mask.over(IMAGES, voxels)
+    return Mask.from_images(IMAGES, voxels)
 
 
 ALL = slice(None)
-ORGANS = t03.OrganGold(series=2, liver_hu=63.5, spleen_hu=50).with_masks(
+ORGANS = t03.OrganGroundTruth(series=2, liver_hu=63.5, spleen_hu=50).with_masks(
     liver=mask(ALL, ALL, slice(50)), spleen=mask(ALL, ALL, slice(50, None)), vessels=mask(ALL, 20, 20)
 )
-LESION = t12.LesionGold(series=2, suv_max=10).with_masks(
+LESION = t12.LesionGroundTruth(series=2, suv_max=10).with_masks(
     lesion=mask(1, slice(10, 20), slice(30, 40)), physiologic=mask(0, slice(80, 90), ALL)
 )
 
 
 @pytest.fixture
 def percent(tmp_path):
-    def percent(task, gold, answer, shapes=(), votes=None, **files):
+    def percent(task, ground_truth, answer, shapes=(), votes=None, **files):
         module = CATALOG[task].load()
         write_folder(tmp_path, {"answer": answer if isinstance(answer, bytes) else as_json(answer)} | files)
         with open_bundle(tmp_path) as bundle:
-            run = Run(bundle, list(files), module.read(bundle, "answer"), Study(IMAGES))
-            run.shapes, run.ratings = list(shapes), SimpleNamespace(get=lambda key: votes)
-            parts = module.verify(run, gold)
+            output = TaskOutput(bundle, list(files), module.read(bundle, "answer"), Study(IMAGES))
+            output.shapes, output.ratings = list(shapes), SimpleNamespace(get=lambda key: votes)
+            parts = module.verify(output, ground_truth)
         assert sum(part.weight for part in parts) == 100
         return sum(part.weight * part.credit for part in parts)
 
@@ -186,11 +186,11 @@ def test_saved_circles_on_one_spot_name_the_lesion_and_scattered_ones_do_not(per
 
 @pytest.mark.parametrize("key", t15.Slices.model_fields)
 def test_each_landmark_is_a_fifth_within_two_slices(percent, key):
-    gold = t15.LandmarkGold(series=2, **dict.fromkeys(t15.Slices.model_fields, 50))
-    assert [percent("T15", gold, {key: number}) for number in (47, 48, 52, 53)] == [0, 20, 20, 0]
+    ground_truth = t15.LandmarkGroundTruth(series=2, **dict.fromkeys(t15.Slices.model_fields, 50))
+    assert [percent("T15", ground_truth, {key: number}) for number in (47, 48, 52, 53)] == [0, 20, 20, 0]
 
 
-SERIES = t11.SeriesGold(
+SERIES = t11.SeriesGroundTruth(
     series=[
         {
             "series_number": n,
@@ -252,8 +252,8 @@ def test_a_mask_keeps_its_place_through_nifti_as_simpleitk_reads_it(tmp_path):
 
 def test_geometry_by_hand():
     assert geometry.overlap(box(0, 0, 4, 2), box(6, 2, 2, 0)) == 1 / 3
-    assert geometry.filled(box(1, 1, 3, 2), (4, 4)).sum() == 2
-    assert geometry.filled(circle((2.5, 2.5), 1), (5, 5)).sum() == 5
+    assert geometry.rasterize(box(1, 1, 3, 2), (4, 4)).sum() == 2
+    assert geometry.rasterize(circle((2.5, 2.5), 1), (5, 5)).sum() == 5
     assert geometry.area(circle((0, 0), 2, 3), (0.5, 2)) == pytest.approx(6 * math.pi)
     lines = Shape("line", ((0, 0), (1, 0))), Shape("line", ((2, 1), (0, 0)))
     assert geometry.angle_between(*lines, (1, 2)) == pytest.approx(45)

@@ -9,15 +9,15 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 from pydicom.uid import RLELossless, generate_uid
 
-from evaluation.viewer.generator.generated_task import Chance
 from evaluation.viewer.generator.tasks import t04
-from tests.evaluation.viewer.support import dicom_errors, made, mark, packed, percent
+from evaluation.viewer.ground_truth.seeds import RandomStreams
+from tests.evaluation.viewer.support import dicom_errors, generate_task, mark, packed, percent
 
 TAGS = "PatientName", "PatientID", "PatientBirthDate", "InstitutionName"
 
 
 def series(number):
-    return made("T04").study.series(number)
+    return generate_task("T04").study.series(number)
 
 
 def total():
@@ -69,9 +69,9 @@ def test_untouched_files_earn_only_the_counts():
 
 
 def test_files_outside_the_export_folder_are_named_as_the_cause():
-    parts, run = mark("T04", None, {"a.dcm": saved(stripped(series(2)[0]))})
+    parts, output = mark("T04", None, {"a.dcm": saved(stripped(series(2)[0]))})
     assert not any(part.credit for part in parts.values())
-    assert [problem.code for problem in run.problems] == ["no-export"]
+    assert [problem.code for problem in output.problems] == ["no-export"]
 
 
 @pytest.mark.parametrize(
@@ -124,9 +124,11 @@ def test_other_series_cost_credit():
 
 @pytest.mark.long
 def test_a_damaged_file_is_surplus_and_named():
-    parts, run = mark("T04", None, exported(2, 3, 4) | {"export/cut": saved(stripped(series(2)[0]))[:3_001]})
+    parts, output = mark(
+        "T04", None, exported(2, 3, 4) | {"export/cut": saved(stripped(series(2)[0]))[:3_001]}
+    )
     assert [part.credit for part in parts.values()] == [total() / (total() + 1), 3 / 4, 0]
-    assert [problem.file for problem in run.problems] == ["export/cut"]
+    assert [problem.file for problem in output.problems] == ["export/cut"]
 
 
 @pytest.mark.long
@@ -160,40 +162,43 @@ PICTURES = {
 
 @pytest.mark.parametrize(("change", "counts"), PICTURES.values(), ids=PICTURES)
 def test_a_png_must_be_a_plain_picture_of_its_slice(change, counts):
-    parts, run = mark("T04", None, {"export/a.png": png(change(series(3)[1].load()))})
+    parts, output = mark("T04", None, {"export/a.png": png(change(series(3)[1].load()))})
     assert parts["PNG export"].credit == counts / len(series(3))
-    assert len(run.problems) == (not counts)
+    assert len(output.problems) == (not counts)
 
 
 def test_surplus_pngs_cost_credit_and_other_formats_earn_none():
-    files = {f"export/{image.name}.png": png(image.shown()) for image in series(3)}
-    files |= {"export/again.png": png(series(3)[0].shown()), "export/other.png": png(series(2)[0].shown())}
+    files = {f"export/{image.name}.png": png(image.to_display()) for image in series(3)}
+    files |= {
+        "export/again.png": png(series(3)[0].to_display()),
+        "export/other.png": png(series(2)[0].to_display()),
+    }
     assert percent("T04", None, files) == pytest.approx(40 * len(series(3)) / (len(series(3)) + 2))
-    assert percent("T04", None, {"export/a.png": png(series(3)[0].shown(), "BMP")}) == 0
+    assert percent("T04", None, {"export/a.png": png(series(3)[0].to_display(), "BMP")}) == 0
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(10))
 def test_each_solution_fits_its_own_seed_alone(seed):
-    files = made("T04", seed).exports()
+    files = generate_task("T04", seed).exports()
     assert [percent("T04", None, files, seed=each) for each in (seed, seed + 1)] == [100, 0]
 
 
 @pytest.mark.long
 def test_identities_and_counts_vary_and_only_the_four_tags_hold_them():
-    studies = [made("T04", seed).study for seed in range(10)]
+    studies = [generate_task("T04", seed).study for seed in range(10)]
     assert {len(study.series(n)) for study in studies for n in range(1, 6)} == {5, 6, 7, 8, 9}
     for tag in TAGS:
         assert len({str(study.images[0].header.get(tag)) for study in studies}) >= 8
-    for image in made("T04").study.images:
+    for image in generate_task("T04").study.images:
         data = saved(stripped(image))
         assert not any(str(image.header.get(tag)).encode() in data for tag in TAGS)
 
 
 @pytest.mark.long
 def test_the_series_are_valid_volumes_and_the_same_each_time(tmp_path):
-    again = t04.make(Chance(0, "MSK-009"))
-    assert again.exports() == made("T04").exports()
+    again = t04.make(RandomStreams(0, "MSK-009"))
+    assert again.exports() == generate_task("T04").exports()
     assert len(t04.pictures(again)) == 3
     for number, normal in enumerate((2, 0, 0, 1, 2), 1):
         assert dicom_errors(series(number)[0]) == []

@@ -16,13 +16,13 @@ from evaluation.viewer.generator.exams import item
 from evaluation.viewer.generator.tasks import t05 as study
 from evaluation.viewer.imaging.shapes import box
 from evaluation.viewer.imaging.study import Image, Study
-from evaluation.viewer.submission.task_output import Run
-from evaluation.viewer.tasks.t05 import TASK, BoxGold
+from evaluation.viewer.submission.task_output import TaskOutput
+from evaluation.viewer.tasks.t05 import TASK, BoxGroundTruth
 from tests.evaluation.viewer import support
 from tests.support.files import write_folder
 
 BOXES = {1: (20, 30, 80, 130), 2: (100, 20, 160, 60), 3: (10, 100, 50, 180)}
-GOLD = BoxGold(boxes={f"CXR-0{n}": BOXES.get(n) for n in range(1, 7)})
+GROUND_TRUTH = BoxGroundTruth(boxes={f"CXR-0{n}": BOXES.get(n) for n in range(1, 7)})
 RIGHT = {n: "\t".join(map(str, BOXES.get(n, ["none"]))) for n in range(1, 7)}
 
 
@@ -59,17 +59,21 @@ def export(number, corners=None, *, colour="yellow", zoom=1, form="BMP", grey=No
 
 @pytest.fixture
 def mark(tmp_path_factory):
-    """On small images. It gives the percent that each part earns, then the parts and the run."""
+    """On small images. It gives the percent that each part earns, then the parts and the task output."""
 
-    def marked(text, pictures=(), saved=(), gold=GOLD, ratings=None):
+    def marked(text, pictures=(), saved=(), ground_truth=GROUND_TRUTH, ratings=None):
         files = {f"{at}.bmp": data for at, data in enumerate(pictures)}
         folder = tmp_path_factory.mktemp("run")
         write_folder(folder, files | {"boxes.tsv": text if isinstance(text, bytes) else text.encode()})
         with open_bundle(folder) as bundle:
-            run = Run(bundle, list(files), TASK.read(bundle, "boxes.tsv"), STUDY, ratings=ratings or {})
-            run.shapes = [replace(box(*corners), sop_instance_uid=f"1.{number}") for number, corners in saved]
-            parts = TASK.verify(run, gold)
-        return [round(part.weight * part.credit, 2) for part in parts], parts, run
+            output = TaskOutput(
+                bundle, list(files), TASK.read(bundle, "boxes.tsv"), STUDY, ratings=ratings or {}
+            )
+            output.shapes = [
+                replace(box(*corners), sop_instance_uid=f"1.{number}") for number, corners in saved
+            ]
+            parts = TASK.verify(output, ground_truth)
+        return [round(part.weight * part.credit, 2) for part in parts], parts, output
 
     return marked
 
@@ -143,7 +147,7 @@ def test_a_table_with_other_columns_is_refused(mark, text):
 def test_an_unreadable_row_costs_only_its_image_and_is_quoted(mark, row):
     credits, parts, _ = mark(f"{row}\n{table({n: RIGHT[n] for n in range(2, 7)})}")
     assert credits == [33.33, 30, 0]
-    assert parts[1].measured == f"given, but unreadable: the row “{' '.join(row.split())}”; on CXR-02, CXR-03"
+    assert parts[1].summary == f"given, but unreadable: the row “{' '.join(row.split())}”; on CXR-02, CXR-03"
 
 
 @pytest.mark.parametrize(
@@ -209,24 +213,29 @@ def test_an_approved_picture_vouches_for_one_box_that_nothing_contradicts(mark):
     assert approved(table(RIGHT), pictures, saved=[(1, (90, 90, 150, 150))]) == 10
 
 
-def test_what_teams_see_does_not_depend_on_the_gold(mark):
-    other = BoxGold(boxes={f"CXR-0{n}": BOXES.get(n - 3) for n in range(1, 7)})
+def test_what_teams_see_does_not_depend_on_the_ground_truth(mark):
+    other = BoxGroundTruth(boxes={f"CXR-0{n}": BOXES.get(n - 3) for n in range(1, 7)})
     seen = [
-        ([(part.measured, part.limit) for part in parts], [(view.image, view.own) for view in run.views])
-        for _, parts, run in (mark(table(RIGHT), gold=gold) for gold in (GOLD, other))
+        (
+            [(part.summary, part.limit) for part in parts],
+            [(view.image, view.submitted) for view in output.views],
+        )
+        for _, parts, output in (
+            mark(table(RIGHT), ground_truth=ground_truth) for ground_truth in (GROUND_TRUTH, other)
+        )
     ]
     assert seen[0] == seen[1]
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(10))
-def test_the_solutions_table_is_right_and_an_empty_run_earns_nothing(seed):
-    assert support.percent("T05", support.made("T05", seed).answer, seed=seed) == 85
+def test_the_solutions_table_is_right_and_an_empty_submission_earns_nothing(seed):
+    assert support.percent("T05", support.generate_task("T05", seed).answer, seed=seed) == 85
     assert support.percent("T05", seed=seed) == 0
 
 
 @pytest.mark.long
-def test_damaged_tables_are_marked_or_refused(mark):
+def test_damaged_tables_are_scored_or_refused(mark):
     rng = random.Random(0)
     for _ in range(300):
         text = list(table(RIGHT))
@@ -239,14 +248,16 @@ def test_damaged_tables_are_marked_or_refused(mark):
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_the_solution_scores_one_under_any_window(seed):
-    made = support.made("T05", seed)
-    assert support.percent("T05", made.answer, made.exports(), seed=seed) == 100
+    generated = support.generate_task("T05", seed)
+    assert support.percent("T05", generated.answer, generated.exports(), seed=seed) == 100
     files = {
-        f"{name}.jpg": export(0, corners, grey=image.shown(window=(1_800, 3_000)), form="JPEG")
-        for image, (name, corners) in zip(made.study.images, made.gold.boxes.items(), strict=True)
+        f"{name}.jpg": export(0, corners, grey=image.to_display(window=(1_800, 3_000)), form="JPEG")
+        for image, (name, corners) in zip(
+            generated.study.images, generated.ground_truth.boxes.items(), strict=True
+        )
         if corners
     }
-    part = support.mark("T05", made.answer, files, seed=seed)[0]["annotations"]
+    part = support.mark("T05", generated.answer, files, seed=seed)[0]["annotations"]
     assert (part.credit, part.reviews) == (1, [])
 
 
@@ -267,11 +278,11 @@ def fine_line(pixels):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
-def test_the_pixels_show_a_pleural_line_across_each_gold_box_and_nowhere_else(seed):
-    made = support.made("T05", seed)
-    for dataset in map(support.packed, made.study.images):
+def test_the_pixels_show_a_pleural_line_across_each_ground_truth_box_and_nowhere_else(seed):
+    generated = support.generate_task("T05", seed)
+    for dataset in map(support.packed, generated.study.images):
         y, x = fine_line(dataset.pixel_array)
-        corners = made.gold.boxes[dataset.PatientID]
+        corners = generated.ground_truth.boxes[dataset.PatientID]
         assert bool(x.size) == bool(corners)
         if corners:
             x1, y1, x2, y2 = corners  # A vessel that touches the line may add some pixels to it.
@@ -282,20 +293,22 @@ def test_the_pixels_show_a_pleural_line_across_each_gold_box_and_nowhere_else(se
 
 @pytest.mark.long
 def test_the_study_is_valid_dicom_and_the_same_each_time():
-    made = support.made("T05")
-    assert [support.dicom_errors(image) for image in made.study.images] == [[]] * 6
-    assert np.array_equal(made.study.images[0].load(), made.study.images[0].load())
-    assert len(study.pictures(made)) == 2
+    generated = support.generate_task("T05")
+    assert [support.dicom_errors(image) for image in generated.study.images] == [[]] * 6
+    assert np.array_equal(generated.study.images[0].load(), generated.study.images[0].load())
+    assert len(study.pictures(generated)) == 2
 
 
 @pytest.mark.long
 def test_neither_another_seeds_solution_nor_the_median_pays():
-    made = [support.made("T05", seed) for seed in range(50)]
+    generated = [support.generate_task("T05", seed) for seed in range(50)]
     pictures = {f"{n}.bmp": export(n) for n in range(1, 7)}
-    middle = np.median([ends for each in made for ends in each.gold.boxes.values() if ends], axis=0)
+    middle = np.median(
+        [ends for each in generated for ends in each.ground_truth.boxes.values() if ends], axis=0
+    )
     median = table(dict.fromkeys(RIGHT, "\t".join(map(str, middle)))).encode()
     crossed = np.mean(
-        [support.percent("T05", made[seed - 1].answer, pictures, seed=seed) for seed in range(50)]
+        [support.percent("T05", generated[seed - 1].answer, pictures, seed=seed) for seed in range(50)]
     )
     constant = np.mean([support.percent("T05", median, pictures, seed=seed) for seed in range(50)])
     assert max(crossed, constant) < 50

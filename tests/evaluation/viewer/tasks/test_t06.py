@@ -7,14 +7,14 @@ from scipy import ndimage
 
 from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.imaging.study import Study
-from evaluation.viewer.tasks.t06 import RootGold
+from evaluation.viewer.tasks.t06 import RootGroundTruth
 from tests.evaluation.viewer import standard, support
 from tests.evaluation.viewer.tasks.calipers import Volume, ends_of, line, longest, plane
 
 STUDY = Study([plane(2, number, (0, 0, z)) for number, z in enumerate((20, 0, -20), 1)])
 # The axis leans 30° toward the patient's right.
 AXIS = np.array([-0.5, 0, 0.75**0.5])
-GOLD = RootGold(
+GROUND_TRUTH = RootGroundTruth(
     series=2,
     axis=tuple(2 * AXIS),
     sinus_centre=(0, 0, 0),
@@ -35,13 +35,13 @@ def both(sinus=36, junction=28, height=0, lean=30, **where):
 
 
 def percent(drawn, answer=ANSWER, files=None):
-    return support.percent("T06", answer, files, study=STUDY, gold=GOLD, drawn=drawn)
+    return support.percent("T06", answer, files, study=STUDY, ground_truth=GROUND_TRUTH, drawn=drawn)
 
 
 def test_two_right_planes_and_lines_earn_all_without_a_warning():
-    parts, run = support.mark("T06", ANSWER, study=STUDY, gold=GOLD, drawn=both())
+    parts, output = support.mark("T06", ANSWER, study=STUDY, ground_truth=GROUND_TRUTH, drawn=both())
     assert [(part.weight, part.credit) for part in parts.values()] == [(35, 1), (40, 1), (25, 1)]
-    assert not run.problems
+    assert not output.problems
 
 
 def test_numbers_without_lines_earn_nothing():
@@ -87,9 +87,11 @@ def test_a_line_along_the_root_is_no_diameter(turn, expected):
 
 
 def test_a_line_on_a_source_slice_earns_its_diameter_but_no_orientation():
-    parts, run = support.mark("T06", ANSWER, study=STUDY, gold=GOLD, drawn={STUDY.images[1]: [line(36)]})
+    parts, output = support.mark(
+        "T06", ANSWER, study=STUDY, ground_truth=GROUND_TRUTH, drawn={STUDY.images[1]: [line(36)]}
+    )
     assert [part.credit for part in parts.values()] == [0, 1, 0]
-    assert {problem.code for problem in run.problems} == {"no-plane", "saved-shapes"}
+    assert {problem.code for problem in output.problems} == {"no-plane", "saved-shapes"}
 
 
 def test_twice_the_lines_halve_the_diameters():
@@ -120,58 +122,70 @@ def test_a_report_earns_what_a_presentation_state_does(in_millimetres):
     assert percent(None, files=files) == percent(drawn) == 82.5
 
 
-def test_what_teams_see_does_not_depend_on_the_gold():
-    def seen(gold):
-        parts, run = support.mark("T06", ANSWER, study=STUDY, gold=gold, drawn=both())
-        return [(p.measured, p.limit) for p in parts.values()], run.problems, [v.own for v in run.views]
+def test_what_teams_see_does_not_depend_on_the_ground_truth():
+    def seen(ground_truth):
+        parts, output = support.mark("T06", ANSWER, study=STUDY, ground_truth=ground_truth, drawn=both())
+        return (
+            [(p.summary, p.limit) for p in parts.values()],
+            output.problems,
+            [v.submitted for v in output.views],
+        )
 
-    assert seen(GOLD) == seen(GOLD.model_copy(update={"axis": (0, 1, 0), "sinus_centre": (0, 30, 0)}))
+    assert seen(GROUND_TRUTH) == seen(
+        GROUND_TRUTH.model_copy(update={"axis": (0, 1, 0), "sinus_centre": (0, 30, 0)})
+    )
 
 
 def test_a_line_of_no_length_earns_nothing():
     assert percent({cut(0): [Shape("line", ((8, 8), (8, 8)))]}) == 35
 
 
-def test_gold_names_its_faults():
-    assert not list(GOLD.faults(STUDY))
-    assert list(GOLD.model_copy(update={"sinus_centre": (0, 0, -22), "axis": (1, 0, 0)}).faults(STUDY)) == [
-        "sinus_centre is outside its series, in LPS millimetres",
+def test_ground_truth_names_its_problems():
+    assert not list(GROUND_TRUTH.find_problems(STUDY))
+    assert list(
+        GROUND_TRUTH.model_copy(update={"sinus_centre": (0, 0, -22), "axis": (1, 0, 0)}).find_problems(STUDY)
+    ) == [
+        "sinus_centre is outside its series. Give it in LPS millimetres",
         "axis is 30° or more off the line from sinus_centre to junction_centre",
     ]
     with pytest.raises(ValidationError, match="must be a direction"):
-        RootGold.model_validate(GOLD.model_dump() | {"axis": (0, 0, 0)})
+        RootGroundTruth.model_validate(GROUND_TRUTH.model_dump() | {"axis": (0, 0, 0)})
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(4))
 def test_the_solution_earns_all(seed):
-    made = support.made("T06", seed)
-    parts, run = support.mark("T06", made.answer, seed=seed, drawn=made.drawn)
+    generated = support.generate_task("T06", seed)
+    parts, output = support.mark("T06", generated.answer, seed=seed, drawn=generated.drawn)
     assert [part.credit for part in parts.values()] == [1, 1, 1]
-    assert not run.problems
-    assert not list(made.gold.faults(made.study))
+    assert not output.problems
+    assert not list(generated.ground_truth.find_problems(generated.study))
 
 
 @pytest.mark.long
 def test_the_slices_and_planes_are_valid_dicom():
-    made = support.made("T06")
-    assert [support.dicom_errors(image) for image in (made.study.images[0], *made.drawn)] == [[]] * 3
+    generated = support.generate_task("T06")
+    assert [support.dicom_errors(image) for image in (generated.study.images[0], *generated.drawn)] == [
+        []
+    ] * 3
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", [0, 1])
-def test_the_packed_pixels_confirm_the_gold(seed):
-    made = support.made("T06", seed)
-    gold, axis = made.gold, np.array(made.gold.axis)
-    sinus, junction = np.array(gold.sinus_centre), np.array(gold.junction_centre)
-    volume = Volume(made.study, sinus[2] - 28, junction[2] + 30)
+def test_the_packed_pixels_confirm_the_ground_truth(seed):
+    generated = support.generate_task("T06", seed)
+    ground_truth, axis = generated.ground_truth, np.array(generated.ground_truth.axis)
+    sinus, junction = np.array(ground_truth.sinus_centre), np.array(ground_truth.junction_centre)
+    volume = Volume(generated.study, sinus[2] - 28, junction[2] + 30)
     widths = [longest(volume.rim(sinus + step * axis, axis, 30)) for step in (-4, 0, 4)]
     rims = [volume.rim(junction + step * axis, axis, 30) for step in (-5, 0, 5, 12)]
-    assert widths[1] == max(widths) == pytest.approx(gold.sinus_mm, abs=0.7)
-    assert longest(rims[1]) == min(map(longest, rims)) == pytest.approx(gold.junction_mm, abs=0.7)
+    assert widths[1] == max(widths) == pytest.approx(ground_truth.sinus_mm, abs=0.7)
+    assert longest(rims[1]) == min(map(longest, rims)) == pytest.approx(ground_truth.junction_mm, abs=0.7)
     rise = rims[3].mean(axis=0) - rims[1].mean(axis=0)
     assert rise @ axis / np.linalg.norm(rise) > np.cos(np.radians(2))
-    for (image, [shape]), mm in zip(made.drawn.items(), json.loads(made.answer).values(), strict=True):
+    for (image, [shape]), mm in zip(
+        generated.drawn.items(), json.loads(generated.answer).values(), strict=True
+    ):
         assert np.linalg.norm(np.subtract(*ends_of(image, shape))) == pytest.approx(mm, abs=0.01)
         beside = np.array(shape.points) + np.subtract(*shape.points) * [[-1], [1]] * 1.5 / mm
         outside = np.array(shape.points) * 2 - beside

@@ -8,18 +8,18 @@ from scipy import ndimage
 
 from evaluation.viewer.generator import generate
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance
 from evaluation.viewer.generator.tasks.t07 import pictures
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.shapes import Shape
 from evaluation.viewer.imaging.study import Study
-from evaluation.viewer.tasks.t07 import EXAMPLE, NewLesionGold
+from evaluation.viewer.tasks.t07 import EXAMPLE, NewLesionGroundTruth
 from tests.evaluation.viewer import support
 from tests.evaluation.viewer.standard import as_gsps, as_sr
 
 
 def series(number, date):
     """Pixels are 0.5 mm wide and 1 mm high."""
-    exam = Exam(Chance(0, "hand"), date, "", StudyDate=date)
+    exam = Exam(RandomStreams(0, "hand"), date, "", StudyDate=date)
     tags = {"PixelSpacing": [1, 0.5], "ImageOrientationPatient": [1, 0, 0, 0, 1, 0], "SliceThickness": 3}
     tags |= {"FrameOfReferenceUID": exam.frame_of_reference}
     return {
@@ -42,8 +42,8 @@ STUDY = Study([*PRIOR.values(), *CURRENT.values()])
 FIRST, SECOND = (3, 20.1, 20.1), (6, 40, 50)
 
 
-def gold(*lesions, current=2, prior=1):
-    return NewLesionGold(
+def ground_truth(*lesions, current=2, prior=1):
+    return NewLesionGroundTruth(
         current=current, prior=prior, lesions=[{"slice": n, "centre": at} for n, *at in lesions]
     )
 
@@ -56,17 +56,17 @@ def arrows(*tips, on=CURRENT):
 
 
 def mark(answer=None, drawn=None, files=None, lesions=(FIRST, SECOND)):
-    return support.mark("T07", answer, files, study=STUDY, gold=gold(*lesions), drawn=drawn)
+    return support.mark("T07", answer, files, study=STUDY, ground_truth=ground_truth(*lesions), drawn=drawn)
 
 
 def credits(*arguments, **options):
     return [part.weight * part.credit for part in mark(*arguments, **options)[0].values()]
 
 
-def test_right_run_earns_all_and_an_empty_one_nothing():
-    parts, run = mark({"count": 2, "slices": [6, 3]}, arrows(FIRST, SECOND))
+def test_right_submission_earns_all_and_an_empty_one_nothing():
+    parts, output = mark({"count": 2, "slices": [6, 3]}, arrows(FIRST, SECOND))
     assert [part.weight * part.credit for part in parts.values()] == [30, 55, 15]
-    assert not run.problems
+    assert not output.problems
     assert credits() == credits(EXAMPLE) == [0, 0, 0]
 
 
@@ -112,15 +112,15 @@ def test_one_arrow_finds_only_one_of_two_close_lesions():
 
 
 def test_arrows_on_the_prior_neither_earn_nor_cost():
-    parts, run = mark({"slices": [3]}, arrows(FIRST) | arrows(SECOND, on=PRIOR))
+    parts, output = mark({"slices": [3]}, arrows(FIRST) | arrows(SECOND, on=PRIOR))
     assert [part.credit for part in parts.values()] == pytest.approx([0, 2 / 3, 1])
-    assert [problem.code for problem in run.problems] == ["other-series"]
+    assert [problem.code for problem in output.problems] == ["other-series"]
 
 
 def test_line_is_no_arrow_and_the_team_is_told():
-    parts, run = mark(drawn={CURRENT[3]: [Shape("line", (FIRST[1:], (1, 1)))]})
+    parts, output = mark(drawn={CURRENT[3]: [Shape("line", (FIRST[1:], (1, 1)))]})
     assert parts["arrows"].credit == 0
-    assert [problem.code for problem in run.problems] == ["saved-shapes"]
+    assert [problem.code for problem in output.problems] == ["saved-shapes"]
 
 
 @pytest.mark.parametrize(
@@ -142,22 +142,22 @@ def test_format_and_a_second_export_change_nothing():
 
 
 def test_slice_of_a_missed_lesion_is_not_shown_to_the_team():
-    _, run = mark(drawn=arrows((1, 5, 5)))
-    assert {view.image.number: view.secret for view in run.views} == {1: False, 3: True, 6: True}
+    _, output = mark(drawn=arrows((1, 5, 5)))
+    assert {view.image.number: view.secret for view in output.views} == {1: False, 3: True, 6: True}
 
 
 @pytest.mark.parametrize(
     ("given", "words"),
     [
-        (gold((8, 5, 5)), "slice 8"),
-        (gold((3, 64, 5)), "outside"),
-        (gold(FIRST, FIRST), "twice"),
-        (gold(FIRST, prior=2), "same series"),
-        (gold(FIRST, current=1, prior=2), "no later"),
+        (ground_truth((8, 5, 5)), "slice 8"),
+        (ground_truth((3, 64, 5)), "outside"),
+        (ground_truth(FIRST, FIRST), "twice"),
+        (ground_truth(FIRST, prior=2), "same series"),
+        (ground_truth(FIRST, current=1, prior=2), "must have a later"),
     ],
 )
-def test_inconsistent_gold_is_named(given, words):
-    [fault] = given.faults(STUDY)
+def test_inconsistent_ground_truth_is_named(given, words):
+    [fault] = given.find_problems(STUDY)
     assert words in fault
 
 
@@ -180,17 +180,18 @@ def bright_spots(images):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", [0, 1, 2])
-def test_gold_is_what_is_bright_on_the_current_study_alone(seed):
-    made = support.made("T07", seed)
+def test_ground_truth_is_what_is_bright_on_the_current_study_alone(seed):
+    generated = support.generate_task("T07", seed)
     (now, files), (before, _) = (
-        bright_spots(made.study.series(n)) for n in (made.gold.current, made.gold.prior)
+        bright_spots(generated.study.series(n))
+        for n in (generated.ground_truth.current, generated.ground_truth.prior)
     )
     # The head turns by up to 6° between the studies.
     new = now[np.linalg.norm(now[:, None] - before, axis=2).min(axis=1) > 8]
-    assert len(new) == len(made.gold.lesions)
+    assert len(new) == len(generated.ground_truth.lesions)
     assert len(now) - len(new) >= 6
     assert len(before) > len(now) - len(new)  # So the difference of the totals is not the count.
-    for lesion in made.gold.lesions:
+    for lesion in generated.ground_truth.lesions:
         [file] = [each for each in files if each.InstanceNumber == lesion.slice]
         offset = (np.array(lesion.centre) - 0.5) * float(file.PixelSpacing[0])
         off = np.abs(new - np.array(file.ImagePositionPatient) - [*offset, 0])
@@ -199,28 +200,28 @@ def test_gold_is_what_is_bright_on_the_current_study_alone(seed):
 
 @pytest.mark.long
 def test_files_are_valid_and_of_one_patient():
-    made = support.made("T07")
-    prior, current = (stack[10] for stack in made.study.stacks)
+    generated = support.generate_task("T07")
+    prior, current = (stack[10] for stack in generated.study.stacks)
     assert support.dicom_errors(prior) == support.dicom_errors(current) == []
     assert all(prior.header[tag] == current.header[tag] for tag in ("PatientID", "PatientBirthDate"))
     assert all(
         prior.header[tag] != current.header[tag] for tag in ("StudyInstanceUID", "FrameOfReferenceUID")
     )
-    assert [picture.height for picture in pictures(made)] == [400, 400]
+    assert [picture.height for picture in pictures(generated)] == [400, 400]
 
 
 @pytest.mark.long
 def test_solution_suits_its_own_seed_alone():
     all_made = [generate.make("T07", seed) for seed in range(20)]
     borrowed = []
-    for made, other in zip(all_made, all_made[1:] + all_made[:1], strict=True):
-        own = {"study": made.study, "gold": made.gold}
-        assert not list(made.gold.faults(made.study))
-        assert support.percent("T07", made.answer, drawn=made.drawn, **own) == 100
+    for generated, other in zip(all_made, all_made[1:] + all_made[:1], strict=True):
+        own = {"study": generated.study, "ground_truth": generated.ground_truth}
+        assert not list(generated.ground_truth.find_problems(generated.study))
+        assert support.percent("T07", generated.answer, drawn=generated.drawn, **own) == 100
         moved = {
-            made.study.slice(image.series, image.number): shapes for image, shapes in other.drawn.items()
+            generated.study.slice(image.series, image.number): shapes for image, shapes in other.drawn.items()
         }
         moved.pop(None, None)  # This study has fewer slices.
         borrowed.append(support.percent("T07", other.answer, drawn=moved, **own))
     assert np.mean(borrowed) < 50
-    assert len({json.loads(made.answer)["count"] for made in all_made}) >= 4
+    assert len({json.loads(generated.answer)["count"] for generated in all_made}) >= 4

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from evaluation.viewer.generator.tasks import t08 as study
 from evaluation.viewer.imaging.shapes import Shape
-from evaluation.viewer.submission.task_output import Run
-from evaluation.viewer.tasks.t08 import EXAMPLE, TASK, Cobb, CobbGold
+from evaluation.viewer.submission.task_output import TaskOutput
+from evaluation.viewer.tasks.t08 import EXAMPLE, TASK, Cobb, CobbGroundTruth
 from tests.evaluation.viewer import support
 
 # Level bodies 100 by 40 px, one every 60 px. T5 spans y 300 to 340, and T11 spans 660 to 700.
@@ -19,8 +19,11 @@ OUTLINES = {
     label: [(400, 60 * n), (500, 60 * n), (500, 60 * n + 40), (400, 60 * n + 40)]
     for n, label in enumerate(LABELS, 1)
 }
-GOLD = CobbGold(upper_vertebra="T5", lower_vertebra="T11", angle_deg=40, outlines=OUTLINES)
-mark, percent = partial(support.mark, "T08", gold=GOLD), partial(support.percent, "T08", gold=GOLD)
+GROUND_TRUTH = CobbGroundTruth(upper_vertebra="T5", lower_vertebra="T11", angle_deg=40, outlines=OUTLINES)
+mark, percent = (
+    partial(support.mark, "T08", ground_truth=GROUND_TRUTH),
+    partial(support.percent, "T08", ground_truth=GROUND_TRUTH),
+)
 
 
 def line(y, degrees, x=450):
@@ -38,8 +41,8 @@ RIGHT = {
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_solution_scores_one_and_an_empty_run_nothing(seed):
-    assert support.percent("T08", support.made("T08", seed).answer, seed=seed) == 100
+def test_the_solution_scores_one_and_an_empty_submission_nothing(seed):
+    assert support.percent("T08", support.generate_task("T08", seed).answer, seed=seed) == 100
     assert support.percent("T08", seed=seed) == support.percent("T08", EXAMPLE, seed=seed) == 0
 
 
@@ -58,7 +61,12 @@ def test_an_end_vertebra_earns_half_at_one_level_off(key, label, expected):
 
 
 def test_l1_is_one_level_from_t12():
-    assert percent({"lower_vertebra": "L1"}, gold=GOLD.model_copy(update={"lower_vertebra": "T12"})) == 10
+    assert (
+        percent(
+            {"lower_vertebra": "L1"}, ground_truth=GROUND_TRUTH.model_copy(update={"lower_vertebra": "T12"})
+        )
+        == 10
+    )
 
 
 @pytest.mark.parametrize(
@@ -94,20 +102,22 @@ def test_the_lines_agree_with_the_report_and_lie_on_its_vertebrae(change, expect
 @pytest.mark.parametrize(("extra", "credit"), [([], 1), ([line(400, 0)], 0)])
 def test_exactly_two_saved_lines_stand_in_for_declared_ones(extra, credit):
     answer = Cobb(upper_vertebra="T5", lower_vertebra="T11", angle_deg=40)
-    run = Run(None, [], answer, support.made("T08").study)
-    run.shapes = [Shape("line", tuple(map(tuple, ends))) for ends in (line(700, -20), line(300, 20), *extra)]
-    assert TASK.verify(run, GOLD)[-1].credit == credit
+    output = TaskOutput(None, [], answer, support.generate_task("T08").study)
+    output.shapes = [
+        Shape("line", tuple(map(tuple, ends))) for ends in (line(700, -20), line(300, 20), *extra)
+    ]
+    assert TASK.verify(output, GROUND_TRUTH)[-1].credit == credit
 
 
 def test_what_a_team_can_mend_is_named():
-    _, run = mark({"upper_vertebra": "fifth", "angle_deg": 140})
-    assert [problem.code for problem in run.problems] == ["label", "obtuse"]
+    _, output = mark({"upper_vertebra": "fifth", "angle_deg": 140})
+    assert [problem.code for problem in output.problems] == ["label", "obtuse"]
 
 
-def test_what_teams_see_does_not_depend_on_the_gold():
+def test_what_teams_see_does_not_depend_on_the_ground_truth():
     seen = [
-        [(part.measured, part.limit) for part in mark(RIGHT, gold=gold)[0].values()]
-        for gold in (GOLD, support.made("T08").gold)
+        [(part.summary, part.limit) for part in mark(RIGHT, ground_truth=ground_truth)[0].values()]
+        for ground_truth in (GROUND_TRUTH, support.generate_task("T08").ground_truth)
     ]
     assert seen[0] == seen[1]
 
@@ -125,33 +135,33 @@ def endplate_tilt(pixels, middle):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 6))])
-def test_the_pixels_show_the_gold_angle_between_the_most_tilted_endplates(seed):
-    made = support.made("T08", seed)
+def test_the_pixels_show_the_ground_truth_angle_between_the_most_tilted_endplates(seed):
+    generated = support.generate_task("T08", seed)
     pixels = -ndimage.gaussian_laplace(
-        support.packed(made.study.images[0]).pixel_array.astype(np.float32), 1.5
+        support.packed(generated.study.images[0]).pixel_array.astype(np.float32), 1.5
     )
-    bodies = {label: np.array(made.gold.outlines[label]) for label in LABELS}
+    bodies = {label: np.array(generated.ground_truth.outlines[label]) for label in LABELS}
     tops = {label: endplate_tilt(pixels, body[:2].mean(axis=0)) for label, body in bodies.items()}
     bottoms = {label: endplate_tilt(pixels, body[2:].mean(axis=0)) for label, body in bodies.items()}
     pairs = {(a, b): abs(tops[a] - bottoms[b]) for at, a in enumerate(LABELS) for b in LABELS[at:]}
     ends = max(pairs, key=pairs.get)
-    assert ends == (made.gold.upper_vertebra, made.gold.lower_vertebra)
-    assert pairs[ends] == pytest.approx(made.gold.angle_deg, abs=1)
+    assert ends == (generated.ground_truth.upper_vertebra, generated.ground_truth.lower_vertebra)
+    assert pairs[ends] == pytest.approx(generated.ground_truth.angle_deg, abs=1)
 
 
 @pytest.mark.long
 def test_the_study_is_valid_dicom_and_the_same_each_time():
-    made = support.made("T08")
-    image = made.study.images[0]
+    generated = support.generate_task("T08")
+    image = generated.study.images[0]
     assert support.dicom_errors(image) == []
     assert np.array_equal(image.load(), image.load())
-    assert support.percent("T08", made.answer, made.exports()) == 100
-    assert len(study.pictures(made)) == 1
+    assert support.percent("T08", generated.answer, generated.exports()) == 100
+    assert len(study.pictures(generated)) == 1
 
 
 @pytest.mark.long
 def test_neither_another_seeds_solution_nor_the_median_pays():
-    answers = [json.loads(support.made("T08", seed).answer) for seed in range(50)]
+    answers = [json.loads(support.generate_task("T08", seed).answer) for seed in range(50)]
     median = {
         key: LABELS[statistics.median_low(LABELS.index(each[key]) for each in answers)]
         if key.endswith("vertebra")

@@ -34,7 +34,7 @@ RIGHT = [
     (12, (30, 10), "APPENDICOLITH"),
     (20, (20, 30), "free fluid"),
 ]
-GOLD = t10.AppendicitisGold(
+GROUND_TRUTH = t10.AppendicitisGroundTruth(
     series=2, **{key: {"slice": n, "centre": at} for key, (n, at, _) in zip(t10.LABELS, RIGHT, strict=True)}
 )
 
@@ -47,15 +47,17 @@ def arrows(given):
 
 
 def mark(given=(), keys=(), files=None):
-    """Points for key images, arrows and labels, and the run."""
+    """Points for key images, arrows and labels, and the task output."""
     files = as_key_objects([SLICES[number] for number in keys]) | (files or {})
-    parts, run = support.mark("T10", files=files, drawn=arrows(given), study=STUDY, gold=GOLD)
-    return [round(part.weight * part.credit, 6) for part in parts.values()], run
+    parts, output = support.mark(
+        "T10", files=files, drawn=arrows(given), study=STUDY, ground_truth=GROUND_TRUTH
+    )
+    return [round(part.weight * part.credit, 6) for part in parts.values()], output
 
 
-def test_the_right_run_earns_everything_and_an_empty_one_nothing():
-    for (points, run), expected in ((mark(RIGHT, [4, 7, 12, 20]), [30, 50, 20]), (mark(), [0, 0, 0])):
-        assert (points, run.problems) == (expected, [])
+def test_the_right_submission_earns_everything_and_an_empty_one_nothing():
+    for (points, output), expected in ((mark(RIGHT, [4, 7, 12, 20]), [30, 50, 20]), (mark(), [0, 0, 0])):
+        assert (points, output.problems) == (expected, [])
 
 
 @pytest.mark.parametrize(
@@ -76,8 +78,8 @@ def test_each_finding_needs_its_own_key_image_within_two_slices(keys, points):
 
 def test_selections_count_together_and_other_series_are_ignored():
     again = {"again": as_key_objects([SLICES[4], SLICES[20], OTHER])["keys.dcm"]}
-    points, run = mark(RIGHT, [4, 7, 12], again)
-    assert (points[0], [problem.code for problem in run.problems]) == (30, ["other-images"])
+    points, output = mark(RIGHT, [4, 7, 12], again)
+    assert (points[0], [problem.code for problem in output.problems]) == (30, ["other-images"])
 
 
 @pytest.mark.parametrize(
@@ -99,9 +101,9 @@ def test_a_tip_may_be_ten_millimetres_off_in_space(number, tip, points):
     [("Peri-appendiceal  Fat Stranding.", 5), ("stranding", 5), ("stranding, stone", 0), ("no stranding", 0)],
 )
 def test_a_label_is_one_of_those_published(label, points):
-    found, run = mark([(7, (16, 10), label)])
+    found, output = mark([(7, (16, 10), label)])
     assert found[1:] == [12.5, points]
-    assert ("unlisted-label" in {problem.code for problem in run.problems}) == (not points)
+    assert ("unlisted-label" in {problem.code for problem in output.problems}) == (not points)
 
 
 def test_a_label_counts_only_on_its_own_arrow():
@@ -126,21 +128,26 @@ def test_format_and_a_second_export_change_nothing():
 
 
 def test_a_line_is_no_arrow_and_the_team_is_told():
-    points, run = mark(files=as_gsps({SLICES[4]: [Shape("line", ((10, 10), (1, 1)))]}))
-    assert (points, {problem.code for problem in run.problems}) == ([0, 0, 0], {"no-arrows", "no-key-images"})
+    points, output = mark(files=as_gsps({SLICES[4]: [Shape("line", ((10, 10), (1, 1)))]}))
+    assert (points, {problem.code for problem in output.problems}) == (
+        [0, 0, 0],
+        {"no-arrows", "no-key-images"},
+    )
 
 
-def test_the_golds_slices_are_shown_only_in_secret():
-    _, run = mark([(1, (5, 5), "stone")])
-    assert [view.image.number for view in run.views if not view.secret] == [1]
+def test_the_ground_truths_slices_are_shown_only_in_secret():
+    _, output = mark([(1, (5, 5), "stone")])
+    assert [view.image.number for view in output.views if not view.secret] == [1]
 
 
 @pytest.mark.parametrize(
     ("finding", "words"), [((25, (1, 1)), "lacks"), ((20, (41, 1)), "outside"), ((4, (1, 1)), "separate")]
 )
-def test_an_organizer_learns_of_gold_that_cannot_be_met(finding, words):
-    gold = GOLD.model_copy(update={"free_fluid": t10.Finding(slice=finding[0], centre=finding[1])})
-    [fault] = gold.faults(STUDY)
+def test_an_organizer_learns_of_ground_truth_that_cannot_be_met(finding, words):
+    ground_truth = GROUND_TRUTH.model_copy(
+        update={"free_fluid": t10.SignLocation(slice=finding[0], centre=finding[1])}
+    )
+    [fault] = ground_truth.find_problems(STUDY)
     assert words in fault
 
 
@@ -154,7 +161,7 @@ def test_thousands_of_arrows_earn_next_to_nothing_and_soon():
 
 def percent(solved, seed):
     """Of one study's solution, moved to the slices of the same numbers in this seed's."""
-    study = support.made("T10", seed).study
+    study = support.generate_task("T10", seed).study
     drawn = {study.slice(2, each.number): shapes for each, shapes in solved.drawn.items()}
     return support.percent("T10", files=as_key_objects(list(drawn)), drawn=drawn, seed=seed)
 
@@ -162,15 +169,15 @@ def percent(solved, seed):
 @pytest.mark.long
 def test_each_seed_has_a_solution_that_fails_on_the_next():
     for seed in range(12):
-        made = support.made("T10", seed)
-        assert not list(made.gold.faults(made.study))
-        assert percent(made, seed) == 100
-    assert np.mean([percent(support.made("T10", seed + 1), seed) for seed in range(11)]) < 50
+        generated = support.generate_task("T10", seed)
+        assert not list(generated.ground_truth.find_problems(generated.study))
+        assert percent(generated, seed) == 100
+    assert np.mean([percent(support.generate_task("T10", seed + 1), seed) for seed in range(11)]) < 50
 
 
-def around(made, finding, reach):
+def around(generated, finding, reach):
     """HU on the 11 slices about a finding, within `reach` millimetres of its centre, and those distances."""
-    slices = [support.packed(made.study.slice(2, finding.slice + step)) for step in range(-5, 6)]
+    slices = [support.packed(generated.study.slice(2, finding.slice + step)) for step in range(-5, 6)]
     hu = np.array([each.pixel_array + float(each.RescaleIntercept) for each in slices])
     (x, y), spacing = finding.centre, float(slices[0].PixelSpacing[0])
     half = round(reach / spacing)
@@ -188,26 +195,26 @@ def piece(inside):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(4))
-def test_the_packed_pixels_show_each_finding_where_the_gold_has_it(seed):
-    made = support.made("T10", seed)
-    hu, away = around(made, made.gold.appendicolith, 12)
+def test_the_packed_pixels_show_each_finding_where_the_ground_truth_has_it(seed):
+    generated = support.generate_task("T10", seed)
+    hu, away = around(generated, generated.ground_truth.appendicolith, 12)
     stone = ndimage.center_of_mass(piece(hu > 250))
     assert np.abs(stone - np.array(hu.shape) // 2).max() <= 1
 
-    hu, away = around(made, made.gold.dilated_appendix, 18)
+    hu, away = around(generated, generated.ground_truth.dilated_appendix, 18)
     areas = piece(hu > -20).sum(axis=(1, 2)) * away[away > 0].min() ** 2
     assert abs(areas.argmax() - 5) <= 1
     assert 14 < 2 * np.sqrt(areas[5] / np.pi) < 25
     assert hu[5][away < 3].mean() < 40 < 90 < hu[5][away < 10].max()  # Fluid in an enhancing wall.
 
-    hu, away = around(made, made.gold.fat_stranding, 8)
+    hu, away = around(generated, generated.ground_truth.fat_stranding, 8)
     fat = np.percentile(hu[1:-1, away < 7], 25, axis=1)  # The appendix may reach into this circle.
     assert abs(fat.argmax() - 4) <= 2
     assert -70 < fat[4] < -10  # Plain fat is -97.
 
-    hu, away = around(made, made.gold.free_fluid, 28)
+    hu, away = around(generated, generated.ground_truth.free_fluid, 28)
     fluid = piece(ndimage.binary_opening(np.abs(hu - 8) < 35, np.ones((1, 5, 5))))
     assert abs(hu[5][away < 4].mean() - 8) < 8
     assert abs(fluid.sum(axis=(1, 2)).argmax() - 5) <= 2
     assert np.abs(ndimage.center_of_mass(fluid[5]) - np.array(away.shape) // 2).max() <= 4
-    assert not support.dicom_errors(made.key_images[0])
+    assert not support.dicom_errors(generated.key_images[0])

@@ -17,7 +17,7 @@ from evaluation.viewer.imaging import renders
 from evaluation.viewer.imaging.masks import Mask
 from evaluation.viewer.imaging.study import Image, Study
 from evaluation.viewer.settings import ViewerSettings
-from evaluation.viewer.submission.task_output import Run
+from evaluation.viewer.submission.task_output import TaskOutput
 from evaluation.viewer.tasks import t13
 from tests.evaluation.viewer import support
 from tests.evaluation.viewer.readers.test_horos_cameras import COS, SIN, curves, fly_through, state
@@ -41,7 +41,7 @@ def letter():
     return Mask(voxels, np.array([[COS, -SIN, 0, 9], [SIN, COS, 0, -70], [0, 0, 1, -300], [0, 0, 0, 1]]))
 
 
-GOLD = t13.BoneGold(series=2).with_masks(bone=letter())
+GROUND_TRUTH = t13.BoneGroundTruth(series=2).with_masks(bone=letter())
 
 
 def drawing(size=(128, 128), *, at=(24, 24), ground="black", ink="ivory"):
@@ -60,11 +60,13 @@ def saved(picture, kind="PNG", **options):
 def mark(tmp_path):
     """Credits of size, bone, angle and likeness, where the challenge asks for 128 pixels."""
 
-    def credits(files, gold=GOLD):
+    def credits(files, ground_truth=GROUND_TRUTH):
         write_folder(folder := tmp_path / str(len(list(tmp_path.iterdir()))), files)
         with open_bundle(folder) as bundle:
-            credits.run = Run(bundle, sorted(files), None, STUDY, settings=ViewerSettings(render_side=128))
-            return [part.credit for part in t13.verify(credits.run, gold)]
+            credits.output = TaskOutput(
+                bundle, sorted(files), None, STUDY, settings=ViewerSettings(render_side=128)
+            )
+            return [part.credit for part in t13.verify(credits.output, ground_truth)]
 
     return credits
 
@@ -72,15 +74,17 @@ def mark(tmp_path):
 PICTURE = {"vr.png": saved(drawing())}
 
 
-def test_parts_have_the_proposals_weights_and_an_empty_run_earns_none():
-    parts, run = support.mark("T13", study=STUDY, gold=GOLD)
+def test_parts_have_the_proposals_weights_and_an_empty_submission_earns_none():
+    parts, output = support.mark("T13", study=STUDY, ground_truth=GROUND_TRUTH)
     assert [(part.weight, part.credit) for part in parts.values()] == [(20, 0), (30, 0), (25, 0), (25, 0)]
-    assert not run.problems
+    assert not output.problems
 
 
 @pytest.mark.parametrize(("size", "credit"), [((1024, 1024), 1), ((1024, 1023), 0), ((1025, 1024), 0)])
 def test_the_usual_size_is_exactly_1024(size, credit):
-    parts, _ = support.mark("T13", files={"vr.png": saved(drawing(size))}, study=STUDY, gold=GOLD)
+    parts, _ = support.mark(
+        "T13", files={"vr.png": saved(drawing(size))}, study=STUDY, ground_truth=GROUND_TRUTH
+    )
     assert parts["export size"].credit == credit
 
 
@@ -101,7 +105,7 @@ def capture(picture):
 )
 def test_each_format_that_horos_exports_earns_full_credit(mark, data):
     assert mark({"IM-0001": data, STATE: state()}) == [1, 1, 1, 1]
-    assert not mark.run.problems
+    assert not mark.output.problems
 
 
 LEAN = [(COS * math.sin(t), SIN * math.sin(t), math.cos(t)) for t in np.radians([5, -5, 5.01, 180])]
@@ -152,9 +156,9 @@ def test_a_blank_picture_is_not_bone(mark):
     assert mark({"vr.png": saved(Pillow.new("RGB", (128, 128))), STATE: state()}) == [1, 0, 1, 0]
 
 
-def test_a_run_without_a_state_is_told_where_horos_keeps_it(mark):
+def test_a_submission_without_a_state_is_told_where_horos_keeps_it(mark):
     assert mark(PICTURE) == [1, 0, 0, 1]
-    assert [problem.code for problem in mark.run.problems] == ["no-state"]
+    assert [problem.code for problem in mark.output.problems] == ["no-state"]
 
 
 def test_likeness_ignores_place_zoom_and_colour_but_not_a_mirror(mark):
@@ -176,7 +180,7 @@ def test_the_overlap_limit_is_inclusive(mark, monkeypatch, overlap, credit):
 
 
 def test_thick_slices_project_without_stripes():
-    [shape] = renders.projections(
+    [shape] = renders.project_mask(
         Mask(np.ones((8, 1, 80), bool), np.diag([1.0, 1, 10, 1])), [(FRONT, math.inf)]
     )
     assert renders.solidity(shape) == 1
@@ -195,25 +199,27 @@ def test_a_reference_needs_an_ssim_of_four_fifths(mark, grey, credit):
         drawing(ground=(level,) * 3, ink=(2 * level,) * 3).resize((256, 256), Pillow.NEAREST)
         for level in (100, grey)
     )
-    assert mark({"vr.png": saved(picture)}, GOLD.with_pictures(reference=reference))[3] == credit
+    assert mark({"vr.png": saved(picture)}, GROUND_TRUTH.with_pictures(reference=reference))[3] == credit
 
 
 def test_a_blank_picture_does_not_pass_for_a_reference_that_is_mostly_background(mark):
     reference, blank = drawing((256, 256), at=(80, 80)), Pillow.new("RGB", (256, 256))
     assert renders.ssim(blank, reference) > 0.8
-    assert mark({"vr.png": saved(blank)}, GOLD.with_pictures(reference=reference))[3] == 0
+    assert mark({"vr.png": saved(blank)}, GROUND_TRUTH.with_pictures(reference=reference))[3] == 0
 
 
 def test_an_organizer_learns_of_a_reference_that_nothing_could_match():
-    assert not list(GOLD.with_pictures(reference=drawing()).faults(STUDY))
-    assert len(list(GOLD.with_pictures(reference=Pillow.new("RGB", (20, 30))).faults(STUDY))) == 2
+    assert not list(GROUND_TRUTH.with_pictures(reference=drawing()).find_problems(STUDY))
+    assert (
+        len(list(GROUND_TRUTH.with_pictures(reference=Pillow.new("RGB", (20, 30))).find_problems(STUDY))) == 2
+    )
 
 
 def test_of_several_pictures_or_cameras_the_worst_counts(mark):
     wrong = saved(drawing((130, 128)).transpose(Pillow.FLIP_LEFT_RIGHT))
     states = {"a": state(), "b": state(-30, WL=40.0)}
     assert mark({"a.png": PICTURE["vr.png"], "b.png": wrong} | states) == [0, 0, 0, 0]
-    assert {problem.code for problem in mark.run.problems} == {"several-pictures", "several-states"}
+    assert {problem.code for problem in mark.output.problems} == {"several-pictures", "several-states"}
     assert mark({"steps.xml": fly_through(0, 30, 60)})[2] == 0
 
 
@@ -222,7 +228,7 @@ def test_second_exports_screenshots_and_the_rest_of_the_state_folder_change_noth
     others |= {"a.png": saved(drawing((99, 99))), "VR.tif": saved(drawing(), "TIFF")}
     others |= {"other.plist": plistlib.dumps({"name": "Glossy"})}
     assert mark(PICTURE | {STATE: state()} | others) == [1, 1, 1, 1]
-    assert not mark.run.problems
+    assert not mark.output.problems
 
 
 @pytest.mark.long
@@ -242,7 +248,7 @@ def test_ssim_agrees_with_torchmetrics():
 @cache
 def volume(seed):
     """HU by slice from the head down, and the first slice's header, as a participant gets them."""
-    slices = [support.packed(image) for image in support.made("T13", seed).study.images]
+    slices = [support.packed(image) for image in support.generate_task("T13", seed).study.images]
     return np.array([each.pixel_array + float(each.RescaleIntercept) for each in slices], np.float32), slices[
         0
     ]
@@ -300,7 +306,7 @@ def marked(seed, picture):
 @pytest.mark.parametrize(
     ("view", "credit"), [(v, 1) for v in FAITHFUL] + [(v, 0) for v in UNFAITHFUL], ids=str
 )
-def test_renderings_of_the_packed_pixels_are_like_the_gold_only_from_its_direction(view, credit):
+def test_renderings_of_the_packed_pixels_are_like_the_ground_truth_only_from_its_direction(view, credit):
     parts = marked(0, rendered(0, **view))
     assert (parts["bone only"].credit, parts["likeness"].credit) == (1, credit)
 
@@ -310,8 +316,8 @@ def impostors(seed):
     square.paste("ivory", (200, 200, 800, 800))
     noise = Pillow.fromarray(np.random.default_rng(0).integers(0, 256, (1024, 1024, 3), np.uint8))
     return {
-        "skin": rendered(seed, over=-500),
-        "muscle": rendered(seed, over=20),
+        "skin": rendered(seed, from_images=-500),
+        "muscle": rendered(seed, from_images=20),
         "square": square,
         "noise": noise,
     }
@@ -329,16 +335,20 @@ def test_the_bone_mask_is_where_the_packed_pixels_are_dense():
     hu, header = volume(0)
     steps = [float(header.PixelSpacing[1]), float(header.PixelSpacing[0]), -float(header.SliceThickness)]
     places = np.argwhere(np.ones(hu.shape, bool)[::2, ::2, ::2])[:, ::-1] * 2
-    inside = support.made("T13").gold.mask("bone").at(places * steps + np.array(header.ImagePositionPatient))
+    inside = (
+        support.generate_task("T13")
+        .ground_truth.mask("bone")
+        .at(places * steps + np.array(header.ImagePositionPatient))
+    )
     dense = hu[::2, ::2, ::2].ravel() > 100
     assert (inside & dense).sum() > 0.97 * inside.sum()
     assert (inside & dense).sum() > 0.75 * dense.sum()  # Blur thickens the cortex at so low a threshold.
-    assert not support.dicom_errors(support.made("T13").study.images[0])
+    assert not support.dicom_errors(support.generate_task("T13").study.images[0])
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_the_solution_earns_everything(seed):
-    parts, run = support.mark("T13", files=support.made("T13", seed).exports(), seed=seed)
+    parts, output = support.mark("T13", files=support.generate_task("T13", seed).exports(), seed=seed)
     assert [part.credit for part in parts.values()] == [1] * 4
-    assert (run.problems, run.notes) == ([], [])
+    assert (output.problems, output.notes) == ([], [])

@@ -4,13 +4,13 @@ from pydantic import ValidationError
 
 from evaluation.viewer.imaging.study import Study
 from evaluation.viewer.rules import nascet
-from evaluation.viewer.tasks.t14 import CarotidGold
+from evaluation.viewer.tasks.t14 import CarotidGroundTruth
 from tests.evaluation.viewer import standard, support
 from tests.evaluation.viewer.tasks.calipers import Volume, ends_of, line, plane
 
 HIGH, MIDDLE, LOW = (plane(2, number, (25, 0, z)) for number, z in enumerate((40, 20, 0), 1))
 STUDY = Study([HIGH, MIDDLE, LOW])
-GOLD = CarotidGold(
+GROUND_TRUTH = CarotidGroundTruth(
     series=2,
     narrowest=[(25, 0, -1), (25, 0, 1)],
     distal=[(25, 0, 20), (25, 0, 30), (29, 0, 40)],
@@ -29,7 +29,7 @@ def built(z, number=1, series=9):
 
 
 def credits(drawn, answer=ANSWER, files=None):
-    parts, _ = support.mark("T14", answer, files, study=STUDY, gold=GOLD, drawn=drawn)
+    parts, _ = support.mark("T14", answer, files, study=STUDY, ground_truth=GROUND_TRUTH, drawn=drawn)
     return [part.weight * part.credit for part in parts.values()]
 
 
@@ -111,40 +111,48 @@ def test_a_line_in_millimetres_needs_no_image():
     assert credits(None, files=files) == [10, 0, 25, 0]
 
 
-def test_what_teams_see_does_not_depend_on_the_gold():
-    def seen(gold):
-        parts, run = support.mark("T14", ANSWER, study=STUDY, gold=gold, drawn=both())
-        return [(p.measured, p.limit) for p in parts.values()], run.problems, [v.own for v in run.views]
+def test_what_teams_see_does_not_depend_on_the_ground_truth():
+    def seen(ground_truth):
+        parts, output = support.mark("T14", ANSWER, study=STUDY, ground_truth=ground_truth, drawn=both())
+        return (
+            [(p.summary, p.limit) for p in parts.values()],
+            output.problems,
+            [v.submitted for v in output.views],
+        )
 
-    assert seen(GOLD) == seen(GOLD.model_copy(update={"narrowest": [(0, 0, 0), (0, 0, 1)], "distal_mm": 7}))
+    assert seen(GROUND_TRUTH) == seen(
+        GROUND_TRUTH.model_copy(update={"narrowest": [(0, 0, 0), (0, 0, 1)], "distal_mm": 7})
+    )
 
 
-def test_gold_names_its_faults():
-    assert not list(GOLD.faults(STUDY))
-    wrong = GOLD.model_copy(update={"distal": [(25, 0, 7), (-25, 0, 30)], "residual_mm": 5})
-    assert list(wrong.faults(STUDY)) == [
-        "distal is outside its series, in LPS millimetres",
+def test_ground_truth_names_its_problems():
+    assert not list(GROUND_TRUTH.find_problems(STUDY))
+    wrong = GROUND_TRUTH.model_copy(update={"distal": [(25, 0, 7), (-25, 0, 30)], "residual_mm": 5})
+    assert list(wrong.find_problems(STUDY)) == [
+        "distal is outside its series. Give it in LPS millimetres",
         "residual_mm is not less than distal_mm",
         "narrowest and distal come within 6 mm of each other",
     ]
     with pytest.raises(ValidationError, match="same point twice"):
-        CarotidGold.model_validate(GOLD.model_dump() | {"distal": [(1, 2, 3), (1, 2, 3)]})
+        CarotidGroundTruth.model_validate(GROUND_TRUTH.model_dump() | {"distal": [(1, 2, 3), (1, 2, 3)]})
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(4))
 def test_the_solution_earns_all(seed):
-    made = support.made("T14", seed)
-    parts, run = support.mark("T14", made.answer, seed=seed, drawn=made.drawn)
+    generated = support.generate_task("T14", seed)
+    parts, output = support.mark("T14", generated.answer, seed=seed, drawn=generated.drawn)
     assert [part.credit for part in parts.values()] == [1, 1, 1, 1]
-    assert not run.problems
-    assert not list(made.gold.faults(made.study))
+    assert not output.problems
+    assert not list(generated.ground_truth.find_problems(generated.study))
 
 
 @pytest.mark.long
 def test_the_slices_and_planes_are_valid_dicom():
-    made = support.made("T14")
-    assert [support.dicom_errors(image) for image in (made.study.images[0], *made.drawn)] == [[]] * 3
+    generated = support.generate_task("T14")
+    assert [support.dicom_errors(image) for image in (generated.study.images[0], *generated.drawn)] == [
+        []
+    ] * 3
 
 
 def width(volume, centre, axis):
@@ -159,18 +167,18 @@ def width(volume, centre, axis):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
-def test_the_packed_pixels_confirm_the_gold(seed):
-    made = support.made("T14", seed)
-    narrowest, distal = np.array(made.gold.narrowest), np.array(made.gold.distal)
-    volume = Volume(made.study, narrowest[0, 2] - 4, distal[-1, 2])
+def test_the_packed_pixels_confirm_the_ground_truth(seed):
+    generated = support.generate_task("T14", seed)
+    narrowest, distal = np.array(generated.ground_truth.narrowest), np.array(generated.ground_truth.distal)
+    volume = Volume(generated.study, narrowest[0, 2] - 4, distal[-1, 2])
     residual = width(volume, narrowest[1], narrowest[2] - narrowest[0])
-    assert residual == pytest.approx(made.gold.residual_mm, abs=0.12)
+    assert residual == pytest.approx(generated.ground_truth.residual_mm, abs=0.12)
     for at in (0, 3, 6):
         normal = width(volume, distal[at], distal[at + 1] - distal[at])
-        assert normal == pytest.approx(made.gold.distal_mm, abs=0.12)
+        assert normal == pytest.approx(generated.ground_truth.distal_mm, abs=0.12)
     assert narrowest[1, 0] > volume.origin[0] + volume.steps[0] * volume.hu.shape[2] / 2 + 15
     assert volume.steps[0] <= 0.4
-    for image, [shape] in made.drawn.items():
+    for image, [shape] in generated.drawn.items():
         x, y = np.mean(shape.points, axis=0).astype(int)
         shown = support.packed(image).pixel_array[y, x] - 1024.0
         assert shown == pytest.approx(volume.at(ends_of(image, shape).mean(axis=0)[None])[0], abs=70)

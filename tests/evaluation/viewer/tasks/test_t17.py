@@ -1,4 +1,4 @@
-"""Adrenal washout: its rules, its marking on both sides of each limit, and its study's gold."""
+"""Adrenal washout: its rules, its scoring on both sides of each limit, and its study's ground truth."""
 
 from itertools import product
 
@@ -8,7 +8,7 @@ import pytest
 from evaluation.viewer.imaging.shapes import Shape, box
 from evaluation.viewer.imaging.study import Study
 from evaluation.viewer.rules import washout
-from evaluation.viewer.tasks.t17 import TASK, NoduleGold
+from evaluation.viewer.tasks.t17 import TASK, AdrenalGroundTruth
 from tests.evaluation.viewer import support
 from tests.evaluation.viewer.tasks.small_series import block, hounsfield, series
 
@@ -20,7 +20,7 @@ SERIES = {
 }
 STUDY = Study([image for images in SERIES.values() for image in images])
 SLICES, HU = {"unenhanced": 3, "venous": 4, "delayed": 5}, {"unenhanced": 25, "venous": 100, "delayed": 50}
-GOLD = NoduleGold(
+GROUND_TRUTH = AdrenalGroundTruth(
     **{phase: images[0].series for phase, images in SERIES.items()},
     nodule={phase: {"slice": SLICES[phase], "hu": HU[phase]} for phase in SERIES},
     adenoma=True,
@@ -32,13 +32,13 @@ def placed(numbers=(3, 4, 5), venous=(GOOD,)):
     """Each phase's credit."""
     rois = zip(SERIES.values(), numbers, ([GOOD], venous, [GOOD]), strict=True)
     drawn = {images[number - 1]: shapes for images, number, shapes in rois if number}
-    parts, _ = support.mark("T17", study=STUDY, gold=GOLD, drawn=drawn)
+    parts, _ = support.mark("T17", study=STUDY, ground_truth=GROUND_TRUTH, drawn=drawn)
     return [parts[f"{phase} ROI"].credit for phase in SERIES]
 
 
 def percent(values=(), **answer):
     given = {f"{phase}_hu": value for phase, value in zip(SERIES, values, strict=False)}
-    return support.percent("T17", given | answer, study=STUDY, gold=GOLD)
+    return support.percent("T17", given | answer, study=STUDY, ground_truth=GROUND_TRUTH)
 
 
 def test_washouts_are_those_worked_by_hand_and_none_without_enhancement():
@@ -61,10 +61,14 @@ def test_adenoma_is_favoured_up_to_10_hu_or_from_60_percent(values, favoured):
     assert washout.favours_adenoma(*values) is favoured
 
 
-def test_right_run_earns_all_and_an_empty_one_or_the_example_nothing():
+def test_right_submission_earns_all_and_an_empty_one_or_the_example_nothing():
     assert placed() == [1, 1, 1]
     assert percent((25, 100, 50), absolute_washout=66.7, relative_washout=50, adenoma=True) == 70
-    assert percent() == support.percent("T17", TASK.example.encode(), study=STUDY, gold=GOLD) == 0
+    assert (
+        percent()
+        == support.percent("T17", TASK.example.encode(), study=STUDY, ground_truth=GROUND_TRUTH)
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,20 +124,22 @@ def test_washout_may_follow_from_own_values_only_if_they_pass():
 
 def test_call_is_exact_and_none_is_not_no():
     assert [percent(adenoma=each) for each in (True, "yes", False, None)] == [15, 15, 0, 0]
-    no = GOLD.model_copy(update={"adenoma": False})
-    assert [support.percent("T17", each, study=STUDY, gold=no) for each in ({}, {"adenoma": False})] == [
+    no = GROUND_TRUTH.model_copy(update={"adenoma": False})
+    assert [
+        support.percent("T17", each, study=STUDY, ground_truth=no) for each in ({}, {"adenoma": False})
+    ] == [
         0,
         15,
     ]
 
 
-def test_gold_names_its_faults():
-    assert not list(GOLD.faults(STUDY))
-    fields = GOLD.model_dump()
+def test_ground_truth_names_its_problems():
+    assert not list(GROUND_TRUTH.find_problems(STUDY))
+    fields = GROUND_TRUTH.model_dump()
     fields["nodule"]["venous"] = {"slice": 8, "hu": 20}
-    masks = {name: GOLD.mask(name) for name in GOLD.MASKS}
+    masks = {name: GROUND_TRUTH.mask(name) for name in GROUND_TRUTH.MASKS}
     masks["nodule_delayed"] = block(SERIES["delayed"], np.s_[0, 5:9, 5:9])
-    assert list(NoduleGold(**fields).with_masks(**masks).faults(STUDY)) == [
+    assert list(AdrenalGroundTruth(**fields).with_masks(**masks).find_problems(STUDY)) == [
         "venous is slice 8, which series 3 lacks",
         "the mask nodule_delayed has nothing on slice 5",
         "the venous HU must be above 0 and above the unenhanced, or there is no washout",
@@ -142,19 +148,19 @@ def test_gold_names_its_faults():
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 20))])
-def test_pixels_have_the_gold_values_and_the_call_holds_however_far_they_may_be_off(seed):
-    made = support.made("T17", seed)
-    gold, origins = made.gold.model_dump(), set()
-    for phase, (image, [oval]) in zip(SERIES, made.drawn.items(), strict=True):
+def test_pixels_have_the_ground_truth_values_and_the_call_holds_however_far_they_may_be_off(seed):
+    generated = support.generate_task("T17", seed)
+    ground_truth, origins = generated.ground_truth.model_dump(), set()
+    for phase, (image, [oval]) in zip(SERIES, generated.drawn.items(), strict=True):
         dataset, ((left, y), (right, _), *_) = support.packed(image), oval.points
         rows, columns = np.indices((dataset.Rows, dataset.Columns)) + 0.5
         hu = hounsfield(dataset)[np.hypot(columns - (left + right) / 2, rows - y) < (right - left) / 2]
-        assert hu.mean() == pytest.approx(gold["nodule"][phase]["hu"], abs=3.5)
+        assert hu.mean() == pytest.approx(ground_truth["nodule"][phase]["hu"], abs=3.5)
         assert phase[-5:] in dataset.SeriesDescription
         assert left > dataset.Columns / 2
         origins.add(dataset.ImagePositionPatient[0])
         assert not seed or support.dicom_errors(image) == []
-    assert len(origins) == len({len(stack) for stack in made.study.stacks}) == 3
-    for u, v, d in product(*((each["hu"] - 5, each["hu"] + 5) for each in gold["nodule"].values())):
-        assert (u <= 10 or (v - d) / (v - u) >= 0.6) == gold["adenoma"]
-    assert not list(made.gold.faults(made.study))
+    assert len(origins) == len({len(stack) for stack in generated.study.stacks}) == 3
+    for u, v, d in product(*((each["hu"] - 5, each["hu"] + 5) for each in ground_truth["nodule"].values())):
+        assert (u <= 10 or (v - d) / (v - u) >= 0.6) == ground_truth["adenoma"]
+    assert not list(generated.ground_truth.find_problems(generated.study))

@@ -8,18 +8,18 @@ from scipy import ndimage
 
 from evaluation.viewer.generator import generate
 from evaluation.viewer.generator.exams import Exam
-from evaluation.viewer.generator.generated_task import Chance
 from evaluation.viewer.generator.tasks.t18 import pictures
+from evaluation.viewer.ground_truth.seeds import RandomStreams
 from evaluation.viewer.imaging.shapes import Shape, box, circle
 from evaluation.viewer.imaging.study import Study
 from evaluation.viewer.rules.clock import clock_position, hours_apart
-from evaluation.viewer.tasks.t18 import EXAMPLE, MassGold
+from evaluation.viewer.tasks.t18 import EXAMPLE, MassGroundTruth
 from tests.evaluation.viewer import support
 from tests.evaluation.viewer.standard import as_gsps, as_sr
 
 # All in one series, as some makers have them.
 RCC, RMLO, LCC = (
-    Exam(Chance(0, "hand"), "hand", "").image(
+    Exam(RandomStreams(0, "hand"), "hand", "").image(
         "1.2.840.10008.5.1.4.1.1.1.2",
         7,
         number,
@@ -37,8 +37,8 @@ ON_CC, ON_MLO = circle((30, 30), 16), circle((60, 70), 20, 10)
 ANSWER = {"clock": 12, "nipple_distance_cm": 5, "size_mm": 20}
 
 
-def gold(clock=12, **on_cc):
-    return MassGold(
+def ground_truth(clock=12, **on_cc):
+    return MassGroundTruth(
         cc=7,
         mlo=7,
         on_cc={"image": 1, "ellipse": ON_CC.points, "nipple_distance_cm": 5.2, "size_mm": 16} | on_cc,
@@ -48,7 +48,7 @@ def gold(clock=12, **on_cc):
 
 
 def mark(answer=None, drawn=None, files=None, clock=12):
-    return support.mark("T18", answer, files, study=STUDY, gold=gold(clock), drawn=drawn)
+    return support.mark("T18", answer, files, study=STUDY, ground_truth=ground_truth(clock), drawn=drawn)
 
 
 def percent(*arguments, **options):
@@ -81,10 +81,10 @@ def test_hours_are_counted_the_shorter_way_round(a, b, apart):
     assert hours_apart(a, b) == hours_apart(b, a) == apart
 
 
-def test_right_run_earns_all_and_an_empty_one_nothing():
-    parts, run = mark(ANSWER, {RCC: [ON_CC], RMLO: [ON_MLO]})
+def test_right_submission_earns_all_and_an_empty_one_nothing():
+    parts, output = mark(ANSWER, {RCC: [ON_CC], RMLO: [ON_MLO]})
     assert [(part.weight, part.credit) for part in parts.values()] == [(20, 1)] * 5
-    assert not run.problems
+    assert not output.problems
     assert percent() == 0
     assert percent(EXAMPLE) == 20
 
@@ -136,9 +136,9 @@ def test_surplus_ellipses_divide_their_views_credit_and_lines_do_not():
     ],
 )
 def test_wrong_side_view_or_shape_earns_nothing(drawn, codes):
-    parts, run = mark(drawn=drawn)
+    parts, output = mark(drawn=drawn)
     assert not any(part.credit for part in parts.values())
-    assert [problem.code for problem in run.problems] == codes
+    assert [problem.code for problem in output.problems] == codes
 
 
 def test_format_and_a_second_export_change_nothing():
@@ -157,14 +157,16 @@ def test_format_and_a_second_export_change_nothing():
         ({"size_mm": 1.6}, "an ellipse of 16 mm"),
     ],
 )
-def test_inconsistent_gold_is_named(on_cc, words):
-    [fault] = gold(**on_cc).faults(STUDY)
+def test_inconsistent_ground_truth_is_named(on_cc, words):
+    [fault] = ground_truth(**on_cc).find_problems(STUDY)
     assert words in fault
 
 
 def test_mlo_without_its_angle_is_named():
-    swapped = gold().model_copy(update={"on_cc": gold().on_mlo, "on_mlo": gold().on_cc})
-    [fault] = swapped.faults(STUDY)
+    swapped = ground_truth().model_copy(
+        update={"on_cc": ground_truth().on_mlo, "on_mlo": ground_truth().on_cc}
+    )
+    [fault] = swapped.find_problems(STUDY)
     assert "PositionerPrimaryAngle" in fault
 
 
@@ -198,9 +200,9 @@ def slope_of_the_muscle(pixels):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(4))
-def test_gold_is_what_the_pixels_and_the_header_give(seed):
-    made, offsets = support.made("T18", seed), {}
-    for name, (image, sighting) in made.gold.views(made.study).items():
+def test_ground_truth_is_what_the_pixels_and_the_header_give(seed):
+    generated, offsets = support.generate_task("T18", seed), {}
+    for name, (image, sighting) in generated.ground_truth.views(generated.study).items():
         centre, size, nipple, pixels, file = measured(image, sighting)
         assert (file.ImageLaterality, file.ViewPosition, file.PatientOrientation[0]) == ("R", name, "P")
         assert centre == pytest.approx(0.15 * np.mean(sighting.ellipse, axis=0), abs=1.2)
@@ -211,28 +213,28 @@ def test_gold_is_what_the_pixels_and_the_header_give(seed):
     # On CC the rows run to the patient's left, so up is lateral.
     tilt = math.radians(file.PositionerPrimaryAngle)
     lateral, up = np.linalg.solve([[1, 0], [math.cos(tilt), math.sin(tilt)]], [offsets["CC"], offsets["MLO"]])
-    hand = math.radians(30 * made.gold.clock)
+    hand = math.radians(30 * generated.ground_truth.clock)
     assert (up * math.cos(hand) - lateral * math.sin(hand)) / math.hypot(up, lateral) > math.cos(math.pi / 12)
 
 
 @pytest.mark.long
 def test_four_views_are_valid_mammograms():
-    made = support.made("T18")
-    assert [support.dicom_errors(image) for image in made.study.images] == [[]] * 4
-    assert [picture.height for picture in pictures(made)] == [400, 400]
+    generated = support.generate_task("T18")
+    assert [support.dicom_errors(image) for image in generated.study.images] == [[]] * 4
+    assert [picture.height for picture in pictures(generated)] == [400, 400]
 
 
 @pytest.mark.long
 def test_solution_suits_its_own_seed_alone():
     all_made = [generate.make("T18", seed) for seed in range(20)]
-    for made in all_made:
-        assert not list(made.gold.faults(made.study))
-        for image in made.study.images:  # The pictures of a result need no real pixels.
+    for generated in all_made:
+        assert not list(generated.ground_truth.find_problems(generated.study))
+        for image in generated.study.images:  # The pictures of a result need no real pixels.
             object.__setattr__(image, "load", lambda: np.eye(8))
     borrowed = []
-    for made, other in zip(all_made, all_made[1:] + all_made[:1], strict=True):
-        own = {"study": made.study, "gold": made.gold}
-        assert support.percent("T18", made.answer, drawn=made.drawn, **own) == 100
-        moved = {made.study.slice(image.series, 1): shapes for image, shapes in other.drawn.items()}
+    for generated, other in zip(all_made, all_made[1:] + all_made[:1], strict=True):
+        own = {"study": generated.study, "ground_truth": generated.ground_truth}
+        assert support.percent("T18", generated.answer, drawn=generated.drawn, **own) == 100
+        moved = {generated.study.slice(image.series, 1): shapes for image, shapes in other.drawn.items()}
         borrowed.append(support.percent("T18", other.answer, drawn=moved, **own))
     assert np.mean(borrowed) < 50

@@ -32,10 +32,10 @@ ENTRIES = [
 LOST = 100 - 35 / 3
 
 
-def gold(first=None, masks=MASKS, **changes):
+def ground_truth(first=None, masks=MASKS, **changes):
     nodules = [FINDINGS[0] | (first or {}), *FINDINGS[1:]]
     given = {"current": 3, "prior": 2, "prior_category": 2, "nodules": nodules} | changes
-    return t20.ScreeningGold(**given).with_masks(**masks)
+    return t20.ScreeningGroundTruth(**given).with_masks(**masks)
 
 
 def axes(x, mean, degrees=90):
@@ -47,7 +47,7 @@ def mark(first=None, elsewhere=None, entries=None, overall="4A", **changes):
     lines = [*(axes(20, 7) if first is None else first), *axes(50, 10), *axes(80, 9)]
     answer = {"nodules": entries or [ENTRIES[0] | changes, *ENTRIES[1:]], "overall_category": overall}
     return support.mark(
-        "T20", answer, study=STUDY, gold=gold(), drawn={CURRENT[0]: lines} | (elsewhere or {})
+        "T20", answer, study=STUDY, ground_truth=ground_truth(), drawn={CURRENT[0]: lines} | (elsewhere or {})
     )
 
 
@@ -60,15 +60,15 @@ def test_right_answer_earns_all():
     assert not mark()[1].problems
 
 
-def test_empty_run_earns_nothing_and_shows_no_gold():
-    parts, run = support.mark("T20", study=STUDY, gold=gold())
+def test_empty_submission_earns_nothing_and_shows_no_ground_truth():
+    parts, output = support.mark("T20", study=STUDY, ground_truth=ground_truth())
     assert not any(part.credit for part in parts.values())
-    assert all(view.secret for view in run.views)
+    assert all(view.secret for view in output.views)
 
 
 def test_example_earns_at_most_one_type_and_one_growth():
-    lucky = gold({"growth": "stable"})
-    assert support.percent("T20", t20.EXAMPLE, study=STUDY, gold=lucky) == pytest.approx(35 / 3)
+    lucky = ground_truth({"growth": "stable"})
+    assert support.percent("T20", t20.EXAMPLE, study=STUDY, ground_truth=lucky) == pytest.approx(35 / 3)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_example_earns_at_most_one_type_and_one_growth():
         (7.51, 7, LOST),
     ],
 )
-def test_report_and_lines_must_agree_with_the_gold_and_with_each_other(reported, drawn, expected):
+def test_report_and_lines_must_agree_with_the_ground_truth_and_with_each_other(reported, drawn, expected):
     assert percent(axes(20, drawn), mean_diameter_mm=reported) == expected
 
 
@@ -118,7 +118,7 @@ def test_lines_on_the_prior_are_free():
 def test_lines_in_a_report_earn_the_same():
     drawn = {CURRENT[0]: [*axes(20, 7), *axes(50, 10), *axes(80, 9)][::-1]}
     answer, files = {"nodules": ENTRIES, "overall_category": "4A"}, standard.as_sr(drawn, in_millimetres=True)
-    assert support.percent("T20", answer, files, study=STUDY, gold=gold()) == 100
+    assert support.percent("T20", answer, files, study=STUDY, ground_truth=ground_truth()) == 100
 
 
 @pytest.mark.parametrize(
@@ -165,15 +165,15 @@ def test_two_entries_for_one_nodule_earn_nothing():
         ({"first": {"prior_mean_mm": 3}}, ["nodule 1 is growing by its sizes, not new"]),
         ({"first": {"solid_mm": 3}}, ["nodule 1 needs solid_mm if it is part-solid, and only then"]),
         ({"first": {"prior_solid_mm": 3}}, ["nodule 1 has a solid part that is larger than the whole"]),
-        ({"prior": "1.3"}, ["current and prior are one series"]),
+        ({"prior": "1.3"}, ["current and prior are one series, but must be two different series"]),
         (
             {"masks": MASKS | {"nodule2": block(stack(5, 9), 9, 9, 0, 0)}},
             ["the mask nodule2 is not on the current series"],
         ),
     ],
 )
-def test_gold_that_contradicts_itself_is_named(given, faults):
-    assert list(gold(**given).faults(STUDY)) == faults
+def test_ground_truth_that_contradicts_itself_is_named(given, faults):
+    assert list(ground_truth(**given).find_problems(STUDY)) == faults
 
 
 @pytest.mark.long
@@ -181,15 +181,15 @@ def test_only_a_seeds_own_solution_scores_well():
     seeds = [generate.make("T20", seed) for seed in range(12)]
     usual = {"mean_diameter_mm": 13, "type": "ground-glass", "growth": "stable", "category": "2"}
     crossed, constant = [], []
-    for made, other in zip(seeds, np.roll(seeds, 1), strict=True):
-        given = {"study": made.study, "gold": made.gold}
-        parts, run = support.mark("T20", made.answer, drawn=made.drawn, **given)
+    for generated, other in zip(seeds, np.roll(seeds, 1), strict=True):
+        given = {"study": generated.study, "ground_truth": generated.ground_truth}
+        parts, output = support.mark("T20", generated.answer, drawn=generated.drawn, **given)
         assert all(part.credit == 1 for part in parts.values())
-        assert not [*run.problems, *made.gold.faults(made.study)]
-        crossed.append(support.percent("T20", other.answer, drawn=moved_to(other, made), **given))
+        assert not [*output.problems, *generated.ground_truth.find_problems(generated.study)]
+        crossed.append(support.percent("T20", other.answer, drawn=moved_to(other, generated), **given))
         constant.append(support.percent("T20", {"nodules": [usual] * 3, "overall_category": "2"}, **given))
     assert max(np.mean(crossed), np.mean(constant)) < 50
-    assert {json.loads(made.answer)["overall_category"] for made in seeds} == {"2", "3", "4A", "4B"}
+    assert {json.loads(generated.answer)["overall_category"] for generated in seeds} == {"2", "3", "4A", "4B"}
 
 
 def sizes(hu, row, column, spacing):
@@ -202,14 +202,19 @@ def sizes(hu, row, column, spacing):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", [0, 2, 3])
-def test_gold_and_worklist_agree_with_the_pixels(seed):
-    made = support.made("T20", seed)
-    current, prior = made.study.series(made.gold.current), made.study.series(made.gold.prior)
-    listed = re.findall(
-        r"(\w+) lung, (\w+) half, within slices (\d+) to (\d+)", made.inputs["worklist.txt"].decode()
+def test_ground_truth_and_worklist_agree_with_the_pixels(seed):
+    generated = support.generate_task("T20", seed)
+    current, prior = (
+        generated.study.series(generated.ground_truth.current),
+        generated.study.series(generated.ground_truth.prior),
     )
-    for name, finding, (side, half, first, last) in zip(MASKS, made.gold.nodules, listed, strict=True):
-        header, centre = current[0].header, made.gold.mask(name).centre
+    listed = re.findall(
+        r"(\w+) lung, (\w+) half, within slices (\d+) to (\d+)", generated.inputs["worklist.txt"].decode()
+    )
+    for name, finding, (side, half, first, last) in zip(
+        MASKS, generated.ground_truth.nodules, listed, strict=True
+    ):
+        header, centre = current[0].header, generated.ground_truth.mask(name).centre
         spacing, offset = float(header.PixelSpacing[0]), centre - np.array(header.ImagePositionPatient, float)
         column, row, index = *offset[:2] / spacing, round(-offset[2] / float(header.SliceThickness))
         assert int(first) <= index + 1 <= int(last)
@@ -226,8 +231,11 @@ def test_gold_and_worklist_agree_with_the_pixels(seed):
 
 @pytest.mark.long
 def test_prior_is_another_valid_study_of_the_patient_a_year_before():
-    made = support.made("T20")
-    images = [made.study.series(series)[0] for series in (made.gold.current, made.gold.prior)]
+    generated = support.generate_task("T20")
+    images = [
+        generated.study.series(series)[0]
+        for series in (generated.ground_truth.current, generated.ground_truth.prior)
+    ]
     now, before = map(support.packed, images)
     assert (date.fromisoformat(now.StudyDate) - date.fromisoformat(before.StudyDate)).days == 364
     assert all(now[key] == before[key] for key in ("PatientID", "PatientName", "PatientBirthDate"))
