@@ -63,7 +63,8 @@ def read_scan_list(file: DataFile, preferred: str | None, *, exact: bool = False
 
     With `exact`, as for the ground truth, only the `preferred` list is accepted.
     """
-    document, chosen = file.document, None
+    document = file.document
+    chosen = None
     if isinstance(document, dict):
         lists = {heading(key): value for key, value in document.items()}
         non_empty = [name for name in LIST_NAMES if isinstance(lists.get(name), list) and lists[name]]

@@ -8,10 +8,10 @@ from evaluation.intake.json_files import MAX_ITEMS
 ROW_LABEL = "index"  # The column that holds pandas' row labels, named as `reset_index` names it.
 
 # A place such as "item 7", and the value there, which should be an object with a key per column.
-Record = tuple[str, object]
+PlacedValue = tuple[str, object]
 
 
-def candidate_tables(values: Sequence[tuple[int, object]]) -> Iterator[list[Record]]:
+def candidate_tables(values: Sequence[tuple[int, object]]) -> Iterator[list[PlacedValue]]:
     """Yield each way in which JSON values, given with their line numbers, can be read as the rows of a table.
 
     An object of objects may be keyed by column or by row. Only the names of the required columns can tell, so
@@ -26,7 +26,7 @@ def candidate_tables(values: Sequence[tuple[int, object]]) -> Iterator[list[Reco
     yield [(f"line {line}", value) for line, value in values]
 
 
-def _readings_of_object(document: dict[str, object]) -> Iterator[list[Record]]:
+def _readings_of_object(document: dict[str, object]) -> Iterator[list[PlacedValue]]:
     inner = list(document.values())
     lists = [each for each in inner if isinstance(each, list)]
     wrapped = [each for each in lists if all(isinstance(item, dict) for item in each[:1])]
@@ -75,9 +75,9 @@ def _with_label(row: dict[str, object], label: object) -> dict[str, object]:
     return row if has_own else {ROW_LABEL: label} | row
 
 
-def _labelled(rows: dict[str, dict[str, object]]) -> list[Record]:
+def _labelled(rows: dict[str, dict[str, object]]) -> list[PlacedValue]:
     return [(f"row {label[:50]}", _with_label(row, label)) for label, row in rows.items()]
 
 
-def _numbered(rows: Sequence[object]) -> list[Record]:
+def _numbered(rows: Sequence[object]) -> list[PlacedValue]:
     return [(f"item {number}", row) for number, row in enumerate(rows, 1)]

@@ -12,7 +12,7 @@ from evaluation import wording
 from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError
 from evaluation.intake.json_files import json_values, starts_as_json, without_fence
-from evaluation.intake.json_rows import Record, candidate_tables
+from evaluation.intake.json_rows import PlacedValue, candidate_tables
 from evaluation.intake.text import MAX_TEXT_BYTES, decode, read_bytes
 from evaluation.intake.workbooks import UnreadableCell, Worksheet, read_sheets
 
@@ -160,7 +160,7 @@ class DataFile:
     def _is_named_json(self) -> bool:
         return self.name.casefold().endswith(_JSON_SUFFIXES)
 
-    def _find_records(self, columns: Sequence[str]) -> list[Record] | None:
+    def _find_records(self, columns: Sequence[str]) -> list[PlacedValue] | None:
         """Return the JSON values as table rows, in the first layout that has these columns, or else None."""
         for records in candidate_tables(self._values):
             keys = set(_keys(records))
@@ -168,7 +168,7 @@ class DataFile:
                 return records
         return None
 
-    def _json_table(self, columns: Sequence[str]) -> list[Record]:
+    def _json_table(self, columns: Sequence[str]) -> list[PlacedValue]:
         records = self._find_records(columns)
         if records is not None:
             return records
@@ -274,7 +274,8 @@ class DataFile:
         }
 
     def _split(self, text: str, separator: str) -> Iterator[tuple[str, Cells]]:
-        place, separators = "", 0
+        place = ""
+        separators = 0
 
         def lines() -> Iterator[str]:
             nonlocal separators
@@ -290,7 +291,8 @@ class DataFile:
         # Without `strict`, one stray quote would swallow the rows after it.
         reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
         while True:
-            place, separators = f"line {reader.line_num + 1}", 0
+            place = f"line {reader.line_num + 1}"
+            separators = 0
             try:
                 cells: Cells = next(reader)
             except StopIteration:
@@ -314,7 +316,7 @@ class DataFile:
         return {column: names.index(name) for column, name in names_by_column.items()}
 
 
-def _keys(records: Iterable[Record]) -> list[str]:
+def _keys(records: Iterable[PlacedValue]) -> list[str]:
     """List the normalized keys of all JSON objects, in the order in which they first appear."""
     keys = dict.fromkeys(key for _, value in records if isinstance(value, dict) for key in value)
     return list(dict.fromkeys(map(heading, keys)))

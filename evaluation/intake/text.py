@@ -60,7 +60,8 @@ def decode(data: bytes, name: str, bundle: Bundle | None = None) -> str:
         raise not_text from None
     if "\0" in text:
         raise not_text
-    if bundle is not None and encoding in _LEGACY and (non_ascii := _NOT_ASCII.search(text)):
+    non_ascii = _NOT_ASCII.search(text) if encoding in _LEGACY else None
+    if bundle is not None and non_ascii:
         bundle.encoding_notes[name] = (
             f"{name} is not Unicode, and was read as {_LEGACY[encoding]}. "
             f"{_quote_line(text, non_ascii.start())} If that is not what you wrote, save the file as UTF-8."

@@ -27,9 +27,11 @@ def read_records(bundle: Bundle, name: str, end: re.Pattern[str]) -> Iterator[st
 
     An overlong record is skipped. It, or binary data, raises IntakeError once all other records were yielded.
     """
-    damage, rest = None, ""
+    damage = None
+    rest = ""
     for chunk in _chunks(bundle, name):
-        text, start = rest + chunk, 0
+        text = rest + chunk
+        start = 0
         for match in end.finditer(text):
             yield text[start : match.end()]
             start = match.end()

@@ -29,7 +29,7 @@ def read_labels(truth: Bundle, name: str) -> dict[str, set[Fact]]:
     """Read the facts about each labelled image, by its file name in lower case and without its suffix."""
     by_image: dict[str, set[Fact]] = defaultdict(set)
     for _, row in read_table(truth, name, columns=("prompt", "filename|file|image")):
-        by_image[stem(row["filename"])].update(facts(row["prompt"]))
+        by_image[stem(row["filename"])].update(extract_facts(row["prompt"]))
     return dict(by_image)
 
 
@@ -38,7 +38,7 @@ def stem(name: str) -> str:
     return re.sub(r"\.[a-z]{3,4}$", "", re.split(r"[/\\]", name.casefold())[-1])
 
 
-def facts(sentence: str) -> Iterator[Fact]:
+def extract_facts(sentence: str) -> Iterator[Fact]:
     """Yield the facts that one label sentence states, such as the number of polyps or their region."""
     text = normalize(sentence)
     if match := re.search(r"with (no|\d+) (polyp|finding)s?$", text):

@@ -15,7 +15,7 @@ from evaluation import wording
 from evaluation.contract import BadTruth, Problem
 from evaluation.intake import Bundle
 from evaluation.prompts import labels
-from evaluation.prompts.targets import Target
+from evaluation.prompts.targets import PromptTarget
 from evaluation.synthesis.features.encoders import Encoders
 from evaluation.synthesis.features.feature_cache import cached_features
 from evaluation.synthesis.real_images import RealImages
@@ -27,7 +27,7 @@ _MIN_IMAGES_PER_CLASS = 10
 
 
 @dataclass(frozen=True)
-class Probe:
+class LinearProbe:
     """A linear classifier that predicts from an image's features whether the image shows a target."""
 
     balanced_accuracy: float
@@ -39,8 +39,8 @@ class Probe:
 
 
 def fit_all(
-    truth: Bundle, targets: Sequence[Target], digests: Mapping[str, str], encoders: Encoders
-) -> tuple[dict[str, Probe], list[Problem]]:
+    truth: Bundle, targets: Sequence[PromptTarget], digests: Mapping[str, str], encoders: Encoders
+) -> tuple[dict[str, LinearProbe], list[Problem]]:
     """Train a probe for each target that has enough labelled images, and return them with any warnings.
 
     Probes are cached, so every worker uses exactly the same ones.
@@ -62,7 +62,7 @@ def fit_all(
             key = f"probe:{hashlib.sha256(features.tobytes() + has_target.tobytes()).hexdigest()}"
             cache = encoders.context.cache
             stored = cache.get(key) or cache.put_if_absent(key, _fit(features, has_target))
-            probes[target.id] = Probe(*json.loads(stored))
+            probes[target.id] = LinearProbe(*json.loads(stored))
     return probes, warnings
 
 

@@ -19,7 +19,7 @@ Meaning = tuple[str, set[Fact]]
 
 
 @dataclass(frozen=True)
-class Target:
+class PromptTarget:
     """One thing that teams must make their model draw, such as a polyp in a given region."""
 
     id: str
@@ -90,7 +90,7 @@ _CATEGORIES: dict[str, Callable[[str], Meaning]] = {
 }
 
 
-def read_targets(truth: Bundle) -> list[Target]:
+def read_targets(truth: Bundle) -> list[PromptTarget]:
     """Read the targets from the ground truth's `targets.csv`.
 
     Raise BadTruth with an error for each bad row.
@@ -100,8 +100,9 @@ def read_targets(truth: Bundle) -> list[Target]:
         raise BadTruth(
             Problem.error("targets", f"The ground truth needs one targets.csv, and has {len(names)}.")
         )
-    name, errors = names[0], []
-    targets: dict[str, Target] = {}
+    name = names[0]
+    errors = []
+    targets: dict[str, PromptTarget] = {}
     columns = ("target|id", "category", "value", "par|par_words")
     for place, row in read_table(truth, name, columns=columns, optional=("description",)):
         try:
@@ -117,7 +118,7 @@ def read_targets(truth: Bundle) -> list[Target]:
     return list(targets.values())
 
 
-def _target(row: dict[str, str]) -> Target:
+def _target(row: dict[str, str]) -> PromptTarget:
     id_, category = target_id(row["target"]), target_id(row["category"]).replace("-", " ")
     if not re.fullmatch("[a-z0-9-]{1,60}", id_):
         raise ValueError("needs a target of up to 60 plain letters, digits and hyphens")
@@ -133,4 +134,4 @@ def _target(row: dict[str, str]) -> Target:
         description, facts = _CATEGORIES[category](value)
     except ValueError as expected:
         raise ValueError(f"has the value {row['value']!r}; write {expected}") from None
-    return Target(id_, category, row["description"] or description, int(par[1]), frozenset(facts))
+    return PromptTarget(id_, category, row["description"] or description, int(par[1]), frozenset(facts))

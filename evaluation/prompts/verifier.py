@@ -27,13 +27,13 @@ from evaluation.intake import Bundle
 from evaluation.pipeline.scoring import has_error
 from evaluation.prompts import baseline as starter
 from evaluation.prompts.settings import PromptSettings
-from evaluation.prompts.targets import Target, read_targets, target_id
+from evaluation.prompts.targets import PromptTarget, read_targets, target_id
 from evaluation.synthesis.copy_detection import holds
 from evaluation.synthesis.image_verifier import ImageVerifier, small_sample_warnings
 from evaluation.synthesis.settings import DINOV2
 
 if TYPE_CHECKING:
-    from evaluation.prompts.probe import Probe
+    from evaluation.prompts.probe import LinearProbe
     from evaluation.synthesis.measuring import Measurements
 
 _THUMBNAIL_SIDE = 160
@@ -117,8 +117,8 @@ class Prompts(ImageVerifier[PromptSettings]):
             f"Send {wording.count(settings.images_per_target, 'image')} for each target. A prompt longer "
             "than its par loses conciseness, and one that raters find not to ask for its target loses all "
             "of it. Until the organizers have rated a submission, only the targets that have a probe can "
-            f"earn credit.{holds.rules(settings, has_targets=True)}\n\n| Target | Its images must show | "
-            f"Par, in words | Probe |\n|---|---|---|---|\n{''.join(rows)}"
+            f"earn credit.{holds.describe_rules(settings, has_targets=True)}\n\n| Target | Its images must "
+            f"show | Par, in words | Probe |\n|---|---|---|---|\n{''.join(rows)}"
         )
 
     def check(
@@ -201,7 +201,7 @@ class Prompts(ImageVerifier[PromptSettings]):
         return items
 
 
-def _case(target: Target, probe: "Probe | None", settings: PromptSettings) -> Case:
+def _case(target: PromptTarget, probe: "LinearProbe | None", settings: PromptSettings) -> Case:
     details: Details = {
         "description": target.description,
         "par": target.par,
@@ -225,7 +225,7 @@ def _score_target(
     prompt: str,
     files: Mapping[int, str],
     measured: "Measurements",
-    probe: "Probe | None",
+    probe: "LinearProbe | None",
     ratings: Mapping[str, Votes],
     settings: PromptSettings,
 ) -> CaseResult:

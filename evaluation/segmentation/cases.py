@@ -78,7 +78,8 @@ class CasePool:
 
         The label map is None if there is no file, or if the last one cannot be used.
         """
-        label_map, problems = None, []
+        label_map = None
+        problems = []
         for file in files:
             try:
                 with open_volume(submission, file) as volume:

@@ -36,7 +36,10 @@ def match_images(submission: Bundle, manifest: Manifest) -> tuple[dict[str, str]
     indexes = [int(case.id) for case in manifest.cases]
     listed = {*indexes, *(int(case.id) for case in manifest.excluded)}
     names = image_names(submission)
-    numbers = {name: found for name in names if (found := re.findall("[0-9]+", PurePosixPath(name).stem))}
+    numbers = {}
+    for name in names:
+        if found := re.findall("[0-9]+", PurePosixPath(name).stem):
+            numbers[name] = found
     unusual = _unusual_names(list(numbers))
     numbering = min(
         _possible_numberings(numbers, first=min(listed)),

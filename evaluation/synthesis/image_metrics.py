@@ -17,7 +17,7 @@ _higher_is_better = partial(Metric, aggregation="set", headline=False)
 _lower_is_better = partial(_higher_is_better, higher_is_better=False)
 
 
-def definitions(sets: Sequence[str], settings: ImageSettings) -> Iterator[Metric]:
+def define_metrics(sets: Sequence[str], settings: ImageSettings) -> Iterator[Metric]:
     """Yield the leaderboard's image metrics, for these reference sets and the chosen encoders."""
 
     def for_each_set(name: str, label: str, *, headline: bool) -> Iterator[Metric]:
@@ -42,7 +42,7 @@ def definitions(sets: Sequence[str], settings: ImageSettings) -> Iterator[Metric
         yield _lower_is_better(name="duplicates", label="Repeats")
 
 
-def distances(
+def compute_metrics(
     generated: "Features",
     real: "Features",
     sets: Mapping[str, list[int]],

@@ -26,7 +26,7 @@ class ImageVerifier(Verifier[ImageSettingsT]):
     def metrics(self, settings: ImageSettingsT, manifest: Manifest) -> list[Metric]:
         from evaluation.synthesis.real_images import set_sizes
 
-        return list(image_metrics.definitions(sorted(set_sizes(manifest)), settings))
+        return list(image_metrics.define_metrics(sorted(set_sizes(manifest)), settings))
 
     def truth_queue(self, settings: ImageSettingsT) -> Literal["cpu", "gpu"]:
         return "gpu"

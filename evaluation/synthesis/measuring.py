@@ -88,11 +88,13 @@ def measure(
             rows = [row for row, case in enumerate(case_of.values()) if case in ids]
             generated = {encoder: measured.features[encoder][rows] for encoder in settings.measured}
             sets = {name: [row_of[id_] for id_ in set_ids if id_ in ids] for name, set_ids in members.items()}
-            measured.sets[split] = image_metrics.distances(generated, references, sets, settings, encoders)
+            measured.sets[split] = image_metrics.compute_metrics(
+                generated, references, sets, settings, encoders
+            )
     if settings.detect_copies:
         pools = _pools(truth, real, references, known)
         pixels = {name: each.pixels for name, each in measured.images.items()}
-        matches = copies.find(
+        matches = copies.find_copies(
             copies.ImagePool(submission, list(case_of), measured.features), pixels, pools, encoders
         )
         measured.repeats = matches.earlier
@@ -109,7 +111,8 @@ def measure(
 def _encode_submission(
     submission: Bundle, case_of: Mapping[str, str], encoders: Encoders, sides: Sequence[int]
 ) -> Measurements:
-    reader, images = ImageReader(), {}
+    reader = ImageReader()
+    images = {}
     numbers = {name: number for number, name in enumerate(case_of, 1)}
     with Album("thumbnails.zip", encoders.context) as album:
 
@@ -210,7 +213,7 @@ def _flags(
     pairs = {name: originals[0] for name, originals in matches.real.items()}
     hold = len(pairs) / len(case_of) > settings.hold_copies
     flags = list(
-        copies.flags(
+        copies.flag_pairs(
             "copy", pairs, submission=submission, source=truth.files, case_of=case_of, hold=hold, album=album
         )
     )
@@ -224,7 +227,7 @@ def _flags(
     )
     hold = max(shares) > settings.hold_duplicates
     if hold or repeats_by_case:
-        flags += copies.flags(
+        flags += copies.flag_pairs(
             "duplicate",
             matches.earlier,
             submission=submission,

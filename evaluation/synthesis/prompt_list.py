@@ -26,7 +26,8 @@ def read_prompts(truth: Bundle) -> dict[int, str]:
             "prompts.csv with the columns index and prompt."
         )
         raise BadTruth(Problem.error("prompts", message))
-    name, prompts = names[0], {}
+    name = names[0]
+    prompts = {}
     for place, index, prompt in _rows(truth, name):
         if not re.fullmatch(r"[0-9]{1,9}", index):
             raise _bad_prompts(name, f"{place} has the index {index!r}. Give a whole number")

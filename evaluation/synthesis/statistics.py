@@ -92,7 +92,8 @@ def _kernel_sum(a: Rows, in_a: Rows, b: Rows, in_b: Rows) -> float:
     Subsets overlap, so each pair's kernel is computed once and multiplied by the number of subsets that have
     it.
     """
-    total, others = 0.0, b.astype(np.float64)
+    total = 0.0
+    others = b.astype(np.float64)
     for start in range(0, len(a), _BLOCK):
         rows = slice(start, start + _BLOCK)
         kernel = a[rows].astype(np.float64) @ others.T / a.shape[1] + 1

@@ -28,7 +28,7 @@ def map_in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> It
 
 
 @dataclass
-class Progress:
+class ImageProgress:
     """Counts the images that a job has processed, and reports that to the job's context."""
 
     context: Context

@@ -66,7 +66,7 @@ class Synthesis(ImageVerifier[ImageSettings]):
 
     def notes(self, manifest: Manifest, settings: ImageSettings) -> str:
         prompts = f"There are {len(manifest.cases):,} prompts, in the starter kit's `inputs/prompts.json`."
-        return prompts + holds.rules(settings, has_targets=False)
+        return prompts + holds.describe_rules(settings, has_targets=False)
 
     def check(
         self, submission: Bundle, manifest: Manifest, settings: ImageSettings, context: Context

@@ -10,20 +10,20 @@ from evaluation.vqa.choices import read_choice
 from evaluation.vqa.normalizing import as_set, normalize
 from evaluation.vqa.open_answers import read_open_answer
 from evaluation.vqa.questions import Question, QuestionFile
-from evaluation.vqa.shuffles import holds_scores, kit_letters
+from evaluation.vqa.shuffles import holds_scores, map_to_kit_letters
 
 _FIX_AMBIGUITY = "Give each question's text and options, or send a table with the sample's ids"
 
 
 @dataclass(frozen=True)
-class Answer:
+class SubmittedAnswer:
     """A submitted answer to one question: as it was written, and as it was understood."""
 
     given: str
     read: str | None  # The starter kit's letter, or an open answer's text. None if empty or unreadable.
 
     @classmethod
-    def to(cls, question: Question, given: str, letters: dict[str, str] | None = None) -> "Answer":
+    def to(cls, question: Question, given: str, letters: dict[str, str] | None = None) -> "SubmittedAnswer":
         """Read an answer to a question. If the options were shuffled, `letters` maps them to the kit's."""
         if not question.options:
             return cls(given, read_open_answer(given))
@@ -33,7 +33,7 @@ class Answer:
         chosen = read_choice(given, shuffled)
         return cls(given, chosen and letters[chosen])
 
-    def agrees_with(self, other: "Answer") -> bool:
+    def agrees_with(self, other: "SubmittedAnswer") -> bool:
         return as_set(self.read or "") == as_set(other.read or "")
 
 
@@ -44,7 +44,7 @@ class AnswerMatcher:
     """
 
     def __init__(self, submitted: QuestionFile, manifest: Manifest, file: str) -> None:
-        self.answers: dict[str, Answer] = {}
+        self.answers: dict[str, SubmittedAnswer] = {}
         self.problems: list[Problem] = list(submitted.warnings)
         self._shuffles: dict[str, dict[str, str]] = {}  # The kit's letters, by the place of a shuffled row.
         self._file = file
@@ -64,7 +64,7 @@ class AnswerMatcher:
         places: dict[str, str] = {}
         for question, row in matches:
             if question.id in self._scored and question.id not in self._with_error:
-                answer = Answer.to(question, row.answer, self._shuffles.get(row.place))
+                answer = SubmittedAnswer.to(question, row.answer, self._shuffles.get(row.place))
                 if not self.answers.setdefault(question.id, answer).agrees_with(answer):
                     self._error(
                         "two-answers",
@@ -103,7 +103,7 @@ class AnswerMatcher:
                 self._report_mismatch(question, row)
             elif has_scores or not (row.options and question.options):
                 yield question, row
-            elif (letters := kit_letters(row.options, question.options)) is None:
+            elif (letters := map_to_kit_letters(row.options, question.options)) is None:
                 self._report_mismatch(question, row)
             else:
                 if any(own != kit_letter for own, kit_letter in letters.items()):

@@ -35,7 +35,7 @@ def fold_unicode(text: str) -> str:
     return plain if len(plain) < 2 * len(text) + 20 else text  # One ligature can become 18 letters.
 
 
-def tokens(text: str) -> list[str]:
+def tokenize(text: str) -> list[str]:
     """Split an answer into lower-case words, numbers and meaningful symbols. Number words become digits."""
     text = fold_unicode(text).casefold()
     found = _TOKEN.findall(text if text.isascii() else text.translate(_ASCII_SYMBOLS))
@@ -77,7 +77,7 @@ def _joined(text: str) -> str:
 
     Numbers stay apart, so that `1 2` is not `12`.
     """
-    return "".join(f"({token})" if token[-1].isdigit() else token for token in tokens(text))
+    return "".join(f"({token})" if token[-1].isdigit() else token for token in tokenize(text))
 
 
 def split_list(text: str) -> list[str] | None:

@@ -137,7 +137,8 @@ def _submission_table(file: DataFile) -> QuestionFile:
     lettered = [*takewhile(lambda column: not set(column.split("|")).isdisjoint(names), _OPTION_COLUMNS)]
     optional = ["question", "options|choices", *(lettered if len(lettered) > 1 else [])]
     rows = file.rows([_SUBMISSION_ID, answer_column], optional)
-    questions, unchecked = [], []
+    questions = []
+    unchecked = []
     for place, row in rows:
         options: dict[str, str] | None
         options = {letter.upper(): row[letter] for letter in _COLUMN_LETTERS if row.get(letter)}

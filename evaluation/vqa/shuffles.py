@@ -10,7 +10,7 @@ _LABELS = re.compile(r"\A(?:\(?[A-Z][.):] ){1,2}")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?%?|-?inf|nan|true|false", re.IGNORECASE)
 
 
-def kit_letters(given: Mapping[str, str], expected: Mapping[str, str]) -> dict[str, str] | None:
+def map_to_kit_letters(given: Mapping[str, str], expected: Mapping[str, str]) -> dict[str, str] | None:
     """Map each letter of a submission's options to the starter kit's letter.
 
     Return None if the options differ. An option may be blank or absent, since table readers make the

@@ -28,7 +28,7 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle, IntakeError, find_data
 from evaluation.vqa.choices import read_choice
-from evaluation.vqa.matching import Answer, AnswerMatcher
+from evaluation.vqa.matching import AnswerMatcher, SubmittedAnswer
 from evaluation.vqa.normalizing import as_set, same_answer
 from evaluation.vqa.questions import Question, read_questions
 
@@ -187,7 +187,7 @@ class Vqa(Verifier[VqaSettings]):
 
 def _read_submission(
     submission: Bundle, manifest: Manifest, settings: VqaSettings
-) -> tuple[dict[str, Answer], list[Problem]]:
+) -> tuple[dict[str, SubmittedAnswer], list[Problem]]:
     try:
         file = find_data(submission)
         submitted = read_questions(file, str(manifest.details["list"]), is_ground_truth=False)
@@ -226,7 +226,7 @@ def _correct_answer(question: Question) -> str | None:
     return question.answer if as_set(question.answer) else None
 
 
-def _is_correct(question: Question, answer: Answer | None, expected: str) -> bool:
+def _is_correct(question: Question, answer: SubmittedAnswer | None, expected: str) -> bool:
     if answer is None or answer.read is None:
         return False
     if question.options:
@@ -235,7 +235,7 @@ def _is_correct(question: Question, answer: Answer | None, expected: str) -> boo
     return same_answer(answer.read, expected) or same_answer(answer.given, expected)
 
 
-def _score_question(question: Question, answer: Answer | None) -> CaseResult:
+def _score_question(question: Question, answer: SubmittedAnswer | None) -> CaseResult:
     expected = _correct_answer(question) or ""
     read = answer.read if answer else None
     correct = _is_correct(question, answer, expected)
@@ -259,7 +259,7 @@ def _score_question(question: Question, answer: Answer | None) -> CaseResult:
     )
 
 
-def _summary(questions: Sequence[Question], answers: dict[str, Answer]) -> Details:
+def _summary(questions: Sequence[Question], answers: dict[str, SubmittedAnswer]) -> Details:
     """Summarize one split: counts of questions and unreadable answers, and the best constant answer's score.
 
     That answer itself is not named, since it would be a hint.

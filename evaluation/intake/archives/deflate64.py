@@ -34,7 +34,9 @@ class Deflate64Reader(io.RawIOBase):
 
     def __init__(self, compressed: IO[bytes], name: str, *, size: int, crc: int) -> None:
         self._compressed, self._name = compressed, name
-        self._bytes_left, self._expected_crc, self._crc = size, crc, 0
+        self._bytes_left = size
+        self._expected_crc = crc
+        self._crc = 0
         self._inflater = Inflater()
         self._unread = memoryview(b"")
 

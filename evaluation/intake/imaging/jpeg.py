@@ -68,10 +68,11 @@ def _read_outline(data: bytes) -> _Outline:
             outline.end = marker.start()
             break
         position = start + int.from_bytes(data[start : start + 2])
+        scan = data[start + 3 : position] if code == _START_OF_SCAN else b""
         if code in _FRAMES:
             outline.frame = code
             outline.missing = {component: set(_COEFFICIENTS) for component in data[start + 8 : position : 3]}
-        elif code == _START_OF_SCAN and len(scan := data[start + 3 : position]) >= 5:
+        elif len(scan) >= 5:
             first, last, omitted_bits = scan[-3], scan[-2], scan[-1] & 0x0F
             coefficients = _COEFFICIENTS
             if outline.frame in _PROGRESSIVE:

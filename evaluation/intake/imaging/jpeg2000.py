@@ -51,7 +51,8 @@ def with_correct_part_counts(data: bytes) -> bytes:
 
 
 def _parts(data: bytes) -> list[_Part]:
-    if (start := data.find(_START)) < 0 or len(data) < start + 8 + _SIZES.size:
+    start = data.find(_START)
+    if start < 0 or len(data) < start + 8 + _SIZES.size:
         return []
     position = start + 2
     while data.startswith(b"\xff", position) and not data.startswith(_START_OF_PART, position):

@@ -14,7 +14,8 @@ _ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), 
 
 def has_every_row(data: bytes) -> bool:
     """Return whether a PNG that Pillow has verified holds as much pixel data as its header declares."""
-    inflater, missing_bytes = zlib_ng.decompressobj(), 0
+    inflater = zlib_ng.decompressobj()
+    missing_bytes = 0
     for kind, body in _chunks(data):
         if kind == b"IHDR":
             missing_bytes = _row_bytes(body)

@@ -117,7 +117,8 @@ class Judge:
             )
         if installed_identity != self._identity or self._tokens is None:
             self._tokens = Tokens(*_installed(settings, context.config))
-            self._identity, self._local = installed_identity, None
+            self._identity = installed_identity
+            self._local = None
         return self._tokens
 
     def _engine(self, tokens: "Tokens", settings: ReportSettings, context: Context) -> Engine:

@@ -29,7 +29,7 @@ class LabelMapComparison:
         if not all(sizes):
             return (0.0, 0.0) if any(sizes) else (None, None)
         if tolerance_mm not in self._stencils:
-            self._stencils[tolerance_mm] = stencil(self._grid, tolerance_mm)
+            self._stencils[tolerance_mm] = build_stencil(self._grid, tolerance_mm)
 
         truth, prediction = (label_map.survey[label] for label_map in self._maps)
         origin = np.minimum(truth, prediction)[blocks.MIN_WORD : blocks.MAX_WORD] - (0, 1, 1)
@@ -61,7 +61,7 @@ def _normals() -> NDArray[np.float64]:
     return normals
 
 
-def stencil(grid: Grid, tolerance_mm: float) -> blocks.Table:
+def build_stencil(grid: Grid, tolerance_mm: float) -> blocks.Table:
     """List the voxel offsets within the NSD tolerance, as rows of (dz, dy, radius along x), widest first.
 
     An offset exactly at the tolerance is included.

@@ -17,7 +17,7 @@ SliceT = TypeVar("SliceT", bound=np.generic)
 
 
 @dataclass(frozen=True)
-class Plane:
+class ViewPlane:
     """One viewing plane of a volume, such as axial, and how its slices are turned for display."""
 
     name: str
@@ -33,7 +33,7 @@ class Plane:
         return (values if self.down < self.across else values.T)[::down, ::across]
 
 
-def planes_of(grid: Grid) -> list[Plane]:
+def planes_of(grid: Grid) -> list[ViewPlane]:
     """List the planes in which a volume can be shown. A volume of one slice has only one.
 
     An oblique volume gets the names of the nearest anatomical planes.
@@ -48,7 +48,7 @@ def planes_of(grid: Grid) -> list[Plane]:
             continue
         if oriented:
             backwards = bool(orientation[down, 1] > 0), bool(orientation[across, 1] > 0)
-            planes.append(Plane(name, axis, down, across, backwards, letters))
+            planes.append(ViewPlane(name, axis, down, across, backwards, letters))
         else:
-            planes.append(Plane(f"Axis {axis + 1},", axis, down, across, (False, False), ""))
+            planes.append(ViewPlane(f"Axis {axis + 1},", axis, down, across, (False, False), ""))
     return planes

@@ -46,7 +46,7 @@ class CopyMatches:
     earlier: dict[str, str]  # The earlier file of the submission that the file repeats.
 
 
-def find(
+def find_copies(
     submission: ImagePool, pixels: Mapping[str, str], pools: Sequence[ImagePool], encoders: Encoders
 ) -> CopyMatches:
     """Find the submitted images that copy a real image, or repeat an earlier image of the submission.
@@ -54,8 +54,8 @@ def find(
     `pixels` has a digest of each submitted image's pixels. Each pool of real images has its own shortlist, so
     a private image cannot push a public one off it.
     """
-    shortlists = [shortlist.candidates(submission.descriptors, pool.descriptors) for pool in pools]
-    own_shortlists = shortlist.candidates(submission.descriptors, None)
+    shortlists = [shortlist.pick_candidates(submission.descriptors, pool.descriptors) for pool in pools]
+    own_shortlists = shortlist.pick_candidates(submission.descriptors, None)
     first_by_pixels = {pixels[name]: name for name in reversed(submission.names)}
     matches = CopyMatches({}, {})
     with tempfile.TemporaryFile() as temporary_file, networks.one_thread_each():
@@ -86,7 +86,7 @@ def find(
     return matches
 
 
-def flags(
+def flag_pairs(
     code: str,
     pairs: Mapping[str, str],
     *,
@@ -100,15 +100,14 @@ def flags(
 
     `pairs` maps a file of the submission to its original in `source`.
     """
-    verb, caption = (
-        ("repeats", "Earlier in the run") if source is submission else ("shows the real image", "Real image")
-    )
+    if source is submission:
+        verb, caption = "repeats", "Earlier in the run"
+    else:
+        verb, caption = "shows the real image", "Real image"
     for number, (name, original) in enumerate(pairs.items(), 1):
-        sides = (
-            {"In the run": (submission, name), caption: (source, original)}
-            if number <= _MAX_PICTURED_PAIRS
-            else {}
-        )
+        sides = {}
+        if number <= _MAX_PICTURED_PAIRS:
+            sides = {"In the run": (submission, name), caption: (source, original)}
         pictures = {
             side_caption: album.add(f"{code}-{len(album) + 1}", read_image(*file).image, side=_PICTURE_SIDE)
             for side_caption, file in sides.items()

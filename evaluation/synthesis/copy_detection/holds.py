@@ -7,7 +7,7 @@ from evaluation.contract import Problem
 from evaluation.synthesis.settings import ImageSettings
 
 
-def rules(settings: ImageSettings, *, has_targets: bool) -> str:
+def describe_rules(settings: ImageSettings, *, has_targets: bool) -> str:
     """Write a phase's rules on copied and repeated images as Markdown. Return "" if it has none."""
     causes = []
     if settings.detect_copies and settings.hold_copies < 1:

@@ -23,7 +23,7 @@ class Descriptors:
     signatures: Floats
 
 
-def candidates(submission: Descriptors, pool: Descriptors | None) -> list[list[int]]:
+def pick_candidates(submission: Descriptors, pool: Descriptors | None) -> list[list[int]]:
     """List, for each submitted image, the rows of at most six images in `pool` that it resembles most.
 
     Without a pool, the candidates are the earlier images of the submission itself.

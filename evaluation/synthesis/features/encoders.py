@@ -16,7 +16,7 @@ from evaluation.runtime.local_context import read_positive_integer
 from evaluation.synthesis.checking import ImageReader
 from evaluation.synthesis.features import networks, signatures, weights
 from evaluation.synthesis.settings import DINOV2, INCEPTION, ImageSettings
-from evaluation.synthesis.threads import Progress, map_in_order
+from evaluation.synthesis.threads import ImageProgress, map_in_order
 
 SIGNATURE = "signature"
 Features = dict[str, NDArray[np.float32]]  # By encoder, with a row for each image.
@@ -55,7 +55,7 @@ class Encoders:
     identities: Mapping[str, str]
     batch: int
     context: Context
-    progress: Progress
+    progress: ImageProgress
 
     @property
     def class_weights(self) -> NDArray[np.float32]:
@@ -81,7 +81,8 @@ class Encoders:
         def work(batch: Sequence[str]) -> Features:
             prepared: dict[str, list[object]] = {encoder: [] for encoder in encoder_names}
             for name in batch:
-                if (decoded := reader.read(files, name)) and not reader.errors:
+                decoded = reader.read(files, name)
+                if decoded and not reader.errors:
                     on_decoded(name, decoded)
                     for encoder in encoder_names:
                         prepared[encoder].append(self.by_name[encoder].prepare(decoded.image))
@@ -129,4 +130,4 @@ class EncoderLoader:
         if settings.detect_copies:
             by_name[SIGNATURE], identities[SIGNATURE] = _SignatureEncoder(), SIGNATURE
         batch = read_positive_integer(context.config, "image_batch", 1 if device.type == "cpu" else 32)
-        return Encoders(by_name, identities, batch, context, Progress(context))
+        return Encoders(by_name, identities, batch, context, ImageProgress(context))

@@ -28,12 +28,16 @@ def cached_features(
 
     Cache keys depend on the images' contents and the weights, so a corrected ground truth reuses what it can.
     """
-    cache, features = encoders.context.cache, {}
+    cache = encoders.context.cache
+    features = {}
     for start in range(0, len(names), _IMAGES_PER_ENTRY):
         chunk = names[start : start + _IMAGES_PER_ENTRY]
         contents = [digests[name.removeprefix(truth.root)] for name in chunk]
         keys = {encoder: _cache_key(encoders.identities[encoder], contents) for encoder in encoder_names}
-        stored = {encoder: value for encoder, key in keys.items() if (value := cache.get(key))}
+        stored = {}
+        for encoder, key in keys.items():
+            if value := cache.get(key):
+                stored[encoder] = value
         if missing := [encoder for encoder in encoder_names if encoder not in stored]:
             encoders.progress.total += len(chunk)
             reader = ImageReader()

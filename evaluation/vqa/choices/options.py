@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from evaluation.vqa.choices.phrases import REASONS
-from evaluation.vqa.normalizing import normalize, tokens
+from evaluation.vqa.normalizing import normalize, tokenize
 
 MAX_WHOLE_LENGTH = 2_400
 MAX_PAUSES = 40  # How many places are tried as the end of an option's text.
@@ -127,7 +127,8 @@ class Options:
         """
         stops = [found.start() for found in _STOP.finditer(text) if found.start() <= self._max_length]
         for end in reversed(stops[:MAX_PAUSES]):
-            if (reading := self._by_text(text[:end], prefer)) and reading.letter:
+            reading = self._by_text(text[:end], prefer)
+            if reading and reading.letter:
                 return reading.letter, text[len(text[:end].rstrip(' .,;:!("\n–—-')) :].removeprefix('"')
         return None, text
 
@@ -143,7 +144,7 @@ class Options:
         letter, is_marked = found["letter"], found["close"] or found["noun"]
         # This is a name such as `E. coli`, unless the word belongs to the option's text.
         if word := re.match(r"\. ?([a-z]\w+)", rest):
-            option_text = tokens(self.texts.get(letter.upper(), ""))
+            option_text = tokenize(self.texts.get(letter.upper(), ""))
             return bool(is_marked or word[1] in option_text or _REASON.match(word[1]))
         if letter.upper() == "I" and "I" not in self.texts:
             return False
@@ -156,10 +157,14 @@ class Options:
         joiner = _JOINER.match(rest)
         gap, joined = (joiner[0], joiner["words"]) if joiner else ("", "")
         rest = rest[len(gap) :]
-        if (other := self.leading_text(rest)[0]) and other != letter and (joined or "," in gap):
+        other = self.leading_text(rest)[0]
+        if other and other != letter and (joined or "," in gap):
             return True
         found = LETTER.match(rest)
-        if found is None or (other := found["letter"].upper()) == letter:
+        if found is None:
+            return False
+        other = found["letter"].upper()
+        if other == letter:
             return False
         after = rest[found.end() :]
         if joined and other != "I":

@@ -192,8 +192,8 @@ def test_the_templates_targets_find_their_images_in_the_development_set():
     assert {name: found[name] for name in expected} == expected
     assert sum(labels.POLYP in facts for facts in images.values()) == 143 + 1
     assert len({target.category for target in targets}) == 6
-    assert set(labels.facts("Generate an image not containing text.")) == set()
-    assert ("region", "lower-right") in labels.facts(
+    assert set(labels.extract_facts("Generate an image not containing text.")) == set()
+    assert ("region", "lower-right") in labels.extract_facts(
         "an an abnormality located in the center and lower-rigth."
     )
 

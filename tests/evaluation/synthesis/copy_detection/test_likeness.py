@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 from evaluation.synthesis.copy_detection.likeness import Sketch, Suspect
-from evaluation.synthesis.copy_detection.shortlist import ROWS_AT_ONCE, Descriptors, candidates
+from evaluation.synthesis.copy_detection.shortlist import ROWS_AT_ONCE, Descriptors, pick_candidates
 from evaluation.synthesis.features.signatures import colour_signature
 from tests.support.data import real_data
 from tests.support.edits import RECIPES, edited
@@ -117,12 +117,12 @@ def test_hues_find_the_source_when_features_cannot_tell(photos):
         )
 
     copies = [edited(photo, EVERY_EDIT) for photo in photos]
-    assert [rows[0] for rows in candidates(hues(copies), hues(photos))] == list(range(len(photos)))
+    assert [rows[0] for rows in pick_candidates(hues(copies), hues(photos))] == list(range(len(photos)))
 
 
 def test_nearest_reference_comes_first_in_a_short_list():
     pool = scattered(ROWS_AT_ONCE + 50)
-    found = candidates(marks(pool[::-1] + 0.05), marks(pool))
+    found = pick_candidates(marks(pool[::-1] + 0.05), marks(pool))
     assert [rows[0] for rows in found] == list(reversed(range(len(pool))))
     assert all(len(set(rows)) == len(rows) <= 6 for rows in found)
 
@@ -130,11 +130,11 @@ def test_nearest_reference_comes_first_in_a_short_list():
 def test_repeats_are_sought_only_among_earlier_images():
     features = scattered(ROWS_AT_ONCE + 50)
     features[-1] = features[3]
-    found = candidates(marks(features), None)
+    found = pick_candidates(marks(features), None)
     assert found[-1][0] == 3
     assert all(row < image for image, rows in enumerate(found) for row in rows)
 
 
 @pytest.mark.parametrize(("run", "pool", "expected"), [(2, 0, [[], []]), (0, 2, []), (2, 1, [[0], [0]])])
 def test_tiny_sets_give_as_many_candidates_as_they_have(run, pool, expected):
-    assert candidates(marks(scattered(run)), marks(scattered(pool))) == expected
+    assert pick_candidates(marks(scattered(run)), marks(scattered(pool))) == expected
