@@ -20,7 +20,7 @@ def fill(slug: str, teams: int, each: int) -> Any:
     from django.utils import timezone
 
     from challenge import models
-    from challenge.domain.common import phases
+    from challenge.domain.common import locks
     from challenge.domain.leaderboards import leaderboard_entries
 
     rng, now = np.random.default_rng(0), timezone.now()
@@ -61,7 +61,7 @@ def fill(slug: str, teams: int, each: int) -> Any:
                 )
                 for at, evaluation in enumerate(evaluations)
             )
-        leaderboard_entries.refresh(phases.lock(phase))
+        leaderboard_entries.refresh(locks.lock_phase(phase))
     return phase
 
 

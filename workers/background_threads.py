@@ -17,6 +17,7 @@ from django.db import connection
 from challenge.domain.challenges import reveals
 from challenge.domain.common import outages
 from challenge.domain.jobs import job_queue
+from challenge.domain.leaderboards import statistics
 from challenge.domain.operations import cleaning
 from challenge.domain.protocols import upgrades
 from challenge.domain.submissions import finalize
@@ -76,7 +77,14 @@ class Pulse:
                 runner.look_for_relief()
 
     def _sweep(self, due: bool) -> None:
-        chores = (self._wake, finalize.sweep, upgrades.sweep, reveals.reveal_due, cleaning.schedule)
+        chores = (
+            self._wake,
+            finalize.sweep,
+            upgrades.sweep,
+            reveals.reveal_due,
+            statistics.retry_failed,
+            cleaning.schedule,
+        )
         for chore in chores if due else ():
             with surviving("Could not sweep"):
                 chore()

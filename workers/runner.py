@@ -142,7 +142,7 @@ class Runner:
             case OverLimit() | VerifierFault():
                 return partial(_fail, job, str(error))
         if isinstance(error, Stopping) or self._stopping():  # The signal may reach the verifier first.
-            return partial(job_queue.postpone, job, reason="")
+            return partial(job_queue.hand_back, job)
         if reason := self._outage(job, error):
             log.warning("Put %s off: %s", job, str(error).strip())
             if isinstance(error, OSError):  # It may be this host's alone, which must not put every job off.
@@ -170,7 +170,7 @@ class Runner:
     def __exit__(self, *exception: object) -> None:
         if attempt := self.side_attempt:  # Its next pause may be a minute away, so hand the job back for it.
             with suppress(job_queue.LeaseLost, Error):
-                job_queue.postpone(attempt.job, reason="")
+                job_queue.hand_back(attempt.job)
         self._verifier.stop()
         self._scratch.close()
 

@@ -13,7 +13,7 @@ from django.utils.html import format_html, format_html_join
 from challenge.admin.refusals import ShowsRefusals
 from challenge.domain.challenges import setup
 from challenge.domain.errors import Refused
-from challenge.domain.protocols import ground_truth_uploads, rescoring
+from challenge.domain.protocols import ground_truth_uploads, rescoring, verifier_settings
 from challenge.models import Challenge, Phase, Task
 from challenge.web.common.requests import signed_in
 from challenge.web.manage.forms import kind_field
@@ -106,7 +106,7 @@ class PhaseForm(forms.ModelForm[Phase]):
             try:
                 if self.instance.pk and not ground_truth_uploads.awaits_only_a_preview(self.instance):
                     rescoring.require_none_under_way(self.instance)
-                ground_truth_uploads.require_settings(
+                verifier_settings.require_valid(
                     self.cleaned_data["task"].kind, self.cleaned_data.get("settings") or {}
                 )
             except Refused as refusal:

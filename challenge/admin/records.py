@@ -70,7 +70,7 @@ class AuditEventAdmin(ReadOnly):
     list_display = ["at", "actor", "action", "challenge", "team", "reason"]
     list_select_related = ["actor", "challenge", "team", "text"]
     list_filter = ["action"]
-    search_fields = [*audit.SEARCHED, "challenge__title"]
+    search_fields = [*audit.SEARCHED_FIELDS, "challenge__title"]
     fields = ["at", "actor", "action", "subject_type", "subject_id", "reason", "changes", "public"]
 
     def reason(self, event: AuditEvent) -> str:

@@ -39,18 +39,18 @@ def leaderboard(
     board = visibility.board(reader(request), found, split, by, only)
     rows, standings = board.rows, board.rows.standings
     shown, following = paged(
-        request, rows.ranked(), page, phase=found.slug, split=board.split, by=by, only=only
+        request, rows.without_baselines(), page, phase=found.slug, split=board.split, by=by, only=only
     )
     return {
         "phase": found.slug,
         "split": board.split,
         "protocol": str(board.protocol.pk),
         "next": following,
-        "scheme": rows.method.scheme,
-        "ranked_by": [metric.name for metric in rows.method.metrics],
+        "scheme": rows.scheme.name,
+        "ranked_by": [metric.name for metric in rows.scheme.metrics],
         "pending": rows.pending,
         "statistics": standings,
-        "cuts": rows.cuts,
+        "cuts": rows.subgroups,
         "entries": [_entry(row, row.place if only else row.rank) for row in shown],
         "baselines": [_entry(row, None) for row in rows.baselines()],
     }

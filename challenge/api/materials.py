@@ -10,6 +10,7 @@ from challenge.api.access import caller, phase_of
 from challenge.api.openapi import ERRORS, TASK, download
 from challenge.domain.access import lookups, visibility
 from challenge.domain.submissions import kits
+from challenge.http import downloads
 from evaluation.pipeline.rubric import Brief
 
 router = Router(tags=["materials"])
@@ -18,13 +19,13 @@ router = Router(tags=["materials"])
 @router.get(f"{TASK}/kit", operation_id="challenge_api_materials_kit", **download())
 def kit(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
     """A zip with the public inputs, the manifest, a README, and a script that writes a valid run."""
-    return kits.kit(caller(request), phase_of(request, challenge, task, phase)).download()
+    return downloads.content_response(kits.kit(caller(request), phase_of(request, challenge, task, phase)))
 
 
 @router.get(f"{TASK}/sample", operation_id="challenge_api_materials_sample", **download())
 def sample(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
     """A submission that is scored and ranked."""
-    return kits.sample(caller(request), phase_of(request, challenge, task, phase)).download()
+    return downloads.content_response(kits.sample(caller(request), phase_of(request, challenge, task, phase)))
 
 
 @router.get(
@@ -60,6 +61,6 @@ def attachments(request: HttpRequest, challenge: str, task: str, phase: str | No
 def attachment(
     request: HttpRequest, challenge: str, task: str, attachment: int, phase: str | None = None
 ) -> FileResponse:
-    return lookups.attached_file(
-        caller(request), phase_of(request, challenge, task, phase), attachment
-    ).download()
+    return downloads.content_response(
+        lookups.attached_file(caller(request), phase_of(request, challenge, task, phase), attachment)
+    )

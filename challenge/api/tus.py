@@ -19,6 +19,7 @@ from challenge.api.openapi import BYTES, ERRORS, TASK
 from challenge.domain.access import lookups
 from challenge.domain.errors import Refused
 from challenge.domain.submissions import uploads
+from challenge.http import refusals
 from challenge.models import Upload
 
 VERSION = "1.0.0"
@@ -141,7 +142,7 @@ def append(request: HttpRequest, upload: str) -> HttpResponse:
     """Send bytes. The last one makes the submission, whose id is in `Submission-Id`."""
     found = uploads.find(caller(request), upload)
     if request.content_type != MEDIA_TYPE:
-        raise Refused("media-type", f"Send the bytes as {MEDIA_TYPE}.", 415)
+        raise refusals.UnsupportedMediaType("media-type", f"Send the bytes as {MEDIA_TYPE}.")
     offset = _number(request, "Upload-Offset")
     if request.headers.get("Content-Length") or "Transfer-Encoding" not in request.headers:
         declared, read = int(request.headers.get("Content-Length") or 0), request.read

@@ -109,10 +109,9 @@ def require_site() -> None:
 
 
 def require_storage() -> None:
-    from challenge.domain.errors import Refused
     from challenge.infrastructure import storage_marker
 
     try:
         storage_marker.require()
-    except Refused as refusal:
-        stop(refusal.message)
+    except storage_marker.WrongStorage as error:
+        stop(str(error))

@@ -159,5 +159,5 @@ def _account(role: str, login: dict[str, Any]) -> User:
 
 
 def _await_workers() -> None:
-    while Job.objects.filter(finished_at=None, waiting_for="").exists():
+    while Job.objects.filter(finished_at=None, obstacle=Job.Obstacle.NONE).exists():
         time.sleep(0.1)

@@ -1,10 +1,13 @@
-"""A challenge as data. It needs no Django, so that `medalist challenge init` runs without a site."""
+"""The schema of a challenge's definition, called a blueprint: what challenge.yaml and the templates hold.
+
+This module needs no Django, so that `medalist challenge init` runs without a site.
+"""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -22,13 +25,13 @@ from challenge.domain.errors import Refused
 from evaluation.intake.errors import printable
 from evaluation.pipeline import kinds
 
-Place = tuple[str | int, ...]  # The keys and indexes that lead to a value.
+Place = tuple[str | int, ...]  # The keys and list indexes that lead to a value in challenge.yaml.
 
 MARKDOWN_FIELDS = ("description", "rules", "text")
 
 
 def tidy(text: str) -> str:
-    """Markdown less what browsers and editors add to it, so that their versions compare equal."""
+    """Normalize Markdown text, so that the same text compares equal whichever browser or editor saved it."""
     return re.sub(r"\r\n?", "\n", text).lstrip("\ufeff\n").rstrip()
 
 
@@ -38,12 +41,18 @@ Quota = Annotated[int, Field(ge=0)]
 
 
 class Blueprint(BaseModel):
+    """The base class of every part of a challenge's definition.
+
+    It refuses unknown keys and repeated names.
+    """
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     @field_validator("pages", "tasks", "phases", "attachments", check_fields=False)
     @classmethod
-    def _distinct(cls, parts: list[Any]) -> list[Any]:
-        key, seen = "title" if parts and isinstance(parts[0], AttachmentBlueprint) else "slug", set()
+    def _require_distinct_names(cls, parts: list["Blueprint"]) -> list["Blueprint"]:
+        key = "title" if parts and isinstance(parts[0], AttachmentBlueprint) else "slug"
+        seen = set()
         for index, name in enumerate(getattr(part, key) for part in parts):
             if name in seen:
                 context = {"within": (index, key), "name": name}
@@ -58,9 +67,9 @@ B = TypeVar("B", bound=Blueprint)
 class _Named(Blueprint):
     slug: str = Field(
         pattern=r"^[-a-zA-Z0-9_]{1,50}$",
-        description="Its name in addresses, by which an import recognises it. Letters, digits, - and _.",
+        description="The name in URLs, by which an import recognizes it. Letters, digits, - and _.",
     )
-    title: Title = Field(description="Its name on pages.")
+    title: Title = Field(description="The name that pages show.")
 
 
 class PageBlueprint(_Named):
@@ -68,7 +77,7 @@ class PageBlueprint(_Named):
 
 
 class AttachmentBlueprint(Blueprint):
-    title: Title = Field(description="Its name in the list, by which an import recognises it.")
+    title: Title = Field(description="The name in the list of attachments, by which an import recognizes it.")
     url: str | None = Field(None, max_length=2_000, description="An http or https link.")
     file: str | None = Field(None, description="The path of a file, in place of a link.")
 
@@ -81,7 +90,10 @@ class AttachmentBlueprint(Blueprint):
 
 class PhaseBlueprint(_Named):
     opens_at: AwareDatetime | None = Field(
-        None, description="When uploads begin. Without it a new phase opens at once, and an old one stays."
+        None,
+        description=(
+            "When submissions open. If left out, a new phase opens now, and an existing one keeps its date."
+        ),
     )
     closes_at: AwareDatetime | None = Field(None, description="The deadline, or null for none.")
     grace_minutes: int = Field(
@@ -90,8 +102,12 @@ class PhaseBlueprint(_Named):
     release_at: AwareDatetime | None = Field(
         None, description="When participants get the kit and the attachments, or null for the opening."
     )
-    daily_quota: Quota | None = Field(5, description="Scored runs per team and UTC day, or null for any.")
-    total_quota: Quota | None = Field(None, description="Scored runs per team in all, or null for any.")
+    daily_quota: Quota | None = Field(
+        5, description="Scored submissions per team and UTC day, or null for no limit."
+    )
+    total_quota: Quota | None = Field(
+        None, description="Scored submissions per team in total, or null for no limit."
+    )
     feedback: Literal["none", "summary", "cases", "full"] = Field(
         "summary",
         description="What a team sees: none, summary, cases or full. The last two give ground truth away.",
@@ -100,10 +116,14 @@ class PhaseBlueprint(_Named):
         False, description="With cases or full, show participants the per-case scores of the other teams too."
     )
     primary_metric: str = Field(
-        "", max_length=100, description="The metric that ranks the board. Empty for the kind's first."
+        "",
+        max_length=100,
+        description="The metric that ranks the leaderboard. Empty for the task kind's first metric.",
     )
     combined_metrics: list[str] = Field(
-        [], max_length=20, description="Further metrics to rank by. All then combine by mean rank."
+        [],
+        max_length=20,
+        description="Further metrics to rank by. Teams are then ordered by their mean rank over all of them.",
     )
     scheme: Literal[
         "mean-then-rank", "median-then-rank", "rank-then-mean", "rank-then-median", "test-then-rank"
@@ -114,23 +134,34 @@ class PhaseBlueprint(_Named):
     holm: bool = Field(False, description="Adjust the tests of test-then-rank by Holm's method.")
     ranks_methods: bool = Field(False, description="Rank each of a team's method names, not just the team.")
     private: bool = Field(
-        False, description="Hide all scores until the reveal. A splits.csv in the truth decides instead."
+        False,
+        description=(
+            "Hide all scores until the reveal. If the ground truth has a splits.csv, that decides instead."
+        ),
     )
     board_hidden: bool = Field(
-        False, description="Hide the board until the reveal. Teams still see their own public scores."
+        False, description="Hide the leaderboard until the reveal. Teams still see their own public scores."
     )
-    frozen_at: AwareDatetime | None = Field(None, description="Later runs show only after the reveal.")
+    frozen_at: AwareDatetime | None = Field(
+        None, description="When the leaderboard freezes. Later submissions show only after the reveal."
+    )
     choice_closes_at: AwareDatetime | None = Field(
-        None, description="Until when a team can choose its final run, or null for the deadline."
+        None, description="Until when a team can choose its final submission, or null for the deadline."
     )
     reveal_at: AwareDatetime | None = Field(
         None, description="When private scores are revealed, or null to do it by hand."
     )
     truth: str | None = Field(
-        None, description="The path of a folder, archive or single file. Without it the site keeps its own."
+        None,
+        description=(
+            "The ground truth: a folder, archive or single file. If left out, the site keeps what it has."
+        ),
     )
     settings: dict[str, JsonValue] = Field(
-        {}, description="How runs are scored. Once there are runs, changing these or the truth is a re-score."
+        {},
+        description=(
+            "How submissions are scored. Changing these or the ground truth re-scores existing submissions."
+        ),
     )
     attachments: list[AttachmentBlueprint] = Field(
         [], description="Data for participants. Each has a title, and a url or a file."
@@ -138,9 +169,13 @@ class PhaseBlueprint(_Named):
 
 
 class TaskBlueprint(_Named):
-    kind: str = Field(description="The verifier that scores it. It is fixed once the task has truth.")
+    kind: str = Field(
+        description="The verifier that scores the task. It cannot change once there is ground truth."
+    )
     description: Markdown = Field("", description="What to submit, in Markdown.")
-    phases: list[PhaseBlueprint] = Field([], description="Each has its own window, truth and board.")
+    phases: list[PhaseBlueprint] = Field(
+        [], description="Each phase has its own dates, ground truth and leaderboard."
+    )
 
 
 class ChallengeBlueprint(_Named):
@@ -150,9 +185,10 @@ class ChallengeBlueprint(_Named):
     admission: Literal["open", "approval", "invitation"] = Field(
         "open", description="Who may join: open, approval (by an organizer) or invitation."
     )
-    team_size: int = Field(5, ge=1, le=32_767, description="The largest team.")
+    team_size: int = Field(5, ge=1, le=32_767, description="The most members that a team may have.")
     overall_board: bool = Field(False, description="Rank teams by their mean rank over all tasks too.")
-    # Only for a new challenge, and never from a file: publishing is an act, which the checklist guards.
+    # This is only for a new challenge, and never read from a file: organizers publish once the checklist
+    # passes.
     published: bool = False
     pages: list[PageBlueprint] = Field([], description="Further pages, in the order of their links.")
     tasks: list[TaskBlueprint] = Field([], description="What participants are to solve.")
@@ -160,49 +196,65 @@ class ChallengeBlueprint(_Named):
 
 @dataclass(frozen=True)
 class Content:
-    """What a blueprint's `truth` or `file` stands for."""
+    """The name, digest and size of a ground-truth or attachment file that a challenge's
+    definition refers to.
+    """
 
     name: str
     sha256: str
     size: int
-    digest: str = ""  # Of a truth: over its files, however they are packed.
+    digest: str = ""  # For ground truth, a digest of its files that is the same however they are packed.
 
 
 @dataclass(frozen=True)
 class Fault:
+    """One error in a challenge's definition, with the place in challenge.yaml where it is."""
+
     place: Place
     message: str
 
 
 class Faulty(Refused):
-    def __init__(self, faults: Sequence[Fault]) -> None:
-        super().__init__("invalid", " ".join(fault.message for fault in faults))
-        self.faults = faults
+    """A challenge's definition has one or more errors."""
+
+    def __init__(self, problems: Sequence[Fault]) -> None:
+        super().__init__("invalid", " ".join(problem.message for problem in problems))
+        self.problems = problems
 
 
-def of_row(model: type[B], row: object, **given: Any) -> B:
-    """Make a blueprint from the fields of a database row, except for those that are given."""
+def of_row(model: type[B], row: object, **given: object) -> B:
+    """Build one part of a challenge's definition from a database row.
+
+    Keyword arguments replace the row's fields.
+    """
     return model(**{name: getattr(row, name) for name in model.model_fields if name not in given}, **given)
 
 
 def portable_name(name: str) -> str:
-    """A stored file's name, as every file system takes it."""
+    """Return a version of a file name that is valid on Windows, macOS and Linux."""
     safe = re.sub(r'[\\/:*?"<>|]', "_", printable(unicodedata.normalize("NFC", name)))
     return safe.encode()[-240:].decode(errors="ignore").rstrip(". ") or "file"
 
 
-def full_settings(kind: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings with their defaults, in one spelling and order. Those that the kind rejects stay as given."""
-    ordered: dict[str, Any] = _in_order(dict(values))
+def full_settings(kind: str, values: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    """Fill in the defaults of a phase's scoring settings and sort them, so that equal settings compare equal.
+
+    Settings that the verifier rejects are only sorted.
+    """
+    ordered = {key: _with_sorted_keys(values[key]) for key in sorted(values, key=str)}
     try:
         settings = kinds.read_settings(kind, ordered)
     except (kinds.BadSettings, kinds.UnknownKind):
         return ordered
-    return settings.model_dump(mode="json") | {"exclude": sorted(set(settings.exclude))}
+    completed = settings.model_dump(mode="json")
+    completed["exclude"] = sorted(set(settings.exclude))
+    return completed
 
 
-def _in_order(value: Any) -> Any:
-    """PostgreSQL forgets the order of keys, so none is relied on."""
+def _with_sorted_keys(value: JsonValue) -> JsonValue:
+    """Sort the keys of a JSON value at every depth, because PostgreSQL does not keep their order."""
     if isinstance(value, dict):
-        return {key: _in_order(value[key]) for key in sorted(value, key=str)}
-    return [_in_order(each) for each in value] if isinstance(value, list) else value
+        return {key: _with_sorted_keys(value[key]) for key in sorted(value, key=str)}
+    if isinstance(value, list):
+        return [_with_sorted_keys(item) for item in value]
+    return value

@@ -55,7 +55,7 @@ _COSTLY = _by_route(
 )
 _COSTLY_TO_POST = _by_route(
     {
-        Rate.RUNS: f"upload api:uploads {_MULTIPART}",
+        Rate.SUBMISSIONS: f"upload api:uploads {_MULTIPART}",
         Rate.IMPORTS: " ".join(["api:form-uploads", *_ORGANIZERS_FILES]),
     }
 )

@@ -10,7 +10,6 @@ from typing import IO
 
 from django.http import FileResponse, HttpRequest, HttpResponseBase
 
-from challenge.domain.errors import Refused
 from challenge.http import refusals
 
 _ONE_RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
@@ -37,7 +36,7 @@ def serve_ranges(respond: View) -> View:
         if not wanted:
             response.file_to_stream.close()
             message = f"The file has {size:,} bytes, and none of them is in the range that was asked for."
-            refusal = refusals.answer(request, Refused("range", message, 416))
+            refusal = refusals.answer(request, refusals.RangeNotSatisfiable("range", message))
             refusal["Content-Range"] = f"bytes */{size}"
             return refusal
         response.status_code = 206

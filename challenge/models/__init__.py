@@ -1,4 +1,4 @@
-"""Tables and their constraints. The rules that change them are in `challenge.domain`.
+"""The database tables and their constraints. The rules for changing them are in `challenge.domain`.
 
 Rows that workers write take their times from the database, whose clock all hosts share.
 """
@@ -19,6 +19,7 @@ from challenge.models.submissions import (
     Arrival,
     BoardEntry,
     Evaluation,
+    Exclusion,
     IdempotencyKey,
     SplitResult,
     StoredArtifact,
@@ -38,6 +39,7 @@ __all__ = [
     "CachedValue",
     "Challenge",
     "Evaluation",
+    "Exclusion",
     "Feedback",
     "FormerAddress",
     "FormerSlug",

@@ -1,16 +1,18 @@
+"""Tables for users, their API tokens, and the site's own settings."""
+
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
 
 class User(AbstractUser):
-    """An admin is a superuser."""
+    """A person's account. The site's admins are the users with `is_superuser`."""
 
     may_create_challenges = models.BooleanField(default=False)
     wants_mail = models.BooleanField("mail me results, decisions and announcements", default=True)
 
 
 class ApiToken(models.Model):
-    """Only the token's SHA-256 is kept."""
+    """A user's token for the API and the command-line client. Only its SHA-256 digest is stored."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
@@ -22,7 +24,9 @@ class ApiToken(models.Model):
 
 
 class FormerAddress(models.Model):
-    """A keyed digest of a deleted account's address, so that signing up again is no fresh start."""
+    """A keyed digest of a deleted account's email address, so that signing up again does
+    not reset a quota.
+    """
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64, db_index=True)
@@ -32,7 +36,7 @@ class FormerAddress(models.Model):
 
 
 class SiteSettings(models.Model):
-    """At most one row."""
+    """The settings that admins change in the admin panel. The table has at most one row."""
 
     class Creators(models.TextChoices):
         PERMITTED = "permitted", "Admins, and users whom they permit"

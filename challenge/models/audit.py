@@ -1,3 +1,5 @@
+"""Tables for the audit log, which records what organizers and admins did and what changed a leaderboard."""
+
 from typing import Any, NoReturn
 
 from django.conf import settings
@@ -8,12 +10,12 @@ from django.db.models.functions import Now
 from challenge.models.challenges import Challenge, Phase
 from challenge.models.teams import Team
 
-# An event outlives what it names.
+# An event outlives the objects that it refers to, so the database does not enforce these foreign keys.
 _BY_ID: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "related_name": "+"}
 
 
-def _refuse(*arguments: Any, **options: Any) -> NoReturn:
-    raise TypeError("Audit events can only be added.")
+def _refuse(*arguments: object, **options: object) -> NoReturn:
+    raise TypeError("Audit events can only be added, never changed or deleted.")
 
 
 class AppendOnly(models.QuerySet["AuditEvent"]):
@@ -21,10 +23,14 @@ class AppendOnly(models.QuerySet["AuditEvent"]):
 
 
 class AuditEvent(models.Model):
-    """Who did what, and when. It holds ids and values, never free text."""
+    """A record of who did what, and when.
+
+    It holds ids and values, but no free text, which is in AuditText.
+    """
 
     at = models.DateTimeField(db_default=Now(), editable=False)
-    actor = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, **_BY_ID)  # Null is the site itself.
+    # An event without an actor was caused by the site itself.
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, null=True, **_BY_ID)
     action = models.CharField(max_length=50)
     subject_type = models.CharField(max_length=30)
     subject_id = models.CharField(max_length=40)
@@ -33,7 +39,8 @@ class AuditEvent(models.Model):
     team = models.ForeignKey(Team, null=True, **_BY_ID)
     before = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
     after = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
-    public = models.BooleanField(default=False)  # It changed a board.
+    # Whether the event changed a leaderboard, and so appears in its public history.
+    public = models.BooleanField(default=False)
 
     objects = AppendOnly.as_manager()
 
@@ -52,7 +59,7 @@ class AuditEvent(models.Model):
 
 
 class AuditText(models.Model):
-    """An event's free text, which can be erased."""
+    """The free text of an audit event, such as a reason. It is kept apart so that it can be erased."""
 
     event = models.OneToOneField(AuditEvent, models.CASCADE, related_name="text")
     reason = models.TextField(blank=True)

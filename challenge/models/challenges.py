@@ -1,3 +1,5 @@
+"""Tables for challenges, and for their pages, tasks and phases."""
+
 from datetime import datetime
 
 from django.conf import settings
@@ -10,18 +12,22 @@ from django.utils import timezone
 
 
 def plausible_year(time: datetime) -> None:
-    """Near the ends of the calendar, a change of zone overflows."""
+    """Reject a year outside 2000 to 2200, because converting time zones overflows near
+    the calendar's ends.
+    """
     if not 2000 <= time.year <= 2200:
         raise ValidationError("Give a year from 2000 to 2200.")
 
 
 class Challenge(models.Model):
+    """A competition with its own organizers, rules and teams, and one or more tasks."""
+
     class Admission(models.TextChoices):
         OPEN = "open", "Open to every user"
         APPROVAL = "approval", "By an organizer's approval"
         INVITATION = "invitation", "By invitation"
 
-    slug = models.SlugField(unique=True, help_text="Its name in addresses.")
+    slug = models.SlugField(unique=True, help_text="The name in URLs.")
     title = models.CharField(max_length=200)
     summary = models.CharField(max_length=300, blank=True)
     description = models.TextField(blank=True, help_text="Markdown.")
@@ -29,7 +35,7 @@ class Challenge(models.Model):
     admission = models.CharField("registration", max_length=10, choices=Admission, default=Admission.OPEN)
     team_size = models.PositiveSmallIntegerField("largest team", default=5, validators=[MinValueValidator(1)])
     overall_board = models.BooleanField(
-        "show an overall board", default=False, help_text="Teams by their mean rank over all tasks."
+        "show an overall leaderboard", default=False, help_text="Teams by their mean rank over all tasks."
     )
     published = models.BooleanField(default=False, help_text="Only organizers see a draft.")
     organizers = models.ManyToManyField(settings.AUTH_USER_MODEL, blank=True, related_name="organized")
@@ -46,8 +52,10 @@ class Challenge(models.Model):
 
 
 class Page(models.Model):
+    """A further page of Markdown text on a challenge's site."""
+
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="pages")
-    slug = models.SlugField(help_text="Its name in addresses.")
+    slug = models.SlugField(help_text="The name in URLs.")
     title = models.CharField(max_length=200)
     text = models.TextField(help_text="Markdown.")
 
@@ -63,8 +71,10 @@ class Page(models.Model):
 
 
 class Task(models.Model):
+    """One problem that a challenge's teams solve. Its `kind` names the verifier that scores submissions."""
+
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tasks")
-    slug = models.SlugField(help_text="Its name in addresses.")
+    slug = models.SlugField(help_text="The name in URLs.")
     title = models.CharField(max_length=200)
     kind = models.CharField(max_length=100)
     description = models.TextField(blank=True, help_text="Markdown.")
@@ -81,7 +91,7 @@ class Task(models.Model):
 
 
 class Feedback(models.TextChoices):
-    """How much of its own result a team sees. Each level includes the one before."""
+    """How much of its own Result a team sees. Each level includes the levels before it."""
 
     NONE = "none", "None: only whether the submission is valid"
     SUMMARY = "summary", "Summary: overall scores, and those of large subgroups"
@@ -90,6 +100,8 @@ class Feedback(models.TextChoices):
 
 
 class Scheme(models.TextChoices):
+    """The ways of turning per-case scores into a ranking."""
+
     MEAN = "mean-then-rank", "Mean, then rank: by the mean over the cases"
     MEDIAN = "median-then-rank", "Median, then rank: by the median, which a few failures do not move"
     MEAN_RANK = "rank-then-mean", "Rank, then mean: by the mean of the ranks within each case"
@@ -98,8 +110,12 @@ class Scheme(models.TextChoices):
 
 
 class Phase(models.Model):
+    """One stage of a task, such as validation or test, with its own dates, quotas, ground truth and
+    leaderboard.
+    """
+
     task = models.ForeignKey(Task, models.CASCADE, related_name="phases")
-    slug = models.SlugField(help_text="Its name in addresses.")
+    slug = models.SlugField(help_text="The name in URLs.")
     title = models.CharField(max_length=200)
     opens_at = models.DateTimeField(default=timezone.now, validators=[plausible_year])
     closes_at = models.DateTimeField(
@@ -119,10 +135,13 @@ class Phase(models.Model):
         help_text="Until then only organizers see them. Empty for the opening.",
     )
     daily_quota = models.PositiveIntegerField(
-        null=True, blank=True, default=5, help_text="Scored runs per team and UTC day. Empty for no limit."
+        null=True,
+        blank=True,
+        default=5,
+        help_text="Scored submissions per team and UTC day. Empty for no limit.",
     )
     total_quota = models.PositiveIntegerField(
-        null=True, blank=True, help_text="Scored runs per team in this phase. Empty for no limit."
+        null=True, blank=True, help_text="Scored submissions per team in this phase. Empty for no limit."
     )
     feedback = models.CharField(
         max_length=10,
@@ -139,48 +158,58 @@ class Phase(models.Model):
         "submissions on the leaderboard, and can learn from those without spending quota.",
     )
     primary_metric = models.CharField(
-        max_length=100, blank=True, help_text="The metric that ranks the board. Empty for the kind's first."
+        max_length=100,
+        blank=True,
+        help_text="The metric that ranks the leaderboard. Empty for the task kind's first metric.",
     )
     combined_metrics = models.JSONField(
-        default=list, blank=True, help_text="The names of further metrics. All then combine by mean rank."
+        default=list,
+        blank=True,
+        help_text="The names of further metrics. Teams are then ordered by their mean rank over all of them.",
     )
     scheme = models.CharField(max_length=20, choices=Scheme, default=Scheme.MEAN)
     holm = models.BooleanField(
         "adjust by Holm's method", default=False, help_text="For the tests of the scheme test-then-rank."
     )
     ranks_methods = models.BooleanField(
-        "rank each of a team's methods", default=False, help_text="Runs are told apart by their method name."
+        "rank each of a team's methods",
+        default=False,
+        help_text="Submissions are told apart by their method name.",
     )
     private = models.BooleanField(
         default=False,
-        help_text="Keep all scores hidden until the reveal. A splits.csv in the truth decides instead.",
+        help_text=(
+            "Keep all scores hidden until the reveal. If the ground truth has a splits.csv, that "
+            "decides instead."
+        ),
     )
     board_hidden = models.BooleanField(
-        "hide the board",
+        "hide the leaderboard",
         default=False,
         help_text="Until the reveal. Teams still see their own public scores.",
     )
     frozen_at = models.DateTimeField(
-        "freeze the board at",
+        "freeze the leaderboard at",
         null=True,
         blank=True,
         validators=[plausible_year],
-        help_text="Later runs show only after the reveal.",
+        help_text="Later submissions show only after the reveal.",
     )
     choice_closes_at = models.DateTimeField(
         "choosing ends at",
         null=True,
         blank=True,
         validators=[plausible_year],
-        help_text="For a team's final run. Empty for the deadline.",
+        help_text="Until when a team can choose its final submission. Empty for the deadline.",
     )
     reveal_at = models.DateTimeField(
         null=True, blank=True, validators=[plausible_year], help_text="Empty to reveal by hand."
     )
-    # An organizer asked for the reveal by hand. That is an act, and so no setting: it is never exported.
+    # When an organizer asked for the reveal by hand. This is not a setting, so it is never exported.
     reveal_requested_at = models.DateTimeField(null=True, editable=False)
     revealed_at = models.DateTimeField(null=True, editable=False)
-    first_settings = models.JSONField(default=dict, editable=False)  # Offered until there is a protocol.
+    # The scoring settings to offer until ground truth has been uploaded.
+    first_settings = models.JSONField(default=dict, editable=False)
     protocol = models.ForeignKey("Protocol", models.SET_NULL, null=True, editable=False, related_name="+")
 
     class Meta:
@@ -212,12 +241,14 @@ class Phase(models.Model):
 
     @property
     def ends_at(self) -> datetime | None:
-        """Return the deadline, or the time of the reveal if that came first and so ended the phase."""
+        """Return when a phase ends: at its deadline, or at its reveal if that came first."""
         return min(filter(None, (self.closes_at, self.revealed_at)), default=None)
 
 
 class FormerSlug(models.Model):
-    """A slug that a challenge, page, task or phase has given up. Addresses that have it still work."""
+    """A slug that a challenge, page, task or phase had before it was renamed, so that old
+    URLs keep working.
+    """
 
     slug = models.SlugField()
     challenge = models.ForeignKey(Challenge, models.CASCADE, null=True, related_name="former_slugs")

@@ -1,14 +1,19 @@
+"""Tables for the files in the storage, and for the cache that verifiers share."""
+
 from django.db import models
 from django.db.models.functions import Now
 
 
 class StoredFile(models.Model):
-    """Bytes in the storage, named by their digest. The row is written after the file."""
+    """A file in the storage, named by its SHA-256 digest.
+
+    The row is written only after the file is stored.
+    """
 
     sha256 = models.CharField(max_length=64, primary_key=True)
     size = models.BigIntegerField()
     created_at = models.DateTimeField(db_default=Now(), editable=False)
-    # When cleaning first found that nothing refers to it. Storing the same bytes clears this.
+    # When a clean-up first found that nothing refers to the file. Storing the same bytes again clears this.
     unwanted_since = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

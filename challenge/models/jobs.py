@@ -1,3 +1,5 @@
+"""Tables for background jobs, the workers that run them, and queues that have stalled."""
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -11,10 +13,13 @@ from challenge.models.uploads import Upload
 
 
 class Job(models.Model):
-    """One piece of background work. The database is the truth about it; a message only wakes a worker."""
+    """One piece of background work.
+
+    This row decides what is to be done; a broker message only wakes a worker.
+    """
 
     class Type(models.TextChoices):
-        TRUTH = "truth", "validate truth"
+        TRUTH = "truth", "validate ground truth"
         KIT = "kit", "build a kit"
         UPLOAD = "upload", "finish or clear an upload"
         CHECK = "check"
@@ -28,12 +33,21 @@ class Job(models.Model):
         MAIL = 5
         BACKGROUND = 10
 
+    class Obstacle(models.TextChoices):
+        """Why a job was postponed."""
+
+        NONE = "", "none"
+        MAIL_SERVER = "mail-server", "the mail server is down"
+        UNAVAILABLE = "unavailable", "something else that the job needs is unavailable"
+
     type = models.CharField(max_length=10, choices=Type)
     queue = models.CharField(max_length=10)
     priority = models.SmallIntegerField(choices=Priority, default=Priority.LIVE)
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+")
-    follows = models.BooleanField(default=False)  # It goes on with the turn that its run's check began.
-    # Its subject is one of these, or for cleaning up none.
+    # True for a scoring job that continues the team's turn in the queue, which the submission's check began.
+    follows = models.BooleanField(default=False)
+    # Exactly one of the next six fields names what the job works on, except for a clean-up job, which has
+    # none.
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, null=True, related_name="jobs")
     truth_upload = models.ForeignKey(TruthUpload, models.CASCADE, null=True, related_name="jobs")
     protocol = models.ForeignKey(Protocol, models.CASCADE, null=True, related_name="jobs")
@@ -44,10 +58,11 @@ class Job(models.Model):
     attempts = models.PositiveSmallIntegerField(default=0)
     lease = models.UUIDField(null=True)
     worker = models.CharField(max_length=200, blank=True)
-    # No worker may claim it before this: the end of a lease, or of a wait.
+    # No worker may claim the job before this time, which is the end of a lease or of a postponement.
     reserved_until = models.DateTimeField(null=True)
     progress = models.FloatField(null=True)
-    waiting_for = models.TextField(blank=True)
+    obstacle = models.CharField(max_length=20, choices=Obstacle, blank=True)
+    waiting_for = models.TextField(blank=True)  # The obstacle in words, for those who wait for the job.
     log = models.TextField(blank=True)
     created_at = models.DateTimeField(db_default=Now(), editable=False)
     finished_at = models.DateTimeField(null=True)
@@ -77,13 +92,15 @@ class Job(models.Model):
 
 
 class Worker(models.Model):
-    """When a worker was last heard of, on one of its queues."""
+    """The time at which a worker last reported itself alive, with one row for each queue that it serves."""
 
     name = models.CharField(max_length=200)
     queue = models.CharField(max_length=10)
     seen_at = models.DateTimeField()
-    stands_in = models.BooleanField(default=False)  # It works only while no other serves the queue.
-    about = models.JSONField(default=dict)  # What it reports of its host, for admins.
+    # A stand-in works on a queue only while no other worker serves that queue.
+    stands_in = models.BooleanField(default=False)
+    # What the worker reports about its host, for the admins' status page.
+    about = models.JSONField(default=dict)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["name", "queue"], name="worker_once_per_queue")]
@@ -93,7 +110,7 @@ class Worker(models.Model):
 
 
 class Stall(models.Model):
-    """A queue whose runs are not moving. The row lets one process, of all that watch, mail the admins."""
+    """A queue whose jobs are not being worked on. The row makes sure that only one host mails the admins."""
 
     queue = models.CharField(max_length=10, primary_key=True)
     mailed_at = models.DateTimeField(null=True)

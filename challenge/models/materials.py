@@ -1,3 +1,5 @@
+"""Tables for what participants download: starter kits, sample submissions and attachments."""
+
 from django.db import models
 from django.db.models import Q
 
@@ -8,11 +10,12 @@ from challenge.models.submissions import WEB_ADDRESS
 
 
 class Kit(models.Model):
-    """What a worker made for the participants of a protocol: the starter kit, and the sample run."""
+    """The starter kit and the sample submission that a worker built for one protocol."""
 
     protocol = models.OneToOneField(Protocol, models.CASCADE, related_name="kit")
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
-    target = models.CharField(max_length=200)  # How its README names the task and phase.
+    # The name of the challenge, task and phase in the kit's README.
+    target = models.CharField(max_length=200)
     sample = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     sample_name = models.CharField(max_length=255)
 

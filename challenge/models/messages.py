@@ -1,3 +1,5 @@
+"""Tables for messages to participants: announcements, notices to one team, and outgoing email."""
+
 from django.conf import settings
 from django.db import models
 
@@ -7,6 +9,8 @@ from challenge.models.teams import Team
 
 
 class Announcement(models.Model):
+    """A message from the organizers to all participants of a challenge."""
+
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="announcements")
     title = models.CharField(max_length=200)
     text = models.TextField(help_text="Markdown.")
@@ -20,7 +24,7 @@ class Announcement(models.Model):
 
 
 class Notice(models.Model):
-    """What the organizers told one team, perhaps about one run."""
+    """A message to one team that is shown on its page, possibly about one of its submissions."""
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="notices")
     submission = models.ForeignKey(Submission, models.CASCADE, null=True, related_name="notices")
@@ -36,7 +40,7 @@ class Notice(models.Model):
 
 
 class Mail(models.Model):
-    """Written with what it tells of, sent by a worker, then deleted."""
+    """An email that is waiting to be sent. A worker deletes the row once it has been sent."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     address = models.EmailField()

@@ -1,10 +1,15 @@
+"""Tables that the site needs for its own operation: the storage marker and the rate limits' counts."""
+
 import uuid
 
 from django.db import models
 
 
 class Pairing(models.Model):
-    """The mark that this database has left in its storage. At most one row."""
+    """A random id that is also written into the file storage, to tie the two together.
+
+    There is at most one row.
+    """
 
     mark = models.UUIDField(default=uuid.uuid4)
     written = models.BooleanField(default=False)
@@ -17,7 +22,9 @@ class Pairing(models.Model):
 
 
 class Tally(models.Model):
-    """How many costly requests of one sort a caller has made in one minute, over all web processes."""
+    """The number of costly requests of one kind that a caller has made in one minute, across all web
+    processes.
+    """
 
     key = models.CharField(max_length=100, primary_key=True)
     minute = models.BigIntegerField()

@@ -1,3 +1,7 @@
+"""Tables for protocols, which fix how a phase is scored, and for the uploads of ground truth that create
+them.
+"""
+
 import uuid
 
 from django.db import models
@@ -9,7 +13,10 @@ from evaluation.contract import Metric
 
 
 class Protocol(models.Model):
-    """The rules that a score came from. It never changes: a correction is a new protocol."""
+    """The ground truth, settings and verifier version by which a phase is scored.
+
+    A protocol never changes. A correction creates a new one.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="protocols")
@@ -17,7 +24,7 @@ class Protocol(models.Model):
     truth_name = models.CharField(max_length=255)
     rubric = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     ratings = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
-    # What pages need of the rubric, which is too large to load for each.
+    # These fields are copied from the rubric, which is too large to load for every page.
     truth_sha256 = models.CharField(max_length=64)
     verifier_version = models.PositiveIntegerField()
     settings = models.JSONField()
@@ -38,7 +45,7 @@ class Protocol(models.Model):
 
 
 class TruthUpload(models.Model):
-    """Truth and settings, on their way to becoming a protocol."""
+    """An upload of ground truth and settings. Once a worker has validated it, it becomes a protocol."""
 
     class Status(models.TextChoices):
         VALIDATING = "validating"
@@ -50,16 +57,15 @@ class TruthUpload(models.Model):
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="truth_uploads")
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     filename = models.CharField(max_length=255)
-    # If `file` holds only the files to replace: the protocol whose truth they go into, and under what folder.
+    # If `file` holds only some files to replace, these name the protocol and the folder that they go into.
     base = models.ForeignKey(Protocol, models.CASCADE, null=True, related_name="+")
     folder = models.CharField(max_length=255, blank=True)
     settings = models.JSONField(default=dict)
     ratings = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
     reason = models.TextField(blank=True)
     announced = models.BooleanField(default=True)
-    upgrades_to = models.PositiveIntegerField(
-        null=True
-    )  # The verifier's version, if the site itself began it.
+    # If the site began this upload itself, the version of the verifier to which it is upgrading the phase.
+    upgrades_to = models.PositiveIntegerField(null=True)
     status = models.CharField(max_length=10, choices=Status, default=Status.VALIDATING)
     problems = models.JSONField(default=list)
     protocol = models.OneToOneField(Protocol, models.CASCADE, null=True, related_name="upload")

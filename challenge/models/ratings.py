@@ -1,3 +1,5 @@
+"""Tables for the items of submissions that organizers rate by hand, and for their ratings."""
+
 from django.conf import settings
 from django.db import models
 
@@ -6,7 +8,7 @@ from challenge.models.submissions import Evaluation
 
 
 class RatedItem(models.Model):
-    """Something of a scored run that organizers may be asked about."""
+    """A picture or text from a scored submission about which organizers may be asked a yes-or-no question."""
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="items")
     case = models.CharField(max_length=200)
@@ -20,7 +22,10 @@ class RatedItem(models.Model):
 
 
 class Rating(models.Model):
-    """One organizer's answer. It goes by content, so it holds for every run and protocol of the phase."""
+    """One organizer's answer about an item.
+
+    It is keyed by the item's content, so it applies to every submission with that item.
+    """
 
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="ratings")
     rater = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")

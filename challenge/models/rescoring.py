@@ -1,3 +1,5 @@
+"""The table of re-scores, each of which moves a phase to new ground truth, settings or a new verifier."""
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -7,8 +9,18 @@ from challenge.models.protocols import Protocol
 from challenge.models.submissions import Submission
 
 
+class RescoreQuerySet(models.QuerySet["Rescore"]):
+    def open(self) -> "RescoreQuerySet":
+        """Keep the re-scores that have been neither switched to nor cancelled."""
+        return self.filter(state=Rescore.State.OPEN)
+
+    def open_upgrades(self) -> "RescoreQuerySet":
+        """Keep the open re-scores that the site began itself, because a verifier has a new version."""
+        return self.open().filter(is_upgrade=True)
+
+
 class Rescore(models.Model):
-    """A phase's way from one protocol to another."""
+    """The scoring of all of a phase's submissions under a new protocol, until the organizers switch to it."""
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -19,13 +31,19 @@ class Rescore(models.Model):
     old = models.ForeignKey(Protocol, models.CASCADE, related_name="+")
     new = models.ForeignKey(Protocol, models.CASCADE, related_name="+")
     reason = models.TextField()
-    announced = models.BooleanField(default=True)  # The board says that a correction is under way.
-    # The site began it, because the old protocol's verifier was replaced by a newer version.
+    # Whether the leaderboard says that a correction is under way.
+    announced = models.BooleanField(default=True)
+    # True if the site began the re-score, because the old protocol's verifier was replaced by a newer
+    # version.
     is_upgrade = models.BooleanField(default=False)
-    organizers_asked = models.BooleanField(default=False)  # Since the upgrade would change a score.
+    # True once the organizers have been asked to approve an upgrade that changes a score.
+    organizers_asked = models.BooleanField(default=False)
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    # Submissions that failed under the new protocol, and that the organizers chose not to wait for.
     waived = models.ManyToManyField(Submission, related_name="+")
     created_at = models.DateTimeField(db_default=Now(), editable=False)
+
+    objects = RescoreQuerySet.as_manager()
 
     class Meta:
         ordering = ["pk"]

@@ -1,3 +1,5 @@
+"""Tables for submissions, their evaluations and results, and the entries of leaderboards."""
+
 import uuid
 from collections.abc import Iterable
 
@@ -15,15 +17,29 @@ from challenge.models.teams import Sanction, Team
 WEB_ADDRESS = URLValidator(["http", "https"])
 
 
+class Exclusion(models.TextChoices):
+    """Why a submission is kept off the leaderboards, whatever its score."""
+
+    HIDDEN = "hidden", "hidden"
+    DISQUALIFIED = "disqualified", "disqualified"
+    TEAM_HIDDEN = "team-hidden", "team hidden"
+    TEAM_DISQUALIFIED = "team-disqualified", "team disqualified"
+    TEAM_DISSOLVED = "team-dissolved", "team dissolved"
+
+
 class Submission(models.Model):
+    """One file that a team, or an organizer, has uploaded to a phase."""
+
     class Charge(models.TextChoices):
-        RESERVED = "reserved"  # Counts against the quota until its first outcome settles it.
+        """Whether a submission counts against its team's quota."""
+
+        RESERVED = "reserved"  # It counts for now. Its first outcome makes it charged or free.
         CHARGED = "charged"
         FREE = "free"
 
     class Role(models.TextChoices):
-        ENTRY = "entry"
-        # Organizers' own, which have no team, cost no quota and take no rank.
+        ENTRY = "entry"  # A team's submission.
+        # Tests and baselines are uploaded by organizers. They have no team, cost no quota and take no rank.
         TEST = "test"
         BASELINE = "baseline"
 
@@ -31,15 +47,18 @@ class Submission(models.Model):
     phase = models.ForeignKey(Phase, models.PROTECT, related_name="submissions")
     role = models.CharField(max_length=10, choices=Role, default=Role.ENTRY)
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="submissions")
-    # Everyone who has been in its team since. It counts against each of them, whatever team they go to.
+    # Quota follows people: the submission counts against everyone who has been a member of its team since it
+    # was made, even after they move to another team.
     borne_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+")
-    brought_to = models.ManyToManyField(Team, related_name="brought_runs")  # Teams that one of them joined.
+    # The teams that one of those people joined later. The submission counts against these teams too.
+    brought_to = models.ManyToManyField(Team, related_name="brought_runs")
     uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     filename = models.CharField(max_length=255)
     received_at = models.DateTimeField()
     charge = models.CharField(max_length=10, choices=Charge, default=Charge.RESERVED)
-    last_sent_at = models.DateTimeField()  # Sending the same bytes again makes a run the team's latest.
+    # Uploading the same bytes again updates this, and makes the submission the team's latest.
+    last_sent_at = models.DateTimeField()
     cancelled = models.BooleanField(default=False)
     chosen = models.BooleanField(default=False)
 
@@ -50,7 +69,10 @@ class Submission(models.Model):
 
     sanction = models.CharField(max_length=12, choices=Sanction, blank=True)
     verified = models.BooleanField(default=False)
-    cleared_flags = models.JSONField(default=list)  # What a moderator has let pass: see `flag_marks`.
+    # The codes of the verifier's flags that an organizer has reviewed and accepted. A flag that also holds
+    # the submission off the leaderboard needs a decision of its own, which `cleared_holds` records.
+    cleared_flags = models.JSONField(default=list)
+    cleared_holds = models.JSONField(default=list)
 
     class Meta:
         ordering = ["-received_at"]
@@ -72,23 +94,36 @@ class Submission(models.Model):
         return reverse("submission", args=[self.id])
 
     @property
-    def exclusion(self) -> str:
-        """Say what keeps it off the leaderboards whatever its score, or return an empty string."""
-        if self.sanction or self.team is None:
-            return self.sanction
-        if self.team.sanction:
-            return f"team {self.team.sanction}"
+    def exclusion(self) -> Exclusion | None:
+        """Return what keeps this submission off the leaderboards whatever its score, or None."""
+        if self.sanction:
+            return Exclusion(self.sanction)
+        if self.team is None:
+            return None
+        if self.team.sanction == Sanction.HIDDEN:
+            return Exclusion.TEAM_HIDDEN
+        if self.team.sanction == Sanction.DISQUALIFIED:
+            return Exclusion.TEAM_DISQUALIFIED
         if self.team.dissolved_at and self.team.left_phases.filter(pk=self.phase_id).exists():
-            return "team dissolved"
-        return ""
+            return Exclusion.TEAM_DISSOLVED
+        return None
+
+    def has_cleared(self, flag_code: str, *, hold: bool) -> bool:
+        """Return whether an organizer has accepted a flag, or the hold that a flag asks for."""
+        return flag_code in (self.cleared_holds if hold else self.cleared_flags)
 
     def active_evaluation(self) -> "Evaluation":
-        """Return the evaluation that its team is shown."""
+        """Return the evaluation of this submission that its team is shown, normally that of the active
+        protocol.
+        """
         return Evaluation.objects.shown_in(self.phase).select_related("protocol").get(submission=self)
 
 
 class Arrival(models.Model):
-    """An upload that has been received and is being stored. A reveal waits for it."""
+    """A marker for an upload that has been received but is still being stored.
+
+    A reveal waits until it is gone.
+    """
 
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="arrivals")
     received_at = models.DateTimeField()
@@ -98,6 +133,8 @@ class Arrival(models.Model):
 
 
 class IdempotencyKey(models.Model):
+    """An API client's Idempotency-Key, kept so that repeating a request does not make a second submission."""
+
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="+")
     key_sha256 = models.CharField(max_length=64)
@@ -112,13 +149,14 @@ class IdempotencyKey(models.Model):
 
 class EvaluationQuerySet(models.QuerySet["Evaluation"]):
     def shown_in(self, phase: Phase) -> "EvaluationQuerySet":
-        """Keep one evaluation for each submission of the phase: as a rule, that of the active protocol.
+        """Keep the one evaluation of each submission in the phase that its team is shown.
 
-        After an upgrade, the active protocol's verifier is gone. Until the switch, a submission that it
-        had not scored is shown as the new version scores it.
+        That is normally the evaluation under the active protocol. After an upgrade, that protocol's verifier
+        is no longer installed. Until the switch, a submission that it had not scored is shown as the new
+        version scores it.
         """
         active = Q(protocol=phase.protocol_id)
-        upgraded = phase.rescores.filter(state="open", is_upgrade=True).values_list("new", flat=True).first()
+        upgraded = phase.rescores.open_upgrades().values_list("new", flat=True).first()
         if upgraded is None:
             return self.filter(active)
         unscored = Evaluation.objects.filter(active, status__in=Evaluation.UNFINISHED).values("submission")
@@ -127,14 +165,14 @@ class EvaluationQuerySet(models.QuerySet["Evaluation"]):
 
 
 class Evaluation(models.Model):
-    """One submission under one protocol."""
+    """The status and outcome of scoring one submission under one protocol."""
 
     class Status(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
         SCORED = "scored"
-        INVALID = "invalid"  # Their file.
-        FAILED = "failed"  # Our fault.
+        INVALID = "invalid"  # The participant's file is at fault.
+        FAILED = "failed"  # The site or the verifier is at fault.
         CANCELLED = "cancelled"
 
     UNFINISHED = (Status.QUEUED, Status.RUNNING)
@@ -143,12 +181,15 @@ class Evaluation(models.Model):
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="evaluations")
     protocol = models.ForeignKey(Protocol, models.PROTECT, related_name="evaluations")
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
-    problems = models.JSONField(default=list)  # Those found from the manifest, which a team always sees.
-    flags = models.JSONField(default=dict)  # By code, whether it asks for a hold.
-    # Whether any flag, and any that asks for a hold, has not been cleared.
+    # Problems that the check found without the ground truth. The team always sees these.
+    problems = models.JSONField(default=list)
+    # For each flag's code, whether the flag asks to hold the submission off the leaderboard.
+    flags = models.JSONField(default=dict)
+    # Whether any flag, and whether any hold, still waits for an organizer's decision.
     flagged = models.BooleanField(default=False)
     held = models.BooleanField(default=False)
-    holds = models.JSONField(default=dict)  # By split, the codes of its Result's holds that are not cleared.
+    # For each split, the codes of the holds that its Result raised and that are not cleared.
+    holds = models.JSONField(default=dict)
     finished_at = models.DateTimeField(null=True)
 
     objects = EvaluationQuerySet.as_manager()
@@ -164,18 +205,24 @@ class Evaluation(models.Model):
         return self.status not in self.UNFINISHED
 
     def is_held_in(self, splits: Iterable[str]) -> bool:
+        """Return whether the Result of any of these splits holds the submission off the leaderboard."""
         return any(self.holds.get(split) for split in splits)
 
 
 class SplitResult(models.Model):
+    """The stored Result of one evaluation on one split of the cases."""
+
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="results")
     split = models.CharField(max_length=10)
     metrics = models.JSONField()
-    document = models.TextField()  # The Result's JSON, as text: PostgreSQL's jsonb would reorder its keys.
-    sha256 = models.CharField(max_length=64)  # Of the document, as it was first written.
-    # Taken from the document, like `metrics`, so that a status needs no parsing of all its cases.
+    # The Result's JSON. It is stored as text, because PostgreSQL's jsonb would reorder its keys.
+    document = models.TextField()
+    # The digest of the document when it was written, which `medalist verify` checks.
+    sha256 = models.CharField(max_length=64)
+    # These are copied from the document, like `metrics`, so that showing a status need not parse every case.
     problems = models.JSONField(default=list)
-    case_classes = models.TextField(default="[]")  # JSON: see `subgroups.classes_of_like_cases`.
+    # JSON that summarizes the cases' subgroups, from which the site decides which subgroup scores to show.
+    case_classes = models.TextField(default="[]")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["evaluation", "split"], name="one_result_per_split")]
@@ -185,6 +232,8 @@ class SplitResult(models.Model):
 
 
 class StoredArtifact(models.Model):
+    """A file that a verifier produced while scoring a submission, such as a picture of its worst case."""
+
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="artifacts")
     name = models.CharField(max_length=255)
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
@@ -197,21 +246,25 @@ class StoredArtifact(models.Model):
 
 
 class BoardEntry(models.Model):
-    """An entry's counting run, or a baseline. Rows belong to a protocol, so a board cannot mix two."""
+    """One row of a leaderboard: the submission that counts for a team, for a team's method, or a baseline.
+
+    Every row belongs to a protocol, so a leaderboard cannot mix scores from different rules.
+    """
 
     class Board(models.TextChoices):
         PUBLIC = "public"
-        FROZEN = "frozen"  # The public board, without the runs that came after the freeze.
+        FROZEN = "frozen"  # The public leaderboard without the submissions that came after the freeze.
         PRIVATE = "private"
 
     protocol = models.ForeignKey(Protocol, models.CASCADE, related_name="+")
     board = models.CharField(max_length=10, choices=Board)
-    metric = models.CharField(max_length=100, blank=True)  # That ranks it. Empty for the primary one.
+    # The metric that ranks this leaderboard. It is empty for the primary metric.
+    metric = models.CharField(max_length=100, blank=True)
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+")
     method = models.CharField(max_length=100, blank=True)  # Empty unless the phase ranks methods.
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="+")
     metrics = models.JSONField()
-    # The order of the rows, so that a page of them is read without the others.
+    # A sort key, lowest for the best row, so that one page of rows can be read without the others.
     badness = models.FloatField()
     received_at = models.DateTimeField()
 

@@ -1,3 +1,5 @@
+"""Tables for registrations, teams, invitations, and the extra time or quota granted to a team."""
+
 import uuid
 
 from django.conf import settings
@@ -10,7 +12,10 @@ from challenge.models.challenges import Challenge, Phase, plausible_year
 
 
 class Sanction(models.TextChoices):
-    """Both keep a run or team off the boards. A disqualified team can also no longer upload or change."""
+    """An organizer's decision to keep a submission or a team off the leaderboards.
+
+    A disqualified team can also no longer submit or change its members.
+    """
 
     NONE = "", "none"
     HIDDEN = "hidden", "hidden"
@@ -18,7 +23,7 @@ class Sanction(models.TextChoices):
 
 
 class Registration(models.Model):
-    """Made when someone accepts the rules."""
+    """A user's request to take part in a challenge, made when they accept its rules."""
 
     class Status(models.TextChoices):
         PENDING = "pending"
@@ -39,6 +44,8 @@ class Registration(models.Model):
 
 
 class Team(models.Model):
+    """One or more participants of a challenge who share submissions, quota and a place on the leaderboard."""
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="teams")
     name = models.CharField(max_length=80)
@@ -46,11 +53,12 @@ class Team(models.Model):
     verified = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
     dissolved_at = models.DateTimeField(null=True)  # When its last member left.
-    # If that member went to another team, they still look after this one's submissions in closed phases.
+    # If the last member moved to another team, they still manage this team's submissions in closed phases.
     last_member = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
-    # Phases whose leaderboards it left on being dissolved, where its submissions were not moved.
+    # The phases whose leaderboards this team left when it was dissolved, because its submissions were not
+    # moved.
     left_phases = models.ManyToManyField(Phase, related_name="departed")
-    # Teams take turns in each queue.
+    # When a worker last took one of the team's jobs, so that teams can take turns in each queue.
     served_on_cpu_at = models.DateTimeField(null=True, editable=False)
     served_on_gpu_at = models.DateTimeField(null=True, editable=False)
 
@@ -61,7 +69,9 @@ class Team(models.Model):
         return self.name
 
     def people(self) -> models.QuerySet[User]:
-        """Return those who act for the team: its members, or after a merge its last member."""
+        """Return the users who act for a team: its members or, after it has merged into another, its last
+        member.
+        """
         return User.objects.filter(Q(pk__in=self.memberships.values("user")) | Q(pk=self.last_member_id))
 
 
@@ -79,13 +89,17 @@ class Membership(models.Model):
 
 
 class Invitation(models.Model):
-    """To a team, or without one to the challenge. It is for a user, or for whoever verifies `email`."""
+    """An invitation to a team, or to the challenge itself.
+
+    It is for a user, or for whoever verifies `email`.
+    """
 
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="invitations")
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="invitations")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     email = models.EmailField(blank=True)
-    withdrawn = models.BooleanField(default=False)  # Kept, so that inviting again counts toward the limit.
+    # The row is kept, so that inviting again counts toward the daily limit.
+    withdrawn = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -93,13 +107,13 @@ class Invitation(models.Model):
 
 
 class Grant(models.Model):
-    """More time or quota for one team."""
+    """A later deadline or extra submissions that organizers have given to one team in one phase."""
 
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="grants")
     team = models.ForeignKey(Team, models.CASCADE, related_name="grants")
     closes_at = models.DateTimeField("its own deadline", null=True, blank=True, validators=[plausible_year])
-    extra_daily = models.PositiveIntegerField("more runs a day", default=0)
-    extra_total = models.PositiveIntegerField("more runs in total", default=0)
+    extra_daily = models.PositiveIntegerField("more submissions a day", default=0)
+    extra_total = models.PositiveIntegerField("more submissions in total", default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["phase", "team"], name="one_grant_per_team")]

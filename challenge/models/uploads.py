@@ -1,3 +1,5 @@
+"""Tables for resumable uploads and their chunks."""
+
 import uuid
 
 from django.conf import settings
@@ -10,34 +12,36 @@ from challenge.models.teams import Team
 
 
 class Upload(models.Model):
-    """A file that arrives in pieces."""
+    """A resumable upload: a file that arrives in chunks, possibly over several requests."""
 
     class Purpose(models.TextChoices):
-        RUN = "run"  # Its last byte makes it a submission.
-        FORM = "form"  # It waits for an organizer's form to name it.
+        RUN = "run"  # The upload becomes a submission when its last byte arrives.
+        FORM = "form"  # The upload waits until an organizer's form refers to it.
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     purpose = models.CharField(max_length=4, choices=Purpose)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="uploads")
-    # The row outlives these, so that its pieces are still cleared away.
+    # The row outlives its phase and team, so that its chunks are still deleted.
     phase = models.ForeignKey(Phase, models.SET_NULL, null=True, related_name="uploads")
     team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="uploads")
     filename = models.CharField(max_length=255)
-    metadata = models.TextField()  # As its sender wrote it.
+    metadata = models.TextField()  # The client's Upload-Metadata header, unchanged.
     details = models.JSONField(default=dict)
-    sha256 = models.CharField(max_length=64, blank=True)  # If its sender gave one.
+    sha256 = models.CharField(max_length=64, blank=True)  # The digest that the client announced, if any.
     key_sha256 = models.CharField(max_length=64, blank=True)
     length = models.BigIntegerField()
     offset = models.BigIntegerField(default=0)
-    writer = models.UUIDField(null=True)  # The one request that may add a piece.
+    writer = models.UUIDField(null=True)  # Identifies the one request that may add a chunk at present.
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(db_index=True)
     completed_at = models.DateTimeField(null=True)
 
-    # From a run's last byte until its outcome: some process is making it a submission, or was until then.
+    # This is set from a submission's last byte until it is accepted or refused. Until this time, one process
+    # has the job of finalizing it. After it, any other may take over.
     settling_until = models.DateTimeField(null=True)
     submission = models.ForeignKey(Submission, models.SET_NULL, null=True, related_name="+")
     repeat = models.BooleanField(default=False)
+    # If the submission was refused: the category, code and message of the refusal.
     refusal = models.JSONField(null=True)
 
     class Meta:
@@ -55,7 +59,10 @@ class Upload(models.Model):
 
 
 class Piece(models.Model):
-    """One stored object of an upload. The row is written after it, together with the new offset."""
+    """One stored chunk of a resumable upload.
+
+    The row is written after the chunk, together with the new offset.
+    """
 
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="pieces")
     start = models.BigIntegerField()

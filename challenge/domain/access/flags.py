@@ -1,4 +1,4 @@
-"""Tell which of a submission's flags still await a decision."""
+"""Find out which of the flags that a verifier raised on a submission still need an organizer's decision."""
 
 from challenge.domain.access.visibility import Run
 from challenge.models import Submission
@@ -6,9 +6,13 @@ from evaluation.contract import Flag
 
 
 def is_cleared(flag: Flag, submission: Submission) -> bool:
-    """Tell whether an organizer has let it pass. A flag that has since come to hold it is open again."""
-    return (f"{flag.code} hold" if flag.hold else flag.code) in submission.cleared_flags
+    """Return whether an organizer has accepted a flag.
+
+    If it later asks for a hold, it needs a new decision.
+    """
+    return submission.has_cleared(flag.code, hold=flag.hold)
 
 
-def count_open(run: Run) -> int:
-    return sum(not is_cleared(flag, run.submission) for flag in run.require_result().flags)
+def count_open(view: Run) -> int:
+    """Count the flags in a submission's Result that still need an organizer's decision."""
+    return sum(not is_cleared(flag, view.submission) for flag in view.require_result().flags)

@@ -1,4 +1,4 @@
-"""Finds what an address names, among what its reader may see."""
+"""Find the object that a URL names. An object that the reader may not see is reported as not found."""
 
 from uuid import UUID
 
@@ -18,9 +18,10 @@ def challenge(reader: Reader, slug: str) -> Challenge:
 
 
 def organized(reader: Reader, slug: str) -> Challenge:
+    """Find a challenge by its slug, and refuse a reader who is not one of its organizers or an admin."""
     found = challenge(reader, slug)
     if not visibility.organizes(reader, found):
-        raise Forbidden("not-organizer", "This is for the challenge's organizers.")
+        raise Forbidden("not-organizer", "Only the challenge's organizers can do this.")
     return found
 
 
@@ -39,17 +40,25 @@ def task(reader: Reader, challenge_slug: str, slug: str) -> Task:
 
 
 def phase(task: Task, slug: str | None) -> Phase:
-    """By default the current one."""
+    """Find a task's phase by its slug, or return the current phase if no slug is given."""
     found = slugs.find(task.phases.all(), slug) if slug else phases.current(task)
+    if found is None and slug:
+        raise NotFound("not-found", "This task has no such phase.")
     if found is None:
-        raise NotFound("not-found", "This task has no such phase.") if slug else phases.being_prepared()
+        raise phases.being_prepared()
     return found
 
 
 def phase_to_submit_to(task: Task, slug: str | None) -> Phase:
-    """A default could spend a scarce test-phase run on what was meant for validation."""
+    """Find the phase that an upload is meant for. If the task has several phases, the upload must name one.
+
+    A default could spend one of the few test-phase submissions on a file that was meant for validation.
+    """
     if not slug and len(names := task.phases.values_list("slug", flat=True)) > 1:
-        raise Refused("phase-needed", f"Name the phase with ?phase=. There are {wording.listing(names)}.")
+        raise Refused(
+            "phase-needed",
+            f"This task has several phases. Add ?phase= to the URL, with one of {wording.listing(names)}.",
+        )
     return phase(task, slug)
 
 

@@ -1,4 +1,4 @@
-"""Tell how large stored Results are without loading them, so that reading them can be rationed."""
+"""Measure the size of stored Results without loading them, so that rate limits can allow for large ones."""
 
 from uuid import UUID
 
@@ -10,7 +10,7 @@ from challenge.models import Protocol, SplitResult, Submission, User
 
 
 def of_submission(reader: User, submission: Submission, split: str | None) -> int:
-    """Return the characters of the Result that this reader would be shown, or 0 if there is none."""
+    """Return the length in characters of the Result that a reader would be shown, or 0 if there is none."""
     evaluation = submission.active_evaluation()
     splits = visibility.sight(reader, submission.phase, evaluation.protocol).splits
     shown = next((each for each in splits if not split or each == split), None)
@@ -18,7 +18,9 @@ def of_submission(reader: User, submission: Submission, split: str | None) -> in
 
 
 def under_protocol(protocol: Protocol, split: str, submission: UUID) -> int:
-    """Return the characters of a submission's Result of one split."""
+    """Return the length in characters of a submission's Result on one split under a protocol, or 0 if it has
+    none.
+    """
     results = SplitResult.objects.filter(evaluation__protocol=protocol, evaluation__submission=submission)
     return _size(results.filter(split=split))
 

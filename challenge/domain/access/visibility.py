@@ -1,8 +1,10 @@
-"""The one rule for who sees what. Pages, the API and files all ask here."""
+"""Decide who may see which challenges, submissions, scores and files.
+
+Pages, the API, emails, exports and downloads all use these rules, and have none of their own.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
@@ -12,6 +14,7 @@ from challenge.domain.common import phases
 from challenge.domain.errors import Forbidden, NotFound, Refused
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, statistics
 from challenge.domain.leaderboards.rows import Rows
+from challenge.domain.leaderboards.statistics import ChartData
 from challenge.domain.leaderboards.subgroups import Screen
 from challenge.domain.participants import teams
 from challenge.models import (
@@ -33,12 +36,17 @@ Reader = User | AnonymousUser
 
 
 def organizes(reader: Reader, challenge: Challenge) -> bool:
+    """Return whether a reader has an organizer's rights in a challenge.
+
+    Admins have them in every challenge.
+    """
     return isinstance(reader, User) and (
         reader.is_superuser or challenge.organizers.filter(pk=reader.pk).exists()
     )
 
 
 def challenges(reader: Reader) -> QuerySet[Challenge]:
+    """Return the challenges that a reader can open: the published ones, and the drafts that they organize."""
     if not isinstance(reader, User):
         return Challenge.objects.filter(published=True)
     if reader.is_superuser:
@@ -47,7 +55,9 @@ def challenges(reader: Reader) -> QuerySet[Challenge]:
 
 
 def submissions(reader: User) -> QuerySet[Submission]:
-    """Find what the reader can open: their own submissions, and all in the challenges that they organize."""
+    """Return the submissions that a user can open: their own, and all in the challenges
+    that they organize.
+    """
     found = Submission.objects.select_related("phase__task__challenge", "phase__protocol", "team", "file")
     if reader.is_superuser:
         return found
@@ -55,13 +65,16 @@ def submissions(reader: User) -> QuerySet[Submission]:
 
 
 def _own(reader: User) -> Q:
-    """Select what the reader's teams have submitted, and whatever the reader uploaded for an earlier team."""
+    """Select the submissions of a user's teams, and those that the user uploaded for an earlier team."""
     acts_for = Q(team__in=reader.memberships.values("team")) | Q(team__last_member=reader)
     return acts_for | Q(uploaded_by=reader, role=Submission.Role.ENTRY)
 
 
 def require_materials(reader: Reader, phase: Phase) -> None:
-    """A phase's kit, sample, manifest and attachments are for its participants, from its release on."""
+    """Refuse a reader who may not download a phase's starter kit, sample, manifest and attachments.
+
+    Organizers always may, and members of a team may from the phase's release date.
+    """
     if not organizes(reader, phase.challenge):
         teams.require_team(reader, phase.challenge)
         if timezone.now() < (release := phases.release(phase)):
@@ -76,22 +89,26 @@ def attachments(reader: Reader, phase: Phase) -> QuerySet[Attachment]:
 
 @dataclass(frozen=True)
 class Sight:
-    """What one reader sees of one phase's scores. The first split is shown unless another is asked for."""
+    """Which splits, leaderboards and details of one phase's scores a reader may see.
 
-    splits: tuple[str, ...]  # Of the runs that the reader can open.
-    boards: dict[str, str]  # The stored board that is shown for each split.
+    The first split is the one that is shown unless the reader asks for another.
+    """
+
+    splits: tuple[str, ...]  # Those whose scores show on the submissions that the reader can open.
+    leaderboards: dict[str, str]  # For each split with a visible leaderboard: public, frozen or private.
     feedback: str
-    rivals: bool  # Whether the per-case values that the feedback has are shown for other teams too.
+    rivals: bool  # Whether the per-case scores that the feedback allows are shown for other teams too.
 
 
 def sight(reader: Reader, phase: Phase, protocol: Protocol) -> Sight:
+    """Return what a reader may see of a phase's scores. Organizers see everything."""
     if organizes(reader, phase.challenge):
         return _unveiled(phase, protocol, Feedback.FULL, rivals=True)
     return public_sight(phase, protocol)
 
 
 def public_sight(phase: Phase, protocol: Protocol) -> Sight:
-    """Everyone's but the organizers', and that of all mail."""
+    """Return what everyone except the organizers may see of a phase's scores. Emails follow this too."""
     if phase.revealed_at is not None:
         feedback = Feedback.SUMMARY if phase.feedback == Feedback.NONE else phase.feedback
         return _unveiled(phase, protocol, feedback, rivals=phase.rivals_cases)
@@ -99,97 +116,134 @@ def public_sight(phase: Phase, protocol: Protocol) -> Sight:
     if public is None or phase.feedback == Feedback.NONE:
         return Sight((), {}, phase.feedback, rivals=False)
     frozen = phase.frozen_at is not None and phase.frozen_at <= timezone.now()
-    shown = {public: (leaderboard_entries.Board.FROZEN if frozen else leaderboard_entries.Board.PUBLIC).value}
-    return Sight((public,), {} if phase.board_hidden else shown, phase.feedback, phase.rivals_cases)
+    leaderboard_type = leaderboard_entries.Board.FROZEN if frozen else leaderboard_entries.Board.PUBLIC
+    leaderboards = {} if phase.board_hidden else {public: leaderboard_type.value}
+    return Sight((public,), leaderboards, phase.feedback, phase.rivals_cases)
 
 
 def _unveiled(phase: Phase, protocol: Protocol, feedback: str, *, rivals: bool) -> Sight:
+    """Show both the public and the private split. After the reveal, the private one comes first."""
     pairs = [
         (phases.public_split(phase, protocol), leaderboard_entries.Board.PUBLIC.value),
         (phases.private_split(phase, protocol), leaderboard_entries.Board.PRIVATE.value),
     ]
-    shown = {split: board for split, board in (pairs[::-1] if phase.revealed_at else pairs) if split}
+    if phase.revealed_at:
+        pairs.reverse()
+    shown = {split: leaderboard_type for split, leaderboard_type in pairs if split}
     return Sight(tuple(shown), shown, feedback, rivals)
 
 
 def _choose(splits: Collection[str], asked: str | None) -> str | None:
+    """Return the split that was asked for, or the first if none was.
+
+    Return None if it is not among `splits`.
+    """
     return next((split for split in splits if not asked or split == asked), None)
 
 
 @dataclass(frozen=True)
 class Board:
+    """A leaderboard as one reader may see it."""
+
     phase: Phase
     protocol: Protocol
-    split: str | None  # None if the reader may not see it. It then has no rows.
-    splits: tuple[str, ...]
+    split: str | None  # None if the leaderboard is hidden from the reader. It then has no rows.
+    splits: tuple[str, ...]  # All the splits whose leaderboards the reader may see.
     rows: Rows
 
     @property
-    def name(self) -> str | None:
-        return self.rows.board
+    def type(self) -> str | None:
+        """Return "public", "frozen" or "private", or None if the leaderboard is hidden from the reader."""
+        return self.rows.leaderboard_type
 
     def require_shown(self) -> str:
-        """Its split."""
+        """Return the leaderboard's split, or refuse if the leaderboard is hidden from the reader."""
         if self.split is None:
-            raise NotFound("hidden", "This board is hidden until the phase is revealed.")
+            raise NotFound(
+                "hidden", "This leaderboard is hidden until the phase's final results are revealed."
+            )
         return self.split
 
 
 def board(
     reader: Reader, phase: Phase, split: str | None = None, by: str | None = None, only: str | None = None
 ) -> Board:
-    """`by` names a metric with its own board, and `only` a group or part of the cases."""
+    """Return a phase's leaderboard as a reader may see it.
+
+    `by` names a metric that has a leaderboard of its own, and `only` names a subgroup of the cases.
+    """
     protocol = phases.active_protocol(phase)
-    seen = sight(reader, phase, protocol)
-    shown = _choose(seen.boards, split)
-    further = ranking_schemes.further_metric(protocol, by)
-    if by and by != ranking_schemes.primary_metric(phase, protocol).name and not further:
-        raise NotFound("no-board", "No board is ranked by that metric.")
-    screen = None
-    if shown and not (
-        seen.rivals and _sees_every_case_value(seen, protocol) and _has_materials(reader, phase)
-    ):
-        screen = Screen(phase, protocol, shown)
-    rows = Rows(phase, protocol, seen.boards[shown] if shown else None, further, only or "", screen)
-    return Board(phase, protocol, shown, tuple(seen.boards), rows)
+    visible = sight(reader, phase, protocol)
+    shown_split = _choose(visible.leaderboards, split)
+    own_metric = ranking_schemes.further_metric(protocol, by)
+    if by and by != ranking_schemes.primary_metric(phase, protocol).name and not own_metric:
+        raise NotFound("no-board", "This phase has no leaderboard that is ranked by that metric.")
+    if shown_split is None:
+        rows = Rows(phase, protocol, None, own_metric, only or "")
+    else:
+        sees_all = (
+            visible.rivals and _sees_every_case_value(visible, protocol) and _has_materials(reader, phase)
+        )
+        score_filter = None if sees_all else Screen(phase, protocol, shown_split)
+        rows = Rows(phase, protocol, visible.leaderboards[shown_split], own_metric, only or "", score_filter)
+    return Board(phase, protocol, shown_split, tuple(visible.leaderboards), rows)
 
 
-def case_metrics(reader: Reader, board: Board) -> list[Metric]:
+def case_metrics(reader: Reader, leaderboard: Board) -> list[Metric]:
     """List the metrics whose per-case values the reader sees for every submission on the leaderboard."""
-    return own_case_metrics(reader, board) if sight(reader, board.phase, board.protocol).rivals else []
+    return (
+        own_case_metrics(reader, leaderboard)
+        if sight(reader, leaderboard.phase, leaderboard.protocol).rivals
+        else []
+    )
 
 
-def own_case_metrics(reader: Reader, board: Board) -> list[Metric]:
+def own_case_metrics(reader: Reader, leaderboard: Board) -> list[Metric]:
     """List the metrics whose per-case values the reader sees for their own team's submissions."""
-    feedback = sight(reader, board.phase, board.protocol).feedback
-    if board.split is None or feedback not in (Feedback.CASES, Feedback.FULL):
+    feedback = sight(reader, leaderboard.phase, leaderboard.protocol).feedback
+    if leaderboard.split is None or feedback not in (Feedback.CASES, Feedback.FULL):
         return []
-    if not _has_materials(reader, board.phase):  # The cases' names are among them.
+    # The names of the cases are released with the starter kit.
+    if not _has_materials(reader, leaderboard.phase):
         return []
-    metrics = board.protocol.metrics
+    metrics = leaderboard.protocol.metrics
     secret = set() if feedback == Feedback.FULL else _secret(metrics)
-    return [m for m in metrics if m.aggregation != "set" and (m.of or m.name) not in secret]
+    return [
+        metric
+        for metric in metrics
+        if metric.aggregation != "set" and (metric.of or metric.name) not in secret
+    ]
 
 
-def analysis(reader: Reader, board: Board) -> Any:
-    """What the board's charts are drawn from, or None if it is hidden or pending."""
-    by = board.rows.by.name if board.rows.by else ""
-    found = statistics.analysis(board.protocol, board.name, by) if board.name else None
-    if found:
-        found["cuts"] = {cut: scores for cut, scores in found["cuts"].items() if cut in board.rows.cuts}
-        if board.rows.method.primary not in case_metrics(reader, board):
-            found |= {"cases": [], "hardest": []}
-    return found
+def analysis(reader: Reader, leaderboard: Board) -> ChartData | None:
+    """Return the numbers behind a leaderboard's charts, without any that the reader may not see.
+
+    Return None if the leaderboard is hidden, or its statistics are still being computed.
+    """
+    rows = leaderboard.rows
+    if leaderboard.type is None:
+        return None
+    data = statistics.analysis(leaderboard.protocol, leaderboard.type, rows.by.name if rows.by else "")
+    if data is None:
+        return None
+    data["cuts"] = {subgroup: means for subgroup, means in data["cuts"].items() if subgroup in rows.subgroups}
+    if rows.scheme.primary not in case_metrics(reader, leaderboard):
+        data["cases"] = []
+        data["hardest"] = []
+    return data
 
 
 def snapshots(reader: Reader) -> QuerySet[Snapshot]:
-    """They are taken of revealed boards alone. One that has been public stays so."""
+    """Return the snapshots of final leaderboards that a reader may open.
+
+    One that was ever public stays public.
+    """
     return Snapshot.objects.filter(Q(was_published=True) | Q(phase__task__challenge__in=challenges(reader)))
 
 
 @dataclass(frozen=True)
 class Run:
-    """A submission as one reader sees it."""
+    """A submission with its status and scores, as far as one reader may see them."""
 
     submission: Submission
     evaluation: Evaluation
@@ -197,91 +251,96 @@ class Run:
     problems: list[Problem]
     result: Result | None = None
     splits: tuple[str, ...] = ()
-    held: bool = False  # A hold that comes from a split which the reader cannot see does not show.
-    withholds: bool = False  # Whether any subgroup or metric was left out, to hide single cases.
+    held: bool = False  # This is False if the hold comes from a split that the reader cannot see.
+    withholds: bool = False  # Whether any subgroup or metric was left out so as not to reveal single cases.
 
     def require_result(self) -> Result:
         if self.result is None:
-            raise NotFound("not-found", "This run has no result to show.")
+            raise NotFound("not-found", "This submission has no result that you can see.")
         return self.result
 
 
 def status(reader: User, submission: Submission, split: str | None = None) -> Run:
-    """Return what `run` does, but without the Result, which can have tens of thousands of cases."""
+    """Return a submission's status and overall scores without loading its Result, which can be very large."""
     evaluation = submission.active_evaluation()
-    seen = sight(reader, submission.phase, evaluation.protocol)
+    visible = sight(reader, submission.phase, evaluation.protocol)
     problems = [Problem.model_validate(problem) for problem in evaluation.problems]
-    shown = _choose(seen.splits, split)
+    shown = _choose(visible.splits, split)
     if evaluation.status != Evaluation.Status.SCORED or shown is None:
         return Run(submission, evaluation, None, problems)
-    stored, of_cases = evaluation.results.values_list("metrics", "problems").get(split=shown)
+    stored, case_problems = evaluation.results.values_list("metrics", "problems").get(split=shown)
     # PostgreSQL reorders the keys of JSON, so restore the order of the protocol's metrics.
     order = {metric.name: place for place, metric in enumerate(evaluation.protocol.metrics)}
     metrics = {name: stored[name] for name in sorted(stored, key=lambda name: order.get(name, len(order)))}
-    if screen := own_screen(seen, submission.phase, evaluation.protocol, shown):
-        metrics = screen.values(metrics)
-    if seen.feedback != Feedback.SUMMARY:
-        problems += map(Problem.model_validate, of_cases)
-    held = evaluation.is_held_in(seen.splits)
-    return Run(submission, evaluation, metrics, list(dict.fromkeys(problems)), None, seen.splits, held)
+    if score_filter := own_screen(visible, submission.phase, evaluation.protocol, shown):
+        metrics = score_filter.values(metrics)
+    if visible.feedback != Feedback.SUMMARY:
+        problems += map(Problem.model_validate, case_problems)
+    held = evaluation.is_held_in(visible.splits)
+    return Run(submission, evaluation, metrics, list(dict.fromkeys(problems)), None, visible.splits, held)
 
 
 def run(reader: User, submission: Submission, split: str | None = None) -> Run:
+    """Return a submission with its full Result, less whatever the feedback level hides from the reader."""
     evaluation = submission.active_evaluation()
-    seen = sight(reader, submission.phase, evaluation.protocol)
+    visible = sight(reader, submission.phase, evaluation.protocol)
     problems = [Problem.model_validate(problem) for problem in evaluation.problems]
-    shown = _choose(seen.splits, split)
+    shown = _choose(visible.splits, split)
     if evaluation.status != Evaluation.Status.SCORED or shown is None:
         return Run(submission, evaluation, None, problems)
     stored = Result.model_validate_json(evaluation.results.get(split=shown).document)
-    result = _cut(stored, seen.feedback, evaluation.protocol.metrics)
-    if screen := own_screen(seen, submission.phase, evaluation.protocol, shown):
-        screened = {"metrics": screen.values(result.metrics), "groups": screen.groups(result.groups)}
-        result = result.model_copy(update=screened)
+    result = _cut(stored, visible.feedback, evaluation.protocol.metrics)
+    if score_filter := own_screen(visible, submission.phase, evaluation.protocol, shown):
+        filtered = {
+            "metrics": score_filter.values(result.metrics),
+            "groups": score_filter.groups(result.groups),
+        }
+        result = result.model_copy(update=filtered)
     if not organizes(reader, submission.phase.challenge):
         artifacts = [artifact for artifact in result.artifacts if not artifact.for_moderators]
         result = result.model_copy(update={"flags": [], "artifacts": artifacts})
     problems = list(dict.fromkeys([*problems, *result.problems]))
     withholds = (result.metrics, result.groups) != (stored.metrics, stored.groups)
-    held = evaluation.is_held_in(seen.splits)
-    return Run(submission, evaluation, result.metrics, problems, result, seen.splits, held, withholds)
+    held = evaluation.is_held_in(visible.splits)
+    return Run(submission, evaluation, result.metrics, problems, result, visible.splits, held, withholds)
 
 
 def listed_runs(reader: User, phase: Phase, team: Team | None, split: str | None = None) -> list[Run]:
-    """List the reader's own submissions, latest first and without their Results.
+    """List a reader's own submissions in a phase, latest first and without their Results.
 
-    Those of earlier teams are among them. An organizer who has no `team` gets the tests and baselines.
+    Submissions made in earlier teams are included. An organizer who has no `team` gets the tests and
+    baselines.
     """
     if phase.protocol is None:
         return []
     whose = Q(team=None) if team is None and organizes(reader, phase.challenge) else _own(reader)
-    found = Evaluation.objects.shown_in(phase).filter(submission__in=phase.submissions.filter(whose))
-    seen = sight(reader, phase, phase.protocol)
-    shown = _choose(seen.splits, split) or ""
+    evaluations = Evaluation.objects.shown_in(phase).filter(submission__in=phase.submissions.filter(whose))
+    visible = sight(reader, phase, phase.protocol)
+    shown = _choose(visible.splits, split) or ""
     scored = SplitResult.objects.filter(
-        evaluation__in=found.filter(status=Evaluation.Status.SCORED), split=shown
+        evaluation__in=evaluations.filter(status=Evaluation.Status.SCORED), split=shown
     )
     metrics = dict(scored.values_list("evaluation", "metrics"))
-    runs = []
-    found = found.select_related("submission__team", "protocol")
-    for evaluation in found.order_by("-submission__last_sent_at"):
+    views = []
+    evaluations = evaluations.select_related("submission__team", "protocol")
+    for evaluation in evaluations.order_by("-submission__last_sent_at"):
         values = metrics.get(evaluation.pk)
-        if values and (screen := own_screen(seen, phase, evaluation.protocol, shown)):
-            values = screen.values(values)
-        runs.append(
-            Run(evaluation.submission, evaluation, values, [], held=evaluation.is_held_in(seen.splits))
+        if values and (score_filter := own_screen(visible, phase, evaluation.protocol, shown)):
+            values = score_filter.values(values)
+        views.append(
+            Run(evaluation.submission, evaluation, values, [], held=evaluation.is_held_in(visible.splits))
         )
-    return runs
+    return views
 
 
-def own_screen(seen: Sight, phase: Phase, protocol: Protocol, split: str) -> Screen | None:
-    """Return what a team's own scores must pass through, unless it sees every per-case value anyway."""
-    return None if _sees_every_case_value(seen, protocol) else Screen(phase, protocol, split)
+def own_screen(visible: Sight, phase: Phase, protocol: Protocol, split: str) -> Screen | None:
+    """Return the filter for a team's own scores, or None if the team sees every per-case value anyway."""
+    return None if _sees_every_case_value(visible, protocol) else Screen(phase, protocol, split)
 
 
-def _sees_every_case_value(seen: Sight, protocol: Protocol) -> bool:
-    return seen.feedback == Feedback.FULL or (
-        seen.feedback == Feedback.CASES and not _secret(protocol.metrics)
+def _sees_every_case_value(visible: Sight, protocol: Protocol) -> bool:
+    return visible.feedback == Feedback.FULL or (
+        visible.feedback == Feedback.CASES and not _secret(protocol.metrics)
     )
 
 
@@ -294,10 +353,12 @@ def _has_materials(reader: Reader, phase: Phase) -> bool:
 
 
 def _secret(metrics: list[Metric]) -> set[str]:
+    """Return the names of the per-case values that would give ground truth away."""
     return {metric.of or metric.name for metric in metrics if metric.revealing}
 
 
 def _cut(result: Result, feedback: str, metrics: list[Metric]) -> Result:
+    """Remove from a Result the cases, details and files that a feedback level does not allow."""
     if feedback == Feedback.FULL:
         return result
     if feedback == Feedback.SUMMARY:
@@ -307,11 +368,13 @@ def _cut(result: Result, feedback: str, metrics: list[Metric]) -> Result:
     def without_secrets(values: Values) -> Values:
         return {name: value for name, value in values.items() if name not in secret}
 
-    def cut(case: CaseResult) -> CaseResult:
+    def without_secrets_of(case: CaseResult) -> CaseResult:
         parts = {name: without_secrets(values) for name, values in case.parts.items()}
         return case.model_copy(
             update={"metrics": without_secrets(case.metrics), "parts": parts, "revealing": {}}
         )
 
     artifacts = [artifact for artifact in result.artifacts if not artifact.revealing]
-    return result.model_copy(update={"cases": [cut(case) for case in result.cases], "artifacts": artifacts})
+    return result.model_copy(
+        update={"cases": [without_secrets_of(case) for case in result.cases], "artifacts": artifacts}
+    )

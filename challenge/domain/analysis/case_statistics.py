@@ -1,125 +1,163 @@
-"""The statistics of a board's runs, from their per-case values."""
+"""Compute a leaderboard's ranks, intervals and chart data from the per-case scores of its submissions."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 from uuid import UUID
 
 import numpy as np
+from numpy.typing import NDArray
 
+from challenge.domain.leaderboards.leaderboard_entries import BestSoFar
 from challenge.domain.leaderboards.ranking_schemes import Method
-from challenge.domain.leaderboards.statistics import COLUMNS, FEWEST_UNITS, Standings
+from challenge.domain.leaderboards.statistics import COLUMNS, FEWEST_UNITS, ChartData, Standings
 from evaluation import ranking
 from evaluation.contract import Metric
 from evaluation.ranking import Ranking, Scheme, Table, schemes, standings, verdicts
 from evaluation.ranking.result_tables import Sheet
 
-CHARTED = 30
-_HARDEST = 20
-_DRAWS, _FEWEST_DRAWS = 1_000, 200
-_MOST_WORK = 2 * 10**8  # Values that one bootstrap goes through: a few seconds.
+CHARTED = 30  # Charts show this many of the best submissions.
+_MAX_HARDEST_CASES = 20
+_MAX_DRAWS = 1_000
+_MIN_DRAWS = 200
+_MAX_WORK = 2 * 10**8  # The number of values that one bootstrap may process, which takes a few seconds.
 
 
 @dataclass(frozen=True)
 class Field:
-    runs: list[UUID]  # In the stored order, which is that of the sheet.
-    competes: list[bool]  # A baseline has scores, but no rank.
+    """The submissions on one leaderboard, with their per-case scores and the scheme that ranks them."""
+
+    submission_ids: list[UUID]  # In the same order as the rows of `sheet`.
+    competes: list[bool]  # False for a baseline, which has scores but no rank.
     sheet: Sheet
-    method: Method
+    scheme: Method
 
-    def ranking(self, cut: str = "", *, scheme: Scheme | None = None, draws: bool = False) -> Ranking:
-        tables = [self._entered(self.sheet.table(metric, cut)) for metric in self.method.metrics]
-        count = self._draws(tables, least=0 if cut else _FEWEST_DRAWS) if draws else 0
-        return ranking.rank([tables], scheme or self._scheme, holm=self.method.holm, bootstrap=count)
+    def ranking(self, subgroup: str = "", *, scheme: Scheme | None = None, draws: bool = False) -> Ranking:
+        """Rank the submissions on all cases or on one subgroup, and with `draws` also bootstrap the ranks."""
+        tables = [
+            self._without_baselines(self.sheet.table(metric, subgroup)) for metric in self.scheme.metrics
+        ]
+        count = self._number_of_draws(tables, fallback=0 if subgroup else _MIN_DRAWS) if draws else 0
+        return ranking.rank([tables], scheme or self._scheme_name, holm=self.scheme.holm, bootstrap=count)
 
-    def standings(self, cut: str = "", metrics: Sequence[Metric] = ()) -> Standings:
-        """`metrics` are those whose values are kept, as a cut's must be."""
-        found = self.ranking(cut, draws=True) if cut else self._whole
-        primary = self.sheet.table(self.method.primary, cut)
-        intervals = np.full((2, len(self.runs)), math.nan)
+    def standings(self, subgroup: str = "", metrics: Sequence[Metric] = ()) -> Standings:
+        """Compute each submission's rank, intervals and verdict, on all cases or on one subgroup.
+
+        The means of `metrics` are stored too. A subgroup needs them, since leaderboard entries lack them.
+        """
+        ranked = self.ranking(subgroup, draws=True) if subgroup else self._on_all_cases
+        primary = self.sheet.table(self.scheme.primary, subgroup)
+        intervals = np.full((2, len(self.submission_ids)), math.nan)
         if primary.units >= FEWEST_UNITS:
-            intervals = standings.interval(primary.resampled_means(standings.draw(primary.units, _DRAWS)))
+            intervals = standings.interval(primary.resampled_means(standings.draw(primary.units, _MAX_DRAWS)))
+        lows, highs = map(listed, intervals)
         rows = [
             asdict(standing) | {"low": low, "high": high} | judgement.as_columns()
             for standing, judgement, low, high in zip(
-                found.standings, found.judgements, *map(listed, intervals), strict=True
+                ranked.standings, ranked.judgements, lows, highs, strict=True
             )
         ]
-        order = list(dict.fromkeys([*found.order, *range(len(self.runs))]))
-        if self.method.is_plain:  # Baselines stand among the others.
+        if self.scheme.is_plain:  # Baselines are listed among the teams, by their score.
             order = np.argsort(primary.sign * primary.means, kind="stable").tolist()
+        else:  # Baselines have no rank, so they come last.
+            order = list(dict.fromkeys([*ranked.order, *range(len(self.submission_ids))]))
+        was_compared = any(row["rank_low"] for row in rows)
         return Standings(
-            runs=[self.runs[at].hex for at in order],
-            columns={name: [rows[at][name] for at in order] for name in COLUMNS},
-            values={m.name: listed(self.sheet.table(m, cut).means[order]) for m in dict.fromkeys(metrics)},
+            submission_ids=[self.submission_ids[index].hex for index in order],
+            columns={name: [rows[index][name] for index in order] for name in COLUMNS},
+            values={
+                metric.name: listed(self.sheet.table(metric, subgroup).means[order])
+                for metric in dict.fromkeys(metrics)
+            },
             units=primary.units,
-            draws=found.drawn_ranks.shape[1],
-            tau_median=None if cut else found.tau_median,
-            procedure=verdicts.procedure_of(self._scheme) if any(row["rank_low"] for row in rows) else None,
-            min_units=verdicts.min_cases_of(self._scheme),
+            draws=ranked.drawn_ranks.shape[1],
+            tau_median=None if subgroup else ranked.tau_median,
+            procedure=verdicts.procedure_of(self._scheme_name) if was_compared else None,
+            min_units=verdicts.min_cases_of(self._scheme_name),
         )
 
-    def analysis(self, cuts: Sequence[str]) -> dict[str, Any]:
-        """What the charts need, of the best few. Only `cases` and `hardest` hold per-case values."""
-        whole, primary = self._whole, self._whole.tables[0]
-        top, per_case = whole.order[:CHARTED], all(table.units for table in whole.tables)
-        shares = [
+    def chart_data(self, subgroups: Sequence[str], best_over_time: Sequence[BestSoFar]) -> ChartData:
+        """Compute the numbers behind the charts of the leaderboard's best submissions."""
+        ranked = self._on_all_cases
+        primary = ranked.tables[0]
+        top = ranked.order[:CHARTED]
+        # The last count is of all ranks below those that are charted.
+        rank_counts = [
             np.bincount(np.minimum(ranks, len(top) + 1), minlength=len(top) + 2)
-            for ranks in whole.drawn_ranks[:CHARTED]
+            for ranks in ranked.drawn_ranks[:CHARTED]
         ]
+        ranks_by_scheme: dict[str, list[int]] = {}
+        if all(table.units for table in ranked.tables):  # The other schemes need per-case values.
+            for scheme in ranking.SCHEMES:
+                under_scheme = self.ranking(scheme=scheme).standings
+                ranks_by_scheme[scheme] = [under_scheme[index].rank or 0 for index in top]
+        beats = []
+        case_values = []
+        if primary.units:
+            on_primary_metric = replace(ranked, tables=[primary])
+            beats = [[other in on_primary_metric.beats[index] for other in top] for index in top]
+            case_values = [row[~np.isnan(row)].tolist() for row in primary.by_unit[top]]
         return {
-            "runs": [self.runs[at] for at in top],
-            "rank_counts": [each[1:].tolist() for each in shares if each.any()],
-            "beats": [[other in self._tested.beats[at] for other in top] for at in top if primary.units],
-            "compared": [self.runs[at] for at in sorted(whole.order)],
-            "differences": [[astuple(each) for each in whole.differences_of(at).values()] for at in top],
-            "schemes": {
-                scheme: [found.standings[at].rank for at in top]
-                for scheme in ranking.SCHEMES * per_case
-                for found in [self.ranking(scheme=scheme)]
+            "runs": [str(self.submission_ids[index]) for index in top],
+            "rank_counts": [counts[1:].tolist() for counts in rank_counts if counts.any()],
+            "beats": beats,
+            "compared": [str(self.submission_ids[index]) for index in sorted(ranked.order)],
+            "differences": [
+                [[each.value, each.low, each.high] for each in ranked.differences_of(index).values()]
+                for index in top
+            ],
+            "schemes": ranks_by_scheme,
+            "cuts": {
+                subgroup: listed(self.sheet.table(self.scheme.primary, subgroup).means[top])
+                for subgroup in subgroups
             },
-            "cuts": {cut: listed(self.sheet.table(self.method.primary, cut).means[top]) for cut in cuts},
-            "cases": [row[~np.isnan(row)].tolist() for row in primary.by_unit[top] if primary.units],
-            "hardest": _hardest(primary.of_teams(whole.order)),
+            "cases": case_values,
+            "hardest": _hardest(primary.of_teams(ranked.order)),
+            "records": [
+                (best.received_at.isoformat(), best.score, str(best.team_id)) for best in best_over_time
+            ],
         }
 
     @cached_property
-    def _whole(self) -> Ranking:
+    def _on_all_cases(self) -> Ranking:
         return self.ranking(draws=True)
 
-    @cached_property
-    def _tested(self) -> Ranking:
-        """Return the ranking with only the primary metric's table, for the significance map."""
-        return replace(self._whole, tables=self._whole.tables[:1])
-
     @property
-    def _scheme(self) -> Scheme:
-        return cast(Scheme, self.method.scheme)
+    def _scheme_name(self) -> Scheme:
+        return cast(Scheme, self.scheme.name)
 
-    def _entered(self, table: Table) -> Table:
+    def _without_baselines(self, table: Table) -> Table:
         return replace(table, means=np.where(self.competes, table.means, math.nan))
 
-    def _draws(self, tables: Sequence[Table], *, least: int) -> int:
-        """Fewer for a costly scheme on a large board, and none where too few would be left."""
-        teams, units = sum(self.competes), [table.units for table in tables]
+    def _number_of_draws(self, tables: Sequence[Table], *, fallback: int) -> int:
+        """Choose the number of bootstrap samples: fewer for a costly scheme on a large leaderboard.
+
+        If even the minimum would take too long, return `fallback`. With too few cases, return 0.
+        """
+        teams = sum(self.competes)
+        units = [table.units for table in tables]
         if min(units) < FEWEST_UNITS:
             return 0
-        if "mean" in self.method.scheme:
-            return _DRAWS
-        rows = min(teams, schemes.MOST_TESTED) ** 2 // 2 if "test" in self.method.scheme else teams
+        if self._scheme_name in ("mean-then-rank", "rank-then-mean"):
+            return _MAX_DRAWS
+        rows = min(teams, schemes.MOST_TESTED) ** 2 // 2 if self._scheme_name == "test-then-rank" else teams
         pairs = teams**2 // 2 * len(tables)
-        affordable = min(_MOST_WORK // max(rows * sum(units) + pairs, 1), _DRAWS)
-        return affordable if affordable >= _FEWEST_DRAWS else least
+        affordable = min(_MAX_WORK // max(rows * sum(units) + pairs, 1), _MAX_DRAWS)
+        return affordable if affordable >= _MIN_DRAWS else fallback
 
 
 def _hardest(table: Table) -> list[tuple[str, float, float, float]]:
-    """Each unit with its mean, least and greatest value over the teams."""
-    known = [(name, row[~np.isnan(row)]) for name, row in zip(table.names, table.by_unit.T, strict=True)]
-    found = [(name, float(v.mean()), float(v.min()), float(v.max())) for name, v in known if len(v)]
-    return sorted(found, key=lambda each: -table.sign * each[1])[:_HARDEST]
+    """List the cases on which the teams did worst, each with its mean, lowest and highest value."""
+    cases = []
+    for name, column in zip(table.names, table.by_unit.T, strict=True):
+        values = column[~np.isnan(column)]
+        if len(values):
+            cases.append((name, float(values.mean()), float(values.min()), float(values.max())))
+    return sorted(cases, key=lambda case: -table.sign * case[1])[:_MAX_HARDEST_CASES]
 
 
-def listed(values: Any) -> list[float | None]:
+def listed(values: NDArray[np.float64]) -> list[float | None]:
+    """Convert an array to a list for JSON, with None in place of NaN."""
     return [None if math.isnan(value) else value for value in values.tolist()]

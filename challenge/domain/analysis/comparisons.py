@@ -1,4 +1,4 @@
-"""Two submissions head to head, of those whose per-case scores the reader may see."""
+"""Compare two submissions case by case, if the reader may see the per-case scores of both."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -23,17 +23,19 @@ _LISTED = 100
 
 @dataclass(frozen=True)
 class Duel:
-    """Two submissions on the same cases, and the first one's score minus the second's."""
+    """A comparison of two submissions on the same cases, with the first one's score minus the second's."""
 
     table: Table
     difference: Difference
     statistic: str  # The name of the score that is compared.
     higher_is_better: bool
-    teams_compared: int  # The interval allows for all pairs of so many.
+    teams_compared: int  # The interval is widened to allow for comparing every pair among this many teams.
 
     @property
     def better(self) -> int | None:
-        """Return 0 or 1 for the submission that is significantly better, if one is."""
+        """Return 0 if the first submission is significantly better, 1 if the second is, and None if neither
+        is.
+        """
         if not self.difference.is_significant:
             return None
         first_is_higher = (self.difference.value or 0) > 0
@@ -41,6 +43,7 @@ class Duel:
 
     @property
     def wins(self) -> tuple[int, int]:
+        """Count the cases on which the first submission is better, and those on which the second is."""
         gains = -self.table.sign * (self.table.by_unit[0] - self.table.by_unit[1])
         return int(np.sum(gains > 0)), int(np.sum(gains < 0))
 
@@ -50,88 +53,114 @@ class Duel:
 
 
 def offered(
-    reader: visibility.Reader, board: visibility.Board, asked: Sequence[str | None]
+    reader: visibility.Reader, leaderboard: visibility.Board, asked: Sequence[str | None]
 ) -> dict[UUID, str]:
-    """Name, by id, the submissions that the reader may compare.
+    """Return the names, by id, of the submissions that a reader can choose to compare.
 
-    These are the team's latest, the leaderboard's best if rivals' per-case scores are shown, and any other
-    of either kind that is asked for.
+    These are the team's latest, the leaderboard's best if other teams' per-case scores are shown, and any
+    other of either kind that the URL asks for.
     """
     ids = []
     for text in filter(None, asked):
         with suppress(ValueError):
             ids.append(UUID(text))
-    found = {}
-    if visibility.case_metrics(reader, board):
-        found = {row.submission_id: row.name for row in (*board.rows[:_LISTED], *board.rows.of_runs(ids))}
+    names = {}
+    if visibility.case_metrics(reader, leaderboard):
+        names = {
+            row.submission_id: row.name
+            for row in (*leaderboard.rows[:_LISTED], *leaderboard.rows.of_submissions(ids))
+        }
     if isinstance(reader, User):
-        scored = board.protocol.evaluations.filter(status=Evaluation.Status.SCORED).values("submission")
+        scored = leaderboard.protocol.evaluations.filter(status=Evaluation.Status.SCORED).values("submission")
         readable = visibility.submissions(reader).filter(pk__in=scored)
-        own = readable.filter(team=teams.team_of(reader, board.phase.challenge))[:_LISTED]
-        for run in (*own, *readable.filter(pk__in=ids)):
-            found.setdefault(run.pk, f"{run.team.name if run.team else run.role}: {run.filename} ({run})")
-    return found
+        own = readable.filter(team=teams.team_of(reader, leaderboard.phase.challenge))[:_LISTED]
+        for submission in (*own, *readable.filter(pk__in=ids)):
+            names.setdefault(
+                submission.pk,
+                f"{submission.team.name if submission.team else submission.role}: {submission.filename} "
+                f"({submission})",
+            )
+    return names
 
 
-def is_possible(reader: visibility.Reader, board: visibility.Board, first: UUID | None = None) -> bool:
-    """Tell whether the reader has per-case scores of two submissions, of which `first` must be one."""
-    if not visibility.own_case_metrics(reader, board):
-        return False
-    runs = offered(reader, board, [str(first) if first else None])
-    return len(runs) > 1 and (first is None or first in runs)
-
-
-def pair(runs: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUID]:
-    """A side that is not asked for takes the first run that is free."""
-    by_text = {str(run): run for run in runs}
-    if any(text and text not in by_text for text in asked):
-        raise NotFound("not-found", "That submission is not one whose per-case scores you can see.")
-    free = (run for text, run in by_text.items() if text not in asked)
-    return [by_text[text] if text else next(free) for text in asked]
-
-
-def between(board: visibility.Board, runs: Sequence[UUID], metric: Metric) -> Duel | None:
-    """Compare two submissions, or return None if neither has a value of that metric.
-
-    Two that are ranked get the leaderboard's own interval, so that the two pages cannot disagree. Under
-    another ranking scheme than the mean, that is stored only if one of them is among the best few.
+def is_possible(reader: visibility.Reader, leaderboard: visibility.Board, first: UUID | None = None) -> bool:
+    """Return whether a reader can see the per-case scores of two submissions, one of
+    which must be `first`.
     """
-    sheet = Sheet(statistics_job.documents(board.protocol, board.require_shown(), runs), [metric])
-    table = sheet.table(metric, board.rows.cut)
+    if not visibility.own_case_metrics(reader, leaderboard):
+        return False
+    submission_ids = offered(reader, leaderboard, [str(first) if first else None])
+    return len(submission_ids) > 1 and (first is None or first in submission_ids)
+
+
+def pair(available: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUID]:
+    """Return the ids of the two submissions to compare.
+
+    A side that the URL leaves out gets the first unused one.
+    """
+    by_text = {str(id_): id_ for id_ in available}
+    if any(text and text not in by_text for text in asked):
+        raise NotFound(
+            "not-found", "You cannot see that submission's per-case scores, so it cannot be compared."
+        )
+    unused = (id_ for text, id_ in by_text.items() if text not in asked)
+    return [by_text[text] if text else next(unused) for text in asked]
+
+
+def between(leaderboard: visibility.Board, submission_ids: Sequence[UUID], metric: Metric) -> Duel | None:
+    """Compare two submissions on one metric, or return None if neither has a value of it.
+
+    If both are ranked, the leaderboard's own interval is used, so that the two pages cannot disagree. Under a
+    ranking scheme other than the mean, that interval is stored only if one of the two is among the best few.
+    """
+    sheet = Sheet(
+        statistics_job.documents(leaderboard.protocol, leaderboard.require_shown(), submission_ids), [metric]
+    )
+    rows = leaderboard.rows
+    table = sheet.table(metric, rows.subgroup)
     if not table.units:
         return None
-    method, teams_compared = board.rows.method, 2
-    if metric == method.primary and sum(bool(row.team_id) for row in board.rows.of_runs(runs)) == 2:
-        ranked = len(board.rows.ranked())
-        stored = _stored_difference(board, *map(str, runs))
+    scheme = rows.scheme
+    teams_compared = 2
+    if (
+        metric == scheme.primary
+        and sum(bool(row.team_id) for row in rows.of_submissions(submission_ids)) == 2
+    ):
+        ranked = len(rows.without_baselines())
+        stored = _stored_difference(leaderboard, *map(str, submission_ids))
         if stored and stored.value is not None:
-            return Duel(table, stored, method.score_label, method.higher_is_better, ranked)
-        if method.is_plain:
+            return Duel(table, stored, scheme.score_label, scheme.higher_is_better, ranked)
+        if scheme.is_plain:
             teams_compared = ranked
-    statistic = metric.label if method.is_plain else f"mean {metric.label}"
+    statistic = metric.label if scheme.is_plain else f"mean {metric.label}"
     difference = verdicts.difference_of_means(table, teams_in_all=teams_compared)
     return Duel(table, difference, statistic, metric.higher_is_better, teams_compared)
 
 
-def _stored_difference(board: visibility.Board, first: str, second: str) -> Difference | None:
-    """Look a pair up in the statistics, which compare each of the best few entries with every other."""
-    if board.rows.cut:
-        return _difference_from_leader(board, first, second)
-    found = statistics.analysis(board.protocol, board.name or "", board.rows.by.name if board.rows.by else "")
-    if not found or not {first, second} <= set(found["compared"]):
+def _stored_difference(leaderboard: visibility.Board, first: str, second: str) -> Difference | None:
+    """Return the stored difference between two ranked submissions, or None if it was not stored.
+
+    The statistics compare each of the best few submissions with every other.
+    """
+    rows = leaderboard.rows
+    if rows.subgroup:
+        return _difference_from_leader(leaderboard, first, second)
+    data = statistics.analysis(leaderboard.protocol, leaderboard.type or "", rows.by.name if rows.by else "")
+    if not data or not {first, second} <= set(data["compared"]):
         return None
-    if first in found["runs"]:
-        return Difference(*found["differences"][found["runs"].index(first)][found["compared"].index(second)])
-    if second in found["runs"]:
-        return -Difference(*found["differences"][found["runs"].index(second)][found["compared"].index(first)])
+    charted, compared, differences = data["runs"], data["compared"], data["differences"]
+    if first in charted:
+        return Difference(*differences[charted.index(first)][compared.index(second)])
+    if second in charted:
+        return -Difference(*differences[charted.index(second)][compared.index(first)])
     return None
 
 
-def _difference_from_leader(board: visibility.Board, first: str, second: str) -> Difference | None:
-    """Look a pair up in a subgroup's statistics, which compare only the leader with the others."""
-    standings = [row.standing for row in board.rows.of_runs([UUID(first), UUID(second)])]
+def _difference_from_leader(leaderboard: visibility.Board, first: str, second: str) -> Difference | None:
+    """Return the stored difference between two submissions in a subgroup, if one of them is the leader."""
+    standings = [row.standing for row in leaderboard.rows.of_submissions([UUID(first), UUID(second)])]
     for own, other in (standings, standings[::-1]):
         if own and other and other.verdict == "leads" and own.difference is not None:
-            found = Difference(own.difference, own.difference_low, own.difference_high)
-            return found if own is standings[0] else -found
+            difference = Difference(own.difference, own.difference_low, own.difference_high)
+            return difference if own is standings[0] else -difference
     return None

@@ -1,4 +1,4 @@
-"""A challenge's board across its tasks: teams by their mean rank."""
+"""Compute a challenge's overall leaderboard, which ranks teams by their mean rank across its tasks."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,11 +19,14 @@ from evaluation.ranking.verdicts import Judgement
 
 @dataclass(frozen=True)
 class Line:
+    """One team's row on the overall leaderboard."""
+
     rank: int
     team_id: UUID
     team_name: str
     mean_rank: float
-    ranks: list[int | None]  # In each task. None if it has no run there, and so counts as last.
+    # The team's rank in each task. It is None, and counts as last, where the team has no submission.
+    ranks: list[int | None]
     mean_rank_low: float | None = None
     mean_rank_high: float | None = None
     judgement: Judgement | None = None
@@ -31,31 +34,42 @@ class Line:
 
 @dataclass(frozen=True)
 class Overall:
-    boards: list[visibility.Board]
-    lines: list[Line]  # There are none while any board is hidden, or its ranks are pending.
+    """An overall leaderboard, with the leaderboards of the tasks that it combines."""
+
+    leaderboards: list[visibility.Board]
+    lines: list[Line]  # This is empty while any task's leaderboard is hidden, or its ranks are pending.
     hidden: bool
     pending: bool
 
     @property
     def intervals_pending(self) -> bool:
-        return any(board.rows.pending for board in self.boards)
+        return any(leaderboard.rows.pending for leaderboard in self.leaderboards)
 
     @property
     def without_intervals(self) -> list[visibility.Board]:
-        """List the leaderboards whose cases do not allow their entries to be compared."""
-        return [board for board in self.boards if board.rows.standings and not board.rows.standings.procedure]
+        """List the tasks' leaderboards whose cases do not allow their submissions to be compared."""
+        return [
+            leaderboard
+            for leaderboard in self.leaderboards
+            if leaderboard.rows.standings and not leaderboard.rows.standings.procedure
+        ]
 
 
 def of(reader: visibility.Reader, chosen: Sequence[Phase]) -> Overall:
-    """Combine these phases' leaderboards. The result tells the reader nothing that those do not."""
-    boards = [visibility.board(reader, phase) for phase in chosen]
-    hidden = any(board.split is None for board in boards)
-    pending = any(not board.rows.method.is_plain and board.rows.pending for board in boards)
-    return Overall(boards, [] if hidden or pending else _lines(boards), hidden, pending)
+    """Combine the leaderboards of some phases into an overall one.
+
+    It reveals nothing that they do not show.
+    """
+    leaderboards = [visibility.board(reader, phase) for phase in chosen]
+    hidden = any(leaderboard.split is None for leaderboard in leaderboards)
+    pending = any(
+        not leaderboard.rows.scheme.is_plain and leaderboard.rows.pending for leaderboard in leaderboards
+    )
+    return Overall(leaderboards, [] if hidden or pending else _lines(leaderboards), hidden, pending)
 
 
 def team_ranks(places: Iterable[tuple[UUID, int]]) -> dict[UUID, int]:
-    """Rank teams in one task. Of a team's methods its best counts, and the others push nobody down."""
+    """Rank the teams in one task. A team's best method counts, and its other methods push no team down."""
     best: dict[UUID, int] = {}
     for team, place in places:
         best[team] = min(place, best.get(team, place))
@@ -63,31 +77,40 @@ def team_ranks(places: Iterable[tuple[UUID, int]]) -> dict[UUID, int]:
 
 
 def rank_sums(by_task: Sequence[Mapping[UUID, int]]) -> dict[UUID, int]:
-    """Add up each team's ranks. In a task that it has not entered, it is the last of all teams."""
+    """Add up each team's ranks across tasks.
+
+    In a task that it has not entered, a team is ranked last of all.
+    """
     teams = {team for ranks in by_task for team in ranks}
     return {team: sum(ranks.get(team, len(teams)) for ranks in by_task) for team in teams}
 
 
-def _lines(boards: list[visibility.Board]) -> list[Line]:
-    entries = [[row for row in board.rows if row.team_id and row.place] for board in boards]
+def _lines(leaderboards: list[visibility.Board]) -> list[Line]:
+    entries = [[row for row in leaderboard.rows if row.team_id and row.place] for leaderboard in leaderboards]
     names = {row.team_id: row.team_name or "" for rows in entries for row in rows if row.team_id}
     by_task = [
         team_ranks((row.team_id, row.place) for row in rows if row.team_id and row.place) for rows in entries
     ]
     totals = rank_sums(by_task)
     lines = [
-        Line(rank, team, names[team], totals[team] / len(boards), [ranks.get(team) for ranks in by_task])
+        Line(
+            rank, team, names[team], totals[team] / len(leaderboards), [ranks.get(team) for ranks in by_task]
+        )
         for team, rank in ranked(totals).items()
     ]
     lines.sort(key=lambda line: (line.rank, line.team_name))
-    standings = [board.rows.standings for board, rows in zip(boards, entries, strict=True) if rows]
+    standings = [
+        leaderboard.rows.standings for leaderboard, rows in zip(leaderboards, entries, strict=True) if rows
+    ]
     if all(standings) and any(each and each.procedure for each in standings):
         return _with_intervals(lines, entries)
     return lines
 
 
 def _with_intervals(lines: list[Line], entries: list[list[Row]]) -> list[Line]:
-    """Derive the intervals from those of the tasks, so that the overall ones hold whenever those do."""
+    """Add rank intervals to the overall leaderboard, derived from the tasks' so that they hold whenever those
+    do.
+    """
     tasks = [_reported(rows, [line.team_id for line in lines]) for rows in entries]
     lows, highs = np.mean([task.rank_bounds for task in tasks], axis=0).tolist()
     judgements = verdicts.judge_mean_ranks([line.mean_rank for line in lines], tasks)
@@ -98,13 +121,16 @@ def _with_intervals(lines: list[Line], entries: list[list[Row]]) -> list[Line]:
 
 
 def _reported(rows: list[Row], teams: list[UUID]) -> ReportedLeads:
-    """Turn what one task says of its entries into what it says of teams. One without an entry is last."""
+    """Convert one task's rank intervals and verdicts from submissions to teams.
+
+    A team without a submission is last.
+    """
     standings: dict[UUID | None, list[Standing]] = defaultdict(list)
     for row in rows:
         if row.standing:
             standings[row.team_id].append(row.standing)
     entered = len(standings)
-    further_methods = len(rows) - entered  # Any of these may be among the entries that are ahead of a team.
+    further_methods = len(rows) - entered  # Any of these may be among the rows that are ahead of a team.
     best, worst = np.full((2, len(teams)), len(teams))
     leads, behind = np.zeros((2, len(teams)), bool)
     for place, team in enumerate(teams):

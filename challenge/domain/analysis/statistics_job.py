@@ -1,39 +1,47 @@
-"""The background job that computes a phase's statistics."""
+"""Run the background job that computes a phase's leaderboard statistics, and takes its snapshots."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 from pydantic_core import to_json
 
 from challenge.domain.analysis.case_statistics import Field
-from challenge.domain.common import phases
+from challenge.domain.common import locks
 from challenge.domain.jobs import job_queue
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, snapshots, statistics
 from challenge.models import BoardEntry, Job, Phase, Protocol, SplitResult, Statistics
 from evaluation.contract import Metric
+from evaluation.pipeline import kinds
 from evaluation.ranking.result_tables import Sheet
 
-_MOST_CUTS = 150
-_AT_ONCE = 20  # Results, which may have megabytes each.
+_MAX_SUBGROUPS = 150
+_MAX_SUBGROUP_NAME = 255  # The width of the database column.
+_RESULTS_PER_QUERY = 20  # Each Result may have several megabytes.
 
 
 def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
-    """A board that changes meanwhile stays pending, for a job that starts after the waiting uploads."""
+    """Recompute the outdated statistics of a phase's leaderboards, and take a snapshot if one is due.
+
+    A leaderboard that changes during the work stays outdated, and gets a new job behind the waiting
+    submissions. `supervise` is called between steps, and raises if the job must stop.
+    """
     phase = Phase.objects.get(pk=job.phase_id or 0)
     outdated = Statistics.objects.filter(cut="", wanted__isnull=False).defer("standings", "analysis")
-    for whole in outdated.filter(protocol=phase.protocol):
-        phase.refresh_from_db()  # After `wanted` was read, so that no earlier method is taken for current.
-        found = list(_computed(phase, whole, supervise))
+    for stale in outdated.filter(protocol=phase.protocol):
+        # Read the phase after `wanted`, so that results of an earlier scheme never count as current.
+        phase.refresh_from_db()
+        computed = list(_computed(phase, stale, supervise))
         with transaction.atomic():
-            phases.lock(phase)
+            locks.lock_phase(phase)
             job_queue.renew(job, progress=None)
-            if outdated.filter(pk=whole.pk, wanted=whole.wanted).exists():
-                whole.protocol.statistics.filter(board=whole.board, metric=whole.metric).delete()
-                Statistics.objects.bulk_create(found)
+            if outdated.filter(pk=stale.pk, wanted=stale.wanted).exists():
+                stale.protocol.statistics.filter(board=stale.board, metric=stale.metric).delete()
+                Statistics.objects.bulk_create(computed)
+    if phase.task.kind in kinds.installed():
+        kinds.load(phase.task.kind)  # A snapshot reads its attributes. Import the plug-in before locking.
     with transaction.atomic():
-        phase = phases.lock(phase)
+        phase = locks.lock_phase(phase)
         job_queue.finish(job)
         snapshots.take_if_changed(phase)
         if outdated.filter(protocol=phase.protocol).exists():
@@ -43,42 +51,57 @@ def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
 def field_of(
     phase: Phase, protocol: Protocol, entries: Iterable[BoardEntry], by: Metric | None = None
 ) -> Field:
-    """The runs of one board's entries, with their per-case values."""
+    """Load the per-case scores of the submissions on one leaderboard, ready to be ranked."""
     entries = sorted(entries, key=lambda entry: (entry.badness, entry.received_at))
     split = leaderboard_entries.split_of(phase, protocol, entries[0].board) if entries else None
-    entries = entries if split else []  # The phase has changed since these were stored.
-    runs = [entry.submission_id for entry in entries]
-    sheet = Sheet(documents(protocol, split or "", runs), protocol.metrics)
+    if split is None:  # The phase's settings may have changed since these entries were stored.
+        entries = []
+    submission_ids = [entry.submission_id for entry in entries]
     return Field(
-        runs, [entry.team_id is not None for entry in entries], sheet, ranking_schemes.of(phase, protocol, by)
+        submission_ids=submission_ids,
+        competes=[entry.team_id is not None for entry in entries],
+        sheet=Sheet(documents(protocol, split or "", submission_ids), protocol.metrics),
+        scheme=ranking_schemes.of(phase, protocol, by),
     )
 
 
-def documents(protocol: Protocol, split: str, runs: Sequence[UUID]) -> Iterator[str]:
-    """Their Results, in this order."""
+def documents(protocol: Protocol, split: str, submission_ids: Sequence[UUID]) -> Iterator[str]:
+    """Yield the stored JSON of these submissions' Results in the given order, loading a few at a time."""
     results = SplitResult.objects.filter(evaluation__protocol=protocol, split=split)
-    for at in range(0, len(runs), _AT_ONCE):
-        some = results.filter(evaluation__submission__in=runs[at : at + _AT_ONCE])
-        found = dict(some.values_list("evaluation__submission", "document"))
-        yield from (found[run] for run in runs[at : at + _AT_ONCE])
+    for start in range(0, len(submission_ids), _RESULTS_PER_QUERY):
+        batch = submission_ids[start : start + _RESULTS_PER_QUERY]
+        stored = results.filter(evaluation__submission__in=batch)
+        by_submission = dict(stored.values_list("evaluation__submission", "document"))
+        yield from (by_submission[submission_id] for submission_id in batch)
 
 
-def _computed(phase: Phase, whole: Statistics, supervise: Callable[[], None]) -> Iterator[Statistics]:
-    protocol = whole.protocol
-    entries = BoardEntry.objects.filter(protocol=protocol, board=whole.board, metric=whole.metric)
-    field = field_of(
-        phase, protocol, entries.order_by("team"), ranking_schemes.further_metric(protocol, whole.metric)
-    )
-    metrics = [m for m in protocol.metrics if m.aggregation != "set" and not m.own_board]
-    cuts = [] if whole.metric else [cut for cut in field.sheet.cuts(field.method.metrics) if len(cut) < 256]
+def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) -> Iterator[Statistics]:
+    """Yield the new, unsaved statistics of one leaderboard: of each subgroup, and then of all cases."""
+    protocol = stale.protocol
+    entries = BoardEntry.objects.filter(protocol=protocol, board=stale.board, metric=stale.metric)
+    own_metric = ranking_schemes.further_metric(protocol, stale.metric)
+    scores = field_of(phase, protocol, entries.order_by("team"), own_metric)
+    per_case_metrics = [each for each in protocol.metrics if each.aggregation != "set" and not each.own_board]
+    subgroups = []
+    if not stale.metric:  # Only the primary leaderboard has subgroups.
+        names = scores.sheet.cuts(scores.scheme.metrics)
+        subgroups = [name for name in names if len(name) <= _MAX_SUBGROUP_NAME][:_MAX_SUBGROUPS]
 
-    def stored(cut: str, standings: statistics.Standings, analysis: Any = None) -> Statistics:
-        texts = {"standings": to_json(standings).decode(), "analysis": to_json(analysis).decode()}
-        return Statistics(protocol=protocol, board=whole.board, metric=whole.metric, cut=cut, **texts)
+    def row(
+        subgroup: str, standings: statistics.Standings, charts: statistics.ChartData | None
+    ) -> Statistics:
+        return Statistics(
+            protocol=protocol,
+            board=stale.board,
+            metric=stale.metric,
+            cut=subgroup,
+            standings=standings.to_json(),
+            analysis=to_json(charts).decode(),
+        )
 
-    for cut in cuts[:_MOST_CUTS]:
+    for subgroup in subgroups:
         supervise()
-        yield stored(cut, field.standings(cut, [*field.method.metrics, *metrics]))
+        yield row(subgroup, scores.standings(subgroup, [*scores.scheme.metrics, *per_case_metrics]), None)
     supervise()
-    records = leaderboard_entries.records(phase, protocol, whole.board, field.method.primary)
-    yield stored("", field.standings(), field.analysis(cuts[:_MOST_CUTS]) | {"records": records})
+    best_over_time = leaderboard_entries.records(phase, protocol, stale.board, scores.scheme.primary)
+    yield row("", scores.standings(), scores.chart_data(subgroups, best_over_time))

@@ -1,4 +1,6 @@
-"""What a challenge still lacks, and what its organizers should look at."""
+"""Build the organizers' checklist: what a challenge needs before it is published, and what needs their
+attention.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,42 +22,57 @@ PAST_REVEAL = "its reveal's date has passed, so publishing would reveal it. Chan
 
 @dataclass(frozen=True)
 class Item:
+    """One thing that a challenge's organizers should do or know, with a link to the page for it."""
+
     text: str
     url: str
-    blocks: bool = False  # Publishing.
+    blocks: bool = False  # Whether the challenge cannot be published until this is done.
 
 
 def of(challenge: Challenge) -> list[Item]:
+    """Return a challenge's checklist, with the items that block publishing first."""
     return sorted(_items(challenge), key=lambda item: not item.blocks)
 
 
 def version_notice(phase: Phase) -> str:
-    """Tell the organizers what follows from the installed verifier not being the active protocol's."""
+    """Explain to organizers what happens to a phase whose verifier has another version installed than it
+    uses.
+
+    Return an empty string if the versions agree.
+    """
     protocol = phases.active_protocol(phase)
     if (version := _other_version(phase, protocol)) is None:
         return ""
     if version < protocol.verifier_version:
-        return f"Uploads wait, since the site has only version {version} of its verifier. Ask an admin."
+        return (
+            f"Submissions cannot be scored, because this site has only the older version {version} of "
+            "the verifier. Ask an admin to upgrade it."
+        )
     rescore = rescoring.under_way(phase)
     if rescore and rescore.organizers_asked:
         return (
-            f"Version {version} of its verifier changes some results. Look at the preview, and switch. Until "
+            f"Version {version} of the verifier changes some results. Look at the preview, and switch. Until "
             "then the leaderboard stays as it was, and new submissions are shown only to their teams."
         )
     if rescoring.is_changing(phase):
-        return f"It is being re-scored by version {version} of its verifier."
+        return f"The phase is being re-scored by version {version} of the verifier."
     if rescoring.upgrade_was_refused(phase, version):
-        return f"Uploads wait, since version {version} of its verifier did not accept the ground truth."
+        return (
+            f"Submissions cannot be scored, because version {version} of the verifier did not accept "
+            "the ground truth."
+        )
     if rescoring.may_keep_old_scores(phase) or phase.revealed_at:
         return (
-            f"It keeps the scores of version {protocol.verifier_version} of its verifier. To re-score it "
-            f"with version {version}, start a re-score without a file."
+            f"The phase keeps the scores of version {protocol.verifier_version} of the verifier. To "
+            f"re-score it with version {version}, start a re-score without a file."
         )
-    return f"A worker is about to re-score it with version {version} of its verifier."
+    return f"A worker is about to re-score the phase with version {version} of the verifier."
 
 
 def _other_version(phase: Phase, protocol: Protocol) -> int | None:
-    """The installed verifier's version, if it is not the protocol's."""
+    """Return the installed version of a phase's verifier if it differs from the protocol's, and otherwise
+    None.
+    """
     kind = phase.task.kind
     version = kinds.load(kind).version if kind in kinds.installed() else protocol.verifier_version
     return None if version == protocol.verifier_version else version
@@ -82,7 +99,7 @@ def _change_of_truth(phase: Phase) -> str:
     if rescore := rescoring.under_way(phase):
         progress = rescoring.progress(rescore)
         if progress.done < progress.total:
-            return f"a re-score is under way, with {progress.done:,} of {progress.total:,} runs done."
+            return f"a re-score is under way, with {progress.done:,} of {progress.total:,} submissions done."
         return "a re-score waits for you to look at its preview, and to switch or cancel."
     last = phase.truth_uploads.last()
     if last and last.status == TruthUpload.Status.VALIDATING:
@@ -97,7 +114,7 @@ def _reveal(phase: Phase, protocol: Protocol) -> str:
     if phase.revealed_at:
         return ""
     if reveals.is_due(phase, at=now):
-        return f"its reveal is due, and waits. {' '.join(reveals.obstacles(phase, at=now))}".strip()
+        return f"its reveal is due, but has to wait. {' '.join(reveals.obstacles(phase, at=now))}".strip()
     withholds = phases.private_split(phase, protocol) or phase.board_hidden or phase.frozen_at
     if withholds and phase.reveal_at is None and phases.has_closed(phase, at=now):
         return "it has closed, and its final ranking waits for you to reveal it."
@@ -106,37 +123,46 @@ def _reveal(phase: Phase, protocol: Protocol) -> str:
 
 def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
     name, protocol = f"{phase.task.title}, {phase.title}", phase.protocol
-    page, truth = (
-        reverse(view, args=[phase.challenge.slug, phase.pk]) for view in ("manage-phase", "manage-truth")
-    )
+    page = reverse("manage-phase", args=[phase.challenge.slug, phase.pk])
+    ground_truth_page = reverse("manage-truth", args=[phase.challenge.slug, phase.pk])
     has_past_reveal = phase.reveal_at and phase.reveal_at <= timezone.now() and not phase.revealed_at
     if has_past_reveal and not phase.challenge.published:
         yield Item(f"{name}: {PAST_REVEAL}", page, blocks=True)
-    if protocol is None:  # A later phase's truth may come after publishing.
-        yield Item(f"{name} has no truth.", truth, blocks=first)
+    # A later phase may get its ground truth after the challenge is published.
+    if protocol is None:
+        yield Item(f"{name} has no ground truth.", ground_truth_page, blocks=first)
         return
-    if words := version_notice(phase) or _change_of_truth(phase):
-        yield Item(f"{name}: {words}", truth)
-    if words := _reveal(phase, protocol):
-        yield Item(f"{name}: {words}", page)
+    if notice := version_notice(phase) or _change_of_truth(phase):
+        yield Item(f"{name}: {notice}", ground_truth_page)
+    if notice := _reveal(phase, protocol):
+        yield Item(f"{name}: {notice}", page)
     if failed := protocol.evaluations.filter(status=Evaluation.Status.FAILED).count():
-        yield Item(f"{name}: {wording.count(failed, 'run')} failed on our side, and can be retried.", truth)
+        yield Item(
+            f"{name}: {wording.count(failed, 'submission')} failed on our side, and can be retried.",
+            ground_truth_page,
+        )
     if kits.has_failed(protocol):
         yield Item(f"{name}: its starter kit could not be built. An admin can read why under Status.", page)
     if not protocol.evaluations.filter(status=Evaluation.Status.SCORED).exists():
-        yield Item(f"{name}: no run has been scored. Try a test upload.", page)
+        yield Item(f"{name}: no submission has been scored. Try a test upload.", page)
     if statistics.has_failed(phase):
-        yield Item(f"{name}: its statistics failed, and stay pending. An admin can read the job's log.", page)
+        yield Item(
+            f"{name}: its statistics failed to compute, and are still pending. An admin can read the job's "
+            "log.",
+            page,
+        )
     if phases.private_split(phase, protocol) and phase.closes_at is None:
         yield Item(f"{name} has private scores, but no deadline after which to reveal them.", page)
     if phase.private and phases.public_split(phase, protocol):
-        yield Item(f"{name} is marked private, but its splits.csv makes some cases public.", truth)
+        yield Item(
+            f"{name} is marked private, but its splits.csv makes some cases public.", ground_truth_page
+        )
     if ratings.is_rated(phase) and ((rated := ratings.standing(phase)).left or rated.changed):
         state = f"{wording.count(rated.left, 'item')} to rate" if rated.left else "ratings to freeze"
         url = reverse("manage-rating", args=[phase.challenge.slug, phase.pk])
-        yield Item(f"{name} has {state}. Until then, its board is not final.", url)
+        yield Item(f"{name} has {state}. Until then, its leaderboard is not final.", url)
     warnings = rubrics.of(protocol).warnings
     for warning in warnings[:5]:
-        yield Item(f"{name}: {warning.message}", truth)
+        yield Item(f"{name}: {warning.message}", ground_truth_page)
     if len(warnings) > 5:
-        yield Item(f"{name}: its truth has {len(warnings) - 5:,} more warnings.", truth)
+        yield Item(f"{name}: its ground truth has {len(warnings) - 5:,} more warnings.", ground_truth_page)

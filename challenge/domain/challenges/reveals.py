@@ -1,4 +1,4 @@
-"""Showing a phase's private scores, once its ranking is final."""
+"""Reveal a phase's private scores, by date or by hand, once nothing can change its ranking any more."""
 
 import logging
 from datetime import datetime
@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from challenge.domain.common import audit, phases
+from challenge.domain.common import audit, locks, phases
 from challenge.domain.errors import Conflict, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.leaderboards import leaderboard_entries
@@ -17,82 +17,104 @@ from challenge.domain.protocols import ratings, rescoring
 from challenge.domain.submissions import moderation, submitting
 from challenge.models import Evaluation, Phase, Team, User
 from evaluation import wording
+from evaluation.pipeline import kinds
 
 
 def obstacles(phase: Phase, *, at: datetime) -> list[str]:
-    """Why the ranking could still change."""
-    protocol, found = phase.protocol, []
+    """List in sentences why a phase's ranking could still change.
+
+    The reveal waits until there is no reason left.
+    """
+    protocol, reasons = phase.protocol, []
     if protocol is None:
-        return ["The phase has no truth."]
+        return ["The phase has no ground truth."]
     ends = [
         phases.choice_deadline(phase, team) for team in (None, *(grant.team for grant in phase.grants.all()))
     ]
     last = max(filter(None, ends), default=None)
     if last is None:
-        found.append("The phase has no deadline.")
+        reasons.append("The phase has no deadline.")
     elif last >= at:
-        found.append(f"Teams can upload or choose until {phases.moment(last)}.")
-    runs = moderation.in_contention(protocol.evaluations.all())
+        reasons.append(f"Teams can upload or choose their final submission until {phases.moment(last)}.")
+    evaluations = moderation.in_contention(protocol.evaluations.all())
     arriving = phase.arrivals.filter(received_at__range=(at - submitting.LONGEST_ARRIVAL, last or at))
-    settling = phase.uploads.filter(settling_until__isnull=False, team__isnull=False)
+    finalizing = phase.uploads.filter(settling_until__isnull=False, team__isnull=False)
     for count, state in (
-        (arriving.count() + settling.count(), "being stored"),
-        (runs.filter(status__in=Evaluation.UNFINISHED).count(), "still to be scored"),
-        (runs.filter(status=Evaluation.Status.FAILED).count(), "failed, and to be retried"),
-        (runs.filter(held=True).count(), "held for a decision"),
+        (arriving.count() + finalizing.count(), "being stored"),
+        (evaluations.filter(status__in=Evaluation.UNFINISHED).count(), "still to be scored"),
+        (evaluations.filter(status=Evaluation.Status.FAILED).count(), "failed, and to be retried"),
+        (evaluations.filter(held=True).count(), "held for a decision"),
     ):
         if count:
-            found.append(f"{wording.count(count, 'run')} {state}.")
+            reasons.append(f"{wording.count(count, 'submission')} {state}.")
     if caveats := [metric.name for metric in protocol.metrics if metric.caveat]:
         rows = Rows(phase, protocol, leaderboard_entries.final_board(phase, protocol))
         if count := sum(any(row.metrics[name] for name in caveats) for row in rows):
-            found.append(f"{wording.count(count, 'run')} on the final board still to be rated, and frozen.")
-    found += ratings.reveal_obstacles(phase)
+            reasons.append(
+                f"{wording.count(count, 'submission')} on the final leaderboard still to be rated, and the "
+                "ratings frozen."
+            )
+    reasons += ratings.reveal_obstacles(phase)
     if rescoring.is_changing(phase):
-        found.append("A re-score is under way.")
-    return found
+        reasons.append("A re-score is under way.")
+    return reasons
 
 
-@transaction.atomic
 def request(phase: Phase, *, by: User) -> bool:
-    """Reveal now if nothing is in the way, else as soon as that is so. True if it was now."""
-    phase, now = _lock_unrevealed(phase), timezone.now()
-    audit.change(by, "reveal.requested", phase, {"reveal_requested_at": now})
-    if not obstacles(phase, at=now):
-        _reveal(phase, at=now, by=by)
+    """Reveal a phase now if nothing is in the way, and otherwise as soon as that is so.
+
+    Return whether it was revealed now.
+    """
+    if phase.task.kind in kinds.installed():
+        kinds.load(phase.task.kind)  # The obstacles depend on its attributes. Import it before locking.
+    with transaction.atomic():
+        phase = _lock_unrevealed(phase)
+        now = timezone.now()
+        audit.change(by, "reveal.requested", phase, {"reveal_requested_at": now})
+        if not obstacles(phase, at=now):
+            _reveal(phase, at=now, by=by)
     return phase.revealed_at is not None
 
 
 @transaction.atomic
 def cancel_request(phase: Phase, *, by: User) -> None:
-    """Take back a reveal that was asked for by hand, and still waits."""
+    """Cancel a reveal that an organizer asked for, and that is still waiting."""
     audit.change(by, "reveal.cancelled", _lock_unrevealed(phase), {"reveal_requested_at": None})
 
 
 def is_due(phase: Phase, *, at: datetime) -> bool:
-    """Tell whether the phase is to be revealed as soon as nothing is in the way."""
+    """Return whether a phase is to be revealed as soon as nothing is in the way, by its
+    date or on request.
+    """
     return Phase.objects.filter(_due(at), pk=phase.pk).exists()
 
 
 @transaction.atomic
 def force(phase: Phase, *, reason: str, by: User) -> None:
-    """Reveal in spite of any obstacle. It ends uploads and choices too."""
+    """Reveal a phase at once, even though its ranking could still change.
+
+    This ends uploads and choices too.
+    """
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason: the board's history shows it.")
+        raise Refused("no-reason", "Give a reason. It is shown in the leaderboard's history.")
     _reveal(_lock_unrevealed(phase), at=timezone.now(), by=by, reason=reason)
 
 
 def reveal_due() -> None:
-    """Workers call this as they sweep. It goes by the database's clock."""
+    """Reveal every phase that is due and whose ranking is final. Workers call this regularly."""
     for due in Phase.objects.filter(_due(Now())).annotate(now=Now()):
         try:
             _reveal_if_final(due, at=due.now)
-        except Exception:  # One phase's fault must not keep the others hidden.
+        # An error in one phase must not keep the others hidden.
+        except Exception:
             logging.getLogger(__name__).exception("Could not reveal phase %s.", due.pk)
 
 
 def _due(at: datetime | Now) -> Q:
-    """A draft's dates may still be last year's, so only a published challenge is revealed by its date."""
+    """Select the phases whose reveal is due.
+
+    Only a published challenge is revealed by date, since a copied draft may still have last year's dates.
+    """
     by_date = Q(reveal_at__lte=at, task__challenge__published=True)
     return Q(revealed_at=None) & (by_date | Q(reveal_requested_at__isnull=False))
 
@@ -100,16 +122,16 @@ def _due(at: datetime | Now) -> Q:
 def _reveal_if_final(due: Phase, *, at: datetime) -> None:
     if not obstacles(due, at=at):
         with transaction.atomic():
-            phase = phases.lock(due)
+            phase = locks.lock_phase(due)
             if is_due(phase, at=at) and not obstacles(phase, at=at):
                 _reveal(phase, at=at, by=None)
 
 
 def _lock_unrevealed(phase: Phase) -> Phase:
-    phase = phases.lock(phase)
+    phase = locks.lock_phase(phase)
     phases.active_protocol(phase)
     if phase.revealed_at is not None:
-        raise Conflict("revealed", "This phase has been revealed.")
+        raise Conflict("revealed", "This phase has already been revealed.")
     return phase
 
 

@@ -1,17 +1,16 @@
-"""Creating and changing challenges, and their pages, tasks, phases and organizers."""
+"""Create, change, publish and delete challenges, with their pages, tasks, phases and organizers."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from challenge.domain.access.visibility import Reader
 from challenge.domain.challenges import checklist
-from challenge.domain.common import audit, disclosures, phases, slugs
-from challenge.domain.errors import Conflict, Forbidden, NotFound, Refused
+from challenge.domain.common import audit, disclosures, locks, phases, slugs
+from challenge.domain.errors import Conflict, NotFound, Refused
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, snapshots
 from challenge.domain.participants import membership, teams
 from challenge.domain.protocols import ground_truth_uploads, rescoring, secrecy
@@ -20,7 +19,6 @@ from challenge.models import (
     Challenge,
     Page,
     Phase,
-    SiteSettings,
     Snapshot,
     Submission,
     Task,
@@ -29,7 +27,8 @@ from challenge.models import (
 )
 
 Part = TypeVar("Part", Challenge, Page, Task, Phase)
-_SHAPES_THE_BOARD = {
+# A change to any of these fields of a phase appears in its leaderboard's public history.
+_AFFECTS_LEADERBOARD = {
     *ranking_schemes.FIELDS,
     "ranks_methods",
     "private",
@@ -39,75 +38,77 @@ _SHAPES_THE_BOARD = {
 }
 
 
-def may_create_challenges(reader: Reader) -> bool:
-    if not isinstance(reader, User):
-        return False
-    open_to_all = SiteSettings.objects.filter(challenge_creators=SiteSettings.Creators.ANYONE)
-    return reader.is_superuser or reader.may_create_challenges or open_to_all.exists()
-
-
-def require_creator(reader: Reader) -> None:
-    if not may_create_challenges(reader):
-        raise Forbidden("not-permitted", "On this site, an admin must permit you to create challenges.")
-
-
 @transaction.atomic
-def save(part: Part, values: Mapping[str, Any], *, by: User | None, confirmed: Collection[str] = ()) -> Part:
-    """Create `part` with `values`, or change those of its fields. Returns it as it now is.
+def save(
+    part: Part, values: Mapping[str, object], *, by: User | None, confirmed: Collection[str] = ()
+) -> Part:
+    """Create a challenge, page, task or phase with these values, or change an existing one, and return it.
 
-    A change that shows more than before raises Unconfirmed, unless `confirmed` has its disclosures' codes.
+    A change that would disclose something raises Unconfirmed, unless `confirmed` has that disclosure's code.
     """
-    name = part._meta.model_name
     if part.pk is None:
-        _require_valid(_with(part, values))
-        if isinstance(part, Challenge):
-            slugs.require_free(part.slug)
-        part.save()
-        audit.record(by, f"{name}.created", part, after=values)
-        return part
-
-    def reread() -> Part:
-        return type(part).objects.select_for_update(no_key=True).get(pk=part.pk)
-
-    stored = reread()
-    changed = {field: value for field, value in values.items() if getattr(stored, field) != value}
-    if isinstance(stored, Phase) and "reveal_at" in changed and stored.reveal_requested_at:
-        changed["reveal_requested_at"] = (
-            None  # Teams are told the new date, so it replaces a waiting request.
-        )
-    if isinstance(stored, Challenge) and changed.get("published"):
+        return _create(part, values, by=by)
+    if isinstance(part, Phase):
+        return _change_phase(part, values, by=by, confirmed=confirmed)
+    stored = type(part).objects.select_for_update(no_key=True).get(pk=part.pk)
+    changes = _differing(stored, values)
+    if isinstance(stored, Challenge) and changes.get("published"):
         _require_no_past_reveal(stored)
-    _require_valid(candidate := _with(reread(), changed))
-    if isinstance(candidate, Task) and {"kind", "challenge"} & changed.keys():
-        _require_no_truth(candidate)
-    ranking: dict[str, tuple[str, str]] = {}
-    if isinstance(candidate, Phase):
-        _require_rankable(candidate, changed)
-        assert isinstance(stored, Phase)
-        secrecy.require_safe_change(stored, candidate)
-        disclosures.require_confirmed(disclosures.of_change(stored, candidate), confirmed)
-        if ranking_schemes.FIELDS & changed.keys():
-            ranking = _ranking_in_words(stored, candidate)
-    if "slug" in changed:
+    changed = _with(type(part).objects.get(pk=part.pk), changes)
+    _require_valid(changed)
+    if isinstance(changed, Task) and {"kind", "challenge"} & changes.keys():
+        _require_no_truth(changed)
+    if "slug" in changes:
         slugs.remember(stored)
-    if isinstance(stored, Challenge) and changed.get("published") is False:
+    if isinstance(stored, Challenge) and changes.get("published") is False:
         snapshots.keep_public(stored)
-    public = (
-        isinstance(stored, Phase)
-        and bool(_SHAPES_THE_BOARD & changed.keys())
-        and ground_truth_uploads.has_entries(stored)
-    )
-    audit.change(by, f"{name}.changed", stored, changed, public=public, derived=ranking)
-    if isinstance(stored, Phase):
-        if "closes_at" in changed and not phases.has_closed(stored, at=timezone.now()):
-            membership.bring_along(stored)
-        leaderboard_entries.refresh(stored)
+    audit.change(by, f"{part._meta.model_name}.changed", stored, changes)
     return stored
+
+
+def _create(part: Part, values: Mapping[str, object], *, by: User | None) -> Part:
+    _require_valid(_with(part, values))
+    if isinstance(part, Challenge):
+        slugs.require_free(part.slug)
+    part.save()
+    audit.record(by, f"{part._meta.model_name}.created", part, after=values)
+    return part
+
+
+def _change_phase(
+    phase: Phase, values: Mapping[str, object], *, by: User | None, confirmed: Collection[str]
+) -> Phase:
+    stored = locks.lock_phase(phase)
+    changes = _differing(stored, values)
+    if "reveal_at" in changes and stored.reveal_requested_at:
+        # Teams are told the new date, so it replaces a reveal that was requested by hand.
+        changes["reveal_requested_at"] = None
+    changed = _with(Phase.objects.get(pk=phase.pk), changes)
+    _require_valid(changed)
+    _require_allowed_change(changed, changes)
+    secrecy.require_safe_change(stored, changed)
+    disclosures.require_confirmed(disclosures.of_change(stored, changed), confirmed)
+
+    if "slug" in changes:
+        slugs.remember(stored)
+    ranking = _ranking_in_words(stored, changed) if ranking_schemes.FIELDS & changes.keys() else {}
+    public = bool(_AFFECTS_LEADERBOARD & changes.keys()) and ground_truth_uploads.has_entries(stored)
+    audit.change(by, "phase.changed", stored, changes, public=public, derived=ranking)
+    if "closes_at" in changes and not phases.has_closed(stored, at=timezone.now()):
+        membership.bring_along(stored)
+    leaderboard_entries.refresh(stored)
+    return stored
+
+
+def _differing(part: Part, values: Mapping[str, object]) -> dict[str, object]:
+    return {field: value for field, value in values.items() if getattr(part, field) != value}
 
 
 @transaction.atomic
 def delete(part: Challenge | Page | Task | Phase | Announcement, *, by: User | None) -> None:
-    """Delete a part with the organizers' own uploads, unless it has teams' submissions or may be cited."""
+    """Delete a challenge or one of its parts, unless it has teams' submissions or a ranking that may be
+    cited.
+    """
     audit.record(by, f"{part._meta.model_name}.deleted", part, before={"title": part.title})
     if isinstance(part, Challenge | Task | Phase):
         _delete_rehearsals(part)
@@ -116,8 +117,9 @@ def delete(part: Challenge | Page | Task | Phase | Announcement, *, by: User | N
 
 @transaction.atomic
 def publish(challenge: Challenge, *, by: User, published: bool = True) -> None:
+    """Publish a challenge if nothing on its checklist blocks that, or make it a draft again."""
     if published and (missing := [item.text for item in checklist.of(challenge) if item.blocks]):
-        raise Conflict("incomplete", f"It cannot be published yet. {' '.join(missing)}")
+        raise Conflict("incomplete", f"The challenge cannot be published yet. {' '.join(missing)}")
     if challenge.published and not published:
         snapshots.keep_public(challenge)
     audit.change(
@@ -127,13 +129,13 @@ def publish(challenge: Challenge, *, by: User, published: bool = True) -> None:
 
 @transaction.atomic
 def add_organizer(challenge: Challenge, username: str, *, by: User | None) -> None:
-    phases.lock_all(challenge)
+    locks.lock_challenge(challenge)
     user = User.objects.filter(username__iexact=username, is_active=True).first()
     if user is None:
         raise NotFound("no-user", f"There is no user named {username}.")
     if teams.team_of(user, challenge):
         raise Conflict(
-            "competes", f"{user} is on a team in this challenge, and organizers can see the truth."
+            "competes", f"{user} is on a team in this challenge, and organizers can see the ground truth."
         )
     challenge.registrations.filter(user=user).delete()
     challenge.organizers.add(user)
@@ -142,7 +144,7 @@ def add_organizer(challenge: Challenge, username: str, *, by: User | None) -> No
 
 @transaction.atomic
 def remove_organizer(challenge: Challenge, user: User, *, by: User) -> None:
-    phases.lock_all(challenge)
+    locks.lock_challenge(challenge)
     if not challenge.organizers.exclude(pk=user.pk).exists():
         raise Conflict("last-organizer", "A challenge needs an organizer. Add another first.")
     challenge.organizers.remove(user)
@@ -150,34 +152,44 @@ def remove_organizer(challenge: Challenge, user: User, *, by: User) -> None:
 
 
 def _require_no_past_reveal(challenge: Challenge) -> None:
-    """The admin panel publishes without the checklist, which has the same rule."""
+    """Refuse to publish a challenge with a phase whose reveal date has passed.
+
+    The checklist has the same rule, but the admin panel publishes without it.
+    """
     unrevealed = Phase.objects.filter(task__challenge=challenge, revealed_at=None)
     if phase := unrevealed.filter(reveal_at__lte=timezone.now()).first():
         raise Conflict("past-reveal", f"{phase}: {checklist.PAST_REVEAL}")
 
 
 def _delete_rehearsals(part: Challenge | Task | Phase) -> None:
-    """Delete what the database protects from cascading: tests, baselines, and a draft's snapshots."""
+    """Delete the tests, baselines and draft snapshots that would keep the database from
+    deleting some phases.
+    """
     challenge = part if isinstance(part, Challenge) else part.challenge
-    doomed = [phase for phase in phases.lock_all(challenge) if part in (challenge, phase.task, phase)]
-    if any(ground_truth_uploads.has_entries(phase) for phase in doomed):
-        raise Conflict("has-runs", f"{part.title} has runs of teams, so it cannot be deleted.")
-    taken = Snapshot.objects.filter(phase__in=doomed)
-    if taken.filter(Q(was_published=True) | Q(phase__task__challenge__published=True), withdrawn_at=None):
+    affected = [phase for phase in locks.lock_challenge(challenge) if part in (challenge, phase.task, phase)]
+    if any(ground_truth_uploads.has_entries(phase) for phase in affected):
+        raise Conflict("has-runs", f"{part.title} has submissions from teams, so it cannot be deleted.")
+    their_snapshots = Snapshot.objects.filter(phase__in=affected)
+    if their_snapshots.filter(
+        Q(was_published=True) | Q(phase__task__challenge__published=True), withdrawn_at=None
+    ):
         message = f"{part.title} has a final ranking that may be cited. An admin must withdraw that first."
         raise Conflict("has-snapshots", message)
-    taken.delete()
-    Submission.objects.filter(phase__in=doomed).delete()
+    their_snapshots.delete()
+    Submission.objects.filter(phase__in=affected).delete()
 
 
 def _ranking_in_words(before: Phase, after: Phase) -> dict[str, tuple[str, str]]:
-    """An empty primary metric means the kind's first, so the fields alone would not say what changed."""
+    """Describe a phase's ranking scheme before and after a change, for the audit log.
+
+    The fields alone would not say what changed, because an empty primary metric means the verifier's first.
+    """
     if (protocol := before.protocol) is None:
         return {}
     return {"ranking": (str(ranking_schemes.of(before, protocol)), str(ranking_schemes.of(after, protocol)))}
 
 
-def _with(part: Part, values: Mapping[str, Any]) -> Part:
+def _with(part: Part, values: Mapping[str, object]) -> Part:
     for field, value in values.items():
         setattr(part, field, value)
     return part
@@ -192,14 +204,18 @@ def _require_valid(part: Part) -> None:
 
 def _require_no_truth(task: Task) -> None:
     if TruthUpload.objects.filter(phase__task=task).exists():
-        raise Conflict("fixed", "A task that has truth keeps its kind and its challenge.")
+        raise Conflict(
+            "fixed", "This task already has ground truth, so its kind and its challenge cannot change."
+        )
 
 
-def _require_rankable(phase: Phase, changed: Mapping[str, Any]) -> None:
+def _require_allowed_change(phase: Phase, changed: Mapping[str, object]) -> None:
     if "task" in changed:
-        raise Conflict("fixed", "A phase keeps its task.")
+        raise Conflict("fixed", "A phase cannot be moved to another task.")
     if phase.revealed_at and {"opens_at", "closes_at", "private"} & changed.keys():
-        raise Conflict("revealed", "This phase has been revealed, so its dates and its privacy are fixed.")
+        raise Conflict(
+            "revealed", "This phase has been revealed, so its dates and its privacy can no longer change."
+        )
     rescore = rescoring.under_way(phase)
     for protocol in filter(None, (phase.protocol, rescore.new if rescore else None)):
         ranking_schemes.require_rankable(phase, protocol.metrics)

@@ -1,14 +1,27 @@
-"""The audit log: every act of an organizer or admin, and all that changed a board."""
+"""Write and search the audit log, which records what organizers and admins did and what changed a
+leaderboard.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TypeVar
 
 from django.db import models
 from django.db.models import Q, QuerySet
 
 from challenge.models import AuditEvent, AuditText, Challenge, Phase, Team, User
 
-Fields = Mapping[str, Any]
+Fields = Mapping[str, object]
+_Related = TypeVar("_Related", Challenge, Phase, Team)
+
+SEARCHED_FIELDS = (
+    "action",
+    "actor__username",
+    "subject_id",
+    "team__name",
+    "phase__title",
+    "text__reason",
+    "text__changes",
+)
 
 
 def record(
@@ -21,10 +34,15 @@ def record(
     reason: str = "",
     public: bool = False,
 ) -> None:
-    """Call it in the act's own transaction. `before` and `after` are values by field."""
+    """Add an event to the audit log. Call this in the transaction that makes the change.
+
+    `before` and `after` hold the changed values by field. Free text is stored apart from the event, so that
+    it can be erased with an account. A `public` event appears in the leaderboard's history.
+    """
     before, after = _by_id(before or {}), _by_id(after or {})
     prose = [name for name in {**before, **after} if _is_free_text(subject, name)]
-    phase, team = _related(subject, Phase), _related(subject, Team)
+    phase = _related(subject, Phase)
+    team = _related(subject, Team)
     event = AuditEvent.objects.create(
         actor=by,
         action=action,
@@ -52,9 +70,10 @@ def change(
     public: bool = False,
     derived: Mapping[str, tuple[str, str]] | None = None,
 ) -> bool:
-    """Set fields of `subject`, and record those that differ. False if none did.
+    """Save new values in a model's fields, and record those that differ in the audit log.
 
-    `derived` has further values to record, each before and after, that follow from the fields.
+    Return False if nothing differed. `derived` has further values to record, each as a pair of old and new,
+    that follow from the fields.
     """
     after = {name: value for name, value in values.items() if getattr(subject, name) != value}
     if after:
@@ -69,46 +88,44 @@ def change(
 
 
 def describe_change(name: str, before: Fields, after: Fields) -> str:
+    """Describe the change of one field in the form "name: old → new"."""
     values = [side[name] for side in (before, after) if name in side]
     return f"{name}: " + " → ".join("none" if value in (None, "") else str(value) for value in values)
 
 
 def search(challenge: Challenge, text: str) -> QuerySet[AuditEvent]:
-    """Events that have every word of `text`."""
+    """Return a challenge's audit events that contain every word of a search text."""
     events = AuditEvent.objects.filter(challenge=challenge)
     for word in text.replace("\0", " ").split()[:10]:
-        matches = Q(*((f"{field}__icontains", word) for field in SEARCHED), _connector=Q.OR)
-        if person := User.objects.filter(username__iexact=word).first():  # Events name people by their id.
+        matches = Q(*((f"{field}__icontains", word) for field in SEARCHED_FIELDS), _connector=Q.OR)
+        # Events refer to people by their id.
+        if person := User.objects.filter(username__iexact=word).first():
             matches |= Q(before__user=person.pk) | Q(after__user=person.pk)
         events = events.filter(matches)
     return events.select_related("actor", "team", "phase__task", "text")
 
 
-SEARCHED = (
-    "action",
-    "actor__username",
-    "subject_id",
-    "team__name",
-    "phase__title",
-    "text__reason",
-    "text__changes",
-)
-
-
 def board_history(phase: Phase) -> QuerySet[AuditEvent]:
-    ours = Q(phase=phase) | Q(phase=None, team__in=phase.submissions.values("team"))
-    return AuditEvent.objects.filter(ours, public=True).select_related("team", "text")
+    """Return the public audit events that changed a phase's leaderboard, such as re-scores and
+    disqualifications.
+    """
+    affects_phase = Q(phase=phase) | Q(phase=None, team__in=phase.submissions.values("team"))
+    return AuditEvent.objects.filter(affects_phase, public=True).select_related("team", "text")
 
 
 def erase_texts(about: Q) -> None:
+    """Delete the free text of the selected audit events, and keep the events themselves."""
     AuditText.objects.filter(event__in=AuditEvent.objects.filter(about)).delete()
 
 
-def _related(subject: models.Model, kind: Any) -> Any:
-    return subject if isinstance(subject, kind) else getattr(subject, kind._meta.model_name, None)
+def _related(subject: models.Model, model: type[_Related]) -> _Related | None:
+    """Return the challenge, phase or team that an audited object is or belongs to, if there is one."""
+    if isinstance(subject, model):
+        return subject
+    return getattr(subject, str(model._meta.model_name), None)
 
 
-def _by_id(values: Fields) -> dict[str, Any]:
+def _by_id(values: Fields) -> dict[str, object]:
     return {name: value.pk if isinstance(value, models.Model) else value for name, value in values.items()}
 
 

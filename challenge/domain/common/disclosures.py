@@ -1,5 +1,7 @@
-"""Changes that show teams or the public more than before. What was shown cannot be taken back, so each needs
-an organizer's confirmation."""
+"""Detect changes of a phase's settings that would show teams or the public more than before.
+
+What has been shown cannot be taken back, so an organizer must confirm each such disclosure.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,13 +16,20 @@ from challenge.models import Feedback, Phase
 
 @dataclass(frozen=True)
 class Disclosure:
-    code: str  # A confirmation names it, and so is good for this one disclosure only.
+    """Something that a change would show to teams or the public, such as private scores."""
+
+    code: str  # A confirmation names this code, so it is valid for this one disclosure only.
     text: str
 
 
 class Unconfirmed(Conflict):
+    """A change would disclose something, and the organizer has not confirmed it."""
+
     def __init__(self, disclosures: Sequence[Disclosure]) -> None:
-        message = "Nothing was changed yet. This would show more than before, so confirm it first."
+        message = (
+            "Nothing has been changed yet. This change would show participants more than before, so "
+            "confirm it first."
+        )
         super().__init__("unconfirmed", message)
         self.disclosures = disclosures
 
@@ -31,18 +40,18 @@ def require_confirmed(disclosures: Sequence[Disclosure], confirmed_codes: Collec
 
 
 def of_change(before: Phase, after: Phase) -> list[Disclosure]:
-    """List what a change of a phase's settings would show. In a draft without teams, that is nothing."""
+    """List what a change of a phase's settings would disclose. In a draft without teams, that is nothing."""
     if not (before.challenge.published or before.challenge.teams.exists()):
         return []
     now = timezone.now()
-    found = [*_feedback(before, after)]
+    disclosures = [*_feedback(before, after)]
     if before.revealed_at is None:
-        found += _scores(before, after, now)
+        disclosures += _scores(before, after, now)
     if after.ranks_methods and not before.ranks_methods and before.submissions.exclude(team=None).exists():
-        found.append(Disclosure("methods", "The leaderboard shows each team's other methods too."))
+        disclosures.append(Disclosure("methods", "The leaderboard shows each team's other methods too."))
     if phases.release(after) <= now < phases.release(before):
-        found.append(Disclosure("release", "The starter kit and the attachments are released at once."))
-    return found
+        disclosures.append(Disclosure("release", "The starter kit and the attachments are released at once."))
+    return disclosures
 
 
 def _scores(before: Phase, after: Phase, now: datetime) -> Iterator[Disclosure]:
@@ -66,7 +75,7 @@ def _feedback(before: Phase, after: Phase) -> Iterator[Disclosure]:
             Feedback.CASES: "their scores per case, from which ground truth can be worked out",
             Feedback.FULL: "their scores per case, and the ground truth itself",
         }
-        text = f"Teams see {shown[after.feedback]}. This holds for their earlier submissions too."
+        text = f"Teams see {shown[after.feedback]}. This applies to their earlier submissions too."
         yield Disclosure(f"feedback-{after.feedback}", text)
     if _shows_rivals_cases(after) and not _shows_rivals_cases(before):
         yield Disclosure("rivals-cases", "Every participant sees the other teams' scores per case.")

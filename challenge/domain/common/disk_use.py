@@ -1,4 +1,7 @@
-"""How much room the site takes, in bytes. It is read from the database: listing a bucket is slow."""
+"""Measure how much disk space the site uses.
+
+Sizes come from the database, because listing a bucket is slow.
+"""
 
 import shutil
 from dataclasses import dataclass
@@ -17,11 +20,13 @@ _DATABASE_SIZE = {
 
 @dataclass(frozen=True)
 class DiskUse:
-    files: int  # Their number.
+    """The site's use of disk space. Every field except `files` is in bytes."""
+
+    files: int  # The number of stored files.
     stored: int
-    uploads: int  # The pieces of those that are unfinished.
+    uploads: int  # The chunks of unfinished uploads.
     database: int
-    free: int  # On the disk of this host's data folder, as is the next.
+    free: int  # `free` and `total` describe the disk that holds this host's data folder.
     total: int
 
 

@@ -1,53 +1,64 @@
-"""Files in and out of Django's storage, which need not be a folder."""
+"""Store and read files by their SHA-256 digest, in Django's storage: a folder or an S3 bucket."""
 
 import hashlib
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.http import FileResponse
 
-from challenge.domain.errors import TooLarge
-from challenge.infrastructure import connection_pool
+from challenge.domain.errors import Conflict, TooLarge
+from challenge.infrastructure import connection_pool, storage_marker
 from challenge.models import CachedValue, StoredFile
 from evaluation import wording
 
 
-class Stored(File):  # type: ignore[type-arg]
-    """A file that is in the storage already, for functions that take content. They will not read it."""
+class Stored(File[bytes]):
+    """A file that is already in the storage.
+
+    Pass it in place of new content, and it will not be read again.
+    """
 
     def __init__(self, stored: StoredFile, name: str) -> None:
         super().__init__(None, name)
         self.stored, self.size = stored, stored.size
 
-    def download(self) -> FileResponse:
-        return download(self.stored, self.name or "")
+
+def require_own_storage() -> None:
+    """Refuse to go on if the file storage belongs to another site's database."""
+    try:
+        storage_marker.require()
+    except storage_marker.WrongStorage as error:
+        raise Conflict("wrong-storage", str(error)) from None
 
 
 def require_size(size: int) -> None:
+    """Refuse a file of this many bytes if it is larger than the site's upload limit."""
     if size > settings.UPLOAD_LIMIT_BYTES:
         limit = wording.size(settings.UPLOAD_LIMIT_BYTES)
-        raise TooLarge("too-large", f"The upload is larger than {limit}, the most that this site takes.")
+        raise TooLarge("too-large", f"The upload is larger than {limit}, which is this site's limit.")
 
 
 @connection_pool.released()
-def digest(content: File[Any]) -> str:
+def digest(content: File[bytes]) -> str:
     sha256 = hashlib.sha256()
     for chunk in content.chunks(1 << 20):
         sha256.update(chunk)
     return sha256.hexdigest()
 
 
-def store(content: File[Any], sha256: str | None = None) -> StoredFile:
-    """Durably store the bytes, then their row. It is slow, so call it outside any transaction."""
+def store(content: File[bytes], sha256: str | None = None) -> StoredFile:
+    """Write a file durably to the storage, and then record it in the database.
+
+    This can be slow, so call it outside any transaction.
+    """
     if isinstance(content, Stored):
         return content.stored
     file = StoredFile(sha256=sha256 or digest(content), size=content.size)
-    # The update waits for a cleaning that is removing this very file, and keeps any later one from it.
-    known = StoredFile.objects.filter(pk=file.pk).update(unwanted_since=None)
-    if not (known and default_storage.exists(file.storage_name)):
+    # This update waits for a clean-up that is removing the same file, and keeps later ones from doing so.
+    is_recorded = StoredFile.objects.filter(pk=file.pk).update(unwanted_since=None)
+    if not (is_recorded and default_storage.exists(file.storage_name)):
         content.seek(0)
         with connection_pool.released():
             saved_as = default_storage.save(file.storage_name, content)
@@ -66,23 +77,8 @@ def open_stored(file: StoredFile) -> IO[bytes]:
     return default_storage.open(file.storage_name, "rb")
 
 
-def download(file: StoredFile, filename: str) -> FileResponse:
-    """Send the file as an attachment of no particular type, so that a browser never runs it.
-
-    `web.ranges` cuts the answer down to the part that a resumed download asks for.
-    """
-    response = FileResponse(
-        open_stored(file), as_attachment=True, filename=filename, content_type="application/octet-stream"
-    )
-    response["Content-Length"] = file.size
-    response["Accept-Ranges"] = "bytes"
-    response["ETag"] = f'"{file.sha256}"'
-    response["Cache-Control"] = "private, no-cache"  # The reader's rights are checked at each request.
-    return response
-
-
 def copy_to(file: StoredFile, path: Path) -> None:
-    """Raises OSError if the storage gives other bytes than were stored."""
+    """Copy a stored file to a local path. Raise OSError if its bytes no longer match its digest."""
     sha256 = hashlib.sha256()
     try:
         with open_stored(file) as source, path.open("wb") as target:
@@ -90,14 +86,14 @@ def copy_to(file: StoredFile, path: Path) -> None:
                 sha256.update(chunk)
                 target.write(chunk)
         if sha256.hexdigest() != file.sha256:
-            raise OSError(f"The stored file {file.storage_name} is damaged: it has another digest.")
+            raise OSError(f"The stored file {file.storage_name} is damaged: its SHA-256 digest has changed.")
     except BaseException:
         path.unlink(missing_ok=True)
         raise
 
 
 class SharedCache:
-    """The verifiers' cache, for one kind."""
+    """A key-value cache in the database, which all workers share for the verifier of one task kind."""
 
     def __init__(self, kind: str) -> None:
         self._kind = kind

@@ -16,7 +16,10 @@ _DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 def clean_line(text: str) -> str:
-    """Remove what a reader cannot see, except the joiners inside words. Line breaks become spaces."""
+    """Remove invisible characters from a one-line text, except joiners inside words.
+
+    Line breaks become spaces.
+    """
     spaced = (" " if character.isspace() else character for character in text)
     visible = "".join(character for character in spaced if not _is_invisible(character))
     cleaned = _RUN_OF_JOINERS.sub(_joiner_if_needed, visible).strip()
@@ -24,13 +27,15 @@ def clean_line(text: str) -> str:
 
 
 def clean_paragraphs(text: str) -> str:
-    """Remove NUL and the characters that force a direction on the text, and keep its line breaks."""
+    """Remove NUL and the characters that override the direction of text from a text of several lines."""
     # A browser counts a line break as one character, and sends two.
     return _DIRECTION_CONTROLS.sub("", text).replace("\0", "").replace("\r\n", "\n").strip()
 
 
 def comparable(name: str) -> str:
-    """Return a form in which names that differ only by case, unseen marks or encoding are equal."""
+    """Normalize a name, so that names which differ only in case, invisible marks or
+    encoding compare equal.
+    """
     return unicodedata.normalize("NFKC", _UNSEEN_MARKS.sub("", name)).casefold()
 
 
@@ -40,8 +45,10 @@ def _is_invisible(character: str) -> bool:
     return character in _BLANKS or unicodedata.category(character) in _CONTROL_CATEGORIES
 
 
-def _joiner_if_needed(run: re.Match[str]) -> str:
-    """Keep one joiner where it follows or precedes a character of a script that may need it."""
-    before, after = run.string[: run.start()][-1:], run.string[run.end() :][:1]
+def _joiner_if_needed(joiners: re.Match[str]) -> str:
+    """Keep one zero-width joiner where it stands next to a letter of a script that may need it, and drop
+    others.
+    """
+    before, after = joiners.string[: joiners.start()][-1:], joiners.string[joiners.end() :][:1]
     is_in_a_word = bool(before.strip()) and not (before + after).isascii()
-    return run[0][0] if is_in_a_word else ""
+    return joiners[0][0] if is_in_a_word else ""

@@ -1,44 +1,42 @@
-"""Which phase is meant, its deadlines, its splits and its lock."""
+"""Work out a phase's deadlines, its public and private splits, and the protocol that scores it."""
 
 from datetime import datetime, timedelta
 
 from django.utils import timezone
 
 from challenge.domain.errors import Forbidden, NotReady
-from challenge.models import Challenge, Grant, Phase, Protocol, Task, Team
-
-
-def lock(phase: Phase) -> Phase:
-    """The phase as it is now, held until the transaction ends.
-
-    Whatever can change a quota, a board or the protocol takes it first, so these happen in turn.
-    """
-    return Phase.objects.select_for_update(no_key=True).get(pk=phase.pk)
-
-
-def lock_all(challenge: Challenge) -> list[Phase]:
-    """For a change to teams, which bears on every phase."""
-    Challenge.objects.select_for_update(no_key=True).get(pk=challenge.pk)
-    tasks = challenge.tasks.values("pk")
-    return list(Phase.objects.select_for_update(no_key=True).filter(task__in=tasks).order_by("pk"))
+from challenge.models import Grant, Phase, Protocol, Task, Team
 
 
 def current(task: Task) -> Phase | None:
-    """The open phase that opened last, else the last that has closed, else the next to open."""
-    now, phases = timezone.now(), list(task.phases.all())
-    begun = [phase for phase in phases if phase.opens_at <= now]
-    candidates = [phase for phase in begun if not has_closed(phase, at=now)] or begun or phases[:1]
+    """Return the phase that a task's page shows by default, or None if the task has no phase.
+
+    That is the open phase that opened last, else the last that has closed, else the next to open.
+    """
+    now = timezone.now()
+    phases = list(task.phases.all())
+    opened = [phase for phase in phases if phase.opens_at <= now]
+    still_open = [phase for phase in opened if not has_closed(phase, at=now)]
+    candidates = still_open or opened or phases[:1]
     return candidates[-1] if candidates else None
 
 
 def grant(phase: Phase, team: Team | None) -> Grant:
+    """Return the extra time and quota that a team was granted in a phase, or an empty
+    grant if it has none.
+    """
     return (team and phase.grants.filter(team=team).first()) or Grant()
 
 
 def deadline(phase: Phase, team: Team | None) -> datetime | None:
-    """When the team's last upload must have been received. A reveal ends every extension."""
-    own = phase.closes_at and max(phase.closes_at, grant(phase, team).closes_at or phase.closes_at)
-    return min(filter(None, (own, phase.revealed_at)), default=None)
+    """Return the time by which a team's last upload must be received, or None if there is no deadline.
+
+    This allows for any extension that the team was granted. Revealing the phase ends every extension.
+    """
+    if phase.closes_at is None:
+        return phase.revealed_at
+    extension = grant(phase, team).closes_at or phase.closes_at
+    return _cut_short_by_reveal(phase, max(phase.closes_at, extension))
 
 
 def has_closed(phase: Phase, *, at: datetime, team: Team | None = None) -> bool:
@@ -46,47 +44,65 @@ def has_closed(phase: Phase, *, at: datetime, team: Team | None = None) -> bool:
 
 
 def choice_deadline(phase: Phase, team: Team | None) -> datetime | None:
-    uploads = _end_of_grace(phase, team)
-    own = uploads and max(uploads, phase.choice_closes_at or uploads)
-    return min(filter(None, (own, phase.revealed_at)), default=None)
+    """Return the time until which a team can choose its final submission, or None if there is no limit."""
+    uploads_end = _end_of_grace(phase, team)
+    if uploads_end is None:
+        return None
+    return _cut_short_by_reveal(phase, max(uploads_end, phase.choice_closes_at or uploads_end))
 
 
 def release(phase: Phase) -> datetime:
+    """Return the time from which participants can download the phase's starter kit and attachments."""
     return phase.release_at or phase.opens_at
 
 
 def require_open(phase: Phase, team: Team, *, at: datetime, begun_at: datetime | None = None) -> None:
-    """An upload that was begun by the deadline has the grace period to finish in."""
+    """Refuse an upload that is received outside the phase's dates.
+
+    A resumable upload that began before the deadline may finish during the grace period.
+    """
     if at < phase.opens_at:
         raise Forbidden("not-open", f"{phase.title} opens on {moment(phase.opens_at)}.")
     end = deadline(phase, team)
-    if end and _past(_end_of_grace(phase, team) if begun_at and begun_at <= end else end, at):
+    if end is None:
+        return
+    began_in_time = begun_at is not None and begun_at <= end
+    if _past(_end_of_grace(phase, team) if began_in_time else end, at):
         raise Forbidden("closed", f"{phase.title} closed on {moment(end)}.")
 
 
 def may_choose(phase: Phase, team: Team) -> bool:
+    """Return whether the team can still choose which of its submissions is the final one."""
     return not _past(choice_deadline(phase, team), timezone.now())
 
 
 def public_split(phase: Phase, protocol: Protocol) -> str | None:
+    """Return the name of the split whose scores are public during the phase, or None if all are private."""
     name = "all" if "all" in protocol.split_sizes and not phase.private else "public"
     return name if name in protocol.split_sizes else None
 
 
 def private_split(phase: Phase, protocol: Protocol) -> str | None:
+    """Return the name of the split whose scores stay hidden until the reveal, or None if all are public."""
     name = "all" if "all" in protocol.split_sizes and phase.private else "private"
     return name if name in protocol.split_sizes else None
 
 
 def active_protocol(phase: Phase) -> Protocol:
+    """Return the protocol that the phase's leaderboard is scored by, or refuse if there is no ground truth
+    yet.
+    """
     if phase.protocol is None:
         raise being_prepared()
     return phase.protocol
 
 
 def scoring_protocol(phase: Phase) -> Protocol:
-    """Return the protocol that new uploads must suit. During an upgrade, that is the one to come."""
-    upgrade = phase.rescores.filter(state="open", is_upgrade=True).select_related("new").first()
+    """Return the protocol that scores new uploads.
+
+    While the verifier is being upgraded, that is the new protocol.
+    """
+    upgrade = phase.rescores.open_upgrades().select_related("new").first()
     return upgrade.new if upgrade else active_protocol(phase)
 
 
@@ -95,13 +111,20 @@ def being_prepared() -> NotReady:
 
 
 def moment(time: datetime) -> str:
+    """Format a time in the reader's time zone, such as "3 Mar 2027, 23:59 UTC"."""
     local = timezone.localtime(time)
     return f"{local.day} {local:%b %Y, %H:%M %Z}"
 
 
 def _end_of_grace(phase: Phase, team: Team | None) -> datetime | None:
     end = deadline(phase, team)
-    return end and min(filter(None, (end + timedelta(minutes=phase.grace_minutes), phase.revealed_at)))
+    if end is None:
+        return None
+    return _cut_short_by_reveal(phase, end + timedelta(minutes=phase.grace_minutes))
+
+
+def _cut_short_by_reveal(phase: Phase, end: datetime) -> datetime:
+    return min(end, phase.revealed_at or end)
 
 
 def _past(end: datetime | None, now: datetime) -> bool:

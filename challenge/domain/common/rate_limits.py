@@ -1,4 +1,7 @@
-"""How often one caller may ask for something costly. The count is in the database, so all hosts share it."""
+"""Limit how often one caller may make costly requests.
+
+The counts are in the database, so all hosts share them.
+"""
 
 import ipaddress
 from enum import Enum
@@ -11,13 +14,15 @@ from challenge.domain.errors import Refused
 from challenge.infrastructure import database
 from challenge.models import Tally, User
 
-SHARING_AN_ADDRESS = 5  # An institute's readers come from one address, which gets this many users' share.
+SHARING_AN_ADDRESS = 5  # An institute's readers share one IP address, which gets as much as this many users.
 
 
 class Rate(Enum):
-    """How much one user gets in a minute, and what it is called. Most count requests."""
+    """A kind of costly request, with how many one user may make in a minute and its name
+    in error messages.
+    """
 
-    RUNS = 300, "uploads of runs"
+    SUBMISSIONS = 300, "submissions"
     IMPORTS = 120, "organizers' uploads"
     RESULTS = 600, "results"
     DOWNLOADS = 600, "downloads"
@@ -30,12 +35,13 @@ class Rate(Enum):
     READ_KILOBYTES = 100_000, "large results"
     EXPORTED_KILOBYTES = 100_000, "exports of per-case scores"
 
-    def __init__(self, most: int, words: str) -> None:
-        self.most, self.words = most, words
+    def __init__(self, limit: int, description: str) -> None:
+        self.limit = limit
+        self.description = description
 
 
 class TooOften(Refused):
-    status = 429
+    """The caller has exceeded a rate limit, and may try again after `seconds`."""
 
     def __init__(self, what: str, seconds: int) -> None:
         super().__init__("rate-limited", f"Too many {what} in one minute. Try again in {seconds} s.")
@@ -43,38 +49,47 @@ class TooOften(Refused):
 
 
 def spend(rate: Rate, caller: User | str, amount: int = 1) -> Tally:
-    """Count a request of a user or an address, or raise TooOften. A refused one is not counted.
+    """Count a request against the rate limit of a user or an IP address, or raise TooOften.
 
-    A request passes while any of the share is left, whatever its amount. If it takes several minutes'
-    share, nothing more passes during those minutes.
+    A refused request is not counted. A request passes while any of the minute's allowance is left, whatever
+    its amount. If it uses several minutes' allowance, no further request passes during those minutes.
     """
     minute, second = divmod(int(database.now().timestamp()), 60)
     tally = Tally(key=f"{rate.name} {_name(caller)}", minute=minute, count=0)
-    most = rate.most * (1 if isinstance(caller, User) else SHARING_AN_ADDRESS)
-    if not _add(tally, amount, most):
-        stored, new = Tally.objects.get_or_create(pk=tally.key, defaults={"minute": minute, "count": 0})
-        if new:
+    limit = rate.limit * (1 if isinstance(caller, User) else SHARING_AN_ADDRESS)
+    if not _add(tally, amount, limit):
+        stored, is_new = Tally.objects.get_or_create(pk=tally.key, defaults={"minute": minute, "count": 0})
+        if is_new:
             Tally.objects.filter(minute__lt=minute - 1).delete()
-        if not _add(tally, amount, most):
-            raise TooOften(rate.words, 60 * (max(stored.minute - minute, 0) + 1) - second)
+        if not _add(tally, amount, limit):
+            raise TooOften(rate.description, 60 * (max(stored.minute - minute, 0) + 1) - second)
     return tally
 
 
 def refund(tally: Tally) -> None:
+    """Take one request off a caller's count, when the site could not answer it and asked
+    the caller to retry.
+    """
     Tally.objects.filter(pk=tally.key, minute=tally.minute, count__gt=0).update(count=F("count") - 1)
 
 
-def _add(tally: Tally, amount: int, most: int) -> bool:
-    """Add in one statement, so that two processes cannot both take the last of a share."""
+def _add(tally: Tally, amount: int, limit: int) -> bool:
+    """Add to a caller's count if it is below the limit, and return whether it was.
+
+    This is one SQL statement, so that two processes cannot both take the last of an allowance.
+    """
     past = Q(minute__lt=tally.minute)
-    with_room = Tally.objects.filter(past | Q(count__lt=most), pk=tally.key)
+    with_room = Tally.objects.filter(past | Q(count__lt=limit), pk=tally.key)
     count = Case(When(past, then=amount), default=F("count") + amount)
-    last_minute = tally.minute + (amount - 1) // most
+    last_minute = tally.minute + (amount - 1) // limit
     return bool(with_room.update(count=count, minute=Greatest("minute", last_minute)))
 
 
 def _name(caller: User | str) -> str:
-    """An address is kept only as a keyed digest. One subscriber has a whole /64 of IPv6."""
+    """Return the key under which a user's or an IP address's requests are counted.
+
+    An IP address is stored only as a keyed digest. In IPv6, one subscriber has a whole /64 network.
+    """
     if isinstance(caller, User):
         return f"user {caller.pk}"
     address = ipaddress.ip_address(caller)

@@ -1,4 +1,7 @@
-"""A protocol's rubric, from the storage."""
+"""Load a protocol's rubric from the storage.
+
+A rubric lists the cases, splits, metrics and settings to score by.
+"""
 
 import hashlib
 from functools import lru_cache
@@ -9,6 +12,7 @@ from evaluation.pipeline.rubric import Rubric
 
 
 def of(protocol: Protocol) -> Rubric:
+    """Return the rubric of a protocol, which lists its cases, splits, metrics and settings."""
     return _read(protocol.rubric_id)
 
 
@@ -18,5 +22,5 @@ def _read(sha256: str) -> Rubric:
     with files.open_stored(file) as stream:
         data = stream.read()
     if hashlib.sha256(data).hexdigest() != sha256:
-        raise OSError(f"The stored file {file.storage_name} is damaged: it has another digest.")
+        raise OSError(f"The stored file {file.storage_name} is damaged: its SHA-256 digest has changed.")
     return Rubric.model_validate_json(data)

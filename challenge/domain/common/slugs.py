@@ -1,4 +1,4 @@
-"""Keep old addresses working when a challenge, page, task or phase gets a new slug."""
+"""Keep old URLs working when a challenge, page, task or phase gets a new slug."""
 
 from typing import TypeVar
 
@@ -11,8 +11,9 @@ Part = TypeVar("Part", Challenge, Page, Task, Phase)
 
 
 def find(parts: QuerySet[Part], slug: str) -> Part | None:
-    """Return the part that has this slug, or else the one that had it last."""
-    slug = slug.replace("\0", "\ufffd")  # PostgreSQL raises on a NUL, where simply nothing matches.
+    """Return the challenge, page, task or phase that has this slug, or else the one that had it last."""
+    # PostgreSQL raises an error for a NUL character, where we want no match.
+    slug = slug.replace("\0", "\ufffd")
     return (
         parts.filter(slug=slug).first()
         or parts.filter(former_slugs__slug=slug).order_by("-former_slugs__pk").first()
@@ -20,12 +21,15 @@ def find(parts: QuerySet[Part], slug: str) -> Part | None:
 
 
 def remember(part: Part) -> None:
-    """Record the slug that `part` is about to give up."""
+    """Record the slug of a challenge, page, task or phase before it is changed, so that old links keep
+    working.
+    """
     FormerSlug.objects.create(slug=part.slug, **{str(part._meta.model_name): part})
 
 
 def require_free(slug: str) -> None:
-    """Refuse a new challenge a slug that another has or had, since it would take over the old links.
+    """Refuse a slug for a new challenge if another challenge has or had it, since old links would change
+    meaning.
 
     An admin can still hand the slug over, by renaming the new challenge afterwards.
     """

@@ -14,7 +14,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from challenge.domain.access import visibility
+from challenge.domain.access import permissions, visibility
 from challenge.domain.blueprints import (
     MARKDOWN_FIELDS,
     AttachmentBlueprint,
@@ -25,12 +25,11 @@ from challenge.domain.blueprints import (
     PhaseBlueprint,
     Place,
     TaskBlueprint,
-    full_settings,
     portable_name,
     tidy,
 )
 from challenge.domain.challenges import checklist, setup
-from challenge.domain.common import audit, disclosures, files, phases
+from challenge.domain.common import audit, disclosures, files, locks
 from challenge.domain.common.disclosures import Disclosure
 from challenge.domain.definitions import plans
 from challenge.domain.definitions.challenge_files.sources import inside
@@ -38,6 +37,7 @@ from challenge.domain.definitions.plans import Change, Plan
 from challenge.domain.errors import Conflict, Refused
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.protocols import ground_truth_uploads, rescoring, scoring_inputs
+from challenge.domain.protocols.verifier_settings import SettingsChecker
 from challenge.domain.submissions import attachments
 from challenge.models import (
     Attachment,
@@ -124,14 +124,35 @@ def _lock(slug: str, by: User | None) -> Challenge:
     challenge = found.first()
     if challenge is None:
         if by is not None:
-            setup.require_creator(by)
+            permissions.require_creator(by)
         return Challenge()
     if by is not None and not visibility.organizes(by, challenge):
         raise Faulty(
             [Fault(("slug",), f"The slug {slug} is taken by someone else's challenge. Choose another.")]
         )
-    phases.lock_all(challenge)
+    locks.lock_challenge(challenge)
     return challenge
+
+
+def _check_settings_in_advance(blueprint: ChallengeBlueprint) -> SettingsChecker:
+    """Ask the verifiers about all the settings that an import compares, before it locks any phase."""
+    checker = SettingsChecker()
+    for task in blueprint.tasks:
+        checker.check(task.kind, {})
+        for planned in task.phases:
+            checker.check(task.kind, checker.check(task.kind, planned.settings).with_defaults)
+    for phase in Phase.objects.filter(task__challenge__slug=blueprint.slug).select_related(
+        "task", "protocol"
+    ):
+        versions = (
+            scoring_inputs.present(phase),
+            scoring_inputs.coming(phase),
+            scoring_inputs.last_uploaded(phase),
+        )
+        for version in filter(None, versions):
+            for spelling in version.spellings:
+                checker.check(version.kind, spelling)
+    return checker
 
 
 class _Walk:
@@ -141,6 +162,7 @@ class _Walk:
         self.plan = Plan()
         self._proposal, self._by, self._reason = proposal, by, reason
         self._faults: list[Fault] = []
+        self._checker = _check_settings_in_advance(proposal.blueprint)
 
     def run(self, challenge: Challenge) -> Challenge:
         wanted = self._proposal.blueprint
@@ -223,25 +245,28 @@ class _Walk:
         return [each.code for each in found]
 
     def _basis(self, phase: Phase, planned: PhaseBlueprint, name: str, *, retry: bool) -> None:
-        ground_truth_uploads.require_settings(phase.task.kind, planned.settings)
+        checked = self._checker.check(phase.task.kind, planned.settings)
+        checked.require_valid()
         truth = self._content(planned.truth) if planned.truth else None
-        settings = full_settings(phase.task.kind, planned.settings)
+        settings = checked.with_defaults
         present, coming = scoring_inputs.present(phase), scoring_inputs.coming(phase)
-        if coming and coming.matches(truth, settings):
+        if coming and coming.matches(truth, settings, self._checker):
             return
-        if (phase.protocol or truth is None) and present.matches(truth, settings):
+        if (phase.protocol or truth is None) and present.matches(truth, settings, self._checker):
             if rescoring.is_changing(phase):
                 self.plan.notes.append(f"In {name}: a change of its truth or settings goes on.")
             return
-        failed = scoring_inputs.failed_attempt(phase, truth, settings)
+        failed = scoring_inputs.failed_attempt(phase, truth, settings, self._checker)
         if failed and failed.status == failed.Status.REFUSED and not retry:
             problems = " ".join(problem["message"] for problem in failed.problems[:3])
             self.plan.notes.append(f"In {name}: this truth and settings were refused. {problems}")
         elif truth or present.file:
-            self._upload(phase, None if present.has_truth(truth) else planned.truth, settings, present, name)
+            self._upload(
+                phase, None if present.has_ground_truth(truth) else planned.truth, settings, present, name
+            )
         else:
             audit.change(self._by, "phase.changed", phase, {"first_settings": settings})
-            self._record("change", f"settings of {name}", plans.differences(present.settings, settings))
+            self._record("change", f"settings of {name}", self._differences(present, settings))
 
     def _upload(
         self,
@@ -258,11 +283,19 @@ class _Walk:
             words = "if this drops cases or changes splits, it waits for you to switch on the Truth page."
             self.plan.notes.append(f"In {name}: {words}")
         ground_truth_uploads.upload_truth(
-            phase=phase, by=self._by, content=content, settings=settings, reason=self._reason
+            phase=phase,
+            by=self._by,
+            content=content,
+            settings=settings,
+            reason=self._reason,
+            checker=self._checker,
         )
         details = [f"truth: {self._words(path)}"] if path else []
         verb: plans.Verb = "re-score" if ground_truth_uploads.has_entries(phase) else "validate"
-        self._record(verb, name, details + plans.differences(present.settings, settings))
+        self._record(verb, name, details + self._differences(present, settings))
+
+    def _differences(self, present: scoring_inputs.Basis, settings: dict[str, Any]) -> list[str]:
+        return plans.differences(self._checker.check(present.kind, present.settings).with_defaults, settings)
 
     def _attachments(
         self, phase: Phase, wanted: Sequence[AttachmentBlueprint], name: str, place: Place

@@ -15,7 +15,7 @@ from challenge.domain.blueprints import (
     TaskBlueprint,
     of_row,
 )
-from challenge.domain.common import audit, phases
+from challenge.domain.common import audit, locks
 from challenge.domain.definitions import applying
 from challenge.domain.protocols import scoring_inputs
 from challenge.models import Challenge, Phase, StoredFile, User
@@ -36,13 +36,11 @@ def groups(challenge: Challenge) -> list[list[Phase]]:
     return list(found.values())
 
 
-@transaction.atomic
 def copy(
     source: Challenge, *, slug: str, title: str, windows: Mapping[int, Window], with_truth: bool, by: User
 ) -> Challenge:
     """Copy texts, pages, tasks, phases and attachments. `windows` has the new dates, by the phase's id."""
-    phases.lock_all(source)
-    source.refresh_from_db()
+    copied_ground_truth: list[tuple[Phase, StoredFile]] = []
     contents: dict[str, Content] = {}
 
     def include(file: StoredFile, name: str) -> str:
@@ -54,7 +52,7 @@ def copy(
         settings = basis.settings
         if with_truth and basis.file:
             truth = include(basis.file, basis.name)
-            audit.record(by, "truth.downloaded", phase, after={"file": basis.file})
+            copied_ground_truth.append((phase, basis.file))
         else:
             settings = settings | {"exclude": []}  # These ids are of the old ground truth.
         attachments = [
@@ -66,16 +64,23 @@ def copy(
         dates = _moved_dates(phase, windows[phase.pk])
         return of_row(PhaseBlueprint, phase, truth=truth, settings=settings, attachments=attachments, **dates)
 
-    pages = [of_row(PageBlueprint, page) for page in source.pages.all()]
-    tasks = [
-        of_row(TaskBlueprint, task, phases=[copy_phase(phase) for phase in task.phases.all()])
-        for task in source.tasks.all()
-    ]
+    # The lock gives a consistent view of the source. It ends before the copy is made, which runs verifiers.
+    with transaction.atomic():
+        locks.lock_challenge(source)
+        source.refresh_from_db()
+        pages = [of_row(PageBlueprint, page) for page in source.pages.all()]
+        tasks = [
+            of_row(TaskBlueprint, task, phases=[copy_phase(phase) for phase in task.phases.all()])
+            for task in source.tasks.all()
+        ]
     blueprint = of_row(
         ChallengeBlueprint, source, slug=slug, title=title, published=False, pages=pages, tasks=tasks
     )
-    audit.record(by, "challenge.copied", source, after={"copy": slug, "with_truth": with_truth})
-    return applying.create(blueprint, organizer=by, contents=contents)
+    with transaction.atomic():
+        for phase, file in copied_ground_truth:
+            audit.record(by, "truth.downloaded", phase, after={"file": file})
+        audit.record(by, "challenge.copied", source, after={"copy": slug, "with_truth": with_truth})
+        return applying.create(blueprint, organizer=by, contents=contents)
 
 
 def _moved_dates(phase: Phase, window: Window) -> dict[str, datetime | None]:

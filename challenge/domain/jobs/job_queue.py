@@ -1,29 +1,36 @@
-"""The queue of jobs, and their leases. All times are the database's, so workers' clocks do not matter."""
+"""Queue background jobs in the database, and lease them to workers.
+
+All times come from the database's clock, so the workers' clocks need not agree.
+"""
 
 import uuid
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Now
+from pydantic import JsonValue
 
 from challenge.infrastructure import broker
 from challenge.infrastructure.database import in_seconds
 from challenge.models import Evaluation, Job, Team, Worker
 
 MOST_ATTEMPTS = 3
-SILENCE_SECONDS = 20  # After which a worker counts as gone.
-# These may take minutes and need no verifier, so a worker runs them on a side thread, beside its other jobs.
+SILENCE_SECONDS = 20  # A worker that has not reported for this long counts as gone.
+# These jobs may take minutes and need no verifier, so a worker runs them on a side thread, beside its other
+# jobs.
 SIDE_TYPES = (Job.Type.STATISTICS, Job.Type.CLEAN)
 _LAST_SERVED = Case(When(queue="gpu", then="team__served_on_gpu_at"), default="team__served_on_cpu_at")
-# A job that has lost two workers may be what kills them, so it waits until the others are done.
+# A job that has lost two workers may be the cause of their death, so it waits until the other jobs are done.
 _SUSPECT = Case(When(attempts__gte=MOST_ATTEMPTS - 1, then=1), default=0)
 _IN_TURN = ("priority", "-follows", _SUSPECT.asc(), _LAST_SERVED.asc(nulls_first=True), "pk")
+_NO_OBSTACLE = {"obstacle": Job.Obstacle.NONE, "waiting_for": ""}
+IS_POSTPONED = ~Q(obstacle=Job.Obstacle.NONE)
 
 
 class LeaseLost(Exception):
@@ -32,12 +39,12 @@ class LeaseLost(Exception):
 
 @dataclass(frozen=True)
 class Standing:
-    """What to tell someone who waits for a job."""
+    """The state of an unfinished job, as it is shown to the person who waits for it."""
 
     job: Job
     running: bool
-    place: int  # 1 is next.
-    served: bool
+    place: int  # The job's place in its queue. 1 is next.
+    served: bool  # Whether any live worker serves the job's queue.
     workers_are_busy: bool
 
     @property
@@ -47,43 +54,56 @@ class Standing:
             return None
         if not self.served:
             return _no_worker(self.job.queue)
-        if self.job.waiting_for:
+        if self.job.obstacle:
             return self.job.waiting_for
         if self.workers_are_busy:
             return f"Every worker of the {self.job.queue} queue is busy with another job."
         return None
 
 
-def enqueue(type: Job.Type, *, queue: str = "cpu", **fields: Any) -> None:
+def enqueue(type: Job.Type, *, queue: str = "cpu", **fields: object) -> None:
+    """Create one job, and wake a worker for it when the transaction commits."""
     enqueue_all([Job(type=type, queue=queue, **fields)])
 
 
-def enqueue_once(type: Job.Type, **fields: Any) -> None:
-    """Unless its subject has an unfinished job."""
+def enqueue_once(type: Job.Type, **fields: object) -> None:
+    """Create a job, unless the object that it is to work on already has an unfinished one."""
     with suppress(IntegrityError), transaction.atomic():
-        enqueue(type, **fields)
+        enqueue_all([Job(type=type, queue="cpu", **fields)])
 
 
 def recent() -> QuerySet[Job]:
-    """Those that are unfinished or have just failed. Work that is asked for again waits them out."""
+    """Return the jobs that are unfinished or failed in the last five minutes.
+
+    Code that asks for a job again checks these first, so that a failing job is not repeated in a tight loop.
+    """
     return Job.objects.filter(Q(finished_at=None) | Q(finished_at__gt=in_seconds(-300), failed=True))
 
 
 def enqueue_all(new: Iterable[Job]) -> None:
-    """One message for each queue: a worker goes on while there is work, and idle ones sweep."""
+    """Create several jobs, and send one wake-up message for each of their queues when the transaction
+    commits.
+
+    One message is enough, because a worker goes on while there is work, and idle workers also poll.
+    """
     for queue in {job.queue for job in Job.objects.bulk_create(new)}:
         transaction.on_commit(partial(broker.wake, queue))
 
 
 def cancel(jobs: QuerySet[Job]) -> None:
-    jobs.filter(finished_at=None).update(finished_at=Now(), waiting_for="", log="Cancelled.")
+    """End these jobs without an outcome. A worker that is running one of them loses its lease."""
+    jobs.filter(finished_at=None).update(finished_at=Now(), log="Cancelled.", **_NO_OBSTACLE)
 
 
 def claimable(queues: Collection[str], *, proven: Collection[uuid.UUID] = ()) -> QuerySet[Job]:
-    """A worker that has `proven` to score under a protocol need not wait out what others have put off."""
+    """Return the jobs in these queues that a worker could start now, in the order in which to start them.
+
+    `proven` lists the protocols under which this worker has already scored. It may take such a job at once,
+    even if another worker postponed it, for instance for lack of a model.
+    """
     free = Q(reserved_until=None) | Q(reserved_until__lte=Now())
     if proven:
-        free |= Q(type=Job.Type.SCORE, lease=None, evaluation__protocol__in=proven) & ~Q(waiting_for="")
+        free |= Q(type=Job.Type.SCORE, lease=None, evaluation__protocol__in=proven) & IS_POSTPONED
     return Job.objects.filter(free, queue__in=queues, finished_at=None).order_by(*_IN_TURN)
 
 
@@ -95,13 +115,21 @@ def claim(
     proven: Collection[uuid.UUID] = (),
     except_types: Collection[Job.Type] = (),
 ) -> Job | None:
-    """Lease the next job: live uploads first, and teams in turn. A turn in `cpu` is a check and its score."""
-    found = claimable(queues, proven=proven).exclude(worker=worker, reserved_until__gt=Now())
-    job = found.exclude(type__in=except_types).select_for_update(skip_locked=True, of=["self"]).first()
+    """Lease the next job to a worker, or return None if there is none.
+
+    New submissions go before re-scores, and teams take turns. In the cpu queue, one turn covers both the
+    check and the scoring of a submission.
+    """
+    candidates = claimable(queues, proven=proven).exclude(worker=worker, reserved_until__gt=Now())
+    job = candidates.exclude(type__in=except_types).select_for_update(skip_locked=True, of=["self"]).first()
     if job is None:
         return None
-    job.lease, job.worker, job.attempts, job.progress = uuid.uuid4(), worker, job.attempts + 1, None
-    job.reserved_until, job.follows = in_seconds(settings.LEASE_SECONDS), False
+    job.lease = uuid.uuid4()
+    job.worker = worker
+    job.attempts += 1
+    job.progress = None
+    job.reserved_until = in_seconds(settings.LEASE_SECONDS)
+    job.follows = False
     job.save()
     if job.team_id is not None:
         Team.objects.filter(pk=job.team_id).update(**{f"served_on_{job.queue}_at": Now()})
@@ -110,44 +138,57 @@ def claim(
 
 
 def renew(job: Job, *, progress: float | None) -> None:
+    """Extend the lease of a running job and store its progress, or raise LeaseLost."""
     _update(job, reserved_until=in_seconds(settings.LEASE_SECONDS), progress=progress)
 
 
 def finish(job: Job, *, log: str = "") -> None:
-    """Call it in the transaction that records the job's outcome, which LeaseLost then rolls back.
+    """Mark a job as finished, or as failed if there is a `log`.
 
-    With a `log`, the job has failed.
+    Call this in the transaction that records the job's outcome. If the worker no longer holds the lease,
+    LeaseLost is raised and rolls that outcome back.
     """
-    _update(job, finished_at=Now(), waiting_for="", log=log or job.log, failed=bool(log))
+    _update(job, finished_at=Now(), log=log or job.log, failed=bool(log), **_NO_OBSTACLE)
 
 
 @transaction.atomic
 def retry(job: Job, *, log: str) -> None:
-    """Give the job back after a fault that may pass. The attempt counts."""
-    _release(job, seconds=settings.LEASE_SECONDS / 2 * job.attempts**3, log=log, waiting_for="")
+    """Return a job to its queue after an error that may be temporary. This uses up one of its attempts."""
+    _release(job, seconds=settings.LEASE_SECONDS / 2 * job.attempts**3, log=log, **_NO_OBSTACLE)
 
 
 @transaction.atomic
-def postpone(job: Job, *, reason: str) -> None:
-    """Give the job back without losing an attempt. With a reason it waits, and others go first."""
-    seconds = settings.LEASE_SECONDS / 2 if reason else 0
-    _release(job, seconds=seconds, waiting_for=reason, attempts=F("attempts") - 1)
+def postpone(job: Job, *, reason: str, obstacle: Job.Obstacle = Job.Obstacle.UNAVAILABLE) -> None:
+    """Make a job wait for something that it needs, such as a model, without using up an attempt.
+
+    Other jobs go first meanwhile. `reason` is shown to those who wait for the job.
+    """
+    seconds = settings.LEASE_SECONDS / 2
+    _release(job, seconds=seconds, obstacle=obstacle, waiting_for=reason, attempts=F("attempts") - 1)
+
+
+@transaction.atomic
+def hand_back(job: Job) -> None:
+    """Return a job to its queue for another worker to take at once, without using up an attempt."""
+    _release(job, seconds=0, attempts=F("attempts") - 1, **_NO_OBSTACLE)
 
 
 def forgive(job: Job) -> None:
-    """Take back an attempt whose lease lapsed only because the database was away."""
+    """Give a job its attempt back, when its lease ran out only because the database was unreachable."""
     Job.objects.filter(pk=job.pk, finished_at=None, attempts__gt=0).update(attempts=F("attempts") - 1)
 
 
 def end_leases_of(worker: str) -> None:
-    """A restarted worker knows that its former self is dead, so its job need not wait out the lease."""
+    """End the leases held under a worker's name when that worker restarts, so that its jobs can be taken at
+    once.
+    """
     Job.objects.filter(worker=worker, finished_at=None, lease__isnull=False).update(reserved_until=None)
 
 
 def sweep(
     queues: Collection[str], *, proven: Collection[uuid.UUID] = (), except_types: Collection[Job.Type] = ()
 ) -> bool:
-    """Wake a worker for jobs whose message was lost or whose worker died, and tell whether there are any."""
+    """Wake a worker for jobs whose message was lost or whose worker died. Return whether there were any."""
     waiting = claimable(queues, proven=proven).exclude(type__in=except_types)
     with_work = [queue for queue in queues if waiting.filter(queue=queue).exists()]
     for queue in with_work:
@@ -156,8 +197,15 @@ def sweep(
 
 
 def report_alive(
-    worker: str, queues: Collection[str], *, stands_in: bool = False, about: dict[str, Any] | None = None
+    worker: str,
+    queues: Collection[str],
+    *,
+    stands_in: bool = False,
+    about: dict[str, JsonValue] | None = None,
 ) -> None:
+    """Record that a worker is alive and serves these queues, and forget workers that have been gone for a
+    day.
+    """
     state = {"seen_at": Now(), "stands_in": stands_in, "about": about or {}}
     for queue in queues:
         if not Worker.objects.filter(name=worker, queue=queue).update(**state):
@@ -174,18 +222,24 @@ def living_workers() -> QuerySet[Worker]:
 
 
 def free_workers() -> QuerySet[Worker]:
-    """Return the living workers that could start a submission now. A side job leaves a worker free."""
+    """Return the live workers that could start on a submission now.
+
+    A job on its side thread leaves a worker free.
+    """
     running = Job.objects.filter(finished_at=None, lease__isnull=False, reserved_until__gt=Now())
     return living_workers().exclude(name__in=running.exclude(type__in=SIDE_TYPES).values("worker"))
 
 
 def obstacles(jobs: QuerySet[Job]) -> list[str]:
-    """List why the unfinished jobs of a batch, such as a re-score, do not move."""
+    """List the reasons why the unfinished jobs of a batch, such as a re-score, are not making progress."""
     unfinished = jobs.filter(finished_at=None)
     needed = set(unfinished.values_list("queue", flat=True).distinct())
     unserved = needed - set(living_workers().values_list("queue", flat=True))
-    put_off = unfinished.exclude(waiting_for="").order_by("waiting_for")
-    reasons = [*map(_no_worker, sorted(unserved)), *put_off.values_list("waiting_for", flat=True).distinct()]
+    postponed = unfinished.filter(IS_POSTPONED).order_by("waiting_for")
+    reasons = [
+        *map(_no_worker, sorted(unserved)),
+        *postponed.values_list("waiting_for", flat=True).distinct(),
+    ]
     live = claimable(needed - unserved).filter(priority=Job.Priority.LIVE).exclude(pk__in=unfinished)
     if live.exists() and unfinished.filter(priority=Job.Priority.BACKGROUND).exists():
         reasons.append("New submissions are scored first.")
@@ -193,7 +247,7 @@ def obstacles(jobs: QuerySet[Job]) -> list[str]:
 
 
 def standing(jobs: QuerySet[Job]) -> Standing | None:
-    """The standing of the unfinished job among `jobs`."""
+    """Return the status of the first unfinished job among `jobs`, or None if all have finished."""
     job = jobs.filter(finished_at=None).first()
     if job is None:
         return None
@@ -212,22 +266,28 @@ def _no_worker(queue: str) -> str:
     return f"No worker is serving the {queue} queue now."
 
 
-def _place(job: Job, waiting: list[tuple[int, int, Any]]) -> int:
-    """Each round serves every team once, so a team's second job comes after all first ones."""
-    rounds: dict[tuple[int, Any], int] = {}
+def _place(job: Job, waiting: Sequence[tuple[int, int, uuid.UUID | None]]) -> int:
+    """Return a job's place in its queue, counting from 1, given the id, priority and team of each waiting
+    job.
+
+    Teams take turns, so a team's second job comes after every other team's first.
+    """
+    turns: Counter[tuple[int, uuid.UUID | None]] = Counter()
     order = []
-    for position, (pk, priority, team) in enumerate(waiting):
-        rounds[priority, team] = rounds.get((priority, team), 0) + (team is not None)
-        order.append((priority, rounds[priority, team], position, pk))
-    return next((n for n, entry in enumerate(sorted(order), 1) if entry[-1] == job.pk), len(order) + 1)
+    for position, (job_id, priority, team_id) in enumerate(waiting):
+        if team_id is not None:
+            turns[priority, team_id] += 1
+        order.append((priority, turns[priority, team_id], position, job_id))
+    job_ids = [job_id for *_, job_id in sorted(order)]
+    return job_ids.index(job.pk) + 1 if job.pk in job_ids else len(job_ids) + 1
 
 
-def _release(job: Job, *, seconds: float, **fields: Any) -> None:
+def _release(job: Job, *, seconds: float, **fields: object) -> None:
     _update(job, lease=None, reserved_until=in_seconds(seconds) if seconds else None, **fields)
     _set_status(job, Evaluation.Status.QUEUED)
 
 
-def _update(job: Job, **fields: Any) -> None:
+def _update(job: Job, **fields: object) -> None:
     if not Job.objects.filter(pk=job.pk, lease=job.lease, finished_at=None).update(**fields):
         raise LeaseLost(str(job))
 

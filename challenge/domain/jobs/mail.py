@@ -1,4 +1,7 @@
-"""Mail is written in the transaction that it tells of, and a worker sends it."""
+"""Send email to users, teams and organizers.
+
+A message is saved in the same transaction as the change that it reports, and a worker sends it later.
+"""
 
 import smtplib
 from collections.abc import Iterable
@@ -16,12 +19,10 @@ from challenge.infrastructure.database import in_seconds
 from challenge.models import Job, Mail, Notice, Phase, Submission, Team, User
 from evaluation.contract import Unavailable
 
-_DOWN = "The mail server cannot be used: "
-
 
 @dataclass(frozen=True)
 class Reach:
-    """How many of some users a mail gets to, and why it does not get to the others."""
+    """How many of a set of users an email will reach, and why it will not reach the others."""
 
     mailed: int
     unverified: int
@@ -33,13 +34,16 @@ class Reach:
 
 
 def reach(users: QuerySet[User]) -> Reach:
-    """Count whom `to_users` writes to. Without a mail server, that mail only reaches the console."""
+    """Count which of these users would get an email.
+
+    Without a mail server, it is only printed to the console.
+    """
     mailed, turned_off = _addresses(users).count(), users.filter(wants_mail=False).count()
     return Reach(mailed=mailed, unverified=users.count() - mailed - turned_off, turned_off=turned_off)
 
 
 def to_users(users: QuerySet[User], subject: str, text: str, *, path: str) -> None:
-    """Only to verified addresses, and only to those who want mail."""
+    """Queue an email to each of these users who has a verified address and has not turned email off."""
     footer = f"\n\nTurn these messages off at {settings.PUBLIC_URL}{reverse('account')}"
     _queue(
         Mail(user_id=user, address=address, subject=subject, body=_body(text, path) + footer)
@@ -56,23 +60,28 @@ def to_team(team: Team, subject: str, text: str, *, path: str) -> None:
 
 
 def to_organizers(phase: Phase, subject: str, text: str) -> None:
-    """Write about a phase's ground truth or scoring. A challenge without organizers is the admins' care."""
-    readers = phase.challenge.organizers.all()
-    if not readers.exists():
-        readers = User.objects.filter(is_superuser=True)
+    """Queue an email to the organizers about a phase's ground truth or scoring, or to the admins if there are
+    none.
+    """
+    recipients = phase.challenge.organizers.all()
+    if not recipients.exists():
+        recipients = User.objects.filter(is_superuser=True)
     path = reverse("manage-truth", args=[phase.challenge.slug, phase.pk])
-    to_users(readers, f"{phase}: {subject}", text, path=path)
+    to_users(recipients, f"{phase}: {subject}", text, path=path)
 
 
 def tell(team: Team, title: str, text: str, *, about: Submission | None = None) -> None:
-    """A notice on the team's page, and by mail."""
+    """Put a notice on a team's page, and email it to the team's members."""
     Notice.objects.create(team=team, submission=about, title=title[:300], text=text)
     path = about.get_absolute_url() if about else reverse("team", args=[team.challenge.slug])
     to_team(team, title, text, path=path)
 
 
 def deliver(job: Job) -> None:
-    """Raises Unavailable to try later. A crash just after sending would send it twice."""
+    """Send the email of a mail job, or raise Unavailable if the mail server asks to try later.
+
+    If the worker crashes just after sending, the email is sent a second time.
+    """
     mail = job.mail
     assert mail is not None
     subject = settings.ACCOUNT_EMAIL_SUBJECT_PREFIX + " ".join(mail.subject.split())
@@ -81,23 +90,29 @@ def deliver(job: Job) -> None:
     except smtplib.SMTPRecipientsRefused as error:
         if any(code < 500 for code, _ in error.recipients.values()):
             raise Unavailable("The mail server asks to try later.") from error
-    except smtplib.SMTPDataError as error:  # As with a recipient, a code from 500 up is final.
+    # As with a refused recipient, a code of 500 or more is final.
+    except smtplib.SMTPDataError as error:
         if error.smtp_code < 500:
             raise Unavailable("The mail server asks to try later.") from error
     except OSError as error:
-        return _wait_for_server(job, f"{_DOWN}{error}")
+        _wait_for_server(job, f"The mail server cannot be used: {error}")
+        return
     mail.delete()
-    return None
 
 
 @transaction.atomic
 def _wait_for_server(job: Job, reason: str) -> None:
-    """All mail waits, since each try at a silent server would take a worker from the runs for a while."""
-    job_queue.postpone(job, reason=reason)
+    """Postpone every waiting email while the mail server is down.
+
+    Each attempt to reach a silent server would keep a worker from scoring for a while.
+    """
+    job_queue.postpone(job, reason=reason, obstacle=Job.Obstacle.MAIL_SERVER)
     until = in_seconds(4 * settings.LEASE_SECONDS)
     unleased = Job.objects.filter(type=Job.Type.MAIL, finished_at=None, lease=None)
-    unleased.exclude(reserved_until__gt=until).update(reserved_until=until, waiting_for=reason)
-    # This one goes last, in case the server stumbles over it alone.
+    unleased.exclude(reserved_until__gt=until).update(
+        reserved_until=until, obstacle=Job.Obstacle.MAIL_SERVER, waiting_for=reason
+    )
+    # This email goes last, in case it is the only one that the server cannot handle.
     unleased.filter(pk=job.pk).update(reserved_until=in_seconds(5 * settings.LEASE_SECONDS))
 
 
@@ -110,9 +125,12 @@ def _body(text: str, path: str) -> str:
 
 
 def _queue(mails: Iterable[Mail]) -> None:
+    """Save emails and create their jobs. While the mail server is down, the new jobs wait with the others."""
     saved = Mail.objects.bulk_create(mails)
-    waiting = Job.objects.filter(type=Job.Type.MAIL, finished_at=None, waiting_for__startswith=_DOWN)
-    wait = dict(waiting.values("reserved_until", "waiting_for").first() or {}) if saved else {}
+    if not saved:
+        return
+    waiting = Job.objects.filter(type=Job.Type.MAIL, finished_at=None, obstacle=Job.Obstacle.MAIL_SERVER)
+    wait = dict(waiting.values("reserved_until", "obstacle", "waiting_for").first() or {})
     job_queue.enqueue_all(
         Job(type=Job.Type.MAIL, queue="cpu", priority=Job.Priority.MAIL, mail=mail, **wait) for mail in saved
     )

@@ -1,4 +1,4 @@
-"""How the queues and their workers stand, for admins. Nothing here reads the mass of finished jobs."""
+"""Report the state of the job queues and their workers to admins, without scanning the many finished jobs."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,33 +13,35 @@ from challenge.models import Job, Worker
 from evaluation import wording
 
 NAMES = ("cpu", "gpu")
-_RUNS = Q(type__in=(Job.Type.CHECK, Job.Type.SCORE, Job.Type.TRUTH))  # What people sit and wait for.
+# The jobs that people actively wait for.
+_RUNS = Q(type__in=(Job.Type.CHECK, Job.Type.SCORE, Job.Type.TRUTH))
 _FREE = Q(reserved_until=None) | Q(reserved_until__lte=Now())
 _RUNNING = Q(lease__isnull=False) & ~_FREE
-_HAS_REASON = ~Q(waiting_for="")
 _MOST_REASONS = 10
 
 
 @dataclass(frozen=True)
 class Queue:
+    """The number of jobs and workers in one queue, and whether the queue has stalled."""
+
     name: str
-    waiting: int  # For their turn, or for another attempt.
+    waiting: int  # Jobs that wait for their turn, or for another attempt.
     running: int
-    put_off: int
-    reasons: list[tuple[str, int]]  # Why jobs are put off, and how many. The commonest first.
+    postponed: int
+    reasons: list[tuple[str, int]]  # Why jobs are postponed, and how many, with the commonest reason first.
     workers: int
-    oldest: Job | None  # Of the runs and truths that are not running.
+    oldest: Job | None  # The oldest job for a submission or for ground truth that is not running.
     oldest_seconds: float
-    stall: str | None  # Why it does not move.
+    stall: str | None  # Why the queue is not moving, or None if it is.
 
     @property
     def unfinished(self) -> int:
-        return self.waiting + self.running + self.put_off
+        return self.waiting + self.running + self.postponed
 
 
 @dataclass(frozen=True)
 class Crew:
-    """One worker, with all its queues."""
+    """One worker, with the queues that it serves and the jobs that it is running."""
 
     worker: Worker
     queues: list[str]
@@ -49,41 +51,60 @@ class Crew:
 
     @property
     def misses_messages(self) -> bool:
-        """Tell whether the worker reports that jobs wait for it, but no message from the broker wakes it."""
+        """Return whether the worker reports that jobs wait for it, but no message from
+        the broker wakes it.
+        """
         return bool(self.worker.about.get("misses_messages"))
 
 
 def survey() -> list[Queue]:
+    """Return the status of the cpu queue and of the gpu queue."""
     now = database.now()
     return [_survey(name, now) for name in NAMES]
 
 
 def has_overdue_reason(queue: str) -> bool:
-    """Whether a run that was put off is still unfinished. It is leased for a moment at each new try."""
-    return _open(queue).filter(_RUNS, _HAS_REASON, created_at__lte=_patience_from(database.now())).exists()
+    """Return whether a queue has a postponed job that has been waiting for too long.
+
+    Such a job is leased for a moment at each new try, so it counts even while it is running.
+    """
+    return (
+        _open(queue)
+        .filter(_RUNS, job_queue.IS_POSTPONED, created_at__lte=_patience_from(database.now()))
+        .exists()
+    )
 
 
 def crews() -> list[Crew]:
-    """Those heard of in the last day, the living first."""
-    now, found = database.now(), dict[str, Crew]()
+    """List the workers that have reported within the last day, with those that are alive first."""
+    now = database.now()
     running = list(with_subjects(Job.objects.filter(_RUNNING, finished_at=None)))
+    by_name: dict[str, Crew] = {}
     for worker in Worker.objects.filter(seen_at__gt=now - timedelta(days=1)).order_by("name", "queue"):
-        silent = max(0, (now - worker.seen_at).total_seconds())
-        own = [job for job in running if job.worker == worker.name]
-        crew = Crew(worker, [], silent < job_queue.SILENCE_SECONDS, silent, own)
-        found.setdefault(worker.name, crew).queues.append(worker.queue)
-    return sorted(found.values(), key=lambda crew: not crew.alive)
+        if worker.name not in by_name:
+            silent_seconds = max(0, (now - worker.seen_at).total_seconds())
+            by_name[worker.name] = Crew(
+                worker=worker,
+                queues=[],
+                alive=silent_seconds < job_queue.SILENCE_SECONDS,
+                silent_seconds=silent_seconds,
+                jobs=[job for job in running if job.worker == worker.name],
+            )
+        by_name[worker.name].queues.append(worker.queue)
+    return sorted(by_name.values(), key=lambda status: not status.alive)
 
 
 def mail_waiting() -> int:
     return Job.objects.filter(finished_at=None, queue__in=NAMES, type=Job.Type.MAIL).count()
 
 
-def with_subjects(found: QuerySet[Job]) -> QuerySet[Job]:
-    return found.select_related("evaluation__submission__team", "truth_upload")
+def with_subjects(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    """Fetch each job together with the submission or ground-truth upload that it works on."""
+    return jobs.select_related("evaluation__submission__team", "truth_upload")
 
 
 def duration(seconds: float) -> str:
+    """Format a number of seconds roughly, such as "3 hours"."""
     for unit, step in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
         if seconds >= 2 * step:
             return wording.count(int(seconds // step), unit)
@@ -93,32 +114,34 @@ def duration(seconds: float) -> str:
 def _survey(name: str, now: datetime) -> Queue:
     idle, overdue = ~_RUNNING, _RUNS & Q(created_at__lte=_patience_from(now))
     counts = _open(name).aggregate(
-        waiting=Count("pk", filter=idle & ~_HAS_REASON),
+        waiting=Count("pk", filter=idle & ~job_queue.IS_POSTPONED),
         running=Count("pk", filter=_RUNNING),
         occupying=Count("pk", filter=_RUNNING & ~Q(type__in=job_queue.SIDE_TYPES)),
-        put_off=Count("pk", filter=idle & _HAS_REASON),
+        postponed=Count("pk", filter=idle & job_queue.IS_POSTPONED),
         overdue=Count("pk", filter=overdue & idle),
         ready=Count("pk", filter=overdue & _FREE),
     )
-    put_off = _open(name).filter(idle, _HAS_REASON)
-    reasons = put_off.values_list("waiting_for").annotate(n=Count("pk")).order_by("-n", "waiting_for")
+    postponed = _open(name).filter(idle, job_queue.IS_POSTPONED)
+    reasons = postponed.values_list("waiting_for").annotate(n=Count("pk")).order_by("-n", "waiting_for")
     oldest = with_subjects(_open(name)).filter(_RUNS, idle).order_by("created_at", "pk").first()
-    held_up = put_off.filter(overdue).order_by("created_at").values_list("waiting_for", flat=True).first()
-    moved = Job.objects.filter(queue=name, finished_at__gt=_patience_from(now)).exists()
+    overdue_reason = (
+        postponed.filter(overdue).order_by("created_at").values_list("waiting_for", flat=True).first()
+    )
+    has_moved = Job.objects.filter(queue=name, finished_at__gt=_patience_from(now)).exists()
     workers = job_queue.living_workers().filter(queue=name).count()
 
     stall = None
     if counts["overdue"] and not (workers or counts["running"]):
-        stall = f"No worker serves it. Start one with `medalist worker --queue {name}`."
-    elif held_up:
-        stall = f"Runs are put off: {held_up}"
-    elif counts["ready"] and not (moved or counts["occupying"]):
+        stall = f"No worker is serving this queue. Start one with `medalist worker --queue {name}`."
+    elif overdue_reason:
+        stall = f"Scoring is postponed: {overdue_reason}"
+    elif counts["ready"] and not (has_moved or counts["occupying"]):
         stall = _why_untouched(name)
     return Queue(
         name=name,
         waiting=counts["waiting"],
         running=counts["running"],
-        put_off=counts["put_off"],
+        postponed=counts["postponed"],
         reasons=list(reasons[:_MOST_REASONS]),
         workers=workers,
         oldest=oldest,
@@ -129,8 +152,14 @@ def _survey(name: str, now: datetime) -> Queue:
 
 def _why_untouched(queue: str) -> str:
     if job_queue.free_workers().filter(queue=queue).exists():
-        return "Its workers take no jobs. Check the broker with `medalist doctor`, and restart them."
-    return f"Its workers are busy with the other queue. Add one with `medalist worker --queue {queue}`."
+        return (
+            "The queue's workers are not taking jobs. Check the broker with `medalist doctor`, and "
+            "restart them."
+        )
+    return (
+        "The queue's workers are busy with the other queue. Add a worker with `medalist worker --queue "
+        f"{queue}`."
+    )
 
 
 def _open(queue: str) -> QuerySet[Job]:
@@ -138,4 +167,5 @@ def _open(queue: str) -> QuerySet[Job]:
 
 
 def _patience_from(now: datetime) -> datetime:
+    """Return the time before which an unfinished job must have been created to count as overdue."""
     return now - timedelta(seconds=settings.STALL_SECONDS)

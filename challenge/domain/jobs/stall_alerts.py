@@ -1,4 +1,7 @@
-"""Tells admins when a queue stalls. The mail is sent from here, since a job would need a worker."""
+"""Email the admins when a job queue stalls.
+
+The email is sent directly, since a mail job would need a worker.
+"""
 
 import logging
 from collections.abc import Collection
@@ -20,23 +23,27 @@ log = logging.getLogger(__name__)
 
 
 def watch(suspected: Collection[str]) -> set[str]:
-    """Take one look, and return the stalled queues, which the next look gets as `suspected`.
+    """Check the job queues once, email the admins about any change, and return the names of the stalled
+    queues.
 
-    A stall must show at two looks running, so that restarting a worker alarms nobody.
+    Pass the result back as `suspected` next time. A queue must be stalled in two checks in a row, so that
+    restarting a worker alarms nobody.
     """
-    with suppress(database.Locked), database.site_lock("stalls", wait=False):  # Else another host is at it.
-        found, known = queue_status.survey(), Stall.objects.in_bulk()
-        for queue in found:
-            stall = known.get(queue.name)
+    # If the lock is taken, another host is checking.
+    with suppress(database.Locked), database.site_lock("stalls", wait=False):
+        queues, known_stalls = queue_status.survey(), Stall.objects.in_bulk()
+        for queue in queues:
+            stall = known_stalls.get(queue.name)
             if queue.stall and (stall or queue.name in suspected):
                 _alarm(queue, stall)
             elif stall and not queue_status.has_overdue_reason(queue.name):
                 _clear(stall)
-        return {queue.name for queue in found if queue.stall}
+        return {queue.name for queue in queues if queue.stall}
     return set(suspected)
 
 
 def recipients() -> list[str]:
+    """List the email addresses of the site's active admins."""
     admins = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
     return sorted(set(admins.values_list("email", flat=True)))
 
@@ -48,10 +55,11 @@ def _alarm(queue: queue_status.Queue, stall: Stall | None) -> None:
     now = database.now()
     if stall.mailed_at is None or now - stall.mailed_at >= _REMIND_AFTER:
         subject = f"The {queue.name} queue {'is still stalled' if stall.mailed_at else 'has stalled'}"
-        held, waited = wording.count(queue.waiting + queue.put_off, "job"), queue.oldest_seconds
+        jobs = wording.count(queue.waiting + queue.postponed, "job")
         text = (
-            f"{queue.stall}\n\nThe queue holds {held}, and its oldest run has waited "
-            f"{queue_status.duration(waited)}. Nothing is lost: scoring goes on once the cause is gone."
+            f"{queue.stall}\n\nThe queue holds {jobs}, and its oldest submission has waited "
+            f"{queue_status.duration(queue.oldest_seconds)}. Nothing is lost: scoring goes on once the "
+            "cause is fixed."
         )
         if _send(subject, text):
             Stall.objects.filter(pk=stall.pk).update(mailed_at=now)
@@ -59,7 +67,7 @@ def _alarm(queue: queue_status.Queue, stall: Stall | None) -> None:
 
 def _clear(stall: Stall) -> None:
     subject = f"The {stall.queue} queue is moving again"
-    if stall.mailed_at is None or not recipients() or _send(subject, "No run is stuck in it now."):
+    if stall.mailed_at is None or not recipients() or _send(subject, "No submission is stuck in it now."):
         stall.delete()
         log.info("%s.", subject)
 

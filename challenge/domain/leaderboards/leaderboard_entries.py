@@ -1,4 +1,7 @@
-"""Which run counts for each entry, and in what order they stand. An entry is a team, or its method."""
+"""Decide which submission counts for each entrant of a leaderboard, and store those entries.
+
+An entrant is a team or, in a phase that ranks methods, one of a team's methods.
+"""
 
 import math
 from bisect import bisect_left
@@ -6,45 +9,58 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import product
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from uuid import UUID
 
 from django.db.models import Q
 
-from challenge.domain.common import phases
+from challenge.domain.common import locks, phases
 from challenge.domain.leaderboards import ranking_schemes, statistics
 from challenge.models import BoardEntry, Evaluation, Phase, Protocol, Sanction, SplitResult, Submission, Team
 from evaluation.contract import Metric, Values
 
 K = TypeVar("K")
 Board = BoardEntry.Board
-Entry = tuple[UUID | None, str]  # A team and a method. A baseline has no team.
+Entry = tuple[UUID | None, str]  # A team's id and a method's name. A baseline has no team.
+
+
+class BestSoFar(NamedTuple):
+    """A submission that was the best on its leaderboard at the time when it arrived."""
+
+    received_at: datetime
+    score: float
+    team_id: UUID
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Candidate:
+    """A scored submission that may count for its entrant."""
+
     id: UUID
     received_at: datetime
     last_sent_at: datetime
     chosen: bool
-    held: bool  # For a reason that only the private split shows. It then counts in public alone.
+    held: bool  # It is held for a reason that only the private split shows, so it counts only in public.
     metrics: dict[str | None, Values]  # By split.
 
-    def has(self, metric: Metric, split: str | None) -> bool:
-        return self.metrics.get(split, {}).get(metric.name) is not None
+    def score(self, metric: Metric, split: str | None) -> float | None:
+        return self.metrics.get(split, {}).get(metric.name)
 
 
-def split_of(phase: Phase, protocol: Protocol, board: str) -> str | None:
-    return (phases.private_split if board == Board.PRIVATE else phases.public_split)(phase, protocol)
+def split_of(phase: Phase, protocol: Protocol, leaderboard_type: str) -> str | None:
+    """Return the split of the cases that a public, frozen or private leaderboard is scored on, if any."""
+    if leaderboard_type == Board.PRIVATE:
+        return phases.private_split(phase, protocol)
+    return phases.public_split(phase, protocol)
 
 
 def final_board(phase: Phase, protocol: Protocol) -> str:
+    """Return the type of leaderboard that decides a phase: private if it has a private split, else public."""
     return (Board.PRIVATE if phases.private_split(phase, protocol) else Board.PUBLIC).value
 
 
 def badness(metric: Metric, values: Mapping[str, float | None]) -> float:
-    """A sort key: best first, and no value last."""
+    """Return a key that sorts scores by one metric, with the best first and a missing value last."""
     value = values.get(metric.name)
     if value is None:
         return math.inf
@@ -52,71 +68,100 @@ def badness(metric: Metric, values: Mapping[str, float | None]) -> float:
 
 
 def derive(phase: Phase, protocol: Protocol, team: Team | None = None) -> Iterator[BoardEntry]:
-    """The rows of all the phase's boards under `protocol`, for one team or for all."""
+    """Compute the entries of all a phase's leaderboards under a protocol, for one team or for all."""
     metrics = protocol.metrics
-    rankings = {"": ranking_schemes.primary_metric(phase, protocol)} | {
-        each.name: each for each in metrics if each.own_board
-    }
-    caveats = [each.name for each in metrics if each.caveat]
-    public, private = phases.public_split(phase, protocol), phases.private_split(phase, protocol)
-
-    def best(runs: Iterable[_Run], metric: Metric) -> _Run | None:
-        def merit(run: _Run) -> tuple[float, float, datetime]:
-            """A provisional score must not stand in for a run that people have rated lower."""
-            values = run.metrics[public]
-            return (
-                round(sum(values[name] or 0 for name in caveats), 9),
-                badness(metric, values),
-                run.received_at,
-            )
-
-        return min((run for run in runs if run.has(metric, public)), key=merit, default=None)
-
-    def final(runs: Sequence[_Run], metric: Metric, *, main: bool) -> _Run | None:
-        """A further board passes over the runs that did not enter for it."""
-        entered = runs if main else [run for run in runs if run.has(metric, private)]
-        latest = max(entered, key=lambda run: (run.chosen, run.last_sent_at), default=None)
-        return latest if latest and latest.chosen else best(entered, metric) or latest
-
-    for ((team_id, method), runs), (name, metric) in product(
-        _contenders(phase, protocol, team), rankings.items()
-    ):
-        counting = [
-            (Board.PUBLIC, public, best(runs, metric)),
-            (Board.PRIVATE, private, final([run for run in runs if not run.held], metric, main=not name)),
-        ]
-        if frozen_at := phase.frozen_at:
-            counting.append(
-                (Board.FROZEN, public, best((run for run in runs if run.received_at <= frozen_at), metric))
-            )
-        for board, split, run in counting:
-            if run and run.has(metric, split):
+    ranking_metrics = {"": ranking_schemes.primary_metric(phase, protocol)}
+    ranking_metrics |= {metric.name: metric for metric in metrics if metric.own_board}
+    selector = _Selector(
+        public_split=phases.public_split(phase, protocol),
+        private_split=phases.private_split(phase, protocol),
+        frozen_at=phase.frozen_at,
+        caveats=[metric.name for metric in metrics if metric.caveat],
+    )
+    for (team_id, method), candidates in _candidates_by_entrant(phase, protocol, team):
+        for name, metric in ranking_metrics.items():
+            for leaderboard_type, split, counting in selector.select(candidates, metric, is_primary=not name):
+                if counting is None or counting.score(metric, split) is None:
+                    continue
                 yield BoardEntry(
                     protocol=protocol,
-                    board=board,
+                    board=leaderboard_type,
                     metric=name,
                     team_id=team_id,
                     method=method,
-                    submission_id=run.id,
-                    metrics=run.metrics[split],
-                    badness=badness(metric, run.metrics[split]),
-                    received_at=run.received_at,
+                    submission_id=counting.id,
+                    metrics=counting.metrics[split],
+                    badness=badness(metric, counting.metrics[split]),
+                    received_at=counting.received_at,
                 )
 
 
+@dataclass(frozen=True)
+class _Selector:
+    """The rules by which one of an entrant's submissions is picked for each leaderboard of a phase."""
+
+    public_split: str | None
+    private_split: str | None
+    frozen_at: datetime | None
+    caveats: list[str]  # The metrics that measure how much of a score is still provisional.
+
+    def select(
+        self, candidates: Sequence[_Candidate], metric: Metric, *, is_primary: bool
+    ) -> Iterator[tuple[str, str | None, _Candidate | None]]:
+        """Yield the type and split of each leaderboard, with the submission that counts on it."""
+        yield Board.PUBLIC, self.public_split, self._best_in_public(candidates, metric)
+        eligible = [candidate for candidate in candidates if not candidate.held]
+        if not is_primary:  # A further leaderboard skips the submissions that have no value of its metric.
+            eligible = [each for each in eligible if each.score(metric, self.private_split) is not None]
+        yield Board.PRIVATE, self.private_split, self._final(eligible, metric)
+        if self.frozen_at:
+            before_freeze = [each for each in candidates if each.received_at <= self.frozen_at]
+            yield Board.FROZEN, self.public_split, self._best_in_public(before_freeze, metric)
+
+    def _best_in_public(self, candidates: Iterable[_Candidate], metric: Metric) -> _Candidate | None:
+        def sort_key(candidate: _Candidate) -> tuple[float, float, datetime]:
+            # Rated submissions come first, so that a provisional score cannot replace a lower, rated one.
+            values = candidate.metrics[self.public_split]
+            provisional = round(sum(values[name] or 0 for name in self.caveats), 9)
+            return provisional, badness(metric, values), candidate.received_at
+
+        scored = (each for each in candidates if each.score(metric, self.public_split) is not None)
+        return min(scored, key=sort_key, default=None)
+
+    def _final(self, candidates: Sequence[_Candidate], metric: Metric) -> _Candidate | None:
+        """Return the submission that the team chose, else its best in public, else its latest."""
+        if not candidates:
+            return None
+        preferred = _chosen_or_latest(candidates)
+        if preferred.chosen:
+            return preferred
+        return self._best_in_public(candidates, metric) or preferred
+
+
 def chosen_or_latest(phase: Phase, protocol: Protocol) -> list[UUID]:
-    """One run for each entry and baseline, of those that may count."""
-    contenders = ([run for run in runs if not run.held] for _, runs in _contenders(phase, protocol, None))
-    return [max(runs, key=lambda run: (run.chosen, run.last_sent_at)).id for runs in contenders if runs]
+    """Return the id of each entrant's chosen submission, or else of its latest, and of each baseline."""
+    submission_ids = []
+    for _, candidates in _candidates_by_entrant(phase, protocol, None):
+        if eligible := [candidate for candidate in candidates if not candidate.held]:
+            submission_ids.append(_chosen_or_latest(eligible).id)
+    return submission_ids
 
 
-def _contenders(phase: Phase, protocol: Protocol, team: Team | None) -> list[tuple[Entry, Sequence[_Run]]]:
-    """Each entry with the runs that may count for it, and each baseline by itself.
+def _chosen_or_latest(candidates: Sequence[_Candidate]) -> _Candidate:
+    return max(candidates, key=lambda candidate: (candidate.chosen, candidate.last_sent_at))
+
+
+def _candidates_by_entrant(
+    phase: Phase, protocol: Protocol, team: Team | None
+) -> list[tuple[Entry, Sequence[_Candidate]]]:
+    """List each entrant with the scored submissions that may count for it. Each baseline stands alone.
 
     Until the reveal, a hold that comes from the private split must change nothing that teams can see.
     """
-    in_play = Q(team__sanction=Sanction.NONE) & ~Q(team__in=phase.departed.all())
-    submissions = phase.submissions.filter(in_play | Q(role=Submission.Role.BASELINE), sanction=Sanction.NONE)
+    competing = Q(team__sanction=Sanction.NONE) & ~Q(team__in=phase.departed.all())
+    submissions = phase.submissions.filter(
+        competing | Q(role=Submission.Role.BASELINE), sanction=Sanction.NONE
+    )
     results = SplitResult.objects.filter(
         evaluation__protocol=protocol,
         evaluation__status=Evaluation.Status.SCORED,
@@ -124,23 +169,26 @@ def _contenders(phase: Phase, protocol: Protocol, team: Team | None) -> list[tup
     )
     names = ("team", "method", "id", "received_at", "last_sent_at", "chosen")
     fields = (f"evaluation__submission__{name}" for name in names)
-    runs: dict[Entry, dict[UUID, _Run]] = defaultdict(dict)
-    public = phases.public_split(phase, protocol)
     rows = results.values_list("split", "metrics", "evaluation__held", "evaluation__holds", *fields)
+    public_split = phases.public_split(phase, protocol)
+    by_entrant: dict[Entry, dict[UUID, _Candidate]] = defaultdict(dict)
     for split, metrics, held, holds, team_id, method, id_, received_at, last_sent_at, chosen in rows:
-        if held and (phase.revealed_at or holds.get(public)):
+        if held and (phase.revealed_at or holds.get(public_split)):
             continue
-        own = runs[team_id, method if team_id and phase.ranks_methods else ""]
-        own.setdefault(id_, _Run(id_, received_at, last_sent_at, chosen, held, {})).metrics[split] = metrics
-    baselines = runs.pop((None, ""), {}).values()
+        candidates = by_entrant[team_id, method if team_id and phase.ranks_methods else ""]
+        if id_ not in candidates:
+            candidates[id_] = _Candidate(id_, received_at, last_sent_at, chosen, held, metrics={})
+        candidates[id_].metrics[split] = metrics
+    baselines = by_entrant.pop((None, ""), {}).values()
     return [
-        *((entry, list(own.values())) for entry, own in runs.items()),
-        *(((None, ""), [run]) for run in baselines),
+        *((entrant, list(candidates.values())) for entrant, candidates in by_entrant.items()),
+        *(((None, ""), [baseline]) for baseline in baselines),
     ]
 
 
 def refresh(phase: Phase, team: Team | None = None) -> None:
-    """Store the active protocol's rows again, for one team or all. The caller holds the phase's lock."""
+    """Recompute and store a phase's leaderboard entries under its active protocol, for one team or all."""
+    locks.require_phase_lock(phase)
     if phase.protocol is None:
         return
     stored = BoardEntry.objects.filter(protocol=phase.protocol)
@@ -149,33 +197,40 @@ def refresh(phase: Phase, team: Team | None = None) -> None:
     stale.delete()
     entries = BoardEntry.objects.bulk_create(derive(phase, phase.protocol, team))
     after = {(entry.board, entry.metric, entry.submission_id) for entry in entries}
-    # A board that has not changed must not turn pending: that would tell of a hidden one that has.
+    # An unchanged leaderboard must keep its statistics. If they turned pending, a reader could tell that a
+    # hidden leaderboard has changed.
     changed = before | after if team is None else before ^ after
-    statistics.expire(phase, {(board, metric) for board, metric, _ in changed})
+    statistics.expire(phase, {(leaderboard_type, metric) for leaderboard_type, metric, _ in changed})
 
 
-def records(
-    phase: Phase, protocol: Protocol, board: str, metric: Metric
-) -> list[tuple[datetime, float, UUID]]:
-    """When each best run so far came, its score and its team. Privately, only final runs are known."""
-    split, found = split_of(phase, protocol, board), list[tuple[datetime, float, UUID]]()
-    counted = BoardEntry.objects.filter(protocol=protocol, board=board).values_list("submission", flat=True)
-    final = set(counted) if board == Board.PRIVATE else None
-    until = phase.frozen_at if board == Board.FROZEN else None
-    runs = [
-        (run.received_at, value, team)
-        for (team, _), own in _contenders(phase, protocol, None)
-        for run in own
-        if team and (value := run.metrics.get(split, {}).get(metric.name)) is not None
-        if (final is None or run.id in final) and (until is None or run.received_at <= until)
-    ]
-    for run in sorted(runs):
-        if not found or (run[1] > found[-1][1] if metric.higher_is_better else run[1] < found[-1][1]):
-            found.append(run)
-    return found
+def records(phase: Phase, protocol: Protocol, leaderboard_type: str, metric: Metric) -> list[BestSoFar]:
+    """List each submission that set a new best score on a leaderboard, earliest first.
+
+    The private leaderboard considers only final submissions, since no other's private score is shown.
+    """
+    split = split_of(phase, protocol, leaderboard_type)
+    entries = BoardEntry.objects.filter(protocol=protocol, board=leaderboard_type)
+    final_ids = (
+        set(entries.values_list("submission", flat=True)) if leaderboard_type == Board.PRIVATE else None
+    )
+    until = phase.frozen_at if leaderboard_type == Board.FROZEN else None
+    scored = []
+    for (team_id, _), candidates in _candidates_by_entrant(phase, protocol, None):
+        for candidate in candidates:
+            score = candidate.score(metric, split)
+            is_shown = final_ids is None or candidate.id in final_ids
+            is_in_time = until is None or candidate.received_at <= until
+            if team_id and score is not None and is_shown and is_in_time:
+                scored.append(BestSoFar(candidate.received_at, score, team_id))
+    sign = 1 if metric.higher_is_better else -1
+    best: list[BestSoFar] = []
+    for submission in sorted(scored):
+        if not best or sign * submission.score > sign * best[-1].score:
+            best.append(submission)
+    return best
 
 
-def ranked(keys: Mapping[K, float]) -> dict[K, int]:
-    """The least is first, and equals share the best rank."""
-    ordered = sorted(keys.values())
-    return {each: bisect_left(ordered, key) + 1 for each, key in keys.items()}
+def ranked(sort_keys: Mapping[K, float]) -> dict[K, int]:
+    """Rank items by their sort keys, lowest first. Tied items share the better rank, as in 1, 2, 2, 4."""
+    ordered = sorted(sort_keys.values())
+    return {item: bisect_left(ordered, key) + 1 for item, key in sort_keys.items()}

@@ -1,4 +1,4 @@
-"""How a phase is ranked: by which metrics, and by which scheme."""
+"""Describe how a phase is ranked: by which metrics, and under which ranking scheme."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,16 @@ from challenge.models import Phase, Protocol, Scheme
 from evaluation import wording
 from evaluation.contract import Metric
 
+# The fields of a phase that decide its ranking scheme.
 FIELDS = frozenset({"primary_metric", "combined_metrics", "scheme", "holm"})
 
 
 @dataclass(frozen=True)
 class Method:
-    metrics: tuple[Metric, ...]  # The first picks each entry's run, and orders the stored board.
-    scheme: str
+    """The metrics that rank a leaderboard, and the way in which their per-case values become ranks."""
+
+    metrics: tuple[Metric, ...]  # The first picks each team's counting submission, and orders stored entries.
+    name: str  # One of the values of `Scheme`, such as "mean-then-rank".
     holm: bool
 
     @property
@@ -23,19 +26,24 @@ class Method:
 
     @property
     def is_plain(self) -> bool:
-        """Whether its ranks are those of the stored board."""
-        return self.scheme == Scheme.MEAN and len(self.metrics) == 1
+        """Return whether teams are ranked by the mean of one metric, in which case no
+        statistics are needed.
+        """
+        return self.name == Scheme.MEAN and len(self.metrics) == 1
 
     @property
     def higher_is_better(self) -> bool:
-        """Of its scores, which may be ranks or a share."""
-        if len(self.metrics) > 1 or self.scheme in (Scheme.MEAN_RANK, Scheme.MEDIAN_RANK):
+        """Return whether a higher ranked score is better.
+
+        The score may be a metric, a mean rank or a share.
+        """
+        if len(self.metrics) > 1 or self.name in (Scheme.MEAN_RANK, Scheme.MEDIAN_RANK):
             return False
-        return self.scheme == Scheme.TEST or self.primary.higher_is_better
+        return self.name == Scheme.TEST or self.primary.higher_is_better
 
     @property
     def score_label(self) -> str:
-        """What its scores are."""
+        """Return the heading of the leaderboard column that holds the ranked score."""
         if len(self.metrics) > 1:
             return "Mean rank"
         labels: dict[str, str] = {
@@ -44,28 +52,36 @@ class Method:
             Scheme.MEDIAN_RANK: "Median case rank",
             Scheme.TEST: "Share beaten",
         }
-        return labels.get(self.scheme, self.primary.label)
+        return labels.get(self.name, self.primary.label)
 
     def __str__(self) -> str:
         names = " and ".join(metric.label for metric in self.metrics)
         if self.is_plain:
             return f"{names}; {'higher' if self.primary.higher_is_better else 'lower'} is better"
-        adjusted = ", adjusted by Holm's method" * (self.holm and self.scheme == Scheme.TEST)
-        return f"{'the mean rank in ' * (len(self.metrics) > 1)}{names}, under {self.scheme}{adjusted}"
+        if len(self.metrics) > 1:
+            names = f"the mean rank in {names}"
+        description = f"{names}, under {self.name}"
+        if self.holm and self.name == Scheme.TEST:
+            description += ", adjusted by Holm's method"
+        return description
 
 
 def primary_metric(phase: Phase, protocol: Protocol) -> Metric:
+    """Return the metric that the organizers chose to rank by, or else the verifier's first."""
     metrics = protocol.metrics
     return next((metric for metric in metrics if metric.name == phase.primary_metric), metrics[0])
 
 
 def further_metric(protocol: Protocol, name: str | None) -> Metric | None:
-    """The one of that name that has a board of its own."""
+    """Return the metric of that name if it has a leaderboard of its own, and otherwise None."""
     return next((metric for metric in protocol.metrics if metric.own_board and metric.name == name), None)
 
 
 def of(phase: Phase, protocol: Protocol, by: Metric | None = None) -> Method:
-    """`by` is a further metric, whose board goes by it alone."""
+    """Return a phase's ranking scheme.
+
+    With `by`, return that of the leaderboard ranked by that one metric.
+    """
     if by:
         return Method((by,), Scheme.MEAN if by.aggregation == "set" else phase.scheme, phase.holm)
     primary = primary_metric(phase, protocol)
@@ -74,11 +90,17 @@ def of(phase: Phase, protocol: Protocol, by: Metric | None = None) -> Method:
 
 
 def require_rankable(phase: Phase, metrics: Sequence[Metric]) -> None:
+    """Refuse a phase's ranking settings if they name a metric that is missing or that the
+    scheme cannot use.
+    """
     known = {metric.name: metric for metric in metrics}
     for name in (phase.primary_metric or metrics[0].name, *phase.combined_metrics):
         if name not in known:
             message = f"The phase is to be ranked by {name!r}, but its metrics are {wording.listing(known)}."
             raise Refused("primary-metric", message)
         if known[name].aggregation == "set" and phase.scheme != Scheme.MEAN:
-            message = f"{known[name].label} has no value for a case, so only {Scheme.MEAN} can rank by it."
+            message = (
+                f"{known[name].label} is computed over all cases together, so it can be ranked only by "
+                f"the scheme {Scheme.MEAN}."
+            )
             raise Refused("scheme", message)

@@ -1,4 +1,7 @@
-"""Which phases an overall ranking is made of. A round has one phase of each task."""
+"""Group phases into rounds, such as "validation" and "test", for the overall ranking across tasks.
+
+A round has one phase of each task.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,6 +17,8 @@ from evaluation import wording
 
 @dataclass(frozen=True)
 class Round:
+    """The phases, one for each task, that make up one overall ranking."""
+
     phases: tuple[Phase, ...]
     number: int | None = None  # Counts from 1. A round without a number is named by its phases' slug.
 
@@ -32,14 +37,16 @@ class Round:
 
 @dataclass
 class _Step:
-    """A round while the history of openings is replayed."""
+    """A round that is still being assembled, while the openings of the phases are replayed in order."""
 
     phase_of: dict[int, Phase]  # By the task's id.
     moved: set[int] = field(default_factory=set)  # The tasks whose phase is new in this round.
     all_have_entered: bool = False
 
     def enter(self, phase: Phase) -> None:
-        """Put a phase in its task's place. Once all tasks have phases of one slug, they have all entered."""
+        """Make a phase its task's phase in this round, and note whether every task has
+        now entered the round.
+        """
         self.phase_of[phase.task_id] = phase
         self.moved.add(phase.task_id)
         has_one_slug = all(each.slug == phase.slug for each in self.phase_of.values())
@@ -47,10 +54,11 @@ class _Step:
 
 
 class Rounds:
-    """A challenge's rounds so far. A phase counts once it has opened and has ground truth."""
+    """The rounds that a challenge has had so far. A phase counts once it has opened and has ground truth."""
 
     def __init__(self, challenge: Challenge) -> None:
-        self._challenge, self._now = challenge, timezone.now()
+        self._challenge = challenge
+        self._now = timezone.now()
         opened = Phase.objects.filter(task__challenge=challenge, opens_at__lte=self._now)
         self._begun = list(opened.exclude(protocol=None).select_related("task__challenge", "protocol"))
         self._steps = _replay(self._begun)
@@ -60,7 +68,7 @@ class Rounds:
         ]
 
     def all(self) -> list[Round]:
-        """List the rounds, earliest first. The phases that share a slug are one, whenever they opened."""
+        """List the rounds, earliest first. Phases that share a slug form one round, whenever they opened."""
         grouped: dict[str, list[Phase]] = defaultdict(list)
         for phase in self._begun:
             grouped[phase.slug].append(phase)
@@ -70,9 +78,10 @@ class Rounds:
         return sorted([*by_slug, *others], key=lambda each: each.begun_at)
 
     def default(self) -> Round:
-        """Return the last round that all tasks have entered, so that one task's new phase changes nothing.
+        """Return the round to show by default: the last one that all tasks have entered.
 
-        If only some tasks have a further phase, that round takes over once it has shown its final scores.
+        A new phase of a single task therefore changes nothing. If only some tasks have a further phase, that
+        round takes over once its final scores are shown.
         """
         for step, round_ in zip(reversed(self._steps), reversed(self._numbered), strict=True):
             if step.all_have_entered or all(map(self._has_shown_final_scores, round_.phases)):
@@ -80,10 +89,10 @@ class Rounds:
         return Round(())
 
     def named(self, slug: str | None, number: str | None) -> Round:
-        """Return the round that an address names. One that does not exist has no phases."""
+        """Return the round that a URL names by slug or number. A round that does not exist has no phases."""
         if slug:
-            found = (slugs.find(task.phases.all(), slug) for task in self._challenge.tasks.all())
-            return Round(tuple(phase for phase in found if phase and phase.protocol_id))
+            matches = (slugs.find(task.phases.all(), slug) for task in self._challenge.tasks.all())
+            return Round(tuple(phase for phase in matches if phase and phase.protocol_id))
         if number:
             return next((each for each in self._numbered if str(each.number) == number), Round(()))
         return self.default()
@@ -94,7 +103,10 @@ class Rounds:
 
 
 def _replay(openings: Iterable[Phase]) -> list[_Step]:
-    """Start a new round when a task moves on from one that all have entered, or moves on a second time."""
+    """Group phases into rounds, given in the order in which they opened.
+
+    A new round starts when a task leaves a round that all tasks have entered, or gets a second new phase.
+    """
     steps = [_Step({}, all_have_entered=True)]
     for phase in openings:
         task, last = phase.task_id, steps[-1]
@@ -103,11 +115,11 @@ def _replay(openings: Iterable[Phase]) -> list[_Step]:
                 steps.append(_Step(dict(last.phase_of)))
             changed = steps[-1:]
         else:  # A new task joins the last round that all have entered, and any after it.
-            changed = steps[max(at for at, step in enumerate(steps) if step.all_have_entered) :]
+            changed = steps[max(index for index, step in enumerate(steps) if step.all_have_entered) :]
         for step in changed:
             step.enter(phase)
     return [step for step in steps if step.phase_of]
 
 
-def _in_order_of_tasks(found: Iterable[Phase]) -> tuple[Phase, ...]:
-    return tuple(sorted(found, key=lambda phase: phase.task_id))
+def _in_order_of_tasks(members: Iterable[Phase]) -> tuple[Phase, ...]:
+    return tuple(sorted(members, key=lambda phase: phase.task_id))

@@ -1,4 +1,7 @@
-"""A board's rows in their order, with their statistics. Only those that are asked for are read."""
+"""Read the rows of a leaderboard in order, with their statistics.
+
+Only the rows that are asked for are loaded.
+"""
 
 from bisect import bisect_left
 from collections import Counter
@@ -19,15 +22,23 @@ from challenge.models import BoardEntry, Phase, Protocol
 from evaluation.contract import Metric, Values
 from evaluation.pipeline import kinds
 
-_OF_RUN = ("id", "method", "paper_url", "code_url", "verified", "received_at")
-_FIELDS = ("team", "team__name", "team__verified", *(f"submission__{name}" for name in _OF_RUN), "metrics")
+_SUBMISSION_FIELDS = ("id", "method", "paper_url", "code_url", "verified", "received_at")
+_FIELDS = (
+    "team",
+    "team__name",
+    "team__verified",
+    *(f"submission__{name}" for name in _SUBMISSION_FIELDS),
+    "metrics",
+)
 _NAMED_RIVALS = 3
-_MOST_NAMED = 500  # Beyond so many ids, all rows are read: SQLite limits a query's values.
+_MOST_NAMED = 500  # For more ids than this, all rows are read, because SQLite limits the values in one query.
 
 
 @dataclass(frozen=True)
 class Row:
-    rank: int | None  # By the primary metric on all cases. A baseline has none, and no team.
+    """One row of a leaderboard: a team's counting submission, or a baseline."""
+
+    rank: int | None  # The rank by the primary metric on all cases. A baseline has no rank and no team.
     team_id: UUID | None
     team_name: str | None
     team_verified: bool | None
@@ -37,11 +48,14 @@ class Row:
     code_url: str
     verified: bool
     received_at: datetime
-    metrics: Values  # Of the cut's cases, if there is one.
-    standing: Standing | None = None  # None while it is pending.
-    place: int | None = None  # The rank that the board shows. None while another scheme's is pending.
+    metrics: Values  # On a subgroup's leaderboard, these are the means over that subgroup's cases.
+    standing: Standing | None = None  # None while the statistics are being computed.
+    # The rank that the leaderboard shows. Under another scheme than the plain mean, it is None until the
+    # statistics are ready.
+    place: int | None = None
 
     def is_self_reported(self, phase: Phase) -> bool:
+        """Return whether the score rests on the team's own word, and no organizer has verified it yet."""
         kind = phase.task.kind
         return bool(
             self.team_id
@@ -57,79 +71,102 @@ class Row:
 
 @dataclass(frozen=True)
 class Lead:
-    names: dict[str, str]  # By verdict, the first few in words.
+    """How the other teams compare with the leader, for the sentence above a leaderboard."""
+
+    names: dict[str, str]  # For each verdict, the first few names as a list in words.
     counts: dict[str, int]
 
 
 def name_of(team: str | None, method: str) -> str:
-    return f"{team or 'Baseline'} ({method})" if method else team or "Baseline"
+    """Return the name of a leaderboard row, such as "Team A (U-Net)" or "Baseline"."""
+    name = team or "Baseline"
+    return f"{name} ({method})" if method else name
 
 
 def _listed(names: list[str], count: int) -> str:
-    *first, last = [*names, f"{count - len(names):,} more"] if count > len(names) else names or [""]
-    return f"{', '.join(first)} and {last}" if first else last
+    """Join the first few of `count` names into a phrase such as "A, B and 12 more"."""
+    parts = list(names)
+    if count > len(names):
+        parts.append(f"{count - len(names):,} more")
+    if len(parts) < 2:
+        return "".join(parts)
+    return f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
 class Rows(Sequence[Row]):
-    """Best first; of equals, the earlier run. Without a `board` there are none.
+    """The rows of one leaderboard, best first. Of two equal scores, the earlier submission comes first.
 
-    With a `screen`, the subgroups and metrics that would give single cases away are left out.
+    `leaderboard_type` is public, frozen or private, or None for a hidden leaderboard, which has no rows.
+    `by` is a metric with a leaderboard of its own. A `score_filter` leaves out the subgroups and metrics
+    from which the scores of single cases could be worked out.
     """
 
     def __init__(
         self,
         phase: Phase,
         protocol: Protocol,
-        board: str | None,
+        leaderboard_type: str | None,
         by: Metric | None = None,
-        cut: str = "",
-        screen: Screen | None = None,
+        subgroup: str = "",
+        score_filter: Screen | None = None,
     ) -> None:
-        self.board, self.by, self.cut, self.method = board, by, cut, ranking_schemes.of(phase, protocol, by)
-        self._phase, self._protocol, self._screen = phase, protocol, screen
-        self._key = board or "", by.name if by else ""
+        self.leaderboard_type = leaderboard_type
+        self.by = by
+        self.subgroup = subgroup
+        self.scheme = ranking_schemes.of(phase, protocol, by)
+        self._phase = phase
+        self._protocol = protocol
+        self._score_filter = score_filter
+        self._key = (leaderboard_type or "", by.name if by else "")
         self._entries = BoardEntry.objects.filter(protocol=protocol, board=self._key[0], metric=self._key[1])
-        if cut and board and cut not in self.cuts:
-            raise NotFound("no-cut", "This board has no such group or part.")
+        if subgroup and leaderboard_type and subgroup not in self.subgroups:
+            raise NotFound("no-cut", "This leaderboard has no subgroup of that name.")
 
     @cached_property
-    def cuts(self) -> list[str]:
+    def subgroups(self) -> list[str]:
+        """List the subgroups of cases, such as "modality:CT", whose leaderboards the reader may see."""
         stored = statistics.cuts(self._protocol, *self._key)
-        return [cut for cut in stored if not self._screen or self._screen.shows_cut(cut)]
+        if self._score_filter is None:
+            return stored
+        return [subgroup for subgroup in stored if self._score_filter.shows_subgroup(subgroup)]
 
     @cached_property
     def withheld_metrics(self) -> frozenset[str]:
-        return self._screen.withheld_metrics if self._screen and self._count else frozenset()
+        return self._score_filter.withheld_metrics if self._score_filter and self._count else frozenset()
 
     @cached_property
     def standings(self) -> Standings | None:
-        return statistics.standings(self._protocol, *self._key, self.cut) if self.board else None
+        if not self.leaderboard_type:
+            return None
+        return statistics.standings(self._protocol, *self._key, self.subgroup)
 
     @cached_property
     def pending(self) -> bool:
-        if pending := self.standings is None and self._entries.exists():
-            statistics.ask_again(self._phase)
-        return pending
+        """Return whether the leaderboard has rows whose statistics are still being computed."""
+        return self.standings is None and self._entries.exists()
 
     @cached_property
     def _order(self) -> Sequence[str] | None:
-        """The runs' ids, where their order is not the stored one."""
-        if self.cut:
-            return self.standings.runs if self.standings else []
-        return None if self.method.is_plain or not self.standings else self.standings.runs
+        """Return the submissions' ids in the order to show, or None if the database's order is right."""
+        if self.subgroup:
+            return self.standings.submission_ids if self.standings else []
+        if self.scheme.is_plain or not self.standings:
+            return None
+        return self.standings.submission_ids
 
     def sort_by(self, metric: Metric, *, worst_first: bool) -> None:
+        """Reorder the rows by one metric, without changing their ranks. A withheld metric is ignored."""
         if metric.name in self.withheld_metrics:
             return
-        if self.cut:
-            scores = self.standings.values.get(metric.name, []) if self.standings else []
-            found = [
-                (run, {metric.name: score}) for run, score in zip(self._order or (), scores, strict=False)
-            ]
+        if self.subgroup:
+            means = self.standings.values.get(metric.name, []) if self.standings else []
+            scores = [(id_, {metric.name: mean}) for id_, mean in zip(self._order or (), means, strict=False)]
         else:
-            found = [(run.hex, values) for run, values in self._stored().values_list("submission", "metrics")]
-        found.sort(key=lambda each: leaderboard_entries.badness(metric, each[1]), reverse=worst_first)
-        self._order = [run for run, _ in found] or self._order
+            scores = [
+                (id_.hex, values) for id_, values in self._stored().values_list("submission", "metrics")
+            ]
+        scores.sort(key=lambda pair: leaderboard_entries.badness(metric, pair[1]), reverse=worst_first)
+        self._order = [id_ for id_, _ in scores] or self._order
 
     def __len__(self) -> int:
         return self._count if self._order is None else len(self._order)
@@ -138,54 +175,62 @@ class Rows(Sequence[Row]):
         return iter(self[:])
 
     @overload
-    def __getitem__(self, at: int) -> Row: ...
+    def __getitem__(self, index: int) -> Row: ...
 
     @overload
-    def __getitem__(self, at: slice) -> list[Row]: ...
+    def __getitem__(self, index: slice) -> list[Row]: ...
 
-    def __getitem__(self, at: int | slice) -> Row | list[Row]:
-        if isinstance(at, int):
-            return self[at : at + 1][0]
-        if not isinstance(at, slice):  # A template tries an attribute's name as a key first.
-            raise TypeError(at)
+    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+        if isinstance(index, int):
+            return self[index : index + 1][0]
+        if not isinstance(index, slice):  # A Django template tries an attribute's name as a key first.
+            raise TypeError(index)
         if self._order is None:
-            at = slice(*at.indices(len(self))[:2])  # A database refuses an absurd offset.
-            # Not as a subquery, which PostgreSQL repeats for every row until it has analysed a new board.
-            return self.of_runs(list(self._stored().values_list("submission", flat=True)[at]))
-        return self.of_runs([UUID(run) for run in self._order[at]])
+            start, stop, _ = index.indices(len(self))  # The database would refuse a huge offset.
+            # The ids are fetched first. As a subquery, PostgreSQL would repeat the search for every row
+            # until it has analysed a new leaderboard.
+            return self.of_submissions(list(self._stored().values_list("submission", flat=True)[start:stop]))
+        return self.of_submissions([UUID(id_) for id_ in self._order[index]])
 
-    def of_runs(self, runs: Sequence[UUID]) -> list[Row]:
-        """Those that are on the board, in this order."""
-        entries = self._entries if len(runs) > _MOST_NAMED else self._entries.filter(submission__in=runs)
-        found = {row.submission_id: row for row in self._read(entries)}
-        return [found[run] for run in runs if run in found]
+    def of_submissions(self, submission_ids: Sequence[UUID]) -> list[Row]:
+        """Return the rows of these submissions in the given order, skipping any not on the leaderboard."""
+        entries = self._entries
+        if len(submission_ids) <= _MOST_NAMED:
+            entries = entries.filter(submission__in=submission_ids)
+        rows = {row.submission_id: row for row in self._read(entries)}
+        return [rows[id_] for id_ in submission_ids if id_ in rows]
 
-    def ranked(self) -> "Rows":
-        """Without baselines, and in the stored order unless it is of a cut."""
-        other = Rows(self._phase, self._protocol, self.board, self.by, self.cut, self._screen)
-        other._entries, other.standings = self._entries.exclude(team=None), self.standings
-        ranks = self.standings.columns["rank"] if self.standings else ()
-        other._order = (
-            [run for run, n in zip(self._order or (), ranks, strict=True) if n] if self.cut else None
+    def without_baselines(self) -> "Rows":
+        """Return only the teams' rows: by the primary metric, or in a subgroup by that subgroup's ranks."""
+        teams = Rows(
+            self._phase, self._protocol, self.leaderboard_type, self.by, self.subgroup, self._score_filter
         )
-        return other
+        teams._entries = self._entries.exclude(team=None)
+        teams.standings = self.standings
+        teams._order = None
+        if self.subgroup:
+            ranks = self.standings.columns["rank"] if self.standings else ()
+            teams._order = [id_ for id_, rank in zip(self._order or (), ranks, strict=True) if rank]
+        return teams
 
     def lead(self) -> Lead | None:
-        """None unless there are tests of several entries."""
-        counts = Counter(filter(None, self.standings.columns["verdict"] if self.standings else ()))
-        if not self.standings or counts.total() < 2:
+        """Summarize how the teams compare with the leader, or return None if no two have been compared."""
+        if self.standings is None:
             return None
-        runs = {verdict: self.standings.having(verdict, most=_NAMED_RIVALS) for verdict in counts}
-        named = self._entries.filter(submission__in=[run for each in runs.values() for run in each])
+        counts = Counter(verdict for verdict in self.standings.columns["verdict"] if verdict)
+        if counts.total() < 2:
+            return None
+        first_few = {verdict: self.standings.with_verdict(verdict, limit=_NAMED_RIVALS) for verdict in counts}
+        named = self._entries.filter(submission__in=[id_ for ids in first_few.values() for id_ in ids])
         names = {
-            run: name_of(*rest)
-            for run, *rest in named.values_list("submission", "team__name", "submission__method")
+            id_: name_of(team, method)
+            for id_, team, method in named.values_list("submission", "team__name", "submission__method")
         }
-        listed = {
-            key: _listed([names[run] for run in own if run in names], counts[key])
-            for key, own in runs.items()
+        phrases = {
+            verdict: _listed([names[id_] for id_ in ids if id_ in names], counts[verdict])
+            for verdict, ids in first_few.items()
         }
-        return Lead(listed, dict(counts))
+        return Lead(phrases, dict(counts))
 
     def baselines(self) -> list[Row]:
         return self._read(self._entries.filter(team=None))
@@ -198,18 +243,26 @@ class Rows(Sequence[Row]):
         return self._entries.order_by("badness", "received_at", "team")
 
     def _read(self, entries: QuerySet[BoardEntry]) -> list[Row]:
-        found = list(entries.order_by("badness", "received_at", "team").values_list("badness", *_FIELDS))
-        better = self._stored().exclude(team=None).filter(badness__lt=found[-1][0] if found else 0)
-        keys = list(better.values_list("badness", flat=True)) if found else []
-        return [
-            self._completed(Row(team and bisect_left(keys, key) + 1, team, *rest))
-            for key, team, *rest in found
-        ]
+        """Load some of the leaderboard's entries, and rank each by counting the teams that are better."""
+        loaded = list(entries.order_by("badness", "received_at", "team").values_list("badness", *_FIELDS))
+        if not loaded:
+            return []
+        better_teams = self._stored().exclude(team=None).filter(badness__lt=loaded[-1][0])
+        sort_keys = list(better_teams.values_list("badness", flat=True))
+        rows = []
+        for sort_key, team_id, *other_fields in loaded:
+            rank = bisect_left(sort_keys, sort_key) + 1 if team_id else None
+            rows.append(self._with_statistics(Row(rank, team_id, *other_fields)))
+        return rows
 
-    def _completed(self, row: Row) -> Row:
-        standing, values = (self.standings and self.standings.of(row.submission_id)) or (None, {})
-        place = row.rank if self.method.is_plain and not self.cut else standing.rank if standing else None
-        metrics = values if self.cut else row.metrics
-        if self._screen:
-            metrics = self._screen.values(metrics)
+    def _with_statistics(self, row: Row) -> Row:
+        stored = self.standings.of(row.submission_id) if self.standings else None
+        standing, subgroup_means = stored or (None, {})
+        if self.scheme.is_plain and not self.subgroup:
+            place = row.rank
+        else:
+            place = standing.rank if standing else None
+        metrics = subgroup_means if self.subgroup else row.metrics
+        if self._score_filter:
+            metrics = self._score_filter.values(metrics)
         return replace(row, metrics=metrics, standing=standing, place=place)

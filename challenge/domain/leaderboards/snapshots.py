@@ -1,26 +1,28 @@
-"""Permanent, citable copies of a final board."""
+"""Take and serve snapshots: permanent copies of a final leaderboard that a paper can cite."""
 
 import hashlib
 import json
 from collections.abc import Collection
 from dataclasses import asdict
-from typing import Any
+from typing import TypedDict
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from pydantic import JsonValue
 
-from challenge.domain.common import audit, phases
+from challenge.domain.common import audit, locks, phases
 from challenge.domain.errors import Gone
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.leaderboards.rows import Row, Rows
-from challenge.models import Challenge, Phase, Protocol, Sanction, Snapshot, Team, User
+from challenge.models import Challenge, Phase, Protocol, Sanction, Scheme, Snapshot, Team, User
+from evaluation.contract import Values
 
 WITHHELD = "A hidden team"
-# A snapshot never changes. One whose statistics name no `procedure` has these verdicts, from Wilcoxon tests.
+# A snapshot never changes. If its statistics name no `procedure`, its verdicts came from Wilcoxon tests.
 WILCOXON_VERDICTS = {
-    "level": "Cannot be told from the leader",
+    "level": "Not significantly different from the leader",
     "behind": "The leader is better on most cases",
     "ahead": "Better than the leader on most cases",
     "outweighed": "The leader is better, by fewer but larger gains",
@@ -28,49 +30,101 @@ WILCOXON_VERDICTS = {
 }
 
 
+class RankingDescription(TypedDict):
+    """How a leaderboard was ranked, as a snapshot or an export records it."""
+
+    metrics: list[str]
+    scheme: str
+    holm: bool
+    words: str  # The same in a sentence, for display only.
+    score: str | None  # The label of the ranked score, if that is not simply the primary metric.
+
+
+class _StoredEntry(TypedDict):
+    rank: int | None
+    team: str | None  # None for a baseline.
+    submission: str
+    self_reported: bool
+    metrics: Values
+    standing: dict[str, JsonValue] | None
+
+
+class DocumentEntry(_StoredEntry, total=False):
+    """One row of a leaderboard document. The names are stored apart, so that they can be erased."""
+
+    name: str | None
+    method: str
+
+
+class LeaderboardDocument(TypedDict):
+    """A leaderboard as JSON, in the format of snapshots and exports."""
+
+    format: int
+    split: str | None
+    protocol: str
+    verifier: dict[str, str | int]
+    truth_sha256: str
+    metrics: list[dict[str, JsonValue]]
+    method: RankingDescription
+    only: str | None  # The subgroup, if the leaderboard covers only some of the cases.
+    statistics: dict[str, JsonValue] | None
+    entries: list[DocumentEntry]
+
+
 def take_if_changed(phase: Phase) -> None:
-    """Once the phase is revealed and its statistics are current. The caller holds its lock."""
-    if phase.revealed_at is None or (protocol := phase.protocol) is None:
+    """Take a new snapshot of a revealed phase, if its final leaderboard differs from the last snapshot.
+
+    Nothing happens before the reveal, or while the leaderboard's statistics are outdated.
+    """
+    locks.require_phase_lock(phase)
+    protocol = phase.protocol
+    if phase.revealed_at is None or protocol is None:
         return
     rows = Rows(phase, protocol, leaderboard_entries.final_board(phase, protocol))
     if rows.standings is None:
         return
-    found, last = list(rows), phase.snapshots.last()
-    document = json.dumps(described(phase, protocol, rows, found), sort_keys=True)
-    if last is None or _outcome(last.document) != _outcome(document):
+    all_rows = list(rows)
+    previous = phase.snapshots.last()
+    document = json.dumps(described(phase, protocol, rows, all_rows), sort_keys=True)
+    if previous is None or _outcome(previous.document) != _outcome(document):
         names = {
             "titles": [phase.challenge.title, phase.task.title, phase.title],
-            "teams": {str(row.team_id): row.team_name for row in found if row.team_id},
-            "methods": {str(row.submission_id): row.method for row in found},
+            "teams": {str(row.team_id): row.team_name for row in all_rows if row.team_id},
+            "methods": {str(row.submission_id): row.method for row in all_rows},
         }
-        number, sha256 = last.number + 1 if last else 1, digest(document)
-        phase.snapshots.create(number=number, document=document, sha256=sha256, names=names)
+        number = previous.number + 1 if previous else 1
+        phase.snapshots.create(number=number, document=document, sha256=digest(document), names=names)
 
 
 def to_cite(phase: Phase) -> Snapshot | None:
-    """Return the latest version, unless it was withdrawn."""
+    """Return the latest snapshot of a phase's final leaderboard, or None if there is none or it was
+    withdrawn.
+    """
     latest = phase.snapshots.defer("document", "names").last() if phase.revealed_at else None
     return latest if latest and latest.withdrawn_at is None else None
 
 
 def keep_public(challenge: Challenge) -> None:
-    """Let the snapshots of a challenge that is about to become a draft outlast that."""
+    """Keep a challenge's snapshots public when the challenge becomes a draft again, since
+    they may be cited.
+    """
     Snapshot.objects.filter(phase__task__challenge=challenge).update(was_published=True)
 
 
 @transaction.atomic
 def withdraw(snapshot: Snapshot, *, reason: str, by: User) -> None:
+    """Withdraw a snapshot, so that its URL gives the reason instead of the ranking."""
     Snapshot.objects.filter(pk=snapshot.pk).update(withdrawn_at=timezone.now(), withdrawal_reason=reason)
     audit.record(by, "snapshot.withdrawn", snapshot, after={"number": snapshot.number}, reason=reason)
 
 
 @transaction.atomic
 def reinstate(snapshot: Snapshot, *, by: User) -> bool:
-    """Undo a withdrawal. Return False if there was none."""
+    """Make a withdrawn snapshot public again. Return False if it was not withdrawn."""
     withdrawn = Snapshot.objects.filter(pk=snapshot.pk, withdrawn_at__isnull=False)
-    if found := withdrawn.update(withdrawn_at=None, withdrawal_reason=""):
+    if count := withdrawn.update(withdrawn_at=None, withdrawal_reason=""):
         audit.record(by, "snapshot.reinstated", snapshot, after={"number": snapshot.number})
-    return bool(found)
+    return bool(count)
 
 
 def require_not_withdrawn(snapshot: Snapshot) -> None:
@@ -79,36 +133,39 @@ def require_not_withdrawn(snapshot: Snapshot) -> None:
         raise Gone("withdrawn", f"This ranking was withdrawn on {when}. {snapshot.withdrawal_reason}")
 
 
-def described(phase: Phase, protocol: Protocol, rows: Rows, found: list[Row]) -> dict[str, Any]:
-    """A board as data, by ids alone."""
-    standings, method = rows.standings, rows.method
+def described(phase: Phase, protocol: Protocol, rows: Rows, included: list[Row]) -> LeaderboardDocument:
+    """Describe the included rows of a leaderboard as JSON, with the ids of teams but not their names."""
+    scheme = rows.scheme
+    statistics = None
+    if rows.standings:
+        keys = ("units", "draws", "tau_median", "procedure")
+        statistics = {key: getattr(rows.standings, key) for key in keys}
     return {
         "format": 1,
-        "split": leaderboard_entries.split_of(phase, protocol, rows.board or ""),
+        "split": leaderboard_entries.split_of(phase, protocol, rows.leaderboard_type or ""),
         "protocol": str(protocol.pk),
         "verifier": {"kind": phase.task.kind, "version": protocol.verifier_version},
         "truth_sha256": protocol.truth_sha256,
         "metrics": [m.model_dump(include={"name", "label", "headline", "caveat"}) for m in protocol.metrics],
         "method": {
-            "metrics": [metric.name for metric in method.metrics],
-            "scheme": str(method.scheme),
-            "holm": method.holm,
-            "words": str(method),
-            "score": None if method.is_plain else method.score_label,
+            "metrics": [metric.name for metric in scheme.metrics],
+            "scheme": str(scheme.name),
+            "holm": scheme.holm,
+            "words": str(scheme),
+            "score": None if scheme.is_plain else scheme.score_label,
         },
-        "only": rows.cut or None,
-        "statistics": standings
-        and {key: getattr(standings, key) for key in ("units", "draws", "tau_median", "procedure")},
+        "only": rows.subgroup or None,
+        "statistics": statistics,
         "entries": [
             {
                 "rank": row.place,
-                "team": row.team_id and str(row.team_id),
+                "team": str(row.team_id) if row.team_id else None,
                 "submission": str(row.submission_id),
                 "self_reported": row.is_self_reported(phase),
                 "metrics": row.metrics,
-                "standing": row.standing and asdict(row.standing),
+                "standing": asdict(row.standing) if row.standing else None,
             }
-            for row in found
+            for row in included
         ],
     }
 
@@ -117,43 +174,53 @@ def digest(document: str) -> str:
     return hashlib.sha256(document.encode()).hexdigest()
 
 
-def named(snapshot: Snapshot) -> dict[str, Any]:
-    """Its document, with the names that teams and methods had then. A team since hidden goes unnamed."""
-    document: dict[str, Any] = json.loads(snapshot.document)
-    hidden = set(
-        map(str, snapshot.phase.challenge.teams.filter(sanction=Sanction.HIDDEN).values_list("pk", flat=True))
-    )
-    struck = set(
-        map(str, snapshot.phase.submissions.filter(sanction=Sanction.HIDDEN).values_list("pk", flat=True))
-    )
+def named(snapshot: Snapshot) -> LeaderboardDocument:
+    """Return a snapshot's leaderboard with the names that teams and methods had when it was taken.
+
+    A team or submission that organizers have hidden since then is shown without its name.
+    """
+    document: LeaderboardDocument = json.loads(snapshot.document)
+    phase = snapshot.phase
+    hidden_teams = {str(team.pk) for team in phase.challenge.teams.filter(sanction=Sanction.HIDDEN)}
+    hidden_submissions = {str(each.pk) for each in phase.submissions.filter(sanction=Sanction.HIDDEN)}
     for entry in document["entries"]:
-        team, run = entry["team"], entry["submission"]
-        entry["name"] = WITHHELD if team in hidden else snapshot.names["teams"].get(team)
-        entry["method"] = "" if team in hidden or run in struck else snapshot.names["methods"][run]
+        team_is_hidden = entry["team"] in hidden_teams
+        entry["name"] = WITHHELD if team_is_hidden else snapshot.names["teams"].get(entry["team"])
+        if team_is_hidden or entry["submission"] in hidden_submissions:
+            entry["method"] = ""
+        else:
+            entry["method"] = snapshot.names["methods"][entry["submission"]]
     return document
 
 
 def erase_names(challenges: QuerySet[Challenge], teams: Collection[Team], username: str) -> None:
-    """Of these teams, and of any that bore that username at the time."""
+    """Erase from these challenges' snapshots the names of these teams, and of any team
+    named after the user.
+    """
     ids = {str(team.pk) for team in teams}
     for snapshot in Snapshot.objects.filter(phase__task__challenge__in=challenges).defer("document"):
         names = snapshot.names["teams"]
-        if erased := [
-            id_ for id_, name in names.items() if id_ in ids or name.casefold() == username.casefold()
-        ]:
+        erased = [id_ for id_, name in names.items() if id_ in ids or name.casefold() == username.casefold()]
+        if erased:
             names |= {id_: former_name(UUID(id_)) for id_ in erased}
             snapshot.save(update_fields=["names"])
 
 
 def former_name(team: UUID) -> str:
+    """Return the anonymous name that a team gets when its only member deletes their account."""
     return f"Former participant {team.hex[:8]}"
 
 
 def _outcome(document: str) -> object:
-    """Less the intervals, whose last digits may differ from one machine to the next."""
-    found = json.loads(document)
+    """Return the parts of a snapshot that decide whether a new version is needed.
+
+    The intervals are left out, because their last digits may differ from one machine to the next.
+    """
+    parsed: LeaderboardDocument = json.loads(document)
+    ranking = parsed["method"]
+    is_adjusted = ranking["holm"] and ranking["scheme"] == Scheme.TEST  # No other scheme uses the setting.
     entries = [
-        (each["rank"], each["submission"], each["metrics"], each["self_reported"])
-        for each in found["entries"]
+        (entry["rank"], entry["submission"], entry["metrics"], entry["self_reported"])
+        for entry in parsed["entries"]
     ]
-    return found["protocol"], found["method"]["words"], entries
+    return parsed["protocol"], ranking["metrics"], ranking["scheme"], is_adjusted, entries

@@ -1,26 +1,31 @@
-"""A board's stored statistics: whether they are current, and what they say of each run."""
+"""Store and load the intervals and tests of a leaderboard, and track whether they are up to date."""
 
 import uuid
 from collections.abc import Collection
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, TypedDict
 
-from pydantic_core import from_json
+from django.db.models import F
+from pydantic_core import from_json, to_json
 
+from challenge.domain.common import locks
 from challenge.domain.jobs import job_queue
+from challenge.infrastructure import database
 from challenge.models import Job, Phase, Protocol, Statistics
 from evaluation.contract import Values
 from evaluation.ranking.verdicts import Verdict
 
-FEWEST_UNITS = 10  # Below this, a leaderboard shows no interval.
-ENOUGH_UNITS = 100  # And below this, it warns that the intervals of single scores are too narrow.
+FEWEST_UNITS = 10  # With fewer cases than this, a leaderboard shows no interval.
+ENOUGH_UNITS = 100  # With fewer than this, it warns that the intervals of single scores are too narrow.
+_FIRST_RETRY = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One submission's place under the phase's ranking scheme.
+    """One submission's rank and score under the phase's ranking scheme, with their uncertainty.
 
     The verdict, the rank interval and the difference come from one set of simultaneous 95% intervals. The
     intervals of single scores and `p_first` come from the bootstrap.
@@ -29,11 +34,11 @@ class Standing:
     rank: int | None
     rank_low: int | None
     rank_high: int | None
-    p_first: float | None
+    p_first: float | None  # The share of bootstrap samples in which it ranks first.
     score: float | None
     score_low: float | None
     score_high: float | None
-    low: float | None  # Of the primary metric, whatever the scheme.
+    low: float | None  # `low` and `high` bound the primary metric, whatever the ranking scheme.
     high: float | None
     verdict: Verdict
     difference: float | None  # Its score minus the leader's.
@@ -46,82 +51,141 @@ COLUMNS = tuple(field.name for field in fields(Standing))
 
 @dataclass(frozen=True)
 class Standings:
-    """Kept by column, which is read in a fraction of the time."""
+    """The statistics of all the submissions on one leaderboard.
 
-    runs: list[str]  # The submissions' ids in hexadecimal, best first.
-    columns: dict[str, list[Any]]
-    values: dict[str, list[float | None]]  # By metric, of a cut's cases.
-    units: int
-    draws: int
-    tau_median: float | None
-    procedure: str | None  # How the entries were compared. None if no two were.
-    min_units: int  # That the procedure needs.
+    They are stored by column, because that is parsed several times as fast as one object for each row.
+    """
+
+    submission_ids: list[str]  # In hexadecimal, best first.
+    columns: dict[str, list[Any]]  # For each name in COLUMNS, one value for each submission.
+    values: dict[str, list[float | None]]  # For a subgroup's leaderboard, each metric's means on its cases.
+    units: int  # The number of cases, or of patients where cases are grouped, that were resampled.
+    draws: int  # The number of bootstrap samples.
+    tau_median: float | None  # The median Kendall's tau between the ranking and its bootstrap samples.
+    procedure: str | None  # How the submissions were compared. None if no two were.
+    min_units: int  # The fewest units that the procedure needs.
+
+    @classmethod
+    def from_json(cls, text: str) -> "Standings":
+        document = from_json(text)
+        return cls(submission_ids=document.pop("runs"), **document)
+
+    def to_json(self) -> str:
+        document = {field.name: getattr(self, field.name) for field in fields(self)}
+        return to_json({"runs": document.pop("submission_ids"), **document}).decode()
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return dict(zip(self.runs, range(len(self.runs)), strict=True))
+    def _positions(self) -> dict[str, int]:
+        return dict(zip(self.submission_ids, range(len(self.submission_ids)), strict=True))
 
-    def of(self, run: uuid.UUID) -> tuple[Standing, Values] | None:
-        if (at := self._places.get(run.hex)) is None:
+    def of(self, submission_id: uuid.UUID) -> tuple[Standing, Values] | None:
+        """Return a submission's statistics and its subgroup means, or None if it is not
+        on the leaderboard.
+        """
+        position = self._positions.get(submission_id.hex)
+        if position is None:
             return None
-        standing = Standing(*(self.columns[name][at] for name in COLUMNS))
-        return standing, {name: column[at] for name, column in self.values.items()}
+        standing = Standing(*(self.columns[name][position] for name in COLUMNS))
+        return standing, {name: column[position] for name, column in self.values.items()}
 
-    def having(self, verdict: str, *, most: int) -> list[uuid.UUID]:
-        pairs = zip(self.runs, self.columns["verdict"], strict=True)
-        return [uuid.UUID(run) for run in islice((run for run, each in pairs if each == verdict), most)]
+    def with_verdict(self, verdict: str, *, limit: int) -> list[uuid.UUID]:
+        """Return the ids of the best few submissions that have this verdict against the leader."""
+        pairs = zip(self.submission_ids, self.columns["verdict"], strict=True)
+        matching = (submission_id for submission_id, its_verdict in pairs if its_verdict == verdict)
+        return [uuid.UUID(submission_id) for submission_id in islice(matching, limit)]
 
     @property
     def lacks_units(self) -> bool:
+        """Return whether the phase has too few cases to compare submissions with each other."""
         return 0 < self.units < self.min_units
 
     @property
     def has_few_units(self) -> bool:
+        """Return whether the phase has so few cases that the intervals of single scores are too narrow."""
         return FEWEST_UNITS <= self.units < ENOUGH_UNITS
 
 
-def expire(phase: Phase, boards: Collection[tuple[str, str]]) -> None:
-    """These boards, each with its further metric, have changed. The caller holds the phase's lock."""
-    for board, metric in boards:
-        own = {"protocol": phase.protocol, "board": board, "metric": metric}
-        if not Statistics.objects.filter(**own).update(wanted=uuid.uuid4()):
-            Statistics.objects.create(**own, wanted=uuid.uuid4())
-    if boards:
+class ChartData(TypedDict):
+    """The stored numbers behind the charts of a leaderboard's best few submissions.
+
+    Unless a comment says otherwise, each list has one item for each of `runs`. Only `cases` and `hardest`
+    hold per-case values.
+    """
+
+    runs: list[str]  # The ids of the charted submissions, best first.
+    rank_counts: list[list[int]]  # How often the submission took each rank in the bootstrap.
+    beats: list[list[bool]]  # Whether it is significantly better than each of `runs`.
+    compared: list[str]  # The ids of all ranked submissions.
+    differences: list[list[list[float | None]]]  # Against each of `compared`: the difference, low and high.
+    schemes: dict[str, list[int]]  # By ranking scheme, the rank that it would give.
+    cuts: dict[str, list[float | None]]  # By subgroup, the mean of the primary metric.
+    cases: list[list[float]]  # The primary metric's value on each case.
+    hardest: list[tuple[str, float, float, float]]  # Cases, each with its mean, lowest and highest value.
+    records: list[tuple[str, float, str]]  # Each new best score: its time, value and team.
+
+
+def expire(phase: Phase, leaderboards: Collection[tuple[str, str]]) -> None:
+    """Mark the statistics of some leaderboards as outdated, and queue a job to compute them again.
+
+    Each leaderboard is given by its type and by the metric that ranks it, which is "" for the primary one.
+    """
+    locks.require_phase_lock(phase)
+    for leaderboard_type, metric in leaderboards:
+        key = {"protocol": phase.protocol, "board": leaderboard_type, "metric": metric}
+        if not Statistics.objects.filter(**key).update(wanted=uuid.uuid4()):
+            Statistics.objects.create(**key, wanted=uuid.uuid4())
+    if leaderboards:
         ask(phase)
 
 
 def ask(phase: Phase) -> None:
+    """Queue the job that computes a phase's outdated statistics, unless one is already waiting."""
     job_queue.enqueue_once(Job.Type.STATISTICS, phase=phase, priority=Job.Priority.BACKGROUND)
 
 
-def ask_again(phase: Phase) -> None:
-    """For statistics that are pending although their job has failed."""
-    if not job_queue.recent().filter(phase=phase).exists():
-        ask(phase)
+def retry_failed() -> None:
+    """Queue another job for each phase whose statistics are outdated and have no job. Workers call this.
+
+    The wait is five minutes after one failure, and doubles with each further failure within a day.
+    """
+    outdated = Statistics.objects.filter(wanted__isnull=False, protocol__phase__protocol=F("protocol"))
+    working = Job.objects.filter(type=Job.Type.STATISTICS, finished_at=None).values("phase")
+    for phase in Phase.objects.filter(pk__in=outdated.values("protocol__phase")).exclude(pk__in=working):
+        now = database.now()
+        failures = phase.jobs.filter(failed=True, finished_at__gt=now - timedelta(days=1))
+        wait = _FIRST_RETRY * 2 ** min(failures.count() - 1, 8)
+        if not failures.filter(finished_at__gt=now - wait).exists():
+            ask(phase)
 
 
 def has_failed(phase: Phase) -> bool:
-    last = phase.jobs.order_by("pk").last()
-    pending = Statistics.objects.filter(protocol=phase.protocol, wanted__isnull=False)
-    return bool(last and last.finished_at and last.log and pending.exists())
+    """Return whether a phase's statistics are outdated because the last job to compute them failed."""
+    last_job = phase.jobs.order_by("pk").last()
+    outdated = Statistics.objects.filter(protocol=phase.protocol, wanted__isnull=False)
+    return bool(last_job and last_job.failed and outdated.exists())
 
 
-def standings(protocol: Protocol, board: str, metric: str, cut: str = "") -> Standings | None:
-    """None while they are pending."""
-    document = _current(protocol, board, metric, cut, "standings")
-    return document and Standings(**document)
+def standings(protocol: Protocol, leaderboard_type: str, metric: str, subgroup: str = "") -> Standings | None:
+    """Load the statistics of one leaderboard, or return None while they are being computed."""
+    text = _up_to_date(protocol, leaderboard_type, metric, subgroup, "standings")
+    return Standings.from_json(text) if text else None
 
 
-def analysis(protocol: Protocol, board: str, metric: str) -> Any:
-    """As `analysing` wrote it, or None while it is pending."""
-    return _current(protocol, board, metric, "", "analysis")
+def analysis(protocol: Protocol, leaderboard_type: str, metric: str) -> ChartData | None:
+    """Load the numbers behind a leaderboard's charts, or return None while they are being computed."""
+    text = _up_to_date(protocol, leaderboard_type, metric, "", "analysis")
+    chart_data: ChartData | None = from_json(text) if text else None
+    return chart_data
 
 
-def cuts(protocol: Protocol, board: str, metric: str) -> list[str]:
-    found = protocol.statistics.filter(board=board, metric=metric).exclude(cut="").order_by("pk")
-    return list(found.values_list("cut", flat=True))
+def cuts(protocol: Protocol, leaderboard_type: str, metric: str) -> list[str]:
+    """List the subgroups, such as "modality:CT", for which a leaderboard has statistics."""
+    stored = protocol.statistics.filter(board=leaderboard_type, metric=metric).exclude(cut="")
+    return list(stored.order_by("pk").values_list("cut", flat=True))
 
 
-def _current(protocol: Protocol, board: str, metric: str, cut: str, field: str) -> Any:
-    found = protocol.statistics.filter(board=board, metric=metric, cut=cut, wanted=None)
-    return next(map(from_json, found.values_list(field, flat=True)), None)
+def _up_to_date(
+    protocol: Protocol, leaderboard_type: str, metric: str, subgroup: str, field: str
+) -> str | None:
+    stored = protocol.statistics.filter(board=leaderboard_type, metric=metric, cut=subgroup, wanted=None)
+    return next(iter(stored.values_list(field, flat=True)), None)

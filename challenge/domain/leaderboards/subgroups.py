@@ -1,4 +1,4 @@
-"""Decide which subgroup scores can be shown without giving single cases away.
+"""Decide which subgroup scores can be shown without revealing the scores of single cases.
 
 Each mean that a reader sees is a weighted sum of per-case values, and so is any difference of such means. A
 case's *leverage* is the largest share that it can have in one of those sums. If no leverage is above 1/10,
@@ -23,24 +23,29 @@ from evaluation.pipeline.aggregate import Layout
 from evaluation.ranking.result_tables import PART
 
 MIN_CASES = 10
-MAX_SHOWN = 300  # The work grows with the square of the subgroups, so only the largest are considered.
+# The work grows with the square of the number of subgroups, so only the largest are considered.
+MAX_SHOWN = 300
 _TOLERANCE = 1e-9
 
 Floats = NDArray[np.float64]
 Subgroup = tuple[str, str]  # A grouping, and the name of one of its groups.
-# The groups, weight and unit that some cases share, and their number.
+# The groups, weight and unit that some cases share, and the number of those cases.
 CaseClass = tuple[dict[str, str], float, str, int]
 
 
 @dataclass(frozen=True)
 class Withheld:
+    """The metrics and subgroups whose scores are hidden from readers who may not see per-case values."""
+
     metrics: frozenset[str] = frozenset()
     subgroups: frozenset[Subgroup] = frozenset()
 
 
 @dataclass(frozen=True)
 class Screen:
-    """Removes from one split's scores what a reader may not have who does not see per-case values."""
+    """A filter that removes the subgroup scores and metrics from which single cases' scores could be worked
+    out.
+    """
 
     phase: Phase
     protocol: Protocol
@@ -48,9 +53,10 @@ class Screen:
 
     @cached_property
     def withheld_metrics(self) -> frozenset[str]:
-        """Name the metrics that weigh small subgroups so heavily that their scores could be solved for.
+        """Return the names of the metrics that weigh small subgroups so heavily that they would reveal their
+        scores.
 
-        The reveal ends this, since the final ranking is cited with all its metrics.
+        After the reveal no metric is withheld, since the final ranking is cited with all its metrics.
         """
         sources = Counter(_source(metric) for metric in _per_case(self.protocol.metrics))
         if self.phase.revealed_at or max(sources.values(), default=0) < 2:
@@ -58,9 +64,11 @@ class Screen:
         return self._withheld.metrics
 
     def values(self, values: Values) -> Values:
+        """Return a submission's scores with None in place of each withheld metric."""
         return {name: None if name in self.withheld_metrics else value for name, value in values.items()}
 
     def groups(self, groups: Mapping[str, Mapping[str, Values]]) -> dict[str, dict[str, Values]]:
+        """Return a submission's scores by subgroup, without the withheld subgroups and metrics."""
         shown: dict[str, dict[str, Values]] = defaultdict(dict)
         for grouping, named in groups.items():
             for name, values in named.items():
@@ -68,8 +76,9 @@ class Screen:
                     shown[grouping][name] = self.values(values)
         return dict(shown)
 
-    def shows_cut(self, cut: str) -> bool:
-        grouping, _, name = cut.partition(":")
+    def shows_subgroup(self, subgroup: str) -> bool:
+        """Return whether a subgroup, written like "modality:CT", may have a leaderboard for this reader."""
+        grouping, _, name = subgroup.partition(":")
         return grouping == PART or (grouping, name) not in self._withheld.subgroups
 
     @cached_property
@@ -80,17 +89,23 @@ class Screen:
 
 @lru_cache(maxsize=256)
 def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Withheld:
-    """Any scored Result will do, since all have the same cases, groups and weights. One must exist."""
+    """Work out what to withhold in one split, which must have at least one scored submission.
+
+    Any scored Result can be used, since all have the same cases, groups and weights.
+    """
     scored = SplitResult.objects.filter(
         evaluation__protocol=protocol, evaluation__status="scored", split=split
     )
-    scored = scored.exclude(case_classes="")  # The upgrade found these damaged.
+    scored = scored.exclude(case_classes="")  # A database migration marked these Results as damaged.
     classes = json.loads(scored.values_list("case_classes", flat=True)[0])
     return _withheld_of(classes, protocol.metrics, ranking)
 
 
 def withheld(cases: Sequence[CaseResult], metrics: Sequence[Metric], ranking: Sequence[str]) -> Withheld:
-    """Choose what to withhold: never a metric that ranks, and smaller subgroups rather than larger."""
+    """Choose the metrics and subgroups to hide so that no single case's score can be worked out.
+
+    A metric that ranks the leaderboard is never hidden, and smaller subgroups are hidden before larger ones.
+    """
     return _withheld_of(classes_of_like_cases(cases, metrics), metrics, ranking)
 
 
@@ -99,23 +114,23 @@ def _withheld_of(stored: Sequence[CaseClass], metrics: Sequence[Metric], ranking
         _LikeCases(CaseResult(id="example", groups=groups, weight=weight, unit=unit), size)
         for groups, weight, unit, size in stored
     ]
-    known: dict[str, _Span] = defaultdict(lambda: _Span(np.array([each.size for each in classes])))
-    everyone = range(len(classes))
+    spans: dict[str, _Span] = defaultdict(lambda: _Span(np.array([each.size for each in classes])))
+    all_classes = range(len(classes))
     shown_metrics, withheld_metrics = [], set()
     for metric in sorted(_per_case(metrics), key=lambda metric: metric.name not in ranking):
-        span = known[_source(metric)]
-        wider = span.with_all([_coefficients(metric, classes, everyone)])
+        span = spans[_source(metric)]
+        wider = span.with_all([_coefficients(metric, classes, all_classes)])
         if metric.name in ranking or metric.own_board or span.is_empty or wider.is_as_safe_as(span):
-            known[_source(metric)] = wider
+            spans[_source(metric)] = wider
             shown_metrics.append(metric)
         else:
             withheld_metrics.add(metric.name)
 
     members: dict[Subgroup, list[int]] = defaultdict(list)
     sizes: Counter[Subgroup] = Counter()
-    for place, (case, size) in enumerate(classes):
+    for index, (case, size) in enumerate(classes):
         for subgroup in case.groups.items():
-            members[subgroup].append(place)
+            members[subgroup].append(index)
             sizes[subgroup] += size
     shown_subgroups = set()
     for subgroup in sorted(members, key=lambda subgroup: (-sizes[subgroup], subgroup))[:MAX_SHOWN]:
@@ -125,23 +140,29 @@ def _withheld_of(stored: Sequence[CaseClass], metrics: Sequence[Metric], ranking
                 for metric in shown_metrics
                 if _source(metric) == source
             )
-            for source, span in known.items()
+            for source, span in spans.items()
         }
-        if all(widened[source].is_as_safe_as(span) for source, span in known.items()):
-            known.update(widened)
+        if all(widened[source].is_as_safe_as(span) for source, span in spans.items()):
+            spans.update(widened)
             shown_subgroups.add(subgroup)
     return Withheld(frozenset(withheld_metrics), frozenset(members.keys() - shown_subgroups))
 
 
 class _LikeCases(NamedTuple):
-    """Cases that have the same weight in every mean, so that the work need be done for only one of them."""
+    """Cases that have the same weight in every mean, so that one of them can stand for all in the
+    calculation.
+    """
 
     example: CaseResult
     size: int
 
 
 def classes_of_like_cases(cases: Sequence[CaseResult], metrics: Sequence[Metric]) -> list[CaseClass]:
-    """Sum the cases up in the little that decides what is withheld. It is stored beside each Result."""
+    """Count the cases that share the same groups, weight and unit.
+
+    This summary is all that is needed to decide which subgroups to withhold, and is stored beside each
+    Result.
+    """
     by_unit = any(metric.aggregation == "unit-mean" for metric in metrics)
     sizes = Counter(
         (frozenset(case.groups.items()), case.weight, case.unit if by_unit else "") for case in cases
@@ -150,7 +171,7 @@ def classes_of_like_cases(cases: Sequence[CaseResult], metrics: Sequence[Metric]
 
 
 class _Span:
-    """All the weighted sums of one per-case metric that can be formed from the means shown so far.
+    """All the weighted sums of one per-case metric that a reader could form from the means shown so far.
 
     A sum is given by the weight of one case in each class of like cases, and `sizes` counts each class.
     """
@@ -168,6 +189,7 @@ class _Span:
         return np.asarray((self._basis**2).sum(axis=0))
 
     def with_all(self, means: Iterable[Floats]) -> "_Span":
+        """Return a wider span in which these further means are known too. This is a Gram-Schmidt step."""
         basis = self._basis
         for coefficients in means:
             rest = coefficients - basis @ (coefficients * self._sizes) @ basis
@@ -177,21 +199,24 @@ class _Span:
         return _Span(self._sizes, basis)
 
     def is_as_safe_as(self, before: "_Span") -> bool:
-        """A case that the overall score already exposes, as in a tiny phase, must not be exposed further."""
+        """Return whether no case is exposed more than the limit allows, or more than it was before.
+
+        In a tiny phase, the overall score may already expose a case beyond the limit.
+        """
         return bool(np.all(self._leverage <= np.maximum(before._leverage, 1 / MIN_CASES) + _TOLERANCE))
 
 
 def _coefficients(metric: Metric, classes: Sequence[_LikeCases], members: Sequence[int]) -> Floats:
-    """Return the weight of one case of each class in the mean over `members`, up to a common factor."""
-    layout = Layout.of(metric, [classes[place].example for place in members])
+    """Return the weight that one case of each class has in a subgroup's mean, up to a common factor."""
+    layout = Layout.of(metric, [classes[index].example for index in members])
     rows = list(zip(members, layout.weights, layout.strata, strict=True))
     totals: dict[str | None, float] = defaultdict(float)
-    for place, weight, stratum in rows:
-        totals[stratum] += weight * classes[place].size
+    for index, weight, stratum in rows:
+        totals[stratum] += weight * classes[index].size
     coefficients = np.zeros(len(classes))
-    for place, weight, stratum in rows:
+    for index, weight, stratum in rows:
         if weight and stratum is not None:
-            coefficients[place] = weight / totals[stratum]
+            coefficients[index] = weight / totals[stratum]
     return coefficients
 
 
@@ -200,4 +225,5 @@ def _per_case(metrics: Iterable[Metric]) -> list[Metric]:
 
 
 def _source(metric: Metric) -> str:
+    """Return the name of the per-case value that a metric averages."""
     return metric.of or metric.name

@@ -21,11 +21,12 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
+from challenge.domain.common import files
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations import file_digests
 from challenge.domain.operations.backup import backups
 from challenge.domain.operations.file_references import pages, referenced
-from challenge.infrastructure import database, storage_marker
+from challenge.infrastructure import database
 from challenge.infrastructure.storage import Object
 from challenge.models import Job, StoredFile, Upload
 from evaluation import wording
@@ -76,7 +77,7 @@ def clean(
 ) -> Cleaned:
     """Raises Locked during a backup. `supervise` is called between steps, and may raise to end the work."""
     with database.site_lock(backups.LOCK, wait=False):
-        storage_marker.require()
+        files.require_own_storage()
         cleaned, due = Cleaned(), database.now() - grace
         unwanted = StoredFile.objects.exclude(referenced())
         for batch in pages(unwanted.filter(unwanted_since__lte=due)):

@@ -36,7 +36,7 @@ def retry(job: Job, *, by: User) -> None:
 
 
 def _retriable() -> QuerySet[Job]:
-    rescoring = Exists(Rescore.objects.filter(state="open", new=OuterRef("evaluation__protocol")))
+    rescoring = Exists(Rescore.objects.open().filter(new=OuterRef("evaluation__protocol")))
     in_use = Q(evaluation__protocol__phase__protocol=F("evaluation__protocol")) | rescoring
     later = Job.objects.filter(pk__gt=OuterRef("pk"))
     last = ~Exists(later.filter(evaluation=OuterRef("evaluation")))

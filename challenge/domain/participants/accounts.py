@@ -1,4 +1,4 @@
-"""API tokens, the link that makes the first admin, and deleting an account."""
+"""Manage accounts: API tokens, the setup link that creates the first admin, email addresses, and deletion."""
 
 import hashlib
 import secrets
@@ -15,7 +15,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 from django.utils.crypto import salted_hmac
 
-from challenge.domain.common import audit, phases
+from challenge.domain.common import audit, locks
 from challenge.domain.errors import Conflict, NotFound
 from challenge.domain.leaderboards import snapshots
 from challenge.domain.participants import admins, credentials, second_factor
@@ -44,6 +44,7 @@ def add_token(user: User, *, name: str, token: str) -> None:
 
 
 def user_with_token(token: str) -> User | None:
+    """Return the active user who owns an API token, or None if the token is unknown."""
     user = User.objects.filter(tokens__sha256=_digest(token), is_active=True).first()
     if user:
         second_factor.require_set_up(user)
@@ -59,17 +60,19 @@ def needs_admin() -> bool:
 
 
 def setup_code() -> str:
-    """Make the code of the link that creates the first admin.
+    """Make the code of the one-time setup link that creates the site's first admin.
 
-    All codes that are still open hold one stored secret. Making an admin deletes it, so a used link
-    stays dead whatever becomes of that admin.
+    All codes that are still valid depend on one stored secret. Making an admin deletes that secret, so a used
+    link stays dead whatever becomes of that admin.
     """
     secret = cache.get_or_set(_SETUP_SECRET, secrets.token_urlsafe, timeout=None)
     return signing.dumps(_digest(str(secret)), salt=_SETUP_SALT)
 
 
 def require_open_setup(code: str) -> None:
-    """Refuse a code that is used, or over a day old, and any code while the site has an admin."""
+    """Refuse a setup link that has been used or is over a day old, and any link while the
+    site has an admin.
+    """
     try:
         digest = signing.loads(code, salt=_SETUP_SALT, max_age=timedelta(days=1))
     except signing.BadSignature:
@@ -81,7 +84,10 @@ def require_open_setup(code: str) -> None:
 
 @transaction.atomic
 def make_first_admin(user: User, *, code: str) -> None:
-    """Use up the setup link. Of two people who send it at the same moment, one is refused."""
+    """Make a user the site's first admin, and use up the setup link.
+
+    Of two simultaneous attempts, one is refused.
+    """
     require_open_setup(code)
     if not cache.delete(_SETUP_SECRET):
         raise _used_link()
@@ -94,7 +100,9 @@ def _used_link() -> NotFound:
 
 @transaction.atomic
 def make_admin(user: User) -> None:
-    """Whoever runs the server vouches for the address, so that a mail fault cannot lock the admin out."""
+    """Make a user an admin, and mark their email address as verified so that a mail problem cannot lock them
+    out.
+    """
     cache.delete(_SETUP_SECRET)
     audit.change(None, "admin.made", user, {"is_staff": True, "is_superuser": True})
     if user.email:
@@ -102,22 +110,24 @@ def make_admin(user: User) -> None:
 
 
 def require_free_address(user: User, address: str) -> None:
+    """Refuse an email address that another account has already verified."""
     if EmailAddress.objects.filter(email__iexact=address, verified=True).exclude(user=user).exists():
-        raise Conflict("taken", f"{address} is another account's verified address.")
+        raise Conflict("taken", f"{address} is another account's verified email address.")
 
 
 @transaction.atomic
 def replace_addresses(user: User, *, by: User, keep_session: str | None = None) -> None:
-    """Make `user.email`, which an admin has changed, the account's only address.
+    """Make the email address that an admin has just set the account's only address.
 
-    Whoever read the old addresses may have been in the account, so its sessions and API tokens end too.
+    Whoever could read the old addresses may have been in the account, so its sessions and API tokens end too.
     Password-reset links that were already sent stop working, because they depend on the addresses.
     """
     EmailAddress.objects.filter(user=user).exclude(email=user.email).delete()
     Mail.objects.filter(user=user).exclude(address=user.email).delete()
     if user.email:
         EmailAddress.objects.update_or_create(user=user, email=user.email, defaults={"primary": True})
-        if user == by:  # Or a fault in the mail could lock the only admin out.
+        # Otherwise a problem with the mail server could lock the only admin out.
+        if user == by:
             vouch_for_address(user, by=by)
     credentials.revoke_tokens(user)
     credentials.end_sessions(user, keep=keep_session)
@@ -125,6 +135,7 @@ def replace_addresses(user: User, *, by: User, keep_session: str | None = None) 
 
 @transaction.atomic
 def vouch_for_address(user: User, *, by: User | None) -> None:
+    """Mark a user's email address as verified, without the confirmation email."""
     require_free_address(user, user.email)
     address, _ = EmailAddress.objects.update_or_create(
         user=user, email=user.email.lower(), defaults={"verified": True}
@@ -135,37 +146,46 @@ def vouch_for_address(user: User, *, by: User | None) -> None:
 
 @transaction.atomic
 def delete(user: User, *, by: User) -> None:
-    """Erase the person, and keep their runs, so that every board stays whole."""
+    """Erase a user's personal data, but keep their submissions, so that every leaderboard stays complete."""
     admins.require_another_admin(user)
     for organized in user.organized.all():
         if organized.organizers.count() == 1:
             raise Conflict("last-organizer", f"{organized} would have no organizer. Add another first.")
     challenges = Challenge.objects.filter(registrations__user=user).order_by("pk")
     for challenge in challenges:
-        phases.lock_all(challenge)
-    own = _teams_of_one(user)
+        locks.lock_challenge(challenge)
+    own_teams = _teams_of_one(user)
     # A team's name is its founder's username unless they changed it.
-    for team in {*own, *Team.objects.filter(challenge__in=challenges, name__iexact=user.username)}:
+    for team in {*own_teams, *Team.objects.filter(challenge__in=challenges, name__iexact=user.username)}:
         team.name = snapshots.former_name(team.pk)
         team.save(update_fields=["name"])
-    snapshots.erase_names(challenges, list(own), user.username)
-    Submission.objects.filter(team__in=own).update(description="", paper_url="", code_url="")
+    snapshots.erase_names(challenges, list(own_teams), user.username)
+    Submission.objects.filter(team__in=own_teams).update(description="", paper_url="", code_url="")
     addresses = EmailAddress.objects.filter(user=user)
     FormerAddress.objects.bulk_create(
         FormerAddress(user=user, digest=digest) for digest in _address_digests(user)
     )
     verified = addresses.filter(verified=True).values_list(Lower("email"))
-    invitations = Invitation.objects.filter(Q(user=user) | Q(email__in=verified) | Q(team__in=own))
+    invitations = Invitation.objects.filter(Q(user=user) | Q(email__in=verified) | Q(team__in=own_teams))
     audit.erase_texts(
-        Q(team__in=own)
+        Q(team__in=own_teams)
         | Q(subject_type="user", subject_id=str(user.pk))
         | Q(subject_type="invitation", subject_id__in=[str(invitation.pk) for invitation in invitations])
     )
     admin_log = LogEntry.objects.filter(content_type__model="user", object_id=str(user.pk))
-    told = Notice.objects.filter(team__in=own), Mail.objects.filter(user=user)
-    ways_in = user.tokens, Authenticator.objects.filter(user=user), SocialAccount.objects.filter(user=user)
-    for rows in (invitations, addresses, admin_log, *told, *ways_in, user.memberships, user.registrations):
-        rows.all().delete()
+    for rows in (
+        invitations,
+        addresses,
+        admin_log,
+        Notice.objects.filter(team__in=own_teams),
+        Mail.objects.filter(user=user),
+        user.tokens.all(),
+        Authenticator.objects.filter(user=user),
+        SocialAccount.objects.filter(user=user),
+        user.memberships.all(),
+        user.registrations.all(),
+    ):
+        rows.delete()
     user.organized.clear()
     blank = User(pk=user.pk, username=f"deleted-{secrets.token_hex(6)}", is_active=False, wants_mail=False)
     blank.set_unusable_password()
@@ -174,7 +194,7 @@ def delete(user: User, *, by: User) -> None:
 
 
 def former_selves(user: User) -> QuerySet[User]:
-    """Deleted accounts that had one of this user's addresses."""
+    """Find the deleted accounts that had one of this user's email addresses."""
     return User.objects.filter(
         pk__in=FormerAddress.objects.filter(digest__in=_address_digests(user)).values("user")
     )
@@ -186,7 +206,7 @@ def _address_digests(user: User) -> list[str]:
 
 
 def _teams_of_one(user: User) -> list[Team]:
-    """Those that have no other member, and no run that another had a part in."""
+    """List the user's teams that have no other member, and no submission that counts against anyone else."""
     shared = Submission.borne_by.through.objects.exclude(user=user).values("submission__team")
     theirs = Q(memberships__user=user) | Q(submissions__borne_by=user) | Q(last_member=user)
     teams = Team.objects.filter(theirs).exclude(pk__in=shared)

@@ -8,7 +8,7 @@ from challenge.models import User
 
 
 def is_usable_admin(user: User) -> bool:
-    """Tell whether the user, with any unsaved changes, is an admin who has a way to log in."""
+    """Return whether a user, including any unsaved changes, is an admin who has a way to log in."""
     if not (user.is_superuser and user.is_active):
         return False
     if settings.ACCOUNT_EMAIL_VERIFICATION == "mandatory" and not user.email:
@@ -17,10 +17,10 @@ def is_usable_admin(user: User) -> bool:
 
 
 def require_another_admin(user: User) -> None:
-    """Refuse if the site would have no admin without this user.
+    """Refuse to remove or demote a user if the site would then have no admin who can log in.
 
-    Call it in the transaction that makes the change. It locks the admins, so that two of them cannot
-    remove each other at the same moment.
+    This locks the admins' rows until the transaction ends, so that two admins cannot remove each other at the
+    same moment.
     """
     admins = list(User.objects.select_for_update(no_key=True).filter(is_superuser=True).order_by("pk"))
     others = [admin for admin in admins if admin.pk != user.pk]

@@ -1,4 +1,6 @@
-"""Close the ways into an account that someone other than its owner may still hold."""
+"""Revoke the sessions, API tokens and connected logins that someone other than an
+account's owner may hold.
+"""
 
 from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth import SESSION_KEY
@@ -17,9 +19,9 @@ def revoke_tokens(user: User) -> int:
 
 @transaction.atomic
 def revoke_after_password_reset(user: User) -> list[str]:
-    """Revoke what an intruder could have added to the account, and say what was revoked.
+    """After a password reset, revoke the tokens and connected logins that an intruder could have added.
 
-    Django itself ends the sessions that began with the old password.
+    Return what was revoked, in words. Django itself ends the sessions that began with the old password.
     """
     revoked = []
     if revoke_tokens(user):

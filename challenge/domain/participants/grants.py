@@ -1,11 +1,11 @@
-"""Give one team more time or more submissions in a phase, and take that back."""
+"""Grant one team a later deadline or more submissions in a phase, and withdraw such a grant."""
 
 from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
 
-from challenge.domain.common import audit, phases
+from challenge.domain.common import audit, locks, phases
 from challenge.domain.errors import Conflict, NotFound, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.participants import membership
@@ -26,7 +26,9 @@ def give(
     reason: str,
     by: User,
 ) -> None:
-    """Add to what the team has been granted so far. Without `closes_at`, its deadline stays as it is."""
+    """Grant a team more submissions or a later deadline, in addition to anything that it
+    was granted before.
+    """
     phase = _lock(phase, reason)
     if closes_at is not None:
         _require_extension(phase, team, closes_at)
@@ -52,7 +54,10 @@ def give(
 
 @transaction.atomic
 def withdraw(phase: Phase, team: Team, *, reason: str, by: User) -> None:
-    """Take back all that the team was granted. What it has submitted meanwhile still counts."""
+    """Withdraw all the extra time and quota that a team was granted.
+
+    The submissions that it made still count.
+    """
     phase = _lock(phase, reason)
     grant = phase.grants.filter(team=team).first()
     if grant is None:
@@ -64,7 +69,7 @@ def withdraw(phase: Phase, team: Team, *, reason: str, by: User) -> None:
 
 
 def describe(grant: Grant) -> str:
-    """Say what the grant is worth under the phase's present deadline and limits, which may have changed."""
+    """Describe what a grant adds to the phase's present deadline and quotas, which may have changed since."""
     phase = grant.phase
     extends = grant.closes_at and phase.closes_at and grant.closes_at > phase.closes_at
     words = _in_words(
@@ -76,11 +81,11 @@ def describe(grant: Grant) -> str:
 
 
 def _lock(phase: Phase, reason: str) -> Phase:
-    phase = phases.lock(phase)
+    phase = locks.lock_phase(phase)
     if phase.revealed_at:
-        raise Conflict("revealed", "This phase has been revealed, so it takes no more submissions.")
+        raise Conflict("revealed", "This phase has been revealed, so it accepts no more submissions.")
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason: the team is told.")
+        raise Refused("no-reason", "Give a reason. It is sent to the team.")
     return phase
 
 
@@ -114,8 +119,10 @@ def _in_words(closes_at: datetime | None, extra_daily: int, extra_total: int) ->
 
 
 def _terms(phase: Phase, team: Team) -> str:
-    """State the limits and the deadline that now hold for the team."""
-    grant, limits, sentences = phases.grant(phase, team), [], []
+    """Describe in a sentence or two the quotas and the deadline that now apply to a team."""
+    grant = phases.grant(phase, team)
+    limits = []
+    sentences = []
     if phase.daily_quota is not None:
         limits.append(f"{phase.daily_quota + grant.extra_daily} a day")
     if phase.total_quota is not None:

@@ -1,4 +1,4 @@
-"""Invite people to a challenge or to a team, by username or by mail address."""
+"""Invite people to a challenge or to a team, by username or by email address."""
 
 from datetime import timedelta
 
@@ -13,7 +13,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 from django.utils.http import urlencode
 
-from challenge.domain.common import audit, names, phases
+from challenge.domain.common import audit, locks, names
 from challenge.domain.errors import Conflict, NotFound, OverQuota, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.participants import membership, teams
@@ -24,6 +24,9 @@ _LINK_SALT = "invitation-link"
 
 
 def received_by(user: User, challenge: Challenge) -> QuerySet[Invitation]:
+    """Return a user's open invitations in a challenge, whether sent to their username or to a verified
+    address.
+    """
     addresses = EmailAddress.objects.filter(user=user, verified=True).values_list(Lower("email"))
     mine = Q(user=user) | Q(email__in=addresses)
     return challenge.invitations.filter(mine, withdrawn=False).select_related("team")
@@ -31,11 +34,11 @@ def received_by(user: User, challenge: Challenge) -> QuerySet[Invitation]:
 
 @transaction.atomic
 def invite(*, challenge: Challenge, who: str, by: User, team: Team | None = None) -> Invitation | None:
-    """Invite the username or mail address `who`. Without a `team`, it is to the challenge.
+    """Invite someone, by username or email address, to a team or else to the challenge itself.
 
-    Return None if they have that invitation already. It is then not sent again.
+    Return None, and send nothing, if they already have that invitation.
     """
-    phases.lock_all(challenge)
+    locks.lock_challenge(challenge)
     if team is not None:
         _require_may_invite(team)
     user = User.objects.filter(username__iexact=who, is_active=True).first() if "@" not in who else None
@@ -44,7 +47,8 @@ def invite(*, challenge: Challenge, who: str, by: User, team: Team | None = None
         if who.lower() == by.email.lower():
             raise _cannot_invite_oneself()
         owner = User.objects.filter(emailaddress__email__iexact=who, emailaddress__verified=True).first()
-        # An address of a participant may be on the organizers' list of people to invite. That does no harm.
+        # The organizers' list of people to invite may include the address of a participant, which does no
+        # harm.
         if owner is not None and (team or not _is_admitted(owner, challenge)):
             _require_invitable(owner, who, challenge, team, by=by)
     else:
@@ -56,26 +60,35 @@ def invite(*, challenge: Challenge, who: str, by: User, team: Team | None = None
     if not is_new:
         return None
     _send(invitation, by)
-    if team is None:  # Whom a team invites is its own affair, until they join.
+    # A team's invitations are private, so they are not audited.
+    if team is None:
         audit.record(by, "invitation.sent", invitation, after=_addressee(invitation))
     return invitation
 
 
 def how_it_arrives(invitation: Invitation) -> str:
-    """Say how the invitation reaches its addressee, but not whether an address has an account."""
+    """Tell the inviter how an invitation will reach the invitee, without revealing whether an address has an
+    account.
+    """
     if not invitation.challenge.published:
         return f"{invitation} is invited, but cannot open the challenge until it is published."
     if invitation.user_id is None and settings.MAIL_TO_CONSOLE:
         return f"This site sends no mail. Pass the link under {invitation} on to them yourself."
     if invitation.user_id is None:
-        return f"The invitation is being mailed to {invitation}, unless its owner has turned mail off here."
+        return (
+            f"The invitation is being mailed to {invitation}, unless they have turned off this site's emails."
+        )
     if not settings.MAIL_TO_CONSOLE and mail.reach(User.objects.filter(pk=invitation.user_id)).mailed:
         return f"{invitation} is invited, by mail and on the challenge's page."
-    return f"{invitation} is invited, but gets no mail from here. Tell them to open the challenge's page."
+    return (
+        f"{invitation} is invited, but gets no email from this site. Tell them to open the challenge's page."
+    )
 
 
 def link(invitation: Invitation) -> str | None:
-    """Return the path at which an invitation by address can be claimed, if no mail can bring it."""
+    """Return the link with which an invitation to an email address can be claimed, on a site that sends no
+    mail.
+    """
     if invitation.user_id is not None or not settings.MAIL_TO_CONSOLE:
         return None
     code = signing.Signer(salt=_LINK_SALT).sign(str(invitation.pk))
@@ -83,7 +96,9 @@ def link(invitation: Invitation) -> str | None:
 
 
 def with_code(challenge: Challenge, code: str) -> Invitation | None:
-    """Find the invitation that a link stands for, unless it has been claimed or withdrawn."""
+    """Find the invitation that a link's code stands for, or return None if it has been
+    claimed or withdrawn.
+    """
     try:
         id_ = signing.Signer(salt=_LINK_SALT).unsign(code)
     except signing.BadSignature:
@@ -93,8 +108,8 @@ def with_code(challenge: Challenge, code: str) -> Invitation | None:
 
 @transaction.atomic
 def claim(challenge: Challenge, code: str, *, user: User) -> None:
-    """Make the invitation of a link this user's. The link then works for nobody else."""
-    phases.lock_all(challenge)
+    """Assign the invitation behind a link to the user who opened it. The link then works for nobody else."""
+    locks.lock_challenge(challenge)
     invitation = with_code(challenge, code)
     if invitation is None:
         raise NotFound("withdrawn", "That invitation has been used or withdrawn. Ask for another.")
@@ -136,7 +151,9 @@ def _require_address(who: str) -> None:
     try:
         validate_email(who)
     except ValidationError:
-        raise NotFound("no-user", f"{shown} is neither a username here nor a mail address.") from None
+        raise NotFound(
+            "no-user", f"{shown} is neither a username on this site nor an email address."
+        ) from None
     if shown != who:
         raise Refused("address", f"{shown} has invisible characters in it. Type the address again.")
 
@@ -144,7 +161,10 @@ def _require_address(who: str) -> None:
 def _require_invitable(
     user: User, name: str, challenge: Challenge, team: Team | None, *, by: User | None
 ) -> None:
-    """Refuse an invitation that the user has no use for. `name` is what the inviter called them."""
+    """Refuse to invite a user who cannot compete or already takes part.
+
+    `name` is how the inviter named them.
+    """
     if user == by:
         raise _cannot_invite_oneself()
     if teams.has_organized(user, challenge):

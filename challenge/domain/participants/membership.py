@@ -1,6 +1,6 @@
-"""Move people between teams, so that nobody gains quota or time, and no submission is lost.
+"""Let people join and leave teams in such a way that nobody gains quota or time, and no submission is lost.
 
-Teams can merge, but a team that has submitted splits only if an organizer removes a member.
+Teams can merge, but a team that has submitted can be split only by an organizer who removes a member.
 """
 
 from datetime import datetime
@@ -9,16 +9,17 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from challenge.domain.common import audit, phases
+from challenge.domain.common import audit, locks, phases
 from challenge.domain.errors import Conflict, NotFound, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.participants import quotas, teams
 from challenge.models import Challenge, Membership, Phase, Sanction, Submission, Team, User
+from evaluation import wording
 
 
 def require_may_join(user: User, team: Team) -> None:
-    """Refuse, with the reason, if the user cannot join the team now."""
+    """Refuse, with the reason, if a user cannot join a team now."""
     challenge, now = team.challenge, timezone.now()
     teams.require_registered(user, challenge)
     teams.require_not_disqualified(team)
@@ -46,14 +47,17 @@ def require_free_place(team: Team) -> None:
     if members == 0:
         raise Conflict("full", f"{team.name} has been dissolved.")
     if members >= size:
-        raise Conflict("full", f"{team.name} is full: the largest team in this challenge is {size}.")
+        raise Conflict(
+            "full",
+            f"{team.name} is full: a team here can have at most {wording.count(size, 'member')}.",
+        )
 
 
 @transaction.atomic
 def join(user: User, team: Team) -> None:
-    """Add the user to the team. If they were alone in another one, the two teams merge."""
+    """Add a user to a team. If the user was the only member of another team, the two teams merge."""
     challenge = team.challenge
-    locked = phases.lock_all(challenge)
+    locked = locks.lock_challenge(challenge)
     team.refresh_from_db()
     require_may_join(user, team)
     former = teams.team_of(user, challenge)
@@ -61,7 +65,7 @@ def join(user: User, team: Team) -> None:
         return
     Membership.objects.update_or_create(challenge=challenge, user=user, defaults={"team": team})
     audit.record(user, "member.joined", team, after={"user": user})
-    # Without their name, which a notice would keep after the account is deleted.
+    # The notice leaves out the member's name, which it would otherwise keep after their account is deleted.
     mail.tell(team, "A new member has joined your team", "They can open all of its submissions.")
     if former is not None and not former.memberships.exists():
         _merge(former, into=team, last_member=user, locked=locked)
@@ -70,10 +74,11 @@ def join(user: User, team: Team) -> None:
 
 
 def bring_along(phase: Phase, only_into: Team | None = None) -> None:
-    """Finish the merges that were made while a phase was closed, now that it takes submissions again.
+    """Move the submissions of teams that merged while a phase was closed, now that the phase is open again.
 
-    Otherwise one person would compete there in two teams. The caller holds the phase's lock.
+    Otherwise one person would compete in that phase in two teams. `only_into` limits this to one team.
     """
+    locks.require_phase_lock(phase)
     merged = phase.challenge.teams.filter(
         last_member__isnull=False, sanction=Sanction.NONE, pk__in=phase.submissions.values("team")
     )
@@ -87,13 +92,16 @@ def bring_along(phase: Phase, only_into: Team | None = None) -> None:
 
 
 def require_may_leave(user: User, team: Team) -> None:
-    """Refuse, with the reason, if the user cannot leave the team by themselves."""
+    """Refuse, with the reason, if a user cannot leave a team without an organizer's help."""
     challenge = team.challenge
     if teams.insiders(challenge).filter(pk=user.pk).exists() or teams.has_organized(user, challenge):
-        return  # They cannot compete any more, and must not hold the others up.
+        return  # They can no longer compete, and must not keep the rest of the team from submitting.
     teams.require_not_disqualified(team)
-    if team.memberships.count() == 1:  # Or one person could fill a leaderboard with abandoned teams.
-        message = "You are the last member. Rename the team, or accept another team's invitation."
+    # Otherwise one person could fill a leaderboard with abandoned teams.
+    if team.memberships.count() == 1:
+        message = (
+            "As its last member, you cannot leave the team. Rename it, or accept another team's invitation."
+        )
         raise Conflict("last-member", message)
     if team.submissions.exists():
         message = (
@@ -105,7 +113,7 @@ def require_may_leave(user: User, team: Team) -> None:
 
 @transaction.atomic
 def leave(user: User, challenge: Challenge) -> None:
-    phases.lock_all(challenge)
+    locks.lock_challenge(challenge)
     team = teams.require_team(user, challenge)
     require_may_leave(user, team)
     _end_membership(user, team)
@@ -114,10 +122,10 @@ def leave(user: User, challenge: Challenge) -> None:
 
 @transaction.atomic
 def remove(user: User, team: Team, *, reason: str, by: User) -> None:
-    """Take a member out of a team, as an organizer. The team keeps its submissions."""
-    phases.lock_all(team.challenge)
+    """Remove a member from a team on an organizer's decision. The team keeps its submissions."""
+    locks.lock_challenge(team.challenge)
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason: the team is told.")
+        raise Refused("no-reason", "Give a reason. It is sent to the team.")
     if not team.memberships.filter(user=user).exists():
         raise NotFound("not-found", f"{user} is no longer a member of {team.name}.")
     if team.memberships.count() == 1:  # They could form another team, and be on the leaderboard twice.
@@ -131,13 +139,16 @@ def remove(user: User, team: Team, *, reason: str, by: User) -> None:
 def _end_membership(user: User, team: Team) -> None:
     _charge_members(team)
     team.memberships.filter(user=user).delete()
-    team.invitations.update(withdrawn=True)  # One could be their own way back in, such as a copied link.
+    # An open invitation, such as a copied link, could let them back in.
+    team.invitations.update(withdrawn=True)
     if not team.memberships.exists():
         _dissolve(team, last_member=None)
 
 
 def _charge_members(team: Team) -> None:
-    """Make all of the team's submissions count against each member, also those made before they joined."""
+    """Count all of a team's submissions against each member's quota, including those made
+    before they joined.
+    """
     link = Submission.borne_by.through
     members = list(team.memberships.values_list("user", flat=True))
     submissions = team.submissions.values_list("pk", flat=True)
@@ -154,12 +165,16 @@ def _dissolve(team: Team, *, last_member: User | None) -> None:
 
 
 def _merge(former: Team, *, into: Team, last_member: User, locked: list[Phase]) -> None:
-    """Move the submissions of open phases. Those of closed phases stay where they are ranked."""
+    """Dissolve a team into another, moving its submissions in open phases.
+
+    Those in closed phases stay ranked.
+    """
     now = timezone.now()
     open_phases = [phase for phase in locked if not phases.has_closed(phase, at=now)]
     entered = [phase for phase in open_phases if former.submissions.filter(phase=phase).exists()]
     _dissolve(former, last_member=last_member)
-    former.grants.filter(phase__in=open_phases).delete()  # Or an unused extension would hold up the reveal.
+    # An unused extension would otherwise delay the reveal.
+    former.grants.filter(phase__in=open_phases).delete()
     into.brought_runs.add(*former.brought_runs.all())
     for phase in entered:
         _move_submissions(phase, former, into)
@@ -175,7 +190,10 @@ def _move_submissions(phase: Phase, former: Team, into: Team) -> None:
 
 
 def _keep_one_final_choice(phase: Phase, former: Team, into: Team) -> None:
-    """Keep the inviting team's choice if both have made one. Tell the team whenever a choice is affected."""
+    """When two teams merge and both have chosen a final submission, keep the inviting team's choice.
+
+    The merged team is notified whenever a choice is affected.
+    """
     kept = into.submissions.filter(phase=phase, chosen=True)
     dropped = former.submissions.filter(phase=phase, chosen=True)
     if phase.ranks_methods:
@@ -196,10 +214,12 @@ def _keep_one_final_choice(phase: Phase, former: Team, into: Team) -> None:
 
 
 def _require_no_upload_under_way(user: User, team: Team) -> None:
-    """It was admitted under this team's quota and deadline, and might be refused under the other's."""
-    sent = team.uploads.filter(user=user, phase__isnull=False)
+    """Refuse to let a user change teams during an upload, which the new team's quota or deadline might
+    refuse.
+    """
+    own_uploads = team.uploads.filter(user=user, phase__isnull=False)
     under_way = Q(completed_at=None, expires_at__gt=timezone.now()) | Q(settling_until__isnull=False)
-    if upload := sent.filter(under_way).first():
+    if upload := own_uploads.filter(under_way).first():
         message = (
             f"Your upload of {upload.filename} is not finished. Finish it, or discard it on the task's page."
         )
@@ -208,21 +228,30 @@ def _require_no_upload_under_way(user: User, team: Team) -> None:
 
 def _require_no_extra_time(phase: Phase, team: Team, former: Team | None, *, at: datetime) -> None:
     if not phases.has_closed(phase, at=at, team=team):
-        raise Conflict("extension", f"{team.name} has been given more time, and takes no members during it.")
+        raise Conflict(
+            "extension",
+            f"{team.name} has an extended deadline, and cannot take new members until it has passed.",
+        )
     if former and former.memberships.count() == 1 and not phases.has_closed(phase, at=at, team=former):
-        message = f"{former.name} has been given more time, and cannot merge with another team during it."
+        message = (
+            f"{former.name} has an extended deadline, and cannot merge with another team until it has passed."
+        )
         raise Conflict("extension", message)
 
 
 def _require_not_hidden(team: Team) -> None:
-    """Refuse a merge that would bring hidden submissions back, or hide those of the other team."""
+    """Refuse to merge with a hidden team, which would bring hidden submissions back or
+    hide the other team's.
+    """
     if team.sanction == Sanction.HIDDEN:
         message = f"{team.name} is hidden from the leaderboards. Ask the organizers to restore it first."
         raise Conflict("hidden", message)
 
 
 def _require_within_quota(phase: Phase, team: Team, user: User, former: Team | None, *, at: datetime) -> None:
-    """Refuse to form a team that has had more submissions scored than one team could have made."""
+    """Refuse a merge if the joined team would have had more submissions scored than one
+    team's quota allows.
+    """
     ours = quotas.counting_against(team)
     theirs = Q(pk__in=Submission.objects.filter(borne_by=user).values("pk"))
     if former is not None and former.memberships.count() == 1:

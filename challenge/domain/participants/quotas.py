@@ -1,4 +1,4 @@
-"""How many runs a team has left."""
+"""Count how many submissions a team has left in a phase, today and in total."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -14,44 +14,49 @@ MOST_UNCHARGED_A_DAY = 100
 
 @dataclass(frozen=True)
 class Quota:
-    """None is unlimited."""
+    """A team's submission limits in one phase, and what is left of them. A limit of None means unlimited."""
 
     daily: int | None
     total: int | None
     left_today: int | None
     left_in_total: int | None
+    # Today's uploads that are still unscored, or that were free because they were not scored.
     uncharged_today: int
-    midnight: datetime | None  # None on the last day.
+    midnight: datetime | None  # The next midnight in UTC, or None on the phase's last day.
 
     @property
     def remaining(self) -> int | None:
+        """Return how many submissions the team can make right now, or None if there is no limit."""
         return min((left for left in (self.left_today, self.left_in_total) if left is not None), default=None)
 
     @property
     def usable_today(self) -> int | None:
-        """Return what is left of the daily quota, as far as the total one allows."""
+        """Return how many submissions the daily quota still allows today, capped by the total quota."""
         return None if self.left_today is None else self.remaining
 
     @property
     def resets_at(self) -> datetime | None:
-        """None if a new day brings no more runs."""
-        if self.left_today is None or (
-            self.left_in_total is not None and self.left_in_total <= self.left_today
-        ):
+        """Return when the team gets more submissions, or None if a new day would not bring any."""
+        if self.left_today is None:
+            return None
+        if self.left_in_total is not None and self.left_in_total <= self.left_today:
             return None
         return self.midnight
 
 
 def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
-    """Count what the team has left. A file is charged once, however many of its members have sent it."""
+    """Count the submissions that a team has left.
+
+    Identical files count once, whichever members uploaded them.
+    """
     end = phases.deadline(phase, team)
-    # A grace period belongs to the last day, even where it passes midnight.
+    # The grace period counts as part of the last day, even if it runs past midnight.
     day = min(at, end - timedelta(microseconds=1)) if end else at
     start = datetime.combine(day.astimezone(UTC).date(), time.min, UTC)
     midnight = None if end and end <= start + timedelta(days=1) else start + timedelta(days=1)
-    ours = phase.submissions.filter(counting_against(team))
+    submissions = phase.submissions.filter(counting_against(team))
     today = {"received_at__gte": start} | ({"received_at__lt": midnight} if midnight else {})
-    charged = ours.exclude(charge=Submission.Charge.FREE)
+    charged = submissions.exclude(charge=Submission.Charge.FREE)
     first_sent_today = charged.filter(**today).exclude(
         file__in=charged.filter(received_at__lt=start).values("file")
     )
@@ -63,24 +68,29 @@ def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
         total=total,
         left_today=None if daily is None else max(0, daily - _count_files(first_sent_today)),
         left_in_total=None if total is None else max(0, total - _count_files(charged)),
-        uncharged_today=ours.filter(**today).exclude(charge=Submission.Charge.CHARGED).count(),
+        uncharged_today=submissions.filter(**today).exclude(charge=Submission.Charge.CHARGED).count(),
         midnight=midnight,
     )
 
 
 def counting_against(team: Team) -> Q:
-    """Select the team's own submissions, and those that its members, past or present, brought to it."""
-    borne = Submission.borne_by.through.objects.filter(user__in=team.memberships.values("user"))
-    return Q(team=team) | Q(pk__in=borne.values("submission")) | Q(pk__in=team.brought_runs.values("pk"))
+    """Select the submissions that use up a team's quota.
+
+    Quota follows people, so these include what its past and present members submitted in their earlier teams.
+    """
+    of_members = Submission.borne_by.through.objects.filter(user__in=team.memberships.values("user"))
+    return Q(team=team) | Q(pk__in=of_members.values("submission")) | Q(pk__in=team.brought_runs.values("pk"))
 
 
 def used(phase: Phase, selection: Q) -> int:
-    """Count how much of the phase's total quota the selected submissions take."""
+    """Count how much of a phase's total quota the selected submissions use."""
     return _count_files(phase.submissions.filter(selection).exclude(charge=Submission.Charge.FREE))
 
 
 def allowed_so_far(phase: Phase, team: Team, *, at: datetime) -> int | None:
-    """Return how many submissions the team could have made since the phase opened. None is unlimited."""
+    """Return how many submissions a team could have made since the phase opened, or None if there is no
+    limit.
+    """
     grant, limits = phases.grant(phase, team), []
     if phase.total_quota is not None:
         limits.append(phase.total_quota + grant.extra_total)
@@ -91,26 +101,33 @@ def allowed_so_far(phase: Phase, team: Team, *, at: datetime) -> int | None:
 
 
 def require_quota(phase: Phase, team: Team, *, at: datetime, sha256: str = "") -> None:
-    """Refuse an upload for which the team has no quota. A file that it has paid for needs none.
+    """Refuse an upload if the team has no quota left.
 
-    That is so only if the paid submission is its own, or is off the leaderboard since its team dissolved.
+    A file that has already used the team's quota needs no more, provided that the earlier submission is the
+    team's own, or left the leaderboard when its team was dissolved.
     """
     stranded = Q(team__in=phase.departed.filter(sanction=Sanction.NONE), sanction=Sanction.NONE)
     paid = counting_against(team) & Q(file=sha256) & (Q(team=team) | stranded)
     is_paid_for = bool(sha256) and used(phase, paid) > 0
     left = quota(phase, team, at=at)
-    later = f"Go on after {phases.moment(left.midnight)}." if left.midnight else "It is the phase's last day."
+    if left.midnight:
+        later = f"You can submit again after {phases.moment(left.midnight)}."
+    else:
+        later = "Today is the phase's last day."
     if left.left_in_total == 0 and not is_paid_for:
-        raise OverQuota("over-quota", "Your team has no runs left in this phase.")
+        raise OverQuota("over-quota", "Your team has no submissions left in this phase.")
     if left.left_today == 0 and not is_paid_for:
-        raise OverQuota("over-quota", f"Your team has no runs left today. {later}")
+        raise OverQuota("over-quota", f"Your team has no submissions left today. {later}")
     if left.uncharged_today >= MOST_UNCHARGED_A_DAY:
-        message = f"Your team has {MOST_UNCHARGED_A_DAY} unscored uploads today. {later}"
+        message = f"Your team has reached the daily limit of {MOST_UNCHARGED_A_DAY} unscored uploads. {later}"
         raise OverQuota("too-many-uploads", message)
 
 
 def settle(submission: Submission, *, scored: bool) -> None:
-    """A submission's first outcome decides its charge for good."""
+    """Charge a submission to its team's quota if it was scored, or refund it if not.
+
+    Only the first outcome counts.
+    """
     charge = Submission.Charge.CHARGED if scored else Submission.Charge.FREE
     Submission.objects.filter(pk=submission.pk, charge=Submission.Charge.RESERVED).update(charge=charge)
 

@@ -1,10 +1,12 @@
-"""Getting into a challenge: openly, by approval or by invitation."""
+"""Register people for a challenge, which may be open to all, need an organizer's approval, or be by
+invitation.
+"""
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from challenge.domain.common import audit, names, phases
+from challenge.domain.common import audit, locks, names
 from challenge.domain.errors import Forbidden, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.participants import accounts, invitations, teams
@@ -14,7 +16,10 @@ Status = Registration.Status
 
 
 def status_on_registering(user: User, challenge: Challenge) -> Status | None:
-    """None if the user cannot register. A team's invitation does not stand in for the organizers'."""
+    """Return whether a user's registration would be approved or pending, or None if they cannot register.
+
+    An invitation from a team does not replace one from the organizers.
+    """
     invited = invitations.received_by(user, challenge).filter(team=None)
     if challenge.admission == Challenge.Admission.OPEN or invited.exists():
         return Status.PENDING if _runs_in_a_former_life(user, challenge) else Status.APPROVED
@@ -23,11 +28,16 @@ def status_on_registering(user: User, challenge: Challenge) -> Status | None:
 
 @transaction.atomic
 def register(*, challenge: Challenge, user: User, team_name: str = "", message: str = "") -> Registration:
-    """The user has accepted the rules. If that admits them, `team_name` makes them a team of one."""
-    phases.lock_all(challenge)
+    """Register a user who has accepted a challenge's rules.
+
+    If they are admitted at once and gave a `team_name`, they also get a team with themselves as its only
+    member.
+    """
+    locks.lock_challenge(challenge)
     if teams.has_organized(user, challenge):
         raise Forbidden(
-            "organizer", "Organizers, past or present, have had the truth, so they cannot compete."
+            "organizer",
+            "Past and present organizers have had access to the ground truth, so they cannot compete.",
         )
     teams.require_outsider(user, challenge)
     registration = challenge.registrations.filter(user=user).first()
@@ -35,10 +45,12 @@ def register(*, challenge: Challenge, user: User, team_name: str = "", message: 
         status = status_on_registering(user, challenge)
         if status is None:
             raise Forbidden("invitation-only", "This challenge is by invitation only.")
-        invitations.received_by(user, challenge).filter(team=None).update(withdrawn=True)  # It is used.
+        # The invitation is now used.
+        invitations.received_by(user, challenge).filter(team=None).update(withdrawn=True)
         message = names.clean_paragraphs(message)
-        for run in (earlier := _runs_in_a_former_life(user, challenge)):
-            run.borne_by.add(user)
+        earlier = _runs_in_a_former_life(user, challenge)
+        for submission in earlier:
+            submission.borne_by.add(user)
         if earlier:
             message = f"A deleted account with this address took part as {earlier[0].team}.\n{message}"
         registration = Registration.objects.create(
@@ -56,11 +68,14 @@ def register(*, challenge: Challenge, user: User, team_name: str = "", message: 
 
 @transaction.atomic
 def decide(registration: Registration, *, approve: bool, by: User) -> None:
+    """Approve or decline a pending registration, and email the applicant."""
     challenge, status = registration.challenge, Status.APPROVED if approve else Status.DECLINED
-    phases.lock_all(challenge)
+    locks.lock_challenge(challenge)
     registration.refresh_from_db()
     if registration.status == Status.APPROVED:
-        raise Refused("approved", "That registration is approved. To remove a team, disqualify it.")
+        raise Refused(
+            "approved", "That registration has already been approved. To remove a team, disqualify it."
+        )
     if registration.status != status:
         before = {"status": registration.status}
         registration.status = status
@@ -81,5 +96,6 @@ def without_team(challenge: Challenge) -> QuerySet[Registration]:
 
 
 def _runs_in_a_former_life(user: User, challenge: Challenge) -> QuerySet[Submission]:
+    """Find a challenge's submissions that were made by a deleted account with this user's email address."""
     former = accounts.former_selves(user)
     return Submission.objects.filter(phase__task__challenge=challenge, borne_by__in=former).distinct()

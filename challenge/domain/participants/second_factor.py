@@ -1,4 +1,6 @@
-"""TOTP: of whom it is required, how its secrets are kept, and taking it from someone who lost it."""
+"""Two-factor authentication with TOTP codes: who must use it, how its secrets are encrypted, and how to reset
+it.
+"""
 
 import base64
 
@@ -16,12 +18,15 @@ from challenge.models import User
 
 
 def totps() -> QuerySet[Authenticator]:
-    found: QuerySet[Authenticator] = Authenticator.objects.filter(type=Authenticator.Type.TOTP)
-    return found
+    authenticators: QuerySet[Authenticator] = Authenticator.objects.filter(type=Authenticator.Type.TOTP)
+    return authenticators
 
 
 def totp_id(user: User) -> int | None:
-    """It is a new one each time that TOTP is set up."""
+    """Return the id of a user's TOTP authenticator, or None if they have none.
+
+    Each new set-up gets a new id.
+    """
     return totps().filter(user=user).values_list("pk", flat=True).first()
 
 
@@ -40,9 +45,10 @@ def require_set_up(user: User) -> None:
 
 @transaction.atomic
 def reset(user: User, *, by: User | None) -> bool:
-    """Remove the user's TOTP and recovery codes, and return False if there were none.
+    """Remove a user's TOTP authenticator and recovery codes, and return False if there were none.
 
-    API tokens go too: they ask for no code, and whoever has the lost phone could have made one.
+    Their API tokens are revoked too, because a token needs no code and whoever has the lost phone could have
+    made one.
     """
     removed, _ = Authenticator.objects.filter(user=user).delete()
     if removed:
@@ -52,7 +58,9 @@ def reset(user: User, *, by: User | None) -> bool:
 
 
 def seal(secret: str) -> str:
-    """So that a copy of the database, without the secret key, makes no codes."""
+    """Encrypt a TOTP secret with the site's secret key, so that a copy of the database alone cannot generate
+    codes.
+    """
     return _cipher().encrypt(secret.encode()).decode()
 
 

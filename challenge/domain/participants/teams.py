@@ -1,10 +1,10 @@
-"""Form and name teams, and say who may compete. A person is on one team per challenge."""
+"""Create and rename teams, and decide who may compete. A person is in at most one team in each challenge."""
 
 from django.contrib.auth.models import AnonymousUser
 from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
 
-from challenge.domain.common import names, phases
+from challenge.domain.common import locks, names
 from challenge.domain.errors import Conflict, Forbidden, Refused
 from challenge.models import (
     AuditEvent,
@@ -18,10 +18,15 @@ from challenge.models import (
     User,
 )
 
-# Each of these shows ground truth, or a Result with full feedback.
+# Each of these audited actions shows the user ground truth, or a Result with full feedback.
 _HANDLING_GROUND_TRUTH = (
-    *("truth.uploaded", "truth.downloaded", "challenge.exported"),
-    *("test.uploaded", "baseline.uploaded", "result.downloaded", "artifact.downloaded"),
+    "truth.uploaded",
+    "truth.downloaded",
+    "challenge.exported",
+    "test.uploaded",
+    "baseline.uploaded",
+    "result.downloaded",
+    "artifact.downloaded",
 )
 
 
@@ -40,7 +45,7 @@ def require_team(user: User | AnonymousUser, challenge: Challenge) -> Team:
 
 def require_not_disqualified(team: Team) -> None:
     if team.sanction == Sanction.DISQUALIFIED:
-        raise Forbidden("disqualified", f"{team.name} is disqualified. Its page has the reason.")
+        raise Forbidden("disqualified", f"{team.name} is disqualified. The team's page gives the reason.")
 
 
 def require_may_compete(team: Team) -> None:
@@ -55,15 +60,17 @@ def require_may_compete(team: Team) -> None:
 
 
 def require_outsider(user: User, challenge: Challenge) -> None:
+    """Refuse a user who has or had access to a challenge's ground truth as an admin."""
     if insiders(challenge).filter(pk=user.pk).exists():
         message = (
-            "Admins can download the ground truth, so they cannot compete. Nor can anyone who has had it."
+            "Admins can download the ground truth, so they cannot compete. Nor can anyone else who has "
+            "had access to it."
         )
         raise Forbidden("admin", message)
 
 
 def has_organized(user: User, challenge: Challenge) -> bool:
-    """Tell whether the user is one of the challenge's organizers, or was."""
+    """Return whether a user is, or ever was, one of a challenge's organizers."""
     removals = AuditEvent.objects.filter(
         challenge=challenge, action="organizer.removed", before__user=user.pk
     )
@@ -71,9 +78,11 @@ def has_organized(user: User, challenge: Challenge) -> bool:
 
 
 def insiders(challenge: Challenge) -> QuerySet[User]:
-    """Find the site's admins, and those who were admins while this challenge had ground truth.
+    """Find the users who had access to a challenge's ground truth as admins, and therefore cannot compete.
 
-    The audit log misses an admin who was removed in the database itself, but not their handling of it.
+    These are the present admins, and those who were admins while the challenge had ground truth. The audit
+    log misses an admin who was demoted directly in the database, but it does record their uploads and
+    downloads.
     """
     handled = AuditEvent.objects.filter(challenge=challenge, action__in=_HANDLING_GROUND_TRUTH)
     first_upload = TruthUpload.objects.filter(phase__task__challenge=challenge).order_by("created_at")
@@ -88,24 +97,27 @@ def insiders(challenge: Challenge) -> QuerySet[User]:
 
 @transaction.atomic
 def form(*, challenge: Challenge, user: User, name: str) -> Team:
-    """Make a registered user a team of one. For one who has a team, nothing changes."""
-    phases.lock_all(challenge)
+    """Create a team with a registered user as its only member.
+
+    If the user already has a team, return that one.
+    """
+    locks.lock_challenge(challenge)
     if existing := team_of(user, challenge):
         return existing
     require_registered(user, challenge)
     team = _named(Team(challenge=challenge), name)
     Membership.objects.create(challenge=challenge, user=user, team=team)
-    # As when someone joins: these go on counting against the team even if its founder leaves it.
+    # The user's earlier submissions count against the new team, even if the user leaves it again.
     team.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__task__challenge=challenge))
     return team
 
 
 @transaction.atomic
 def rename(team: Team, name: str) -> None:
-    phases.lock_all(team.challenge)
+    locks.lock_challenge(team.challenge)
     team.refresh_from_db()
     if team.verified or team.sanction == Sanction.DISQUALIFIED:
-        raise Conflict("fixed", "A team that is verified or disqualified keeps its name.")
+        raise Conflict("fixed", "A team that has been verified or disqualified cannot be renamed.")
     _named(team, name)
 
 
@@ -116,7 +128,8 @@ def require_registered(user: User, challenge: Challenge) -> None:
 
 
 def _named(team: Team, name: str) -> Team:
-    """Save the team under that name. The caller holds the challenge's lock."""
+    """Save a team under a name, or refuse the name if it looks the same as another team's."""
+    locks.require_challenge_lock(team.challenge)
     team.name = " ".join(names.clean_line(name).split())
     if not team.name:
         raise Refused("name", "A team's name needs at least one visible character.")
@@ -127,6 +140,7 @@ def _named(team: Team, name: str) -> Team:
     try:
         with transaction.atomic():
             team.save(update_fields=None if team._state.adding else ["name"])
-    except IntegrityError:  # The database has its own idea of upper and lower case.
+    # The database may fold upper and lower case differently from Python.
+    except IntegrityError:
         raise taken from None
     return team

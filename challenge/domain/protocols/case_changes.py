@@ -1,4 +1,4 @@
-"""Compare the cases of two versions of a phase's ground truth."""
+"""Compare the cases and splits of two versions of a phase's ground truth."""
 
 from dataclasses import dataclass
 
@@ -9,28 +9,37 @@ from evaluation.pipeline.splits import ALL, PRIVATE
 
 @dataclass(frozen=True)
 class CaseChanges:
-    before: int  # How many ids there were.
+    """The ids of the cases that new ground truth drops, adds, or moves between the public and the private
+    split.
+    """
+
+    before: int  # The number of cases in the old ground truth.
     dropped: list[str]
     added: list[str]
     made_public: list[str]
     made_private: list[str]
-    changes_splits: bool  # It can be so with nothing made public or private, as when splits.csv is new.
+    # This can be true although no case becomes public or private, as when splits.csv is added.
+    changes_splits: bool
 
 
 def between(phase: Phase, old: Rubric, new: Rubric) -> CaseChanges:
-    was, will_be = _splits_by_case(old), _splits_by_case(new)
-    kept = [case for case in was if case in will_be]
+    old_splits, new_splits = _splits_by_case(old), _splits_by_case(new)
+    kept = [case for case in old_splits if case in new_splits]
 
     def is_private(split: str) -> bool:
         return split == PRIVATE or (split == ALL and phase.private)
 
     return CaseChanges(
-        before=len(was),
-        dropped=[case for case in was if case not in will_be],
-        added=[case for case in will_be if case not in was],
-        made_public=[case for case in kept if is_private(was[case]) and not is_private(will_be[case])],
-        made_private=[case for case in kept if not is_private(was[case]) and is_private(will_be[case])],
-        changes_splits=any(was[case] != will_be[case] for case in kept),
+        before=len(old_splits),
+        dropped=[case for case in old_splits if case not in new_splits],
+        added=[case for case in new_splits if case not in old_splits],
+        made_public=[
+            case for case in kept if is_private(old_splits[case]) and not is_private(new_splits[case])
+        ],
+        made_private=[
+            case for case in kept if not is_private(old_splits[case]) and is_private(new_splits[case])
+        ],
+        changes_splits=any(old_splits[case] != new_splits[case] for case in kept),
     )
 
 

@@ -1,49 +1,50 @@
-"""From uploaded truth to a protocol: at once, or through a re-score with its preview.
+"""Turn uploaded ground truth and settings into a protocol, the fixed set of rules that a phase is scored by.
 
-The preview is needed once the phase has entries, and before that for whatever drops cases or changes splits.
+A new protocol takes effect at once, or else through a re-score whose preview the organizers approve. The
+preview is needed once teams have submitted, and before that for any change that drops cases or changes
+splits.
 """
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
 
 from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
+from pydantic import JsonValue
 
-from challenge.domain.common import audit, files, phases, rubrics
+from challenge.domain.common import audit, files, locks, phases, rubrics
 from challenge.domain.errors import Conflict, Refused
 from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import ranking_schemes
-from challenge.domain.protocols import case_changes, rescoring, secrecy
+from challenge.domain.protocols import case_changes, rescoring, secrecy, verifier_settings
+from challenge.domain.protocols.verifier_settings import SettingsChecker, SettingValues
 from challenge.domain.submissions import evaluations
 from challenge.models import Job, Phase, Protocol, Rescore, StoredFile, Submission, TruthUpload, User
 from evaluation import wording
-from evaluation.contract import Problem, Settings, Unavailable
+from evaluation.contract import Problem, Unavailable
 from evaluation.pipeline import kinds
 from evaluation.pipeline.rubric import Rubric, swapped_cases
 
 Status = TruthUpload.Status
 
 
-def require_settings(kind: str, values: Mapping[str, Any]) -> Settings:
-    try:
-        return kinds.read_settings(kind, values)
-    except (kinds.BadSettings, kinds.UnknownKind) as error:
-        raise Refused("settings", str(error)) from None
-
-
 def has_entries(phase: Phase) -> bool:
+    """Return whether any team has submitted to a phase. Organizers' tests and baselines do not count."""
     return phase.submissions.filter(role=Submission.Role.ENTRY).exists()
 
 
 def awaits_only_a_preview(phase: Phase) -> Rescore | None:
-    """Return the open re-score of a phase without entries. A further upload may simply replace it."""
+    """Return the open re-score of a phase that no team has submitted to, which a new upload may simply
+    replace.
+    """
     rescore = rescoring.under_way(phase)
     return rescore if rescore and not rescore.is_upgrade and not has_entries(phase) else None
 
 
-def current_settings(phase: Phase) -> dict[str, Any]:
+def current_settings(phase: Phase) -> dict[str, JsonValue]:
+    """Return a phase's scoring settings: those in use, else those last uploaded, else those it was created
+    with.
+    """
     source = phase.protocol or phase.truth_uploads.last()
     return dict(source.settings if source else phase.first_settings)
 
@@ -52,36 +53,42 @@ def upload_truth(
     *,
     phase: Phase,
     by: User | None,
-    content: File[Any] | None,
-    settings: Mapping[str, Any],
+    content: File[bytes] | None,
+    settings: SettingValues,
     replaces_in: str | None = None,
     reason: str = "",
     announced: bool = True,
     ratings: StoredFile | None = None,
+    checker: SettingsChecker | None = None,
 ) -> TruthUpload:
-    """Have a worker validate truth and settings.
+    """Store new ground truth or settings for a phase, and queue a job to validate them.
 
-    Without `content` the present truth is kept. With `replaces_in`, a folder of the present truth or
-    "" for wherever they fit, `content` holds only the files to replace or add. Without `ratings`, any
-    that are frozen are kept.
+    Without `content`, the present ground truth is kept. With `replaces_in`, `content` holds only the files to
+    replace or add, and `replaces_in` is their folder in the present ground truth, or "" to match them by
+    name. Without `ratings`, any frozen ratings are kept. A caller that already holds the phase's lock passes
+    a `checker` that has seen these settings.
     """
-    checked = require_settings(phase.task.kind, settings)
-    queue = kinds.load(phase.task.kind).truth_queue(checked)
+    checked = (checker or SettingsChecker()).check(phase.task.kind, settings)
+    checked.require_valid()
     if not awaits_only_a_preview(phase):
         rescoring.require_none_under_way(phase)
     if has_entries(phase) and not reason.strip():
-        raise Refused("no-reason", "This phase has runs. Give the reason for the re-score: teams are told.")
+        raise Refused(
+            "no-reason",
+            "This phase has submissions, which will be re-scored. Give a reason. It is sent to the teams.",
+        )
     if content is not None and (replaces_in is None or phase.protocol):
         files.require_size(content.size)
         file, filename = files.store(content), content.name or "truth"
     elif phase.protocol is not None:
         file, filename = phase.protocol.truth, phase.protocol.truth_name
     elif content is None and (last := phase.truth_uploads.last()):
-        file, filename = last.file, last.filename  # It may have been refused for its settings.
+        # The last upload may have been refused only for its settings.
+        file, filename = last.file, last.filename
     else:
-        raise Refused("no-truth", "This phase has no truth yet. Upload all of it.")
+        raise Refused("no-truth", "This phase has no ground truth yet. Upload the complete ground truth.")
     with transaction.atomic():
-        phase = phases.lock(phase)
+        phase = locks.lock_phase(phase)
         if superseded := awaits_only_a_preview(phase):
             rescoring.set_aside(superseded, by=by)
         rescoring.require_none_under_way(phase)
@@ -96,7 +103,7 @@ def upload_truth(
             reason=reason,
             announced=announced,
         )
-        job_queue.enqueue(Job.Type.TRUTH, queue=queue, truth_upload=upload)
+        job_queue.enqueue(Job.Type.TRUTH, queue=checked.ground_truth_queue, truth_upload=upload)
         after = {"file": file, "filename": filename, "settings": upload.settings}
         if ratings:
             audit.record(by, "ratings.frozen", upload, after={"file": ratings}, reason=reason)
@@ -105,45 +112,62 @@ def upload_truth(
     return upload
 
 
-@transaction.atomic
 def go_back(protocol: Protocol, *, by: User, reason: str) -> None:
-    """Start a re-score toward an earlier protocol. Only the submissions that came since need scoring.
+    """Start a re-score that returns a phase to an earlier protocol.
 
-    If its verifier's version is gone, its ground truth and settings make a new protocol instead.
+    Only the submissions that came since then need scoring. If that protocol's version of the verifier is no
+    longer installed, its ground truth and settings are validated again and become a new protocol.
     """
-    phase = phases.lock(protocol.phase)
-    rescoring.require_none_under_way(phase)
-    if not reason.strip():
-        raise Refused("no-reason", "Give the reason for going back: teams are told.")
-    if protocol == phase.protocol:
-        raise Conflict("active", "That protocol is the active one.")
-    ranking_schemes.require_rankable(phase, protocol.metrics)
-    if protocol.verifier_version == kinds.load(phase.task.kind).version:
-        rescoring.begin(phase, protocol, by=by, reason=reason, announced=True)
-    else:
-        validate_again(protocol, by=by, reason=reason)
+    installed_version = kinds.load(protocol.phase.task.kind).version
+    upload, queue = prepare_revalidation(protocol)
+    with transaction.atomic():
+        phase = locks.lock_phase(protocol.phase)
+        rescoring.require_none_under_way(phase)
+        if not reason.strip():
+            raise Refused("no-reason", "Give a reason for going back. It is sent to the teams.")
+        if protocol == phase.protocol:
+            raise Conflict("active", "The phase is already scored by that protocol.")
+        ranking_schemes.require_rankable(phase, protocol.metrics)
+        if protocol.verifier_version == installed_version:
+            rescoring.begin(phase, protocol, by=by, reason=reason, announced=True)
+        else:
+            validate_again(protocol, upload, queue=queue, by=by, reason=reason)
 
 
-def validate_again(
-    protocol: Protocol, *, by: User | None, reason: str, upgrades_to: int | None = None
-) -> None:
-    """Have the installed verifier validate a protocol's ground truth. The caller holds the phase's lock."""
-    kind, settings = protocol.phase.task.kind, dict(protocol.settings)
+def prepare_revalidation(protocol: Protocol) -> tuple[TruthUpload, str]:
+    """Return an unsaved upload of a protocol's own ground truth and settings, and the queue for its job.
+
+    This asks the verifier, so call it before locking the phase. If the verifier now rejects the settings, the
+    job reports that.
+    """
+    settings = dict(protocol.settings)
     # An import recognizes the settings by `exclude` as the organizers spelled it, which validation rewrites.
-    for sent in TruthUpload.objects.filter(protocol=protocol, settings__has_key="exclude"):
-        settings["exclude"] = sent.settings["exclude"]
-    queue = "cpu"
-    with suppress(Refused):  # The worker then reports the settings that the new version does not take.
-        queue = kinds.load(kind).truth_queue(require_settings(kind, settings))
-    upload = TruthUpload.objects.create(
+    for original in TruthUpload.objects.filter(protocol=protocol, settings__has_key="exclude"):
+        settings["exclude"] = original.settings["exclude"]
+    upload = TruthUpload(
         phase=protocol.phase,
         file=protocol.truth,
         filename=protocol.truth_name,
         settings=settings,
         ratings=protocol.ratings,
-        reason=reason,
-        upgrades_to=upgrades_to,
     )
+    return upload, verifier_settings.check(protocol.phase.task.kind, settings).ground_truth_queue
+
+
+def validate_again(
+    protocol: Protocol,
+    upload: TruthUpload,
+    *,
+    queue: str,
+    by: User | None,
+    reason: str,
+    upgrades_to: int | None = None,
+) -> None:
+    """Queue a job in which the installed verifier validates an earlier protocol's ground truth again."""
+    locks.require_phase_lock(protocol.phase)
+    upload.reason = reason
+    upload.upgrades_to = upgrades_to
+    upload.save()
     job_queue.enqueue(Job.Type.TRUTH, queue=queue, truth_upload=upload)
     action = "verifier.upgraded" if upgrades_to else "truth.restored"
     audit.record(by, action, upload, before={"protocol": protocol}, reason=reason)
@@ -151,22 +175,23 @@ def validate_again(
 
 @transaction.atomic
 def cancel_validation(phase: Phase, *, by: User) -> None:
-    phase = phases.lock(phase)
+    phase = locks.lock_phase(phase)
     upload = phase.truth_uploads.filter(status=Status.VALIDATING).first()
     if upload is None:
-        raise Conflict("too-late", "No truth is being validated now.")
+        raise Conflict("too-late", "No ground truth is being validated now.")
     if upload.upgrades_to:
         rescoring.require_old_scores_may_stay(phase)
     job_queue.cancel(upload.jobs.all())
     audit.change(by, "truth.cancelled", upload, {"status": Status.CANCELLED})
 
 
-def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) -> None:
+def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: str) -> None:
+    """Create a protocol from validated ground truth, and either activate it or start a re-score toward it."""
     upload = job.truth_upload
     assert upload is not None
     if upload.upgrades_to and rubric.verifier_version < upload.upgrades_to:
         raise Unavailable(
-            f"It needs a worker with version {upload.upgrades_to} of the {rubric.kind} verifier."
+            f"This job needs a worker with version {upload.upgrades_to} of the {rubric.kind} verifier."
         )
     document = files.store(ContentFile(rubric.model_dump_json().encode()))
     with transaction.atomic():
@@ -180,8 +205,8 @@ def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) 
             return
         upload.protocol = protocol = Protocol.objects.create(
             phase=phase,
-            truth=truth,
-            truth_name=truth_name,
+            truth=ground_truth,
+            truth_name=filename,
             rubric=document,
             ratings=upload.ratings,
             truth_sha256=rubric.truth_sha256,
@@ -193,9 +218,10 @@ def record_rubric(job: Job, rubric: Rubric, truth: StoredFile, truth_name: str) 
         )
         _conclude(job, Status.ACCEPTED, rubric.warnings)
         job_queue.enqueue(Job.Type.KIT, protocol=protocol)
-        if has_entries(phase) or (not upload.upgrades_to and _loses_cases_or_splits(phase, rubric)):
-            announced = upload.announced and has_entries(phase)
-            reason = upload.reason or "The organizers corrected the truth or the settings."
+        teams_have_submitted = has_entries(phase)
+        if teams_have_submitted or (not upload.upgrades_to and _loses_cases_or_splits(phase, rubric)):
+            announced = upload.announced and teams_have_submitted
+            reason = upload.reason or "The organizers corrected the ground truth or the settings."
             is_upgrade = bool(upload.upgrades_to)
             rescoring.begin(
                 phase, protocol, by=None, reason=reason, announced=announced, is_upgrade=is_upgrade
@@ -214,21 +240,26 @@ def _loses_cases_or_splits(phase: Phase, rubric: Rubric) -> bool:
 
 
 def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
-    # The same files ask the same questions, even where a newer verifier reads them better.
+    """Refuse new ground truth in which an id that teams have answered now stands for another question."""
+    # Identical files ask the same questions, even if a newer verifier reads them differently.
     if not has_entries(phase) or _is_same_truth(phases.active_protocol(phase), rubric):
         return
     former = phase.rescores.filter(state="switched").values("old")
     for protocol in (phases.active_protocol(phase), *phase.protocols.filter(pk__in=former)):
         if swapped := swapped_cases(rubrics.of(protocol).manifest, rubric.manifest):
             message = (
-                f"These ids now ask something else than the runs answered: {wording.listing(swapped)}. "
-                "Keep every question in its place, and name those to drop in the setting exclude."
+                "These ids now stand for other questions than those that the submissions answered: "
+                f"{wording.listing(swapped)}. Keep every question in its place, and list the questions to "
+                "drop in the setting `exclude`."
             )
             raise Refused("swapped-cases", message)
 
 
 def _is_same_truth(protocol: Protocol, rubric: Rubric) -> bool:
-    """Settings count too, since one can choose which of a file's lists holds the questions."""
+    """Return whether a rubric has the same ground-truth files and settings as a protocol.
+
+    The settings matter because one of them can choose which of a file's lists holds the questions.
+    """
     same_settings = all(rubric.settings.get(name) == value for name, value in protocol.settings.items())
     return rubric.truth_sha256 == protocol.truth_sha256 and same_settings
 
@@ -246,13 +277,13 @@ def record_failure(job: Job, *, log: str) -> None:
 def _conclude(job: Job, status: TruthUpload.Status, problems: Sequence[Problem], *, log: str = "") -> None:
     upload = job.truth_upload
     assert upload is not None
-    phases.lock(upload.phase)
+    locks.lock_phase(upload.phase)
     job_queue.finish(job, log=log)
     upload.status, upload.problems = status, evaluations.as_json(problems)
     upload.save()
     if upload.upgrades_to and status != Status.ACCEPTED:
         text = (
-            f"Version {upload.upgrades_to} of its verifier did not accept the ground truth. "
+            f"Version {upload.upgrades_to} of the phase's verifier did not accept the ground truth. "
             f"{problems[0].message}\n"
             "The leaderboard stays as it was, and new uploads wait until you correct it and switch."
         )

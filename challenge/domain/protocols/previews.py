@@ -1,11 +1,11 @@
-"""What switching a re-score, or ranking in another way, would change."""
+"""Preview what a re-score, or a change of ranking scheme, would change before the organizers confirm it."""
 
 import copy
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import cast
 from uuid import UUID
 
 from challenge.domain.access import visibility
@@ -17,37 +17,48 @@ from challenge.domain.protocols.rank_previews import Scenario
 from challenge.models import Evaluation, Phase, Protocol, Rescore, SplitResult, Submission
 from evaluation import wording
 from evaluation.contract import Problem, Values
+from evaluation.pipeline.rubric import Rubric
 
 
 @dataclass(frozen=True)
 class Change:
+    """The old and the new value of one file's digest, one setting or one score."""
+
     name: str
-    old: Any
-    new: Any
+    old: object
+    new: object
 
 
 @dataclass
 class Outcome:
+    """A submission's status and scores under one protocol."""
+
     status: str
     metrics: dict[str, Values] = field(default_factory=dict)  # By split.
 
 
 @dataclass(frozen=True)
 class RunChange:
+    """How a re-score would change one submission's status or scores."""
+
     submission: Submission
     old_status: str
     new_status: str
     scores: list[Change]
-    problem: str  # Why it would be invalid.
+    problem: str  # If the submission would become invalid, the reason.
 
 
 def _digest(shown: object) -> str:
-    """Identify what a preview shows, so that its confirmation can be refused once that is out of date."""
+    """Return a digest of what a preview shows, so that a confirmation of an outdated
+    preview can be refused.
+    """
     return hashlib.sha256(repr(shown).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class RankingPreview:
+    """The ranks that would move on each leaderboard under another ranking scheme."""
+
     ranked_by: str
     ranks: dict[str, list[rank_previews.Move]]
 
@@ -58,19 +69,26 @@ class RankingPreview:
 
 @dataclass(frozen=True)
 class Preview:
+    """Everything that switching a phase to a new protocol would change: files, settings, cases, scores and
+    ranks.
+    """
+
     files: list[Change]
     rules: list[Change]
     cases: case_changes.CaseChanges
-    new_warnings: list[Problem]  # About the ground truth to come, and not about the one in use.
-    kept_warnings: list[Problem]  # About both.
-    runs: list[RunChange]
+    new_warnings: list[Problem]  # Warnings about the new ground truth that the present one does not have.
+    kept_warnings: list[Problem]  # Warnings that both have.
+    submissions: list[RunChange]
     ranks: dict[str, list[rank_previews.Move]]
 
     @property
     def digest(self) -> str:
-        """Leave out the scores: an upload that moves no rank must not keep a busy phase from switching."""
-        changed_status = [run for run in self.runs if run.old_status != run.new_status]
-        return _digest(replace(self, runs=changed_status))
+        """Return a digest of the preview without its scores.
+
+        In a busy phase, new submissions that move no rank must not keep the organizers from switching.
+        """
+        changed_status = [change for change in self.submissions if change.old_status != change.new_status]
+        return _digest(replace(self, submissions=changed_status))
 
     @property
     def disclosures(self) -> list[Disclosure]:
@@ -81,31 +99,41 @@ class Preview:
 
     @property
     def newly_invalid(self) -> list[RunChange]:
-        return [run for run in self.runs if run.new_status == Evaluation.Status.INVALID != run.old_status]
+        invalid = Evaluation.Status.INVALID
+        return [
+            each for each in self.submissions if each.new_status == invalid and each.old_status != invalid
+        ]
 
 
 def preview(rescore: Rescore) -> Preview:
-    phase, old, new = rescore.phase, rubrics.of(rescore.old), rubrics.of(rescore.new)
-    rules = [
-        {"verifier version": r.verifier_version, "ratings": r.ratings_sha256 and r.ratings_sha256[:8]}
-        | r.settings
-        | {f"model {k}": v for k, v in r.models.items()}
-        for r in (old, new)
-    ]
+    """Work out what switching to a re-score's new protocol would change, without changing anything."""
+    phase = rescore.phase
+    old = rubrics.of(rescore.old)
+    new = rubrics.of(rescore.new)
     known = set(old.warnings)
     return Preview(
         files=_changes(old.files, new.files),
-        rules=_changes(rules[0], rules[1]),
+        rules=_changes(_rules(old), _rules(new)),
         cases=case_changes.between(phase, old, new),
         new_warnings=[warning for warning in new.warnings if warning not in known],
         kept_warnings=[warning for warning in new.warnings if warning in known],
-        runs=_run_changes(rescore),
+        submissions=_run_changes(rescore),
         ranks=rank_previews.moves(Scenario(phase, rescore.old), Scenario(phase, rescore.new)),
     )
 
 
-def of_method(phase: Phase, values: Mapping[str, Any]) -> RankingPreview:
-    """Show which ranks would change if the phase had these values."""
+def _rules(rubric: Rubric) -> dict[str, object]:
+    """List what a score depends on besides the ground truth, under the names that the preview shows."""
+    return {
+        "verifier version": rubric.verifier_version,
+        "ratings": rubric.ratings_sha256 and rubric.ratings_sha256[:8],
+        **rubric.settings,
+        **{f"model {name}": version for name, version in rubric.models.items()},
+    }
+
+
+def of_method(phase: Phase, values: Mapping[str, object]) -> RankingPreview:
+    """Work out which ranks would move if a phase's ranking fields had these values."""
     protocol, changed = phases.active_protocol(phase), copy.copy(phase)
     vars(changed).update(values)
     ranking_schemes.require_rankable(changed, protocol.metrics)
@@ -114,23 +142,27 @@ def of_method(phase: Phase, values: Mapping[str, Any]) -> RankingPreview:
 
 
 def teams_that_would_notice(rescore: Rescore) -> set[UUID]:
-    """Only by what teams can see: to be told, or not, must give nothing private away."""
+    """Return the ids of the teams whose visible status, score or rank a re-score would change.
 
-    def seen_under(protocol: Protocol) -> dict[UUID, dict[Any, Any]]:
-        sight, seen = (
-            visibility.public_sight(rescore.phase, protocol),
-            defaultdict[UUID, dict[Any, Any]](dict),
-        )
-        outcomes, ranks = _outcomes(protocol), rank_previews.ranks(rescore.phase, protocol)
-        for id_, team in rescore.phase.submissions.exclude(team=None).values_list("pk", "team"):
-            seen[team][id_] = outcomes[id_].status, [outcomes[id_].metrics.get(s) for s in sight.splits]
-        for board in sight.boards.values():
-            for (entrant, method), rank in ranks[board].items():
-                seen[cast(UUID, entrant)][board, method] = rank
-        return seen
+    Private scores are ignored, because being notified, or not, must not reveal anything about them.
+    """
 
-    old, new = seen_under(rescore.old), seen_under(rescore.new)
-    return {team for team in old if old[team] != new[team]}
+    def seen_under(protocol: Protocol) -> dict[UUID, dict[object, object]]:
+        visible = visibility.public_sight(rescore.phase, protocol)
+        outcomes = _outcomes(protocol)
+        ranks = rank_previews.ranks(rescore.phase, protocol)
+        by_team: dict[UUID, dict[object, object]] = defaultdict(dict)
+        for id_, team_id in rescore.phase.submissions.exclude(team=None).values_list("pk", "team"):
+            outcome = outcomes[id_]
+            by_team[team_id][id_] = (outcome.status, [outcome.metrics.get(split) for split in visible.splits])
+        for leaderboard_type in visible.leaderboards.values():
+            for (entrant, method), rank in ranks[leaderboard_type].items():
+                by_team[cast(UUID, entrant)][leaderboard_type, method] = rank
+        return by_team
+
+    old = seen_under(rescore.old)
+    new = seen_under(rescore.new)
+    return {team_id for team_id in old if old[team_id] != new[team_id]}
 
 
 def _run_changes(rescore: Rescore) -> list[RunChange]:
@@ -145,18 +177,16 @@ def _run_changes(rescore: Rescore) -> list[RunChange]:
             for name, value in values.items()
         }
 
-    return [
-        RunChange(
-            submission,
-            old[id_].status,
-            new[id_].status,
-            _changes(scores(old[id_]), scores(new[id_])),
-            problems[id_][0]["message"] if id_ in problems else "",
-        )
-        for submission in rescore.phase.submissions.select_related("team").order_by("-received_at", "pk")
-        if (id_ := submission.pk) in old and id_ in new
-        if new[id_].status not in Evaluation.UNFINISHED and old[id_] != new[id_]
-    ]
+    changes = []
+    for submission in rescore.phase.submissions.select_related("team").order_by("-received_at", "pk"):
+        before = old.get(submission.pk)
+        after = new.get(submission.pk)
+        if before is None or after is None or after.status in Evaluation.UNFINISHED or before == after:
+            continue
+        problem = problems[submission.pk][0]["message"] if submission.pk in problems else ""
+        changed_scores = _changes(scores(before), scores(after))
+        changes.append(RunChange(submission, before.status, after.status, changed_scores, problem))
+    return changes
 
 
 def _outcomes(protocol: Protocol) -> dict[UUID, Outcome]:
@@ -167,11 +197,12 @@ def _outcomes(protocol: Protocol) -> dict[UUID, Outcome]:
         evaluation__protocol=protocol, evaluation__status=Evaluation.Status.SCORED
     )
     for id_, split, metrics in scored.values_list("evaluation__submission", "split", "metrics"):
-        if id_ in outcomes:  # It may have arrived between the two queries.
+        # A submission may have arrived between the two queries.
+        if id_ in outcomes:
             outcomes[id_].metrics[split] = metrics
     return outcomes
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Change]:
-    found = (Change(key, old.get(key), new.get(key)) for key in {**old, **new})
-    return sorted((change for change in found if change.old != change.new), key=lambda change: change.name)
+def _changes(old: Mapping[str, object], new: Mapping[str, object]) -> list[Change]:
+    pairs = (Change(key, old.get(key), new.get(key)) for key in {**old, **new})
+    return sorted((change for change in pairs if change.old != change.new), key=lambda change: change.name)

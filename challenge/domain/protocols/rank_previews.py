@@ -1,4 +1,4 @@
-"""Work out which ranks would move if a phase were scored or ranked in another way."""
+"""Work out which ranks would move if a phase were scored by another protocol or ranked by another scheme."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,19 +16,21 @@ from challenge.domain.leaderboards.rounds import Rounds
 from challenge.domain.leaderboards.rows import Rows
 from challenge.models import BoardEntry, Phase, Protocol
 
-Ranks = dict[str, dict[Entry, int]]  # By stored leaderboard.
+Ranks = dict[str, dict[Entry, int]]  # By type of leaderboard: public, frozen or private.
 
 
 @dataclass(frozen=True)
 class Move:
+    """A change in one team's rank."""
+
     name: str
-    old: int | None  # None is off the leaderboard.
+    old: int | None  # None means that the team is not on the leaderboard.
     new: int | None
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """A phase with settings and a protocol, neither of which need be the stored ones."""
+    """A phase with some settings and a protocol, which need not be the ones that are stored."""
 
     phase: Phase
     protocol: Protocol
@@ -38,22 +40,25 @@ class Scenario:
         return ranks(self.phase, self.protocol)
 
     @property
-    def final_board(self) -> str:
+    def final_leaderboard(self) -> str:
         return leaderboard_entries.final_board(self.phase, self.protocol)
 
     @property
-    def shown_board(self) -> str:
-        """Return the stored leaderboard that the public sees first, or "" if it sees none."""
-        return next(iter(visibility.public_sight(self.phase, self.protocol).boards.values()), "")
+    def shown_leaderboard(self) -> str:
+        """Return the type of the leaderboard that the public sees first, or "" if it sees none."""
+        return next(iter(visibility.public_sight(self.phase, self.protocol).leaderboards.values()), "")
 
 
 def moves(before: Scenario, after: Scenario) -> dict[str, list[Move]]:
-    """List the ranks that differ, by the title of each leaderboard and overall ranking that has any."""
+    """List the ranks that differ between two scenarios, under the title of each leaderboard that has any."""
     phase = before.phase
-    tables = [(title, before.ranks[board], after.ranks[board]) for board, title in _titles(phase).items()]
+    tables = [
+        (title, before.ranks[leaderboard_type], after.ranks[leaderboard_type])
+        for leaderboard_type, title in _titles(phase).items()
+    ]
     tables += _overall_tables(before, after)
     names: dict[UUID | None, str] = dict(phase.challenge.teams.values_list("pk", "name"))
-    found: dict[str, list[Move]] = {}
+    by_title: dict[str, list[Move]] = {}
     for title, old, new in tables:
         moved = [
             Move(
@@ -65,44 +70,45 @@ def moves(before: Scenario, after: Scenario) -> dict[str, list[Move]]:
             if old.get((team, method)) != new.get((team, method))
         ]
         if moved:
-            found[title] = sorted(moved, key=lambda move: (move.new is None, move.new or 0, move.name))
-    return found
+            by_title[title] = sorted(moved, key=lambda move: (move.new is None, move.new or 0, move.name))
+    return by_title
 
 
 def ranks(phase: Phase, protocol: Protocol) -> Ranks:
-    """Rank every leaderboard of the phase under its ranking scheme, without storing anything."""
+    """Compute the ranks on each of a phase's leaderboards under a protocol, without storing anything."""
     entries = [
         entry for entry in leaderboard_entries.derive(phase, protocol) if entry.team_id and not entry.metric
     ]
 
-    def of(own: list[BoardEntry]) -> dict[Entry, int]:
+    def ranks_of(rows: list[BoardEntry]) -> dict[Entry, int]:
         if ranking_schemes.of(phase, protocol).is_plain:
-            return leaderboard_entries.ranked({(entry.team_id, entry.method): entry.badness for entry in own})
-        field = statistics_job.field_of(phase, protocol, own)
-        by_run = {run: each.rank for run, each in zip(field.runs, field.ranking().standings, strict=True)}
-        return {(entry.team_id, entry.method): by_run[entry.submission_id] or 0 for entry in own}
+            return leaderboard_entries.ranked({(row.team_id, row.method): row.badness for row in rows})
+        scores = statistics_job.field_of(phase, protocol, rows)
+        standings = dict(zip(scores.submission_ids, scores.ranking().standings, strict=True))
+        return {(row.team_id, row.method): standings[row.submission_id].rank or 0 for row in rows}
 
-    return {board: of([entry for entry in entries if entry.board == board]) for board in Board.values}
+    return {type_: ranks_of([entry for entry in entries if entry.board == type_]) for type_ in Board.values}
 
 
 def _titles(phase: Phase) -> dict[str, str]:
-    titles = {Board.PUBLIC.value: "public board", Board.PRIVATE.value: "private board"}
+    titles = {Board.PUBLIC.value: "public leaderboard", Board.PRIVATE.value: "private leaderboard"}
     if phase.revealed_at is None and phase.frozen_at and phase.frozen_at <= timezone.now():
-        titles[Board.PUBLIC.value] = "public board, as teams will see it after the reveal"
-        return {Board.FROZEN.value: "frozen board, which teams see now", **titles}
+        titles[Board.PUBLIC.value] = "public leaderboard, as teams will see it after the reveal"
+        return {Board.FROZEN.value: "frozen leaderboard, which teams see now", **titles}
     return titles
 
 
 def _overall_tables(
     before: Scenario, after: Scenario
 ) -> Iterator[tuple[str, dict[Entry, int], dict[Entry, int]]]:
+    """Yield the title, old ranks and new ranks of each overall ranking that the phase is part of."""
     phase = before.phase
     for round_ in Rounds(phase.challenge).all() if phase.challenge.overall_board else []:
         if phase not in round_.phases:
             continue
         others = [Scenario(each, phases.active_protocol(each)) for each in round_.phases if each != phase]
         every, title = [before, after, *others], f"overall ranking of {round_.title}"
-        final, shown = [each.final_board for each in every], [each.shown_board for each in every]
+        final, shown = [each.final_leaderboard for each in every], [each.shown_leaderboard for each in every]
         versions = {title: final} if shown == final else {f"final {title}": final}
         if shown != final and all(shown):
             versions = {f"{title}, which teams see now": shown, **versions}
@@ -115,10 +121,10 @@ def _overall_tables(
             )
 
 
-def _stored_ranks(other: Scenario, board: str) -> dict[Entry, int]:
-    rows = Rows(other.phase, other.protocol, board)
-    if rows.pending and not rows.method.is_plain:
-        return other.ranks[board]
+def _stored_ranks(other: Scenario, leaderboard_type: str) -> dict[Entry, int]:
+    rows = Rows(other.phase, other.protocol, leaderboard_type)
+    if rows.pending and not rows.scheme.is_plain:
+        return other.ranks[leaderboard_type]
     return {(row.team_id, row.method): row.place for row in rows if row.team_id and row.place}
 
 

@@ -1,4 +1,4 @@
-"""The blinded rating queue, and how its answers reach a board."""
+"""Let organizers rate items of submissions without knowing the team, and turn their ratings into scores."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -21,22 +21,26 @@ Key = tuple[str, str]  # An item's case and key.
 
 
 def is_rated(phase: Phase) -> bool:
+    """Return whether a phase's verifier needs people to rate parts of the submissions."""
     return phase.task.kind in kinds.installed() and kinds.load(phase.task.kind).rated
 
 
 def rates_every_submission(phase: Phase) -> bool:
+    """Return whether every submission of a phase needs ratings, and not only one of each team."""
     return is_rated(phase) and kinds.load(phase.task.kind).rates_every_submission
 
 
 @dataclass(frozen=True)
 class Standing:
-    runs: int
+    """How far the organizers have come in rating a phase's submissions."""
+
+    submissions: int
     items: int
-    left: int  # That nobody has rated.
-    cases: dict[str, tuple[int, int]]  # For each, how many items are left, and of how many.
+    left: int  # The items that nobody has rated yet.
+    cases: dict[str, tuple[int, int]]  # For each case, the items left and the items in total.
     agreement: Agreement | None
-    frozen: dict[str, dict[str, Votes]]  # What freezing now would give.
-    changed: bool  # Whether that differs from the active protocol's.
+    frozen: dict[str, dict[str, Votes]]  # The ratings that would be used if they were frozen now.
+    changed: bool  # Whether those differ from the ratings of the active protocol.
 
     @property
     def done(self) -> int:
@@ -48,12 +52,18 @@ class Standing:
 
     @property
     def reopened_cases(self) -> list[str]:
-        """List the cases of an earlier freeze to which later submissions have added unrated items."""
+        """List the cases whose ratings were frozen earlier, but to which later submissions have added unrated
+        items.
+        """
         return [case for case, (left, _) in self.cases.items() if left and case in self.frozen]
 
 
 def queue(phase: Phase) -> QuerySet[RatedItem]:
-    """Return the items of the baselines and of one submission per team, or all where the kind says so."""
+    """Return the items that organizers are asked to rate in a phase.
+
+    These come from the baselines and from one submission of each team, or from all submissions if the
+    verifier asks for that.
+    """
     protocol = phases.active_protocol(phase)
     items = RatedItem.objects.filter(evaluation__protocol=protocol).order_by("pk")
     if not rates_every_submission(phase):
@@ -64,30 +74,32 @@ def queue(phase: Phase) -> QuerySet[RatedItem]:
 
 
 def reveal_obstacles(phase: Phase) -> list[str]:
-    """Say what ratings a reveal must wait for, where any submission could still overtake its team's best."""
+    """List the ratings that must be done before a phase is revealed, if its verifier
+    rates every submission.
+    """
     if not rates_every_submission(phase):
         return []
-    now = standing(phase)
-    if now.left:
-        return [f"{wording.count(now.left, 'item')} still to be rated."]
-    return ["Ratings still to be frozen."] if now.changed else []
+    progress = standing(phase)
+    if progress.left:
+        return [f"{wording.count(progress.left, 'item')} still to be rated."]
+    return ["The ratings have not been frozen yet."] if progress.changed else []
 
 
 def standing(phase: Phase) -> Standing:
-    rows, votes = list(queue(phase).values_list("evaluation", "case", "key")), _votes(phase)
+    """Count the rated and unrated items of a phase, and work out what freezing the ratings now would give."""
+    rows = list(queue(phase).values_list("evaluation", "case", "key"))
+    votes = _votes(phase)
     keys = dict.fromkeys((case, key) for _, case, key in rows)
-    totals, left = (
-        Counter(case for case, _ in keys),
-        Counter(case for case, key in keys if (case, key) not in votes),
-    )
-    # A case that is rated for some teams only would count against the others.
+    totals = Counter(case for case, _ in keys)
+    left = Counter(case for case, key in keys if (case, key) not in votes)
+    # A case is frozen only when it is rated for every team. Otherwise it would count against the others.
     present = rubrics.of(phases.active_protocol(phase)).ratings
     frozen: dict[str, dict[str, Votes]] = defaultdict(dict)
     for (case, key), given in votes.items():
         if case in present or (case in totals and not left[case]):
             frozen[case][key] = given
     return Standing(
-        runs=len({evaluation for evaluation, _, _ in rows}),
+        submissions=len({evaluation for evaluation, _, _ in rows}),
         items=len(keys),
         left=left.total(),
         cases={case: (left[case], total) for case, total in totals.items()},
@@ -98,9 +110,10 @@ def standing(phase: Phase) -> Standing:
 
 
 def next_item(phase: Phase, rater: User) -> tuple[RatedItem | None, int]:
-    """With how many this rater has yet to see. What nobody has rated comes first, case by case.
+    """Return the next item for a rater, and the number of items that this rater has not seen yet.
 
-    Within a case the order is shuffled for each rater, with texts last, so that they hint at no picture.
+    Items that nobody has rated come first, case by case. Within a case, the order is shuffled for each rater,
+    and texts come last so that they give no hint about the pictures.
     """
     rows = list(queue(phase).values_list("pk", "case", "key", "picture"))
     seen, votes = set(phase.ratings.filter(rater=rater).values_list("case", "key")), _votes(phase)
@@ -115,10 +128,12 @@ def next_item(phase: Phase, rater: User) -> tuple[RatedItem | None, int]:
 
 
 def rate(phase: Phase, *, case: str, key: str, yes: bool, by: User) -> None:
-    """A run may have left the queue since its item was shown. The answer is kept all the same."""
+    """Store an organizer's yes-or-no rating of an item, even if its submission has left
+    the queue meanwhile.
+    """
     items = RatedItem.objects.filter(evaluation__protocol=phases.active_protocol(phase))
     if "\0" in case + key or not items.filter(case=case, key=key).exists():
-        raise NotFound("not-found", "That item is no longer there to rate.")
+        raise NotFound("not-found", "That item no longer needs a rating.")
     phase.ratings.update_or_create(rater=by, case=case, key=key, defaults={"yes": yes})
 
 
@@ -127,7 +142,9 @@ def last_answer(phase: Phase, rater: User) -> Rating | None:
 
 
 def undo(phase: Phase, *, key: str, by: User) -> RatedItem | None:
-    """Take back the rater's last answer, if it is the one they mean. Returns its item, to be asked again."""
+    """Take back a rater's last answer if it is for this item, and return the item so that it can be asked
+    again.
+    """
     last = last_answer(phase, by)
     if last is None or last.key != key:
         return None
@@ -136,11 +153,15 @@ def undo(phase: Phase, *, key: str, by: User) -> RatedItem | None:
 
 
 def freeze(phase: Phase, *, reason: str, by: User) -> TruthUpload:
-    """Start the re-score that puts the ratings in place of provisional scores."""
-    now = standing(phase)
-    if not now.changed:
-        raise Conflict("no-change", "There is nothing new to freeze. First rate all the items of one case.")
-    file = files.store(ContentFile(as_file(now.frozen)))
+    """Freeze the ratings given so far, by starting a re-score in which they replace the
+    provisional scores.
+    """
+    progress = standing(phase)
+    if not progress.changed:
+        raise Conflict(
+            "no-change", "There are no new ratings to freeze. First rate all the items of at least one case."
+        )
+    file = files.store(ContentFile(as_file(progress.frozen)))
     settings = ground_truth_uploads.current_settings(phase)
     return ground_truth_uploads.upload_truth(
         phase=phase, by=by, content=None, settings=settings, reason=reason, ratings=file
@@ -151,7 +172,7 @@ def _votes(phase: Phase) -> dict[Key, Votes]:
     counted = (
         phase.ratings.order_by()
         .values_list("case", "key")
-        .annotate(said=Count("pk", filter=Q(yes=True)), total=Count("pk"))
+        .annotate(yes_count=Count("pk", filter=Q(yes=True)), total=Count("pk"))
     )
     return {(case, key): Votes(yes, total - yes) for case, key, yes, total in counted}
 

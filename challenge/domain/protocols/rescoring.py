@@ -1,4 +1,6 @@
-"""Moving a phase that has runs to another protocol, in one transaction."""
+"""Re-score a phase's submissions under a new protocol, and switch the leaderboard to it
+in one transaction.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,7 +9,7 @@ from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
-from challenge.domain.common import audit, disclosures, phases
+from challenge.domain.common import audit, disclosures, locks, phases
 from challenge.domain.errors import Conflict
 from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import leaderboard_entries
@@ -20,9 +22,11 @@ from evaluation import wording
 
 @dataclass(frozen=True)
 class Progress:
+    """How many of a re-score's submissions have been scored under the new protocol."""
+
     done: int
     total: int
-    failed: list[Evaluation]  # And not waived.
+    failed: list[Evaluation]  # The failed evaluations that the organizers have not waived.
 
     @property
     def ready(self) -> bool:
@@ -30,16 +34,21 @@ class Progress:
 
 
 def under_way(phase: Phase) -> Rescore | None:
-    return phase.rescores.filter(state=Rescore.State.OPEN).select_related("old", "new").first()
+    """Return a phase's open re-score, or None if it has none."""
+    return phase.rescores.open().select_related("old", "new").first()
 
 
 def is_changing(phase: Phase) -> bool:
+    """Return whether a phase has an open re-score, or new ground truth that is being validated."""
     return bool(under_way(phase)) or phase.truth_uploads.filter(status=TruthUpload.Status.VALIDATING).exists()
 
 
 def require_none_under_way(phase: Phase) -> None:
     if is_changing(phase):
-        raise Conflict("under-way", "Another change of this phase's truth is under way. Finish or cancel it.")
+        raise Conflict(
+            "under-way",
+            "Another change of this phase's ground truth is under way. Finish or cancel that one first.",
+        )
 
 
 def begin(
@@ -51,12 +60,14 @@ def begin(
     announced: bool,
     is_upgrade: bool = False,
 ) -> Rescore:
-    """The caller holds the phase's lock."""
+    """Open a re-score, and queue all of a phase's submissions for scoring under the new protocol."""
+    locks.require_phase_lock(phase)
     old = phases.active_protocol(phase)
     rescore = Rescore.objects.create(
         phase=phase, old=old, new=protocol, reason=reason, announced=announced, is_upgrade=is_upgrade
     )
-    if is_upgrade:  # No worker can score under the old protocol, and these teams still wait for a score.
+    # No worker can score under the old protocol any more, and some teams are still waiting for a score.
+    if is_upgrade:
         job_queue.cancel(Job.objects.filter(evaluation__in=_unfinished(old)))
         _unfinished(old).update(status=Evaluation.Status.QUEUED)
         waiting = phase.submissions.filter(pk__in=_unfinished(old).values("submission"))
@@ -70,7 +81,8 @@ def begin(
 
 def progress(rescore: Rescore) -> Progress:
     live = rescore.new.evaluations.filter(submission__cancelled=False)
-    if rescore.is_upgrade:  # Uploads that came since have no old score, and simply go on after the switch.
+    # Submissions that came after the upgrade have no old score, and need not delay the switch.
+    if rescore.is_upgrade:
         live = live.exclude(submission__in=_unfinished(rescore.old).values("submission"))
     counts = dict(live.values_list("status").annotate(Count("pk")))
     waiting = sum(counts.get(status, 0) for status in Evaluation.UNFINISHED)
@@ -81,22 +93,33 @@ def progress(rescore: Rescore) -> Progress:
 
 @transaction.atomic
 def waive(submission: Submission, *, by: User) -> None:
-    """Let the switch go ahead although this run failed. It then has no score, until it is retried."""
-    rescore = under_way(phases.lock(submission.phase))
+    """Let a re-score be switched to although this submission failed.
+
+    It then has no score until it is retried.
+    """
+    rescore = under_way(locks.lock_phase(submission.phase))
     if rescore is None or all(evaluation.submission != submission for evaluation in progress(rescore).failed):
-        raise Conflict("not-failed", "That run does not block the switch.")
+        raise Conflict(
+            "not-failed", "That submission has not failed in the open re-score, so there is nothing to waive."
+        )
     rescore.waived.add(submission)
     audit.record(by, "run.waived", submission, after={"protocol": rescore.new})
 
 
 @transaction.atomic
 def switch_as_previewed(rescore: Rescore, *, digest: str, confirmed: Collection[str], by: User) -> None:
-    """Switch only if the preview is still the one that the organizer saw."""
+    """Switch to a re-score's new protocol, provided that its preview is still the one
+    that the organizer saw.
+    """
     rescore = _lock(rescore)
-    if progress(rescore).ready:  # Otherwise the switch says what is missing.
+    # If it is not ready, `switch` explains what is missing.
+    if progress(rescore).ready:
         preview = previews.preview(rescore)
         if preview.digest != digest:
-            message = "Nothing was switched, since the preview has changed. Look at it again, then switch."
+            message = (
+                "The preview changed while you were reading it, so nothing was switched. Check it "
+                "again, then switch."
+            )
             raise Conflict("stale", message)
         disclosures.require_confirmed(preview.disclosures, confirmed)
     switch(rescore, by=by)
@@ -104,14 +127,19 @@ def switch_as_previewed(rescore: Rescore, *, digest: str, confirmed: Collection[
 
 @transaction.atomic
 def switch(rescore: Rescore, *, by: User | None) -> None:
-    """Without `by`, the site itself has found that no score changes, and no team is told."""
+    """Make a re-score's new protocol the active one, update the leaderboards, and notify the affected teams.
+
+    `by` is None when the site switches by itself because no score changes. No team is then notified.
+    """
     rescore = _lock(rescore)
     phase, state = rescore.phase, progress(rescore)
     if state.done < state.total:
-        raise Conflict("not-ready", f"{wording.count(state.total - state.done, 'run')} must be scored first.")
+        raise Conflict(
+            "not-ready", f"{wording.count(state.total - state.done, 'submission')} must be scored first."
+        )
     if state.failed:
         names = wording.listing(evaluation.submission for evaluation in state.failed)
-        raise Conflict("not-ready", f"These runs failed, and must be retried or waived: {names}.")
+        raise Conflict("not-ready", f"These submissions failed, and must be retried or waived: {names}.")
 
     affected = previews.teams_that_would_notice(rescore) if by else set()
     _close(rescore, Rescore.State.SWITCHED)
@@ -132,28 +160,35 @@ def switch(rescore: Rescore, *, by: User | None) -> None:
 
 @transaction.atomic
 def cancel(rescore: Rescore, *, by: User) -> None:
+    """Cancel a re-score at an organizer's request, so that the phase keeps its present protocol."""
     rescore = _lock(rescore)
     if rescore.is_upgrade:
         require_old_scores_may_stay(rescore.phase)
-        evaluations.abandon(_unfinished(rescore.old))  # The organizers' own uploads, to try the new version.
+        # These are the organizers' own uploads, made to try the new version.
+        evaluations.abandon(_unfinished(rescore.old))
     set_aside(rescore, by=by)
 
 
 def set_aside(rescore: Rescore, *, by: User | None = None) -> None:
-    """End a re-score without switching. The caller holds the phase's lock."""
+    """Close a re-score without switching to it, and cancel its unfinished evaluations."""
+    locks.require_phase_lock(rescore.phase)
     _close(rescore, Rescore.State.CANCELLED)
     audit.record(by, "rescore.cancelled", rescore)
     abandon_others(rescore.phase)
 
 
 def upgrade_was_refused(phase: Phase, version: int) -> bool:
-    """Tell whether that version of the verifier could not use the phase's ground truth or settings."""
+    """Return whether that version of a phase's verifier could not use the phase's ground
+    truth or settings.
+    """
     unusable = (TruthUpload.Status.REFUSED, TruthUpload.Status.FAILED)
     return phase.truth_uploads.filter(upgrades_to=version, status__in=unusable).exists()
 
 
 def may_keep_old_scores(phase: Phase) -> bool:
-    """Tell whether a phase can do without its upgraded verifier: only if it has nothing more to score."""
+    """Return whether a phase may skip an upgrade of its verifier, which is so if it has nothing more to
+    score.
+    """
     has_ended = phase.revealed_at or phases.has_closed(phase, at=timezone.now())
     return bool(has_ended) and not has_unscored_entries(phase)
 
@@ -165,14 +200,15 @@ def has_unscored_entries(phase: Phase) -> bool:
 def require_old_scores_may_stay(phase: Phase) -> None:
     if not may_keep_old_scores(phase):
         message = (
-            "The old version of the verifier is gone, and this phase still has submissions to score. "
-            "Switch to the new version; you can correct the ground truth or the settings afterwards."
+            "The old version of the verifier is no longer installed, and this phase still has submissions "
+            "to score. Switch to the new version; you can correct the ground truth or the settings "
+            "afterwards."
         )
         raise Conflict("upgrade", message)
 
 
 def abandon_others(phase: Phase) -> None:
-    """Stop all work under protocols that are not the active one."""
+    """Cancel a phase's unfinished evaluations under every protocol except the active one."""
     others = phase.protocols.exclude(pk=phases.active_protocol(phase).pk)
     evaluations.abandon(Evaluation.objects.filter(protocol__in=others))
 
@@ -182,10 +218,13 @@ def _unfinished(protocol: Protocol) -> QuerySet[Evaluation]:
 
 
 def _lock(rescore: Rescore) -> Rescore:
-    phase = phases.lock(rescore.phase)
+    """Lock a re-score's phase, and return a fresh copy of the re-score. Refuse if it is no longer open."""
+    phase = locks.lock_phase(rescore.phase)
     current = under_way(phase)
     if current is None or current.pk != rescore.pk:
-        raise Conflict("over", "That re-score has already been switched to, or cancelled.")
+        raise Conflict(
+            "over", "That re-score is no longer open. Someone has already switched to it or cancelled it."
+        )
     current.phase = phase
     return current
 

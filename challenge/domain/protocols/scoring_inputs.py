@@ -1,71 +1,98 @@
-"""The truth and settings that a phase is scored by, or is about to be."""
+"""Look up the ground truth and settings that a phase is scored by, or is about to be scored by.
 
-from collections.abc import Mapping
+An import compares these with a challenge's files, and an export or a copy writes them out.
+"""
+
 from dataclasses import dataclass
-from typing import Any
 
-from challenge.domain.blueprints import Content, full_settings, portable_name
+from pydantic import JsonValue
+
+from challenge.domain.blueprints import Content, portable_name
 from challenge.domain.protocols import rescoring
+from challenge.domain.protocols.verifier_settings import SettingsChecker, SettingValues
 from challenge.models import Phase, Protocol, StoredFile, TruthUpload
 
 
 @dataclass(frozen=True)
 class Basis:
+    """One version of a phase's ground truth file and scoring settings."""
+
+    kind: str
     file: StoredFile | None
     name: str
-    digest: str | None  # Known once a worker has validated it.
-    spellings: list[dict[str, Any]]  # Of its settings: validation rewrites the ids in `exclude`.
+    digest: str | None  # The digest of the ground truth's files, known once a worker has validated them.
+    # The settings as they are stored, followed by other spellings of them: validation rewrites the ids in
+    # `exclude`, so the organizers' own version may differ.
+    spellings: list[dict[str, JsonValue]]
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, JsonValue]:
         return self.spellings[0]
 
-    def has_truth(self, truth: Content | None) -> bool:
-        """To name no truth is to keep it."""
-        if truth is None or truth.digest == self.digest:
+    def has_ground_truth(self, ground_truth: Content | None) -> bool:
+        """Return whether a definition's ground truth is this one. To name none is to keep the present one."""
+        if ground_truth is None or ground_truth.digest == self.digest:
             return True
-        same_name = portable_name(truth.name) == portable_name(self.name)
-        return same_name and self.file is not None and self.file.sha256 == truth.sha256
+        same_name = portable_name(ground_truth.name) == portable_name(self.name)
+        return same_name and self.file is not None and self.file.sha256 == ground_truth.sha256
 
-    def matches(self, truth: Content | None, settings: Mapping[str, Any]) -> bool:
-        return self.has_truth(truth) and settings in self.spellings
+    def has_settings(self, settings: SettingValues, checker: SettingsChecker) -> bool:
+        """Return whether some settings, with their defaults filled in, are the same as these."""
+        return any(checker.check(self.kind, each).with_defaults == settings for each in self.spellings)
+
+    def matches(
+        self, ground_truth: Content | None, settings: SettingValues, checker: SettingsChecker
+    ) -> bool:
+        return self.has_ground_truth(ground_truth) and self.has_settings(settings, checker)
 
 
 def latest(phase: Phase) -> Basis:
+    """Return the ground truth and settings that a phase is changing to, or else those that it has."""
     return coming(phase) or present(phase)
 
 
 def present(phase: Phase) -> Basis:
-    """Without a protocol it is the last attempt, as on the truth page."""
+    """Return the ground truth and settings that a phase is scored by, or else those last uploaded for it."""
     if phase.protocol is not None:
         return _of_protocol(phase.protocol, phase.task.kind)
-    if upload := phase.truth_uploads.last():
-        return _of_upload(upload, phase.task.kind)
-    return Basis(None, "", None, [full_settings(phase.task.kind, phase.first_settings)])
+    return last_uploaded(phase) or Basis(phase.task.kind, None, "", None, [phase.first_settings])
 
 
 def coming(phase: Phase) -> Basis | None:
+    """Return the ground truth and settings that are being validated or re-scored under, if there are any."""
     if rescore := rescoring.under_way(phase):
         return _of_protocol(rescore.new, phase.task.kind)
     upload = phase.truth_uploads.filter(status=TruthUpload.Status.VALIDATING, base=None).first()
     return _of_upload(upload, phase.task.kind) if upload else None
 
 
-def failed_attempt(phase: Phase, truth: Content | None, settings: Mapping[str, Any]) -> TruthUpload | None:
-    """The last upload, if it was of this very truth and these settings, and came to nothing."""
+def last_uploaded(phase: Phase) -> Basis | None:
+    """Return the ground truth and settings of a phase's last upload, whatever became of it."""
+    upload = phase.truth_uploads.last()
+    return _of_upload(upload, phase.task.kind) if upload else None
+
+
+def failed_attempt(
+    phase: Phase, ground_truth: Content | None, settings: SettingValues, checker: SettingsChecker
+) -> TruthUpload | None:
+    """Return a phase's last upload if it had exactly this ground truth and settings, and was not accepted."""
     last = phase.truth_uploads.last()
     if last is None or last.base_id or last.status in (last.Status.VALIDATING, last.Status.ACCEPTED):
         return None
-    now, tried = present(phase), _of_upload(last, phase.task.kind)
-    same_truth = last.file == now.file if now.has_truth(truth) else tried.has_truth(truth)
-    return last if same_truth and settings == tried.settings else None
+    in_use = present(phase)
+    tried = _of_upload(last, phase.task.kind)
+    if in_use.has_ground_truth(ground_truth):
+        same_ground_truth = last.file == in_use.file
+    else:
+        same_ground_truth = tried.has_ground_truth(ground_truth)
+    return last if same_ground_truth and tried.has_settings(settings, checker) else None
 
 
 def _of_protocol(protocol: Protocol, kind: str) -> Basis:
-    sent = TruthUpload.objects.filter(protocol=protocol).values_list("settings", flat=True)
-    spellings = [full_settings(kind, settings) for settings in (protocol.settings, *sent)]
-    return Basis(protocol.truth, protocol.truth_name, protocol.truth_sha256, spellings)
+    as_uploaded = TruthUpload.objects.filter(protocol=protocol).values_list("settings", flat=True)
+    spellings = [protocol.settings, *as_uploaded]
+    return Basis(kind, protocol.truth, protocol.truth_name, protocol.truth_sha256, spellings)
 
 
 def _of_upload(upload: TruthUpload, kind: str) -> Basis:
-    return Basis(upload.file, upload.filename, None, [full_settings(kind, upload.settings)])
+    return Basis(kind, upload.file, upload.filename, None, [upload.settings])

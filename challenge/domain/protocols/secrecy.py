@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from challenge.domain.common import phases, rubrics
+from challenge.domain.common import locks, rubrics
 from challenge.domain.errors import Refused
 from challenge.models import Challenge, Feedback, Phase, Protocol, Rescore
 from evaluation import wording
@@ -20,7 +20,7 @@ from evaluation.pipeline.splits import ALL, PRIVATE
 
 @dataclass(frozen=True)
 class _Use:
-    """One case, as one phase uses it."""
+    """One case of a phase's ground truth, and whether teams see any score of it."""
 
     case: str
     identity: str
@@ -29,19 +29,19 @@ class _Use:
 
 
 def lock(phase: Phase, rubric: Rubric) -> Phase:
-    """Lock a phase, and also its siblings if they are to be compared with it.
+    """Lock a phase, and the whole challenge if its new ground truth must be compared with the other phases'.
 
-    Otherwise two workers could accept a public and a private phase's ground truth at the same moment.
+    Otherwise two workers could accept the same cases for a public and a private phase at the same moment.
     """
     if rubric.fingerprints:
-        phases.lock_all(phase.challenge)
-    return phases.lock(phase)
+        locks.lock_challenge(phase.challenge)
+    return locks.lock_phase(phase)
 
 
 def require_secret(phase: Phase, rubric: Rubric) -> None:
-    """Refuse whatever is new to `phase` in `rubric`, if teams could work its ground truth out.
+    """Refuse a phase's new ground truth if teams could work out any of its new cases.
 
-    What the phase already has is never refused, so that it can always be corrected and re-scored.
+    Cases that the phase already has are never refused, so that it can always be corrected and re-scored.
     """
     if not (rubric.guessable or rubric.fingerprints):
         return
@@ -61,7 +61,9 @@ def require_secret(phase: Phase, rubric: Rubric) -> None:
 
 
 def require_safe_change(stored: Phase, changed: Phase) -> None:
-    """Refuse settings that make a phase private, or public, while another phase has its cases."""
+    """Refuse a change of settings that makes a phase's cases private, or public, while another phase shares
+    them.
+    """
     if (stored.private, stored.feedback) == (changed.private, changed.feedback):
         return
     for protocol in _protocols_in_use(stored):
@@ -94,7 +96,9 @@ def _require_unshared(phase: Phase, *, before: Sequence[_Use], after: Sequence[_
 
 
 def _clashes(ours: Sequence[_Use], theirs: Sequence[_Use]) -> list[_Use]:
-    """Return those of `ours` whose data is hidden on one side and shown on the other."""
+    """Return the cases in `ours` that share data with a case in `theirs`, where only one of the two is
+    hidden.
+    """
     taken = {(fingerprint, use.hidden) for use in theirs for fingerprint in use.fingerprints}
     return [use for use in ours if any((each, not use.hidden) in taken for each in use.fingerprints)]
 
@@ -118,16 +122,19 @@ def _uses(phase: Phase, rubric: Rubric) -> Iterator[_Use]:
 
 
 def _protocols_in_use(phase: Phase) -> list[Protocol]:
-    """Return the active protocol, any that is about to replace it, and those that teams were scored by."""
-    coming = phase.rescores.filter(state=Rescore.State.OPEN).values("new")
+    """Return a phase's active protocol, any that is about to replace it, and those that teams were scored by
+    before.
+    """
+    coming = phase.rescores.open().values("new")
     former = phase.rescores.filter(state=Rescore.State.SWITCHED).values("old")
     return list(phase.protocols.filter(Q(pk=phase.protocol_id) | Q(pk__in=coming) | Q(pk__in=former)))
 
 
 def _comparable_phases(phase: Phase) -> list[Phase]:
-    """Return the other phases of this kind that every organizer of this one can already look into.
+    """Return the other phases of the same task kind that every organizer of this phase can already look into.
 
-    Even a bare refusal would tell an organizer which data somebody else's challenge uses.
+    Other phases are not compared, because even a refusal would tell an organizer which data another challenge
+    uses.
     """
     organizers = list(phase.challenge.organizers.all())
     theirs = Challenge.objects.all() if organizers else Challenge.objects.none()

@@ -7,14 +7,14 @@ while new uploads are scored by the new version and shown to their teams. A reve
 
 import logging
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
 from uuid import UUID
 
 from django.db import transaction
 from pydantic_core import from_json
 
 from challenge.domain.analysis import statistics_job
-from challenge.domain.common import phases
+from challenge.domain.common import locks, phases
 from challenge.domain.jobs import mail
 from challenge.domain.protocols import ground_truth_uploads, rescoring
 from challenge.models import BoardEntry, Evaluation, Phase, Protocol, Rescore, SplitResult, TruthUpload
@@ -24,11 +24,15 @@ log = logging.getLogger(__name__)
 
 
 def sweep() -> None:
-    """Start the upgrades that are due, and conclude those that are scored. Workers call this regularly."""
+    """Start the verifier upgrades that are due, and conclude those whose re-score is done.
+
+    Workers call this regularly.
+    """
     for phase in _outdated_phases():
         try:
             _advance(phase)
-        except Exception:  # One phase's fault must not keep the others on the old version.
+        # An error in one phase must not keep the others on the old version.
+        except Exception:
             log.exception("Could not upgrade phase %s.", phase.pk)
 
 
@@ -61,34 +65,43 @@ def _is_due(phase: Phase, version: int) -> bool:
     if not phase.truth_uploads.filter(upgrades_to=version).exists():
         return True
     if rescoring.upgrade_was_refused(phase, version):
-        return False  # The organizers have been told, and only they can mend it.
+        return False  # The organizers have been told, and only they can fix the ground truth.
     # The organizers chose to keep the old scores of a closed phase. That holds until it gets another upload.
     return rescoring.has_unscored_entries(phase) and not rescoring.under_way(phase)
 
 
-@transaction.atomic
 def _start(phase: Phase, version: int) -> None:
-    phase = phases.lock(phase)
-    if not _is_due(phase, version):  # Another worker came first.
-        return
+    """Begin to move a phase to a new version of its verifier, by validating its ground truth again."""
+    protocol = phases.active_protocol(phase)
+    upload, queue = ground_truth_uploads.prepare_revalidation(protocol)
+    with transaction.atomic():
+        phase = locks.lock_phase(phase)
+        if phase.protocol != protocol or not _is_due(phase, version):  # Someone else came first.
+            return
+        _set_open_rescore_aside(phase, version)
+        reason = f"The scoring was upgraded to version {version}."
+        ground_truth_uploads.validate_again(
+            protocol, upload, queue=queue, by=None, reason=reason, upgrades_to=version
+        )
+
+
+def _set_open_rescore_aside(phase: Phase, version: int) -> None:
     if other := rescoring.under_way(phase):
         # Teams must not be shown scores under a correction that the organizers have not approved.
         rescoring.set_aside(other)
         if not other.is_upgrade:
             text = (
-                f"Its verifier was upgraded to version {version} before you switched to your correction, so "
-                "the correction was set aside. Once the upgrade is through, go back to protocol "
-                f"{other.new} on the Truth page."
+                f"The phase's verifier was upgraded to version {version} before you switched to your "
+                "correction, so the correction was set aside. Once the upgrade is done, go back to "
+                f"protocol {other.new} on the Ground truth page."
             )
             mail.to_organizers(phase, "your correction was set aside", text)
-    reason = f"The scoring was upgraded to version {version}."
-    ground_truth_uploads.validate_again(
-        phases.active_protocol(phase), by=None, reason=reason, upgrades_to=version
-    )
 
 
 def _conclude(rescore: Rescore) -> None:
-    """Switch if nothing changes, and otherwise ask the organizers, once."""
+    """Once an upgrade's re-score is done, switch to it if no score changes, and otherwise ask the organizers
+    once.
+    """
     if rescore.organizers_asked:
         return
     progress = rescoring.progress(rescore)
@@ -97,7 +110,7 @@ def _conclude(rescore: Rescore) -> None:
     # Reading the Results may take long, so it is done without the lock. The old scores can no longer change.
     unchanged = not progress.failed and not _changes_a_score(rescore)
     with transaction.atomic():
-        phase = phases.lock(rescore.phase)
+        phase = locks.lock_phase(rescore.phase)
         current = rescoring.under_way(phase)
         if current != rescore or current.organizers_asked or phase.revealed_at:
             return
@@ -107,17 +120,19 @@ def _conclude(rescore: Rescore) -> None:
         Rescore.objects.filter(pk=rescore.pk).update(organizers_asked=True)
         outcome = "some submissions failed" if progress.failed else "some results change"
         text = (
-            f"Every submission was scored again by version {rescore.new.verifier_version} of its verifier, "
-            f"and {outcome}. Look at the preview, and switch. Until then the leaderboard stays as it was, "
-            "and new uploads are scored and shown only to their teams."
+            f"Every submission was scored again by version {rescore.new.verifier_version} of the phase's "
+            f"verifier, and {outcome}. Look at the preview, and switch. Until then the leaderboard stays as "
+            "it was, and new uploads are scored and shown only to their teams."
         )
         mail.to_organizers(phase, "the upgraded scoring needs your decision", text)
 
 
 def _changes_a_score(rescore: Rescore) -> bool:
-    """Compare the status, holds and metrics of every submission that had an outcome under the old version.
+    """Return whether an upgrade changes the status, holds or scores of any submission that already had an
+    outcome.
 
-    For those on a leaderboard, compare the per-case scores too, since ranks and intervals rest on them.
+    For submissions on a leaderboard the per-case scores are compared too, since ranks and intervals rest on
+    them.
     """
     names = [metric.name for metric in rescore.old.metrics]
     old, new = _outcomes(rescore.old, names), _outcomes(rescore.new, names)
@@ -131,16 +146,23 @@ def _changes_a_score(rescore: Rescore) -> bool:
     return False
 
 
-def _outcomes(protocol: Protocol, names: list[str]) -> dict[UUID, dict[str, Any]]:
+@dataclass
+class _Outcome:
+    status: str
+    held_in: set[str]  # The splits whose Results hold the submission off the leaderboard.
+    scores: dict[str, list[float | None]] = field(default_factory=dict)  # By split.
+
+
+def _outcomes(protocol: Protocol, names: list[str]) -> dict[UUID, _Outcome]:
     ended = protocol.evaluations.exclude(status__in=(*Evaluation.UNFINISHED, Evaluation.Status.CANCELLED))
-    outcomes: dict[UUID, dict[str, Any]] = {
-        submission: {"status": status, "held in": {split for split in holds if holds[split]}, "scores": {}}
+    outcomes = {
+        submission: _Outcome(status, held_in={split for split in holds if holds[split]})
         for submission, status, holds in ended.values_list("submission", "status", "holds")
     }
     results = SplitResult.objects.filter(evaluation__in=ended)
     for submission, split, metrics in results.values_list("evaluation__submission", "split", "metrics"):
-        if submission in outcomes:  # It may have been scored between the two queries.
-            outcomes[submission]["scores"][split] = [metrics.get(name) for name in names]
+        if submission in outcomes:  # A submission may have been scored between the two queries.
+            outcomes[submission].scores[split] = [metrics.get(name) for name in names]
     return outcomes
 
 

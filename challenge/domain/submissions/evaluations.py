@@ -1,4 +1,4 @@
-"""An evaluation's way from queued to its outcome."""
+"""Queue the evaluation of submissions, and record each outcome: scored, invalid or failed."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from challenge.domain.access import visibility
-from challenge.domain.common import audit, phases, rubrics
+from challenge.domain.common import audit, locks, phases, rubrics
 from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import leaderboard_entries, subgroups
 from challenge.domain.participants import quotas
@@ -27,14 +27,15 @@ from challenge.models import (
     User,
 )
 from evaluation import wording
-from evaluation.contract import Problem, Result
+from evaluation.contract import Item, Problem, Result
 from evaluation.pipeline import kinds, scoring
 
 Status = Evaluation.Status
 
 
 def queue(submissions: QuerySet[Submission], protocol: Protocol, priority: Job.Priority) -> None:
-    """Have each evaluated under `protocol`, unless it is already. The caller holds the phase's lock."""
+    """Queue each of these submissions for evaluation under a protocol, unless it already has one."""
+    locks.require_phase_lock(protocol.phase)
     lacking = submissions.exclude(pk__in=protocol.evaluations.values("submission")).order_by("received_at")
     Evaluation.objects.bulk_create(
         Evaluation(submission_id=id_, protocol=protocol, status=Status.CANCELLED)
@@ -45,37 +46,48 @@ def queue(submissions: QuerySet[Submission], protocol: Protocol, priority: Job.P
 
 
 def abandon(evaluations: QuerySet[Evaluation]) -> None:
-    """Cancel those that are unfinished. Their workers lose their leases."""
+    """Cancel those of these evaluations that are unfinished.
+
+    Workers that are running them lose their leases.
+    """
     job_queue.cancel(Job.objects.filter(evaluation__in=evaluations))
     evaluations.filter(status__in=Evaluation.UNFINISHED).update(status=Status.CANCELLED)
 
 
 @transaction.atomic
 def retry_failed(phase: Phase, evaluations: QuerySet[Evaluation], *, by: User) -> int:
-    """Start again those that failed under the active protocol, or under that of an open re-score."""
-    phase = phases.lock(phase)
-    failed, count = evaluations.filter(status=Status.FAILED), 0
+    """Queue failed evaluations again, and return how many. Only those under a protocol in use are retried."""
+    phase = locks.lock_phase(phase)
+    count = 0
     for protocol, priority in protocols_in_use(phase):
-        for evaluation in (own := failed.filter(protocol=protocol)).select_related("submission"):
-            run = evaluation.submission
-            public = protocol == phase.protocol and run.role != Submission.Role.TEST
-            audit.record(by, "run.retried", run, after={"protocol": protocol}, public=public)
-        count += _start(own, priority)
+        failed = evaluations.filter(status=Status.FAILED, protocol=protocol)
+        for evaluation in failed.select_related("submission"):
+            submission = evaluation.submission
+            public = protocol == phase.protocol and submission.role != Submission.Role.TEST
+            audit.record(by, "run.retried", submission, after={"protocol": protocol}, public=public)
+        count += _start(failed, priority)
     return count
 
 
 def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
-    """Those that a new upload is scored under. Live uploads go before re-scores."""
+    """List the protocols under which a new submission is scored, each with the priority of its job.
+
+    These are the active protocol and that of any open re-score, whose jobs wait behind live submissions.
+    """
     in_use = [(phases.active_protocol(phase), Job.Priority.LIVE)]
-    for rescore in phase.rescores.filter(state="open"):
+    for rescore in phase.rescores.open():
         in_use.append((rescore.new, Job.Priority.LIVE if rescore.is_upgrade else Job.Priority.BACKGROUND))
     return in_use
 
 
 def _start(evaluations: QuerySet[Evaluation], priority: Job.Priority) -> int:
-    """Queue them. One under a protocol whose verifier is gone gets no job, and waits for the switch."""
+    """Mark evaluations as queued, create their check jobs, and return their number.
+
+    An evaluation whose protocol needs a verifier version that has been replaced gets no job, and waits for
+    the switch to the new version.
+    """
     subjects = list(evaluations.order_by("pk").values_list("pk", "submission__team", "protocol"))
-    replaced = set(Rescore.objects.filter(state="open", is_upgrade=True).values_list("old", flat=True))
+    replaced = set(Rescore.objects.open_upgrades().values_list("old", flat=True))
     evaluations.update(status=Status.QUEUED, finished_at=None)
     job_queue.enqueue_all(
         Job(type=Job.Type.CHECK, queue="cpu", priority=priority, evaluation_id=id_, team_id=team)
@@ -86,6 +98,7 @@ def _start(evaluations: QuerySet[Evaluation], priority: Job.Priority) -> int:
 
 
 def record_check(job: Job, problems: Sequence[Problem]) -> None:
+    """Record the outcome of checking a submission's file: reject it as invalid, or queue it for scoring."""
     assert job.evaluation is not None
     if scoring.has_error(problems):
         rubric = rubrics.of(job.evaluation.protocol)
@@ -102,47 +115,59 @@ def record_check(job: Job, problems: Sequence[Problem]) -> None:
         job_queue.enqueue(Job.Type.SCORE, queue=queue, evaluation=evaluation, **turn)
 
 
-@transaction.atomic
 def record_results(
     job: Job, results: Mapping[str, Result], artifacts: Mapping[str, StoredFile] | None = None
 ) -> None:
-    evaluation = _finish(job)
-    SplitResult.objects.bulk_create(_row(evaluation, split, result) for split, result in results.items())
-    StoredArtifact.objects.bulk_create(
-        StoredArtifact(evaluation=evaluation, name=name, file=file)
-        for name, file in (artifacts or {}).items()
-    )
-    if invalid := [result for result in results.values() if not result.valid]:
-        evaluation.problems = as_json(invalid[0].problems)
-    else:
-        items = dict.fromkeys(item for r in results.values() for item in kinds.load(r.kind).items(r))
-        RatedItem.objects.bulk_create(RatedItem(evaluation=evaluation, **item.model_dump()) for item in items)
-    for flag in (flag for result in results.values() for flag in result.flags):
-        evaluation.flags[flag.code] = flag.hold or evaluation.flags.get(flag.code, False)
-    evaluation.holds = {
-        split: sorted({flag.code for flag in result.flags if flag.hold}) for split, result in results.items()
-    }
-    weigh_flags(evaluation, evaluation.submission.cleared_flags)
-    _conclude(evaluation, Status.INVALID if invalid else Status.SCORED)
+    """Store a submission's Result for each split, finish its job, and update the leaderboard."""
+    invalid = [result for result in results.values() if not result.valid]
+    # This calls the verifier, so it must be done before the phase is locked.
+    items_to_rate = [] if invalid else _items_to_rate(results.values())
+    with transaction.atomic():
+        evaluation = _finish(job)
+        SplitResult.objects.bulk_create(_row(evaluation, split, result) for split, result in results.items())
+        StoredArtifact.objects.bulk_create(
+            StoredArtifact(evaluation=evaluation, name=name, file=file)
+            for name, file in (artifacts or {}).items()
+        )
+        RatedItem.objects.bulk_create(
+            RatedItem(evaluation=evaluation, **item.model_dump()) for item in items_to_rate
+        )
+        if invalid:
+            evaluation.problems = as_json(invalid[0].problems)
+        for result in results.values():
+            for flag in result.flags:
+                evaluation.flags[flag.code] = flag.hold or evaluation.flags.get(flag.code, False)
+        evaluation.holds = {
+            split: sorted({flag.code for flag in result.flags if flag.hold})
+            for split, result in results.items()
+        }
+        weigh_flags(evaluation, evaluation.submission)
+        _conclude(evaluation, Status.INVALID if invalid else Status.SCORED)
+
+
+def _items_to_rate(results: Iterable[Result]) -> list[Item]:
+    items = (item for result in results for item in kinds.load(result.kind).items(result))
+    return list(dict.fromkeys(items))
 
 
 @transaction.atomic
 def record_failure(job: Job, *, log: str) -> None:
+    """Mark an evaluation as failed through an error of the site or the verifier.
+
+    It costs the team no quota.
+    """
     _conclude(_finish(job, log=log), Status.FAILED)
 
 
-def flag_marks(evaluation: Evaluation) -> set[str]:
-    """What clearing its flags records. A code that was let pass may still come to hold the run."""
-    return {*evaluation.flags, *(f"{code} hold" for code, hold in evaluation.flags.items() if hold)}
-
-
-def weigh_flags(evaluation: Evaluation, cleared: Sequence[str]) -> None:
-    holds = [
-        hold for code, hold in evaluation.flags.items() if (f"{code} hold" if hold else code) not in cleared
-    ]
-    evaluation.flagged, evaluation.held = bool(holds), any(holds)
+def weigh_flags(evaluation: Evaluation, submission: Submission) -> None:
+    """Update whether an evaluation is flagged or held, given the flags that organizers have cleared."""
+    open_flags = {
+        code: hold for code, hold in evaluation.flags.items() if not submission.has_cleared(code, hold=hold)
+    }
+    evaluation.flagged = bool(open_flags)
+    evaluation.held = any(open_flags.values())
     evaluation.holds = {
-        split: [code for code in codes if f"{code} hold" not in cleared]
+        split: [code for code in codes if not submission.has_cleared(code, hold=True)]
         for split, codes in evaluation.holds.items()
     }
 
@@ -166,9 +191,12 @@ def _row(evaluation: Evaluation, split: str, result: Result) -> SplitResult:
 
 
 def _finish(job: Job, *, log: str = "") -> Evaluation:
-    """End the job under its phase's lock, or raise LeaseLost."""
+    """Lock the phase, finish the job, and return its evaluation.
+
+    Raise LeaseLost if another worker has the job.
+    """
     assert job.evaluation is not None
-    phase = phases.lock(job.evaluation.submission.phase)
+    phase = locks.lock_phase(job.evaluation.submission.phase)
     job_queue.finish(job, log=log)
     evaluation = Evaluation.objects.select_related("submission", "protocol").get(pk=job.evaluation.pk)
     evaluation.submission.phase = phase
@@ -180,7 +208,8 @@ def _conclude(evaluation: Evaluation, status: Evaluation.Status) -> None:
     evaluation.save()
     submission = evaluation.submission
     is_active = evaluation.protocol_id == submission.phase.protocol_id
-    # A re-score touches nothing until its switch, except that an upgrade gives new uploads their only score.
+    # A re-score changes nothing until its switch. The exception is an upgrade of the verifier, whose new
+    # version gives new submissions their only score.
     if is_active or submission.active_evaluation() == evaluation:
         quotas.settle(submission, scored=status == Status.SCORED)
         if is_active:
@@ -194,15 +223,15 @@ def _mail_outcome(evaluation: Evaluation) -> None:
         return
     lines = [f"{submission.filename}, in {submission.phase}, is {evaluation.status}."]
     lines += [problem["message"] for problem in evaluation.problems[:10]]
-    seen = visibility.public_sight(submission.phase, protocol)
+    visible = visibility.public_sight(submission.phase, protocol)
     if evaluation.status == Status.SCORED:
-        for result in evaluation.results.filter(split__in=seen.splits[:1]):
-            screen = visibility.own_screen(seen, submission.phase, protocol, result.split)
-            values = screen.values(result.metrics) if screen else result.metrics
+        for result in evaluation.results.filter(split__in=visible.splits[:1]):
+            score_filter = visibility.own_screen(visible, submission.phase, protocol, result.split)
+            values = score_filter.values(result.metrics) if score_filter else result.metrics
             lines += [f"{metric.label}: {wording.score(values[metric.name])}" for metric in protocol.metrics]
     mail.to_team(
         submission.team,
-        f"your run is {evaluation.status}",
+        f"your submission is {evaluation.status}",
         "\n".join(lines),
         path=submission.get_absolute_url(),
     )

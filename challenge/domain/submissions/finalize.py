@@ -1,6 +1,6 @@
-"""What becomes of an upload: a submission or a refusal after its last byte, and nothing once it expires.
+"""Turn a completed resumable upload into a submission, and delete expired uploads.
 
-The request that brought the last byte does the work. If it dies, the next request or a worker does.
+The request that brought the last byte does the work. If its process dies, the next request or a worker does.
 """
 
 import time
@@ -12,103 +12,125 @@ from django.db import Error, transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from challenge.domain.common import outages, phases
-from challenge.domain.errors import NotFound, NotReady, Refused
+from challenge.domain import errors
+from challenge.domain.common import locks, outages
+from challenge.domain.errors import DiskFull, NotFound, NotReady, Refused
 from challenge.domain.jobs import job_queue
 from challenge.domain.submissions import submitting, upload_chunks
 from challenge.infrastructure import connection_pool, database
 from challenge.models import Arrival, Job, Upload
 
-DUE = datetime(2000, 1, 1, tzinfo=UTC)  # Past on every host's clock.
-_STORED_A_SECOND = 50e6  # Bytes, as a guess. If storing is slower, a worker may repeat it.
+# This time is in the past on every host's clock, so it means "at once".
+DUE = datetime(2000, 1, 1, tzinfo=UTC)
+_STORED_A_SECOND = 50e6  # A guess at the storage's speed. If it is slower, a worker may repeat the work.
 
 
 def expired() -> Q:
-    """A run that has arrived in full never expires before its outcome."""
+    """Select the uploads that have expired.
+
+    A complete upload never expires before it is accepted or refused.
+    """
     return Q(expires_at__lte=Now(), settling_until=None)
 
 
 def finish(upload: Upload) -> Upload:
-    """The upload once it has any outcome that is due. A refusal is raised, now and whenever asked again."""
+    """Turn an upload into a submission if its last byte has arrived, and return the upload.
+
+    If another process is already doing so, wait for it. If the submission is refused, that refusal is raised,
+    now and at every later call.
+    """
     while upload.settling_until is not None:
         if not _try_settling_for_sender(upload):
             with connection_pool.released():
                 time.sleep(0.2)
         upload.refresh_from_db()
     if upload.refusal:
-        raise Refused(**upload.refusal)
+        error_class = errors.BY_CATEGORY[upload.refusal["category"]]
+        raise error_class(upload.refusal["code"], upload.refusal["message"])
     return upload
 
 
 def sweep() -> None:
-    """Give workers the uploads that have expired, or that a crash left unsettled."""
+    """Queue a job for each upload that has expired, or that a crash left complete but not yet accepted."""
     now = database.now()
     due = Upload.objects.filter(expired() | Q(settling_until__lte=now)).exclude(jobs__in=job_queue.recent())
     for upload in due[:100]:
         priority = Job.Priority.LIVE if upload.settling_until else Job.Priority.BACKGROUND
         job_queue.enqueue_once(Job.Type.UPLOAD, upload=upload, priority=priority)
-    if (stale := Arrival.objects.filter(received_at__lt=now - submitting.LONGEST_ARRIVAL)).exists():
-        stale.delete()
+    abandoned = Arrival.objects.filter(received_at__lt=now - submitting.LONGEST_ARRIVAL)
+    if abandoned.exists():  # On SQLite, even a delete of nothing would take the write lock.
+        abandoned.delete()
 
 
-def tend(job: Job, folder: Path) -> None:
+def tend(job: Job, scratch_dir: Path) -> None:
+    """Run an upload job: delete the upload if it has expired, and otherwise turn it into a submission."""
     upload = job.upload
     assert upload is not None
-    if (over := Upload.objects.filter(expired(), pk=upload.pk)).exists():
+    expired_upload = Upload.objects.filter(expired(), pk=upload.pk)
+    if expired_upload.exists():
         upload_chunks.discard(upload)
-        over.delete()  # And its job.
+        expired_upload.delete()  # This deletes the job too.
     else:
-        _try_settling(upload, folder)
+        _try_settling(upload, scratch_dir)
         job_queue.finish(job)
 
 
 def _try_settling_for_sender(upload: Upload) -> bool:
-    """A full disk is no refusal now: the run has arrived, and will count."""
+    """Try to finalize an upload during its sender's request.
+
+    If the disk is full, keep the upload and retry later: it arrived before the deadline.
+    """
     try:
         return _try_settling(upload, settings.FILE_UPLOAD_TEMP_DIR)
     except (OSError, Error) as error:
-        if (outage := outages.explain(error)) and outage.code == "disk-full":
+        if isinstance(outages.explain(error), DiskFull):
             message = f"{upload.filename} has arrived, and will be accepted when the site's disk has room."
             raise NotReady("no-room-yet", message) from error
         raise
 
 
-def _try_settling(upload: Upload, folder: Path) -> bool:
-    """False if another process is at it. Two at once would only waste work."""
+def _try_settling(upload: Upload, scratch_dir: Path) -> bool:
+    """Accept or refuse a complete upload.
+
+    Return False, and do nothing, if another process is already doing so.
+    """
     if not _hold(_unsettled(upload).filter(settling_until__lte=Now())):
         return False
     try:
-        _submit(upload, folder)
+        _submit(upload, scratch_dir)
     except Refused as refusal:
-        said = {"code": refusal.code, "message": refusal.message, "status": refusal.status}
-        _unsettled(upload).update(settling_until=None, refusal=said)
+        stored = {"category": errors.category_of(refusal), "code": refusal.code, "message": refusal.message}
+        _unsettled(upload).update(settling_until=None, refusal=stored)
     except Exception:
-        if _unsettled(upload).update(settling_until=DUE):  # Else another finished, and took the pieces away.
+        # If no row is updated, another process has finished the upload and removed its chunks.
+        if _unsettled(upload).update(settling_until=DUE):
             raise
     upload_chunks.discard(upload)
     return True
 
 
-def _submit(upload: Upload, folder: Path) -> None:
+def _submit(upload: Upload, scratch_dir: Path) -> None:
     phase = upload.phase
     if phase is None:
         raise NotFound("not-found", "The phase has been deleted.")
-    with upload_chunks.assembled(upload, folder, on_piece=lambda: _hold(_unsettled(upload))) as (
-        content,
-        sha256,
-    ):
+
+    def renew_lease() -> None:
+        _hold(_unsettled(upload))
+
+    with upload_chunks.assembled(upload, scratch_dir, on_chunk=renew_lease) as (content, sha256):
         if upload.sha256 not in ("", sha256):
             message = (
-                f"{upload.filename} arrived with another SHA-256. Was it changed meanwhile? Send it again."
+                f"The SHA-256 digest of {upload.filename} differs from the one announced when the upload "
+                "began. The file may have changed meanwhile. Upload it again."
             )
             raise Refused("checksum", message)
-        sent = submitting.Sent.by_upload(upload, sha256)
+        received = submitting.Sent.by_upload(upload, sha256)
         _hold(_unsettled(upload), longer=upload.length / _STORED_A_SECOND)
-        submitting.store(phase, sent, content)
+        submitting.store(phase, received, content)
     with transaction.atomic():
-        phases.lock(phase)
+        locks.lock_phase(phase)
         if _unsettled(upload).select_for_update().exists():
-            receipt = submitting.accept(phase, sent)
+            receipt = submitting.accept(phase, received)
             _unsettled(upload).update(
                 settling_until=None, submission=receipt.submission, repeat=receipt.repeat
             )
@@ -118,5 +140,6 @@ def _unsettled(upload: Upload) -> QuerySet[Upload]:
     return Upload.objects.filter(pk=upload.pk, settling_until__isnull=False)
 
 
-def _hold(chosen: QuerySet[Upload], *, longer: float = 0) -> int:
-    return chosen.update(settling_until=database.in_seconds(settings.LEASE_SECONDS + longer))
+def _hold(uploads: QuerySet[Upload], *, longer: float = 0) -> int:
+    """Reserve the selected uploads for this process for one lease period, and return how many there were."""
+    return uploads.update(settling_until=database.in_seconds(settings.LEASE_SECONDS + longer))

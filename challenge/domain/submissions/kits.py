@@ -1,4 +1,6 @@
-"""A phase's starter kit, sample and manifest, for those who may see them."""
+"""Give participants a phase's starter kit, sample submission and list of cases, and record the kits that
+workers build.
+"""
 
 from django.db import transaction
 
@@ -13,36 +15,46 @@ from evaluation.pipeline.rubric import Brief
 
 
 def target(phase: Phase) -> str:
-    """How the client's commands name the phase."""
+    """Return the name by which the command-line client refers to a phase, such as "amos/ct/validation"."""
     return f"{phase.challenge.slug}/{phase.task.slug}/{phase.slug}"
 
 
 def brief(reader: User, phase: Phase) -> Brief:
+    """Return the cases and settings that a participant needs to check a submission offline, without ground
+    truth.
+    """
     visibility.require_materials(reader, phase)
     return rubrics.of(phases.scoring_protocol(phase)).brief()
 
 
 def notes(reader: User, phase: Phase) -> str:
-    """Empty without truth, or while the installed verifier is not the protocol's."""
+    """Return the verifier's instructions for preparing a submission to a phase.
+
+    They are empty if the phase has no ground truth yet, or while the installed verifier is not the version
+    that the phase's protocol needs.
+    """
     try:
-        found = brief(reader, phase)
-        verifier, settings = scoring.verifier_of(found)
+        phase_brief = brief(reader, phase)
+        verifier, settings = scoring.verifier_of(phase_brief)
     except (NotReady, Unavailable, kinds.UnknownKind):
         return ""
-    return verifier.notes(found.manifest, settings)
+    return verifier.notes(phase_brief.manifest, settings)
 
 
 def sample(reader: User, phase: Phase) -> files.Stored:
+    """Return a phase's sample submission. If it has not been built yet, queue its job and raise NotReady."""
     kit = _built(reader, phase)
     return files.Stored(kit.sample, kit.sample_name)
 
 
 def kit(reader: User, phase: Phase) -> files.Stored:
+    """Return a phase's starter kit. If it has not been built yet, queue its job and raise NotReady."""
     return files.Stored(_built(reader, phase).file, f"{target(phase).replace('/', '-')}-kit.zip")
 
 
 @transaction.atomic
 def record(job: Job, *, file: StoredFile, named: str, sample: files.Stored) -> None:
+    """Store the starter kit and sample submission that a worker has built, and finish its job."""
     job_queue.finish(job)
     values = {"file": file, "target": named, "sample": sample.stored, "sample_name": sample.name}
     Kit.objects.update_or_create(protocol=job.protocol, defaults=values)
@@ -50,23 +62,33 @@ def record(job: Job, *, file: StoredFile, named: str, sample: files.Stored) -> N
 
 @transaction.atomic
 def record_failure(job: Job, *, log: str) -> None:
-    """End the job, and tell the organizers unless an earlier attempt has."""
+    """Finish a job that failed to build a starter kit, and email the organizers unless an earlier failure
+    did.
+    """
     protocol = job.protocol
     assert protocol is not None
     if not has_failed(protocol):
-        text = "Participants cannot download its starter kit or sample. An admin can read why under Status."
+        text = (
+            "Participants cannot download the phase's starter kit or sample. An admin can read why "
+            "under Status."
+        )
         mail.to_organizers(protocol.phase, "the starter kit could not be built", text)
     job_queue.finish(job, log=log)
 
 
 def has_failed(protocol: Protocol) -> bool:
-    """Tell whether the last attempt to build the kit failed, even if another is under way."""
+    """Return whether the last attempt to build a protocol's starter kit failed, even if
+    another is under way.
+    """
     ended = Job.objects.filter(type=Job.Type.KIT, protocol=protocol, finished_at__isnull=False)
     return bool(ended.order_by("pk").values_list("failed", flat=True).last())
 
 
 def _built(reader: User, phase: Phase) -> Kit:
-    """One that failed, or whose README has an address that has since changed, is built again."""
+    """Return a phase's built starter kit, or else queue a job to build it and refuse for now.
+
+    A kit is built again if the last attempt failed, or if a slug that its README mentions has changed.
+    """
     visibility.require_materials(reader, phase)
     protocol = phases.scoring_protocol(phase)
     if found := Kit.objects.filter(protocol=protocol, target=target(phase)).first():
@@ -74,6 +96,8 @@ def _built(reader: User, phase: Phase) -> Kit:
     if not job_queue.recent().filter(protocol=protocol).exists():
         job_queue.enqueue_once(Job.Type.KIT, protocol=protocol)
     if has_failed(protocol):
-        message = "The starter kit and the sample could not be built. The organizers' overview says so."
+        message = (
+            "The starter kit and the sample submission could not be built. The organizers have been told."
+        )
         raise Conflict("kit-failed", message)
     raise phases.being_prepared()

@@ -1,14 +1,16 @@
-"""Organizers' decisions about runs and teams. The board follows at once, and the team is told why."""
+"""Apply organizers' decisions about submissions and teams, such as hiding or disqualifying them.
+
+The leaderboard follows at once, and the team is told the reason.
+"""
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
 from challenge.domain.access import visibility
-from challenge.domain.common import audit, phases
+from challenge.domain.common import audit, locks
 from challenge.domain.errors import Conflict, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.leaderboards import leaderboard_entries
@@ -18,6 +20,7 @@ from challenge.models import (
     Challenge,
     Evaluation,
     Phase,
+    Rescore,
     Sanction,
     Submission,
     Team,
@@ -26,14 +29,16 @@ from challenge.models import (
 
 
 class Decision(StrEnum):
+    """What an organizer can decide about a submission or a team."""
+
     HIDE = "hidden"
     DISQUALIFY = "disqualified"
-    RESTORE = "restored"  # For a run, it also clears its flags.
+    RESTORE = "restored"  # For a submission, this also clears its flags.
     VERIFY = "verified"
     UNVERIFY = "unverified"
 
 
-_EFFECTS: dict[Decision, dict[str, Any]] = {
+_EFFECTS: dict[Decision, dict[str, object]] = {
     Decision.HIDE: {"sanction": Sanction.HIDDEN},
     Decision.DISQUALIFY: {"sanction": Sanction.DISQUALIFIED},
     Decision.RESTORE: {"sanction": Sanction.NONE},
@@ -43,52 +48,64 @@ _EFFECTS: dict[Decision, dict[str, Any]] = {
 
 
 def active_evaluations(challenge: Challenge) -> QuerySet[Evaluation]:
-    every = Phase.objects.filter(task__challenge=challenge)
-    upgrading = every.filter(rescores__state="open", rescores__is_upgrade=True)
+    """Return the evaluation that is shown for each submission in a challenge, latest submission first."""
+    all_phases = Phase.objects.filter(task__challenge=challenge)
+    upgrading = all_phases.filter(rescores__in=Rescore.objects.open_upgrades())
     shown = Q(
-        submission__phase__in=every.exclude(pk__in=upgrading), protocol=F("submission__phase__protocol")
+        submission__phase__in=all_phases.exclude(pk__in=upgrading), protocol=F("submission__phase__protocol")
     )
     for phase in upgrading:
         shown |= Q(pk__in=Evaluation.objects.shown_in(phase))
-    found = Evaluation.objects.filter(shown)
-    return found.select_related("submission__team", "submission__phase__task").order_by(
+    active = Evaluation.objects.filter(shown)
+    return active.select_related("submission__team", "submission__phase__task").order_by(
         "-submission__received_at"
     )
 
 
 def in_contention(evaluations_: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
-    """Teams' runs that no moderator has taken off the board."""
+    """Keep the evaluations of teams' submissions that no organizer has hidden or disqualified."""
     return evaluations_.filter(submission__sanction=Sanction.NONE, submission__team__sanction=Sanction.NONE)
 
 
 def queue(challenge: Challenge) -> QuerySet[Evaluation]:
-    """Flagged and held runs that await a decision."""
+    """Return the evaluations of a challenge that are flagged or held, and wait for an
+    organizer's decision.
+    """
     return in_contention(active_evaluations(challenge)).filter(flagged=True)
 
 
 @transaction.atomic
 def decide_run(submission: Submission, decision: Decision, *, reason: str, by: User) -> None:
-    phase = phases.lock(submission.phase)
+    """Apply an organizer's decision to a submission, update the leaderboard, and tell the team the reason."""
+    phase = locks.lock_phase(submission.phase)
     submission = phase.submissions.get(pk=submission.pk)
-    values, active = dict(_EFFECTS[decision]), submission.active_evaluation()
+    active = submission.active_evaluation()
+    values = dict(_EFFECTS[decision])
     if decision == Decision.RESTORE:
-        values["cleared_flags"] = sorted({*submission.cleared_flags, *evaluations.flag_marks(active)})
-    # Clearing a flag that the team could not see changes nothing in public, so it stays between organizers.
+        holds = [code for code, hold in active.flags.items() if hold]
+        values["cleared_flags"] = sorted({*submission.cleared_flags, *active.flags})
+        values["cleared_holds"] = sorted({*submission.cleared_holds, *holds})
+    # Clearing a flag that the team could not see changes nothing in public, so only organizers learn of it.
     held_in_sight = active.is_held_in(visibility.public_sight(phase, active.protocol).splits)
     visible = decision != Decision.RESTORE or submission.sanction != Sanction.NONE or held_in_sight
     public = visible and submission.role != Submission.Role.TEST
     _apply(submission, f"run.{decision}", values, reason=reason, by=by, public=public)
     for evaluation in submission.evaluations.all():
-        evaluations.weigh_flags(evaluation, submission.cleared_flags)
+        evaluations.weigh_flags(evaluation, submission)
         evaluation.save(update_fields=["flagged", "held", "holds"])
-    leaderboard_entries.refresh(phase)  # Even a run that no longer counts is in the best score over time.
+    # Refresh all teams, because even a submission that does not count appears in the chart of the best score
+    # over time.
+    leaderboard_entries.refresh(phase)
     if submission.team is not None and visible:
-        mail.tell(submission.team, f"Your run {submission.filename} was {decision}", reason, about=submission)
+        mail.tell(
+            submission.team, f"Your submission {submission.filename} was {decision}", reason, about=submission
+        )
 
 
 @transaction.atomic
 def decide_team(team: Team, decision: Decision, *, reason: str, by: User) -> None:
-    locked = phases.lock_all(team.challenge)
+    """Apply an organizer's decision to a team, update all its leaderboards, and tell the team the reason."""
+    locked = locks.lock_challenge(team.challenge)
     team.refresh_from_db()
     _apply(team, f"team.{decision}", _EFFECTS[decision], reason=reason, by=by, public=True)
     for phase in locked:
@@ -110,13 +127,13 @@ def announce(challenge: Challenge, *, title: str, text: str, by: User) -> None:
 def _apply(
     subject: Submission | Team,
     action: str,
-    values: Mapping[str, Any],
+    values: Mapping[str, object],
     *,
     reason: str,
     by: User,
     public: bool,
 ) -> None:
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason: the team is told.")
+        raise Refused("no-reason", "Give a reason. It is sent to the team.")
     if not audit.change(by, action, subject, values, reason=reason, public=public):
-        raise Conflict("no-change", "That would change nothing.")
+        raise Conflict("no-change", "That decision is already in effect, so nothing was changed.")

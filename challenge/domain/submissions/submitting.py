@@ -1,4 +1,6 @@
-"""Accepting an upload."""
+"""Accept an uploaded file as a submission, after checking the deadline, the quota and
+whether it is a repeat.
+"""
 
 import hashlib
 import logging
@@ -7,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from django.core.files import File
 from django.db import DatabaseError, transaction
@@ -15,7 +17,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from challenge.domain.access import visibility
-from challenge.domain.common import audit, files, names, phases
+from challenge.domain.common import audit, files, locks, names, phases
 from challenge.domain.errors import Conflict, Forbidden
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.participants import quotas, teams
@@ -24,18 +26,21 @@ from challenge.infrastructure import logs
 from challenge.models import Arrival, Evaluation, IdempotencyKey, Phase, Submission, Team, Upload, User
 
 Role = Submission.Role
-LONGEST_ARRIVAL = timedelta(hours=1)  # An older one was cut off by a crash, and never acknowledged.
+# An upload that has been arriving for longer was cut off by a crash, and never acknowledged.
+LONGEST_ARRIVAL = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """The submission that an upload became. `repeat` is true if the same file had been submitted before."""
+
     submission: Submission
     repeat: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sent:
-    """A file that has arrived in full."""
+    """An uploaded file that has arrived in full, with who sent it and when."""
 
     by: User
     role: Role
@@ -65,19 +70,20 @@ def submit(
     *,
     phase: Phase,
     by: User,
-    content: File[Any],
+    content: File[bytes],
     key: str | None = None,
     details: Mapping[str, str] | None = None,
     role: Role | None = None,
 ) -> Receipt:
-    """Accept an upload, or raise Refused. On return, its file and its row are durably stored.
+    """Accept an uploaded file as a submission, or raise Refused. On return, it is durably stored.
 
-    Only organizers' pages pass a `role`. Without one, an organizer who has no team makes a test upload.
+    Only the organizers' pages pass a `role`. Without one, an upload by an organizer who has no team is a
+    test.
     """
     received_at = timezone.now()
     files.require_size(content.size)
     with arriving(phase, at=received_at):
-        sent = Sent(
+        received = Sent(
             by=by,
             role=role or _usual_role(phase, by),
             details=team_actions.valid_details(details or {}),
@@ -86,21 +92,25 @@ def submit(
             received_at=received_at,
             key_sha256=key_digest(key),
         )
-        store(phase, sent, content)
-        return accept(phase, sent)
+        store(phase, received, content)
+        return accept(phase, received)
 
 
 def team_sent_for(phase: Phase, by: User) -> Team | None:
-    """None for an organizer, whose uploads are tests."""
+    """Return the team for which a user uploads to a phase, or None for an organizer,
+    whose uploads are tests.
+    """
     return teams.require_team(by, phase.challenge) if _usual_role(phase, by) == Role.ENTRY else None
 
 
 def require_room(phase: Phase, upload: Upload) -> Team | None:
-    """What can be checked before the first byte. Returns the sender's team."""
+    """Check the deadline and quota of a resumable upload before its first byte, and
+    return the sender's team.
+    """
     team = team_sent_for(phase, upload.user)
     phases.active_protocol(phase)
-    if used := _keyed(phase, upload.user, upload.key_sha256):
-        if used.file.size != upload.length:
+    if earlier := _keyed(phase, upload.user, upload.key_sha256):
+        if earlier.file.size != upload.length:
             raise _key_reused()
     elif team is not None:
         teams.require_may_compete(team)
@@ -111,7 +121,7 @@ def require_room(phase: Phase, upload: Upload) -> Team | None:
 
 
 def require_time(upload: Upload, *, at: datetime) -> None:
-    """No use in sending more of a run that can no longer count."""
+    """Refuse further bytes of a resumable upload once the deadline and the grace period have passed."""
     if upload.phase and upload.team and not _keyed(upload.phase, upload.user, upload.key_sha256):
         phases.require_open(upload.phase, upload.team, at=at, begun_at=upload.created_at)
 
@@ -122,31 +132,35 @@ def key_digest(key: str | None) -> str:
 
 @contextmanager
 def arriving(phase: Phase, *, at: datetime) -> Iterator[None]:
-    """Holds a reveal back, from a run's last byte until it is on record."""
+    """Delay any reveal of a phase from the moment when an upload's last byte arrives until it is recorded."""
     arrival = Arrival.objects.create(phase=phase, received_at=at)
     try:
         yield
     finally:
-        with suppress(DatabaseError):  # It expires by itself.
+        # A leftover marker expires by itself.
+        with suppress(DatabaseError):
             arrival.delete()
 
 
-def store(phase: Phase, sent: Sent, content: File[Any]) -> None:
-    with transaction.atomic():  # So that a refusal stores nothing.
-        _admit(phases.lock(phase), sent)
-    files.store(content, sent.sha256)
+def store(phase: Phase, received: Sent, content: File[bytes]) -> None:
+    """Write an uploaded file to the storage, unless the submission would be refused anyway."""
+    # Check first, so that a refused upload stores nothing.
+    with transaction.atomic():
+        _admit(locks.lock_phase(phase), received)
+    files.store(content, received.sha256)
 
 
 @transaction.atomic
-def accept(phase: Phase, sent: Sent) -> Receipt:
-    phase = phases.lock(phase)  # Two uploads at once must not both take the last slot.
-    if replayed := _by_key(phase, sent):
+def accept(phase: Phase, received: Sent) -> Receipt:
+    """Record a stored file as a submission, or as a repeat of an earlier one, and queue it for scoring."""
+    phase = locks.lock_phase(phase)  # Two simultaneous uploads must not both take the last of a quota.
+    if replayed := _by_key(phase, received):
         return Receipt(replayed, repeat=True)
-    team, earlier = _admit(phase, sent)
-    submission = _send_again(phase, earlier, sent) if earlier else _create(phase, team, sent)
-    if sent.key_sha256:
+    team, earlier = _admit(phase, received)
+    submission = _send_again(phase, earlier, received) if earlier else _create(phase, team, received)
+    if received.key_sha256:
         IdempotencyKey.objects.create(
-            user=sent.by, phase=phase, key_sha256=sent.key_sha256, submission=submission
+            user=received.by, phase=phase, key_sha256=received.key_sha256, submission=submission
         )
     transaction.on_commit(partial(_log_accepted, submission, repeat=earlier is not None))
     return Receipt(submission, repeat=earlier is not None)
@@ -154,25 +168,29 @@ def accept(phase: Phase, sent: Sent) -> Receipt:
 
 def _log_accepted(submission: Submission, *, repeat: bool) -> None:
     with logs.about(submission=submission.pk):
-        logging.getLogger(__name__).info("Accepted %s%s.", submission, " again" * repeat)
+        logging.getLogger(__name__).info("Accepted %s again." if repeat else "Accepted %s.", submission)
 
 
-def _admit(phase: Phase, sent: Sent) -> tuple[Team | None, Submission | None]:
-    """The uploader's team, and the submission that this upload repeats, if any."""
-    if replayed := _by_key(phase, sent):
+def _admit(phase: Phase, received: Sent) -> tuple[Team | None, Submission | None]:
+    """Refuse an upload that may not be submitted.
+
+    Otherwise return its team, and the submission that it repeats, if any.
+    """
+    if replayed := _by_key(phase, received):
         return replayed.team, replayed
-    team = teams.require_team(sent.by, phase.challenge) if sent.role == Role.ENTRY else None
+    team = teams.require_team(received.by, phase.challenge) if received.role == Role.ENTRY else None
     phases.active_protocol(phase)
     if team is not None:
         teams.require_may_compete(team)
-        # The grace period is for the team that began the upload, not one that its sender joined since.
-        begun_at = sent.upload.created_at if sent.upload and sent.upload.team == team else None
-        phases.require_open(phase, team, at=sent.received_at, begun_at=begun_at)
-    elif not visibility.organizes(sent.by, phase.challenge):
-        raise Forbidden("not-organizer", "This is for the challenge's organizers.")
-    earlier = _same_bytes(phase, team, sent.role, sent.sha256, sent.filename)
+        # The grace period applies to the team that began the upload, not to one that the sender has joined
+        # since.
+        begun_at = received.upload.created_at if received.upload and received.upload.team == team else None
+        phases.require_open(phase, team, at=received.received_at, begun_at=begun_at)
+    elif not visibility.organizes(received.by, phase.challenge):
+        raise Forbidden("not-organizer", "Only the challenge's organizers can do this.")
+    earlier = _same_bytes(phase, team, received.role, received.sha256, received.filename)
     if team is not None and earlier is None:
-        quotas.require_quota(phase, team, at=sent.received_at, sha256=sent.sha256)
+        quotas.require_quota(phase, team, at=received.received_at, sha256=received.sha256)
     return team, earlier
 
 
@@ -181,16 +199,19 @@ def _usual_role(phase: Phase, by: User) -> Role:
     return Role.TEST if testing else Role.ENTRY
 
 
-def _by_key(phase: Phase, sent: Sent) -> Submission | None:
-    used = _keyed(phase, sent.by, sent.key_sha256)
-    if used and used.file_id != sent.sha256:
+def _by_key(phase: Phase, received: Sent) -> Submission | None:
+    """Return the submission that an earlier request with the same idempotency key made, if there is one."""
+    earlier = _keyed(phase, received.by, received.key_sha256)
+    if earlier and earlier.file_id != received.sha256:
         raise _key_reused()
-    return used
+    return earlier
 
 
 def _keyed(phase: Phase, by: User, key_sha256: str) -> Submission | None:
-    used = key_sha256 and IdempotencyKey.objects.filter(user=by, phase=phase, key_sha256=key_sha256).first()
-    return used.submission if used else None
+    if not key_sha256:
+        return None
+    key = IdempotencyKey.objects.filter(user=by, phase=phase, key_sha256=key_sha256).first()
+    return key.submission if key else None
 
 
 def _key_reused() -> Conflict:
@@ -198,39 +219,46 @@ def _key_reused() -> Conflict:
 
 
 def _same_bytes(phase: Phase, team: Team | None, role: Role, sha256: str, filename: str) -> Submission | None:
-    standing = Q(status__in=Evaluation.SCORED_OR_UNFINISHED)
-    # A single file may have been invalid for its name alone.
+    """Return the team's earlier submission of an identical file, unless that one failed or was cancelled."""
+    still_counts = Q(status__in=Evaluation.SCORED_OR_UNFINISHED)
+    # A single file may have been invalid only because of its name, so under a new name it is checked again.
     as_invalid = Q(status=Evaluation.Status.INVALID, submission__filename=filename)
     same = phase.submissions.filter(team=team, role=role, file=sha256)
-    found = Evaluation.objects.shown_in(phase).filter(standing | as_invalid, submission__in=same)
+    evaluations_of_file = Evaluation.objects.shown_in(phase).filter(
+        still_counts | as_invalid, submission__in=same
+    )
     # After a merge, the team may have the file twice. The copy that counts comes first.
-    earlier = found.order_by("submission__sanction", "-submission__chosen", "-pk").first()
+    earlier = evaluations_of_file.order_by("submission__sanction", "-submission__chosen", "-pk").first()
     return earlier.submission if earlier else None
 
 
-def _send_again(phase: Phase, submission: Submission, sent: Sent) -> Submission:
-    latest = max(submission.last_sent_at, sent.received_at)
+def _send_again(phase: Phase, submission: Submission, received: Sent) -> Submission:
+    latest = max(submission.last_sent_at, received.received_at)
     Submission.objects.filter(pk=submission.pk).update(last_sent_at=latest)
-    team_actions.set_details(submission, team_actions.missing_details(submission, sent.details), by=sent.by)
+    team_actions.set_details(
+        submission, team_actions.missing_details(submission, received.details), by=received.by
+    )
     leaderboard_entries.refresh(phase, submission.team)
     return submission
 
 
-def _create(phase: Phase, team: Team | None, sent: Sent) -> Submission:
+def _create(phase: Phase, team: Team | None, received: Sent) -> Submission:
     submission = Submission.objects.create(
         phase=phase,
         team=team,
-        role=sent.role,
-        uploaded_by=sent.by,
-        file_id=sent.sha256,
-        filename=sent.filename,
-        received_at=sent.received_at,
-        last_sent_at=sent.received_at,
+        role=received.role,
+        uploaded_by=received.by,
+        file_id=received.sha256,
+        filename=received.filename,
+        received_at=received.received_at,
+        last_sent_at=received.received_at,
         charge=Submission.Charge.RESERVED if team else Submission.Charge.FREE,
-        **sent.details,
+        **received.details,
     )
     if team is None:
-        audit.record(sent.by, f"{sent.role}.uploaded", submission, public=sent.role == Role.BASELINE)
+        audit.record(
+            received.by, f"{received.role}.uploaded", submission, public=received.role == Role.BASELINE
+        )
     else:
         submission.borne_by.set(team.memberships.values_list("user", flat=True))
     for protocol, priority in evaluations.protocols_in_use(phase):

@@ -1,4 +1,7 @@
-"""An upload's pieces in the storage. Nothing is ever appended to, so an object store will do."""
+"""Store a resumable upload as separate chunks, and join them again.
+
+No stored object is ever appended to, so this also works in an object store such as S3.
+"""
 
 import errno
 import hashlib
@@ -10,7 +13,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 from django.conf import settings
 from django.core.files import File
@@ -21,36 +24,46 @@ from challenge.domain.common import outages
 from challenge.infrastructure import connection_pool
 from challenge.models import Piece, Upload
 
-# A piece ends at whichever comes first, which bounds what a crash can lose.
-PIECE_BYTES, PIECE_SECONDS = 32 << 20, 30
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+# A chunk ends at whichever of these limits comes first, which bounds what a crash can lose.
+PIECE_BYTES = 32 << 20
+PIECE_SECONDS = 30
 _READ_BYTES = 256 << 10
-_ASSEMBLING = threading.Lock()  # Uploads take turns by the piece, which leaves the CPU to pages too.
+_ASSEMBLING = threading.Lock()  # Uploads are joined one chunk at a time, which leaves CPU time for pages.
 
 Read = Callable[[int], bytes]
 
 
 def disk_needed(length: int) -> int:
-    """On this host, which puts the pieces together. In a folder, they lie beside the result."""
+    """Return the bytes of local disk space that an upload of this length needs until it has been accepted.
+
+    If the storage is a local folder, the chunks and the joined file are on the disk at the same time.
+    """
     return length if settings.S3_URL else 2 * length
 
 
-def cut(read: Read, *, most: int) -> Generator[File[Any], None, None]:
-    """Spool a request's body, a piece at a time. If the connection breaks, what came is the last piece.
+def cut(read: Read, *, max_bytes: int) -> Generator[File[bytes], None, None]:
+    """Split a stream of bytes into temporary files of one chunk each.
 
-    The piece that reaches `most` bytes ends only with the body, or with the first bytes too many.
+    If the connection breaks, the bytes that did arrive form the last chunk. The chunk that reaches
+    `max_bytes` ends only with the stream or with the first excess bytes, so the caller can detect those.
     """
     ended = False
     while not ended:
-        with closing(TemporaryUploadedFile("piece", None, 0, None)) as piece:
-            ends_at, size = time.monotonic() + PIECE_SECONDS, 0
-            while not ended and (size == most or (size < PIECE_BYTES and time.monotonic() < ends_at)):
+        with closing(TemporaryUploadedFile("chunk", None, 0, None)) as chunk:
+            ends_at = time.monotonic() + PIECE_SECONDS
+            size = 0
+            while not ended and (size == max_bytes or (size < PIECE_BYTES and time.monotonic() < ends_at)):
                 data = _read_or_end(read)
-                size += piece.write(data)
-                ended = not data or size > most
-            piece.size, most = size, most - size
-            piece.flush()
+                size += chunk.write(data)
+                ended = not data or size > max_bytes
+            chunk.size = size
+            max_bytes -= size
+            chunk.flush()
             if size:
-                yield piece
+                yield chunk
 
 
 def _read_or_end(read: Read) -> bytes:
@@ -61,8 +74,11 @@ def _read_or_end(read: Read) -> bytes:
 
 
 @connection_pool.released()
-def store(upload: Upload, content: File[Any]) -> Piece:
-    """The caller saves the row. The name is new, so a rival request overwrites nothing."""
+def store(upload: Upload, content: File[bytes]) -> Piece:
+    """Write one chunk of an upload to the storage, and return its unsaved database row.
+
+    Each chunk gets a random name, so a competing request for the same offset overwrites nothing.
+    """
     name = f"{upload.folder}/{upload.offset}-{secrets.token_hex(8)}"
     content.seek(0)
     size = content.size
@@ -71,56 +87,65 @@ def store(upload: Upload, content: File[Any]) -> Piece:
     )
 
 
-def joined(upload: Upload) -> File[Any]:
-    """The pieces as one file."""
-    content: File[Any] = File(io.BufferedReader(_Joined(list(upload.pieces.all()))), upload.filename)
+def joined(upload: Upload) -> File[bytes]:
+    """Return a read-only file that reads through all the stored chunks of an upload in order."""
+    content: File[bytes] = File(io.BufferedReader(_Joined(list(upload.pieces.all()))), upload.filename)
     content.size = upload.length
     return content
 
 
 @contextmanager
 def assembled(
-    upload: Upload, folder: Path, *, on_piece: Callable[[], object]
-) -> Iterator[tuple[File[Any], str]]:
-    """The same on this host's disk, with its SHA-256, so that the storage is read once."""
+    upload: Upload, folder: Path, *, on_chunk: Callable[[], object]
+) -> Iterator[tuple[File[bytes], str]]:
+    """Join an upload's chunks into a temporary local file, and yield it with its SHA-256 digest."""
     if upload.length > outages.room():
-        raise OSError(errno.ENOSPC, f"There is no room to put {upload.filename} together.")
+        raise OSError(errno.ENOSPC, f"There is not enough disk space to assemble {upload.filename}.")
     sha256 = hashlib.sha256()
     with joined(upload) as source, closing(_Copy(folder, upload.length)) as copy:
         for _ in range(0, upload.length, PIECE_BYTES):
-            on_piece()
+            on_chunk()
             with connection_pool.released(), _ASSEMBLING:
                 left = PIECE_BYTES
                 while left and (data := source.read(min(left, _READ_BYTES))):
                     sha256.update(data)
                     left -= copy.write(data)
         copy.flush()
-        if copy.tell() != upload.length:  # Another process has finished, and taken the pieces away.
-            raise OSError(f"The pieces of {upload.filename} are gone.")
+        # Another process has finished the upload, and deleted its chunks.
+        if copy.tell() != upload.length:
+            raise OSError(f"The stored chunks of {upload.filename} have been deleted.")
         yield copy, sha256.hexdigest()
 
 
 def discard(upload: Upload) -> None:
-    """By listing, which also finds a piece whose row a crash kept from being written."""
+    """Delete all the stored chunks of an upload.
+
+    The storage is listed, which also finds a chunk whose database row was lost in a crash.
+    """
     with suppress(FileNotFoundError):
         for name in default_storage.listdir(upload.folder)[1]:
             default_storage.delete(f"{upload.folder}/{name}")
-    with suppress(OSError):  # A late piece may be in it. Expiry comes here again.
+    # A late chunk may be in the folder. It is deleted when the upload expires.
+    with suppress(OSError):
         default_storage.delete(upload.folder)
     upload.pieces.all().delete()
 
 
 class _Copy(TemporaryUploadedFile):
-    """In a folder of our choosing. A storage on the same disk takes it by renaming."""
+    """A temporary file in a folder that we choose, which a storage on the same disk can take over by renaming
+    it.
+    """
 
     def __init__(self, folder: Path, size: int) -> None:
         UploadedFile.__init__(self, tempfile.NamedTemporaryFile(dir=folder), "run", size=size)  # noqa: SIM115
 
 
 class _Joined(io.RawIOBase):
-    def __init__(self, pieces: list[Piece]) -> None:
-        self._pieces = pieces
-        self._size = sum(piece.size for piece in pieces)
+    """A seekable stream over the stored chunks of an upload."""
+
+    def __init__(self, chunks: list[Piece]) -> None:
+        self._chunks = chunks
+        self._size = sum(chunk.size for chunk in chunks)
         self._position = self._index = 0
         self._open: IO[bytes] | None = None
 
@@ -133,31 +158,32 @@ class _Joined(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         position = offset + (0, self._position, self._size)[whence]
         if position != self._position:
-            self._leave_piece()
+            self._close_chunk()
             self._position, self._index = position, 0
         return position
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, writable: "WriteableBuffer") -> int:
+        buffer = memoryview(writable)
         if self._position >= self._size or not len(buffer):
             return 0
-        while (piece := self._pieces[self._index]).start + piece.size <= self._position:
-            self._leave_piece()
+        while (chunk := self._chunks[self._index]).start + chunk.size <= self._position:
+            self._close_chunk()
             self._index += 1
         if self._open is None:
-            self._open = default_storage.open(piece.storage_name, "rb")
-            self._open.read(self._position - piece.start)  # An object store's stream may not seek.
-        data = self._open.read(min(len(buffer), piece.start + piece.size - self._position))
+            self._open = default_storage.open(chunk.storage_name, "rb")
+            self._open.read(self._position - chunk.start)  # An object store's stream may not seek.
+        data = self._open.read(min(len(buffer), chunk.start + chunk.size - self._position))
         if not data:
-            raise OSError(f"The stored piece {piece.storage_name} is shorter than it was.")
+            raise OSError(f"The stored chunk {chunk.storage_name} is shorter than when it was written.")
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
 
     def close(self) -> None:
-        self._leave_piece()
+        self._close_chunk()
         super().close()
 
-    def _leave_piece(self) -> None:
+    def _close_chunk(self) -> None:
         if self._open is not None:
             self._open.close()
             self._open = None

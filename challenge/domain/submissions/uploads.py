@@ -1,11 +1,13 @@
-"""Resumable uploads, from their creation to their last byte. `settling` takes a run from there."""
+"""Receive resumable uploads, from their creation to their last byte.
+
+The module `finalize` takes over from there.
+"""
 
 import re
 import uuid
 from collections.abc import Mapping
 from contextlib import closing, nullcontext
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.core.files import File
 from django.core.files.storage import default_storage
@@ -13,25 +15,28 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from challenge.domain.challenges import setup
-from challenge.domain.common import files, names, outages, phases
+from challenge.domain.access import permissions
+from challenge.domain.common import files, locks, names, outages
 from challenge.domain.errors import Conflict, Forbidden, NotFound, OverQuota, Refused, TooLarge
 from challenge.domain.submissions import finalize, submitting, team_actions, upload_chunks
 from challenge.models import Phase, Team, Upload, User
 
 MOST_UNFINISHED = 5
 MOST_PIECES = 50_000
-LIFETIME = timedelta(hours=24)  # Since the last piece.
+LIFETIME = timedelta(hours=24)  # An unfinished upload expires this long after its last chunk.
 
 
 def begin_run(
     *, phase: Phase, by: User, length: int, fields: Mapping[str, str], metadata: str, key: str | None
 ) -> Upload:
-    """Refuse now whatever would be refused at the end, as far as that can be known."""
+    """Begin the resumable upload of a submission.
+
+    Refuse now whatever would certainly be refused at the end.
+    """
     upload = _new(Upload.Purpose.RUN, by, length, fields, metadata)
     upload.details, upload.key_sha256 = team_actions.valid_details(fields), submitting.key_digest(key)
     with transaction.atomic():
-        upload.phase = phase = phases.lock(phase)
+        upload.phase = phase = locks.lock_phase(phase)
         upload.team = submitting.require_room(phase, upload)
         if upload.team is None:
             _make_room(unfinished(phase, None).filter(user=by))
@@ -44,9 +49,9 @@ def begin_run(
 
 @transaction.atomic
 def begin_for_form(*, by: User, length: int, fields: Mapping[str, str], metadata: str) -> Upload:
-    """For truth, data and the organizers' own runs."""
-    if not (by.organized.exists() or setup.may_create_challenges(by)):
-        raise Forbidden("not-organizer", "This is for organizers.")
+    """Begin a resumable upload for an organizer's form: ground truth, an attachment, a test or a baseline."""
+    if not (by.organized.exists() or permissions.may_create_challenges(by)):
+        raise Forbidden("not-organizer", "Only organizers can upload files in this way.")
     upload = _new(Upload.Purpose.FORM, by, length, fields, metadata)
     User.objects.select_for_update(no_key=True).get(pk=by.pk)
     _make_room(_live().filter(user=by, purpose=Upload.Purpose.FORM))
@@ -59,7 +64,7 @@ def unfinished(phase: Phase, team: Team | None) -> QuerySet[Upload]:
 
 
 def find(user: User, id_: str) -> Upload:
-    """Only its sender can go on with an upload."""
+    """Find one of a user's own unexpired uploads by its id, or raise NotFound."""
     try:
         upload = _live().get(pk=uuid.UUID(id_), user=user)
     except (ValueError, Upload.DoesNotExist):
@@ -70,14 +75,21 @@ def find(user: User, id_: str) -> Upload:
 
 
 def standing(upload: Upload) -> Upload:
-    """Refuses what `append` would: its own refusal may not reach a client that is busy sending."""
+    """Return an upload that its sender wants to resume, finalizing it first if it is complete.
+
+    An upload that is past the deadline is refused here, because a client that is busy sending bytes may never
+    read the refusal of its next chunk.
+    """
     if upload.completed_at is None:
         submitting.require_time(upload, at=timezone.now())
     return finalize.finish(upload)
 
 
 def append(upload: Upload, *, offset: int, declared: int | None, read: upload_chunks.Read) -> Upload:
-    """Add a request's body at `offset`. What arrives before a connection breaks is kept."""
+    """Add a stream of bytes to an upload at `offset`.
+
+    Bytes that arrive before a connection breaks are kept.
+    """
     if offset != upload.offset:
         raise _out_of_step(upload)
     if declared is not None and offset + declared > upload.length:
@@ -85,18 +97,18 @@ def append(upload: Upload, *, offset: int, declared: int | None, read: upload_ch
     if upload.completed_at is None:
         submitting.require_time(upload, at=timezone.now())
         outages.require_room(min(upload_chunks.PIECE_BYTES, upload.length - offset))
-        # The newest request wins: the one before may hang on a dead connection.
+        # The newest request takes over, because the previous one may be stuck on a dead connection.
         upload.writer = uuid.uuid4()
         if not _live().filter(pk=upload.pk, offset=offset).update(writer=upload.writer):
             raise _out_of_step(upload)
-        with closing(upload_chunks.cut(read, most=upload.length - offset)) as spooled:
+        with closing(upload_chunks.cut(read, max_bytes=upload.length - offset)) as spooled:
             for content in spooled:
                 _add(upload, content)
     return finalize.finish(upload)
 
 
-def content(user: User, id_: str) -> File[Any]:
-    """The file of a complete upload that a form names."""
+def content(user: User, id_: str) -> File[bytes]:
+    """Return the file of a complete resumable upload that an organizer's form refers to."""
     upload = find(user, id_)
     if upload.purpose != Upload.Purpose.FORM or upload.completed_at is None:
         raise _incomplete(upload)
@@ -104,7 +116,10 @@ def content(user: User, id_: str) -> File[Any]:
 
 
 def receipt(user: User, id_: str, details: Mapping[str, str]) -> submitting.Receipt:
-    """What a run's upload became. Its form follows it, with details that were too long for a header."""
+    """Return the submission that a resumable upload became, and add the details from the upload form to it.
+
+    The form is sent after the file, because a description may be too long for an HTTP header.
+    """
     upload = finalize.finish(find(user, id_))
     if upload.submission is None:
         raise _incomplete(upload)
@@ -116,18 +131,24 @@ def receipt(user: User, id_: str, details: Mapping[str, str]) -> submitting.Rece
             team_actions.describe(upload.submission, given, by=user, keep_others=True)
     except Refused as refusal:
         raise Refused(
-            refusal.code, f"Your run is accepted, but not its description. {refusal.message}"
+            refusal.code,
+            f"Your submission was accepted, but its description was not saved. {refusal.message}",
         ) from None
     return submitting.Receipt(upload.submission, upload.repeat)
 
 
 def terminate(upload: Upload) -> Upload:
-    """A submission that it has become stays, and is in what is returned."""
+    """Discard an upload at its sender's request, and return it.
+
+    A submission that it has already become is kept.
+    """
     with transaction.atomic():
-        ours = Upload.objects.filter(pk=upload.pk, settling_until=None)
-        if (ended := ours.select_for_update().first()) is None:
-            raise Conflict("too-late", f"{upload.filename} has arrived in full. Cancel its run instead.")
-        _end(ours)
+        discardable = Upload.objects.filter(pk=upload.pk, settling_until=None)
+        if (ended := discardable.select_for_update().first()) is None:
+            raise Conflict(
+                "too-late", f"{upload.filename} has already arrived in full. Cancel the submission instead."
+            )
+        _end(discardable)
     upload_chunks.discard(ended)
     return ended
 
@@ -157,26 +178,29 @@ def _new(purpose: str, by: User, length: int, fields: Mapping[str, str], metadat
     return upload
 
 
-def _add(upload: Upload, content: File[Any]) -> None:
+def _add(upload: Upload, content: File[bytes]) -> None:
     end = upload.offset + content.size
     if end > upload.length:
         raise _excess(upload)
-    last = end == upload.length
-    if not last and upload.pieces.count() >= MOST_PIECES:
-        raise TooLarge("too-many-pieces", f"This upload has {MOST_PIECES:,} pieces. Send the rest at once.")
+    is_last = end == upload.length
+    if not is_last and upload.pieces.count() >= MOST_PIECES:
+        raise TooLarge(
+            "too-many-pieces",
+            f"This upload has reached the limit of {MOST_PIECES:,} chunks. Send the rest in one request.",
+        )
     now = timezone.now()
-    with submitting.arriving(upload.phase, at=now) if last and upload.phase else nullcontext():
-        piece = upload_chunks.store(upload, content)
+    with submitting.arriving(upload.phase, at=now) if is_last and upload.phase else nullcontext():
+        chunk = upload_chunks.store(upload, content)
         with transaction.atomic():
-            ours = _live().select_for_update().filter(pk=upload.pk, writer=upload.writer).first()
-            if ours:
+            still_writer = _live().select_for_update().filter(pk=upload.pk, writer=upload.writer).first()
+            if still_writer:
                 upload.offset, upload.expires_at = end, now + LIFETIME
-                if last:
+                if is_last:
                     _mark_complete(upload, now)
                 upload.save(update_fields=["offset", "expires_at", "completed_at", "settling_until"])
-                piece.save()
-    if not ours:
-        default_storage.delete(piece.storage_name)
+                chunk.save()
+    if not still_writer:
+        default_storage.delete(chunk.storage_name)
         raise _out_of_step(find(upload.user, str(upload.pk)))
 
 
@@ -191,14 +215,18 @@ def _live() -> QuerySet[Upload]:
 
 
 def _make_room(own: QuerySet[Upload]) -> None:
-    """No page lists an organizer's uploads, so the one that has been idle the longest goes."""
+    """Make room for a new upload by an organizer, by expiring those of theirs that have been idle the
+    longest.
+
+    Unlike a team, an organizer has no page on which to discard unfinished uploads.
+    """
     idle = own.order_by("-expires_at").values_list("pk", flat=True)[MOST_UNFINISHED - 1 :]
     _end(Upload.objects.filter(pk__in=list(idle)))
 
 
-def _end(chosen: QuerySet[Upload]) -> None:
-    """A sweep clears them away."""
-    chosen.update(expires_at=finalize.DUE)
+def _end(uploads: QuerySet[Upload]) -> None:
+    """Make these uploads expire at once. A worker deletes their chunks later."""
+    uploads.update(expires_at=finalize.DUE)
 
 
 def _incomplete(upload: Upload) -> Refused:
@@ -210,7 +238,10 @@ def _gone() -> Refused:
 
 
 def _out_of_step(upload: Upload) -> Refused:
-    message = f"The upload is at byte {upload.offset:,}, or another request took it over. Ask with HEAD."
+    message = (
+        f"The upload is at byte {upload.offset:,}, or another request has taken it over. Ask for its "
+        "offset, and resume from there."
+    )
     return Conflict("wrong-offset", message)
 
 

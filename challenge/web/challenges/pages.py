@@ -10,8 +10,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from challenge.domain.access import lookups, visibility
-from challenge.domain.challenges import setup
+from challenge.domain.access import lookups, permissions, visibility
 from challenge.domain.common import audit, phases
 from challenge.domain.errors import Refused
 from challenge.domain.leaderboards import snapshots
@@ -32,7 +31,7 @@ _ROWS = 100
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     challenges = visibility.challenges(request.user).prefetch_related("tasks")
-    context = {"challenges": challenges, "may_create": setup.may_create_challenges(request.user)}
+    context = {"challenges": challenges, "may_create": permissions.may_create_challenges(request.user)}
     return render(request, "home.html", context)
 
 
@@ -82,7 +81,7 @@ def _start(request: HttpRequest, phase: Phase) -> dict[str, Any]:
 
 def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
     board = visibility.board(request.user, phase, *map(request.GET.get, ("split", "by", "only")))
-    metrics, method = board.protocol.metrics, board.rows.method
+    metrics, method = board.protocol.metrics, board.rows.scheme
     asked = request.GET.get("sort", "")
     sort, worst_first = (
         next((m for m in metrics if m.name == asked.removeprefix("-")), None),
@@ -93,7 +92,7 @@ def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
     elif method.is_plain:
         sort, worst_first = method.primary, False
     page = Paginator(board.rows, tables.ROWS).get_page(request.GET.get("page"))
-    cuts = [(cut.partition(":")[0], cut, tables.cut_label(cut)) for cut in board.rows.cuts]
+    cuts = [(cut.partition(":")[0], cut, tables.cut_label(cut)) for cut in board.rows.subgroups]
     return tables.of_board(board, page, sort.name if sort else "", every="all" in request.GET) | {
         "further": [metric for metric in metrics if metric.own_board],
         "cuts": cuts,

@@ -53,8 +53,8 @@ def columns(metrics: Sequence[Metric], *also: str, every: bool = False) -> dict[
 
 def of_board(board: Board, rows: Sequence[Row], *also: str, every: bool = False) -> dict[str, Any]:
     """What `parts/standings.html` needs."""
-    method, metrics = board.rows.method, board.protocol.metrics
-    if board.rows.cut and board.rows.standings:
+    method, metrics = board.rows.scheme, board.protocol.metrics
+    if board.rows.subgroup and board.rows.standings:
         metrics = [metric for metric in metrics if metric.name in board.rows.standings.values]
     metrics = [metric for metric in metrics if metric.name not in board.rows.withheld_metrics]
     return columns(metrics, *(metric.name for metric in method.metrics), *also, every=every) | {
@@ -76,19 +76,19 @@ def cut_label(cut: str) -> str:
 
 def subgroup_name(board: Board) -> str:
     """Name the subgroup that a leaderboard is ranked on, such as "modality: MRI". All cases have no name."""
-    return board.rows.cut.replace(":", ": ", 1).replace("_", " ") if board.split else ""
+    return board.rows.subgroup.replace(":", ": ", 1).replace("_", " ") if board.split else ""
 
 
 def download_name(board: Board, what: str) -> str:
     """Name a download after all that selects its leaderboard, such as `seg-test-modality-mri-board`."""
     split, rows = board.require_shown(), board.rows
     words = [board.phase.task.slug, board.phase.slug]
-    if split != "all" or not rows.cut:
+    if split != "all" or not rows.subgroup:
         words.append(split)
     if rows.by:
         words += ["by", rows.by.name]
-    if rows.cut:
-        words.append(slugify(re.sub(r"\W", " ", rows.cut), allow_unicode=True)[:80])
+    if rows.subgroup:
+        words.append(slugify(re.sub(r"\W", " ", rows.subgroup), allow_unicode=True)[:80])
     return "-".join([*words, what])
 
 

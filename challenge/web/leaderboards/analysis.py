@@ -48,7 +48,7 @@ def head_to_head(request: HttpRequest, challenge: str, task: str) -> HttpRespons
         pair = comparisons.pair(runs, asked)
         names = {each.name: each for each in context["case_metrics"]}
         metric = names.get(
-            request.GET.get("metric", board.rows.method.primary.name), context["case_metrics"][0]
+            request.GET.get("metric", board.rows.scheme.primary.name), context["case_metrics"][0]
         )
         labels = [runs[run] for run in pair]
         context |= {"runs": runs, "sides": dict(zip("ab", pair, strict=True)), "metric": metric}
@@ -96,7 +96,7 @@ def snapshot_page(request: HttpRequest, snapshot: UUID) -> HttpResponse:
         "primary": ranked_by[0],
         "columns": [each for each in document["metrics"] if each["headline"] or each["name"] in ranked_by],
         "caveats": [each for each in document["metrics"] if each["caveat"]],
-        "by_wilcoxon": None if "procedure" in document["statistics"] else snapshots.WILCOXON_VERDICTS,
+        "by_wilcoxon": None if "procedure" in (document["statistics"] or {}) else snapshots.WILCOXON_VERDICTS,
         "digest": found.sha256,
         "versions": list(versions.defer("document", "names")),
         "challenge_shows": visibility.challenges(request.user).filter(pk=found.phase.challenge.pk).exists(),

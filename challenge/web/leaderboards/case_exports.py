@@ -26,7 +26,7 @@ class CaseExport:
 
     def __init__(self, board: visibility.Board, metrics: Sequence[Metric]) -> None:
         self._board, self._metrics, self._rows = board, metrics, list(board.rows)
-        self._subgroup = board.rows.cut
+        self._subgroup = board.rows.subgroup
         self._names = [metric.name for metric in metrics if metric.of is None]
 
     @property
@@ -71,7 +71,7 @@ class CaseExport:
 
     def table_for_challenger(self) -> Iterator[Cells]:
         """Yield the ranked submissions, with a task for each metric that ranks and a case for each unit."""
-        ranking = [metric for metric in self._metrics if metric in self._board.rows.method.metrics]
+        ranking = [metric for metric in self._metrics if metric in self._board.rows.scheme.metrics]
         taken: set[str] = set()
 
         def cells(row: Row, document: str) -> list[Cells]:

@@ -24,7 +24,7 @@ from challenge.web.leaderboards.case_exports import CaseExport
 def board_file(request: HttpRequest, challenge: str, task: str, form: str) -> HttpResponseBase:
     board = asked_board(request, challenge, task)
     name = tables.download_name(board, "board")
-    if board.rows.pending and (board.rows.cut or not board.rows.method.is_plain):
+    if board.rows.pending and (board.rows.subgroup or not board.rows.scheme.is_plain):
         raise NotReady("pending", "This ranking is being computed. Try again shortly.")
     rows = list(board.rows)
     match form:
@@ -52,7 +52,7 @@ def cases_file(request: HttpRequest, challenge: str, task: str, form: str) -> Ht
         )
     if form not in ("csv", "json"):
         raise NotFound("not-found", "Per-case scores come as csv or json.")
-    if board.rows.cut and board.rows.pending:
+    if board.rows.subgroup and board.rows.pending:
         raise NotReady("pending", "This ranking is being computed. Try again shortly.")
     export = CaseExport(board, metrics)
     limits.spend_on_results(request, Rate.EXPORTED_KILOBYTES, export.size)
@@ -65,7 +65,7 @@ def cases_file(request: HttpRequest, challenge: str, task: str, form: str) -> Ht
 
 def _board_cells(board: visibility.Board, rows: Sequence[Row]) -> Iterator[list[object]]:
     drawn, metrics = COLUMNS[1:], board.protocol.metrics
-    subgroup = {"subgroup": board.rows.cut} if board.rows.cut else {}
+    subgroup = {"subgroup": board.rows.subgroup} if board.rows.subgroup else {}
     yield [
         "rank",
         "team",

@@ -19,7 +19,7 @@ _HEADER = (
 
 
 def table(board: visibility.Board, rows: Sequence[Row]) -> str:
-    method, standings = board.rows.method, board.rows.standings
+    method, standings = board.rows.scheme, board.rows.standings
     metrics = tables.columns(
         board.protocol.metrics, *(m.name for m in board.protocol.metrics if m.caveat or m in method.metrics)
     )["columns"]
@@ -44,7 +44,8 @@ def table(board: visibility.Board, rows: Sequence[Row]) -> str:
         )
     head, *body = (" & ".join(map(text, line)) + r" \\" for line in lines)
     caption = (
-        f"{board.phase}{f', {tables.cut_label(board.rows.cut)}' * bool(board.rows.cut)}, ranked by {method}."
+        f"{board.phase}{f', {tables.cut_label(board.rows.subgroup)}' * bool(board.rows.subgroup)}, "
+        f"ranked by {method}."
     )
     if standings and standings.draws:
         caption += f" In square brackets, 95% bootstrap intervals over {standings.units:,} cases."

@@ -17,7 +17,7 @@ from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBas
 from django.shortcuts import redirect, render
 from pydantic import BaseModel
 
-from challenge.domain.challenges import setup
+from challenge.domain.access import permissions
 from challenge.domain.common import disclosures, files
 from challenge.domain.definitions import applying
 from challenge.domain.definitions.challenge_files import exporting, importing
@@ -53,7 +53,7 @@ class _Upload(BaseModel):
 
 @login_required
 def import_new(request: HttpRequest) -> HttpResponse:
-    setup.require_creator(request.user)
+    permissions.require_creator(request.user)
     return _import_page(request, None, "manage/import_new.html")
 
 

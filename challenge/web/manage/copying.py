@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from challenge.domain.challenges import setup
+from challenge.domain.access import permissions
 from challenge.domain.definitions import copying
 from challenge.models import Challenge, Phase
 from challenge.models.challenges import plausible_year
@@ -73,7 +73,7 @@ class CopyForm(PartForm):
 
 @for_organizers
 def copy_page(request: HttpRequest, challenge: Challenge) -> HttpResponse:
-    setup.require_creator(request.user)
+    permissions.require_creator(request.user)
     form = CopyForm(request.POST or None, challenge)
 
     def copy(data: dict[str, Any]) -> None:

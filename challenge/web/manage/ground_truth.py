@@ -11,10 +11,11 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from challenge.domain.challenges import checklist
-from challenge.domain.common import audit, files, rubrics
+from challenge.domain.common import audit, rubrics
 from challenge.domain.jobs import job_queue
 from challenge.domain.protocols import ground_truth_uploads, previews, rescoring
 from challenge.domain.submissions import evaluations
+from challenge.http import downloads
 from challenge.models import Challenge, Evaluation, Job, Phase, Protocol, User
 from challenge.web.common.requests import go, handled, picked, posted, sent_files, signed_in, unknown_act
 from challenge.web.manage.access import for_organizers
@@ -36,7 +37,7 @@ def truth_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpRe
 def truth_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
     audit.record(signed_in(request), "truth.downloaded", found)
-    return files.download(found.truth, found.truth_name)
+    return downloads.file_response(found.truth, found.truth_name)
 
 
 def serve_truth_page(

@@ -65,7 +65,7 @@ def _run_rows(challenge: Challenge) -> Iterator[list[object]]:
             run.sanction or (run.team.sanction if run.team else ""),
             *(run.received_at.isoformat(), evaluation.status, evaluation.held, evaluation.protocol_id),
             *map(scores[evaluation.pk].get, columns),
-            run.exclusion,
+            run.exclusion.label if run.exclusion else "",
         ]
 
 

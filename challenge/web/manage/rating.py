@@ -6,9 +6,10 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
-from challenge.domain.common import audit, files
+from challenge.domain.common import audit
 from challenge.domain.errors import NotFound
 from challenge.domain.protocols import ratings, rescoring
+from challenge.http import downloads
 from challenge.models import Challenge, Protocol, RatedItem
 from challenge.web.common.requests import handled, posted, signed_in, unknown_act
 from challenge.web.manage.access import for_organizers
@@ -67,7 +68,7 @@ def ratings_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> 
     if found.ratings is None:
         raise NotFound("not-found", "This protocol has no ratings.")
     audit.record(signed_in(request), "ratings.downloaded", found)
-    return files.download(found.ratings, f"ratings-{found}.jsonl")
+    return downloads.file_response(found.ratings, f"ratings-{found}.jsonl")
 
 
 def _picture(item: RatedItem | None) -> str:

@@ -8,7 +8,7 @@ from django import forms
 from django.utils.html import escape
 
 from challenge.domain.errors import Refused
-from challenge.domain.protocols import ground_truth_uploads
+from challenge.domain.protocols import verifier_settings
 from evaluation.pipeline import kinds
 
 
@@ -47,7 +47,7 @@ class SettingsForm(forms.Form):
 
     def clean(self) -> None:
         try:
-            ground_truth_uploads.require_settings(self._kind, self.values())
+            verifier_settings.require_valid(self._kind, self.values())
         except Refused as refusal:
             raise forms.ValidationError(refusal.message) from None
 

@@ -8,6 +8,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from challenge.domain.access import permissions
 from challenge.domain.challenges import checklist, setup
 from challenge.domain.common.disclosures import Disclosure, Unconfirmed
 from challenge.domain.definitions import applying
@@ -21,7 +22,7 @@ from challenge.web.manage.access import for_organizers
 
 @login_required
 def new_challenge(request: HttpRequest) -> HttpResponse:
-    setup.require_creator(request.user)
+    permissions.require_creator(request.user)
     form = forms.NewChallengeForm(request.POST or None)
 
     def create(data: dict[str, Any]) -> None:
@@ -43,7 +44,7 @@ def overview(request: HttpRequest, challenge: Challenge) -> HttpResponse:
                 "checklist": items,
                 "blocked": any(item.blocks for item in items),
                 "tasks": challenge.tasks.prefetch_related("phases__protocol"),
-                "may_create": setup.may_create_challenges(request.user),
+                "may_create": permissions.may_create_challenges(request.user),
                 "flagged": moderation.queue(challenge).count(),
                 "applicants": challenge.registrations.filter(status="pending").count(),
             }

@@ -15,12 +15,11 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST, require_safe
 
 from challenge.domain.access import lookups, visibility
-from challenge.domain.common import files
 from challenge.domain.errors import NotFound, Refused
 from challenge.domain.jobs import job_queue
 from challenge.domain.participants import teams
 from challenge.domain.submissions import submitting, team_actions, uploads
-from challenge.http import refusals
+from challenge.http import downloads, refusals
 from challenge.models import Phase, Submission
 from challenge.web.common import tables
 from challenge.web.common.forms import DetailsForm
@@ -129,7 +128,7 @@ def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
     if all(each.name != name for each in run.require_result().artifacts):
         raise NotFound("not-found", "This run has no such file.")
     team_actions.note_download(run.submission, "artifact", by=signed_in(request))
-    return files.download(run.evaluation.artifacts.get(name=name).file, name.rpartition("/")[2])
+    return downloads.file_response(run.evaluation.artifacts.get(name=name).file, name.rpartition("/")[2])
 
 
 @require_safe
@@ -137,7 +136,7 @@ def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
 def run_file(request: HttpRequest, submission: UUID) -> FileResponse:
     found = lookups.submission(signed_in(request), submission)
     team_actions.note_download(found, "run", by=signed_in(request))
-    return files.download(found.file, found.filename)
+    return downloads.file_response(found.file, found.filename)
 
 
 @require_POST

@@ -67,7 +67,9 @@ def test_a_host_without_time_zones_shows_a_deadline_in_the_readers_zone(world):
 
 
 def test_the_manual_names_the_pinned_judge_and_torch():
-    judge, deployment = ((ROOT / "docs" / name).read_text("utf-8") for name in ("judge.md", "deployment.md"))
+    judge, deployment = (
+        (ROOT / "docs/admins" / name).read_text("utf-8") for name in ("judge.md", "deployment.md")
+    )
     assert re.search(r"vllm serve \S+ --revision (\w+)", judge)[1] == fetching._GREEN_REVISION
     version, cuda = re.search(r"The pinned torch (\S+) is built for CUDA (\d+\.\d)", deployment).groups()
     assert f"torch=={version}\n" in (ROOT / "requirements-models.txt").read_text()

@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection, connections, transaction
 
-from challenge.domain.common import outages, phases
-from challenge.domain.errors import Conflict
+from challenge.domain.common import locks, outages
 from challenge.infrastructure import connection_pool, database, storage_marker
 from challenge.models import Pairing, Phase
 from tests.site.support.world import at_once
@@ -26,11 +25,11 @@ def test_database_and_storage_take_only_each_other(settings, tmp_path):
     storage_marker.require()
     storage_marker.require()
     use("empty")
-    with pytest.raises(Conflict, match="is not this database's"):
+    with pytest.raises(storage_marker.WrongStorage, match="is not this database's"):
         storage_marker.require()
     use("first")
     Pairing.objects.all().delete()
-    with pytest.raises(Conflict, match="belongs to another database"):
+    with pytest.raises(storage_marker.WrongStorage, match="belongs to another database"):
         storage_marker.require()
 
 
@@ -53,11 +52,11 @@ def test_process_that_freezes_in_a_transaction_loses_its_locks(world, monkeypatc
 
     def rename(title):
         with transaction.atomic():
-            Phase.objects.filter(pk=phases.lock(phase).pk).update(title=title)
+            Phase.objects.filter(pk=locks.lock_phase(phase).pk).update(title=title)
 
     def freeze():
         with transaction.atomic():
-            phases.lock(phase)
+            locks.lock_phase(phase)
             at_once(rename, ["The other's"])  # It would wait for ever.
             rename("The frozen one's")
 

@@ -44,7 +44,7 @@ def test_nothing_changes_until_the_switch_and_there_is_a_way_back(world, scene, 
     preview = previews.preview(phase.rescores.get())
     assert [change.name for change in preview.files] == ["references.csv"]
     assert preview.ranks == {"public board": [Move("bob", 2, 1), Move("ann", 1, 2)]}
-    assert [run.scores for run in preview.runs] == [[Change("Gap", 8, 2)], [Change("Gap", 1, 11)]]
+    assert [run.scores for run in preview.submissions] == [[Change("Gap", 8, 2)], [Change("Gap", 1, 11)]]
 
     assert olga.switch(phase) is None
     assert "already been switched" in olga.switch(phase)
@@ -189,7 +189,7 @@ def test_excluding_one_case_rescores_every_run_and_invalidates_none(world, organ
     world.work()
     preview = previews.preview(phase.rescores.get())
     assert (preview.files, preview.rules) == ([], [Change("exclude", [], ["c"])])
-    assert [(run.old_status, run.new_status) for run in preview.runs] == [("scored", "scored")] * 2
+    assert [(run.old_status, run.new_status) for run in preview.submissions] == [("scored", "scored")] * 2
     olga.switch(phase)
     assert world.board(phase, "dice") == [(1, "ann", 1), (2, "bob", 0.75)]
     assert [e.problems for e in Phase.objects.get().protocol.evaluations.all()] == [[], []]

@@ -4,10 +4,11 @@ import json
 
 import pytest
 from django.core.files.base import ContentFile
+from django.db import transaction
 from django.test import Client
 
 from challenge.domain.challenges import reveals
-from challenge.domain.common import files, rubrics
+from challenge.domain.common import files, locks, rubrics
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.operations.integrity import findings, verifying
 from challenge.domain.protocols import upgrades
@@ -45,7 +46,8 @@ def rewrite_old_result(submission, points):
     document["metrics"]["points"] = sum(points) / 2
     stored.document, stored.metrics = json.dumps(document), document["metrics"]
     stored.save()
-    leaderboard_entries.refresh(Phase.objects.get())
+    with transaction.atomic():
+        leaderboard_entries.refresh(locks.lock_phase(Phase.objects.get()))
 
 
 def upgrade(world):
@@ -224,7 +226,8 @@ def test_a_failure_that_is_now_scored_needs_the_organizers_consent(world, scene)
     phase, ann, _, _ = scene
     SplitResult.objects.filter(evaluation__submission=ann.sent).delete()
     Evaluation.objects.filter(submission=ann.sent).update(status="failed")
-    leaderboard_entries.refresh(phase)
+    with transaction.atomic():
+        leaderboard_entries.refresh(locks.lock_phase(phase))
     age(phase.protocol)
     upgrade(world)
     assert (Rescore.objects.get().organizers_asked, world.board(phase, "points")) == (True, [(1, "bob", 0.5)])

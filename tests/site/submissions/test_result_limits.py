@@ -43,7 +43,7 @@ def test_the_routes_that_parse_a_result_share_100_megabytes_a_minute(world):
 def test_an_export_of_several_minutes_share_works_once_and_then_waits(world, clock, monkeypatch):  # noqa: F811
     _, ann, *_ = contest(world)
     pad_results_to(62_500)  # The four of them are 250 kB.
-    monkeypatch.setattr(Rate.EXPORTED_KILOBYTES, "most", 100)
+    monkeypatch.setattr(Rate.EXPORTED_KILOBYTES, "limit", 100)
     assert ann.browser.get(f"{TASK}cases.csv").getvalue().count(b"\n") == 1 + 4 * 24
     for form in ("csv", "json", "csv?layout=challenger"):
         refused = ann.browser.get(f"{TASK}cases.{form}")

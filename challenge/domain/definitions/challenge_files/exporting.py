@@ -13,24 +13,25 @@ from challenge.domain.blueprints import (
     of_row,
     portable_name,
 )
-from challenge.domain.common import audit, files, phases
+from challenge.domain.common import audit, files, locks
 from challenge.domain.definitions.challenge_files import writing
 from challenge.domain.definitions.challenge_files.reading import Earlier
 from challenge.domain.protocols import scoring_inputs
 from challenge.models import Attachment, Challenge, Phase, StoredFile, Task, User
 
 
-@transaction.atomic
 def export(
     challenge: Challenge, *, by: User | None, with_truth: bool, earlier: Earlier | None = None
 ) -> writing.Files:
     """The files are read only when opened. `earlier` is the folder that they will go into."""
-    phases.lock_all(challenge)
-    challenge.refresh_from_db()
-    audit.record(by, "challenge.exported", challenge, after={"with_truth": with_truth})
     export = _Export(by, with_truth, earlier or Earlier())
-    pages = [of_row(PageBlueprint, page) for page in challenge.pages.all()]
-    tasks = [export.task(task) for task in challenge.tasks.all()]
+    # The lock gives a consistent view. It ends before the files are written, which runs verifiers.
+    with transaction.atomic():
+        locks.lock_challenge(challenge)
+        challenge.refresh_from_db()
+        audit.record(by, "challenge.exported", challenge, after={"with_truth": with_truth})
+        pages = [of_row(PageBlueprint, page) for page in challenge.pages.all()]
+        tasks = [export.task(task) for task in challenge.tasks.all()]
     blueprint = of_row(ChallengeBlueprint, challenge, pages=pages, tasks=tasks)
     return writing.write(blueprint, export.layout, timezone=export.earlier.timezone)
 
@@ -46,7 +47,7 @@ class _Export:
     def _phase(self, phase: Phase) -> PhaseBlueprint:
         basis, truth = scoring_inputs.latest(phase), self.earlier.truths.get((phase.task.slug, phase.slug))
         held = self.earlier.contents.get(truth or "")
-        if self._with_truth and basis.file and not (held and basis.has_truth(held)):
+        if self._with_truth and basis.file and not (held and basis.has_ground_truth(held)):
             truth = self._add(writing.TRUTH, phase, basis.file, basis.name)
             audit.record(self._by, "truth.downloaded", phase, after={"file": basis.file})
         attached = [self._attachment(each) for each in phase.attachments.all()]

@@ -69,6 +69,6 @@ def _preview(proposal: Proposal, document: Document, by: User | None) -> Plan:
     try:
         return applying.preview(proposal, by=by)
     except Faulty as error:
-        for fault in error.faults:
+        for fault in error.problems:
             document.fault(fault.place, fault.message)
         raise document.refusal() from None

@@ -16,13 +16,14 @@ from typing import IO, Any
 from django.conf import settings
 from django.db.models import QuerySet
 
+from challenge.domain.common import files
 from challenge.domain.errors import Conflict
 from challenge.domain.operations import file_digests, file_references
 from challenge.domain.operations.backup import manifests, migration_state, secret_keys, tables
 from challenge.domain.operations.backup.manifests import Manifest, Table
 from challenge.domain.operations.consistent_reads import one_moment
 from challenge.domain.participants import second_factor
-from challenge.infrastructure import database, storage_marker
+from challenge.infrastructure import database
 from challenge.models import Pairing, StoredFile
 
 LOCK = "keeping"  # Backups share it. Cleaning and restoring take it alone.
@@ -50,7 +51,7 @@ class Taken:
 
 
 def take(folder: Path) -> Taken:
-    storage_marker.require()
+    files.require_own_storage()
     site = Pairing.objects.get().mark.hex
     with _claim(folder, site), database.site_lock(LOCK, shared=True):
         manifest = _write_tables(folder, site)

@@ -18,12 +18,13 @@ from django.db import IntegrityError, connection, transaction
 from django.db.models import F
 
 from challenge.config import data_folder
+from challenge.domain.common import files
 from challenge.domain.errors import Conflict
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations import file_digests, file_references
 from challenge.domain.operations.backup import backups, manifests, migration_state, secret_keys, tables
 from challenge.domain.operations.backup.manifests import Manifest
-from challenge.infrastructure import database, storage_marker
+from challenge.infrastructure import database
 from challenge.models import Challenge, Pairing, StoredFile, User, Worker
 from evaluation import wording
 
@@ -53,7 +54,7 @@ def restore(folder: Path, *, salvage: bool = False) -> Restored:
         damaged = _damaged_files(folder, manifest, salvage=salvage)
 
         migration_state.migrate_to(manifest.migrations)
-        storage_marker.require()
+        files.require_own_storage()
         whole = (file for file in manifest.files(folder) if file.sha256 not in damaged)
         done.files = sum(1 for _ in file_digests.in_threads(partial(_put, folder), whole))
         if key:

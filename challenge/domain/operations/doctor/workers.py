@@ -26,7 +26,7 @@ def on_this_host() -> QuerySet[Worker]:
 def workers() -> Iterator[Finding]:
     needed = {"cpu", *phases_in_use().values_list("protocol__queue", flat=True)}  # Every run is checked.
     for queue in queue_status.survey():
-        name, held = queue.name, queue.waiting + queue.put_off
+        name, held = queue.name, queue.waiting + queue.postponed
         if queue.stall:
             waited = queue_status.duration(queue.oldest_seconds)
             yield failed(

@@ -110,8 +110,10 @@ def _has_right_ranks(phase: Phase, protocol: Protocol, board: str, metric: str) 
     field = statistics_job.field_of(
         phase, protocol, entries, ranking_schemes.further_metric(protocol, metric)
     )
-    ranks = {run.hex: each.rank for run, each in zip(field.runs, field.ranking().standings, strict=True)}
-    return ranks == dict(zip(shown.runs, shown.columns["rank"], strict=True))
+    ranks = {
+        run.hex: each.rank for run, each in zip(field.submission_ids, field.ranking().standings, strict=True)
+    }
+    return ranks == dict(zip(shown.submission_ids, shown.columns["rank"], strict=True))
 
 
 def _row(entry: BoardEntry) -> tuple[Any, ...]:

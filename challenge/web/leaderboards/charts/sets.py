@@ -1,4 +1,4 @@
-"""The charts of a board that a reader may see."""
+"""Choose and draw the charts of a leaderboard that a reader may see."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -11,34 +11,43 @@ from challenge.web.leaderboards.charts import ranks, scores
 from challenge.web.leaderboards.charts.canvas import Figure
 
 
-def figures(reader: visibility.Reader, board: visibility.Board) -> Iterator[Figure]:
-    """Yield none while its statistics are pending. A subgroup has only the chart of its scores."""
-    if board.rows.cut:
-        if best := board.rows.ranked()[:CHARTED]:
-            yield scores.intervals(best, board.rows.method.primary, subgroup_name(board))
+def figures(reader: visibility.Reader, leaderboard: visibility.Board) -> Iterator[Figure]:
+    """Yield a leaderboard's charts, or none while its statistics are pending.
+
+    A subgroup's leaderboard has only the chart of its scores.
+    """
+    scheme = leaderboard.rows.scheme
+    metric = scheme.primary
+    if leaderboard.rows.subgroup:
+        if best := leaderboard.rows.without_baselines()[:CHARTED]:
+            yield scores.intervals(best, metric, subgroup_name(leaderboard))
         return
-    found, standings, method = visibility.analysis(reader, board), board.rows.standings, board.rows.method
-    rows = board.rows.of_runs([UUID(run) for run in found["runs"]]) if found else []
-    if not rows or not standings or len(rows) != len(found["runs"]):
+    data = visibility.analysis(reader, leaderboard)
+    standings = leaderboard.rows.standings
+    if data is None or standings is None:
         return
-    names, metric = [row.name for row in rows], method.primary
+    rows = leaderboard.rows.of_submissions([UUID(id_) for id_ in data["runs"]])
+    if not rows or len(rows) != len(data["runs"]):
+        return
+    names = [row.name for row in rows]
     yield scores.intervals(rows, metric)
-    if found["cases"]:
-        yield scores.by_case(names, found["cases"], metric)
-    if found["cuts"]:
-        yield scores.heat_map(names, found["cuts"], metric)
+    if data["cases"]:
+        yield scores.by_case(names, data["cases"], metric)
+    if data["cuts"]:
+        yield scores.heat_map(names, data["cuts"], metric)
     if len(rows) > 1:
-        if found["rank_counts"]:
-            yield ranks.stability(names, found["rank_counts"], standings.tau_median)
-        if found["beats"]:
-            yield ranks.significance(names, found["beats"], metric)
-        if found["schemes"]:
-            yield ranks.schemes(names, found["schemes"], method.scheme)
-    if found["hardest"]:
-        yield scores.hardest(found["hardest"], metric)
-    if records := found["records"]:
-        teams = board.phase.challenge.teams.filter(pk__in={team for *_, team in records})
-        named = dict(teams.values_list("pk", "name"))
-        yield scores.over_time(
-            [(datetime.fromisoformat(t), v, named[UUID(team)]) for t, v, team in records], metric
-        )
+        if data["rank_counts"]:
+            yield ranks.stability(names, data["rank_counts"], standings.tau_median)
+        if data["beats"]:
+            yield ranks.significance(names, data["beats"], metric)
+        if data["schemes"]:
+            yield ranks.schemes(names, data["schemes"], scheme.name)
+    if data["hardest"]:
+        yield scores.hardest(data["hardest"], metric)
+    if records := data["records"]:
+        teams = leaderboard.phase.challenge.teams.filter(pk__in={team_id for *_, team_id in records})
+        team_names = dict(teams.values_list("pk", "name"))
+        points = [
+            (datetime.fromisoformat(time), score, team_names[UUID(id_)]) for time, score, id_ in records
+        ]
+        yield scores.over_time(points, metric)

@@ -1,0 +1,26 @@
+"""Send a stored file to a browser or an API client."""
+
+from django.http import FileResponse
+
+from challenge.domain.common import files
+from challenge.models import StoredFile
+
+
+def file_response(file: StoredFile, filename: str) -> FileResponse:
+    """Send a stored file as an attachment with a generic content type, so that a browser never runs it.
+
+    The middleware in `challenge.http.ranges` then serves the part that a resumed download asks for.
+    """
+    response = FileResponse(
+        files.open_stored(file), as_attachment=True, filename=filename, content_type="application/octet-stream"
+    )
+    response["Content-Length"] = file.size
+    response["Accept-Ranges"] = "bytes"
+    response["ETag"] = f'"{file.sha256}"'
+    response["Cache-Control"] = "private, no-cache"  # The reader's rights are checked at each request.
+    return response
+
+
+def content_response(content: files.Stored) -> FileResponse:
+    """Send stored content as an attachment, under the file name that it carries."""
+    return file_response(content.stored, content.name or "")
