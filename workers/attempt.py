@@ -49,7 +49,7 @@ class Attempt:
             try:
                 return record()
             except (Error, StorageAway) as error:
-                if not outages.explain(error) or self._stopping() or time.monotonic() > self._deadline:
+                if not outages.as_refusal(error) or self._stopping() or time.monotonic() > self._deadline:
                     raise
                 self.met_outage = True
                 connection.close()

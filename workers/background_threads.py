@@ -35,7 +35,7 @@ def surviving(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        log.warning("%s: %s", what, str(error).strip(), exc_info=outages.explain(error) is None)
+        log.warning("%s: %s", what, str(error).strip(), exc_info=outages.as_refusal(error) is None)
         connection.close()
 
 
@@ -79,7 +79,7 @@ class Pulse:
     def _sweep(self, due: bool) -> None:
         chores = (
             self._wake,
-            finalize.sweep,
+            finalize.queue_due_jobs,
             upgrades.sweep,
             reveals.reveal_due,
             statistics.retry_failed,
@@ -105,5 +105,5 @@ class Pulse:
         since = self._unanswered_since
         return (
             since is not None
-            and self._runner.looked_at < since < time.monotonic() - job_queue.SILENCE_SECONDS
+            and self._runner.looked_at < since < time.monotonic() - job_queue.WORKER_TIMEOUT_SECONDS
         )

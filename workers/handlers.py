@@ -84,9 +84,9 @@ def validate_truth(job: Job, bench: Bench) -> None:
 def build_kit(job: Job, bench: Bench) -> None:
     protocol = job.protocol
     assert protocol is not None
-    truth, target = bench.local(protocol.truth, protocol.truth_name), kits.target(protocol.phase)
+    truth, target = bench.local(protocol.truth, protocol.truth_name), kits.client_name(protocol.phase)
     kit, sample = map(bench.output, bench.ask_under(protocol, "kit", truth=truth, target=target))
-    stored_sample = files.Stored(files.store_path(sample), sample.name)
+    stored_sample = files.StoredContent(files.store_path(sample), sample.name)
     kits.record(job, file=files.store_path(kit), named=target, sample=stored_sample)
 
 
@@ -120,7 +120,7 @@ def send_mail(job: Job, bench: Bench) -> None:
 HANDLERS: dict[str, Callable[[Job, Bench], None]] = {
     Job.Type.TRUTH: validate_truth,
     Job.Type.KIT: build_kit,
-    Job.Type.UPLOAD: lambda job, bench: finalize.tend(job, bench.folder),
+    Job.Type.UPLOAD: lambda job, bench: finalize.process_upload_job(job, bench.folder),
     Job.Type.CHECK: check,
     Job.Type.SCORE: score,
     Job.Type.MAIL: send_mail,

@@ -63,7 +63,7 @@ class Runner:
     def look_for_relief(self) -> None:
         """A stand-in leaves a queue to any other worker, even in the middle of a job."""
         if self.stands_in:
-            served = set(job_queue.living_workers().filter(stands_in=False).values_list("queue", flat=True))
+            served = set(job_queue.live_workers().filter(stands_in=False).values_list("queue", flat=True))
             self.serving = [queue for queue in self.queues if queue not in served]
 
     def run_next(self) -> bool:
@@ -106,7 +106,7 @@ class Runner:
             except job_queue.LeaseLost:
                 log.info("Dropped %s: it was cancelled, or another worker has it.", job)
                 if attempt.met_outage:
-                    job_queue.forgive(job)
+                    job_queue.refund_attempt(job)
 
     def _try(self, attempt: Attempt) -> None:
         job, started = attempt.job, time.monotonic()
@@ -114,8 +114,8 @@ class Runner:
         if tried:
             self.proven -= tried
         try:
-            if job.attempts > job_queue.MOST_ATTEMPTS:
-                raise OverLimit(f"{job.log}\nIts worker was lost {job_queue.MOST_ATTEMPTS} times.".strip())
+            if job.attempts > job_queue.MAX_ATTEMPTS:
+                raise OverLimit(f"{job.log}\nIts worker was lost {job_queue.MAX_ATTEMPTS} times.".strip())
             self._handle(attempt)
         except job_queue.LeaseLost:
             raise
@@ -148,21 +148,21 @@ class Runner:
             if isinstance(error, OSError):  # It may be this host's alone, which must not put every job off.
                 self.rests_until = time.monotonic() + settings.LEASE_SECONDS / 2
             return partial(job_queue.postpone, job, reason=reason)
-        if job.attempts >= job_queue.MOST_ATTEMPTS:
+        if job.attempts >= job_queue.MAX_ATTEMPTS:
             return partial(_fail, job, fault)
         log.warning("Will retry %s: %s", job, fault)  # The verifier's process died, or a file is damaged.
         return partial(job_queue.retry, job, log=fault)
 
     def _outage(self, job: Job, error: Exception) -> str | None:
         """A job that fills a disk with room on it would do so again, so that costs an attempt."""
-        outage = outages.explain(error)
+        outage = outages.as_refusal(error)
         if outage and not (outage.code == "disk-full" and isinstance(error, OSError)):
             return _OUTAGES[outage.code]
         if not isinstance(error, OSError):
             return None
         if job.type not in job_queue.SIDE_TYPES:  # The cache belongs to the main thread.
             self._scratch.empty()
-        return "A worker's disk is full." if outages.room() <= 0 else None
+        return "A worker's disk is full." if outages.free_bytes() <= 0 else None
 
     def __enter__(self) -> Self:
         return self

@@ -67,7 +67,7 @@ class Scratch:
     def _trim(self, *, coming: int) -> None:
         for sha256 in list(self._copies):
             fits = sum(self._copies.values()) + coming <= settings.WORKER_CACHE_MB * 10**6
-            if fits and coming <= outages.room():
+            if fits and coming <= outages.free_bytes():
                 return
             self._drop([sha256])
 

@@ -98,7 +98,7 @@ class PhaseForm(forms.ModelForm[Phase]):
     def clean(self) -> None:
         super().clean()
         if self.brings_truth and "task" in self.cleaned_data:
-            if self.instance.pk and ground_truth_uploads.has_entries(self.instance):
+            if self.instance.pk and ground_truth_uploads.has_team_submissions(self.instance):
                 raise forms.ValidationError("This phase has runs. Change its truth on its re-scoring page.")
             has_truth = self.instance.pk and self.instance.truth_uploads.exists()
             if not (has_truth or self.files.get("truth")):
@@ -178,7 +178,7 @@ class PhaseAdmin(ThroughTheDomain):
         def upload() -> None:
             content, settings = form.cleaned_data["truth"], form.cleaned_data["settings"] or {}
             try:
-                ground_truth_uploads.upload_truth(
+                ground_truth_uploads.upload_ground_truth(
                     phase=Phase.objects.get(pk=obj.pk),
                     by=signed_in(request),
                     content=content,

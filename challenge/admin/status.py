@@ -34,11 +34,16 @@ def status_page(request: HttpRequest) -> HttpResponse:
         "title": "Status",
         "version": version("medalist"),
         "queues": [
-            (q, _subject(q.oldest), queue_status.duration(q.oldest_seconds)) for q in queue_status.survey()
+            (q, _subject(q.oldest), queue_status.format_duration(q.oldest_seconds))
+            for q in queue_status.queue_statuses()
         ],
         "crews": [
-            (crew, [(job, _subject(job)) for job in crew.jobs], queue_status.duration(crew.silent_seconds))
-            for crew in queue_status.crews()
+            (
+                crew,
+                [(job, _subject(job)) for job in crew.jobs],
+                queue_status.format_duration(crew.silent_seconds),
+            )
+            for crew in queue_status.worker_statuses()
         ],
         "failures": [
             (job, _subject(job), retriable, job.log[-_LOG_CHARACTERS:])

@@ -99,7 +99,7 @@ class UserAdmin(Audited, DjangoUserAdmin[User]):
     @transaction.atomic
     def verify_address(self, request: HttpRequest, users: QuerySet[User]) -> None:
         for user in users.exclude(email=""):
-            accounts.vouch_for_address(user, by=signed_in(request))
+            accounts.mark_address_verified(user, by=signed_in(request))
 
     @admin.action(description="Reset the second factor")
     def reset_second_factor(self, request: HttpRequest, users: QuerySet[User]) -> Any:

@@ -73,7 +73,7 @@ def word_errors(api: NinjaAPI) -> None:
                 response = error(fault.status_code, "bad-request", str(fault))
             case MultiPartParserError() | SuspiciousOperation():
                 response = error(400, "bad-request", f"The request cannot be read: {fault}")
-            case Exception() if outage := outages.explain(fault):
+            case Exception() if outage := outages.as_refusal(fault):
                 response = refusals.answer(request, outage, cause=fault)
             case _:
                 response = refusals.answer(request, refusals.OUR_FAULT)

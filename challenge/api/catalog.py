@@ -84,7 +84,7 @@ def _phase(phase: Phase) -> dict[str, Any]:
     primary = protocol and ranking_schemes.primary_metric(phase, protocol).name
     return vars(phase) | {
         "closes_at": phase.ends_at,
-        "release_at": phases.release(phase),
+        "release_at": phases.release_time(phase),
         "metrics": [
             vars(m) | {"headline": m.headline or m.name == primary}
             for m in (protocol.metrics if protocol else [])

@@ -36,7 +36,7 @@ def leaderboard(
     `by` names a metric that has its own board, and `only` one of `cuts`.
     """
     found = phase_of(request, challenge, task, phase)
-    board = visibility.board(reader(request), found, split, by, only)
+    board = visibility.leaderboard_for(reader(request), found, split, by, only)
     rows, standings = board.rows, board.rows.standings
     shown, following = paged(
         request, rows.without_baselines(), page, phase=found.slug, split=board.split, by=by, only=only

@@ -19,13 +19,17 @@ router = Router(tags=["materials"])
 @router.get(f"{TASK}/kit", operation_id="challenge_api_materials_kit", **download())
 def kit(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
     """A zip with the public inputs, the manifest, a README, and a script that writes a valid run."""
-    return downloads.content_response(kits.kit(caller(request), phase_of(request, challenge, task, phase)))
+    return downloads.content_response(
+        kits.get_or_request_kit(caller(request), phase_of(request, challenge, task, phase))
+    )
 
 
 @router.get(f"{TASK}/sample", operation_id="challenge_api_materials_sample", **download())
 def sample(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
     """A submission that is scored and ranked."""
-    return downloads.content_response(kits.sample(caller(request), phase_of(request, challenge, task, phase)))
+    return downloads.content_response(
+        kits.get_or_request_sample(caller(request), phase_of(request, challenge, task, phase))
+    )
 
 
 @router.get(

@@ -68,7 +68,7 @@ def submissions(
 ) -> dict[str, Any]:
     """Your team's runs, latest first. An organizer gets the tests and baselines."""
     user, found = caller(request), phase_of(request, challenge, task, phase)
-    listed = visibility.listed_runs(user, found, submitting.team_sent_for(found, user), split)
+    listed = visibility.own_submissions(user, found, submitting.submitting_team(found, user), split)
     shown, following = paged(request, listed, page, phase=found.slug, split=split)
     return {"phase": found.slug, "next": following, "submissions": [_listed(run) for run in shown]}
 
@@ -80,8 +80,8 @@ def submissions(
 )
 def submission(request: HttpRequest, id: str, split: str | None = None) -> dict[str, Any]:
     """One of your team's runs. Its metrics are null until it is scored, and while they are hidden."""
-    run = visibility.status(caller(request), lookups.submission(caller(request), id), split)
-    standing = job_queue.standing(run.evaluation.jobs.all())
+    run = visibility.submission_status(caller(request), lookups.submission(caller(request), id), split)
+    standing = job_queue.status_of(run.evaluation.jobs.all())
     phase = run.submission.phase
     place = {"challenge": phase.challenge.slug, "task": phase.task.slug, "phase": phase.slug}
     return _listed(run) | place | {"problems": run.problems, "waiting_for": standing and standing.obstacle}
@@ -94,13 +94,13 @@ def submission(request: HttpRequest, id: str, split: str | None = None) -> dict[
 )
 def full_result(request: HttpRequest, id: str, split: str | None = None) -> Result:
     """As much of the Result as the phase's feedback level shows. 404 while there is none to show."""
-    run = visibility.run(caller(request), lookups.submission(caller(request), id), split)
+    run = visibility.submission_with_result(caller(request), lookups.submission(caller(request), id), split)
     result = run.require_result()
-    team_actions.note_download(run.submission, "result", by=caller(request))
+    team_actions.audit_download(run.submission, "result", by=caller(request))
     return result
 
 
-def _listed(run: visibility.Run) -> dict[str, Any]:
+def _listed(run: visibility.SubmissionView) -> dict[str, Any]:
     return vars(run.submission) | {
         "id": str(run.submission.pk),
         "status": run.evaluation.status,

@@ -102,7 +102,7 @@ def begin_upload(request: HttpRequest, challenge: str, task: str, phase: str | N
     """Begin a run. The metadata has `filename`, and may have `sha256` and a multipart upload's fields."""
     found = lookups.phase_to_submit_to(lookups.task(caller(request), challenge, task), phase)
     key = request.headers.get("Idempotency-Key")
-    return _created(uploads.begin_run(phase=found, by=caller(request), key=key, **_declared(request)))
+    return _created(uploads.begin_submission(phase=found, by=caller(request), key=key, **_declared(request)))
 
 
 @router.post("/uploads", include_in_schema=False, url_name="form-uploads")
@@ -121,7 +121,7 @@ def begin_for_form(request: HttpRequest) -> HttpResponse:
 @decorate_view(_versioned)
 def upload_offset(request: HttpRequest, upload: str) -> HttpResponse:
     """Where to go on. After the last byte, it answers as the last PATCH did."""
-    found = uploads.standing(uploads.find(caller(request), upload))
+    found = uploads.resume(uploads.find(caller(request), upload))
     metadata = {"Upload-Metadata": found.metadata} if found.metadata else {}
     return _empty(200, _state(found) | metadata | {"Upload-Length": found.length})
 

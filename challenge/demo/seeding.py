@@ -117,7 +117,7 @@ def _with_truth(phase: Phase, data: Data, more_settings: dict[str, str]) -> Phas
             data.write_truth(path := Path(folder, f"generated{data.suffix}"))
             with path.open("rb") as stream:
                 chosen = phase.first_settings | more_settings
-                ground_truth_uploads.upload_truth(
+                ground_truth_uploads.upload_ground_truth(
                     phase=phase, by=None, content=File(stream, path.name), settings=chosen
                 )
     _await_workers()

@@ -25,17 +25,17 @@ from challenge.domain.errors import Refused
 from evaluation.intake.errors import printable
 from evaluation.pipeline import kinds
 
-Place = tuple[str | int, ...]  # The keys and list indexes that lead to a value in challenge.yaml.
+Location = tuple[str | int, ...]  # The keys and list indexes that lead to a value in challenge.yaml.
 
 MARKDOWN_FIELDS = ("description", "rules", "text")
 
 
-def tidy(text: str) -> str:
+def normalize_markdown(text: str) -> str:
     """Normalize Markdown text, so that the same text compares equal whichever browser or editor saved it."""
     return re.sub(r"\r\n?", "\n", text).lstrip("\ufeff\n").rstrip()
 
 
-Markdown = Annotated[str, AfterValidator(tidy)]
+Markdown = Annotated[str, AfterValidator(normalize_markdown)]
 Title = Annotated[str, Field(min_length=1, max_length=200)]
 Quota = Annotated[int, Field(ge=0)]
 
@@ -195,7 +195,7 @@ class ChallengeBlueprint(_Named):
 
 
 @dataclass(frozen=True)
-class Content:
+class FileContent:
     """The name, digest and size of a ground-truth or attachment file that a challenge's
     definition refers to.
     """
@@ -207,22 +207,22 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Fault:
+class BlueprintProblem:
     """One error in a challenge's definition, with the place in challenge.yaml where it is."""
 
-    place: Place
+    place: Location
     message: str
 
 
-class Faulty(Refused):
+class InvalidBlueprint(Refused):
     """A challenge's definition has one or more errors."""
 
-    def __init__(self, problems: Sequence[Fault]) -> None:
+    def __init__(self, problems: Sequence[BlueprintProblem]) -> None:
         super().__init__("invalid", " ".join(problem.message for problem in problems))
         self.problems = problems
 
 
-def of_row(model: type[B], row: object, **given: object) -> B:
+def from_row(model: type[B], row: object, **given: object) -> B:
     """Build one part of a challenge's definition from a database row.
 
     Keyword arguments replace the row's fields.
@@ -236,7 +236,7 @@ def portable_name(name: str) -> str:
     return safe.encode()[-240:].decode(errors="ignore").rstrip(". ") or "file"
 
 
-def full_settings(kind: str, values: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+def settings_with_defaults(kind: str, values: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
     """Fill in the defaults of a phase's scoring settings and sort them, so that equal settings compare equal.
 
     Settings that the verifier rejects are only sorted.

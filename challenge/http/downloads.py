@@ -12,7 +12,10 @@ def file_response(file: StoredFile, filename: str) -> FileResponse:
     The middleware in `challenge.http.ranges` then serves the part that a resumed download asks for.
     """
     response = FileResponse(
-        files.open_stored(file), as_attachment=True, filename=filename, content_type="application/octet-stream"
+        files.open_stored(file),
+        as_attachment=True,
+        filename=filename,
+        content_type="application/octet-stream",
     )
     response["Content-Length"] = file.size
     response["Accept-Ranges"] = "bytes"
@@ -21,6 +24,6 @@ def file_response(file: StoredFile, filename: str) -> FileResponse:
     return response
 
 
-def content_response(content: files.Stored) -> FileResponse:
+def content_response(content: files.StoredContent) -> FileResponse:
     """Send stored content as an attachment, under the file name that it carries."""
     return file_response(content.stored, content.name or "")

@@ -123,13 +123,13 @@ def _require_size(request: HttpRequest) -> None:
         if large:
             raise TooLarge("too-large", "The request is larger than 1 MB, the most that this address takes.")
         return
-    files.require_size(declared - _FORM_BYTES)
+    files.require_allowed_size(declared - _FORM_BYTES)
     # The API reads a body only after it has checked the token.
     if large and not route.startswith("api:") and not request.user.is_authenticated:
         raise Forbidden("not-logged-in", "Log in again, then repeat the upload.")
     # A small form must pass on a full disk: it may discard an upload. tus asks for room itself.
     if route == _MULTIPART or (large and route != _TUS):
-        outages.require_room(declared)
+        outages.require_free_space(declared)
 
 
 def _rate_of(request: HttpRequest, named: dict[str, Any]) -> Rate | None:
@@ -146,7 +146,7 @@ def _spend(request: HttpRequest, rate: Rate, amount: int = 1) -> Tally | None:
     try:
         return rate_limits.spend(rate, caller, amount)
     except Error as error:
-        outage = outages.explain(error)
+        outage = outages.as_refusal(error)
         if outage is None or outage.code != "disk-full":  # A database that is full can still be read.
             raise
     return None

@@ -32,7 +32,7 @@ def add_task(kind, truth, slug, quota, settings):
     shown = {"feedback": "cases", "rivals_cases": True}  # So that the pages have all their parts.
     phase = Phase.objects.create(task=task, slug="p", title="The phase", daily_quota=quota, **shown)
     with Path(truth).open("rb") as stream:
-        ground_truth_uploads.upload_truth(
+        ground_truth_uploads.upload_ground_truth(
             phase=phase, by=None, content=File(stream, Path(truth).name), settings=settings
         )
     return _participant("ann")

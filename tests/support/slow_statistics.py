@@ -16,7 +16,7 @@ class SlowStatistics(AppConfig):
     def ready(self):
         from challenge.domain.analysis import statistics_job
 
-        field_of = statistics_job.field_of
+        field_of = statistics_job.load_case_scores
 
         def slowly(*arguments):
             with (DATA / "statistics-started").open("a") as started:
@@ -25,4 +25,4 @@ class SlowStatistics(AppConfig):
                 time.sleep(0.05)
             return field_of(*arguments)
 
-        statistics_job.field_of = slowly
+        statistics_job.load_case_scores = slowly

@@ -20,9 +20,9 @@ def main(pause: float) -> None:
     suspected: set[str] = set()
     while True:
         try:
-            suspected = stall_alerts.watch(suspected)
+            suspected = stall_alerts.check_queues(suspected)
         except Exception as error:
-            unexplained = outages.explain(error) is None
+            unexplained = outages.as_refusal(error) is None
             log = logging.getLogger("challenge.cli.site.stall_watcher")
             log.warning("Could not look for stalls: %s", str(error).strip(), exc_info=unexplained)
         connection.close()

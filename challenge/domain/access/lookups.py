@@ -69,8 +69,8 @@ def submission(reader: User, id_: UUID | str) -> Submission:
         raise NotFound("not-found", "You have no such submission.") from None
 
 
-def attached_file(reader: User, phase: Phase, id_: int) -> files.Stored:
+def attached_file(reader: User, phase: Phase, id_: int) -> files.StoredContent:
     found = visibility.attachments(reader, phase).filter(pk=id_).first()
     if found is None or found.file is None:
         raise NotFound("not-found", "This phase has no such file.")
-    return files.Stored(found.file, found.filename)
+    return files.StoredContent(found.file, found.filename)

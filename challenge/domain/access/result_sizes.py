@@ -12,7 +12,7 @@ from challenge.models import Protocol, SplitResult, Submission, User
 def of_submission(reader: User, submission: Submission, split: str | None) -> int:
     """Return the length in characters of the Result that a reader would be shown, or 0 if there is none."""
     evaluation = submission.active_evaluation()
-    splits = visibility.sight(reader, submission.phase, evaluation.protocol).splits
+    splits = visibility.visible_scores(reader, submission.phase, evaluation.protocol).splits
     shown = next((each for each in splits if not split or each == split), None)
     return _size(evaluation.results.filter(split=shown)) if shown else 0
 

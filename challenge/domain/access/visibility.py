@@ -15,7 +15,7 @@ from challenge.domain.errors import Forbidden, NotFound, Refused
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, statistics
 from challenge.domain.leaderboards.rows import Rows
 from challenge.domain.leaderboards.statistics import ChartData
-from challenge.domain.leaderboards.subgroups import Screen
+from challenge.domain.leaderboards.subgroups import ScoreFilter
 from challenge.domain.participants import teams
 from challenge.models import (
     Attachment,
@@ -77,8 +77,8 @@ def require_materials(reader: Reader, phase: Phase) -> None:
     """
     if not organizes(reader, phase.challenge):
         teams.require_team(reader, phase.challenge)
-        if timezone.now() < (release := phases.release(phase)):
-            message = f"The kit and data of {phase.title} are released on {phases.moment(release)}."
+        if timezone.now() < (release := phases.release_time(phase)):
+            message = f"The kit and data of {phase.title} are released on {phases.format_time(release)}."
             raise Forbidden("not-released", message)
 
 
@@ -88,7 +88,7 @@ def attachments(reader: Reader, phase: Phase) -> QuerySet[Attachment]:
 
 
 @dataclass(frozen=True)
-class Sight:
+class VisibleScores:
     """Which splits, leaderboards and details of one phase's scores a reader may see.
 
     The first split is the one that is shown unless the reader asks for another.
@@ -100,40 +100,42 @@ class Sight:
     rivals: bool  # Whether the per-case scores that the feedback allows are shown for other teams too.
 
 
-def sight(reader: Reader, phase: Phase, protocol: Protocol) -> Sight:
+def visible_scores(reader: Reader, phase: Phase, protocol: Protocol) -> VisibleScores:
     """Return what a reader may see of a phase's scores. Organizers see everything."""
     if organizes(reader, phase.challenge):
-        return _unveiled(phase, protocol, Feedback.FULL, rivals=True)
-    return public_sight(phase, protocol)
+        return _all_splits(phase, protocol, Feedback.FULL, rivals=True)
+    return publicly_visible_scores(phase, protocol)
 
 
-def public_sight(phase: Phase, protocol: Protocol) -> Sight:
+def publicly_visible_scores(phase: Phase, protocol: Protocol) -> VisibleScores:
     """Return what everyone except the organizers may see of a phase's scores. Emails follow this too."""
     if phase.revealed_at is not None:
         feedback = Feedback.SUMMARY if phase.feedback == Feedback.NONE else phase.feedback
-        return _unveiled(phase, protocol, feedback, rivals=phase.rivals_cases)
+        return _all_splits(phase, protocol, feedback, rivals=phase.rivals_cases)
     public = phases.public_split(phase, protocol)
     if public is None or phase.feedback == Feedback.NONE:
-        return Sight((), {}, phase.feedback, rivals=False)
+        return VisibleScores((), {}, phase.feedback, rivals=False)
     frozen = phase.frozen_at is not None and phase.frozen_at <= timezone.now()
-    leaderboard_type = leaderboard_entries.Board.FROZEN if frozen else leaderboard_entries.Board.PUBLIC
+    leaderboard_type = (
+        leaderboard_entries.LeaderboardType.FROZEN if frozen else leaderboard_entries.LeaderboardType.PUBLIC
+    )
     leaderboards = {} if phase.board_hidden else {public: leaderboard_type.value}
-    return Sight((public,), leaderboards, phase.feedback, phase.rivals_cases)
+    return VisibleScores((public,), leaderboards, phase.feedback, phase.rivals_cases)
 
 
-def _unveiled(phase: Phase, protocol: Protocol, feedback: str, *, rivals: bool) -> Sight:
+def _all_splits(phase: Phase, protocol: Protocol, feedback: str, *, rivals: bool) -> VisibleScores:
     """Show both the public and the private split. After the reveal, the private one comes first."""
     pairs = [
-        (phases.public_split(phase, protocol), leaderboard_entries.Board.PUBLIC.value),
-        (phases.private_split(phase, protocol), leaderboard_entries.Board.PRIVATE.value),
+        (phases.public_split(phase, protocol), leaderboard_entries.LeaderboardType.PUBLIC.value),
+        (phases.private_split(phase, protocol), leaderboard_entries.LeaderboardType.PRIVATE.value),
     ]
     if phase.revealed_at:
         pairs.reverse()
     shown = {split: leaderboard_type for split, leaderboard_type in pairs if split}
-    return Sight(tuple(shown), shown, feedback, rivals)
+    return VisibleScores(tuple(shown), shown, feedback, rivals)
 
 
-def _choose(splits: Collection[str], asked: str | None) -> str | None:
+def _choose_split(splits: Collection[str], asked: str | None) -> str | None:
     """Return the split that was asked for, or the first if none was.
 
     Return None if it is not among `splits`.
@@ -142,7 +144,7 @@ def _choose(splits: Collection[str], asked: str | None) -> str | None:
 
 
 @dataclass(frozen=True)
-class Board:
+class Leaderboard:
     """A leaderboard as one reader may see it."""
 
     phase: Phase
@@ -165,17 +167,17 @@ class Board:
         return self.split
 
 
-def board(
+def leaderboard_for(
     reader: Reader, phase: Phase, split: str | None = None, by: str | None = None, only: str | None = None
-) -> Board:
+) -> Leaderboard:
     """Return a phase's leaderboard as a reader may see it.
 
     `by` names a metric that has a leaderboard of its own, and `only` names a subgroup of the cases.
     """
     protocol = phases.active_protocol(phase)
-    visible = sight(reader, phase, protocol)
-    shown_split = _choose(visible.leaderboards, split)
-    own_metric = ranking_schemes.further_metric(protocol, by)
+    visible = visible_scores(reader, phase, protocol)
+    shown_split = _choose_split(visible.leaderboards, split)
+    own_metric = ranking_schemes.metric_with_own_leaderboard(protocol, by)
     if by and by != ranking_schemes.primary_metric(phase, protocol).name and not own_metric:
         raise NotFound("no-board", "This phase has no leaderboard that is ranked by that metric.")
     if shown_split is None:
@@ -184,30 +186,30 @@ def board(
         sees_all = (
             visible.rivals and _sees_every_case_value(visible, protocol) and _has_materials(reader, phase)
         )
-        score_filter = None if sees_all else Screen(phase, protocol, shown_split)
+        score_filter = None if sees_all else ScoreFilter(phase, protocol, shown_split)
         rows = Rows(phase, protocol, visible.leaderboards[shown_split], own_metric, only or "", score_filter)
-    return Board(phase, protocol, shown_split, tuple(visible.leaderboards), rows)
+    return Leaderboard(phase, protocol, shown_split, tuple(visible.leaderboards), rows)
 
 
-def case_metrics(reader: Reader, leaderboard: Board) -> list[Metric]:
+def case_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:
     """List the metrics whose per-case values the reader sees for every submission on the leaderboard."""
     return (
         own_case_metrics(reader, leaderboard)
-        if sight(reader, leaderboard.phase, leaderboard.protocol).rivals
+        if visible_scores(reader, leaderboard.phase, leaderboard.protocol).rivals
         else []
     )
 
 
-def own_case_metrics(reader: Reader, leaderboard: Board) -> list[Metric]:
+def own_case_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:
     """List the metrics whose per-case values the reader sees for their own team's submissions."""
-    feedback = sight(reader, leaderboard.phase, leaderboard.protocol).feedback
+    feedback = visible_scores(reader, leaderboard.phase, leaderboard.protocol).feedback
     if leaderboard.split is None or feedback not in (Feedback.CASES, Feedback.FULL):
         return []
     # The names of the cases are released with the starter kit.
     if not _has_materials(reader, leaderboard.phase):
         return []
     metrics = leaderboard.protocol.metrics
-    secret = set() if feedback == Feedback.FULL else _secret(metrics)
+    secret = set() if feedback == Feedback.FULL else _revealing_metrics(metrics)
     return [
         metric
         for metric in metrics
@@ -215,7 +217,7 @@ def own_case_metrics(reader: Reader, leaderboard: Board) -> list[Metric]:
     ]
 
 
-def analysis(reader: Reader, leaderboard: Board) -> ChartData | None:
+def chart_data(reader: Reader, leaderboard: Leaderboard) -> ChartData | None:
     """Return the numbers behind a leaderboard's charts, without any that the reader may not see.
 
     Return None if the leaderboard is hidden, or its statistics are still being computed.
@@ -223,7 +225,7 @@ def analysis(reader: Reader, leaderboard: Board) -> ChartData | None:
     rows = leaderboard.rows
     if leaderboard.type is None:
         return None
-    data = statistics.analysis(leaderboard.protocol, leaderboard.type, rows.by.name if rows.by else "")
+    data = statistics.load_chart_data(leaderboard.protocol, leaderboard.type, rows.by.name if rows.by else "")
     if data is None:
         return None
     data["cuts"] = {subgroup: means for subgroup, means in data["cuts"].items() if subgroup in rows.subgroups}
@@ -242,7 +244,7 @@ def snapshots(reader: Reader) -> QuerySet[Snapshot]:
 
 
 @dataclass(frozen=True)
-class Run:
+class SubmissionView:
     """A submission with its status and scores, as far as one reader may see them."""
 
     submission: Submission
@@ -260,37 +262,39 @@ class Run:
         return self.result
 
 
-def status(reader: User, submission: Submission, split: str | None = None) -> Run:
+def submission_status(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
     """Return a submission's status and overall scores without loading its Result, which can be very large."""
     evaluation = submission.active_evaluation()
-    visible = sight(reader, submission.phase, evaluation.protocol)
+    visible = visible_scores(reader, submission.phase, evaluation.protocol)
     problems = [Problem.model_validate(problem) for problem in evaluation.problems]
-    shown = _choose(visible.splits, split)
+    shown = _choose_split(visible.splits, split)
     if evaluation.status != Evaluation.Status.SCORED or shown is None:
-        return Run(submission, evaluation, None, problems)
+        return SubmissionView(submission, evaluation, None, problems)
     stored, case_problems = evaluation.results.values_list("metrics", "problems").get(split=shown)
     # PostgreSQL reorders the keys of JSON, so restore the order of the protocol's metrics.
     order = {metric.name: place for place, metric in enumerate(evaluation.protocol.metrics)}
     metrics = {name: stored[name] for name in sorted(stored, key=lambda name: order.get(name, len(order)))}
-    if score_filter := own_screen(visible, submission.phase, evaluation.protocol, shown):
+    if score_filter := filter_for_own_scores(visible, submission.phase, evaluation.protocol, shown):
         metrics = score_filter.values(metrics)
     if visible.feedback != Feedback.SUMMARY:
         problems += map(Problem.model_validate, case_problems)
     held = evaluation.is_held_in(visible.splits)
-    return Run(submission, evaluation, metrics, list(dict.fromkeys(problems)), None, visible.splits, held)
+    return SubmissionView(
+        submission, evaluation, metrics, list(dict.fromkeys(problems)), None, visible.splits, held
+    )
 
 
-def run(reader: User, submission: Submission, split: str | None = None) -> Run:
+def submission_with_result(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
     """Return a submission with its full Result, less whatever the feedback level hides from the reader."""
     evaluation = submission.active_evaluation()
-    visible = sight(reader, submission.phase, evaluation.protocol)
+    visible = visible_scores(reader, submission.phase, evaluation.protocol)
     problems = [Problem.model_validate(problem) for problem in evaluation.problems]
-    shown = _choose(visible.splits, split)
+    shown = _choose_split(visible.splits, split)
     if evaluation.status != Evaluation.Status.SCORED or shown is None:
-        return Run(submission, evaluation, None, problems)
+        return SubmissionView(submission, evaluation, None, problems)
     stored = Result.model_validate_json(evaluation.results.get(split=shown).document)
-    result = _cut(stored, visible.feedback, evaluation.protocol.metrics)
-    if score_filter := own_screen(visible, submission.phase, evaluation.protocol, shown):
+    result = _limit_to_feedback(stored, visible.feedback, evaluation.protocol.metrics)
+    if score_filter := filter_for_own_scores(visible, submission.phase, evaluation.protocol, shown):
         filtered = {
             "metrics": score_filter.values(result.metrics),
             "groups": score_filter.groups(result.groups),
@@ -302,10 +306,14 @@ def run(reader: User, submission: Submission, split: str | None = None) -> Run:
     problems = list(dict.fromkeys([*problems, *result.problems]))
     withholds = (result.metrics, result.groups) != (stored.metrics, stored.groups)
     held = evaluation.is_held_in(visible.splits)
-    return Run(submission, evaluation, result.metrics, problems, result, visible.splits, held, withholds)
+    return SubmissionView(
+        submission, evaluation, result.metrics, problems, result, visible.splits, held, withholds
+    )
 
 
-def listed_runs(reader: User, phase: Phase, team: Team | None, split: str | None = None) -> list[Run]:
+def own_submissions(
+    reader: User, phase: Phase, team: Team | None, split: str | None = None
+) -> list[SubmissionView]:
     """List a reader's own submissions in a phase, latest first and without their Results.
 
     Submissions made in earlier teams are included. An organizer who has no `team` gets the tests and
@@ -315,8 +323,8 @@ def listed_runs(reader: User, phase: Phase, team: Team | None, split: str | None
         return []
     whose = Q(team=None) if team is None and organizes(reader, phase.challenge) else _own(reader)
     evaluations = Evaluation.objects.shown_in(phase).filter(submission__in=phase.submissions.filter(whose))
-    visible = sight(reader, phase, phase.protocol)
-    shown = _choose(visible.splits, split) or ""
+    visible = visible_scores(reader, phase, phase.protocol)
+    shown = _choose_split(visible.splits, split) or ""
     scored = SplitResult.objects.filter(
         evaluation__in=evaluations.filter(status=Evaluation.Status.SCORED), split=shown
     )
@@ -325,22 +333,26 @@ def listed_runs(reader: User, phase: Phase, team: Team | None, split: str | None
     evaluations = evaluations.select_related("submission__team", "protocol")
     for evaluation in evaluations.order_by("-submission__last_sent_at"):
         values = metrics.get(evaluation.pk)
-        if values and (score_filter := own_screen(visible, phase, evaluation.protocol, shown)):
+        if values and (score_filter := filter_for_own_scores(visible, phase, evaluation.protocol, shown)):
             values = score_filter.values(values)
         views.append(
-            Run(evaluation.submission, evaluation, values, [], held=evaluation.is_held_in(visible.splits))
+            SubmissionView(
+                evaluation.submission, evaluation, values, [], held=evaluation.is_held_in(visible.splits)
+            )
         )
     return views
 
 
-def own_screen(visible: Sight, phase: Phase, protocol: Protocol, split: str) -> Screen | None:
+def filter_for_own_scores(
+    visible: VisibleScores, phase: Phase, protocol: Protocol, split: str
+) -> ScoreFilter | None:
     """Return the filter for a team's own scores, or None if the team sees every per-case value anyway."""
-    return None if _sees_every_case_value(visible, protocol) else Screen(phase, protocol, split)
+    return None if _sees_every_case_value(visible, protocol) else ScoreFilter(phase, protocol, split)
 
 
-def _sees_every_case_value(visible: Sight, protocol: Protocol) -> bool:
+def _sees_every_case_value(visible: VisibleScores, protocol: Protocol) -> bool:
     return visible.feedback == Feedback.FULL or (
-        visible.feedback == Feedback.CASES and not _secret(protocol.metrics)
+        visible.feedback == Feedback.CASES and not _revealing_metrics(protocol.metrics)
     )
 
 
@@ -352,18 +364,18 @@ def _has_materials(reader: Reader, phase: Phase) -> bool:
     return True
 
 
-def _secret(metrics: list[Metric]) -> set[str]:
+def _revealing_metrics(metrics: list[Metric]) -> set[str]:
     """Return the names of the per-case values that would give ground truth away."""
     return {metric.of or metric.name for metric in metrics if metric.revealing}
 
 
-def _cut(result: Result, feedback: str, metrics: list[Metric]) -> Result:
+def _limit_to_feedback(result: Result, feedback: str, metrics: list[Metric]) -> Result:
     """Remove from a Result the cases, details and files that a feedback level does not allow."""
     if feedback == Feedback.FULL:
         return result
     if feedback == Feedback.SUMMARY:
         return result.model_copy(update={"cases": [], "problems": [], "artifacts": []})
-    secret = _secret(metrics)
+    secret = _revealing_metrics(metrics)
 
     def without_secrets(values: Values) -> Values:
         return {name: value for name, value in values.items() if name not in secret}

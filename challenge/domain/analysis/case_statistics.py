@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from challenge.domain.leaderboards.leaderboard_entries import BestSoFar
-from challenge.domain.leaderboards.ranking_schemes import Method
-from challenge.domain.leaderboards.statistics import COLUMNS, FEWEST_UNITS, ChartData, Standings
+from challenge.domain.leaderboards.ranking_schemes import RankingScheme
+from challenge.domain.leaderboards.statistics import COLUMNS, MIN_UNITS, ChartData, LeaderboardStatistics
 from evaluation import ranking
 from evaluation.contract import Metric
 from evaluation.ranking import Ranking, Scheme, Table, schemes, standings, verdicts
 from evaluation.ranking.result_tables import Sheet
 
-CHARTED = 30  # Charts show this many of the best submissions.
+MAX_CHARTED = 30  # Charts show this many of the best submissions.
 _MAX_HARDEST_CASES = 20
 _MAX_DRAWS = 1_000
 _MIN_DRAWS = 200
@@ -26,13 +26,13 @@ _MAX_WORK = 2 * 10**8  # The number of values that one bootstrap may process, wh
 
 
 @dataclass(frozen=True)
-class Field:
+class CaseScores:
     """The submissions on one leaderboard, with their per-case scores and the scheme that ranks them."""
 
     submission_ids: list[UUID]  # In the same order as the rows of `sheet`.
     competes: list[bool]  # False for a baseline, which has scores but no rank.
     sheet: Sheet
-    scheme: Method
+    scheme: RankingScheme
 
     def ranking(self, subgroup: str = "", *, scheme: Scheme | None = None, draws: bool = False) -> Ranking:
         """Rank the submissions on all cases or on one subgroup, and with `draws` also bootstrap the ranks."""
@@ -42,7 +42,7 @@ class Field:
         count = self._number_of_draws(tables, fallback=0 if subgroup else _MIN_DRAWS) if draws else 0
         return ranking.rank([tables], scheme or self._scheme_name, holm=self.scheme.holm, bootstrap=count)
 
-    def standings(self, subgroup: str = "", metrics: Sequence[Metric] = ()) -> Standings:
+    def standings(self, subgroup: str = "", metrics: Sequence[Metric] = ()) -> LeaderboardStatistics:
         """Compute each submission's rank, intervals and verdict, on all cases or on one subgroup.
 
         The means of `metrics` are stored too. A subgroup needs them, since leaderboard entries lack them.
@@ -50,9 +50,9 @@ class Field:
         ranked = self.ranking(subgroup, draws=True) if subgroup else self._on_all_cases
         primary = self.sheet.table(self.scheme.primary, subgroup)
         intervals = np.full((2, len(self.submission_ids)), math.nan)
-        if primary.units >= FEWEST_UNITS:
+        if primary.units >= MIN_UNITS:
             intervals = standings.interval(primary.resampled_means(standings.draw(primary.units, _MAX_DRAWS)))
-        lows, highs = map(listed, intervals)
+        lows, highs = map(nan_to_none, intervals)
         rows = [
             asdict(standing) | {"low": low, "high": high} | judgement.as_columns()
             for standing, judgement, low, high in zip(
@@ -64,11 +64,11 @@ class Field:
         else:  # Baselines have no rank, so they come last.
             order = list(dict.fromkeys([*ranked.order, *range(len(self.submission_ids))]))
         was_compared = any(row["rank_low"] for row in rows)
-        return Standings(
+        return LeaderboardStatistics(
             submission_ids=[self.submission_ids[index].hex for index in order],
             columns={name: [rows[index][name] for index in order] for name in COLUMNS},
             values={
-                metric.name: listed(self.sheet.table(metric, subgroup).means[order])
+                metric.name: nan_to_none(self.sheet.table(metric, subgroup).means[order])
                 for metric in dict.fromkeys(metrics)
             },
             units=primary.units,
@@ -82,11 +82,11 @@ class Field:
         """Compute the numbers behind the charts of the leaderboard's best submissions."""
         ranked = self._on_all_cases
         primary = ranked.tables[0]
-        top = ranked.order[:CHARTED]
+        top = ranked.order[:MAX_CHARTED]
         # The last count is of all ranks below those that are charted.
         rank_counts = [
             np.bincount(np.minimum(ranks, len(top) + 1), minlength=len(top) + 2)
-            for ranks in ranked.drawn_ranks[:CHARTED]
+            for ranks in ranked.drawn_ranks[:MAX_CHARTED]
         ]
         ranks_by_scheme: dict[str, list[int]] = {}
         if all(table.units for table in ranked.tables):  # The other schemes need per-case values.
@@ -110,7 +110,7 @@ class Field:
             ],
             "schemes": ranks_by_scheme,
             "cuts": {
-                subgroup: listed(self.sheet.table(self.scheme.primary, subgroup).means[top])
+                subgroup: nan_to_none(self.sheet.table(self.scheme.primary, subgroup).means[top])
                 for subgroup in subgroups
             },
             "cases": case_values,
@@ -138,7 +138,7 @@ class Field:
         """
         teams = sum(self.competes)
         units = [table.units for table in tables]
-        if min(units) < FEWEST_UNITS:
+        if min(units) < MIN_UNITS:
             return 0
         if self._scheme_name in ("mean-then-rank", "rank-then-mean"):
             return _MAX_DRAWS
@@ -158,6 +158,6 @@ def _hardest(table: Table) -> list[tuple[str, float, float, float]]:
     return sorted(cases, key=lambda case: -table.sign * case[1])[:_MAX_HARDEST_CASES]
 
 
-def listed(values: NDArray[np.float64]) -> list[float | None]:
+def nan_to_none(values: NDArray[np.float64]) -> list[float | None]:
     """Convert an array to a list for JSON, with None in place of NaN."""
     return [None if math.isnan(value) else value for value in values.tolist()]

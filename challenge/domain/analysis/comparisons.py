@@ -18,11 +18,11 @@ from evaluation.ranking import Table, verdicts
 from evaluation.ranking.result_tables import Sheet
 from evaluation.ranking.verdicts import Difference
 
-_LISTED = 100
+_MAX_LISTED = 100
 
 
 @dataclass(frozen=True)
-class Duel:
+class Comparison:
     """A comparison of two submissions on the same cases, with the first one's score minus the second's."""
 
     table: Table
@@ -49,11 +49,11 @@ class Duel:
 
     @property
     def means(self) -> list[float | None]:
-        return case_statistics.listed(self.table.means)
+        return case_statistics.nan_to_none(self.table.means)
 
 
-def offered(
-    reader: visibility.Reader, leaderboard: visibility.Board, asked: Sequence[str | None]
+def comparable_submissions(
+    reader: visibility.Reader, leaderboard: visibility.Leaderboard, asked: Sequence[str | None]
 ) -> dict[UUID, str]:
     """Return the names, by id, of the submissions that a reader can choose to compare.
 
@@ -68,12 +68,12 @@ def offered(
     if visibility.case_metrics(reader, leaderboard):
         names = {
             row.submission_id: row.name
-            for row in (*leaderboard.rows[:_LISTED], *leaderboard.rows.of_submissions(ids))
+            for row in (*leaderboard.rows[:_MAX_LISTED], *leaderboard.rows.of_submissions(ids))
         }
     if isinstance(reader, User):
         scored = leaderboard.protocol.evaluations.filter(status=Evaluation.Status.SCORED).values("submission")
         readable = visibility.submissions(reader).filter(pk__in=scored)
-        own = readable.filter(team=teams.team_of(reader, leaderboard.phase.challenge))[:_LISTED]
+        own = readable.filter(team=teams.team_of(reader, leaderboard.phase.challenge))[:_MAX_LISTED]
         for submission in (*own, *readable.filter(pk__in=ids)):
             names.setdefault(
                 submission.pk,
@@ -83,17 +83,19 @@ def offered(
     return names
 
 
-def is_possible(reader: visibility.Reader, leaderboard: visibility.Board, first: UUID | None = None) -> bool:
+def is_possible(
+    reader: visibility.Reader, leaderboard: visibility.Leaderboard, first: UUID | None = None
+) -> bool:
     """Return whether a reader can see the per-case scores of two submissions, one of
     which must be `first`.
     """
     if not visibility.own_case_metrics(reader, leaderboard):
         return False
-    submission_ids = offered(reader, leaderboard, [str(first) if first else None])
+    submission_ids = comparable_submissions(reader, leaderboard, [str(first) if first else None])
     return len(submission_ids) > 1 and (first is None or first in submission_ids)
 
 
-def pair(available: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUID]:
+def choose_pair(available: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUID]:
     """Return the ids of the two submissions to compare.
 
     A side that the URL leaves out gets the first unused one.
@@ -107,14 +109,17 @@ def pair(available: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUI
     return [by_text[text] if text else next(unused) for text in asked]
 
 
-def between(leaderboard: visibility.Board, submission_ids: Sequence[UUID], metric: Metric) -> Duel | None:
+def compare(
+    leaderboard: visibility.Leaderboard, submission_ids: Sequence[UUID], metric: Metric
+) -> Comparison | None:
     """Compare two submissions on one metric, or return None if neither has a value of it.
 
     If both are ranked, the leaderboard's own interval is used, so that the two pages cannot disagree. Under a
     ranking scheme other than the mean, that interval is stored only if one of the two is among the best few.
     """
     sheet = Sheet(
-        statistics_job.documents(leaderboard.protocol, leaderboard.require_shown(), submission_ids), [metric]
+        statistics_job.result_documents(leaderboard.protocol, leaderboard.require_shown(), submission_ids),
+        [metric],
     )
     rows = leaderboard.rows
     table = sheet.table(metric, rows.subgroup)
@@ -129,15 +134,15 @@ def between(leaderboard: visibility.Board, submission_ids: Sequence[UUID], metri
         ranked = len(rows.without_baselines())
         stored = _stored_difference(leaderboard, *map(str, submission_ids))
         if stored and stored.value is not None:
-            return Duel(table, stored, scheme.score_label, scheme.higher_is_better, ranked)
+            return Comparison(table, stored, scheme.score_label, scheme.higher_is_better, ranked)
         if scheme.is_plain:
             teams_compared = ranked
     statistic = metric.label if scheme.is_plain else f"mean {metric.label}"
     difference = verdicts.difference_of_means(table, teams_in_all=teams_compared)
-    return Duel(table, difference, statistic, metric.higher_is_better, teams_compared)
+    return Comparison(table, difference, statistic, metric.higher_is_better, teams_compared)
 
 
-def _stored_difference(leaderboard: visibility.Board, first: str, second: str) -> Difference | None:
+def _stored_difference(leaderboard: visibility.Leaderboard, first: str, second: str) -> Difference | None:
     """Return the stored difference between two ranked submissions, or None if it was not stored.
 
     The statistics compare each of the best few submissions with every other.
@@ -145,7 +150,9 @@ def _stored_difference(leaderboard: visibility.Board, first: str, second: str) -
     rows = leaderboard.rows
     if rows.subgroup:
         return _difference_from_leader(leaderboard, first, second)
-    data = statistics.analysis(leaderboard.protocol, leaderboard.type or "", rows.by.name if rows.by else "")
+    data = statistics.load_chart_data(
+        leaderboard.protocol, leaderboard.type or "", rows.by.name if rows.by else ""
+    )
     if not data or not {first, second} <= set(data["compared"]):
         return None
     charted, compared, differences = data["runs"], data["compared"], data["differences"]
@@ -156,7 +163,9 @@ def _stored_difference(leaderboard: visibility.Board, first: str, second: str) -
     return None
 
 
-def _difference_from_leader(leaderboard: visibility.Board, first: str, second: str) -> Difference | None:
+def _difference_from_leader(
+    leaderboard: visibility.Leaderboard, first: str, second: str
+) -> Difference | None:
     """Return the stored difference between two submissions in a subgroup, if one of them is the leader."""
     standings = [row.standing for row in leaderboard.rows.of_submissions([UUID(first), UUID(second)])]
     for own, other in (standings, standings[::-1]):

@@ -8,9 +8,9 @@ from uuid import UUID
 import numpy as np
 
 from challenge.domain.access import visibility
-from challenge.domain.leaderboards.leaderboard_entries import ranked
+from challenge.domain.leaderboards.leaderboard_entries import competition_ranks
 from challenge.domain.leaderboards.rows import Row
-from challenge.domain.leaderboards.statistics import Standing
+from challenge.domain.leaderboards.statistics import EntryStatistics
 from challenge.models import Phase
 from evaluation.ranking import verdicts
 from evaluation.ranking.differences import ReportedLeads
@@ -18,7 +18,7 @@ from evaluation.ranking.verdicts import Judgement
 
 
 @dataclass(frozen=True)
-class Line:
+class OverallRow:
     """One team's row on the overall leaderboard."""
 
     rank: int
@@ -36,8 +36,8 @@ class Line:
 class Overall:
     """An overall leaderboard, with the leaderboards of the tasks that it combines."""
 
-    leaderboards: list[visibility.Board]
-    lines: list[Line]  # This is empty while any task's leaderboard is hidden, or its ranks are pending.
+    leaderboards: list[visibility.Leaderboard]
+    lines: list[OverallRow]  # This is empty while any task's leaderboard is hidden, or its ranks are pending.
     hidden: bool
     pending: bool
 
@@ -46,7 +46,7 @@ class Overall:
         return any(leaderboard.rows.pending for leaderboard in self.leaderboards)
 
     @property
-    def without_intervals(self) -> list[visibility.Board]:
+    def without_intervals(self) -> list[visibility.Leaderboard]:
         """List the tasks' leaderboards whose cases do not allow their submissions to be compared."""
         return [
             leaderboard
@@ -60,7 +60,7 @@ def of(reader: visibility.Reader, chosen: Sequence[Phase]) -> Overall:
 
     It reveals nothing that they do not show.
     """
-    leaderboards = [visibility.board(reader, phase) for phase in chosen]
+    leaderboards = [visibility.leaderboard_for(reader, phase) for phase in chosen]
     hidden = any(leaderboard.split is None for leaderboard in leaderboards)
     pending = any(
         not leaderboard.rows.scheme.is_plain and leaderboard.rows.pending for leaderboard in leaderboards
@@ -73,7 +73,7 @@ def team_ranks(places: Iterable[tuple[UUID, int]]) -> dict[UUID, int]:
     best: dict[UUID, int] = {}
     for team, place in places:
         best[team] = min(place, best.get(team, place))
-    return ranked(best)
+    return competition_ranks(best)
 
 
 def rank_sums(by_task: Sequence[Mapping[UUID, int]]) -> dict[UUID, int]:
@@ -85,7 +85,7 @@ def rank_sums(by_task: Sequence[Mapping[UUID, int]]) -> dict[UUID, int]:
     return {team: sum(ranks.get(team, len(teams)) for ranks in by_task) for team in teams}
 
 
-def _lines(leaderboards: list[visibility.Board]) -> list[Line]:
+def _lines(leaderboards: list[visibility.Leaderboard]) -> list[OverallRow]:
     entries = [[row for row in leaderboard.rows if row.team_id and row.place] for leaderboard in leaderboards]
     names = {row.team_id: row.team_name or "" for rows in entries for row in rows if row.team_id}
     by_task = [
@@ -93,10 +93,10 @@ def _lines(leaderboards: list[visibility.Board]) -> list[Line]:
     ]
     totals = rank_sums(by_task)
     lines = [
-        Line(
+        OverallRow(
             rank, team, names[team], totals[team] / len(leaderboards), [ranks.get(team) for ranks in by_task]
         )
-        for team, rank in ranked(totals).items()
+        for team, rank in competition_ranks(totals).items()
     ]
     lines.sort(key=lambda line: (line.rank, line.team_name))
     standings = [
@@ -107,7 +107,7 @@ def _lines(leaderboards: list[visibility.Board]) -> list[Line]:
     return lines
 
 
-def _with_intervals(lines: list[Line], entries: list[list[Row]]) -> list[Line]:
+def _with_intervals(lines: list[OverallRow], entries: list[list[Row]]) -> list[OverallRow]:
     """Add rank intervals to the overall leaderboard, derived from the tasks' so that they hold whenever those
     do.
     """
@@ -125,7 +125,7 @@ def _reported(rows: list[Row], teams: list[UUID]) -> ReportedLeads:
 
     A team without a submission is last.
     """
-    standings: dict[UUID | None, list[Standing]] = defaultdict(list)
+    standings: dict[UUID | None, list[EntryStatistics]] = defaultdict(list)
     for row in rows:
         if row.standing:
             standings[row.team_id].append(row.standing)

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import transaction
 from pydantic_core import to_json
 
-from challenge.domain.analysis.case_statistics import Field
+from challenge.domain.analysis.case_statistics import CaseScores
 from challenge.domain.common import locks
 from challenge.domain.jobs import job_queue
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, snapshots, statistics
@@ -45,27 +45,27 @@ def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
         job_queue.finish(job)
         snapshots.take_if_changed(phase)
         if outdated.filter(protocol=phase.protocol).exists():
-            statistics.ask(phase)
+            statistics.request_job(phase)
 
 
-def field_of(
+def load_case_scores(
     phase: Phase, protocol: Protocol, entries: Iterable[BoardEntry], by: Metric | None = None
-) -> Field:
+) -> CaseScores:
     """Load the per-case scores of the submissions on one leaderboard, ready to be ranked."""
     entries = sorted(entries, key=lambda entry: (entry.badness, entry.received_at))
     split = leaderboard_entries.split_of(phase, protocol, entries[0].board) if entries else None
     if split is None:  # The phase's settings may have changed since these entries were stored.
         entries = []
     submission_ids = [entry.submission_id for entry in entries]
-    return Field(
+    return CaseScores(
         submission_ids=submission_ids,
         competes=[entry.team_id is not None for entry in entries],
-        sheet=Sheet(documents(protocol, split or "", submission_ids), protocol.metrics),
+        sheet=Sheet(result_documents(protocol, split or "", submission_ids), protocol.metrics),
         scheme=ranking_schemes.of(phase, protocol, by),
     )
 
 
-def documents(protocol: Protocol, split: str, submission_ids: Sequence[UUID]) -> Iterator[str]:
+def result_documents(protocol: Protocol, split: str, submission_ids: Sequence[UUID]) -> Iterator[str]:
     """Yield the stored JSON of these submissions' Results in the given order, loading a few at a time."""
     results = SplitResult.objects.filter(evaluation__protocol=protocol, split=split)
     for start in range(0, len(submission_ids), _RESULTS_PER_QUERY):
@@ -79,8 +79,8 @@ def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) ->
     """Yield the new, unsaved statistics of one leaderboard: of each subgroup, and then of all cases."""
     protocol = stale.protocol
     entries = BoardEntry.objects.filter(protocol=protocol, board=stale.board, metric=stale.metric)
-    own_metric = ranking_schemes.further_metric(protocol, stale.metric)
-    scores = field_of(phase, protocol, entries.order_by("team"), own_metric)
+    own_metric = ranking_schemes.metric_with_own_leaderboard(protocol, stale.metric)
+    scores = load_case_scores(phase, protocol, entries.order_by("team"), own_metric)
     per_case_metrics = [each for each in protocol.metrics if each.aggregation != "set" and not each.own_board]
     subgroups = []
     if not stale.metric:  # Only the primary leaderboard has subgroups.
@@ -88,7 +88,7 @@ def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) ->
         subgroups = [name for name in names if len(name) <= _MAX_SUBGROUP_NAME][:_MAX_SUBGROUPS]
 
     def row(
-        subgroup: str, standings: statistics.Standings, charts: statistics.ChartData | None
+        subgroup: str, standings: statistics.LeaderboardStatistics, charts: statistics.ChartData | None
     ) -> Statistics:
         return Statistics(
             protocol=protocol,
@@ -103,5 +103,5 @@ def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) ->
         supervise()
         yield row(subgroup, scores.standings(subgroup, [*scores.scheme.metrics, *per_case_metrics]), None)
     supervise()
-    best_over_time = leaderboard_entries.records(phase, protocol, stale.board, scores.scheme.primary)
+    best_over_time = leaderboard_entries.best_over_time(phase, protocol, stale.board, scores.scheme.primary)
     yield row("", scores.standings(), scores.chart_data(subgroups, best_over_time))

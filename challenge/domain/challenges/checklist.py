@@ -95,7 +95,7 @@ def _items(challenge: Challenge) -> Iterator[Item]:
             yield from _phase_items(phase, first=number == 0)
 
 
-def _change_of_truth(phase: Phase) -> str:
+def _ground_truth_notice(phase: Phase) -> str:
     if rescore := rescoring.under_way(phase):
         progress = rescoring.progress(rescore)
         if progress.done < progress.total:
@@ -109,7 +109,7 @@ def _change_of_truth(phase: Phase) -> str:
     return ""
 
 
-def _reveal(phase: Phase, protocol: Protocol) -> str:
+def _reveal_notice(phase: Phase, protocol: Protocol) -> str:
     now = timezone.now()
     if phase.revealed_at:
         return ""
@@ -132,9 +132,9 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
     if protocol is None:
         yield Item(f"{name} has no ground truth.", ground_truth_page, blocks=first)
         return
-    if notice := version_notice(phase) or _change_of_truth(phase):
+    if notice := version_notice(phase) or _ground_truth_notice(phase):
         yield Item(f"{name}: {notice}", ground_truth_page)
-    if notice := _reveal(phase, protocol):
+    if notice := _reveal_notice(phase, protocol):
         yield Item(f"{name}: {notice}", page)
     if failed := protocol.evaluations.filter(status=Evaluation.Status.FAILED).count():
         yield Item(
@@ -157,7 +157,7 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
         yield Item(
             f"{name} is marked private, but its splits.csv makes some cases public.", ground_truth_page
         )
-    if ratings.is_rated(phase) and ((rated := ratings.standing(phase)).left or rated.changed):
+    if ratings.is_rated(phase) and ((rated := ratings.progress_of(phase)).left or rated.changed):
         state = f"{wording.count(rated.left, 'item')} to rate" if rated.left else "ratings to freeze"
         url = reverse("manage-rating", args=[phase.challenge.slug, phase.pk])
         yield Item(f"{name} has {state}. Until then, its leaderboard is not final.", url)

@@ -35,9 +35,9 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
     if last is None:
         reasons.append("The phase has no deadline.")
     elif last >= at:
-        reasons.append(f"Teams can upload or choose their final submission until {phases.moment(last)}.")
-    evaluations = moderation.in_contention(protocol.evaluations.all())
-    arriving = phase.arrivals.filter(received_at__range=(at - submitting.LONGEST_ARRIVAL, last or at))
+        reasons.append(f"Teams can upload or choose their final submission until {phases.format_time(last)}.")
+    evaluations = moderation.still_competing(protocol.evaluations.all())
+    arriving = phase.arrivals.filter(received_at__range=(at - submitting.MAX_ARRIVAL_TIME, last or at))
     finalizing = phase.uploads.filter(settling_until__isnull=False, team__isnull=False)
     for count, state in (
         (arriving.count() + finalizing.count(), "being stored"),
@@ -48,7 +48,7 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
         if count:
             reasons.append(f"{wording.count(count, 'submission')} {state}.")
     if caveats := [metric.name for metric in protocol.metrics if metric.caveat]:
-        rows = Rows(phase, protocol, leaderboard_entries.final_board(phase, protocol))
+        rows = Rows(phase, protocol, leaderboard_entries.final_leaderboard(phase, protocol))
         if count := sum(any(row.metrics[name] for name in caveats) for row in rows):
             reasons.append(
                 f"{wording.count(count, 'submission')} on the final leaderboard still to be rated, and the "
@@ -70,7 +70,7 @@ def request(phase: Phase, *, by: User) -> bool:
     with transaction.atomic():
         phase = _lock_unrevealed(phase)
         now = timezone.now()
-        audit.change(by, "reveal.requested", phase, {"reveal_requested_at": now})
+        audit.save_changes(by, "reveal.requested", phase, {"reveal_requested_at": now})
         if not obstacles(phase, at=now):
             _reveal(phase, at=now, by=by)
     return phase.revealed_at is not None
@@ -79,7 +79,7 @@ def request(phase: Phase, *, by: User) -> bool:
 @transaction.atomic
 def cancel_request(phase: Phase, *, by: User) -> None:
     """Cancel a reveal that an organizer asked for, and that is still waiting."""
-    audit.change(by, "reveal.cancelled", _lock_unrevealed(phase), {"reveal_requested_at": None})
+    audit.save_changes(by, "reveal.cancelled", _lock_unrevealed(phase), {"reveal_requested_at": None})
 
 
 def is_due(phase: Phase, *, at: datetime) -> bool:
@@ -136,7 +136,7 @@ def _lock_unrevealed(phase: Phase) -> Phase:
 
 
 def _reveal(phase: Phase, *, at: datetime, by: User | None, reason: str = "") -> None:
-    audit.change(by, "phase.revealed", phase, {"revealed_at": at}, reason=reason, public=True)
+    audit.save_changes(by, "phase.revealed", phase, {"revealed_at": at}, reason=reason, public=True)
     leaderboard_entries.refresh(phase)
     entered = phase.submissions.values("team")
     of_merged_teams = Team.objects.filter(pk__in=entered).values("last_member")

@@ -54,20 +54,20 @@ def save(
     changes = _differing(stored, values)
     if isinstance(stored, Challenge) and changes.get("published"):
         _require_no_past_reveal(stored)
-    changed = _with(type(part).objects.get(pk=part.pk), changes)
+    changed = _with_values(type(part).objects.get(pk=part.pk), changes)
     _require_valid(changed)
     if isinstance(changed, Task) and {"kind", "challenge"} & changes.keys():
-        _require_no_truth(changed)
+        _require_no_ground_truth(changed)
     if "slug" in changes:
         slugs.remember(stored)
     if isinstance(stored, Challenge) and changes.get("published") is False:
         snapshots.keep_public(stored)
-    audit.change(by, f"{part._meta.model_name}.changed", stored, changes)
+    audit.save_changes(by, f"{part._meta.model_name}.changed", stored, changes)
     return stored
 
 
 def _create(part: Part, values: Mapping[str, object], *, by: User | None) -> Part:
-    _require_valid(_with(part, values))
+    _require_valid(_with_values(part, values))
     if isinstance(part, Challenge):
         slugs.require_free(part.slug)
     part.save()
@@ -83,19 +83,19 @@ def _change_phase(
     if "reveal_at" in changes and stored.reveal_requested_at:
         # Teams are told the new date, so it replaces a reveal that was requested by hand.
         changes["reveal_requested_at"] = None
-    changed = _with(Phase.objects.get(pk=phase.pk), changes)
+    changed = _with_values(Phase.objects.get(pk=phase.pk), changes)
     _require_valid(changed)
     _require_allowed_change(changed, changes)
     secrecy.require_safe_change(stored, changed)
-    disclosures.require_confirmed(disclosures.of_change(stored, changed), confirmed)
+    disclosures.require_confirmed(disclosures.caused_by_change(stored, changed), confirmed)
 
     if "slug" in changes:
         slugs.remember(stored)
     ranking = _ranking_in_words(stored, changed) if ranking_schemes.FIELDS & changes.keys() else {}
-    public = bool(_AFFECTS_LEADERBOARD & changes.keys()) and ground_truth_uploads.has_entries(stored)
-    audit.change(by, "phase.changed", stored, changes, public=public, derived=ranking)
+    public = bool(_AFFECTS_LEADERBOARD & changes.keys()) and ground_truth_uploads.has_team_submissions(stored)
+    audit.save_changes(by, "phase.changed", stored, changes, public=public, derived=ranking)
     if "closes_at" in changes and not phases.has_closed(stored, at=timezone.now()):
-        membership.bring_along(stored)
+        membership.finish_merges(stored)
     leaderboard_entries.refresh(stored)
     return stored
 
@@ -111,7 +111,7 @@ def delete(part: Challenge | Page | Task | Phase | Announcement, *, by: User | N
     """
     audit.record(by, f"{part._meta.model_name}.deleted", part, before={"title": part.title})
     if isinstance(part, Challenge | Task | Phase):
-        _delete_rehearsals(part)
+        _delete_protected_rows(part)
     part.delete()
 
 
@@ -122,7 +122,7 @@ def publish(challenge: Challenge, *, by: User, published: bool = True) -> None:
         raise Conflict("incomplete", f"The challenge cannot be published yet. {' '.join(missing)}")
     if challenge.published and not published:
         snapshots.keep_public(challenge)
-    audit.change(
+    audit.save_changes(
         by, "challenge.published" if published else "challenge.withdrawn", challenge, {"published": published}
     )
 
@@ -161,13 +161,13 @@ def _require_no_past_reveal(challenge: Challenge) -> None:
         raise Conflict("past-reveal", f"{phase}: {checklist.PAST_REVEAL}")
 
 
-def _delete_rehearsals(part: Challenge | Task | Phase) -> None:
+def _delete_protected_rows(part: Challenge | Task | Phase) -> None:
     """Delete the tests, baselines and draft snapshots that would keep the database from
     deleting some phases.
     """
     challenge = part if isinstance(part, Challenge) else part.challenge
     affected = [phase for phase in locks.lock_challenge(challenge) if part in (challenge, phase.task, phase)]
-    if any(ground_truth_uploads.has_entries(phase) for phase in affected):
+    if any(ground_truth_uploads.has_team_submissions(phase) for phase in affected):
         raise Conflict("has-runs", f"{part.title} has submissions from teams, so it cannot be deleted.")
     their_snapshots = Snapshot.objects.filter(phase__in=affected)
     if their_snapshots.filter(
@@ -189,7 +189,7 @@ def _ranking_in_words(before: Phase, after: Phase) -> dict[str, tuple[str, str]]
     return {"ranking": (str(ranking_schemes.of(before, protocol)), str(ranking_schemes.of(after, protocol)))}
 
 
-def _with(part: Part, values: Mapping[str, object]) -> Part:
+def _with_values(part: Part, values: Mapping[str, object]) -> Part:
     for field, value in values.items():
         setattr(part, field, value)
     return part
@@ -202,7 +202,7 @@ def _require_valid(part: Part) -> None:
         raise Refused("invalid", " ".join(error.messages)) from None
 
 
-def _require_no_truth(task: Task) -> None:
+def _require_no_ground_truth(task: Task) -> None:
     if TruthUpload.objects.filter(phase__task=task).exists():
         raise Conflict(
             "fixed", "This task already has ground truth, so its kind and its challenge cannot change."

@@ -60,7 +60,7 @@ def record(
         AuditText.objects.create(event=event, reason=reason, changes="\n".join(changes))
 
 
-def change(
+def save_changes(
     by: User | None,
     action: str,
     subject: models.Model,
@@ -105,7 +105,7 @@ def search(challenge: Challenge, text: str) -> QuerySet[AuditEvent]:
     return events.select_related("actor", "team", "phase__task", "text")
 
 
-def board_history(phase: Phase) -> QuerySet[AuditEvent]:
+def leaderboard_history(phase: Phase) -> QuerySet[AuditEvent]:
     """Return the public audit events that changed a phase's leaderboard, such as re-scores and
     disqualifications.
     """

@@ -39,7 +39,7 @@ def require_confirmed(disclosures: Sequence[Disclosure], confirmed_codes: Collec
         raise Unconfirmed(disclosures)
 
 
-def of_change(before: Phase, after: Phase) -> list[Disclosure]:
+def caused_by_change(before: Phase, after: Phase) -> list[Disclosure]:
     """List what a change of a phase's settings would disclose. In a draft without teams, that is nothing."""
     if not (before.challenge.published or before.challenge.teams.exists()):
         return []
@@ -49,7 +49,7 @@ def of_change(before: Phase, after: Phase) -> list[Disclosure]:
         disclosures += _scores(before, after, now)
     if after.ranks_methods and not before.ranks_methods and before.submissions.exclude(team=None).exists():
         disclosures.append(Disclosure("methods", "The leaderboard shows each team's other methods too."))
-    if phases.release(after) <= now < phases.release(before):
+    if phases.release_time(after) <= now < phases.release_time(before):
         disclosures.append(Disclosure("release", "The starter kit and the attachments are released at once."))
     return disclosures
 

@@ -14,7 +14,7 @@ from challenge.models import CachedValue, StoredFile
 from evaluation import wording
 
 
-class Stored(File[bytes]):
+class StoredContent(File[bytes]):
     """A file that is already in the storage.
 
     Pass it in place of new content, and it will not be read again.
@@ -33,7 +33,7 @@ def require_own_storage() -> None:
         raise Conflict("wrong-storage", str(error)) from None
 
 
-def require_size(size: int) -> None:
+def require_allowed_size(size: int) -> None:
     """Refuse a file of this many bytes if it is larger than the site's upload limit."""
     if size > settings.UPLOAD_LIMIT_BYTES:
         limit = wording.size(settings.UPLOAD_LIMIT_BYTES)
@@ -53,7 +53,7 @@ def store(content: File[bytes], sha256: str | None = None) -> StoredFile:
 
     This can be slow, so call it outside any transaction.
     """
-    if isinstance(content, Stored):
+    if isinstance(content, StoredContent):
         return content.stored
     file = StoredFile(sha256=sha256 or digest(content), size=content.size)
     # This update waits for a clean-up that is removing the same file, and keeps later ones from doing so.

@@ -12,11 +12,11 @@ from challenge.infrastructure.storage import StorageAway
 _RESERVE_BYTES = 256 << 20
 # PostgreSQL's error codes for a lost connection, a lack of resources, a shutdown, a read-only server, and a
 # transaction that was idle for too long.
-_AWAY = ("08", "53", "57P", "25006", "25P03")
-_SQLITE_AWAY = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR")
+_POSTGRES_UNREACHABLE = ("08", "53", "57P", "25006", "25P03")
+_SQLITE_UNREACHABLE = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR")
 
 
-def explain(error: BaseException | None) -> Refused | None:
+def as_refusal(error: BaseException | None) -> Refused | None:
     """Return the refusal to show for an error that an outage caused, or None for any other error."""
     cause = error and error.__cause__
     postgres_code, sqlite_code = getattr(cause, "pgcode", None), getattr(cause, "sqlite_errorname", None)
@@ -31,8 +31,8 @@ def explain(error: BaseException | None) -> Refused | None:
     )
     if (
         is_unreachable
-        or (postgres_code or "").startswith(_AWAY)
-        or (sqlite_code or "").startswith(_SQLITE_AWAY)
+        or (postgres_code or "").startswith(_POSTGRES_UNREACHABLE)
+        or (sqlite_code or "").startswith(_SQLITE_UNREACHABLE)
     ):
         return NotReady("no-database", "The site cannot use its database just now. Try again shortly.")
     return None
@@ -45,13 +45,13 @@ def disk_full() -> Refused:
     )
 
 
-def room() -> int:
+def free_bytes() -> int:
     """Return the free bytes on this host's disk, minus a reserve that keeps an embedded database working."""
     disk = shutil.disk_usage(settings.FILE_UPLOAD_TEMP_DIR)
     return disk.free - min(_RESERVE_BYTES, disk.total // 20)
 
 
-def require_room(size: int) -> None:
+def require_free_space(size: int) -> None:
     """Refuse a request that needs more bytes than are free on this host's disk."""
-    if size > room():
+    if size > free_bytes():
         raise disk_full()

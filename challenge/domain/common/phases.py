@@ -21,7 +21,7 @@ def current(task: Task) -> Phase | None:
     return candidates[-1] if candidates else None
 
 
-def grant(phase: Phase, team: Team | None) -> Grant:
+def grant_of(phase: Phase, team: Team | None) -> Grant:
     """Return the extra time and quota that a team was granted in a phase, or an empty
     grant if it has none.
     """
@@ -35,12 +35,12 @@ def deadline(phase: Phase, team: Team | None) -> datetime | None:
     """
     if phase.closes_at is None:
         return phase.revealed_at
-    extension = grant(phase, team).closes_at or phase.closes_at
+    extension = grant_of(phase, team).closes_at or phase.closes_at
     return _cut_short_by_reveal(phase, max(phase.closes_at, extension))
 
 
 def has_closed(phase: Phase, *, at: datetime, team: Team | None = None) -> bool:
-    return _past(deadline(phase, team), at)
+    return _has_passed(deadline(phase, team), at)
 
 
 def choice_deadline(phase: Phase, team: Team | None) -> datetime | None:
@@ -51,7 +51,7 @@ def choice_deadline(phase: Phase, team: Team | None) -> datetime | None:
     return _cut_short_by_reveal(phase, max(uploads_end, phase.choice_closes_at or uploads_end))
 
 
-def release(phase: Phase) -> datetime:
+def release_time(phase: Phase) -> datetime:
     """Return the time from which participants can download the phase's starter kit and attachments."""
     return phase.release_at or phase.opens_at
 
@@ -62,18 +62,18 @@ def require_open(phase: Phase, team: Team, *, at: datetime, begun_at: datetime |
     A resumable upload that began before the deadline may finish during the grace period.
     """
     if at < phase.opens_at:
-        raise Forbidden("not-open", f"{phase.title} opens on {moment(phase.opens_at)}.")
+        raise Forbidden("not-open", f"{phase.title} opens on {format_time(phase.opens_at)}.")
     end = deadline(phase, team)
     if end is None:
         return
     began_in_time = begun_at is not None and begun_at <= end
-    if _past(_end_of_grace(phase, team) if began_in_time else end, at):
-        raise Forbidden("closed", f"{phase.title} closed on {moment(end)}.")
+    if _has_passed(_end_of_grace(phase, team) if began_in_time else end, at):
+        raise Forbidden("closed", f"{phase.title} closed on {format_time(end)}.")
 
 
 def may_choose(phase: Phase, team: Team) -> bool:
     """Return whether the team can still choose which of its submissions is the final one."""
-    return not _past(choice_deadline(phase, team), timezone.now())
+    return not _has_passed(choice_deadline(phase, team), timezone.now())
 
 
 def public_split(phase: Phase, protocol: Protocol) -> str | None:
@@ -110,7 +110,7 @@ def being_prepared() -> NotReady:
     return NotReady("being-prepared", "This task is still being prepared. Try again shortly.")
 
 
-def moment(time: datetime) -> str:
+def format_time(time: datetime) -> str:
     """Format a time in the reader's time zone, such as "3 Mar 2027, 23:59 UTC"."""
     local = timezone.localtime(time)
     return f"{local.day} {local:%b %Y, %H:%M %Z}"
@@ -127,5 +127,5 @@ def _cut_short_by_reveal(phase: Phase, end: datetime) -> datetime:
     return min(end, phase.revealed_at or end)
 
 
-def _past(end: datetime | None, now: datetime) -> bool:
+def _has_passed(end: datetime | None, now: datetime) -> bool:
     return end is not None and now > end

@@ -14,7 +14,9 @@ from challenge.domain.errors import Refused
 from challenge.infrastructure import database
 from challenge.models import Tally, User
 
-SHARING_AN_ADDRESS = 5  # An institute's readers share one IP address, which gets as much as this many users.
+USERS_PER_IP_ADDRESS = (
+    5  # An institute's readers share one IP address, which gets as much as this many users.
+)
 
 
 class Rate(Enum):
@@ -55,8 +57,8 @@ def spend(rate: Rate, caller: User | str, amount: int = 1) -> Tally:
     its amount. If it uses several minutes' allowance, no further request passes during those minutes.
     """
     minute, second = divmod(int(database.now().timestamp()), 60)
-    tally = Tally(key=f"{rate.name} {_name(caller)}", minute=minute, count=0)
-    limit = rate.limit * (1 if isinstance(caller, User) else SHARING_AN_ADDRESS)
+    tally = Tally(key=f"{rate.name} {_caller_key(caller)}", minute=minute, count=0)
+    limit = rate.limit * (1 if isinstance(caller, User) else USERS_PER_IP_ADDRESS)
     if not _add(tally, amount, limit):
         stored, is_new = Tally.objects.get_or_create(pk=tally.key, defaults={"minute": minute, "count": 0})
         if is_new:
@@ -85,7 +87,7 @@ def _add(tally: Tally, amount: int, limit: int) -> bool:
     return bool(with_room.update(count=count, minute=Greatest("minute", last_minute)))
 
 
-def _name(caller: User | str) -> str:
+def _caller_key(caller: User | str) -> str:
     """Return the key under which a user's or an IP address's requests are counted.
 
     An IP address is stored only as a keyed digest. In IPv6, one subscriber has a whole /64 network.

@@ -18,15 +18,15 @@ from challenge.domain.access import permissions, visibility
 from challenge.domain.blueprints import (
     MARKDOWN_FIELDS,
     AttachmentBlueprint,
+    BlueprintProblem,
     ChallengeBlueprint,
-    Content,
-    Fault,
-    Faulty,
+    FileContent,
+    InvalidBlueprint,
+    Location,
     PhaseBlueprint,
-    Place,
     TaskBlueprint,
+    normalize_markdown,
     portable_name,
-    tidy,
 )
 from challenge.domain.challenges import checklist, setup
 from challenge.domain.common import audit, disclosures, files, locks
@@ -56,13 +56,13 @@ from evaluation import wording
 @dataclass(frozen=True)
 class Proposal:
     blueprint: ChallengeBlueprint
-    contents: dict[str, Content]  # By the paths that the blueprint names.
+    contents: dict[str, FileContent]  # By the paths that the blueprint names.
     organizer: str | None = None  # The username of someone to add.
 
 
 @transaction.atomic
 def create(
-    blueprint: ChallengeBlueprint, *, organizer: User, contents: Mapping[str, Content] | None = None
+    blueprint: ChallengeBlueprint, *, organizer: User, contents: Mapping[str, FileContent] | None = None
 ) -> Challenge:
     """Create the challenge with all its parts, or nothing. Any `contents` must be in the storage."""
     proposal = Proposal(blueprint, dict(contents or {}), organizer.username)
@@ -94,7 +94,7 @@ def apply(proposal: Proposal, approved: Plan, *, by: User | None, reason: str = 
         challenge = _lock(proposal.blueprint.slug, by)
         _keep_from_cleaning(proposal)
         challenge = walk.run(challenge)
-    except Faulty as error:
+    except InvalidBlueprint as error:
         raise _stale(f" {error.message}") from None
     if walk.plan.changes:
         shows_more = not {*walk.plan.disclosures} <= {*approved.disclosures}
@@ -127,8 +127,12 @@ def _lock(slug: str, by: User | None) -> Challenge:
             permissions.require_creator(by)
         return Challenge()
     if by is not None and not visibility.organizes(by, challenge):
-        raise Faulty(
-            [Fault(("slug",), f"The slug {slug} is taken by someone else's challenge. Choose another.")]
+        raise InvalidBlueprint(
+            [
+                BlueprintProblem(
+                    ("slug",), f"The slug {slug} is taken by someone else's challenge. Choose another."
+                )
+            ]
         )
     locks.lock_challenge(challenge)
     return challenge
@@ -146,7 +150,7 @@ def _check_settings_in_advance(blueprint: ChallengeBlueprint) -> SettingsChecker
     ):
         versions = (
             scoring_inputs.present(phase),
-            scoring_inputs.coming(phase),
+            scoring_inputs.upcoming(phase),
             scoring_inputs.last_uploaded(phase),
         )
         for version in filter(None, versions):
@@ -161,7 +165,7 @@ class _Walk:
     def __init__(self, proposal: Proposal, by: User | None, *, reason: str) -> None:
         self.plan = Plan()
         self._proposal, self._by, self._reason = proposal, by, reason
-        self._faults: list[Fault] = []
+        self._faults: list[BlueprintProblem] = []
         self._checker = _check_settings_in_advance(proposal.blueprint)
 
     def run(self, challenge: Challenge) -> Challenge:
@@ -176,7 +180,7 @@ class _Walk:
             self._pages(challenge)
             self._tasks(challenge)
         if self._faults:
-            raise Faulty(self._faults)
+            raise InvalidBlueprint(self._faults)
         self._note_what_is_missing(challenge)
         return challenge
 
@@ -207,7 +211,7 @@ class _Walk:
         if (order := [task.slug for task in challenge.tasks.all()]) != slugs:
             self.plan.notes.append(f"Tasks keep the order in which they were made: {wording.listing(order)}.")
 
-    def _phases(self, task: Task, wanted: TaskBlueprint, place: Place) -> None:
+    def _phases(self, task: Task, wanted: TaskBlueprint, place: Location) -> None:
         kept = self._prune(
             task.phases.all(), [each.slug for each in wanted.phases], f"phase {task.slug}/", place
         )
@@ -240,7 +244,7 @@ class _Walk:
         """Put into the plan what the change would show, and return the codes that confirm it."""
         after = copy.copy(old)
         vars(after).update(changed)
-        found = disclosures.of_change(old, after)
+        found = disclosures.caused_by_change(old, after)
         self.plan.disclosures += [Disclosure(f"{old.pk}-{d.code}", f"In {name}: {d.text}") for d in found]
         return [each.code for each in found]
 
@@ -249,7 +253,7 @@ class _Walk:
         checked.require_valid()
         truth = self._content(planned.truth) if planned.truth else None
         settings = checked.with_defaults
-        present, coming = scoring_inputs.present(phase), scoring_inputs.coming(phase)
+        present, coming = scoring_inputs.present(phase), scoring_inputs.upcoming(phase)
         if coming and coming.matches(truth, settings, self._checker):
             return
         if (phase.protocol or truth is None) and present.matches(truth, settings, self._checker):
@@ -265,7 +269,7 @@ class _Walk:
                 phase, None if present.has_ground_truth(truth) else planned.truth, settings, present, name
             )
         else:
-            audit.change(self._by, "phase.changed", phase, {"first_settings": settings})
+            audit.save_changes(self._by, "phase.changed", phase, {"first_settings": settings})
             self._record("change", f"settings of {name}", self._differences(present, settings))
 
     def _upload(
@@ -273,16 +277,16 @@ class _Walk:
         phase: Phase,
         path: str | None,
         settings: dict[str, Any],
-        present: scoring_inputs.Basis,
+        present: scoring_inputs.ScoringInputs,
         name: str,
     ) -> None:
         content = self._stored(path) if path else None
         if plans.truth_was_set_on_the_site(phase):
             self.plan.notes.append(f"In {name}: this replaces truth or settings that were set on the site.")
-        if phase.protocol and not ground_truth_uploads.has_entries(phase):
+        if phase.protocol and not ground_truth_uploads.has_team_submissions(phase):
             words = "if this drops cases or changes splits, it waits for you to switch on the Truth page."
             self.plan.notes.append(f"In {name}: {words}")
-        ground_truth_uploads.upload_truth(
+        ground_truth_uploads.upload_ground_truth(
             phase=phase,
             by=self._by,
             content=content,
@@ -291,14 +295,14 @@ class _Walk:
             checker=self._checker,
         )
         details = [f"truth: {self._words(path)}"] if path else []
-        verb: plans.Verb = "re-score" if ground_truth_uploads.has_entries(phase) else "validate"
+        verb: plans.Verb = "re-score" if ground_truth_uploads.has_team_submissions(phase) else "validate"
         self._record(verb, name, details + self._differences(present, settings))
 
-    def _differences(self, present: scoring_inputs.Basis, settings: dict[str, Any]) -> list[str]:
+    def _differences(self, present: scoring_inputs.ScoringInputs, settings: dict[str, Any]) -> list[str]:
         return plans.differences(self._checker.check(present.kind, present.settings).with_defaults, settings)
 
     def _attachments(
-        self, phase: Phase, wanted: Sequence[AttachmentBlueprint], name: str, place: Place
+        self, phase: Phase, wanted: Sequence[AttachmentBlueprint], name: str, place: Location
     ) -> None:
         titles, kept = [each.title for each in wanted], {each.title: each for each in phase.attachments.all()}
         for title in [title for title in kept if title not in titles]:
@@ -339,7 +343,12 @@ class _Walk:
         )
 
     def _save(
-        self, part: setup.Part, values: dict[str, Any], name: str, place: Place, confirmed: Sequence[str] = ()
+        self,
+        part: setup.Part,
+        values: dict[str, Any],
+        name: str,
+        place: Location,
+        confirmed: Sequence[str] = (),
     ) -> setup.Part | None:
         """None if it was refused."""
         new = part.pk is None
@@ -354,7 +363,7 @@ class _Walk:
             return saved
         return None
 
-    def _prune(self, parts: Any, slugs: Sequence[str], prefix: str, place: Place) -> dict[str, Any]:
+    def _prune(self, parts: Any, slugs: Sequence[str], prefix: str, place: Location) -> dict[str, Any]:
         """Delete the parts that the blueprint lacks. Returns the others by slug."""
         for part in parts.exclude(slug__in=slugs):
             with self._trying(f"{prefix}{part.slug} is missing here", place):
@@ -393,18 +402,18 @@ class _Walk:
                 "A re-score changes no board until you switch to it, on the phase's Truth page."
             )
 
-    def _content(self, path: str) -> Content:
+    def _content(self, path: str) -> FileContent:
         if path not in self._proposal.contents:
             raise Refused("no-file", f"{path} was not given.")
         return self._proposal.contents[path]
 
-    def _stored(self, path: str) -> files.Stored:
+    def _stored(self, path: str) -> files.StoredContent:
         content = self._content(path)
         stored = StoredFile.objects.filter(pk=content.sha256).first()
         if stored is None:  # The preview had no need of it.
             raise Refused("no-file", f"{path} now differs from the site's.")
         self.plan.uses.add(path)
-        return files.Stored(stored, content.name)
+        return files.StoredContent(stored, content.name)
 
     def _words(self, path: str) -> str:
         return f"{path}, {wording.size(self._content(path).size)}"
@@ -413,13 +422,13 @@ class _Walk:
         self.plan.changes.append(Change(verb, subject, list(details)))
 
     @contextmanager
-    def _trying(self, name: str, place: Place) -> Iterator[None]:
+    def _trying(self, name: str, place: Location) -> Iterator[None]:
         """A refusal is noted and the walk goes on, so that all are reported at once."""
         try:
             with transaction.atomic():
                 yield
         except Refused as refusal:
-            self._faults.append(Fault(place, f"{name[0].upper()}{name[1:]}: {refusal.message}"))
+            self._faults.append(BlueprintProblem(place, f"{name[0].upper()}{name[1:]}: {refusal.message}"))
 
 
 def _differing(part: Any, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -427,6 +436,6 @@ def _differing(part: Any, values: Mapping[str, Any]) -> dict[str, Any]:
         stored = getattr(part, field)
         if isinstance(stored, datetime):  # An export gives whole seconds.
             return value in (stored, stored.replace(microsecond=0))
-        return bool(value == (tidy(stored) if field in MARKDOWN_FIELDS else stored))
+        return bool(value == (normalize_markdown(stored) if field in MARKDOWN_FIELDS else stored))
 
     return {field: value for field, value in values.items() if not same(field, value)}

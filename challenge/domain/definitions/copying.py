@@ -9,11 +9,11 @@ from django.db import transaction
 from challenge.domain.blueprints import (
     AttachmentBlueprint,
     ChallengeBlueprint,
-    Content,
+    FileContent,
     PageBlueprint,
     PhaseBlueprint,
     TaskBlueprint,
-    of_row,
+    from_row,
 )
 from challenge.domain.common import audit, locks
 from challenge.domain.definitions import applying
@@ -41,10 +41,10 @@ def copy(
 ) -> Challenge:
     """Copy texts, pages, tasks, phases and attachments. `windows` has the new dates, by the phase's id."""
     copied_ground_truth: list[tuple[Phase, StoredFile]] = []
-    contents: dict[str, Content] = {}
+    contents: dict[str, FileContent] = {}
 
     def include(file: StoredFile, name: str) -> str:
-        contents[path := f"{len(contents)}/{name}"] = Content(name, file.sha256, file.size)
+        contents[path := f"{len(contents)}/{name}"] = FileContent(name, file.sha256, file.size)
         return path
 
     def copy_phase(phase: Phase) -> PhaseBlueprint:
@@ -62,18 +62,20 @@ def copy(
             for each in phase.attachments.all()
         ]
         dates = _moved_dates(phase, windows[phase.pk])
-        return of_row(PhaseBlueprint, phase, truth=truth, settings=settings, attachments=attachments, **dates)
+        return from_row(
+            PhaseBlueprint, phase, truth=truth, settings=settings, attachments=attachments, **dates
+        )
 
     # The lock gives a consistent view of the source. It ends before the copy is made, which runs verifiers.
     with transaction.atomic():
         locks.lock_challenge(source)
         source.refresh_from_db()
-        pages = [of_row(PageBlueprint, page) for page in source.pages.all()]
+        pages = [from_row(PageBlueprint, page) for page in source.pages.all()]
         tasks = [
-            of_row(TaskBlueprint, task, phases=[copy_phase(phase) for phase in task.phases.all()])
+            from_row(TaskBlueprint, task, phases=[copy_phase(phase) for phase in task.phases.all()])
             for task in source.tasks.all()
         ]
-    blueprint = of_row(
+    blueprint = from_row(
         ChallengeBlueprint, source, slug=slug, title=title, published=False, pages=pages, tasks=tasks
     )
     with transaction.atomic():

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from challenge.domain.blueprints import MARKDOWN_FIELDS, PhaseBlueprint, tidy
+from challenge.domain.blueprints import MARKDOWN_FIELDS, PhaseBlueprint, normalize_markdown
 from challenge.domain.common.disclosures import Disclosure
 from challenge.models import AuditEvent, Challenge, Phase
 from evaluation import wording
@@ -68,7 +68,7 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str
     for name in {**after, **before}:
         old, new = before.get(name), after.get(name)
         if name in MARKDOWN_FIELDS and isinstance(old, str) and isinstance(new, str):
-            lines += [f"{name}:", *_changed_lines(tidy(old), new)] if old != new else []
+            lines += [f"{name}:", *_changed_lines(normalize_markdown(old), new)] if old != new else []
         elif old != new:
             lines.append(f"{name}: {shown(old)} → {shown(new)}")
     return lines

@@ -20,15 +20,15 @@ from challenge.infrastructure import broker
 from challenge.infrastructure.database import in_seconds
 from challenge.models import Evaluation, Job, Team, Worker
 
-MOST_ATTEMPTS = 3
-SILENCE_SECONDS = 20  # A worker that has not reported for this long counts as gone.
+MAX_ATTEMPTS = 3
+WORKER_TIMEOUT_SECONDS = 20  # A worker that has not reported for this long counts as gone.
 # These jobs may take minutes and need no verifier, so a worker runs them on a side thread, beside its other
 # jobs.
 SIDE_TYPES = (Job.Type.STATISTICS, Job.Type.CLEAN)
 _LAST_SERVED = Case(When(queue="gpu", then="team__served_on_gpu_at"), default="team__served_on_cpu_at")
 # A job that has lost two workers may be the cause of their death, so it waits until the other jobs are done.
-_SUSPECT = Case(When(attempts__gte=MOST_ATTEMPTS - 1, then=1), default=0)
-_IN_TURN = ("priority", "-follows", _SUSPECT.asc(), _LAST_SERVED.asc(nulls_first=True), "pk")
+_SUSPECT = Case(When(attempts__gte=MAX_ATTEMPTS - 1, then=1), default=0)
+_CLAIM_ORDER = ("priority", "-follows", _SUSPECT.asc(), _LAST_SERVED.asc(nulls_first=True), "pk")
 _NO_OBSTACLE = {"obstacle": Job.Obstacle.NONE, "waiting_for": ""}
 IS_POSTPONED = ~Q(obstacle=Job.Obstacle.NONE)
 
@@ -38,7 +38,7 @@ class LeaseLost(Exception):
 
 
 @dataclass(frozen=True)
-class Standing:
+class JobStatus:
     """The state of an unfinished job, as it is shown to the person who waits for it."""
 
     job: Job
@@ -72,7 +72,7 @@ def enqueue_once(type: Job.Type, **fields: object) -> None:
         enqueue_all([Job(type=type, queue="cpu", **fields)])
 
 
-def recent() -> QuerySet[Job]:
+def unfinished_or_just_failed() -> QuerySet[Job]:
     """Return the jobs that are unfinished or failed in the last five minutes.
 
     Code that asks for a job again checks these first, so that a failing job is not repeated in a tight loop.
@@ -104,7 +104,7 @@ def claimable(queues: Collection[str], *, proven: Collection[uuid.UUID] = ()) ->
     free = Q(reserved_until=None) | Q(reserved_until__lte=Now())
     if proven:
         free |= Q(type=Job.Type.SCORE, lease=None, evaluation__protocol__in=proven) & IS_POSTPONED
-    return Job.objects.filter(free, queue__in=queues, finished_at=None).order_by(*_IN_TURN)
+    return Job.objects.filter(free, queue__in=queues, finished_at=None).order_by(*_CLAIM_ORDER)
 
 
 @transaction.atomic
@@ -173,7 +173,7 @@ def hand_back(job: Job) -> None:
     _release(job, seconds=0, attempts=F("attempts") - 1, **_NO_OBSTACLE)
 
 
-def forgive(job: Job) -> None:
+def refund_attempt(job: Job) -> None:
     """Give a job its attempt back, when its lease ran out only because the database was unreachable."""
     Job.objects.filter(pk=job.pk, finished_at=None, attempts__gt=0).update(attempts=F("attempts") - 1)
 
@@ -217,8 +217,8 @@ def report_gone(worker: str) -> None:
     Worker.objects.filter(name=worker).delete()
 
 
-def living_workers() -> QuerySet[Worker]:
-    return Worker.objects.filter(seen_at__gt=in_seconds(-SILENCE_SECONDS))
+def live_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__gt=in_seconds(-WORKER_TIMEOUT_SECONDS))
 
 
 def free_workers() -> QuerySet[Worker]:
@@ -227,14 +227,14 @@ def free_workers() -> QuerySet[Worker]:
     A job on its side thread leaves a worker free.
     """
     running = Job.objects.filter(finished_at=None, lease__isnull=False, reserved_until__gt=Now())
-    return living_workers().exclude(name__in=running.exclude(type__in=SIDE_TYPES).values("worker"))
+    return live_workers().exclude(name__in=running.exclude(type__in=SIDE_TYPES).values("worker"))
 
 
 def obstacles(jobs: QuerySet[Job]) -> list[str]:
     """List the reasons why the unfinished jobs of a batch, such as a re-score, are not making progress."""
     unfinished = jobs.filter(finished_at=None)
     needed = set(unfinished.values_list("queue", flat=True).distinct())
-    unserved = needed - set(living_workers().values_list("queue", flat=True))
+    unserved = needed - set(live_workers().values_list("queue", flat=True))
     postponed = unfinished.filter(IS_POSTPONED).order_by("waiting_for")
     reasons = [
         *map(_no_worker, sorted(unserved)),
@@ -246,17 +246,17 @@ def obstacles(jobs: QuerySet[Job]) -> list[str]:
     return reasons
 
 
-def standing(jobs: QuerySet[Job]) -> Standing | None:
+def status_of(jobs: QuerySet[Job]) -> JobStatus | None:
     """Return the status of the first unfinished job among `jobs`, or None if all have finished."""
     job = jobs.filter(finished_at=None).first()
     if job is None:
         return None
     waiting = list(claimable([job.queue]).values_list("pk", "priority", "team"))
-    served = living_workers().filter(queue=job.queue).exists()
-    return Standing(
+    served = live_workers().filter(queue=job.queue).exists()
+    return JobStatus(
         job=job,
         running=job.lease is not None and all(pk != job.pk for pk, _, _ in waiting),
-        place=_place(job, waiting),
+        place=_place_in_queue(job, waiting),
         served=served,
         workers_are_busy=served and not free_workers().filter(queue=job.queue).exists(),
     )
@@ -266,7 +266,7 @@ def _no_worker(queue: str) -> str:
     return f"No worker is serving the {queue} queue now."
 
 
-def _place(job: Job, waiting: Sequence[tuple[int, int, uuid.UUID | None]]) -> int:
+def _place_in_queue(job: Job, waiting: Sequence[tuple[int, int, uuid.UUID | None]]) -> int:
     """Return a job's place in its queue, counting from 1, given the id, priority and team of each waiting
     job.
 

@@ -70,7 +70,7 @@ def to_organizers(phase: Phase, subject: str, text: str) -> None:
     to_users(recipients, f"{phase}: {subject}", text, path=path)
 
 
-def tell(team: Team, title: str, text: str, *, about: Submission | None = None) -> None:
+def notify_team(team: Team, title: str, text: str, *, about: Submission | None = None) -> None:
     """Put a notice on a team's page, and email it to the team's members."""
     Notice.objects.create(team=team, submission=about, title=title[:300], text=text)
     path = about.get_absolute_url() if about else reverse("team", args=[team.challenge.slug])

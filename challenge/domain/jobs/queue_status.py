@@ -14,14 +14,14 @@ from evaluation import wording
 
 NAMES = ("cpu", "gpu")
 # The jobs that people actively wait for.
-_RUNS = Q(type__in=(Job.Type.CHECK, Job.Type.SCORE, Job.Type.TRUTH))
+_AWAITED = Q(type__in=(Job.Type.CHECK, Job.Type.SCORE, Job.Type.TRUTH))
 _FREE = Q(reserved_until=None) | Q(reserved_until__lte=Now())
 _RUNNING = Q(lease__isnull=False) & ~_FREE
-_MOST_REASONS = 10
+_MAX_REASONS = 10
 
 
 @dataclass(frozen=True)
-class Queue:
+class QueueStatus:
     """The number of jobs and workers in one queue, and whether the queue has stalled."""
 
     name: str
@@ -40,7 +40,7 @@ class Queue:
 
 
 @dataclass(frozen=True)
-class Crew:
+class WorkerStatus:
     """One worker, with the queues that it serves and the jobs that it is running."""
 
     worker: Worker
@@ -57,36 +57,36 @@ class Crew:
         return bool(self.worker.about.get("misses_messages"))
 
 
-def survey() -> list[Queue]:
+def queue_statuses() -> list[QueueStatus]:
     """Return the status of the cpu queue and of the gpu queue."""
     now = database.now()
-    return [_survey(name, now) for name in NAMES]
+    return [_status_of(name, now) for name in NAMES]
 
 
-def has_overdue_reason(queue: str) -> bool:
+def has_overdue_postponed_job(queue: str) -> bool:
     """Return whether a queue has a postponed job that has been waiting for too long.
 
     Such a job is leased for a moment at each new try, so it counts even while it is running.
     """
     return (
         _open(queue)
-        .filter(_RUNS, job_queue.IS_POSTPONED, created_at__lte=_patience_from(database.now()))
+        .filter(_AWAITED, job_queue.IS_POSTPONED, created_at__lte=_overdue_before(database.now()))
         .exists()
     )
 
 
-def crews() -> list[Crew]:
+def worker_statuses() -> list[WorkerStatus]:
     """List the workers that have reported within the last day, with those that are alive first."""
     now = database.now()
     running = list(with_subjects(Job.objects.filter(_RUNNING, finished_at=None)))
-    by_name: dict[str, Crew] = {}
+    by_name: dict[str, WorkerStatus] = {}
     for worker in Worker.objects.filter(seen_at__gt=now - timedelta(days=1)).order_by("name", "queue"):
         if worker.name not in by_name:
             silent_seconds = max(0, (now - worker.seen_at).total_seconds())
-            by_name[worker.name] = Crew(
+            by_name[worker.name] = WorkerStatus(
                 worker=worker,
                 queues=[],
-                alive=silent_seconds < job_queue.SILENCE_SECONDS,
+                alive=silent_seconds < job_queue.WORKER_TIMEOUT_SECONDS,
                 silent_seconds=silent_seconds,
                 jobs=[job for job in running if job.worker == worker.name],
             )
@@ -103,7 +103,7 @@ def with_subjects(jobs: QuerySet[Job]) -> QuerySet[Job]:
     return jobs.select_related("evaluation__submission__team", "truth_upload")
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format a number of seconds roughly, such as "3 hours"."""
     for unit, step in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
         if seconds >= 2 * step:
@@ -111,8 +111,8 @@ def duration(seconds: float) -> str:
     return wording.count(int(seconds), "second")
 
 
-def _survey(name: str, now: datetime) -> Queue:
-    idle, overdue = ~_RUNNING, _RUNS & Q(created_at__lte=_patience_from(now))
+def _status_of(name: str, now: datetime) -> QueueStatus:
+    idle, overdue = ~_RUNNING, _AWAITED & Q(created_at__lte=_overdue_before(now))
     counts = _open(name).aggregate(
         waiting=Count("pk", filter=idle & ~job_queue.IS_POSTPONED),
         running=Count("pk", filter=_RUNNING),
@@ -123,12 +123,12 @@ def _survey(name: str, now: datetime) -> Queue:
     )
     postponed = _open(name).filter(idle, job_queue.IS_POSTPONED)
     reasons = postponed.values_list("waiting_for").annotate(n=Count("pk")).order_by("-n", "waiting_for")
-    oldest = with_subjects(_open(name)).filter(_RUNS, idle).order_by("created_at", "pk").first()
+    oldest = with_subjects(_open(name)).filter(_AWAITED, idle).order_by("created_at", "pk").first()
     overdue_reason = (
         postponed.filter(overdue).order_by("created_at").values_list("waiting_for", flat=True).first()
     )
-    has_moved = Job.objects.filter(queue=name, finished_at__gt=_patience_from(now)).exists()
-    workers = job_queue.living_workers().filter(queue=name).count()
+    has_moved = Job.objects.filter(queue=name, finished_at__gt=_overdue_before(now)).exists()
+    workers = job_queue.live_workers().filter(queue=name).count()
 
     stall = None
     if counts["overdue"] and not (workers or counts["running"]):
@@ -136,13 +136,13 @@ def _survey(name: str, now: datetime) -> Queue:
     elif overdue_reason:
         stall = f"Scoring is postponed: {overdue_reason}"
     elif counts["ready"] and not (has_moved or counts["occupying"]):
-        stall = _why_untouched(name)
-    return Queue(
+        stall = _why_no_job_is_taken(name)
+    return QueueStatus(
         name=name,
         waiting=counts["waiting"],
         running=counts["running"],
         postponed=counts["postponed"],
-        reasons=list(reasons[:_MOST_REASONS]),
+        reasons=list(reasons[:_MAX_REASONS]),
         workers=workers,
         oldest=oldest,
         oldest_seconds=max(0, (now - oldest.created_at).total_seconds()) if oldest else 0,
@@ -150,7 +150,7 @@ def _survey(name: str, now: datetime) -> Queue:
     )
 
 
-def _why_untouched(queue: str) -> str:
+def _why_no_job_is_taken(queue: str) -> str:
     if job_queue.free_workers().filter(queue=queue).exists():
         return (
             "The queue's workers are not taking jobs. Check the broker with `medalist doctor`, and "
@@ -166,6 +166,6 @@ def _open(queue: str) -> QuerySet[Job]:
     return Job.objects.filter(queue=queue, finished_at=None)
 
 
-def _patience_from(now: datetime) -> datetime:
+def _overdue_before(now: datetime) -> datetime:
     """Return the time before which an unfinished job must have been created to count as overdue."""
     return now - timedelta(seconds=settings.STALL_SECONDS)

@@ -22,7 +22,7 @@ _REMIND_AFTER = timedelta(days=1)
 log = logging.getLogger(__name__)
 
 
-def watch(suspected: Collection[str]) -> set[str]:
+def check_queues(suspected: Collection[str]) -> set[str]:
     """Check the job queues once, email the admins about any change, and return the names of the stalled
     queues.
 
@@ -31,13 +31,13 @@ def watch(suspected: Collection[str]) -> set[str]:
     """
     # If the lock is taken, another host is checking.
     with suppress(database.Locked), database.site_lock("stalls", wait=False):
-        queues, known_stalls = queue_status.survey(), Stall.objects.in_bulk()
+        queues, known_stalls = queue_status.queue_statuses(), Stall.objects.in_bulk()
         for queue in queues:
             stall = known_stalls.get(queue.name)
             if queue.stall and (stall or queue.name in suspected):
-                _alarm(queue, stall)
-            elif stall and not queue_status.has_overdue_reason(queue.name):
-                _clear(stall)
+                _report_stall(queue, stall)
+            elif stall and not queue_status.has_overdue_postponed_job(queue.name):
+                _report_recovery(stall)
         return {queue.name for queue in queues if queue.stall}
     return set(suspected)
 
@@ -48,7 +48,7 @@ def recipients() -> list[str]:
     return sorted(set(admins.values_list("email", flat=True)))
 
 
-def _alarm(queue: queue_status.Queue, stall: Stall | None) -> None:
+def _report_stall(queue: queue_status.QueueStatus, stall: Stall | None) -> None:
     if stall is None:
         stall = Stall.objects.create(queue=queue.name)
         log.error("The %s queue has stalled. %s", queue.name, queue.stall)
@@ -58,14 +58,14 @@ def _alarm(queue: queue_status.Queue, stall: Stall | None) -> None:
         jobs = wording.count(queue.waiting + queue.postponed, "job")
         text = (
             f"{queue.stall}\n\nThe queue holds {jobs}, and its oldest submission has waited "
-            f"{queue_status.duration(queue.oldest_seconds)}. Nothing is lost: scoring goes on once the "
-            "cause is fixed."
+            f"{queue_status.format_duration(queue.oldest_seconds)}. Nothing is lost: scoring goes on once "
+            "the cause is fixed."
         )
         if _send(subject, text):
             Stall.objects.filter(pk=stall.pk).update(mailed_at=now)
 
 
-def _clear(stall: Stall) -> None:
+def _report_recovery(stall: Stall) -> None:
     subject = f"The {stall.queue} queue is moving again"
     if stall.mailed_at is None or not recipients() or _send(subject, "No submission is stuck in it now."):
         stall.delete()

@@ -20,8 +20,8 @@ from challenge.models import BoardEntry, Evaluation, Phase, Protocol, Sanction, 
 from evaluation.contract import Metric, Values
 
 K = TypeVar("K")
-Board = BoardEntry.Board
-Entry = tuple[UUID | None, str]  # A team's id and a method's name. A baseline has no team.
+LeaderboardType = BoardEntry.Board
+Entrant = tuple[UUID | None, str]  # A team's id and a method's name. A baseline has no team.
 
 
 class BestSoFar(NamedTuple):
@@ -49,17 +49,19 @@ class _Candidate:
 
 def split_of(phase: Phase, protocol: Protocol, leaderboard_type: str) -> str | None:
     """Return the split of the cases that a public, frozen or private leaderboard is scored on, if any."""
-    if leaderboard_type == Board.PRIVATE:
+    if leaderboard_type == LeaderboardType.PRIVATE:
         return phases.private_split(phase, protocol)
     return phases.public_split(phase, protocol)
 
 
-def final_board(phase: Phase, protocol: Protocol) -> str:
+def final_leaderboard(phase: Phase, protocol: Protocol) -> str:
     """Return the type of leaderboard that decides a phase: private if it has a private split, else public."""
-    return (Board.PRIVATE if phases.private_split(phase, protocol) else Board.PUBLIC).value
+    return (
+        LeaderboardType.PRIVATE if phases.private_split(phase, protocol) else LeaderboardType.PUBLIC
+    ).value
 
 
-def badness(metric: Metric, values: Mapping[str, float | None]) -> float:
+def sort_key_of(metric: Metric, values: Mapping[str, float | None]) -> float:
     """Return a key that sorts scores by one metric, with the best first and a missing value last."""
     value = values.get(metric.name)
     if value is None:
@@ -67,7 +69,7 @@ def badness(metric: Metric, values: Mapping[str, float | None]) -> float:
     return -value if metric.higher_is_better else value
 
 
-def derive(phase: Phase, protocol: Protocol, team: Team | None = None) -> Iterator[BoardEntry]:
+def compute(phase: Phase, protocol: Protocol, team: Team | None = None) -> Iterator[BoardEntry]:
     """Compute the entries of all a phase's leaderboards under a protocol, for one team or for all."""
     metrics = protocol.metrics
     ranking_metrics = {"": ranking_schemes.primary_metric(phase, protocol)}
@@ -91,7 +93,7 @@ def derive(phase: Phase, protocol: Protocol, team: Team | None = None) -> Iterat
                     method=method,
                     submission_id=counting.id,
                     metrics=counting.metrics[split],
-                    badness=badness(metric, counting.metrics[split]),
+                    badness=sort_key_of(metric, counting.metrics[split]),
                     received_at=counting.received_at,
                 )
 
@@ -109,21 +111,21 @@ class _Selector:
         self, candidates: Sequence[_Candidate], metric: Metric, *, is_primary: bool
     ) -> Iterator[tuple[str, str | None, _Candidate | None]]:
         """Yield the type and split of each leaderboard, with the submission that counts on it."""
-        yield Board.PUBLIC, self.public_split, self._best_in_public(candidates, metric)
+        yield LeaderboardType.PUBLIC, self.public_split, self._best_in_public(candidates, metric)
         eligible = [candidate for candidate in candidates if not candidate.held]
         if not is_primary:  # A further leaderboard skips the submissions that have no value of its metric.
             eligible = [each for each in eligible if each.score(metric, self.private_split) is not None]
-        yield Board.PRIVATE, self.private_split, self._final(eligible, metric)
+        yield LeaderboardType.PRIVATE, self.private_split, self._final(eligible, metric)
         if self.frozen_at:
             before_freeze = [each for each in candidates if each.received_at <= self.frozen_at]
-            yield Board.FROZEN, self.public_split, self._best_in_public(before_freeze, metric)
+            yield LeaderboardType.FROZEN, self.public_split, self._best_in_public(before_freeze, metric)
 
     def _best_in_public(self, candidates: Iterable[_Candidate], metric: Metric) -> _Candidate | None:
         def sort_key(candidate: _Candidate) -> tuple[float, float, datetime]:
             # Rated submissions come first, so that a provisional score cannot replace a lower, rated one.
             values = candidate.metrics[self.public_split]
             provisional = round(sum(values[name] or 0 for name in self.caveats), 9)
-            return provisional, badness(metric, values), candidate.received_at
+            return provisional, sort_key_of(metric, values), candidate.received_at
 
         scored = (each for each in candidates if each.score(metric, self.public_split) is not None)
         return min(scored, key=sort_key, default=None)
@@ -153,7 +155,7 @@ def _chosen_or_latest(candidates: Sequence[_Candidate]) -> _Candidate:
 
 def _candidates_by_entrant(
     phase: Phase, protocol: Protocol, team: Team | None
-) -> list[tuple[Entry, Sequence[_Candidate]]]:
+) -> list[tuple[Entrant, Sequence[_Candidate]]]:
     """List each entrant with the scored submissions that may count for it. Each baseline stands alone.
 
     Until the reveal, a hold that comes from the private split must change nothing that teams can see.
@@ -171,7 +173,7 @@ def _candidates_by_entrant(
     fields = (f"evaluation__submission__{name}" for name in names)
     rows = results.values_list("split", "metrics", "evaluation__held", "evaluation__holds", *fields)
     public_split = phases.public_split(phase, protocol)
-    by_entrant: dict[Entry, dict[UUID, _Candidate]] = defaultdict(dict)
+    by_entrant: dict[Entrant, dict[UUID, _Candidate]] = defaultdict(dict)
     for split, metrics, held, holds, team_id, method, id_, received_at, last_sent_at, chosen in rows:
         if held and (phase.revealed_at or holds.get(public_split)):
             continue
@@ -195,15 +197,17 @@ def refresh(phase: Phase, team: Team | None = None) -> None:
     stale = stored if team is None else stored.filter(team=team)
     before = set(stale.values_list("board", "metric", "submission"))
     stale.delete()
-    entries = BoardEntry.objects.bulk_create(derive(phase, phase.protocol, team))
+    entries = BoardEntry.objects.bulk_create(compute(phase, phase.protocol, team))
     after = {(entry.board, entry.metric, entry.submission_id) for entry in entries}
     # An unchanged leaderboard must keep its statistics. If they turned pending, a reader could tell that a
     # hidden leaderboard has changed.
     changed = before | after if team is None else before ^ after
-    statistics.expire(phase, {(leaderboard_type, metric) for leaderboard_type, metric, _ in changed})
+    statistics.mark_outdated(phase, {(leaderboard_type, metric) for leaderboard_type, metric, _ in changed})
 
 
-def records(phase: Phase, protocol: Protocol, leaderboard_type: str, metric: Metric) -> list[BestSoFar]:
+def best_over_time(
+    phase: Phase, protocol: Protocol, leaderboard_type: str, metric: Metric
+) -> list[BestSoFar]:
     """List each submission that set a new best score on a leaderboard, earliest first.
 
     The private leaderboard considers only final submissions, since no other's private score is shown.
@@ -211,9 +215,11 @@ def records(phase: Phase, protocol: Protocol, leaderboard_type: str, metric: Met
     split = split_of(phase, protocol, leaderboard_type)
     entries = BoardEntry.objects.filter(protocol=protocol, board=leaderboard_type)
     final_ids = (
-        set(entries.values_list("submission", flat=True)) if leaderboard_type == Board.PRIVATE else None
+        set(entries.values_list("submission", flat=True))
+        if leaderboard_type == LeaderboardType.PRIVATE
+        else None
     )
-    until = phase.frozen_at if leaderboard_type == Board.FROZEN else None
+    until = phase.frozen_at if leaderboard_type == LeaderboardType.FROZEN else None
     scored = []
     for (team_id, _), candidates in _candidates_by_entrant(phase, protocol, None):
         for candidate in candidates:
@@ -230,7 +236,7 @@ def records(phase: Phase, protocol: Protocol, leaderboard_type: str, metric: Met
     return best
 
 
-def ranked(sort_keys: Mapping[K, float]) -> dict[K, int]:
+def competition_ranks(sort_keys: Mapping[K, float]) -> dict[K, int]:
     """Rank items by their sort keys, lowest first. Tied items share the better rank, as in 1, 2, 2, 4."""
     ordered = sorted(sort_keys.values())
     return {item: bisect_left(ordered, key) + 1 for item, key in sort_keys.items()}

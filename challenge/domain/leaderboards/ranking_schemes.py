@@ -13,7 +13,7 @@ FIELDS = frozenset({"primary_metric", "combined_metrics", "scheme", "holm"})
 
 
 @dataclass(frozen=True)
-class Method:
+class RankingScheme:
     """The metrics that rank a leaderboard, and the way in which their per-case values become ranks."""
 
     metrics: tuple[Metric, ...]  # The first picks each team's counting submission, and orders stored entries.
@@ -72,21 +72,21 @@ def primary_metric(phase: Phase, protocol: Protocol) -> Metric:
     return next((metric for metric in metrics if metric.name == phase.primary_metric), metrics[0])
 
 
-def further_metric(protocol: Protocol, name: str | None) -> Metric | None:
+def metric_with_own_leaderboard(protocol: Protocol, name: str | None) -> Metric | None:
     """Return the metric of that name if it has a leaderboard of its own, and otherwise None."""
     return next((metric for metric in protocol.metrics if metric.own_board and metric.name == name), None)
 
 
-def of(phase: Phase, protocol: Protocol, by: Metric | None = None) -> Method:
+def of(phase: Phase, protocol: Protocol, by: Metric | None = None) -> RankingScheme:
     """Return a phase's ranking scheme.
 
     With `by`, return that of the leaderboard ranked by that one metric.
     """
     if by:
-        return Method((by,), Scheme.MEAN if by.aggregation == "set" else phase.scheme, phase.holm)
+        return RankingScheme((by,), Scheme.MEAN if by.aggregation == "set" else phase.scheme, phase.holm)
     primary = primary_metric(phase, protocol)
     others = (m for m in protocol.metrics if m.name in phase.combined_metrics and m != primary)
-    return Method((primary, *others), phase.scheme, phase.holm)
+    return RankingScheme((primary, *others), phase.scheme, phase.holm)
 
 
 def require_rankable(phase: Phase, metrics: Sequence[Metric]) -> None:

@@ -16,8 +16,8 @@ from django.db.models import QuerySet
 
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, statistics
-from challenge.domain.leaderboards.statistics import Standing, Standings
-from challenge.domain.leaderboards.subgroups import Screen
+from challenge.domain.leaderboards.statistics import EntryStatistics, LeaderboardStatistics
+from challenge.domain.leaderboards.subgroups import ScoreFilter
 from challenge.models import BoardEntry, Phase, Protocol
 from evaluation.contract import Metric, Values
 from evaluation.pipeline import kinds
@@ -30,8 +30,10 @@ _FIELDS = (
     *(f"submission__{name}" for name in _SUBMISSION_FIELDS),
     "metrics",
 )
-_NAMED_RIVALS = 3
-_MOST_NAMED = 500  # For more ids than this, all rows are read, because SQLite limits the values in one query.
+_MAX_NAMES_PER_VERDICT = 3
+_MAX_IDS_PER_QUERY = (
+    500  # For more ids than this, all rows are read, because SQLite limits the values in one query.
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Row:
     verified: bool
     received_at: datetime
     metrics: Values  # On a subgroup's leaderboard, these are the means over that subgroup's cases.
-    standing: Standing | None = None  # None while the statistics are being computed.
+    standing: EntryStatistics | None = None  # None while the statistics are being computed.
     # The rank that the leaderboard shows. Under another scheme than the plain mean, it is None until the
     # statistics are ready.
     place: int | None = None
@@ -66,18 +68,18 @@ class Row:
 
     @property
     def name(self) -> str:
-        return name_of(self.team_name, self.method)
+        return row_name(self.team_name, self.method)
 
 
 @dataclass(frozen=True)
-class Lead:
+class LeadSummary:
     """How the other teams compare with the leader, for the sentence above a leaderboard."""
 
     names: dict[str, str]  # For each verdict, the first few names as a list in words.
     counts: dict[str, int]
 
 
-def name_of(team: str | None, method: str) -> str:
+def row_name(team: str | None, method: str) -> str:
     """Return the name of a leaderboard row, such as "Team A (U-Net)" or "Baseline"."""
     name = team or "Baseline"
     return f"{name} ({method})" if method else name
@@ -108,7 +110,7 @@ class Rows(Sequence[Row]):
         leaderboard_type: str | None,
         by: Metric | None = None,
         subgroup: str = "",
-        score_filter: Screen | None = None,
+        score_filter: ScoreFilter | None = None,
     ) -> None:
         self.leaderboard_type = leaderboard_type
         self.by = by
@@ -125,7 +127,7 @@ class Rows(Sequence[Row]):
     @cached_property
     def subgroups(self) -> list[str]:
         """List the subgroups of cases, such as "modality:CT", whose leaderboards the reader may see."""
-        stored = statistics.cuts(self._protocol, *self._key)
+        stored = statistics.subgroup_names(self._protocol, *self._key)
         if self._score_filter is None:
             return stored
         return [subgroup for subgroup in stored if self._score_filter.shows_subgroup(subgroup)]
@@ -135,10 +137,10 @@ class Rows(Sequence[Row]):
         return self._score_filter.withheld_metrics if self._score_filter and self._count else frozenset()
 
     @cached_property
-    def standings(self) -> Standings | None:
+    def standings(self) -> LeaderboardStatistics | None:
         if not self.leaderboard_type:
             return None
-        return statistics.standings(self._protocol, *self._key, self.subgroup)
+        return statistics.load(self._protocol, *self._key, self.subgroup)
 
     @cached_property
     def pending(self) -> bool:
@@ -165,7 +167,7 @@ class Rows(Sequence[Row]):
             scores = [
                 (id_.hex, values) for id_, values in self._stored().values_list("submission", "metrics")
             ]
-        scores.sort(key=lambda pair: leaderboard_entries.badness(metric, pair[1]), reverse=worst_first)
+        scores.sort(key=lambda pair: leaderboard_entries.sort_key_of(metric, pair[1]), reverse=worst_first)
         self._order = [id_ for id_, _ in scores] or self._order
 
     def __len__(self) -> int:
@@ -195,7 +197,7 @@ class Rows(Sequence[Row]):
     def of_submissions(self, submission_ids: Sequence[UUID]) -> list[Row]:
         """Return the rows of these submissions in the given order, skipping any not on the leaderboard."""
         entries = self._entries
-        if len(submission_ids) <= _MOST_NAMED:
+        if len(submission_ids) <= _MAX_IDS_PER_QUERY:
             entries = entries.filter(submission__in=submission_ids)
         rows = {row.submission_id: row for row in self._read(entries)}
         return [rows[id_] for id_ in submission_ids if id_ in rows]
@@ -213,24 +215,26 @@ class Rows(Sequence[Row]):
             teams._order = [id_ for id_, rank in zip(self._order or (), ranks, strict=True) if rank]
         return teams
 
-    def lead(self) -> Lead | None:
+    def lead(self) -> LeadSummary | None:
         """Summarize how the teams compare with the leader, or return None if no two have been compared."""
         if self.standings is None:
             return None
         counts = Counter(verdict for verdict in self.standings.columns["verdict"] if verdict)
         if counts.total() < 2:
             return None
-        first_few = {verdict: self.standings.with_verdict(verdict, limit=_NAMED_RIVALS) for verdict in counts}
+        first_few = {
+            verdict: self.standings.with_verdict(verdict, limit=_MAX_NAMES_PER_VERDICT) for verdict in counts
+        }
         named = self._entries.filter(submission__in=[id_ for ids in first_few.values() for id_ in ids])
         names = {
-            id_: name_of(team, method)
+            id_: row_name(team, method)
             for id_, team, method in named.values_list("submission", "team__name", "submission__method")
         }
         phrases = {
             verdict: _listed([names[id_] for id_ in ids if id_ in names], counts[verdict])
             for verdict, ids in first_few.items()
         }
-        return Lead(phrases, dict(counts))
+        return LeadSummary(phrases, dict(counts))
 
     def baselines(self) -> list[Row]:
         return self._read(self._entries.filter(team=None))

@@ -19,7 +19,7 @@ from challenge.domain.leaderboards.rows import Row, Rows
 from challenge.models import Challenge, Phase, Protocol, Sanction, Scheme, Snapshot, Team, User
 from evaluation.contract import Values
 
-WITHHELD = "A hidden team"
+HIDDEN_TEAM_NAME = "A hidden team"
 # A snapshot never changes. If its statistics name no `procedure`, its verdicts came from Wilcoxon tests.
 WILCOXON_VERDICTS = {
     "level": "Not significantly different from the leader",
@@ -80,12 +80,12 @@ def take_if_changed(phase: Phase) -> None:
     protocol = phase.protocol
     if phase.revealed_at is None or protocol is None:
         return
-    rows = Rows(phase, protocol, leaderboard_entries.final_board(phase, protocol))
+    rows = Rows(phase, protocol, leaderboard_entries.final_leaderboard(phase, protocol))
     if rows.standings is None:
         return
     all_rows = list(rows)
     previous = phase.snapshots.last()
-    document = json.dumps(described(phase, protocol, rows, all_rows), sort_keys=True)
+    document = json.dumps(as_document(phase, protocol, rows, all_rows), sort_keys=True)
     if previous is None or _outcome(previous.document) != _outcome(document):
         names = {
             "titles": [phase.challenge.title, phase.task.title, phase.title],
@@ -96,7 +96,7 @@ def take_if_changed(phase: Phase) -> None:
         phase.snapshots.create(number=number, document=document, sha256=digest(document), names=names)
 
 
-def to_cite(phase: Phase) -> Snapshot | None:
+def latest_citable(phase: Phase) -> Snapshot | None:
     """Return the latest snapshot of a phase's final leaderboard, or None if there is none or it was
     withdrawn.
     """
@@ -129,11 +129,11 @@ def reinstate(snapshot: Snapshot, *, by: User) -> bool:
 
 def require_not_withdrawn(snapshot: Snapshot) -> None:
     if snapshot.withdrawn_at:
-        when = phases.moment(snapshot.withdrawn_at)
+        when = phases.format_time(snapshot.withdrawn_at)
         raise Gone("withdrawn", f"This ranking was withdrawn on {when}. {snapshot.withdrawal_reason}")
 
 
-def described(phase: Phase, protocol: Protocol, rows: Rows, included: list[Row]) -> LeaderboardDocument:
+def as_document(phase: Phase, protocol: Protocol, rows: Rows, included: list[Row]) -> LeaderboardDocument:
     """Describe the included rows of a leaderboard as JSON, with the ids of teams but not their names."""
     scheme = rows.scheme
     statistics = None
@@ -174,7 +174,7 @@ def digest(document: str) -> str:
     return hashlib.sha256(document.encode()).hexdigest()
 
 
-def named(snapshot: Snapshot) -> LeaderboardDocument:
+def document_with_names(snapshot: Snapshot) -> LeaderboardDocument:
     """Return a snapshot's leaderboard with the names that teams and methods had when it was taken.
 
     A team or submission that organizers have hidden since then is shown without its name.
@@ -185,7 +185,7 @@ def named(snapshot: Snapshot) -> LeaderboardDocument:
     hidden_submissions = {str(each.pk) for each in phase.submissions.filter(sanction=Sanction.HIDDEN)}
     for entry in document["entries"]:
         team_is_hidden = entry["team"] in hidden_teams
-        entry["name"] = WITHHELD if team_is_hidden else snapshot.names["teams"].get(entry["team"])
+        entry["name"] = HIDDEN_TEAM_NAME if team_is_hidden else snapshot.names["teams"].get(entry["team"])
         if team_is_hidden or entry["submission"] in hidden_submissions:
             entry["method"] = ""
         else:

@@ -18,13 +18,13 @@ from challenge.models import Job, Phase, Protocol, Statistics
 from evaluation.contract import Values
 from evaluation.ranking.verdicts import Verdict
 
-FEWEST_UNITS = 10  # With fewer cases than this, a leaderboard shows no interval.
+MIN_UNITS = 10  # With fewer cases than this, a leaderboard shows no interval.
 ENOUGH_UNITS = 100  # With fewer than this, it warns that the intervals of single scores are too narrow.
 _FIRST_RETRY = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
-class Standing:
+class EntryStatistics:
     """One submission's rank and score under the phase's ranking scheme, with their uncertainty.
 
     The verdict, the rank interval and the difference come from one set of simultaneous 95% intervals. The
@@ -46,11 +46,11 @@ class Standing:
     difference_high: float | None
 
 
-COLUMNS = tuple(field.name for field in fields(Standing))
+COLUMNS = tuple(field.name for field in fields(EntryStatistics))
 
 
 @dataclass(frozen=True)
-class Standings:
+class LeaderboardStatistics:
     """The statistics of all the submissions on one leaderboard.
 
     They are stored by column, because that is parsed several times as fast as one object for each row.
@@ -66,7 +66,7 @@ class Standings:
     min_units: int  # The fewest units that the procedure needs.
 
     @classmethod
-    def from_json(cls, text: str) -> "Standings":
+    def from_json(cls, text: str) -> "LeaderboardStatistics":
         document = from_json(text)
         return cls(submission_ids=document.pop("runs"), **document)
 
@@ -78,14 +78,14 @@ class Standings:
     def _positions(self) -> dict[str, int]:
         return dict(zip(self.submission_ids, range(len(self.submission_ids)), strict=True))
 
-    def of(self, submission_id: uuid.UUID) -> tuple[Standing, Values] | None:
+    def of(self, submission_id: uuid.UUID) -> tuple[EntryStatistics, Values] | None:
         """Return a submission's statistics and its subgroup means, or None if it is not
         on the leaderboard.
         """
         position = self._positions.get(submission_id.hex)
         if position is None:
             return None
-        standing = Standing(*(self.columns[name][position] for name in COLUMNS))
+        standing = EntryStatistics(*(self.columns[name][position] for name in COLUMNS))
         return standing, {name: column[position] for name, column in self.values.items()}
 
     def with_verdict(self, verdict: str, *, limit: int) -> list[uuid.UUID]:
@@ -102,7 +102,7 @@ class Standings:
     @property
     def has_few_units(self) -> bool:
         """Return whether the phase has so few cases that the intervals of single scores are too narrow."""
-        return FEWEST_UNITS <= self.units < ENOUGH_UNITS
+        return MIN_UNITS <= self.units < ENOUGH_UNITS
 
 
 class ChartData(TypedDict):
@@ -124,7 +124,7 @@ class ChartData(TypedDict):
     records: list[tuple[str, float, str]]  # Each new best score: its time, value and team.
 
 
-def expire(phase: Phase, leaderboards: Collection[tuple[str, str]]) -> None:
+def mark_outdated(phase: Phase, leaderboards: Collection[tuple[str, str]]) -> None:
     """Mark the statistics of some leaderboards as outdated, and queue a job to compute them again.
 
     Each leaderboard is given by its type and by the metric that ranks it, which is "" for the primary one.
@@ -135,10 +135,10 @@ def expire(phase: Phase, leaderboards: Collection[tuple[str, str]]) -> None:
         if not Statistics.objects.filter(**key).update(wanted=uuid.uuid4()):
             Statistics.objects.create(**key, wanted=uuid.uuid4())
     if leaderboards:
-        ask(phase)
+        request_job(phase)
 
 
-def ask(phase: Phase) -> None:
+def request_job(phase: Phase) -> None:
     """Queue the job that computes a phase's outdated statistics, unless one is already waiting."""
     job_queue.enqueue_once(Job.Type.STATISTICS, phase=phase, priority=Job.Priority.BACKGROUND)
 
@@ -155,7 +155,7 @@ def retry_failed() -> None:
         failures = phase.jobs.filter(failed=True, finished_at__gt=now - timedelta(days=1))
         wait = _FIRST_RETRY * 2 ** min(failures.count() - 1, 8)
         if not failures.filter(finished_at__gt=now - wait).exists():
-            ask(phase)
+            request_job(phase)
 
 
 def has_failed(phase: Phase) -> bool:
@@ -165,20 +165,22 @@ def has_failed(phase: Phase) -> bool:
     return bool(last_job and last_job.failed and outdated.exists())
 
 
-def standings(protocol: Protocol, leaderboard_type: str, metric: str, subgroup: str = "") -> Standings | None:
+def load(
+    protocol: Protocol, leaderboard_type: str, metric: str, subgroup: str = ""
+) -> LeaderboardStatistics | None:
     """Load the statistics of one leaderboard, or return None while they are being computed."""
     text = _up_to_date(protocol, leaderboard_type, metric, subgroup, "standings")
-    return Standings.from_json(text) if text else None
+    return LeaderboardStatistics.from_json(text) if text else None
 
 
-def analysis(protocol: Protocol, leaderboard_type: str, metric: str) -> ChartData | None:
+def load_chart_data(protocol: Protocol, leaderboard_type: str, metric: str) -> ChartData | None:
     """Load the numbers behind a leaderboard's charts, or return None while they are being computed."""
     text = _up_to_date(protocol, leaderboard_type, metric, "", "analysis")
     chart_data: ChartData | None = from_json(text) if text else None
     return chart_data
 
 
-def cuts(protocol: Protocol, leaderboard_type: str, metric: str) -> list[str]:
+def subgroup_names(protocol: Protocol, leaderboard_type: str, metric: str) -> list[str]:
     """List the subgroups, such as "modality:CT", for which a leaderboard has statistics."""
     stored = protocol.statistics.filter(board=leaderboard_type, metric=metric).exclude(cut="")
     return list(stored.order_by("pk").values_list("cut", flat=True))

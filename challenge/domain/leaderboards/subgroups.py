@@ -42,7 +42,7 @@ class Withheld:
 
 
 @dataclass(frozen=True)
-class Screen:
+class ScoreFilter:
     """A filter that removes the subgroup scores and metrics from which single cases' scores could be worked
     out.
     """
@@ -101,7 +101,9 @@ def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Wi
     return _withheld_of(classes, protocol.metrics, ranking)
 
 
-def withheld(cases: Sequence[CaseResult], metrics: Sequence[Metric], ranking: Sequence[str]) -> Withheld:
+def choose_withheld(
+    cases: Sequence[CaseResult], metrics: Sequence[Metric], ranking: Sequence[str]
+) -> Withheld:
     """Choose the metrics and subgroups to hide so that no single case's score can be worked out.
 
     A metric that ranks the leaderboard is never hidden, and smaller subgroups are hidden before larger ones.

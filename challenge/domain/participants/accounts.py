@@ -104,9 +104,9 @@ def make_admin(user: User) -> None:
     out.
     """
     cache.delete(_SETUP_SECRET)
-    audit.change(None, "admin.made", user, {"is_staff": True, "is_superuser": True})
+    audit.save_changes(None, "admin.made", user, {"is_staff": True, "is_superuser": True})
     if user.email:
-        vouch_for_address(user, by=None)
+        mark_address_verified(user, by=None)
 
 
 def require_free_address(user: User, address: str) -> None:
@@ -128,13 +128,13 @@ def replace_addresses(user: User, *, by: User, keep_session: str | None = None) 
         EmailAddress.objects.update_or_create(user=user, email=user.email, defaults={"primary": True})
         # Otherwise a problem with the mail server could lock the only admin out.
         if user == by:
-            vouch_for_address(user, by=by)
+            mark_address_verified(user, by=by)
     credentials.revoke_tokens(user)
     credentials.end_sessions(user, keep=keep_session)
 
 
 @transaction.atomic
-def vouch_for_address(user: User, *, by: User | None) -> None:
+def mark_address_verified(user: User, *, by: User | None) -> None:
     """Mark a user's email address as verified, without the confirmation email."""
     require_free_address(user, user.email)
     address, _ = EmailAddress.objects.update_or_create(
@@ -154,7 +154,7 @@ def delete(user: User, *, by: User) -> None:
     challenges = Challenge.objects.filter(registrations__user=user).order_by("pk")
     for challenge in challenges:
         locks.lock_challenge(challenge)
-    own_teams = _teams_of_one(user)
+    own_teams = _solo_teams(user)
     # A team's name is its founder's username unless they changed it.
     for team in {*own_teams, *Team.objects.filter(challenge__in=challenges, name__iexact=user.username)}:
         team.name = snapshots.former_name(team.pk)
@@ -193,7 +193,7 @@ def delete(user: User, *, by: User) -> None:
     audit.record(by, "user.deleted", user)
 
 
-def former_selves(user: User) -> QuerySet[User]:
+def deleted_accounts_of(user: User) -> QuerySet[User]:
     """Find the deleted accounts that had one of this user's email addresses."""
     return User.objects.filter(
         pk__in=FormerAddress.objects.filter(digest__in=_address_digests(user)).values("user")
@@ -205,7 +205,7 @@ def _address_digests(user: User) -> list[str]:
     return [salted_hmac("former-address", each.email.lower(), algorithm="sha256").hexdigest() for each in own]
 
 
-def _teams_of_one(user: User) -> list[Team]:
+def _solo_teams(user: User) -> list[Team]:
     """List the user's teams that have no other member, and no submission that counts against anyone else."""
     shared = Submission.borne_by.through.objects.exclude(user=user).values("submission__team")
     theirs = Q(memberships__user=user) | Q(submissions__borne_by=user) | Q(last_member=user)

@@ -44,12 +44,12 @@ def give(
     }
     if max(grant.extra_daily + extra_daily, grant.extra_total + extra_total) > MAX_EXTRA:
         raise Refused("too-many", f"A team can be granted up to {MAX_EXTRA:,} more submissions.")
-    if not audit.change(by, "grant.given", grant, values, reason=reason):
+    if not audit.save_changes(by, "grant.given", grant, values, reason=reason):
         raise Conflict("no-change", "That would change nothing. Give a later deadline, or more submissions.")
     if closes_at is not None:
-        membership.bring_along(phase, only_into=team)
+        membership.finish_merges(phase, only_into=team)
     given = _in_words(closes_at, extra_daily, extra_total)
-    _tell(phase, team, f"You were granted {given}. {_terms(phase, team)}\n{reason}")
+    _notify(phase, team, f"You were granted {given}. {_describe_terms(phase, team)}\n{reason}")
 
 
 @transaction.atomic
@@ -65,7 +65,7 @@ def withdraw(phase: Phase, team: Team, *, reason: str, by: User) -> None:
     before = {name: getattr(grant, name) for name in ("closes_at", "extra_daily", "extra_total")}
     audit.record(by, "grant.withdrawn", grant, before=before, reason=reason)
     grant.delete()
-    _tell(phase, team, f"What you had been granted was withdrawn. {_terms(phase, team)}\n{reason}")
+    _notify(phase, team, f"What you had been granted was withdrawn. {_describe_terms(phase, team)}\n{reason}")
 
 
 def describe(grant: Grant) -> str:
@@ -94,23 +94,24 @@ def _require_extension(phase: Phase, team: Team, closes_at: datetime) -> None:
         raise Refused("no-deadline", "This phase has no deadline, so there is none to extend.")
     if closes_at <= phase.closes_at:
         message = (
-            f"Every team has until {phases.moment(phase.closes_at)}. Give this team a later deadline, or "
-            "leave it empty."
+            f"Every team has until {phases.format_time(phase.closes_at)}. Give this team a later deadline, "
+            "or leave it empty."
         )
         raise Refused("not-later", message)
     if (present := phases.deadline(phase, team)) and closes_at < present:
         message = (
-            f"{team.name} already has until {phases.moment(present)}. To shorten that, withdraw its grant."
+            f"{team.name} already has until {phases.format_time(present)}. To shorten that, withdraw "
+            "its grant."
         )
         raise Refused("not-later", message)
     if closes_at <= timezone.now():
-        raise Refused("past", f"{phases.moment(closes_at)} has passed. Give a deadline in the future.")
+        raise Refused("past", f"{phases.format_time(closes_at)} has passed. Give a deadline in the future.")
 
 
 def _in_words(closes_at: datetime | None, extra_daily: int, extra_total: int) -> str:
     parts = []
     if closes_at:
-        parts.append(f"time until {phases.moment(closes_at)}")
+        parts.append(f"time until {phases.format_time(closes_at)}")
     if extra_daily:
         parts.append(f"{wording.count(extra_daily, 'more submission')} a day")
     if extra_total:
@@ -118,9 +119,9 @@ def _in_words(closes_at: datetime | None, extra_daily: int, extra_total: int) ->
     return " and ".join(parts)
 
 
-def _terms(phase: Phase, team: Team) -> str:
+def _describe_terms(phase: Phase, team: Team) -> str:
     """Describe in a sentence or two the quotas and the deadline that now apply to a team."""
-    grant = phases.grant(phase, team)
+    grant = phases.grant_of(phase, team)
     limits = []
     sentences = []
     if phase.daily_quota is not None:
@@ -131,9 +132,9 @@ def _terms(phase: Phase, team: Team) -> str:
         sentences.append(f"Your limit on submissions is {' and '.join(limits)}.")
     if deadline := phases.deadline(phase, team):
         verb = "was" if deadline < timezone.now() else "is"
-        sentences.append(f"Your deadline {verb} {phases.moment(deadline)}.")
+        sentences.append(f"Your deadline {verb} {phases.format_time(deadline)}.")
     return " ".join(sentences)
 
 
-def _tell(phase: Phase, team: Team, text: str) -> None:
-    mail.tell(team, f"Your terms in {phase.task.title}, {phase.title}, changed", text)
+def _notify(phase: Phase, team: Team, text: str) -> None:
+    mail.notify_team(team, f"Your terms in {phase.task.title}, {phase.title}, changed", text)

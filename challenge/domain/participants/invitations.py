@@ -53,7 +53,7 @@ def invite(*, challenge: Challenge, who: str, by: User, team: Team | None = None
             _require_invitable(owner, who, challenge, team, by=by)
     else:
         _require_invitable(user, user.username, challenge, team, by=by)
-        teams.require_outsider(user, challenge)
+        teams.require_no_admin_access(user, challenge)
     invitation, is_new = Invitation.objects.get_or_create(
         challenge=challenge, team=team, user=user, email="" if user else who.lower(), withdrawn=False
     )
@@ -114,7 +114,7 @@ def claim(challenge: Challenge, code: str, *, user: User) -> None:
     if invitation is None:
         raise NotFound("withdrawn", "That invitation has been used or withdrawn. Ask for another.")
     _require_invitable(user, user.username, challenge, invitation.team, by=None)
-    teams.require_outsider(user, challenge)
+    teams.require_no_admin_access(user, challenge)
     has_one = challenge.invitations.filter(team=invitation.team, user=user, withdrawn=False).exists()
     Invitation.objects.filter(pk=invitation.pk).update(user=user, email="", withdrawn=has_one)
     if invitation.team is None:

@@ -66,14 +66,14 @@ def join(user: User, team: Team) -> None:
     Membership.objects.update_or_create(challenge=challenge, user=user, defaults={"team": team})
     audit.record(user, "member.joined", team, after={"user": user})
     # The notice leaves out the member's name, which it would otherwise keep after their account is deleted.
-    mail.tell(team, "A new member has joined your team", "They can open all of its submissions.")
+    mail.notify_team(team, "A new member has joined your team", "They can open all of its submissions.")
     if former is not None and not former.memberships.exists():
         _merge(former, into=team, last_member=user, locked=locked)
     team.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__in=locked).exclude(team=team))
     _charge_members(team)
 
 
-def bring_along(phase: Phase, only_into: Team | None = None) -> None:
+def finish_merges(phase: Phase, only_into: Team | None = None) -> None:
     """Move the submissions of teams that merged while a phase was closed, now that the phase is open again.
 
     Otherwise one person would compete in that phase in two teams. `only_into` limits this to one team.
@@ -94,7 +94,9 @@ def bring_along(phase: Phase, only_into: Team | None = None) -> None:
 def require_may_leave(user: User, team: Team) -> None:
     """Refuse, with the reason, if a user cannot leave a team without an organizer's help."""
     challenge = team.challenge
-    if teams.insiders(challenge).filter(pk=user.pk).exists() or teams.has_organized(user, challenge):
+    if teams.admins_with_access(challenge).filter(pk=user.pk).exists() or teams.has_organized(
+        user, challenge
+    ):
         return  # They can no longer compete, and must not keep the rest of the team from submitting.
     teams.require_not_disqualified(team)
     # Otherwise one person could fill a leaderboard with abandoned teams.
@@ -131,7 +133,7 @@ def remove(user: User, team: Team, *, reason: str, by: User) -> None:
     if team.memberships.count() == 1:  # They could form another team, and be on the leaderboard twice.
         message = f"{user} is the last member of {team.name}. Hide or disqualify the team instead."
         raise Conflict("last-member", message)
-    mail.tell(team, "The organizers removed a member from your team", reason)
+    mail.notify_team(team, "The organizers removed a member from your team", reason)
     _end_membership(user, team)
     audit.record(by, "member.removed", team, before={"user": user}, reason=reason)
 
@@ -204,13 +206,13 @@ def _keep_one_final_choice(phase: Phase, former: Team, into: Team) -> None:
             "Your team and the one that joined it had both chosen a final submission. Your team's choice "
             "stands. You can change it on the task's page."
         )
-        mail.tell(into, title, text)
+        mail.notify_team(into, title, text)
     elif brought := former.submissions.filter(phase=phase, chosen=True).first():
         text = (
             f"The team that joined yours had chosen {brought.method or brought.filename}, which is now your "
             "final submission. You can change that on the task's page."
         )
-        mail.tell(into, title, text)
+        mail.notify_team(into, title, text)
 
 
 def _require_no_upload_under_way(user: User, team: Team) -> None:

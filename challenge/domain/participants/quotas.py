@@ -9,7 +9,7 @@ from challenge.domain.common import phases
 from challenge.domain.errors import OverQuota
 from challenge.models import Phase, Sanction, Submission, Team
 
-MOST_UNCHARGED_A_DAY = 100
+MAX_UNSCORED_PER_DAY = 100
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
     first_sent_today = charged.filter(**today).exclude(
         file__in=charged.filter(received_at__lt=start).values("file")
     )
-    grant = phases.grant(phase, team)
+    grant = phases.grant_of(phase, team)
     daily = None if phase.daily_quota is None else phase.daily_quota + grant.extra_daily
     total = None if phase.total_quota is None else phase.total_quota + grant.extra_total
     return Quota(
@@ -91,7 +91,7 @@ def allowed_so_far(phase: Phase, team: Team, *, at: datetime) -> int | None:
     """Return how many submissions a team could have made since the phase opened, or None if there is no
     limit.
     """
-    grant, limits = phases.grant(phase, team), []
+    grant, limits = phases.grant_of(phase, team), []
     if phase.total_quota is not None:
         limits.append(phase.total_quota + grant.extra_total)
     if phase.daily_quota is not None:
@@ -111,19 +111,19 @@ def require_quota(phase: Phase, team: Team, *, at: datetime, sha256: str = "") -
     is_paid_for = bool(sha256) and used(phase, paid) > 0
     left = quota(phase, team, at=at)
     if left.midnight:
-        later = f"You can submit again after {phases.moment(left.midnight)}."
+        later = f"You can submit again after {phases.format_time(left.midnight)}."
     else:
         later = "Today is the phase's last day."
     if left.left_in_total == 0 and not is_paid_for:
         raise OverQuota("over-quota", "Your team has no submissions left in this phase.")
     if left.left_today == 0 and not is_paid_for:
         raise OverQuota("over-quota", f"Your team has no submissions left today. {later}")
-    if left.uncharged_today >= MOST_UNCHARGED_A_DAY:
-        message = f"Your team has reached the daily limit of {MOST_UNCHARGED_A_DAY} unscored uploads. {later}"
+    if left.uncharged_today >= MAX_UNSCORED_PER_DAY:
+        message = f"Your team has reached the daily limit of {MAX_UNSCORED_PER_DAY} unscored uploads. {later}"
         raise OverQuota("too-many-uploads", message)
 
 
-def settle(submission: Submission, *, scored: bool) -> None:
+def charge_or_refund(submission: Submission, *, scored: bool) -> None:
     """Charge a submission to its team's quota if it was scored, or refund it if not.
 
     Only the first outcome counts.

@@ -22,7 +22,7 @@ def status_on_registering(user: User, challenge: Challenge) -> Status | None:
     """
     invited = invitations.received_by(user, challenge).filter(team=None)
     if challenge.admission == Challenge.Admission.OPEN or invited.exists():
-        return Status.PENDING if _runs_in_a_former_life(user, challenge) else Status.APPROVED
+        return Status.PENDING if _submissions_of_deleted_accounts(user, challenge) else Status.APPROVED
     return Status.PENDING if challenge.admission == Challenge.Admission.APPROVAL else None
 
 
@@ -39,7 +39,7 @@ def register(*, challenge: Challenge, user: User, team_name: str = "", message: 
             "organizer",
             "Past and present organizers have had access to the ground truth, so they cannot compete.",
         )
-    teams.require_outsider(user, challenge)
+    teams.require_no_admin_access(user, challenge)
     registration = challenge.registrations.filter(user=user).first()
     if registration is None:
         status = status_on_registering(user, challenge)
@@ -48,7 +48,7 @@ def register(*, challenge: Challenge, user: User, team_name: str = "", message: 
         # The invitation is now used.
         invitations.received_by(user, challenge).filter(team=None).update(withdrawn=True)
         message = names.clean_paragraphs(message)
-        earlier = _runs_in_a_former_life(user, challenge)
+        earlier = _submissions_of_deleted_accounts(user, challenge)
         for submission in earlier:
             submission.borne_by.add(user)
         if earlier:
@@ -62,7 +62,7 @@ def register(*, challenge: Challenge, user: User, team_name: str = "", message: 
                 challenge.organizers.all(), f"{challenge}: {user} asks to take part", message, path=path
             )
     if registration.status == Status.APPROVED and team_name:
-        teams.form(challenge=challenge, user=user, name=team_name)
+        teams.create(challenge=challenge, user=user, name=team_name)
     return registration
 
 
@@ -95,7 +95,7 @@ def without_team(challenge: Challenge) -> QuerySet[Registration]:
     return approved.exclude(user__in=challenge.memberships.values("user")).order_by("user__username")
 
 
-def _runs_in_a_former_life(user: User, challenge: Challenge) -> QuerySet[Submission]:
+def _submissions_of_deleted_accounts(user: User, challenge: Challenge) -> QuerySet[Submission]:
     """Find a challenge's submissions that were made by a deleted account with this user's email address."""
-    former = accounts.former_selves(user)
+    former = accounts.deleted_accounts_of(user)
     return Submission.objects.filter(phase__task__challenge=challenge, borne_by__in=former).distinct()

@@ -57,14 +57,14 @@ def reset(user: User, *, by: User | None) -> bool:
     return bool(removed)
 
 
-def seal(secret: str) -> str:
+def encrypt_secret(secret: str) -> str:
     """Encrypt a TOTP secret with the site's secret key, so that a copy of the database alone cannot generate
     codes.
     """
     return _cipher().encrypt(secret.encode()).decode()
 
 
-def unseal(sealed: str) -> str:
+def decrypt_secret(sealed: str) -> str:
     try:
         return _cipher().decrypt(sealed).decode()
     except InvalidToken:

@@ -51,7 +51,7 @@ def require_not_disqualified(team: Team) -> None:
 def require_may_compete(team: Team) -> None:
     """Refuse a team that is disqualified, or that has a member with access to the ground truth."""
     require_not_disqualified(team)
-    if insider := insiders(team.challenge).filter(pk__in=team.people()).first():
+    if insider := admins_with_access(team.challenge).filter(pk__in=team.people()).first():
         message = (
             f"{insider} is or was an admin with access to this challenge's ground truth, so {team.name} "
             "cannot submit while they are a member."
@@ -59,9 +59,9 @@ def require_may_compete(team: Team) -> None:
         raise Forbidden("admin", message)
 
 
-def require_outsider(user: User, challenge: Challenge) -> None:
+def require_no_admin_access(user: User, challenge: Challenge) -> None:
     """Refuse a user who has or had access to a challenge's ground truth as an admin."""
-    if insiders(challenge).filter(pk=user.pk).exists():
+    if admins_with_access(challenge).filter(pk=user.pk).exists():
         message = (
             "Admins can download the ground truth, so they cannot compete. Nor can anyone else who has "
             "had access to it."
@@ -77,7 +77,7 @@ def has_organized(user: User, challenge: Challenge) -> bool:
     return challenge.organizers.filter(pk=user.pk).exists() or removals.exists()
 
 
-def insiders(challenge: Challenge) -> QuerySet[User]:
+def admins_with_access(challenge: Challenge) -> QuerySet[User]:
     """Find the users who had access to a challenge's ground truth as admins, and therefore cannot compete.
 
     These are the present admins, and those who were admins while the challenge had ground truth. The audit
@@ -96,7 +96,7 @@ def insiders(challenge: Challenge) -> QuerySet[User]:
 
 
 @transaction.atomic
-def form(*, challenge: Challenge, user: User, name: str) -> Team:
+def create(*, challenge: Challenge, user: User, name: str) -> Team:
     """Create a team with a registered user as its only member.
 
     If the user already has a team, return that one.
@@ -105,7 +105,7 @@ def form(*, challenge: Challenge, user: User, name: str) -> Team:
     if existing := team_of(user, challenge):
         return existing
     require_registered(user, challenge)
-    team = _named(Team(challenge=challenge), name)
+    team = _save_with_name(Team(challenge=challenge), name)
     Membership.objects.create(challenge=challenge, user=user, team=team)
     # The user's earlier submissions count against the new team, even if the user leaves it again.
     team.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__task__challenge=challenge))
@@ -118,16 +118,16 @@ def rename(team: Team, name: str) -> None:
     team.refresh_from_db()
     if team.verified or team.sanction == Sanction.DISQUALIFIED:
         raise Conflict("fixed", "A team that has been verified or disqualified cannot be renamed.")
-    _named(team, name)
+    _save_with_name(team, name)
 
 
 def require_registered(user: User, challenge: Challenge) -> None:
-    require_outsider(user, challenge)
+    require_no_admin_access(user, challenge)
     if not challenge.registrations.filter(user=user, status=Registration.Status.APPROVED).exists():
         raise Forbidden("not-registered", f"Register for {challenge.title} first.")
 
 
-def _named(team: Team, name: str) -> Team:
+def _save_with_name(team: Team, name: str) -> Team:
     """Save a team under a name, or refuse the name if it looks the same as another team's."""
     locks.require_challenge_lock(team.challenge)
     team.name = " ".join(names.clean_line(name).split())

@@ -28,7 +28,7 @@ from evaluation.pipeline.rubric import Rubric, swapped_cases
 Status = TruthUpload.Status
 
 
-def has_entries(phase: Phase) -> bool:
+def has_team_submissions(phase: Phase) -> bool:
     """Return whether any team has submitted to a phase. Organizers' tests and baselines do not count."""
     return phase.submissions.filter(role=Submission.Role.ENTRY).exists()
 
@@ -38,7 +38,7 @@ def awaits_only_a_preview(phase: Phase) -> Rescore | None:
     replace.
     """
     rescore = rescoring.under_way(phase)
-    return rescore if rescore and not rescore.is_upgrade and not has_entries(phase) else None
+    return rescore if rescore and not rescore.is_upgrade and not has_team_submissions(phase) else None
 
 
 def current_settings(phase: Phase) -> dict[str, JsonValue]:
@@ -49,7 +49,7 @@ def current_settings(phase: Phase) -> dict[str, JsonValue]:
     return dict(source.settings if source else phase.first_settings)
 
 
-def upload_truth(
+def upload_ground_truth(
     *,
     phase: Phase,
     by: User | None,
@@ -72,13 +72,13 @@ def upload_truth(
     checked.require_valid()
     if not awaits_only_a_preview(phase):
         rescoring.require_none_under_way(phase)
-    if has_entries(phase) and not reason.strip():
+    if has_team_submissions(phase) and not reason.strip():
         raise Refused(
             "no-reason",
             "This phase has submissions, which will be re-scored. Give a reason. It is sent to the teams.",
         )
     if content is not None and (replaces_in is None or phase.protocol):
-        files.require_size(content.size)
+        files.require_allowed_size(content.size)
         file, filename = files.store(content), content.name or "truth"
     elif phase.protocol is not None:
         file, filename = phase.protocol.truth, phase.protocol.truth_name
@@ -182,7 +182,7 @@ def cancel_validation(phase: Phase, *, by: User) -> None:
     if upload.upgrades_to:
         rescoring.require_old_scores_may_stay(phase)
     job_queue.cancel(upload.jobs.all())
-    audit.change(by, "truth.cancelled", upload, {"status": Status.CANCELLED})
+    audit.save_changes(by, "truth.cancelled", upload, {"status": Status.CANCELLED})
 
 
 def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: str) -> None:
@@ -218,7 +218,7 @@ def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: 
         )
         _conclude(job, Status.ACCEPTED, rubric.warnings)
         job_queue.enqueue(Job.Type.KIT, protocol=protocol)
-        teams_have_submitted = has_entries(phase)
+        teams_have_submitted = has_team_submissions(phase)
         if teams_have_submitted or (not upload.upgrades_to and _loses_cases_or_splits(phase, rubric)):
             announced = upload.announced and teams_have_submitted
             reason = upload.reason or "The organizers corrected the ground truth or the settings."
@@ -227,8 +227,8 @@ def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: 
                 phase, protocol, by=None, reason=reason, announced=announced, is_upgrade=is_upgrade
             )
         else:
-            audit.change(None, "truth.accepted", phase, {"protocol": protocol})
-            rescoring.abandon_others(phase)
+            audit.save_changes(None, "truth.accepted", phase, {"protocol": protocol})
+            rescoring.cancel_other_protocols_jobs(phase)
             evaluations.queue(phase.submissions.all(), protocol, Job.Priority.LIVE)
 
 
@@ -242,7 +242,7 @@ def _loses_cases_or_splits(phase: Phase, rubric: Rubric) -> bool:
 def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
     """Refuse new ground truth in which an id that teams have answered now stands for another question."""
     # Identical files ask the same questions, even if a newer verifier reads them differently.
-    if not has_entries(phase) or _is_same_truth(phases.active_protocol(phase), rubric):
+    if not has_team_submissions(phase) or _is_same_ground_truth(phases.active_protocol(phase), rubric):
         return
     former = phase.rescores.filter(state="switched").values("old")
     for protocol in (phases.active_protocol(phase), *phase.protocols.filter(pk__in=former)):
@@ -255,7 +255,7 @@ def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
             raise Refused("swapped-cases", message)
 
 
-def _is_same_truth(protocol: Protocol, rubric: Rubric) -> bool:
+def _is_same_ground_truth(protocol: Protocol, rubric: Rubric) -> bool:
     """Return whether a rubric has the same ground-truth files and settings as a protocol.
 
     The settings matter because one of them can choose which of a file's lists holds the questions.

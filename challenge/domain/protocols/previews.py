@@ -38,7 +38,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class RunChange:
+class SubmissionChange:
     """How a re-score would change one submission's status or scores."""
 
     submission: Submission
@@ -78,7 +78,7 @@ class Preview:
     cases: case_changes.CaseChanges
     new_warnings: list[Problem]  # Warnings about the new ground truth that the present one does not have.
     kept_warnings: list[Problem]  # Warnings that both have.
-    submissions: list[RunChange]
+    submissions: list[SubmissionChange]
     ranks: dict[str, list[rank_previews.Move]]
 
     @property
@@ -98,7 +98,7 @@ class Preview:
         return [Disclosure("cases", f"The scores on {count} become public.")]
 
     @property
-    def newly_invalid(self) -> list[RunChange]:
+    def newly_invalid(self) -> list[SubmissionChange]:
         invalid = Evaluation.Status.INVALID
         return [
             each for each in self.submissions if each.new_status == invalid and each.old_status != invalid
@@ -117,7 +117,7 @@ def preview(rescore: Rescore) -> Preview:
         cases=case_changes.between(phase, old, new),
         new_warnings=[warning for warning in new.warnings if warning not in known],
         kept_warnings=[warning for warning in new.warnings if warning in known],
-        submissions=_run_changes(rescore),
+        submissions=_submission_changes(rescore),
         ranks=rank_previews.moves(Scenario(phase, rescore.old), Scenario(phase, rescore.new)),
     )
 
@@ -132,7 +132,7 @@ def _rules(rubric: Rubric) -> dict[str, object]:
     }
 
 
-def of_method(phase: Phase, values: Mapping[str, object]) -> RankingPreview:
+def preview_ranking(phase: Phase, values: Mapping[str, object]) -> RankingPreview:
     """Work out which ranks would move if a phase's ranking fields had these values."""
     protocol, changed = phases.active_protocol(phase), copy.copy(phase)
     vars(changed).update(values)
@@ -148,7 +148,7 @@ def teams_that_would_notice(rescore: Rescore) -> set[UUID]:
     """
 
     def seen_under(protocol: Protocol) -> dict[UUID, dict[object, object]]:
-        visible = visibility.public_sight(rescore.phase, protocol)
+        visible = visibility.publicly_visible_scores(rescore.phase, protocol)
         outcomes = _outcomes(protocol)
         ranks = rank_previews.ranks(rescore.phase, protocol)
         by_team: dict[UUID, dict[object, object]] = defaultdict(dict)
@@ -165,7 +165,7 @@ def teams_that_would_notice(rescore: Rescore) -> set[UUID]:
     return {team_id for team_id in old if old[team_id] != new[team_id]}
 
 
-def _run_changes(rescore: Rescore) -> list[RunChange]:
+def _submission_changes(rescore: Rescore) -> list[SubmissionChange]:
     old, new = _outcomes(rescore.old), _outcomes(rescore.new)
     labels = {metric.name: metric.label for metric in (*rescore.old.metrics, *rescore.new.metrics)}
     problems = dict(rescore.new.evaluations.filter(status="invalid").values_list("submission", "problems"))
@@ -185,7 +185,7 @@ def _run_changes(rescore: Rescore) -> list[RunChange]:
             continue
         problem = problems[submission.pk][0]["message"] if submission.pk in problems else ""
         changed_scores = _changes(scores(before), scores(after))
-        changes.append(RunChange(submission, before.status, after.status, changed_scores, problem))
+        changes.append(SubmissionChange(submission, before.status, after.status, changed_scores, problem))
     return changes
 
 

@@ -11,12 +11,12 @@ from challenge.domain.access import visibility
 from challenge.domain.analysis import overall, statistics_job
 from challenge.domain.common import phases
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes
-from challenge.domain.leaderboards.leaderboard_entries import Board, Entry
+from challenge.domain.leaderboards.leaderboard_entries import Entrant, LeaderboardType
 from challenge.domain.leaderboards.rounds import Rounds
 from challenge.domain.leaderboards.rows import Rows
 from challenge.models import BoardEntry, Phase, Protocol
 
-Ranks = dict[str, dict[Entry, int]]  # By type of leaderboard: public, frozen or private.
+Ranks = dict[str, dict[Entrant, int]]  # By type of leaderboard: public, frozen or private.
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,14 @@ class Scenario:
 
     @property
     def final_leaderboard(self) -> str:
-        return leaderboard_entries.final_board(self.phase, self.protocol)
+        return leaderboard_entries.final_leaderboard(self.phase, self.protocol)
 
     @property
     def shown_leaderboard(self) -> str:
         """Return the type of the leaderboard that the public sees first, or "" if it sees none."""
-        return next(iter(visibility.public_sight(self.phase, self.protocol).leaderboards.values()), "")
+        return next(
+            iter(visibility.publicly_visible_scores(self.phase, self.protocol).leaderboards.values()), ""
+        )
 
 
 def moves(before: Scenario, after: Scenario) -> dict[str, list[Move]]:
@@ -77,30 +79,38 @@ def moves(before: Scenario, after: Scenario) -> dict[str, list[Move]]:
 def ranks(phase: Phase, protocol: Protocol) -> Ranks:
     """Compute the ranks on each of a phase's leaderboards under a protocol, without storing anything."""
     entries = [
-        entry for entry in leaderboard_entries.derive(phase, protocol) if entry.team_id and not entry.metric
+        entry for entry in leaderboard_entries.compute(phase, protocol) if entry.team_id and not entry.metric
     ]
 
-    def ranks_of(rows: list[BoardEntry]) -> dict[Entry, int]:
+    def ranks_of(rows: list[BoardEntry]) -> dict[Entrant, int]:
         if ranking_schemes.of(phase, protocol).is_plain:
-            return leaderboard_entries.ranked({(row.team_id, row.method): row.badness for row in rows})
-        scores = statistics_job.field_of(phase, protocol, rows)
+            return leaderboard_entries.competition_ranks(
+                {(row.team_id, row.method): row.badness for row in rows}
+            )
+        scores = statistics_job.load_case_scores(phase, protocol, rows)
         standings = dict(zip(scores.submission_ids, scores.ranking().standings, strict=True))
         return {(row.team_id, row.method): standings[row.submission_id].rank or 0 for row in rows}
 
-    return {type_: ranks_of([entry for entry in entries if entry.board == type_]) for type_ in Board.values}
+    return {
+        type_: ranks_of([entry for entry in entries if entry.board == type_])
+        for type_ in LeaderboardType.values
+    }
 
 
 def _titles(phase: Phase) -> dict[str, str]:
-    titles = {Board.PUBLIC.value: "public leaderboard", Board.PRIVATE.value: "private leaderboard"}
+    titles = {
+        LeaderboardType.PUBLIC.value: "public leaderboard",
+        LeaderboardType.PRIVATE.value: "private leaderboard",
+    }
     if phase.revealed_at is None and phase.frozen_at and phase.frozen_at <= timezone.now():
-        titles[Board.PUBLIC.value] = "public leaderboard, as teams will see it after the reveal"
-        return {Board.FROZEN.value: "frozen leaderboard, which teams see now", **titles}
+        titles[LeaderboardType.PUBLIC.value] = "public leaderboard, as teams will see it after the reveal"
+        return {LeaderboardType.FROZEN.value: "frozen leaderboard, which teams see now", **titles}
     return titles
 
 
 def _overall_tables(
     before: Scenario, after: Scenario
-) -> Iterator[tuple[str, dict[Entry, int], dict[Entry, int]]]:
+) -> Iterator[tuple[str, dict[Entrant, int], dict[Entrant, int]]]:
     """Yield the title, old ranks and new ranks of each overall ranking that the phase is part of."""
     phase = before.phase
     for round_ in Rounds(phase.challenge).all() if phase.challenge.overall_board else []:
@@ -121,15 +131,18 @@ def _overall_tables(
             )
 
 
-def _stored_ranks(other: Scenario, leaderboard_type: str) -> dict[Entry, int]:
+def _stored_ranks(other: Scenario, leaderboard_type: str) -> dict[Entrant, int]:
     rows = Rows(other.phase, other.protocol, leaderboard_type)
     if rows.pending and not rows.scheme.is_plain:
         return other.ranks[leaderboard_type]
     return {(row.team_id, row.method): row.place for row in rows if row.team_id and row.place}
 
 
-def _overall_ranks(tasks: Iterable[Mapping[Entry, int]]) -> dict[Entry, int]:
+def _overall_ranks(tasks: Iterable[Mapping[Entrant, int]]) -> dict[Entrant, int]:
     by_task = [
         overall.team_ranks((team, rank) for (team, _), rank in own.items() if team and rank) for own in tasks
     ]
-    return {(team, ""): rank for team, rank in leaderboard_entries.ranked(overall.rank_sums(by_task)).items()}
+    return {
+        (team, ""): rank
+        for team, rank in leaderboard_entries.competition_ranks(overall.rank_sums(by_task)).items()
+    }

@@ -31,7 +31,7 @@ def rates_every_submission(phase: Phase) -> bool:
 
 
 @dataclass(frozen=True)
-class Standing:
+class RatingProgress:
     """How far the organizers have come in rating a phase's submissions."""
 
     submissions: int
@@ -79,13 +79,13 @@ def reveal_obstacles(phase: Phase) -> list[str]:
     """
     if not rates_every_submission(phase):
         return []
-    progress = standing(phase)
+    progress = progress_of(phase)
     if progress.left:
         return [f"{wording.count(progress.left, 'item')} still to be rated."]
     return ["The ratings have not been frozen yet."] if progress.changed else []
 
 
-def standing(phase: Phase) -> Standing:
+def progress_of(phase: Phase) -> RatingProgress:
     """Count the rated and unrated items of a phase, and work out what freezing the ratings now would give."""
     rows = list(queue(phase).values_list("evaluation", "case", "key"))
     votes = _votes(phase)
@@ -98,7 +98,7 @@ def standing(phase: Phase) -> Standing:
     for (case, key), given in votes.items():
         if case in present or (case in totals and not left[case]):
             frozen[case][key] = given
-    return Standing(
+    return RatingProgress(
         submissions=len({evaluation for evaluation, _, _ in rows}),
         items=len(keys),
         left=left.total(),
@@ -156,14 +156,14 @@ def freeze(phase: Phase, *, reason: str, by: User) -> TruthUpload:
     """Freeze the ratings given so far, by starting a re-score in which they replace the
     provisional scores.
     """
-    progress = standing(phase)
+    progress = progress_of(phase)
     if not progress.changed:
         raise Conflict(
             "no-change", "There are no new ratings to freeze. First rate all the items of at least one case."
         )
     file = files.store(ContentFile(as_file(progress.frozen)))
     settings = ground_truth_uploads.current_settings(phase)
-    return ground_truth_uploads.upload_truth(
+    return ground_truth_uploads.upload_ground_truth(
         phase=phase, by=by, content=None, settings=settings, reason=reason, ratings=file
     )
 

@@ -144,16 +144,16 @@ def switch(rescore: Rescore, *, by: User | None) -> None:
     affected = previews.teams_that_would_notice(rescore) if by else set()
     _close(rescore, Rescore.State.SWITCHED)
     public = phase.submissions.exclude(role=Submission.Role.TEST).exists()
-    audit.change(
+    audit.save_changes(
         by, "rescore.switched", phase, {"protocol": rescore.new}, reason=rescore.reason, public=public
     )
-    abandon_others(phase)
+    cancel_other_protocols_jobs(phase)
     ended = rescore.new.evaluations.exclude(status__in=Evaluation.UNFINISHED)
     for evaluation in ended.filter(submission__charge=Submission.Charge.RESERVED):
-        quotas.settle(evaluation.submission, scored=evaluation.status == Evaluation.Status.SCORED)
+        quotas.charge_or_refund(evaluation.submission, scored=evaluation.status == Evaluation.Status.SCORED)
     leaderboard_entries.refresh(phase)
     for team in Team.objects.filter(pk__in=affected).select_related("challenge"):
-        mail.tell(
+        mail.notify_team(
             team, f"{phase.task.title}, {phase.title}, was re-scored and your result changed", rescore.reason
         )
 
@@ -165,7 +165,7 @@ def cancel(rescore: Rescore, *, by: User) -> None:
     if rescore.is_upgrade:
         require_old_scores_may_stay(rescore.phase)
         # These are the organizers' own uploads, made to try the new version.
-        evaluations.abandon(_unfinished(rescore.old))
+        evaluations.cancel_unfinished(_unfinished(rescore.old))
     set_aside(rescore, by=by)
 
 
@@ -174,7 +174,7 @@ def set_aside(rescore: Rescore, *, by: User | None = None) -> None:
     locks.require_phase_lock(rescore.phase)
     _close(rescore, Rescore.State.CANCELLED)
     audit.record(by, "rescore.cancelled", rescore)
-    abandon_others(rescore.phase)
+    cancel_other_protocols_jobs(rescore.phase)
 
 
 def upgrade_was_refused(phase: Phase, version: int) -> bool:
@@ -190,10 +190,10 @@ def may_keep_old_scores(phase: Phase) -> bool:
     score.
     """
     has_ended = phase.revealed_at or phases.has_closed(phase, at=timezone.now())
-    return bool(has_ended) and not has_unscored_entries(phase)
+    return bool(has_ended) and not has_unscored_team_submissions(phase)
 
 
-def has_unscored_entries(phase: Phase) -> bool:
+def has_unscored_team_submissions(phase: Phase) -> bool:
     return _unfinished(phases.active_protocol(phase)).filter(submission__role=Submission.Role.ENTRY).exists()
 
 
@@ -207,10 +207,10 @@ def require_old_scores_may_stay(phase: Phase) -> None:
         raise Conflict("upgrade", message)
 
 
-def abandon_others(phase: Phase) -> None:
+def cancel_other_protocols_jobs(phase: Phase) -> None:
     """Cancel a phase's unfinished evaluations under every protocol except the active one."""
     others = phase.protocols.exclude(pk=phases.active_protocol(phase).pk)
-    evaluations.abandon(Evaluation.objects.filter(protocol__in=others))
+    evaluations.cancel_unfinished(Evaluation.objects.filter(protocol__in=others))
 
 
 def _unfinished(protocol: Protocol) -> QuerySet[Evaluation]:

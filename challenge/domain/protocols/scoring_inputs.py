@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from challenge.domain.blueprints import Content, portable_name
+from challenge.domain.blueprints import FileContent, portable_name
 from challenge.domain.protocols import rescoring
 from challenge.domain.protocols.verifier_settings import SettingsChecker, SettingValues
 from challenge.models import Phase, Protocol, StoredFile, TruthUpload
 
 
 @dataclass(frozen=True)
-class Basis:
+class ScoringInputs:
     """One version of a phase's ground truth file and scoring settings."""
 
     kind: str
@@ -29,7 +29,7 @@ class Basis:
     def settings(self) -> dict[str, JsonValue]:
         return self.spellings[0]
 
-    def has_ground_truth(self, ground_truth: Content | None) -> bool:
+    def has_ground_truth(self, ground_truth: FileContent | None) -> bool:
         """Return whether a definition's ground truth is this one. To name none is to keep the present one."""
         if ground_truth is None or ground_truth.digest == self.digest:
             return True
@@ -41,24 +41,24 @@ class Basis:
         return any(checker.check(self.kind, each).with_defaults == settings for each in self.spellings)
 
     def matches(
-        self, ground_truth: Content | None, settings: SettingValues, checker: SettingsChecker
+        self, ground_truth: FileContent | None, settings: SettingValues, checker: SettingsChecker
     ) -> bool:
         return self.has_ground_truth(ground_truth) and self.has_settings(settings, checker)
 
 
-def latest(phase: Phase) -> Basis:
+def latest(phase: Phase) -> ScoringInputs:
     """Return the ground truth and settings that a phase is changing to, or else those that it has."""
-    return coming(phase) or present(phase)
+    return upcoming(phase) or present(phase)
 
 
-def present(phase: Phase) -> Basis:
+def present(phase: Phase) -> ScoringInputs:
     """Return the ground truth and settings that a phase is scored by, or else those last uploaded for it."""
     if phase.protocol is not None:
         return _of_protocol(phase.protocol, phase.task.kind)
-    return last_uploaded(phase) or Basis(phase.task.kind, None, "", None, [phase.first_settings])
+    return last_uploaded(phase) or ScoringInputs(phase.task.kind, None, "", None, [phase.first_settings])
 
 
-def coming(phase: Phase) -> Basis | None:
+def upcoming(phase: Phase) -> ScoringInputs | None:
     """Return the ground truth and settings that are being validated or re-scored under, if there are any."""
     if rescore := rescoring.under_way(phase):
         return _of_protocol(rescore.new, phase.task.kind)
@@ -66,14 +66,14 @@ def coming(phase: Phase) -> Basis | None:
     return _of_upload(upload, phase.task.kind) if upload else None
 
 
-def last_uploaded(phase: Phase) -> Basis | None:
+def last_uploaded(phase: Phase) -> ScoringInputs | None:
     """Return the ground truth and settings of a phase's last upload, whatever became of it."""
     upload = phase.truth_uploads.last()
     return _of_upload(upload, phase.task.kind) if upload else None
 
 
 def failed_attempt(
-    phase: Phase, ground_truth: Content | None, settings: SettingValues, checker: SettingsChecker
+    phase: Phase, ground_truth: FileContent | None, settings: SettingValues, checker: SettingsChecker
 ) -> TruthUpload | None:
     """Return a phase's last upload if it had exactly this ground truth and settings, and was not accepted."""
     last = phase.truth_uploads.last()
@@ -88,11 +88,11 @@ def failed_attempt(
     return last if same_ground_truth and tried.has_settings(settings, checker) else None
 
 
-def _of_protocol(protocol: Protocol, kind: str) -> Basis:
+def _of_protocol(protocol: Protocol, kind: str) -> ScoringInputs:
     as_uploaded = TruthUpload.objects.filter(protocol=protocol).values_list("settings", flat=True)
     spellings = [protocol.settings, *as_uploaded]
-    return Basis(kind, protocol.truth, protocol.truth_name, protocol.truth_sha256, spellings)
+    return ScoringInputs(kind, protocol.truth, protocol.truth_name, protocol.truth_sha256, spellings)
 
 
-def _of_upload(upload: TruthUpload, kind: str) -> Basis:
-    return Basis(kind, upload.file, upload.filename, None, [upload.settings])
+def _of_upload(upload: TruthUpload, kind: str) -> ScoringInputs:
+    return ScoringInputs(kind, upload.file, upload.filename, None, [upload.settings])

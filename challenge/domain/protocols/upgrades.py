@@ -67,7 +67,7 @@ def _is_due(phase: Phase, version: int) -> bool:
     if rescoring.upgrade_was_refused(phase, version):
         return False  # The organizers have been told, and only they can fix the ground truth.
     # The organizers chose to keep the old scores of a closed phase. That holds until it gets another upload.
-    return rescoring.has_unscored_entries(phase) and not rescoring.under_way(phase)
+    return rescoring.has_unscored_team_submissions(phase) and not rescoring.under_way(phase)
 
 
 def _start(phase: Phase, version: int) -> None:
@@ -140,7 +140,9 @@ def _changes_a_score(rescore: Rescore) -> bool:
         return True
     ranked = list(set(BoardEntry.objects.filter(protocol=rescore.old).values_list("submission", flat=True)))
     for split in rescore.old.split_sizes:
-        before, after = (statistics_job.documents(each, split, ranked) for each in (rescore.old, rescore.new))
+        before, after = (
+            statistics_job.result_documents(each, split, ranked) for each in (rescore.old, rescore.new)
+        )
         if any(_case_scores(a, names) != _case_scores(b, names) for a, b in zip(before, after, strict=True)):
             return True
     return False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from challenge.domain.blueprints import full_settings
+from challenge.domain.blueprints import settings_with_defaults
 from challenge.domain.errors import Refused
 from evaluation.contract import Settings
 from evaluation.pipeline import kinds
@@ -15,7 +15,9 @@ SettingValues = Mapping[str, JsonValue]
 
 
 def require_valid(kind: str, values: SettingValues) -> Settings:
-    """Parse scoring settings with the verifier's model, or refuse them with a message that names each error."""
+    """Parse scoring settings with the verifier's model, or refuse them with a message
+    that names each error.
+    """
     try:
         return kinds.read_settings(kind, values)
     except (kinds.BadSettings, kinds.UnknownKind) as error:
@@ -40,8 +42,8 @@ def check(kind: str, values: SettingValues) -> CheckedSettings:
     try:
         parsed = require_valid(kind, values)
     except Refused as refusal:
-        return CheckedSettings(full_settings(kind, values), "cpu", refusal.message)
-    return CheckedSettings(full_settings(kind, values), kinds.load(kind).truth_queue(parsed), "")
+        return CheckedSettings(settings_with_defaults(kind, values), "cpu", refusal.message)
+    return CheckedSettings(settings_with_defaults(kind, values), kinds.load(kind).truth_queue(parsed), "")
 
 
 class SettingsChecker:

@@ -18,7 +18,7 @@ def add(
     """
     attachment = Attachment(phase=phase, title=title, url=url)
     if content is not None:
-        files.require_size(content.size)
+        files.require_allowed_size(content.size)
         attachment.file, attachment.filename = files.store(content), content.name or "data"
     with transaction.atomic():
         locks.lock_phase(phase)

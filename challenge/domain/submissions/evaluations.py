@@ -45,7 +45,7 @@ def queue(submissions: QuerySet[Submission], protocol: Protocol, priority: Job.P
     _start(live.filter(status=Status.CANCELLED), priority)
 
 
-def abandon(evaluations: QuerySet[Evaluation]) -> None:
+def cancel_unfinished(evaluations: QuerySet[Evaluation]) -> None:
     """Cancel those of these evaluations that are unfinished.
 
     Workers that are running them lose their leases.
@@ -141,7 +141,7 @@ def record_results(
             split: sorted({flag.code for flag in result.flags if flag.hold})
             for split, result in results.items()
         }
-        weigh_flags(evaluation, evaluation.submission)
+        update_flag_state(evaluation, evaluation.submission)
         _conclude(evaluation, Status.INVALID if invalid else Status.SCORED)
 
 
@@ -159,7 +159,7 @@ def record_failure(job: Job, *, log: str) -> None:
     _conclude(_finish(job, log=log), Status.FAILED)
 
 
-def weigh_flags(evaluation: Evaluation, submission: Submission) -> None:
+def update_flag_state(evaluation: Evaluation, submission: Submission) -> None:
     """Update whether an evaluation is flagged or held, given the flags that organizers have cleared."""
     open_flags = {
         code: hold for code, hold in evaluation.flags.items() if not submission.has_cleared(code, hold=hold)
@@ -211,7 +211,7 @@ def _conclude(evaluation: Evaluation, status: Evaluation.Status) -> None:
     # A re-score changes nothing until its switch. The exception is an upgrade of the verifier, whose new
     # version gives new submissions their only score.
     if is_active or submission.active_evaluation() == evaluation:
-        quotas.settle(submission, scored=status == Status.SCORED)
+        quotas.charge_or_refund(submission, scored=status == Status.SCORED)
         if is_active:
             leaderboard_entries.refresh(submission.phase, submission.team)
         _mail_outcome(evaluation)
@@ -223,10 +223,10 @@ def _mail_outcome(evaluation: Evaluation) -> None:
         return
     lines = [f"{submission.filename}, in {submission.phase}, is {evaluation.status}."]
     lines += [problem["message"] for problem in evaluation.problems[:10]]
-    visible = visibility.public_sight(submission.phase, protocol)
+    visible = visibility.publicly_visible_scores(submission.phase, protocol)
     if evaluation.status == Status.SCORED:
         for result in evaluation.results.filter(split__in=visible.splits[:1]):
-            score_filter = visibility.own_screen(visible, submission.phase, protocol, result.split)
+            score_filter = visibility.filter_for_own_scores(visible, submission.phase, protocol, result.split)
             values = score_filter.values(result.metrics) if score_filter else result.metrics
             lines += [f"{metric.label}: {wording.score(values[metric.name])}" for metric in protocol.metrics]
     mail.to_team(

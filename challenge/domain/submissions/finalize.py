@@ -21,8 +21,10 @@ from challenge.infrastructure import connection_pool, database
 from challenge.models import Arrival, Job, Upload
 
 # This time is in the past on every host's clock, so it means "at once".
-DUE = datetime(2000, 1, 1, tzinfo=UTC)
-_STORED_A_SECOND = 50e6  # A guess at the storage's speed. If it is slower, a worker may repeat the work.
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+_ESTIMATED_BYTES_PER_SECOND = (
+    50e6  # A guess at the storage's speed. If it is slower, a worker may repeat the work.
+)
 
 
 def expired() -> Q:
@@ -40,7 +42,7 @@ def finish(upload: Upload) -> Upload:
     now and at every later call.
     """
     while upload.settling_until is not None:
-        if not _try_settling_for_sender(upload):
+        if not _try_to_finalize_for_sender(upload):
             with connection_pool.released():
                 time.sleep(0.2)
         upload.refresh_from_db()
@@ -50,19 +52,21 @@ def finish(upload: Upload) -> Upload:
     return upload
 
 
-def sweep() -> None:
+def queue_due_jobs() -> None:
     """Queue a job for each upload that has expired, or that a crash left complete but not yet accepted."""
     now = database.now()
-    due = Upload.objects.filter(expired() | Q(settling_until__lte=now)).exclude(jobs__in=job_queue.recent())
+    due = Upload.objects.filter(expired() | Q(settling_until__lte=now)).exclude(
+        jobs__in=job_queue.unfinished_or_just_failed()
+    )
     for upload in due[:100]:
         priority = Job.Priority.LIVE if upload.settling_until else Job.Priority.BACKGROUND
         job_queue.enqueue_once(Job.Type.UPLOAD, upload=upload, priority=priority)
-    abandoned = Arrival.objects.filter(received_at__lt=now - submitting.LONGEST_ARRIVAL)
+    abandoned = Arrival.objects.filter(received_at__lt=now - submitting.MAX_ARRIVAL_TIME)
     if abandoned.exists():  # On SQLite, even a delete of nothing would take the write lock.
         abandoned.delete()
 
 
-def tend(job: Job, scratch_dir: Path) -> None:
+def process_upload_job(job: Job, scratch_dir: Path) -> None:
     """Run an upload job: delete the upload if it has expired, and otherwise turn it into a submission."""
     upload = job.upload
     assert upload is not None
@@ -71,39 +75,39 @@ def tend(job: Job, scratch_dir: Path) -> None:
         upload_chunks.discard(upload)
         expired_upload.delete()  # This deletes the job too.
     else:
-        _try_settling(upload, scratch_dir)
+        _try_to_finalize(upload, scratch_dir)
         job_queue.finish(job)
 
 
-def _try_settling_for_sender(upload: Upload) -> bool:
+def _try_to_finalize_for_sender(upload: Upload) -> bool:
     """Try to finalize an upload during its sender's request.
 
     If the disk is full, keep the upload and retry later: it arrived before the deadline.
     """
     try:
-        return _try_settling(upload, settings.FILE_UPLOAD_TEMP_DIR)
+        return _try_to_finalize(upload, settings.FILE_UPLOAD_TEMP_DIR)
     except (OSError, Error) as error:
-        if isinstance(outages.explain(error), DiskFull):
+        if isinstance(outages.as_refusal(error), DiskFull):
             message = f"{upload.filename} has arrived, and will be accepted when the site's disk has room."
             raise NotReady("no-room-yet", message) from error
         raise
 
 
-def _try_settling(upload: Upload, scratch_dir: Path) -> bool:
+def _try_to_finalize(upload: Upload, scratch_dir: Path) -> bool:
     """Accept or refuse a complete upload.
 
     Return False, and do nothing, if another process is already doing so.
     """
-    if not _hold(_unsettled(upload).filter(settling_until__lte=Now())):
+    if not _take_lease(_awaiting_outcome(upload).filter(settling_until__lte=Now())):
         return False
     try:
         _submit(upload, scratch_dir)
     except Refused as refusal:
         stored = {"category": errors.category_of(refusal), "code": refusal.code, "message": refusal.message}
-        _unsettled(upload).update(settling_until=None, refusal=stored)
+        _awaiting_outcome(upload).update(settling_until=None, refusal=stored)
     except Exception:
         # If no row is updated, another process has finished the upload and removed its chunks.
-        if _unsettled(upload).update(settling_until=DUE):
+        if _awaiting_outcome(upload).update(settling_until=LONG_AGO):
             raise
     upload_chunks.discard(upload)
     return True
@@ -115,7 +119,7 @@ def _submit(upload: Upload, scratch_dir: Path) -> None:
         raise NotFound("not-found", "The phase has been deleted.")
 
     def renew_lease() -> None:
-        _hold(_unsettled(upload))
+        _take_lease(_awaiting_outcome(upload))
 
     with upload_chunks.assembled(upload, scratch_dir, on_chunk=renew_lease) as (content, sha256):
         if upload.sha256 not in ("", sha256):
@@ -124,22 +128,22 @@ def _submit(upload: Upload, scratch_dir: Path) -> None:
                 "began. The file may have changed meanwhile. Upload it again."
             )
             raise Refused("checksum", message)
-        received = submitting.Sent.by_upload(upload, sha256)
-        _hold(_unsettled(upload), longer=upload.length / _STORED_A_SECOND)
+        received = submitting.ReceivedFile.by_upload(upload, sha256)
+        _take_lease(_awaiting_outcome(upload), longer=upload.length / _ESTIMATED_BYTES_PER_SECOND)
         submitting.store(phase, received, content)
     with transaction.atomic():
         locks.lock_phase(phase)
-        if _unsettled(upload).select_for_update().exists():
+        if _awaiting_outcome(upload).select_for_update().exists():
             receipt = submitting.accept(phase, received)
-            _unsettled(upload).update(
+            _awaiting_outcome(upload).update(
                 settling_until=None, submission=receipt.submission, repeat=receipt.repeat
             )
 
 
-def _unsettled(upload: Upload) -> QuerySet[Upload]:
+def _awaiting_outcome(upload: Upload) -> QuerySet[Upload]:
     return Upload.objects.filter(pk=upload.pk, settling_until__isnull=False)
 
 
-def _hold(uploads: QuerySet[Upload], *, longer: float = 0) -> int:
+def _take_lease(uploads: QuerySet[Upload], *, longer: float = 0) -> int:
     """Reserve the selected uploads for this process for one lease period, and return how many there were."""
     return uploads.update(settling_until=database.in_seconds(settings.LEASE_SECONDS + longer))

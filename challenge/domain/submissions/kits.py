@@ -14,7 +14,7 @@ from evaluation.pipeline import kinds, scoring
 from evaluation.pipeline.rubric import Brief
 
 
-def target(phase: Phase) -> str:
+def client_name(phase: Phase) -> str:
     """Return the name by which the command-line client refers to a phase, such as "amos/ct/validation"."""
     return f"{phase.challenge.slug}/{phase.task.slug}/{phase.slug}"
 
@@ -41,19 +41,21 @@ def notes(reader: User, phase: Phase) -> str:
     return verifier.notes(phase_brief.manifest, settings)
 
 
-def sample(reader: User, phase: Phase) -> files.Stored:
+def get_or_request_sample(reader: User, phase: Phase) -> files.StoredContent:
     """Return a phase's sample submission. If it has not been built yet, queue its job and raise NotReady."""
-    kit = _built(reader, phase)
-    return files.Stored(kit.sample, kit.sample_name)
+    kit = _get_or_request(reader, phase)
+    return files.StoredContent(kit.sample, kit.sample_name)
 
 
-def kit(reader: User, phase: Phase) -> files.Stored:
+def get_or_request_kit(reader: User, phase: Phase) -> files.StoredContent:
     """Return a phase's starter kit. If it has not been built yet, queue its job and raise NotReady."""
-    return files.Stored(_built(reader, phase).file, f"{target(phase).replace('/', '-')}-kit.zip")
+    return files.StoredContent(
+        _get_or_request(reader, phase).file, f"{client_name(phase).replace('/', '-')}-kit.zip"
+    )
 
 
 @transaction.atomic
-def record(job: Job, *, file: StoredFile, named: str, sample: files.Stored) -> None:
+def record(job: Job, *, file: StoredFile, named: str, sample: files.StoredContent) -> None:
     """Store the starter kit and sample submission that a worker has built, and finish its job."""
     job_queue.finish(job)
     values = {"file": file, "target": named, "sample": sample.stored, "sample_name": sample.name}
@@ -84,16 +86,16 @@ def has_failed(protocol: Protocol) -> bool:
     return bool(ended.order_by("pk").values_list("failed", flat=True).last())
 
 
-def _built(reader: User, phase: Phase) -> Kit:
+def _get_or_request(reader: User, phase: Phase) -> Kit:
     """Return a phase's built starter kit, or else queue a job to build it and refuse for now.
 
     A kit is built again if the last attempt failed, or if a slug that its README mentions has changed.
     """
     visibility.require_materials(reader, phase)
     protocol = phases.scoring_protocol(phase)
-    if found := Kit.objects.filter(protocol=protocol, target=target(phase)).first():
+    if found := Kit.objects.filter(protocol=protocol, target=client_name(phase)).first():
         return found
-    if not job_queue.recent().filter(protocol=protocol).exists():
+    if not job_queue.unfinished_or_just_failed().filter(protocol=protocol).exists():
         job_queue.enqueue_once(Job.Type.KIT, protocol=protocol)
     if has_failed(protocol):
         message = (

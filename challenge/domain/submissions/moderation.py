@@ -62,20 +62,20 @@ def active_evaluations(challenge: Challenge) -> QuerySet[Evaluation]:
     )
 
 
-def in_contention(evaluations_: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
+def still_competing(evaluations_: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
     """Keep the evaluations of teams' submissions that no organizer has hidden or disqualified."""
     return evaluations_.filter(submission__sanction=Sanction.NONE, submission__team__sanction=Sanction.NONE)
 
 
-def queue(challenge: Challenge) -> QuerySet[Evaluation]:
+def awaiting_decision(challenge: Challenge) -> QuerySet[Evaluation]:
     """Return the evaluations of a challenge that are flagged or held, and wait for an
     organizer's decision.
     """
-    return in_contention(active_evaluations(challenge)).filter(flagged=True)
+    return still_competing(active_evaluations(challenge)).filter(flagged=True)
 
 
 @transaction.atomic
-def decide_run(submission: Submission, decision: Decision, *, reason: str, by: User) -> None:
+def decide_submission(submission: Submission, decision: Decision, *, reason: str, by: User) -> None:
     """Apply an organizer's decision to a submission, update the leaderboard, and tell the team the reason."""
     phase = locks.lock_phase(submission.phase)
     submission = phase.submissions.get(pk=submission.pk)
@@ -86,18 +86,18 @@ def decide_run(submission: Submission, decision: Decision, *, reason: str, by: U
         values["cleared_flags"] = sorted({*submission.cleared_flags, *active.flags})
         values["cleared_holds"] = sorted({*submission.cleared_holds, *holds})
     # Clearing a flag that the team could not see changes nothing in public, so only organizers learn of it.
-    held_in_sight = active.is_held_in(visibility.public_sight(phase, active.protocol).splits)
+    held_in_sight = active.is_held_in(visibility.publicly_visible_scores(phase, active.protocol).splits)
     visible = decision != Decision.RESTORE or submission.sanction != Sanction.NONE or held_in_sight
     public = visible and submission.role != Submission.Role.TEST
     _apply(submission, f"run.{decision}", values, reason=reason, by=by, public=public)
     for evaluation in submission.evaluations.all():
-        evaluations.weigh_flags(evaluation, submission)
+        evaluations.update_flag_state(evaluation, submission)
         evaluation.save(update_fields=["flagged", "held", "holds"])
     # Refresh all teams, because even a submission that does not count appears in the chart of the best score
     # over time.
     leaderboard_entries.refresh(phase)
     if submission.team is not None and visible:
-        mail.tell(
+        mail.notify_team(
             submission.team, f"Your submission {submission.filename} was {decision}", reason, about=submission
         )
 
@@ -110,7 +110,7 @@ def decide_team(team: Team, decision: Decision, *, reason: str, by: User) -> Non
     _apply(team, f"team.{decision}", _EFFECTS[decision], reason=reason, by=by, public=True)
     for phase in locked:
         leaderboard_entries.refresh(phase, team)
-    mail.tell(team, f"Your team was {decision}", reason)
+    mail.notify_team(team, f"Your team was {decision}", reason)
 
 
 def participants(challenge: Challenge) -> QuerySet[User]:
@@ -135,5 +135,5 @@ def _apply(
 ) -> None:
     if not reason.strip():
         raise Refused("no-reason", "Give a reason. It is sent to the team.")
-    if not audit.change(by, action, subject, values, reason=reason, public=public):
+    if not audit.save_changes(by, action, subject, values, reason=reason, public=public):
         raise Conflict("no-change", "That decision is already in effect, so nothing was changed.")

@@ -27,7 +27,7 @@ from challenge.models import Arrival, Evaluation, IdempotencyKey, Phase, Submiss
 
 Role = Submission.Role
 # An upload that has been arriving for longer was cut off by a crash, and never acknowledged.
-LONGEST_ARRIVAL = timedelta(hours=1)
+MAX_ARRIVAL_TIME = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Receipt:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sent:
+class ReceivedFile:
     """An uploaded file that has arrived in full, with who sent it and when."""
 
     by: User
@@ -81,9 +81,9 @@ def submit(
     test.
     """
     received_at = timezone.now()
-    files.require_size(content.size)
+    files.require_allowed_size(content.size)
     with arriving(phase, at=received_at):
-        received = Sent(
+        received = ReceivedFile(
             by=by,
             role=role or _usual_role(phase, by),
             details=team_actions.valid_details(details or {}),
@@ -96,33 +96,37 @@ def submit(
         return accept(phase, received)
 
 
-def team_sent_for(phase: Phase, by: User) -> Team | None:
+def submitting_team(phase: Phase, by: User) -> Team | None:
     """Return the team for which a user uploads to a phase, or None for an organizer,
     whose uploads are tests.
     """
     return teams.require_team(by, phase.challenge) if _usual_role(phase, by) == Role.ENTRY else None
 
 
-def require_room(phase: Phase, upload: Upload) -> Team | None:
+def require_may_begin(phase: Phase, upload: Upload) -> Team | None:
     """Check the deadline and quota of a resumable upload before its first byte, and
     return the sender's team.
     """
-    team = team_sent_for(phase, upload.user)
+    team = submitting_team(phase, upload.user)
     phases.active_protocol(phase)
-    if earlier := _keyed(phase, upload.user, upload.key_sha256):
+    if earlier := _submission_with_key(phase, upload.user, upload.key_sha256):
         if earlier.file.size != upload.length:
             raise _key_reused()
     elif team is not None:
         teams.require_may_compete(team)
         phases.require_open(phase, team, at=upload.created_at)
-        if not _same_bytes(phase, team, Role.ENTRY, upload.sha256, upload.filename):
+        if not _earlier_submission_of_file(phase, team, Role.ENTRY, upload.sha256, upload.filename):
             quotas.require_quota(phase, team, at=upload.created_at, sha256=upload.sha256)
     return team
 
 
-def require_time(upload: Upload, *, at: datetime) -> None:
+def require_in_time(upload: Upload, *, at: datetime) -> None:
     """Refuse further bytes of a resumable upload once the deadline and the grace period have passed."""
-    if upload.phase and upload.team and not _keyed(upload.phase, upload.user, upload.key_sha256):
+    if (
+        upload.phase
+        and upload.team
+        and not _submission_with_key(upload.phase, upload.user, upload.key_sha256)
+    ):
         phases.require_open(upload.phase, upload.team, at=at, begun_at=upload.created_at)
 
 
@@ -142,7 +146,7 @@ def arriving(phase: Phase, *, at: datetime) -> Iterator[None]:
             arrival.delete()
 
 
-def store(phase: Phase, received: Sent, content: File[bytes]) -> None:
+def store(phase: Phase, received: ReceivedFile, content: File[bytes]) -> None:
     """Write an uploaded file to the storage, unless the submission would be refused anyway."""
     # Check first, so that a refused upload stores nothing.
     with transaction.atomic():
@@ -151,13 +155,13 @@ def store(phase: Phase, received: Sent, content: File[bytes]) -> None:
 
 
 @transaction.atomic
-def accept(phase: Phase, received: Sent) -> Receipt:
+def accept(phase: Phase, received: ReceivedFile) -> Receipt:
     """Record a stored file as a submission, or as a repeat of an earlier one, and queue it for scoring."""
     phase = locks.lock_phase(phase)  # Two simultaneous uploads must not both take the last of a quota.
-    if replayed := _by_key(phase, received):
+    if replayed := _replayed_submission(phase, received):
         return Receipt(replayed, repeat=True)
     team, earlier = _admit(phase, received)
-    submission = _send_again(phase, earlier, received) if earlier else _create(phase, team, received)
+    submission = _record_repeat(phase, earlier, received) if earlier else _create(phase, team, received)
     if received.key_sha256:
         IdempotencyKey.objects.create(
             user=received.by, phase=phase, key_sha256=received.key_sha256, submission=submission
@@ -171,12 +175,12 @@ def _log_accepted(submission: Submission, *, repeat: bool) -> None:
         logging.getLogger(__name__).info("Accepted %s again." if repeat else "Accepted %s.", submission)
 
 
-def _admit(phase: Phase, received: Sent) -> tuple[Team | None, Submission | None]:
+def _admit(phase: Phase, received: ReceivedFile) -> tuple[Team | None, Submission | None]:
     """Refuse an upload that may not be submitted.
 
     Otherwise return its team, and the submission that it repeats, if any.
     """
-    if replayed := _by_key(phase, received):
+    if replayed := _replayed_submission(phase, received):
         return replayed.team, replayed
     team = teams.require_team(received.by, phase.challenge) if received.role == Role.ENTRY else None
     phases.active_protocol(phase)
@@ -188,7 +192,7 @@ def _admit(phase: Phase, received: Sent) -> tuple[Team | None, Submission | None
         phases.require_open(phase, team, at=received.received_at, begun_at=begun_at)
     elif not visibility.organizes(received.by, phase.challenge):
         raise Forbidden("not-organizer", "Only the challenge's organizers can do this.")
-    earlier = _same_bytes(phase, team, received.role, received.sha256, received.filename)
+    earlier = _earlier_submission_of_file(phase, team, received.role, received.sha256, received.filename)
     if team is not None and earlier is None:
         quotas.require_quota(phase, team, at=received.received_at, sha256=received.sha256)
     return team, earlier
@@ -199,15 +203,15 @@ def _usual_role(phase: Phase, by: User) -> Role:
     return Role.TEST if testing else Role.ENTRY
 
 
-def _by_key(phase: Phase, received: Sent) -> Submission | None:
+def _replayed_submission(phase: Phase, received: ReceivedFile) -> Submission | None:
     """Return the submission that an earlier request with the same idempotency key made, if there is one."""
-    earlier = _keyed(phase, received.by, received.key_sha256)
+    earlier = _submission_with_key(phase, received.by, received.key_sha256)
     if earlier and earlier.file_id != received.sha256:
         raise _key_reused()
     return earlier
 
 
-def _keyed(phase: Phase, by: User, key_sha256: str) -> Submission | None:
+def _submission_with_key(phase: Phase, by: User, key_sha256: str) -> Submission | None:
     if not key_sha256:
         return None
     key = IdempotencyKey.objects.filter(user=by, phase=phase, key_sha256=key_sha256).first()
@@ -218,7 +222,9 @@ def _key_reused() -> Conflict:
     return Conflict("key-reused", "This Idempotency-Key was used for another file. Send a new key.")
 
 
-def _same_bytes(phase: Phase, team: Team | None, role: Role, sha256: str, filename: str) -> Submission | None:
+def _earlier_submission_of_file(
+    phase: Phase, team: Team | None, role: Role, sha256: str, filename: str
+) -> Submission | None:
     """Return the team's earlier submission of an identical file, unless that one failed or was cancelled."""
     still_counts = Q(status__in=Evaluation.SCORED_OR_UNFINISHED)
     # A single file may have been invalid only because of its name, so under a new name it is checked again.
@@ -232,7 +238,7 @@ def _same_bytes(phase: Phase, team: Team | None, role: Role, sha256: str, filena
     return earlier.submission if earlier else None
 
 
-def _send_again(phase: Phase, submission: Submission, received: Sent) -> Submission:
+def _record_repeat(phase: Phase, submission: Submission, received: ReceivedFile) -> Submission:
     latest = max(submission.last_sent_at, received.received_at)
     Submission.objects.filter(pk=submission.pk).update(last_sent_at=latest)
     team_actions.set_details(
@@ -242,7 +248,7 @@ def _send_again(phase: Phase, submission: Submission, received: Sent) -> Submiss
     return submission
 
 
-def _create(phase: Phase, team: Team | None, received: Sent) -> Submission:
+def _create(phase: Phase, team: Team | None, received: ReceivedFile) -> Submission:
     submission = Submission.objects.create(
         phase=phase,
         team=team,

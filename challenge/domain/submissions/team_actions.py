@@ -56,7 +56,7 @@ def missing_details(submission: Submission, details: Mapping[str, str]) -> dict[
     return missing
 
 
-def note_download(submission: Submission, what: str, *, by: User) -> None:
+def audit_download(submission: Submission, what: str, *, by: User) -> None:
     """Record in the audit log that an organizer downloaded a team's submission, its Result or an artifact."""
     if visibility.organizes(by, submission.phase.challenge) and submission.team and not owns(by, submission):
         audit.record(by, f"{what}.downloaded", submission)
@@ -97,7 +97,7 @@ def set_details(submission: Submission, values: Mapping[str, str], *, by: User) 
     """Save a submission's validated details, and update the leaderboard if its method name is ranked."""
     locks.require_phase_lock(submission.phase)
     if submission.team is None:
-        audit.change(by, f"{submission.role}.changed", submission, values)
+        audit.save_changes(by, f"{submission.role}.changed", submission, values)
         return
     phase, stored = submission.phase, Submission.objects.filter(pk=submission.pk)
     method = values.get("method", submission.method)
@@ -136,10 +136,10 @@ def cancel(submission: Submission, *, by: User) -> None:
     list(open_jobs.select_for_update())  # Lock them, so that no worker claims one while we decide.
     if not may_cancel(submission):
         raise Conflict("too-late", "Scoring of this submission has started, so it cannot be cancelled.")
-    evaluations.abandon(submission.evaluations.all())
+    evaluations.cancel_unfinished(submission.evaluations.all())
     submission.evaluations.update(status=Evaluation.Status.CANCELLED)
     Submission.objects.filter(pk=submission.pk).update(cancelled=True, chosen=False)
-    quotas.settle(submission, scored=False)
+    quotas.charge_or_refund(submission, scored=False)
     if submission.team is None:
         audit.record(by, f"{submission.role}.cancelled", submission)
 
@@ -152,7 +152,7 @@ def choose(submission: Submission, *, by: User, chosen: bool = True) -> None:
         raise Forbidden("choice-locked", "The time for choosing a final submission is over.")
     teams.require_may_compete(submission.team)
     if chosen:
-        if not may_count(submission):
+        if not may_be_chosen(submission):
             raise Conflict(
                 "cannot-count", "Only a submission that is scored, or waiting to be scored, can be chosen."
             )
@@ -173,7 +173,7 @@ def teams_to_choose_for(user: User, phase: Phase) -> list[UUID]:
     return [team.pk for team in competing.distinct() if phases.may_choose(phase, team)]
 
 
-def may_count(submission: Submission) -> bool:
+def may_be_chosen(submission: Submission) -> bool:
     """Return whether a submission can be chosen as final.
 
     One that is still queued can, because on deadline night it may be scored after the time for choosing has

@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 # A chunk ends at whichever of these limits comes first, which bounds what a crash can lose.
-PIECE_BYTES = 32 << 20
-PIECE_SECONDS = 30
+CHUNK_BYTES = 32 << 20
+CHUNK_SECONDS = 30
 _READ_BYTES = 256 << 10
 _ASSEMBLING = threading.Lock()  # Uploads are joined one chunk at a time, which leaves CPU time for pages.
 
@@ -44,7 +44,7 @@ def disk_needed(length: int) -> int:
     return length if settings.S3_URL else 2 * length
 
 
-def cut(read: Read, *, max_bytes: int) -> Generator[File[bytes], None, None]:
+def split_stream(read: Read, *, max_bytes: int) -> Generator[File[bytes], None, None]:
     """Split a stream of bytes into temporary files of one chunk each.
 
     If the connection breaks, the bytes that did arrive form the last chunk. The chunk that reaches
@@ -53,9 +53,9 @@ def cut(read: Read, *, max_bytes: int) -> Generator[File[bytes], None, None]:
     ended = False
     while not ended:
         with closing(TemporaryUploadedFile("chunk", None, 0, None)) as chunk:
-            ends_at = time.monotonic() + PIECE_SECONDS
+            ends_at = time.monotonic() + CHUNK_SECONDS
             size = 0
-            while not ended and (size == max_bytes or (size < PIECE_BYTES and time.monotonic() < ends_at)):
+            while not ended and (size == max_bytes or (size < CHUNK_BYTES and time.monotonic() < ends_at)):
                 data = _read_or_end(read)
                 size += chunk.write(data)
                 ended = not data or size > max_bytes
@@ -89,7 +89,7 @@ def store(upload: Upload, content: File[bytes]) -> Piece:
 
 def joined(upload: Upload) -> File[bytes]:
     """Return a read-only file that reads through all the stored chunks of an upload in order."""
-    content: File[bytes] = File(io.BufferedReader(_Joined(list(upload.pieces.all()))), upload.filename)
+    content: File[bytes] = File(io.BufferedReader(_JoinedChunks(list(upload.pieces.all()))), upload.filename)
     content.size = upload.length
     return content
 
@@ -99,14 +99,14 @@ def assembled(
     upload: Upload, folder: Path, *, on_chunk: Callable[[], object]
 ) -> Iterator[tuple[File[bytes], str]]:
     """Join an upload's chunks into a temporary local file, and yield it with its SHA-256 digest."""
-    if upload.length > outages.room():
+    if upload.length > outages.free_bytes():
         raise OSError(errno.ENOSPC, f"There is not enough disk space to assemble {upload.filename}.")
     sha256 = hashlib.sha256()
-    with joined(upload) as source, closing(_Copy(folder, upload.length)) as copy:
-        for _ in range(0, upload.length, PIECE_BYTES):
+    with joined(upload) as source, closing(_LocalCopy(folder, upload.length)) as copy:
+        for _ in range(0, upload.length, CHUNK_BYTES):
             on_chunk()
             with connection_pool.released(), _ASSEMBLING:
-                left = PIECE_BYTES
+                left = CHUNK_BYTES
                 while left and (data := source.read(min(left, _READ_BYTES))):
                     sha256.update(data)
                     left -= copy.write(data)
@@ -131,7 +131,7 @@ def discard(upload: Upload) -> None:
     upload.pieces.all().delete()
 
 
-class _Copy(TemporaryUploadedFile):
+class _LocalCopy(TemporaryUploadedFile):
     """A temporary file in a folder that we choose, which a storage on the same disk can take over by renaming
     it.
     """
@@ -140,7 +140,7 @@ class _Copy(TemporaryUploadedFile):
         UploadedFile.__init__(self, tempfile.NamedTemporaryFile(dir=folder), "run", size=size)  # noqa: SIM115
 
 
-class _Joined(io.RawIOBase):
+class _JoinedChunks(io.RawIOBase):
     """A seekable stream over the stored chunks of an upload."""
 
     def __init__(self, chunks: list[Piece]) -> None:

@@ -21,12 +21,12 @@ from challenge.domain.errors import Conflict, Forbidden, NotFound, OverQuota, Re
 from challenge.domain.submissions import finalize, submitting, team_actions, upload_chunks
 from challenge.models import Phase, Team, Upload, User
 
-MOST_UNFINISHED = 5
-MOST_PIECES = 50_000
+MAX_UNFINISHED = 5
+MAX_CHUNKS = 50_000
 LIFETIME = timedelta(hours=24)  # An unfinished upload expires this long after its last chunk.
 
 
-def begin_run(
+def begin_submission(
     *, phase: Phase, by: User, length: int, fields: Mapping[str, str], metadata: str, key: str | None
 ) -> Upload:
     """Begin the resumable upload of a submission.
@@ -37,11 +37,11 @@ def begin_run(
     upload.details, upload.key_sha256 = team_actions.valid_details(fields), submitting.key_digest(key)
     with transaction.atomic():
         upload.phase = phase = locks.lock_phase(phase)
-        upload.team = submitting.require_room(phase, upload)
+        upload.team = submitting.require_may_begin(phase, upload)
         if upload.team is None:
             _make_room(unfinished(phase, None).filter(user=by))
-        elif unfinished(phase, upload.team).count() >= MOST_UNFINISHED:
-            message = f"Your team has {MOST_UNFINISHED} unfinished uploads. Discard one on the task's page."
+        elif unfinished(phase, upload.team).count() >= MAX_UNFINISHED:
+            message = f"Your team has {MAX_UNFINISHED} unfinished uploads. Discard one on the task's page."
             raise OverQuota("too-many-unfinished", message)
         upload.save()
     return finalize.finish(upload)
@@ -54,19 +54,19 @@ def begin_for_form(*, by: User, length: int, fields: Mapping[str, str], metadata
         raise Forbidden("not-organizer", "Only organizers can upload files in this way.")
     upload = _new(Upload.Purpose.FORM, by, length, fields, metadata)
     User.objects.select_for_update(no_key=True).get(pk=by.pk)
-    _make_room(_live().filter(user=by, purpose=Upload.Purpose.FORM))
+    _make_room(_unexpired().filter(user=by, purpose=Upload.Purpose.FORM))
     upload.save()
     return upload
 
 
 def unfinished(phase: Phase, team: Team | None) -> QuerySet[Upload]:
-    return _live().filter(phase=phase, team=team, completed_at=None)
+    return _unexpired().filter(phase=phase, team=team, completed_at=None)
 
 
 def find(user: User, id_: str) -> Upload:
     """Find one of a user's own unexpired uploads by its id, or raise NotFound."""
     try:
-        upload = _live().get(pk=uuid.UUID(id_), user=user)
+        upload = _unexpired().get(pk=uuid.UUID(id_), user=user)
     except (ValueError, Upload.DoesNotExist):
         raise _gone() from None
     if upload.purpose == Upload.Purpose.RUN and upload.phase is None:
@@ -74,14 +74,14 @@ def find(user: User, id_: str) -> Upload:
     return upload
 
 
-def standing(upload: Upload) -> Upload:
+def resume(upload: Upload) -> Upload:
     """Return an upload that its sender wants to resume, finalizing it first if it is complete.
 
     An upload that is past the deadline is refused here, because a client that is busy sending bytes may never
     read the refusal of its next chunk.
     """
     if upload.completed_at is None:
-        submitting.require_time(upload, at=timezone.now())
+        submitting.require_in_time(upload, at=timezone.now())
     return finalize.finish(upload)
 
 
@@ -91,19 +91,19 @@ def append(upload: Upload, *, offset: int, declared: int | None, read: upload_ch
     Bytes that arrive before a connection breaks are kept.
     """
     if offset != upload.offset:
-        raise _out_of_step(upload)
+        raise _wrong_offset(upload)
     if declared is not None and offset + declared > upload.length:
         raise _excess(upload)
     if upload.completed_at is None:
-        submitting.require_time(upload, at=timezone.now())
-        outages.require_room(min(upload_chunks.PIECE_BYTES, upload.length - offset))
+        submitting.require_in_time(upload, at=timezone.now())
+        outages.require_free_space(min(upload_chunks.CHUNK_BYTES, upload.length - offset))
         # The newest request takes over, because the previous one may be stuck on a dead connection.
         upload.writer = uuid.uuid4()
-        if not _live().filter(pk=upload.pk, offset=offset).update(writer=upload.writer):
-            raise _out_of_step(upload)
-        with closing(upload_chunks.cut(read, max_bytes=upload.length - offset)) as spooled:
+        if not _unexpired().filter(pk=upload.pk, offset=offset).update(writer=upload.writer):
+            raise _wrong_offset(upload)
+        with closing(upload_chunks.split_stream(read, max_bytes=upload.length - offset)) as spooled:
             for content in spooled:
-                _add(upload, content)
+                _add_chunk(upload, content)
     return finalize.finish(upload)
 
 
@@ -115,7 +115,7 @@ def content(user: User, id_: str) -> File[bytes]:
     return upload_chunks.joined(upload)
 
 
-def receipt(user: User, id_: str, details: Mapping[str, str]) -> submitting.Receipt:
+def finish_with_details(user: User, id_: str, details: Mapping[str, str]) -> submitting.Receipt:
     """Return the submission that a resumable upload became, and add the details from the upload form to it.
 
     The form is sent after the file, because a description may be too long for an HTTP header.
@@ -148,15 +148,15 @@ def terminate(upload: Upload) -> Upload:
             raise Conflict(
                 "too-late", f"{upload.filename} has already arrived in full. Cancel the submission instead."
             )
-        _end(discardable)
+        _expire(discardable)
     upload_chunks.discard(ended)
     return ended
 
 
 def _new(purpose: str, by: User, length: int, fields: Mapping[str, str], metadata: str) -> Upload:
     now = timezone.now()
-    files.require_size(length)
-    outages.require_room(upload_chunks.disk_needed(length))
+    files.require_allowed_size(length)
+    outages.require_free_space(upload_chunks.disk_needed(length))
     name = names.clean_line(re.split(r"[/\\]", fields.get("filename", ""))[-1])
     if len(name) > 255:
         raise Refused("filename", "The file's name is longer than 255 characters. Shorten it.")
@@ -178,21 +178,21 @@ def _new(purpose: str, by: User, length: int, fields: Mapping[str, str], metadat
     return upload
 
 
-def _add(upload: Upload, content: File[bytes]) -> None:
+def _add_chunk(upload: Upload, content: File[bytes]) -> None:
     end = upload.offset + content.size
     if end > upload.length:
         raise _excess(upload)
     is_last = end == upload.length
-    if not is_last and upload.pieces.count() >= MOST_PIECES:
+    if not is_last and upload.pieces.count() >= MAX_CHUNKS:
         raise TooLarge(
             "too-many-pieces",
-            f"This upload has reached the limit of {MOST_PIECES:,} chunks. Send the rest in one request.",
+            f"This upload has reached the limit of {MAX_CHUNKS:,} chunks. Send the rest in one request.",
         )
     now = timezone.now()
     with submitting.arriving(upload.phase, at=now) if is_last and upload.phase else nullcontext():
         chunk = upload_chunks.store(upload, content)
         with transaction.atomic():
-            still_writer = _live().select_for_update().filter(pk=upload.pk, writer=upload.writer).first()
+            still_writer = _unexpired().select_for_update().filter(pk=upload.pk, writer=upload.writer).first()
             if still_writer:
                 upload.offset, upload.expires_at = end, now + LIFETIME
                 if is_last:
@@ -201,16 +201,16 @@ def _add(upload: Upload, content: File[bytes]) -> None:
                 chunk.save()
     if not still_writer:
         default_storage.delete(chunk.storage_name)
-        raise _out_of_step(find(upload.user, str(upload.pk)))
+        raise _wrong_offset(find(upload.user, str(upload.pk)))
 
 
 def _mark_complete(upload: Upload, at: datetime) -> None:
     upload.completed_at = at
     if upload.purpose == Upload.Purpose.RUN:
-        upload.settling_until = finalize.DUE
+        upload.settling_until = finalize.LONG_AGO
 
 
-def _live() -> QuerySet[Upload]:
+def _unexpired() -> QuerySet[Upload]:
     return Upload.objects.exclude(finalize.expired())
 
 
@@ -220,13 +220,13 @@ def _make_room(own: QuerySet[Upload]) -> None:
 
     Unlike a team, an organizer has no page on which to discard unfinished uploads.
     """
-    idle = own.order_by("-expires_at").values_list("pk", flat=True)[MOST_UNFINISHED - 1 :]
-    _end(Upload.objects.filter(pk__in=list(idle)))
+    idle = own.order_by("-expires_at").values_list("pk", flat=True)[MAX_UNFINISHED - 1 :]
+    _expire(Upload.objects.filter(pk__in=list(idle)))
 
 
-def _end(uploads: QuerySet[Upload]) -> None:
+def _expire(uploads: QuerySet[Upload]) -> None:
     """Make these uploads expire at once. A worker deletes their chunks later."""
-    uploads.update(expires_at=finalize.DUE)
+    uploads.update(expires_at=finalize.LONG_AGO)
 
 
 def _incomplete(upload: Upload) -> Refused:
@@ -237,7 +237,7 @@ def _gone() -> Refused:
     return NotFound("not-found", "You have no such upload. It may have expired; begin it again.")
 
 
-def _out_of_step(upload: Upload) -> Refused:
+def _wrong_offset(upload: Upload) -> Refused:
     message = (
         f"The upload is at byte {upload.offset:,}, or another request has taken it over. Ask for its "
         "offset, and resume from there."

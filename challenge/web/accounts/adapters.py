@@ -89,10 +89,10 @@ class Totp(DefaultMFAAdapter):  # type: ignore[misc]
     }
 
     def encrypt(self, text: str) -> str:
-        return second_factor.seal(text)
+        return second_factor.encrypt_secret(text)
 
     def decrypt(self, encrypted_text: str) -> str:
-        return second_factor.unseal(encrypted_text)
+        return second_factor.decrypt_secret(encrypted_text)
 
     def can_delete_authenticator(self, authenticator: Authenticator) -> bool:
         return not second_factor.is_required(authenticator.user)

@@ -92,7 +92,7 @@ def _show(request: HttpRequest, challenge: Challenge, form: TeamNameForm) -> Htt
                 for each in received
                 if each.team
             ],
-            "insider": teams.insiders(challenge).filter(pk=user.pk).exists(),
+            "insider": teams.admins_with_access(challenge).filter(pk=user.pk).exists(),
             "listed_organizer": challenge.organizers.filter(pk=user.pk).exists(),
         }
     return render(request, "challenge.html", context)

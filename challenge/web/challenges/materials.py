@@ -13,13 +13,17 @@ from challenge.web.common.requests import asked_phase, signed_in
 @require_safe
 @login_required
 def kit(request: HttpRequest, challenge: str, task: str) -> FileResponse:
-    return downloads.content_response(kits.kit(signed_in(request), asked_phase(request, challenge, task)))
+    return downloads.content_response(
+        kits.get_or_request_kit(signed_in(request), asked_phase(request, challenge, task))
+    )
 
 
 @require_safe
 @login_required
 def sample(request: HttpRequest, challenge: str, task: str) -> FileResponse:
-    return downloads.content_response(kits.sample(signed_in(request), asked_phase(request, challenge, task)))
+    return downloads.content_response(
+        kits.get_or_request_sample(signed_in(request), asked_phase(request, challenge, task))
+    )
 
 
 @require_safe

@@ -44,7 +44,7 @@ def markdown_page(request: HttpRequest, challenge: str, page: str) -> HttpRespon
 @require_safe
 def history(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     phase = asked_phase(request, challenge, task)
-    events = Paginator(audit.board_history(phase), _ROWS).get_page(request.GET.get("page"))
+    events = Paginator(audit.leaderboard_history(phase), _ROWS).get_page(request.GET.get("page"))
     context = {"phase": phase, "events": events, "lines": [(event, public_words(event)) for event in events]}
     return render(request, "history.html", context)
 
@@ -68,7 +68,7 @@ def _start(request: HttpRequest, phase: Phase) -> dict[str, Any]:
         "verifier": kinds.load(kind) if kind in kinds.installed() else None,
         "site": request.build_absolute_uri("/").rstrip("/"),
         "wheel": wheel.filename(),
-        "target": kits.target(phase),
+        "target": kits.client_name(phase),
         "withheld": "",
         "notes": "",
     }
@@ -80,7 +80,7 @@ def _start(request: HttpRequest, phase: Phase) -> dict[str, Any]:
 
 
 def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
-    board = visibility.board(request.user, phase, *map(request.GET.get, ("split", "by", "only")))
+    board = visibility.leaderboard_for(request.user, phase, *map(request.GET.get, ("split", "by", "only")))
     metrics, method = board.protocol.metrics, board.rows.scheme
     asked = request.GET.get("sort", "")
     sort, worst_first = (
@@ -104,7 +104,7 @@ def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
         "descending": sort and sort.higher_is_better != worst_first,
         # The statistics' job takes the snapshot as it ends, so this is asked first.
         "awaits_snapshot": phase.revealed_at and phase.jobs.filter(finished_at=None).exists(),
-        "snapshot": snapshots.to_cite(phase),
+        "snapshot": snapshots.latest_citable(phase),
     }
 
 
@@ -113,7 +113,7 @@ def _entry(request: HttpRequest, phase: Phase, team: Team | None) -> dict[str, A
     user, now = request.user, timezone.now()
     listed = []
     if isinstance(user, User) and (team or not visibility.organizes(user, phase.challenge)):
-        listed = visibility.listed_runs(user, phase, team, request.GET.get("split"))
+        listed = visibility.own_submissions(user, phase, team, request.GET.get("split"))
     others = phase.task.phases.filter(opens_at__lte=now).exclude(pk=phase.pk)
     context = {
         "closed": phases.has_closed(phase, at=now),

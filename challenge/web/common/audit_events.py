@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from challenge.domain.common.audit import describe_change
-from challenge.domain.common.phases import moment
+from challenge.domain.common.phases import format_time
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.models import AuditEvent, Page, Registration, Sanction, Task, Team, User
 
@@ -91,7 +91,7 @@ def _readable(name: str, value: Any) -> Any:
     if value is None:
         return None
     if name.endswith("_at"):
-        return moment(datetime.fromisoformat(value))
+        return format_time(datetime.fromisoformat(value))
     if name == "user":
         return User.objects.get(pk=value).username
     if name == "team":

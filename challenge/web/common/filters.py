@@ -43,7 +43,7 @@ def markdown(text: str) -> SafeString:
 def when(time: datetime) -> SafeString:
     """In UTC, which site.js turns into the reader's zone."""
     return format_html(
-        '<time datetime="{}">{}</time>', time.isoformat(timespec="seconds"), phases.moment(time)
+        '<time datetime="{}">{}</time>', time.isoformat(timespec="seconds"), phases.format_time(time)
     )
 
 
@@ -64,11 +64,11 @@ def mail_goes_to_console() -> bool:
 
 
 @register.simple_tag
-def may_compare(reader: visibility.Reader, run: visibility.Run) -> bool:
+def may_compare(reader: visibility.Reader, run: visibility.SubmissionView) -> bool:
     """Tell whether the head-to-head page can compare this submission with another."""
     if run.result is None or not run.result.cases:
         return False
-    board = visibility.board(reader, run.submission.phase, run.result.provenance.split)
+    board = visibility.leaderboard_for(reader, run.submission.phase, run.result.provenance.split)
     return comparisons.is_possible(reader, board, run.submission.pk)
 
 

@@ -51,7 +51,7 @@ def too_many_attempts(request: HttpRequest) -> HttpResponse:
 def server_error(request: HttpRequest) -> HttpResponse:
     """Django's handler500, which also gets what is raised inside middleware."""
     error = sys.exception()
-    return _without_database(request, outages.explain(error) or refusals.OUR_FAULT, error)
+    return _without_database(request, outages.as_refusal(error) or refusals.OUR_FAULT, error)
 
 
 def _without_database(request: HttpRequest, refusal: Refused, cause: BaseException | None) -> HttpResponse:
@@ -91,5 +91,5 @@ class ShowRefusals(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if isinstance(exception, Refused):
             return show_refusal(request, exception)
-        outage = outages.explain(exception)
+        outage = outages.as_refusal(exception)
         return _without_database(request, outage, exception) if outage else None

@@ -31,9 +31,9 @@ def asked_phase(request: HttpRequest, challenge: str, task: str) -> Phase:
     return lookups.phase(lookups.task(request.user, challenge, task), request.GET.get("phase"))
 
 
-def asked_board(request: HttpRequest, challenge: str, task: str) -> visibility.Board:
+def asked_board(request: HttpRequest, challenge: str, task: str) -> visibility.Leaderboard:
     phase = asked_phase(request, challenge, task)
-    return visibility.board(request.user, phase, *map(request.GET.get, ("split", "by", "only")))
+    return visibility.leaderboard_for(request.user, phase, *map(request.GET.get, ("split", "by", "only")))
 
 
 def attached(response: R, name: str) -> R:

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils.text import slugify
 
-from challenge.domain.access.visibility import Board
+from challenge.domain.access.visibility import Leaderboard
 from challenge.domain.leaderboards.rows import Row
 from evaluation.contract import CaseResult, Metric, Result, Spread
 from evaluation.pipeline import kinds
@@ -51,7 +51,7 @@ def columns(metrics: Sequence[Metric], *also: str, every: bool = False) -> dict[
     }
 
 
-def of_board(board: Board, rows: Sequence[Row], *also: str, every: bool = False) -> dict[str, Any]:
+def of_board(board: Leaderboard, rows: Sequence[Row], *also: str, every: bool = False) -> dict[str, Any]:
     """What `parts/standings.html` needs."""
     method, metrics = board.rows.scheme, board.protocol.metrics
     if board.rows.subgroup and board.rows.standings:
@@ -74,12 +74,12 @@ def cut_label(cut: str) -> str:
     return f"{grouping} {name}" if name.isdecimal() else name.replace("_", " ")
 
 
-def subgroup_name(board: Board) -> str:
+def subgroup_name(board: Leaderboard) -> str:
     """Name the subgroup that a leaderboard is ranked on, such as "modality: MRI". All cases have no name."""
     return board.rows.subgroup.replace(":", ": ", 1).replace("_", " ") if board.split else ""
 
 
-def download_name(board: Board, what: str) -> str:
+def download_name(board: Leaderboard, what: str) -> str:
     """Name a download after all that selects its leaderboard, such as `seg-test-modality-mri-board`."""
     split, rows = board.require_shown(), board.rows
     words = [board.phase.task.slug, board.phase.slug]

@@ -44,8 +44,11 @@ def head_to_head(request: HttpRequest, challenge: str, task: str) -> HttpRespons
     context = _about(request, board) | {"case_metrics": visibility.own_case_metrics(request.user, board)}
     context |= {"runs": {}, "duel": None}
     asked = [request.GET.get(side) for side in "ab"]
-    if context["case_metrics"] and len(runs := comparisons.offered(request.user, board, asked)) > 1:
-        pair = comparisons.pair(runs, asked)
+    if (
+        context["case_metrics"]
+        and len(runs := comparisons.comparable_submissions(request.user, board, asked)) > 1
+    ):
+        pair = comparisons.choose_pair(runs, asked)
         names = {each.name: each for each in context["case_metrics"]}
         metric = names.get(
             request.GET.get("metric", board.rows.scheme.primary.name), context["case_metrics"][0]
@@ -55,7 +58,7 @@ def head_to_head(request: HttpRequest, challenge: str, task: str) -> HttpRespons
         size = sum(result_sizes.under_protocol(board.protocol, board.require_shown(), run) for run in pair)
         limits.spend_on_results(request, Rate.READ_KILOBYTES, size)
         with large_results.turn(size):
-            duel = comparisons.between(board, pair, metric)
+            duel = comparisons.compare(board, pair, metric)
         if duel:
             context |= {
                 "duel": duel,
@@ -87,7 +90,7 @@ def overall_page(request: HttpRequest, challenge: str) -> HttpResponse:
 @require_safe
 def snapshot_page(request: HttpRequest, snapshot: UUID) -> HttpResponse:
     found = _snapshot(request, snapshot)
-    document = snapshots.named(found)
+    document = snapshots.document_with_names(found)
     ranked_by = document["method"]["metrics"]
     versions = visibility.snapshots(request.user).filter(phase=found.phase)
     context = {
@@ -116,7 +119,7 @@ def _snapshot(request: HttpRequest, id_: UUID) -> Snapshot:
     return found
 
 
-def _about(request: HttpRequest, board: visibility.Board) -> dict[str, Any]:
+def _about(request: HttpRequest, board: visibility.Leaderboard) -> dict[str, Any]:
     return frame(request, board.phase.challenge) | {
         "board": board,
         "subgroup": tables.subgroup_name(board),

@@ -24,7 +24,7 @@ Cells = list[object]
 class CaseExport:
     """One submission at a time is read and sent, since all of them may not fit in memory."""
 
-    def __init__(self, board: visibility.Board, metrics: Sequence[Metric]) -> None:
+    def __init__(self, board: visibility.Leaderboard, metrics: Sequence[Metric]) -> None:
         self._board, self._metrics, self._rows = board, metrics, list(board.rows)
         self._subgroup = board.rows.subgroup
         self._names = [metric.name for metric in metrics if metric.of is None]
@@ -106,7 +106,9 @@ class CaseExport:
         protocol, split = self._board.protocol, self._board.require_shown()
         for row in self._rows:
             with large_results.turn(self._size_of_one):
-                converted = convert(row, next(statistics_job.documents(protocol, split, [row.submission_id])))
+                converted = convert(
+                    row, next(statistics_job.result_documents(protocol, split, [row.submission_id]))
+                )
             yield converted
 
     def _cases(self, document: str) -> Iterator[dict[str, Any]]:

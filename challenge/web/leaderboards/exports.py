@@ -31,7 +31,7 @@ def board_file(request: HttpRequest, challenge: str, task: str, form: str) -> Ht
         case "csv":
             return csv_download(name, _board_cells(board, rows))
         case "json":
-            document = snapshots.described(board.phase, board.protocol, board.rows, rows)
+            document = snapshots.as_document(board.phase, board.protocol, board.rows, rows)
             for entry, row in zip(document["entries"], rows, strict=True):
                 entry |= {"name": row.team_name, "method": row.method}
             return attached(HttpResponse(json.dumps(document), "application/json"), f"{name}.json")
@@ -63,7 +63,7 @@ def cases_file(request: HttpRequest, challenge: str, task: str, form: str) -> Ht
     return csv_text_download(name, export.csv_pieces())
 
 
-def _board_cells(board: visibility.Board, rows: Sequence[Row]) -> Iterator[list[object]]:
+def _board_cells(board: visibility.Leaderboard, rows: Sequence[Row]) -> Iterator[list[object]]:
     drawn, metrics = COLUMNS[1:], board.protocol.metrics
     subgroup = {"subgroup": board.rows.subgroup} if board.rows.subgroup else {}
     yield [

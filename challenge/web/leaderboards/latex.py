@@ -18,7 +18,7 @@ _HEADER = (
 )
 
 
-def table(board: visibility.Board, rows: Sequence[Row]) -> str:
+def table(board: visibility.Leaderboard, rows: Sequence[Row]) -> str:
     method, standings = board.rows.scheme, board.rows.standings
     metrics = tables.columns(
         board.protocol.metrics, *(m.name for m in board.protocol.metrics if m.caveat or m in method.metrics)

@@ -116,7 +116,7 @@ def _read(request: HttpRequest, sent: File[Any], challenge: Challenge | None) ->
 
 @contextmanager
 def _on_disk(sent: File[Any]) -> Iterator[Path]:
-    files.require_size(sent.size)
+    files.require_allowed_size(sent.size)
     if hasattr(sent, "temporary_file_path"):
         yield Path(sent.temporary_file_path())
         return

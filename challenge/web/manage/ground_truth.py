@@ -48,11 +48,11 @@ def serve_truth_page(
     verifier_form = SettingsForm(data, phase.task.kind, ground_truth_uploads.current_settings(phase))
     if phase.protocol is None:
         del form.fields["partial"], form.fields["folder"]
-    if not ground_truth_uploads.has_entries(phase):
+    if not ground_truth_uploads.has_team_submissions(phase):
         del form.fields["reason"], form.fields["announced"]
 
     def upload(data: dict[str, Any]) -> None:
-        ground_truth_uploads.upload_truth(
+        ground_truth_uploads.upload_ground_truth(
             phase=phase,
             by=user,
             content=data["file"],
@@ -112,7 +112,7 @@ def _state(phase: Phase) -> dict[str, Any]:
         "challenge": phase.challenge,
         "phase": phase,
         "last": last,
-        "standing": last and job_queue.standing(last.jobs.all()),
+        "standing": last and job_queue.status_of(last.jobs.all()),
         "validating": last and last.status == last.Status.VALIDATING,
         "rescore": rescore,
         "protocols": phase.protocols.order_by("-created_at"),

@@ -31,7 +31,7 @@ def runs(request: HttpRequest, challenge: Challenge) -> HttpResponse:
         found = found.filter(status=status)
     context = {
         "challenge": challenge,
-        "queue": moderation.queue(challenge),
+        "queue": moderation.awaiting_decision(challenge),
         "runs": Paginator(found, _ROWS).get_page(request.GET.get("page")),
         "statuses": Evaluation.Status.values,
         "status": status,
@@ -77,7 +77,7 @@ def decide_run(request: HttpRequest, challenge: Challenge, submission: UUID) -> 
 
     def decide(data: dict[str, str]) -> None:
         decision = moderation.Decision(data["decision"])
-        moderation.decide_run(found, decision, reason=data["reason"], by=signed_in(request))
+        moderation.decide_submission(found, decision, reason=data["reason"], by=signed_in(request))
 
     if handled(request, form, decide):
         return redirect(found)

@@ -57,7 +57,7 @@ def ranking_page(request: HttpRequest, challenge: Challenge, phase: int) -> Http
     context["preview"] = None
 
     def preview_or_save(_: object) -> None:
-        context["preview"] = preview = previews.of_method(found, form.values())
+        context["preview"] = preview = previews.preview_ranking(found, form.values())
         if act != "apply":
             return
         if request.POST.get("previewed") != preview.digest:

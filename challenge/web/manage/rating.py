@@ -55,7 +55,7 @@ def rating_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpR
         "every_submission": every_submission,
         "freezing": freezing,
         "last": ratings.last_answer(found, user),
-        "standing": ratings.standing(found),
+        "standing": ratings.progress_of(found),
         "changing": rescoring.is_changing(found),
     }
     return render(request, "manage/rating.html", context)

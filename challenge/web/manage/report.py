@@ -54,21 +54,23 @@ def figures_file(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     return attached(HttpResponse(buffer.getvalue(), "application/zip"), f"{challenge.slug}-figures.zip")
 
 
-def _boards(request: HttpRequest, challenge: Challenge) -> list[visibility.Board]:
+def _boards(request: HttpRequest, challenge: Challenge) -> list[visibility.Leaderboard]:
     """Each phase's final one, revealed or not. Like any download of private scores, it is audited."""
     audit.record(signed_in(request), "report.downloaded", challenge)
     return [
-        visibility.board(
+        visibility.leaderboard_for(
             request.user,
             phase,
-            leaderboard_entries.split_of(phase, protocol, leaderboard_entries.final_board(phase, protocol)),
+            leaderboard_entries.split_of(
+                phase, protocol, leaderboard_entries.final_leaderboard(phase, protocol)
+            ),
         )
         for phase in Phase.objects.filter(task__challenge=challenge).order_by("task", "opens_at")
         if (protocol := phase.protocol)
     ]
 
 
-def _section(request: HttpRequest, board: visibility.Board) -> dict[str, Any]:
+def _section(request: HttpRequest, board: visibility.Leaderboard) -> dict[str, Any]:
     rows, rubric = list(board.rows), rubrics.of(board.protocol)
     notes = dict(board.phase.submissions.exclude(description="").values_list("pk", "description"))
     runs = board.protocol.evaluations.filter(submission__role=Submission.Role.ENTRY).aggregate(
@@ -87,5 +89,5 @@ def _section(request: HttpRequest, board: visibility.Board) -> dict[str, Any]:
         "settings": rubric.public_settings,
         "models": rubric.models,
         "figures": figures,
-        "snapshot": snapshots.to_cite(board.phase),
+        "snapshot": snapshots.latest_citable(board.phase),
     }

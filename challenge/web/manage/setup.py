@@ -45,7 +45,7 @@ def overview(request: HttpRequest, challenge: Challenge) -> HttpResponse:
                 "blocked": any(item.blocks for item in items),
                 "tasks": challenge.tasks.prefetch_related("phases__protocol"),
                 "may_create": permissions.may_create_challenges(request.user),
-                "flagged": moderation.queue(challenge).count(),
+                "flagged": moderation.awaiting_decision(challenge).count(),
                 "applicants": challenge.registrations.filter(status="pending").count(),
             }
             return render(request, "manage/overview.html", context)

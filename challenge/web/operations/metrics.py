@@ -44,7 +44,7 @@ class _Site(Collector):
 
 
 def _queues() -> Iterator[Metric]:
-    found = queue_status.survey()
+    found = queue_status.queue_statuses()
     depths = GaugeMetricFamily("medalist_queue_jobs", "Unfinished jobs.", labels=["queue", "state"])
     for queue in found:
         for state in ("waiting", "running", "put_off"):
@@ -62,7 +62,7 @@ def _disks() -> Iterator[Metric]:
     parts = {"files": use.stored, "uploads": use.uploads, "database": use.database}
     yield _by("part", "stored_bytes", "Stored files, unfinished uploads, and the database.", parts)
     free = {"web": use.free}
-    reports = [crew.worker.about for crew in queue_status.crews() if crew.alive]
+    reports = [crew.worker.about for crew in queue_status.worker_statuses() if crew.alive]
     if workers := [report["disk_free"] for report in reports if "disk_free" in report]:
         free["worker"] = min(workers)
     yield _by("role", "disk_free_bytes", "On the answering web host, and on the fullest worker's.", free)

@@ -63,7 +63,7 @@ def upload(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
 
 def _receive(request: HttpRequest, phase: Phase, details: Mapping[str, str]) -> submitting.Receipt:
     if id_ := request.POST.get("uploaded"):
-        return uploads.receipt(signed_in(request), id_, details)
+        return uploads.finish_with_details(signed_in(request), id_, details)
     if (content := request.FILES.get("file")) is None:
         raise Refused("no-file", "No file arrived. Choose one, and upload again.")
     return submitting.submit(phase=phase, by=signed_in(request), content=content, details=details)
@@ -105,7 +105,7 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
     phase = run.submission.phase
     context: dict[str, Any] = {"run": run, "phase": phase, "task": phase.task}
     context |= _controls(request, run)
-    context["standing"] = None if run.evaluation.finished else job_queue.standing(run.evaluation.jobs.all())
+    context["standing"] = None if run.evaluation.finished else job_queue.status_of(run.evaluation.jobs.all())
     if run.result is None:
         return render(request, "submission.html", context)
     with Pictures(run.evaluation, [artifact.name for artifact in run.result.artifacts]) as pictures:
@@ -117,7 +117,7 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
 def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
     run = _run(request, submission)
     response = HttpResponse(run.require_result().model_dump_json(), "application/json")
-    team_actions.note_download(run.submission, "result", by=signed_in(request))
+    team_actions.audit_download(run.submission, "result", by=signed_in(request))
     return attached(response, f"result-{submission.hex[:8]}.json")
 
 
@@ -127,7 +127,7 @@ def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
     run = _run(request, submission)
     if all(each.name != name for each in run.require_result().artifacts):
         raise NotFound("not-found", "This run has no such file.")
-    team_actions.note_download(run.submission, "artifact", by=signed_in(request))
+    team_actions.audit_download(run.submission, "artifact", by=signed_in(request))
     return downloads.file_response(run.evaluation.artifacts.get(name=name).file, name.rpartition("/")[2])
 
 
@@ -135,7 +135,7 @@ def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
 @login_required
 def run_file(request: HttpRequest, submission: UUID) -> FileResponse:
     found = lookups.submission(signed_in(request), submission)
-    team_actions.note_download(found, "run", by=signed_in(request))
+    team_actions.audit_download(found, "run", by=signed_in(request))
     return downloads.file_response(found.file, found.filename)
 
 
@@ -162,7 +162,7 @@ def act(request: HttpRequest, submission: UUID) -> HttpResponse:
     return redirect(found)
 
 
-def _controls(request: HttpRequest, run: visibility.Run) -> dict[str, Any]:
+def _controls(request: HttpRequest, run: visibility.SubmissionView) -> dict[str, Any]:
     user, submission = signed_in(request), run.submission
     own = team_actions.owns(user, submission)
     return frame(request, submission.phase.challenge) | {
@@ -174,12 +174,14 @@ def _controls(request: HttpRequest, run: visibility.Run) -> dict[str, Any]:
     }
 
 
-def _run(request: HttpRequest, submission: UUID) -> visibility.Run:
+def _run(request: HttpRequest, submission: UUID) -> visibility.SubmissionView:
     user = signed_in(request)
-    return visibility.run(user, lookups.submission(user, submission), request.GET.get("split"))
+    return visibility.submission_with_result(
+        user, lookups.submission(user, submission), request.GET.get("split")
+    )
 
 
-def _result(request: HttpRequest, run: visibility.Run, pictures: Pictures) -> dict[str, Any]:
+def _result(request: HttpRequest, run: visibility.SubmissionView, pictures: Pictures) -> dict[str, Any]:
     result, metrics = run.require_result(), run.evaluation.protocol.metrics
     verifier = kinds.load(result.kind) if result.kind in kinds.installed() else Verifier
     cases = Paginator(result.cases, verifier.cases_per_page).get_page(request.GET.get("page"))

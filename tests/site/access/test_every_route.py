@@ -133,14 +133,14 @@ def truth(closed=PRIVATE_KEY):
 def plant(world, feedback):
     phase = world.phase(None, kind="quiz", feedback=feedback, primary_metric="length")
     Challenge.objects.update(overall_board=True)
-    ground_truth_uploads.upload_truth(phase=phase, by=None, content=truth(), settings={})
+    ground_truth_uploads.upload_ground_truth(phase=phase, by=None, content=truth(), settings={})
     ann, olga = world.participant(phase), world.organizer(phase)
     world.work()
     answers = {case: "ANNS-ANSWER".ljust(length, "x") for case, length in LENGTHS.items()}
     run = ann.submit(phase, json.dumps(answers), "answers.json", description="ANNS-NOTES")
     world.work()
     olga.decide(run, "verified", "ANNS-REASON")
-    ground_truth_uploads.upload_truth(
+    ground_truth_uploads.upload_ground_truth(
         phase=phase, by=None, content=truth(COMING_KEY), settings={}, reason="A mistake."
     )
     world.work()

@@ -26,7 +26,7 @@ CHECKS = [
 @pytest.mark.commits
 def test_no_server_error_and_no_answer_outside_the_schema(world, examples, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)  # Schemathesis leaves a folder behind.
-    monkeypatch.setattr(uploads, "MOST_UNFINISHED", 10_000)
+    monkeypatch.setattr(uploads, "MAX_UNFINISHED", 10_000)
     phase = world.phase(quiz(q1="a"), kind="quiz", daily_quota=None, feedback="full")
     ann = world.participant(phase)
     attachments.add(phase, title="Link", url="https://example.org", by=None)

@@ -93,7 +93,7 @@ def test_a_waiting_reveal_keeps_the_scheduled_date_and_can_be_taken_back(world):
 @pytest.mark.parametrize("set_since", [None, utc(2090, 1, 1)])
 def test_the_migration_tells_a_stored_reveal_by_hand_from_a_scheduled_one(world, set_since):
     phase, asked_at = world.phase(None, reveal_at=utc(2100, 1, 1)), utc(2025, 5, 5, 1, 2, 3, 456789)
-    audit.change(None, "reveal.requested", phase, {"reveal_at": asked_at})  # As format 1 stored it.
+    audit.save_changes(None, "reveal.requested", phase, {"reveal_at": asked_at})  # As format 1 stored it.
     if set_since:
         Phase.objects.update(reveal_at=set_since)
     migration = import_module("challenge.migrations.0008_reveals_by_hand_and_cited_snapshots")
@@ -148,7 +148,7 @@ def test_a_copy_can_take_the_ground_truth_along(world):
     world.work()
     copy = Phase.objects.get(task__challenge__slug="next")
     assert copy.protocol.truth_sha256 == phase.protocol.truth_sha256
-    assert olga.user in teams.insiders(phase.challenge)
+    assert olga.user in teams.admins_with_access(phase.challenge)
 
 
 def test_only_those_who_may_create_challenges_copy_one(world):

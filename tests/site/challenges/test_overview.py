@@ -106,7 +106,7 @@ def test_a_failed_starter_kit_is_said_to_have_failed(world, mailoutbox, monkeypa
 
     phase = world.phase(None, kind="quiz")
     ann, olga = world.participant(phase), world.organizer(phase)
-    monkeypatch.setattr(job_queue, "MOST_ATTEMPTS", 1)
+    monkeypatch.setattr(job_queue, "MAX_ATTEMPTS", 1)
     with monkeypatch.context() as broken:
         broken.setitem(HANDLERS, Job.Type.KIT, fail)
         olga.correct(phase, quiz(q="a"))

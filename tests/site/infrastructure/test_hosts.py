@@ -63,7 +63,10 @@ def test_process_that_freezes_in_a_transaction_loses_its_locks(world, monkeypatc
     with pytest.raises(Exception, match=r"connection|idle") as raised:
         freeze()
     connection.close()
-    assert (outages.explain(raised.value).code, Phase.objects.get().title) == ("no-database", "The other's")
+    assert (outages.as_refusal(raised.value).code, Phase.objects.get().title) == (
+        "no-database",
+        "The other's",
+    )
 
 
 @pytest.mark.commits

@@ -68,7 +68,7 @@ def test_outage_gets_its_answer_and_one_warning_wherever_it_strikes(world, monke
         assert_told(ann.post(phase, bytes(3 << 20)), 507, "disk-full")
 
     with monkeypatch.context() as patch, logged(1):
-        patch.setattr(outages, "room", lambda: -1)
+        patch.setattr(outages, "free_bytes", lambda: -1)
         assert_told(ann.post(phase, 7), 507, "disk-full")
         ann.do(UPLOAD, "discard", id=sending.id)
 

@@ -127,7 +127,7 @@ def test_faulty_verifier_fails_free_of_charge_and_spoils_no_later_score(
     doomed = ann.submit(phase, f"7\n{order}")
     with pytest.MonkeyPatch.context() as patch:
         if order == "crash":  # A low disk excuses only the disk's own faults.
-            patch.setattr(outages, "room", lambda: 0)
+            patch.setattr(outages, "free_bytes", lambda: 0)
         work_patiently(world)
     assert (ann.run(doomed)["status"], ann.remaining(phase)) == ("failed", 5)
     job = Job.objects.get(type="score")
@@ -144,7 +144,7 @@ def test_faulty_verifier_fails_free_of_charge_and_spoils_no_later_score(
 def test_run_that_lacks_a_model_waits_with_the_reason_and_holds_up_no_other(world, tmp_path):
     ann = world.participant(phase := world.phase())
     waiting, other = ann.submit(phase, f"7\nneeds {tmp_path}/model"), ann.submit(phase, 8)
-    for _ in range(job_queue.MOST_ATTEMPTS + 1):
+    for _ in range(job_queue.MAX_ATTEMPTS + 1):
         let_time_pass()
         world.work()
     job_queue.report_alive("tests", ["cpu"])
@@ -229,7 +229,7 @@ def test_storage_that_is_away_costs_no_attempt_and_no_finished_work(world, monke
     id_ = ann.submit(phase, "7\nunseen")  # The worker keeps copies of the files of earlier tests.
     with monkeypatch.context() as patch:
         patch.setattr(files, "open_stored", Mock(side_effect=StorageAway("refused")))
-        for _ in range(job_queue.MOST_ATTEMPTS + 1):
+        for _ in range(job_queue.MAX_ATTEMPTS + 1):
             let_time_pass()
             assert world.runner.run_next()
             let_time_pass()

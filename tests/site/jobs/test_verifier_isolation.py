@@ -95,7 +95,7 @@ def test_kit_outside_the_jobs_folder_is_not_served(world, planted):
     world.work()
     second = world.phase(None, kind="leaky", slug="second")
     content = ContentFile(zipped(REFERENCES), "truth.zip")
-    ground_truth_uploads.upload_truth(phase=second, by=None, content=content, settings={})
+    ground_truth_uploads.upload_ground_truth(phase=second, by=None, content=content, settings={})
     world.work()
     assert_refused_and_not_stored("kit", "not a regular file inside its folder")
 

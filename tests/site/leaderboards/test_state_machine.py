@@ -118,7 +118,7 @@ class Machine:
             raise Refused("alone", "That would leave the team empty.")
         user, team = self.people[name].user, f"{name} {self.clock}"
         membership.remove(user, self.teams[former], reason="Because.", by=self.by)
-        self.teams[team] = teams.form(challenge=self.phase.challenge, user=user, name=team)
+        self.teams[team] = teams.create(challenge=self.phase.challenge, user=user, name=team)
         self.team_of[name] = team
         for run in self.runs.values():
             if name in run.bearers:
@@ -144,7 +144,7 @@ class Machine:
 
     def moderate_run(self):
         (run, submission), decision = self.some_run(), self.decision()
-        moderation.decide_run(submission, decision, reason="Because.", by=self.by)
+        moderation.decide_submission(submission, decision, reason="Because.", by=self.by)
         run.off = decision != Decision.RESTORE
 
     def moderate_team(self):
@@ -174,7 +174,7 @@ class Machine:
         else:
             truth = self.random.randrange(10), self.random.randrange(10)
             content = ContentFile(zipped(self.files(*truth)), "truth.zip")
-            ground_truth_uploads.upload_truth(
+            ground_truth_uploads.upload_ground_truth(
                 phase=self.phase, by=self.by, content=content, settings={}, reason="Because."
             )
             self.coming = truth

@@ -454,7 +454,7 @@ def test_an_overall_leaderboard_of_one_task_repeats_its_verdicts(world):
 
 
 def test_a_pair_without_a_stored_interval_is_said_to_be_compared_by_its_means(world, monkeypatch):
-    monkeypatch.setattr(case_statistics, "CHARTED", 1)
+    monkeypatch.setattr(case_statistics, "MAX_CHARTED", 1)
     _, ann, _, di = contest(world, "ann", "bob", "di", scheme="median-then-rank")
     said = words(ann.page(f"{TASK}compare/?a={ann.sent}&b={di.sent}"))
     assert "By mean Length, ann is significantly better. The interval is for this pair alone." in said

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from challenge.domain.leaderboards.subgroups import withheld
+from challenge.domain.leaderboards.subgroups import choose_withheld
 from evaluation.contract import CaseResult, Metric
 
 ACCURACY = Metric(name="accuracy", label="Accuracy")
@@ -20,19 +20,19 @@ def cases_of(**groupings):
 
 def test_two_large_subgroups_that_differ_in_one_case_are_not_both_shown():
     cases = cases_of(site=["x"] * 20 + ["y"] * 20, scanner=["p"] * 21 + ["q"] * 19)
-    assert withheld(cases, [ACCURACY], ["accuracy"]).subgroups == {("site", "x"), ("site", "y")}
+    assert choose_withheld(cases, [ACCURACY], ["accuracy"]).subgroups == {("site", "x"), ("site", "y")}
 
 
 def test_crossing_subgroups_with_a_rare_combination_are_shown_since_it_cannot_be_isolated():
     cases = cases_of(site=["x"] * 61 + ["y"] * 80, sex=["f"] * 60 + ["m"] * 41 + ["f"] * 40)
-    assert withheld(cases, [ACCURACY], ["accuracy"]).subgroups == set()
+    assert choose_withheld(cases, [ACCURACY], ["accuracy"]).subgroups == set()
 
 
 def test_a_subgroup_that_one_heavy_case_outweighs_is_withheld():
     cases = cases_of(site=["x"] * 12 + ["y"] * 2_000)
-    assert withheld(cases, [ACCURACY], ["accuracy"]).subgroups == set()
+    assert choose_withheld(cases, [ACCURACY], ["accuracy"]).subgroups == set()
     cases[0] = cases[0].model_copy(update={"weight": 10})
-    assert ("site", "x") in withheld(cases, [ACCURACY], ["accuracy"]).subgroups
+    assert ("site", "x") in choose_withheld(cases, [ACCURACY], ["accuracy"]).subgroups
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -42,7 +42,7 @@ def test_no_combination_of_shown_scores_isolates_a_few_cases(seed):
     first = rng.choice(list("abc"), 80, p=rng.dirichlet([1, 1, 1]))
     second = np.where(rng.random(80) < 0.9, first, rng.choice(list("abc"), 80))
     cases = cases_of(site=first.tolist(), scanner=second.tolist())
-    hidden = withheld(cases, [ACCURACY], ["accuracy"]).subgroups
+    hidden = choose_withheld(cases, [ACCURACY], ["accuracy"]).subgroups
     shown = {pair for case in cases for pair in case.groups.items()} - hidden
     sums = np.array(
         [[True] * 80, *([case.groups[by] == name for case in cases] for by, name in shown)], float

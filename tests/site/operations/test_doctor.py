@@ -90,7 +90,7 @@ def test_database_broker_storage_and_mail(world, settings, monkeypatch, tmp_path
     assert line(services.storage).startswith("ok:")
     for room, verdict in ((0.5, "warning: .* too little for the largest"), (0, "failed: .* are refused")):
         with monkeypatch.context() as patch:
-            patch.setattr(outages, "room", lambda room=room: room)
+            patch.setattr(outages, "free_bytes", lambda room=room: room)
             assert re.match(verdict, line(services.storage))
     default_storage.save(storage_marker.MARK, ContentFile(b"another"))
     assert "belongs to another database" in line(services.storage)

@@ -31,7 +31,7 @@ def an_hour_passes():
 
 
 def stall():
-    return queue_status.survey()[0].stall
+    return queue_status.queue_statuses()[0].stall
 
 
 def scrape(settings):
@@ -65,7 +65,7 @@ def test_a_queue_stalls_only_when_an_overdue_run_is_not_moving(world):
     assert stall() is None  # Between two attempts.
     Job.objects.filter(pk=job.pk).update(type=Job.Type.STATISTICS)
     Worker.objects.all().delete()
-    assert [queue.stall for queue in queue_status.survey()] == [None, None]  # No run waits.
+    assert [queue.stall for queue in queue_status.queue_statuses()] == [None, None]  # No run waits.
 
 
 @pytest.mark.commits
@@ -78,10 +78,13 @@ def test_admins_get_one_mail_for_a_stall_a_daily_reminder_and_one_when_it_clears
         smtp.use(server, settings)
 
         def look(hosts=1):
-            at_once(stall_alerts.watch, [{"cpu"}] * hosts)
+            at_once(stall_alerts.check_queues, [{"cpu"}] * hosts)
             return [mail["Subject"].removeprefix("[Medalist] The cpu queue ") for mail in server.inbox]
 
-        assert (stall_alerts.watch(set()), Stall.objects.count()) == ({"cpu"}, 0)  # It may be a restart.
+        assert (stall_alerts.check_queues(set()), Stall.objects.count()) == (
+            {"cpu"},
+            0,
+        )  # It may be a restart.
         server.refusals = 1
         assert look() == []
         assert look(hosts=4) == look() == ["has stalled"]

@@ -145,7 +145,7 @@ def test_daily_and_total_quota_and_when_they_reset(world):
 
 
 def test_flood_of_free_uploads_is_stopped(world, monkeypatch):
-    monkeypatch.setattr(quotas, "MOST_UNCHARGED_A_DAY", 3)
+    monkeypatch.setattr(quotas, "MAX_UNSCORED_PER_DAY", 3)
     ann = world.participant(phase := world.phase())
     ann.submit(phase, "invalid")
     ann.submit(phase, "7\nraise")

@@ -48,7 +48,7 @@ def stored_pieces(sending):
 
 
 def sweep(world):
-    finalize.sweep()
+    finalize.queue_due_jobs()
     world.work()
 
 
@@ -143,7 +143,7 @@ def test_wrong_offset_and_excess_bytes_change_nothing(phase, ann):
 
 
 def test_excess_just_past_the_end_of_a_piece_makes_no_submission(phase, ann, monkeypatch):
-    monkeypatch.setattr(upload_chunks, "PIECE_BYTES", size := 256 << 10)
+    monkeypatch.setattr(upload_chunks, "CHUNK_BYTES", size := 256 << 10)
     run = Sending(ann, phase, size)
     assert said(run.patch_chunked(0, io.BytesIO(bytes(size + 1)))) == (413, "excess")
     assert run.offset() == 0
@@ -154,7 +154,7 @@ def test_bytes_survive_any_cuts(phase, ann, monkeypatch, settings, storage):
     if storage == "objects":
         backend = {"BACKEND": f"{PathlessStorage.__module__}.PathlessStorage"}
         settings.STORAGES = settings.STORAGES | {"default": backend}
-    monkeypatch.setattr(upload_chunks, "PIECE_BYTES", 300_000)
+    monkeypatch.setattr(upload_chunks, "CHUNK_BYTES", 300_000)
     chance = random.Random(4)
     data = chance.randbytes(5_000_000)
     run = Sending(ann, phase, len(data), sha256=hashlib.sha256(data).hexdigest())
@@ -326,7 +326,7 @@ def test_unfinished_uploads_are_limited_per_team_and_any_member_can_discard_one(
 
 
 def test_tiny_pieces_are_limited_but_the_rest_can_come_at_once(phase, ann, monkeypatch):
-    monkeypatch.setattr(uploads, "MOST_PIECES", 1)
+    monkeypatch.setattr(uploads, "MAX_CHUNKS", 1)
     run = Sending(ann, phase, 3)
     run.patch(0, b"7")
     assert said(run.patch(1, b".")) == (413, "too-many-pieces")
@@ -340,7 +340,7 @@ def test_abandoned_upload_expires_with_its_pieces_and_a_live_one_stays(world, ph
     Upload.objects.filter(pk=old.id).update(expires_at=timezone.now())
     Arrival.objects.create(phase=phase, received_at=timezone.now() - timedelta(hours=2))
     assert old.head().status_code == 404
-    finalize.sweep()
+    finalize.queue_due_jobs()
     sweep(world)
     assert (stored_pieces(old), len(stored_pieces(live)), str(Upload.objects.get().pk)) == ([], 1, live.id)
     assert not Arrival.objects.exists()

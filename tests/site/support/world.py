@@ -80,7 +80,7 @@ def assert_ranked_as_scored(board):
     for entry in board["entries"]:
         score = entry["metrics"][metric.name]
         assert (entry["standing"]["rank"], entry["standing"]["score"]) == (entry["rank"], score)
-        documents = statistics_job.documents(protocol, board["split"], [UUID(entry["submission"])])
+        documents = statistics_job.result_documents(protocol, board["split"], [UUID(entry["submission"])])
         if (table := Sheet(documents, [metric]).table(metric)).units:
             assert table.resampled_means(np.ones((table.units, 1)))[0, 0] == pytest.approx(score, abs=1e-12)
         else:
@@ -183,7 +183,9 @@ class World:
         phase = Phase.objects.create(task=task, slug=slug, title="The phase", **fields)
         if truth:
             content = ContentFile(zipped(truth), "truth.zip")
-            ground_truth_uploads.upload_truth(phase=phase, by=None, content=content, settings=settings or {})
+            ground_truth_uploads.upload_ground_truth(
+                phase=phase, by=None, content=content, settings=settings or {}
+            )
             self.work()
             phase.refresh_from_db()
         return phase

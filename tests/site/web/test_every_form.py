@@ -41,7 +41,9 @@ NO_PAGES = re.compile(
 
 def correct(phase, truth):
     content = ContentFile(zipped(truth), "truth.zip")
-    ground_truth_uploads.upload_truth(phase=phase, by=None, content=content, settings={}, reason="A mistake.")
+    ground_truth_uploads.upload_ground_truth(
+        phase=phase, by=None, content=content, settings={}, reason="A mistake."
+    )
 
 
 def plant(world):

@@ -64,7 +64,7 @@ def test_every_route_has_its_size_limit_and_its_rate_limit(world, monkeypatch):
     admin.force_login(readers["admin"].user)
     stranger = Client(enforce_csrf_checks=True, headers=TUS)
 
-    monkeypatch.setattr(outages, "room", lambda: 0)
+    monkeypatch.setattr(outages, "free_bytes", lambda: 0)
     for name, url in walk:
         if name not in TAKE_FILES:
             assert declare(admin, url, MB + 1).status_code == 413, url

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from challenge.domain.blueprints import Place
+from challenge.domain.blueprints import Location
 from challenge.domain.definitions.challenge_files.json_schema import Schema
 from challenge.domain.errors import Refused
 from evaluation import wording
@@ -49,23 +49,23 @@ class Document:
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         self._faults: set[tuple[int, str]] = set()
-        self._faulty: set[Place] = set()
-        self._nodes: dict[Place, yaml.Node] = {(): self._compose(text)}
-        self._lines: dict[Place, int] = {(): self._nodes[()].start_mark.line + 1}
+        self._faulty: set[Location] = set()
+        self._nodes: dict[Location, yaml.Node] = {(): self._compose(text)}
+        self._lines: dict[Location, int] = {(): self._nodes[()].start_mark.line + 1}
         self._values = self._characters = 0
 
-    def read(self, place: Place, schema: Schema) -> Any:
+    def read(self, place: Location, schema: Schema) -> Any:
         """The whole, or again a value of it whose schema has become known."""
         return self._value(self._nodes[place], place, [schema], schema.get("$defs", {}))
 
-    def fault(self, place: Place, message: str, *, line: int | None = None) -> None:
+    def fault(self, place: Location, message: str, *, line: int | None = None) -> None:
         self._faults.add((line or self._lines[self.nearest(place)], message))
         self._faulty.add(place)
 
-    def has_fault(self, place: Place) -> bool:
+    def has_fault(self, place: Location) -> bool:
         return place in self._faulty
 
-    def nearest(self, place: Place) -> Place:
+    def nearest(self, place: Location) -> Location:
         """As much of `place` as the file has."""
         while place not in self._lines:
             place = place[:-1]
@@ -74,7 +74,7 @@ class Document:
     def refusal(self) -> Unreadable:
         return Unreadable([f"{self.name} line {line}: {message}" for line, message in sorted(self._faults)])
 
-    def refusal_at(self, place: Place, message: str) -> Unreadable:
+    def refusal_at(self, place: Location, message: str) -> Unreadable:
         """For a fault that makes all others beside the point."""
         return self._fatal(self._lines[self.nearest(place)], message)
 
@@ -107,7 +107,7 @@ class Document:
             message = "it is too large or too deep with its aliases written out. Use fewer."
             raise self._fatal(node.start_mark.line + 1, message)
 
-    def _value(self, node: yaml.Node, place: Place, schemas: list[Any], defs: Schema) -> Any:
+    def _value(self, node: yaml.Node, place: Location, schemas: list[Any], defs: Schema) -> Any:
         self._spend(node, len(place))
         self._nodes[place] = node
         options = [option for schema in schemas for option in _options(schema, defs)]
@@ -124,7 +124,7 @@ class Document:
         types = {name for option in options for name in _types(option) or _ANY_TYPE} or _ANY_TYPE
         return _scalar(node.value, types, plain=node.style is None)
 
-    def _mapping(self, node: yaml.Node, place: Place, options: list[Schema], defs: Schema) -> Any:
+    def _mapping(self, node: yaml.Node, place: Location, options: list[Schema], defs: Schema) -> Any:
         known = [name for option in options for name in option.get("properties", {})]
         closed = options and all(option.get("additionalProperties") is False for option in options)
         found = {}
@@ -138,7 +138,7 @@ class Document:
                 found[key] = self._value(value, (*place, key), [s for s in schemas if s is not False], defs)
         return found
 
-    def _entries(self, node: yaml.Node, place: Place, depth: int) -> dict[str, tuple[int, yaml.Node]]:
+    def _entries(self, node: yaml.Node, place: Location, depth: int) -> dict[str, tuple[int, yaml.Node]]:
         """A mapping's own entries, over those that `<<` merges into it."""
         own: dict[str, tuple[int, yaml.Node]] = {}
         merged: dict[str, tuple[int, yaml.Node]] = {}
@@ -161,7 +161,7 @@ class Document:
                 own[key.value] = line, value
         return merged | own
 
-    def _require_text(self, text: str, place: Place) -> None:
+    def _require_text(self, text: str, place: Location) -> None:
         if re.search("[\0\ud800-\udfff]", text):
             self.fault(place, "this text has an escape that names no character. Type the character itself.")
 
@@ -179,7 +179,7 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     return mark.line + 1, f"this is not valid YAML: {(error.problem or '')[:200]}{since}. {cure}"
 
 
-def _unknown(key: str, known: list[str], place: Place) -> str:
+def _unknown(key: str, known: list[str], place: Location) -> str:
     if (*place, key) == ("published",):
         return "a file does not publish a challenge. Remove this line, and publish it on its overview."
     near = difflib.get_close_matches(key[:60].lower(), known, 1)

@@ -10,7 +10,7 @@ from challenge.domain.blueprints import (
     PageBlueprint,
     PhaseBlueprint,
     TaskBlueprint,
-    of_row,
+    from_row,
     portable_name,
 )
 from challenge.domain.common import audit, files, locks
@@ -30,9 +30,9 @@ def export(
         locks.lock_challenge(challenge)
         challenge.refresh_from_db()
         audit.record(by, "challenge.exported", challenge, after={"with_truth": with_truth})
-        pages = [of_row(PageBlueprint, page) for page in challenge.pages.all()]
+        pages = [from_row(PageBlueprint, page) for page in challenge.pages.all()]
         tasks = [export.task(task) for task in challenge.tasks.all()]
-    blueprint = of_row(ChallengeBlueprint, challenge, pages=pages, tasks=tasks)
+    blueprint = from_row(ChallengeBlueprint, challenge, pages=pages, tasks=tasks)
     return writing.write(blueprint, export.layout, timezone=export.earlier.timezone)
 
 
@@ -42,7 +42,7 @@ class _Export:
         self._by, self._with_truth = by, with_truth
 
     def task(self, task: Task) -> TaskBlueprint:
-        return of_row(TaskBlueprint, task, phases=[self._phase(phase) for phase in task.phases.all()])
+        return from_row(TaskBlueprint, task, phases=[self._phase(phase) for phase in task.phases.all()])
 
     def _phase(self, phase: Phase) -> PhaseBlueprint:
         basis, truth = scoring_inputs.latest(phase), self.earlier.truths.get((phase.task.slug, phase.slug))
@@ -51,7 +51,7 @@ class _Export:
             truth = self._add(writing.TRUTH, phase, basis.file, basis.name)
             audit.record(self._by, "truth.downloaded", phase, after={"file": basis.file})
         attached = [self._attachment(each) for each in phase.attachments.all()]
-        return of_row(
+        return from_row(
             PhaseBlueprint,
             phase,
             truth=truth,

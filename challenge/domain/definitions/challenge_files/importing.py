@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.core.files import File
 
-from challenge.domain.blueprints import Faulty
+from challenge.domain.blueprints import InvalidBlueprint
 from challenge.domain.common import files, slugs
 from challenge.domain.definitions import applying
 from challenge.domain.definitions.applying import Proposal
@@ -68,7 +68,7 @@ def prepare(
 def _preview(proposal: Proposal, document: Document, by: User | None) -> Plan:
     try:
         return applying.preview(proposal, by=by)
-    except Faulty as error:
+    except InvalidBlueprint as error:
         for fault in error.problems:
             document.fault(fault.place, fault.message)
         raise document.refusal() from None

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from challenge.domain.blueprints import MARKDOWN_FIELDS, ChallengeBlueprint, Content, Place
+from challenge.domain.blueprints import MARKDOWN_FIELDS, ChallengeBlueprint, FileContent, Location
 from challenge.domain.definitions.challenge_files import json_schema, times
 from challenge.domain.definitions.challenge_files.document import Document, Unreadable
 from challenge.domain.definitions.challenge_files.sources import Source
@@ -38,7 +38,7 @@ class Earlier:
     timezone: str | None = None
     truths: dict[tuple[str, str], str] = field(default_factory=dict)  # By task and phase.
     paths: set[str] = field(default_factory=set)  # Of its texts and attachments.
-    contents: dict[str, Content] = field(default_factory=dict)  # Of its truths, if they were read.
+    contents: dict[str, FileContent] = field(default_factory=dict)  # Of its truths, if they were read.
 
 
 def read(source: Source) -> tuple[ChallengeBlueprint, Document]:
@@ -100,7 +100,7 @@ def _zone(document: Document, name: Any) -> tzinfo | None:
     return UTC  # So that each time is not refused as well.
 
 
-def _parts(part: dict[str, Any], place: Place = ()) -> Iterator[tuple[Place, dict[str, Any]]]:
+def _parts(part: dict[str, Any], place: Location = ()) -> Iterator[tuple[Location, dict[str, Any]]]:
     yield place, part
     for key in _LISTS:
         for index, child in enumerate(part[key] if isinstance(part.get(key), list) else []):
@@ -130,7 +130,7 @@ def _add_truth(source: Source, path: str) -> None:
         raise ValueError(error.message + cure) from None
 
 
-def _read_settings(document: Document, place: Place, task: dict[str, Any]) -> None:
+def _read_settings(document: Document, place: Location, task: dict[str, Any]) -> None:
     try:
         model = kinds.load(str(task["kind"])).settings_model
     except kinds.UnknownKind as error:
@@ -147,7 +147,7 @@ def _read_settings(document: Document, place: Place, task: dict[str, Any]) -> No
 
 
 @contextmanager
-def _noting(document: Document, place: Place) -> Iterator[None]:
+def _noting(document: Document, place: Location) -> Iterator[None]:
     try:
         yield
     except (ValueError, IntakeError) as error:
@@ -158,7 +158,7 @@ def _noting(document: Document, place: Place) -> Iterator[None]:
         document.fault(place, f"{place[-1]}: it cannot be read: {error.strerror}.")
 
 
-def _note_errors(document: Document, base: Place, error: ValidationError) -> None:
+def _note_errors(document: Document, base: Location, error: ValidationError) -> None:
     for details in error.errors():
         place = (*base, *details["loc"], *details.get("ctx", {}).get("within", ()))
         if details["type"] == "missing":

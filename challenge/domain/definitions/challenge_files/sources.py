@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from challenge.domain.blueprints import Content, portable_name
+from challenge.domain.blueprints import FileContent, portable_name
 from challenge.domain.definitions.challenge_files.json_schema import YAML_NAME
 from evaluation import wording
 from evaluation.intake import Bundle, IntakeError, Limits, open_bundle, read_text
@@ -32,7 +32,7 @@ class Source(ABC):
 
     def __init__(self, yaml_name: str, scratch: Path) -> None:
         self.yaml_name = yaml_name
-        self.contents: dict[str, Content] = {}
+        self.contents: dict[str, FileContent] = {}
         self.local: dict[str, Path] = {}  # Where each of `contents` lies, as one file.
         self._scratch, self._text_bytes = scratch, 0
 
@@ -69,7 +69,10 @@ class Source(ABC):
     def _add(self, path: str, local: Path, filename: str, digest: str = "") -> None:
         with local.open("rb") as stream:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
-        self.local[path], self.contents[path] = local, Content(filename, sha256, local.stat().st_size, digest)
+        self.local[path], self.contents[path] = (
+            local,
+            FileContent(filename, sha256, local.stat().st_size, digest),
+        )
 
     def _new_file(self) -> Path:
         """Nothing is written under a name that the sender chose."""

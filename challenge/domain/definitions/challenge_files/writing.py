@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import yaml
 
-from challenge.domain.blueprints import MARKDOWN_FIELDS, Blueprint, ChallengeBlueprint, full_settings
+from challenge.domain.blueprints import MARKDOWN_FIELDS, Blueprint, ChallengeBlueprint, settings_with_defaults
 from challenge.domain.definitions.challenge_files import json_schema, times
 from evaluation.pipeline import kinds
 
@@ -118,7 +118,7 @@ class _Writer:
     def _settings(self, values: dict[str, Any]) -> Iterator[str]:
         """With the defaults written out, so that a verifier's new defaults change no challenge."""
         fields = kinds.load(self._kind).settings_model.model_fields if self._kind in kinds.installed() else {}
-        for name, value in full_settings(self._kind, values).items():
+        for name, value in settings_with_defaults(self._kind, values).items():
             yield from self._comment(fields[name].description if name in fields else None)
             yield from _entry(name, value)
 

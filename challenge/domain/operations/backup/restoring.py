@@ -103,13 +103,10 @@ def _require_empty() -> None:
 
 
 def _require_no_workers() -> None:
-    if (
-        Worker._meta.db_table in connection.introspection.table_names()
-        and job_queue.living_workers().exists()
-    ):
+    if Worker._meta.db_table in connection.introspection.table_names() and job_queue.live_workers().exists():
         message = (
             "This site is running. Stop its web processes and workers, and wait "
-            f"{job_queue.SILENCE_SECONDS} s."
+            f"{job_queue.WORKER_TIMEOUT_SECONDS} s."
         )
         raise Conflict("running", message)
 

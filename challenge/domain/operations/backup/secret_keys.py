@@ -49,7 +49,7 @@ def fault(totps: Iterable[Any]) -> str | None:
     names = []
     for totp in totps:
         try:
-            second_factor.unseal(totp.data["secret"])
+            second_factor.decrypt_secret(totp.data["secret"])
         except Conflict:
             names.append(totp.user.username)
     if not names:

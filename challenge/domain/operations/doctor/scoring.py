@@ -89,9 +89,11 @@ def models() -> Iterator[Finding]:
         for protocol, _ in evaluations.protocols_in_use(phase):
             try:
                 if finding := _examine(protocol, verified):
-                    yield Finding(finding.status, f"{kits.target(phase)}: {finding.message}")
+                    yield Finding(finding.status, f"{kits.client_name(phase)}: {finding.message}")
             except FileNotFoundError:
-                yield failed(f"{kits.target(phase)}: the storage lacks its files. Run `medalist verify`.")
+                yield failed(
+                    f"{kits.client_name(phase)}: the storage lacks its files. Run `medalist verify`."
+                )
     if not phases:
         yield ok("No open phase has a protocol, so none is needed.")
         return
@@ -129,7 +131,7 @@ def _examine(protocol: Protocol, verified: set[str]) -> Finding | None:
 
 def _scores_here(queue: str) -> bool:
     """Or may be meant to, since no other host does."""
-    served = job_queue.living_workers().filter(queue=queue).exists()
+    served = job_queue.live_workers().filter(queue=queue).exists()
     return not served or workers.on_this_host().filter(queue=queue).exists()
 
 

@@ -107,7 +107,7 @@ def storage() -> Iterator[Finding]:
 
 
 def _disk() -> Iterator[Finding]:
-    room, free = outages.room(), wording.size(shutil.disk_usage(settings.DATA).free)
+    room, free = outages.free_bytes(), wording.size(shutil.disk_usage(settings.DATA).free)
     if room <= 0:
         yield failed(f"The disk of {settings.DATA} has {free} free, so uploads are refused. Make room.")
     elif room < settings.UPLOAD_LIMIT_BYTES:

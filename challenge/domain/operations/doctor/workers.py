@@ -15,20 +15,24 @@ from evaluation import wording
 def phases_in_use() -> QuerySet[Phase]:
     """Those with truth that are open or still to open, or that have runs to score."""
     unclosed = (Q(closes_at=None) | Q(closes_at__gt=Now())) & Q(revealed_at=None)
-    busy = Q(pk__in=job_queue.recent().filter(finished_at=None).values("evaluation__protocol__phase"))
+    busy = Q(
+        pk__in=job_queue.unfinished_or_just_failed()
+        .filter(finished_at=None)
+        .values("evaluation__protocol__phase")
+    )
     return Phase.objects.filter(unclosed | busy).exclude(protocol=None)
 
 
 def on_this_host() -> QuerySet[Worker]:
-    return job_queue.living_workers().filter(name__endswith=f"@{socket.gethostname()}")
+    return job_queue.live_workers().filter(name__endswith=f"@{socket.gethostname()}")
 
 
 def workers() -> Iterator[Finding]:
     needed = {"cpu", *phases_in_use().values_list("protocol__queue", flat=True)}  # Every run is checked.
-    for queue in queue_status.survey():
+    for queue in queue_status.queue_statuses():
         name, held = queue.name, queue.waiting + queue.postponed
         if queue.stall:
-            waited = queue_status.duration(queue.oldest_seconds)
+            waited = queue_status.format_duration(queue.oldest_seconds)
             yield failed(
                 f"The {name} queue has stalled, and its oldest run has waited {waited}. {queue.stall}"
             )
@@ -43,7 +47,7 @@ def workers() -> Iterator[Finding]:
 
 
 def this_worker() -> Iterator[Finding]:
-    host, seconds = socket.gethostname(), job_queue.SILENCE_SECONDS
+    host, seconds = socket.gethostname(), job_queue.WORKER_TIMEOUT_SECONDS
     if on_this_host().filter(about__misses_messages=True).exists():
         yield failed(
             f"A worker on {host} has not been woken for {seconds} s, although jobs wait for it. "

@@ -66,7 +66,7 @@ def _score_under(protocol: Protocol, chosen: list[Evaluation], report: Report) -
                 scoring.verifier_of(rubrics.of(protocol))  # Before a large truth is fetched in vain.
                 differences = _differences(evaluation, _score(evaluation, truth()))
             except Exception as error:
-                if (outage := outages.explain(error)) and outage.code != "disk-full":
+                if (outage := outages.as_refusal(error)) and outage.code != "disk-full":
                     raise
                 why = (
                     str(error)

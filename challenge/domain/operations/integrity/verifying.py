@@ -87,7 +87,7 @@ def _runs(phase: Phase, protocol: Protocol, report: Report) -> None:
 def _boards(phase: Phase, protocol: Protocol, report: Report) -> None:
     """Only the active protocol's rows are kept up to date, or shown."""
     stored = Counter(map(_row, BoardEntry.objects.filter(protocol=protocol).iterator()))
-    derived = Counter(map(_row, leaderboard_entries.derive(phase, protocol)))
+    derived = Counter(map(_row, leaderboard_entries.compute(phase, protocol)))
     report.checked["board_rows"] += stored.total()
     wrong = (stored - derived) + (derived - stored)
     for board in sorted({row[0] for row in wrong}):
@@ -103,12 +103,12 @@ def _boards(phase: Phase, protocol: Protocol, report: Report) -> None:
 
 def _has_right_ranks(phase: Phase, protocol: Protocol, board: str, metric: str) -> bool:
     """Those of its statistics, unless they are pending. The intervals are not drawn again."""
-    shown = statistics.standings(protocol, board, metric)
+    shown = statistics.load(protocol, board, metric)
     if shown is None:
         return True
     entries = BoardEntry.objects.filter(protocol=protocol, board=board, metric=metric).order_by("team")
-    field = statistics_job.field_of(
-        phase, protocol, entries, ranking_schemes.further_metric(protocol, metric)
+    field = statistics_job.load_case_scores(
+        phase, protocol, entries, ranking_schemes.metric_with_own_leaderboard(protocol, metric)
     )
     ranks = {
         run.hex: each.rank for run, each in zip(field.submission_ids, field.ranking().standings, strict=True)

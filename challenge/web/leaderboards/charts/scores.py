@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from challenge.domain.analysis.comparisons import Duel
+from challenge.domain.analysis.comparisons import Comparison
 from challenge.domain.common import phases
 from challenge.domain.leaderboards.rows import Row
 from challenge.web.common.tables import cut_label
@@ -112,11 +112,11 @@ def over_time(records: Sequence[tuple[datetime, float, str]], metric: Metric) ->
     for x, y in points:
         canvas.dot(x, y)
     title, caption = "The best score over time", "A dot is a run that beat all before it. The axis is in UTC."
-    cells = [[phases.moment(time), team, score(value)] for time, value, team in records]
+    cells = [[phases.format_time(time), team, score(value)] for time, value, team in records]
     return Figure("time", title, caption, canvas.svg(title), ["Received", "Team", metric.label], cells)
 
 
-def head_to_head(duel: Duel, names: Sequence[str], metric: Metric) -> Figure:
+def head_to_head(duel: Comparison, names: Sequence[str], metric: Metric) -> Figure:
     table = duel.table
     pairs = [
         (case, a, b)

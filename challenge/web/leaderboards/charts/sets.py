@@ -5,13 +5,13 @@ from datetime import datetime
 from uuid import UUID
 
 from challenge.domain.access import visibility
-from challenge.domain.analysis.case_statistics import CHARTED
+from challenge.domain.analysis.case_statistics import MAX_CHARTED
 from challenge.web.common.tables import subgroup_name
 from challenge.web.leaderboards.charts import ranks, scores
 from challenge.web.leaderboards.charts.canvas import Figure
 
 
-def figures(reader: visibility.Reader, leaderboard: visibility.Board) -> Iterator[Figure]:
+def figures(reader: visibility.Reader, leaderboard: visibility.Leaderboard) -> Iterator[Figure]:
     """Yield a leaderboard's charts, or none while its statistics are pending.
 
     A subgroup's leaderboard has only the chart of its scores.
@@ -19,10 +19,10 @@ def figures(reader: visibility.Reader, leaderboard: visibility.Board) -> Iterato
     scheme = leaderboard.rows.scheme
     metric = scheme.primary
     if leaderboard.rows.subgroup:
-        if best := leaderboard.rows.without_baselines()[:CHARTED]:
+        if best := leaderboard.rows.without_baselines()[:MAX_CHARTED]:
             yield scores.intervals(best, metric, subgroup_name(leaderboard))
         return
-    data = visibility.analysis(reader, leaderboard)
+    data = visibility.chart_data(reader, leaderboard)
     standings = leaderboard.rows.standings
     if data is None or standings is None:
         return
