@@ -39,7 +39,8 @@ def form_page(request: HttpRequest) -> str | None:
 
 
 def refusal_page(request: HttpRequest, refusal: Refused) -> HttpResponse:
-    page = None if _takes_json(request) else render_to_string("refused.html", {"refusal": refusal}, request)
+    context = {"refusal": refusal, "status": refusals.status_of(refusal)}
+    page = None if _takes_json(request) else render_to_string("refused.html", context, request)
     return refusals.answer(request, refusal, page=page)
 
 
@@ -55,7 +56,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def _without_database(request: HttpRequest, refusal: Refused, cause: BaseException | None) -> HttpResponse:
-    context = {"refusal": refusal, "user": None, "messages": ()}  # Both would need the database.
+    # The user and the messages are given, since looking them up would need the database.
+    context = {"refusal": refusal, "status": refusals.status_of(refusal), "user": None, "messages": ()}
     page = None if _takes_json(request) else render_to_string("500.html", context)
     return refusals.answer(request, refusal, page=page, cause=cause)
 

@@ -80,7 +80,9 @@ def test_after_an_admin_changes_the_address_the_old_ones_open_nothing(world, mai
     EmailAddress.objects.create(user=ann.user, email="intruder@example.org", verified=True)
     sent_before = reset_link("ann@example.org", mailoutbox)
     page, fields = f"{USERS}{ann.user.pk}/change/", {"username": "ann", "is_active": "on"}
-    assert "another account's verified address" in root.attempt(page, **fields, email="root@example.org")
+    assert "another account's verified email address" in root.attempt(
+        page, **fields, email="root@example.org"
+    )
     root.do(page, **fields, email="New@example.org")
 
     assert "Bad Token" in Client().get(sent_before, follow=True).text

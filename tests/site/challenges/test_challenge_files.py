@@ -184,7 +184,7 @@ def test_all_refusals_come_with_their_lines_and_nothing_is_applied(world):
     text = phase_with("attachments:", "- {title: <b>A</b>, url: 'javascript:alert(1)'}")
     text += "      - {slug: q, title: Q, closes_at: 2020-01-01 00:00Z}\nsummary: New\n"
     preview, words = send(olga, text)
-    assert "line 8: Phase gap/old is missing here: The phase has runs" in words
+    assert "line 8: Phase gap/old is missing here: The phase has submissions from teams" in words
     assert "line 12: Attachment “<b>A</b>” of phase gap/p: Enter a valid URL" in words
     assert "line 13: Phase gap/q: A phase must close after it opens" in words
     assert "<b>A" not in olga.page(preview)

@@ -83,7 +83,7 @@ def test_a_new_reveal_date_replaces_a_request_that_waits(world):
 def test_a_waiting_reveal_keeps_the_scheduled_date_and_can_be_taken_back(world):
     olga = world.organizer(phase := world.phase(private=True, reveal_at=utc(2100, 1, 1)))
     waiting = olga.press(f"{MANAGE}phases/{phase.pk}/", "Reveal once that is settled")
-    assert "It is due, and waits." in forms.words(waiting)
+    assert "It is due, but has to wait." in forms.words(waiting)
     assert "It is set for 1 Jan 2100" in forms.words(olga.press(waiting, "Do not reveal yet"))
     close(phase)
     reveals.reveal_due()
@@ -129,7 +129,7 @@ def test_a_copy_asks_for_a_slug_and_dates_and_takes_nothing_of_the_teams(world):
     assert "Challenge with this Slug already exists" in forms.words(refused)
     assert "This deadline has passed" in forms.words(refused)
     typed = {"slug": "next", "title": "Next year", opens: "2031-04-01T00:00", closes: "2031-10-01T00:00"}
-    assert "has no truth" in forms.words(olga.press(refused, "Create the copy", **typed))
+    assert "has no ground truth" in forms.words(olga.press(refused, "Create the copy", **typed))
 
     copy = Phase.objects.get(task__challenge__slug="next")
     assert (copy.release_at, copy.frozen_at) == (utc(2031, 3, 23), utc(2031, 9, 24))

@@ -37,7 +37,7 @@ def test_the_overview_follows_a_rescore_from_its_upload_to_its_switch(world, olg
     assert "references.zip was not accepted" in olga.page(MANAGE)
     olga.correct(phase, {"references.csv": b"id,value\na,1\nb,2\n"})
     world.runner.run_next()
-    assert "a re-score is under way, with 0 of 3 runs done" in olga.page(MANAGE)
+    assert "a re-score is under way, with 0 of 3 submissions done" in olga.page(MANAGE)
     world.work()
     assert "a re-score waits for you" in olga.page(MANAGE)
     olga.switch(phase)
@@ -46,7 +46,10 @@ def test_the_overview_follows_a_rescore_from_its_upload_to_its_switch(world, olg
 
 def test_the_overview_says_that_a_reveal_waits_and_for_what(world, olga):
     reveals.request(phase := Phase.objects.get(), by=olga.user)
-    assert "its reveal is due, and waits. Teams can upload or choose until 1 Jan 2100" in olga.page(MANAGE)
+    assert (
+        "its reveal is due, but has to wait. Teams can upload or choose their final submission until 1 Jan "
+        "2100" in olga.page(MANAGE)
+    )
     reveals.cancel_request(phase, by=olga.user)
     close(phase)
     assert "its final ranking waits for you to reveal it" in olga.page(MANAGE)

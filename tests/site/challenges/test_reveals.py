@@ -44,7 +44,7 @@ def test_without_a_public_split_the_latest_valid_run_counts_and_a_repeat_becomes
     assert world.board(phase, client=olga.api) == [(1, "ann", 5)]
     assert ann.post(phase, 7).json() == {"id": runs[0], "status": "scored", "repeat": True}
     assert (world.board(phase, client=olga.api), ann.remaining(phase)) == ([(1, "ann", 3)], 2)
-    assert "Only a run that is scored" in ann.act_on(runs[3], "choose")
+    assert "Only a submission that is scored" in ann.act_on(runs[3], "choose")
 
 
 @pytest.mark.parametrize("private", [0, 100])
@@ -66,7 +66,9 @@ def test_choosing_can_outlast_the_deadline(world):
     close(phase)
     Phase.objects.update(choice_closes_at=timezone.now() + timedelta(days=1))
     assert ann.act_on(run, "choose") is None
-    assert "Teams can upload or choose until" in olga.page(f"{MANAGE}phases/{phase.pk}/")
+    assert "Teams can upload or choose their final submission until" in olga.page(
+        f"{MANAGE}phases/{phase.pk}/"
+    )
 
 
 def test_frozen_board_stands_still_but_follows_moderation_until_the_reveal(world):
@@ -104,11 +106,11 @@ def test_reveal_by_date_waits_and_says_why(world, mailoutbox):
     assert waiting_for("has no deadline")
     held, failed = ann.submit(phase, quiz(q="copied")), ann.submit(phase, quiz(q=5))
     close(phase)
-    assert waiting_for("2 runs still to be scored")
+    assert waiting_for("2 submissions still to be scored")
     world.work()
-    assert waiting_for("1 run failed")
+    assert waiting_for("1 submission failed")
     olga.decide(failed, "hidden")
-    assert waiting_for("1 run held for a decision")
+    assert waiting_for("1 submission held for a decision")
     olga.decide(held, "restored")
     reveals.reveal_due()
     assert world.board(phase, "length") == [(1, "ann", 6)]
@@ -132,7 +134,7 @@ def test_reveal_waits_for_an_on_time_upload_that_is_still_being_stored(world, mo
     world.work()
     reveals.reveal_due()
     assert world.board(phase) == [(1, "ann", 3)]
-    with pytest.raises(Refused, match="are fixed"):
+    with pytest.raises(Refused, match="can no longer change"):
         setup.save(phase, {"closes_at": None}, by=None)
 
 

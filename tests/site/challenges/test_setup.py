@@ -33,7 +33,7 @@ def test_amos_template_and_the_checklist(world):
         ("validation", False),
         ("test", True),
     ]
-    assert "Validation has no truth" in olga.attempt(MANAGE, "publish")
+    assert "Validation has no ground truth" in olga.attempt(MANAGE, "publish")
 
     maps = {f"amos_0{n}.nii": nifti(np.full((2, 2, 2), n % 2, np.uint8)) for n in (499, 500, 501)}
     assert olga.correct(validation, maps) is None
@@ -42,7 +42,8 @@ def test_amos_template_and_the_checklist(world):
     assert all(words in summary for words in ("3, from 3 files", "2 CT, 1 MRI", "3 in all"))
     checklist = olga.page(MANAGE)
     assert all(
-        w in checklist for w in ("amos_0500.nii holds no organ", "Test has no truth", "Try a test upload")
+        w in checklist
+        for w in ("amos_0500.nii holds no organ", "Test has no ground truth", "Try a test upload")
     )
     olga.do(MANAGE, "publish")
     assert "normalized surface distance" in Client().get("/challenges/c/pages/evaluation/").text
@@ -82,7 +83,7 @@ def test_challenge_from_nothing(world):
     olga.correct(phase, quiz(q="a"), **{"settings-points": "2.5"})
     world.work()
     assert Phase.objects.get().protocol.settings == {"exclude": [], "points": 2.5}
-    assert "keeps its kind" in olga.attempt(
+    assert "its kind and its challenge cannot change" in olga.attempt(
         f"{MANAGE}tasks/{task.pk}/", "save", title="Q", slug="quiz", kind="gap"
     )
     edit = f"{MANAGE}phases/{phase.pk}/edit/"
@@ -119,7 +120,7 @@ def test_what_has_runs_cannot_be_deleted(world):
     ann, olga = world.participant(phase := world.phase()), world.organizer(phase)
     ann.submit(phase, 7)
     for part in ("details/", f"tasks/{phase.task_id}/", f"phases/{phase.pk}/edit/"):
-        assert "has runs" in olga.attempt(MANAGE + part, "delete")
+        assert "has submissions from teams" in olga.attempt(MANAGE + part, "delete")
     assert not AuditEvent.objects.filter(action__endswith="deleted").exists()
 
 

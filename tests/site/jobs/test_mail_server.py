@@ -69,9 +69,9 @@ def test_every_mail_of_a_challenge_arrives_with_a_link_that_its_reader_can_open(
     ]
 
     sent, team = ann.submit(phase, 7), ann.user.memberships.get().team
-    assert arrived() == [("ann", "your run is scored")]
+    assert arrived() == [("ann", "your submission is scored")]
     ann.submit(phase, "invalid")
-    assert arrived() == [("ann", "your run is invalid")]
+    assert arrived() == [("ann", "your submission is invalid")]
     olga.decide(sent, "verified")
     olga.decide_team(team, "verified")
     olga.do(f"{MANAGE}phases/{phase.pk}/", "grant", team=team.pk, extra_daily=1, reason="A power cut.")
@@ -82,7 +82,7 @@ def test_every_mail_of_a_challenge_arrives_with_a_link_that_its_reader_can_open(
     mail.to_organizers(phase, "the upgraded scoring needs your decision", "See its page.")
     reveals.force(phase, reason="The end.", by=olga.user)
     assert arrived() == [
-        ("ann", "Your run run.txt was verified"),
+        ("ann", "Your submission run.txt was verified"),
         ("ann", "Your team was verified"),
         ("ann", "Your terms in The task, The phase, changed"),
         ("ann", "The task, The phase, was re-scored and your result changed"),

@@ -221,7 +221,7 @@ def test_frozen_ratings_replace_provisional_scores_and_can_be_reproduced(equippe
         return red is None or (case == "tube" and not red)
 
     rate_all(olga, phase, blue_is_a_tube, most=4)
-    assert "nothing new to freeze" in olga.attempt(rating_page(phase), "freeze", reason="Rated.")
+    assert "no new ratings to freeze" in olga.attempt(rating_page(phase), "freeze", reason="Rated.")
     rate_all(olga, phase, blue_is_a_tube, most=2)  # The last of the tube's, and one of the pylorus.
     tried = list(forms.on(olga.browser.get(rating_page(phase))))
     assert [form.button.get("value") for form in tried] == [None, "yes", "no", "undo", "freeze"]
@@ -235,7 +235,9 @@ def test_frozen_ratings_replace_provisional_scores_and_can_be_reproduced(equippe
     assert equipped.board(phase, "score") == [(1, "bob", 1), (2, "ann", 1 / 2)]
     rate_all(olga, phase, blue_is_a_tube)
     assert "ratings to freeze" in olga.page(MANAGE)
-    assert "2 runs on the final board still to be rated" in olga.page(f"{MANAGE}phases/{phase.pk}/")
+    assert "2 submissions on the final leaderboard still to be rated" in olga.page(
+        f"{MANAGE}phases/{phase.pk}/"
+    )
     freeze(equipped, olga, phase)
     assert equipped.board(phase, "score") == [(1, "bob", 1 / 2), (2, "ann", 1 / 4)]
     assert 'class="badge caveat"' not in bob.page(phase.get_absolute_url())
@@ -326,7 +328,7 @@ def test_a_prompt_cannot_be_swapped_and_a_worker_without_the_model_makes_truth_w
     fields = {f"settings-{name}": value for name, value in tiny_dinov2().items()}
     olga.correct(phase, truth | {"prompts.txt": b"Prompt 2.\nPrompt 1."}, **fields)
     equipped.work()
-    assert "These ids now ask something else" in phase.truth_uploads.last().problems[0]["message"]
+    assert "These ids now stand for other questions" in phase.truth_uploads.last().problems[0]["message"]
     olga.correct(phase, **fields | {"settings-encoders": "both"})
     equipped.work()
     assert "Run `medalist models fetch inception`" in Job.objects.get(finished_at=None).waiting_for

@@ -173,7 +173,7 @@ def test_correction_may_change_an_answer_but_not_what_an_id_asks(world):
     olga.correct(phase, qa(s0=[second]))
     world.work()
     [problem] = phase.truth_uploads.last().problems
-    assert re.search("ask something else.*s0-q1.*setting exclude", problem["message"])
+    assert re.search("stand for other questions.*s0-q1.*setting `exclude`", problem["message"])
     olga.correct(phase, qa(s0=[first | {"question": "CYST"}, second | {"answer": "B"}]))
     world.work()
     assert olga.switch(phase) is None

@@ -201,7 +201,7 @@ def test_a_scheme_that_needs_cases_is_refused_for_a_set_metric(world):
         said = olga.attempt(
             f"{MANAGE}phases/{phase.pk}/ranking/", act, primary_metric="gap", scheme="rank-then-mean"
         )
-        assert "Gap has no value for a case" in said
+        assert "Gap is computed over all cases together" in said
 
 
 def test_statistics_of_a_board_that_changed_meanwhile_are_not_kept(world, monkeypatch):

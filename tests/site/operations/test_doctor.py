@@ -136,7 +136,7 @@ def test_workers_and_verifiers(world, monkeypatch):
     monkeypatch.setattr(kinds.load("quiz"), "version", 2)
     close(phase)  # A run is still to be scored.
     assert line(scoring.models).startswith(
-        "warning: c/quiz/p: A worker is about to re-score it with version 2"
+        "warning: c/quiz/p: A worker is about to re-score the phase with version 2"
     )
     monkeypatch.setattr(kinds.load("quiz"), "version", 0)
     assert line(scoring.models).startswith("failed: c/quiz/p: This phase is scored by version 1 of the quiz")

@@ -46,19 +46,19 @@ def test_a_queue_stalls_only_when_an_overdue_run_is_not_moving(world):
     ann.submit(phase, 1), ann.submit(phase, 2)
     assert stall() is None  # Nobody serves it, but the runs have only just come.
     an_hour_passes()
-    assert "No worker serves it" in stall()
+    assert "No worker is serving this queue" in stall()
     job_queue.report_alive("w", ["cpu"])
-    assert "take no jobs" in stall()
+    assert "are not taking jobs" in stall()
     job = job_queue.claim(["cpu"], worker="w")
     assert stall() is None  # One long job, and another behind it.
     Job.objects.filter(pk=job.pk).update(queue="gpu")
     assert "busy with the other queue" in stall()
     Job.objects.filter(pk=job.pk).update(queue="cpu", reserved_until=in_seconds(-1))
-    assert "take no jobs" in stall()
+    assert "are not taking jobs" in stall()
     job_queue.finish(job)
     assert stall() is None  # A long queue that moves.
     job_queue.postpone(job_queue.claim(["cpu"], worker="w"), reason="The model is not installed.")
-    assert stall() == "Runs are put off: The model is not installed."  # Although others move.
+    assert stall() == "Scoring is postponed: The model is not installed."  # Although others move.
     Job.objects.update(reserved_until=None)
     an_hour_passes()
     job_queue.retry(job := job_queue.claim(["cpu"], worker="w"), log="It died.")
@@ -105,7 +105,7 @@ def test_admins_get_one_mail_for_a_stall_a_daily_reminder_and_one_when_it_clears
         server.refusals = 1
         assert look()[2:] == []
         assert look(hosts=4)[2:] == look()[2:] == ["is moving again"]
-    assert caplog.text.count("The cpu queue has stalled. No worker serves it.") == 1
+    assert caplog.text.count("The cpu queue has stalled. No worker is serving this queue.") == 1
 
 
 def test_status_page_and_metrics_show_what_waits_runs_and_has_failed(world, settings, tmp_path):
@@ -142,7 +142,7 @@ def test_status_page_and_metrics_show_what_waits_runs_and_has_failed(world, sett
     assert len(busy) <= len(quiet) + 1  # For which of the failures can be retried.
     text = " ".join(re.sub("<[^>]+>", " ", page).split())
     for words in (
-        "The cpu queue has stalled. Runs are put off: The model is not installed.",
+        "The cpu queue has stalled. Scoring is postponed: The model is not installed.",
         f"cpu 1 2 1 1 60 minutes: score run {put_off[:8]} of &lt;b&gt;Ann gpu 2 0 0 0 –",
         f"one@here cpu, gpu check run {running[:8]}",
         "two@there gpu (stand-in) idle",

@@ -84,7 +84,7 @@ def test_inviter_is_told_whether_mail_goes_out(world, phase, settings):
     quiet.do("/account/mail/")
     for who, told in [
         ("bob", "bob is invited, by mail"),
-        ("cy", "cy is invited, but gets no mail from here"),
+        ("cy", "cy is invited, but gets no email from this site"),
         ("di@example.org", "is being mailed to di@example.org"),
         ("bob", "bob is already invited, so nothing was sent"),
     ]:

@@ -189,7 +189,7 @@ def test_grants_do_not_come_along_and_no_merge_carries_late_submissions_to_a_clo
     extension = Grant.objects.create(phase=past, team=bob.team, closes_at=tomorrow())
     close(past)
     bob.submit(past, 7)
-    assert "cannot merge with another team during it" in bob.join_team_of(ann)
+    assert "cannot merge with another team until it has passed" in bob.join_team_of(ann)
     extension.delete()
     bob.do(f"{FRONT}invitation/", "accept", id=Invitation.objects.get().pk)
     assert (bob.remaining(present), present.grants.count()) == (2, 0)
@@ -237,7 +237,9 @@ def test_removed_member_can_open_what_they_uploaded_but_not_change_it_or_see_the
     assert (f"/submissions/{bobs}/" in page, f"/submissions/{anns}/" in page) == (True, False)
     assert bob.browser.get(f"/submissions/{bobs}/file").getvalue() == b"9"
     assert bob.browser.get(f"/submissions/{anns}/").status_code == 404
-    assert "Only its own team" in bob.attempt(f"/submissions/{bobs}/act/", "describe", method="Mine")
+    assert "Only the team that made this submission" in bob.attempt(
+        f"/submissions/{bobs}/act/", "describe", method="Mine"
+    )
     assert not AuditEvent.objects.filter(action="run.downloaded").exists()
 
 

@@ -141,7 +141,7 @@ def test_daily_and_total_quota_and_when_they_reset(world):
     Submission.objects.update(received_at=timezone.now() - timedelta(days=1))
     assert ann.api.get(f"{api(phase)}/quota").json() == {"remaining": 1, "resets_at": None}
     ann.submit(phase, 3)
-    assert "no runs left in this phase" in ann.post(phase, 4).json()["message"]
+    assert "no submissions left in this phase" in ann.post(phase, 4).json()["message"]
 
 
 def test_flood_of_free_uploads_is_stopped(world, monkeypatch):
@@ -163,7 +163,7 @@ def test_run_can_be_cancelled_until_scoring_starts_and_then_sent_again(world):
     second = ann.submit(phase, 7)
     world.runner.run_next()
     assert job_queue.claim(["cpu"], worker="w").type == "score"
-    assert "has been started" in ann.act_on(second, "cancel")
+    assert "Scoring of this submission has started" in ann.act_on(second, "cancel")
     assert ann.remaining(phase) == 4
 
 
@@ -178,7 +178,7 @@ def test_deadline_goes_by_receipt_and_a_grant_is_one_teams_alone(world, mailoutb
     olga.do(f"{MANAGE}phases/{phase.pk}/", "grant", team=ann.team.pk, reason="A power cut.", **terms)
     assert [ann.post(phase, 8).status_code, ann.post(phase, 9).status_code] == [201, 429]
     assert bob.post(phase, 8).json()["code"] == "closed"
-    assert "takes no members during it" in bob.join_team_of(ann)
+    assert "cannot take new members until it has passed" in bob.join_team_of(ann)
     assert "until 1 Jan 2100, 00:00 UTC" in ann.page(TEAM)
     ann.browser.cookies["zone"] = "Asia/Tokyo"
     assert "1 Jan 2100, 09:00 JST" in ann.page(phase.get_absolute_url())

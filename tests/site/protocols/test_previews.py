@@ -49,7 +49,7 @@ def test_a_switch_is_refused_once_its_preview_is_out_of_date(world):
     world.participant(phase, "bob").submit(phase, 19)
     world.work()
     again = olga.press(seen, SWITCH)
-    assert "the preview has changed" in forms.words(again)
+    assert "The preview changed while you were reading it" in forms.words(again)
     assert "bob 2 1 ann 1 2" in forms.words(again)
     assert world.board(phase) == [(1, "ann", 0), (2, "bob", 9)]
     ann.submit(phase, 1)  # It moves no rank, so the preview still holds.
@@ -82,7 +82,7 @@ def test_the_preview_has_the_frozen_leaderboard_and_the_overall_ranking(world):
     olga.correct(phase, {"references.csv": b"id,value\na,20\nb,20\n"})
     world.work()
     words, moves = forms.words(olga.browser.get(truth_page(phase))), "Team Now After bob 2 1 ann 1 2"
-    assert f"Ranks on the frozen board, which teams see now {moves}" in words
+    assert f"Ranks on the frozen leaderboard, which teams see now {moves}" in words
     assert f"Ranks on the overall ranking of The phase, which teams see now {moves}" in words
     assert words.count("Ranks on the") == 2
 

@@ -36,18 +36,18 @@ def test_nothing_changes_until_the_switch_and_there_is_a_way_back(world, scene, 
     assert phase.truth_uploads.filter(status="validating").count() == 1
     world.runner.run_next()
     assert "0 of 2 runs done" in olga.page(truth_page(phase))
-    assert "2 runs must be scored first" in olga.switch(phase)
+    assert "2 submissions must be scored first" in olga.switch(phase)
     world.work()
     assert world.board(phase) == BEFORE
     assert "A correction is under way" in ann.page(phase.get_absolute_url())
 
     preview = previews.preview(phase.rescores.get())
     assert [change.name for change in preview.files] == ["references.csv"]
-    assert preview.ranks == {"public board": [Move("bob", 2, 1), Move("ann", 1, 2)]}
+    assert preview.ranks == {"public leaderboard": [Move("bob", 2, 1), Move("ann", 1, 2)]}
     assert [run.scores for run in preview.submissions] == [[Change("Gap", 8, 2)], [Change("Gap", 1, 11)]]
 
     assert olga.switch(phase) is None
-    assert "already been switched" in olga.switch(phase)
+    assert "no longer open" in olga.switch(phase)
     assert (world.board(phase), ann.remaining(phase), Submission.objects.count()) == (AFTER, 4, 2)
     world.work()
     assert "A mistake." in mailoutbox[-1].body
@@ -55,7 +55,7 @@ def test_nothing_changes_until_the_switch_and_there_is_a_way_back(world, scene, 
 
     ann.submit(phase, 10)
     olga.do(truth_page(phase), "back", id=phase.protocol_id, reason="It was right after all.")
-    assert "1 run must be scored first" in olga.switch(phase)
+    assert "1 submission must be scored first" in olga.switch(phase)
     world.work()
     assert olga.switch(phase) is None
     assert world.board(phase) == [(1, "ann", 0), (2, "bob", 8)]
@@ -153,7 +153,7 @@ def test_upgraded_verifier_takes_over_the_uploads_that_waited(world, scene, monk
     monkeypatch.setenv("MEDALIST_VERIFIER_TOY_VERSION", "2")
     monkeypatch.setattr(Gap, "version", 2)
     waiting = ann.submit(phase, 10)
-    assert "A worker is about to re-score it with version 2" in olga.page(truth_page(phase))
+    assert "A worker is about to re-score the phase with version 2" in olga.page(truth_page(phase))
     upgrades.sweep()
     with Runner(["cpu"], "upgraded") as world.runner:
         world.work()

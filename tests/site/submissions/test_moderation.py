@@ -68,7 +68,7 @@ def test_verified_run_is_marked_and_keeps_its_description(world):
     world.work()
     world.organizer(phase).decide(run, "verified")
     assert Client().get(f"{api(phase)}/leaderboard").json()["entries"][0]["verified"] is True
-    assert "cannot change" in ann.attempt(f"/submissions/{run}/act/", "describe", method="Another")
+    assert "can no longer change" in ann.attempt(f"/submissions/{run}/act/", "describe", method="Another")
     ann.post(phase, 7, details={"method": "Another"})
     assert Submission.objects.get().method == "Checked"
 
@@ -127,7 +127,7 @@ def test_mail_tells_results_and_announcements_unless_it_is_turned_off(world, mai
     world.work()
     assert [(mail.to, mail.subject) for mail in mailoutbox] == [
         (["ann@example.org"], f"[Medalist] The challenge: {words}")
-        for words in ("More time", "your run is scored")
+        for words in ("More time", "your submission is scored")
     ]
     assert "Gap: 3.0000" in mailoutbox[1].body
     assert "A week." in bob.page("/challenges/c/")

@@ -263,7 +263,7 @@ def test_crash_after_the_last_byte_still_counts_after_the_deadline(
     settings.LEASE_SECONDS = 30
     close(phase)
     Upload.objects.update(expires_at=timezone.now())
-    assert reveals.obstacles(Phase.objects.get(), at=timezone.now()) == ["1 run being stored."]
+    assert reveals.obstacles(Phase.objects.get(), at=timezone.now()) == ["1 submission being stored."]
     assert said(run.request("DELETE")) == (409, "too-late")
     if rescuer == "sender":
         assert len({answer["Submission-Id"] for answer in at_once(lambda _: run.head(), range(3))}) == 1

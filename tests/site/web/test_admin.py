@@ -29,7 +29,7 @@ def truth(data):
 @pytest.mark.commits
 def test_bad_truth_is_refused_with_the_cause_and_can_be_replaced(world):
     root, phase = world.admin(), world.phase(None, kind="quiz")
-    assert "has no truth yet" in change(root, phase, settings='{"points": 2}')
+    assert "has no ground truth yet" in change(root, phase, settings='{"points": 2}')
     assert "no such setting" in change(root, phase, truth=truth(b"x"), settings='{"pints": 2}')
     assert "validating" in change(root, phase, truth=truth(b"no archive"))
     world.work()

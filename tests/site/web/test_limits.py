@@ -19,7 +19,7 @@ TAKE_FILES = {
     *("manage-truth", "challenge_phase_add", "challenge_phase_change", "challenge_phase_rescore"),
 }
 COUNTED = {
-    "RUNS": "upload uploads submit submissions",
+    "SUBMISSIONS": "upload uploads submit submissions",
     "IMPORTS": "form-uploads import-challenge manage-as-files manage-phase manage-truth "
     "challenge_phase_add challenge_phase_change challenge_phase_rescore",
     "RESULTS": "submission result full_result",

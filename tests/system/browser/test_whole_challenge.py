@@ -71,7 +71,7 @@ def test_whole_challenge(site, new_page, tmp_path):
     olga.check("[value=amos]")
     look(olga, "new")
     click(olga, "Create the draft")
-    expect(olga.locator("#checklist")).to_contain_text("Validation has no truth")
+    expect(olga.locator("#checklist")).to_contain_text("Validation has no ground truth")
     look(olga, "overview")
     for task in ("Report generation", "Visual question answering"):
         olga.get_by_role("heading", name=task).get_by_role("link", name="Edit").click()
@@ -143,7 +143,7 @@ def test_whole_challenge(site, new_page, tmp_path):
     olga.goto(f"{site.url}/challenges/liver/manage/")
     click(olga, "Test")
     click(olga, "Reveal once that is settled")
-    expect(olga.locator("#reveal")).to_contain_text("Teams can upload or choose until")
+    expect(olga.locator("#reveal")).to_contain_text("Teams can upload or choose their final submission until")
     look(olga, "phase")
     set_dates(olga, site, closes_at=-1)
     site.printed("(The final ranking of)", seconds=30)  # The mail, on the console.
