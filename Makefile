@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Tests start hundreds of interpreters, which should not each compile what they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo serve-demo lint programs check quick-tests test test-long drills benchmark
+.PHONY: install demo serve-demo lint programs check quick-tests test test-long docs drills benchmark
 
 install: .venv/development
 
@@ -44,6 +44,10 @@ test-long: install
 	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 --commit -m 'long or not long' tests/site
 	$(BIN)/pytest -n 2 tests/site
 
+# The manual, as static pages in site/. A broken link or anchor fails the build.
+docs: .venv/docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
 drills: install programs
 	$(BIN)/python -m benchmarks.drills
 
@@ -71,6 +75,11 @@ benchmark: install
 
 .venv/models: requirements-models.txt .venv/runtime
 	nice $(BIN)/pip install --quiet --no-compile -r requirements-models.txt
+	touch $@
+
+.venv/docs: requirements-docs.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile -r requirements-docs.txt
 	touch $@
 
 .venv/development: requirements-dev.txt requirements-models.txt .venv/runtime
