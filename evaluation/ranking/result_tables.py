@@ -65,7 +65,7 @@ class Sheet:
                 self._cells[key][len(self._overall)] = np.array(row, np.float64)
         self._overall.append(result["metrics"])
 
-    def cuts(self, metrics: Sequence[Metric]) -> list[str]:
+    def subgroups(self, metrics: Sequence[Metric]) -> list[str]:
         """List the subgroups that can be ranked on their own, such as `modality:CT` or `part:liver`.
 
         These are the groups of each grouping that has several, and the parts in which every submission has

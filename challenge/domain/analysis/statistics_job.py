@@ -84,7 +84,7 @@ def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) ->
     per_case_metrics = [each for each in protocol.metrics if each.aggregation != "set" and not each.own_board]
     subgroups = []
     if not stale.metric:  # Only the primary leaderboard has subgroups.
-        names = scores.sheet.cuts(scores.scheme.metrics)
+        names = scores.sheet.subgroups(scores.scheme.metrics)
         subgroups = [name for name in names if len(name) <= _MAX_SUBGROUP_NAME][:_MAX_SUBGROUPS]
 
     def row(
