@@ -28,7 +28,7 @@ from evaluation.pipeline.scoring import has_error
 from evaluation.prompts import baseline as starter
 from evaluation.prompts.settings import PromptSettings
 from evaluation.prompts.targets import PromptTarget, read_targets, target_id
-from evaluation.synthesis.copy_detection import holds
+from evaluation.synthesis import holds
 from evaluation.synthesis.image_verifier import ImageVerifier, small_sample_warnings
 from evaluation.synthesis.settings import DINOV2
 

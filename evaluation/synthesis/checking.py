@@ -11,7 +11,7 @@ from evaluation import wording
 from evaluation.contract import Context, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.images import DARK, FRAMES, TRANSPARENT, DecodedImage, read_image
-from evaluation.synthesis.copy_detection import holds
+from evaluation.synthesis import holds
 from evaluation.synthesis.settings import ImageSettings
 from evaluation.synthesis.threads import map_in_order
 

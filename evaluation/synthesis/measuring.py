@@ -15,9 +15,9 @@ from evaluation.contract import Artifact, Flag, Problem, Truth, Values
 from evaluation.intake import Bundle
 from evaluation.intake.imaging.images import DecodedImage
 from evaluation.pipeline.splits import PUBLIC
-from evaluation.synthesis import image_metrics
+from evaluation.synthesis import holds, image_metrics
 from evaluation.synthesis.checking import ImageReader
-from evaluation.synthesis.copy_detection import copies, holds
+from evaluation.synthesis.copy_detection import copies
 from evaluation.synthesis.features.encoders import SIGNATURE, Encoders, Features
 from evaluation.synthesis.features.feature_cache import cached_features
 from evaluation.synthesis.real_images import RealImages, set_sizes

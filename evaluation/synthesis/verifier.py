@@ -8,7 +8,7 @@ from evaluation.contract import Case, CaseResult, Context, Manifest, Problem, Sc
 from evaluation.intake import Bundle
 from evaluation.pipeline.scoring import has_error
 from evaluation.synthesis import baseline as starter
-from evaluation.synthesis.copy_detection import holds
+from evaluation.synthesis import holds
 from evaluation.synthesis.image_verifier import ImageVerifier, small_sample_warnings
 from evaluation.synthesis.prompt_list import read_prompts
 from evaluation.synthesis.settings import ImageSettings
