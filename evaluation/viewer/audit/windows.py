@@ -70,7 +70,7 @@ def _parse_xml_read(record: str) -> FileRead | None:
     fields = _XML_DATA.findall(record)
     data = dict(fields)
     if len(fields) > len(data):
-        raise ValueError("two events have run together")
+        raise ValueError("Two events in the log have run together")
     if _XML_FAILURE in record or not int(data["AccessMask"], 16) & _READ_DATA:
         return None
     return FileRead(html.unescape(data["ProcessName"]).strip(), html.unescape(data["ObjectName"]).strip())

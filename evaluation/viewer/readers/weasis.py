@@ -68,7 +68,7 @@ def _read_references(root: Element) -> list[ImageReference]:
         uid = _one_line(image.get("uuid", "")) or None
         frames = image.get("frames", "").split()
         if not all(re.fullmatch("[0-9]{1,9}", frame) for frame in frames):
-            raise MalformedError("a frame is not a whole number")
+            raise MalformedError("a frame number is not a whole number")
         references += [(uid, int(frame) + 1) for frame in frames] or [(uid, None)]
     return references or [NO_IMAGE]
 

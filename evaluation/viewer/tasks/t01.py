@@ -116,7 +116,7 @@ class RecistGroundTruth(GroundTruth):
         sizes = {target: [self.measured(target, visit).mm for visit in VISITS] for target in TARGETS}
         computed = recist.response([recist.Target(a, b, name == "node") for name, (a, b) in sizes.items()])
         if computed != self.category:
-            yield f"the sizes give the category {computed}, not {self.category}"
+            yield f"the lesions' sizes give the category {computed}, not {self.category}"
 
 
 def verify(output: TaskOutput[Assessment], ground_truth: RecistGroundTruth) -> list[Part]:

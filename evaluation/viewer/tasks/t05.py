@@ -75,7 +75,7 @@ class BoxGroundTruth(GroundTruth):
     @model_validator(mode="after")
     def _some_positive(self) -> Self:
         if not any(self.boxes.values()) or not all(map(_NAME.fullmatch, self.boxes)):
-            raise ValueError("needs images named as CXR-01 is, and a box on at least one")
+            raise ValueError("needs image names of the form CXR-01, and a box on at least one")
         return self
 
     def find_problems(self, study: Study) -> Iterator[str]:
@@ -86,7 +86,7 @@ class BoxGroundTruth(GroundTruth):
             elif ends and not (
                 min(ends) >= 0 and images[0].contains((max(ends[::2]) - 1, max(ends[1::2]) - 1))
             ):
-                yield f"{name}'s box leaves its image"
+                yield f"{name}'s box extends outside its image"
 
 
 def verify(output: TaskOutput[Sequence[BoxRow]], ground_truth: BoxGroundTruth) -> list[Part]:

@@ -72,7 +72,7 @@ class CobbGroundTruth(GroundTruth):
             yield f"the study has {len(study.images)} images, where one is needed"
         for level in (self.upper_vertebra, self.lower_vertebra):
             if not all(map(study.images[0].contains, self.outlines[level])):
-                yield f"{level}'s outline leaves the image"
+                yield f"{level}'s outline extends outside the image"
 
 
 def verify(output: TaskOutput[Cobb], ground_truth: CobbGroundTruth) -> list[Part]:

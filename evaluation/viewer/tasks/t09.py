@@ -64,7 +64,7 @@ class CystGroundTruth(GroundTruth):
         )
         cyst = self.mask("cyst")
         if not (shown := [image.number for image in mask_sections(cyst, study.series(self.series))]):
-            yield "the mask cyst is on no slice of the series"
+            yield "the mask cyst does not touch any slice of the series"
         elif not (is_close(shown[0], self.ends[0], 1) and is_close(shown[-1], self.ends[1], 1)):
             yield f"the mask is on slices {shown[0]} to {shown[-1]}, not {self.ends[0]} to {self.ends[1]}"
         volume = float(np.count_nonzero(cyst.voxels) * abs(np.linalg.det(cyst.affine)) / 1000)

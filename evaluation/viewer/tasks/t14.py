@@ -75,7 +75,7 @@ class CarotidGroundTruth(GroundTruth):
         if self.residual_mm >= self.distal_mm:
             yield "residual_mm is not less than distal_mm"
         if min(math.dist(a, b) for a in self.narrowest for b in self.distal) <= 2 * _REACH_MM:
-            yield f"narrowest and distal come within {2 * _REACH_MM} mm of each other"
+            yield f"the centrelines narrowest and distal come within {2 * _REACH_MM} mm of each other"
 
 
 def verify(output: TaskOutput[Stenosis], ground_truth: CarotidGroundTruth) -> list[Part]:

@@ -64,7 +64,7 @@ class HeadGroundTruth(GroundTruth):
         if not 1 <= self.first_frame <= self.last_frame <= clip.frames:
             yield f"first_frame and last_frame must be in order, and from 1 to {clip.frames}"
         elif lacking := set(range(self.first_frame, self.last_frame + 1)) - set(self.walls):
-            yield f"walls has no frame {min(lacking)}"
+            yield f"the field walls has no frame {min(lacking)}"
         if (length := calibration.length_mm(clip.header, *self.calipers)) is None:
             yield "the calipers lie in no calibrated region of the clip"
         elif not is_close(length, self.bpd_mm, 1):

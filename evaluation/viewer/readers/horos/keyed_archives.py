@@ -56,6 +56,6 @@ class _Objects:
         match value:
             case UID(data=number) | {"CF$UID": int(number)}:  # The second is how XML spells the first.
                 if not 0 <= number < len(self._objects):
-                    raise MalformedError("it refers to an object that it lacks")
+                    raise MalformedError("its archive refers to an object that is missing")
                 return number, self._objects[number]
         return None, value

@@ -135,7 +135,7 @@ def _read_row(cells: list[str], header: list[str], separator: str) -> list[Shape
     first = header.index("NumOfPoints") + 1
     row = dict(zip(header[:first], cells, strict=False))
     if not all(column in row for column in _COLUMNS):
-        raise MalformedError("it has fewer cells than the header")
+        raise MalformedError("the row has fewer cells than the header")
     index, tool, count = (
         require_integer(number(row[key]), key) for key in ("ImageNo", "RoiType", "NumOfPoints")
     )

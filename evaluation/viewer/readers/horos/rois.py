@@ -94,12 +94,12 @@ def _read_brush(fields: Mapping[str, object]) -> list[Shape]:
         require_integer(fields.get(key), f"a brush's {key}") for key in [*_BRUSH_POSITIONS][:4]
     )
     if min(width, height) < 0:
-        raise MalformedError("a brush has a negative size")
+        raise MalformedError("a brush ROI has a negative size")
     if not width * height:
         return []
     data = fields.get("textureBuffer")
     if not isinstance(data, bytes) or len(data) != width * height:
-        raise MalformedError(f"a brush lacks its {width} × {height} pixels")
+        raise MalformedError(f"a brush ROI lacks its {width} × {height} pixels")
     painted = np.frombuffer(data, np.uint8).reshape(height, width) > 0
     if not painted.any():
         return []

@@ -57,7 +57,7 @@ class _Stream:
 
     def _read_group(self, head: int, depth: int) -> list[object]:
         if not (types := _parse_types(self._read_shared_string(head) or "")):
-            raise MalformedError("a value has no type")
+            raise MalformedError("a value in its archive has no type")
         return [self._read_value(each, depth) for each in types]
 
     def _read_value(self, kind: Type, depth: int) -> object:
@@ -131,7 +131,7 @@ class _Stream:
             return None
         actual_kind, value, cost = self._objects[self._read_reference(head, len(self._objects))]
         if actual_kind != kind:
-            raise MalformedError("it refers to a value of the wrong type")
+            raise MalformedError("its archive refers to a value of the wrong type")
         self._allowance.spend(cost)
         return value
 
@@ -146,7 +146,7 @@ class _Stream:
     def _read_reference(self, head: int, count: int) -> int:
         index = self._read_integer(head) - _FIRST_REFERENCE
         if not 0 <= (index) < count:
-            raise MalformedError("it refers to a value that it lacks")
+            raise MalformedError("its archive refers to a value that is missing")
         return index
 
     def _read_integer(self, head: int, *, signed: bool = True) -> int:
@@ -189,7 +189,7 @@ def _to_python(classes: dict[str, int], fields: list[object]) -> object:
 @lru_cache(maxsize=256)
 def _parse_types(encoding: str) -> tuple[Type, ...]:
     if len(encoding) > _MAX_NAME_LENGTH:
-        raise MalformedError("a type's name is far too long")
+        raise MalformedError("a type name in its archive is far too long")
     return _parse_types_until("", iter(_TOKEN.findall(encoding)))
 
 
@@ -202,5 +202,5 @@ def _parse_types_until(end: str, tokens: Iterator[str]) -> tuple[Type, ...]:
         elif token and token in "@+*#%:cCBsSiIlLqQfd":
             types.append(token)
         else:
-            raise MalformedError("a value has an unknown type")
+            raise MalformedError("a value in its archive has an unknown type")
     return tuple(types)

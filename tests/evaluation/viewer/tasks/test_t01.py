@@ -149,7 +149,7 @@ def test_ground_truth_names_its_problems():
     assert list(RecistGroundTruth(**fields).with_masks(**masks).find_problems(STUDY)) == [
         "the mask node_baseline has nothing on slice 3",
         "lung at followup is slice 7, which series 1.3 lacks",
-        "the sizes give the category PR, not SD",
+        "the lesions' sizes give the category PR, not SD",
     ]
 
 

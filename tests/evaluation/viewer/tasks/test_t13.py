@@ -316,8 +316,8 @@ def impostors(seed):
     square.paste("ivory", (200, 200, 800, 800))
     noise = Pillow.fromarray(np.random.default_rng(0).integers(0, 256, (1024, 1024, 3), np.uint8))
     return {
-        "skin": rendered(seed, from_images=-500),
-        "muscle": rendered(seed, from_images=20),
+        "skin": rendered(seed, over=-500),
+        "muscle": rendered(seed, over=20),
         "square": square,
         "noise": noise,
     }

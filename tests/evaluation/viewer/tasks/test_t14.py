@@ -131,7 +131,7 @@ def test_ground_truth_names_its_problems():
     assert list(wrong.find_problems(STUDY)) == [
         "distal is outside its series. Give it in LPS millimetres",
         "residual_mm is not less than distal_mm",
-        "narrowest and distal come within 6 mm of each other",
+        "the centrelines narrowest and distal come within 6 mm of each other",
     ]
     with pytest.raises(ValidationError, match="same point twice"):
         CarotidGroundTruth.model_validate(GROUND_TRUTH.model_dump() | {"distal": [(1, 2, 3), (1, 2, 3)]})
