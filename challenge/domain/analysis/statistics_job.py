@@ -38,7 +38,8 @@ def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
             if outdated.filter(pk=stale.pk, wanted=stale.wanted).exists():
                 stale.protocol.statistics.filter(board=stale.board, metric=stale.metric).delete()
                 Statistics.objects.bulk_create(computed)
-    if phase.task.kind in kinds.installed():
+    phase.refresh_from_db()
+    if phase.revealed_at and phase.task.kind in kinds.installed():
         kinds.load(phase.task.kind)  # A snapshot reads its attributes. Import the plug-in before locking.
     with transaction.atomic():
         phase = locks.lock_phase(phase)

@@ -110,7 +110,7 @@ def preview(rescore: Rescore) -> Preview:
     phase = rescore.phase
     old = rubrics.of(rescore.old)
     new = rubrics.of(rescore.new)
-    known = set(old.warnings)
+    known = _warnings_seen_before(old, new)
     return Preview(
         files=_changes(old.files, new.files),
         rules=_changes(_rules(old), _rules(new)),
@@ -120,6 +120,18 @@ def preview(rescore: Rescore) -> Preview:
         submissions=_submission_changes(rescore),
         ranks=rank_previews.moves(Scenario(phase, rescore.old), Scenario(phase, rescore.new)),
     )
+
+
+def _warnings_seen_before(old: Rubric, new: Rubric) -> set[Problem]:
+    """Return the warnings about the new ground truth that the organizers have already been given.
+
+    For unchanged files and settings, a warning is recognized by its code, since a newer version may word it
+    differently. Otherwise its whole text must match, because the text lists the affected cases.
+    """
+    if (old.truth_sha256, old.settings) != (new.truth_sha256, new.settings):
+        return set(old.warnings) & set(new.warnings)
+    subjects = {(warning.code, warning.file, warning.case) for warning in old.warnings}
+    return {warning for warning in new.warnings if (warning.code, warning.file, warning.case) in subjects}
 
 
 def _rules(rubric: Rubric) -> dict[str, object]:
