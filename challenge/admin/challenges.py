@@ -17,7 +17,7 @@ from challenge.domain.protocols import ground_truth_uploads, rescoring, verifier
 from challenge.models import Challenge, Phase, Task
 from challenge.web.common.requests import signed_in
 from challenge.web.manage.forms import kind_field
-from challenge.web.manage.ground_truth import serve_truth_page
+from challenge.web.manage.phases.ground_truth import serve_truth_page
 
 
 class ThroughTheDomain(ShowsRefusals):

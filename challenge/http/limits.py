@@ -17,8 +17,8 @@ from challenge.domain.common import files, outages, rate_limits
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Forbidden, NotFound, Refused, TooLarge
 from challenge.domain.participants import accounts
+from challenge.http import large_results
 from challenge.models import SplitResult, Tally, User
-from challenge.web.common import large_results
 from challenge.web.common.middleware import refusal_page
 from challenge.web.common.requests import route_of
 

@@ -35,7 +35,7 @@ def account(request: HttpRequest) -> HttpResponse:
         "memberships": user.memberships.select_related("challenge", "team"),
         "has_totp": second_factor.totp_id(user) is not None,
     }
-    return render(request, "account.html", context)
+    return render(request, "accounts/account.html", context)
 
 
 @require_POST
@@ -69,7 +69,7 @@ def delete_account(request: HttpRequest) -> HttpResponse:
         logout(request)
         messages.success(request, "Your account is deleted.")
         return redirect("home")
-    return render(request, "delete_account.html", {"form": form})
+    return render(request, "accounts/delete_account.html", {"form": form})
 
 
 @never_cache
@@ -82,4 +82,4 @@ def setup(request: HttpRequest, code: str) -> HttpResponse:
             accounts.make_first_admin(user, code=code)
         get_adapter().login(request, user)
         return redirect("admin:index")
-    return render(request, "setup.html", {"form": form})
+    return render(request, "accounts/first_admin.html", {"form": form})

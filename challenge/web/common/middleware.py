@@ -40,7 +40,7 @@ def form_page(request: HttpRequest) -> str | None:
 
 def refusal_page(request: HttpRequest, refusal: Refused) -> HttpResponse:
     context = {"refusal": refusal, "status": refusals.status_of(refusal)}
-    page = None if _takes_json(request) else render_to_string("refused.html", context, request)
+    page = None if _takes_json(request) else render_to_string("common/refused.html", context, request)
     return refusals.answer(request, refusal, page=page)
 
 

@@ -14,24 +14,24 @@ from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards import snapshots
 from challenge.domain.leaderboards.rounds import Rounds
-from challenge.http import limits
+from challenge.http import large_results, limits
 from challenge.models import Snapshot
-from challenge.web.common import large_results, tables
 from challenge.web.common.requests import asked_board, attached, frame
-from challenge.web.leaderboards.charts import scores, sets
+from challenge.web.leaderboards import tables
+from challenge.web.leaderboards.charts import scores, selection
 
 
 @require_safe
 def analysis_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     board = asked_board(request, challenge, task)
-    figures = list(sets.figures(request.user, board))
-    return render(request, "analysis.html", _about(request, board) | {"figures": figures})
+    figures = list(selection.figures(request.user, board))
+    return render(request, "leaderboards/analysis.html", _about(request, board) | {"figures": figures})
 
 
 @require_safe
 def chart_file(request: HttpRequest, challenge: str, task: str, figure: str) -> HttpResponse:
     board = asked_board(request, challenge, task)
-    found = next((each for each in sets.figures(request.user, board) if each.key == figure), None)
+    found = next((each for each in selection.figures(request.user, board) if each.key == figure), None)
     if found is None:
         raise NotFound("not-found", "This board has no such chart now.")
     name = tables.download_name(board, figure)
@@ -66,7 +66,7 @@ def head_to_head(request: HttpRequest, challenge: str, task: str) -> HttpRespons
                 "better": None if duel.better is None else labels[duel.better],
                 "figure": scores.head_to_head(duel, labels, metric),
             }
-    return render(request, "head_to_head.html", context)
+    return render(request, "leaderboards/comparison.html", context)
 
 
 @require_safe
@@ -84,7 +84,7 @@ def overall_page(request: HttpRequest, challenge: str) -> HttpResponse:
         "rounds": rounds.all(),
         "left_out": found.tasks.exclude(phases__in=shown.phases),
     }
-    return render(request, "overall.html", frame(request, found) | context)
+    return render(request, "leaderboards/overall.html", frame(request, found) | context)
 
 
 @require_safe
@@ -104,7 +104,7 @@ def snapshot_page(request: HttpRequest, snapshot: UUID) -> HttpResponse:
         "versions": list(versions.defer("document", "names")),
         "challenge_shows": visibility.challenges(request.user).filter(pk=found.phase.challenge.pk).exists(),
     }
-    return render(request, "snapshot.html", context)
+    return render(request, "leaderboards/snapshot.html", context)
 
 
 @require_safe

@@ -13,10 +13,9 @@ from challenge.domain.leaderboards import snapshots
 from challenge.domain.leaderboards.rows import Row
 from challenge.domain.leaderboards.statistics import COLUMNS
 from challenge.http import limits
-from challenge.web.common import tables
 from challenge.web.common.requests import asked_board, attached
 from challenge.web.common.spreadsheets import csv_download, csv_text_download
-from challenge.web.leaderboards import latex
+from challenge.web.leaderboards import latex, tables
 from challenge.web.leaderboards.case_exports import CaseExport
 
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from challenge.domain.access import visibility
 from challenge.domain.leaderboards.rows import Row
-from challenge.web.common import tables
-from challenge.web.leaderboards import latex_text
+from challenge.web.leaderboards import latex_text, tables
 from challenge.web.leaderboards.latex_text import text
 from evaluation import wording
 

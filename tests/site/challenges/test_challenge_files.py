@@ -20,7 +20,7 @@ from challenge.domain.definitions.challenge_files import importing
 from challenge.domain.errors import NotFound
 from challenge.domain.submissions import attachments, uploads
 from challenge.models import Attachment, AuditEvent, Challenge, Page, Phase, Task, TruthUpload
-from challenge.web.manage import challenge_files
+from challenge.web.manage.challenges import challenge_files
 from tests.site.support.world import MANAGE, REFERENCES, Person, close
 from tests.support.files import gz, tarred, write_folder, zipped
 

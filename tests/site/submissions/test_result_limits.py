@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from challenge.domain.common.rate_limits import Rate
+from challenge.http import large_results
 from challenge.models import SplitResult, Tally
-from challenge.web.common import large_results
 from tests.site.leaderboards.test_statistics import TASK, contest
 from tests.site.web.test_limits import clock  # noqa: F401
 
