@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from challenge.domain.blueprints import ChallengeBlueprint, PageBlueprint, PhaseBlueprint, TaskBlueprint
 
 _TWO_PHASES = (
-    "Develop a method on the validation phase, whose board is public. The test phase decides the "
+    "Develop a method on the validation phase, whose leaderboard is public. The test phase decides the "
     "ranking; its scores stay hidden until it has closed."
 )
 
@@ -16,7 +17,7 @@ def blank(slug: str, title: str) -> ChallengeBlueprint:
 
 
 def _validation_and_test(*, ranks_methods: bool) -> list[PhaseBlueprint]:
-    """Eight weeks of public validation from today, then a private test week."""
+    """Return two phases: eight weeks of public validation from today, and then a week of private testing."""
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     test_opens, end = today + timedelta(weeks=8), today + timedelta(weeks=9)
     return [
@@ -36,17 +37,17 @@ def _validation_and_test(*, ranks_methods: bool) -> list[PhaseBlueprint]:
     ]
 
 
-def _tasks(described: dict[str, tuple[str, str]], *, ranks_methods: bool = False) -> list[TaskBlueprint]:
-    """From each kind's title and description."""
+def _tasks(by_kind: dict[str, tuple[str, str]], *, ranks_methods: bool = False) -> list[TaskBlueprint]:
+    """Return a task with a validation and a test phase for each kind, given its title and description."""
     return [
         TaskBlueprint(
             slug=kind,
-            title=name,
+            title=title,
             kind=kind,
             description=description,
             phases=_validation_and_test(ranks_methods=ranks_methods),
         )
-        for kind, (name, description) in described.items()
+        for kind, (title, description) in by_kind.items()
     ]
 
 
@@ -54,16 +55,16 @@ def amos(slug: str, title: str) -> ChallengeBlueprint:
     tasks = {
         "segmentation": (
             "Organ segmentation",
-            "Segment 15 abdominal organs in CT and MRI scans. Runs are ranked by Dice.",
+            "Segment 15 abdominal organs in CT and MRI scans. Submissions are ranked by Dice.",
         ),
         "reports": (
             "Report generation",
-            "Write the findings and impressions for the chest, abdomen and pelvis of each CT scan. Runs are "
-            "ranked by GREEN on the findings.",
+            "Write the findings and impressions for the chest, abdomen and pelvis of each CT scan. "
+            "Submissions are ranked by GREEN on the findings.",
         ),
         "vqa": (
             "Visual question answering",
-            "Answer questions about CT scans in six clinical scopes. Runs are ranked by accuracy.",
+            "Answer questions about CT scans in six clinical scopes. Submissions are ranked by accuracy.",
         ),
     }
     return ChallengeBlueprint(
@@ -74,9 +75,9 @@ def amos(slug: str, title: str) -> ChallengeBlueprint:
         rules=(
             "1. One account and one team per person.\n"
             "2. Predictions must come from your method alone, with no manual correction.\n"
-            "3. Name any outside data and pretrained models in your run's description.\n"
+            "3. Name any outside data and pretrained models in your submission's description.\n"
             "4. A report must describe its scan. Text aimed at the judge, or pasted in to gain score, "
-            "disqualifies the run."
+            "disqualifies the submission."
         ),
         pages=[
             PageBlueprint(
@@ -102,13 +103,13 @@ def medvqa_gi(slug: str, title: str) -> ChallengeBlueprint:
     tasks = {
         "synthesis": (
             "Image synthesis",
-            "Generate one gastrointestinal endoscopy image for each prompt. Runs are ranked by FID against "
-            "all the hidden reference images.",
+            "Generate one gastrointestinal endoscopy image for each prompt. Submissions are ranked by FID "
+            "against all the hidden reference images.",
         ),
         "prompts": (
             "Prompt generation",
-            "For each target, write a short prompt that makes your model draw it, and send the images. Runs "
-            "are ranked by how many images show their target, and by how short the prompts are.",
+            "For each target, write a short prompt that makes your model draw it, and send the images. "
+            "Submissions are ranked by how many images show their target, and by how short the prompts are.",
         ),
     }
     return ChallengeBlueprint(
@@ -117,12 +118,11 @@ def medvqa_gi(slug: str, title: str) -> ChallengeBlueprint:
         summary="Synthetic endoscopy images from text, and the prompts that make them.",
         description=_TWO_PHASES,
         rules=(
-            "1. One account and one team per person.\n"
-            "2. Every image must be generated by your model from its prompt. Real images are forbidden, "
-            "whether retrieved, cropped, mirrored or otherwise edited. Runs are searched for them, and one "
-            "that has them is disqualified.\n"
-            "3. Send the images as they came, without choosing among them or retouching them by hand.\n"
-            "4. Name any outside data and pretrained models in your run's description."
+            "1. One account and one team per person.\n2. Every image must be generated by your model from "
+            "its prompt. Real images are forbidden, whether retrieved, cropped, mirrored or otherwise "
+            "edited. Submissions are searched for them, and one that has them is disqualified.\n3. Send "
+            "the images as they came, without choosing among them or retouching them by hand.\n4. Name any "
+            "outside data and pretrained models in your submission's description."
         ),
         pages=[
             PageBlueprint(
@@ -131,13 +131,14 @@ def medvqa_gi(slug: str, title: str) -> ChallengeBlueprint:
                 text=(
                     "FID and KID measure how far your images are from the hidden real ones, and IS how "
                     "varied they are, all by an Inception network. Since these follow quality only "
-                    "loosely, the board adds measures on DINOv2: a Fréchet distance, precision and density "
-                    "for realism, and recall and coverage for variety. The numbers cannot be compared with "
-                    "those published for MedVQA-GI 2024, which were computed otherwise.\n\n"
-                    "For prompts, a target's score is accuracy × (0.75 + 0.25 × conciseness). Accuracy is "
-                    "the share of its images that show it, and conciseness is its par over your prompt's "
-                    "words, at most 1. The organizers rate one run of each team, blinded. Until then, a "
-                    "classifier gives a provisional score on the targets that it can tell."
+                    "loosely, the leaderboard adds measures on DINOv2: a Fréchet distance, precision and "
+                    "density for realism, and recall and coverage for variety. The numbers cannot be "
+                    "compared with those published for MedVQA-GI 2024, which were computed "
+                    "otherwise.\n\nFor prompts, a target's score is accuracy × (0.75 + 0.25 × "
+                    "conciseness). Accuracy is the share of its images that show it, and conciseness is "
+                    "its par over your prompt's words, at most 1. The organizers rate one submission of "
+                    "each team, blinded. Until then, a classifier gives a provisional score on the targets "
+                    "that it can recognize."
                 ),
             )
         ],
@@ -148,9 +149,9 @@ def medvqa_gi(slug: str, title: str) -> ChallengeBlueprint:
 def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
     task = (
         "Viewer tasks",
-        "Have your agent measure, annotate and export in a DICOM viewer, on your own machine. Runs are "
-        "ranked by their mean score over the tasks. Give each run its method's name: each of your "
-        "methods is ranked.",
+        "Have your agent measure, annotate and export in a DICOM viewer, on your own machine. Submissions "
+        "are ranked by their mean score over the tasks. Give each submission its method's name: each of "
+        "your methods is ranked.",
     )
     return ChallengeBlueprint(
         slug=slug,
@@ -161,7 +162,7 @@ def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
             "1. One account and one team per person.\n"
             "2. Your agent must do each task by itself, with no help from a person.\n"
             "3. It may read a study only through the task's viewer, except in the scripted control.\n"
-            "4. Send its files and logs as they came. A run counts as self-reported until we have "
+            "4. Send its files and logs as they came. A submission counts as self-reported until we have "
             "verified it."
         ),
         pages=[
@@ -175,7 +176,7 @@ def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
                     "is reported apart from the score, unless the task's page requires logs.\n\n"
                     "The tasks are for RadiAnt and MicroDicom on Windows, Horos on macOS, and Weasis on "
                     "either. The overall score needs all of them in one upload. Each platform, viewer and "
-                    "difficulty also has its own board."
+                    "difficulty also has its own leaderboard."
                 ),
             )
         ],
@@ -183,12 +184,23 @@ def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
     )
 
 
-PRESETS: dict[str, tuple[str, Callable[[str, str], ChallengeBlueprint]]] = {
-    "blank": ("Nothing", blank),
-    "amos": (
+class Preset(NamedTuple):
+    """A template for a new challenge. `build` takes the challenge's slug and title."""
+
+    description: str
+    build: Callable[[str, str], ChallengeBlueprint]
+
+
+PRESETS = {
+    "blank": Preset("Nothing", blank),
+    "amos": Preset(
         "AMOS: segmentation, reports and questions, each with a public validation and a private test phase",
         amos,
     ),
-    "medvqa-gi": ("MedVQA-GI: image synthesis and prompt generation, with the same two phases", medvqa_gi),
-    "dicom-viewers": ("DICOM viewers: tasks for desktop agents, with the same two phases", dicom_viewers),
+    "medvqa-gi": Preset(
+        "MedVQA-GI: image synthesis and prompt generation, with the same two phases", medvqa_gi
+    ),
+    "dicom-viewers": Preset(
+        "DICOM viewers: tasks for desktop agents, with the same two phases", dicom_viewers
+    ),
 }

@@ -1,5 +1,5 @@
-// Improvements to forms that also work without them: confirmations, no second send on a double click, and
-// what was typed brought back when a form was not applied, as after a session has ended.
+// Optional improvements to forms, which also work without them. This asks for confirmations, ignores a double
+// click, and restores what was typed into a form that was not applied, for example because the session had ended.
 
 (() => {
   const DOUBLE_CLICK_MS = 1000;
@@ -10,14 +10,14 @@
     return [...form.elements].filter((field) => field.name && !["hidden", "password", "file", "submit"].includes(field.type));
   }
 
-  // A page may have several forms with one address, so the names of the fields tell them apart.
+  // Identify a form by its URL and the names of its fields, so that it can be found again on a later page.
   function signature(form) {
     return [new URL(form.getAttribute("action") ?? "", location.href).pathname, ...typedFields(form).map((field) => field.name)].join(" ");
   }
 
   function keepDraft(form) {
     const user = document.body.dataset.user;
-    // Not `form.method`: a field of that name would take its place.
+    // `form.method` would not do, because a field named "method" hides it.
     if (!user || form.getAttribute("method") !== "post" || !typedFields(form).length) return;
     const values = typedFields(form).map((field) => ({ value: field.value, checked: field.checked }));
     sessionStorage.setItem(DRAFT, JSON.stringify({ user, signature: signature(form), values }));

@@ -1,4 +1,4 @@
-// Improvements to pages that also work without them: local times, copy buttons and shortcuts.
+// Optional improvements to pages, which also work without them: local times, copy buttons and shortcuts.
 
 const localTime = new Intl.DateTimeFormat("en-GB", {
   day: "numeric", month: "short", year: "numeric", hour: "2-digit", minute: "2-digit", timeZoneName: "short",
@@ -17,7 +17,7 @@ for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy
     button.textContent = "Copied";
   };
 }
-// One key a page: a second, pressed before the next page has come, would answer for this one again.
+// Accept one shortcut per page. A second key, pressed before the next page has loaded, would rate the same item again.
 let answered = false;
 document.addEventListener("keydown", (event) => {
   if (answered || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -30,5 +30,5 @@ document.addEventListener("keydown", (event) => {
 window.addEventListener("pageshow", (event) => event.persisted && window.location.reload());
 document.addEventListener("htmx:afterSwap", showLocalTimes);
 showLocalTimes();
-// With this, the server words its messages and forms in the reader's zone too.
+// This cookie lets the server show the times in its messages and forms in the reader's time zone too.
 document.cookie = `zone=${localTime.resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;

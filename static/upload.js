@@ -1,16 +1,16 @@
 // Sends the file of a form marked data-upload by tus, then posts the form with the upload's id in its place.
 
 (() => {
-  const PIECE_BYTES = 32 * 2 ** 20; // A proxy that buffers requests can lose no more than this.
+  const CHUNK_BYTES = 32 * 2 ** 20; // A proxy that buffers requests can lose no more than this.
   const RETRY_DELAYS = [0, 1000, 3000, 5000, ...Array(60).fill(10_000)];
-  const BROKE = "The connection broke. Send the same file again: it goes on where it stopped.";
+  const CONNECTION_LOST = "The connection broke. Send the same file again, and the upload will resume where it stopped.";
   const FULL = "The site's disk is full. Tell the organizers, and send the same file again later.";
-  const TOO_LATE = "The file had already arrived, and is a run now. Reload the page to see it.";
-  const WAITING = "This page does so by itself.";
-  const LOGGED_OUT = "Your session has ended. Log in, then press the button again: it goes on where it stopped.";
+  const TOO_LATE = "The file had already arrived, and is a submission now. Reload the page to see it.";
+  const WAITING = "This page will retry automatically.";
+  const LOGGED_OUT = "Your session has ended. Log in, then press the button again. The upload will resume where it stopped.";
   let sending = 0;
 
-  // From the cookie, since the form's own token is no longer valid after a login in another tab.
+  // Read the CSRF token from the cookie, because the form's own token is no longer valid after a login in another tab.
   function csrfHeader() {
     return document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1] ?? "";
   }
@@ -25,8 +25,8 @@
     return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
   }
 
-  // Words for the progress, with the speed over the last ten seconds.
-  function meter() {
+  // Return a function that describes the progress, with the speed over the last ten seconds.
+  function progressDescriber() {
     let samples = [];
     return (sent, total) => {
       const now = performance.now() / 1000;
@@ -40,20 +40,20 @@
 
   function panel(form) {
     const box = form.querySelector("[data-sending]");
-    const [bar, report, cancel] = ["progress", "[role=status]", "button"].map((part) => box.querySelector(part));
-    const say = (words, look = "quiet") => Object.assign(report, { textContent: words, className: look });
-    return { box, bar, cancel, say };
+    const [bar, status, cancel] = ["progress", "[role=status]", "button"].map((part) => box.querySelector(part));
+    const report = (words, look = "quiet") => Object.assign(status, { textContent: words, className: look });
+    return { box, bar, cancel, report };
   }
 
   function loadLibrary(src) {
     return window.tus ?? new Promise((resolve, reject) => {
       const script = Object.assign(document.createElement("script"), { src, onload: resolve });
-      script.onerror = () => reject(new Error(BROKE));
+      script.onerror = () => reject(new Error(CONNECTION_LOST));
       document.head.append(script);
     });
   }
 
-  function refusal(body) {
+  function parseAnswer(body) {
     try {
       return JSON.parse(body);
     } catch {
@@ -61,16 +61,16 @@
     }
   }
 
-  function answerIn({ originalResponse, causingError }) {
+  function describeError({ originalResponse, causingError }) {
     const response = originalResponse ?? (causingError?.getStatus ? causingError : null);
     const status = response?.getStatus() ?? 0;
     if (status === 401) return { status, message: LOGGED_OUT };
-    return { status, message: status === 507 ? FULL : BROKE, ...refusal(response?.getBody()) };
+    return { status, message: status === 507 ? FULL : CONNECTION_LOST, ...parseAnswer(response?.getBody()) };
   }
 
-  async function transfer(form, file, { box, bar, cancel, say }) {
+  async function transfer(form, file, { box, bar, cancel, report }) {
     await loadLibrary(box.dataset.library);
-    const words = meter();
+    const describeProgress = progressDescriber();
     const metadata = { filename: file.name };
     for (const name of ["method", "paper_url", "code_url"]) { // Checked before the first byte.
       if (form.elements[name]?.value) metadata[name] = form.elements[name].value;
@@ -81,11 +81,11 @@
         endpoint: new URL(form.dataset.upload || box.dataset.endpoint, location.href).href,
         onBeforeRequest: (request) => request.setHeader("X-CSRFToken", csrfHeader()),
         metadata,
-        chunkSize: PIECE_BYTES,
+        chunkSize: CHUNK_BYTES,
         retryDelays: RETRY_DELAYS,
         onProgress(sent, total) {
           bar.value = sent / total || 0;
-          say(words(sent, total));
+          report(describeProgress(sent, total));
         },
         async onAfterResponse(request, response) {
           const status = response.getStatus();
@@ -94,10 +94,10 @@
           if (request.getMethod() === "HEAD" && (status >= 500 || status === 401)) throw response;
         },
         onShouldRetry(error) {
-          const { status, code, message } = answerIn(error);
+          const { status, code, message } = describeError(error);
           const mayPass = status === 0 || (status >= 500 && status !== 507);
           if (!mayPass && code !== "wrong-offset" && code !== "rate-limited") return false;
-          say(code && code !== "wrong-offset" ? `${message} ${WAITING}` : "The connection broke. Trying again…");
+          report(code && code !== "wrong-offset" ? `${message} ${WAITING}` : "The connection broke. Trying again…");
           file.slice(0, 1).arrayBuffer().catch(() => {
             upload.abort();
             reject(new Error(`${file.name} has changed or moved since you chose it. Choose it again.`));
@@ -105,12 +105,12 @@
           return true;
         },
         onSuccess: () => resolve(upload),
-        onError: (error) => reject(new Error(answerIn(error).message)),
+        onError: (error) => reject(new Error(describeError(error).message)),
       });
       cancel.hidden = false;
       cancel.onclick = () => upload.abort(true).then(
         () => reject(new Error(submission ? TOO_LATE : "The upload is cancelled.")),
-        (error) => reject(new Error(answerIn(error).message)),
+        (error) => reject(new Error(describeError(error).message)),
       );
       upload.findPreviousUploads().then((earlier) => {
         if (earlier.length) upload.resumeFromPreviousUpload(earlier.at(-1));
@@ -119,49 +119,49 @@
     });
   }
 
-  async function post(form, fields, say) {
+  async function post(form, fields, report) {
     const headers = { Accept: "application/json", "X-CSRFToken": csrfHeader() };
     fields.delete("csrfmiddlewaretoken");
     const response = await fetch(form.action, { method: "POST", body: fields, headers })
-      .catch(() => Promise.reject(new Error(BROKE)));
-    const answer = refusal(await response.text());
+      .catch(() => Promise.reject(new Error(CONNECTION_LOST)));
+    const answer = parseAnswer(await response.text());
     if (answer.location) return answer.location;
     if (answer.code === "not-logged-in") throw new Error(LOGGED_OUT);
     if (answer.code === "rate-limited") {
-      say(`${answer.message} ${WAITING}`);
+      report(`${answer.message} ${WAITING}`);
       await new Promise((resolve) => setTimeout(resolve, 1000 * (Number(response.headers.get("Retry-After")) || 60)));
-      return post(form, fields, say);
+      return post(form, fields, report);
     }
     throw new Error(answer.message ?? "The form was not accepted. Reload the page, and send the same file again.");
   }
 
-  // In another tab, so that this one keeps the chosen file and what was typed.
+  // The link opens another tab, so that this one keeps the chosen file and what was typed.
   function loginLink(box) {
     return Object.assign(document.createElement("a"), { href: box.dataset.login, target: "_blank", textContent: "Log in, in a new tab" });
   }
 
   async function send(form, submitter) {
-    const view = panel(form), fields = new FormData(form, submitter), file = form.elements.file.files[0];
-    submitter.disabled = true; // Only now: a disabled button's value is not sent.
+    const view = panel(form), fields = new FormData(form), file = form.elements.file.files[0];
+    submitter.disabled = true;
     sending += 1;
     try {
       let upload;
       if (file?.size > Number(form.dataset.limit)) {
-        throw new Error(`This file is larger than ${form.dataset.limitText}, the most that this site takes.`);
+        throw new Error(`This file is larger than ${form.dataset.limitText}, which is this site's limit.`);
       } else if (file) {
         view.bar.hidden = false;
-        view.say("Starting…");
+        view.report("Starting…");
         upload = await transfer(form, file, view);
         view.cancel.hidden = true;
         fields.delete("file");
         fields.set("uploaded", upload.url.split("/").at(-1));
       }
-      const next = await post(form, fields, view.say); // If it is refused, the file need not be sent again.
+      const next = await post(form, fields, view.report); // If it is refused, the file need not be sent again.
       await upload?.abort(true).catch(() => {});
       location.assign(next);
     } catch (error) {
-      const report = view.say(error.message, "note error");
-      if (error.message === LOGGED_OUT) report.append(" ", loginLink(view.box));
+      const status = view.report(error.message, "note error");
+      if (error.message === LOGGED_OUT) status.append(" ", loginLink(view.box));
       submitter.disabled = false;
       view.bar.hidden = view.cancel.hidden = true;
     } finally {
@@ -171,10 +171,10 @@
 
   function drop(form, { files, items }) {
     if (files.length !== 1 || items[0].webkitGetAsEntry()?.isDirectory) {
-      panel(form).say("Drop one file. Pack a folder, or several files, as a zip first.", "note error");
+      panel(form).report("Drop one file. Pack a folder, or several files, as a zip first.", "note error");
     } else {
       form.elements.file.files = files;
-      panel(form).say("");
+      panel(form).report("");
     }
   }
 
@@ -184,7 +184,7 @@
       send(event.target, event.submitter ?? event.target.querySelector("button"));
     }
   });
-  // Anywhere on the page: a file dropped beside the form would otherwise replace the page.
+  // Accept a drop anywhere on the page, because a file dropped beside the form would otherwise replace the page.
   for (const name of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(name, (event) => {
       const form = event.target.closest?.("[data-upload]") ?? document.querySelector("[data-upload]");

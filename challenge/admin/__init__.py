@@ -1,4 +1,4 @@
-"""The admin panel. It calls the domain, and nobody can edit a score, a protocol or an audit event in it."""
+"""The admin panel. It makes changes through the domain, and cannot edit scores, protocols or audit events."""
 
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin

@@ -1,42 +1,50 @@
-"""Setting up challenges, tasks and phases."""
+"""The admin panel's pages for setting up challenges, tasks and phases."""
 
+from functools import wraps
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, URLResolver, include, path, reverse
 from django.utils.html import format_html, format_html_join
 
 from challenge.admin.refusals import ShowsRefusals
 from challenge.domain.challenges import setup
+from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Refused
 from challenge.domain.protocols import ground_truth_uploads, rescoring, verifier_settings
+from challenge.http.limits import Body, is_post, rate_limit, size_limit
 from challenge.models import Challenge, Phase, Task
-from challenge.web.common.requests import signed_in
-from challenge.web.manage.forms import kind_field
-from challenge.web.manage.phases.ground_truth import serve_truth_page
+from challenge.web.common.requests import current_user
+from challenge.web.manage.access import View
+from challenge.web.manage.challenges.forms import kind_field
+from challenge.web.manage.phases import ground_truth
+from challenge.web.manage.phases.ground_truth_page import GroundTruthPage
 
 
-class ThroughTheDomain(ShowsRefusals):
-    """Organizers' pages do the deleting, where runs are protected."""
+class DomainAdmin(ShowsRefusals):
+    """A model admin that saves through the domain's rules, and cannot delete.
+
+    Deleting is left to the organizers' pages, which protect teams' submissions.
+    """
 
     prepopulated_fields = {"slug": ["title"]}
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
 
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: setup.Part, form: forms.BaseForm, change: bool) -> None:
         columns = {field.name for field in obj._meta.fields}
         names = columns.intersection(form.changed_data if change else form.cleaned_data)
         values = {name: form.cleaned_data[name] for name in sorted(names)}
-        setup.save(obj, values, by=signed_in(request), confirmed=request.POST.getlist("confirmed"))
+        setup.save(obj, values, by=current_user(request), confirmed=request.POST.getlist("confirmed"))
 
 
 @admin.register(Challenge)
-class ChallengeAdmin(ThroughTheDomain):
+class ChallengeAdmin(DomainAdmin):
     list_display = ["title", "slug", "published"]
     fields = [
         "title",
@@ -55,12 +63,16 @@ class ChallengeAdmin(ThroughTheDomain):
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"published": True}
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        challenge, by = form.instance, signed_in(request)
-        wanted, present = set(form.cleaned_data["organizers"]), set(challenge.organizers.all())
-        for user in wanted - present:
+    def save_related(
+        self, request: HttpRequest, form: forms.ModelForm[Challenge], formsets: object, change: bool
+    ) -> None:
+        challenge = form.instance
+        by = current_user(request)
+        selected = set(form.cleaned_data["organizers"])
+        present = set(challenge.organizers.all())
+        for user in selected - present:
             setup.add_organizer(challenge, user.username, by=by)
-        for user in present - wanted:
+        for user in present - selected:
             setup.remove_organizer(challenge, user, by=by)
 
 
@@ -69,18 +81,22 @@ class TaskForm(forms.ModelForm[Task]):
 
 
 @admin.register(Task)
-class TaskAdmin(ThroughTheDomain):
+class TaskAdmin(DomainAdmin):
     form = TaskForm
     list_display = ["title", "challenge", "kind"]
     fields = ["challenge", "title", "slug", "kind", "description"]
 
 
 class PhaseForm(forms.ModelForm[Phase]):
-    truth = forms.FileField(required=False, help_text="A zip, a tar or a single file. A worker validates it.")
+    truth = forms.FileField(
+        label="Ground truth",
+        required=False,
+        help_text="A zip, a tar or a single file. A worker validates it.",
+    )
     settings = forms.JSONField(
         required=False,
         widget=forms.Textarea({"rows": 3}),
-        help_text='The verifier\'s settings, such as {"tolerance_mm": 2}. Empty for its defaults.',
+        help_text='The verifier\'s settings, such as {"tolerance_mm": 2}. Leave this empty for its defaults.',
     )
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -88,21 +104,26 @@ class PhaseForm(forms.ModelForm[Phase]):
         if self.instance.pk:
             self.fields["task"].disabled = True
             for name in self.fields.keys() - {"task", "truth", "settings"}:
-                self.fields[name].show_hidden_initial = True  # A stale form then undoes no other change.
+                # With this, an old form does not undo someone else's change.
+                self.fields[name].show_hidden_initial = True
             self.initial["settings"] = ground_truth_uploads.current_settings(self.instance) or None
 
     @property
-    def brings_truth(self) -> bool:
+    def changes_ground_truth(self) -> bool:
         return bool({"truth", "settings"} & set(self.changed_data))
 
     def clean(self) -> None:
         super().clean()
-        if self.brings_truth and "task" in self.cleaned_data:
+        if self.changes_ground_truth and "task" in self.cleaned_data:
             if self.instance.pk and ground_truth_uploads.has_team_submissions(self.instance):
-                raise forms.ValidationError("This phase has runs. Change its truth on its re-scoring page.")
-            has_truth = self.instance.pk and self.instance.truth_uploads.exists()
-            if not (has_truth or self.files.get("truth")):
-                raise forms.ValidationError("This phase has no truth yet. Upload it with its settings.")
+                raise forms.ValidationError(
+                    "This phase has submissions. Change its ground truth on its re-scoring page."
+                )
+            has_ground_truth = self.instance.pk and self.instance.truth_uploads.exists()
+            if not (has_ground_truth or self.files.get("truth")):
+                raise forms.ValidationError(
+                    "This phase has no ground truth yet. Upload it with its settings."
+                )
             try:
                 if self.instance.pk and not ground_truth_uploads.awaits_only_a_preview(self.instance):
                     rescoring.require_none_under_way(self.instance)
@@ -114,16 +135,16 @@ class PhaseForm(forms.ModelForm[Phase]):
 
 
 @admin.register(Phase)
-class PhaseAdmin(ThroughTheDomain):
+class PhaseAdmin(DomainAdmin):
     form = PhaseForm
     list_display = ["title", "task", "opens_at", "closes_at", "protocol", "rescoring"]
     list_select_related = ["task__challenge", "protocol"]
     readonly_fields = ["truth_status", "rescoring"]
     fieldsets = [
         (None, {"fields": ["task", "title", "slug", "opens_at", "closes_at", "grace_minutes", "release_at"]}),
-        ("Truth", {"fields": ["truth_status", "truth", "settings", "rescoring"]}),
+        ("Ground truth", {"fields": ["truth_status", "truth", "settings", "rescoring"]}),
         (
-            "Runs",
+            "Submissions",
             {
                 "fields": [
                     "daily_quota",
@@ -141,14 +162,39 @@ class PhaseAdmin(ThroughTheDomain):
         ),
     ]
 
-    def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.rescore_view)
-        return [path("<int:object_id>/rescore/", view, name="challenge_phase_rescore"), *super().get_urls()]
+    def get_urls(self) -> list[URLPattern | URLResolver]:  # type: ignore[override]
+        rescore_routes = ground_truth.routes("challenge_phase_rescore", self._within_admin)
+        return [path("<int:object_id>/rescore/", include(rescore_routes)), *super().get_urls()]
 
-    def rescore_view(self, request: HttpRequest, object_id: int) -> HttpResponse:
-        phase = get_object_or_404(Phase, pk=object_id)
-        context = self.admin_site.each_context(request) | {"title": f"Truth and re-scoring of {phase}"}
-        return serve_truth_page(request, phase, "admin/rescore.html", context)
+    def _within_admin(self, view: View) -> View:
+        """Wrap a view of the Ground truth page for use in the admin panel, by admins only."""
+
+        @wraps(view)
+        def with_page(request: HttpRequest, object_id: int) -> HttpResponseBase:
+            phase = get_object_or_404(Phase, pk=object_id)
+            title = f"Ground truth and re-scoring of {phase}"
+            context = self.admin_site.each_context(request) | {"title": title}
+            return view(request, GroundTruthPage(phase, "admin/rescore.html", context))
+
+        return self.admin_site.admin_view(with_page)
+
+    @rate_limit(Rate.IMPORTS, when=is_post)
+    @size_limit(Body.FORM_OR_FILE)
+    def add_view(
+        self, request: HttpRequest, form_url: str = "", extra_context: dict[str, object] | None = None
+    ) -> HttpResponse:
+        return super().add_view(request, form_url, extra_context)
+
+    @rate_limit(Rate.IMPORTS, when=is_post)
+    @size_limit(Body.FORM_OR_FILE)
+    def change_view(
+        self,
+        request: HttpRequest,
+        object_id: str,
+        form_url: str = "",
+        extra_context: dict[str, object] | None = None,
+    ) -> HttpResponse:
+        return super().change_view(request, object_id, form_url, extra_context)
 
     @admin.display(description="Re-scoring")
     def rescoring(self, phase: Phase) -> str:
@@ -172,15 +218,17 @@ class PhaseAdmin(ThroughTheDomain):
             format_html_join("", "<br>{}: {}", ((p["severity"], p["message"]) for p in last.problems[:100])),
         )
 
-    def save_model(self, request: HttpRequest, obj: Phase, form: Any, change: bool) -> None:
+    def save_model(self, request: HttpRequest, obj: setup.Part, form: forms.BaseForm, change: bool) -> None:
+        assert isinstance(form, PhaseForm)
         super().save_model(request, obj, form, change)
 
         def upload() -> None:
-            content, settings = form.cleaned_data["truth"], form.cleaned_data["settings"] or {}
+            content = form.cleaned_data["truth"]
+            settings = form.cleaned_data["settings"] or {}
             try:
                 ground_truth_uploads.upload_ground_truth(
                     phase=Phase.objects.get(pk=obj.pk),
-                    by=signed_in(request),
+                    by=current_user(request),
                     content=content,
                     settings=settings,
                 )
@@ -188,8 +236,8 @@ class PhaseAdmin(ThroughTheDomain):
                 messages.error(request, refusal.message)
             else:
                 messages.info(
-                    request, "A worker is validating the truth. The phase's page shows the outcome."
+                    request, "A worker is validating the ground truth. The phase's page shows the outcome."
                 )
 
-        if form.brings_truth:
-            transaction.on_commit(upload)  # Storing gigabytes must not hold the database.
+        if form.changes_ground_truth:
+            transaction.on_commit(upload)  # Storing gigabytes must not keep the transaction open.

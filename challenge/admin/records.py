@@ -1,27 +1,27 @@
-"""What the site has recorded, to read only."""
-
-from typing import Any
+"""The admin panel's read-only lists of teams, protocols, submissions, jobs, workers and audit events."""
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
 from challenge.domain.common import audit
 from challenge.domain.submissions import evaluations
 from challenge.models import AuditEvent, Evaluation, Job, Phase, Protocol, Submission, Team, Worker
 from challenge.web.common import audit_events
-from challenge.web.common.requests import signed_in
+from challenge.web.common.requests import current_user
 from evaluation import wording
 
 
-class ReadOnly(admin.ModelAdmin[Any]):
+class ReadOnly(admin.ModelAdmin[Model]):
+    """A model admin in which nothing can be added, changed or deleted."""
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
 
 
@@ -51,11 +51,11 @@ class EvaluationAdmin(ReadOnly):
     list_filter = ["status"]
     actions = ["retry"]
 
-    @admin.action(description="Retry those that failed")
+    @admin.action(description="Retry the selected evaluations that failed")
     def retry(self, request: HttpRequest, chosen: QuerySet[Evaluation]) -> None:
         phases = Phase.objects.filter(pk__in=chosen.values("protocol__phase"))
-        count = sum(evaluations.retry_failed(phase, chosen, by=signed_in(request)) for phase in phases)
-        self.message_user(request, f"Retrying {wording.count(count, 'run')}.")
+        count = sum(evaluations.retry_failed(phase, chosen, by=current_user(request)) for phase in phases)
+        self.message_user(request, f"Retrying {wording.count(count, 'submission')}.")
 
 
 @admin.register(Job)

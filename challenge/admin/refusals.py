@@ -13,7 +13,11 @@ _REFUSAL = "medalist.refusal"
 
 
 class ShowsRefusals(admin.ModelAdmin[Any]):
-    """Django's admin expects saving to succeed. After a refusal, run its view again with an invalid form."""
+    """A model admin that shows a refusal from the domain as an error on its form.
+
+    Django's admin expects saving to succeed. So after a refusal, this runs the view again with a form that
+    fails.
+    """
 
     change_form_template = "admin/confirming_change_form.html"
 
@@ -22,9 +26,9 @@ class ShowsRefusals(admin.ModelAdmin[Any]):
         request: HttpRequest,
         object_id: str | None = None,
         form_url: str = "",
-        extra_context: dict[str, Any] | None = None,
+        extra_context: dict[str, object] | None = None,
     ) -> HttpResponse:
-        context = {"disclosures": [], **(extra_context or {})}
+        context: dict[str, object] = {"disclosures": [], **(extra_context or {})}
         try:
             return super().changeform_view(request, object_id, form_url, context)
         except Refused as refusal:  # Its transaction has been rolled back.
@@ -34,7 +38,7 @@ class ShowsRefusals(admin.ModelAdmin[Any]):
             return super().changeform_view(request, object_id, form_url, context)
 
     def get_form(
-        self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any
+        self, request: HttpRequest, obj: object = None, change: bool = False, **options: object
     ) -> type[forms.ModelForm[Any]]:
         form_class = super().get_form(request, obj, change=change, **options)
         if _REFUSAL not in request.META:

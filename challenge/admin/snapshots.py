@@ -1,4 +1,4 @@
-"""The list of snapshots, from which an admin can withdraw one."""
+"""The admin panel's list of snapshots of final rankings, where an admin can withdraw or reinstate them."""
 
 from django import forms
 from django.contrib import admin
@@ -11,18 +11,22 @@ from django.utils.html import format_html
 from challenge.admin.records import ReadOnly
 from challenge.domain.leaderboards import snapshots
 from challenge.models import Snapshot
-from challenge.web.common.requests import handled, signed_in
-from challenge.web.manage.forms import reason_field
+from challenge.web.common.actions import refusal_as_error_of
+from challenge.web.common.forms import reason_field
+from challenge.web.common.requests import current_user
 from evaluation import wording
 
 
 class WithdrawalForm(forms.Form):
-    reason = reason_field("Everyone who follows a link to it reads this.")
+    reason = reason_field("Everyone who follows a link to the snapshot will see this reason.")
 
 
 @admin.register(Snapshot)
 class SnapshotAdmin(ReadOnly):
-    """Only a list: each snapshot has its page on the site."""
+    """The admin panel's list of snapshots.
+
+    It has no detail page, because each snapshot has one on the site.
+    """
 
     list_display = ["snapshot", "created_at", "withdrawn_at"]
     list_display_links = None
@@ -41,14 +45,12 @@ class SnapshotAdmin(ReadOnly):
     @admin.action(description="Withdraw the selected snapshots")
     def withdraw(self, request: HttpRequest, chosen: QuerySet[Snapshot]) -> HttpResponse | None:
         form = WithdrawalForm(request.POST if "confirmed" in request.POST else None)
-
-        def withdraw(data: dict[str, str]) -> None:
-            for snapshot in chosen:
-                snapshots.withdraw(snapshot, reason=data["reason"], by=signed_in(request))
-
-        if handled(request, form, withdraw):
-            self.message_user(request, f"Withdrew {wording.count(len(chosen), 'snapshot')}.")
-            return None
+        if form.is_valid():
+            with refusal_as_error_of(form):
+                for snapshot in chosen:
+                    snapshots.withdraw(snapshot, reason=form.cleaned_data["reason"], by=current_user(request))
+                self.message_user(request, f"Withdrew {wording.count(len(chosen), 'snapshot')}.")
+                return None
         context = {"title": "Withdraw snapshots", "snapshots": chosen, "form": form}
         return render(
             request, "admin/withdraw_snapshots.html", self.admin_site.each_context(request) | context
@@ -56,5 +58,5 @@ class SnapshotAdmin(ReadOnly):
 
     @admin.action(description="Show the selected snapshots again")
     def reinstate(self, request: HttpRequest, chosen: QuerySet[Snapshot]) -> None:
-        count = sum(snapshots.reinstate(snapshot, by=signed_in(request)) for snapshot in chosen)
+        count = sum(snapshots.reinstate(snapshot, by=current_user(request)) for snapshot in chosen)
         self.message_user(request, f"Reinstated {wording.count(count, 'snapshot')}.")

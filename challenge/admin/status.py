@@ -1,4 +1,4 @@
-"""The status page: queues, workers, failures and disk use."""
+"""The admin panel's status page, which shows queues, workers, failed jobs and disk use."""
 
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,10 +14,10 @@ from challenge.domain.errors import Refused
 from challenge.domain.jobs import queue_status
 from challenge.domain.operations import failures
 from challenge.models import Job
-from challenge.web.common.requests import signed_in
+from challenge.web.common.requests import current_user
 
-_MOST_FAILURES = 20
-_LOG_CHARACTERS = 5_000  # Its end, where a trace names the fault. The job's own page has all of it.
+_MAX_FAILURES = 20
+_LOG_CHARACTERS = 5_000  # Show the end of a log, where a traceback names the error. The job's page has all.
 
 
 @dataclass(frozen=True)
@@ -28,39 +28,50 @@ class Link:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def status_page(request: HttpRequest) -> HttpResponse:
+    """Show the status page. Its only form retries a failed job."""
     if request.method == "POST":
         return _retry(request)
     context = {
         "title": "Status",
         "version": version("medalist"),
         "queues": [
-            (q, _subject(q.oldest), queue_status.format_duration(q.oldest_seconds))
-            for q in queue_status.queue_statuses()
+            {
+                "status": queue,
+                "oldest": _link_to_subject(queue.oldest) if queue.oldest else None,
+                "waited": queue_status.format_duration(queue.oldest_seconds),
+            }
+            for queue in queue_status.queue_statuses()
         ],
-        "crews": [
-            (
-                crew,
-                [(job, _subject(job)) for job in crew.jobs],
-                queue_status.format_duration(crew.silent_seconds),
-            )
-            for crew in queue_status.worker_statuses()
+        "workers": [
+            {
+                "status": worker,
+                "jobs": [(job, _link_to_subject(job)) for job in worker.jobs],
+                "silent_for": queue_status.format_duration(worker.silent_seconds),
+            }
+            for worker in queue_status.worker_statuses()
         ],
         "failures": [
-            (job, _subject(job), retriable, job.log[-_LOG_CHARACTERS:])
-            for job, retriable in failures.latest(_MOST_FAILURES)
+            {
+                "job": job,
+                "subject": _link_to_subject(job),
+                "can_retry": can_retry,
+                "log": job.log[-_LOG_CHARACTERS:],
+            }
+            for job, can_retry in failures.latest(_MAX_FAILURES)
         ],
         "failed": failures.failed().count(),
-        "use": disk_use.measure(),
+        "disk": disk_use.measure(),
     }
     return render(request, "admin/status.html", admin.site.each_context(request) | context)
 
 
 def _retry(request: HttpRequest) -> HttpResponse:
-    if not (id_ := request.POST.get("retry", "")[:18]).isdecimal():
+    job_id = request.POST.get("retry", "")[:18]  # A longer number would overflow the database's integer.
+    if not job_id.isdecimal():
         raise Http404
-    job = get_object_or_404(Job, pk=id_)
+    job = get_object_or_404(Job, pk=job_id)
     try:
-        failures.retry(job, by=signed_in(request))
+        failures.retry(job, by=current_user(request))
     except Refused as refusal:
         messages.error(request, refusal.message)
     else:
@@ -68,12 +79,12 @@ def _retry(request: HttpRequest) -> HttpResponse:
     return redirect("admin:status")
 
 
-def _subject(job: Job | None) -> Link | None:
-    if job is None:
-        return None
+def _link_to_subject(job: Job) -> Link:
+    """Return a link to the submission or ground truth that a job works on, or else to the job itself."""
     if job.evaluation is not None:
-        run = job.evaluation.submission
-        return Link(f"{job.type} run {run}{f' of {run.team}' if run.team else ''}", run.get_absolute_url())
-    if (truth := job.truth_upload) is not None:
-        return Link(f"validate {truth}", reverse("admin:challenge_phase_rescore", args=[truth.phase_id]))
+        submission = job.evaluation.submission
+        of_team = f" of {submission.team}" if submission.team else ""
+        return Link(f"{job.type} submission {submission}{of_team}", submission.get_absolute_url())
+    if (upload := job.truth_upload) is not None:
+        return Link(f"validate {upload}", reverse("admin:challenge_phase_rescore", args=[upload.phase_id]))
     return Link(str(job), reverse("admin:challenge_job_change", args=[job.pk]))

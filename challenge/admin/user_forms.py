@@ -1,7 +1,6 @@
 """The admin panel's forms for a user. They refuse a change that would lock out the last admin."""
 
 import copy
-from typing import Any
 
 from django.contrib.auth import forms as auth_forms
 from django.core.exceptions import ValidationError
@@ -15,7 +14,7 @@ from challenge.models import User
 class UserChangeForm(auth_forms.UserChangeForm[User]):
     class Meta(auth_forms.UserChangeForm.Meta):
         help_texts = {
-            "email": "A new address replaces all of the user's addresses. It also logs them out, and "
+            "email": "A new email address replaces all of the user's addresses. It also logs them out, and "
             "revokes their API tokens."
         }
 
@@ -29,7 +28,7 @@ class UserChangeForm(auth_forms.UserChangeForm[User]):
             raise ValidationError(refusal.message) from None
         return address.lower()
 
-    def clean(self) -> dict[str, Any]:
+    def clean(self) -> dict[str, object]:
         super().clean()
         changed = copy.copy(self.instance)
         for name in ("is_superuser", "is_active", "email"):
@@ -39,16 +38,18 @@ class UserChangeForm(auth_forms.UserChangeForm[User]):
 
 
 class PasswordForm(auth_forms.AdminPasswordChangeForm):  # type: ignore[type-arg]
-    def clean(self) -> dict[str, Any]:
+    def clean(self) -> dict[str, object]:
         super().clean()
         if not self.cleaned_data.get("set_usable_password", True):
             changed = copy.copy(self.user)
             changed.set_unusable_password()
-            _require_an_admin(self, changed, field="usable_password")  # Its page shows only fields' errors.
+            # This form's page shows only the errors of fields.
+            _require_an_admin(self, changed, field="usable_password")
         return self.cleaned_data
 
 
 def _require_an_admin(form: BaseForm, changed: User, *, field: str | None = None) -> None:
+    """Add an error to a form if its change to a user would leave the site with no admin who can log in."""
     if not admins.is_usable_admin(changed):
         try:
             admins.require_another_admin(changed)

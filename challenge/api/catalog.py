@@ -1,6 +1,4 @@
-"""Who is calling, and which challenges, tasks and phases there are."""
-
-from typing import Any
+"""The API routes that describe the caller, and list challenges, tasks and phases."""
 
 from django.http import HttpRequest
 from ninja import Router
@@ -17,8 +15,8 @@ router = Router(tags=["challenges"])
 
 
 @router.get("/me", operation_id="challenge_api_catalog_me", response={200: schemas.Me, **ERRORS})
-def me(request: HttpRequest) -> dict[str, Any]:
-    """The token's owner, and their team in each challenge."""
+def me(request: HttpRequest) -> dict[str, object]:
+    """Get the user who owns the token, and their team in each challenge."""
     memberships = caller(request).memberships.filter(challenge__in=visibility.challenges(caller(request)))
     teams = [
         {"id": str(each.team_id), "name": each.team.name, "challenge": each.challenge.slug}
@@ -33,8 +31,8 @@ def me(request: HttpRequest) -> dict[str, Any]:
     response={200: schemas.Challenges, **ERRORS},
     **public(),
 )
-def challenges(request: HttpRequest) -> dict[str, Any]:
-    """Newest first. Only its organizers see a draft."""
+def challenges(request: HttpRequest) -> dict[str, object]:
+    """List the challenges, newest first. A draft is listed only for its organizers."""
     found = visibility.challenges(reader(request)).prefetch_related("tasks")
     return {"challenges": [_challenge(each) for each in found]}
 
@@ -45,7 +43,8 @@ def challenges(request: HttpRequest) -> dict[str, Any]:
     response={200: schemas.Challenge, **ERRORS},
     **public(),
 )
-def one_challenge(request: HttpRequest, challenge: str) -> dict[str, Any]:
+def one_challenge(request: HttpRequest, challenge: str) -> dict[str, object]:
+    """Get one challenge, with the slugs of its tasks."""
     return _challenge(lookups.challenge(reader(request), challenge))
 
 
@@ -55,7 +54,8 @@ def one_challenge(request: HttpRequest, challenge: str) -> dict[str, Any]:
     response={200: schemas.Tasks, **ERRORS},
     **public(),
 )
-def tasks(request: HttpRequest, challenge: str) -> dict[str, Any]:
+def tasks(request: HttpRequest, challenge: str) -> dict[str, object]:
+    """List a challenge's tasks, with their phases and metrics."""
     found = lookups.challenge(reader(request), challenge).tasks.prefetch_related("phases__protocol")
     return {"tasks": [_task(each) for each in found]}
 
@@ -63,15 +63,16 @@ def tasks(request: HttpRequest, challenge: str) -> dict[str, Any]:
 @router.get(
     TASK, operation_id="challenge_api_catalog_one_task", response={200: schemas.Task, **ERRORS}, **public()
 )
-def one_task(request: HttpRequest, challenge: str, task: str) -> dict[str, Any]:
+def one_task(request: HttpRequest, challenge: str, task: str) -> dict[str, object]:
+    """Get one task, with its phases and metrics."""
     return _task(lookups.task(reader(request), challenge, task))
 
 
-def _challenge(challenge: Challenge) -> dict[str, Any]:
+def _challenge(challenge: Challenge) -> dict[str, object]:
     return vars(challenge) | {"tasks": [task.slug for task in challenge.tasks.all()]}
 
 
-def _task(task: Task) -> dict[str, Any]:
+def _task(task: Task) -> dict[str, object]:
     current = phases.current(task)
     return vars(task) | {
         "current_phase": current and current.slug,
@@ -79,7 +80,7 @@ def _task(task: Task) -> dict[str, Any]:
     }
 
 
-def _phase(phase: Phase) -> dict[str, Any]:
+def _phase(phase: Phase) -> dict[str, object]:
     protocol = phase.protocol
     primary = protocol and ranking_schemes.primary_metric(phase, protocol).name
     return vars(phase) | {

@@ -1,6 +1,6 @@
-"""The leaderboard."""
+"""The API route that returns a phase's leaderboard."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from django.http import HttpRequest
 from ninja import Query, Router
@@ -30,33 +30,34 @@ def leaderboard(
     by: str | None = None,
     only: str | None = None,
     page: Annotated[int, Query(ge=1)] = 1,
-) -> dict[str, Any]:
-    """The board, best first by the primary metric. A board that is hidden has a null split and no entries.
+) -> dict[str, object]:
+    """Get a phase's leaderboard, best first by the primary metric.
 
-    `by` names a metric that has its own board, and `only` one of `cuts`.
+    A hidden leaderboard has a null split and no entries. `by` names a metric that has a leaderboard of its
+    own. `only` names one of the subgroups that `cuts` lists.
     """
     found = phase_of(request, challenge, task, phase)
-    board = visibility.leaderboard_for(reader(request), found, split, by, only)
-    rows, standings = board.rows, board.rows.standings
-    shown, following = paged(
-        request, rows.without_baselines(), page, phase=found.slug, split=board.split, by=by, only=only
+    visible = visibility.leaderboard_for(reader(request), found, split, by, only)
+    rows = visible.rows
+    shown, next_url = paged(
+        request, rows.without_baselines(), page, phase=found.slug, split=visible.split, by=by, only=only
     )
     return {
         "phase": found.slug,
-        "split": board.split,
-        "protocol": str(board.protocol.pk),
-        "next": following,
+        "split": visible.split,
+        "protocol": str(visible.protocol.pk),
+        "next": next_url,
         "scheme": rows.scheme.name,
         "ranked_by": [metric.name for metric in rows.scheme.metrics],
         "pending": rows.pending,
-        "statistics": standings,
+        "statistics": rows.standings,
         "cuts": rows.subgroups,
         "entries": [_entry(row, row.place if only else row.rank) for row in shown],
         "baselines": [_entry(row, None) for row in rows.baselines()],
     }
 
 
-def _entry(row: Row, rank: int | None) -> dict[str, Any]:
+def _entry(row: Row, rank: int | None) -> dict[str, object]:
     return {
         "rank": rank,
         "team": {"id": str(row.team_id), "name": row.team_name},

@@ -1,6 +1,4 @@
-"""What a phase gives its participants to start from."""
-
-from typing import Any
+"""The API routes for a phase's starter kit, sample submission, manifest and attachments."""
 
 from django.http import FileResponse, HttpRequest
 from ninja import Router
@@ -9,24 +7,28 @@ from challenge.api import schemas
 from challenge.api.access import caller, phase_of
 from challenge.api.openapi import ERRORS, TASK, download
 from challenge.domain.access import lookups, visibility
+from challenge.domain.common.rate_limits import Rate
 from challenge.domain.submissions import kits
 from challenge.http import downloads
+from challenge.http.limits import rate_limit
 from evaluation.pipeline.rubric import Brief
 
 router = Router(tags=["materials"])
 
 
 @router.get(f"{TASK}/kit", operation_id="challenge_api_materials_kit", **download())
+@rate_limit(Rate.DOWNLOADS)
 def kit(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
-    """A zip with the public inputs, the manifest, a README, and a script that writes a valid run."""
+    """Download the starter kit, a zip with the public inputs, the manifest, a README and a baseline."""
     return downloads.content_response(
         kits.get_or_request_kit(caller(request), phase_of(request, challenge, task, phase))
     )
 
 
 @router.get(f"{TASK}/sample", operation_id="challenge_api_materials_sample", **download())
+@rate_limit(Rate.DOWNLOADS)
 def sample(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
-    """A submission that is scored and ranked."""
+    """Download a sample submission, which is valid and can be uploaded as it is."""
     return downloads.content_response(
         kits.get_or_request_sample(caller(request), phase_of(request, challenge, task, phase))
     )
@@ -35,8 +37,9 @@ def sample(request: HttpRequest, challenge: str, task: str, phase: str | None = 
 @router.get(
     f"{TASK}/manifest", operation_id="challenge_api_materials_manifest", response={200: Brief, **ERRORS}
 )
+@rate_limit(Rate.DOWNLOADS)
 def manifest(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> Brief:
-    """The kit's manifest.json, which a run is checked against."""
+    """Get the starter kit's manifest.json, which lists the cases that a submission is checked against."""
     return kits.brief(caller(request), phase_of(request, challenge, task, phase))
 
 
@@ -45,8 +48,13 @@ def manifest(request: HttpRequest, challenge: str, task: str, phase: str | None 
     operation_id="challenge_api_materials_attachments",
     response={200: schemas.Attachments, **ERRORS},
 )
-def attachments(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> dict[str, Any]:
-    """Data files and links. A file's `url` takes your token; a link leads elsewhere, and has no `file`."""
+def attachments(
+    request: HttpRequest, challenge: str, task: str, phase: str | None = None
+) -> dict[str, object]:
+    """List a phase's data files and links.
+
+    To download a file, send your token to its `url`. A link leads to another site, and its `file` is null.
+    """
     found = phase_of(request, challenge, task, phase)
     listed = [
         {
@@ -62,9 +70,11 @@ def attachments(request: HttpRequest, challenge: str, task: str, phase: str | No
 @router.get(
     f"{TASK}/attachments/{{attachment}}", operation_id="challenge_api_materials_attachment", **download()
 )
+@rate_limit(Rate.DOWNLOADS)
 def attachment(
     request: HttpRequest, challenge: str, task: str, attachment: int, phase: str | None = None
 ) -> FileResponse:
+    """Download one of the data files that the organizers attached to a phase."""
     return downloads.content_response(
         lookups.attached_file(caller(request), phase_of(request, challenge, task, phase), attachment)
     )

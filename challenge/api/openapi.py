@@ -1,4 +1,4 @@
-"""What several routes say of themselves in OpenAPI."""
+"""The options and OpenAPI descriptions that several API routes share."""
 
 from typing import Any
 
@@ -11,12 +11,12 @@ BYTES = {"schema": {"type": "string", "format": "binary"}}
 
 
 def public() -> dict[str, Any]:
-    """The options of a route that needs no token."""
+    """Return the options of an API route that anyone can call without a token."""
     return {"auth": [Token(), anyone], "openapi_extra": {"security": [{}]}}
 
 
 def download() -> dict[str, Any]:
-    """The options of a route that answers with a file, or with the part that `Range` asks for."""
+    """Return the options of an API route that sends a file, or the part of it that `Range` asks for."""
     content = {"content": {"application/octet-stream": BYTES}}
     return {
         "response": {200: None, 206: None, 416: schemas.Error, **ERRORS},

@@ -1,4 +1,4 @@
-"""Long lists, a page at a time."""
+"""Split the API's long lists into pages."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -13,7 +13,12 @@ T = TypeVar("T")
 def paged(
     request: HttpRequest, items: Sequence[T], page: int, **query: str | None
 ) -> tuple[Sequence[T], str | None]:
-    """One page, and the address of the next. `query` pins defaults that could change between pages."""
-    pinned = urlencode({name: value for name, value in query.items() if value} | {"page": page + 1})
-    following = request.build_absolute_uri(f"{request.path}?{pinned}") if len(items) > page * PAGE else None
-    return items[(page - 1) * PAGE : page * PAGE], following
+    """Return one page of a list, and the URL of the next page or None if this is the last.
+
+    `query` is added to that URL, to fix defaults such as the current phase that could change between pages.
+    """
+    next_url = None
+    if len(items) > page * PAGE:
+        parameters = urlencode({name: value for name, value in query.items() if value} | {"page": page + 1})
+        next_url = request.build_absolute_uri(f"{request.path}?{parameters}")
+    return items[(page - 1) * PAGE : page * PAGE], next_url

@@ -1,4 +1,4 @@
-"""The JSON that the API answers with."""
+"""The schemas of the API's JSON responses. Their class names appear in the OpenAPI document."""
 
 from datetime import datetime
 from typing import Literal
@@ -97,9 +97,11 @@ class Metric(Schema):
     name: str
     label: str
     higher_is_better: bool
-    headline: bool = Field(description="Whether a board shows it before all metrics are asked for.")
-    own_board: bool = Field(description="Whether the leaderboard takes its name as `by`.")
-    caveat: bool = Field(description="Whether it is the share of a score that is not final.")
+    headline: bool = Field(description="Whether the leaderboard shows this metric by default.")
+    own_board: bool = Field(
+        description="Whether this metric has a leaderboard of its own, which the parameter `by` selects."
+    )
+    caveat: bool = Field(description="Whether this metric gives the share of a score that is not final yet.")
 
 
 class Phase(Named):
@@ -144,7 +146,7 @@ class Attachments(Schema):
 
 
 class Standing(Schema):
-    """Under the phase's ranking scheme.
+    """A submission's rank, score and their uncertainty, under the phase's ranking scheme.
 
     The verdict, the rank interval and the difference come from simultaneous 95% intervals of all paired
     differences. The intervals of single scores and `p_first` come from the bootstrap.
@@ -157,7 +159,9 @@ class Standing(Schema):
     score: float | None
     score_low: float | None
     score_high: float | None
-    low: float | None = Field(description="Of the primary metric, whatever the scheme.")
+    low: float | None = Field(
+        description="The lower end of the primary metric's 95% interval, under any ranking scheme."
+    )
     high: float | None
     verdict: Verdict = Field(
         description="`behind` is significantly worse than the leader, and `level` not significantly "
@@ -173,7 +177,7 @@ class Statistics(Schema):
     draws: int
     tau_median: float | None
     procedure: Literal["paired-t", "bootstrap-max-t"] | None = Field(
-        description="How the entries were compared. Null if the cases do not allow it."
+        description="How the submissions were compared. Null if there are too few cases to compare them."
     )
 
 
@@ -181,11 +185,15 @@ class Baseline(Schema):
     submission: str
     method: str
     metrics: Metrics
-    standing: Standing | None = Field(description="Null while it is pending.")
+    standing: Standing | None = Field(description="Null while the statistics are being computed.")
 
 
 class Entry(Baseline):
-    rank: int = Field(description="By the primary metric. Another scheme's is in `standing`.")
+    rank: int = Field(
+        description=(
+            "The rank by the primary metric. The rank under the phase's ranking scheme is in `standing`."
+        )
+    )
     team: Team
     verified: bool
 
@@ -199,6 +207,6 @@ class Leaderboard(Schema):
     ranked_by: list[str]
     pending: bool = Field(description="Whether the statistics are still being computed.")
     statistics: Statistics | None
-    cuts: list[str] = Field(description="The groups and parts that `only` takes.")
+    cuts: list[str] = Field(description="The subgroups and parts that the parameter `only` accepts.")
     entries: list[Entry]
     baselines: list[Baseline]

@@ -1,6 +1,6 @@
-"""Sending a run in one request, and reading what became of it."""
+"""The API routes for uploading a submission in one request, and for reading its status and scores."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from django.http import HttpRequest
 from django.utils import timezone
@@ -13,9 +13,11 @@ from challenge.api.openapi import ERRORS, TASK
 from challenge.api.pagination import paged
 from challenge.domain.access import lookups, visibility
 from challenge.domain.common import phases
+from challenge.domain.common.rate_limits import Rate
 from challenge.domain.jobs import job_queue
 from challenge.domain.participants import quotas, teams
 from challenge.domain.submissions import submitting, team_actions
+from challenge.http.limits import Body, is_post, parses_result, rate_limit, size_limit
 from evaluation.contract import Result
 
 router = Router(tags=["runs"])
@@ -23,9 +25,9 @@ router = Router(tags=["runs"])
 
 @router.get(f"{TASK}/quota", operation_id="challenge_api_runs_quota", response={200: schemas.Quota, **ERRORS})
 def quota(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> quotas.Quota:
-    """The runs that your team has left. Null is unlimited."""
+    """Get the number of submissions that your team has left. Null means that there is no limit."""
     found = phase_of(request, challenge, task, phase)
-    phases.active_protocol(found)
+    phases.active_protocol(found)  # Refuse if the phase has no ground truth yet.
     return quotas.quota(found, teams.require_team(caller(request), found.challenge), at=timezone.now())
 
 
@@ -34,6 +36,8 @@ def quota(request: HttpRequest, challenge: str, task: str, phase: str | None = N
     operation_id="challenge_api_runs_submit",
     response={200: schemas.Receipt, 201: schemas.Receipt, **ERRORS},
 )
+@rate_limit(Rate.SUBMISSIONS, when=is_post)  # The list of submissions has the same URL.
+@size_limit(Body.FILE)
 def submit(
     request: HttpRequest,
     challenge: str,
@@ -42,8 +46,8 @@ def submit(
     details: Form[schemas.Details],
     phase: str | None = None,
     key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
-) -> Status[Any]:
-    """Upload a run. A repeat of an earlier one answers 200, and costs nothing."""
+) -> Status[object]:
+    """Upload a submission. Repeating an earlier upload returns 200 instead of 201, and uses no quota."""
     found = lookups.phase_to_submit_to(lookups.task(caller(request), challenge, task), phase)
     receipt = submitting.submit(
         phase=found, by=caller(request), content=file, key=key, details=details.model_dump()
@@ -65,12 +69,13 @@ def submissions(
     phase: str | None = None,
     split: str | None = None,
     page: Annotated[int, Query(ge=1)] = 1,
-) -> dict[str, Any]:
-    """Your team's runs, latest first. An organizer gets the tests and baselines."""
-    user, found = caller(request), phase_of(request, challenge, task, phase)
+) -> dict[str, object]:
+    """List your team's submissions, latest first. An organizer gets the tests and baselines instead."""
+    user = caller(request)
+    found = phase_of(request, challenge, task, phase)
     listed = visibility.own_submissions(user, found, submitting.submitting_team(found, user), split)
-    shown, following = paged(request, listed, page, phase=found.slug, split=split)
-    return {"phase": found.slug, "next": following, "submissions": [_listed(run) for run in shown]}
+    shown, next_url = paged(request, listed, page, phase=found.slug, split=split)
+    return {"phase": found.slug, "next": next_url, "submissions": [_summary(view) for view in shown]}
 
 
 @router.get(
@@ -78,13 +83,20 @@ def submissions(
     operation_id="challenge_api_runs_submission",
     response={200: schemas.Submission, **ERRORS},
 )
-def submission(request: HttpRequest, id: str, split: str | None = None) -> dict[str, Any]:
-    """One of your team's runs. Its metrics are null until it is scored, and while they are hidden."""
-    run = visibility.submission_status(caller(request), lookups.submission(caller(request), id), split)
-    standing = job_queue.status_of(run.evaluation.jobs.all())
-    phase = run.submission.phase
+def submission(request: HttpRequest, id: str, split: str | None = None) -> dict[str, object]:
+    """Get one of your team's submissions.
+
+    Its metrics are null until it is scored, and while they are hidden.
+    """
+    view = visibility.submission_status(caller(request), lookups.submission(caller(request), id), split)
+    job_status = job_queue.status_of(view.evaluation.jobs.all())
+    phase = view.submission.phase
     place = {"challenge": phase.challenge.slug, "task": phase.task.slug, "phase": phase.slug}
-    return _listed(run) | place | {"problems": run.problems, "waiting_for": standing and standing.obstacle}
+    return (
+        _summary(view)
+        | place
+        | {"problems": view.problems, "waiting_for": job_status and job_status.obstacle}
+    )
 
 
 @router.get(
@@ -92,19 +104,24 @@ def submission(request: HttpRequest, id: str, split: str | None = None) -> dict[
     operation_id="challenge_api_runs_full_result",
     response={200: Result, **ERRORS},
 )
+@rate_limit(Rate.RESULTS)
+@parses_result("id")
 def full_result(request: HttpRequest, id: str, split: str | None = None) -> Result:
-    """As much of the Result as the phase's feedback level shows. 404 while there is none to show."""
-    run = visibility.submission_with_result(caller(request), lookups.submission(caller(request), id), split)
-    result = run.require_result()
-    team_actions.audit_download(run.submission, "result", by=caller(request))
+    """Get as much of a submission's Result as the phase's feedback level allows.
+
+    The answer is 404 while the submission is not scored, or its scores are hidden.
+    """
+    view = visibility.submission_with_result(caller(request), lookups.submission(caller(request), id), split)
+    result = view.require_result()
+    team_actions.audit_download(view.submission, "result", by=caller(request))
     return result
 
 
-def _listed(run: visibility.SubmissionView) -> dict[str, Any]:
-    return vars(run.submission) | {
-        "id": str(run.submission.pk),
-        "status": run.evaluation.status,
-        "finished": run.evaluation.finished,
-        "metrics": run.metrics,
-        "sha256": run.submission.file_id,
+def _summary(view: visibility.SubmissionView) -> dict[str, object]:
+    return vars(view.submission) | {
+        "id": str(view.submission.pk),
+        "status": view.evaluation.status,
+        "finished": view.evaluation.finished,
+        "metrics": view.metrics,
+        "sha256": view.submission.file_id,
     }

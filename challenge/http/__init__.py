@@ -1,0 +1,1 @@
+"""The HTTP handling that the pages and the API share: limits, downloads and error responses."""

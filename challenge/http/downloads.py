@@ -1,9 +1,20 @@
-"""Send a stored file to a browser or an API client."""
+"""Send a file to a browser or an API client as a download."""
 
-from django.http import FileResponse
+from typing import TypeVar
+
+from django.http import FileResponse, HttpResponseBase
+from django.utils.http import content_disposition_header
 
 from challenge.domain.common import files
 from challenge.models import StoredFile
+
+Response = TypeVar("Response", bound=HttpResponseBase)
+
+
+def as_attachment(response: Response, filename: str) -> Response:
+    """Make a browser save a response under a file name instead of showing it, and return the response."""
+    response["Content-Disposition"] = content_disposition_header(True, filename) or ""
+    return response
 
 
 def file_response(file: StoredFile, filename: str) -> FileResponse:

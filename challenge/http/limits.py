@@ -1,10 +1,13 @@
-"""Every route's limits on size and rate, as docs/participants/limits.md states them.
+"""Limit the size of requests and how often they may be made, before any request body is read.
 
-They come before any body is read.
+A view declares its limits with the decorators here, and the middleware enforces them. A view without any
+takes a body of up to 1 MB and has no rate limit. docs/participants/limits.md lists the limits for users.
 """
 
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from typing import Any
+from dataclasses import dataclass
+from enum import Enum, auto
 
 from allauth.account.adapter import get_adapter
 from django.core.exceptions import PermissionDenied
@@ -17,132 +20,141 @@ from challenge.domain.common import files, outages, rate_limits
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Forbidden, NotFound, Refused, TooLarge
 from challenge.domain.participants import accounts
-from challenge.http import large_results
-from challenge.models import SplitResult, Tally, User
-from challenge.web.common.middleware import refusal_page
-from challenge.web.common.requests import route_of
+from challenge.http import large_results, refusals
+from challenge.http.requests import is_for_api
+from challenge.http.view_marks import View, ViewMark
+from challenge.models import Tally, User
 
-_FORM_BYTES = 10**6  # What a request may hold besides its file.
-_SILENCE_SECONDS = 120
-
-_TUS, _MULTIPART = "api:upload", "api:submit"
-_ORGANIZERS_FILES = (
-    "import-challenge",
-    "manage-as-files",
-    "manage-phase",
-    "manage-truth",
-    *(f"admin:challenge_phase_{page}" for page in ("add", "change", "rescore")),
-)
-_TAKE_FILES = {"upload", _MULTIPART, _TUS, *_ORGANIZERS_FILES}
+_MAX_FORM_BYTES = 10**6  # What a request may hold besides its file.
+_MAX_SILENCE_SECONDS = 120
+# Keys of `request.META`.
+_TALLY = "medalist.tally"
+_PARSING_LOCK = "medalist.parsing_lock"
 
 
-def _by_route(routes: dict[Rate, str]) -> dict[str, Rate]:
-    return {route: rate for rate, names in routes.items() for route in names.split()}
+class Body(Enum):
+    """What the body of a POST or PATCH request may hold."""
+
+    FORM = auto()
+    FORM_OR_FILE = auto()  # A form with a file, unless upload.js has sent that ahead.
+    FILE = auto()
+    CHUNK = auto()  # Part of a resumable upload, which checks the free disk space itself.
 
 
-_COSTLY = _by_route(
-    {
-        Rate.RESULTS: "submission result api:full_result",
-        Rate.DOWNLOADS: "kit sample attachment run-file artifact manage-truth-file "
-        "api:kit api:sample api:manifest api:attachment",
-        Rate.ANALYSES: "analysis chart compare history overall snapshot "
-        "manage-ranking manage-truth admin:challenge_phase_rescore",  # Their previews read Results.
-        Rate.EXPORTS: "board-file cases-file snapshot-file manage-runs-csv manage-ratings-file",
-        Rate.REPORTS: "manage-report manage-figures",
-        Rate.CLIENT: "wheel api:openapi-json",
-        Rate.ACCOUNTS: "setup delete-account openid_connect_login openid_connect_callback",
-    }
-)
-_COSTLY_TO_POST = _by_route(
-    {
-        Rate.SUBMISSIONS: f"upload api:uploads {_MULTIPART}",
-        Rate.IMPORTS: " ".join(["api:form-uploads", *_ORGANIZERS_FILES]),
-    }
-)
-# The routes that parse one submission's whole Result, each with the name of its id in the address.
-_PARSE_A_RESULT = dict.fromkeys(("submission", "result", "artifact"), "submission") | {
-    "api:full_result": "id"
-}
+@dataclass(frozen=True)
+class _RateLimit:
+    rate: Rate
+    when: Callable[[HttpRequest], bool] | None
+
+
+_BODY = ViewMark("body", Body.FORM)
+_RATE_LIMIT = ViewMark[_RateLimit | None]("rate_limit", None)
+_SUBMISSION_ARGUMENT = ViewMark[str | None]("submission_argument", None)
+
+
+def size_limit(body: Body) -> Callable[[View], View]:
+    """Mark a view with what its requests may hold. A file may be as large as the site's upload limit."""
+    return _BODY.decorator(body)
+
+
+def rate_limit(rate: Rate, *, when: Callable[[HttpRequest], bool] | None = None) -> Callable[[View], View]:
+    """Mark a view so that its requests count against a rate limit.
+
+    With `when`, only the requests for which it returns True are counted. It must not read the body.
+    """
+    return _RATE_LIMIT.decorator(_RateLimit(rate, when))
+
+
+def is_post(request: HttpRequest) -> bool:
+    return request.method == "POST"
+
+
+def parses_result(argument: str) -> Callable[[View], View]:
+    """Mark a rate-limited view that parses a submission's whole Result, so that its size is counted too.
+
+    `argument` is the name of the URL parameter that holds the submission's id.
+    """
+    return _SUBMISSION_ARGUMENT.decorator(argument)
 
 
 class Limits(MiddlewareMixin):
-    """It must come before the CSRF check, which reads a body to disk."""
+    """Middleware that enforces each view's limits on request size and rate.
+
+    It must come before Django's CSRF check, which reads the whole body to disk.
+    """
 
     def process_view(
-        self, request: HttpRequest, view: object, arguments: object, named: dict[str, Any]
+        self, request: HttpRequest, view: object, args: object, kwargs: Mapping[str, object]
     ) -> HttpResponse | None:
         if connection := request.META.get("gunicorn.socket"):
-            connection.settimeout(_SILENCE_SECONDS)  # Or a dead connection would hold its thread for good.
+            connection.settimeout(_MAX_SILENCE_SECONDS)  # Otherwise a dead client holds its thread forever.
         try:
-            _require_size(request)
-            if rate := _rate_of(request, named):
-                request.META["medalist.tally"] = _spend(request, rate)
-                _ration_result(request, named)
+            _require_allowed_size(request)
+            limit = _RATE_LIMIT.of_request(request)
+            if limit is not None and (limit.when is None or limit.when(request)):
+                request.META[_TALLY] = _spend(request, limit.rate)
+                if argument := _SUBMISSION_ARGUMENT.of_request(request):
+                    _count_result(request, str(kwargs[argument]))
         except Refused as refusal:
-            return refusal_page(request, refusal)
+            return refusals.as_page_or_json(request, refusal)
         return None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        """Whoever is told to ask again is not held to account for it."""
-        if held := request.META.pop("medalist.turn", None):
-            held.close()
-        if response.status_code == 503 and (tally := request.META.get("medalist.tally")):
+        """Release the lock on large Results, and do not count a request that was answered with 503."""
+        if lock := request.META.pop(_PARSING_LOCK, None):
+            lock.close()
+        if response.status_code == 503 and (tally := request.META.get(_TALLY)):
             with suppress(Error):
                 rate_limits.refund(tally)
         return response
 
 
 def spend_on_results(request: HttpRequest, rate: Rate, size: int) -> None:
-    """Count `size` characters of stored Results against the caller's share, or raise TooOften."""
+    """Count `size` characters of stored Results against the caller's rate limit, or raise TooOften."""
     _spend(request, rate, size // 1_000 + 1)
 
 
-def _ration_result(request: HttpRequest, named: dict[str, Any]) -> None:
-    """Count the Result that the view will parse, and wait for a turn if it is large."""
-    argument = _PARSE_A_RESULT.get(route_of(request))
-    if argument is None or (user := _user(request)) is None:
+def _count_result(request: HttpRequest, submission_id: str) -> None:
+    """Count the size of the Result that a view will parse, and take the parsing lock if it is large."""
+    user = _user(request)
+    if user is None:
         return
     try:
-        submission = lookups.submission(user, named[argument])
-    except NotFound:  # The view says so.
+        submission = lookups.submission(user, submission_id)
+    except NotFound:  # The view reports this.
         return
     if size := result_sizes.of_submission(user, submission, request.GET.get("split")):
         spend_on_results(request, Rate.READ_KILOBYTES, size)
-        request.META["medalist.turn"] = held = ExitStack()
-        held.enter_context(large_results.turn(size))
+        request.META[_PARSING_LOCK] = lock = ExitStack()
+        lock.enter_context(large_results.parsing_lock(size))
 
 
-def _require_size(request: HttpRequest) -> None:
-    """Django reads no more than is declared. Only tus takes a body of no declared length, and counts it."""
+def _require_allowed_size(request: HttpRequest) -> None:
+    """Refuse a request whose Content-Length is more than its route accepts, or than the disk has room for.
+
+    Django never reads more than that length. Only tus accepts a body without one, and counts its bytes.
+    """
     try:
         declared = int(request.META.get("CONTENT_LENGTH", ""))
     except ValueError:
         return
-    route, large = route_of(request), declared > _FORM_BYTES
-    if route not in _TAKE_FILES or request.method not in ("POST", "PATCH"):
-        if large:
-            raise TooLarge("too-large", "The request is larger than 1 MB, the most that this address takes.")
+    body = _BODY.of_request(request) if request.method in ("POST", "PATCH") else Body.FORM
+    is_large = declared > _MAX_FORM_BYTES
+    if body is Body.FORM:
+        if is_large:
+            raise TooLarge("too-large", "The request is larger than 1 MB, which is the limit for this URL.")
         return
-    files.require_allowed_size(declared - _FORM_BYTES)
-    # The API reads a body only after it has checked the token.
-    if large and not route.startswith("api:") and not request.user.is_authenticated:
-        raise Forbidden("not-logged-in", "Log in again, then repeat the upload.")
-    # A small form must pass on a full disk: it may discard an upload. tus asks for room itself.
-    if route == _MULTIPART or (large and route != _TUS):
+    files.require_allowed_size(declared - _MAX_FORM_BYTES)
+    # The API needs no such check, because it reads a body only after it has checked the token.
+    if is_large and not is_for_api(request) and not request.user.is_authenticated:
+        raise Forbidden("not-logged-in", "You are not logged in. Log in, then upload the file again.")
+    # A small form must pass on a full disk, because its file may have been stored already.
+    if body is Body.FILE or (body is Body.FORM_OR_FILE and is_large):
         outages.require_free_space(declared)
 
 
-def _rate_of(request: HttpRequest, named: dict[str, Any]) -> Rate | None:
-    route = route_of(request)
-    if route == "submission" and not SplitResult.objects.filter(evaluation__submission=named[route]).exists():
-        return None  # Until there is a result, the page is cheap, and polls.
-    if request.method == "POST" and route in _COSTLY_TO_POST:
-        return _COSTLY_TO_POST[route]
-    return _COSTLY.get(route)
-
-
 def _spend(request: HttpRequest, rate: Rate, amount: int = 1) -> Tally | None:
-    caller = _user(request) or _address(request)
+    caller = _user(request) or _ip_address(request)
     try:
         return rate_limits.spend(rate, caller, amount)
     except Error as error:
@@ -153,14 +165,14 @@ def _spend(request: HttpRequest, rate: Rate, amount: int = 1) -> Tally | None:
 
 
 def _user(request: HttpRequest) -> User | None:
-    if route_of(request).startswith("api:") and "Authorization" in request.headers:
+    if is_for_api(request) and "Authorization" in request.headers:
         return accounts.user_with_token(request.headers["Authorization"].partition(" ")[2])
     return request.user if isinstance(request.user, User) else None
 
 
-def _address(request: HttpRequest) -> str:
-    """As the trusted proxy saw it, if there is one."""
+def _ip_address(request: HttpRequest) -> str:
+    """Return the caller's IP address. Behind a trusted proxy, that is the address that the proxy saw."""
     try:
         return str(get_adapter(request).get_client_ip(request))
-    except PermissionDenied:  # Callers with no address, as over a Unix socket, share one count.
+    except PermissionDenied:  # Callers with no IP address, such as over a Unix socket, share one count.
         return "::"

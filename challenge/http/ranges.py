@@ -18,11 +18,14 @@ _BLOCK_BYTES = 256 << 10
 View = Callable[[HttpRequest], HttpResponseBase]
 
 
-def serve_ranges(respond: View) -> View:
-    """Wrap every view. The view has checked the reader's rights before any part is cut from its answer."""
+def serve_ranges(get_response: View) -> View:
+    """Answer Range requests for stored files with the part that they ask for.
 
-    def answer(request: HttpRequest) -> HttpResponseBase:
-        response = respond(request)
+    This middleware runs after the view, which has checked the reader's rights.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
         if not isinstance(response, FileResponse) or response.get("Accept-Ranges") != "bytes":
             return response
         # With another tag or a date, the client's earlier bytes may be of a file that has been replaced.
@@ -30,30 +33,33 @@ def serve_ranges(respond: View) -> View:
         if request.method != "GET" or response.status_code != 200 or not is_same_file:
             return response
         size = int(response["Content-Length"])
-        wanted = _wanted_bytes(request.headers.get("Range", ""), size)
-        if wanted is None or response.file_to_stream is None:
+        positions = _requested_bytes(request.headers.get("Range", ""), size)
+        if positions is None or response.file_to_stream is None:
             return response
-        if not wanted:
+        if not positions:
             response.file_to_stream.close()
             message = f"The file has {size:,} bytes, and none of them is in the range that was asked for."
-            refusal = refusals.answer(request, refusals.RangeNotSatisfiable("range", message))
+            refusal = refusals.as_response(request, refusals.RangeNotSatisfiable("range", message))
             refusal["Content-Range"] = f"bytes */{size}"
             return refusal
         response.status_code = 206
-        response["Content-Range"] = f"bytes {wanted.start}-{wanted.stop - 1}/{size}"
-        response["Content-Length"] = len(wanted)
-        response.streaming_content = _read(response.file_to_stream, wanted)
+        response["Content-Range"] = f"bytes {positions.start}-{positions.stop - 1}/{size}"
+        response["Content-Length"] = len(positions)
+        response.streaming_content = _read(response.file_to_stream, positions)
         return response
 
-    return answer
+    return middleware
 
 
-def _wanted_bytes(header: str, size: int) -> range | None:
-    """Return the positions to send, which may be none, or None if the whole file is to be sent."""
-    found = _ONE_RANGE.fullmatch(header.strip())
-    if found is None or size == 0:
+def _requested_bytes(header: str, size: int) -> range | None:
+    """Return the byte positions that a Range header asks for, or None if the whole file should be sent.
+
+    The range is empty if it lies beyond the end of the file.
+    """
+    match = _ONE_RANGE.fullmatch(header.strip())
+    if match is None or size == 0:
         return None
-    first, last = found.groups()
+    first, last = match.groups()
     if not first:  # "-500" means the last 500 bytes.
         return range(max(0, size - int(last)), size) if last else None
     if not last:

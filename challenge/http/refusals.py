@@ -4,11 +4,13 @@ import logging
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from django.utils.log import log_response
 
 from challenge.domain import errors
 from challenge.domain.common.rate_limits import TooOften
 from challenge.domain.errors import Refused
+from challenge.http.requests import expects_json
 
 _RETRY_AFTER_SECONDS = 5
 
@@ -27,7 +29,7 @@ class ServerError(Refused):
     """The site failed with an unexpected exception."""
 
 
-OUR_FAULT = ServerError("server-error", "Something failed on our side. Try again.")
+UNEXPECTED_ERROR = ServerError("server-error", "Something failed on our side. Try again.")
 
 _STATUSES: dict[type, HTTPStatus] = {
     Refused: HTTPStatus.BAD_REQUEST,
@@ -51,7 +53,15 @@ def status_of(refusal: Refused) -> int:
     return next(_STATUSES[base].value for base in type(refusal).__mro__ if base in _STATUSES)
 
 
-def answer(
+def as_page_or_json(request: HttpRequest, refusal: Refused) -> HttpResponse:
+    """Answer a refusal with the site's error page, or with JSON for the API and for upload.js."""
+    if expects_json(request):
+        return as_response(request, refusal)
+    context = {"refusal": refusal, "status": status_of(refusal)}
+    return as_response(request, refusal, page=render_to_string("common/refused.html", context, request))
+
+
+def as_response(
     request: HttpRequest, refusal: Refused, *, page: str | None = None, cause: BaseException | None = None
 ) -> HttpResponse:
     """Build the response to a refusal: the given HTML page, or JSON with the refusal's code and message.

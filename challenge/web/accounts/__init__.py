@@ -1,1 +1,1 @@
-"""What Medalist adds to allauth: the gate before every page, and the adapters."""
+"""A user's account page, and the site's additions to django-allauth's login, sign-up and second factor."""

@@ -1,8 +1,8 @@
-"""Where allauth asks the site for its rules."""
+"""The adapters through which django-allauth follows this site's rules for accounts and logins."""
 
 import logging
 import time
-from typing import Any
+from collections.abc import Mapping
 
 from allauth.account import app_settings
 from allauth.account.adapter import DefaultAccountAdapter
@@ -17,27 +17,27 @@ from django.http import HttpRequest
 
 from challenge.domain.jobs import mail
 from challenge.domain.participants import credentials, second_factor
+from challenge.http.requests import route_name
 from challenge.models import User
-from challenge.web.common.requests import route_of
 
 _LOGGED_IN_AT = "logged_in_at"
 
 
 class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
-    """A login of a moment ago counts as confirming who one is. Someone with no password has no other way."""
+    """The site's rules for passwords, email addresses and logins, as an adapter for django-allauth."""
 
     def login(self, request: HttpRequest, user: User) -> None:
         super().login(request, user)
         request.session[_LOGGED_IN_AT] = time.time()
 
     def get_login_stages(self) -> list[str]:
-        ours = {"allauth.mfa.stages.AuthenticateStage": "challenge.web.accounts.stages.CodePrompt"}
-        return [ours.get(stage, stage) for stage in super().get_login_stages()]
+        replacements = {"allauth.mfa.stages.AuthenticateStage": "challenge.web.accounts.stages.CodePrompt"}
+        return [replacements.get(stage, stage) for stage in super().get_login_stages()]
 
     @transaction.atomic
     def set_password(self, user: User, password: str) -> None:
-        """Set a password, and revoke what someone who knew the old one could have left behind."""
-        is_reset = route_of(self.request) == "account_reset_password_from_key"
+        """Set a user's password, and revoke the access that anyone with the old one could have set up."""
+        is_reset = route_name(self.request) == "account_reset_password_from_key"
         had_password = user.has_usable_password()
         super().set_password(user, password)
         if is_reset:
@@ -45,7 +45,7 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
                 messages.warning(
                     self.request,
                     f"For your safety, the reset revoked {' and '.join(revoked)}. On your account page, "
-                    "add what you need again, and check that all mail addresses are yours.",
+                    "add what you need again, and check that all email addresses are yours.",
                 )
         elif had_password and credentials.revoke_tokens(user):
             messages.warning(
@@ -53,28 +53,34 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
             )
 
     def can_delete_email(self, email_address: EmailAddress) -> bool:
-        """Keep the primary address where nobody can log in without one."""
+        """Return whether an email address may be removed. The primary one must stay if logins require one."""
         if email_address.primary and app_settings.EMAIL_VERIFICATION == "mandatory":
             return False
         return bool(super().can_delete_email(email_address))
 
-    def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
-        """What the mail server does not take now, a worker sends later."""
+    def send_mail(self, template_prefix: str, email: str, context: Mapping[str, object]) -> None:
+        """Send one of allauth's emails. If the mail server does not accept it, queue it for a worker."""
         try:
             super().send_mail(template_prefix, email, context)
-        except OSError as error:  # Which smtplib's errors are too.
+        # The errors of smtplib are OSErrors too.
+        except OSError as error:
             logging.getLogger(__name__).warning("A mail waits for the mail server: %s", type(error).__name__)
             about = {"request": self.request, "email": email, "current_site": get_current_site(self.request)}
-            message = self.render_mail(template_prefix, email, about | context)
+            message = self.render_mail(template_prefix, email, {**about, **context})
             subject = message.subject.removeprefix(app_settings.EMAIL_SUBJECT_PREFIX)
             mail.to_address(email, subject, message.body, path="/")
 
-    def is_reauthentication_required(self, **kwargs: Any) -> bool:
-        """For all that allauth can guard: a new address or connection is a way into the account too."""
+    def is_reauthentication_required(self, **kwargs: object) -> bool:
+        """Return whether the user must prove who they are again before any sensitive change to their account.
+
+        Adding an email address or a connection is sensitive too, because each is a way into the account. A
+        recent login counts as proof, since a user without a password has no other.
+        """
         age = time.time() - self.request.session.get(_LOGGED_IN_AT, 0)
         return bool(age >= app_settings.REAUTHENTICATION_TIMEOUT)
 
     def get_reauthentication_methods(self, user: User) -> list[dict[str, str]]:
+        """List the ways for a user to prove who they are. Without a password or a code, that is OpenID."""
         return super().get_reauthentication_methods(user) or [
             {"id": each.id, "description": each.name, "url": each.get_login_url(self.request)}
             for each in OpenId().list_providers(self.request)
@@ -82,6 +88,8 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
 
 
 class Totp(DefaultMFAAdapter):  # type: ignore[misc]
+    """The site's rules for two-factor authentication, as an adapter for django-allauth."""
+
     error_messages = DefaultMFAAdapter.error_messages | {
         "cannot_delete_authenticator": "This site requires two-factor authentication of organizers and "
         "admins. To move to another phone, ask an admin to reset it.",
@@ -99,7 +107,7 @@ class Totp(DefaultMFAAdapter):  # type: ignore[misc]
 
 
 class OpenId(DefaultSocialAccountAdapter):  # type: ignore[misc]
-    def on_authentication_error(self, request: HttpRequest, provider: Any, **details: Any) -> None:
-        """The page gives no reason, and whoever set the provider up needs one."""
+    def on_authentication_error(self, request: HttpRequest, provider: object, **details: object) -> None:
+        """Log why an OpenID login failed. The error page gives no reason, and the site's admin needs one."""
         reason = details.get("exception") or request.GET.get("error") or "no login was under way"
         logging.getLogger(__name__).warning("An OpenID login failed: %r", reason)

@@ -1,6 +1,6 @@
-"""What allauth's templates need to know of the site's rules."""
+"""A context processor that tells django-allauth's templates whether two-factor authentication is required."""
 
-from typing import Any
+from collections.abc import Callable
 
 from django.http import HttpRequest
 
@@ -8,8 +8,8 @@ from challenge.domain.participants import second_factor
 from challenge.models import User
 
 
-def totp(request: HttpRequest) -> dict[str, Any]:
-    """A function, so that only a page that asks pays for the query."""
+def totp(request: HttpRequest) -> dict[str, Callable[[], bool]]:
+    """Provide `totp_is_required` to templates. It is a function, so only pages that use it make its query."""
     return {
         "totp_is_required": lambda: isinstance(request.user, User) and second_factor.is_required(request.user)
     }

@@ -1,6 +1,4 @@
-"""The form that asks users to prove who they are before an act that cannot be undone."""
-
-from typing import Any
+"""The forms of a user's account pages."""
 
 from allauth.account.forms import ReauthenticateForm as PasswordForm
 from allauth.mfa.base.forms import ReauthenticateForm as CodeForm
@@ -11,8 +9,12 @@ from challenge.domain.participants import second_factor
 from challenge.models import User
 
 
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, label="What is it for?")
+
+
 class ConfirmIdentityForm(forms.Form):
-    """Ask for each factor that the account has: its password, and a code."""
+    """A form that asks for the user's password and their two-factor code, whichever the account has."""
 
     def __init__(self, data: QueryDict | None, *, user: User) -> None:
         super().__init__(data)
@@ -20,15 +22,15 @@ class ConfirmIdentityForm(forms.Form):
         if user.has_usable_password():
             self._factors.append(PasswordForm(data, user=user))
         if second_factor.totp_id(user) is not None:
-            self._factors.append(code := CodeForm(data, user=user))
-            code.fields["code"].help_text = "From your authenticator app, or one of your recovery codes."
+            code_form = CodeForm(data, user=user)
+            code_form.fields["code"].help_text = "From your authenticator app, or one of your recovery codes."
+            self._factors.append(code_form)
         for factor in self._factors:
             self.fields.update(factor.fields)
 
-    def clean(self) -> dict[str, Any]:
+    def clean(self) -> None:
         for factor in self._factors:
             if self.errors:  # Checking a code uses it up, so a wrong password must stop before that.
                 break
             for name, errors in factor.errors.items():
                 self.add_error(name, errors)
-        return self.cleaned_data

@@ -1,8 +1,8 @@
-"""Who a person at the OpenID provider is."""
+"""Identify a person who logs in through an institution's OpenID Connect provider."""
 
 import hashlib
 import json
-from typing import Any
+from collections.abc import Mapping
 
 from allauth.socialaccount.providers.base import ProviderException
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
@@ -11,9 +11,14 @@ from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnec
 class Institution(OpenIDConnectProvider):  # type: ignore[misc]
     package = OpenIDConnectProvider.get_package()  # Where allauth looks for the routes.
 
-    def extract_uid(self, data: dict[str, Any]) -> str:
-        """A subject is unique only at its issuer: after a change of provider it may be someone else."""
+    def extract_uid(self, data: Mapping[str, Mapping[str, str]]) -> str:
+        """Return the id of an OpenID account, as a digest of the provider's name and its id for the person.
+
+        The provider's id alone is not enough: after a change of provider, it could belong to someone else.
+        """
         token = data.get("id_token", {})
         if not token.get("sub") or token["sub"] != data["userinfo"].get("sub"):
-            raise ProviderException("The ID token is missing, or is not about the user info's subject.")
+            raise ProviderException(
+                "The ID token is missing, or names another person than the provider's user info does."
+            )
         return hashlib.sha256(json.dumps([token["iss"], token["sub"]]).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The step of a login that asks for a code."""
+"""The step of a login that asks for a two-factor code."""
 
 from allauth.mfa.stages import AuthenticateStage
 from django.contrib import messages
@@ -9,7 +9,7 @@ from challenge.domain.participants import second_factor
 
 class CodePrompt(AuthenticateStage):  # type: ignore[misc]
     def is_resumable(self, request: HttpRequest) -> bool:
-        """Give up a login that waits for a code, if the second factor has been removed meanwhile.
+        """Return whether a login that waits for a code can go on. Abort it if the second factor was removed.
 
         allauth's prompt sends such a user to the login page, which would send them back to the prompt.
         """

@@ -1,0 +1,1 @@
+"""The pages of a challenge that visitors and participants see."""

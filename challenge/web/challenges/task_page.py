@@ -1,7 +1,7 @@
-"""The pages that anyone can read."""
+"""A task's page, with its leaderboard, starter kit, upload form and the reader's own submissions."""
 
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
 from django.conf import settings
 from django.core.paginator import Paginator
@@ -10,125 +10,123 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from challenge.domain.access import lookups, permissions, visibility
-from challenge.domain.common import audit, phases
+from challenge.domain.access import lookups, visibility
+from challenge.domain.common import phases
 from challenge.domain.errors import Refused
 from challenge.domain.leaderboards import snapshots
 from challenge.domain.participants import quotas, teams
 from challenge.domain.protocols import ratings
 from challenge.domain.submissions import kits, team_actions, uploads
 from challenge.models import Phase, Team, User
-from challenge.web.common.audit_events import public_words
-from challenge.web.common.forms import DetailsForm
-from challenge.web.common.requests import asked_phase, frame, signed_in
+from challenge.web.common.requests import Context, challenge_context, current_user, requested_leaderboard
 from challenge.web.leaderboards import tables
 from challenge.web.operations import wheel
+from challenge.web.submissions.forms import DetailsForm
 from evaluation.pipeline import kinds
 
-_ROWS = 100
 
-
-@require_safe
-def home(request: HttpRequest) -> HttpResponse:
-    challenges = visibility.challenges(request.user).prefetch_related("tasks")
-    context = {"challenges": challenges, "may_create": permissions.may_create_challenges(request.user)}
-    return render(request, "challenges/home.html", context)
-
-
-@require_safe
-def markdown_page(request: HttpRequest, challenge: str, page: str) -> HttpResponse:
-    found = lookups.challenge(request.user, challenge)
-    return render(
-        request, "challenges/page.html", frame(request, found) | {"page": lookups.page(found, page)}
-    )
-
-
-@require_safe
-def history(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
-    phase = asked_phase(request, challenge, task)
-    events = Paginator(audit.leaderboard_history(phase), _ROWS).get_page(request.GET.get("page"))
-    context = {"phase": phase, "events": events, "lines": [(event, public_words(event)) for event in events]}
-    return render(request, "leaderboards/history.html", context)
+class _SubgroupOption(NamedTuple):
+    grouping: str
+    value: str
+    label: str
 
 
 @require_safe
 def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     found = lookups.task(request.user, challenge, task)
-    context: dict[str, Any] = frame(request, found.challenge) | {"task": found, "phases": found.phases.all()}
-    context |= {"phase": None, "board": None, "deadline": None, "pending": False}
-    if context["phases"]:
-        context["phase"] = phase = lookups.phase(found, request.GET.get("phase"))
-        context |= _start(request, phase)
+    all_phases = found.phases.all()
+    context = challenge_context(request, found.challenge) | {
+        "task": found,
+        "phases": all_phases,
+        # These keep their values if the task has no phase, or the phase has no ground truth.
+        "phase": None,
+        "leaderboard": None,
+        "deadline": None,
+        "has_unfinished_submissions": False,
+    }
+    if all_phases:
+        phase = lookups.phase(found, request.GET.get("phase"))
+        context["phase"] = phase
+        context |= _getting_started_context(request, phase)
         if phase.protocol is not None:
-            context |= _board(request, phase) | _entry(request, phase, context["team"])
+            team = teams.team_of(request.user, found.challenge)
+            context |= _leaderboard_context(request, phase) | _submitting_context(request, phase, team)
     return render(request, "challenges/task.html", context)
 
 
-def _start(request: HttpRequest, phase: Phase) -> dict[str, Any]:
+def _getting_started_context(request: HttpRequest, phase: Phase) -> Context:
+    """Return the template variables for the submission format, the downloads and the client's commands."""
     kind = phase.task.kind
-    context: dict[str, Any] = {
+    context: Context = {
         "verifier": kinds.load(kind) if kind in kinds.installed() else None,
         "site": request.build_absolute_uri("/").rstrip("/"),
         "wheel": wheel.filename(),
-        "target": kits.client_name(phase),
-        "withheld": "",
+        "client_name": kits.client_name(phase),
+        "why_no_downloads": "",
         "notes": "",
     }
     try:
         attachments = visibility.attachments(request.user, phase)
     except Refused as refusal:
-        return context | {"withheld": refusal.message}
-    return context | {"attachments": attachments, "notes": kits.notes(signed_in(request), phase)}
+        return context | {"why_no_downloads": refusal.message}
+    return context | {"attachments": attachments, "notes": kits.notes(current_user(request), phase)}
 
 
-def _board(request: HttpRequest, phase: Phase) -> dict[str, Any]:
-    board = visibility.leaderboard_for(request.user, phase, *map(request.GET.get, ("split", "by", "only")))
-    metrics, method = board.protocol.metrics, board.rows.scheme
-    asked = request.GET.get("sort", "")
-    sort, worst_first = (
-        next((m for m in metrics if m.name == asked.removeprefix("-")), None),
-        asked.startswith("-"),
-    )
+def _leaderboard_context(request: HttpRequest, phase: Phase) -> Context:
+    """Return the template variables for one page of the leaderboard, sorted as `?sort=` asks."""
+    leaderboard = requested_leaderboard(request, phase)
+    metrics = leaderboard.protocol.metrics
+    scheme = leaderboard.rows.scheme
+    sort_parameter = request.GET.get("sort", "")
+    sort = next((metric for metric in metrics if metric.name == sort_parameter.removeprefix("-")), None)
+    worst_first = sort_parameter.startswith("-")
     if sort:
-        board.rows.sort_by(sort, worst_first=worst_first)
-    elif method.is_plain:
-        sort, worst_first = method.primary, False
-    page = Paginator(board.rows, tables.ROWS).get_page(request.GET.get("page"))
-    cuts = [(cut.partition(":")[0], cut, tables.cut_label(cut)) for cut in board.rows.subgroups]
-    return tables.of_board(board, page, sort.name if sort else "", every="all" in request.GET) | {
-        "further": [metric for metric in metrics if metric.own_board],
-        "cuts": cuts,
+        leaderboard.rows.sort_by(sort, worst_first=worst_first)
+    elif scheme.is_plain:
+        sort = scheme.primary
+        worst_first = False
+    page = Paginator(leaderboard.rows, tables.ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    subgroups = [
+        _SubgroupOption(subgroup.partition(":")[0], subgroup, tables.short_subgroup_label(subgroup))
+        for subgroup in leaderboard.rows.subgroups
+    ]
+    return tables.context(leaderboard, page, sort.name if sort else "", show_all="all" in request.GET) | {
+        "metrics_with_leaderboards": [metric for metric in metrics if metric.own_board],
+        "subgroups": subgroups,
         "sort": sort,
         "worst_first": worst_first,
         "correction": phase.rescores.filter(state="open", announced=True).first(),
-        "has_private": phases.private_split(phase, board.protocol),
-        "rated": ratings.is_rated(phase) and not ratings.rates_every_submission(phase),
+        "has_private": phases.private_split(phase, leaderboard.protocol),
+        "rates_one_submission": ratings.is_rated(phase) and not ratings.rates_every_submission(phase),
         "descending": sort and sort.higher_is_better != worst_first,
-        # The statistics' job takes the snapshot as it ends, so this is asked first.
+        "pending_reason": tables.pending_reason(leaderboard),
+        # The statistics job takes the snapshot as it ends, so ask about the job before the snapshot.
         "awaits_snapshot": phase.revealed_at and phase.jobs.filter(finished_at=None).exists(),
         "snapshot": snapshots.latest_citable(phase),
     }
 
 
-def _entry(request: HttpRequest, phase: Phase, team: Team | None) -> dict[str, Any]:
-    """Gather what the upload card and the list of one's own submissions show."""
-    user, now = request.user, timezone.now()
-    listed = []
+def _submitting_context(request: HttpRequest, phase: Phase, team: Team | None) -> Context:
+    """Return the template variables for the upload card and the list of the reader's own submissions."""
+    user = request.user
+    now = timezone.now()
+    own = []
     if isinstance(user, User) and (team or not visibility.organizes(user, phase.challenge)):
-        listed = visibility.own_submissions(user, phase, team, request.GET.get("split"))
+        own = visibility.own_submissions(user, phase, team, request.GET.get("split"))
     others = phase.task.phases.filter(opens_at__lte=now).exclude(pk=phase.pk)
-    context = {
+    context: Context = {
         "closed": phases.has_closed(phase, at=now),
         "other_open_phases": [each for each in others if not phases.has_closed(each, at=now, team=team)],
-        "runs": listed,
-        "pending": not all(run.evaluation.finished for run in listed),
+        "own_submissions": own,
+        "has_unfinished_submissions": not all(view.evaluation.finished for view in own),
         "choosing_for": team_actions.teams_to_choose_for(user, phase) if isinstance(user, User) else [],
     }
-    return context if team is None else context | _upload_card(phase, team, now)
+    return context if team is None else context | _upload_card_context(phase, team, now)
 
 
-def _upload_card(phase: Phase, team: Team, now: datetime) -> dict[str, Any]:
-    obstacle, quota = None, None
+def _upload_card_context(phase: Phase, team: Team, now: datetime) -> Context:
+    obstacle = None
+    quota = None
     try:
         teams.require_may_compete(team)
         phases.require_open(phase, team, at=now)
@@ -136,7 +134,7 @@ def _upload_card(phase: Phase, team: Team, now: datetime) -> dict[str, Any]:
         quotas.require_quota(phase, team, at=now)
     except Refused as refusal:
         obstacle = refusal.message
-    if obstacle and quota and quota.remaining != 0:  # What is left cannot be used, so it is not promised.
+    if obstacle and quota and quota.remaining != 0:  # Do not show quota that the team cannot use.
         quota = None
     return {
         "quota": quota,
@@ -144,7 +142,7 @@ def _upload_card(phase: Phase, team: Team, now: datetime) -> dict[str, Any]:
         "deadline": phases.deadline(phase, team),
         "choice_deadline": phases.choice_deadline(phase, team),
         "may_choose": phases.may_choose(phase, team),
-        "details": DetailsForm(),
-        "unfinished": uploads.unfinished(phase, team).select_related("user"),
+        "details_form": DetailsForm(),
+        "unfinished_uploads": uploads.unfinished(phase, team).select_related("user"),
         "upload_limit": settings.UPLOAD_LIMIT_BYTES,
     }

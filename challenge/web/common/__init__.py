@@ -1,0 +1,1 @@
+"""The middleware, template filters and view helpers that all pages share."""

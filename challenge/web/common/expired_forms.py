@@ -1,4 +1,4 @@
-"""Lead someone back to their form when it was sent from a page that is older than their session."""
+"""Lead users back to their form when they send it from a page that is older than their session."""
 
 from urllib.parse import parse_qs, urlsplit
 
@@ -7,49 +7,54 @@ from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, resolve_url
-from django.urls import is_valid_path, reverse
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 
 from challenge.domain.errors import Forbidden
-from challenge.web.common.middleware import form_page, refusal_page, show_refusal
-from challenge.web.common.requests import wants_json
+from challenge.http import refusals
+from challenge.http.requests import is_for_api, is_from_upload_script
+from challenge.web.common.actions import page_above
+from challenge.web.common.refusals import referring_page, show_refusal
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    """Answer in place of Django's page. Logging in, as in another tab, makes every open page's token old."""
+    """Explain a failed CSRF check in plain words, in place of Django's own page.
+
+    The usual cause is a login in another tab, which makes the token of every open page invalid.
+    """
     message = (
-        "That was not done, since the page was from before you last logged in, or your browser sent no "
-        "cookies. Send the form again from a fresh page."
+        "Your form was not applied, because its page was from before you last logged in, or your browser "
+        "sent no cookies. Reload the page, and send the form again."
     )
     return show_refusal(request, Forbidden("stale-page", message))
 
 
 class LapsedForms(MiddlewareMixin):
+    """Middleware that brings users back to a form's page if their session ended before they sent the form.
+
+    It also redirects a GET on a URL that only accepts forms to the page above that URL.
+    """
+
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if request.method == "POST" and _asks_for_login(request, response):
-            if wants_json(request):
-                return refusal_page(request, Forbidden("not-logged-in", "Your session has ended."))
-            message = "Your session had ended, so that was not done. Log in, then send the form again."
+            if is_from_upload_script(request):
+                refusal = Forbidden("not-logged-in", "Your session has ended. Log in again.")
+                return refusals.as_page_or_json(request, refusal)
+            message = "Your session had ended, so your form was not applied. Log in, then send it again."
             messages.warning(request, message, extra_tags="unsent")
-            return redirect_to_login(form_page(request) or request.get_full_path())
-        if request.method == "GET" and response.status_code == 405 and not request.path.startswith("/api/"):
-            return redirect(_page_above(request))
+            return redirect_to_login(referring_page(request) or request.get_full_path())
+        if request.method == "GET" and response.status_code == 405 and not is_for_api(request):
+            page = page_above(request.path)
+            return redirect(f"{page}?{request.GET.urlencode()}" if request.GET else page)
         return response
 
 
 def _asks_for_login(request: HttpRequest, response: HttpResponse) -> bool:
-    """Tell the answer of `login_required` from that of a form, such as a password reset, that leads there."""
+    """Return whether a response is the redirect of `login_required`.
+
+    Some forms, such as a password reset, also lead to the login page, but without a `next` that comes back.
+    """
     target = urlsplit(response.get("Location", ""))
-    logins = (resolve_url(settings.LOGIN_URL), reverse("admin:login"))
+    login_pages = (resolve_url(settings.LOGIN_URL), reverse("admin:login"))
     returns_here = parse_qs(target.query).get("next") == [request.get_full_path()]
-    return target.path in logins and returns_here
-
-
-def _page_above(request: HttpRequest) -> str:
-    """Find the nearest page above an address that only takes forms, such as a task's above its `upload/`."""
-    path = request.path
-    while path != "/":
-        path = path.rstrip("/").rpartition("/")[0] + "/"
-        if is_valid_path(path):
-            break
-    return f"{path}?{request.GET.urlencode()}" if request.GET else path
+    return target.path in login_pages and returns_here

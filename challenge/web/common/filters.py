@@ -1,21 +1,18 @@
-"""Filters and tags that every template has."""
+"""The filters and tags that every template can use, including a verifier's result panel."""
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
 
 import nh3
 from django import template
 from django.conf import settings
+from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
-from challenge.domain.access import flags, visibility
-from challenge.domain.analysis import comparisons
 from challenge.domain.common import phases
-from challenge.domain.jobs import job_queue
-from challenge.models import Phase
+from challenge.web.common import actions
 from evaluation import wording
 from evaluation.ranking.verdicts import VERDICT_WORDS
 
@@ -34,6 +31,7 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "striketh
 
 @register.filter
 def markdown(text: str) -> SafeString:
+    """Render Markdown as sanitized HTML, in which wide tables can be scrolled."""
     cleaned = nh3.clean(_MARKDOWN.render(text))
     scrolling = '<div class="scroll" tabindex="0" role="group" aria-label="Table"><table>'
     return mark_safe(cleaned.replace("<table>", scrolling).replace("</table>", "</table></div>"))
@@ -41,42 +39,31 @@ def markdown(text: str) -> SafeString:
 
 @register.filter
 def when(time: datetime) -> SafeString:
-    """In UTC, which site.js turns into the reader's zone."""
+    """Render a time as a `<time>` element, which site.js rewrites in the reader's time zone."""
     return format_html(
         '<time datetime="{}">{}</time>', time.isoformat(timespec="seconds"), phases.format_time(time)
     )
 
 
 @register.filter
-def item(mapping: Mapping[str, Any] | None, key: str) -> Any:
+def item(mapping: Mapping[str, object] | None, key: str) -> object:
+    """Look up a key in a mapping from a template. Return None if the key or the mapping is missing."""
     return mapping.get(key) if mapping else None
 
 
-@register.simple_tag
-def when_computed(phase: Phase) -> str:
-    """Say when a phase's pending statistics will show, or what keeps them."""
-    return " ".join(job_queue.obstacles(phase.jobs.all())) or "That takes only a moment."
+@register.filter
+def page_path(request: HttpRequest) -> str:
+    """Return the path of the page being shown, even if the request posted a form to a URL below that page."""
+    return actions.page_path(request)
 
 
 @register.simple_tag
 def mail_goes_to_console() -> bool:
+    """Return whether the site has no mail server, and prints its emails on the console instead."""
     return bool(settings.MAIL_TO_CONSOLE)
 
 
-@register.simple_tag
-def may_compare(reader: visibility.Reader, run: visibility.SubmissionView) -> bool:
-    """Tell whether the head-to-head page can compare this submission with another."""
-    if run.result is None or not run.result.cases:
-        return False
-    board = visibility.leaderboard_for(reader, run.submission.phase, run.result.provenance.split)
-    return comparisons.is_possible(reader, board, run.submission.pk)
-
-
-register.filter("is_cleared_for", flags.is_cleared)
-register.filter("open_flags", flags.count_open)
-
-
 @register.filter
-def pairs(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """`mapping.items` would find a key named "items" first."""
+def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
+    """List a mapping's keys and values. In a template, `mapping.items` would find a key named "items"."""
     return list(mapping.items())

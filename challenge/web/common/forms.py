@@ -1,48 +1,33 @@
-"""Participants' forms."""
+"""Form fields and a small form that several pages use."""
 
 from django import forms
-
-from challenge.domain.submissions.team_actions import DETAILS
-from challenge.models import Submission
+from django.http import QueryDict
 
 
 class TextareaField(forms.CharField):
-    """Counts a line break as one character, as a browser does, although it sends two."""
+    """A text field that counts a line break as one character.
+
+    A browser counts it so while the user types, although it sends two characters.
+    """
 
     def to_python(self, value: object) -> str | None:
         text = super().to_python(value)
         return text and text.replace("\r\n", "\n")
 
 
-class TeamNameForm(forms.Form):
-    team_name = forms.CharField(max_length=80, help_text="Shown on the leaderboard.")
+def reason_field(help_text: str) -> forms.CharField:
+    """Return a required text area for a reason. `help_text` should say who will read the reason."""
+    return forms.CharField(max_length=2_000, help_text=help_text, widget=forms.Textarea({"rows": 2}))
 
 
-class RegistrationForm(TeamNameForm):
-    message = TextareaField(
-        max_length=2_000,
-        required=False,
-        widget=forms.Textarea({"rows": 3}),
-        label="Tell the organizers who you are",
-    )
-    accept = forms.BooleanField(label="I accept the rules")
+class ReasonForm(forms.Form):
+    """A form that asks only for a one-line reason.
 
+    `name` prefixes the field's HTML id, so that a page can have several such forms.
+    """
 
-class InvitationForm(forms.Form):
-    who = forms.CharField(max_length=254, label="Username or mail address")
+    reason = forms.CharField(max_length=2_000, error_messages={"required": "Give a reason."})
 
-
-class DetailsForm(forms.ModelForm[Submission]):
-    class Meta:
-        model = Submission
-        fields = DETAILS
-        field_classes = {"description": TextareaField}
-        widgets = {"description": forms.Textarea({"rows": 3})}
-        help_texts = {
-            "method": "The name and the links are shown on the board.",
-            "description": "For your team and the organizers.",
-        }
-
-
-class TokenForm(forms.Form):
-    name = forms.CharField(max_length=100, label="What is it for?")
+    def __init__(self, data: QueryDict | None, label: str, *, name: str) -> None:
+        super().__init__(data, auto_id=f"{name}_%s")
+        self.fields["reason"].label = label

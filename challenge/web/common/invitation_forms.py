@@ -1,30 +1,33 @@
-"""Send and list invitations, on a team's page and on the organizers' page of people."""
+"""Send and list invitations, on a team's page and on the organizers' People page."""
 
+from django import forms
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from challenge.domain.participants import invitations
 from challenge.models import Challenge, Invitation, Team
-from challenge.web.common.forms import InvitationForm
-from challenge.web.common.requests import handled, signed_in
+from challenge.web.common.requests import current_user
 
 
-def handle(
-    request: HttpRequest, form: InvitationForm, challenge: Challenge, team: Team | None = None
-) -> bool:
-    """Send the invitation that the form asks for, and say how it arrives. Return False if it is refused."""
-
-    def invite(data: dict[str, str]) -> None:
-        sent = invitations.invite(challenge=challenge, who=data["who"], by=signed_in(request), team=team)
-        already = f"{data['who']} is already invited, so nothing was sent."
-        messages.info(request, invitations.how_it_arrives(sent) if sent else already)
-
-    return handled(request, form, invite)
+class InvitationForm(forms.Form):
+    who = forms.CharField(max_length=254, label="Username or email address")
 
 
-def listed(request: HttpRequest, among: QuerySet[Invitation]) -> list[tuple[Invitation, str]]:
-    """Return the open invitations, each with the link to pass on where the site cannot mail it."""
-    found = among.filter(withdrawn=False).select_related("user", "challenge").order_by("pk")
-    paths = ((each, invitations.link(each)) for each in found)
-    return [(each, request.build_absolute_uri(path) if path else "") for each, path in paths]
+def send(request: HttpRequest, form: InvitationForm, challenge: Challenge, team: Team | None = None) -> None:
+    """Send the invitation that a valid form asks for, and tell the sender how it will arrive."""
+    who = form.cleaned_data["who"]
+    invitation = invitations.invite(challenge=challenge, who=who, by=current_user(request), team=team)
+    if invitation:
+        messages.info(request, invitations.how_it_arrives(invitation))
+    else:
+        messages.info(request, f"{who} is already invited, so nothing was sent.")
+
+
+def with_links(request: HttpRequest, among: QuerySet[Invitation]) -> list[tuple[Invitation, str]]:
+    """Return the open invitations, each with a link to pass on if the site cannot email it, or else ""."""
+    pairs = []
+    for invitation in among.filter(withdrawn=False).select_related("user", "challenge").order_by("pk"):
+        path = invitations.link(invitation)
+        pairs.append((invitation, request.build_absolute_uri(path) if path else ""))
+    return pairs

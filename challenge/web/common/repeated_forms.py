@@ -19,32 +19,43 @@ from django.utils.crypto import salted_hmac
 from django.utils.deprecation import MiddlewareMixin
 
 from challenge.domain.errors import Conflict
-from challenge.web.common.middleware import WAS_REFUSED, refusal_page
-from challenge.web.common.requests import route_of
+from challenge.http import refusals
+from challenge.http.requests import is_for_api
+from challenge.http.view_marks import View, ViewMark
+from challenge.web.common.refusals import WAS_REFUSED
 
-_IN_PROGRESS = "in progress"  # Once the form is applied, the cache has the address that it led to.
-_IN_PROGRESS_SECONDS, _REMEMBERED_SECONDS = 600, 24 * 3_600
+_IN_PROGRESS = "in progress"  # Once the form is applied, the cache has the URL that it led to instead.
+_IN_PROGRESS_SECONDS = 600
+_REMEMBERED_SECONDS = 24 * 3_600
 _WAIT_SECONDS = 5
-_CLAIM, _APPLIED = "medalist.form_claim", "medalist.form_applied"
-# To send a submission's file again is an act of its own, which makes it the team's latest and costs nothing.
-_REPEATABLE_ROUTES = {"upload"}
+# Keys of `request.META`.
+_CLAIM = "medalist.form_claim"
+_APPLIED = "medalist.form_applied"
+_IS_REPEATABLE = ViewMark("repeatable", False)
+
+
+def repeatable(view: View) -> View:
+    """Mark a view whose form is applied each time it is sent, even if it repeats the last one exactly."""
+    return _IS_REPEATABLE.decorator(True)(view)
 
 
 def mark_applied(request: HttpRequest) -> None:
-    """Say that a view has applied its form, although it answers with a page instead of a redirect."""
+    """Record that a view has applied its form, although it answers with a page instead of a redirect."""
     request.META[_APPLIED] = True
 
 
 class ApplyFormsOnce(MiddlewareMixin):
+    """Middleware that does not apply a form a second time, and repeats the first outcome instead."""
+
     def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
-        route = route_of(request)
-        if request.method != "POST" or route.startswith("api:") or route in _REPEATABLE_ROUTES:
+        if request.method != "POST" or is_for_api(request) or _IS_REPEATABLE.of_request(request):
             return None
         if len(request.POST.get("csrfmiddlewaretoken", "")) != CSRF_TOKEN_LENGTH:
             return None  # A script sent it with the cookie's own token, which is the same for every page.
-        key, give_up_at = _key(request), time.monotonic() + _WAIT_SECONDS
+        key = _cache_key(request)
+        give_up_at = time.monotonic() + _WAIT_SECONDS
         while time.monotonic() < give_up_at:
-            # A database that is full stores no claim. The form must then pass, since it may free some room.
+            # A full database stores no claim. The form must then pass, because it may free some space.
             if cache.add(key, _IN_PROGRESS, _IN_PROGRESS_SECONDS) or (state := cache.get(key)) is None:
                 request.META[_CLAIM] = key, request.user.pk
                 return None
@@ -53,7 +64,7 @@ class ApplyFormsOnce(MiddlewareMixin):
                 return redirect(state)
             time.sleep(0.1)
         message = "You have already sent this form, and it is still being applied. Look again in a moment."
-        return refusal_page(request, Conflict("in-progress", message))
+        return refusals.as_page_or_json(request, Conflict("in-progress", message))
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if _CLAIM not in request.META:
@@ -61,7 +72,8 @@ class ApplyFormsOnce(MiddlewareMixin):
         key, user = request.META[_CLAIM]
         location = request.get_full_path() if request.META.get(_APPLIED) else response.get("Location")
         with suppress(Error):  # The database may be what failed, and the response then says so.
-            # After a double click, a browser drops the first answer. A login must run again, for its cookie.
+            # After a double click, a browser drops the first response. So a login must be repeated, to set
+            # its cookie.
             if location and not request.META.get(WAS_REFUSED) and request.user.pk == user:
                 _remember(request, key, location)
             else:
@@ -70,18 +82,24 @@ class ApplyFormsOnce(MiddlewareMixin):
 
 
 def _remember(request: HttpRequest, key: str, location: str) -> None:
-    """Remember only a page's last form. To choose A, then B, then A again is no double click."""
+    """Remember where an applied form led, and forget the earlier form that was sent from the same page.
+
+    Choosing A, then B, then A again is not a double click, so only the last form counts.
+    """
     page = "form-page:" + hashlib.sha256(request.POST["csrfmiddlewaretoken"].encode()).hexdigest()
     if (earlier := cache.get(page)) not in (None, key):
         cache.delete(earlier)
     cache.set_many({page: key, key: location}, _REMEMBERED_SECONDS)
 
 
-def _key(request: HttpRequest) -> str:
-    """Keyed by the site's secret, since a form may have a password."""
+def _cache_key(request: HttpRequest) -> str:
+    """Compute the cache key of a posted form from its user, URL, values and files.
+
+    The digest is keyed with the site's secret, because a form may contain a password.
+    """
     files = []
-    for name, sent in request.FILES.lists():
-        for file in sent:
+    for name, uploaded in request.FILES.lists():
+        for file in uploaded:
             digest = hashlib.sha256()
             for chunk in file.chunks():
                 digest.update(chunk)

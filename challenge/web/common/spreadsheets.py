@@ -1,4 +1,4 @@
-"""CSV downloads in which people's text stays text."""
+"""Write CSV downloads in which a spreadsheet cannot mistake users' text for a formula."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from django.http import StreamingHttpResponse
 
-from challenge.web.common.requests import attached
+from challenge.http.downloads import as_attachment
 
 LINE_END = "\r\n"
 
@@ -15,27 +15,34 @@ LINE_END = "\r\n"
 def csv_download(
     name: str, rows: Iterable[Iterable[object]], *, for_excel: bool = True
 ) -> StreamingHttpResponse:
-    def pieces(left: Iterator[Iterable[object]]) -> Iterator[str]:
-        while some := list(islice(left, 1_000)):
-            yield csv_text(some)
+    """Stream rows as a CSV download. `name` is the file name without its extension."""
 
-    return csv_text_download(name, pieces(iter(rows)), for_excel=for_excel)
+    def chunks(remaining: Iterator[Iterable[object]]) -> Iterator[str]:
+        while batch := list(islice(remaining, 1_000)):
+            yield csv_text(batch)
+
+    return csv_text_download(name, chunks(iter(rows)), for_excel=for_excel)
 
 
-def csv_text_download(name: str, pieces: Iterable[str], *, for_excel: bool = True) -> StreamingHttpResponse:
-    """Send text from `csv_text`. Excel needs a mark to read UTF-8, which R may take for part of a heading."""
-    marked = chain(["\ufeff"] if for_excel else [], pieces)
-    return attached(StreamingHttpResponse(marked, "text/csv; charset=utf-8"), f"{name}.csv")
+def csv_text_download(name: str, chunks: Iterable[str], *, for_excel: bool = True) -> StreamingHttpResponse:
+    """Stream text that `csv_text` formatted as a CSV download.
+
+    Excel needs a byte order mark to read UTF-8. R may take that mark for part of the first column's name.
+    """
+    content = chain(["\ufeff"] if for_excel else [], chunks)
+    return as_attachment(StreamingHttpResponse(content, "text/csv; charset=utf-8"), f"{name}.csv")
 
 
 def csv_text(rows: Iterable[Iterable[object]], *, line_end: str = LINE_END) -> str:
-    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC, lineterminator=line_end)
-    writer.writerows(map(_inert, row) for row in rows)
+    """Format rows as CSV, with all text quoted and made safe for spreadsheets."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator=line_end)
+    writer.writerows(map(_escape_formula, row) for row in rows)
     return text.getvalue()
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+def _escape_formula(cell: object) -> object:
+    """Put an apostrophe before text that starts like a formula, so that a spreadsheet does not run it."""
     if cell is None or isinstance(cell, (int, float)):
         return cell
     text = str(cell)

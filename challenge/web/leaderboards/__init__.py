@@ -1,0 +1,1 @@
+"""The pages and downloads that show, analyse and export leaderboards."""

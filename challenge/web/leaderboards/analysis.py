@@ -1,130 +1,110 @@
-"""The pages that look into a board: its charts, two runs head to head, all tasks together, and snapshots."""
+"""The pages that analyse a leaderboard: its charts, and the comparison of two submissions."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 from uuid import UUID
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from challenge.domain.access import lookups, result_sizes, visibility
-from challenge.domain.analysis import comparisons, overall
+from challenge.domain.access import result_sizes, visibility
+from challenge.domain.access.visibility import Leaderboard
+from challenge.domain.analysis import comparisons
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import NotFound
-from challenge.domain.leaderboards import snapshots
-from challenge.domain.leaderboards.rounds import Rounds
-from challenge.http import large_results, limits
-from challenge.models import Snapshot
-from challenge.web.common.requests import asked_board, attached, frame
+from challenge.http import downloads, large_results
+from challenge.http.limits import rate_limit, spend_on_results
+from challenge.web.common.requests import Context, challenge_context, requested_leaderboard, requested_phase
 from challenge.web.leaderboards import tables
 from challenge.web.leaderboards.charts import scores, selection
+from evaluation.contract import Metric
+
+_SIDES = ("a", "b")  # The query parameters that name the two submissions of a comparison.
+
+
+class _ComparedSubmission(NamedTuple):
+    name: str
+    mean: float | None
+    wins: int
 
 
 @require_safe
+@rate_limit(Rate.ANALYSES)
 def analysis_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
-    board = asked_board(request, challenge, task)
-    figures = list(selection.figures(request.user, board))
-    return render(request, "leaderboards/analysis.html", _about(request, board) | {"figures": figures})
+    leaderboard = requested_leaderboard(request, requested_phase(request, challenge, task))
+    figures = list(selection.figures(request.user, leaderboard))
+    context = _common_context(request, leaderboard)
+    context |= {"figures": figures, "pending_reason": tables.pending_reason(leaderboard)}
+    return render(request, "leaderboards/analysis.html", context)
 
 
 @require_safe
+@rate_limit(Rate.ANALYSES)
 def chart_file(request: HttpRequest, challenge: str, task: str, figure: str) -> HttpResponse:
-    board = asked_board(request, challenge, task)
-    found = next((each for each in selection.figures(request.user, board) if each.key == figure), None)
+    """Send one chart of a leaderboard's analysis page as an SVG file."""
+    leaderboard = requested_leaderboard(request, requested_phase(request, challenge, task))
+    found = next((each for each in selection.figures(request.user, leaderboard) if each.key == figure), None)
     if found is None:
-        raise NotFound("not-found", "This board has no such chart now.")
-    name = tables.download_name(board, figure)
-    return attached(HttpResponse(found.svg, "image/svg+xml; charset=utf-8"), f"{name}.svg")
+        raise NotFound("not-found", "This leaderboard has no such chart at the moment.")
+    name = tables.download_name(leaderboard, figure)
+    return downloads.as_attachment(HttpResponse(found.svg, "image/svg+xml; charset=utf-8"), f"{name}.svg")
 
 
 @require_safe
-def head_to_head(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
-    board = asked_board(request, challenge, task)
-    context = _about(request, board) | {"case_metrics": visibility.own_case_metrics(request.user, board)}
-    context |= {"runs": {}, "duel": None}
-    asked = [request.GET.get(side) for side in "ab"]
-    if (
-        context["case_metrics"]
-        and len(runs := comparisons.comparable_submissions(request.user, board, asked)) > 1
-    ):
-        pair = comparisons.choose_pair(runs, asked)
-        names = {each.name: each for each in context["case_metrics"]}
-        metric = names.get(
-            request.GET.get("metric", board.rows.scheme.primary.name), context["case_metrics"][0]
-        )
-        labels = [runs[run] for run in pair]
-        context |= {"runs": runs, "sides": dict(zip("ab", pair, strict=True)), "metric": metric}
-        size = sum(result_sizes.under_protocol(board.protocol, board.require_shown(), run) for run in pair)
-        limits.spend_on_results(request, Rate.READ_KILOBYTES, size)
-        with large_results.turn(size):
-            duel = comparisons.compare(board, pair, metric)
-        if duel:
-            context |= {
-                "duel": duel,
-                "lines": list(zip(labels, duel.means, duel.wins, strict=True)),
-                "better": None if duel.better is None else labels[duel.better],
-                "figure": scores.head_to_head(duel, labels, metric),
-            }
+@rate_limit(Rate.ANALYSES)
+def comparison_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
+    """Show the page that compares two submissions case by case."""
+    leaderboard = requested_leaderboard(request, requested_phase(request, challenge, task))
+    metrics = visibility.own_case_metrics(request.user, leaderboard)
+    context = _common_context(request, leaderboard)
+    context |= {"case_metrics": metrics, "submission_names": {}, "comparison": None}
+    if metrics:
+        requested = [request.GET.get(side) for side in _SIDES]
+        names = comparisons.comparable_submissions(request.user, leaderboard, requested)
+        if len(names) > 1:
+            pair = comparisons.choose_pair(names, requested)
+            metric_name = request.GET.get("metric", leaderboard.rows.scheme.primary.name)
+            metric = next((each for each in metrics if each.name == metric_name), metrics[0])
+            context |= _comparison_context(request, leaderboard, names, pair, metric)
     return render(request, "leaderboards/comparison.html", context)
 
 
-@require_safe
-def overall_page(request: HttpRequest, challenge: str) -> HttpResponse:
-    found = lookups.challenge(request.user, challenge)
-    if not found.overall_board:
-        raise NotFound("not-found", "This challenge has no overall board.")
-    rounds = Rounds(found)
-    shown = rounds.named(request.GET.get("phase"), request.GET.get("round"))
-    board = overall.of(request.user, shown.phases)
-    context = {
-        "overall": board,
-        "lines": Paginator(board.lines, tables.ROWS).get_page(request.GET.get("page")),
-        "round": shown,
-        "rounds": rounds.all(),
-        "left_out": found.tasks.exclude(phases__in=shown.phases),
+def _comparison_context(
+    request: HttpRequest,
+    leaderboard: Leaderboard,
+    names: Mapping[UUID, str],
+    pair: Sequence[UUID],
+    metric: Metric,
+) -> Context:
+    split = leaderboard.require_shown()
+    size = sum(result_sizes.under_protocol(leaderboard.protocol, split, id_) for id_ in pair)
+    spend_on_results(request, Rate.READ_KILOBYTES, size)
+    with large_results.parsing_lock(size):
+        comparison = comparisons.compare(leaderboard, pair, metric)
+    context: Context = {
+        "submission_names": names,
+        "sides": dict(zip(_SIDES, pair, strict=True)),
+        "metric": metric,
     }
-    return render(request, "leaderboards/overall.html", frame(request, found) | context)
-
-
-@require_safe
-def snapshot_page(request: HttpRequest, snapshot: UUID) -> HttpResponse:
-    found = _snapshot(request, snapshot)
-    document = snapshots.document_with_names(found)
-    ranked_by = document["method"]["metrics"]
-    versions = visibility.snapshots(request.user).filter(phase=found.phase)
-    context = {
-        "snapshot": found,
-        "document": document,
-        "primary": ranked_by[0],
-        "columns": [each for each in document["metrics"] if each["headline"] or each["name"] in ranked_by],
-        "caveats": [each for each in document["metrics"] if each["caveat"]],
-        "by_wilcoxon": None if "procedure" in (document["statistics"] or {}) else snapshots.WILCOXON_VERDICTS,
-        "digest": found.sha256,
-        "versions": list(versions.defer("document", "names")),
-        "challenge_shows": visibility.challenges(request.user).filter(pk=found.phase.challenge.pk).exists(),
+    if not comparison:
+        return context
+    labels = [names[id_] for id_ in pair]
+    return {
+        **context,
+        "comparison": comparison,
+        "compared": list(map(_ComparedSubmission, labels, comparison.means, comparison.wins)),
+        "better": None if comparison.better is None else labels[comparison.better],
+        "figure": scores.comparison_chart(comparison, labels, metric),
     }
-    return render(request, "leaderboards/snapshot.html", context)
 
 
-@require_safe
-def snapshot_file(request: HttpRequest, snapshot: UUID) -> HttpResponse:
-    found = _snapshot(request, snapshot)
-    return attached(HttpResponse(found.document, "application/json"), f"snapshot-{snapshot.hex[:8]}.json")
-
-
-def _snapshot(request: HttpRequest, id_: UUID) -> Snapshot:
-    found = get_object_or_404(visibility.snapshots(request.user), pk=id_)
-    snapshots.require_not_withdrawn(found)
-    return found
-
-
-def _about(request: HttpRequest, board: visibility.Leaderboard) -> dict[str, Any]:
-    return frame(request, board.phase.challenge) | {
-        "board": board,
-        "subgroup": tables.subgroup_name(board),
-        "phase": board.phase,
-        "task": board.phase.task,
-        "case_metrics": visibility.case_metrics(request.user, board),
-        "may_compare": comparisons.is_possible(request.user, board),
+def _common_context(request: HttpRequest, leaderboard: Leaderboard) -> Context:
+    return challenge_context(request, leaderboard.phase.challenge) | {
+        "leaderboard": leaderboard,
+        "subgroup": tables.subgroup_name(leaderboard),
+        "phase": leaderboard.phase,
+        "task": leaderboard.phase.task,
+        "case_metrics": visibility.case_metrics(request.user, leaderboard),
+        "may_compare": comparisons.is_possible(request.user, leaderboard),
     }

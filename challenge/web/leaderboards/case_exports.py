@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import chain
-from typing import Any, TypeVar
+from typing import TypedDict, TypeVar
 
 from pydantic_core import from_json
 
@@ -21,21 +21,37 @@ T = TypeVar("T")
 Cells = list[object]
 
 
-class CaseExport:
-    """One submission at a time is read and sent, since all of them may not fit in memory."""
+class _Case(TypedDict):
+    """The fields of one case in a stored Result that an export includes."""
 
-    def __init__(self, board: visibility.Leaderboard, metrics: Sequence[Metric]) -> None:
-        self._board, self._metrics, self._rows = board, metrics, list(board.rows)
-        self._subgroup = board.rows.subgroup
+    id: str
+    unit: str
+    groups: dict[str, str]
+    weight: float
+    metrics: Values
+    parts: dict[str, Values]
+
+
+class CaseExport:
+    """An export of the per-case scores of every submission on a leaderboard.
+
+    It reads and sends one submission at a time, because all of them may not fit in memory.
+    """
+
+    def __init__(self, leaderboard: visibility.Leaderboard, metrics: Sequence[Metric]) -> None:
+        self._leaderboard = leaderboard
+        self._metrics = metrics
+        self._rows = list(leaderboard.rows)
+        self._subgroup = leaderboard.rows.subgroup
         self._names = [metric.name for metric in metrics if metric.of is None]
 
     @property
     def size(self) -> int:
-        """Estimate the characters of all the Results that the export reads."""
+        """Estimate the total length, in characters, of the stored Results that the export reads."""
         return self._size_of_one * len(self._rows)
 
-    def csv_pieces(self) -> Iterator[str]:
-        """Yield a heading, and then a line for each case and each of its parts.
+    def csv_chunks(self) -> Iterator[str]:
+        """Yield the per-case scores as CSV text: a heading, then a line for each case and each of its parts.
 
         A large leaderboard has a million lines, so the cells that repeat are formatted only once.
         """
@@ -43,7 +59,8 @@ class CaseExport:
         yield csv_text([[*heading, "subgroup"] if self._subgroup else heading])
         quoted = cache(lambda text: csv_text([[text]], line_end=""))
         ending = f",{quoted(self._subgroup)}{LINE_END}" if self._subgroup else LINE_END
-        names, with_whole_cases = self._names, self._part is None
+        names = self._names
+        with_whole_cases = self._part is None
 
         def lines(row: Row, document: str) -> str:
             found = []
@@ -57,29 +74,35 @@ class CaseExport:
                     found.append(start + ",".join([quoted(part), *scores]) + ending)
             return "".join(found)
 
-        yield from self._each(lines)
+        yield from self._convert_each(lines)
 
-    def json_pieces(self) -> Iterator[str]:
+    def json_chunks(self) -> Iterator[str]:
+        """Yield the per-case scores as the text of one JSON document, one submission at a time."""
+
         def entry(row: Row, document: str) -> str:
             about = {"name": row.team_name, "method": row.method, "submission": str(row.submission_id)}
             return json.dumps(about | {"cases": [self._as_json(case) for case in self._cases(document)]})
 
         yield f'{{"format": 1, "only": {json.dumps(self._subgroup or None)}, "entries": ['
-        for number, text in enumerate(self._each(entry)):
+        for number, text in enumerate(self._convert_each(entry)):
             yield f", {text}" if number else text
         yield "]}"
 
     def table_for_challenger(self) -> Iterator[Cells]:
-        """Yield the ranked submissions, with a task for each metric that ranks and a case for each unit."""
-        ranking = [metric for metric in self._metrics if metric in self._board.rows.scheme.metrics]
-        taken: set[str] = set()
+        """Yield the rows of a table of the ranked submissions' scores for the R package challengeR.
+
+        Each metric that ranks becomes one of its tasks, and each independent unit becomes one of its cases.
+        """
+        ranking = [metric for metric in self._metrics if metric in self._leaderboard.rows.scheme.metrics]
+        used_names: set[str] = set()
 
         def cells(row: Row, document: str) -> list[Cells]:
             if not row.team_id:
                 return []
-            name = f"{row.name} {row.submission_id.hex[:8]}" if row.name in taken else row.name
-            taken.add(name)
-            sheet, found = Sheet([document], self._metrics), list[Cells]()
+            name = f"{row.name} {row.submission_id.hex[:8]}" if row.name in used_names else row.name
+            used_names.add(name)
+            sheet = Sheet([document], self._metrics)
+            found: list[Cells] = []
             for metric in ranking or self._metrics[:1]:
                 table = sheet.table(metric, self._subgroup)
                 task = f"{metric.name} ({self._subgroup})" if self._subgroup else metric.name
@@ -88,33 +111,36 @@ class CaseExport:
             return found
 
         yield ["task", "alg_name", "case", "value"]
-        yield from chain.from_iterable(self._each(cells))
+        yield from chain.from_iterable(self._convert_each(cells))
 
     @cached_property
     def _size_of_one(self) -> int:
         if not self._rows:
             return 0
-        board = self._board
-        return result_sizes.under_protocol(board.protocol, board.require_shown(), self._rows[0].submission_id)
+        leaderboard = self._leaderboard
+        return result_sizes.under_protocol(
+            leaderboard.protocol, leaderboard.require_shown(), self._rows[0].submission_id
+        )
 
     @property
     def _part(self) -> str | None:
         grouping, _, name = self._subgroup.partition(":")
         return name if grouping == PART else None
 
-    def _each(self, convert: Callable[[Row, str], T]) -> Iterator[T]:
-        protocol, split = self._board.protocol, self._board.require_shown()
+    def _convert_each(self, convert: Callable[[Row, str], T]) -> Iterator[T]:
+        protocol, split = self._leaderboard.protocol, self._leaderboard.require_shown()
         for row in self._rows:
-            with large_results.turn(self._size_of_one):
+            with large_results.parsing_lock(self._size_of_one):
                 converted = convert(
                     row, next(statistics_job.result_documents(protocol, split, [row.submission_id]))
                 )
             yield converted
 
-    def _cases(self, document: str) -> Iterator[dict[str, Any]]:
-        """Yield the subgroup's cases, each with those of its parts that have an exported metric."""
+    def _cases(self, document: str) -> Iterator[_Case]:
+        """Yield the cases of a stored Result that are in the subgroup, each with only its exported parts."""
         grouping, _, name = self._subgroup.partition(":")
-        only_part, exported = self._part, set(self._names)
+        only_part = self._part
+        exported = set(self._names)
         for case in from_json(document)["cases"]:
             case["parts"] = {
                 part: values
@@ -127,10 +153,15 @@ class CaseExport:
             elif not self._subgroup or case["groups"].get(grouping) == name:
                 yield case
 
-    def _as_json(self, case: dict[str, Any]) -> dict[str, Any]:
+    def _as_json(self, case: _Case) -> dict[str, object]:
         def exported(values: Values) -> Values:
             return {name: values[name] for name in self._names if name in values}
 
-        parts = {name: exported(values) for name, values in case["parts"].items()}
-        about = {key: case[key] for key in ("id", "unit", "groups", "weight")}
-        return about | {"metrics": exported(case["metrics"]), "parts": parts}
+        return {
+            "id": case["id"],
+            "unit": case["unit"],
+            "groups": case["groups"],
+            "weight": case["weight"],
+            "metrics": exported(case["metrics"]),
+            "parts": {name: exported(values) for name, values in case["parts"].items()},
+        }

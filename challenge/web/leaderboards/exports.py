@@ -1,4 +1,4 @@
-"""A board, and its runs' per-case scores, as files."""
+"""Download a leaderboard, or the per-case scores of its submissions, as a file."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -12,76 +12,87 @@ from challenge.domain.errors import Forbidden, NotFound, NotReady
 from challenge.domain.leaderboards import snapshots
 from challenge.domain.leaderboards.rows import Row
 from challenge.domain.leaderboards.statistics import COLUMNS
-from challenge.http import limits
-from challenge.web.common.requests import asked_board, attached
+from challenge.http.downloads import as_attachment
+from challenge.http.limits import rate_limit, spend_on_results
+from challenge.web.common.requests import requested_leaderboard, requested_phase
 from challenge.web.common.spreadsheets import csv_download, csv_text_download
 from challenge.web.leaderboards import latex, tables
 from challenge.web.leaderboards.case_exports import CaseExport
 
+_PENDING = "This ranking is being computed. Try again shortly."
+
 
 @require_safe
-def board_file(request: HttpRequest, challenge: str, task: str, form: str) -> HttpResponseBase:
-    board = asked_board(request, challenge, task)
-    name = tables.download_name(board, "board")
-    if board.rows.pending and (board.rows.subgroup or not board.rows.scheme.is_plain):
-        raise NotReady("pending", "This ranking is being computed. Try again shortly.")
-    rows = list(board.rows)
-    match form:
+@rate_limit(Rate.EXPORTS)
+def leaderboard_file(request: HttpRequest, challenge: str, task: str, extension: str) -> HttpResponseBase:
+    """Send a leaderboard as CSV, as JSON or as a LaTeX table."""
+    leaderboard = requested_leaderboard(request, requested_phase(request, challenge, task))
+    name = tables.download_name(leaderboard, "board")
+    if leaderboard.rows.pending and (leaderboard.rows.subgroup or not leaderboard.rows.scheme.is_plain):
+        raise NotReady("pending", _PENDING)
+    rows = list(leaderboard.rows)
+    match extension:
         case "csv":
-            return csv_download(name, _board_cells(board, rows))
+            return csv_download(name, _csv_rows(leaderboard, rows))
         case "json":
-            document = snapshots.as_document(board.phase, board.protocol, board.rows, rows)
+            document = snapshots.as_document(leaderboard.phase, leaderboard.protocol, leaderboard.rows, rows)
             for entry, row in zip(document["entries"], rows, strict=True):
-                entry |= {"name": row.team_name, "method": row.method}
-            return attached(HttpResponse(json.dumps(document), "application/json"), f"{name}.json")
+                entry["name"] = row.team_name
+                entry["method"] = row.method
+            return as_attachment(HttpResponse(json.dumps(document), "application/json"), f"{name}.json")
         case "tex":
-            return attached(
-                HttpResponse(latex.table(board, rows), "text/x-tex; charset=utf-8"), f"{name}.tex"
-            )
-    raise NotFound("not-found", "A board comes as csv, json or tex.")
+            response = HttpResponse(latex.table(leaderboard, rows), "text/x-tex; charset=utf-8")
+            return as_attachment(response, f"{name}.tex")
+    raise NotFound("not-found", "A leaderboard can be downloaded only as .csv, .json or .tex.")
 
 
 @require_safe
-def cases_file(request: HttpRequest, challenge: str, task: str, form: str) -> HttpResponseBase:
-    board = asked_board(request, challenge, task)
-    name = tables.download_name(board, "cases")
-    if not (metrics := visibility.case_metrics(request.user, board)):
-        raise Forbidden(
-            "no-cases", "Teams' per-case scores are shown only to participants, if the organizers choose so."
+@rate_limit(Rate.EXPORTS)
+def cases_file(request: HttpRequest, challenge: str, task: str, extension: str) -> HttpResponseBase:
+    """Send the per-case scores of all submissions on a leaderboard, as CSV or JSON."""
+    leaderboard = requested_leaderboard(request, requested_phase(request, challenge, task))
+    name = tables.download_name(leaderboard, "cases")
+    metrics = visibility.case_metrics(request.user, leaderboard)
+    if not metrics:
+        message = (
+            "Teams' per-case scores are shown only to participants, and only if the organizers allow it."
         )
-    if form not in ("csv", "json"):
-        raise NotFound("not-found", "Per-case scores come as csv or json.")
-    if board.rows.subgroup and board.rows.pending:
-        raise NotReady("pending", "This ranking is being computed. Try again shortly.")
-    export = CaseExport(board, metrics)
-    limits.spend_on_results(request, Rate.EXPORTED_KILOBYTES, export.size)
-    if form == "json":
-        return attached(StreamingHttpResponse(export.json_pieces(), "application/json"), f"{name}.json")
+        raise Forbidden("no-cases", message)
+    if extension not in ("csv", "json"):
+        raise NotFound("not-found", "Per-case scores can be downloaded only as .csv or .json.")
+    if leaderboard.rows.subgroup and leaderboard.rows.pending:
+        raise NotReady("pending", _PENDING)
+    export = CaseExport(leaderboard, metrics)
+    spend_on_results(request, Rate.EXPORTED_KILOBYTES, export.size)
+    if extension == "json":
+        return as_attachment(StreamingHttpResponse(export.json_chunks(), "application/json"), f"{name}.json")
     if request.GET.get("layout") == "challenger":
         return csv_download(f"{name}-challenger", export.table_for_challenger(), for_excel=False)
-    return csv_text_download(name, export.csv_pieces())
+    return csv_text_download(name, export.csv_chunks())
 
 
-def _board_cells(board: visibility.Leaderboard, rows: Sequence[Row]) -> Iterator[list[object]]:
-    drawn, metrics = COLUMNS[1:], board.protocol.metrics
-    subgroup = {"subgroup": board.rows.subgroup} if board.rows.subgroup else {}
+def _csv_rows(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> Iterator[list[object]]:
+    statistic_names = COLUMNS[1:]
+    metrics = leaderboard.protocol.metrics
+    subgroup = {"subgroup": leaderboard.rows.subgroup} if leaderboard.rows.subgroup else {}
     yield [
         "rank",
         "team",
         "method",
         "submission",
         "self_reported",
-        *(m.name for m in metrics),
-        *(f"standing_{key}" for key in drawn),
+        *(metric.name for metric in metrics),
+        *(f"standing_{name}" for name in statistic_names),
         *subgroup,
     ]
     for row in rows:
-        named = [
+        yield [
             row.place,
             row.team_name or "Baseline",
             row.method,
             row.submission_id,
-            row.is_self_reported(board.phase),
+            row.is_self_reported(leaderboard.phase),
+            *(row.metrics.get(metric.name) for metric in metrics),
+            *(getattr(row.standing, name, None) for name in statistic_names),
+            *subgroup.values(),
         ]
-        standing = [getattr(row.standing, key, None) for key in drawn]
-        yield [*named, *(row.metrics.get(metric.name) for metric in metrics), *standing, *subgroup.values()]

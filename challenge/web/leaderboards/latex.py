@@ -1,12 +1,14 @@
-"""A board as a LaTeX table, in which people's text stays text."""
+"""Write a leaderboard as a LaTeX table, with team and method names safely escaped."""
 
 from collections.abc import Sequence
 
 from challenge.domain.access import visibility
 from challenge.domain.leaderboards.rows import Row
+from challenge.web.common import metric_columns
 from challenge.web.leaderboards import latex_text, tables
-from challenge.web.leaderboards.latex_text import text
+from challenge.web.leaderboards.latex_text import escape
 from evaluation import wording
+from evaluation.contract import Metric
 
 _ROWS_PER_PAGE = 36  # A table cannot break across pages, and LaTeX would cut a longer one off.
 _HEADER = (
@@ -17,47 +19,58 @@ _HEADER = (
 )
 
 
-def table(board: visibility.Leaderboard, rows: Sequence[Row]) -> str:
-    method, standings = board.rows.scheme, board.rows.standings
-    metrics = tables.columns(
-        board.protocol.metrics, *(m.name for m in board.protocol.metrics if m.caveat or m in method.metrics)
-    )["columns"]
-    scheme = [] if method.is_plain else [method.score_label]
-    lines = [["Rank", "Team", *scheme, *(metric.label for metric in metrics)]]
-    for row in rows:
-        own = row.standing
-        ranks = (
-            f" ({wording.span(own.rank_low, own.rank_high)})"
-            if own and own.rank_low and own.rank_high
-            else ""
-        )
-        interval = f" [{_score(own.low)}, {_score(own.high)}]" if own and own.low is not None else ""
-        values = [_score(row.metrics.get(m.name)) + interval * (m == method.primary) for m in metrics]
-        lines.append(
-            [
-                f"{row.place or ''}{ranks}",
-                row.name + ", self-reported" * row.is_self_reported(board.phase),
-                *[_score(own.score if own else None)] * len(scheme),
-                *values,
-            ]
-        )
-    head, *body = (" & ".join(map(text, line)) + r" \\" for line in lines)
-    caption = (
-        f"{board.phase}{f', {tables.cut_label(board.rows.subgroup)}' * bool(board.rows.subgroup)}, "
-        f"ranked by {method}."
-    )
-    if standings and standings.draws:
-        caption += f" In square brackets, 95% bootstrap intervals over {standings.units:,} cases."
-    if standings and standings.procedure:
-        caption += " In parentheses, simultaneous 95% intervals for the ranks."
-    floats = _floats(text(caption), head, body, columns="ll" + "r" * (len(lines[0]) - 2))
+def table(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> str:
+    """Return the LaTeX source of a table with these rows of a leaderboard, continued over pages if long."""
+    scheme = leaderboard.rows.scheme
+    all_metrics = leaderboard.protocol.metrics
+    also = [metric.name for metric in all_metrics if metric.caveat or metric in scheme.metrics]
+    metrics = metric_columns.shown_metrics(all_metrics, *also)
+    headings = ["Rank", "Team"]
+    if not scheme.is_plain:
+        headings.append(scheme.score_label)
+    headings += [metric.label for metric in metrics]
+    body = [_line(_cells(leaderboard, row, metrics)) for row in rows]
+    columns = "ll" + "r" * (len(headings) - 2)
+    floats = _floats(escape(_caption(leaderboard)), _line(headings), body, columns=columns)
     has_other_scripts = any(f"{latex_text.NON_LATIN}{{" in line for line in floats)
     definitions = latex_text.NON_LATIN_DEFINITION if has_other_scripts else ()
     return "\n".join([*_HEADER, *definitions, *floats, ""])
 
 
+def _cells(leaderboard: visibility.Leaderboard, row: Row, metrics: Sequence[Metric]) -> list[str]:
+    scheme = leaderboard.rows.scheme
+    statistics = row.standing
+    rank = str(row.place or "")
+    if statistics and statistics.rank_low and statistics.rank_high:
+        rank += f" ({wording.span(statistics.rank_low, statistics.rank_high)})"
+    cells = [rank, f"{row.name}, self-reported" if row.is_self_reported(leaderboard.phase) else row.name]
+    if not scheme.is_plain:
+        cells.append(_score(statistics.score if statistics else None))
+    for metric in metrics:
+        cell = _score(row.metrics.get(metric.name))
+        if metric == scheme.primary and statistics and statistics.low is not None:
+            cell += f" [{_score(statistics.low)}, {_score(statistics.high)}]"
+        cells.append(cell)
+    return cells
+
+
+def _line(cells: Sequence[str]) -> str:
+    return " & ".join(map(escape, cells)) + r" \\"
+
+
+def _caption(leaderboard: visibility.Leaderboard) -> str:
+    rows = leaderboard.rows
+    subgroup = f", {tables.short_subgroup_label(rows.subgroup)}" if rows.subgroup else ""
+    caption = f"{leaderboard.phase}{subgroup}, ranked by {rows.scheme}."
+    if rows.standings and rows.standings.draws:
+        caption += f" In square brackets, 95% bootstrap intervals over {rows.standings.units:,} cases."
+    if rows.standings and rows.standings.procedure:
+        caption += " In parentheses, simultaneous 95% intervals for the ranks."
+    return caption
+
+
 def _floats(caption: str, head: str, body: Sequence[str], *, columns: str) -> list[str]:
-    """Return the lines of one table for each page of rows, all under one number."""
+    """Return the LaTeX lines of one table for each page of rows. All of these tables share one number."""
     lines = []
     for start in range(0, max(len(body), 1), _ROWS_PER_PAGE):
         if start:

@@ -1,4 +1,4 @@
-"""Write any text so that pdfLaTeX, XeLaTeX and LuaLaTeX all compile it, with their default fonts."""
+"""Escape any text so that pdfLaTeX, XeLaTeX and LuaLaTeX all compile it with their default fonts."""
 
 import re
 import unicodedata
@@ -53,11 +53,12 @@ _MERGED_PAIRS = (
 _LIGATURE = re.compile("|".join(f"(?<=[{first}])(?=[{second}])" for first, second in _MERGED_PAIRS))
 
 
-def text(words: str) -> str:
+def escape(words: str) -> str:
+    """Return LaTeX source that prints a text literally. Other scripts are spelled in Latin letters."""
     cleaned = "".join(c if c in _JOINERS else printable(c) for c in unicodedata.normalize("NFC", words))
     cleaned = cleaned.replace("\N{REPLACEMENT CHARACTER}", "?")  # LuaLaTeX stops at it.
-    parts = _OTHER_SCRIPT.split(cleaned)  # Latin text and other scripts by turns.
-    return "".join(_other_script(part) if at % 2 else _latin(part) for at, part in enumerate(parts))
+    parts = _OTHER_SCRIPT.split(cleaned)  # Latin text and other scripts alternate.
+    return "".join(_other_script(part) if index % 2 else _latin(part) for index, part in enumerate(parts))
 
 
 def _latin(words: str) -> str:

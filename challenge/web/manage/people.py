@@ -1,90 +1,106 @@
-"""Registrations, invitations, organizers and teams."""
+"""The organizers' People page, with registrations, invitations, organizers and the list of teams."""
 
-from typing import Any
-from uuid import UUID
-
+from django import forms
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
 
 from challenge.domain.challenges import setup
-from challenge.domain.participants import invitations, membership, registration
-from challenge.domain.submissions import moderation
-from challenge.models import Challenge, Registration
+from challenge.domain.participants import invitations, registration
+from challenge.models import Challenge, Invitation, Registration
 from challenge.web.common import invitation_forms
-from challenge.web.common.forms import InvitationForm
-from challenge.web.common.requests import handled, picked, posted, signed_in, unknown_act
+from challenge.web.common.actions import action, posted_object, refusal_as_error_of
+from challenge.web.common.invitation_forms import InvitationForm
+from challenge.web.common.requests import current_user
 from challenge.web.manage.access import for_organizers
-from challenge.web.manage.forms import DecisionForm, OrganizerForm, RemovalForm
+
+_TEAMS_PER_PAGE = 100
 
 
+class AddOrganizerForm(forms.Form):
+    username = forms.CharField(max_length=150)
+
+
+@require_safe
 @for_organizers
-def people(request: HttpRequest, challenge: Challenge) -> HttpResponse:
-    user, done = signed_in(request), True
-    invite, organizer = InvitationForm(posted(request, "invite")), OrganizerForm(posted(request, "add"))
-    invited = challenge.invitations.filter(team=None, withdrawn=False)
-    match request.POST.get("act"):
-        case None:
-            done = False
-        case "approve" | "decline" as act:
-            registration.decide(
-                picked(request, challenge.registrations.all()), approve=act == "approve", by=user
-            )
-        case "invite":
-            done = invitation_forms.handle(request, invite, challenge)
-        case "withdraw":
-            invitations.withdraw(picked(request, invited), by=user)
-        case "add":
-            done = handled(
-                request, organizer, lambda d: setup.add_organizer(challenge, d["username"], by=user)
-            )
-        case "remove":
-            setup.remove_organizer(challenge, leaving := picked(request, challenge.organizers.all()), by=user)
-            if leaving == user:
-                return redirect("home")
-        case _:
-            raise unknown_act()
-    if done:
-        return redirect(request.path)
+def people_page(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    return _render_page(request, challenge)
+
+
+@action
+@for_organizers
+def approve(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    """Approve a person's registration for the challenge."""
+    applicant = posted_object(request, challenge.registrations.all())
+    registration.decide(applicant, approve=True, by=current_user(request))
+    return redirect("manage-people", challenge.slug)
+
+
+@action
+@for_organizers
+def decline(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    """Decline a person's registration for the challenge."""
+    applicant = posted_object(request, challenge.registrations.all())
+    registration.decide(applicant, approve=False, by=current_user(request))
+    return redirect("manage-people", challenge.slug)
+
+
+@action
+@for_organizers
+def invite(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    """Invite a person to the challenge, so that their registration needs no approval."""
+    form = InvitationForm(request.POST)
+    if form.is_valid():
+        with refusal_as_error_of(form):
+            invitation_forms.send(request, form, challenge)
+            return redirect("manage-people", challenge.slug)
+    return _render_page(request, challenge, invitation_form=form)
+
+
+@action
+@for_organizers
+def withdraw_invitation(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    invitations.withdraw(posted_object(request, _open_invitations(challenge)), by=current_user(request))
+    return redirect("manage-people", challenge.slug)
+
+
+@action
+@for_organizers
+def add_organizer(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    form = AddOrganizerForm(request.POST)
+    if form.is_valid():
+        with refusal_as_error_of(form):
+            setup.add_organizer(challenge, form.cleaned_data["username"], by=current_user(request))
+            return redirect("manage-people", challenge.slug)
+    return _render_page(request, challenge, organizer_form=form)
+
+
+@action
+@for_organizers
+def remove_organizer(request: HttpRequest, challenge: Challenge) -> HttpResponse:
+    user = current_user(request)
+    organizer = posted_object(request, challenge.organizers.all())
+    setup.remove_organizer(challenge, organizer, by=user)
+    return redirect("home") if organizer == user else redirect("manage-people", challenge.slug)
+
+
+def _open_invitations(challenge: Challenge) -> QuerySet[Invitation]:
+    return challenge.invitations.filter(team=None, withdrawn=False)
+
+
+def _render_page(request: HttpRequest, challenge: Challenge, **refused_forms: forms.BaseForm) -> HttpResponse:
+    applicants = challenge.registrations.exclude(status=Registration.Status.APPROVED)
     teams = challenge.teams.order_by("name").prefetch_related("memberships__user")
     context = {
         "challenge": challenge,
-        "applicants": challenge.registrations.exclude(status=Registration.Status.APPROVED).select_related(
-            "user"
-        ),
+        "applicants": applicants.select_related("user"),
         "without_team": registration.without_team(challenge).select_related("user"),
-        "invitations": invitation_forms.listed(request, invited),
-        "invite": invite,
-        "organizer": organizer,
-        "teams": Paginator(teams, 100).get_page(request.GET.get("page")),
+        "invitations": invitation_forms.with_links(request, _open_invitations(challenge)),
+        "teams": Paginator(teams, _TEAMS_PER_PAGE).get_page(request.GET.get("page")),
+        "invitation_form": InvitationForm(),
+        "organizer_form": AddOrganizerForm(),
+        **refused_forms,
     }
     return render(request, "manage/people.html", context)
-
-
-@for_organizers
-def team_page(request: HttpRequest, challenge: Challenge, team: UUID) -> HttpResponse:
-    found, user = get_object_or_404(challenge.teams, pk=team), signed_in(request)
-    removal = RemovalForm(posted(request, "remove"), found)
-    form = DecisionForm(None if removal.is_bound else request.POST or None)
-
-    def remove(data: dict[str, Any]) -> None:
-        membership.remove(data["member"], found, reason=data["reason"], by=user)
-
-    def decide(data: dict[str, str]) -> None:
-        decision = moderation.Decision(data["decision"])
-        moderation.decide_team(found, decision, reason=data["reason"], by=user)
-
-    if handled(request, removal, remove) or handled(request, form, decide):
-        return redirect(request.path)
-    found.refresh_from_db()  # Without a decision that was refused.
-    runs = moderation.active_evaluations(challenge).filter(submission__team=found)
-    context = {
-        "challenge": challenge,
-        "team": found,
-        "decision": form,
-        "removal": removal,
-        "members": found.memberships.select_related("user"),
-        "notices": found.notices.all(),
-        "runs": Paginator(runs, 100).get_page(request.GET.get("page")),
-    }
-    return render(request, "manage/team.html", context)

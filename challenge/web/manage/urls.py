@@ -1,33 +1,83 @@
-from django.urls import path
+"""The routes below a challenge's `manage/`. Each page is followed by the actions of its forms."""
 
-from challenge.web.manage import people, submissions
-from challenge.web.manage.challenges import challenge_files, copying, editing, report
+from django.urls import include, path
+
+from challenge.web.manage import people, submissions, teams
+from challenge.web.manage.challenges import (
+    announcements,
+    audit_log,
+    challenge_files,
+    copying,
+    editing,
+    overview,
+    report,
+)
 from challenge.web.manage.phases import ground_truth, phase_page, ranking, rating
 
+PHASE = "phases/<int:phase>/"
+TEAM = "people/<uuid:team>/"
+
 urlpatterns = [
-    path("", editing.overview, name="manage"),
-    path("details/", editing.details, name="manage-details"),
-    path("as-files/", challenge_files.files_page, name="manage-as-files"),
+    path("", overview.overview_page, name="manage"),
+    path("publish/", overview.publish, name="manage-publish"),
+    path("unpublish/", overview.unpublish, name="manage-unpublish"),
     path("copy/", copying.copy_page, name="manage-copy"),
-    path("pages/new/", editing.page, name="manage-page"),
-    path("pages/<int:page>/", editing.page, name="manage-page"),
-    path("tasks/new/", editing.task, name="manage-task"),
-    path("tasks/<int:task>/", editing.task, name="manage-task"),
-    path("tasks/<int:task>/phases/new/", editing.new_phase, name="manage-new-phase"),
-    path("phases/<int:phase>/", phase_page.phase_page, name="manage-phase"),
-    path("phases/<int:phase>/edit/", phase_page.edit_phase, name="manage-edit-phase"),
-    path("phases/<int:phase>/truth/", ground_truth.truth_page, name="manage-truth"),
-    path("phases/<int:phase>/ranking/", ranking.ranking_page, name="manage-ranking"),
-    path("phases/<int:phase>/rating/", rating.rating_page, name="manage-rating"),
-    path("protocols/<uuid:protocol>/ratings", rating.ratings_file, name="manage-ratings-file"),
-    path("protocols/<uuid:protocol>/truth", ground_truth.truth_file, name="manage-truth-file"),
-    path("people/", people.people, name="manage-people"),
-    path("people/<uuid:team>/", people.team_page, name="manage-team"),
-    path("runs/", submissions.runs, name="manage-runs"),
-    path("runs.csv", submissions.runs_csv, name="manage-runs-csv"),
-    path("runs/<uuid:submission>/decide/", submissions.decide_run, name="manage-decide"),
-    path("announcements/", submissions.announcements, name="manage-announcements"),
-    path("report.html", report.report, name="manage-report"),
+    path("report.html", report.report_file, name="manage-report"),
     path("figures.zip", report.figures_file, name="manage-figures"),
-    path("audit/", submissions.audit_log, name="manage-audit"),
+    path("audit/", audit_log.audit_log_page, name="manage-audit"),
+    path("announcements/", announcements.announcements_page, name="manage-announcements"),
+    path("announcements/announce/", announcements.announce, name="manage-announce"),
+    path("announcements/delete/", announcements.delete, name="manage-delete-announcement"),
+    path("as-files/", challenge_files.import_and_export_page, name="manage-as-files"),
+    path("as-files/upload/", challenge_files.upload_changes, name="manage-import-upload"),
+    path("as-files/apply/", challenge_files.apply_changes, name="manage-import-apply"),
+    path("as-files/export/", challenge_files.export, name="manage-export"),
+    # Editing the challenge and its parts
+    path("details/", editing.edit_challenge, name="manage-details"),
+    path("details/delete/", editing.delete_challenge, name="manage-delete-challenge"),
+    path("pages/new/", editing.edit_page, name="manage-page"),
+    path("pages/<int:page>/", editing.edit_page, name="manage-page"),
+    path("pages/<int:page>/delete/", editing.delete_page, name="manage-delete-page"),
+    path("tasks/new/", editing.edit_task, name="manage-task"),
+    path("tasks/<int:task>/", editing.edit_task, name="manage-task"),
+    path("tasks/<int:task>/delete/", editing.delete_task, name="manage-delete-task"),
+    path("tasks/<int:task>/phases/new/", editing.new_phase, name="manage-new-phase"),
+    path(f"{PHASE}edit/", editing.edit_phase, name="manage-edit-phase"),
+    path(f"{PHASE}edit/delete/", editing.delete_phase, name="manage-delete-phase"),
+    # Running a phase
+    path(PHASE, phase_page.phase_page, name="manage-phase"),
+    path(f"{PHASE}upload/", phase_page.upload_test_or_baseline, name="manage-upload"),
+    path(f"{PHASE}attach/", phase_page.attach, name="manage-attach"),
+    path(f"{PHASE}detach/", phase_page.detach, name="manage-detach"),
+    path(f"{PHASE}grant/", phase_page.grant, name="manage-grant"),
+    path(f"{PHASE}withdraw-grant/", phase_page.withdraw_grant, name="manage-withdraw-grant"),
+    path(f"{PHASE}reveal/", phase_page.reveal, name="manage-reveal"),
+    path(f"{PHASE}cancel-reveal/", phase_page.cancel_reveal, name="manage-cancel-reveal"),
+    path(f"{PHASE}force-reveal/", phase_page.force_reveal, name="manage-force-reveal"),
+    path(f"{PHASE}truth/", include(ground_truth.routes("manage-truth", ground_truth.within_manage))),
+    path("protocols/<uuid:protocol>/truth", ground_truth.download, name="manage-ground-truth-file"),
+    path(f"{PHASE}ranking/", ranking.ranking_page, name="manage-ranking"),
+    path(f"{PHASE}ranking/preview/", ranking.preview, name="manage-ranking-preview"),
+    path(f"{PHASE}ranking/apply/", ranking.apply, name="manage-ranking-apply"),
+    path(f"{PHASE}rating/", rating.rating_page, name="manage-rating"),
+    path(f"{PHASE}rating/yes/", rating.rate, {"yes": True}, name="manage-rating-yes"),
+    path(f"{PHASE}rating/no/", rating.rate, {"yes": False}, name="manage-rating-no"),
+    path(f"{PHASE}rating/undo/", rating.undo, name="manage-rating-undo"),
+    path(f"{PHASE}rating/freeze/", rating.freeze, name="manage-rating-freeze"),
+    path("protocols/<uuid:protocol>/ratings", rating.ratings_file, name="manage-ratings-file"),
+    # People and teams
+    path("people/", people.people_page, name="manage-people"),
+    path("people/approve/", people.approve, name="manage-approve"),
+    path("people/decline/", people.decline, name="manage-decline"),
+    path("people/invite/", people.invite, name="manage-invite"),
+    path("people/withdraw-invitation/", people.withdraw_invitation, name="manage-withdraw-invitation"),
+    path("people/add-organizer/", people.add_organizer, name="manage-add-organizer"),
+    path("people/remove-organizer/", people.remove_organizer, name="manage-remove-organizer"),
+    path(TEAM, teams.team_page, name="manage-team"),
+    path(f"{TEAM}decide/", teams.decide, name="manage-decide-team"),
+    path(f"{TEAM}remove-member/", teams.remove_member, name="manage-remove-member"),
+    # Submissions
+    path("runs/", submissions.submissions_page, name="manage-submissions"),
+    path("runs.csv", submissions.submissions_csv, name="manage-submissions-csv"),
+    path("runs/<uuid:submission>/decide/", submissions.decide, name="manage-decide"),
 ]

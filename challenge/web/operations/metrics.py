@@ -1,4 +1,4 @@
-"""Figures for Prometheus. They are read from the database, so any web process can be asked."""
+"""Serve monitoring metrics to Prometheus. They come from the database, so any web process gives the same."""
 
 from collections.abc import Iterator, Mapping
 
@@ -21,6 +21,7 @@ from challenge.models import Evaluation
 @require_safe
 @never_cache
 def metrics(request: HttpRequest) -> HttpResponse:
+    """Serve the site's monitoring metrics to a caller who has its metrics token."""
     if not settings.METRICS_TOKEN:
         raise Http404
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -28,52 +29,69 @@ def metrics(request: HttpRequest) -> HttpResponse:
         message = "Send `Authorization: Bearer TOKEN`, with the site's MEDALIST_METRICS_TOKEN.\n"
         return HttpResponse(message, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
     registry = CollectorRegistry()
-    registry.register(_Site())
+    registry.register(_SiteCollector())
     return HttpResponse(generate_latest(registry), "text/plain; version=0.0.4; charset=utf-8")
 
 
-class _Site(Collector):
+class _SiteCollector(Collector):
     def collect(self) -> Iterator[Metric]:
-        yield from _queues()
-        counted = dict(Evaluation.objects.values_list("status").annotate(Count("pk")))
-        statuses = {status: counted.get(status, 0) for status in Evaluation.Status.values}
-        yield _by("status", "evaluations", "Evaluations, under all protocols.", statuses)
-        yield _one("failed_jobs", "Jobs that have failed, retried or not.", failures.failed().count())
-        yield _one("mail_waiting", "Messages that are still to be sent.", queue_status.mail_waiting())
-        yield from _disks()
+        yield from _queue_metrics()
+        counts = dict(Evaluation.objects.values_list("status").annotate(Count("pk")))
+        statuses = {status: counts.get(status, 0) for status in Evaluation.Status.values}
+        yield _labelled_gauge("status", "evaluations", "Evaluations, under all protocols.", statuses)
+        yield _gauge("failed_jobs", "Jobs that have failed, retried or not.", failures.failed().count())
+        yield _gauge("mail_waiting", "Messages that are still to be sent.", queue_status.mail_waiting())
+        yield from _disk_metrics()
 
 
-def _queues() -> Iterator[Metric]:
-    found = queue_status.queue_statuses()
+def _queue_metrics() -> Iterator[Metric]:
+    queues = queue_status.queue_statuses()
     depths = GaugeMetricFamily("medalist_queue_jobs", "Unfinished jobs.", labels=["queue", "state"])
-    for queue in found:
-        for state in ("waiting", "running", "put_off"):
-            depths.add_metric([queue.name, state], getattr(queue, state))
+    for queue in queues:
+        depths.add_metric([queue.name, "waiting"], queue.waiting)
+        depths.add_metric([queue.name, "running"], queue.running)
+        depths.add_metric([queue.name, "put_off"], queue.postponed)
     yield depths
-    ages = {queue.name: queue.oldest_seconds for queue in found}
-    yield _by("queue", "queue_oldest_run_seconds", "How long the oldest waiting run has waited.", ages)
-    yield _by("queue", "queue_workers", "Living workers.", {queue.name: queue.workers for queue in found})
-    stalled = {queue.name: queue.stall is not None for queue in found}
-    yield _by("queue", "queue_stalled", "1 while runs wait too long and do not move.", stalled)
+    ages = {queue.name: queue.oldest_seconds for queue in queues}
+    yield _labelled_gauge(
+        "queue", "queue_oldest_run_seconds", "How long the oldest waiting submission has waited.", ages
+    )
+    yield _labelled_gauge(
+        "queue", "queue_workers", "Workers that are alive.", {queue.name: queue.workers for queue in queues}
+    )
+    stalled = {queue.name: queue.stall is not None for queue in queues}
+    yield _labelled_gauge(
+        "queue",
+        "queue_stalled",
+        "1 while submissions have waited too long and the queue does not move.",
+        stalled,
+    )
 
 
-def _disks() -> Iterator[Metric]:
+def _disk_metrics() -> Iterator[Metric]:
     use = disk_use.measure()
     parts = {"files": use.stored, "uploads": use.uploads, "database": use.database}
-    yield _by("part", "stored_bytes", "Stored files, unfinished uploads, and the database.", parts)
+    yield _labelled_gauge(
+        "part", "stored_bytes", "Bytes used by stored files, unfinished uploads, and the database.", parts
+    )
     free = {"web": use.free}
-    reports = [crew.worker.about for crew in queue_status.worker_statuses() if crew.alive]
+    reports = [status.worker.about for status in queue_status.worker_statuses() if status.alive]
     if workers := [report["disk_free"] for report in reports if "disk_free" in report]:
         free["worker"] = min(workers)
-    yield _by("role", "disk_free_bytes", "On the answering web host, and on the fullest worker's.", free)
+    yield _labelled_gauge(
+        "role",
+        "disk_free_bytes",
+        "Free bytes on the web host that answers, and on the worker with the least.",
+        free,
+    )
 
 
-def _one(name: str, meaning: str, value: float) -> Metric:
-    return GaugeMetricFamily(f"medalist_{name}", meaning, value)
+def _gauge(name: str, description: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"medalist_{name}", description, value)
 
 
-def _by(label: str, name: str, meaning: str, values: Mapping[str, float]) -> Metric:
-    family = GaugeMetricFamily(f"medalist_{name}", meaning, labels=[label])
+def _labelled_gauge(label: str, name: str, description: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"medalist_{name}", description, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)
     return family

@@ -1,4 +1,8 @@
-"""The site's own code as a wheel, so that a participant's `check` is the very one that the site runs."""
+"""Serve the site's own code as a wheel, so that `medalist check` runs the same checks as the site.
+
+The wheel is written here because an installed site has no build backend or pyproject.toml, and the package
+`wheel` offers no stable API.
+"""
 
 import base64
 import hashlib
@@ -13,13 +17,15 @@ from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
+from challenge.domain.common.rate_limits import Rate
+from challenge.http.limits import rate_limit
 from evaluation.pipeline.packing import write_zip
 
 _ROOT = Path(__file__).resolve().parents[3]
-# Only what the project ships: an operator may keep other things in a checkout.
-_SHIPPED = {".py", ".typed", ".html", ".css", ".js", ".svg", ".txt"}
-_STARTERS = "evaluation/*/*.csv"
-_WHEEL = "Wheel-Version: 1.0\nGenerator: medalist\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+# Pack only the types of file that the project ships, because an admin may keep other files in a checkout.
+_SHIPPED_SUFFIXES = {".py", ".typed", ".html", ".css", ".js", ".svg", ".txt"}
+_KINDS_SUFFIXES = _SHIPPED_SUFFIXES | {".csv"}  # A kind may offer tables to start its ground truth from.
+_WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: medalist\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
 @cache
@@ -28,17 +34,18 @@ def filename() -> str:
 
 
 @require_safe
+@rate_limit(Rate.CLIENT)
 def client_wheel(request: HttpRequest, wheel: str) -> HttpResponse:
     if wheel != filename():
         raise Http404
-    return HttpResponse(_built(), "application/octet-stream")
+    return HttpResponse(_build_wheel(), "application/octet-stream")
 
 
 @cache
-def _built() -> bytes:
+def _build_wheel() -> bytes:
     installed = distribution("medalist")
     info = f"medalist-{installed.version}.dist-info"
-    files = dict(_sources()) | {f"{info}/WHEEL": _WHEEL.encode()}
+    files = dict(_source_files()) | {f"{info}/WHEEL": _WHEEL_FILE.encode()}
     for name in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
         files[f"{info}/{name}"] = (installed.read_text(name) or "").encode()
     record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
@@ -48,13 +55,15 @@ def _built() -> bytes:
         return write_zip(Path(folder, filename()), sources).read_bytes()
 
 
-def _sources() -> Iterator[tuple[str, bytes]]:
+def _source_files() -> Iterator[tuple[str, bytes]]:
+    """Yield the name within the wheel and the content of each of Medalist's own files."""
     assets = Path(settings.STATICFILES_DIRS[0]).parent
     folders = {name: _ROOT / name for name in ("challenge", "evaluation", "workers")}
     folders |= {f"challenge/{name}": assets / name for name in ("templates", "static")}
     for name, folder in folders.items():
+        suffixes = _KINDS_SUFFIXES if name == "evaluation" else _SHIPPED_SUFFIXES
         for path in sorted(folder.rglob("*")):
-            if (path.suffix in _SHIPPED or path.match(_STARTERS)) and path.is_file():
+            if path.suffix in suffixes and path.is_file():
                 yield f"{name}/{path.relative_to(folder).as_posix()}", path.read_bytes()
 
 

@@ -1,0 +1,1 @@
+"""The pages for uploading a submission, reading its result and changing it."""

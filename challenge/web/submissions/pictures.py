@@ -1,4 +1,4 @@
-"""A result's pictures, which go into its page itself, so that they have no address to guard."""
+"""Embed a Result's pictures in its page as `data:` URLs, so that they need no route or access check."""
 
 import base64
 import zipfile
@@ -10,14 +10,19 @@ from challenge.models import Evaluation
 
 
 class Pictures(ExitStack):
+    """A context manager that reads pictures from the zip artifacts of one evaluation.
+
+    `artifacts` are the names of the artifacts that the reader may see.
+    """
+
     def __init__(self, evaluation: Evaluation, artifacts: Collection[str]) -> None:
-        """`artifacts` are those that the reader may see."""
         super().__init__()
-        self._evaluation, self._artifacts = evaluation, artifacts
+        self._evaluation = evaluation
+        self._artifacts = artifacts
         self._opened: dict[str, zipfile.ZipFile] = {}
 
     def get(self, name: str) -> str:
-        """A `data:` address, or nothing."""
+        """Return a picture such as `pictures.zip/7.jpg` as a `data:` URL, or "" if it is hidden."""
         artifact = next((each for each in self._artifacts if name.startswith(f"{each}/")), None)
         if artifact is None:
             return ""

@@ -22,6 +22,7 @@ from challenge.domain.jobs import job_queue
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import attachments
 from challenge.models import AuditEvent, Challenge, Page, Phase, SiteSettings, Submission
+from challenge.web.common.actions import IS_ACTION
 from challenge.web.operations import wheel
 from tests.site.support.tus import Sending
 from tests.site.support.world import close, quiz
@@ -34,7 +35,7 @@ PUBLIC_SCORE, PUBLIC_CASE, PRIVATE_SCORE, PRIVATE_CASE = "5555.0", "5000.0", "77
 PUBLIC_KEY, PRIVATE_KEY, COMING_KEY = "OPEN-KEY", "CLOSED-KEY", "COMING-KEY"
 # A phase's materials: a case's id, a link, an attached file's name and its content.
 MATERIALS = {"closed2", "DATA-LINK", "DATA-NAME", "DATA-BYTES"}
-THE_RUN = {"ANNS-ANSWER", "ANNS-NOTES", "ANNS-REASON"}
+THE_SUBMISSION = {"ANNS-ANSWER", "ANNS-NOTES", "ANNS-REASON"}
 MARKERS = {
     PUBLIC_SCORE,
     PUBLIC_CASE,
@@ -43,24 +44,14 @@ MARKERS = {
     PUBLIC_KEY,
     PRIVATE_KEY,
     COMING_KEY,
-    *THE_RUN,
+    *THE_SUBMISSION,
     *MATERIALS,
 }
 SPLITS = b"id,split\nopen,public\nopen2,public\nclosed,private\nclosed2,private\n"
 
 SNAPSHOT = "00000000-0000-0000-0000-000000000001"
 
-ONLY_ACTS = {
-    "join",
-    "invitation",
-    "upload",
-    "run-act",
-    "manage-decide",
-    "mail-preference",
-    "revoke-token",
-    "uploads",
-    "form-uploads",
-}
+TUS_ONLY = {"uploads", "form-uploads"}
 NO_CONTENT = {
     *(
         "setup",
@@ -72,15 +63,14 @@ NO_CONTENT = {
     *("login", "logout", "autocomplete", "view_on_site", "password_change", "admin redirect"),
     # These need a second factor or a provider: see test_totp.py and test_openid.py.
     *("mfa_authenticate", "mfa_reauthenticate", "mfa_activate_totp", "mfa_deactivate_totp"),
-    *(f"mfa_{act}_recovery_codes" for act in ("view", "generate", "download")),
+    *(f"mfa_{step}_recovery_codes" for step in ("view", "generate", "download")),
     *(f"openid_connect_{step}" for step in ("login", "callback", "logout", "logout_callback")),
     *("openid_connect_backchannel_logout", "socialaccount_signup", "socialaccount_login_error"),
     "account_request_reauthentication_code",
     "metrics",  # It is not there without its token.
     *("manage-rating", "manage-ratings-file"),  # These need a rated kind: see test_image_kinds.py.
 }
-OF_A_BOARD = {"analysis", "chart", "compare", "board-file", "cases-file"}
-ACTS = "upload stop retry back waive switch cancel choose describe"
+OF_A_LEADERBOARD = {"analysis", "chart", "compare", "leaderboard-file", "cases-file"}
 
 INLINE = re.compile(r'<script(?![^>]*(?: src=|type="application/json"))|<[^<>]*\son[a-z]+=|javascript:', re.I)
 
@@ -94,19 +84,28 @@ def allowed(role, feedback, rivals_cases, revealed):
     shown |= {PRIVATE_SCORE} if revealed else set()
     shown |= MATERIALS if role in ("participant", "rival") else set()
     if role == "participant":
-        shown |= THE_RUN | ({PUBLIC_KEY, *[PRIVATE_KEY] * revealed} if level >= 3 else set())
+        shown |= THE_SUBMISSION | ({PUBLIC_KEY, *[PRIVATE_KEY] * revealed} if level >= 3 else set())
     if level >= 2 and (role == "participant" or (role == "rival" and rivals_cases)):
         shown |= {PUBLIC_CASE, *[PRIVATE_CASE] * revealed}
     return shown
 
 
-def routes(patterns=None, prefix=""):
+def url_patterns(patterns=None, prefix=""):
     for each in get_resolver().url_patterns if patterns is None else patterns:
         pattern = prefix + str(each.pattern).strip("^$")
         if isinstance(each, URLResolver):
-            yield from routes(each.url_patterns, pattern)
+            yield from url_patterns(each.url_patterns, pattern)
         else:
-            yield each.name or "admin redirect", pattern
+            yield each, pattern
+
+
+def routes():
+    return [(each.name or "admin redirect", pattern) for each, pattern in url_patterns()]
+
+
+def action_routes():
+    """Return the names of the routes that only take a posted form."""
+    return {each.name for each, _ in url_patterns() if IS_ACTION.of_view(each.callback)}
 
 
 def addresses(pattern, values):
@@ -169,7 +168,7 @@ def plant(world, feedback):
         "name": ["open.txt", "closed.txt"],
         "attachment": [file.pk],
         "figure": ["scores", "cases", "hardest", "time"],
-        "form": ["csv", "csv?layout=challenger&", "json", "tex"],
+        "extension": ["csv", "csv?layout=challenger&", "json", "tex"],
         "snapshot": [SNAPSHOT],
         "wheel": [wheel.filename()],
         "upload": [Sending(ann, phase, 1).id],
@@ -242,7 +241,7 @@ def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback,
         for role, person in readers.items():
             client, rule, seen = client_of(person), allowed(role, feedback, rivals_cases, revealed), set()
             for name, url in sorted(walk):
-                queries = ["split=private", "split=public"] if name in OF_A_BOARD else [""]
+                queries = ["split=private", "split=public"] if name in OF_A_LEADERBOARD else [""]
                 if re.search("submissions|leaderboard|/tasks/quiz/$", url):
                     queries = ["", "split=private", "split=public", "split=all"]
                 for query in queries:
@@ -259,7 +258,9 @@ def test_markers_show_exactly_where_the_rule_allows(world, mailoutbox, feedback,
             assert seen == rule, role
             inbox = [mail for mail in mailoutbox if person and person.user.email in mail.to]
             assert found_in(" ".join(mail.subject + mail.body for mail in inbox)) <= rule, role
-        assert {name for name, _ in walk} - answered == (ONLY_ACTS | NO_CONTENT) & {name for name, _ in walk}
+        assert {name for name, _ in walk} - answered == (TUS_ONLY | action_routes() | NO_CONTENT) & {
+            name for name, _ in walk
+        }
     assert PRIVATE_SCORE not in " ".join(mail.body for mail in mailoutbox)
     assert (PUBLIC_SCORE in mailoutbox[0].body) == (feedback != "none")
 
@@ -274,7 +275,7 @@ def test_unopened_phase_shows_its_materials_to_organizers_alone(world):
         assert seen == (MATERIALS if role == "organizer" else set()), role
 
 
-def test_only_organizers_act_on_a_challenge_and_only_its_team_on_a_run(world):
+def test_only_organizers_act_on_a_challenge_and_only_its_team_on_a_submission(world):
     phase, readers, walk = plant(world, "full")
     events, run = AuditEvent.objects.count(), list(Submission.objects.values())
     fields = {"id": phase.rescores.get().pk, "decision": "hidden", "reason": "Mine.", "method": "Mine"}
@@ -286,12 +287,8 @@ def test_only_organizers_act_on_a_challenge_and_only_its_team_on_a_run(world):
                 or url.startswith("/admin/challenge/")
                 or (role != "participant" and "/submissions/" in url)
             ):
-                for act in ACTS.split() if url.endswith(("/truth/", "/act/")) else ["save"]:
-                    response = client.post(url, fields | {"act": act})
-                    assert response.status_code in (401, 403, 404, 405) or "login" in response.url, (
-                        role,
-                        url,
-                    )
+                response = client.post(url, fields)
+                assert response.status_code in (401, 403, 404, 405) or "login" in response.url, (role, url)
     assert (AuditEvent.objects.count(), list(Submission.objects.values())) == (events, run)
 
 
@@ -299,12 +296,26 @@ def test_another_challenges_things_cannot_be_reached_through_ones_own(world):
     _, readers, walk = plant(world, "full")
     client = client_of(readers["other organizer"])
     through_own = [
-        url.replace("/c/", "/other/") for _, url in walk if re.search(r"/manage/\w+/[0-9a-f-]+/", url)
+        (name, url.replace("/c/", "/other/"))
+        for name, url in walk
+        if re.search(r"/manage/\w+/[0-9a-f-]+/", url)
     ]
     assert len(through_own) >= 9
-    for url in through_own:
-        if url.endswith("/decide/"):  # It takes only forms, so a GET leads to their own list.
+    for name, url in through_own:
+        if name == "manage-decide":  # It takes only forms, so a GET leads to their own list.
             assert client.get(url).url == "/challenges/other/manage/runs/"
         else:
-            assert client.get(url).status_code == 404, url
-        assert client.post(url).status_code in (404, 405), url
+            assert client.get(url, follow=True).status_code == 404, url
+        assert client.post(url).status_code in ((404,) if name in action_routes() else (404, 405)), url
+
+
+def test_a_get_on_any_action_leads_to_a_page_and_changes_nothing(world):
+    _, readers, walk = plant(world, "full")
+    actions = sorted((name, url) for name, url in walk if name in action_routes() and "/api/" not in url)
+    events = AuditEvent.objects.count()
+    for name, url in actions:
+        client = client_of(readers["participant" if name.startswith("team-") else "admin"])
+        page = client.get(url).url
+        assert url.startswith(page), url
+        assert client.get(page).status_code == (404 if name.startswith("manage-rating") else 200), url
+    assert AuditEvent.objects.count() == events

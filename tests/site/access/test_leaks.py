@@ -195,7 +195,7 @@ def test_an_admin_cannot_compete_nor_can_one_who_took_the_ground_truth_and_stepp
     assert world.board(phase) == []
 
     User.objects.filter(pk=root.user.pk).update(is_superuser=False, is_staff=False)
-    assert "Nor can anyone who has had it" in join(root)
+    assert "The same goes for anyone who has had access to it" in join(root)
     assert root.post(phase, 10).status_code == 403
 
 
@@ -207,7 +207,7 @@ def test_an_admin_who_stepped_down_can_compete_only_where_the_ground_truth_came_
         email=former.user.email,
         is_active="on",
     )
-    assert "Nor can anyone who has had it" in (join(former) or "joined")
+    assert "The same goes for anyone who has had access to it" in (join(former) or "joined")
     world.phase(challenge="later")
     assert former.attempt("/challenges/later/join/", team_name="former", accept="on") is None
     assert former.post(phase, 10).status_code == 403
@@ -224,7 +224,7 @@ def test_a_team_cannot_submit_or_choose_while_a_member_is_an_admin(world):
         refusal = person.post(phase, quiz(a="x", b="y"))
         assert (refusal.status_code, json.loads(refusal.content).get("code")) == (403, "admin")
     assert "bob is or was an admin" in bob.act_on(sent, "choose")
-    assert "bob is or was an admin" in bob.attempt(f"/submissions/{sent}/act/", "describe", method="Other")
+    assert "bob is or was an admin" in bob.attempt(f"/submissions/{sent}/", "describe", method="Other")
     assert "so ann cannot submit while they are a member" in ann.page(phase.get_absolute_url())
     bob.do("/challenges/c/team/", "leave")
     ann.submit(phase, quiz(a="x", b="y"))

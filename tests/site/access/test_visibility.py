@@ -41,7 +41,7 @@ def test_team_sees_its_public_split_as_far_as_the_feedback_level_goes(world, fee
     )
 
 
-def test_revealing_metric_is_cut_from_the_cases(world):
+def test_revealing_metric_is_removed_from_the_cases(world):
     ann = world.participant(phase := world.phase(TRUTH, kind="quiz", feedback="cases"))
     id_ = ann.submit(phase, SENT)
     world.work()
@@ -55,7 +55,7 @@ def test_problems_from_the_manifest_always_show(world):
     assert [problem["message"] for problem in ann.run(id_)["problems"]] == ["No answer to closed."]
 
 
-def test_rival_cannot_open_a_run(world):
+def test_rival_cannot_open_a_submission(world):
     ann = world.participant(phase := world.phase(TRUTH, kind="quiz", feedback="full"))
     id_, bob = ann.submit(phase, SENT), world.participant(phase, "bob")
     world.work()

@@ -51,7 +51,7 @@ def test_only_a_tokens_digest_is_stored():
     assert token not in serializers.serialize("json", ApiToken.objects.all())
 
 
-def test_deleting_an_account_erases_the_person_and_leaves_the_board_whole(world):
+def test_deleting_an_account_erases_the_person_and_leaves_the_leaderboard_whole(world):
     phase = world.phase()
     gone, ann, mate = (world.participant(phase, name) for name in ("zebedee", "ann", "xanthe"))
     olga = world.organizer(phase)

@@ -113,7 +113,10 @@ def test_it_is_required_from_the_moment_one_organizes_and_a_form_sent_then_is_no
     assert is_in(ann.browser)
     Challenge.objects.create(slug="c", title="The challenge").organizers.add(ann.user)
     page = ann.browser.post("/account/", {"name": "Another token"}, follow=True).text
-    assert ("That was not done" in page, "This site requires it" in page) == (True, True)
+    assert ("Your form was not applied" in page, "This site requires two-factor authentication" in page) == (
+        True,
+        True,
+    )
     assert ann.user.tokens.count() == 1
     assert ann.browser.get(MANAGE, headers={"HX-Request": "true"}).status_code == 403
     ann.browser.post("/accounts/logout/")

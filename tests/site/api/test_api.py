@@ -90,7 +90,7 @@ def test_challenges_and_tasks_are_listed_and_a_draft_only_to_its_organizers(worl
     )
 
 
-def test_teams_runs_are_listed_latest_first_in_pages(world, monkeypatch):
+def test_teams_submissions_are_listed_latest_first_in_pages(world, monkeypatch):
     monkeypatch.setattr(pagination, "PAGE", 2)
     ann, bob = world.participant(phase := world.phase()), world.participant(phase, "bob")
     for number in (1, 2, 3):

@@ -48,20 +48,22 @@ def send(person, text, beside=None, *, url=OWN):
     name, data = ("challenge.yaml", text.encode()) if isinstance(text, str) else ("c.zip", text)
     if beside:
         name, data = "c.zip", zipped({f"repo/{n}": d for n, d in (beside | {name: data}).items()})
-    form = {"act": "import", "file": SimpleUploadedFile(name, data)}
-    preview = person.browser.post(url, form, headers={"Accept": "application/json"}).json()["location"]
+    form = {"file": SimpleUploadedFile(name, data)}
+    preview = person.browser.post(f"{url}upload/", form, headers={"Accept": "application/json"}).json()[
+        "location"
+    ]
     return preview, html.unescape(person.page(preview))
 
 
 def bring(person, text, beside=None, *, url=OWN, **fields):
     preview, words = send(person, text, beside, url=url)
-    assert 'value="apply"' in words, words
+    assert "/apply/?upload=" in words, words
     person.do(preview, "apply", confirmed=re.findall('name="confirmed" value="([^"]*)"', words), **fields)
     return words
 
 
 def export(person, **fields):
-    return person.browser.post(OWN, {"act": "export"} | fields).getvalue()
+    return person.browser.post(f"{OWN}export/", fields).getvalue()
 
 
 def unzipped(data):
@@ -81,12 +83,12 @@ def test_export_import_into_an_empty_site_and_export_give_the_same_files(world):
     phase = world.phase(settings={"exclude": ["B"]}, grace_minutes=7, release_at=release, daily_quota=None)
     world.phase(None, kind="quiz", first_settings={"points": 2})
     root, scans = world.admin(), zipped({"inner.zip": zipped({"scan": b"1"})})
-    root.do(f"{MANAGE}pages/new/", "save", title="No", slug="no", text="One\r\n\r\nTwo")
+    root.do(f"{MANAGE}pages/new/", title="No", slug="no", text="One\r\n\r\nTwo")
     attachments.add(phase, title="Scans", by=None, content=ContentFile(scans, "a:b.zip"))
     attachments.add(phase, title="More", by=None, content=ContentFile(b"", "a:b.zip"))
     attachments.add(phase, title="Link", by=None, url="https://example.org/?a=b#c")
 
-    public, whole = export(root), export(root, truth="on")
+    public, whole = export(root), export(root, ground_truth="on")
     assert [name for name in unzipped(public) if name.startswith("truth")] == ["truth/.gitignore"]
     assert unzipped(whole)["truth/gap/p/truth.zip"] == zipped(REFERENCES)
     assert unzipped(whole)["pages/no.md"] == b"One\n\nTwo\n"
@@ -95,9 +97,9 @@ def test_export_import_into_an_empty_site_and_export_give_the_same_files(world):
 
     Challenge.objects.all().delete()
     bring(root, whole, url=NEW)
-    assert export(root, truth="on") == whole
+    assert export(root, ground_truth="on") == whole
     world.work()
-    assert (export(root), export(root, truth="on")) == (public, whole)
+    assert (export(root), export(root, ground_truth="on")) == (public, whole)
     phase = Phase.objects.get(task__slug="gap")
     assert (phase.grace_minutes, phase.daily_quota, phase.protocol.settings) == (7, None, {"exclude": ["b"]})
     assert files.open_stored(phase.attachments.first().file).read() == scans
@@ -154,7 +156,7 @@ def test_two_imports_at_once_make_one_challenge(tmp_path):
     [("truth: references.csv", 13), ("settings: {exclude: [b]}", 1)],
     ids=["truth", "settings"],
 )
-def test_change_of_truth_or_settings_is_a_rescore(world, line, gap):
+def test_change_of_ground_truth_or_settings_is_a_rescore(world, line, gap):
     ann, olga = world.participant(phase := world.phase()), world.organizer(phase)
     ann.submit(phase, 7)
     change = phase_with(line), {"references.csv": b"id,value\na,20\nb,20\n"}
@@ -169,13 +171,13 @@ def test_change_of_truth_or_settings_is_a_rescore(world, line, gap):
     assert world.board(phase) == [(1, "ann", gap)]
 
 
-def test_refused_truth_is_reported_and_not_sent_again(world):
+def test_refused_ground_truth_is_reported_and_not_sent_again(world):
     olga = world.organizer(world.phase())
     bring(olga, text := phase_with("settings: {exclude: [z]}"))
     world.work()
     words = send(olga, text)[1]
     assert "Nothing to change" in words
-    assert "exclude names z, which the truth lacks" in words
+    assert "exclude names z, which the ground truth lacks" in words
 
 
 def test_all_refusals_come_with_their_lines_and_nothing_is_applied(world):
@@ -245,7 +247,7 @@ def test_preview_warns_of_what_takes_effect_at_once(world, before, after, words)
     assert words in send(olga, phase_with(after))[1]
 
 
-def test_preview_warns_when_the_files_replace_truth_that_was_set_on_the_site(world):
+def test_preview_warns_when_the_files_replace_ground_truth_that_was_set_on_the_site(world):
     olga, warning = world.organizer(world.phase()), "truth or settings that were set on the site"
     text = phase_with("truth: references.csv")
     assert warning in bring(olga, text, {"references.csv": b"id,value\na,1\n"})
@@ -253,7 +255,7 @@ def test_preview_warns_when_the_files_replace_truth_that_was_set_on_the_site(wor
     assert warning not in bring(olga, text, {"references.csv": b"id,value\na,2\n"})
 
 
-def test_preview_warns_of_an_attachment_that_is_truth(world):
+def test_preview_warns_of_an_attachment_that_is_ground_truth(world):
     olga = world.organizer(world.phase())
     beside = {"labels/references.csv": b"id,value\na,1\n", "old.zip": zipped(REFERENCES), "labels.txt": b"1"}
     for path, is_truth in {"./labels/references.csv": True, "old.zip": True, "labels.txt": False}.items():
@@ -265,12 +267,12 @@ def test_only_its_organizers_import_into_a_challenge(world):
     olga = world.organizer(world.phase(None))
     otto = world.organizer(world.phase(None, challenge="other"), "otto")
     theirs, text = "/challenges/other/manage/as-files/", YAML + "summary: Taken\n"
-    assert "must permit you" in otto.attempt(NEW, "import")
+    assert "must permit you" in otto.attempt(NEW, "upload")
     assert "line 2: this file is for c" in send(otto, text, url=theirs)[1]
     assert "slug c is taken" in send(Person("eve", may_create_challenges=True), text, url=NEW)[1]
     preview, _ = send(olga, text)
-    assert "no longer kept" in otto.attempt(preview.replace(OWN, theirs), "apply")
-    assert "organizers" in otto.attempt(OWN, "export", truth="on")
+    assert "has expired" in otto.attempt(preview.replace(OWN, theirs), "apply")
+    assert "organizers" in otto.attempt(OWN, "export", ground_truth="on")
     assert Challenge.objects.get(slug="c").summary == ""
 
 
@@ -282,7 +284,7 @@ def test_file_that_was_sent_ahead_of_its_form(world, monkeypatch):
     )
     uploads.append(upload, offset=0, declared=len(data), read=io.BytesIO(data).read)
     monkeypatch.setattr(
-        challenge_files, "sent_files", lambda request: {"file": uploads.content(olga.user, str(upload.pk))}
+        challenge_files, "posted_files", lambda request: {"file": uploads.content(olga.user, str(upload.pk))}
     )
     bring(olga, "")
     assert Challenge.objects.get().summary == "Ahead"

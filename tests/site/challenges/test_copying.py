@@ -34,7 +34,7 @@ def test_a_reveal_by_hand_does_not_reach_next_years_import(world):
     olga = creator(world, phase := world.phase(private=True, opens_at=utc(2020, 1, 1)))
     close(phase)
     olga.press(f"{MANAGE}phases/{phase.pk}/", "Reveal now")
-    files = unzipped(export(olga, truth="on"))
+    files = unzipped(export(olga, ground_truth="on"))
     assert b"reveal_at: null" in files["challenge.yaml"]
     files["challenge.yaml"] = files["challenge.yaml"].replace(b"slug: c\n", b"slug: next\n")
     assert "its deadline has passed" in bring(olga, zipped(files), url=NEW)
@@ -73,7 +73,7 @@ def test_a_draft_is_not_revealed_by_its_date(world):
 
 def test_a_new_reveal_date_replaces_a_request_that_waits(world):
     olga = world.organizer(phase := world.phase(private=True))
-    olga.press(f"{MANAGE}phases/{phase.pk}/", "Reveal once that is settled")
+    olga.press(f"{MANAGE}phases/{phase.pk}/", "Reveal when ready")
     olga.press(f"{MANAGE}phases/{phase.pk}/edit/", "Save", reveal_at="2100-01-01T00:00")
     close(phase)
     reveals.reveal_due()
@@ -82,8 +82,8 @@ def test_a_new_reveal_date_replaces_a_request_that_waits(world):
 
 def test_a_waiting_reveal_keeps_the_scheduled_date_and_can_be_taken_back(world):
     olga = world.organizer(phase := world.phase(private=True, reveal_at=utc(2100, 1, 1)))
-    waiting = olga.press(f"{MANAGE}phases/{phase.pk}/", "Reveal once that is settled")
-    assert "It is due, but has to wait." in forms.words(waiting)
+    waiting = olga.press(f"{MANAGE}phases/{phase.pk}/", "Reveal when ready")
+    assert "The reveal is due, and is waiting." in forms.words(waiting)
     assert "It is set for 1 Jan 2100" in forms.words(olga.press(waiting, "Do not reveal yet"))
     close(phase)
     reveals.reveal_due()
@@ -106,7 +106,7 @@ def test_importing_as_new_under_ones_own_old_slug_is_refused(world):
     olga = creator(world, world.phase(None))
     _, words = send(olga, YAML.replace("The challenge", "Next year"), url=NEW)
     assert "line 2: the slug c is taken" in words
-    assert ('value="apply"' in words, Challenge.objects.get().title) == (False, "The challenge")
+    assert ("/apply/?upload=" in words, Challenge.objects.get().title) == (False, "The challenge")
 
 
 @time_machine.travel(utc(2030, 8, 1))

@@ -76,7 +76,7 @@ def test_a_snapshot_still_says_that_it_was_corrected_once_the_correction_is_with
     assert "This ranking was corrected" in Client().get(first.get_absolute_url()).text
 
 
-def test_old_addresses_work_after_every_slug_has_changed(world):
+def test_old_urls_work_after_every_slug_has_changed(world):
     ann, root = world.participant(phase := world.phase()), world.admin()
     page = Page.objects.create(challenge=phase.challenge, slug="data", title="Data", text="The scans.")
     for url in (f"pages/{page.pk}/", f"tasks/{phase.task_id}/", f"phases/{phase.pk}/edit/"):

@@ -73,7 +73,7 @@ def test_a_rehearsal_with_a_test_upload_and_a_reveal_can_be_deleted(world, olga,
     world.work()
     assert phase.snapshots.exists()
     url = {"challenge": "details/", "task": f"tasks/{phase.task_id}/", "phase": f"phases/{phase.pk}/edit/"}
-    assert "is deleted" in forms.words(olga.press(MANAGE + url[part], f"Delete this {part}"))
+    assert "was deleted" in forms.words(olga.press(MANAGE + url[part], f"Delete this {part}"))
     counts = [model.objects.count() for model in (Challenge, Task, Phase, Submission)]
     assert counts == {"challenge": [0, 0, 0, 0], "task": [1, 0, 0, 0], "phase": [1, 1, 0, 0]}[part]
 

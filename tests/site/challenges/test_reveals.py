@@ -14,11 +14,11 @@ from challenge.models import Phase
 from tests.site.support.world import MANAGE, close, quiz, references
 
 
-def reveal(olga, phase, act="reveal", **fields):
-    return olga.attempt(f"{MANAGE}phases/{phase.pk}/", act, **fields)
+def reveal(olga, phase, action="reveal", **fields):
+    return olga.attempt(f"{MANAGE}phases/{phase.pk}/", action, **fields)
 
 
-def test_private_board_takes_the_chosen_run_else_the_best_public_one(world):
+def test_private_leaderboard_takes_the_chosen_submission_else_the_best_public_one(world):
     phase = world.phase(references(public=10, private=20))
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
     runs = [ann.submit(phase, number) for number in (10, 15, 20)]
@@ -36,7 +36,7 @@ def test_private_board_takes_the_chosen_run_else_the_best_public_one(world):
     assert world.board(phase, split="public") == [(1, "ann", 0), (2, "bob", 1)]
 
 
-def test_without_a_public_split_the_latest_valid_run_counts_and_a_repeat_becomes_the_latest(world):
+def test_without_a_public_split_the_latest_valid_submission_counts_and_a_repeat_becomes_the_latest(world):
     ann, olga = world.participant(phase := world.phase(private=True)), world.organizer(phase)
     runs = [ann.submit(phase, data) for data in (7, 10, 5, "invalid")]
     world.work()
@@ -48,14 +48,14 @@ def test_without_a_public_split_the_latest_valid_run_counts_and_a_repeat_becomes
 
 
 @pytest.mark.parametrize("private", [0, 100])
-def test_order_rank_and_best_run_are_the_same_whatever_the_private_truth(world, private):
+def test_order_rank_and_best_submission_are_the_same_whatever_the_private_ground_truth(world, private):
     phase = world.phase(references(public=10, private=private))
     ann, bob = world.participant(phase), world.participant(phase, "bob")
     runs = [bob.submit(phase, 12), ann.submit(phase, 8), ann.submit(phase, 12), bob.submit(phase, 8)]
     world.work()
     entries = ann.api.get("/api/v1/challenges/c/tasks/gap/leaderboard").json()["entries"]
     assert [(entry["rank"], entry["submission"]) for entry in entries] == [(1, runs[0]), (1, runs[1])]
-    page = ann.page(phase.get_absolute_url()).partition('id="runs"')[2]
+    page = ann.page(phase.get_absolute_url()).partition('id="submissions"')[2]
     assert page.index(runs[2]) < page.index(runs[1])
 
 
@@ -71,7 +71,7 @@ def test_choosing_can_outlast_the_deadline(world):
     )
 
 
-def test_frozen_board_stands_still_but_follows_moderation_until_the_reveal(world):
+def test_frozen_leaderboard_stands_still_but_follows_moderation_until_the_reveal(world):
     phase = world.phase()
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
     ann.submit(phase, 5)
@@ -88,7 +88,7 @@ def test_frozen_board_stands_still_but_follows_moderation_until_the_reveal(world
     assert world.board(phase) == [(1, "ann", 0)]
 
 
-def test_hidden_board_leaves_a_team_its_own_scores(world):
+def test_hidden_leaderboard_leaves_a_team_its_own_scores(world):
     ann = world.participant(phase := world.phase(board_hidden=True))
     run = ann.submit(phase, 7)
     world.work()
@@ -141,8 +141,8 @@ def test_reveal_waits_for_an_on_time_upload_that_is_still_being_stored(world, mo
 def test_override_needs_a_reason_ends_the_phase_and_a_late_score_still_counts(world):
     ann, olga = world.participant(phase := world.phase(private=True)), world.organizer(phase)
     run = ann.submit(phase, 7)
-    assert "Give a reason" in reveal(olga, phase, "force", reason=" ")
-    assert reveal(olga, phase, "force", reason="The ceremony is today.") is None
+    assert "Give a reason" in reveal(olga, phase, "force-reveal", reason=" ")
+    assert reveal(olga, phase, "force-reveal", reason="The ceremony is today.") is None
     assert ann.post(phase, 10).json()["code"] == "closed"
     assert "time for choosing" in ann.act_on(run, "choose")
     world.work()

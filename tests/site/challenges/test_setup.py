@@ -55,14 +55,10 @@ def test_challenge_from_nothing(world):
     assert all(
         f"has no {part}" in olga.attempt(MANAGE, "publish") for part in ("description", "rules", "task")
     )
-    olga.do(
-        f"{MANAGE}details/", "save", title="Mine", description="D", rules="R", admission="open", team_size=2
-    )
-    olga.do(f"{MANAGE}pages/new/", "save", title="Prizes", slug="prizes", text="**None**")
-    assert "already exists" in olga.attempt(
-        f"{MANAGE}pages/new/", "save", title="Again", slug="prizes", text="x"
-    )
-    olga.do(f"{MANAGE}tasks/new/", "save", title="Quiz", slug="quiz", kind="quiz")
+    olga.do(f"{MANAGE}details/", title="Mine", description="D", rules="R", admission="open", team_size=2)
+    olga.do(f"{MANAGE}pages/new/", title="Prizes", slug="prizes", text="**None**")
+    assert "already exists" in olga.attempt(f"{MANAGE}pages/new/", title="Again", slug="prizes", text="x")
+    olga.do(f"{MANAGE}tasks/new/", title="Quiz", slug="quiz", kind="quiz")
     task = Challenge.objects.get().tasks.get()
     fields = {
         "title": "P",
@@ -73,8 +69,8 @@ def test_challenge_from_nothing(world):
         "grace_minutes": 0,
     }
     new_phase = f"{MANAGE}tasks/{task.pk}/phases/new/"
-    assert "close after it opens" in olga.attempt(new_phase, "save", closes_at="2019-01-01T00:00", **fields)
-    olga.do(new_phase, "save", **fields)
+    assert "close after it opens" in olga.attempt(new_phase, closes_at="2019-01-01T00:00", **fields)
+    olga.do(new_phase, **fields)
     phase = Phase.objects.get()
     assert phase.opens_at == datetime(2020, 7, 1, 10, tzinfo=UTC)
 
@@ -84,16 +80,16 @@ def test_challenge_from_nothing(world):
     world.work()
     assert Phase.objects.get().protocol.settings == {"exclude": [], "points": 2.5}
     assert "its kind and its challenge cannot change" in olga.attempt(
-        f"{MANAGE}tasks/{task.pk}/", "save", title="Q", slug="quiz", kind="gap"
+        f"{MANAGE}tasks/{task.pk}/", title="Q", slug="quiz", kind="gap"
     )
     edit = f"{MANAGE}phases/{phase.pk}/edit/"
     ranking = {"primary_metric": "pints", "scheme": "mean-then-rank"}
     assert "pints is not one of" in olga.attempt(f"{MANAGE}phases/{phase.pk}/ranking/", "apply", **ranking)
-    olga.do(edit, "save", total_quota=9, **fields)
+    olga.do(edit, total_quota=9, **fields)
     assert AuditEvent.objects.first().after == {"total_quota": 9}
 
-    assert "needs an organizer" in olga.attempt(f"{MANAGE}people/", "remove", id=olga.user.pk)
-    olga.do(f"{MANAGE}people/", "add", username="otto")
+    assert "needs an organizer" in olga.attempt(f"{MANAGE}people/", "remove-organizer", id=olga.user.pk)
+    olga.do(f"{MANAGE}people/", "add-organizer", username="otto")
     olga.do(MANAGE, "publish")
     assert "<strong>None</strong>" in Client().get("/challenges/c/pages/prizes/").text
     olga.do(f"{MANAGE}details/", "delete")
@@ -108,15 +104,15 @@ def test_stale_form_undoes_no_other_change_and_a_year_must_be_plausible(world, u
     url = url.format(phase.pk)
     shown = as_a_browser_would_send(root.page(url))
     Phase.objects.update(private=True, reveal_at=(date := datetime(2100, 1, 1, tzinfo=UTC)))
-    root.do(url, "save", **shown | {"title": "Mended", "daily_quota": "", "truth": ""})
+    root.do(url, **shown | {"title": "Mended", "daily_quota": "", "truth": ""})
     assert Phase.objects.values_list("title", "daily_quota", "private", "reveal_at", "opens_at").get() == (
         ("Mended", None, True, date, phase.opens_at)
     )
     far = {"closes_at": "9999-12-31T23:59", "closes_at_0": "9999-12-31", "closes_at_1": "23:59"}
-    assert "Give a year from 2000 to 2200" in root.attempt(url, "save", **shown | far)
+    assert "Give a year from 2000 to 2200" in root.attempt(url, **shown | far)
 
 
-def test_what_has_runs_cannot_be_deleted(world):
+def test_what_has_submissions_cannot_be_deleted(world):
     ann, olga = world.participant(phase := world.phase()), world.organizer(phase)
     ann.submit(phase, 7)
     for part in ("details/", f"tasks/{phase.task_id}/", f"phases/{phase.pk}/edit/"):
@@ -124,7 +120,7 @@ def test_what_has_runs_cannot_be_deleted(world):
     assert not AuditEvent.objects.filter(action__endswith="deleted").exists()
 
 
-def test_tests_and_baselines_cost_no_quota_take_no_rank_and_follow_new_truth(world):
+def test_tests_and_baselines_cost_no_quota_take_no_rank_and_follow_new_ground_truth(world):
     phase = world.phase(daily_quota=0, opens_at=datetime(2100, 1, 1, tzinfo=UTC))
     olga = world.organizer(phase)
     test = olga.submit(phase, 1)

@@ -83,7 +83,7 @@ def freeze(world, person, phase):
     phase.refresh_from_db()
 
 
-def test_kits_write_runs_that_are_ranked_and_never_held(equipped, tmp_path):
+def test_kits_write_submissions_that_are_ranked_and_never_held(equipped, tmp_path):
     truth = synthesis_truth(3, single=real_images()[:2])
     synthesis, prompts = (
         equipped.phase(truth, kind="synthesis", settings=tiny_dinov2()),
@@ -151,7 +151,7 @@ def test_a_copy_of_a_private_reference_does_not_show_as_a_hold_before_the_reveal
     assert "shows the real image references/a/2.jpg" in olga.page(f"/submissions/{of_private}/?split=private")
 
 
-def test_a_flag_that_was_let_pass_can_still_come_to_hold_the_run(equipped):
+def test_a_flag_that_was_let_pass_can_still_come_to_hold_the_submission(equipped):
     a, b, own = real_images()[:3]
     phase = equipped.phase(
         synthesis_truth(2, a=[a, b]), kind="synthesis", settings=tiny_dinov2() | {"hold_copies": 0.5}
@@ -170,7 +170,7 @@ def test_a_flag_that_was_let_pass_can_still_come_to_hold_the_run(equipped):
     assert (olga.switch(phase), equipped.board(phase, "copies")) == (None, [])
 
 
-def test_the_queue_is_blind_takes_one_run_a_team_and_shows_agreement(equipped):
+def test_the_queue_is_blind_takes_one_submission_a_team_and_shows_agreement(equipped):
     phase = prompts_phase(equipped)
     ann, bob = equipped.participant(phase, team="ANNS-TEAM"), equipped.participant(phase, "bob")
     olga, otto = equipped.organizer(phase), equipped.organizer(phase, "otto")
@@ -200,7 +200,7 @@ def test_the_queue_is_blind_takes_one_run_a_team_and_shows_agreement(equipped):
     for _ in range(2):  # Reloading the page must not take back another.
         otto.attempt(rating_page(phase), "undo", last=last)
     assert "on 3 items" in otto.page(rating_page(phase))
-    assert "no longer there" in otto.attempt(rating_page(phase), "yes", case="tube", key="\0")
+    assert "no longer needs a rating" in otto.attempt(rating_page(phase), "yes", case="tube", key="\0")
 
 
 def test_frozen_ratings_replace_provisional_scores_and_can_be_reproduced(equipped, tmp_path):
@@ -224,7 +224,7 @@ def test_frozen_ratings_replace_provisional_scores_and_can_be_reproduced(equippe
     assert "no new ratings to freeze" in olga.attempt(rating_page(phase), "freeze", reason="Rated.")
     rate_all(olga, phase, blue_is_a_tube, most=2)  # The last of the tube's, and one of the pylorus.
     tried = list(forms.on(olga.browser.get(rating_page(phase))))
-    assert [form.button.get("value") for form in tried] == [None, "yes", "no", "undo", "freeze"]
+    assert [form.action.split("/")[-2] for form in tried] == ["logout", "yes", "no", "undo", "freeze"]
     for form in tried[1:]:  # The first is Log out.
         form_checks.assert_refusal_keeps_what_was_typed(
             olga.browser, form, typed := form_checks.filled_in(form)
@@ -290,7 +290,7 @@ def test_after_a_freeze_only_fully_rated_cases_are_counted_and_a_rejected_prompt
     equipped.work()
     rate_all(olga, phase, lambda case, red: True, most=4)  # The tube's three items, and one of the next two.
     page = olga.page(rating_page(phase))
-    assert ("now 1 of 2." in page, "no longer fully rated: pylorus." in page) == (True, True)
+    assert ("Fully rated cases: 1 of 2." in page, "no longer fully rated: pylorus." in page) == (True, True)
 
 
 def test_the_rule_on_repeats_is_stated_and_a_repeat_is_named(equipped):
@@ -319,7 +319,7 @@ def test_an_unread_prompt_cannot_borrow_the_ratings_of_its_images(equipped):
     assert equipped.board(phase, "score") == [(1, "ann", (7 / 8 + 1) / 2)]
 
 
-def test_a_prompt_cannot_be_swapped_and_a_worker_without_the_model_makes_truth_wait(equipped):
+def test_a_prompt_cannot_be_swapped_and_a_worker_without_the_model_makes_ground_truth_wait(equipped):
     truth = synthesis_truth(2, a=real_images()[:2])
     settings = tiny_dinov2() | {"detect_copies": False}
     phase = equipped.phase(truth, kind="synthesis", settings=settings)

@@ -98,7 +98,7 @@ def test_references_explanations_and_correctness_show_only_with_full_feedback(ju
     assert not re.search("REF-|WHY-|KEY-", " ".join(mail.body for mail in mailoutbox))
 
 
-def test_judge_that_is_away_makes_the_run_wait_at_no_charge(judged):
+def test_judge_that_is_away_makes_the_submission_wait_at_no_charge(judged):
     server, world = judged
     phase = world.phase({"r.json": as_reports(["REF-AWAY"])}, kind="reports", settings={"engine": "server"})
     assert Job.objects.get(type="truth").queue == "gpu"

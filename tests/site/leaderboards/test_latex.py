@@ -102,5 +102,7 @@ def test_the_font_that_the_header_suggests_prints_the_original(world, tmp_path, 
 def test_no_character_stops_an_engine_or_is_missing_from_its_font(tmp_path, engine):
     points = [*range(0x3100), *range(0x3100, sys.maxunicode, 97)]
     paragraphs = (" ".join(map(chr, points[at : at + 50])) for at in range(0, len(points), 50))
-    fragment = "\n\n".join([*latex_text.NON_LATIN_DEFINITION, *map(latex_text.text, paragraphs), "The end."])
+    fragment = "\n\n".join(
+        [*latex_text.NON_LATIN_DEFINITION, *map(latex_text.escape, paragraphs), "The end."]
+    )
     assert plain("The end.") in printed(tmp_path, engine, fragment)

@@ -11,7 +11,7 @@ INTERVALS = ("rank_low", "rank_high", "p_first", "score_low", "score_high", "low
 INTERVALS += ("difference", "difference_low", "difference_high")
 
 
-def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_run_counts(world):
+def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_submission_counts(world):
     phase = world.phase()
     people = {name: world.participant(phase, name) for name in ("ann", "bob", "cy", "di", "ed")}
     runs = [
@@ -40,7 +40,7 @@ def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_run_counts(worl
     assert (answer["phase"], answer["split"], answer["protocol"]) == ("p", "all", str(phase.protocol_id))
 
 
-def test_next_walks_the_whole_board(world, monkeypatch):
+def test_next_walks_the_whole_leaderboard(world, monkeypatch):
     monkeypatch.setattr(pagination, "PAGE", 2)
     phase = world.phase()
     for number in range(4):
@@ -69,7 +69,7 @@ def test_sorting_by_another_column_keeps_the_ranks(world):
     assert shown("-length") == [("2", "cy"), ("1", "ann"), ("2", "bob")]
 
 
-def test_held_run_stays_off_the_board(world):
+def test_held_submission_stays_off_the_leaderboard(world):
     ann = world.participant(phase := world.phase(quiz(q="copied"), kind="quiz"))
     held = ann.submit(phase, quiz(q="copied"))
     ann.submit(phase, quiz(q="honest"))

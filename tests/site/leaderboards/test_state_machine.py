@@ -254,7 +254,7 @@ def play(world, seed, steps):
 
 
 @pytest.mark.parametrize("seed", range(1))
-def test_stored_boards_equal_boards_computed_from_scratch(world, seed):
+def test_stored_leaderboards_equal_leaderboards_computed_from_scratch(world, seed):
     play(world, seed, 150)
 
 

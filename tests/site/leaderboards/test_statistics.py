@@ -20,6 +20,7 @@ from scipy import stats
 from challenge.cli.client import printing
 from challenge.domain.analysis import case_statistics, statistics_job
 from challenge.domain.challenges import reveals, setup
+from challenge.domain.leaderboards import statistics
 from challenge.domain.participants import accounts
 from challenge.models import AuditEvent, Challenge, Job, Phase, Snapshot, Submission
 from tests.evaluation.ranking.test_ranking import column, ranked
@@ -113,7 +114,7 @@ def test_a_leaderboard_says_who_is_significantly_worse_than_the_leader(world, tm
 
 def test_a_clear_leader_and_a_shared_first_place_are_called_so(world):
     phase, bob, _ = contest(world, "bob", "di")
-    assert "bob is first. By Length, it is significantly better than every other entry." in words(
+    assert "bob is first. By Length, it is significantly better than every other submission." in words(
         bob.page(TASK)
     )
     enter(world, phase, "twin", LENGTHS["bob"][::-1])
@@ -159,7 +160,7 @@ def test_no_interval_is_shown_for_a_set_metric_or_under_ten_cases(world):
         assert (found["rank"], found["low"], found["rank_low"]) == (1, None, None)
         page = words(person.page(phase.get_absolute_url()))
         assert (
-            "the cases are too few to compare" if phase.task.kind == "quiz" else "so it has no interval"
+            "there are too few cases to compare" if phase.task.kind == "quiz" else "so it has no interval"
         ) in page
 
 
@@ -204,7 +205,7 @@ def test_a_scheme_that_needs_cases_is_refused_for_a_set_metric(world):
         assert "Gap is computed over all cases together" in said
 
 
-def test_statistics_of_a_board_that_changed_meanwhile_are_not_kept(world, monkeypatch):
+def test_statistics_of_a_leaderboard_that_changed_meanwhile_are_not_kept(world, monkeypatch):
     phase, _, bob = contest(world, "ann", "bob")
     olga, compute, seen = world.organizer(phase), statistics_job._computed, []
 
@@ -217,13 +218,13 @@ def test_statistics_of_a_board_that_changed_meanwhile_are_not_kept(world, monkey
     monkeypatch.setattr(statistics_job, "_computed", interrupted)
     world.runner.run_next()
     assert standings(phase) == {"ann": None}
-    Job.objects.all().delete()  # Were its next job lost, a reader would bring it back.
-    standings(phase)
+    Job.objects.all().delete()  # Were its next job lost, a worker would ask for another.
+    statistics.retry_failed()
     world.work()
     assert standings(phase)["ann"]["p_first"] == 1
 
 
-def test_a_run_that_changes_only_a_hidden_board_leaves_the_shown_one_current(world):
+def test_a_submission_that_changes_only_a_hidden_leaderboard_leaves_the_shown_one_current(world):
     phase = world.phase(references(10, 20))
     ann = world.participant(phase)
     ann.submit(phase, 10)
@@ -241,7 +242,7 @@ def organs(liver, spleen):
     return nifti(voxels)
 
 
-def test_a_board_is_filtered_by_group_and_by_organ(world):
+def test_a_leaderboard_is_filtered_by_group_and_by_organ(world):
     names = ("amos_0001.nii", "amos_0600.nii")
     truth, shown = dict.fromkeys(names, organs(10, 10)), {"feedback": "cases", "rivals_cases": True}
     phase = world.phase(truth, kind="segmentation", settings={"pictures": 0}, **shown)
@@ -264,7 +265,7 @@ def test_a_board_is_filtered_by_group_and_by_organ(world):
     assert "Team CT MRI spleen liver bob 0.8750 0.8750 0.7500 1.0000" in words(ann.page(f"{url}analysis/"))
 
 
-def test_a_page_of_the_board_takes_the_same_queries_however_many_rows(world):
+def test_a_page_of_the_leaderboard_takes_the_same_queries_however_many_rows(world):
     phase, *_ = contest(world, "ann", "di")
 
     def queries():
@@ -279,14 +280,14 @@ def test_a_page_of_the_board_takes_the_same_queries_however_many_rows(world):
     assert queries() == few
 
 
-def test_every_chart_has_its_table_and_two_runs_are_compared(world):
+def test_every_chart_has_its_table_and_two_submissions_are_compared(world):
     phase, ann, bob, _, di = contest(world)
     page = ann.page(f"{TASK}analysis/")
     keys = re.findall('<section class="charts" id="(\\w+)"', page)
     assert keys == ["scores", "cases", "stability", "significance", "schemes", "hardest", "time"]
     assert page.count("<svg") == page.count("<table") == len(keys)
     assert "ann 50.0000 50.0000 50.0000 50.0000 900.0000" in words(page)
-    assert "Greatest q21 37.2500 10.0000 60.0000 q23" in words(page)  # Of 50, 60, 29 and 10.
+    assert "Highest q21 37.2500 10.0000 60.0000 q23" in words(page)  # Of 50, 60, 29 and 10.
 
     worse = bob.submit(phase, quiz(**dict.fromkeys(CASES, "x")))
     world.work()
@@ -322,7 +323,7 @@ def test_per_case_values_of_a_revealing_metric_need_full_feedback(world, feedbac
         assert ("q07" in exported[0]) == ("q07" in compared) == (enters and feedback != "summary")
 
 
-def test_no_chart_filter_or_export_of_a_private_board_shows_before_the_reveal(world):
+def test_no_chart_filter_or_export_of_a_private_leaderboard_shows_before_the_reveal(world):
     names = [f"amos_{number:04}.nii" for number in range(495, 505)]
     fields = {"private": True, "feedback": "cases", "rivals_cases": True}
     phase = world.phase(dict.fromkeys(names, organs(10, 10)), kind="segmentation", **fields)
@@ -378,7 +379,7 @@ def test_names_stay_text_in_csv_latex_svg_and_the_report(world):
     report = olga.browser.get(f"{MANAGE}report.html").text
     assert "<b>" not in report
     assert not re.search("<script|<link| src=|url\\(|@import", report)
-    assert "2 teams sent 2 runs: 2 scored" in words(report)
+    assert "2 teams sent 2 submissions: 2 scored" in words(report)
     assert "0.0000 999.0000 999.0000 to 999.0000 2 2–2 ann Significantly worse" in words(report)
     assert report.count("<svg") == len(charts)
 
@@ -417,7 +418,7 @@ def test_a_snapshot_never_changes_and_links_to_its_correction(world):
     assert Client().get(first).status_code == 404
 
 
-def test_the_overall_board_goes_by_mean_rank_and_hides_with_any_task(world):
+def test_the_overall_leaderboard_goes_by_mean_rank_and_hides_with_any_task(world):
     phase, ann, bob, _, di = contest(world)
     other, url = world.phase(), "/challenges/c/overall/"
     for person, number in ((di, 10), (bob, 11)):

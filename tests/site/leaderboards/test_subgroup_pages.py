@@ -42,15 +42,15 @@ def test_the_selection_is_named_and_follows_into_analysis_and_comparison(ann):
     assert re.search(r"Team Dice \(modality: MRI\) From To bob 0.8750 \S+ \S+ ann 0.5000", words(analysis))
     assert "ann 0.7500" in words(ann.page(f"{TASK}analysis/{link(analysis, 'Show all cases')}"))
 
-    compared = ann.page(link(analysis, "Two runs head to head"))
-    assert "<h1>Head to head (modality: MRI)</h1>" in compared
+    compared = ann.page(link(analysis, "Compare two submissions"))
+    assert "<h1>Comparison (modality: MRI)</h1>" in compared
     assert "bob 0.8750 1 ann 0.5000 0 Difference in Dice +0.3750" in words(compared)
     assert '<input type="hidden" name="only" value="modality:MRI">' in compared
 
 
 def test_every_download_is_of_the_subgroup_and_says_so_in_its_name_and_content(ann):
     analysis = ann.page(f"{TASK}analysis/{MRI}")
-    labels = [f"The board as {form}" for form in ("CSV", "JSON", "a LaTeX table")]
+    labels = [f"The leaderboard as {form}" for form in ("CSV", "JSON", "a LaTeX table")]
     labels += [f"Per-case scores {form}" for form in ("as CSV", "as JSON", "for challengeR")]
     files = {
         name_of(each): each for label in [*labels, "SVG"] if (each := ann.browser.get(link(analysis, label)))

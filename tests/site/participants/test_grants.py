@@ -24,9 +24,9 @@ def ann(world, phase):
 def grant(world, phase, ann):
     olga = world.organizer(phase)
 
-    def send(act="grant", **fields):
+    def send(action="grant", **fields):
         usual = {"team": ann.team.pk, "reason": "A power cut.", "extra_daily": 0, "extra_total": 0}
-        return olga.attempt(f"{MANAGE}phases/{phase.pk}/", act, **usual | fields)
+        return olga.attempt(f"{MANAGE}phases/{phase.pk}/", action, **usual | fields)
 
     send.page = lambda: olga.page(f"{MANAGE}phases/{phase.pk}/")
     return send
@@ -80,7 +80,7 @@ def test_grant_that_would_give_nothing_is_refused_with_what_was_typed(grant, cha
 @pytest.mark.long
 def test_grant_can_be_withdrawn(phase, ann, grant):
     grant(closes_at="2100-01-08T12:00", extra_daily=1)
-    assert (ann.remaining(phase), grant("ungrant"), ann.remaining(phase)) == (3, None, 2)
+    assert (ann.remaining(phase), grant("withdraw-grant"), ann.remaining(phase)) == (3, None, 2)
     assert "2 a day and 4 in total. Your deadline is 1 Jan 2100, 00:00 UTC." in ann.page(TEAM)
 
 

@@ -25,7 +25,9 @@ def link_on(page):
 
 
 def follow(person, link):
-    [code] = re.findall(r'name="id" value="([^"]+)"><button[^>]*value="claim"', person.page(link))
+    [code] = re.findall(
+        r'/claim/"><input[^>]*><input type="hidden" name="id" value="([^"]+)"', person.page(link)
+    )
     person.do(ANSWER, "claim", id=code)
     return code
 
@@ -97,11 +99,14 @@ def test_announcements_page_says_how_many_get_the_mail(world, phase, settings, m
     olga, page = world.organizer(phase), f"{MANAGE}announcements/"
     for name in ("ann", "bob", "cy", "di"):
         world.participant(phase, name)
-    assert "This site has no mail server, so nobody gets them by mail." in olga.page(page)
+    assert "This site has no mail server, so nobody gets them by email." in olga.page(page)
     settings.MAIL_TO_CONSOLE = False
     EmailAddress.objects.filter(user__username__in=["bob", "cy"]).update(verified=False)
     User.objects.filter(username="di").update(wants_mail=False)
-    assert "to 1 of its 4 participants. 2 have no verified address. 1 has turned mail off." in olga.page(page)
+    assert (
+        "to 1 of its 4 participants. 2 have no verified email address. 1 has turned emails off."
+        in olga.page(page)
+    )
     olga.do(page, "announce", title="More time", text="A week.")
     world.work()
     assert [mail.to for mail in mailoutbox] == [["ann@example.org"]]
@@ -117,9 +122,9 @@ def test_approved_person_without_a_team_is_listed_and_events_name_their_person(w
     ann.do(JOIN, team_name="A")
     assert "without a team" not in olga.page(PEOPLE)
     olga.do(PEOPLE, "invite", who="bob")
-    olga.do(PEOPLE, "withdraw", id=Invitation.objects.get().pk)
-    olga.do(PEOPLE, "add", username="bob")
-    olga.do(PEOPLE, "remove", id=bob.user.pk)
+    olga.do(PEOPLE, "withdraw-invitation", id=Invitation.objects.get().pk)
+    olga.do(PEOPLE, "add-organizer", username="bob")
+    olga.do(PEOPLE, "remove-organizer", id=bob.user.pk)
     events = AuditEvent.objects.order_by("pk")
     assert [(event.action, (event.before | event.after).get("user")) for event in events] == [
         *((f"registration.{status}", ann.user.pk) for status in ("declined", "approved")),
@@ -137,4 +142,4 @@ def test_signing_up_on_a_site_without_mail_claims_no_confirmation_mail():
 
 def test_decision_about_the_organizers_own_submission_promises_to_tell_no_team(world):
     olga = world.organizer(phase := world.phase())
-    assert "The team is told" not in olga.page(f"/submissions/{olga.submit(phase, 7)}/")
+    assert "The reason is sent to the team" not in olga.page(f"/submissions/{olga.submit(phase, 7)}/")

@@ -22,7 +22,7 @@ def listed(person, phase):
 
 
 def remove(organizer, person, team):
-    organizer.do(f"{MANAGE}people/{team.pk}/", "remove", member=person.user.pk, reason="They asked.")
+    organizer.do(f"{MANAGE}people/{team.pk}/", "remove-member", member=person.user.pk, reason="They asked.")
 
 
 def tomorrow():
@@ -83,7 +83,7 @@ def test_after_the_deadline_the_last_member_still_chooses_for_the_merged_team(wo
     world.work()
     Phase.objects.update(closes_at=timezone.now(), choice_closes_at=tomorrow())
     assert bob.join_team_of(ann) is None
-    assert f"/submissions/{second}/act/" in bob.page(phase.get_absolute_url())
+    assert f"/submissions/{second}/choose/" in bob.page(phase.get_absolute_url())
     assert bob.act_on(second, "choose") is None
     assert world.board(phase, client=olga.api, split="private") == [(1, "bob", 0)]
     User.objects.filter(pk=bob.user.pk).update(is_superuser=True)
@@ -174,7 +174,7 @@ def test_teams_do_not_merge_into_one_that_has_had_more_scores_than_the_limit(wor
     Phase.objects.update(opens_at=timezone.now() - timedelta(days=days_open - 1), **limits)
     refusal = "have made 5 submissions in The task, The phase, where one team could have made 4"
     assert refusal in bob.join_team_of(ann)
-    assert (refusal in bob.page(FRONT), 'value="accept"' in bob.page(FRONT)) == (True, False)
+    assert (refusal in bob.page(FRONT), "/invitation/accept/" in bob.page(FRONT)) == (True, False)
     extra = {"extra_total" if "total_quota" in limits else "extra_daily": 1}
     olga.do(f"{MANAGE}phases/{phase.pk}/", "grant", team=ann.team.pk, reason="To merge.", **extra)
     bob.do(f"{FRONT}invitation/", "accept", id=Invitation.objects.get().pk)
@@ -203,7 +203,7 @@ def test_team_that_has_submitted_splits_only_by_an_organizer_and_a_later_member_
     assert bob.join_team_of(ann) is None
     assert "ann has made submissions, so it cannot split" in (bob.attempt(TEAM, "leave") or "left")
     assert "ann has made submissions, so it cannot split" in bob.join_team_of(cy)
-    assert ('value="leave"' in bob.page(TEAM), "ask an organizer" in bob.page(TEAM)) == (False, True)
+    assert ("/team/leave/" in bob.page(TEAM), "ask an organizer" in bob.page(TEAM)) == (False, True)
 
     olga = world.organizer(phase)
     remove(olga, bob, ann.team)
@@ -219,7 +219,7 @@ def test_team_splits_freely_before_its_first_submission(world):
     phase = world.phase(total_quota=4)
     ann, bob = world.participant(phase), world.participant(phase, "bob")
     bob.join_team_of(ann)
-    assert 'value="leave"' in bob.page(TEAM)
+    assert "/team/leave/" in bob.page(TEAM)
     bob.do(TEAM, "leave")
     bob.do(JOIN, team_name="bob anew")
     assert (ann.team.memberships.count(), bob.remaining(phase)) == (1, 4)
@@ -238,7 +238,7 @@ def test_removed_member_can_open_what_they_uploaded_but_not_change_it_or_see_the
     assert bob.browser.get(f"/submissions/{bobs}/file").getvalue() == b"9"
     assert bob.browser.get(f"/submissions/{anns}/").status_code == 404
     assert "Only the team that made this submission" in bob.attempt(
-        f"/submissions/{bobs}/act/", "describe", method="Mine"
+        f"/submissions/{bobs}/", "describe", method="Mine"
     )
     assert not AuditEvent.objects.filter(action="run.downloaded").exists()
 
@@ -267,7 +267,7 @@ def test_even_a_last_member_can_leave_after_becoming_an_admin_or_organizer(world
         User.objects.filter(pk=ann.user.pk).update(is_superuser=True)
     else:
         phase.challenge.organizers.add(ann.user)
-    assert 'value="leave"' in ann.page(TEAM)
+    assert "/team/leave/" in ann.page(TEAM)
     ann.do(TEAM, "leave")
     assert (ann.team.memberships.count(), world.board(phase)) == (0, [(1, "ann", 3)])
     assert "cannot compete" in ann.attempt(JOIN, team_name="anew")
@@ -332,7 +332,9 @@ def test_removal_gives_no_second_entry_and_no_way_back_in(world, settings):
     assert "used or withdrawn" in bob.attempt(f"{FRONT}invitation/", "claim", id=unquote(code))
     bob.do(JOIN, team_name="bob again")
     assert bob.post(phase, 10).json()["code"] == "over-quota"
-    refused = olga.attempt(f"{MANAGE}people/{ann.team.pk}/", "remove", member=ann.user.pk, reason="Asked.")
+    refused = olga.attempt(
+        f"{MANAGE}people/{ann.team.pk}/", "remove-member", member=ann.user.pk, reason="Asked."
+    )
     assert "ann is the last member" in refused
 
 

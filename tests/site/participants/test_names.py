@@ -51,7 +51,7 @@ def test_no_direction_override_of_a_participant_reaches_a_page_an_export_or_a_ma
     text, link = f"a{OVERRIDE}b", f"https://example.org/{OVERRIDE}fdp.exe"
     details = {"method": text, "description": text, "paper_url": link, "code_url": link}
     sent = ann.submit(phase, 7, f"{text}.txt", **details)
-    ann.do(f"/submissions/{ann.submit(phase, 8)}/act/", "describe", **details)
+    ann.do(f"/submissions/{ann.submit(phase, 8)}/", "describe", **details)
     Challenge.objects.update(admission="approval")
     Person("bob").do("/challenges/c/join/", accept="on", message=text)
     assert OVERRIDE not in ann.attempt(TEAM, "invite", who=f"a@{text}.org").partition("<input")[0]

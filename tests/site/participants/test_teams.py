@@ -55,8 +55,8 @@ def test_invitation_goes_by_username_or_verified_address_and_a_teams_does_not_ad
 def test_organizers_do_not_compete_and_competitors_do_not_organize(world):
     olga, _ = world.organizer(phase := world.phase()), world.participant(phase)
     assert "cannot compete" in olga.attempt(JOIN, accept="on", team_name="olga")
-    assert "is on a team" in olga.attempt(PEOPLE, "add", username="ann")
-    world.organizer(phase, "otto").do(PEOPLE, "remove", id=olga.user.pk)
+    assert "is on a team" in olga.attempt(PEOPLE, "add-organizer", username="ann")
+    world.organizer(phase, "otto").do(PEOPLE, "remove-organizer", id=olga.user.pk)
     assert "cannot compete" in olga.attempt(JOIN, accept="on", team_name="olga")
 
 
@@ -82,8 +82,8 @@ def test_invitation_is_for_its_addressee_only_and_a_team_cannot_flood(world, mon
     host, eve = world.participant(phase := world.phase()), world.participant(phase, "eve")
     host.do(TEAM, "invite", who="friend@example.org")
     invitation = Invitation.objects.get().pk
-    assert "no longer there" in eve.attempt("/challenges/c/invitation/", "accept", id=invitation)
-    host.do(TEAM, "withdraw", id=invitation)
+    assert "no longer exists" in eve.attempt("/challenges/c/invitation/", "accept", id=invitation)
+    host.do(TEAM, "withdraw-invitation", id=invitation)
     assert "1 invitations a day" in host.attempt(TEAM, "invite", who="friend@example.org")
 
 
@@ -97,17 +97,17 @@ def test_leaving_joining_and_forming_anew_never_yield_fresh_quota(world):
     ann.submit(phase, 3)
 
     olga = world.organizer(phase)
-    olga.do(f"{PEOPLE}{ann.team.pk}/", "remove", member=bob.user.pk, reason="He asked.")
+    olga.do(f"{PEOPLE}{ann.team.pk}/", "remove-member", member=bob.user.pk, reason="He asked.")
     bob.do(JOIN, team_name="bob anew")
     assert bob.remaining(phase) == 2  # All three of his former team count.
     assert "last member" in bob.attempt(TEAM, "leave")
 
     assert cy.join_team_of(ann) is None
-    olga.do(f"{PEOPLE}{ann.team.pk}/", "remove", member=ann.user.pk, reason="She asked.")
+    olga.do(f"{PEOPLE}{ann.team.pk}/", "remove-member", member=ann.user.pk, reason="She asked.")
     assert cy.remaining(phase) == 2  # The team keeps its three, though all who sent them are gone.
 
 
-def test_merged_team_stays_on_a_closed_board_until_that_opens_again(world):
+def test_merged_team_stays_on_a_closed_leaderboard_until_that_opens_again(world):
     past, present = world.phase(slug="past"), world.phase()
     ann, bob = world.participant(past), world.participant(past, "bob")
     for phase in (past, present):
@@ -137,7 +137,7 @@ def test_daily_and_total_quota_and_when_they_reset(world):
     ann = world.participant(phase := world.phase(daily_quota=2, total_quota=3))
     ann.submit(phase, 1)
     ann.submit(phase, 2)
-    assert "0 of 2</strong> runs left today; resets" in ann.page(phase.get_absolute_url())
+    assert "0 of 2</strong> submissions left today; resets" in ann.page(phase.get_absolute_url())
     Submission.objects.update(received_at=timezone.now() - timedelta(days=1))
     assert ann.api.get(f"{api(phase)}/quota").json() == {"remaining": 1, "resets_at": None}
     ann.submit(phase, 3)
@@ -154,7 +154,7 @@ def test_flood_of_free_uploads_is_stopped(world, monkeypatch):
     assert (ann.remaining(phase), ann.post(phase, 8).json()["code"]) == (5, "too-many-uploads")
 
 
-def test_run_can_be_cancelled_until_scoring_starts_and_then_sent_again(world):
+def test_submission_can_be_cancelled_until_scoring_starts_and_then_sent_again(world):
     ann, bob = world.participant(phase := world.phase()), world.participant(phase, "bob")
     first = ann.submit(phase, 7)
     assert "no such submission" in bob.act_on(first, "cancel")
@@ -184,13 +184,13 @@ def test_deadline_goes_by_receipt_and_a_grant_is_one_teams_alone(world, mailoutb
     assert "1 Jan 2100, 09:00 JST" in ann.page(phase.get_absolute_url())
 
 
-def test_run_carries_its_method_and_only_web_links(world):
+def test_submission_carries_its_method_and_only_web_links(world):
     ann = world.participant(phase := world.phase())
     assert ann.post(phase, 7, details={"code_url": "javascript:alert(1)"}).json()["code"] == "details"
     run = ann.submit(phase, 7, method="U-Net", paper_url="https://example.org/paper")
     world.work()
     assert 'U-Net <a href="https://example.org/paper"' in ann.page(phase.get_absolute_url())
-    ann.do(f"/submissions/{run}/act/", "describe", method="V-Net", description="Deeper.")
+    ann.do(f"/submissions/{run}/", "describe", method="V-Net", description="Deeper.")
     assert Submission.objects.values_list("method", "description", "paper_url").get() == (
         "V-Net",
         "Deeper.",

@@ -35,7 +35,7 @@ def test_nothing_changes_until_the_switch_and_there_is_a_way_back(world, scene, 
     assert olga.correct(phase, TWENTY) is not None
     assert phase.truth_uploads.filter(status="validating").count() == 1
     world.runner.run_next()
-    assert "0 of 2 runs done" in olga.page(truth_page(phase))
+    assert "0 of 2 submissions done" in olga.page(truth_page(phase))
     assert "2 submissions must be scored first" in olga.switch(phase)
     world.work()
     assert world.board(phase) == BEFORE
@@ -54,7 +54,7 @@ def test_nothing_changes_until_the_switch_and_there_is_a_way_back(world, scene, 
     assert "re-scored. A mistake." in Client().get("/challenges/c/tasks/gap/history/").text
 
     ann.submit(phase, 10)
-    olga.do(truth_page(phase), "back", id=phase.protocol_id, reason="It was right after all.")
+    olga.do(truth_page(phase), "go-back", id=phase.protocol_id, reason="It was right after all.")
     assert "1 submission must be scored first" in olga.switch(phase)
     world.work()
     assert olga.switch(phase) is None
@@ -82,7 +82,7 @@ def test_cancelling_stops_the_work_and_takes_the_lease(world, scene):
     world.runner.run_next()
     world.runner.run_next()
     running = job_queue.claim(["cpu"], worker="w")
-    assert olga.switch(phase, "cancel") is None
+    assert olga.switch(phase, "cancel-rescore") is None
     with pytest.raises(job_queue.LeaseLost):
         job_queue.renew(running, progress=None)
     assert not Job.objects.filter(finished_at=None).exists()
@@ -90,7 +90,7 @@ def test_cancelling_stops_the_work_and_takes_the_lease(world, scene):
     assert world.board(phase) == BEFORE
 
 
-def test_failed_run_blocks_the_switch_until_it_is_waived_and_can_be_retried_in_the_admin_panel(
+def test_failed_submission_blocks_the_switch_until_it_is_waived_and_can_be_retried_in_the_admin_panel(
     world, scene, tmp_path
 ):
     phase, ann, _, olga = scene
@@ -109,10 +109,12 @@ def test_failed_run_blocks_the_switch_until_it_is_waived_and_can_be_retried_in_t
     world.admin().do("/admin/challenge/evaluation/", action="retry", _selected_action=every)
     world.work()
     assert (world.board(phase)[0], ann.remaining(phase)) == ((1, "ann", 0), 4)  # Our failure stays free.
-    assert "A run of the team ann was retried." in Client().get("/challenges/c/tasks/gap/history/").text
+    assert (
+        "A submission of the team ann was retried." in Client().get("/challenges/c/tasks/gap/history/").text
+    )
 
 
-def test_preview_names_runs_that_would_become_invalid_and_they_stay_charged(world):
+def test_preview_names_submissions_that_would_become_invalid_and_they_stay_charged(world):
     ann, olga = world.participant(phase := world.phase(quiz(q="a"), kind="quiz")), world.organizer(phase)
     run = ann.submit(phase, quiz(q="a"))
     world.work()
@@ -183,7 +185,7 @@ def organs(world):
     return phase, world.organizer(phase)
 
 
-def test_excluding_one_case_rescores_every_run_and_invalidates_none(world, organs):
+def test_excluding_one_case_rescores_every_submission_and_invalidates_none(world, organs):
     phase, olga = organs
     assert olga.correct(phase, **{"settings-exclude": "c.nii.gz\r\n"}) is None
     world.work()
@@ -195,7 +197,7 @@ def test_excluding_one_case_rescores_every_run_and_invalidates_none(world, organ
     assert [e.problems for e in Phase.objects.get().protocol.evaluations.all()] == [[], []]
 
 
-def test_single_file_of_the_truth_can_be_replaced(world, organs):
+def test_single_file_of_the_ground_truth_can_be_replaced(world, organs):
     phase, olga = organs
     olga.correct(phase, HALF, name="a.nii", partial="on")
     world.work()

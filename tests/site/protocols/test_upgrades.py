@@ -107,7 +107,7 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     verifying._runs(phase, phase.protocol, report := findings.Report())
     assert report.faults == []
 
-    assert "The old version of the verifier is no longer installed" in olga.switch(phase, "cancel")
+    assert "The old version of the verifier is no longer installed" in olga.switch(phase, "cancel-rescore")
     unscored = ann.submit(phase, quiz(a="?", b="y"))  # It must neither block the switch nor become free.
     assert olga.switch(phase) is None
     upgrade(world)
@@ -130,7 +130,7 @@ def test_a_closed_phase_may_keep_its_old_scores_until_it_opens_again(world, scen
     age(phase.protocol)
     upgrade(world)
     assert "Keep the old scores" in olga.page(truth_page(phase))
-    assert olga.switch(phase, "cancel") is None
+    assert olga.switch(phase, "cancel-rescore") is None
     upgrade(world)
     assert (Rescore.objects.count(), world.board(phase, "points")) == (1, [(1, "bob", 0.5), (2, "ann", 0)])
 
@@ -170,7 +170,7 @@ def test_an_unapproved_correction_is_set_aside_and_can_be_taken_up_again(world, 
     assert world.board(phase, "points") == [(1, "ann", 1), (2, "bob", 0.5)]
     assert Phase.objects.get().protocol.verifier_version == 1
 
-    olga.do(truth_page(phase), "back", id=correction.pk, reason="The correction again.")
+    olga.do(truth_page(phase), "go-back", id=correction.pk, reason="The correction again.")
     upgrade(world)
     assert bob.run(bob.sent)["metrics"]["points"] == 0.5
     olga.switch(phase)
@@ -243,6 +243,6 @@ def test_organizers_can_try_the_new_version_and_still_keep_the_old_scores(world,
     upgrade(world)
     assert olga.run(trial)["metrics"]["points"] == 1
     assert ">queued</span>" not in olga.page(f"{MANAGE}runs/")
-    assert olga.switch(phase, "cancel") is None
+    assert olga.switch(phase, "cancel-rescore") is None
     upgrade(world)
     assert (Rescore.objects.get().state, olga.run(trial)["status"]) == ("cancelled", "cancelled")

@@ -37,7 +37,7 @@ def test_compare_is_offered_exactly_where_it_works(world, fields, with_one, with
     def offered_and_working():
         return [
             "Compare it with" in ann.page(f"/submissions/{ann.sent}/"),
-            "head to head" in ann.page(f"{task}analysis/"),
+            "Compare two submissions" in ann.page(f"{task}analysis/"),
             "Cases won" in ann.page(f"{task}compare/?a={ann.sent}"),
         ]
 

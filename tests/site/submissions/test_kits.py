@@ -49,7 +49,7 @@ def test_segmentation_baseline_is_valid_on_every_grid(world, tmp_path):
     assert (ann.run(run)["problems"], ann.run(run)["metrics"]) == ([], {"dice": 1, "nsd": 1})
 
 
-def test_kit_is_the_same_whatever_the_hidden_truth_is(world):
+def test_kit_is_the_same_whatever_the_hidden_ground_truth_is(world):
     def kit(voxels, splits):
         files = {"a.nii": nifti(voxels, AFFINE), "b.nii": CLEAN, "splits.csv": b"id,split\n" + splits}
         phase = world.phase(files | {"images/a.nii": splits}, kind="segmentation")
@@ -73,7 +73,7 @@ def test_kind_supplies_its_inputs_and_needs_no_baseline_of_its_own(world, tmp_pa
     assert world.board(phase, "length") == [(1, "ann", 1)]
 
 
-def test_kit_follows_a_new_address_and_a_failed_build_is_tried_again(world):
+def test_kit_follows_a_new_url_and_a_failed_build_is_tried_again(world):
     ann = world.participant(phase := world.phase())
     Task.objects.update(slug="renamed")
     phase = Phase.objects.get()
@@ -103,7 +103,7 @@ def test_materials_are_released_at_their_time_and_only_to_participants(world, op
         assert Client().get(f"{api(phase)}/{route}").status_code == 401
 
 
-def test_organizers_attach_files_and_links_even_before_the_truth(world):
+def test_organizers_attach_files_and_links_even_before_the_ground_truth(world):
     phase = world.phase(None)
     olga, ann, page = world.organizer(phase), world.participant(phase), f"{MANAGE}phases/{phase.pk}/"
     olga.do(page, "attach", title="<b>Scans</b>", url="https://example.org/scans")

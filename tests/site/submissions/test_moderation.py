@@ -14,7 +14,7 @@ HISTORY = "/challenges/c/tasks/gap/history/"
 
 
 @pytest.mark.parametrize("decision", ["hidden", "disqualified"])
-def test_next_best_run_takes_over_at_once_and_the_team_alone_is_told_why(world, mailoutbox, decision):
+def test_next_best_submission_takes_over_at_once_and_the_team_alone_is_told_why(world, mailoutbox, decision):
     ann, olga = world.participant(phase := world.phase()), world.organizer(phase)
     best, _ = ann.submit(phase, 10), ann.submit(phase, 7)
     world.work()
@@ -25,7 +25,7 @@ def test_next_best_run_takes_over_at_once_and_the_team_alone_is_told_why(world, 
     assert "It used the test scans." in mailoutbox[-1].body
     assert "It used the test scans." in ann.page(f"/submissions/{best}/")
     history = Client().get(HISTORY).text
-    assert f"A run of the team ann was {decision}." in history
+    assert f"A submission of the team ann was {decision}." in history
     assert "test scans" not in history
 
     assert ann.post(phase, 10).status_code == 200  # Sending it again does not bring it back.
@@ -34,7 +34,7 @@ def test_next_best_run_takes_over_at_once_and_the_team_alone_is_told_why(world, 
     assert world.board(phase) == [(1, "ann", 0)]
 
 
-def test_disqualified_team_is_off_every_board_and_cannot_upload_or_slip_away(world):
+def test_disqualified_team_is_off_every_leaderboard_and_cannot_upload_or_slip_away(world):
     phases = [world.phase(), world.phase(slug="other")]
     ann, bob, olga = (
         world.participant(phases[0]),
@@ -62,24 +62,24 @@ def test_hidden_team_goes_unnamed_in_the_history(world):
     assert "Rude name" not in history
 
 
-def test_verified_run_is_marked_and_keeps_its_description(world):
+def test_verified_submission_is_marked_and_keeps_its_description(world):
     ann = world.participant(phase := world.phase())
     run = ann.submit(phase, 7, method="Checked")
     world.work()
     world.organizer(phase).decide(run, "verified")
     assert Client().get(f"{api(phase)}/leaderboard").json()["entries"][0]["verified"] is True
-    assert "can no longer change" in ann.attempt(f"/submissions/{run}/act/", "describe", method="Another")
+    assert "can no longer change" in ann.attempt(f"/submissions/{run}/", "describe", method="Another")
     ann.post(phase, 7, details={"method": "Another"})
     assert Submission.objects.get().method == "Checked"
 
 
-def test_held_run_waits_in_the_queue_and_its_release_outlasts_a_rescore(world):
+def test_held_submission_waits_in_the_queue_and_its_release_outlasts_a_rescore(world):
     ann, olga = world.participant(phase := world.phase(quiz(q="a"), kind="quiz")), world.organizer(phase)
     run = ann.submit(phase, quiz(q="copied"))
     world.work()
 
     def queued():
-        return run in olga.page(f"{MANAGE}runs/").partition("All runs")[0]
+        return run in olga.page(f"{MANAGE}runs/").partition("All submissions")[0]
 
     assert queued()
     assert "Looks copied." in olga.page(f"/submissions/{run}/")
@@ -168,9 +168,7 @@ def test_names_and_descriptions_stay_text_in_pages_mail_headers_and_csv(world, m
     ann, olga = world.participant(phase, team=NASTY), world.organizer(phase)
     run = ann.submit(phase, 7, '=a"<img src=x>.txt', method=NASTY, description=NASTY)
     world.work()
-    olga.do(
-        f"{MANAGE}details/", "save", title=NASTY, summary=NASTY, rules=NASTY, admission="open", team_size=5
-    )
+    olga.do(f"{MANAGE}details/", title=NASTY, summary=NASTY, rules=NASTY, admission="open", team_size=5)
     olga.do(f"{MANAGE}announcements/", "announce", title=NASTY, text=NASTY)
     olga.decide(run, "verified", NASTY)
     olga.correct(phase, {"references.csv": b"id,value\na,0\n", "<img src=x>": b""}, reason=NASTY)

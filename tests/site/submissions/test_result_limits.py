@@ -31,7 +31,7 @@ def test_the_routes_that_parse_a_result_share_100_megabytes_a_minute(world):
     assert statuses() == [200] * 5
     tally = Tally.objects.filter(key__startswith="READ_KILOBYTES")
     assert tally.get().count == 6 * 2_000  # A comparison reads two.
-    assert not large_results._TURN.locked()
+    assert not large_results._LOCK.locked()
     assert bob.browser.get(page).status_code == 404  # Which tells nothing of its size.
     assert tally.count() == 1
 

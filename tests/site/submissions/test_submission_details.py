@@ -38,10 +38,10 @@ def test_renamed_submission_stays_the_final_choice_unless_its_new_method_has_one
     world.work()
     for each in (chosen, other):
         ann.act_on(each, "choose")
-    ann.do(f"/submissions/{chosen}/act/", "describe", method="A")
+    ann.do(f"/submissions/{chosen}/", "describe", method="A")
     assert ann.run(chosen)["chosen"] is True
     assert world.board(phase, client=olga.api, split="private") == [(1, "ann", 0), (2, "ann", 2)]
-    page = ann.attempt(f"/submissions/{chosen}/act/", "describe", method="B", description="My notes.")
+    page = ann.attempt(f"/submissions/{chosen}/", "describe", method="B", description="My notes.")
     assert ("the method “B” has one already" in page, "My notes.</textarea>" in page) == (True, True)
     assert (ann.run(chosen)["method"], ann.run(other)["chosen"]) == ("A", True)
 
@@ -67,7 +67,7 @@ def test_refused_description_and_decision_come_back_with_what_was_typed(world):
     sent = ann.submit(phase, 7)
     typed = {"method": "U-Net", "description": "My notes.", "code_url": "github"}
     for url, fields in (
-        (f"/submissions/{sent}/act/", {"act": "describe"}),
+        (f"/submissions/{sent}/describe/", {}),
         (UPLOAD, {"file": SimpleUploadedFile("run.txt", b"8")}),
     ):
         page = ann.browser.post(url, typed | fields, headers=FROM_A_PAGE).text
@@ -76,7 +76,7 @@ def test_refused_description_and_decision_come_back_with_what_was_typed(world):
         assert (page.count("Enter a valid URL."), "code_url:" in page) == (1, False)
     assert ann.post(phase, 8, details=typed).json()["message"] == "Link to code: Enter a valid URL."
 
-    for url in (f"{MANAGE}runs/{sent}/decide/", f"{MANAGE}people/{ann.team.pk}/"):
+    for url in (f"{MANAGE}runs/{sent}/decide/", f"{MANAGE}people/{ann.team.pk}/decide/"):
         page = olga.browser.post(url, {"decision": "unverified", "reason": "Why."}, headers=FROM_A_PAGE).text
         assert ("That decision is already in effect" in page, "Why.</textarea>" in page) == (True, True), url
 
@@ -89,5 +89,5 @@ def test_refused_description_and_decision_come_back_with_what_was_typed(world):
 @pytest.mark.long
 def test_line_breaks_count_once_toward_a_descriptions_length(world):
     ann = world.participant(phase := world.phase())
-    ann.do(f"/submissions/{ann.submit(phase, 7)}/act/", "describe", description="a\r\n" * 2_499 + "ab")
+    ann.do(f"/submissions/{ann.submit(phase, 7)}/", "describe", description="a\r\n" * 2_499 + "ab")
     assert len(Submission.objects.get().description) == 5_000

@@ -109,7 +109,7 @@ def test_upload_past_the_size_limit_is_refused(world, settings, size):
     assert ann.post(phase, b"1" * 1_000).status_code == 201
 
 
-def test_stranger_cannot_upload_and_a_task_without_truth_answers_503(world):
+def test_stranger_cannot_upload_and_a_task_without_ground_truth_answers_503(world):
     phase = world.phase(truth=None)
     assert Person("eve").post(phase, 7).json()["code"] == "not-joined"
     ann = world.participant(phase)

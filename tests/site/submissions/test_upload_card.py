@@ -15,12 +15,12 @@ def card(person, phase):
 def test_card_promises_no_submissions_that_the_total_or_the_deadline_rules_out(world):
     ann = world.participant(phase := world.phase(daily_quota=5, total_quota=2))
     ann.submit(phase, 1)
-    assert "1 of 5 runs left today. 1 of 2 runs left in this phase." in card(ann, phase)
+    assert "1 of 5 submissions left today. 1 of 2 submissions left in this phase." in card(ann, phase)
     ann.submit(phase, 2)
     assert ("no submissions left" in card(ann, phase), "left today" in card(ann, phase)) == (True, False)
     Phase.objects.update(total_quota=None)
     close(phase)
-    assert ("closed on" in card(ann, phase), "runs left" in card(ann, phase)) == (True, False)
+    assert ("closed on" in card(ann, phase), "submissions left" in card(ann, phase)) == (True, False)
 
 
 @pytest.mark.long
@@ -35,7 +35,7 @@ def test_polling_replaces_the_refusal_together_with_the_count_and_never_the_form
     ann.submit(phase, "invalid")
     assert refreshed() == ["#upload"]
     world.work()
-    assert ("1 of 2 runs left" in card(ann, phase), "no submissions left" in card(ann, phase)) == (
+    assert ("1 of 2 submissions left" in card(ann, phase), "no submissions left" in card(ann, phase)) == (
         True,
         False,
     )

@@ -62,7 +62,7 @@ def ann(world, phase):
     return world.participant(phase)
 
 
-def test_run_in_two_requests_is_scored(world, phase, ann):
+def test_submission_in_two_requests_is_scored(world, phase, ann):
     run = Sending(ann, phase, 4, filename="C:\\runs\\sept é.txt", method="U-Net")
     first = run.patch(0, b"7.")
     assert (first.status_code, first["Upload-Offset"], first["Tus-Resumable"]) == (204, "2", "1.0.0")
@@ -142,7 +142,7 @@ def test_wrong_offset_and_excess_bytes_change_nothing(phase, ann):
     assert sent(ann, run.patch_chunked(1, io.BytesIO(b".5"))["Submission-Id"]) == b"7.5"
 
 
-def test_excess_just_past_the_end_of_a_piece_makes_no_submission(phase, ann, monkeypatch):
+def test_excess_just_past_the_end_of_a_chunk_makes_no_submission(phase, ann, monkeypatch):
     monkeypatch.setattr(upload_chunks, "CHUNK_BYTES", size := 256 << 10)
     run = Sending(ann, phase, size)
     assert said(run.patch_chunked(0, io.BytesIO(bytes(size + 1)))) == (413, "excess")
@@ -150,7 +150,7 @@ def test_excess_just_past_the_end_of_a_piece_makes_no_submission(phase, ann, mon
 
 
 @pytest.mark.parametrize("storage", ["folder", "objects"])
-def test_bytes_survive_any_cuts(phase, ann, monkeypatch, settings, storage):
+def test_bytes_survive_any_interruptions(phase, ann, monkeypatch, settings, storage):
     if storage == "objects":
         backend = {"BACKEND": f"{PathlessStorage.__module__}.PathlessStorage"}
         settings.STORAGES = settings.STORAGES | {"default": backend}
@@ -279,7 +279,7 @@ def test_storage_fault_after_the_last_byte_loses_nothing(phase, ann):
     assert sent(ann, run.head()["Submission-Id"]) == b"7"
 
 
-def test_shortened_piece_is_never_submitted(phase, ann):
+def test_shortened_chunk_is_never_submitted(phase, ann):
     run = Sending(ann, phase, 3)
     run.patch(0, b"70")
     default_storage.save(Piece.objects.get().storage_name, io.BytesIO(b"7"))
@@ -319,13 +319,13 @@ def test_unfinished_uploads_are_limited_per_team_and_any_member_can_discard_one(
     assert said(create(bob, phase, 1)) == (429, "too-many-unfinished")
     assert "ann has sent 0 bytes of run.txt (2 kB)" in bob.page(phase.get_absolute_url())
     form, first = "/challenges/c/tasks/gap/upload/", Upload.objects.first().pk
-    assert "no longer there" in eve.attempt(form, "discard", id=first)
+    assert "no longer exists" in eve.attempt(form, "discard", id=first)
     assert bob.api.head(f"/api/v1/uploads/{first}", headers=TUS).status_code == 404
     bob.do(form, "discard", id=first)
     assert create(bob, phase, 1).status_code == 201
 
 
-def test_tiny_pieces_are_limited_but_the_rest_can_come_at_once(phase, ann, monkeypatch):
+def test_tiny_chunks_are_limited_but_the_rest_can_come_at_once(phase, ann, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_CHUNKS", 1)
     run = Sending(ann, phase, 3)
     run.patch(0, b"7")
@@ -333,7 +333,7 @@ def test_tiny_pieces_are_limited_but_the_rest_can_come_at_once(phase, ann, monke
     assert "Submission-Id" in run.patch(1, b".5")
 
 
-def test_abandoned_upload_expires_with_its_pieces_and_a_live_one_stays(world, phase, ann):
+def test_abandoned_upload_expires_with_its_chunks_and_a_live_one_stays(world, phase, ann):
     old, live = Sending(ann, phase, 2), Sending(ann, phase, 2)
     old.patch(0, b"7"), live.patch(0, b"7")
     default_storage.save(f"uploads/{old.id.replace('-', '')}/1-without-a-row", io.BytesIO(b"7"))
@@ -356,7 +356,7 @@ def test_session_uploads_only_with_the_csrf_token(phase, ann):
     assert browser.post(f"{api(phase)}/uploads", headers=token).status_code == 201
 
 
-def test_form_adds_its_details_to_the_run_that_went_ahead(phase, ann):
+def test_form_adds_its_details_to_the_submission_that_went_ahead(phase, ann):
     run = Sending(ann, phase, 1, method="U-Net")
     assert "has not arrived" in ann.attempt("/challenges/c/tasks/gap/upload/", uploaded=run.id)
     run.patch(0, b"7")
@@ -382,7 +382,7 @@ def send_ahead(person, data, name):
     return url.rpartition("/")[2]
 
 
-def test_truth_and_attachments_arrive_in_pieces_for_organizers_only(world, phase, ann):
+def test_ground_truth_and_attachments_arrive_in_chunks_for_organizers_only(world, phase, ann):
     olga, otto = world.organizer(phase), world.organizer(phase, "otto")
     assert ann.browser.post("/api/v1/uploads", headers=TUS | {"Upload-Length": "1"}).status_code == 403
     truth = send_ahead(olga, zipped({"references.csv": b"id,value\na,41\nb,41\n"}), "better.zip")
@@ -399,7 +399,7 @@ def test_truth_and_attachments_arrive_in_pieces_for_organizers_only(world, phase
     assert (listed["file"]["name"], ann.api.get(listed["url"]).getvalue()) == ("s.tar", b"x" * 70)
 
 
-def test_organizers_run_is_a_test_that_needs_no_window(world, phase):
+def test_organizers_submission_is_a_test_that_needs_no_window(world, phase):
     olga = world.organizer(phase)
     close(phase)
     run, late = Sending(olga, phase, 1), Sending(olga, phase, 1)

@@ -20,7 +20,7 @@ class Form:
 
     @property
     def action(self):
-        return urljoin(self.page, self.element.get("action") or self.page)
+        return urljoin(self.page, self.button.get("formaction") or self.element.get("action") or self.page)
 
     def values(self):
         found = {}

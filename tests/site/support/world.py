@@ -4,6 +4,7 @@ import html
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 from uuid import UUID
 
 import numpy as np
@@ -119,33 +120,37 @@ class Person:
         assert response.status_code == 200, response.status_code
         return " ".join(response.text.split())
 
-    def attempt(self, url, act=None, /, **fields):
-        """Posts a form. Returns the words of the refusal, or None if it was done."""
-        response = self.browser.post(url, fields | ({"act": act} if act else {}))
+    def attempt(self, url, action=None, /, **fields):
+        """Post a form to a page, or to one of its actions. Return the refusal's page, or None on success."""
+        if action:
+            page = urlsplit(url)
+            url = page._replace(path=f"{page.path}{action}/").geturl()
+        response = self.browser.post(url, fields)
+        assert response.status_code != 405, f"{url} takes no form."
         if response.status_code == 302:
             assert "/accounts/login/" not in response.url
             return None
         return html.unescape(" ".join(response.text.split("<main")[1].split()))
 
-    def do(self, url, act=None, /, **fields):
-        assert self.attempt(url, act, **fields) is None
+    def do(self, url, action=None, /, **fields):
+        assert self.attempt(url, action, **fields) is None
 
     def press(self, page, button, /, **typed):
-        """Sends the form with that button as a browser would, from an address or from an earlier answer."""
+        """Sends the form with that button as a browser would, from a URL or from an earlier answer."""
         page = self.browser.get(page) if isinstance(page, str) else page
         return forms.with_button(page, button).send(self.browser, typed)
 
-    def act_on(self, run, act):
-        return self.attempt(f"/submissions/{run}/act/", act)
+    def act_on(self, submission, action):
+        return self.attempt(f"/submissions/{submission}/", action)
 
     def decide(self, run, decision, reason="Because."):
         self.do(f"{MANAGE}runs/{run}/decide/", decision=decision, reason=reason)
 
     def decide_team(self, team, decision, reason="Because."):
-        self.do(f"{MANAGE}people/{team.pk}/", decision=decision, reason=reason)
+        self.do(f"{MANAGE}people/{team.pk}/", "decide", decision=decision, reason=reason)
 
     def correct(self, phase, truth=None, *, name="truth.zip", **fields):
-        """Starts a re-score on the truth page."""
+        """Starts a re-score on the Ground truth page."""
         file = (
             {"file": SimpleUploadedFile(name, zipped(truth) if isinstance(truth, dict) else truth)}
             if truth
@@ -153,13 +158,13 @@ class Person:
         )
         return self.attempt(truth_page(phase), "upload", **{"reason": "A mistake."} | file | fields)
 
-    def switch(self, phase, act="switch"):
+    def switch(self, phase, action="switch"):
         """Looks at the preview, and confirms whatever it asks for."""
         page = self.browser.get(truth_page(phase)).text
         shown = {
             name: re.findall(f'name="{name}" value="([^"]*)"', page) for name in ("previewed", "confirmed")
         }
-        return self.attempt(truth_page(phase), act, id=phase.rescores.last().pk, **shown)
+        return self.attempt(truth_page(phase), action, id=phase.rescores.last().pk, **shown)
 
     def join_team_of(self, host):
         host.do("/challenges/c/team/", "invite", who=self.user.username)

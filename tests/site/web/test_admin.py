@@ -27,7 +27,7 @@ def truth(data):
 
 
 @pytest.mark.commits
-def test_bad_truth_is_refused_with_the_cause_and_can_be_replaced(world):
+def test_bad_ground_truth_is_refused_with_the_cause_and_can_be_replaced(world):
     root, phase = world.admin(), world.phase(None, kind="quiz")
     assert "has no ground truth yet" in change(root, phase, settings='{"points": 2}')
     assert "no such setting" in change(root, phase, truth=truth(b"x"), settings='{"pints": 2}')
@@ -43,7 +43,7 @@ def test_bad_truth_is_refused_with_the_cause_and_can_be_replaced(world):
     assert Protocol.objects.get().settings["points"] == 2
 
 
-def test_changing_the_primary_metric_chooses_each_teams_run_again(world):
+def test_changing_the_primary_metric_chooses_each_teams_submission_again(world):
     ann = world.participant(phase := world.phase(quiz(q="a"), kind="quiz"))
     for answer in ("a", "long"):
         ann.submit(phase, quiz(q=answer))
@@ -54,7 +54,7 @@ def test_changing_the_primary_metric_chooses_each_teams_run_again(world):
 
 
 @pytest.mark.commits
-def test_truth_under_a_board_changes_only_by_a_rescore(world):
+def test_ground_truth_under_a_leaderboard_changes_only_by_a_rescore(world):
     root, ann = world.admin(), world.participant(phase := world.phase())
     other = zipped({"references.csv": b"id,value\na,0\n"})
     change(root, phase, truth=truth(other))

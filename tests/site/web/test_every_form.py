@@ -1,6 +1,6 @@
 """Walks every route as every kind of user, and tries each form that it finds: twice, and refused.
 
-The walk fails unless it has met every button that a template names, but for those listed here.
+The walk fails unless it has posted to the route of every action, except those listed here.
 """
 
 import re
@@ -16,18 +16,18 @@ from challenge.domain.participants import grants, invitations, registration
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import attachments, moderation
 from challenge.models import Challenge, Evaluation, Job, Page, SiteSettings, User
-from tests.site.access.test_every_route import addresses, routes
+from tests.site.access.test_every_route import action_routes, addresses, routes
 from tests.site.challenges.test_challenge_files import YAML, send
 from tests.site.support import form_checks, forms
 from tests.site.support.signing_in import give_password
 from tests.site.support.tus import Sending
 from tests.site.support.world import Person, references
-from tests.support.data import ROOT
 from tests.support.files import zipped
 from tests.support.tiers import needs
 
 FUTURE = datetime(2100, 1, 1, tzinfo=UTC)
-RATING = {"yes", "no", "undo", "freeze"}  # These need a rated kind: test_image_kinds.py tries them.
+# These need a rated kind: test_image_kinds.py tries them.
+RATING = {f"manage-rating-{action}" for action in ("yes", "no", "undo", "freeze")}
 # These store nothing, or are refused in the planted state. Every other form must have an effect to repeat.
 WITHOUT_EFFECT = re.compile(
     "Preview.*|Log out|Sign Out|Confirm|Go|Make Primary|Remove|Generate|Turn it on|Re-send Verification|"
@@ -109,7 +109,9 @@ def plant(world):
     urls |= {"/challenges/c/tasks/gap/?phase=p", "/challenges/draft/manage/"}
     urls |= {f"/challenges/c/?invitation={invitations.link(by_link).partition('=')[2]}"}
     urls |= {send(olga, YAML.replace("slug: c", "slug: next"), url="/new/import/")[0]}
+    urls |= {send(olga, YAML.replace("slug: c", "slug: draft"), url="/challenges/draft/manage/as-files/")[0]}
     own = {url for url in urls if url.startswith(("/challenges/", "/submissions/")) and "/manage/" not in url}
+    urls |= {f"/admin/challenge/phase/{phase.pk}/rescore/" for phase in phases}
     admin = {url for url in urls if url.startswith("/admin/")}
     return [
         (None, {url for url in urls if url.startswith("/account")}),
@@ -144,6 +146,4 @@ def test_every_form_is_applied_once_and_keeps_what_was_typed(world, settings, su
                 if form.label == "Preview":
                     found += forms.on(answer)
 
-    templates = " ".join(path.read_text() for path in (ROOT / "templates").rglob("*.html"))
-    acts = set(re.findall(r'(?:name="act" value|\bact)="([a-z-]+)"', templates))
-    assert acts - {form.button.get("value") for form in tried.values()} == RATING
+    assert action_routes() - {route.removeprefix("admin:") for route, *_ in tried} == RATING

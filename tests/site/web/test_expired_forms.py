@@ -49,19 +49,20 @@ def test_after_logging_in_again_one_is_back_at_the_form(world):
     page = ann.browser.get(url := f"/submissions/{ann.submit(phase, 7)}/")
     Session.objects.all().delete()
     login = ann.press(page, "Save", method="U-Net")
-    assert "Your session had ended, so that was not done" in forms.words(login)
+    assert "Your session had ended, so your form was not applied" in forms.words(login)
     back = ann.press(login, "Sign In", login="ann", password="secret")
     assert (back.status_code, forms.address(back)) == (200, url)
 
 
-def test_an_address_that_only_takes_forms_leads_to_the_page_above_it(world):
+def test_a_url_that_only_takes_forms_leads_to_the_page_above_it(world):
     ann, olga = world.participant(phase := world.phase()), world.organizer(phase)
     run = ann.submit(phase, 7)
     for person, address, above in (
         (ann, "/challenges/c/join/", "/challenges/c/"),
-        (ann, "/challenges/c/invitation/", "/challenges/c/"),
+        (ann, "/challenges/c/invitation/accept/", "/challenges/c/"),
         (ann, "/challenges/c/tasks/gap/upload/?phase=p", "/challenges/c/tasks/gap/?phase=p"),
-        (ann, f"/submissions/{run}/act/", f"/submissions/{run}/"),
+        (ann, f"/submissions/{run}/describe/", f"/submissions/{run}/"),
+        (ann, "/challenges/c/tasks/gap/upload/discard/?phase=p", "/challenges/c/tasks/gap/?phase=p"),
         (ann, "/account/tokens/1/revoke/", "/account/"),
         (olga, f"{MANAGE}runs/{run}/decide/", f"{MANAGE}runs/"),
     ):

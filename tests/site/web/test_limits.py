@@ -13,19 +13,28 @@ from tests.site.support.tus import TUS, Sending, create
 from tests.site.support.world import api, at_once
 
 MB, GB = 10**6, 10**9
-# docs/participants/limits.md, written out. A name stands for all of its address's methods.
+# docs/participants/limits.md, written out. A name stands for all of its URL's methods.
 TAKE_FILES = {
-    *("upload", "submit", "submissions", "import-challenge", "manage-as-files", "manage-phase"),
-    *("manage-truth", "challenge_phase_add", "challenge_phase_change", "challenge_phase_rescore"),
+    *("upload", "submit", "submissions", "import-challenge-upload", "manage-import-upload"),
+    *("manage-upload", "manage-attach", "manage-truth-upload"),
+    *("challenge_phase_add", "challenge_phase_change", "challenge_phase_rescore-upload"),
 }
+GROUND_TRUTH_ACTIONS = " ".join(
+    f"{page}-{action}"
+    for page in ("manage-truth", "challenge_phase_rescore")
+    for action in ("upload", "cancel-validation", "go-back", "retry", "waive", "switch", "cancel-rescore")
+)
 COUNTED = {
-    "SUBMISSIONS": "upload uploads submit submissions",
-    "IMPORTS": "form-uploads import-challenge manage-as-files manage-phase manage-truth "
-    "challenge_phase_add challenge_phase_change challenge_phase_rescore",
+    "SUBMISSIONS": "upload upload-discard uploads submit submissions",
+    "IMPORTS": "form-uploads import-challenge-upload import-challenge-apply manage-import-upload "
+    "manage-import-apply manage-export manage-upload manage-attach manage-detach manage-grant "
+    "manage-withdraw-grant manage-reveal manage-cancel-reveal manage-force-reveal "
+    f"challenge_phase_add challenge_phase_change {GROUND_TRUTH_ACTIONS}",
     "RESULTS": "submission result full_result",
-    "DOWNLOADS": "kit sample manifest attachment run-file artifact manage-truth-file",
-    "ANALYSES": "analysis chart compare history overall snapshot manage-ranking",
-    "EXPORTS": "board-file cases-file snapshot-file manage-runs-csv manage-ratings-file",
+    "DOWNLOADS": "kit sample manifest attachment submission-file artifact manage-ground-truth-file",
+    "ANALYSES": "analysis chart compare history overall snapshot manage-ranking manage-ranking-preview "
+    "manage-ranking-apply manage-truth challenge_phase_rescore",
+    "EXPORTS": "leaderboard-file cases-file snapshot-file manage-submissions-csv manage-ratings-file",
     "REPORTS": "manage-report manage-figures",
     "CLIENT": "wheel openapi-json",
     "ACCOUNTS": "setup delete-account openid_connect_login openid_connect_callback",
@@ -120,7 +129,7 @@ def test_a_user_has_one_count_over_threads_sessions_and_tokens(world, clock):
     assert list(Tally.objects.values_list("count", flat=True)) == [0]  # Pruned, and refunded.
 
 
-def test_strangers_are_counted_by_the_address_that_the_proxy_saw(settings, clock):
+def test_strangers_are_counted_by_the_ip_address_that_the_proxy_saw(settings, clock):
     def status(peer, forwarded=""):
         url = f"/client/not-{wheel.filename()}"
         return Client().get(url, REMOTE_ADDR=peer, headers={"X-Forwarded-For": forwarded}).status_code

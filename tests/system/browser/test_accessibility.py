@@ -12,9 +12,19 @@ from tests.support.running_site import RunningSite
 from tests.support.servers import wait_for
 from tests.system.browsing import log_in, look
 
-DOWNLOADS = {"kit", "sample", "wheel", "result", "artifact", "run-file", "chart", "board-file", "cases-file"}
-DOWNLOADS |= {"snapshot-file", "attachment", "manage-runs-csv", "manage-report", "manage-figures"}
-DOWNLOADS |= {"manage-truth-file", "manage-ratings-file", "openapi-json"}
+DOWNLOADS = {
+    "kit",
+    "sample",
+    "wheel",
+    "result",
+    "artifact",
+    "submission-file",
+    "chart",
+    "leaderboard-file",
+    "cases-file",
+}
+DOWNLOADS |= {"snapshot-file", "attachment", "manage-submissions-csv", "manage-report", "manage-figures"}
+DOWNLOADS |= {"manage-ground-truth-file", "manage-ratings-file", "openapi-json"}
 EXPECTED = {
     None: {
         "home",
@@ -29,7 +39,14 @@ EXPECTED = {
     },
     "participant": {"task", "analysis", "compare", "submission", "team", "account"},
     "organizer": {"submission", "manage", "manage-phase", "manage-ranking", "manage-truth", "manage-rating"}
-    | {"manage-people", "manage-team", "manage-runs", "manage-audit", "manage-as-files", "manage-edit-phase"},
+    | {
+        "manage-people",
+        "manage-team",
+        "manage-submissions",
+        "manage-audit",
+        "manage-as-files",
+        "manage-edit-phase",
+    },
 }
 CONTROLS = "a[href], button, input, select, textarea, summary, [tabindex='0']"
 # Of a group of radio buttons, Tab reaches one, and the arrow keys the others.

@@ -21,7 +21,7 @@ def admin_adds(page, site, model, title, **choices):
 
 
 @pytest.mark.mainly_on("embedded")
-def test_new_user_uploads_a_real_run_and_finds_it_on_the_board(site, new_page, tmp_path):
+def test_new_user_uploads_a_real_submission_and_finds_it_on_the_leaderboard(site, new_page, tmp_path):
     data = real_data("segmentation")
     truth = write(tmp_path / "truth.zip", zipped(read_folder(data / "truth")))
     run = write(
@@ -77,8 +77,8 @@ def test_new_user_uploads_a_real_run_and_finds_it_on_the_board(site, new_page, t
     assert site.django("records", submission)["results"] == [json.loads(subprocess.check_output(command))]
 
     page.get_by_role("link", name="See the leaderboard").click()
-    expect(page.locator("#board thead th")).to_contain_text(["Rank", "Team", "Dice", "NSD"])
-    expect(page.locator("#board tbody tr > *")).to_contain_text(["1", "The Livers", "0.8955", "0.8363"])
+    expect(page.locator("#leaderboard thead th")).to_contain_text(["Rank", "Team", "Dice", "NSD"])
+    expect(page.locator("#leaderboard tbody tr > *")).to_contain_text(["1", "The Livers", "0.8955", "0.8363"])
     page.get_by_role("link", name="NSD").click()
     expect(page.locator("th[aria-sort=descending]")).to_contain_text("NSD")
     expect(page.locator("#quota")).to_contain_text("4 of 5")

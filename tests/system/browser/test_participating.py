@@ -1,4 +1,4 @@
-"""From a kit to the board, and uploads over a bad network: by the client, by tuspy and in Chromium."""
+"""From a kit to the leaderboard, and uploads over a bad network: by the client, by tuspy and in Chromium."""
 
 import hashlib
 import html
@@ -48,7 +48,9 @@ def digest(path):
 
 
 @pytest.mark.parametrize("environment", ["present", pytest.param("empty", marks=pytest.mark.long)])
-def test_commands_on_the_task_page_lead_to_the_board(site, team, tmp_path, environment, record_property):
+def test_commands_on_the_task_page_lead_to_the_leaderboard(
+    site, team, tmp_path, environment, record_property
+):
     page = site.get("/challenges/c/tasks/t/").text
     install, *commands = map(
         shlex.split, html.unescape(re.search('"commands">([^<]+)', page)[1]).splitlines()
@@ -73,22 +75,22 @@ def test_commands_on_the_task_page_lead_to_the_board(site, team, tmp_path, envir
 
     terminal.command = [programs / "medalist"]
     assert re.search(rf"\d+\s+{team}\s+0.0000  0.0000", terminal.run("leaderboard", "c/t"))
-    assert re.search(r"run.zip\s+scored.*4 runs left", terminal.run("status", "c/t"), re.DOTALL)
+    assert re.search(r"submission.zip\s+scored.*4 runs left", terminal.run("status", "c/t"), re.DOTALL)
     assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "config").iterdir()} == {0o600}
 
-    (tmp_path / "run/a.nii.gz").touch()
-    again = terminal.json("submit", f"{site.url}/challenges/c/tasks/t/?phase=p", "run")
+    (tmp_path / "submission/a.nii.gz").touch()
+    again = terminal.json("submit", f"{site.url}/challenges/c/tasks/t/?phase=p", "submission")
     assert (again["repeat"], again["result"]["metrics"]) == (True, {"dice": 0, "nsd": 0})
-    write(tmp_path / "run/a.nii.gz", LIVER[:-1])
-    checked = terminal.json("submit", "c/t", "run", exits=3)
+    write(tmp_path / "submission/a.nii.gz", LIVER[:-1])
+    checked = terminal.json("submit", "c/t", "submission", exits=3)
     assert (checked["problems"][0]["code"], len(digests(site))) == ("cut-off", 1)
     assert (
-        terminal.json("submit", "c/t", "run", "--no-check", "--wait", exits=3)["problems"]
+        terminal.json("submit", "c/t", "submission", "--no-check", "--wait", exits=3)["problems"]
         == checked["problems"]
     )
 
 
-def test_client_outlasts_cuts_a_kill_and_a_lost_answer_and_submits_once(site, team, tmp_path):
+def test_client_survives_interruptions_a_kill_and_a_lost_answer_and_submits_once(site, team, tmp_path):
     run, terminal = large_run(tmp_path / "run.zip", 60 * MB), Terminal(tmp_path)
     submit = ("submit", "c/t", "run.zip", "--no-check", "--description", "é" * 5_000)
     with relay_to(site.url) as relay:
@@ -155,12 +157,12 @@ def test_challenge_is_imported_in_the_browser(site, new_page, tmp_path):
     log_in(page := new_page(), f"{site.url}/challenges/c/", "olga", "a phrase")
     page.goto(f"{site.url}/challenges/c/manage/as-files/")
     with page.expect_download() as download:
-        page.locator("[name=act][value=export]").click()
+        page.locator("form[action$='/export/'] button").click()
     with zipfile.ZipFile(download.value.path()) as archive:
         files = {
             name: archive.read(name).replace(b"The challenge", b"Renamed") for name in archive.namelist()
         }
     page.set_input_files("[name=file]", write(tmp_path / "edited.zip", zipped(files)))
-    page.locator("[name=act][value=import]").click()
-    page.locator("[name=act][value=apply]").click()
+    page.get_by_role("button", name="Preview the import").click()
+    page.locator("form[action*='/apply/'] button").click()
     expect(page.locator(".crumbs")).to_contain_text("Renamed")

@@ -37,8 +37,8 @@ def set_dates(page, site, **hours):
     expect(page.locator(".note.success")).to_have_text("Saved.")
 
 
-def board(page):
-    return page.locator("#board tbody tr")
+def leaderboard_rows(page):
+    return page.locator("#leaderboard tbody tr")
 
 
 @pytest.mark.parametrize("site", ["production"], indirect=True)
@@ -77,7 +77,7 @@ def test_whole_challenge(site, new_page, tmp_path):
         olga.get_by_role("heading", name=task).get_by_role("link", name="Edit").click()
         click(olga, "Delete this task")
     for _ in ("validation", "test"):
-        click(olga, "Upload truth")
+        click(olga, "Upload ground truth")
         olga.set_input_files("[name=file]", run("truth.zip", 10, 10))
         click(olga, "Validate")
         expect(olga.locator("#summary")).to_contain_text("2 CT")
@@ -104,19 +104,21 @@ def test_whole_challenge(site, new_page, tmp_path):
             upload(page, run(*each))
             expect(page.locator("#status")).to_contain_text("hidden until the phase is revealed")
     ann.goto(task)
-    expect(ann.locator("#board")).to_contain_text("hidden")
-    ann.locator("#runs tr", has_text="copy.zip").get_by_role("button", name="Choose").click()
-    expect(ann.locator("#runs tr", has_text="copy.zip")).to_contain_text("Chosen")
+    expect(ann.locator("#leaderboard")).to_contain_text("hidden")
+    ann.locator("#submissions tr", has_text="copy.zip").get_by_role("button", name="Choose").click()
+    expect(ann.locator("#submissions tr", has_text="copy.zip")).to_contain_text("Chosen")
     look(ann, "hidden")
 
-    click(olga, "Runs")
+    click(olga, "Submissions")
     look(olga, "runs")
     click(olga, "copy.zip")
     olga.fill("#reason", "It is the truth itself.")
     click(olga, "Disqualify")
     look(olga, "moderated")
     olga.goto(task)
-    expect(board(olga)).to_contain_text([re.compile(r"1\s+ann\s+0.8000"), re.compile(r"2\s+bob\D+0.7000")])
+    expect(leaderboard_rows(olga)).to_contain_text(
+        [re.compile(r"1\s+ann\s+0.8000"), re.compile(r"2\s+bob\D+0.7000")]
+    )
 
     # The second case's truth was four voxels off. Corrected, Ann has 0.6 and Bob 0.9.
     admin.goto(f"{site.url}/admin/challenge/phase/")
@@ -135,14 +137,14 @@ def test_whole_challenge(site, new_page, tmp_path):
     olga.goto(f"{site.url}/challenges/liver/manage/phases/2/truth/")
     look(olga, "preview")
     bob.goto(task)
-    expect(bob.locator("#board")).to_contain_text("A correction is under way")
+    expect(bob.locator("#leaderboard")).to_contain_text("A correction is under way")
     click(admin, "Switch to the new scores")
     expect(admin.locator(".messagelist")).to_contain_text("Switched")
 
     # The reveal waits for the deadline, and then comes by itself.
     olga.goto(f"{site.url}/challenges/liver/manage/")
     click(olga, "Test")
-    click(olga, "Reveal once that is settled")
+    click(olga, "Reveal when ready")
     expect(olga.locator("#reveal")).to_contain_text("Teams can upload or choose their final submission until")
     look(olga, "phase")
     set_dates(olga, site, closes_at=-1)
@@ -150,17 +152,17 @@ def test_whole_challenge(site, new_page, tmp_path):
 
     stranger = new_page()
     stranger.goto(task)
-    expect(stranger.locator("#board h2")).to_have_text("Final ranking")
-    expect(board(stranger)).to_contain_text(
+    expect(stranger.locator("#leaderboard h2")).to_have_text("Final ranking")
+    expect(leaderboard_rows(stranger)).to_contain_text(
         [re.compile(r"1\s+bob\s+0.9000"), re.compile(r"2\s+ann\D+0.6000")]
     )
     look(stranger, "final")
-    click(stranger, "What changed this board")
+    click(stranger, "What changed this leaderboard")
     told = [
         "revealed",
         "the deadline",
         "One label map was shifted.",
-        "A run of the team ann was disqualified.",
+        "A submission of the team ann was disqualified.",
     ]
     expect(stranger.locator(".listed")).to_contain_text(told)
     look(stranger, "history")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.files import write, zipped
-from tests.system.browser.test_whole_challenge import board, click, liver
+from tests.system.browser.test_whole_challenge import click, leaderboard_rows, liver
 from tests.system.browsing import look, sign_up, upload
 
 SPLITS = b"id,split\namos_0001,public\namos_0002,private\n"
@@ -37,7 +37,7 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     for task in ("Report generation", "Visual question answering"):
         olga.get_by_role("heading", name=task).get_by_role("link", name="Edit").click()
         click(olga, "Delete this task")
-    click(olga, "Upload truth")
+    click(olga, "Upload ground truth")
     olga.set_input_files("[name=file]", maps("truth.zip", 10, **{"splits.csv": SPLITS}))
     click(olga, "Validate")
     expect(olga.locator("#summary")).to_contain_text("1 in public, 1 in private")
@@ -80,8 +80,8 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     click(bob, "Accept")
     look(bob, "merged-team")
     bob.goto(task)
-    expect(board(bob)).to_have_count(1)
-    expect(board(bob)).to_contain_text("0.8000")
+    expect(leaderboard_rows(bob)).to_have_count(1)
+    expect(leaderboard_rows(bob)).to_contain_text("0.8000")
     look(bob, "merged-task")
 
     # More feedback needs a confirmation.
@@ -102,13 +102,13 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     click(olga, "Preview")
     olga.check("[value=rank-then-mean]")
     click(olga, "Rank it this way")
-    expect(olga.locator("main")).to_contain_text("this is not what you previewed")
+    expect(olga.locator("main")).to_contain_text("its effect is not what you previewed")
     look(olga, "ranking")
 
     # An early reveal, a citation, and next year.
     olga.goto(phase_page)
-    olga.get_by_text("Reveal now all the same").click()
-    olga.get_by_label("Reason, for the board's history").fill("The workshop is today.")
+    olga.get_by_text("Reveal now anyway").click()
+    olga.get_by_label("Reason, for the leaderboard's history").fill("The workshop is today.")
     look(olga, "phase")
     click(olga, "Override and reveal")
     bob.goto(task)
@@ -118,7 +118,7 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     click(olga, "Make it a draft again")
     expect(olga.locator(".crumbs")).to_contain_text("draft")
     bob.reload()
-    expect(bob.locator(".standings")).to_contain_text("0.8000")
+    expect(bob.locator(".leaderboard")).to_contain_text("0.8000")
     click(olga, "Copy as a new challenge")
     olga.fill("[name=slug]", "liver")
     click(olga, "Create the copy")

@@ -47,7 +47,7 @@ def visit(site, new_page):
     return visit
 
 
-def test_a_run_reaches_the_board_and_a_copied_one_is_held_then_disqualified(visit, tmp_path):
+def test_a_submission_reaches_the_leaderboard_and_a_copied_one_is_held_then_disqualified(visit, tmp_path):
     images = real_images()
     upload(
         honest := visit("team0", "tasks/synthesis/"),
@@ -71,7 +71,7 @@ def test_a_run_reaches_the_board_and_a_copied_one_is_held_then_disqualified(visi
     expect(copier.locator("#flags")).to_have_count(0)
 
     olga = visit("olga", "manage/")
-    olga.get_by_role("link", name="1 flagged run").click()
+    olga.get_by_role("link", name="1 flagged submission").click()
     olga.get_by_role("link", name="copied.zip").first.click()
     expect(olga.locator("#flags figcaption")).to_have_text(["In the run", "Real image"] * 2)
     left, right = (olga.locator("#flags img").nth(n).bounding_box() for n in (0, 1))
@@ -83,12 +83,12 @@ def test_a_run_reaches_the_board_and_a_copied_one_is_held_then_disqualified(visi
     expect(olga.locator("#status")).to_contain_text("disqualified")
 
     honest.get_by_role("link", name="See the leaderboard").click()
-    expect(honest.locator("#board tbody th")).to_have_text(["team0"])
+    expect(honest.locator("#leaderboard tbody th")).to_have_text(["team0"])
     honest.get_by_role("link", name="Show all metrics").click()
-    expect(honest.locator("#board thead")).to_contain_text("Copies")
+    expect(honest.locator("#leaderboard thead")).to_contain_text("Copies")
 
 
-def test_a_run_is_rated_by_keyboard_and_its_provisional_score_replaced(site, visit, tmp_path):
+def test_a_submission_is_rated_by_keyboard_and_its_provisional_score_replaced(site, visit, tmp_path):
     truth = write(tmp_path / "truth.zip", zipped(prompts_truth()))
     site.add_task("prompts", truth, slug="prompts", images_per_target=2, detect_copies=False, **tiny_dinov2())
     upload(
@@ -96,7 +96,7 @@ def test_a_run_is_rated_by_keyboard_and_its_provisional_score_replaced(site, vis
         write(tmp_path / "run.zip", zipped(prompts_run(1_000, [RED, BLUE]))),
     )
     team.get_by_role("link", name="See the leaderboard").click()
-    expect(team.locator("#board tbody tr > *")).to_contain_text(["1", "67% provisional", "0.5000"])
+    expect(team.locator("#leaderboard tbody tr > *")).to_contain_text(["1", "67% provisional", "0.5000"])
 
     olga = visit("olga", "manage/")
     olga.get_by_role("link", name="6 items to rate").click()
@@ -106,12 +106,12 @@ def test_a_run_is_rated_by_keyboard_and_its_provisional_score_replaced(site, vis
     for key, left in zip("ynuyyyNy", (5, 4, 5, 4, 3, 2, 1, 0), strict=True):
         with olga.expect_navigation():
             olga.keyboard.press(key)
-        expect(olga.locator("#standing h2")).to_have_text(f"{left} of 6 left")
+        expect(olga.locator("#rating-progress h2")).to_have_text(f"{left} of 6 left")
     olga.get_by_role("button", name="Freeze and re-score").click()
     expect(olga.locator("#rescore")).to_contain_text("Score: 0.5000 → 0.7500")
     olga.get_by_role("button", name="Switch to the new scores").click()
     expect(olga.locator("#summary")).to_be_visible()
 
     team.reload()
-    expect(team.locator("#board tbody tr > *")).to_contain_text(["1", "team0", "0.7500"])
-    expect(team.locator("#board .caveat")).to_have_count(0)
+    expect(team.locator("#leaderboard tbody tr > *")).to_contain_text(["1", "team0", "0.7500"])
+    expect(team.locator("#leaderboard .caveat")).to_have_count(0)

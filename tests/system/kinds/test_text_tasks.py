@@ -80,11 +80,11 @@ def test_reports_wait_for_the_judge_and_resume_after_a_kill(site, new_page, tmp_
         rows[-1][0][0]
     )
     page.get_by_role("link", name="See the leaderboard").click()
-    expect(page.locator("#board tbody tr > *")).to_contain_text(["1", "team0", green])
+    expect(page.locator("#leaderboard tbody tr > *")).to_contain_text(["1", "team0", green])
     expect(page.locator("#quota")).to_contain_text("4 of 5")
 
 
-def test_answers_from_a_spreadsheet_reach_the_board(site, new_page, tmp_path):
+def test_answers_from_a_spreadsheet_reach_the_leaderboard(site, new_page, tmp_path):
     entries = json.loads(casebook.truth())["validation"]
     key = {
         f"{scan}-q{n}": q["answer"]
@@ -102,6 +102,6 @@ def test_answers_from_a_spreadsheet_reach_the_board(site, new_page, tmp_path):
     look(page, "vqa")
     expect(as_organizer(new_page, page.url, "vqa-full").locator("#cases strong")).to_have_count(18)
     page.get_by_role("link", name="See the leaderboard").click()
-    expect(page.locator("#board tbody tr > *")).to_contain_text(
+    expect(page.locator("#leaderboard tbody tr > *")).to_contain_text(
         ["1", "team0", "0.8750", "0.8750"]
     )  # 126 of 144.

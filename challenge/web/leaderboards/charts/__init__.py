@@ -1,1 +1,1 @@
-"""Charts as SVG, each with the table of its numbers."""
+"""Draw a leaderboard's charts as SVG. Each chart comes with a table of its numbers."""

@@ -1,4 +1,4 @@
-"""Charts of how firm a ranking is: under other cases, under tests, and under other schemes."""
+"""Draw the charts that show how certain a ranking is: by bootstrap, by significance test and by scheme."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,12 +8,18 @@ from evaluation.contract import Metric
 
 
 def stability(names: Sequence[str], counts: Sequence[Sequence[int]], tau: float | None) -> Figure:
-    """`counts` has for each team how often it took each rank, and last how often any worse one."""
-    columns = len(names) + any(own[-1] for own in counts)
+    """Draw how often each team took each rank when the cases were resampled.
+
+    For each team, `counts` has how often it took each charted rank, and then how often it took any worse one.
+    """
+    has_worse_ranks = any(own[-1] for own in counts)
+    columns = len(names) + 1 if has_worse_ranks else len(names)
     labels = [*map(str, range(1, len(names) + 1)), f">{len(names)}"][:columns]
-    step, bottom = min((RIGHT - LEFT) / columns, 44), ROW * len(names)
-    canvas, draws = Canvas(bottom + 44), sum(counts[0])
-    middles = canvas.names(names)
+    step = min((RIGHT - LEFT) / columns, 44)
+    bottom = ROW * len(names)
+    canvas = Canvas(bottom + 44)
+    draws = sum(counts[0])
+    middles = canvas.row_labels(names)
     for at, label in enumerate(labels):
         x = LEFT + step * (at + 0.5)
         canvas.line([(x, 4), (x, bottom)], "rule")
@@ -24,11 +30,13 @@ def stability(names: Sequence[str], counts: Sequence[Sequence[int]], tau: float 
     canvas.text(LEFT + step * columns / 2, bottom + 32, "Rank", colour="quiet")
     title = "Rank stability"
     caption = (
-        f"The cases were drawn again {draws:,} times. A dot's area is how often the team took that rank."
+        f"The cases were resampled {draws:,} times. A dot's area shows how often the team took that rank."
     )
-    caption += " This describes the draws, and is no test: the leaderboard's rank intervals can be wider."
+    caption += " This is not a significance test, so the leaderboard's rank intervals can be wider."
     if tau is not None:
-        caption += f" The median Kendall's tau against the board is {tau:.2f}, where 1 is the same order."
+        caption += (
+            f" The median Kendall's tau against the leaderboard is {tau:.2f}, where 1 is the same order."
+        )
     cells = [
         [name, *(wording.percent(n / draws) for n in own[:columns])]
         for name, own in zip(names, counts, strict=True)
@@ -37,21 +45,22 @@ def stability(names: Sequence[str], counts: Sequence[Sequence[int]], tau: float 
 
 
 def significance(names: Sequence[str], beats: Sequence[Sequence[bool]], metric: Metric) -> Figure:
+    """Draw a grid that shows which teams are significantly better than which others, by Wilcoxon tests."""
     top = 130
     canvas = Canvas(top + ROW * len(names) + 4, max(WIDTH, LEFT + ROW * len(names) + 100))
-    for at, (name, y) in enumerate(zip(names, canvas.names(names, top), strict=True)):
+    for at, (name, y) in enumerate(zip(names, canvas.row_labels(names, top), strict=True)):
         canvas.text(LEFT + ROW * (at + 0.5), top - 8, shortened(name, 24), "start", turn=-50)
         for other, beaten in enumerate(beats[at]):
             if other != at:
-                colour = "rule" if not beaten else "accent" if other > at else "shade"
+                colour = _comparison_colour(is_better=other > at) if beaten else "rule"
                 canvas.box(LEFT + ROW * other + 1, y - ROW / 2 + 1, ROW - 2, ROW - 2, colour)
     title = "Who is better on most cases"
     caption = (
-        f"A coloured cell: by {metric.label}, the row's team is better than the column's, as a rule on most "
-        "cases, and beyond chance (Wilcoxon's signed-rank test, adjusted by Holm's method). Below the "
-        "diagonal, in orange, it ranks lower all the same. Grey proves nothing: on few cases this test finds "
-        "little. It asks who wins more often, whereas the leaderboard's verdicts are about the score "
-        "that ranks."
+        f"A cell is coloured if the row's team has a better {metric.label} than the column's team on most "
+        "cases, and the difference is significant (Wilcoxon's signed-rank test, adjusted by Holm's method). "
+        "An orange cell, below the diagonal, means that the row's team ranks lower despite that. A grey cell "
+        "does not show that two teams are equal, because this test detects little with few cases. It asks "
+        "who wins more often, whereas the leaderboard compares the scores that it ranks by."
     )
     cells = [
         [name, ", ".join(other for other, beaten in zip(names, row, strict=True) if beaten) or "None"]
@@ -63,18 +72,29 @@ def significance(names: Sequence[str], beats: Sequence[Sequence[bool]], metric: 
 
 
 def schemes(names: Sequence[str], ranks: Mapping[str, Sequence[int]], chosen: str) -> Figure:
-    top, step = 40, (RIGHT - LEFT) / len(ranks)
+    """Draw the rank that each team would get under each ranking scheme, beside the `chosen` scheme's."""
+    top = 40
+    step = (RIGHT - LEFT) / len(ranks)
     canvas = Canvas(top + ROW * len(names) + 4)
-    middles = canvas.names(names, top)
+    middles = canvas.row_labels(names, top)
     for at, (scheme, column) in enumerate(ranks.items()):
-        x, (first, _, second) = LEFT + step * (at + 0.5), scheme.partition("-")
+        x = LEFT + step * (at + 0.5)
+        first, _, second = scheme.partition("-")
         for y, words in ((10.0, first), (26.0, second.replace("-", " "))):
             canvas.text(x, y, words, colour="ink" if scheme == chosen else "quiet")
-        for y, rank, own in zip(middles, column, ranks[chosen], strict=True):
-            colour = "rule" if rank == own else "accent" if rank < own else "shade"
+        for y, rank, chosen_rank in zip(middles, column, ranks[chosen], strict=True):
+            if rank == chosen_rank:
+                colour, arrow = "rule", ""
+            else:
+                colour = _comparison_colour(is_better=rank < chosen_rank)
+                arrow = " ↑" if rank < chosen_rank else " ↓"
             canvas.box(x - step / 2 + 1, y - ROW / 2 + 1, step - 2, ROW - 2, colour, 0.4)
-            canvas.text(x, y, f"{rank}{'' if rank == own else ' ↑' if rank < own else ' ↓'}")
+            canvas.text(x, y, f"{rank}{arrow}")
     title = "The ranking under each scheme"
-    caption = f"This board goes by {chosen}. An arrow marks a team that another scheme would move."
+    caption = f"This leaderboard is ranked by {chosen}. An arrow marks a team that another scheme would move."
     cells = [[name, *(str(column[at]) for column in ranks.values())] for at, name in enumerate(names)]
     return Figure("schemes", title, caption, canvas.svg(title), ["Team", *ranks], cells)
+
+
+def _comparison_colour(*, is_better: bool) -> str:
+    return "accent" if is_better else "shade"

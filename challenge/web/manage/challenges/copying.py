@@ -1,7 +1,6 @@
 """The page that copies a challenge as a new one."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -13,19 +12,22 @@ from challenge.domain.access import permissions
 from challenge.domain.definitions import copying
 from challenge.models import Challenge, Phase
 from challenge.models.challenges import plausible_year
-from challenge.web.common.requests import handled, signed_in
+from challenge.web.common.actions import refusal_as_error_of
+from challenge.web.common.requests import current_user
 from challenge.web.manage.access import for_organizers
-from challenge.web.manage.forms import PartForm
+from challenge.web.manage.forms import OrganizerModelForm
 from evaluation import wording
 
 _YEAR = timedelta(weeks=52)  # A deadline then keeps its day of the week.
 
 
-class CopyForm(PartForm):
+class CopyForm(OrganizerModelForm):
+    """The form for copying a challenge. It asks for new dates once for each group of similar phases."""
+
     with_truth = forms.BooleanField(
         required=False,
         label="Copy the ground truth too",
-        help_text="Leave it out if teams have seen it, or their scores on it.",
+        help_text="Do not copy it if teams have seen the ground truth, or their scores on it.",
     )
 
     class Meta:
@@ -38,7 +40,7 @@ class CopyForm(PartForm):
         for group in self._groups:
             first = group[0]
             tasks = wording.listing((phase.task.title for phase in group), most=3)
-            shift = _shift(self._groups[0][0].opens_at)
+            shift = _shift_into_future(self._groups[0][0].opens_at)
             self.fields[f"opens_{first.pk}"] = forms.DateTimeField(
                 label=f"{first.title} opens at",
                 help_text=f"In {tasks}.",
@@ -47,12 +49,12 @@ class CopyForm(PartForm):
             )
             self.fields[f"closes_{first.pk}"] = forms.DateTimeField(
                 label=f"{first.title} closes at",
-                help_text="Empty for no deadline.",
+                help_text="Leave this empty for no deadline.",
                 initial=first.closes_at and first.closes_at + shift,
                 required=False,
                 validators=[plausible_year],
             )
-        self.fields["with_truth"] = self.fields.pop("with_truth")
+        self.fields["with_truth"] = self.fields.pop("with_truth")  # Move it to the end of the form.
         self.show_times_in_readers_zone()
 
     def clean(self) -> None:
@@ -65,9 +67,15 @@ class CopyForm(PartForm):
                 self.add_error(f"closes_{group[0].pk}", "A phase must close after it opens.")
 
     def windows(self) -> dict[int, copying.Window]:
-        return {phase.pk: copying.Window(*self._dates(group[0])) for group in self._groups for phase in group}
+        """Return the opening and closing times from a valid form, by the id of the phase that is copied."""
+        windows: dict[int, copying.Window] = {}
+        for group in self._groups:
+            opens_at, closes_at = self._dates(group[0])
+            assert opens_at is not None
+            windows |= {phase.pk: copying.Window(opens_at, closes_at) for phase in group}
+        return windows
 
-    def _dates(self, phase: Phase) -> tuple[Any, Any]:
+    def _dates(self, phase: Phase) -> tuple[datetime | None, datetime | None]:
         return self.cleaned_data.get(f"opens_{phase.pk}"), self.cleaned_data.get(f"closes_{phase.pk}")
 
 
@@ -75,23 +83,22 @@ class CopyForm(PartForm):
 def copy_page(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     permissions.require_creator(request.user)
     form = CopyForm(request.POST or None, challenge)
-
-    def copy(data: dict[str, Any]) -> None:
-        copying.copy(
-            challenge,
-            slug=data["slug"],
-            title=data["title"],
-            windows=form.windows(),
-            with_truth=data["with_truth"],
-            by=signed_in(request),
-        )
-
-    if handled(request, form, copy):
-        messages.success(request, f"This is the copy, as a draft. {challenge.title} itself is unchanged.")
-        return redirect("manage", form.cleaned_data["slug"])
+    if form.is_valid():
+        data = form.cleaned_data
+        with refusal_as_error_of(form):
+            copying.copy(
+                challenge,
+                slug=data["slug"],
+                title=data["title"],
+                windows=form.windows(),
+                with_truth=data["with_truth"],
+                by=current_user(request),
+            )
+            messages.success(request, f"This is the copy, as a draft. {challenge.title} itself is unchanged.")
+            return redirect("manage", data["slug"])
     return render(request, "manage/challenges/copy.html", {"challenge": challenge, "form": form})
 
 
-def _shift(first_opening: datetime) -> timedelta:
+def _shift_into_future(first_opening: datetime) -> timedelta:
     """Return the fewest whole years, at least one, that move the first opening into the future."""
     return _YEAR * max(1, (timezone.now() - first_opening) // _YEAR + 1)

@@ -1,161 +1,161 @@
-"""A phase's truth and settings, and re-scoring when they change. The admin panel shows this page too."""
+"""The routes and actions of a phase's Ground truth page: uploading ground truth, and re-scoring.
 
-from collections import Counter
-from typing import Any
+The page appears both under Manage and in the admin panel. Each place gets the same views from `routes`, and
+wraps them in its own permission check.
+"""
+
+from collections.abc import Callable
+from functools import wraps
 from uuid import UUID
 
-from django.conf import settings
 from django.contrib import messages
-from django.http import FileResponse, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern, path
 from django.views.decorators.http import require_safe
 
-from challenge.domain.challenges import checklist
-from challenge.domain.common import audit, rubrics
-from challenge.domain.jobs import job_queue
-from challenge.domain.protocols import ground_truth_uploads, previews, rescoring
+from challenge.domain.common import audit
+from challenge.domain.common.rate_limits import Rate
+from challenge.domain.protocols import ground_truth_uploads, rescoring
 from challenge.domain.submissions import evaluations
 from challenge.http import downloads
-from challenge.models import Challenge, Evaluation, Job, Phase, Protocol, User
-from challenge.web.common.requests import go, handled, picked, posted, sent_files, signed_in, unknown_act
-from challenge.web.manage.access import for_organizers
-from challenge.web.manage.forms import ReasonForm, TruthForm
-from challenge.web.manage.phases.phase_page import phase_of
+from challenge.http.limits import Body, rate_limit, size_limit
+from challenge.models import Challenge, Evaluation, Phase, Protocol
+from challenge.web.common.actions import (
+    action,
+    page_path,
+    posted_files,
+    posted_object,
+    raise_errors_for_script,
+    redirect_after_upload,
+    refusal_as_error_of,
+)
+from challenge.web.common.requests import current_user
+from challenge.web.manage.access import View, for_organizers, for_organizers_of_phase
+from challenge.web.manage.phases.ground_truth_page import GoBackForm, GroundTruthForm, GroundTruthPage
 from challenge.web.manage.phases.settings_form import SettingsForm
 from evaluation import wording
-from evaluation.pipeline import kinds
-from evaluation.pipeline.rubric import Rubric
 
 
-@for_organizers
-def truth_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpResponse:
-    return serve_truth_page(request, phase_of(challenge, phase), "manage/phases/ground_truth.html", {})
+def routes(name: str, wrap: Callable[[View], View]) -> list[URLPattern]:
+    """Return the routes of the Ground truth page and its actions, whose route names start with `name`.
+
+    `wrap` must check the user's permission, and call the view with the request and a GroundTruthPage.
+    """
+    actions = {
+        "upload": upload,
+        "cancel-validation": cancel_validation,
+        "go-back": go_back,
+        "retry": retry_failed,
+        "waive": waive_failure,
+        "switch": switch,
+        "cancel-rescore": cancel_rescore,
+    }
+    return [
+        path("", require_safe(wrap(show)), name=name),
+        *(path(f"{slug}/", action(wrap(view)), name=f"{name}-{slug}") for slug, view in actions.items()),
+    ]
+
+
+def within_manage(view: View) -> View:
+    """Wrap a view of the Ground truth page for use under Manage, by the challenge's organizers."""
+
+    @for_organizers_of_phase
+    @wraps(view)
+    def with_page(request: HttpRequest, phase: Phase) -> HttpResponseBase:
+        return view(request, GroundTruthPage(phase, "manage/phases/ground_truth.html"))
+
+    return with_page
+
+
+@rate_limit(Rate.ANALYSES)  # The preview of a re-score reads many Results.
+def show(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
+    return page.render(request)
+
+
+@rate_limit(Rate.IMPORTS)
+@size_limit(Body.FORM_OR_FILE)
+def upload(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
+    """Store new ground truth or scoring settings for a phase, for a worker to validate."""
+    form = GroundTruthForm(page.phase, request.POST, posted_files(request))
+    settings_form = SettingsForm(request.POST, page.phase)
+    if settings_form.is_valid() and form.is_valid():
+        data = form.cleaned_data
+        with refusal_as_error_of(form):
+            ground_truth_uploads.upload_ground_truth(
+                phase=page.phase,
+                by=current_user(request),
+                content=data["file"],
+                settings=settings_form.values(),
+                replaces_in=data["folder"] if data.get("partial") else None,
+                reason=data.get("reason", ""),
+                announced=data.get("announced", True),
+            )
+            return redirect_after_upload(request, page_path(request))
+    raise_errors_for_script(request, settings_form)
+    raise_errors_for_script(request, form)
+    return page.render(request, upload_form=form, settings_form=settings_form)
+
+
+@rate_limit(Rate.IMPORTS)
+def cancel_validation(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
+    """Cancel the validation of the ground truth that was last uploaded to a phase."""
+    ground_truth_uploads.cancel_validation(page.phase, by=current_user(request))
+    return redirect(page_path(request))
+
+
+@rate_limit(Rate.IMPORTS)
+def go_back(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
+    """Start a re-score that returns a phase to earlier ground truth and settings."""
+    form = GoBackForm(request.POST)
+    if form.is_valid():
+        with refusal_as_error_of(form):
+            protocol = posted_object(request, page.phase.protocols.all())
+            reason = form.cleaned_data["reason"]
+            ground_truth_uploads.go_back(protocol, by=current_user(request), reason=reason)
+            return redirect(page_path(request))
+    return page.render(request, go_back_form=form)
+
+
+@rate_limit(Rate.IMPORTS)
+def retry_failed(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
+    """Queue again every submission of a phase whose scoring failed."""
+    count = evaluations.retry_failed(page.phase, Evaluation.objects.all(), by=current_user(request))
+    messages.success(request, f"Retrying {wording.count(count, 'submission')}.")
+    return redirect(page_path(request))
+
+
+@rate_limit(Rate.IMPORTS)
+def waive_failure(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
+    """Let a re-score be completed although one submission could not be scored in it."""
+    rescoring.waive(posted_object(request, page.phase.submissions.all()), by=current_user(request))
+    return redirect(page_path(request))
+
+
+@rate_limit(Rate.IMPORTS)
+def switch(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
+    """Switch a phase's leaderboard to the scores of the re-score that the organizer has previewed."""
+    rescoring.switch_as_previewed(
+        posted_object(request, page.phase.rescores.all()),
+        digest=request.POST.get("previewed", ""),
+        confirmed=request.POST.getlist("confirmed"),
+        by=current_user(request),
+    )
+    messages.success(request, "Switched. The leaderboard now shows the new scores.")
+    return redirect(page_path(request))
+
+
+@rate_limit(Rate.IMPORTS)
+def cancel_rescore(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
+    rescoring.cancel(posted_object(request, page.phase.rescores.all()), by=current_user(request))
+    return redirect(page_path(request))
 
 
 @require_safe
 @for_organizers
-def truth_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
+@rate_limit(Rate.DOWNLOADS)
+def download(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
+    """Send a protocol's ground truth to an organizer, and record the download in the audit log."""
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
-    audit.record(signed_in(request), "truth.downloaded", found)
+    audit.record(current_user(request), "truth.downloaded", found)
     return downloads.file_response(found.truth, found.truth_name)
-
-
-def serve_truth_page(
-    request: HttpRequest, phase: Phase, template: str, context: dict[str, Any]
-) -> HttpResponse:
-    user, data = signed_in(request), posted(request, "upload")
-    form = TruthForm(data, sent_files(request) if data else None)
-    verifier_form = SettingsForm(data, phase.task.kind, ground_truth_uploads.current_settings(phase))
-    if phase.protocol is None:
-        del form.fields["partial"], form.fields["folder"]
-    if not ground_truth_uploads.has_team_submissions(phase):
-        del form.fields["reason"], form.fields["announced"]
-
-    def upload(data: dict[str, Any]) -> None:
-        ground_truth_uploads.upload_ground_truth(
-            phase=phase,
-            by=user,
-            content=data["file"],
-            settings=verifier_form.values(),
-            replaces_in=data["folder"] if data.get("partial") else None,
-            reason=data.get("reason", ""),
-            announced=data.get("announced", True),
-        )
-
-    going_back = ReasonForm(posted(request, "back"), "Reason, for the teams", name="back")
-
-    def go_back(data: dict[str, Any]) -> None:
-        ground_truth_uploads.go_back(picked(request, phase.protocols.all()), by=user, reason=data["reason"])
-
-    if data:
-        if handled(request, verifier_form, lambda _: None) and handled(request, form, upload):
-            return go(request, request.path)
-    elif going_back.is_bound:
-        if handled(request, going_back, go_back):
-            return go(request, request.path)
-    elif request.method == "POST":
-        _act(request, phase, user)
-        return go(request, request.path)
-    forms = {"form": form, "verifier_form": verifier_form, "going_back": going_back}
-    return render(request, template, context | _state(phase) | forms)
-
-
-def _act(request: HttpRequest, phase: Phase, user: User) -> None:
-    match request.POST.get("act"):
-        case "stop":
-            ground_truth_uploads.cancel_validation(phase, by=user)
-        case "retry":
-            count = evaluations.retry_failed(phase, Evaluation.objects.all(), by=user)
-            messages.success(request, f"Retrying {wording.count(count, 'run')}.")
-        case "waive":
-            rescoring.waive(picked(request, phase.submissions.all()), by=user)
-        case "switch":
-            rescoring.switch_as_previewed(
-                picked(request, phase.rescores.all()),
-                digest=request.POST.get("previewed", ""),
-                confirmed=request.POST.getlist("confirmed"),
-                by=user,
-            )
-            messages.success(request, "Switched. The board now shows the new scores.")
-        case "cancel":
-            rescoring.cancel(picked(request, phase.rescores.all()), by=user)
-        case _:
-            raise unknown_act()
-
-
-def _state(phase: Phase) -> dict[str, Any]:
-    # In this order, so that a validation which ends meanwhile is seen as still going, or as its outcome.
-    last = phase.truth_uploads.last()
-    rescore = rescoring.under_way(phase)
-    phase.refresh_from_db()
-    state: dict[str, Any] = {
-        "challenge": phase.challenge,
-        "phase": phase,
-        "last": last,
-        "standing": last and job_queue.status_of(last.jobs.all()),
-        "validating": last and last.status == last.Status.VALIDATING,
-        "rescore": rescore,
-        "protocols": phase.protocols.order_by("-created_at"),
-        "upload_limit": settings.UPLOAD_LIMIT_BYTES,
-        # These stay so without ground truth, or without a re-score.
-        "rubric": None,
-        "version_notice": "",
-        "may_keep_old_scores": False,
-        "failed": 0,
-    }
-    verifier = kinds.load(phase.task.kind)
-    state |= {
-        "truth_format": verifier.truth_format,
-        "starters": {path.name: path.read_text("utf-8") for path in verifier.truth_starters},
-    }
-    if phase.protocol is not None:
-        rubric = rubrics.of(phase.protocol)
-        groups = Counter(pair for case in rubric.manifest.cases for pair in case.groups.items())
-        state |= {
-            "rubric": rubric,
-            "splits": _split_sizes(rubric),
-            "groups": sorted(groups.items()),
-            "version_notice": checklist.version_notice(phase),
-            "may_keep_old_scores": rescoring.may_keep_old_scores(phase),
-            "failed": phase.protocol.evaluations.filter(status=Evaluation.Status.FAILED).count(),
-        }
-    if rescore is not None:
-        state["new_splits"] = _split_sizes(rubrics.of(rescore.new))
-        state["progress"] = progress = rescoring.progress(rescore)
-        state["obstacles"] = job_queue.obstacles(Job.objects.filter(evaluation__protocol=rescore.new))
-        state["preview"] = previews.preview(rescore) if progress.done == progress.total else None
-    return state
-
-
-def _split_sizes(rubric: Rubric) -> list[str]:
-    cases, sizes = {case.id for case in rubric.manifest.cases}, []
-    for split, ids in rubric.splits.items():
-        own = len(cases.intersection(ids))
-        references = wording.count(len(ids) - own, "reference")
-        if own == len(ids):
-            sizes.append(f"{own:,} in {split}")
-        elif own:
-            sizes.append(f"{wording.count(own, 'case')} and {references} in {split}")
-        else:
-            sizes.append(f"{references} in {split}")
-    return sizes

@@ -1,78 +1,114 @@
-"""The page on which organizers rate, and freeze their ratings."""
+"""The page on which organizers rate images or texts from submissions, and freeze their ratings."""
 
 from uuid import UUID
 
-from django.http import FileResponse, HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
 from challenge.domain.common import audit
+from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import NotFound
 from challenge.domain.protocols import ratings, rescoring
 from challenge.http import downloads
-from challenge.models import Challenge, Protocol, RatedItem
-from challenge.web.common.requests import handled, posted, signed_in, unknown_act
-from challenge.web.manage.access import for_organizers
-from challenge.web.manage.forms import ReasonForm
-from challenge.web.manage.phases.phase_page import phase_of
+from challenge.http.limits import rate_limit
+from challenge.models import Challenge, Phase, Protocol, RatedItem
+from challenge.web.common.actions import action, refusal_as_error_of
+from challenge.web.common.forms import ReasonForm
+from challenge.web.common.requests import current_user
+from challenge.web.manage.access import for_organizers, for_organizers_of_phase
 from challenge.web.submissions.pictures import Pictures
 
 
-@for_organizers
-def rating_page(request: HttpRequest, challenge: Challenge, phase: int) -> HttpResponse:
-    found, user, sent = phase_of(challenge, phase), signed_in(request), request.POST
-    if not ratings.is_rated(found):
-        raise NotFound("not-found", "Runs of this task are not rated by people.")
-    again, every_submission = None, ratings.rates_every_submission(found)
-    freezing = ReasonForm(posted(request, "freeze"), "Reason, for the teams", name="freeze")
-    freezing.initial["reason"] = (
-        "The organizers have rated what could not be checked automatically."
-        if every_submission
-        else "The organizers' ratings replace provisional scores."
-    )
-    match sent.get("act"):
-        case None:
-            pass
-        case "yes" | "no" as answer:
-            ratings.rate(
-                found, case=sent.get("case", ""), key=sent.get("key", ""), yes=answer == "yes", by=user
-            )
-            return redirect(request.path)
-        case "undo":
-            again = ratings.undo(found, key=sent.get("last", ""), by=user)
-        case "freeze":
-            if handled(request, freezing, lambda data: ratings.freeze(found, reason=data["reason"], by=user)):
-                return redirect("manage-truth", challenge.slug, phase)
-        case _:
-            raise unknown_act()
-    item, unseen = ratings.next_item(found, user)
-    context = {
-        "challenge": challenge,
-        "phase": found,
-        "item": again or item,
-        "picture": _picture(again or item),
-        "unseen": unseen,
-        "every_submission": every_submission,
-        "freezing": freezing,
-        "last": ratings.last_answer(found, user),
-        "standing": ratings.progress_of(found),
-        "changing": rescoring.is_changing(found),
-    }
-    return render(request, "manage/phases/rating.html", context)
+class FreezeRatingsForm(ReasonForm):
+    def __init__(self, data: QueryDict | None, phase: Phase) -> None:
+        super().__init__(data, "Reason, for the teams", name="freeze")
+        self.initial["reason"] = (
+            "The organizers have rated what could not be checked automatically."
+            if ratings.rates_every_submission(phase)
+            else "The organizers' ratings replace provisional scores."
+        )
+
+
+@require_safe
+@for_organizers_of_phase
+def rating_page(request: HttpRequest, phase: Phase) -> HttpResponse:
+    _require_rated(phase)
+    return _render_page(request, phase, FreezeRatingsForm(None, phase))
+
+
+@action
+@for_organizers_of_phase
+def rate(request: HttpRequest, phase: Phase, *, yes: bool) -> HttpResponse:
+    """Store the organizer's Yes or No for the image or text that the rating page showed."""
+    _require_rated(phase)
+    case = request.POST.get("case", "")
+    key = request.POST.get("key", "")
+    ratings.rate(phase, case=case, key=key, yes=yes, by=current_user(request))
+    return redirect("manage-rating", phase.challenge.slug, phase.pk)
+
+
+@action
+@for_organizers_of_phase
+def undo(request: HttpRequest, phase: Phase) -> HttpResponse:
+    """Take back the organizer's last rating, and show the same image or text again."""
+    _require_rated(phase)
+    item = ratings.undo(phase, key=request.POST.get("last", ""), by=current_user(request))
+    return _render_page(request, phase, FreezeRatingsForm(None, phase), item)
+
+
+@action
+@for_organizers_of_phase
+def freeze(request: HttpRequest, phase: Phase) -> HttpResponse:
+    """Start the re-score that brings the ratings given so far onto the leaderboard."""
+    _require_rated(phase)
+    form = FreezeRatingsForm(request.POST, phase)
+    if form.is_valid():
+        with refusal_as_error_of(form):
+            ratings.freeze(phase, reason=form.cleaned_data["reason"], by=current_user(request))
+            return redirect("manage-truth", phase.challenge.slug, phase.pk)
+    return _render_page(request, phase, form)
 
 
 @require_safe
 @for_organizers
+@rate_limit(Rate.EXPORTS)
 def ratings_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
+    """Send the ratings that were frozen into a protocol, as JSON Lines."""
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
     if found.ratings is None:
         raise NotFound("not-found", "This protocol has no ratings.")
-    audit.record(signed_in(request), "ratings.downloaded", found)
+    audit.record(current_user(request), "ratings.downloaded", found)
     return downloads.file_response(found.ratings, f"ratings-{found}.jsonl")
 
 
-def _picture(item: RatedItem | None) -> str:
-    if item is None:
-        return ""
+def _require_rated(phase: Phase) -> None:
+    if not ratings.is_rated(phase):
+        raise NotFound("not-found", "This task is scored automatically, so there is nothing to rate.")
+
+
+def _render_page(
+    request: HttpRequest, phase: Phase, freeze_form: FreezeRatingsForm, item: RatedItem | None = None
+) -> HttpResponse:
+    """Show the rating page with a given item, or else with the next item that this organizer should rate."""
+    user = current_user(request)
+    next_item, unseen = ratings.next_item(phase, user)
+    item = item or next_item
+    context = {
+        "challenge": phase.challenge,
+        "phase": phase,
+        "item": item,
+        "picture": _picture_url(item) if item else "",
+        "unseen": unseen,
+        "every_submission": ratings.rates_every_submission(phase),
+        "freeze_form": freeze_form,
+        "last": ratings.last_answer(phase, user),
+        "progress": ratings.progress_of(phase),
+        "is_rescoring": rescoring.is_changing(phase),
+    }
+    return render(request, "manage/phases/rating.html", context)
+
+
+def _picture_url(item: RatedItem) -> str:
     with Pictures(item.evaluation, item.evaluation.artifacts.values_list("name", flat=True)) as pictures:
         return pictures.get(item.picture)

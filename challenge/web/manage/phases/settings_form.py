@@ -1,48 +1,36 @@
-"""A form made from a verifier's settings model."""
+"""Build a form for a phase's scoring settings from the JSON Schema of its verifier's settings."""
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 from django import forms
+from django.http import QueryDict
 from django.utils.html import escape
+from pydantic import JsonValue
 
 from challenge.domain.errors import Refused
-from challenge.domain.protocols import verifier_settings
+from challenge.domain.protocols import ground_truth_uploads, verifier_settings
+from challenge.models import Phase
 from evaluation.pipeline import kinds
 
 
-class _Lines(forms.CharField):
-    """A list of texts, one a line."""
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list) else value
-
-    def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
-
-
-class _Json(forms.JSONField):
-    def prepare_value(self, value: Any) -> Any:
-        return "" if value is None else super().prepare_value(value)
-
-
 class SettingsForm(forms.Form):
-    """A field that is left empty takes the verifier's default."""
+    """A form with a field for each of a verifier's settings. An empty field gets the verifier's default."""
 
     prefix = "settings"
 
-    def __init__(self, data: Any, kind: str, values: Mapping[str, Any]) -> None:
-        model, self._kind = kinds.load(kind).settings_model, kind
-        properties = model.model_json_schema()["properties"]
-        initial = {name: schema.get("default") for name, schema in properties.items()} | dict(values)
+    def __init__(self, data: QueryDict | None, phase: Phase) -> None:
+        self._kind = phase.task.kind
+        properties = kinds.load(self._kind).settings_model.model_json_schema()["properties"]
+        defaults = {name: schema.get("default") for name, schema in properties.items()}
+        initial = defaults | ground_truth_uploads.current_settings(phase)
         super().__init__(data, initial=initial)
         for name, schema in properties.items():
-            self.fields[name] = _field(
-                schema, initial[name], label=name, help_text=escape(schema.get("description", ""))
-            )
+            self.fields[name] = _field_for(name, schema, initial[name])
 
-    def values(self) -> dict[str, Any]:
+    def values(self) -> dict[str, JsonValue]:
+        """Return the settings that were filled in, by name."""
         return {name: value for name, value in self.cleaned_data.items() if value is not None}
 
     def clean(self) -> None:
@@ -52,10 +40,34 @@ class SettingsForm(forms.Form):
             raise forms.ValidationError(refusal.message) from None
 
 
-def _field(schema: Mapping[str, Any], initial: Any, **options: Any) -> forms.Field:
-    options["required"] = False
+class _LinesField(forms.CharField):
+    """A form field for a list of strings, which are typed one per line."""
+
+    def prepare_value(self, value: object) -> object:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: object) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class _JsonField(forms.JSONField):
+    """A form field for JSON that shows a missing value as empty instead of as "null"."""
+
+    def prepare_value(self, value: object) -> str:
+        return "" if value is None else super().prepare_value(value)
+
+
+class _FieldOptions(TypedDict):
+    label: str
+    help_text: str
+    required: bool
+
+
+def _field_for(name: str, schema: Mapping[str, object], initial: JsonValue) -> forms.Field:
+    """Return the form field that suits a setting's JSON Schema. A complex setting is typed as JSON."""
+    options = _FieldOptions(label=name, help_text=escape(schema.get("description", "")), required=False)
     match schema:
-        case {"enum": choices, "type": "string"}:
+        case {"enum": list(choices), "type": "string"}:
             return forms.TypedChoiceField(
                 choices=[(each, each) for each in choices], empty_value=None, **options
             )
@@ -68,7 +80,8 @@ def _field(schema: Mapping[str, Any], initial: Any, **options: Any) -> forms.Fie
         case {"type": "string"}:
             return forms.CharField(empty_value=None, **options)
         case {"type": "array", "items": {"type": "string"}}:
-            options["help_text"] += " One a line."
-            return _Lines(widget=forms.Textarea({"rows": 2}), **options)
-    options["help_text"] += " As JSON."
-    return _Json(widget=forms.Textarea({"rows": min(6, 1 + len(json.dumps(initial)) // 60)}), **options)
+            options["help_text"] += " Write one per line."
+            return _LinesField(widget=forms.Textarea({"rows": 2}), **options)
+    options["help_text"] += " Write it as JSON."
+    rows = min(6, 1 + len(json.dumps(initial)) // 60)
+    return _JsonField(widget=forms.Textarea({"rows": rows}), **options)

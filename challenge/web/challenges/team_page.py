@@ -1,0 +1,94 @@
+"""The page on which members see their team, invite people to it, rename it or leave it."""
+
+from django import forms
+from django.contrib.auth.decorators import login_required
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from challenge.domain.access import lookups
+from challenge.domain.errors import Refused
+from challenge.domain.participants import invitations, membership, teams
+from challenge.models import Notice, Team, User
+from challenge.web.challenges.forms import TeamNameForm
+from challenge.web.common import invitation_forms
+from challenge.web.common.actions import action, posted_object, refusal_as_error_of
+from challenge.web.common.invitation_forms import InvitationForm
+from challenge.web.common.requests import challenge_context, current_user
+
+
+@require_safe
+@login_required
+def team_page(request: HttpRequest, challenge: str) -> HttpResponse:
+    return _render_page(request, _own_team(request, challenge))
+
+
+@action
+@login_required
+def invite(request: HttpRequest, challenge: str) -> HttpResponse:
+    team = _own_team(request, challenge)
+    form = InvitationForm(request.POST)
+    if form.is_valid():
+        with refusal_as_error_of(form):
+            invitation_forms.send(request, form, team.challenge, team)
+            return redirect("team", challenge)
+    return _render_page(request, team, invitation_form=form)
+
+
+@action
+@login_required
+def withdraw_invitation(request: HttpRequest, challenge: str) -> HttpResponse:
+    team = _own_team(request, challenge)
+    invitations.withdraw(posted_object(request, team.invitations.all()), by=current_user(request))
+    return redirect("team", challenge)
+
+
+@action
+@login_required
+def rename(request: HttpRequest, challenge: str) -> HttpResponse:
+    team = _own_team(request, challenge)
+    form = TeamNameForm(request.POST)
+    if form.is_valid():
+        with refusal_as_error_of(form):
+            teams.rename(team, form.cleaned_data["team_name"])
+            return redirect("team", challenge)
+    team.refresh_from_db()  # The page's heading must not show the name that was refused.
+    return _render_page(request, team, name_form=form)
+
+
+@action
+@login_required
+def leave(request: HttpRequest, challenge: str) -> HttpResponse:
+    team = _own_team(request, challenge)
+    membership.leave(current_user(request), team.challenge)
+    return redirect(team.challenge)
+
+
+def _own_team(request: HttpRequest, challenge: str) -> Team:
+    return teams.require_team(current_user(request), lookups.challenge(request.user, challenge))
+
+
+def _render_page(request: HttpRequest, team: Team, **refused_forms: forms.BaseForm) -> HttpResponse:
+    user = current_user(request)
+    of_merged_teams = Q(team__challenge=team.challenge, team__last_member=user)
+    context = challenge_context(request, team.challenge) | {
+        "team": team,
+        "why_cannot_leave": _why_cannot_leave(user, team),
+        "members": team.memberships.select_related("user"),
+        "invitations": invitation_forms.with_links(request, team.invitations.all()),
+        "notices": Notice.objects.filter(Q(team=team) | of_merged_teams),
+        "invitation_form": InvitationForm(),
+        "name_form": TeamNameForm(initial={"team_name": team.name}),
+        **refused_forms,
+    }
+    return render(request, "challenges/team.html", context)
+
+
+def _why_cannot_leave(user: User, team: Team) -> str:
+    """Return the reason why a user cannot leave their team, or "" if they can."""
+    try:
+        membership.require_may_leave(user, team)
+    except Refused as refusal:
+        return refusal.message
+    return ""

@@ -1,0 +1,40 @@
+"""The page that creates a new challenge from a preset."""
+
+from django import forms
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from challenge.domain.access import permissions
+from challenge.domain.definitions import applying
+from challenge.models import Challenge
+from challenge.presets import PRESETS
+from challenge.web.common.actions import refusal_as_error_of
+from challenge.web.common.requests import current_user
+from challenge.web.manage.forms import OrganizerModelForm
+
+
+class NewChallengeForm(OrganizerModelForm):
+    preset = forms.ChoiceField(
+        choices=[(name, preset.description) for name, preset in PRESETS.items()],
+        label="Start from",
+        widget=forms.RadioSelect,
+        initial="blank",
+    )
+
+    class Meta:
+        model = Challenge
+        fields = ["title", "slug"]
+
+
+@login_required
+def new_challenge(request: HttpRequest) -> HttpResponse:
+    permissions.require_creator(request.user)
+    form = NewChallengeForm(request.POST or None)
+    if form.is_valid():
+        data = form.cleaned_data
+        with refusal_as_error_of(form):
+            blueprint = PRESETS[data["preset"]].build(data["slug"], data["title"])
+            applying.create(blueprint, organizer=current_user(request))
+            return redirect("manage", data["slug"])
+    return render(request, "manage/challenges/new.html", {"form": form})

@@ -1,0 +1,62 @@
+"""The forms for editing a challenge's details, pages, tasks and phases."""
+
+from django import forms
+from django.http import QueryDict
+
+from challenge.models import Challenge, Page, Phase, Task
+from challenge.web.manage.forms import OrganizerModelForm
+from evaluation.pipeline import kinds
+
+
+def kind_field() -> forms.ChoiceField:
+    """Return a form field that offers every installed kind of task."""
+    return forms.ChoiceField(choices=lambda: [(kind, kind) for kind in kinds.installed()])
+
+
+class ChallengeForm(OrganizerModelForm):
+    class Meta:
+        model = Challenge
+        fields = ["title", "summary", "description", "rules", "admission", "team_size", "overall_board"]
+
+
+class PageForm(OrganizerModelForm):
+    class Meta:
+        model = Page
+        fields = ["title", "slug", "text"]
+
+
+class TaskForm(OrganizerModelForm):
+    kind = kind_field()
+
+    class Meta:
+        model = Task
+        fields = ["title", "slug", "kind", "description"]
+
+
+class PhaseForm(OrganizerModelForm):
+    class Meta:
+        model = Phase
+        fields = [
+            "title",
+            "slug",
+            "opens_at",
+            "closes_at",
+            "grace_minutes",
+            "release_at",
+            "daily_quota",
+            "total_quota",
+            "feedback",
+            "rivals_cases",
+            "primary_metric",
+            "ranks_methods",
+            "private",
+            "board_hidden",
+            "frozen_at",
+            "choice_closes_at",
+            "reveal_at",
+        ]
+
+    def __init__(self, data: QueryDict | None, *, instance: Phase) -> None:
+        super().__init__(data, instance=instance)
+        if instance.protocol_id:  # Then the metric is chosen on the ranking page, which previews a change.
+            del self.fields["primary_metric"]
