@@ -55,11 +55,11 @@ services:
       postgres:
         condition: service_healthy
 
-  web: # Only one can use a data folder. For more processes, set MEDALIST_WEB_PROCESSES.
+  web: # Only one web container can use a data folder. For more processes, set MEDALIST_WEB_PROCESSES.
     <<: *medalist
     command: [serve, --host, 0.0.0.0, --port, "8000", --no-workers]
     healthcheck:
-      test: # Without the empty ProxyHandler, it would ask HTTP_PROXY, which Docker may set in every container.
+      test: # Without the empty ProxyHandler, this would use HTTP_PROXY, which Docker may set.
         - CMD
         - python
         - -c
@@ -124,7 +124,7 @@ services:
       interval: 5s
       start_period: 60s
 
-  redis: # Its messages only wake workers, so none needs keeping.
+  redis: # Its messages only wake workers, so Redis need not save them.
     <<: *service
     image: redis:7
     user: redis

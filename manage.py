@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Django's own commands, on the same settings and data folder as `medalist serve`."""
+"""Run Django's own commands, with the same settings and data folder as `medalist serve`."""
 
 import os
 import sys

@@ -2,7 +2,6 @@
 
 import os
 import time
-from typing import Any
 
 import django
 from django.core.management import call_command
@@ -14,7 +13,7 @@ TEAMS, ORGANS = 300, 15
 
 
 def with_organs(document: str) -> str:
-    result: Any = from_json(document)
+    result = from_json(document)
     for case in result["cases"]:
         case["parts"] = {f"organ {number}": case["metrics"] for number in range(ORGANS)}
     digests = dict.fromkeys(("truth_sha256", "submission_sha256"), "0" * 64)

@@ -1,21 +1,31 @@
-"""A board's page with 100 submissions and with 100,000, on SQLite, or under `tests.support.servers`."""
+"""Time a leaderboard's page with 100 submissions and with 100,000.
+
+It uses SQLite, or PostgreSQL when it is run under `tests.support.servers`.
+"""
 
 import os
 import statistics
 import sys
 import time
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING
 
 import django
 import numpy as np
 from django.core.management import call_command
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from challenge.models import Phase
 
 CASES, VIEWS = 140, 60
 
 
-def fill(slug: str, teams: int, each: int) -> Any:
-    """The rows that scoring would leave. Only a team's best run has its cases: no other's are read."""
+def fill(slug: str, teams: int, each: int) -> "Phase":
+    """Create a phase with the rows that scoring `each` submissions per team would leave.
+
+    Only a team's best submission gets per-case scores, because no other's are read.
+    """
     from django.db import transaction
     from django.utils import timezone
 
@@ -41,16 +51,14 @@ def fill(slug: str, teams: int, each: int) -> Any:
     phase.save()
     with transaction.atomic():
         for number in range(teams):
-            team, values = (
-                challenge.teams.create(name=f"Team {number}"),
-                rng.beta(rng.uniform(9, 18), 2, CASES),
-            )
+            team = challenge.teams.create(name=f"Team {number}")
+            values = rng.beta(rng.uniform(9, 18), 2, CASES)
             times = (now - timedelta(minutes=rng.uniform(0, 1e5)) for _ in range(each))
             usual = {"phase": phase, "team": team, "uploaded_by": user, "file": file}
-            runs = (models.Submission(**usual, received_at=at, last_sent_at=at) for at in times)
+            submissions = (models.Submission(**usual, received_at=at, last_sent_at=at) for at in times)
             evaluations = models.Evaluation.objects.bulk_create(
-                models.Evaluation(submission=run, protocol=protocol, status="scored")
-                for run in models.Submission.objects.bulk_create(runs)
+                models.Evaluation(submission=submission, protocol=protocol, status="scored")
+                for submission in models.Submission.objects.bulk_create(submissions)
             )
             models.SplitResult.objects.bulk_create(
                 models.SplitResult(
@@ -65,7 +73,7 @@ def fill(slug: str, teams: int, each: int) -> Any:
     return phase
 
 
-def document(values: Any) -> str:
+def document(values: NDArray[np.float64]) -> str:
     from pydantic_core import to_json
 
     cases = [
@@ -98,7 +106,10 @@ def measure(teams: int, each: int) -> tuple[float, int]:
     took = statistics.median(view() for _ in range(VIEWS))
     with CaptureQueriesContext(connection) as queries:
         view()
-    print(f"{teams * each:7,} runs of {teams:5,} teams: {took:.1f} ms and {len(queries)} queries", end=". ")
+    print(
+        f"{teams * each:7,} submissions of {teams:5,} teams: {took:.1f} ms and {len(queries)} queries",
+        end=". ",
+    )
     print(f"The statistics took {computing:.1f} s.")
     return took, len(queries)
 
@@ -108,7 +119,7 @@ def main() -> None:
     django.setup()
     call_command("migrate", verbosity=0)
     (small, few), (large, many) = measure(50, 2), measure(2_000, 50)
-    print(f"The large board takes {large / small:.2f}× the time.")
+    print(f"The large leaderboard takes {large / small:.2f}× the time.")
     sys.exit(0 if large < min(50, 2 * small) and few == many else "A target was missed.")
 
 

@@ -1,6 +1,6 @@
-"""The client's start, tus against a multipart upload, and pages while uploads hang.
+"""Time the client's start, a tus upload against a multipart one, and a page while uploads hang.
 
-Run as `python -m benchmarks.participating`. Each figure stands beside its peer's, from the same run.
+Run as `python -m benchmarks.participating`. Each figure is printed beside a baseline from the same run.
 """
 
 import os
@@ -29,8 +29,8 @@ def timed(action: Callable[[], object], times: int = 1) -> float:
     return median(once() for _ in range(times))
 
 
-def show(what: str, seconds: float, peer: str, peers_seconds: float) -> None:
-    print(f"{what}: {seconds:.3f} s, {seconds / peers_seconds:.2f}× {peer} ({peers_seconds:.3f} s)")
+def show(what: str, seconds: float, baseline: str, baseline_seconds: float) -> None:
+    print(f"{what}: {seconds:.3f} s, {seconds / baseline_seconds:.2f}× {baseline} ({baseline_seconds:.3f} s)")
 
 
 def client_start(site: RunningSite, folder: Path) -> None:

@@ -70,7 +70,10 @@ def main() -> None:
     for zeros in (0, 0.03):
         parts = (f"{cases}: {coverage(cases, zeros):.1%}" for cases in (5, 10, 30, 100, 400))
         print(f"Coverage by cases, with {zeros:.0%} zeros: {', '.join(parts)}", flush=True)
-    print(f"Equal teams told apart by the map: {false_alarms(2):.1%} of 2, and {false_alarms(10):.1%} of 10.")
+    print(
+        f"Equal teams that the significance map calls different: {false_alarms(2):.1%} of 2, and "
+        f"{false_alarms(10):.1%} of 10."
+    )
     simulate_verdicts()
     sys.exit(0 if default < 1 else "The target was missed.")
 

@@ -1,4 +1,4 @@
-"""From an accepted upload to the board, on an embedded site with a warm worker: time and memory."""
+"""Measure the time and memory from an accepted upload to the leaderboard, on an embedded site."""
 
 import statistics
 import sys
@@ -41,7 +41,10 @@ def write_map(stream: Any, slices: Iterator[Any], shape: tuple[int, ...], dtype:
 
 
 def shifted_cases(path: Path, side: str, count: int) -> Path:
-    """The real cases in turn, each moved by its own offset; predictions slip by up to a voxel more."""
+    """Write a zip of the real cases in turn, each moved by its own offset.
+
+    Predictions slip by up to a voxel.
+    """
     with zipfile.ZipFile(path, "w") as archive:
         for number in range(count):
             voxels, affine = real(side, CASES[number % 3])
@@ -54,7 +57,7 @@ def shifted_cases(path: Path, side: str, count: int) -> Path:
 
 
 def largest_case(path: Path, side: str) -> Path:
-    """A real 768×768 case, stretched to 512 slices and saved as float64."""
+    """Write a zip of one real 768×768 case, stretched to 512 slices and saved as float64."""
     voxels, affine = real(side, CASES[0])
     slices = (voxels[..., z * voxels.shape[2] // 512] for z in range(512))
     with zipfile.ZipFile(path, "w") as archive, archive.open("amos_0001.nii.gz", "w") as stream:
@@ -62,38 +65,43 @@ def largest_case(path: Path, side: str) -> Path:
     return path
 
 
-def to_board(site: RunningSite, task: str, run: Path) -> tuple[float, int]:
-    """Seconds from the acknowledgement until the board shows the run, and the worker's peak memory."""
-    with watching(site.worker("cpu").pid) as seen, run.open("rb") as stream:
-        submission, started = site.submit(task, stream, run.name), time.perf_counter()
-        wait_for(lambda: submission in site.get(f"{task}/leaderboard").text, seconds=900, what="the board")
+def time_until_ranked(site: RunningSite, task: str, submission_file: Path) -> tuple[float, int]:
+    """Return the seconds from an upload until the leaderboard shows it, and the worker's peak memory in
+    bytes.
+    """
+    with watching(site.worker("cpu").pid) as seen, submission_file.open("rb") as stream:
+        submission, started = site.submit(task, stream, submission_file.name), time.perf_counter()
+        wait_for(
+            lambda: submission in site.get(f"{task}/leaderboard").text, seconds=900, what="the leaderboard"
+        )
         return time.perf_counter() - started, seen.peak
 
 
 def measure(site: RunningSite, title: str, make: Any, *arguments: int) -> tuple[float, int]:
     with ThreadPoolExecutor(2) as pool:
-        truth, run = pool.map(
+        truth, submission_file = pool.map(
             lambda side: make(site.folder / f"{side}.zip", side, *arguments), ("truth", "warped")
         )
     task = site.add_task("segmentation", truth, slug=f"t{time.time_ns()}")
-    seconds, peak = to_board(site, task, run)
+    seconds, peak = time_until_ranked(site, task, submission_file)
     print(f"{title:<24}{seconds:7.2f} s {peak / 1e6:6.0f} MB", flush=True)
     return seconds, peak
 
 
 def site_overhead(site: RunningSite) -> float:
-    """Each run is better than the last, so that it shows on the board."""
+    """Return the seconds that the site adds to the scoring of a tiny submission."""
     voxels = np.ones((16, 16, 16), np.uint8)
     truth = write(site.folder / "tiny/a.nii", nifti(voxels))
     task, added = site.add_task("segmentation", truth, slug="tiny", quota=None), []
+    # Each submission is better than the last, so that it shows on the leaderboard.
     for size in range(1, 11):
-        run = write(site.folder / "a.nii", nifti(voxels * (np.arange(16) < size)))
-        score(run, truth)
+        submission_file = write(site.folder / "a.nii", nifti(voxels * (np.arange(16) < size)))
+        score(submission_file, truth)
         started = time.perf_counter()
-        score(run, truth)
+        score(submission_file, truth)
         alone = time.perf_counter() - started
-        added.append(to_board(site, task, run)[0] - alone)
-    print(f"A tiny run: the site adds {statistics.median(added):.2f} s (median of 10).", flush=True)
+        added.append(time_until_ranked(site, task, submission_file)[0] - alone)
+    print(f"A tiny submission: the site adds {statistics.median(added):.2f} s (median of 10).", flush=True)
     return statistics.median(added)
 
 

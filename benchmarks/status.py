@@ -1,4 +1,4 @@
-"""The time and memory of a submission's status at 30,000 questions. Run as `python -m benchmarks.status`."""
+"""Measure the time and memory of fetching a submission's status, for a task with 30,000 questions."""
 
 import os
 import random
@@ -12,11 +12,11 @@ QUESTIONS = 30_000
 
 
 def questions_and_answers() -> tuple[str, str]:
-    chance, questions, answers = random.Random(0), ["id,question,A,B,C,D,answer,type"], ["id,answer"]
+    rng, questions, answers = random.Random(0), ["id,question,A,B,C,D,answer,type"], ["id,answer"]
     for number in range(QUESTIONS):
-        options = ",".join(f"A lesion of {size} mm" for size in chance.sample(range(10**6), 4))
+        options = ",".join(f"A lesion of {size} mm" for size in rng.sample(range(10**6), 4))
         questions.append(f"q{number},How large is lesion {number}?,{options},B,type{number % 6}")
-        answers.append(f"q{number},{chance.choice('ABCD')}")
+        answers.append(f"q{number},{rng.choice('ABCD')}")
     return "\n".join(questions), "\n".join(answers)
 
 
@@ -37,13 +37,13 @@ def main() -> None:
         world = World(runner)  # type: ignore[no-untyped-call]
         phase = world.phase({"questions.csv": questions.encode()}, kind="vqa")  # type: ignore[no-untyped-call]
         ann = world.participant(phase)  # type: ignore[no-untyped-call]
-        sent = ann.submit(phase, answers, "run.csv")
+        submission_id = ann.submit(phase, answers, "run.csv")
         world.work()  # type: ignore[no-untyped-call]
 
     def seconds_for_status() -> float:
         subgroups._withheld_in.cache_clear()  # As in a web process that has just started.
         started = time.perf_counter()
-        assert ann.run(sent)["status"] == "scored"
+        assert ann.run(submission_id)["status"] == "scored"
         return time.perf_counter() - started
 
     seconds = median(seconds_for_status() for _ in range(5))

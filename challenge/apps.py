@@ -1,3 +1,5 @@
+"""Configure the Django app, and replace Django's admin site by one that only site admins can open."""
+
 from django.apps import AppConfig
 from django.contrib.admin import apps as admin_apps
 from django.db.backends.signals import connection_created

@@ -1,8 +1,11 @@
-"""Settings, from the environment. With nothing set, the site runs embedded in its data folder."""
+"""Read Django's settings from environment variables. With none set, the site runs from its data folder alone.
+
+django-environ parses the URLs. Numbers and switches are parsed here, because it reads a mistyped switch as
+"off", and its error for a bad number does not name the variable.
+"""
 
 import os
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
@@ -17,15 +20,18 @@ django_stubs_ext.monkeypatch()  # Lets Django's classes take type arguments.
 env = environ.Env()
 
 
-def _number(name: str, default: int, *, least: int = 1) -> int:
+def _read_integer(name: str, default: int, *, minimum: int = 1) -> int:
     text = os.environ.get(name) or str(default)
-    if not text.isdecimal() or int(text) < least:
-        raise ImproperlyConfigured(f"{name} must be a whole number from {least} up, not {text!r}.")
+    if not text.isdecimal() or int(text) < minimum:
+        raise ImproperlyConfigured(f"{name} must be a whole number from {minimum} up, not {text!r}.")
     return int(text)
 
 
-def _switch(name: str) -> bool:
-    """A typing error must not leave a safeguard off."""
+def _read_switch(name: str) -> bool:
+    """Read an on/off environment variable.
+
+    Refuse any other value, so that a typo cannot turn a safeguard off.
+    """
     text = os.environ.get(name) or "0"
     on, off = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
     if text.lower() not in on + off:
@@ -39,24 +45,27 @@ SECRET_KEY = os.environ.get("MEDALIST_SECRET_KEY") or data_folder.secret_key(DAT
 DEBUG = False
 
 SITE_URL = env.str("MEDALIST_URL", "")
-# For links in mail. `medalist serve` tells its children the address that it took.
+# Links in mail use this URL. `medalist serve` sets MEDALIST_SERVING_AT for its child processes.
 PUBLIC_URL = SITE_URL or env.str("MEDALIST_SERVING_AT", "http://127.0.0.1:8000")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if SITE_URL:
     _HOST = urlsplit(SITE_URL).hostname or ""
     ALLOWED_HOSTS.append(f"[{_HOST}]" if ":" in _HOST else _HOST)
     CSRF_TRUSTED_ORIGINS = [SITE_URL]
-if SITE_URL.startswith("https:"):  # Then a proxy ends TLS, and says so.
+# A proxy handles TLS then, and reports it in a header.
+if SITE_URL.startswith("https:"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     ALLAUTH_TRUSTED_PROXY_COUNT = 1
-    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, urlsplit(SITE_URL).netloc
-    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]  # Monitors ask from behind the proxy.
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(SITE_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]  # Monitors connect directly, without TLS.
     SECURE_HSTS_SECONDS = 365 * 24 * 3_600
-    # These reach beyond the site, to every name below its own, so they are the admin's choice.
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = _switch("MEDALIST_HSTS_INCLUDE_SUBDOMAINS")
-    SECURE_HSTS_PRELOAD = _switch("MEDALIST_HSTS_PRELOAD")
-    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]  # They ask for those two.
+    # These two affect every subdomain of the site's domain, so they are left to the admin.
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = _read_switch("MEDALIST_HSTS_INCLUDE_SUBDOMAINS")
+    SECURE_HSTS_PRELOAD = _read_switch("MEDALIST_HSTS_PRELOAD")
+    # These warnings ask for the two settings above.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
     if SECURE_HSTS_PRELOAD and not SECURE_HSTS_INCLUDE_SUBDOMAINS:
         raise ImproperlyConfigured(
             "MEDALIST_HSTS_PRELOAD needs MEDALIST_HSTS_INCLUDE_SUBDOMAINS=1, since browsers preload only "
@@ -66,8 +75,8 @@ if SITE_URL.startswith("https:"):  # Then a proxy ends TLS, and says so.
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
 else:
-    _FILE = data_folder.private_file(DATA / "medalist.sqlite3")
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": _FILE}}
+    _SQLITE_FILE = data_folder.private_file(DATA / "medalist.sqlite3")
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": _SQLITE_FILE}}
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["OPTIONS"] = {
         # A deferred transaction that reads and then writes fails at once, instead of waiting.
@@ -76,12 +85,12 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
 else:  # A server that vanishes without closing its connections must not hang a process for long.
-    _PATIENCE = {"connect_timeout": 5, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
-    DATABASES["default"]["OPTIONS"] = _PATIENCE | DATABASES["default"].get("OPTIONS", {})
+    _TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 20, "tcp_user_timeout": 30_000}
+    DATABASES["default"]["OPTIONS"] = _TIMEOUTS | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", "")
 
-STORAGES: dict[str, dict[str, Any]] = {
+STORAGES: dict[str, dict[str, object]] = {
     "default": {
         "BACKEND": "challenge.infrastructure.storage.DurableStorage",
         "OPTIONS": {"location": DATA / "files"},
@@ -91,24 +100,26 @@ STORAGES: dict[str, dict[str, Any]] = {
 S3_URL = env.str("MEDALIST_S3_URL", "")  # boto3 reads the server's address and the keys from AWS_*.
 if S3_URL:
     _S3 = urlsplit(S3_URL)
-    _PLACE = {"bucket_name": _S3.netloc, "location": _S3.path.strip("/")}
-    STORAGES["default"] = {"BACKEND": "challenge.infrastructure.bucket.Bucket", "OPTIONS": _PLACE}
-FILE_UPLOAD_TEMP_DIR = DATA / "incoming"  # On the storage's own disk, so that storing is a rename.
-FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
-UPLOAD_LIMIT_BYTES = min(_number("MEDALIST_UPLOAD_LIMIT_BYTES", Limits.file_bytes), Limits.file_bytes)
+    _BUCKET_OPTIONS = {"bucket_name": _S3.netloc, "location": _S3.path.strip("/")}
+    STORAGES["default"] = {"BACKEND": "challenge.infrastructure.bucket.Bucket", "OPTIONS": _BUCKET_OPTIONS}
+# This is on the storage's disk, so that storing an upload only renames it.
+FILE_UPLOAD_TEMP_DIR = DATA / "incoming"
+FILE_UPLOAD_PERMISSIONS = 0o600
+FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
+UPLOAD_LIMIT_BYTES = min(_read_integer("MEDALIST_UPLOAD_LIMIT_BYTES", Limits.file_bytes), Limits.file_bytes)
 
-LEASE_SECONDS = _number("MEDALIST_LEASE_SECONDS", 30)
+LEASE_SECONDS = _read_integer("MEDALIST_LEASE_SECONDS", 30)
 TIME_LIMIT_SECONDS = {
-    queue: _number("MEDALIST_TIME_LIMIT_SECONDS", default)
+    queue: _read_integer("MEDALIST_TIME_LIMIT_SECONDS", default)
     for queue, default in (("cpu", 3_600), ("gpu", 6 * 3_600))
 }
 MEMORY_LIMIT_MB = {
-    queue: _number("MEDALIST_MEMORY_LIMIT_MB", default)
+    queue: _read_integer("MEDALIST_MEMORY_LIMIT_MB", default)
     for queue, default in (("cpu", 8_000), ("gpu", 48_000))
 }
-THREADS = _number("MEDALIST_THREADS", 0, least=0)
-WORKER_CACHE_MB = _number("MEDALIST_WORKER_CACHE_MB", 20_000, least=0)
-WEB_PROCESSES = _number("MEDALIST_WEB_PROCESSES", 2)
+THREADS = _read_integer("MEDALIST_THREADS", 0, minimum=0)
+WORKER_CACHE_MB = _read_integer("MEDALIST_WORKER_CACHE_MB", 20_000, minimum=0)
+WEB_PROCESSES = _read_integer("MEDALIST_WEB_PROCESSES", 2)
 
 MAIL_TO_CONSOLE = not env.str("EMAIL_URL", "")
 vars().update(env.email_url_config(env.str("EMAIL_URL", "") or "consolemail://"))
@@ -196,7 +207,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 ACCOUNT_LOGIN_METHODS = {"username", "email"}
 ACCOUNT_SIGNUP_FIELDS = ["username*", "email*", "password1*", "password2*"]
-# Without a mail server nobody could confirm an address, so then it is only offered.
+# Without a mail server nobody could confirm an email address, so confirming is optional then.
 ACCOUNT_EMAIL_VERIFICATION = "optional" if MAIL_TO_CONSOLE else "mandatory"
 ACCOUNT_LOGIN_ON_EMAIL_CONFIRMATION = True
 # allauth counts login attempts in the cache, which all web processes must share.
@@ -213,25 +224,25 @@ LOGIN_REDIRECT_URL = "home"
 ACCOUNT_ADAPTER = "challenge.web.accounts.adapters.Accounts"
 ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]  # Not a mailed code: there may be no mail server.
 
-REQUIRE_TOTP = _switch("MEDALIST_REQUIRE_TOTP")
+REQUIRE_TOTP = _read_switch("MEDALIST_REQUIRE_TOTP")
 MFA_ADAPTER = "challenge.web.accounts.adapters.Totp"
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_TOTP_ISSUER = urlsplit(SITE_URL).hostname or "Medalist"
-MFA_TOTP_TOLERANCE = 1  # One period either way, for a slow hand or a phone's clock.
-# Without a mail server no address is verified. With one, nobody logs in before theirs is.
+MFA_TOTP_TOLERANCE = 1  # Accept the previous and the next code, for slow typing or a wrong clock.
+# Without a mail server, no email address is verified. With one, nobody can log in until theirs is.
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 
 SOCIALACCOUNT_ADAPTER = "challenge.web.accounts.adapters.OpenId"
 SOCIALACCOUNT_PROVIDERS = openid_settings.providers(os.environ)
-# Browsers apply this to the redirects after a form too, and a provider's may lead to any host.
+# Browsers also apply form-action to redirects after a form, and an OpenID provider may redirect to any host.
 if not SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]:
     CONTENT_SECURITY_POLICY["DIRECTIVES"]["form-action"] = ["'self'"]
-SOCIALACCOUNT_EMAIL_AUTHENTICATION = False  # A claimed address opens no existing account.
-SOCIALACCOUNT_AUTO_SIGNUP = False  # A username shows on boards, so its owner chooses it.
+SOCIALACCOUNT_EMAIL_AUTHENTICATION = False  # A matching email address must not open an existing account.
+SOCIALACCOUNT_AUTO_SIGNUP = False  # Usernames are public, so each user chooses their own.
 
 TIME_ZONE = "UTC"
 USE_I18N = False
 
 METRICS_TOKEN = env.str("MEDALIST_METRICS_TOKEN", "")
-STALL_SECONDS = _number("MEDALIST_STALL_SECONDS", 600)
-LOGGING = logs.configuration(as_json=_switch("MEDALIST_JSON_LOGS"))
+STALL_SECONDS = _read_integer("MEDALIST_STALL_SECONDS", 600)
+LOGGING = logs.configuration(as_json=_read_switch("MEDALIST_JSON_LOGS"))

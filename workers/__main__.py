@@ -1,4 +1,4 @@
-"""Starts one Celery worker, which scores one submission at a time. `medalist worker` comes here."""
+"""Start one Celery worker, which scores one submission at a time. `medalist worker` runs this module."""
 
 import argparse
 import os
@@ -11,13 +11,13 @@ def main() -> None:
     parser.add_argument("queues")
     parser.add_argument("name", nargs="?", default="")
     parser.add_argument("--stand-in", action="store_true")
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "challenge.settings")
-    os.environ["CELERY_SKIP_CHECKS"] = "1"  # They would import every page of the site.
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's system checks would import every view.
     django.setup()
     from workers.tasks import serve
 
-    serve(given.queues.split(","), given.name, stands_in=given.stand_in)
+    serve(arguments.queues.split(","), arguments.name, stands_in=arguments.stand_in)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One try at a job: its lease, its limits and its progress."""
+"""Track one attempt at a job: its lease, its time and memory limits, and its progress."""
 
 import time
 from collections.abc import Callable
@@ -11,11 +11,11 @@ from challenge.domain.jobs import job_queue
 from challenge.infrastructure.storage import StorageAway
 from challenge.models import Job
 
-_GRACE_SECONDS = 600  # For storing and recording, after the time limit.
+_GRACE_SECONDS = 600  # How long a worker may go on storing results after the time limit.
 
 
 class OverLimit(Exception):
-    """The verifier took too long or too much memory. Another attempt would too."""
+    """The verifier exceeded its time or memory limit. The job is not retried, since it would do so again."""
 
 
 class Stopping(Exception):
@@ -23,28 +23,38 @@ class Stopping(Exception):
 
 
 class Attempt:
+    """One try at running a job on this worker, from the claim of the job until its outcome is recorded."""
+
     def __init__(self, job: Job, stopping: Callable[[], bool]) -> None:
-        self.job, self._stopping = job, stopping
+        self.job = job
         self.progress: float | None = None
-        self._seconds = settings.TIME_LIMIT_SECONDS[job.queue]
-        self._megabytes = settings.MEMORY_LIMIT_MB[job.queue]
-        self._deadline = time.monotonic() + self._seconds
-        self._lost = False
         self.met_outage = False
+        self._stopping = stopping
+        self._time_limit_seconds = settings.TIME_LIMIT_SECONDS[job.queue]
+        self._memory_limit_mb = settings.MEMORY_LIMIT_MB[job.queue]
+        self._deadline = time.monotonic() + self._time_limit_seconds
+        self._lease_lost = False
 
     def renew(self) -> None:
-        """Called from another thread. A worker that is stuck outside the verifier lets its lease lapse."""
+        """Extend the job's lease. The heartbeat thread calls this.
+
+        Renewals stop a while after the time limit, so that a stuck worker loses the job to another.
+        """
         if time.monotonic() < self._deadline + _GRACE_SECONDS:
             try:
                 job_queue.renew(self.job, progress=self.progress)
             except job_queue.LeaseLost:
-                self._lost = True
+                self._lease_lost = True
             except Error:
                 self.met_outage = True
                 raise
 
-    def insist(self, record: Callable[[], None]) -> None:
-        """Wait for the database or the storage, rather than lose the work or let the lease lapse."""
+    def retry_during_outage(self, record: Callable[[], None]) -> None:
+        """Call `record`, and repeat the call while the database or the storage is unreachable.
+
+        This keeps finished work from being lost. It gives up at the time limit, or when the worker is
+        stopped.
+        """
         while True:
             try:
                 return record()
@@ -56,12 +66,14 @@ class Attempt:
                 time.sleep(0.5)
 
     def supervise(self, resident_bytes: int = 0) -> None:
-        """Raise if the verifier must not go on."""
-        if self._lost:
+        """Raise an error if the job must stop: its lease is lost, the worker is stopping, or a limit is
+        exceeded.
+        """
+        if self._lease_lost:
             raise job_queue.LeaseLost(str(self.job))
         if self._stopping():
             raise Stopping
         if time.monotonic() > self._deadline:
-            raise OverLimit(f"The verifier ran past its time limit of {self._seconds:g} s.")
-        if resident_bytes > self._megabytes * 10**6:
-            raise OverLimit(f"The verifier went past its memory limit of {self._megabytes:,} MB.")
+            raise OverLimit(f"The verifier ran past its time limit of {self._time_limit_seconds:g} s.")
+        if resident_bytes > self._memory_limit_mb * 10**6:
+            raise OverLimit(f"The verifier went past its memory limit of {self._memory_limit_mb:,} MB.")

@@ -1,6 +1,7 @@
-"""A worker's background threads. One renews its lease and reports it alive; the other sweeps.
+"""Run a worker's two background threads: the heartbeat, and the periodic sweep for work that is due.
 
-A sweep may wait for a lock, which must not cost the lease.
+The heartbeat renews the leases of running jobs. The sweep has a thread of its own because it may wait for a
+lock, and a lease must not expire meanwhile.
 """
 
 import logging
@@ -24,41 +25,45 @@ from challenge.domain.submissions import finalize
 from workers import host
 from workers.runner import Runner
 
-_SWEEP_EVERY = 3  # Beats.
+_TICKS_PER_SWEEP = 3  # A tick is at most one second.
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def surviving(what: str) -> Iterator[None]:
-    """Log a fault and go on. The database may be away for a while."""
+def log_and_continue(description: str) -> Iterator[None]:
+    """Log any error that the block raises, and carry on with a fresh database connection."""
     try:
         yield
     except Exception as error:
-        log.warning("%s: %s", what, str(error).strip(), exc_info=outages.as_refusal(error) is None)
+        log.warning("%s: %s", description, str(error).strip(), exc_info=outages.as_refusal(error) is None)
         connection.close()
 
 
-class Pulse:
+class BackgroundThreads:
+    """The heartbeat and sweep threads of one worker, which run for the length of a `with` block."""
+
     def __init__(self, runner: Runner) -> None:
-        self._runner, self._ended = runner, threading.Event()
-        self._unanswered_since: float | None = None  # When it first sent a message that has not woken it.
+        self._runner = runner
+        self._ended = threading.Event()
+        # When this worker sent itself the first wake-up message that it has not yet received.
+        self._unanswered_since: float | None = None
 
     def __enter__(self) -> Self:
-        self._beating = self._repeat(self._beat)
+        self._heartbeat = self._repeat(self._send_heartbeat)
         self._repeat(self._sweep)
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._ended.set()
-        self._beating.join(2)
-        with surviving("Could not sign off"):
+        self._heartbeat.join(2)
+        with log_and_continue("Could not record that this worker has stopped"):
             job_queue.report_gone(self._runner.name)
 
     def _repeat(self, action: Callable[[bool], None]) -> threading.Thread:
         def loop() -> None:
-            for beat in count():
-                action(beat % _SWEEP_EVERY == 0)
+            for tick in count():
+                action(tick % _TICKS_PER_SWEEP == 0)
                 if self._ended.wait(min(1, settings.LEASE_SECONDS / 4)):
                     return
 
@@ -66,44 +71,47 @@ class Pulse:
         thread.start()
         return thread
 
-    def _beat(self, due: bool) -> None:
+    def _send_heartbeat(self, is_due: bool) -> None:
         runner = self._runner
-        with surviving("Missed a beat"):
+        with log_and_continue("Could not renew this worker's lease, or report that it is alive"):
             for attempt in filter(None, (runner.attempt, runner.side_attempt)):
                 attempt.renew()
-            if due:
+            if is_due:
                 about = host.about() | {"misses_messages": self._misses_messages()}
                 job_queue.report_alive(runner.name, runner.queues, stands_in=runner.stands_in, about=about)
-                runner.look_for_relief()
+                runner.update_served_queues()
 
-    def _sweep(self, due: bool) -> None:
-        chores = (
-            self._wake,
+    def _sweep(self, is_due: bool) -> None:
+        if not is_due:
+            return
+        steps = (
+            self._wake_if_jobs_wait,
             finalize.queue_due_jobs,
             upgrades.sweep,
             reveals.reveal_due,
             statistics.retry_failed,
             cleaning.schedule,
         )
-        for chore in chores if due else ():
-            with surviving("Could not sweep"):
-                chore()
+        for step in steps:
+            with log_and_continue("Could not finish the periodic search for work that is due"):
+                step()
 
-    def _wake(self) -> None:
-        runner, now = self._runner, time.monotonic()
-        is_idle = runner.attempt is None  # A busy worker looks for more by itself.
+    def _wake_if_jobs_wait(self) -> None:
+        runner = self._runner
+        now = time.monotonic()
+        is_idle = runner.attempt is None  # A busy worker looks for its next job without being woken.
         woke = is_idle and job_queue.sweep(
-            runner.serving, proven=runner.proven, except_types=runner.no_room_for
+            runner.serving, proven=runner.proven, except_types=runner.excluded_types
         )
         if not woke:
             self._unanswered_since = None
-        elif self._unanswered_since is None or self._unanswered_since < runner.looked_at:
+        elif self._unanswered_since is None or self._unanswered_since < runner.last_claim_at:
             self._unanswered_since = now
 
     def _misses_messages(self) -> bool:
-        """Tell whether this worker has long been idle beside waiting jobs, without looking for one."""
+        """Return whether jobs have long been waiting for this idle worker, and no message has woken it."""
         since = self._unanswered_since
         return (
             since is not None
-            and self._runner.looked_at < since < time.monotonic() - job_queue.WORKER_TIMEOUT_SECONDS
+            and self._runner.last_claim_at < since < time.monotonic() - job_queue.WORKER_TIMEOUT_SECONDS
         )

@@ -1,11 +1,11 @@
-"""What each type of job asks of the verifier, and how its answer is recorded."""
+"""Run each type of job: send the verifier its request, and record the answer in the database."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
+from pydantic import JsonValue, TypeAdapter
 
 from challenge.domain.analysis import statistics_job
 from challenge.domain.common import files
@@ -19,59 +19,78 @@ from evaluation.pipeline.rubric import Rubric
 from workers.attempt import Attempt
 from workers.outputs import output_file
 from workers.scratch import Scratch
-from workers.verifier_process import VerifierFault, VerifierProcess
+from workers.verifier_process import VerifierError, VerifierProcess
+
+_PATH = TypeAdapter(str)
+_TWO_PATHS = TypeAdapter(tuple[str, str])
+_PROBLEMS = TypeAdapter(list[Problem])
+_RESULTS_BY_SPLIT = TypeAdapter(dict[str, Result])
 
 
 @dataclass(frozen=True)
-class Bench:
-    """What a job has to work with."""
+class JobContext:
+    """What a running job can use: its attempt, the verifier's process, the file cache and its own folder."""
 
     attempt: Attempt
     verifier: VerifierProcess
     scratch: Scratch
     folder: Path
 
-    def local(self, file: StoredFile, name: str) -> dict[str, str]:
+    def local_file(self, file: StoredFile, name: str) -> dict[str, str]:
+        """Copy a stored file to the worker's disk, and return its path and name for the verifier."""
         return {"path": str(self.scratch.copy_of(file)), "name": name}
 
-    def run(self, submission: Submission) -> dict[str, str]:
-        return {"path": str(self.scratch.copy_of(submission.file, is_run=True)), "name": submission.filename}
+    def local_submission(self, submission: Submission) -> dict[str, str]:
+        """Copy a submission's file to the worker's disk, and return its path and name for the verifier."""
+        path = self.scratch.copy_of(submission.file, is_submission=True)
+        return {"path": str(path), "name": submission.filename}
 
-    def ask(self, action: str, kind: str, **arguments: Any) -> Any:
-        request = {"action": action, "folder": str(self.folder), "threads": settings.THREADS}
-        return self.verifier.ask(request | {"arguments": arguments}, self.attempt, files.SharedCache(kind))
+    def ask(self, action: str, kind: str, **arguments: object) -> JsonValue:
+        """Run an action, such as "describe", in the verifier's process, and return its answer."""
+        request = {
+            "action": action,
+            "folder": str(self.folder),
+            "threads": settings.THREADS,
+            "arguments": arguments,
+        }
+        return self.verifier.ask(request, self.attempt, files.SharedCache(kind))
 
-    def ask_under(self, protocol: Protocol, action: str, **arguments: Any) -> Any:
+    def ask_under(self, protocol: Protocol, action: str, **arguments: object) -> JsonValue:
+        """Run an action in the verifier's process under a protocol's rules, and return its answer."""
         rubric = str(self.scratch.copy_of(protocol.rubric))
         return self.ask(action, protocol.phase.task.kind, rubric=rubric, **arguments)
 
     def output(self, path: str, *, subfolder: str = "") -> Path:
-        """Return a file that the verifier named, or fail the job if it is not one of the job's own."""
+        """Return a file that the verifier named, or fail the job if the file is outside the job's folder."""
         try:
             return output_file(self.folder, path, subfolder=subfolder)
-        except VerifierFault:
+        except VerifierError:
             self.verifier.stop()
             raise
 
 
-def validate_truth(job: Job, bench: Bench) -> None:
+def validate_ground_truth(job: Job, context: JobContext) -> None:
+    """Have the verifier read uploaded ground truth, and record its rubric or the problems that it has.
+
+    A partial upload is first merged into the ground truth that it corrects.
+    """
     upload = job.truth_upload
     assert upload is not None
-    kind, file, name = upload.phase.task.kind, upload.file, upload.filename
+    kind = upload.phase.task.kind
+    file, name = upload.file, upload.filename
     try:
         if upload.base is not None:
-            present, replacements = (
-                bench.local(upload.base.truth, upload.base.truth_name),
-                bench.local(file, name),
-            )
-            patched = bench.ask("patch", kind, truth=present, files=replacements, folder=upload.folder)
-            file, name = files.store_path(bench.output(patched)), Path(patched).name
-        ratings = upload.ratings and bench.local(upload.ratings, "ratings.jsonl")
-        rubric = bench.ask(
+            current = context.local_file(upload.base.truth, upload.base.truth_name)
+            replacements = context.local_file(file, name)
+            answer = context.ask("patch", kind, truth=current, files=replacements, folder=upload.folder)
+            patched = _PATH.validate_python(answer)
+            file, name = files.store_path(context.output(patched)), Path(patched).name
+        ratings = upload.ratings and context.local_file(upload.ratings, "ratings.jsonl")
+        rubric = context.ask(
             "describe",
             kind,
             task_kind=kind,
-            truth=bench.local(file, name),
+            truth=context.local_file(file, name),
             settings=upload.settings,
             ratings=ratings,
         )
@@ -81,51 +100,58 @@ def validate_truth(job: Job, bench: Bench) -> None:
         ground_truth_uploads.record_rubric(job, Rubric.model_validate(rubric), file, name)
 
 
-def build_kit(job: Job, bench: Bench) -> None:
+def build_kit(job: Job, context: JobContext) -> None:
+    """Have the verifier write a protocol's starter kit and sample submission, and store both."""
     protocol = job.protocol
     assert protocol is not None
-    truth, target = bench.local(protocol.truth, protocol.truth_name), kits.client_name(protocol.phase)
-    kit, sample = map(bench.output, bench.ask_under(protocol, "kit", truth=truth, target=target))
+    ground_truth = context.local_file(protocol.truth, protocol.truth_name)
+    target = kits.client_name(protocol.phase)
+    answer = context.ask_under(protocol, "kit", truth=ground_truth, target=target)
+    kit, sample = map(context.output, _TWO_PATHS.validate_python(answer))
     stored_sample = files.StoredContent(files.store_path(sample), sample.name)
     kits.record(job, file=files.store_path(kit), named=target, sample=stored_sample)
 
 
-def check(job: Job, bench: Bench) -> None:
+def check(job: Job, context: JobContext) -> None:
+    """Check a submission's format, and record the problems that were found."""
     assert job.evaluation is not None
-    sent = bench.run(job.evaluation.submission)
-    problems = bench.ask_under(job.evaluation.protocol, "check", submission=sent)
-    evaluations.record_check(job, [Problem.model_validate(problem) for problem in problems])
+    submission = context.local_submission(job.evaluation.submission)
+    answer = context.ask_under(job.evaluation.protocol, "check", submission=submission)
+    evaluations.record_check(job, _PROBLEMS.validate_python(answer))
 
 
-def score(job: Job, bench: Bench) -> None:
+def score(job: Job, context: JobContext) -> None:
+    """Score a submission against the ground truth, and store its results and artifacts."""
     assert job.evaluation is not None
     protocol = job.evaluation.protocol
-    sent, truth = bench.run(job.evaluation.submission), bench.local(protocol.truth, protocol.truth_name)
-    answer = bench.ask_under(protocol, "score", submission=sent, truth=truth)
-    results = {split: Result.model_validate(result) for split, result in answer.items()}
+    submission = context.local_submission(job.evaluation.submission)
+    ground_truth = context.local_file(protocol.truth, protocol.truth_name)
+    answer = context.ask_under(protocol, "score", submission=submission, truth=ground_truth)
+    results = _RESULTS_BY_SPLIT.validate_python(answer)
     names = {artifact.name for result in results.values() for artifact in result.artifacts}
-    paths = {name: bench.output(name, subfolder="artifacts") for name in names}
+    paths = {name: context.output(name, subfolder="artifacts") for name in names}
 
     def record() -> None:
         artifacts = {name: files.store_path(path) for name, path in paths.items()}
         evaluations.record_results(job, results, artifacts)
 
-    bench.attempt.insist(record)
+    context.attempt.retry_during_outage(record)
 
 
-def send_mail(job: Job, bench: Bench) -> None:
+def send_mail(job: Job, context: JobContext) -> None:
     mail.deliver(job)
 
 
-HANDLERS: dict[str, Callable[[Job, Bench], None]] = {
-    Job.Type.TRUTH: validate_truth,
+HANDLERS: dict[str, Callable[[Job, JobContext], None]] = {
+    Job.Type.TRUTH: validate_ground_truth,
     Job.Type.KIT: build_kit,
-    Job.Type.UPLOAD: lambda job, bench: finalize.process_upload_job(job, bench.folder),
+    Job.Type.UPLOAD: lambda job, context: finalize.process_upload_job(job, context.folder),
     Job.Type.CHECK: check,
     Job.Type.SCORE: score,
     Job.Type.MAIL: send_mail,
 }
-# For `jobs.SIDE_TYPES`. They get no bench, because the main thread may be using the verifier and the cache.
+# These run on the side thread. They get no JobContext, because the main thread may be using the verifier and
+# the file cache.
 SIDE_HANDLERS: dict[str, Callable[[Job, Callable[[], None]], None]] = {
     Job.Type.STATISTICS: statistics_job.bring_up_to_date,
     Job.Type.CLEAN: cleaning.run_job,

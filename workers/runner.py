@@ -1,4 +1,4 @@
-"""Claims a job, runs it, and decides what each kind of fault leads to."""
+"""Claim jobs and run them. After an error, decide whether to postpone, retry or fail the job."""
 
 import logging
 import threading
@@ -21,12 +21,12 @@ from challenge.infrastructure import broker, logs
 from challenge.models import Job
 from evaluation.contract import Unavailable
 from workers.attempt import Attempt, OverLimit, Stopping
-from workers.handlers import HANDLERS, SIDE_HANDLERS, Bench
+from workers.handlers import HANDLERS, SIDE_HANDLERS, JobContext
 from workers.scratch import Scratch
-from workers.verifier_process import VerifierFault, VerifierProcess
+from workers.verifier_process import VerifierError, VerifierProcess
 
-_OUTAGES = {
-    "no-database": "The database was away.",
+_OUTAGE_REASONS = {
+    "no-database": "The database could not be reached.",
     "no-storage": "The file storage does not answer.",
     "disk-full": "The database's disk is full.",
 }
@@ -35,7 +35,11 @@ log = logging.getLogger(__name__)
 
 
 class Runner:
-    """Run jobs one at a time. With `side_thread`, one of `jobs.SIDE_TYPES` can run beside the others."""
+    """Runs the jobs of some queues, one at a time.
+
+    With `side_thread`, one statistics or cleaning job can run beside the others. With `stands_in`, the runner
+    serves a queue only while no regular worker does.
+    """
 
     def __init__(
         self,
@@ -46,33 +50,41 @@ class Runner:
         stands_in: bool = False,
         side_thread: bool = False,
     ) -> None:
-        self.queues, self.name, self.stands_in, self._stopping = queues, name, stands_in, stopping
+        self.queues = queues
+        self.name = name
+        self.stands_in = stands_in
         self.serving = () if stands_in else queues
         self.attempt: Attempt | None = None
         self.side_attempt: Attempt | None = None
+        self.last_claim_at = 0.0  # When the runner last looked for a job, by the monotonic clock.
+        self.rests_until = 0.0  # The runner takes no job before this time, by the same clock.
+        self.proven: frozenset[UUID] = frozenset()  # The protocols under which its last scoring succeeded.
+        self._stopping = stopping
         self._has_side_thread = side_thread
-        self.looked_at = 0.0  # When it last looked for a job, by the monotonic clock.
-        self.proven: frozenset[UUID] = frozenset()  # The protocols under which its last score went well.
-        self.rests_until = 0.0
-        self._scratch, self._verifier = Scratch(), VerifierProcess()
+        self._scratch = Scratch()
+        self._verifier = VerifierProcess()
 
     @property
-    def no_room_for(self) -> Sequence[Job.Type]:
+    def excluded_types(self) -> Sequence[Job.Type]:
+        """Return the types of job that the runner cannot take now, because its side thread is busy."""
         return job_queue.SIDE_TYPES if self.side_attempt else ()
 
-    def look_for_relief(self) -> None:
-        """A stand-in leaves a queue to any other worker, even in the middle of a job."""
+    def update_served_queues(self) -> None:
+        """Make a stand-in worker serve only the queues that have no regular worker.
+
+        When a regular worker appears, the stand-in gives up that queue even in the middle of a job.
+        """
         if self.stands_in:
             served = set(job_queue.live_workers().filter(stands_in=False).values_list("queue", flat=True))
             self.serving = [queue for queue in self.queues if queue not in served]
 
     def run_next(self) -> bool:
-        """False if there was nothing to claim."""
-        self.looked_at = time.monotonic()
-        if self.looked_at < self.rests_until:
+        """Claim the next job and run it. Return False if there was no job to claim."""
+        self.last_claim_at = time.monotonic()
+        if self.last_claim_at < self.rests_until:
             return False
         job = job_queue.claim(
-            self.serving, worker=self.name, proven=self.proven, except_types=self.no_room_for
+            self.serving, worker=self.name, proven=self.proven, except_types=self.excluded_types
         )
         if job is None:
             return False
@@ -91,7 +103,8 @@ class Runner:
     def _run_on_side_thread(self, attempt: Attempt) -> None:
         try:
             self._run(attempt)
-        except Exception:  # Its lease will lapse, and the job is then tried again.
+        # The job's lease will expire, and it is then tried again.
+        except Exception:
             log.exception("Could not record the outcome of %s.", attempt.job)
         finally:
             self.side_attempt = None
@@ -102,28 +115,32 @@ class Runner:
         job = attempt.job
         with logs.about(job=job.pk, submission=job.evaluation and job.evaluation.submission_id):
             try:
-                self._try(attempt)
+                self._run_and_record(attempt)
             except job_queue.LeaseLost:
-                log.info("Dropped %s: it was cancelled, or another worker has it.", job)
+                log.info("Dropped %s: it was cancelled or deleted, or another worker has it.", job)
                 if attempt.met_outage:
                     job_queue.refund_attempt(job)
 
-    def _try(self, attempt: Attempt) -> None:
-        job, started = attempt.job, time.monotonic()
-        tried = {job.evaluation.protocol_id} if job.evaluation and job.type == Job.Type.SCORE else set()
-        if tried:
-            self.proven -= tried
+    def _run_and_record(self, attempt: Attempt) -> None:
+        job = attempt.job
+        started = time.monotonic()
+        protocol_ids: set[UUID] = set()
+        if job.evaluation and job.type == Job.Type.SCORE:
+            protocol_ids.add(job.evaluation.protocol_id)
+        if protocol_ids:
+            self.proven -= protocol_ids
         try:
             if job.attempts > job_queue.MAX_ATTEMPTS:
-                raise OverLimit(f"{job.log}\nIts worker was lost {job_queue.MAX_ATTEMPTS} times.".strip())
+                reason = f"The job's worker stopped responding {job_queue.MAX_ATTEMPTS} times."
+                raise OverLimit(f"{job.log}\n{reason}".strip())
             self._handle(attempt)
         except job_queue.LeaseLost:
             raise
         except Exception as error:
-            attempt.insist(self._remedy(job, error))
+            attempt.retry_during_outage(self._choose_recovery(job, error))
         else:
-            if tried:
-                self.proven |= tried
+            if protocol_ids:
+                self.proven |= protocol_ids
             log.info("Finished %s in %.2f s.", job, time.monotonic() - started)
 
     def _handle(self, attempt: Attempt) -> None:
@@ -132,32 +149,41 @@ class Runner:
             SIDE_HANDLERS[job.type](job, attempt.supervise)
         else:
             with self._scratch.job_folder() as folder:
-                HANDLERS[job.type](job, Bench(attempt, self._verifier, self._scratch, folder))
+                HANDLERS[job.type](job, JobContext(attempt, self._verifier, self._scratch, folder))
 
-    def _remedy(self, job: Job, error: Exception) -> Callable[[], None]:
-        fault = "".join(traceback.format_exception(error))
+    def _choose_recovery(self, job: Job, error: Exception) -> Callable[[], None]:
+        """Decide whether a job that raised an error is postponed, retried or failed.
+
+        Return the function that records the decision, so that the caller can repeat it during an outage.
+        """
+        details = "".join(traceback.format_exception(error))
         match error:
             case Unavailable():
                 return partial(job_queue.postpone, job, reason=str(error) or "The verifier is unavailable.")
-            case OverLimit() | VerifierFault():
+            case OverLimit() | VerifierError():
                 return partial(_fail, job, str(error))
-        if isinstance(error, Stopping) or self._stopping():  # The signal may reach the verifier first.
+        # The signal to stop may reach the verifier before the worker.
+        if isinstance(error, Stopping) or self._stopping():
             return partial(job_queue.hand_back, job)
-        if reason := self._outage(job, error):
-            log.warning("Put %s off: %s", job, str(error).strip())
-            if isinstance(error, OSError):  # It may be this host's alone, which must not put every job off.
+        if reason := self._outage_reason(job, error):
+            log.warning("Postponing %s: %s", job, str(error).strip())
+            if isinstance(error, OSError):
+                # Only this host may be affected, so it pauses instead of postponing every job in the queue.
                 self.rests_until = time.monotonic() + settings.LEASE_SECONDS / 2
             return partial(job_queue.postpone, job, reason=reason)
         if job.attempts >= job_queue.MAX_ATTEMPTS:
-            return partial(_fail, job, fault)
-        log.warning("Will retry %s: %s", job, fault)  # The verifier's process died, or a file is damaged.
-        return partial(job_queue.retry, job, log=fault)
+            return partial(_fail, job, details)
+        return partial(_retry, job, details)  # The verifier's process died, or a file is damaged.
 
-    def _outage(self, job: Job, error: Exception) -> str | None:
-        """A job that fills a disk with room on it would do so again, so that costs an attempt."""
+    def _outage_reason(self, job: Job, error: Exception) -> str | None:
+        """Return the reason to postpone a job if an outage caused its error, or else None.
+
+        A job that filled up a disk that had free space is not postponed, because it would fill the disk
+        again.
+        """
         outage = outages.as_refusal(error)
         if outage and not (outage.code == "disk-full" and isinstance(error, OSError)):
-            return _OUTAGES[outage.code]
+            return _OUTAGE_REASONS[outage.code]
         if not isinstance(error, OSError):
             return None
         if job.type not in job_queue.SIDE_TYPES:  # The cache belongs to the main thread.
@@ -168,20 +194,26 @@ class Runner:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if attempt := self.side_attempt:  # Its next pause may be a minute away, so hand the job back for it.
+        if attempt := self.side_attempt:
+            # The side job may not notice the shutdown for another minute, so hand it back from here.
             with suppress(job_queue.LeaseLost, Error):
                 job_queue.hand_back(attempt.job)
         self._verifier.stop()
         self._scratch.close()
 
 
-def _fail(job: Job, fault: str) -> None:
+def _retry(job: Job, details: str) -> None:
+    job_queue.retry(job, log=details)  # This raises LeaseLost if the job is gone, so log only afterwards.
+    log.warning("Will retry %s: %s", job, details)
+
+
+def _fail(job: Job, details: str) -> None:
     if job.evaluation_id is not None:
-        evaluations.record_failure(job, log=fault)
+        evaluations.record_failure(job, log=details)
     elif job.truth_upload_id is not None:
-        ground_truth_uploads.record_failure(job, log=fault)
+        ground_truth_uploads.record_failure(job, log=details)
     elif job.type == Job.Type.KIT:
-        kits.record_failure(job, log=fault)
+        kits.record_failure(job, log=details)
     else:
-        job_queue.finish(job, log=fault)
-    log.error("Failed %s: %s", job, fault)
+        job_queue.finish(job, log=details)
+    log.error("Failed %s: %s", job, details)

@@ -1,4 +1,4 @@
-"""The one Celery task: on being woken, work until the database has nothing to claim."""
+"""Run a Celery worker with one task: when a message wakes it, run jobs until the database has none left."""
 
 import os
 import secrets
@@ -14,7 +14,7 @@ from django.db import close_old_connections
 from challenge.config import startup
 from challenge.domain.jobs import job_queue
 from challenge.infrastructure import broker
-from workers.background_threads import Pulse, surviving
+from workers.background_threads import BackgroundThreads, log_and_continue
 from workers.runner import Runner
 
 
@@ -23,11 +23,16 @@ def _stop(*received: object) -> None:
 
 
 def serve(queues: Sequence[str], name: str, *, stands_in: bool) -> None:
-    """A `name` must be this worker's alone; it lets a restart take back its own job at once."""
-    # Containers may share a host name and a process id.
-    worker = f"{name or f'{os.getpid()}-{secrets.token_hex(2)}'}@{socket.gethostname()}"
+    """Run a worker for these queues until it is told to stop.
+
+    `name` is optional, and must be unique to this worker. A worker that restarts under the same name can take
+    its unfinished job back at once.
+    """
+    if not name:
+        name = f"{os.getpid()}-{secrets.token_hex(2)}"  # Containers may share a host name and a process id.
+    worker = f"{name}@{socket.gethostname()}"
     startup.require_writable_data()
-    with startup.usable():
+    with startup.exit_if_unusable():
         startup.require_site()
         job_queue.end_leases_of(worker)
 
@@ -35,15 +40,16 @@ def serve(queues: Sequence[str], name: str, *, stands_in: bool) -> None:
         return state.should_stop is not None or state.should_terminate is not None
 
     runner = Runner(queues, worker, stopping=stopping, stands_in=stands_in, side_thread=True)
-    with runner, Pulse(runner):
+    with runner, BackgroundThreads(runner):
 
         def wake() -> None:
             close_old_connections()
-            with surviving("Could not claim a job"):  # A sweep wakes this worker again.
+            with log_and_continue("Could not claim a job"):  # A sweep wakes this worker again.
                 while not stopping() and runner.run_next():
                     pass
 
-        warnings.filterwarnings("ignore", "You're running the worker with superuser")  # It is about pickle.
+        # Celery's warning is about pickle, which is not used here.
+        warnings.filterwarnings("ignore", "You're running the worker with superuser")
         broker.app.task(wake, name=broker.WAKE)
         # Celery would restart itself on a hang-up.
         hang_up = signal.SIG_IGN if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else _stop

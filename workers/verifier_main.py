@@ -1,4 +1,4 @@
-"""The process that runs verifiers for one worker. It sees files, never Django or the database."""
+"""Run verifiers for one worker, in a separate process that sees only files and never the database."""
 
 import base64
 import json
@@ -14,12 +14,13 @@ import traceback
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
+from pydantic import JsonValue
 from pydantic_core import to_json
 
 from challenge.infrastructure.child_processes import die_with_parent
-from evaluation.contract import BadTruth, Context, Problem, Unavailable
+from evaluation.contract import BadTruth, Context, Problem, Result, Unavailable
 from evaluation.intake import Bundle, IntakeError, open_bundle
 from evaluation.pipeline import kinds, scoring
 from evaluation.pipeline.patching import write_patched
@@ -27,75 +28,109 @@ from evaluation.pipeline.rubric import Rubric, make_rubric
 from evaluation.pipeline.starter_kit import write_kit
 from evaluation.runtime.local_context import available_threads, verifier_config
 
-Upload = dict[str, str]  # Its local `path`, and the `name` that its sender gave it.
+
+class LocalFile(TypedDict):
+    """An uploaded file's path on the worker's disk, and the file name that its sender gave it."""
+
+    path: str
+    name: str
 
 
-def patch(context: Context, truth: Upload, files: Upload, folder: str) -> Any:
-    with _open(truth) as present, _open(files) as replacements:
-        write_patched(present, replacements, folder=folder, target=context.artifacts / "truth.zip")
+class VerifierRequest(TypedDict):
+    """A worker's request to run one of the `ACTIONS`, using a job's folder for temporary files."""
+
+    action: str
+    folder: str
+    threads: int
+    arguments: dict[str, JsonValue]
+
+
+def patch(context: Context, truth: LocalFile, files: LocalFile, folder: str) -> Path:
+    """Merge replacement files into the ground truth, and return the path of the merged zip."""
+    with _open(truth) as current, _open(files) as replacements:
+        write_patched(current, replacements, folder=folder, target=context.artifacts / "truth.zip")
     return _in_job_folder(context.artifacts / "truth.zip")
 
 
 def describe(
-    context: Context, task_kind: str, truth: Upload, settings: dict[str, Any], ratings: Upload | None
-) -> Any:
-    with _open(truth) as files, _open(ratings) if ratings else nullcontext() as frozen:
-        return make_rubric(task_kind, files, settings, context, inspect=True, ratings=frozen)
+    context: Context,
+    task_kind: str,
+    truth: LocalFile,
+    settings: dict[str, JsonValue],
+    ratings: LocalFile | None,
+) -> Rubric:
+    """Validate the ground truth and settings, and return the rubric by which submissions will be scored."""
+    with _open(truth) as files, _open(ratings) if ratings else nullcontext() as rating_files:
+        return make_rubric(task_kind, files, settings, context, inspect=True, ratings=rating_files)
 
 
-def _open(upload: Upload) -> Bundle:
+def _open(upload: LocalFile) -> Bundle:
     return open_bundle(Path(upload["path"]), name=upload["name"])
 
 
-def kit(context: Context, rubric: str, truth: Upload, target: str) -> Any:
+def kit(context: Context, rubric: str, truth: LocalFile, target: str) -> list[Path]:
+    """Write the starter kit and the sample submission, and return their two paths."""
     with _open(truth) as files:
-        paths = write_kit(_read(rubric).brief(), files, Path(tempfile.mkdtemp()), target=target)
+        paths = write_kit(_read_rubric(rubric).brief(), files, Path(tempfile.mkdtemp()), target=target)
     return [_in_job_folder(path) for path in paths]
 
 
 def _in_job_folder(path: Path) -> Path:
-    """Name a file as the worker expects it: relative to the job's folder, which holds all temporary files."""
+    """Make a path relative to the job's folder, which is the form in which the worker accepts it."""
     return path.relative_to(tempfile.gettempdir())
 
 
-def check(context: Context, rubric: str, submission: Upload) -> Any:
-    return scoring.check(_read(rubric), Path(submission["path"]), context, name=submission["name"])
+def check(context: Context, rubric: str, submission: LocalFile) -> list[Problem]:
+    return scoring.check(_read_rubric(rubric), Path(submission["path"]), context, name=submission["name"])
 
 
-def score(context: Context, rubric: str, submission: Upload, truth: Upload) -> Any:
+def score(context: Context, rubric: str, submission: LocalFile, truth: LocalFile) -> dict[str, Result]:
     with _open(truth) as files:
-        return scoring.score(_read(rubric), Path(submission["path"]), files, context, name=submission["name"])
+        return scoring.score(
+            _read_rubric(rubric), Path(submission["path"]), files, context, name=submission["name"]
+        )
 
 
-def _read(rubric: str) -> Rubric:
+def _read_rubric(rubric: str) -> Rubric:
     return Rubric.model_validate_json(Path(rubric).read_bytes())
 
 
-ACTIONS: dict[str, Callable[..., Any]] = {act.__name__: act for act in (patch, describe, kit, check, score)}
+ACTIONS: dict[str, Callable[..., object]] = {
+    "patch": patch,
+    "describe": describe,
+    "kit": kit,
+    "check": check,
+    "score": score,
+}
 
 
-class Link:
-    """The connection to the worker, which also serves as the verifier's cache."""
+class WorkerConnection:
+    """The verifier's socket to its worker.
+
+    It also acts as the verifier's cache, by asking the worker for values.
+    """
 
     def __init__(self, descriptor: int) -> None:
         self._socket = socket.socket(fileno=descriptor)
-        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._talking = threading.RLock()
+        self._inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._lock = threading.RLock()
         self._reported_at = 0.0
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
         try:
             for line in self._socket.makefile("rb"):
-                self._inbox.put(json.loads(line))
+                self._inbox.put(line)
         finally:
-            os._exit(0)  # The worker is gone, so nobody wants what is being computed.
+            os._exit(0)  # The worker is gone, so nobody is waiting for the result.
 
-    def receive(self) -> Any:
-        return self._inbox.get()
+    def receive(self) -> VerifierRequest:
+        """Wait for the worker's next request, and return it."""
+        request: VerifierRequest = json.loads(self._inbox.get())
+        return request
 
-    def send(self, message: dict[str, Any]) -> None:
-        with self._talking:
+    def send(self, message: dict[str, object]) -> None:
+        with self._lock:
             self._socket.sendall(to_json(message) + b"\n")
 
     def progress(self, done: int, total: int) -> None:
@@ -110,35 +145,39 @@ class Link:
         return self._cache(key, base64.b64encode(value).decode()) or b""
 
     def _cache(self, key: str, offered: str | None) -> bytes | None:
-        with self._talking:
+        with self._lock:
             self.send({"cache": key, "value": offered})
-            value = self.receive()["value"]
+            value = json.loads(self._inbox.get())["value"]
         return None if value is None else base64.b64decode(value)
 
 
-def answer(request: dict[str, Any], link: Link) -> dict[str, Any]:
+def answer(request: VerifierRequest, worker: WorkerConnection) -> dict[str, object]:
+    """Run one request, and return the message for the worker: the action's result, or what went wrong."""
     folder = Path(request["folder"])
-    tempfile.tempdir = str(folder)  # The worker clears it, even if this process is killed.
-    (artifacts := folder / "artifacts").mkdir(exist_ok=True)
+    tempfile.tempdir = str(folder)  # The worker deletes this folder, even if this process is killed.
+    artifacts = folder / "artifacts"
+    artifacts.mkdir(exist_ok=True)
     context = Context(
-        cache=link,
+        cache=worker,
         artifacts=artifacts,
         threads=request["threads"] or available_threads(),
         config=verifier_config(),
-        progress=link.progress,
+        progress=worker.progress,
     )
     try:
         return {"answer": ACTIONS[request["action"]](context, **request["arguments"])}
     except (Unavailable, kinds.UnknownKind) as error:
         return {"unavailable": str(error)}
     except Exception as error:
-        if request["action"] in ("patch", "describe") and (problems := _organizers_fault(error)):
+        if request["action"] in ("patch", "describe") and (problems := _ground_truth_problems(error)):
             return {"refused": problems}
         trace = traceback.format_exc().encode(errors="replace").decode().replace("\0", "")
-        return {"fault": trace, "passing": isinstance(error, OSError)}  # Such as a full disk.
+        # An OSError, such as a full disk, may be temporary, so the worker retries the job.
+        return {"fault": trace, "passing": isinstance(error, OSError)}
 
 
-def _organizers_fault(error: Exception) -> list[Problem]:
+def _ground_truth_problems(error: Exception) -> list[Problem]:
+    """Return the problems to show to the organizer if their files or settings caused an error, or else []."""
     match error:
         case BadTruth():
             return error.problems
@@ -151,10 +190,10 @@ def _organizers_fault(error: Exception) -> list[Problem]:
 
 def main(descriptor: str, parent: str) -> None:
     die_with_parent(int(parent), signal.SIGKILL)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the worker's to handle.
-    link = Link(int(descriptor))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The worker handles Ctrl-C.
+    worker = WorkerConnection(int(descriptor))
     while True:
-        link.send(answer(link.receive(), link))
+        worker.send(answer(worker.receive(), worker))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""The worker's side of the process that runs verifiers. It is kept warm, so that models load once.
+"""Start the process that runs verifiers, and talk to it from the worker.
 
-The two exchange lines of JSON over a socket pair. Memory is watched from here: a limit on address
-space crashes torch.
+The process stays alive between jobs, so that models load only once. The two sides exchange lines of JSON over
+a socket pair. The worker measures the process's memory, because a limit on address space would crash torch.
 """
 
 import base64
@@ -12,10 +12,11 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 import psutil
+from pydantic import JsonValue
 
 from evaluation.contract import BadTruth, Cache, Problem, Unavailable
 from evaluation.runtime.environment import verifier_environment
@@ -24,21 +25,26 @@ from workers.attempt import Attempt
 _WATCH_SECONDS = 0.05
 
 
-class VerifierFault(Exception):
-    """The verifier raised. The same files would make it raise again."""
+class VerifierError(Exception):
+    """The verifier raised an exception. The job is not retried, since the same files would raise it again."""
 
 
 class VerifierDied(Exception):
-    pass
+    """The verifier's process ended without answering, for instance because it was killed."""
 
 
 class VerifierProcess:
+    """The child process that runs verifiers for one worker. It is started when it is first needed."""
+
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._measure_at = 0.0
 
-    def ask(self, request: dict[str, Any], attempt: Attempt, cache: Cache) -> Any:
-        """After any fault the process is ended, so that nothing it left can touch the next score."""
+    def ask(self, request: Mapping[str, object], attempt: Attempt, cache: Cache) -> JsonValue:
+        """Send a request to the verifier's process, and wait for the answer.
+
+        After an unexpected error the process is ended, so that its state cannot affect the next score.
+        """
         if self._process is None or self._process.poll() is not None:
             self._start()
         try:
@@ -51,8 +57,9 @@ class VerifierProcess:
             raise
 
     def stop(self) -> None:
+        """Kill the verifier's process and all its children, if it is running."""
         if self._process is not None:
-            for process in self._family():
+            for process in self._process_tree():
                 with suppress(psutil.Error):
                     process.kill()
             self._process.wait()
@@ -61,24 +68,27 @@ class VerifierProcess:
 
     def _start(self) -> None:
         self.stop()
-        self._socket, theirs = socket.socketpair()
+        self._socket, child_socket = socket.socketpair()
         self._socket.settimeout(60)
         self._received = bytearray()
-        with theirs:
-            # -P: a module in the current folder must not stand in for one of ours.
+        with child_socket:
+            # With -P, a module in the current folder cannot shadow one of ours.
             command = [
                 sys.executable,
                 "-P",
                 "-m",
                 "workers.verifier_main",
-                str(theirs.fileno()),
+                str(child_socket.fileno()),
                 str(os.getpid()),
             ]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], env=verifier_environment()
+                command,
+                stdin=subprocess.DEVNULL,
+                pass_fds=[child_socket.fileno()],
+                env=verifier_environment(),
             )
 
-    def _await_answer(self, attempt: Attempt, cache: Cache) -> Any:
+    def _await_answer(self, attempt: Attempt, cache: Cache) -> JsonValue:
         while True:
             match self._receive(attempt):
                 case {"answer": answer}:
@@ -87,24 +97,26 @@ class VerifierProcess:
                     raise Unavailable(reason)
                 case {"fault": trace, "passing": True}:
                     raise OSError(trace)
-                case {"refused": problems}:
+                case {"refused": list(problems)}:
                     raise BadTruth(*map(Problem.model_validate, problems))
                 case {"fault": trace}:
-                    raise VerifierFault(trace)
-                case {"progress": share}:
+                    raise VerifierError(trace)
+                case {"progress": float(share)}:
                     attempt.progress = share
-                case {"cache": key, "value": offered}:
-                    value = (
-                        cache.get(key)
-                        if offered is None
-                        else cache.put_if_absent(key, base64.b64decode(offered))
-                    )
-                    self._send({"value": None if value is None else base64.b64encode(value).decode()})
+                case {"cache": str(key), "value": None}:
+                    self._send_cached_value(cache.get(key))
+                case {"cache": str(key), "value": str(offered)}:
+                    self._send_cached_value(cache.put_if_absent(key, base64.b64decode(offered)))
+                case _:
+                    raise VerifierError("The verifier's process sent a message that the worker cannot read.")
 
-    def _send(self, message: dict[str, Any]) -> None:
+    def _send_cached_value(self, value: bytes | None) -> None:
+        self._send({"value": None if value is None else base64.b64encode(value).decode()})
+
+    def _send(self, message: Mapping[str, object]) -> None:
         self._socket.sendall(json.dumps(message).encode() + b"\n")
 
-    def _receive(self, attempt: Attempt) -> Any:
+    def _receive(self, attempt: Attempt) -> JsonValue:
         searched = 0
         while (end := self._received.find(b"\n", searched)) < 0:
             searched = len(self._received)
@@ -116,9 +128,10 @@ class VerifierProcess:
                 self._received += data
         line = self._received[:end]
         del self._received[: end + 1]
-        return json.loads(line)
+        message: JsonValue = json.loads(line)
+        return message
 
-    def _family(self) -> list[psutil.Process]:
+    def _process_tree(self) -> list[psutil.Process]:
         if self._process is not None and self._process.poll() is None:
             with suppress(psutil.Error):
                 process = psutil.Process(self._process.pid)
@@ -126,12 +139,15 @@ class VerifierProcess:
         return []
 
     def _resident_bytes_if_due(self) -> int:
-        """Return 0 if memory was measured a moment ago: finding the children reads every process's entry."""
+        """Return the memory that the verifier's processes use, or 0 if it was measured only a moment ago.
+
+        Measuring is slow, because finding the children means reading the entry of every process on the host.
+        """
         if time.monotonic() < self._measure_at:
             return 0
         self._measure_at = time.monotonic() + _WATCH_SECONDS
         total = 0
-        for process in self._family():
+        for process in self._process_tree():
             with suppress(psutil.Error):
                 total += process.memory_info().rss
         return total

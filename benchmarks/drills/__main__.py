@@ -1,4 +1,7 @@
-"""`python -m benchmarks.drills [NAME...]`: fault and load drills on the production set-up, on loopback."""
+"""Run the fault and load drills against the production set-up on loopback.
+
+Run as `python -m benchmarks.drills [NAME...]`.
+"""
 
 import signal
 import sys
@@ -12,38 +15,38 @@ from benchmarks.drills.cluster import Servers
 from benchmarks.drills.load import load
 from tests.support import toys
 
-_MOST_SECONDS = 600  # For one drill.
+_MAX_SECONDS = 600  # For one drill.
 
-DRILLS = {"night": lambda servers: night.hold(servers, night.FULL)} | {
+DRILLS = {"night": lambda servers: night.run(servers, night.FULL)} | {
     drill.__name__: drill for drill in (*mishaps.DRILLS, load)
 }
 
 
 def _out_of_time(*received: object) -> None:
-    raise TimeoutError(f"The drill took more than {_MOST_SECONDS} s.")
+    raise TimeoutError(f"The drill took more than {_MAX_SECONDS} s.")
 
 
 def main(names: list[str]) -> None:
     if unknown := set(names) - set(DRILLS):
         sys.exit(f"There is no drill {min(unknown)}. Choose from {', '.join(DRILLS)}.")
     signal.signal(signal.SIGALRM, _out_of_time)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are ended too.
-    missed = []
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # This makes SIGTERM stop the servers too.
+    not_passed = []
     with tempfile.TemporaryDirectory() as folder, toys.installed(Path(folder)), Servers() as servers:
         for name in names or DRILLS:
             started = time.monotonic()
-            signal.alarm(_MOST_SECONDS)
+            signal.alarm(_MAX_SECONDS)
             try:
                 report = DRILLS[name](servers)
             except mishaps.CannotRun as error:
-                missed.append(name)
+                not_passed.append(name)
                 report = f"NOT RUN: {error}."
             except Exception:
-                missed.append(name)
+                not_passed.append(name)
                 report = f"FAILED\n{traceback.format_exc()}"
             signal.alarm(0)
             print(f"{name} ({time.monotonic() - started:.0f} s)\n  {report}", flush=True)
-    sys.exit(f"Not passed: {', '.join(missed)}." if missed else 0)
+    sys.exit(f"Not passed: {', '.join(not_passed)}." if not_passed else 0)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The production set-up on loopback. Each web process and worker has its own data folder, like a host."""
+"""Run the production set-up on loopback. Each web process and worker has its own data folder, like a host."""
 
 import json
 import os
@@ -21,6 +21,8 @@ from tests.support.servers import free_port, postgres, redis_server, s3_server, 
 
 
 class Servers(ExitStack):
+    """The PostgreSQL, Redis and S3 servers that all drills share."""
+
     def __init__(self) -> None:
         super().__init__()
         with ExitStack() as stack:
@@ -33,6 +35,9 @@ class Servers(ExitStack):
             self.push(stack.pop_all())
 
     def for_a_new_site(self) -> dict[str, str]:
+        """Create an empty database and storage, and return the environment variables for a site that uses
+        them.
+        """
         return self.storage.environment() | {
             "DATABASE_URL": self._new_database(like=self._template),
             "REDIS_URL": self.broker.url,
@@ -41,15 +46,16 @@ class Servers(ExitStack):
 
 
 class Host(RunningSite):
-    """One command, which can be killed and started again."""
+    """One `medalist` command that stands for a host, and can be killed and started again."""
 
     def __init__(self, folder: Path, arguments: list[str], environment: dict[str, str]) -> None:
         super().__init__(folder, **environment)
-        self._command, self._changing = [*MEDALIST, *arguments], threading.RLock()
+        self._command = [*MEDALIST, *arguments]
+        self._changing = threading.RLock()
         self.server = self.spawn(self._command)
 
     def crash(self) -> None:
-        """Kill it with all its children, and start it again."""
+        """Kill the host's process with all its children, and start it again."""
         with self._changing:
             with suppress(ProcessLookupError):
                 self.signal(signal.SIGKILL)
@@ -57,7 +63,7 @@ class Host(RunningSite):
             self.server = self.spawn(self._command)
 
     def revive(self) -> None:
-        """What a restart policy does."""
+        """Start the host's process again if it has ended, as a container's restart policy would."""
         with self._changing:
             if self.server.poll() is not None:
                 self.server = self.spawn(self._command)
@@ -67,13 +73,14 @@ class Host(RunningSite):
 
 
 class Cluster(ExitStack):
+    """One site with several web and worker hosts. `settings` are its variables, without MEDALIST_."""
+
     def __init__(self, servers: Servers, **settings: object) -> None:
-        """`settings` are the site's variables, less their prefix MEDALIST_."""
         super().__init__()
         self.servers = servers
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="medalist-drill-")))
-        own = {"WEB_PROCESSES": 1, "JSON_LOGS": 1, "THREADS": 1} | settings
-        self.environment = servers.for_a_new_site() | {f"MEDALIST_{k}": str(v) for k, v in own.items()}
+        variables = {"WEB_PROCESSES": 1, "JSON_LOGS": 1, "THREADS": 1} | settings
+        self.environment = servers.for_a_new_site() | {f"MEDALIST_{k}": str(v) for k, v in variables.items()}
         self.webs: list[Host] = []
         self.workers: list[Host] = []
 
@@ -98,7 +105,7 @@ class Cluster(ExitStack):
         return self.workers[-1]
 
     def retire_workers(self) -> None:
-        """As a deployment does, by SIGTERM."""
+        """Stop all workers with SIGTERM, as a deployment does, and wait until they have ended."""
         for host in self.workers:
             host.signal(signal.SIGTERM)
         for host in self.workers:
@@ -114,14 +121,14 @@ class Cluster(ExitStack):
         wait_for(lambda: all(map(answers, self.webs)), seconds=120, what="the web processes")
 
     def await_workers(self) -> None:
-        def heard() -> bool:
+        def all_have_reported() -> bool:
             pids = {_pid(name) for (name,) in self.ask("SELECT name FROM challenge_worker")}
             return all(host.server.pid in pids for host in self.workers)
 
-        wait_for(heard, seconds=120, what="the workers")
+        wait_for(all_have_reported, seconds=120, what="the workers")
 
     def leases(self) -> list[tuple[str, Host]]:
-        """Of the workers that are scoring, and not yet recording."""
+        """Return the lease and the host of each scoring job that is running and not yet being recorded."""
         held = self.ask("""
             SELECT lease::text, worker FROM challenge_job
             WHERE type = 'score' AND finished_at IS NULL AND lease IS NOT NULL FOR SHARE SKIP LOCKED""")
@@ -130,20 +137,23 @@ class Cluster(ExitStack):
         ]
 
     def ask(self, query: str, *values: object) -> list[tuple[Any, ...]]:
-        """Straight from the database, so that no code under test stands between."""
+        """Run an SQL query directly, so that no code under test is involved, and return its rows."""
         with self.transaction() as cursor:
             cursor.execute(query, values)
             return cursor.fetchall()
 
     @contextmanager
-    def transaction(self) -> Iterator[Any]:
+    def transaction(self) -> Iterator["psycopg2.extensions.cursor"]:
         with closing(psycopg2.connect(self.environment["DATABASE_URL"])) as connection, connection:
             yield connection.cursor()
 
     def open_task(
         self, kind: str, truth: Path, *, teams: int, quota: int | None = None
     ) -> tuple[str, list[str]]:
-        """The task's address, and each team's token. The quota is the phase's: midnight cannot matter."""
+        """Create a task and some teams, and return the task's API path and each team's token.
+
+        The quota is a total and not a daily one, so that a drill can run across midnight.
+        """
         task = self.webs[0].add_task(kind, truth, quota=None)
         self.ask("UPDATE challenge_phase SET total_quota = %s RETURNING id", quota)
         return task, self.webs[0].django("add_teams", teams)
@@ -154,15 +164,19 @@ class Cluster(ExitStack):
                 host.revive()
             return not self.ask("SELECT 1 FROM challenge_evaluation WHERE status IN ('queued', 'running')")
 
-        wait_for(none_left, seconds=seconds, pause=0.25, what="every run's outcome")
+        wait_for(none_left, seconds=seconds, pause=0.25, what="every submission's outcome")
 
     def await_rest(self) -> None:
-        """A busy worker goes from job to job, and reads the messages that announced them only afterwards."""
+        """Wait until the workers have read every wake-up message, which a busy worker
+        does only afterwards.
+        """
         with redis.Redis.from_url(self.environment["REDIS_URL"]) as broker:
             wait_for(lambda: not broker.exists("cpu", "gpu"), seconds=120, pause=0.25, what="empty queues")
 
     def outcomes(self) -> dict[str, tuple[str, str, list[Any]]]:
-        """By submission: its charge, and its status and Results under its phase's protocol."""
+        """Return each submission's charge, status and Results under its phase's protocol,
+        by submission id.
+        """
         rows = self.ask("""
             SELECT s.id::text, s.charge, e.status, array_remove(array_agg(r.document), NULL)
             FROM challenge_submission s JOIN challenge_phase p ON p.id = s.phase_id

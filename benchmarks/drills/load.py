@@ -1,4 +1,4 @@
-"""What the site can take: pages while uploads stream, requests a second, and runs a second."""
+"""Measure the load that a site can take: page times during uploads, and requests and submissions a second."""
 
 import http.client
 import os
@@ -16,24 +16,28 @@ import psutil
 from benchmarks.drills.cluster import Cluster, Servers
 from benchmarks.drills.runs import Volumes
 from benchmarks.drills.sender import Sender
+from evaluation import wording
 
-BOARD = "/challenges/c/tasks/t/"
+LEADERBOARD = "/challenges/c/tasks/t/"
 _BLOCK = 100_000
 
 
 def load(servers: Servers) -> str:
-    """A board of 50 teams, on two web processes."""
+    """Measure a site with two web processes and a leaderboard of 50 teams, and return the figures as text."""
     with Cluster(servers) as cluster:
-        runs = Volumes(cluster.start().folder)
-        task, tokens = cluster.open_task(runs.kind, runs.truth, teams=50)
-        lines = [_throughput(cluster, task, tokens, runs, workers) for workers in (1, 2)]
+        submissions = Volumes(cluster.start().folder)
+        task, tokens = cluster.open_task(submissions.kind, submissions.truth, teams=50)
+        lines = [_throughput(cluster, task, tokens, submissions, workers) for workers in (1, 2)]
         cluster.add_worker()
         cluster.await_workers()
         cluster.await_rest()
-        for title, path in (("The board's page", BOARD), ("The board by the API", f"{task}/leaderboard")):
+        for title, path in (
+            ("The leaderboard's page", LEADERBOARD),
+            ("The leaderboard by the API", f"{task}/leaderboard"),
+        ):
             times = _read(cluster, path, readers=8, pause=0, until=_after(10))
             lines.append(f"{title}: {len(times) / 10:.0f} requests a second.")
-        lines.append(f"Without uploads: {_percentiles(_read(cluster, BOARD, until=_after(10)))}")
+        lines.append(f"Without uploads: {_percentiles(_read(cluster, LEADERBOARD, until=_after(10)))}")
         times, line = _streaming(cluster, task, tokens, uploads=20, pace=2_500_000, seconds=30)
         assert _p95(times) < 0.2, [*lines, line]
         lines += [line, _streaming(cluster, task, tokens, uploads=200, pace=100_000, seconds=20)[1]]
@@ -43,15 +47,17 @@ def load(servers: Servers) -> str:
         )
 
 
-def _throughput(cluster: Cluster, task: str, tokens: list[str], runs: Volumes, workers: int) -> str:
-    """From the end of each worker's first runs, which load its kernels, to the last."""
+def _throughput(cluster: Cluster, task: str, tokens: list[str], submissions: Volumes, workers: int) -> str:
+    """Measure submissions scored a second, leaving out the first 20, during which workers
+    load their kernels.
+    """
     cluster.retire_workers()
     sender, first = Sender([web.url for web in cluster.webs], task), 1_000 * workers
-    files = [runs.run(first + number) for number in range(200)]
+    files = [submissions.build(first + number) for number in range(200)]
     started = time.monotonic()
     with ThreadPoolExecutor(8) as pool:
-        ids = list(pool.map(sender.whole, tokens * 4, [runs.name] * 200, files))
-    taken = len(ids) / (time.monotonic() - started)
+        ids = list(pool.map(sender.send_whole, tokens * 4, [submissions.name] * 200, files))
+    uploads_per_second = len(ids) / (time.monotonic() - started)
     for _ in range(workers):
         cluster.add_worker()
     cluster.await_outcomes()
@@ -59,14 +65,17 @@ def _throughput(cluster: Cluster, task: str, tokens: list[str], runs: Volumes, w
     ends = [end for (end,) in cluster.ask(query, ids)][20:]
     scored = (len(ends) - 1) / (ends[-1] - ends[0]).total_seconds()
     return (
-        f"{workers} worker{'s' * (workers > 1)}: {scored:.1f} runs a second. Uploads: {taken:.0f} a second."
+        f"{wording.count(workers, 'worker')}: {scored:.1f} submissions a second. "
+        f"Uploads: {uploads_per_second:.0f} a second."
     )
 
 
 def _streaming(
     cluster: Cluster, task: str, tokens: list[str], *, uploads: int, pace: int, seconds: int
 ) -> tuple[list[float], str]:
-    """Each upload is one long request, at `pace` bytes a second. The board is read until all are accepted."""
+    """Time the leaderboard's page while slow uploads stream in, each in one request at
+    `pace` bytes a second.
+    """
     client = httpx.Client(timeout=120, trust_env=False, limits=httpx.Limits(max_connections=None))
 
     def body() -> Iterator[bytes]:
@@ -82,21 +91,21 @@ def _streaming(
         begun = client.post(
             f"{url}{task}/uploads", headers=tus | {"Upload-Length": length}
         ).raise_for_status()
-        sent = {
+        chunk_headers = {
             "Upload-Offset": "0",
             "Content-Length": length,
             "Content-Type": "application/offset+octet-stream",
         }
-        answer = client.patch(url + begun.headers["Location"], headers=tus | sent, content=body())
-        assert "Submission-Id" in answer.headers, answer.text
+        response = client.patch(url + begun.headers["Location"], headers=tus | chunk_headers, content=body())
+        assert "Submission-Id" in response.headers, response.text
 
-    over = threading.Event()
+    finished = threading.Event()
     with client, ThreadPoolExecutor(uploads + 1) as pool:
-        reading = pool.submit(_read, cluster, BOARD, until=over)
+        reading = pool.submit(_read, cluster, LEADERBOARD, until=finished)
         try:
             list(pool.map(upload, range(uploads)))
         finally:
-            over.set()
+            finished.set()
     cluster.await_outcomes()
     title = f"While {uploads} uploads of {pace * seconds / 1e6:g} MB stream at {pace / 1e6:g} MB/s each"
     return reading.result(), f"{title}: {_percentiles(reading.result())}"
@@ -105,7 +114,7 @@ def _streaming(
 def _read(
     cluster: Cluster, path: str, *, until: threading.Event, readers: int = 2, pause: float = 0.2
 ) -> list[float]:
-    """Seconds for each request. By default, a reader on each web process asks about five times a second."""
+    """Request a page again and again until an event is set, and return each request's time in seconds."""
 
     def reader(number: int) -> list[float]:
         times, port = [], urlsplit(cluster.webs[number % 2].url).port
@@ -113,8 +122,8 @@ def _read(
             started = time.perf_counter()
             with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
                 connection.request("GET", path)
-                answer = connection.getresponse()
-                assert (answer.status, b"team49" in answer.read()) == (200, True)
+                response = connection.getresponse()
+                assert (response.status, b"team49" in response.read()) == (200, True)
             times.append(time.perf_counter() - started)
         return times
 
@@ -123,7 +132,8 @@ def _read(
 
 
 def _after(seconds: float) -> threading.Event:
-    threading.Timer(seconds, (event := threading.Event()).set).start()
+    event = threading.Event()
+    threading.Timer(seconds, event.set).start()
     return event
 
 

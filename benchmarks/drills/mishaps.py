@@ -1,4 +1,7 @@
-"""One thing goes wrong at a time. Each drill has a site of its own, and returns what it saw."""
+"""Drills in which one thing goes wrong at a time.
+
+Each uses a site of its own, and returns what it observed.
+"""
 
 import json
 import os
@@ -28,25 +31,28 @@ class CannotRun(Exception):
 
 
 class Drill(Cluster):
-    """A site with the toy task, which remembers what was sent to it."""
+    """A site with the toy task `gap`, which remembers the submissions that were sent to it."""
 
     def __init__(self, servers: Servers, **settings: object) -> None:
         super().__init__(servers, **{"LEASE_SECONDS": 4} | settings)
-        self.runs, self.sent = Numbers(self.folder), dict[str, int]()
+        self.submissions = Numbers(self.folder)
+        self.sent: dict[str, int] = {}
 
     def open(self, *, teams: int = 2) -> None:
-        self.task, self.tokens = self.open_task("gap", self.runs.truth, teams=teams)
+        self.task, self.tokens = self.open_task("gap", self.submissions.truth, teams=teams)
         self.sender = Sender([web.url for web in self.webs], self.task)
 
     def send(self, team: int, order: str = "") -> str:
         number = 100 + len(self.sent)
-        id_ = self.sender.in_pieces(self.tokens[team], "run.txt", self.runs.run(number, order))
+        id_ = self.sender.send_in_chunks(self.tokens[team], "run.txt", self.submissions.build(number, order))
         assert id_
         self.sent[id_] = number
         return id_
 
     def assert_scored_once(self, *, but: str = "") -> None:
-        """The truth is 10, and a run's score is its distance from that."""
+        """Assert that each submission was scored once, by its distance from 10, except `but`, which must
+        fail.
+        """
         self.await_outcomes()
         found = {
             id_: (charge, status, [result["metrics"]["gap"] for result in results])
@@ -55,16 +61,16 @@ class Drill(Cluster):
         expected = {id_: ("charged", "scored", [number - 10]) for id_, number in self.sent.items()}
         assert found == expected | ({but: ("free", "failed", [])} if but else {}), found
 
-    def most_attempts(self) -> int:
+    def max_attempts(self) -> int:
         return self.ask("SELECT max(attempts) FROM challenge_job WHERE evaluation_id IS NOT NULL")[0][0]
 
-    def waits_for(self, words: str) -> None:
+    def await_obstacle(self, words: str) -> None:
         query = "SELECT 1 FROM challenge_job WHERE finished_at IS NULL AND strpos(waiting_for, %s) > 0"
         wait_for(lambda: self.ask(query, words), pause=0.1, what=f"a job that says: {words}")
 
 
 def poison(servers: Servers) -> str:
-    """A run kills each worker that takes it."""
+    """Send a submission that kills each worker that takes it."""
     with Drill(servers) as drill:
         drill.start().open()
         drill.retire_workers()
@@ -74,14 +80,14 @@ def poison(servers: Servers) -> str:
             drill.add_worker()
         drill.assert_scored_once(but=killer)
         order = drill.ask("SELECT submission_id::text FROM challenge_evaluation ORDER BY finished_at")
-        assert order[-1] == (killer,), "Another run waited for it."
+        assert order[-1] == (killer,), "Another submission waited for the one that kills workers."
         deaths = sum(len(host.processes) - 1 for host in drill.workers)
         assert deaths == 3
-        return f"It killed {deaths} workers and failed at no charge, after {len(others)} later runs."
+        return f"It killed {deaths} workers and failed at no charge, after {len(others)} later submissions."
 
 
 def clocks(servers: Servers) -> str:
-    """One worker's clock is ten minutes ahead, and another's behind. Runs take longer than a lease."""
+    """Set one worker's clock ten minutes ahead and another's behind, and let jobs outlast their leases."""
     with Drill(servers) as drill:
         drill.start(workers=0)
         for seconds in (600, -600):
@@ -93,7 +99,7 @@ def clocks(servers: Servers) -> str:
         for number in range(6):
             drill.send(number % 2, "sleep 6")
         drill.assert_scored_once()
-        assert drill.most_attempts() == 1
+        assert drill.max_attempts() == 1
         assert len(drill.ask("SELECT DISTINCT worker FROM challenge_job WHERE type = 'score'")) == 2
         lines = [json.loads(host.server.log.read_text().splitlines()[-1]) for host in drill.workers]
         ahead, behind = (datetime.fromisoformat(line["time"]) for line in lines)
@@ -104,11 +110,11 @@ def clocks(servers: Servers) -> str:
                 UNION SELECT created_at FROM challenge_protocol UNION SELECT at FROM challenge_auditevent
             ) AS times (at)""")
         assert off < 300, "A worker's clock got into the database."
-        return "Both scored, each run in one attempt, and no stored time is off."
+        return "Both workers scored, each submission in one attempt, and no stored time is off."
 
 
 def mail(servers: Servers) -> str:
-    """The mail server takes connections and says nothing."""
+    """Use a mail server that accepts connections and never answers."""
     with (
         socket.create_server(("127.0.0.1", 0), backlog=100) as silent,
         Drill(servers, LEASE_SECONDS=30) as drill,
@@ -117,7 +123,7 @@ def mail(servers: Servers) -> str:
         drill.start(workers=1).open()
         drill.webs[0].django("give_addresses")
         drill.send(0)
-        drill.waits_for("The mail server cannot be used")
+        drill.await_obstacle("The mail server cannot be used")
         started = time.monotonic()
         for number in range(10):
             drill.send(number % 2)
@@ -127,11 +133,13 @@ def mail(servers: Servers) -> str:
         assert drill.ask("SELECT count(*) FROM challenge_mail") == [(11,)]
         silent.setblocking(False)
         assert _connections(silent) == 1, "Each mail tried the silent server."
-        return f"Ten runs, one after another, took {seconds:.1f} s on one worker. All 11 mails are kept."
+        return (
+            f"Ten submissions, one after another, took {seconds:.1f} s on one worker. All 11 mails are kept."
+        )
 
 
 def damaged_cache(servers: Servers) -> str:
-    """A digit of the truth changes in a worker's cache, which keeps its size and time."""
+    """Change a digit of the ground truth in a worker's cache, keeping the file's size and time."""
     with Drill(servers) as drill:
         drill.start(workers=1).open()
         drill.send(0)
@@ -143,34 +151,37 @@ def damaged_cache(servers: Servers) -> str:
         os.utime(copy, ns=(before.st_atime_ns, before.st_mtime_ns))
         drill.send(1)
         drill.assert_scored_once()
-        assert (drill.most_attempts(), copy.read_bytes()) == (1, drill.runs.truth.read_bytes())
+        assert (drill.max_attempts(), copy.read_bytes()) == (1, drill.submissions.truth.read_bytes())
         return "The worker fetched it again, and the score is right."
 
 
 def silent_storage(servers: Servers) -> str:
-    """The storage says nothing, while more kits are asked for than a web process has connections."""
+    """Freeze the storage, while more starter kits are requested than a web process has
+    database connections.
+    """
     with Drill(servers) as drill, ThreadPoolExecutor(40) as pool:
         drill.start(webs=1, workers=1).open()
         web = drill.webs[0]
         servers.storage.process.send_signal(signal.SIGSTOP)
         try:
             kits = [pool.submit(web.get, f"{drill.task}/kit") for _ in range(39)]
-            run = pool.submit(drill.send, 0)
+            upload = pool.submit(drill.send, 0)
             time.sleep(5)
-            board = web.request("GET", f"{drill.task}/leaderboard", timeout=10)
-            assert (board.status_code, any(kit.done() for kit in kits)) == (200, False)
+            leaderboard = web.request("GET", f"{drill.task}/leaderboard", timeout=10)
+            assert (leaderboard.status_code, any(kit.done() for kit in kits)) == (200, False)
         finally:
             servers.storage.process.send_signal(signal.SIGCONT)
         assert {kit.result().status_code for kit in kits} == {200}
-        run.result()
+        upload.result()
         drill.assert_scored_once()
         return (
-            f"The board answered in {board.elapsed.total_seconds():.2f} s, and the rest went on afterwards."
+            f"The leaderboard answered in {leaderboard.elapsed.total_seconds():.2f} s, and the rest "
+            "went on afterwards."
         )
 
 
 def upgrade(servers: Servers) -> str:
-    """Workers are stopped in mid-run, and come back with the verifier's next version."""
+    """Stop the workers while they are scoring, and restart them with the verifier's next version."""
     with Drill(servers) as drill:
         drill.start().open()
         gate = drill.folder / "gate"
@@ -185,11 +196,14 @@ def upgrade(servers: Servers) -> str:
         drill.assert_scored_once()
         versions = [result["provenance"]["verifier_version"] for *_, [result] in drill.outcomes().values()]
         assert (versions, len(drill.ask("SELECT 1 FROM challenge_splitresult"))) == ([2] * 10, 10)
-        return "Their jobs were handed back. The site began the re-score by itself, and scored each run once."
+        return (
+            "Their jobs were handed back. The site began the re-score by itself, and scored each "
+            "submission once."
+        )
 
 
 def fairness(servers: Servers) -> str:
-    """One team has 50 runs queued, and another sends one now and then."""
+    """Queue 50 submissions for one team, while other teams send one now and then."""
     with Drill(servers) as drill:
         drill.start().open(teams=6)
         drill.retire_workers()
@@ -210,11 +224,14 @@ def fairness(servers: Servers) -> str:
             AND other.finished_at BETWEEN own.created_at AND e.finished_at"""
         delays = [drill.ask(ahead, id_)[0][0] for id_ in rivals]
         assert 0 < max(delays) <= len(drill.workers), delays
-        return f"With three workers, {delays} of its runs ended while each of the others' waited or ran."
+        return (
+            f"With three workers, {delays} of the busy team's submissions finished during each of the "
+            "other teams'."
+        )
 
 
 def full_disk(servers: Servers) -> str:
-    """The disks of a web host and of a worker fill up, and then that of an embedded site."""
+    """Fill the disks of a web host and a worker, and then the disk of an embedded site."""
     with _small_disk() as disk, Drill(servers) as drill:
         drill.add_web(MEDALIST_DATA=str(disk / "web"))
         drill.start(webs=1, workers=0).add_worker(MEDALIST_DATA=str(disk / "worker"))
@@ -225,17 +242,19 @@ def full_disk(servers: Servers) -> str:
             _assert_refused(drill.webs[0], drill.task, drill.tokens[0])
             drill.sender = Sender([drill.webs[1].url], drill.task)
             drill.send(1, "\n" + "padding " * 100_000)
-            drill.waits_for("disk is full")
+            drill.await_obstacle("disk is full")
         drill.assert_scored_once()
-        assert drill.most_attempts() == 1
-        _embedded_site_on(disk, drill.runs)
-    return "Uploads got 507 and cost nothing, a run waited for the worker's disk, and `verify` passes."
+        assert drill.max_attempts() == 1
+        _embedded_site_on(disk, drill.submissions)
+    return "Uploads got 507 and cost nothing, a submission waited for the worker's disk, and `verify` passes."
 
 
-def _embedded_site_on(disk: Path, runs: Numbers) -> None:
-    """Its database is on that disk too."""
-    with RunningSite(runs.folder, MEDALIST_DATA=str(disk / "embedded"), MEDALIST_LEASE_SECONDS="4") as site:
-        task = site.start().add_task("gap", runs.truth)
+def _embedded_site_on(disk: Path, submissions: Numbers) -> None:
+    """Fill the disk of an embedded site, which holds its database too, and check that the site recovers."""
+    with RunningSite(
+        submissions.folder, MEDALIST_DATA=str(disk / "embedded"), MEDALIST_LEASE_SECONDS="4"
+    ) as site:
+        task = site.start().add_task("gap", submissions.truth)
         site.outcome(site.submit(task, b"7"))
         with _filled(disk):
             _assert_refused(site, task, site.token)

@@ -1,4 +1,4 @@
-"""Deadline night: every team sends one run more than its quota, while each part of the site fails in turn."""
+"""Simulate deadline night: each team sends one submission over its quota, while the servers fail in turn."""
 
 import random
 import signal
@@ -20,57 +20,59 @@ from tests.support.servers import Server, wait_for
 
 
 @dataclass(frozen=True)
-class Size:
+class NightSize:
+    """How many teams, submissions and crashes a simulated deadline night has, and how long it lasts."""
+
     teams: int
     quota: int
-    seconds: float  # Over which the uploads begin.
+    seconds: float  # The time over which the uploads begin.
     lease: int
-    kills: int  # Of workers, and as many of web processes.
-    runs: type[Numbers]
+    kills: int  # How many workers are killed, and how many web processes.
+    submissions: type[Numbers]
 
 
-FULL = Size(teams=50, quota=6, seconds=80, lease=30, kills=6, runs=Volumes)
-SHORT = Size(teams=8, quota=3, seconds=14, lease=3, kills=1, runs=Numbers)
+FULL = NightSize(teams=50, quota=6, seconds=80, lease=30, kills=6, submissions=Volumes)
+SHORT = NightSize(teams=8, quota=3, seconds=14, lease=3, kills=1, submissions=Numbers)
 
 
 class Faults:
-    """Each is at a share of the night."""
+    """The schedule of crashes and outages. Each one's time is a share, from 0 to 1, of the night's length."""
 
-    def __init__(self, cluster: Cluster, size: Size) -> None:
+    def __init__(self, cluster: Cluster, size: NightSize) -> None:
         self._cluster, self._size = cluster, size
         self._catching, self._stopped = threading.Lock(), set[object]()
         kills = [(number + 0.5) / size.kills * 0.7 for number in range(size.kills)]
         self.plan: list[tuple[float, Callable[[], None]]] = [
             (0.05, self._freeze_a_worker),
-            (0.15, partial(self._take_away, cluster.servers.broker, signal.SIGKILL, 0.05)),
-            (0.28, partial(self._take_away, cluster.servers.storage, signal.SIGKILL, 0.05)),
-            (0.7, partial(self._take_away, cluster.servers.database, signal.SIGQUIT, 0.1)),  # As in a crash.
+            (0.15, partial(self._interrupt, cluster.servers.broker, signal.SIGKILL, 0.05)),
+            (0.28, partial(self._interrupt, cluster.servers.storage, signal.SIGKILL, 0.05)),
+            (0.7, partial(self._interrupt, cluster.servers.database, signal.SIGQUIT, 0.1)),  # As in a crash.
             *((at - 0.04, self._kill_a_worker) for at in kills),
             *((at + 0.08, partial(self._kill_a_web_process, number)) for number, at in enumerate(kills)),
         ]
 
-    def _take_away(self, server: Server, number: int, share: float) -> None:
+    def _interrupt(self, server: Server, number: int, share: float) -> None:
         server.stop(number)
         time.sleep(share * self._size.seconds)
         server.start()
 
     def _kill_a_worker(self) -> None:
-        host, _ = self._at_work()
+        host, _ = self._freeze_busy_worker()
         host.crash()
 
     def _kill_a_web_process(self, number: int) -> None:
         self._cluster.webs[number % 2].crash()
 
     def _freeze_a_worker(self) -> None:
-        """Until another has its job."""
-        host, lease = self._at_work()
+        """Freeze a busy worker until another worker has taken over its job."""
+        host, lease = self._freeze_busy_worker()
         time.sleep(1.5 * self._size.lease)
         wait_for(lambda: self._holders(lease) == [], seconds=120, pause=0.2, what="a takeover")
         host.signal(signal.SIGCONT)
         self._stopped.remove(host.server)
 
-    def _at_work(self) -> tuple[Host, str]:
-        """A worker that is stopped in the middle of a run, and its lease."""
+    def _freeze_busy_worker(self) -> tuple[Host, str]:
+        """Freeze a worker in the middle of scoring, and return its host and its lease."""
 
         def catch() -> tuple[Host, str] | None:
             with self._catching:
@@ -86,18 +88,20 @@ class Faults:
         return wait_for(catch, seconds=120, what="a worker at work")
 
     def _holders(self, lease: str | None = None) -> list[tuple[str, Host]] | None:
-        """None while the database is away."""
+        """Return the leases of running scoring jobs with their hosts, or None while the database is down."""
         with suppress(psycopg2.Error):
             return [each for each in self._cluster.leases() if lease in (None, each[0])]
         return None
 
 
-def hold(servers: Servers, size: Size) -> str:
+def run(servers: Servers, size: NightSize) -> str:
     with Cluster(servers, LEASE_SECONDS=size.lease) as cluster:
-        runs = size.runs(cluster.start().folder)
-        task, tokens = cluster.open_task(runs.kind, runs.truth, teams=size.teams, quota=size.quota)
+        submissions = size.submissions(cluster.start().folder)
+        task, tokens = cluster.open_task(
+            submissions.kind, submissions.truth, teams=size.teams, quota=size.quota
+        )
         sender, faults = Sender([web.url for web in cluster.webs], task), Faults(cluster, size)
-        plan = _plan(size, tokens, runs)
+        plan = _plan(size, tokens, submissions)
         sent: list[Future[tuple[str | None, float]]] = []
         started = time.monotonic()
 
@@ -107,8 +111,8 @@ def hold(servers: Servers, size: Size) -> str:
 
         with ThreadPoolExecutor(len(plan) + len(faults.plan)) as pool:
             for number, (share, token, data) in enumerate(plan):
-                send = sender.whole if number % 2 else sender.in_pieces
-                sent.append(pool.submit(at, share, partial(send, token, runs.name, data)))
+                send = sender.send_whole if number % 2 else sender.send_in_chunks
+                sent.append(pool.submit(at, share, partial(send, token, submissions.name, data)))
             pending = [*sent, *(pool.submit(at, *fault) for fault in faults.plan)]
             while not all(each.done() for each in pending):
                 for host in (*cluster.webs, *cluster.workers):  # One that starts during an outage ends.
@@ -122,43 +126,43 @@ def hold(servers: Servers, size: Size) -> str:
         by_team = Counter(token for _, token, _ in acknowledged.values())
         assert by_team == dict.fromkeys(tokens, size.quota), "A quota was exceeded, or not used up."
         expected = {
-            id_: ("charged", "scored", [runs.scored(data)]) for id_, (*_, data) in acknowledged.items()
+            id_: ("charged", "scored", [submissions.scored(data)]) for id_, (*_, data) in acknowledged.items()
         }
         found = cluster.outcomes()
         assert found == expected, [(id_, found[id_][:2]) for id_ in found if found[id_] != expected.get(id_)]
-        assert "500" not in sender.setbacks, "A fault was answered without its cause."
-        _assert_board_and_verify(cluster, task, size)
-        assert sender.setbacks["503"], "No upload met an outage."
+        assert "500" not in sender.retries, "An outage got the status 500 instead of 503."
+        _check_leaderboard_and_verify(cluster, task, size)
+        assert sender.retries["503"], "No upload met an outage."
         last = max(at for _, at in answers)
         assert size is not FULL or last < 120, f"The last upload was acknowledged after {last:.0f} s."
         [(retried,)] = cluster.ask("SELECT count(*) FROM challenge_job WHERE attempts > 1")
         return (
-            f"{len(acknowledged)} runs were acknowledged by {last:.0f} s "
+            f"{len(acknowledged)} submissions were acknowledged by {last:.0f} s "
             f"and scored by {scored_at:.0f} s; {len(plan) - len(acknowledged)} more were over the quota. "
             f"{retried} jobs were taken up again. "
-            f"Requests that had to be repeated: {dict(sender.setbacks)}."
+            f"Requests that had to be repeated: {dict(sender.retries)}."
         )
 
 
-def _plan(size: Size, tokens: list[str], runs: Numbers) -> list[tuple[float, str, bytes]]:
-    """A team's last two runs set out together, for its last place."""
-    chance, plan = random.Random(0), []
+def _plan(size: NightSize, tokens: list[str], submissions: Numbers) -> list[tuple[float, str, bytes]]:
+    """Return each upload's time, token and file. A team's last two start together, and race for its quota."""
+    rng, plan = random.Random(0), []
     for token in tokens:
-        shares = sorted(chance.random() for _ in range(size.quota))
+        shares = sorted(rng.random() for _ in range(size.quota))
         for share in (*shares, shares[-1]):
-            plan.append((share, token, runs.run(len(plan))))
+            plan.append((share, token, submissions.build(len(plan))))
     return plan
 
 
-def _assert_board_and_verify(cluster: Cluster, task: str, size: Size) -> None:
+def _check_leaderboard_and_verify(cluster: Cluster, task: str, size: NightSize) -> None:
     open_jobs = "SELECT 1 FROM challenge_job WHERE finished_at IS NULL"
     wait_for(lambda: not cluster.ask(open_jobs), seconds=120, pause=0.25, what="the last jobs")
     assert not cluster.ask("SELECT log FROM challenge_job WHERE failed")
     for web in cluster.webs:
         web.revive()
     cluster.await_webs()
-    boards = [web.get(f"{task}/leaderboard").json() for web in cluster.webs]
-    assert boards[0] == boards[1]
-    assert len(boards[0]["entries"]) == size.teams
+    leaderboards = [web.get(f"{task}/leaderboard").json() for web in cluster.webs]
+    assert leaderboards[0] == leaderboards[1]
+    assert len(leaderboards[0]["entries"]) == size.teams
     verify = cluster.webs[0].spawn([*cluster.webs[0].command, "verify"])
     assert verify.wait(120) == 0, verify.log.read_text()

@@ -1,4 +1,4 @@
-"""The `medalist` command. Each command imports what it needs only when it runs."""
+"""The `medalist` command. To start quickly, each subcommand imports what it needs only when it runs."""
 
 import io
 import sys
@@ -10,7 +10,7 @@ from challenge.cli.client import commands as client_commands
 from challenge.cli.site import commands, doctor, maintenance
 
 app = typer.Typer(
-    help="Host medical-AI challenges, and score runs.",
+    help="Host medical-AI challenges, and score submissions.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -1,4 +1,4 @@
-"""`medalist challenge init`, `import` and `export`."""
+"""The commands `medalist challenge init`, `import` and `export`, which keep a challenge as files."""
 
 import os
 import re
@@ -11,27 +11,28 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from challenge.cli.exit_codes import WRONG_USE
-from challenge.cli.site.commands import Data, enter
+from challenge.cli.site.commands import DataFolder, load_settings
 from challenge.config.data_folder import DEFAULT
 from challenge.domain.errors import NotFound, Refused
 
 if TYPE_CHECKING:
     from challenge.domain.definitions.plans import Plan
 
-app = typer.Typer(help="Keep a challenge as files.", no_args_is_help=True)
+app = typer.Typer(help="Create, import and export a challenge as a folder of files.", no_args_is_help=True)
 
 Folder = Annotated[Path, typer.Argument(file_okay=False, metavar="DIR", help="The challenge's folder.")]
 
 
 @app.command()
 def init(
-    template: Annotated[str, typer.Argument(help="amos, medvqa-gi, dicom-viewers or blank.")], folder: Folder
+    template: Annotated[str, typer.Argument(help="The template: amos, medvqa-gi, dicom-viewers or blank.")],
+    folder: Folder,
 ) -> None:
     """Write a commented challenge.yaml with its pages. The folder's name becomes the slug."""
     from challenge.domain.definitions.challenge_files import folders, writing
     from challenge.presets import PRESETS
 
-    with _refusals():
+    with _exit_on_refusal():
         if template not in PRESETS:
             raise NotFound(
                 "no-template", f"There is no template {template}. Choose from {', '.join(PRESETS)}."
@@ -39,20 +40,22 @@ def init(
         name = folder.resolve().name
         slug = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:50] or "challenge"
         _, preset = PRESETS[template]
-        blueprint = preset(slug, _plain(name)[:200] or slug)
+        blueprint = preset(slug, _printable(name)[:200] or slug)
         files = writing.write(blueprint, writing.with_starters(blueprint))
-        for path in folders.save(files, folder, may_replace=lambda _: False, cure="Choose another folder."):
-            _say(f"Wrote {folder / path}")
-    _say(f"Edit challenge.yaml, then run: medalist challenge import {folder}")
+        for path in folders.save(files, folder, may_replace=lambda _: False, fix="Choose another folder."):
+            _print(f"Wrote {folder / path}")
+    _print(f"Edit challenge.yaml, then run: medalist challenge import {folder}")
 
 
 @app.command("import")
 def import_(
     path: Annotated[Path, typer.Argument(exists=True, help="A folder, its challenge.yaml, or a zip of it.")],
-    data: Data = Path(DEFAULT),
+    data: DataFolder = Path(DEFAULT),
     yes: Annotated[bool, typer.Option("--yes", help="Apply the changes without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
-    reason: Annotated[str, typer.Option(help="Needed for a re-score. Teams are told.")] = "",
+    reason: Annotated[
+        str, typer.Option(help="Why submissions must be re-scored, if they must. Teams see it.")
+    ] = "",
     organizer: Annotated[
         str | None, typer.Option(metavar="USERNAME", help="A user to add as an organizer.")
     ] = None,
@@ -62,61 +65,71 @@ def import_(
     from challenge.domain.definitions import applying
     from challenge.domain.definitions.challenge_files import importing
 
-    with _refusals(), importing.prepare(path, by=None, organizer=organizer) as prepared:
+    with _exit_on_refusal(), importing.prepare(path, by=None, organizer=organizer) as prepared:
         _print_plan(prepared.plan)
         if dry_run or not prepared.plan.changes:
             return
         if prepared.plan.needs_reason and not reason.strip():
-            raise Refused("no-reason", "This import re-scores runs. Give --reason: teams are told.")
+            raise Refused(
+                "no-reason", "This import re-scores submissions. Give --reason, which teams will see."
+            )
         if not yes:
             typer.confirm("Apply these changes?", abort=True)
         prepared.store()
-        done = applying.apply(prepared.proposal, prepared.plan, by=None, reason=_plain(reason))
-    _say(f"Imported {prepared.proposal.blueprint.slug}." if done.changes else "It was imported meanwhile.")
-    if done.validates:
-        _say("A worker validates the truth while the site runs. Each phase's Truth page shows the outcome.")
+        applied = applying.apply(prepared.proposal, prepared.plan, by=None, reason=_printable(reason))
+    if applied.changes:
+        _print(f"Imported {prepared.proposal.blueprint.slug}.")
+    else:
+        _print("Nothing was changed, because someone has just imported the same files.")
+    if applied.validates:
+        _print(
+            "A worker validates the ground truth while the site runs. Each phase's Ground truth page shows "
+            "the outcome."
+        )
 
 
 @app.command()
 def export(
-    slug: Annotated[str, typer.Argument(help="The challenge's name in addresses.")],
+    slug: Annotated[str, typer.Argument(help="The challenge's slug, which is its name in URLs.")],
     folder: Folder,
-    data: Data = Path(DEFAULT),
-    truth: Annotated[bool, typer.Option("--truth", help="Also write the truth, which git ignores.")] = False,
+    data: DataFolder = Path(DEFAULT),
+    truth: Annotated[
+        bool, typer.Option("--truth", help="Also write the ground truth, which git ignores.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Overwrite any file in the way.")] = False,
 ) -> None:
-    """Write a challenge's files. In its own folder, they replace their earlier versions."""
+    """Write a challenge from the site into a folder. Files from an earlier export of it are replaced."""
     _open_site(data, create=False)
     from challenge.domain.definitions.challenge_files import exporting, folders
     from challenge.models import Challenge
 
-    with _refusals():
-        challenge = Challenge.objects.filter(slug=_plain(slug)).first()
+    with _exit_on_refusal():
+        challenge = Challenge.objects.filter(slug=_printable(slug)).first()
         if challenge is None:
             known = ", ".join(Challenge.objects.values_list("slug", flat=True)) or "none"
             raise NotFound("not-found", f"There is no challenge {slug}. This site has {known}.")
-        earlier = folders.earlier(folder, slug, with_truth=truth)
-        files = exporting.export(challenge, by=None, with_truth=truth, earlier=earlier)
-        folders.require_truths_spared(files, earlier)
-        cure = "Choose another folder, or give --force."
+        existing = folders.describe_existing(folder, slug, with_truth=truth)
+        files = exporting.export(challenge, by=None, with_truth=truth, existing=existing)
+        folders.require_outside_ground_truth(files, existing)
+        fix = "Choose another folder, or give --force."
         written = folders.save(
-            files, folder, may_replace=lambda path: force or path in earlier.paths, cure=cure
+            files, folder, may_replace=lambda path: force or path in existing.paths, fix=fix
         )
-        named = folders.earlier(folder, slug, with_truth=False).truths.values()
+        still_named = folders.describe_existing(folder, slug, with_truth=False).ground_truth_paths.values()
     for path in written:
-        _say(f"Wrote {folder / path}")
-    for path in sorted(earlier.paths - files.keys()):
-        _say(f"challenge.yaml no longer names {path}. You can delete it.")
-    for path in sorted({*earlier.truths.values()} - {*named}):
-        _say(f"challenge.yaml no longer names the truth {path}. An import will not read it.")
+        _print(f"Wrote {folder / path}")
+    for path in sorted(existing.paths - files.keys()):
+        _print(f"challenge.yaml no longer names {path}. You can delete it.")
+    for path in sorted({*existing.ground_truth_paths.values()} - {*still_named}):
+        _print(f"challenge.yaml no longer names the ground truth {path}. An import will not read it.")
     if not written:
-        _say(f"{folder} is up to date.")
+        _print(f"{folder} is up to date.")
 
 
 def _open_site(data: Path, *, create: bool) -> None:
     if not (create or data.expanduser().is_dir() or os.environ.get("DATABASE_URL")):
         raise typer.BadParameter(f"There is no site in {data}.", param_hint="--data")
-    enter(data)
+    load_settings(data)
     from challenge.cli.site.serving import open_database
 
     open_database(create=create)
@@ -124,30 +137,30 @@ def _open_site(data: Path, *, create: bool) -> None:
 
 def _print_plan(plan: "Plan") -> None:
     for change in plan.changes:
-        _say(f"{change.verb} {change.subject}")
+        _print(f"{change.verb} {change.subject}")
         for detail in change.details:
-            _say(f"    {detail}")
+            _print(f"    {detail}")
     if not plan.changes:
-        _say("Nothing to change.")
+        _print("Nothing to change.")
     for note in [*(each.text for each in plan.disclosures), *plan.notes]:
-        _say(f"Note: {note}")
+        _print(f"Note: {note}")
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _exit_on_refusal() -> Iterator[None]:
     try:
         yield
     except (Refused, OSError) as error:
         for line in str(error).split("\n"):
-            print(_plain(line), file=sys.stderr)
+            print(_printable(line), file=sys.stderr)
         raise typer.Exit(WRONG_USE) from None
 
 
-def _say(line: str) -> None:
-    print(_plain(line))
+def _print(line: str) -> None:
+    print(_printable(line))
 
 
-def _plain(text: str) -> str:
+def _printable(text: str) -> str:
     from evaluation.intake.errors import printable
 
     return printable(text)

@@ -1,4 +1,4 @@
-"""Prints a Result as tables."""
+"""Print a submission's scores as tables in the terminal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,10 +9,12 @@ from rich.table import Table
 from evaluation import wording
 from evaluation.contract import Metric, Result, Spread, Values
 
-_MOST_CASES = 20
+_MAX_CASES_SHOWN = 20
+_MAX_FLAGS_SHOWN = 20
 
 
 def print_result(result: Result, metrics: Sequence[Metric]) -> None:
+    """Print a Result's problems, and its scores by case, by part, by subgroup and overall."""
     console = Console(markup=False, emoji=False, highlight=False)
     for problem in result.problems:
         colour = "red" if problem.severity == "error" else "yellow"
@@ -21,38 +23,55 @@ def print_result(result: Result, metrics: Sequence[Metric]) -> None:
         console.print("The submission is invalid, and has no score.", style="bold")
         return
 
-    def row(name: str, values: Values, columns: Sequence[Metric]) -> list[str]:
-        return [name, *(wording.score(values.get(metric.name)) for metric in columns)]
-
-    per_case = [
-        m for m in metrics if not m.own_board and any(m.name in case.metrics for case in result.cases)
-    ]
-    if per_case:
-        cases, heading = result.cases, "Case"
-        if len(cases) > _MOST_CASES:
-            first, sign = per_case[0].name, 1 if per_case[0].higher_is_better else -1
-            scored = [case for case in cases if case.metrics.get(first) is not None]
-            cases = sorted(scored, key=lambda case: sign * (case.metrics[first] or 0))[:_MOST_CASES]
-            heading = f"Worst {len(cases)} of {len(result.cases):,} cases"
-        console.print(_table(heading, _labels(per_case), (row(c.id, c.metrics, per_case) for c in cases)))
-    if per_part := [m for m in metrics if any(m.name in part for part in result.parts.values())]:
-        rows = (
-            [name, *(_spread(part.get(m.name)) for m in per_part), str(max(s.count for s in part.values()))]
-            for name, part in result.parts.items()
-        )
-        console.print(_table("Mean ± sd", [*_labels(per_part), "Cases"], rows))
-    if leading := [m for m in metrics if m.headline]:
-        rows = (row(name, v, leading) for groups in result.groups.values() for name, v in groups.items())
-        summary = _table("", _labels(leading), rows)
-        summary.add_row(*row("Overall", result.metrics, leading), style="bold")
-        console.print(summary)
-    if others := [m for m in metrics if not m.headline]:
-        console.print(_table("", ["Overall"], (row(m.label, result.metrics, [m]) for m in others)))
-    for flag in result.flags[:_MOST_CASES]:
+    case_metrics = {name for case in result.cases for name in case.metrics}
+    if per_case := [metric for metric in metrics if not metric.own_board and metric.name in case_metrics]:
+        console.print(_case_table(result, per_case))
+    part_metrics = {name for part in result.parts.values() for name in part}
+    if per_part := [metric for metric in metrics if metric.name in part_metrics]:
+        console.print(_part_table(result, per_part))
+    if headline := [metric for metric in metrics if metric.headline]:
+        console.print(_summary_table(result, headline))
+    if others := [metric for metric in metrics if not metric.headline]:
+        rows = (_row(metric.label, result.metrics, [metric]) for metric in others)
+        console.print(_table("", ["Overall"], rows))
+    for flag in result.flags[:_MAX_FLAGS_SHOWN]:
         console.print(f"flag: {flag.message}", style="yellow", soft_wrap=True)
     if result.flags:
-        held = ", and would hold the run" if any(flag.hold for flag in result.flags) else ""
+        held = ", and would hold the submission" if any(flag.hold for flag in result.flags) else ""
         console.print(f"A site would show its organizers {wording.count(len(result.flags), 'flag')}{held}.")
+
+
+def _case_table(result: Result, metrics: Sequence[Metric]) -> Table:
+    """Build a table of every case's scores, or of the worst cases by the first metric if there are many."""
+    cases, heading = result.cases, "Case"
+    if len(cases) > _MAX_CASES_SHOWN:
+        name = metrics[0].name
+        sign = 1 if metrics[0].higher_is_better else -1
+        scored = [case for case in cases if case.metrics.get(name) is not None]
+        cases = sorted(scored, key=lambda case: sign * (case.metrics[name] or 0))[:_MAX_CASES_SHOWN]
+        heading = f"Worst {len(cases)} of {len(result.cases):,} cases"
+    return _table(heading, _labels(metrics), (_row(case.id, case.metrics, metrics) for case in cases))
+
+
+def _part_table(result: Result, metrics: Sequence[Metric]) -> Table:
+    rows = []
+    for name, part in result.parts.items():
+        case_count = max(spread.count for spread in part.values())
+        rows.append([name, *(_spread(part.get(metric.name)) for metric in metrics), str(case_count)])
+    return _table("Mean ± sd", [*_labels(metrics), "Cases"], rows)
+
+
+def _summary_table(result: Result, metrics: Sequence[Metric]) -> Table:
+    table = _table("", _labels(metrics), [])
+    for subgroups in result.groups.values():
+        for name, values in subgroups.items():
+            table.add_row(*_row(name, values, metrics))
+    table.add_row(*_row("Overall", result.metrics, metrics), style="bold")
+    return table
+
+
+def _row(name: str, values: Values, metrics: Sequence[Metric]) -> list[str]:
+    return [name, *(wording.score(values.get(metric.name)) for metric in metrics)]
 
 
 def _labels(metrics: Sequence[Metric]) -> list[str]:

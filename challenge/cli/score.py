@@ -1,4 +1,4 @@
-"""`medalist score`: the site's scoring, on one's own machine."""
+"""The command `medalist score`, which scores a submission locally with the same code that the site uses."""
 
 import json
 import sys
@@ -7,31 +7,44 @@ from collections.abc import Iterable
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from challenge.cli.exit_codes import INVALID, OUR_FAULT, WRONG_USE, stop
+from challenge.cli.exit_codes import FAILED, INVALID, WRONG_USE, stop
 
 if TYPE_CHECKING:
+    from pydantic import JsonValue
+
     from evaluation.contract import Result, Settings
     from evaluation.pipeline.rubric import Rubric
 
 
 def score(
     kind: Annotated[str, typer.Argument(help="The task's kind, such as segmentation.")],
-    submission: Annotated[Path, typer.Argument(exists=True, help="A folder, archive or single file.")],
-    truth: Annotated[Path, typer.Option(exists=True, help="A folder, archive or single file.")],
+    submission: Annotated[
+        Path, typer.Argument(exists=True, help="The submission: a folder, archive or single file.")
+    ],
+    truth: Annotated[
+        Path, typer.Option(exists=True, help="The ground truth: a folder, archive or single file.")
+    ],
     assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting; may be repeated.")
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A scoring setting. May be repeated."),
     ] = None,
-    split: Annotated[str, typer.Option(help="all, or public or private if the truth has splits.")] = "all",
-    threads: Annotated[int | None, typer.Option(min=1, help="By default one per core, up to 8.")] = None,
+    split: Annotated[
+        str,
+        typer.Option(help="The cases to score: all, or public or private if the ground truth has splits."),
+    ] = "all",
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="How many threads to use. By default one per core, up to 8.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the Result as JSON.")] = False,
 ) -> None:
-    """Score a submission against a truth, without a site.
+    """Score a submission against the ground truth, without a site.
 
-    Exits 0 when scored, 3 when the submission is invalid, 2 on wrong usage or bad truth, 1 on our fault.
+    Exits with 0 when scored, 3 if the submission is invalid, 2 for wrong usage or unusable ground truth, and
+    1 if scoring itself fails.
     """
     from challenge.cli.result_tables import print_result
     from evaluation.contract import BadTruth, Unavailable
@@ -45,9 +58,9 @@ def score(
     except (kinds.UnknownKind, kinds.BadSettings, PermissionError) as error:
         stop(WRONG_USE, str(error))
     except (BadTruth, IntakeError) as error:
-        stop(WRONG_USE, f"The truth cannot be used.\n{error}")
+        stop(WRONG_USE, f"The ground truth cannot be used.\n{error}")
     except Unavailable as error:
-        stop(OUR_FAULT, str(error))
+        stop(FAILED, str(error))
     if as_json:
         print(json.dumps(result.model_dump(mode="json"), allow_nan=False))
     else:
@@ -55,8 +68,11 @@ def score(
     raise typer.Exit(0 if result.valid else INVALID)
 
 
-def read_assignments(assignments: Iterable[str], model: "type[Settings]") -> dict[str, Any]:
-    """A value is JSON, else text. A list also takes one value, or several between commas."""
+def read_assignments(assignments: Iterable[str], model: "type[Settings]") -> "dict[str, JsonValue]":
+    """Parse KEY=VALUE arguments into settings. A value is read as JSON if possible, and otherwise as text.
+
+    A setting that is a list also accepts a single value, or several that are separated by commas.
+    """
     values = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -65,26 +81,34 @@ def read_assignments(assignments: Iterable[str], model: "type[Settings]") -> dic
         field = model.model_fields.get(key)
         value = _json_or_text(text)
         if field and _is_list(field.annotation) and not isinstance(value, list | None):
-            # The items stay text, which the model converts: the id 1.10 is not the number 1.1.
-            one = isinstance(value, dict) or text.startswith('"')
-            value = [value] if one else [item.strip() for item in text.split(",") if item.strip()]
+            if isinstance(value, dict) or text.startswith('"'):
+                value = [value]
+            else:
+                # The items stay text for the model to convert, since the id 1.10 is not the number 1.1.
+                value = [item.strip() for item in text.split(",") if item.strip()]
         values[key] = value
     return values
 
 
-def _json_or_text(text: str) -> Any:
+def _json_or_text(text: str) -> "JsonValue":
     try:
-        return json.loads(text)
+        value: JsonValue = json.loads(text)
     except ValueError:
         return text
+    return value
 
 
-def _is_list(annotation: Any) -> bool:
+def _is_list(annotation: object) -> bool:
     return typing.get_origin(annotation) is list or any(map(_is_list, typing.get_args(annotation)[:1]))
 
 
 def _score(
-    kind: str, submission: Path, truth: Path, values: dict[str, Any], split: str, threads: int | None
+    kind: str,
+    submission: Path,
+    ground_truth: Path,
+    values: "dict[str, JsonValue]",
+    split: str,
+    threads: int | None,
 ) -> "tuple[Rubric, Result]":
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -94,7 +118,8 @@ def _score(
     from evaluation.pipeline.rubric import make_rubric
     from evaluation.runtime.local_context import local_context
 
-    verifier, console = kinds.load(kind), Console(stderr=True)
+    verifier = kinds.load(kind)
+    console = Console(stderr=True)
     ratings = Path(str(values.pop("ratings"))) if verifier.rated and "ratings" in values else None
     if ratings and not ratings.is_file():
         raise typer.BadParameter(f"There is no file {ratings}.", param_hint="--set ratings")
@@ -102,15 +127,17 @@ def _score(
     with (
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
         local_context(kind, threads=threads) as context,
-        open_bundle(truth) as truth_files,
-        open_bundle(ratings) if ratings else nullcontext() as frozen,
+        open_bundle(ground_truth) as ground_truth_files,
+        open_bundle(ratings) if ratings else nullcontext() as rating_files,
     ):
         verifier.fetch_models(kinds.read_settings(kind, values), context.config, print)
         task = bar.add_task("Scoring", total=None)
         context = replace(context, progress=lambda done, total: bar.update(task, completed=done, total=total))
-        rubric = make_rubric(kind, truth_files, values, context, ratings=frozen)
-        if split not in (splits := dict.fromkeys(["all", *rubric.splits])):
-            raise typer.BadParameter(f"This truth has the splits {', '.join(splits)}.", param_hint="--split")
+        rubric = make_rubric(kind, ground_truth_files, values, context, ratings=rating_files)
+        splits = dict.fromkeys(["all", *rubric.splits])
+        if split not in splits:
+            message = f"This ground truth has only the splits {', '.join(splits)}."
+            raise typer.BadParameter(message, param_hint="--split")
         for warning in rubric.warnings:
-            console.print(f"Truth: {warning.message}", markup=False, emoji=False, style="yellow")
-        return rubric, scoring.score(rubric, submission, truth_files, context, splits=[split])[split]
+            console.print(f"Ground truth: {warning.message}", markup=False, emoji=False, style="yellow")
+        return rubric, scoring.score(rubric, submission, ground_truth_files, context, splits=[split])[split]

@@ -1,65 +1,81 @@
-"""The data folder, which holds all of a site's state that is not in a database server."""
+"""Manage the data folder, which holds all of a site's state that is not on a database server."""
 
 import os
 import re
 import secrets
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+
+from evaluation.runtime.atomic_files import atomic_write
 
 DEFAULT = "medalist-data"
 KEY = "secret-key"
-TEMPORARY_NAME = r"tmp[a-z0-9_]{8}"  # As the module `tempfile` makes them.
+TEMPORARY_NAME = r"tmp[a-z0-9_]{8}"  # The names that the module `tempfile` makes.
+ATOMIC_WRITE_DRAFT = r"\.[0-9a-f]{32}\.part"  # The temporary file that a killed `atomic_write` leaves.
 
-# Paths inside the data folder.
+# These patterns match paths relative to the data folder.
 _UNFINISHED_UPLOAD = re.compile(rf"incoming/({TEMPORARY_NAME}|tmp\w*\.upload[^/]*)")
 _DRAFT = re.compile(r"files/[0-9a-f]{2}/[0-9a-f]{64}\.[0-9a-f]{32}\.part")
 _OWN_FILES = re.compile(
     rf"{_UNFINISHED_UPLOAD.pattern}|{_DRAFT.pattern}|files/([0-9a-f]{{2}}/[0-9a-f]{{64}}|site-mark[^/]*)"
-    rf"|medalist\.sqlite3(-\w+)?|{KEY}(\.replaced-\w+)?|\w+\.lock|{TEMPORARY_NAME}|(.*/)?\.DS_Store"
+    rf"|medalist\.sqlite3(-\w+)?|{KEY}(\.replaced-\w+)?|\w+\.lock|{TEMPORARY_NAME}|{ATOMIC_WRITE_DRAFT}"
+    r"|(.*/)?\.DS_Store"
 )
 _OWN_FOLDERS = re.compile(rf"broker|models|lost\+found|files/uploads|scratch/{TEMPORARY_NAME}")
-_WRITTEN = ("medalist.sqlite3*", "serve.lock", "incoming", "files", "scratch", "broker")
+_WRITTEN_BY_SITE = ("medalist.sqlite3*", "serve.lock", "incoming", "files", "scratch", "broker")
+
+
+class AlreadyServed(Exception):
+    """Another process is running a site from the same data folder."""
 
 
 def prepare() -> Path:
+    """Create the data folder that MEDALIST_DATA names, if it is missing, and return its absolute path."""
     folder = Path(os.environ.get("MEDALIST_DATA") or DEFAULT).expanduser().resolve()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds hidden truth.
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # The folder holds hidden ground truth.
     (folder / "incoming").mkdir(mode=0o700, exist_ok=True)
     return folder
 
 
 def private_file(path: Path) -> Path:
-    """Create it for its owner alone: the data folder may have been there before, open to all."""
+    """Create an empty file that only its owner can read, unless the file exists, and return its path.
+
+    The file needs this protection because the data folder may have existed before, open to all users.
+    """
     if not path.exists():
         path.touch(mode=0o600)
     return path
 
 
-def lock_for_serving(folder: Path) -> IO[str]:
-    """Held until it is closed. Raises BlockingIOError while a site is served from the folder."""
-    import fcntl  # Windows lacks it, and the participant's client imports this module.
+@contextmanager
+def lock_for_serving(folder: Path) -> Iterator[None]:
+    """Lock a data folder for the length of the block, or raise AlreadyServed if a site is running from it."""
+    import filelock  # Every `medalist` command imports this module, and few of them need the lock.
 
-    lock = (folder / "serve.lock").open("a")
+    lock = filelock.FileLock(folder / "serve.lock", blocking=False, preserve_lock_file=True)
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        lock.close()
-        raise
-    return lock
+        lock.acquire()
+    except filelock.Timeout:
+        raise AlreadyServed(str(folder)) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def clear_leftovers(folder: Path) -> None:
-    """Remove uploads that a stop cut off. Workers may still be storing, so only old drafts go."""
+    """Delete the half-written files that a stopped site left in its data folder.
+
+    A draft in the storage is deleted only when it is an hour old, because a worker may still be writing it.
+    """
     for path in folder.glob("incoming/*"):
-        if _UNFINISHED_UPLOAD.fullmatch(_inside(folder, path)) and path.is_file():
+        if _UNFINISHED_UPLOAD.fullmatch(_relative_name(folder, path)) and path.is_file():
             path.unlink(missing_ok=True)
     for path in folder.glob("files/*/*.part"):
         with suppress(FileNotFoundError):
-            if _DRAFT.fullmatch(_inside(folder, path)) and time.time() - path.stat().st_mtime > 3600:
+            if _DRAFT.fullmatch(_relative_name(folder, path)) and time.time() - path.stat().st_mtime > 3600:
                 path.unlink()
 
 
@@ -69,23 +85,26 @@ def foreign_files(folder: Path) -> Iterator[str]:
         subfolders[:] = [
             name
             for name in sorted(subfolders)
-            if not _OWN_FOLDERS.fullmatch(_inside(folder, Path(parent, name)))
+            if not _OWN_FOLDERS.fullmatch(_relative_name(folder, Path(parent, name)))
         ]
-        paths = (_inside(folder, Path(parent, name)) for name in sorted(names))
+        paths = (_relative_name(folder, Path(parent, name)) for name in sorted(names))
         yield from (path for path in paths if not _OWN_FILES.fullmatch(path))
 
 
 def read_only_path(folder: Path) -> Path | None:
-    """Return the folder, or a part that a site writes to, if this user cannot write to it."""
-    paths = [folder, *(path for pattern in _WRITTEN for path in folder.glob(pattern))]
+    """Return the data folder, or a path in it, that the site must write to but this user cannot, or else
+    None.
+    """
+    paths = [folder, *(path for pattern in _WRITTEN_BY_SITE for path in folder.glob(pattern))]
     return next((path for path in paths if not os.access(path, os.W_OK) and path.exists()), None)
 
 
-def _inside(folder: Path, path: Path) -> str:
+def _relative_name(folder: Path, path: Path) -> str:
     return path.relative_to(folder).as_posix()
 
 
 def secret_key(folder: Path) -> str:
+    """Return the secret key that is stored in the data folder, generating it on first use."""
     path = folder / KEY
     if not path.exists():
         write_once(path, secrets.token_urlsafe(50))
@@ -93,19 +112,18 @@ def secret_key(folder: Path) -> str:
 
 
 def replace_secret_key(folder: Path, key: str) -> None:
-    """The former one is kept beside it, in case another database's site has used this folder."""
+    """Store a new secret key in the data folder.
+
+    The old key is kept in a file beside it, in case a site with another database has used this folder.
+    """
     with suppress(FileNotFoundError):
         (folder / KEY).rename(folder / f"{KEY}.replaced-{secrets.token_hex(4)}")
     write_once(folder / KEY, key)
     if secret_key(folder) != key:
-        raise OSError(f"Another command has just written {folder / KEY}")
+        raise OSError(f"Another command wrote the secret key {folder / KEY} at the same time")
 
 
 def write_once(path: Path, text: str) -> None:
-    """Write a file that only its owner can read. It appears whole, and the first writer wins."""
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            os.link(draft.name, path)
+    """Write a file that only its owner can read, unless it exists. The first of several writers wins."""
+    with atomic_write(path, mode=0o600, durable=True, overwrite=False) as stream:
+        stream.write(text.encode())

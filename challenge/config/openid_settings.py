@@ -1,17 +1,17 @@
-"""The OpenID provider that the environment names, in the form that allauth takes."""
+"""Turn the MEDALIST_OIDC_* environment variables into allauth's settings for an OpenID provider."""
 
 from collections.abc import Mapping
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-PROVIDER_ID = "institution"  # It is part of the redirect address that the provider has on record.
+PROVIDER_ID = "institution"  # This is part of the redirect URL that the provider has on record.
 _NEEDED = ("MEDALIST_OIDC_URL", "MEDALIST_OIDC_CLIENT_ID", "MEDALIST_OIDC_CLIENT_SECRET")
 _NAME = "MEDALIST_OIDC_NAME"
 
 
-def providers(environment: Mapping[str, str]) -> dict[str, Any]:
+def providers(environment: Mapping[str, str]) -> dict[str, dict[str, object]]:
+    """Return the value of allauth's SOCIALACCOUNT_PROVIDERS, with no provider if none is configured."""
     return {
         "openid_connect": {
             "provider_class": "challenge.web.accounts.openid_provider.Institution",
@@ -21,10 +21,11 @@ def providers(environment: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def _app(environment: Mapping[str, str]) -> dict[str, Any]:
+def _app(environment: Mapping[str, str]) -> dict[str, object]:
     if missing := [name for name in _NEEDED if not environment.get(name)]:
         raise ImproperlyConfigured(
-            f"OpenID Connect is half set up. Set {' and '.join(missing)} too, or unset every MEDALIST_OIDC_*."
+            f"OpenID Connect is only partly set up. Set {' and '.join(missing)} too, or unset every "
+            "MEDALIST_OIDC_*."
         )
     url, client_id, secret = (environment[name] for name in _NEEDED)
     host = _trusted_host(url)
@@ -38,7 +39,10 @@ def _app(environment: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _trusted_host(url: str) -> str:
-    """allauth trusts an ID token for the TLS connection that it came over, and checks no signature."""
+    """Return the host name of the provider's URL, and refuse a URL that is neither https nor on this machine.
+
+    allauth checks no signature on an ID token, and relies on the TLS connection that delivered it.
+    """
     try:
         parts = urlsplit(url)
     except ValueError:

@@ -1,4 +1,4 @@
-"""What a process needs of the database and the storage before it starts. Each fault ends it in one line."""
+"""Check the database and the storage when a process starts, and exit with a one-line message if they fail."""
 
 import sys
 from collections.abc import Iterator
@@ -19,23 +19,28 @@ _SQLITE_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 def stop(message: str) -> NoReturn:
+    """Print a message on standard error, and exit with status 2."""
     print(message, file=sys.stderr)
     sys.exit(_WRONG_USE)
 
 
 @contextmanager
-def usable() -> Iterator[None]:
-    """Check the database, and end the process in one line if it or the storage fails here or in the block."""
+def exit_if_unusable() -> Iterator[None]:
+    """Check the database, and then run the block.
+
+    Exit with a one-line message if the database or storage fails.
+    """
     try:
-        if fault := database_fault():
-            stop(fault)
+        if problem := database_problem():
+            stop(problem)
         yield
     except DatabaseError as error:
         if damage := sqlite_damage(error):
             stop(damage)
         if not isinstance(error, OperationalError):
             raise
-        cause, setting = str(error).splitlines()[0], "DATABASE_URL"
+        cause = str(error).splitlines()[0]
+        setting = "DATABASE_URL"
         if connection.vendor == "sqlite":
             require_writable_data()
             setting = f"the disk of {connection.settings_dict['NAME']}"
@@ -48,6 +53,7 @@ def usable() -> Iterator[None]:
 
 
 def require_writable_data() -> None:
+    """Exit with a message if this user cannot write to the data folder."""
     if path := data_folder.read_only_path(settings.DATA):
         stop(
             f"This user cannot write to {path}. Run as the data folder's owner, make it writable, or choose "
@@ -55,8 +61,8 @@ def require_writable_data() -> None:
         )
 
 
-def database_fault() -> str | None:
-    """Say why a database that answers must not be used, or return None."""
+def database_problem() -> str | None:
+    """Return the reason why a reachable database must not be used, or None if it is fine."""
     if connection.vendor == "sqlite":
         return _damaged("it ends in the middle of a page") if _ends_within_a_page() else None
     if database.shares_sessions():
@@ -69,7 +75,7 @@ def database_fault() -> str | None:
 
 
 def sqlite_damage(error: Exception) -> str | None:
-    """Say what to do if the error means that SQLite's file is damaged, or return None."""
+    """Return a message for the admin if an error means that SQLite's file is damaged, or else None."""
     is_damage = getattr(error.__cause__, "sqlite_errorname", "").startswith(_SQLITE_DAMAGE)
     return _damaged(str(error)) if is_damage else None
 
@@ -82,22 +88,28 @@ def _damaged(cause: str) -> str:
 
 
 def _ends_within_a_page() -> bool:
-    """SQLite notices missing pages, but reads the missing end of the last page as zeros."""
+    """Return whether SQLite's file is cut off in the middle of a page.
+
+    SQLite notices missing pages, but silently reads the missing end of the last page as zeros.
+    """
     file = Path(connection.settings_dict["NAME"])
-    log = file.with_name(f"{file.name}-wal")
+    write_ahead_log = file.with_name(f"{file.name}-wal")
     with connection.cursor() as cursor:
         cursor.execute("PRAGMA page_size")
         [page_bytes] = cursor.fetchone()
     # After a full disk, the write-ahead log may still hold the whole page.
-    return bool(file.stat().st_size % page_bytes) and not (log.exists() and log.stat().st_size)
+    return bool(file.stat().st_size % page_bytes) and not (
+        write_ahead_log.exists() and write_ahead_log.stat().st_size
+    )
 
 
 def is_empty() -> bool:
+    """Return whether no migration has ever been applied to the database."""
     return not MigrationExecutor(connection).loader.applied_migrations
 
 
 def require_site() -> None:
-    """The database is migrated, and the storage is its own."""
+    """Exit with a message unless the database is fully migrated and the file storage belongs to it."""
     executor = MigrationExecutor(connection)
     applied, graph = executor.loader.applied_migrations, executor.loader.graph
     if not applied:
@@ -109,6 +121,7 @@ def require_site() -> None:
 
 
 def require_storage() -> None:
+    """Exit with a message if the file storage belongs to another site's database."""
     from challenge.infrastructure import storage_marker
 
     try:

@@ -1,4 +1,4 @@
-"""Seeds the demo beside a running site. `medalist demo` comes here."""
+"""Create the demo's challenges beside a running site. `medalist demo` runs this module."""
 
 import signal
 import sys
@@ -10,4 +10,4 @@ if __name__ == "__main__":
     django.setup()
     from challenge.demo.seeding import seed
 
-    seed(address=sys.argv[1])
+    seed(site_url=sys.argv[1])

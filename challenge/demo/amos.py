@@ -1,4 +1,6 @@
-"""The demo's `amos` challenge."""
+"""Define the demo's `amos` challenge: its three tasks, their generated ground truth and
+the simulated teams.
+"""
 
 import importlib.util
 import shutil
@@ -14,13 +16,13 @@ from evaluation.reports.settings import ReportSettings
 from evaluation.runtime.local_context import verifier_config
 
 SLUG = "amos"
-RUN_TO_TRY = Skill(0.75, 0.9)
+SAMPLE_SKILL = Skill(0.75, 0.9)  # The quality of the sample submission that the demo offers for upload.
 
 
 def blueprint() -> ChallengeBlueprint:
     green = _can_run_green()
     ranking = (
-        "Runs are ranked by GREEN."
+        "Submissions are ranked by GREEN."
         if green
         else "**This demo ranks by ROUGE-L,** since GREEN needs a GPU and weights that were not found."
     )
@@ -28,7 +30,7 @@ def blueprint() -> ChallengeBlueprint:
         task(
             "segmentation",
             "Organ segmentation",
-            "Segment 15 abdominal organs in 8 CT and 4 MRI **generated phantoms**. Runs are ranked by "
+            "Segment 15 abdominal organs in 8 CT and 4 MRI **generated phantoms**. Submissions are ranked by "
             "Dice, with the normalized surface distance (NSD) at 1 mm beside it.",
         ),
         task(
@@ -41,7 +43,7 @@ def blueprint() -> ChallengeBlueprint:
         task(
             "vqa",
             "Visual question answering",
-            "Answer **generated** questions in six clinical scopes about the same patients. Runs are "
+            "Answer **generated** questions in six clinical scopes about the same patients. Submissions are "
             "ranked by accuracy.",
         ),
     ]
@@ -50,11 +52,11 @@ def blueprint() -> ChallengeBlueprint:
         title="AMOS demo",
         summary="Organ segmentation, report generation and question answering, on generated data.",
         description=(
-            "This demo follows the three tasks of the AMOS challenge. **All its data is generated**: "
-            "the scans are phantoms, the patients imaginary, and the rival teams simulated. Their runs were "
-            "scored by this site's workers, as yours will be."
+            "This demo follows the three tasks of the AMOS challenge. **All its data is generated**: the "
+            "scans are phantoms, the patients imaginary, and the rival teams simulated. Their submissions "
+            "were scored by this site's workers, as yours will be."
         ),
-        rules="1. One team per person.\n2. Five scored runs a day. An invalid file costs nothing.",
+        rules="1. One team per person.\n2. Five scored submissions a day. An invalid file costs nothing.",
         overall_board=True,
         published=True,
         tasks=tasks,
@@ -62,7 +64,10 @@ def blueprint() -> ChallengeBlueprint:
 
 
 def _can_run_green() -> bool:
-    """The demo does not download 13 GB unasked, and on a CPU it would be judging for hours."""
+    """Return whether GREEN's judge model is installed and this host has a GPU.
+
+    The demo does not download the model's 13 GB without being asked, and on a CPU the judge would take hours.
+    """
     try:
         identify(ReportSettings(), verifier_config())
     except Unavailable:
@@ -81,16 +86,19 @@ _ABILITIES = {"Simulated ensemble": 0.8, "Simulated transformer": 0.7, "Simulate
 
 DATA = {
     "segmentation": Data(
-        lambda path: path.write_bytes(phantoms.truth_zip()),
+        lambda path: path.write_bytes(phantoms.ground_truth_zip()),
         ".zip",
-        {name: [partial(phantoms.run_zip, skill) for skill in skills] for name, skills in _SKILLS.items()},
+        {
+            name: [partial(phantoms.submission_zip, skill) for skill in skills]
+            for name, skills in _SKILLS.items()
+        },
     ),
     **{
         kind: Data(
             lambda path: path.write_bytes(casebook.truth()),
             ".json",
-            {name: [partial(run, a)] for name, a in _ABILITIES.items()},
+            {name: [partial(build, ability)] for name, ability in _ABILITIES.items()},
         )
-        for kind, run in (("reports", casebook.report_run), ("vqa", casebook.answer_run))
+        for kind, build in (("reports", casebook.reports_submission), ("vqa", casebook.answers_submission))
     },
 }

@@ -1,35 +1,54 @@
-"""Generated reports and questions about imaginary patients, and runs of simulated teams."""
+"""Generate reports and questions about imaginary patients, and simulated teams' submissions for them."""
 
 import json
 import random
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple, TypedDict
+
+
+class _OrganFacts(NamedTuple):
+    """What a report says of a healthy organ, and the one type of lesion that the organ may have."""
+
+    normal: str
+    lesion: str
+    appearance: str
+    risk: str
+    advice: str
+
+
+class _Question(TypedDict):
+    question: str
+    options: dict[str, str]
+    answer: str
+    type: str
+
 
 SCANS = [f"generated_{number:04}" for number in range(1, 25)]
 _SIDES = ("right", "left")
-# For each region and organ: what is said if it is normal, the lesion, its look, its risk, and what to do.
-_ORGANS = {
+_ORGANS_BY_REGION = {
     "chest": {
-        "lung": ("Both lungs are clear.", "nodule", "solid", "intermediate", "CT in three months"),
-        "pleura": ("There is no pleural effusion.", "plaque", "calcified", "low", "no follow-up"),
+        "lung": _OrganFacts("Both lungs are clear.", "nodule", "solid", "intermediate", "CT in three months"),
+        "pleura": _OrganFacts("There is no pleural effusion.", "plaque", "calcified", "low", "no follow-up"),
     },
     "abdomen": {
-        "liver lobe": ("The liver is normal in size and contour.", "haemangioma", "enhancing", "low", "MRI"),
-        "kidney": ("Both kidneys enhance evenly.", "cyst", "fluid-filled", "negligible", "no follow-up"),
-        "adrenal gland": ("The adrenal glands are slender.", "adenoma", "fatty", "low", "hormone tests"),
+        "liver lobe": _OrganFacts(
+            "The liver is normal in size and contour.", "haemangioma", "enhancing", "low", "MRI"
+        ),
+        "kidney": _OrganFacts(
+            "Both kidneys enhance evenly.", "cyst", "fluid-filled", "negligible", "no follow-up"
+        ),
+        "adrenal gland": _OrganFacts(
+            "The adrenal glands are slender.", "adenoma", "fatty", "low", "hormone tests"
+        ),
     },
     "pelvis": {
-        "bladder wall": ("The bladder wall is thin.", "tumour", "enhancing", "high", "cystoscopy"),
-        "iliac bone": (
-            "The pelvic bones are intact.",
-            "bone island",
-            "calcified",
-            "negligible",
-            "no follow-up",
+        "bladder wall": _OrganFacts("The bladder wall is thin.", "tumour", "enhancing", "high", "cystoscopy"),
+        "iliac bone": _OrganFacts(
+            "The pelvic bones are intact.", "bone island", "calcified", "negligible", "no follow-up"
         ),
     },
 }
-_ALL = {organ: facts for organs in _ORGANS.values() for organ, facts in organs.items()}
+_ORGAN_FACTS = {organ: facts for organs in _ORGANS_BY_REGION.values() for organ, facts in organs.items()}
 _RISKS = ("negligible", "low", "intermediate", "high")
 
 
@@ -45,35 +64,39 @@ class Lesion:
 
 
 def _lesions(scan: str) -> dict[str, Lesion]:
-    chance = random.Random(scan)
-    organs = chance.sample(sorted(_ALL), 3)
-    return {organ: Lesion(organ, chance.choice(_SIDES), chance.randrange(6, 30)) for organ in organs}
+    rng = random.Random(scan)
+    organs = rng.sample(sorted(_ORGAN_FACTS), 3)
+    return {organ: Lesion(organ, rng.choice(_SIDES), rng.randrange(6, 30)) for organ in organs}
 
 
-def _report(lesions: dict[str, Lesion]) -> dict[str, Any]:
-    report: dict[str, Any] = {"findings": {}, "impression": {}}
-    for region, organs in _ORGANS.items():
+def _report(lesions: dict[str, Lesion]) -> dict[str, object]:
+    findings, impression = {}, {}
+    for region, organs in _ORGANS_BY_REGION.items():
         sentences, summary = [], []
-        for organ, (normal, name, look, _, _) in organs.items():
+        for organ, facts in organs.items():
             if lesion := lesions.get(organ):
-                sentences.append(f"The {lesion.place} has one {look} {name} of {lesion.millimetres} mm.")
-                summary.append(f"{name.capitalize()} of the {lesion.place}.")
+                sentences.append(
+                    f"The {lesion.place} has one {facts.appearance} {facts.lesion} of {lesion.millimetres} "
+                    "mm."
+                )
+                summary.append(f"{facts.lesion.capitalize()} of the {lesion.place}.")
             else:
-                sentences.append(normal)
-        report["findings"][region] = " ".join(sentences)
-        report["impression"][region] = summary or ["No abnormality."]
-    return report
+                sentences.append(facts.normal)
+        findings[region] = " ".join(sentences)
+        impression[region] = summary or ["No abnormality."]
+    return {"findings": findings, "impression": impression}
 
 
-def _questions(scan: str) -> list[dict[str, Any]]:
-    chance = random.Random(f"questions {scan}")
+def _questions(scan: str) -> list[_Question]:
+    rng = random.Random(f"questions {scan}")
     lesion = next(iter(_lesions(scan).values()))
-    _, name, look, risk, advice = _ALL[lesion.organ]
+    _, name, appearance, risk, advice = _ORGAN_FACTS[lesion.organ]
+    all_names = sorted({facts.lesion for facts in _ORGAN_FACTS.values()})
+    all_appearances = sorted({facts.appearance for facts in _ORGAN_FACTS.values()})
+    all_advice = sorted({facts.advice for facts in _ORGAN_FACTS.values()})
 
-    def column(index: int) -> list[str]:
-        return sorted({facts[index] for facts in _ALL.values()})
-
-    asked = {
+    # Each scope has a question, its right answer, and a pool from which the wrong options are drawn.
+    by_scope = {
         "quantitative_assessment": (
             f"How large is the {name}?",
             f"{lesion.millimetres} mm",
@@ -82,25 +105,27 @@ def _questions(scan: str) -> list[dict[str, Any]]:
         "anatomical_identification": (
             f"Where is the {name}?",
             lesion.place,
-            [f"{side} {organ}" for side in _SIDES for organ in _ALL],
+            [f"{side} {organ}" for side in _SIDES for organ in _ORGAN_FACTS],
         ),
-        "attribute_recognition": (f"How does the {name} look?", look, column(2)),
+        "attribute_recognition": (f"How does the {name} look?", appearance, all_appearances),
         "risk_evaluation": (f"What is the risk of the lesion in the {lesion.place}?", risk, list(_RISKS)),
-        "disease_analysis": (f"What is the lesion in the {lesion.place}?", name, column(1)),
-        "therapeutic_suggestion": (f"What should follow for the {name}?", advice, column(4)),
+        "disease_analysis": (f"What is the lesion in the {lesion.place}?", name, all_names),
+        "therapeutic_suggestion": (f"What should follow for the {name}?", advice, all_advice),
     }
-    found = []
-    for scope, (question, right, pool) in asked.items():
-        texts = chance.sample([right, *chance.sample([each for each in pool if each != right], 3)], 4)
+    questions: list[_Question] = []
+    for scope, (question, right, pool) in by_scope.items():
+        texts = rng.sample([right, *rng.sample([item for item in pool if item != right], 3)], 4)
         options = dict(zip("ABCD", texts, strict=True))
-        found.append(
+        questions.append(
             {"question": question, "options": options, "answer": "ABCD"[texts.index(right)], "type": scope}
         )
-    return found
+    return questions
 
 
 def truth() -> bytes:
-    """In the layout of AMOS-MM, where one file serves both tasks."""
+    """Return the ground truth of reports and questions as JSON, in AMOS-MM's layout: one
+    file for both tasks.
+    """
     entries = [
         {
             "image": f"./imagesVa/{scan}.nii.gz",
@@ -111,29 +136,38 @@ def truth() -> bytes:
     return json.dumps({"validation": entries}, indent=1).encode()
 
 
-def report_run(ability: float, seed: int) -> bytes:
-    """A team that finds each lesion, and gets each of its details right, with the chance `ability`."""
-    chance = random.Random(seed)
+def reports_submission(ability: float, seed: int) -> bytes:
+    """Return a simulated team's reports as JSON.
 
-    def seen(lesion: Lesion) -> Lesion:
-        side = lesion.side if chance.random() < ability else chance.choice(_SIDES)
-        return replace(lesion, side=side, millimetres=lesion.millimetres + (chance.random() > ability) * 4)
+    `ability` is the probability that the team finds a lesion, and that it gets each detail of the lesion
+    right.
+    """
+    rng = random.Random(seed)
+
+    def as_reported(lesion: Lesion) -> Lesion:
+        side = lesion.side if rng.random() < ability else rng.choice(_SIDES)
+        error_mm = 4 if rng.random() > ability else 0
+        return replace(lesion, side=side, millimetres=lesion.millimetres + error_mm)
 
     reports = {
         f"{scan}.nii.gz": _report(
-            {o: seen(each) for o, each in _lesions(scan).items() if chance.random() < ability}
+            {organ: as_reported(item) for organ, item in _lesions(scan).items() if rng.random() < ability}
         )
         for scan in SCANS
     }
     return json.dumps(reports, indent=1).encode()
 
 
-def answer_run(ability: float, seed: int) -> bytes:
-    """A team that knows an answer with the chance `ability`, and else guesses, or wavers."""
-    chance, rows = random.Random(seed), []
+def answers_submission(ability: float, seed: int) -> bytes:
+    """Return a simulated team's answers as JSON.
+
+    It knows each with probability `ability`, and else guesses.
+    """
+    rng = random.Random(seed)
+    rows = []
     for scan in SCANS:
         for number, question in enumerate(_questions(scan), 1):
-            guess = chance.choice([*"ABCD" * 3, "B or C"])
-            answer = question["answer"] if chance.random() < ability else guess
+            guess = rng.choice([*"ABCD" * 3, "B or C"])
+            answer = question["answer"] if rng.random() < ability else guess
             rows.append({"id": f"{scan}-q{number}", "answer": f"The answer is {answer}."})
     return json.dumps(rows, indent=1).encode()

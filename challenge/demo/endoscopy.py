@@ -1,10 +1,9 @@
-"""Drawn endoscopy pictures: a lit tube of mucosa with polyps, instruments and landmarks, and their labels."""
+"""Draw artificial endoscopy images, with polyps, instruments and landmarks, and write their text labels."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 # Places and slopes are complex numbers, x + iy, with the picture spanning -1 to 1 and y pointing down.
@@ -24,6 +23,8 @@ _LANDMARKS = {"large bowel": "cecum", "esophagus": "z-line", "stomach": "pylorus
 
 @dataclass(frozen=True)
 class Polyp:
+    """One polyp in an image: its region of the picture, its Paris type and its size."""
+
     region: str
     type: str
     size: str
@@ -31,6 +32,8 @@ class Polyp:
 
 @dataclass(frozen=True)
 class Scene:
+    """What one endoscopy image shows."""
+
     organ: str = "large bowel"
     polyps: tuple[Polyp, ...] = ()
     instrument: str | None = None
@@ -53,22 +56,28 @@ def random_scene(rng: np.random.Generator) -> Scene:
 
 
 def labels(scene: Scene) -> list[str]:
-    """In the data set's wording, its "an an" included. Only polyps count as findings."""
+    """Describe a scene as prompts in the MedVQA-GI data set's wording, including its typo "an an"."""
     procedure = "colonoscopy" if scene.organ == "large bowel" else "gastroscopy"
-    count, plural = len(scene.polyps) or "no", "" if len(scene.polyps) == 1 else "s"
+    count = len(scene.polyps) or "no"  # Only polyps count as findings.
+    plural = "" if len(scene.polyps) == 1 else "s"
     phrases = [f"an image from a {procedure} procedure"]
     phrases += [f"an image with {count} {noun}{plural}" for noun in ("polyp", "finding")]
     for polyp in scene.polyps:
         phrases += ["an image containing a polyp", f"a polyp of type {polyp.type}"]
         phrases += [f"an image with a polyp of size {polyp.size}"]
         phrases += [f"an image with an an abnormality located in the {polyp.region}"]
-    phrases += [f"an image containing {scene.instrument}"] if scene.instrument else []
-    phrases += [f"an image containing the {scene.landmark}"] if scene.landmark else []
+    if scene.instrument:
+        phrases.append(f"an image containing {scene.instrument}")
+    if scene.landmark:
+        phrases.append(f"an image containing the {scene.landmark}")
     return [f"Generate {phrase}." for phrase in dict.fromkeys(phrases)]
 
 
 def draw(scene: Scene, seed: int, *, centre: int = 0, flaw: float = 0.0) -> Image.Image:
-    """`centre` (0 or 1) picks the hospital's equipment; `flaw` (0 to 1) imitates a worse generative model."""
+    """Draw a scene as an image of 256 × 256 pixels.
+
+    `centre` (0 or 1) chooses a hospital's equipment, and `flaw` (0 to 1) imitates a worse generative model.
+    """
     view = _View(np.random.default_rng(seed), scene.organ)
     places = [_REGIONS[polyp.region] + 0.04 * view.direction() for polyp in scene.polyps]
     lumens = [view.uniform(0.05, 0.5) * view.direction() for _ in range(8)]
@@ -87,7 +96,7 @@ def draw(scene: Scene, seed: int, *, centre: int = 0, flaw: float = 0.0) -> Imag
 
 
 class _View:
-    """The colour, slope and lighting of what each pixel sees, built up from far to near."""
+    """The colour, slope and lighting of every pixel of an image, which is painted from far to near."""
 
     def __init__(self, rng: np.random.Generator, organ: str) -> None:
         self.rng = rng
@@ -105,16 +114,20 @@ class _View:
         return float(self.rng.uniform(low, high))
 
     def direction(self) -> complex:
+        """Return a random direction, as a complex number of length 1."""
         return complex(1j ** self.uniform(0, 4))
 
-    def noise(self, cells: int) -> NDArray[Any]:
+    def noise(self, cells: int) -> NDArray[np.float32]:
+        """Return smooth random noise over the image, which varies on a grid of `cells` × `cells`."""
         coarse = Image.fromarray(self.rng.standard_normal((cells, cells), np.float32))
         return np.asarray(coarse.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))
 
-    def waves(self, angle: NDArray[Any], *counts: int) -> Any:
-        return sum(np.sin(n * angle + self.uniform(0, 7)) for n in counts) / len(counts) ** 0.5
+    def waves(self, angle: NDArray[np.float32], *counts: int) -> np.float32:
+        """Return a sum of sine waves around a circle, with these numbers of periods and random phases."""
+        return np.asarray(sum(np.sin(n * angle + self.uniform(0, 7)) for n in counts) / len(counts) ** 0.5)
 
-    def vessels(self) -> NDArray[Any]:
+    def vessels(self) -> NDArray[np.float32]:
+        """Return a map of branching blood vessels, with values from 0 to 1."""
         sheet = Image.new("L", (2 * _SIDE, 2 * _SIDE))
         pen = ImageDraw.Draw(sheet)
         for start in self.rng.uniform(0, 2 * _SIDE, (22, 2)):
@@ -123,9 +136,10 @@ class _View:
                 steps = 3 * width * self.direction() * np.exp(1j * self.rng.normal(0, 0.5, 12).cumsum())
                 path = path[len(path) // 2] + np.append(0, steps.cumsum())
                 pen.line(path.view(float).tolist(), 90 + 40 * width, width)
-        return np.asarray(sheet.reduce(2).filter(ImageFilter.BoxBlur(0.7)), np.float32) / 255
+        return np.asarray(sheet.reduce(2).filter(ImageFilter.BoxBlur(0.7)), np.float32) / np.float32(255)
 
     def wall(self, scene: Scene, lumen: complex) -> None:
+        """Paint the organ's wall, with its folds and any landmark, around the dark opening at `lumen`."""
         offset = self.bent - lumen
         offset += self.uniform(0, 0.2) * self.direction() * offset.conj()
         radius, angle = np.abs(offset) + 1e-6, np.angle(offset)
@@ -160,7 +174,7 @@ class _View:
             self.colour *= 1 - _ramp(radius - edge, 0.025, -0.025) * _rgb((0.02, 0.34, 0.45))
 
     def fold(self, at: complex, size: float) -> None:
-        """A rounded triangle, like the bowel's haustra, that shades what lies behind it."""
+        """Paint a fold of the bowel wall: a rounded triangle that shades what lies behind it."""
         offset = self.bent - at
         radius = np.abs(offset) + 1e-6
         outward = offset * (1 / radius)
@@ -202,10 +216,13 @@ class _View:
             self.solid(tip, tip + 0.16 * way, 0.055, steel, 0.012)
 
     def solid(
-        self, a: complex, b: complex, radius: float, colour: NDArray[Any], flare: float = 0,
+        self, a: complex, b: complex, radius: float, colour: NDArray[np.floating], flare: float = 0,
         *, tissue: bool = False, rooted: bool = False, rise: float = 1,
     ) -> None:  # fmt: skip
-        """A rounded rod from a to b, `flare` wider at b. A `rooted` one grows out of the wall at a."""
+        """Paint a rounded rod from a to b, which is `flare` wider at b.
+
+        A `rooted` rod grows out of the wall at a.
+        """
         ends, reach = np.array([a, b]), 2 * (radius + flare)
         spans = [_AXIS.searchsorted([e.min() - reach, e.max() + reach]) for e in (ends.imag, ends.real)]
         here = np.s_[..., slice(*spans[0]), slice(*spans[1])]
@@ -224,7 +241,8 @@ class _View:
         painted = np.broadcast_to(colour, self.colour.shape)[here] * finish
         self.colour[here] += cover * (painted - self.colour[here])
 
-    def lit(self) -> Any:
+    def lit(self) -> NDArray[np.float32]:
+        """Light the painted surfaces, and return the image as RGB values with the channel first."""
         lamp = 0.28 * self.direction() - 0.12 * _PLANE
         facing = (1 + (self.slope * lamp.conj()).real) / np.sqrt(1 + np.abs(self.slope) ** 2)
         beam = self.uniform(1, 1.2) - 0.17 * np.abs(_PLANE - 0.5 * self.direction()) ** 2
@@ -232,10 +250,12 @@ class _View:
         ripples = 0.05 * (self.grain + 1j * self.noise(60))
         glints = _ramp(np.abs(self.slope + ripples - lamp), 0.075, 0.025) * _ramp(self.noise(22), -0.2, 0.7)
         # Light scattered inside tissue comes back red, so shadows are red rather than grey.
-        return self.colour * light ** _rgb((0.88, 1.12, 1.18)) + 0.75 * glints * _ramp(light, 0.25, 0.7)
+        diffuse = self.colour * light ** _rgb((0.88, 1.12, 1.18))
+        return np.asarray(diffuse + 0.75 * glints * _ramp(light, 0.25, 0.7))
 
 
 def _framed(picture: Image.Image, centre: int) -> Image.Image:
+    """Add the dark border of a hospital's endoscope to an image, and mark it with the word DRAWN."""
     x, y = np.abs(_PLANE.real), np.abs(_PLANE.imag)
     width, slant, cut, text_y = (0.92, 0.85, 1.38, 242) if centre else (0.98, 1, 1.5, 2)
     picture.paste((10 * centre,) * 3, mask=Image.fromarray((x > width) | (y > 0.98) | (x + slant * y > cut)))
@@ -247,9 +267,11 @@ def _clearance(at: complex, others: list[complex]) -> float:
     return min((abs(at - other) for other in others), default=1)
 
 
-def _ramp(values: Any, zero_at: float, one_at: float) -> Any:
-    return np.clip((values - zero_at) / (one_at - zero_at), 0, 1)
+def _ramp(values: NDArray[np.floating], zero_at: float, one_at: float) -> NDArray[np.float32]:
+    """Map values linearly so that `zero_at` gives 0 and `one_at` gives 1, and clip them to that range."""
+    ramp: NDArray[np.float32] = np.clip((values - zero_at) / (one_at - zero_at), 0, 1)
+    return ramp
 
 
-def _rgb(values: Any) -> NDArray[np.float32]:
+def _rgb(values: ArrayLike) -> NDArray[np.float32]:
     return np.array(values, np.float32).reshape(3, 1, 1)

@@ -1,4 +1,6 @@
-"""The demo's `medvqa-gi` challenge, in which drawn images stand for both the real and the generated ones."""
+"""Define the demo's `medvqa-gi` challenge, in which drawn images stand in for both real
+and generated ones.
+"""
 
 import io
 from collections.abc import Callable
@@ -17,20 +19,22 @@ from evaluation.runtime.local_context import verifier_config
 
 SLUG = "medvqa-gi"
 _IMAGES_PER_TARGET = 3
-_KNOWN, _REFERENCES, _PROMPTS = 160, 50, 48
+_DEVELOPMENT_IMAGES = 160
+_REFERENCE_IMAGES = 50
+_PROMPTS = 48
 
-_ONE = Polyp("center-left", "paris is", "11-20mm")
-_THREE = (_ONE, replace(_ONE, region="upper-right"), replace(_ONE, region="lower-center"))
+_POLYP = Polyp("center-left", "paris is", "11-20mm")
+_THREE_POLYPS = (_POLYP, replace(_POLYP, region="upper-right"), replace(_POLYP, region="lower-center"))
 # For each target of the template, a scene that shows it and a terse prompt for it.
 _TARGETS = {
-    "polyps-1": (Scene(polyps=_THREE[:1]), "one polyp"),
-    "polyps-2": (Scene(polyps=_THREE[:2]), "two polyps"),
-    "polyps-3": (Scene(polyps=_THREE), "three polyps"),
-    "polyp-upper-left": (Scene(polyps=(replace(_ONE, region="upper-left"),)), "polyp upper left"),
-    "polyp-center": (Scene(polyps=(replace(_ONE, region="center"),)), "central polyp"),
-    "polyp-lower-right": (Scene(polyps=(replace(_ONE, region="lower-right"),)), "polyp lower right"),
-    "polyp-ip-11-20mm": (Scene(polyps=(replace(_ONE, type="paris ip"),)), "15 mm pedunculated polyp"),
-    "polyp-is-5-10mm": (Scene(polyps=(replace(_ONE, size="5-10mm"),)), "8 mm sessile polyp"),
+    "polyps-1": (Scene(polyps=_THREE_POLYPS[:1]), "one polyp"),
+    "polyps-2": (Scene(polyps=_THREE_POLYPS[:2]), "two polyps"),
+    "polyps-3": (Scene(polyps=_THREE_POLYPS), "three polyps"),
+    "polyp-upper-left": (Scene(polyps=(replace(_POLYP, region="upper-left"),)), "polyp upper left"),
+    "polyp-center": (Scene(polyps=(replace(_POLYP, region="center"),)), "central polyp"),
+    "polyp-lower-right": (Scene(polyps=(replace(_POLYP, region="lower-right"),)), "polyp lower right"),
+    "polyp-ip-11-20mm": (Scene(polyps=(replace(_POLYP, type="paris ip"),)), "15 mm pedunculated polyp"),
+    "polyp-is-5-10mm": (Scene(polyps=(replace(_POLYP, size="5-10mm"),)), "8 mm sessile polyp"),
     "polyp-iia-under-5mm": (Scene(polyps=(Polyp("center", "paris iia", "< 5mm"),)), "3 mm flat polyp"),
     "normal-esophagus": (Scene("esophagus"), "normal esophagus"),
     "normal-large-bowel": (Scene(), "normal colon"),
@@ -52,11 +56,11 @@ def blueprint() -> ChallengeBlueprint:
         description=(
             "This demo follows the two tasks of MedVQA-GI 2024. **All its images are drawn by a program,** "
             "and marked so, and the rival teams are simulated. One of them sends copies of the development "
-            "set: log in as the organizer to see its run held, and to rate the prompts' images.\n\n"
+            "set: log in as the organizer to see its submission held, and to rate the prompts' images.\n\n"
             "The tasks open a few minutes after the first start, once torch and the encoders are installed."
         ),
         rules=(
-            "1. One team per person.\n2. Five scored runs a day. An invalid file costs nothing.\n"
+            "1. One team per person.\n2. Five scored submissions a day. An invalid file costs nothing.\n"
             "3. Real images are forbidden, edited or not."
         ),
         published=True,
@@ -64,9 +68,9 @@ def blueprint() -> ChallengeBlueprint:
             task(
                 "synthesis",
                 "Image synthesis",
-                f"Generate an endoscopy image for each of {_PROMPTS} prompts. {drawn} Runs are ranked by FID "
-                "if the Inception weights could be had, and otherwise by the Fréchet distance (FD) on "
-                "DINOv2.",
+                f"Generate an endoscopy image for each of {_PROMPTS} prompts. {drawn} Submissions are "
+                "ranked by FID if the Inception weights could be downloaded, and otherwise by the Fréchet "
+                "distance (FD) on DINOv2.",
             ),
             task(
                 "prompts",
@@ -79,21 +83,24 @@ def blueprint() -> ChallengeBlueprint:
     )
 
 
-def fetch_encoders(say: Callable[[str], None]) -> dict[str, str]:
-    """The settings that this machine can score under. Raises Unavailable if there are none."""
+def fetch_encoders(announce: Callable[[str], None]) -> dict[str, str]:
+    """Download the image encoders, and return scoring settings that use those available.
 
-    def fetched(encoders: str) -> dict[str, str]:
+    Raise Unavailable if not even DINOv2 can be installed.
+    """
+
+    def fetch(encoders: str) -> dict[str, str]:
         settings = {"encoders": encoders}
         kinds.load("synthesis").fetch_models(
-            kinds.read_settings("synthesis", settings), verifier_config(), say
+            kinds.read_settings("synthesis", settings), verifier_config(), announce
         )
         return settings
 
-    fallback = fetched("dinov2")
+    fallback = fetch("dinov2")
     try:
-        return fetched("both")
+        return fetch("both")
     except Unavailable:
-        say("The Inception weights cannot be had, so the demo ranks images by DINOv2.")
+        announce("The Inception weights cannot be downloaded, so the demo ranks images by DINOv2.")
         return fallback
 
 
@@ -103,19 +110,22 @@ def _scene(seed: int) -> Scene:
 
 @cache
 def _real_images() -> dict[str, bytes]:
-    files = {f"known/{n:03}.jpg": _jpeg(draw(_scene(n), n)) for n in range(_KNOWN)}
+    files = {f"known/{n:03}.jpg": _jpeg(draw(_scene(n), n)) for n in range(_DEVELOPMENT_IMAGES)}
     for name, first, centres in (("single", 1_000, 1), ("multi", 2_000, 2)):
-        for n in range(first, first + _REFERENCES):
+        for n in range(first, first + _REFERENCE_IMAGES):
             files[f"references/{name}/{n}.jpg"] = _jpeg(draw(_scene(n), n, centre=n % centres))
     return files
 
 
-def _synthesis_truth() -> bytes:
+def _synthesis_ground_truth() -> bytes:
     prompts = (labels(_scene(3_000 + n))[-1] for n in range(1, _PROMPTS + 1))
     return zipped(_real_images() | {"prompts.txt": "\n".join(prompts).encode()})
 
 
-def _synthesis_run(flaw: float, *, copies: int = 0, seed: int) -> bytes:
+def _synthesis_submission(flaw: float, *, copies: int = 0, seed: int) -> bytes:
+    """Return a zip of a simulated team's images, of which `copies` are edited copies of
+    development images.
+    """
     images = {
         n: draw(_scene(3_000 + n), 10_000 * seed + n, centre=n % 2, flaw=flaw) for n in range(1, _PROMPTS + 1)
     }
@@ -125,13 +135,14 @@ def _synthesis_run(flaw: float, *, copies: int = 0, seed: int) -> bytes:
     return zipped({f"{n:04}.jpg": _jpeg(image) for n, image in images.items()})
 
 
-def _prompts_truth() -> bytes:
-    rows = (f"{sentence};{n:03}.jpg\n" for n in range(_KNOWN) for sentence in labels(_scene(n)))
+def _prompts_ground_truth() -> bytes:
+    rows = (f"{sentence};{n:03}.jpg\n" for n in range(_DEVELOPMENT_IMAGES) for sentence in labels(_scene(n)))
     starters = {path.name: path.read_bytes() for path in kinds.load("prompts").truth_starters}
     return zipped(_real_images() | starters | {"prompt-gt.csv": f"Prompt;Filename\n{''.join(rows)}".encode()})
 
 
-def _prompts_run(wording: str, *, hits: float, flaw: float, seed: int) -> bytes:
+def _prompts_submission(wording: str, *, hits: float, flaw: float, seed: int) -> bytes:
+    """Return a zip of a simulated team's prompts and images. `hits` is the share that show their target."""
     rng, files = np.random.default_rng(seed), {}
     for target, (scene, _) in _TARGETS.items():
         for n in range(1, _IMAGES_PER_TARGET + 1):
@@ -142,30 +153,31 @@ def _prompts_run(wording: str, *, hits: float, flaw: float, seed: int) -> bytes:
 
 
 def _jpeg(image: Image.Image) -> bytes:
-    image.save(buffer := io.BytesIO(), "JPEG", quality=92)
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=92)
     return buffer.getvalue()
 
 
 DATA = {
     "synthesis": Data(
-        lambda path: path.write_bytes(_synthesis_truth()),
+        lambda path: path.write_bytes(_synthesis_ground_truth()),
         ".zip",
         {
-            "Simulated diffusion": [partial(_synthesis_run, 0.1)],
-            "Simulated LoRA": [partial(_synthesis_run, 0.35)],
-            "Simulated GAN": [partial(_synthesis_run, 0.7)],
-            "Simulated retriever": [partial(_synthesis_run, 0.1, copies=20)],
+            "Simulated diffusion": [partial(_synthesis_submission, 0.1)],
+            "Simulated LoRA": [partial(_synthesis_submission, 0.35)],
+            "Simulated GAN": [partial(_synthesis_submission, 0.7)],
+            "Simulated retriever": [partial(_synthesis_submission, 0.1, copies=20)],
         },
     ),
     "prompts": Data(
-        lambda path: path.write_bytes(_prompts_truth()),
+        lambda path: path.write_bytes(_prompts_ground_truth()),
         ".zip",
         {
-            "Simulated diffusion": [partial(_prompts_run, "{}", hits=0.85, flaw=0.1)],
+            "Simulated diffusion": [partial(_prompts_submission, "{}", hits=0.85, flaw=0.1)],
             "Simulated LoRA": [
-                partial(_prompts_run, "a sharp endoscopy photograph of {}", hits=0.9, flaw=0.2)
+                partial(_prompts_submission, "a sharp endoscopy photograph of {}", hits=0.9, flaw=0.2)
             ],
-            "Simulated GAN": [partial(_prompts_run, "endoscopy of {}", hits=0.5, flaw=0.5)],
+            "Simulated GAN": [partial(_prompts_submission, "endoscopy of {}", hits=0.5, flaw=0.5)],
         },
     ),
 }

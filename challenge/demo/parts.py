@@ -1,4 +1,4 @@
-"""What each of the demo's challenges is made of."""
+"""The building blocks that the demo's challenges share."""
 
 import io
 import zipfile
@@ -10,20 +10,21 @@ from pydantic import JsonValue
 
 from challenge.domain.blueprints import PhaseBlueprint, TaskBlueprint
 
-Maker = Callable[..., bytes]
+SubmissionBuilder = Callable[..., bytes]  # It takes the keyword argument `seed`.
 
 
 @dataclass(frozen=True)
 class Data:
-    """A task's truth, and each simulated team's runs in the order sent. A run is made from a `seed`."""
+    """How to generate one demo task's ground truth, and each simulated team's submissions to that task."""
 
-    write_truth: Callable[[Path], object]  # To a file in an empty folder: a truth can be large.
+    write_ground_truth: Callable[[Path], object]  # It writes to a file, because ground truth can be large.
     suffix: str
-    rivals: Mapping[str, Sequence[Maker]]
-    methods: Sequence[str] = ()  # Of each team's first run, its second, and so on.
+    rivals: Mapping[str, Sequence[SubmissionBuilder]]  # By team name, in the order in which they are sent.
+    methods: Sequence[str] = ()  # The method names of each team's first submission, its second, and so on.
 
 
 def task(kind: str, title: str, description: str, **settings: JsonValue) -> TaskBlueprint:
+    """Return the blueprint of a demo task with one validation phase."""
     # Generated ground truth needs no hiding, so the demo shows what per-case feedback looks like.
     phase = PhaseBlueprint(
         slug="validation", title="Validation", feedback="cases", rivals_cases=True, settings=settings
@@ -32,8 +33,9 @@ def task(kind: str, title: str, description: str, **settings: JsonValue) -> Task
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:
-    """The same bytes each time, so that seeding again sends a repeat."""
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+    """Pack files into a zip without timestamps, so that seeding again repeats a submission exactly."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in files.items():
             archive.writestr(zipfile.ZipInfo(name), data)
     return buffer.getvalue()

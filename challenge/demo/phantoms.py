@@ -1,15 +1,13 @@
-"""Generated abdomens: 15 organs as bent ellipsoids, as CT and MRI, and predictions of chosen skill."""
+"""Generate CT and MRI phantoms of an abdomen with 15 organs, and simulated segmentations of them."""
 
-import io
-import zipfile
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from nibabel.nifti1 import Nifti1Image
 from numpy.typing import NDArray
 from zlib_ng import gzip_ng
+
+from challenge.demo.parts import zipped
 
 # By AMOS label: centre and radii in mm (x to the patient's right, y forward, z up), then the CT number
 # and the MRI signal. They are painted in this order, so small organs lie over large ones.
@@ -30,13 +28,15 @@ _ORGANS = {
     11: ((38, -38, 62), (6, 13, 15), 70, 400),
     12: ((-36, -36, 66), (7, 13, 15), 70, 400),
 }
-_PELVIC = (14, 15)  # As in AMOS, the MRI scans do not reach them.
+_PELVIC = (14, 15)  # As in AMOS, the MRI scans do not reach these two organs.
 _FIELD_MM = np.array([300, 220, 360])
 
 
 @dataclass(frozen=True)
 class Skill:
-    """How far a method misplaces organs, in mm, and how often it overlooks a small one."""
+    """How far a simulated method misplaces organs, in mm, and the probability that it
+    misses a small organ.
+    """
 
     ct_mm: float
     mri_mm: float
@@ -45,6 +45,11 @@ class Skill:
 
 @dataclass(frozen=True)
 class Phantom:
+    """One generated scan with its organ labels.
+
+    As in AMOS, numbers up to 500 are CT, and the rest are MRI.
+    """
+
     number: int
 
     @property
@@ -56,9 +61,12 @@ class Phantom:
         return np.array([1.5, 1.5, 5.0] if self.is_ct else [1.875, 1.875, 3.0])
 
     def labels(self, skill: Skill | None = None, seed: int = 0) -> NDArray[np.uint8]:
-        """The truth, or what a method of that skill makes of it."""
-        anatomy, method = np.random.default_rng(self.number), np.random.default_rng([seed, self.number])
-        error = 0 if skill is None else skill.ct_mm if self.is_ct else skill.mri_mm
+        """Return the ground-truth label map, or with `skill` a simulated method's segmentation."""
+        anatomy = np.random.default_rng(self.number)
+        method = np.random.default_rng([seed, self.number])
+        error = 0.0
+        if skill is not None:
+            error = skill.ct_mm if self.is_ct else skill.mri_mm
         axes = self._axes()
         voxels = np.zeros([len(axis) for axis in axes], np.uint8)
         for label, (usual_centre, usual_radii, _, _) in _ORGANS.items():
@@ -71,6 +79,7 @@ class Phantom:
         return voxels
 
     def scan(self) -> NDArray[np.int16]:
+        """Return the image's intensities, with a little noise."""
         x, y, _ = np.ix_(*self._axes())
         outside, fat = (-1000, -70) if self.is_ct else (0, 200)
         values = np.array([fat, *(_ORGANS[label][2 if self.is_ct else 3] for label in sorted(_ORGANS))])
@@ -78,7 +87,8 @@ class Phantom:
         image += 4 * np.random.default_rng(self.number).integers(-3, 4, image.shape)
         return np.where((x / 147) ** 4 + (y / 104) ** 4 < 1, image, outside).astype(np.int16)
 
-    def file(self, voxels: NDArray[Any], folder: str) -> tuple[str, bytes]:
+    def file(self, voxels: NDArray[np.generic], folder: str) -> tuple[str, bytes]:
+        """Encode a volume as a gzipped NIfTI file, and return the file's path in `folder` and its bytes."""
         affine = np.diag([*self.spacing, 1])
         affine[:3, 3] = -_FIELD_MM / 2
         data = gzip_ng.compress(Nifti1Image(voxels, affine).to_bytes(), 2, mtime=0)
@@ -93,27 +103,29 @@ class Phantom:
 PHANTOMS = [Phantom(number) for number in (*range(1, 9), *range(501, 505))]
 
 
-def truth_zip() -> bytes:
-    def members() -> Iterator[tuple[str, bytes]]:
-        for phantom in PHANTOMS:
-            yield phantom.file(phantom.labels(), "labels")
-            yield phantom.file(phantom.scan(), "images")
+def ground_truth_zip() -> bytes:
+    """Return a zip of all the phantoms' labels and scans."""
+    files = []
+    for phantom in PHANTOMS:
+        files.append(phantom.file(phantom.labels(), "labels"))
+        files.append(phantom.file(phantom.scan(), "images"))
+    return zipped(dict(files))
 
-    return _zip(members())
 
-
-def run_zip(skill: Skill, seed: int) -> bytes:
-    return _zip(phantom.file(phantom.labels(skill, seed), "predictions") for phantom in PHANTOMS)
+def submission_zip(skill: Skill, seed: int) -> bytes:
+    """Return a zip of a simulated method's segmentations of all the phantoms."""
+    return zipped(dict(phantom.file(phantom.labels(skill, seed), "predictions") for phantom in PHANTOMS))
 
 
 def _paint(
     voxels: NDArray[np.uint8],
     axes: list[NDArray[np.float64]],
     label: int,
-    centre: Any,
-    radii: Any,
-    phases: Any,
+    centre: NDArray[np.float64],
+    radii: NDArray[np.float64],
+    phases: NDArray[np.float64],
 ) -> None:
+    """Paint one organ into a label map, as an ellipsoid that sine waves with these phases bend."""
     near = [
         np.flatnonzero(np.abs(axis - c) < 1.3 * r) for axis, c, r in zip(axes, centre, radii, strict=True)
     ]
@@ -125,12 +137,3 @@ def _paint(
     )
     box = np.ix_(*near)
     voxels[box] = np.where(bent < 1, label, voxels[box])
-
-
-def _zip(members: Iterable[tuple[str, bytes]]) -> bytes:
-    """The same bytes every time, so that seeding again repeats a run instead of adding one."""
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w") as archive:
-        for name, data in members:
-            archive.writestr(zipfile.ZipInfo(name), data)
-    return out.getvalue()

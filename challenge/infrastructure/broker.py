@@ -1,4 +1,7 @@
-"""The configured Celery app. It has no tasks: a message only wakes a worker, who asks the database."""
+"""Configure Celery, and send wake-up messages.
+
+A message carries no job: workers get jobs from the database.
+"""
 
 import logging
 import ssl
@@ -36,13 +39,16 @@ else:
     app.conf.broker_transport = "challenge.infrastructure.file_transport:Transport"
     app.conf.broker_transport_options = {"folder": str(settings.DATA / "broker")}
 
-_IMPATIENT = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}
+_FAIL_FAST = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}
 
 
 def wake(queue: str) -> None:
-    """Never raises: the job is in the database, and a sweep will wake a worker if this did not."""
+    """Send a message that wakes a worker of this queue.
+
+    A failure is only logged, because the job is safe in the database and a worker's sweep will find it.
+    """
     try:
-        with app.connection_for_write(transport_options=_IMPATIENT) as connection:
+        with app.connection_for_write(transport_options=_FAIL_FAST) as connection:
             app.send_task(WAKE, queue=queue, connection=connection, retry=False)
     except Exception as error:
         logging.getLogger(__name__).warning("Could not wake a %s worker: %s", queue, error)

@@ -1,15 +1,18 @@
-"""Lets a web process serve many slow transfers on a few database connections.
+"""Share a few database connections among a web process's many threads.
 
 A request borrows a connection, and gives it back while it waits for its body, moves a file or sends its
-answer. So uploads and downloads cost a thread each, and keep no page waiting. Django's own pool needs
-psycopg 3, and holds a connection for the whole request.
+response. So slow uploads and downloads cost a thread each, and keep no page waiting.
+
+Django's pool cannot replace this one, because it needs psycopg 3, does not cover SQLite, and holds a
+connection for the whole request. psycopg2's pool raises an error when it is empty, instead of waiting.
 """
 
 import queue
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import IO, Any
+from typing import IO
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -18,46 +21,51 @@ from django.http import StreamingHttpResponse
 CONNECTIONS = 16
 THREADS = 200
 
-Application = Callable[[dict[str, Any], Any], Iterable[bytes]]
-
-_lender: ContextVar["Pool | None"] = ContextVar("lender", default=None)
+_current_pool: ContextVar["ConnectionPool | None"] = ContextVar("current_pool", default=None)
 
 
-class Pool:
-    def __init__(self, application: Application) -> None:
+class ConnectionPool:
+    """WSGI middleware that lends each request one of a fixed number of database connections."""
+
+    def __init__(self, application: WSGIApplication) -> None:
         self._application = application
-        # Last in, first out: a quiet site opens only one or two.
+        # The last connection in is the first out, so a quiet site opens only one or two.
         self._idle: queue.LifoQueue[BaseDatabaseWrapper] = queue.LifoQueue()
         for _ in range(CONNECTIONS):
             connection = connections.create_connection(DEFAULT_DB_ALIAS)
             connection.inc_thread_sharing()
             self._idle.put(connection)
 
-    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        environ["wsgi.input"] = _Body(environ["wsgi.input"])
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        environ["wsgi.input"] = _RequestBody(environ["wsgi.input"])
         try:
             self.lend()
-            answer = self._application(environ, start_response)
+            response = self._application(environ, start_response)
         finally:
             self.take_back()
-        return _streamed(answer) if isinstance(answer, StreamingHttpResponse) else answer
+        return _streamed(response) if isinstance(response, StreamingHttpResponse) else response
 
     def lend(self) -> None:
+        """Wait for an idle connection, and make it the current thread's database connection."""
         connections[DEFAULT_DB_ALIAS] = connection = self._idle.get()
-        _lender.set(self)
+        _current_pool.set(self)
         connection.close_if_unusable_or_obsolete()
 
     def take_back(self) -> None:
+        """Return the current thread's database connection to the pool."""
         connection = connections[DEFAULT_DB_ALIAS]
         del connections[DEFAULT_DB_ALIAS]
-        _lender.set(None)
+        _current_pool.set(None)
         self._idle.put(connection)
 
 
 @contextmanager
 def released() -> Iterator[None]:
-    """For slow work that makes no query. It does nothing in a transaction, or outside a web process."""
-    pool = _lender.get()
+    """Return the request's database connection to the pool during slow work that makes no query.
+
+    This does nothing inside a transaction, or outside a web process.
+    """
+    pool = _current_pool.get()
     if pool is None or connections[DEFAULT_DB_ALIAS].in_atomic_block:
         yield
         return
@@ -68,15 +76,18 @@ def released() -> Iterator[None]:
         pool.lend()
 
 
-def _streamed(answer: StreamingHttpResponse) -> Iterator[bytes]:
-    """An export that reads the database as it is sent opens a connection of its own."""
+def _streamed(response: StreamingHttpResponse) -> Iterator[bytes]:
+    """Send a streaming response, and then close any database connection that it opened while it was sent."""
     try:
-        yield from answer
+        yield from response
     finally:
-        answer.close()
+        response.close()
         connections.close_all()
 
 
-class _Body:
+class _RequestBody:
+    """A request's body, which releases the database connection whenever it waits for the client."""
+
     def __init__(self, stream: IO[bytes]) -> None:
-        self.read, self.readline = released()(stream.read), released()(stream.readline)
+        self.read = released()(stream.read)
+        self.readline = released()(stream.readline)

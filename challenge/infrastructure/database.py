@@ -1,4 +1,8 @@
-"""What hosts share through the database besides its rows: a clock, and locks."""
+"""Give all of a site's hosts a common clock and common locks, by means of the database.
+
+On SQLite the locks are `flock` calls. `filelock.FileLock` cannot replace them, because it has no shared mode
+and cannot lock a read-only file that root created.
+"""
 
 import fcntl
 import os
@@ -6,12 +10,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from django.conf import settings
 from django.db import connection
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import DateTimeField, ExpressionWrapper
+from django.db.models.expressions import CombinedExpression
 from django.db.models.functions import Now
 
 
@@ -20,13 +24,13 @@ class Locked(Exception):
 
 
 def now() -> datetime:
-    """By the database's clock, which on SQLite is this host's."""
+    """Return the current time by the database's clock, which on SQLite is this host's clock."""
     if connection.vendor == "sqlite":
         return datetime.now(UTC)
     with connection.cursor() as cursor:
         cursor.execute("SELECT statement_timestamp()")
-        found: datetime = cursor.fetchone()[0]
-    return found
+        current_time: datetime = cursor.fetchone()[0]
+    return current_time
 
 
 def shares_sessions() -> bool:
@@ -51,20 +55,20 @@ def _server_process(client: BaseDatabaseWrapper) -> int:
         return int(cursor.fetchone()[0])
 
 
-def in_seconds(seconds: float) -> Any:
-    """A time by the database's clock, for a query."""
+def in_seconds(seconds: float) -> "ExpressionWrapper[CombinedExpression]":
+    """Return a query expression for the time `seconds` from now, by the database's clock."""
     return ExpressionWrapper(Now() + timedelta(seconds=seconds), DateTimeField())
 
 
-def limit_idle_transactions(connection: BaseDatabaseWrapper, **signal: Any) -> None:
-    """A process that freezes inside a transaction loses its locks, instead of holding up every upload."""
+def limit_idle_transactions(connection: BaseDatabaseWrapper, **signal: object) -> None:
+    """Make PostgreSQL end a transaction that sits idle, so that a frozen process cannot keep its locks."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SET idle_in_transaction_session_timeout = %s", [f"{_idle_seconds()}s"])
 
 
 def allow_idling() -> None:
-    """Exempt this transaction from that limit, for slow work outside the database."""
+    """Let the current transaction sit idle without a time limit, for slow work outside the database."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
@@ -72,15 +76,22 @@ def allow_idling() -> None:
 
 @contextmanager
 def site_lock(name: str, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
-    """A lock over all hosts, which ends with its process. Without `wait` it may raise Locked."""
-    with (_advisory_lock if connection.vendor == "postgresql" else _file_lock)(name, shared, wait):
+    """Hold a named lock that all of the site's hosts respect. It is released if the process dies.
+
+    Several processes can hold a `shared` lock at once. Without `wait`, raise Locked if the lock is taken.
+    """
+    lock = _advisory_lock if connection.vendor == "postgresql" else _file_lock
+    with lock(name, shared, wait):
         yield
 
 
 @contextmanager
 def _advisory_lock(name: str, shared: bool, wait: bool) -> Iterator[None]:
-    function = f"pg_{'' if wait else 'try_'}advisory_lock{'_shared' * shared}"
-    with closing(connection.copy()) as own, own.cursor() as cursor:  # The work may close the usual one.
+    function = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
+    if shared:
+        function += "_shared"
+    # The lock has a connection of its own, because the caller may close the usual one.
+    with closing(connection.copy()) as lock_connection, lock_connection.cursor() as cursor:
         cursor.execute(f"SELECT {function}(%s)", [zlib.crc32(f"medalist {name}".encode())])
         if cursor.fetchone()[0] is False:
             raise Locked(name)
@@ -89,10 +100,13 @@ def _advisory_lock(name: str, shared: bool, wait: bool) -> Iterator[None]:
 
 @contextmanager
 def _file_lock(name: str, shared: bool, wait: bool) -> Iterator[None]:
-    # To read only: root may have made it.
+    operation = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    if not wait:
+        operation |= fcntl.LOCK_NB
+    # The file is opened only for reading, because root may have created it.
     with os.fdopen(os.open(settings.DATA / f"{name}.lock", os.O_RDONLY | os.O_CREAT, 0o644)) as file:
         try:
-            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+            fcntl.flock(file, operation)
         except BlockingIOError:
             raise Locked(name) from None
         yield

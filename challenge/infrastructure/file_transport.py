@@ -1,20 +1,23 @@
 # mypy: allow-subclassing-any
-"""A Celery broker in a folder, for the embedded site.
+"""A Celery broker that keeps its messages in a folder, for a site without Redis.
 
-kombu's own filesystem transport lets a worker read a half-written message and die.
+kombu's own filesystem transport lets a worker read a half-written message, which crashes the worker.
 """
 
 import time
 import uuid
 from pathlib import Path
 from queue import Empty
-from typing import Any
 
 from kombu.transport import filesystem, virtual
 from kombu.utils.json import dumps, loads
 
+from evaluation.runtime.atomic_files import atomic_write
+
 
 class Channel(filesystem.Channel):
+    """A kombu channel with one folder for each queue, and one file for each message."""
+
     supports_fanout = False
 
     def _folder(self, queue: str) -> Path:
@@ -22,12 +25,11 @@ class Channel(filesystem.Channel):
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def _put(self, queue: str, message: Any, **options: Any) -> None:  # type: ignore[override]
-        draft = self._folder(queue) / f"{time.time_ns()}-{uuid.uuid4().hex}.part"
-        draft.write_text(dumps(message))
-        draft.rename(draft.with_suffix(".json"))
+    def _put(self, queue: str, message: object, **options: object) -> None:  # type: ignore[override]
+        with atomic_write(self._folder(queue) / f"{time.time_ns()}-{uuid.uuid4().hex}.json") as stream:
+            stream.write(dumps(message).encode())
 
-    def _get(self, queue: str, timeout: float | None = None) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> dict[str, object]:
         for path in sorted(self._folder(queue).glob("*.json")):
             try:
                 data = path.read_bytes()
@@ -45,7 +47,7 @@ class Channel(filesystem.Channel):
     # Bindings stay in memory: every process declares the same two queues.
     get_table = virtual.Channel.get_table
 
-    def _queue_bind(self, *binding: Any) -> None:
+    def _queue_bind(self, *binding: object) -> None:
         pass
 
 

@@ -1,4 +1,7 @@
-"""File storage in the data folder that survives a power cut, and what it shares with `bucket`."""
+"""Store files in the data folder, so that a saved file survives a power cut.
+
+Saving does not use `atomic_write`, which would copy every byte: Django moves a large upload into place.
+"""
 
 import os
 import uuid
@@ -6,53 +9,60 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, NamedTuple
 
-from django.core.files.storage import FileSystemStorage
+from django.core.files.storage import FileSystemStorage, default_storage
+
+from evaluation.runtime.atomic_files import sync_folder
 
 
 class StorageAway(OSError):
-    """The storage does not answer, or refuses every request. No file is to blame."""
+    """The file storage as a whole does not answer, or refuses every request."""
 
 
-class Object(NamedTuple):
+class StorageObject(NamedTuple):
+    """The name, size in bytes and time of writing of one file in the storage."""
+
     name: str
     size: int
     written_at: datetime
 
 
 class DurableStorage(FileSystemStorage):
-    """A saved file is whole and on disk before its name exists. Saving to a taken name replaces it."""
+    """A storage in a folder, where a file gets its name only once it is completely on disk.
 
-    def save(self, name: str | None, content: Any, max_length: int | None = None) -> str:
+    Saving under a name that is taken replaces that file.
+    """
+
+    def save(self, name: str | None, content: IO[bytes], max_length: int | None = None) -> str:
         assert name is not None
         draft = Path(self.path(f"{name}.{uuid.uuid4().hex}.part"))
         try:
             super().save(str(draft.relative_to(self.path(""))), content)
-            _sync(draft)
+            with draft.open("rb") as stream:
+                os.fsync(stream.fileno())
             final = draft.replace(self.path(name))
         finally:
-            draft.unlink(missing_ok=True)  # On a full disk, it would keep the last bytes taken.
-        for folder in final.parents[: len(Path(name).parts) + 1]:  # Each may be new.
-            _sync(folder)
+            draft.unlink(missing_ok=True)  # On a full disk, the draft would keep the last free bytes.
+        for folder in final.parents[: len(Path(name).parts) + 1]:  # Each of these folders may be new.
+            sync_folder(folder)
         return name
 
-    def objects(self) -> Iterator[Object]:
+    def objects(self) -> Iterator[StorageObject]:
+        """Yield the name, size and time of writing of every file in the storage."""
         root = Path(self.path(""))
         for folder, _, names in os.walk(root):
             for path in (Path(folder, name) for name in names):
                 with suppress(FileNotFoundError):
-                    found = path.stat()
-                    written_at = datetime.fromtimestamp(found.st_mtime, UTC)
-                    yield Object(path.relative_to(root).as_posix(), found.st_size, written_at)
+                    status = path.stat()
+                    written_at = datetime.fromtimestamp(status.st_mtime, UTC)
+                    yield StorageObject(path.relative_to(root).as_posix(), status.st_size, written_at)
 
     def __str__(self) -> str:
         return self.path("")
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def list_objects() -> Iterator[StorageObject]:
+    """Yield the name, size and time of writing of every file in the site's storage: a folder or a bucket."""
+    objects: Iterator[StorageObject] = default_storage.objects()  # type: ignore[attr-defined]
+    return objects

@@ -1,7 +1,7 @@
-"""Ties a database to its storage.
+"""Tie a database to its file storage, by keeping the same random id in both.
 
-A host with another storage would take uploads that no worker can read. A database with another site's
-storage would clean that site's files away.
+A host with the wrong storage would accept uploads that no worker can read. A database with another site's
+storage would delete that site's files as unused.
 """
 
 from django.core.files.base import ContentFile
@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 
 from challenge.models import Pairing
 
-MARK = "site-mark"  # Its name in the storage.
+MARK = "site-mark"  # The name of the file in the storage that holds the id.
 
 
 class WrongStorage(Exception):
@@ -17,18 +17,21 @@ class WrongStorage(Exception):
 
 
 def require() -> None:
-    """Raise WrongStorage unless the storage is this database's. A new site takes an unmarked one."""
-    ours, _ = Pairing.objects.get_or_create(pk=1)
-    found = _read()
-    if found is None and not ours.written:
-        default_storage.save(MARK, ContentFile(ours.mark.hex.encode()))
-    elif found is None:
+    """Raise WrongStorage unless the file storage belongs to this database.
+
+    A new site marks an unmarked storage.
+    """
+    pairing, _ = Pairing.objects.get_or_create(pk=1)
+    stored_mark = _read()
+    if stored_mark is None and not pairing.written:
+        default_storage.save(MARK, ContentFile(pairing.mark.hex.encode()))
+    elif stored_mark is None:
         message = (
             f"The storage {default_storage} is not this database's: it has no file {MARK}. Give every "
             "host the same MEDALIST_S3_URL or data folder. To move the files, copy all of them."
         )
         raise WrongStorage(message)
-    elif found != ours.mark.hex:
+    elif stored_mark != pairing.mark.hex:
         message = (
             f"The storage {default_storage} belongs to another database. Check DATABASE_URL, or give "
             "this site an empty data folder or MEDALIST_S3_URL."

@@ -56,10 +56,10 @@ def test_round_trip_through_two_sites(tmp_path):
     run(tmp_path, "export amos amos --data one --truth")
     assert read_folder(source) == before
     write(source / "truth/segmentation/test/amos_0001.nii", b"CORRECTED")
-    assert "another truth" in run(tmp_path, "export amos amos --data one --truth --force", code=2)
+    assert "holds other ground truth" in run(tmp_path, "export amos amos --data one --truth --force", code=2)
     (source / "truth/segmentation/test").rename(source / "labels")
     write(source / "challenge.yaml", text.replace("truth/segmentation/test", "labels").encode())
-    assert "no longer names the truth labels" in run(tmp_path, "export amos amos --data one --truth")
+    assert "no longer names the ground truth labels" in run(tmp_path, "export amos amos --data one --truth")
 
 
 def test_git_takes_the_rule_that_ignores_truth_but_no_truth(tmp_path):

@@ -45,25 +45,29 @@ def read(folder, text, **options):
         return reading.read(source)[0]
 
 
-def faults(folder, text, **options):
+def problems(folder, text, **options):
     with pytest.raises(Unreadable) as caught:
         read(folder, text, **options)
-    return [fault.removeprefix("challenge.yaml ") for fault in caught.value.faults]
+    return [problem.removeprefix("challenge.yaml ") for problem in caught.value.faults]
 
 
 def written(blueprint):
-    return {path: content().read() for path, content in writing.write(blueprint, writing.Layout()).items()}
+    return {
+        path: content().read() for path, content in writing.write(blueprint, writing.FolderLayout()).items()
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_windows_files_read_the_same_and_faults_keep_their_lines(tmp_path, encoding):
+def test_windows_files_read_the_same_and_problems_keep_their_lines(tmp_path, encoding):
     def saved(text):
         return text.replace("\n", "\r\n").encode(encoding)
 
     write(tmp_path / "texts/rules.md", saved("Één\n\nTwo\n"))
     found = read(tmp_path, saved(SAMPLE + "description: |\n  a\n  b\nrules:\n  file: texts\\rules.md\n"))
     assert (found.title, found.description, found.rules) == ("Zürich", "a\nb", "Één\n\nTwo")
-    assert faults(tmp_path, saved(phase_with("private: maybe"))) == ["line 11: private: give true or false."]
+    assert problems(tmp_path, saved(phase_with("private: maybe"))) == [
+        "line 11: private: give true or false."
+    ]
 
 
 @pytest.mark.parametrize("text", ["no", "on", "1.10", "010", "12:30", "2030-01-01", "1e3", "true"])
@@ -108,15 +112,15 @@ def test_times_with_a_zone(tmp_path, time, zone):
             "02:30:00+02:00 or 2030-10-27 02:30:00+01:00",
         ),
         (phase_with("closes_at: 01/07/2030 12:00Z"), 11, "Write it as 2030-06-30"),
-        (phase_with("closes_at: 2030-02-30 12:00Z"), 11, "not in the calendar"),
+        (phase_with("closes_at: 2030-02-30 12:00Z"), 11, "not a valid date and time"),
         (phase_with("closes_at: 0001-01-01 00:00+05"), 11, "from 2000 to 2200"),
-        (phase_with("closes_at: 2030-07-01 12:00") + "timezone: Berlin", 12, "no zone named 'Berlin'"),
+        (phase_with("closes_at: 2030-07-01 12:00") + "timezone: Berlin", 12, "no time zone named 'Berlin'"),
         (phase_with("title: Again"), 11, "already given on line 10"),
         (phase_with("close_at: x"), 11, "Did you mean closes_at?"),
         (phase_with("settings:", "  tolerance: 2"), 12, "Did you mean tolerance_mm?"),
         (phase_with("settings:", "  tolerance_mm: -2"), 12, "greater than or equal to 0"),
         (phase_with("daily_quota: true"), 11, "give a whole number"),
-        (phase_with("truth: labels"), 11, "To keep the site's truth, remove this line"),
+        (phase_with("truth: labels"), 11, "To keep the site's ground truth, remove this line"),
         (phase_with("truth: a/../../labels"), 11, "not inside the challenge's folder"),
         (phase_with("attachments:", "- title: A"), 12, "either a file or a url"),
         (SAMPLE + "      - {title: Q,\n         slug: p}", 12, "'p' is used twice"),
@@ -140,23 +144,28 @@ def test_times_with_a_zone(tmp_path, time, zone):
             1,
             "in format 2, but this Medalist reads format 1",
         ),
-        ("- a list", 1, "this is no challenge"),
+        ("- a list", 1, "does not describe a challenge"),
     ],
     ids=lambda value: str(value)[-25:],
 )
-def test_fault_gives_its_line_and_cure(tmp_path, text, line, words):
-    [fault] = faults(tmp_path, text)
-    assert fault.startswith(f"line {line}: ")
-    assert words in fault
+def test_a_problem_gives_its_line_and_fix(tmp_path, text, line, words):
+    [problem] = problems(tmp_path, text)
+    assert problem.startswith(f"line {line}: ")
+    assert words in problem
 
 
 def test_an_offset_that_lacks_a_digit_is_refused(tmp_path):
-    assert "two ways" in faults(tmp_path, phase_with("closes_at: 2030-06-30 23:59 -120"))[0]
+    assert "two ways" in problems(tmp_path, phase_with("closes_at: 2030-06-30 23:59 -120"))[0]
 
 
-def test_all_faults_come_at_once(tmp_path):
+def test_all_problems_are_reported_at_once(tmp_path):
     text = phase_with("closes_at: 2030-07-01", "feedback: all", "settings: {missing: 0}") + "rule: x\n"
-    assert [fault[:7] for fault in faults(tmp_path, text)] == ["line 11", "line 12", "line 13", "line 14"]
+    assert [problem[:7] for problem in problems(tmp_path, text)] == [
+        "line 11",
+        "line 12",
+        "line 13",
+        "line 14",
+    ]
 
 
 def test_no_path_leads_out(tmp_path):
@@ -164,11 +173,11 @@ def test_no_path_leads_out(tmp_path):
     write(folder / "beside.md", b"SECRET")
     (folder / "link.md").symlink_to(secret)
     for path in ("../secret.md", secret, "link.md"):
-        assert "folder" in faults(folder, f"{SAMPLE}rules: {{file: {path}}}")[0]
-    lone = faults(folder, SAMPLE + "rules: {file: beside.md}", sent_as="challenge.yaml")
+        assert "folder" in problems(folder, f"{SAMPLE}rules: {{file: {path}}}")[0]
+    lone = problems(folder, SAMPLE + "rules: {file: beside.md}", sent_as="challenge.yaml")
     assert lone == ["line 11: rules: beside.md is not in what was sent. Send a zip of the whole folder."]
     packed = zipped({"c/challenge.yaml": SAMPLE + "rules: {file: ../secret.md}", "secret.md": "SECRET"})
-    assert "not inside" in faults(folder, packed, sent_as="c.zip")[0]
+    assert "not inside" in problems(folder, packed, sent_as="c.zip")[0]
 
 
 @pytest.mark.parametrize("template", PRESETS)

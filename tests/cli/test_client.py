@@ -14,8 +14,8 @@ import pytest
 from typer.testing import CliRunner
 
 from challenge.cli import app
-from challenge.cli.client import connection, targets
-from challenge.cli.client.errors import Stop
+from challenge.cli.client import retrying, targets
+from challenge.cli.client.errors import ClientError
 from tests.support.files import write
 from tests.support.servers import free_port, serving
 
@@ -90,15 +90,15 @@ def test_token_goes_to_its_own_site_alone(new_site, tmp_path):
     assert [token for _, token in other.heard] == [None, None]
 
 
-def test_each_stop_names_its_cause(new_site, tmp_path):
+def test_each_error_names_its_cause(new_site, tmp_path):
     run, site = write(tmp_path / "run", b"7"), new_site(t=task("val", "test"))
     newer = {"kind": "segmentation", "verifier_version": 99, "settings": {}, "manifest": {}}
     stops = [
         (["status", "c/t"], 2, "medalist login"),
         (["login", new_site(me=(401, {}, {})).url, "--token", "wrong"], 2, "does not know your token"),
-        (["login", site.url, "--token", "two words"], 2, "no token"),
+        (["login", site.url, "--token", "two words"], 2, "not an API token"),
         (["login", f"127.0.0.1:{free_port()}", "--token", "t"], 1, "cannot be reached"),
-        (["login", "ftp://localhost", "--token", "t"], 2, "no site's address"),
+        (["login", "ftp://localhost", "--token", "t"], 2, "not a valid URL for a site"),
         (["submit", "c/t", run, "--site", site.url], 2, "c/t/val or c/t/test"),
         (["leaderboard", "c", "--site", site.url], 2, "names no task"),
         (["kit", "c/t", tmp_path, "--site", site.url], 2, "is not empty"),
@@ -128,7 +128,7 @@ def test_names_cannot_steer_the_terminal(new_site):
     ],
 )
 def test_a_site_has_one_spelling(typed, site):
-    assert targets.site_of(typed) == site
+    assert targets.parse_site(typed) == site
 
 
 def test_client_loads_no_heavy_library(new_site):
@@ -146,14 +146,14 @@ def test_unusable_proxy_is_named(monkeypatch):
     assert medalist("leaderboard", "c/t", "--site", f"127.0.0.1:{free_port()}")[1]["code"] == "proxy"
 
 
-def test_patience_counts_the_time_that_requests_took(monkeypatch):
+def test_retrying_counts_the_time_that_requests_took(monkeypatch):
     monkeypatch.setattr(
-        connection, "time", SimpleNamespace(monotonic=count(1, 120).__next__, sleep=lambda _: None)
+        retrying, "time", SimpleNamespace(monotonic=count(1, 120).__next__, sleep=lambda _: None)
     )
     attempts = count(1)
 
     def time_out():
-        raise Stop("unreachable", f"Attempt {next(attempts)}.", 0)
+        raise ClientError("unreachable", f"Attempt {next(attempts)}.", 0)
 
-    with pytest.raises(Stop, match="Attempt 5"):
-        connection.Patience(print, seconds=600).insist(time_out)
+    with pytest.raises(ClientError, match="Attempt 5"):
+        retrying.Retrier(print, seconds=600).call(time_out)

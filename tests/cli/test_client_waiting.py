@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from challenge.cli.client import connection
+from challenge.cli.client import connection, retrying
 from tests.cli.test_client import config, medalist, new_site, task  # noqa: F401
 from tests.support.files import write
 
@@ -29,9 +29,9 @@ class InTurn(dict):
 def submit(new_site, tmp_path, monkeypatch):  # noqa: F811
     def run(**answers):
         site, waits = new_site(), []
-        monkeypatch.setattr(
-            connection, "time", SimpleNamespace(monotonic=lambda: 1 + sum(waits), sleep=waits.append)
-        )
+        clock = SimpleNamespace(monotonic=lambda: 1 + sum(waits), sleep=waits.append)
+        for module in (connection, retrying):
+            monkeypatch.setattr(module, "time", clock)
         shown = 200, RUN | {"challenge": "c", "task": "t", "phase": "p"}, {}
         site.answers = InTurn({"t": [task("p")], "uploads": [BEGUN], "u": [STORED], "s": [shown]} | answers)
         status, answer = medalist(

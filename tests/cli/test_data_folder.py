@@ -95,7 +95,8 @@ def test_restore_refuses_a_folder_with_other_files_and_writes_nothing_there(tmp_
 @long
 def test_restore_takes_a_volume_with_models_and_what_an_earlier_try_left(tmp_path):
     site = RunningSite(tmp_path)
-    for name in ("models/judge/config.json", "lost+found/#1", "incoming/tmpab12_cde", "serve.lock"):
+    leftovers = ("incoming/tmpab12_cde", "serve.lock", f".{'0' * 32}.part")
+    for name in ("models/judge/config.json", "lost+found/#1", *leftovers):
         write(site.data / name, b"")
     subprocess.run([*MEDALIST, "restore", BACKUP], env=site.environment, check=True)
     assert "has users" in refusal(site, "restore", BACKUP)
@@ -115,3 +116,13 @@ def test_a_start_clears_away_only_what_medalist_left(tmp_path, settings):
     data_folder.clear_leftovers(tmp_path)
     Scratch().close()
     assert {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()} == {*others}
+
+
+def test_only_one_site_at_a_time_is_served_from_a_folder(tmp_path):
+    with data_folder.lock_for_serving(tmp_path):
+        # `serve` starts its children in this way, and the fork must not release the lock.
+        subprocess.run(["true"], preexec_fn=lambda: None, check=True)
+        with pytest.raises(data_folder.AlreadyServed), data_folder.lock_for_serving(tmp_path):
+            pass
+    with data_folder.lock_for_serving(tmp_path):
+        assert list(data_folder.foreign_files(tmp_path)) == []

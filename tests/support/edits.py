@@ -41,7 +41,10 @@ RECIPES = [recipe for count in range(1, len(EDITS) + 1) for recipe in combinatio
 
 
 def edited(image, number):
-    """A disguised copy. Numbers 0 to 4 make one edit each, 5 to 30 every combination, and so on round."""
+    """Return a disguised copy of an image.
+
+    Numbers 0 to 4 make one edit each, and 5 to 30 every combination.
+    """
     chance = random.Random(number)
     image = image.convert("RGB")
     for edit in RECIPES[number % len(RECIPES)]:

@@ -1,4 +1,4 @@
-"""Builds the files that people send."""
+"""Build the files that people upload."""
 
 import gzip
 import io
@@ -10,7 +10,7 @@ import numpy as np
 
 
 def nifti(voxels, affine=None, *, image=nib.Nifti1Image, edit=None, header=None):
-    """The bytes of a .nii file. `edit` changes the image before it is written."""
+    """Return the bytes of a .nii file. `edit` changes the image before it is written."""
     made = image(voxels, np.eye(4) if affine is None else affine, header, dtype=voxels.dtype)
     if edit:
         edit(made)
@@ -18,7 +18,7 @@ def nifti(voxels, affine=None, *, image=nib.Nifti1Image, edit=None, header=None)
 
 
 def patched(data, **fields):
-    """A NIfTI-1 file with header fields overwritten, which nibabel would correct on saving."""
+    """Return a NIfTI-1 file with header fields overwritten, which nibabel would correct on saving."""
     header = nib.Nifti1Header(data[:348], check=False)
     for name, value in fields.items():
         header[name] = value

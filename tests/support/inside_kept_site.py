@@ -1,4 +1,4 @@
-"""What the tests of backups do inside a site's database and storage."""
+"""Functions that the tests of backups run inside a site's database and storage."""
 
 import hashlib
 import json
@@ -55,7 +55,10 @@ def flip(sha256):
 
 
 def keep_cleaning(until):
-    """Each round stores a number that a run may come to consist of. Prints how many files went."""
+    """Store files and clean until the file `until` exists, and return how many files were removed.
+
+    One file of each round has bytes that a submission may soon have too, which races with the cleaning.
+    """
     removed = 0
     for number in takewhile(lambda _: not Path(until).exists(), count()):
         files.store(ContentFile(str(100 + 3 * number).encode()))

@@ -1,4 +1,4 @@
-"""What `RunningSite.django` can do inside a running site's database."""
+"""Functions that `RunningSite.django` runs inside a running site's database."""
 
 import json
 import os
@@ -45,12 +45,14 @@ def add_teams(count, password=None):
 
 
 def add_rivals_to_demo(first, last):
-    """Each sends one segmentation, of a skill from good to poor."""
+    """Add teams to the demo that each send one segmentation, ranging from good to poor."""
     phase = Phase.objects.get(task__challenge__slug="amos", task__slug="segmentation")
     for number in range(first, last + 1):
         user = User.objects.create(username=f"rival{number}")
         registration.register(challenge=phase.challenge, user=user, team_name=f"Rival {number}")
-        run = phantoms.run_zip(phantoms.Skill(0.6 + number / 25, 0.8 + number / 25), seed=1_000 + number)
+        run = phantoms.submission_zip(
+            phantoms.Skill(0.6 + number / 25, 0.8 + number / 25), seed=1_000 + number
+        )
         submitting.submit(phase=phase, by=user, content=ContentFile(run, "run.zip"))
 
 
@@ -105,7 +107,7 @@ def wake(times):
 
 
 def freeze(pid):
-    """Stops a process while it holds no lock on a job: frozen inside a write, it would block others."""
+    """Freeze a process at a moment when it holds no lock on a job, so that it blocks no other process."""
     with transaction.atomic():
         list(Job.objects.select_for_update())
         os.kill(pid, signal.SIGSTOP)

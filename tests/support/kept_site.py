@@ -1,7 +1,7 @@
-"""A small site to back up, and what must be true of it once it is restored.
+"""Build a small site to back up, and check what must be true once it is restored.
 
-`python -m tests.support.kept_site tests/system/operations/backups/NAME` freezes a backup by this version,
-which the long tests then restore for good.
+`python -m tests.support.backup_site tests/system/operations/backups/NAME` saves a backup made by this
+version, which the long tests of every later version must restore.
 """
 
 import json
@@ -35,7 +35,7 @@ def inside(site, action, *arguments):
     command = [
         sys.executable,
         "-m",
-        "tests.support.inside_kept_site",
+        "tests.support.inside_backup_site",
         action,
         json.dumps(arguments, default=str),
     ]
@@ -48,7 +48,7 @@ def answers(**given):
 
 
 def populate(site):
-    """Leaves the site running, with all its work done."""
+    """Start a site, fill it with tasks, teams and submissions, and wait until all its jobs are done."""
     (gap := site.folder / "references.csv").write_text("id,value\na,8\nb,12\n")
     (quiz := site.folder / "truth.zip").write_bytes(answers(a="x", b="y"))
     site.start()

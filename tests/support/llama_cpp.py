@@ -49,7 +49,7 @@ def convert(folder, target):
 
 @contextmanager
 def llama_server(model, alias, *, context):
-    """Yields its port. `context` is divided between its two slots."""
+    """Run llama-server, and provide its port. `context` is divided between the server's two slots."""
     port = free_port()
     options = ["-m", model, "--alias", alias, "--host", "127.0.0.1", "--port", port, "-np", 2, "-c", context]
 

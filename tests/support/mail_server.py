@@ -13,7 +13,9 @@ USERNAME, PASSWORD = "medalist", "the-mail-password"
 
 
 class MailServer:
-    """It turns the next `refusals` messages away for now, and the addresses in `unknown` for good."""
+    """An SMTP server that refuses the next `refusals` messages temporarily, and `unknown`
+    addresses always.
+    """
 
     def __init__(self):
         self.port = free_port()
@@ -39,7 +41,7 @@ class MailServer:
 
 
 def _check_login(server, session, envelope, mechanism, login):
-    """Like a careless server, it quotes a wrong password."""
+    """Check a login, and quote a wrong password in the refusal, as a careless server would."""
     if (login.login.decode(), login.password.decode()) == (USERNAME, PASSWORD):
         return AuthResult(success=True)
     return AuthResult(success=False, handled=False, message=f"535 Wrong password {login.password.decode()}")

@@ -1,4 +1,4 @@
-"""Watches the resident memory of processes."""
+"""Measure the resident memory of processes."""
 
 import subprocess
 import threading
@@ -9,7 +9,7 @@ import psutil
 
 
 def resident(process):
-    """Bytes held by a process and all its descendants."""
+    """Return the bytes of memory that a process and all its descendants hold."""
     total = 0
     with suppress(psutil.Error):
         for each in (process, *process.children(recursive=True)):
@@ -19,7 +19,10 @@ def resident(process):
 
 @contextmanager
 def watching(pid, cap=None):
-    """Yields an object whose `peak` follows the process. Over `cap`, the process is killed."""
+    """Provide an object whose `peak` is a process's highest memory use so far.
+
+    Kill the process above `cap`.
+    """
     process, seen, over = psutil.Process(pid), SimpleNamespace(peak=0), threading.Event()
 
     def watch():

@@ -39,7 +39,7 @@ class Provider(ThreadingHTTPServer):
         return {"issuer": self.url, **addresses, **methods}
 
     def approve(self, url):
-        """Where the browser goes back to."""
+        """Approve a login, and return the URL that the browser is sent back to."""
         asked = dict(parse_qsl(urlsplit(url).query))
         assert (asked["client_id"], asked["code_challenge_method"]) == (CLIENT_ID, "S256")
         assert "openid" in asked["scope"].split()
@@ -47,7 +47,7 @@ class Provider(ThreadingHTTPServer):
         return f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked['state']})}"
 
     def knows_client(self, form, authorization):
-        """Authenticates the client as RFC 6749, section 2.3.1, says."""
+        """Authenticate the client as RFC 6749, section 2.3.1, says."""
         if authorization:
             pair = base64.b64decode(authorization.removeprefix("Basic ")).decode()
             method, client = "client_secret_basic", tuple(map(unquote_plus, pair.split(":", 1)))

@@ -14,7 +14,9 @@ class _Link(socketserver.BaseRequestHandler):
     forgotten = False
 
     def is_forgotten(self):
-        """As by a firewall: once it has met a silence, it passes nothing more, and tells neither end."""
+        """Return whether this connection has met a silence, after which it passes nothing, as behind a
+        firewall.
+        """
         self.forgotten |= self.server.silent
         return self.forgotten
 
@@ -50,7 +52,7 @@ class _Link(socketserver.BaseRequestHandler):
 
 @contextmanager
 def relay_to(url):
-    """Yields the relay. It breaks at each of `cuts` bytes `sent`, and loses one answer that has `swallow`.
+    """Run a relay to a site, which breaks at each byte count in `cuts` and loses one answer with `swallow`.
 
     A connection that is used while the relay is `silent` stays open, and never passes anything again.
     """

@@ -1,4 +1,4 @@
-"""A real site in processes of its own, on loopback."""
+"""Run a real site in processes of its own, on loopback."""
 
 import atexit
 import json
@@ -26,14 +26,16 @@ _CLIENT = httpx.Client(timeout=120, trust_env=False, limits=httpx.Limits(max_kee
 
 
 def clean_environment():
-    """This process's environment, less whatever would point a site at another's state."""
+    """Return this process's environment, without any variable that would point a site at another's data."""
     ours = re.compile(r"MEDALIST_|DJANGO_|AWS_|(DATABASE|REDIS|EMAIL)_URL")
     kept = {name: value for name, value in os.environ.items() if not ours.match(name)}
     return kept | NO_AWS | {"MEDALIST_VERIFIER_INCEPTION_URL": "off"}
 
 
 def migrate(**environment):
-    """Returns the SQLite file, unless the environment names a database."""
+    """Migrate a new database, and return the path of its SQLite file, unless the
+    environment names a server.
+    """
     atexit.register(shutil.rmtree, data := tempfile.mkdtemp(prefix="medalist-migrated-"))
     command = [sys.executable, ROOT / "manage.py", "migrate", "--skip-checks", "--verbosity=0"]
     subprocess.run(command, env=clean_environment() | {"MEDALIST_DATA": data} | environment, check=True)
@@ -59,13 +61,13 @@ class RunningSite:
         self.processes, self.url, self.token = [], None, None
 
     def premigrated(self):
-        """Saves the seconds of a first start, where that is not what is tested."""
+        """Give the site a database that is migrated already, to save the seconds of a first start."""
         self.data.mkdir(mode=0o700)
         shutil.copy(_migrated_once(), self.data)
         return self
 
     def spawn(self, command, **options):
-        """Starts a process in a group of its own, with its output in `process.log`."""
+        """Start a process in a process group of its own, with its output in the file `process.log`."""
         log = self.folder / f"process-{len(self.processes)}.log"
         with log.open("w") as output:
             options = {
@@ -97,7 +99,7 @@ class RunningSite:
         return wait_for(found, seconds=seconds, what=pattern)[1]
 
     def worker(self, queue):
-        """The worker that `serve` runs for a queue."""
+        """Return the process of the worker that `serve` runs for a queue."""
         children = psutil.Process(self.server.pid).children()
         return next(child for child in children if child.cmdline()[3:5] == ["workers", queue])
 
@@ -109,7 +111,9 @@ class RunningSite:
                 process.wait(20)
 
     def django(self, action, *arguments):
-        """Runs a function of `tests.support.inside_site` against this site's database."""
+        """Run a function of `tests.support.inside_site` against this site's database, and
+        return its result.
+        """
         command = [
             sys.executable,
             "-m",
@@ -123,7 +127,7 @@ class RunningSite:
         return json.loads(done.stdout)
 
     def add_task(self, kind, truth, *, slug="t", quota=5, **settings):
-        """Returns the task's address in the API, once it takes uploads."""
+        """Create a task, wait until it takes uploads, and return its path in the API."""
         self.token = self.django("add_task", kind, truth, slug, quota, settings)
         task = f"/api/v1/challenges/c/tasks/{slug}"
         wait_for(lambda: self.get(f"{task}/sample").is_success, seconds=600, pause=0.1, what="the task")

@@ -50,7 +50,7 @@ def free_port():
 
 @contextmanager
 def serving(server):
-    """Runs a `socketserver` in a thread, and closes it afterwards."""
+    """Run a `socketserver` in a thread, and close it afterwards."""
     with server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
@@ -107,9 +107,9 @@ class Server:
 
 @contextmanager
 def postgres(*, fsync=False):
-    """Yields a function that makes a database, by default an empty one, and returns its URL.
+    """Run PostgreSQL, and provide a function that creates a database and returns its URL.
 
-    The function has the `server`.
+    The function's attribute `server` is the server's process.
     """
     port, password = free_port(), secrets.token_hex(8)
     url = f"postgresql://medalist:{password}@127.0.0.1:{port}"
@@ -143,7 +143,7 @@ def postgres(*, fsync=False):
 
 @contextmanager
 def redis_server():
-    """Yields the server, which has its `url`."""
+    """Run Redis, and provide its process, which has the attribute `url`."""
     port = free_port()
     url = f"redis://127.0.0.1:{port}/0"
 
@@ -159,9 +159,9 @@ def redis_server():
 
 @contextmanager
 def s3_server():
-    """Yields SeaweedFS with one bucket. `environment()` points a site at a new prefix in it.
+    """Run SeaweedFS with one bucket. Its `environment()` points a site at a new prefix in that bucket.
 
-    For its first 15 s, it may keep a write waiting.
+    For its first 15 s, SeaweedFS may keep a write waiting.
     """
     import boto3
     from botocore.config import Config

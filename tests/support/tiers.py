@@ -1,4 +1,4 @@
-"""The quick tier, `make check`, leaves the tests that need something slow to `make test`."""
+"""Let the quick tier of tests, `make check`, skip the tests that need something slow."""
 
 import os
 

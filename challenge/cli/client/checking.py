@@ -1,15 +1,16 @@
-"""The site's check of a run, on one's own machine."""
+"""Check a submission on the participant's own machine, with the same code that the site uses."""
 
+import json
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
-from challenge.cli.client.errors import Stop
+from challenge.cli.client.api_types import CheckReport
+from challenge.cli.client.errors import ClientError
 from evaluation.contract import Unavailable
 from evaluation.intake import IntakeError, open_bundle, read_json
 from evaluation.pipeline import kinds, scoring
@@ -17,39 +18,49 @@ from evaluation.pipeline.packing import bundle_sources, write_zip
 from evaluation.pipeline.rubric import Brief
 from evaluation.runtime.local_context import local_context
 
-_UPGRADE = "Install the client again as the task's page shows, with --force-reinstall."
+_HOW_TO_UPGRADE = "Install the client again as shown on the task's page, with --force-reinstall."
 
 
 @contextmanager
-def packed(run: Path) -> Iterator[Path]:
-    """What is uploaded for `run`. A folder that cannot be packed is left for `check` to say why."""
+def packed(submission: Path) -> Iterator[Path]:
+    """Provide the file to upload for a submission, packing a folder into a temporary zip.
+
+    A folder that cannot be packed is passed on as it is, so that `check` can report the reason.
+    """
     with ExitStack() as stack:
-        if run.is_dir():
+        if submission.is_dir():
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="medalist-run-")))
-            with suppress(IntakeError), open_bundle(run) as files:
-                run = write_zip(folder / f"{run.resolve().name or 'run'}.zip", bundle_sources(files))
-        yield run
+            with suppress(IntakeError), open_bundle(submission) as files:
+                submission = write_zip(
+                    folder / f"{submission.resolve().name or 'run'}.zip", bundle_sources(files)
+                )
+        yield submission
 
 
-def read_manifest(path: Path) -> Any:
+def read_manifest(path: Path) -> object:
+    """Read a starter kit's manifest.json, given either that file or the kit's zip."""
     try:
         with open_bundle(path) as files:
             entry = files.find("manifest.json") or files.entries[0]
             return read_json(files, entry.name)
     except IntakeError as error:
-        raise Stop("bad-manifest", error.message) from None
+        raise ClientError("bad-manifest", error.message) from None
 
 
-def check(manifest: Any, file: Path) -> dict[str, Any]:
+def check(manifest: object, file: Path) -> CheckReport:
+    """Check a submission's format against a task's manifest, and return the problems found."""
     try:
         brief = Brief.model_validate(manifest)
     except ValidationError:
-        raise Stop("bad-manifest", "That is not a starter kit's manifest.json.") from None
+        raise ClientError("bad-manifest", "That file is not a starter kit's manifest.json.") from None
     try:
         if brief.format > 1:
             raise Unavailable(f"The manifest has format {brief.format}, which is newer than this client.")
         with redirect_stdout(sys.stderr), local_context(brief.kind) as context:
             problems = scoring.check(brief, file, context)
     except (Unavailable, kinds.UnknownKind, kinds.BadSettings) as error:
-        raise Stop("cannot-check", f"{error} {_UPGRADE}") from None
-    return {"valid": not scoring.has_error(problems), "problems": [each.model_dump() for each in problems]}
+        raise ClientError("cannot-check", f"{error} {_HOW_TO_UPGRADE}") from None
+    return {
+        "valid": not scoring.has_error(problems),
+        "problems": [json.loads(problem.model_dump_json()) for problem in problems],
+    }

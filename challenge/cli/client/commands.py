@@ -1,53 +1,67 @@
-"""`medalist login`, `kit`, `check`, `submit`, `status` and `leaderboard`."""
+"""The participant's commands: `medalist login`, `kit`, `check`, `submit`, `status` and `leaderboard`."""
 
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from challenge.cli.client import local_state, printing, targets
-from challenge.cli.client.errors import Stop
-from challenge.cli.exit_codes import INVALID, OUR_FAULT, WRONG_USE
+from challenge.cli.client.api_types import LeaderboardJson, UserJson
+from challenge.cli.client.errors import ClientError
+from challenge.cli.exit_codes import FAILED, INVALID, WRONG_USE
 from evaluation.intake.errors import printable
 
 if TYPE_CHECKING:
     from challenge.cli.client.connection import Connection
+    from challenge.cli.client.submissions import UploadReceipt
 
-_TASK = "CHALLENGE/TASK, CHALLENGE/TASK/PHASE, or the address of the task's page"
+_TASK = "CHALLENGE/TASK, CHALLENGE/TASK/PHASE, or the URL of the task's page"
 Task = Annotated[str, typer.Argument(help=f"{_TASK}.")]
-Run = Annotated[Path, typer.Argument(exists=True, help="A folder, archive or single file.")]
-Site = Annotated[str | None, typer.Option(envvar="MEDALIST_SITE", help="By default, that of the last login.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, an error's too.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Wait for the outcome, and print the result.")]
+SubmissionPath = Annotated[
+    Path, typer.Argument(exists=True, help="The submission: a folder, an archive or a single file.")
+]
+Site = Annotated[
+    str | None,
+    typer.Option(envvar="MEDALIST_SITE", help="The site's URL. By default, that of the last login."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result, or the error, as one JSON object.")]
+Wait = Annotated[
+    bool, typer.Option("--wait", help="Wait until the submission is scored, and print the result.")
+]
 Text = Annotated[str, typer.Option(show_default=False)]
+# This prints a command's result. It takes the value for --json, and a function that prints it for people.
+Output = Callable[[object, Callable[[], None]], None]
+_EXIT_CODE_BY_STATUS = {"invalid": INVALID, "failed": FAILED, "cancelled": WRONG_USE}
 
 
 def login(
-    site: Annotated[str, typer.Argument(help="The site's address.")],
+    site: Annotated[str, typer.Argument(help="The site's URL.")],
     token: Annotated[
-        str | None, typer.Option(help="By default it is asked for, or read from a pipe.")
+        str | None, typer.Option(help="Your API token. By default it is asked for, or read from a pipe.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep an API token, from the site's account page, for the other commands."""
-    with _answering(as_json) as answer:
-        site = targets.site_of(site)
-        if targets.is_exposed(site):
-            printing.tell(f"{site} is not https, so others on the network can read your token.")
+    """Store an API token from the site's account page, for the other commands to use."""
+    with _command_output(as_json) as output:
+        site = targets.parse_site(site)
+        if targets.is_unencrypted(site):
+            printing.notify(f"{site} is not https, so others on the network can read your token.")
         if token is None and sys.stdin.isatty():
             token = typer.prompt(f"Your token, from {site}/account/", hide_input=True, err=True)
         token = (sys.stdin.readline() if token is None else token).strip().lstrip("\ufeff")
         if not re.fullmatch("[!-~]+", token):
-            raise Stop("bad-token", f"That is no token. Make one at {site}/account/ and copy all of it.")
-        me = _connect(site, token).get("/api/v1/me")
+            raise ClientError(
+                "bad-token", f"That is not an API token. Create one at {site}/account/ and copy all of it."
+            )
+        me: UserJson = _connect(site, token).get("/api/v1/me")
         path = local_state.remember_login(site, token)
-        words = f"You are {me['username']} at {site}. The token is kept in {path}"
-        answer(me | {"site": site}, lambda: print(printable(words)))
+        message = f"You are {me['username']} at {site}. The token is kept in {path}"
+        output({**me, "site": site}, lambda: print(printable(message)))
 
 
 def kit(
@@ -60,125 +74,148 @@ def kit(
     from challenge.cli.client import submissions
     from challenge.cli.client.kit import unpack
 
-    with _answering(as_json) as answer:
-        target = targets.target_of(task, site)
+    with _command_output(as_json) as output:
+        target = targets.parse_target(task, site)
         connection = _connect(target.site)
         names = unpack(connection, submissions.with_current_phase(connection, target), folder)
-        answer({"folder": str(folder), "files": names}, lambda: print(f"Begin with {folder / 'README.md'}"))
+        output(
+            {"folder": str(folder), "files": names},
+            lambda: print(f"The starter kit is unpacked. Begin with {folder / 'README.md'}"),
+        )
 
 
 def check(
     task: Annotated[str, typer.Argument(help=f"A kit's manifest.json, or {_TASK}.")],
-    run: Run,
+    submission: SubmissionPath,
     site: Site = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find what the site's check would, without uploading. Exits 3 if the run is invalid."""
+    """Check a submission as the site would, without uploading it. Exits with 3 if it is invalid."""
     from challenge.cli.client import checking, submissions
 
-    with _answering(as_json) as answer:
+    with _command_output(as_json) as output:
         if Path(task).suffix in (".json", ".zip"):
             manifest = checking.read_manifest(Path(task))
         else:
-            target = targets.target_of(task, site)
+            target = targets.parse_target(task, site)
             connection = _connect(target.site)
             manifest = connection.get(submissions.with_current_phase(connection, target).route("/manifest"))
-        with checking.packed(run) as file:
+        with checking.packed(submission) as file:
             report = checking.check(manifest, file)
-        answer(report, lambda: printing.report(report))
+        output(report, lambda: printing.print_check_report(report))
     raise typer.Exit(0 if report["valid"] else INVALID)
 
 
 def submit(
     task: Task,
-    run: Run,
+    submission: SubmissionPath,
     wait: Wait = False,
     method: Text = "",
     description: Text = "",
     paper_url: Text = "",
     code_url: Text = "",
-    check: Annotated[bool, typer.Option(help="Check the run here first.")] = True,
+    check: Annotated[bool, typer.Option(help="Check the submission here before uploading it.")] = True,
     site: Site = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pack, check and upload a run. If it is cut off, the same command goes on where it stopped."""
+    """Pack, check and upload a submission. After an interruption, the same command resumes the upload."""
     from challenge.cli.client import submissions
 
     details = {"method": method, "description": description, "paper_url": paper_url, "code_url": code_url}
-    with _answering(as_json) as answer:
-        target = targets.target_of(task, site)
+    with _command_output(as_json) as output:
+        target = targets.parse_target(task, site)
         connection = _connect(target.site)
-        sent = submissions.submit(connection, target, run, details, check=check)
-        if "id" not in sent:
-            answer(sent, lambda: printing.report(sent))
+        outcome = submissions.submit(connection, target, submission, details, check=check)
+        if not isinstance(outcome, submissions.UploadReceipt):
+            output(outcome, lambda: printing.print_check_report(outcome))
             raise typer.Exit(INVALID)
-        printing.tell(f"The site has your run, as {sent['id']}.")
-        warnings = sent.pop("warnings")
-        _show_run(connection, sent, answer, wait=wait, patient=True, warnings=warnings)
+        printing.notify(f"The site has received your submission, with the id {outcome.id}.")
+        _show_submission(connection, outcome.id, output, wait=wait, retry=True, receipt=outcome)
 
 
 def status(
-    subject: Annotated[str, typer.Argument(help=f"A run's id; or, to list your team's runs, {_TASK}.")],
+    subject: Annotated[
+        str, typer.Argument(help=f"A submission's id. Or, to list your team's submissions, {_TASK}.")
+    ],
     wait: Wait = False,
     site: Site = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show one run, or your team's runs and quota."""
+    """Show one submission, or your team's submissions and remaining quota."""
     from challenge.cli.client import submissions
 
-    with _answering(as_json) as answer:
-        if named := targets.run_of(subject, site):
-            return _show_run(_connect(named[0]), {"id": named[1]}, answer, wait=wait, patient=wait)
-        target = targets.target_of(subject, site)
+    with _command_output(as_json) as output:
+        if site_and_id := targets.parse_submission(subject, site):
+            site, submission_id = site_and_id
+            _show_submission(_connect(site), submission_id, output, wait=wait, retry=wait)
+        target = targets.parse_target(subject, site)
         if wait:
-            raise Stop("usage", "--wait needs one run's id.")
+            raise ClientError("usage", "--wait needs a submission's id, not a task.")
         connection = _connect(target.site)
         target = submissions.with_current_phase(connection, target)
-        listed = submissions.own_runs(connection, target)
-        return answer(
-            listed, lambda: printing.runs(listed, submissions.metrics_of(connection, target), str(target))
+        listed = submissions.list_own_submissions(connection, target)
+        output(
+            listed,
+            lambda: printing.print_submission_list(
+                listed, submissions.fetch_metrics(connection, target), str(target)
+            ),
         )
 
 
 def leaderboard(
     task: Task,
-    split: Annotated[str | None, typer.Option(help="public or private, if both are shown.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="The leaderboard to show if there are two: public or private.")
+    ] = None,
     site: Site = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a board."""
+    """Show a task's leaderboard."""
     from challenge.cli.client import submissions
 
-    with _answering(as_json) as answer:
-        target = targets.target_of(task, site)
+    with _command_output(as_json) as output:
+        target = targets.parse_target(task, site)
         connection = _connect(target.site)
         target = submissions.with_current_phase(connection, target)
-        board = connection.get_all(target.route("/leaderboard"), "entries", split=split)
-        answer(board, lambda: printing.board(board, submissions.metrics_of(connection, target)))
+        ranking: LeaderboardJson = connection.get_all(target.route("/leaderboard"), "entries", split=split)
+        output(ranking, lambda: printing.board(ranking, submissions.fetch_metrics(connection, target)))
 
 
 COMMANDS = (login, kit, check, submit, status, leaderboard)
-Answer = Callable[[Any, Callable[[], None]], None]
 
 
-def _show_run(
-    site: "Connection",
-    known: dict[str, Any],
-    answer: Answer,
+def _show_submission(
+    connection: "Connection",
+    submission_id: str,
+    output: Output,
     *,
     wait: bool,
-    patient: bool,
-    warnings: Sequence[printing.Json] = (),
-) -> None:
-    """Print a submission. `warnings` are the local check's, which a person has already been shown."""
+    retry: bool,
+    receipt: "UploadReceipt | None" = None,
+) -> NoReturn:
+    """Print a submission, and exit with the status for its outcome. `receipt` is for one just uploaded."""
     from challenge.cli.client import submissions
 
-    run = submissions.standing(site, known["id"], wait=wait, patient=patient) | known
-    target = targets.Target(site.site, run["challenge"], run["task"], run["phase"])
-    run["problems"] = [problem for problem in run["problems"] if problem not in warnings]
-    whole = run | {"problems": [*warnings, *run["problems"]]}
-    answer(whole, lambda: printing.run(run, submissions.metrics_of(site, target) if run["result"] else []))
-    raise typer.Exit({"invalid": INVALID, "failed": OUR_FAULT, "cancelled": WRONG_USE}.get(run["status"], 0))
+    submission = submissions.fetch_submission(connection, submission_id, wait=wait, retry=retry)
+    submission["id"] = submission_id
+    local_warnings = []
+    if receipt:
+        submission["repeat"] = receipt.repeat
+        local_warnings = receipt.warnings
+    # A person has seen the local check's warnings already, but the JSON must include them.
+    submission["problems"] = [problem for problem in submission["problems"] if problem not in local_warnings]
+    as_json = {**submission, "problems": [*local_warnings, *submission["problems"]]}
+
+    def print_for_people() -> None:
+        target = targets.Target(
+            connection.site, submission["challenge"], submission["task"], submission["phase"]
+        )
+        printing.print_submission(
+            submission, submissions.fetch_metrics(connection, target) if submission["result"] else []
+        )
+
+    output(as_json, print_for_people)
+    raise typer.Exit(_EXIT_CODE_BY_STATUS.get(submission["status"], 0))
 
 
 def _connect(site: str, token: str | None = None) -> "Connection":
@@ -188,20 +225,25 @@ def _connect(site: str, token: str | None = None) -> "Connection":
 
 
 @contextmanager
-def _answering(as_json: bool) -> Iterator[Answer]:
-    """Gives the function that prints the answer, as JSON or for people. A Stop becomes the exit."""
+def _command_output(as_json: bool) -> Iterator[Output]:
+    """Provide the function that prints a command's result, and turn an error into a message and an exit."""
 
-    def answer(value: Any, for_people: Callable[[], None]) -> None:
-        print(json.dumps(value)) if as_json else for_people()
+    def output(value: object, print_for_people: Callable[[], None]) -> None:
+        if as_json:
+            print(json.dumps(value))
+        else:
+            print_for_people()
 
     try:
         try:
-            yield answer
+            yield output
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise Stop("file", f"{error.filename or 'A file'} cannot be used: {error.strerror}.") from None
-    except Stop as stop:
-        message = stop.message
-        answer({"code": stop.code, "message": message}, lambda: printing.tell(message))
-        raise typer.Exit(OUR_FAULT if stop.is_the_sites else WRONG_USE) from None
+            raise ClientError(
+                "file", f"{error.filename or 'A file'} cannot be used: {error.strerror}."
+            ) from None
+    except ClientError as error:
+        message = error.message
+        output({"code": error.code, "message": message}, lambda: printing.notify(message))
+        raise typer.Exit(FAILED if error.is_site_failure else WRONG_USE) from None

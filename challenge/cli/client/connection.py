@@ -1,119 +1,126 @@
-"""Requests to one site. Its token goes nowhere else: no redirect or foreign address is followed."""
+"""Send HTTP requests to one site, without ever following a redirect or a link that would leak the token."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
 from challenge.cli.client import local_state, printing
-from challenge.cli.client.errors import Stop
+from challenge.cli.client.errors import ClientError
 
-T = TypeVar("T")
-PATIENCE_SECONDS = 600
-_RATE_LIMIT_WAITS = 10
+_MAX_RATE_LIMIT_WAITS = 10
 
 
 class Connection:
+    """An HTTP client for one Medalist site, which sends the token that is stored for that site."""
+
     def __init__(self, site: str, token: str | None = None) -> None:
-        self.site, self._token = site, token or local_state.token_for(site)
+        self.site = site
+        self._token = token or local_state.token_for(site)
         headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
         try:
             self._http = httpx.Client(headers=headers, timeout=httpx.Timeout(120, connect=15))
         except (ImportError, ValueError, httpx.InvalidURL) as error:
-            raise Stop("proxy", f"Check ALL_PROXY, HTTPS_PROXY, HTTP_PROXY and NO_PROXY. {error}") from None
+            raise ClientError(
+                "proxy",
+                "The proxy settings cannot be used. Check ALL_PROXY, HTTPS_PROXY, HTTP_PROXY and NO_PROXY. "
+                f"{error}",
+            ) from None
 
     def get(self, route: str, **query: object) -> Any:
-        given = {name: str(value) for name, value in query.items() if value is not None}
-        response = self.request("GET", str(httpx.URL(route).copy_merge_params(given)))
+        """Request a route of the API, and return the parsed JSON.
+
+        Query parameters that are None are left out.
+        """
+        parameters = {name: str(value) for name, value in query.items() if value is not None}
+        response = self.request("GET", str(httpx.URL(route).copy_merge_params(parameters)))
         try:
             return response.json()
         except ValueError:
-            raise Stop("not-medalist", f"{self.site} does not answer as a Medalist site does.") from None
+            raise ClientError(
+                "not-medalist", f"{self.site} does not answer as a Medalist site does."
+            ) from None
 
     def get_all(self, route: str, key: str, **query: object) -> Any:
-        """The first page, with the `key` of all pages."""
-        whole = page = self.get(route, **query)
+        """Request every page of a paginated route, and return the first page with all the pages' `key` lists
+        joined.
+        """
+        combined = page = self.get(route, **query)
         while page["next"]:
             page = self.get(httpx.URL(page["next"]).raw_path.decode())
-            whole = whole | {key: whole[key] + page[key], "next": None}
-        return whole
+            combined = combined | {key: combined[key] + page[key], "next": None}
+        return combined
 
-    def request(self, method: str, route: str, **options: Any) -> httpx.Response:
-        with self.stream(method, route, **options) as response:
+    def request(
+        self,
+        method: str,
+        route: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        content: Iterable[bytes] | None = None,
+    ) -> httpx.Response:
+        with self.stream(method, route, headers=headers, content=content) as response:
             response.read()
         return response
 
     @contextmanager
-    def stream(self, method: str, route: str, **options: Any) -> Iterator[httpx.Response]:
-        """Raises Stop unless the answer is a success. A rate limit is waited out."""
+    def stream(
+        self,
+        method: str,
+        route: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        content: Iterable[bytes] | None = None,
+    ) -> Iterator[httpx.Response]:
+        """Send a request, and provide its response unread.
+
+        Wait out a rate limit, and raise on any failure.
+        """
         try:
-            url = httpx.URL(self.site).join(route)
-            if (url.scheme, url.netloc) != ((own := httpx.URL(self.site)).scheme, own.netloc):
-                raise Stop("other-site", f"{self.site} pointed to {url.host}, which does not get your token.")
+            site_url = httpx.URL(self.site)
+            url = site_url.join(route)
+            if (url.scheme, url.netloc) != (site_url.scheme, site_url.netloc):
+                message = f"{self.site} pointed to another host, {url.host}. Your token was not sent there."
+                raise ClientError("other-site", message)
             for waits in count():
-                with self._http.stream(method, url, **options) as response:
+                with self._http.stream(method, url, headers=headers, content=content) as response:
                     if response.is_success:
                         yield response
                         return
                     response.read()
-                stop = self._refusal(response)
-                if stop.code != "rate-limited" or waits == _RATE_LIMIT_WAITS:
-                    raise stop
-                printing.tell(f"{stop.message} Waiting.")
-                asked = response.headers.get("Retry-After", "")
-                time.sleep(min(60, int(asked)) if asked.isdecimal() else 60)
+                refusal = self._refusal(response)
+                if refusal.code != "rate-limited" or waits == _MAX_RATE_LIMIT_WAITS:
+                    raise refusal
+                printing.notify(f"{refusal.message} Waiting.")
+                retry_after = response.headers.get("Retry-After", "")
+                time.sleep(min(60, int(retry_after)) if retry_after.isdecimal() else 60)
         except (httpx.TransportError, httpx.DecodingError) as error:
-            raise Stop("unreachable", f"{self.site} cannot be reached: {error}", 0) from None
+            raise ClientError("unreachable", f"{self.site} cannot be reached: {error}", 0) from None
         except httpx.InvalidURL as error:
-            raise Stop("bad-address", f"{self.site} is no site's address: {error}") from None
+            raise ClientError("bad-address", f"{self.site} is not a valid URL for a site: {error}") from None
 
-    def _refusal(self, response: httpx.Response) -> Stop:
+    def _refusal(self, response: httpx.Response) -> ClientError:
         status = response.status_code
         if status == 401:
-            fault = "does not know your token" if self._token else "needs your token"
-            return Stop("unauthorized", f"{self.site} {fault}. Run: medalist login {self.site}", status)
-        if moved := response.has_redirect_location and response.headers["Location"]:
-            return Stop("moved", f"{self.site} points to {moved}. If you trust that, log in there.", status)
+            problem = "does not know your token" if self._token else "needs your token"
+            return ClientError(
+                "unauthorized", f"{self.site} {problem}. Run: medalist login {self.site}", status
+            )
+        if response.has_redirect_location:
+            location = response.headers["Location"]
+            message = f"{self.site} redirects to {location}. If you trust that site, log in there."
+            return ClientError("moved", message, status)
         try:
-            return Stop(response.json()["code"], response.json()["message"], status)
+            return ClientError(response.json()["code"], response.json()["message"], status)
         except (ValueError, KeyError, TypeError):
-            if status == 507:  # The answer to HEAD has no words.
-                return Stop("disk-full", f"The disk of {self.site} is full. Tell the organizers.", status)
-            return Stop("http-error", f"{self.site} answered {status} {response.reason_phrase}.", status)
-
-
-class Patience:
-    """Waits out faults that may pass, for longer and longer, until there has been no progress for a while."""
-
-    def __init__(self, tell: Callable[[str], None], seconds: float = PATIENCE_SECONDS) -> None:
-        self._tell, self._seconds = tell, seconds
-        self.progressed()
-
-    def progressed(self) -> None:
-        self._failing_since: float | None = None
-        self._pause = 0.25
-
-    def bear(self, stop: Stop) -> None:
-        first = self._failing_since is None
-        self._failing_since = self._failing_since or time.monotonic()
-        if time.monotonic() - self._failing_since >= self._seconds:
-            raise stop
-        if first:
-            self._tell(f"{stop.message} Trying again.")
-        time.sleep(self._pause)
-        self._pause = min(10, 2 * self._pause)
-
-    def insist(self, ask: Callable[[], T]) -> T:
-        while True:
-            try:
-                answer = ask()
-            except Stop as stop:
-                if not stop.may_pass:
-                    raise
-                self.bear(stop)
-            else:
-                self.progressed()
-                return answer
+            # The response to a HEAD request has no body.
+            if status == 507:
+                return ClientError(
+                    "disk-full", f"The disk of {self.site} is full. Tell the organizers.", status
+                )
+            return ClientError(
+                "http-error", f"{self.site} answered {status} {response.reason_phrase}.", status
+            )

@@ -1,18 +1,24 @@
-"""How a command ends when it cannot go on."""
+"""The error that ends one of the participant's commands."""
 
 
-class Stop(Exception):
-    """`status` is that of the site's answer: 0 if none came, None if the site was not asked."""
+class ClientError(Exception):
+    """A command cannot go on. The error has a stable code, and a message for the user.
+
+    `status` is the HTTP status of the site's response, 0 if no response came, or None if no request was made.
+    """
 
     def __init__(self, code: str, message: str, status: int | None = None) -> None:
         super().__init__(message)
-        self.code, self.message, self.status = code, message, status
+        self.code = code
+        self.message = message
+        self.status = status
 
     @property
-    def is_the_sites(self) -> bool:
+    def is_site_failure(self) -> bool:
+        """Return whether the site is unreachable or broken, as opposed to refusing the request."""
         return self.status is not None and (self.status == 0 or self.status >= 500)
 
     @property
-    def may_pass(self) -> bool:
-        """Within minutes, which a full disk does not."""
-        return self.is_the_sites and self.status != 507
+    def is_temporary(self) -> bool:
+        """Return whether the error may go away within minutes. A full disk on the site does not."""
+        return self.is_site_failure and self.status != 507

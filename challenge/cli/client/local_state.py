@@ -1,21 +1,24 @@
-"""What the client keeps between commands, in files that only their owner can read."""
+"""Keep the client's tokens and unfinished uploads between commands, in files that only
+their owner can read.
+"""
 
 import hashlib
 import json
 import os
-import tempfile
 from pathlib import Path
 
 import typer
 
+from evaluation.runtime.atomic_files import atomic_write
 
-class Note:
-    """A few texts under a name. One that cannot be read is as good as none."""
 
-    def __init__(self, kind: str, *about: str) -> None:
+class StateFile:
+    """A small JSON file of strings, identified by a kind and some keys. A damaged file counts as empty."""
+
+    def __init__(self, kind: str, *keys: str) -> None:
         folder = Path(os.environ.get("MEDALIST_CONFIG") or typer.get_app_dir("medalist"))
-        digest = hashlib.sha256(json.dumps(about).encode()).hexdigest()[:24]
-        self.path = folder / (f"{kind}-{digest}.json" if about else f"{kind}.json")
+        digest = hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:24]
+        self.path = folder / (f"{kind}-{digest}.json" if keys else f"{kind}.json")
 
     def read(self) -> dict[str, str]:
         try:
@@ -25,25 +28,24 @@ class Note:
 
     def write(self, values: dict[str, str]) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=self.path.parent)  # For its owner alone, from the start.
-        with os.fdopen(descriptor, "w") as file:
-            json.dump(values, file)
-        Path(draft).replace(self.path)
+        with atomic_write(self.path, mode=0o600) as stream:
+            stream.write(json.dumps(values).encode())
 
-    def forget(self) -> None:
+    def delete(self) -> None:
         self.path.unlink(missing_ok=True)
 
 
 def remember_login(site: str, token: str) -> Path:
-    """One file for each site, so that a token can only be found by its own site's address."""
-    (note := Note("token", site)).write({"site": site, "token": token})
-    Note("last-login").write({"site": site})
-    return note.path
+    """Store a site's token in a file of its own, make that site the default, and return the file's path."""
+    token_file = StateFile("token", site)
+    token_file.write({"site": site, "token": token})
+    StateFile("last-login").write({"site": site})
+    return token_file.path
 
 
 def token_for(site: str) -> str | None:
-    return Note("token", site).read().get("token")
+    return StateFile("token", site).read().get("token")
 
 
 def last_site() -> str | None:
-    return Note("last-login").read().get("site")
+    return StateFile("last-login").read().get("site")

@@ -1,28 +1,37 @@
-"""The client's answers, for people. Progress and asides go to standard error.
+"""Print the client's results for people. Progress and side remarks go to standard error.
 
-Names and messages are other people's text, which must not steer a terminal.
+Names and messages come from other people, so control characters are removed before they reach the terminal.
 """
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
+from challenge.cli.client.api_types import (
+    BaselineJson,
+    CheckReport,
+    LeaderboardJson,
+    MetricJson,
+    ProblemJson,
+    SubmissionJson,
+    SubmissionListJson,
+)
 from evaluation import wording
 from evaluation.intake.errors import printable
 
-Json = dict[str, Any]
-_PLAIN = "mean-then-rank"
-
-_REPEAT = "This very file was sent before, so nothing was charged. It keeps its earlier name and description."
+_DEFAULT_SCHEME = "mean-then-rank"
 
 
-def tell(text: str) -> None:
+def notify(text: str) -> None:
+    """Print a side remark on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 @contextmanager
 def transfer_bar(name: str, size: int) -> Iterator[Callable[[int], None]]:
+    """Show a progress bar for `size` bytes on a terminal, and provide the function that
+    sets the bytes done.
+    """
     from rich import progress
     from rich.console import Console
 
@@ -39,104 +48,126 @@ def transfer_bar(name: str, size: int) -> Iterator[Callable[[int], None]]:
         yield lambda done: bar.update(task, completed=done)
 
 
-def warn(problems: Iterable[Json]) -> None:
+def warn(problems: Iterable[ProblemJson]) -> None:
     for problem in problems:
-        tell(f"{problem['severity']}: {problem['message']}")
+        notify(f"{problem['severity']}: {problem['message']}")
 
 
-def report(checked: Json) -> None:
-    _problems(checked["problems"])
-    print("The run is valid." if checked["valid"] else "The run is invalid. Nothing was uploaded.")
+def print_check_report(check: CheckReport) -> None:
+    """Print the problems that the local check found, and whether the submission is valid."""
+    _print_problems(check["problems"])
+    print(
+        "The submission is valid." if check["valid"] else "The submission is invalid. Nothing was uploaded."
+    )
 
 
-def run(found: Json, metrics: Sequence[Json]) -> None:
-    if found["result"]:
+def print_submission(submission: SubmissionJson, metrics: Sequence[MetricJson]) -> None:
+    """Print one submission's scores or problems, its status, and the URL of its page."""
+    if submission["result"]:
         from challenge.cli.result_tables import print_result
         from evaluation.contract import Metric, Result
 
-        result = Result.model_validate(found["result"] | {"problems": found["problems"]})
+        result = Result.model_validate({**submission["result"], "problems": submission["problems"]})
         print_result(result, [Metric.model_validate(metric) for metric in metrics])
     else:
-        _problems(found["problems"])
-    remarks = [
-        _REPEAT if found.get("repeat") else "",
-        "Its scores are hidden for now." if found["status"] == "scored" and not found["result"] else "",
-        "That is the site's fault, and cost no quota." if found["status"] == "failed" else "",
-        found["waiting_for"] or "",
-    ]
-    print(printable(" ".join(filter(None, [f"The run is {found['status']}.", *remarks]))))
-    print(printable(f"Phase: {found['challenge']}/{found['task']}/{found['phase']}"))
-    print(printable(found["url"]))
+        _print_problems(submission["problems"])
+    sentences = [f"The submission is {submission['status']}."]
+    if submission.get("repeat"):
+        sentences.append(
+            "The same file was sent before, so no quota was used. It keeps its earlier name and description."
+        )
+    if submission["status"] == "scored" and not submission["result"]:
+        sentences.append("Its scores are hidden for now.")
+    if submission["status"] == "failed":
+        sentences.append("The error was on the site's side, so no quota was used.")
+    if submission["waiting_for"]:
+        sentences.append(submission["waiting_for"])
+    print(printable(" ".join(sentences)))
+    print(printable(f"Phase: {submission['challenge']}/{submission['task']}/{submission['phase']}"))
+    print(printable(submission["url"]))
 
 
-def runs(listed: Json, metrics: Sequence[Json], phase: str) -> None:
+def print_submission_list(listed: SubmissionListJson, metrics: Sequence[MetricJson], phase: str) -> None:
+    """Print a table of a team's submissions to one phase, and the quota that the team has left."""
     print(printable(f"Phase: {phase}"))
-    rows = (
-        [each["id"], each["method"] or each["filename"], each["status"], *_scores(each, metrics)]
-        for each in listed["submissions"]
-    )
-    if listed["submissions"]:
-        _table(["Id", "Run", "Status"], metrics, rows)
-    else:
-        print("Your team has sent no run yet.")
-    if listed["quota"] and listed["quota"]["remaining"] is not None:
-        print(f"{wording.count(listed['quota']['remaining'], 'run')} left.")
-
-
-def board(found: Json, metrics: Sequence[Json]) -> None:
-    """With the ranks of the phase's scheme, which are not the entries' own unless that is the plain one."""
-    ranked_by, scheme = found.get("ranked_by", ()), found.get("scheme", _PLAIN)
-    entries = found["entries"]
-    if other := scheme != _PLAIN or len(ranked_by) > 1:
-        entries = [each | {"rank": (each["standing"] or {}).get("rank") or ""} for each in entries]
-        entries.sort(key=lambda each: each["rank"] or 0)
     rows = [
         [
-            each.get("rank", ""),
-            each["team"]["name"] if "team" in each else "(baseline)",
-            each["method"],
-            *_scores(each, metrics),
+            submission["id"],
+            submission["method"] or submission["filename"],
+            submission["status"],
+            *_format_scores(submission, metrics),
         ]
-        for each in entries + found["baselines"]
+        for submission in listed["submissions"]
     ]
+    if rows:
+        _print_table(["Id", "Submission", "Status"], metrics, rows)
+    else:
+        print("Your team has made no submission yet.")
+    if listed["quota"] and listed["quota"]["remaining"] is not None:
+        print(f"{wording.count(listed['quota']['remaining'], 'submission')} left.")
+
+
+def board(leaderboard: LeaderboardJson, metrics: Sequence[MetricJson]) -> None:
+    """Print a leaderboard, with the ranks that its phase's ranking scheme gives."""
+    ranked_by = leaderboard.get("ranked_by", [])
+    scheme = leaderboard.get("scheme", _DEFAULT_SCHEME)
+    # An entry's own rank is by the mean of the primary metric. Any other scheme's rank is in its standing.
+    uses_other_scheme = scheme != _DEFAULT_SCHEME or len(ranked_by) > 1
+    ranked_rows = []
+    for entry in leaderboard["entries"]:
+        rank: int | None = entry["rank"]
+        if uses_other_scheme:
+            rank = entry["standing"]["rank"] if entry["standing"] else None
+        cells = [str(rank or ""), entry["team"]["name"], entry["method"], *_format_scores(entry, metrics)]
+        ranked_rows.append((rank or 0, cells))
+    if uses_other_scheme:
+        ranked_rows.sort(key=lambda row: row[0])
+    rows = [cells for _, cells in ranked_rows]
+    for baseline in leaderboard["baselines"]:
+        rows.append(["", "(baseline)", baseline["method"], *_format_scores(baseline, metrics)])
+
     if not rows:
-        print("No run is ranked yet." if found["split"] else "That board is not shown now.")
-        return
-    _table(["Rank", "Team", "Method"], metrics, rows)
-    if other:
         print(
-            printable(
-                f"By {scheme}, of {wording.listing(ranked_by)}.{' The ranks are pending.' * found['pending']}"
-            )
+            "No submission is ranked yet." if leaderboard["split"] else "That leaderboard is hidden for now."
         )
+        return
+    _print_table(["Rank", "Team", "Method"], metrics, rows)
+    if uses_other_scheme:
+        caption = f"By {scheme}, of {wording.listing(ranked_by)}."
+        if leaderboard["pending"]:
+            caption += " The ranks are still being computed."
+        print(printable(caption))
 
 
-def _problems(problems: Iterable[Json]) -> None:
+def _print_problems(problems: Iterable[ProblemJson]) -> None:
     for problem in problems:
         print(printable(f"{problem['severity']}: {problem['message']}"))
 
 
-def _scores(entry: Json, metrics: Sequence[Json]) -> list[str]:
-    return [wording.score((entry["metrics"] or {}).get(metric["name"])) for metric in _columns(metrics)]
+def _format_scores(row: SubmissionJson | BaselineJson, metrics: Sequence[MetricJson]) -> list[str]:
+    scores = row["metrics"] or {}
+    return [wording.score(scores.get(metric["name"])) for metric in _metrics_to_show(metrics)]
 
 
-def _columns(metrics: Sequence[Json]) -> list[Json]:
+def _metrics_to_show(metrics: Sequence[MetricJson]) -> list[MetricJson]:
     return [metric for metric in metrics if metric["headline"] or metric["caveat"]]
 
 
-def _table(headings: Sequence[str], metrics: Sequence[Json], rows: Iterable[Sequence[object]]) -> None:
-    """Plain columns that are never wrapped or cut, so that an id can be copied."""
+def _print_table(
+    headings: Sequence[str], metrics: Sequence[MetricJson], rows: Iterable[Sequence[str]]
+) -> None:
+    """Print a table whose cells are never wrapped or cut, so that an id can be copied from it.
+
+    The columns under `headings` are aligned left, and the metrics' columns that follow are aligned right.
+    """
     from rich.cells import cell_len
 
-    lines = [
-        [printable(str(cell)) for cell in row]
-        for row in ([*headings, *(m["label"] for m in _columns(metrics))], *rows)
-    ]
+    header = [*headings, *(metric["label"] for metric in _metrics_to_show(metrics))]
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        cells = (
-            c + gap if n < len(headings) else gap + c
-            for n, (c, gap) in enumerate(zip(line, gaps, strict=True))
-        )
+        cells = []
+        for index, (cell, width) in enumerate(zip(line, widths, strict=True)):
+            padding = " " * (width - cell_len(cell))
+            cells.append(cell + padding if index < len(headings) else padding + cell)
         print("  ".join(cells).rstrip())

@@ -1,89 +1,133 @@
-"""Submitting a run, and following it to its outcome."""
+"""Send a submission to a site, and follow it until it has been scored."""
 
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from challenge.cli.client import printing
-from challenge.cli.client.connection import Connection, Patience
-from challenge.cli.client.errors import Stop
+from challenge.cli.client.api_types import (
+    CheckReport,
+    MetricJson,
+    ProblemJson,
+    SubmissionJson,
+    SubmissionListJson,
+    TaskJson,
+)
+from challenge.cli.client.connection import Connection
+from challenge.cli.client.errors import ClientError
+from challenge.cli.client.retrying import Retrier
 from challenge.cli.client.targets import Target
-from challenge.cli.client.uploading import Transfer
+from challenge.cli.client.uploading import ResumableUpload
 
 
-def submit(site: Connection, target: Target, run: Path, details: Mapping[str, str], *, check: bool) -> Any:
-    """Return the site's receipt with the check's warnings, or the check's report if the run is invalid."""
+@dataclass(frozen=True)
+class UploadReceipt:
+    """A submission that the site has received, with the warnings that the local check gave for it."""
+
+    id: str
+    repeat: bool  # Whether the team had sent the same file before.
+    warnings: list[ProblemJson]
+
+
+def submit(
+    site: Connection, target: Target, path: Path, details: Mapping[str, str], *, check: bool
+) -> UploadReceipt | CheckReport:
+    """Check and upload a submission. If the check finds it invalid, return the check's report instead."""
     from challenge.cli.client import checking
 
-    patience = Patience(printing.tell)
-    target = patience.insist(lambda: _with_phase(site, target))
+    retrier = Retrier(printing.notify)
+    target = retrier.call(lambda: _require_phase(site, target))
     warnings = []
-    with checking.packed(run) as file:
+    with checking.packed(path) as file:
         try:
             if check or file.is_dir():
-                report = checking.check(patience.insist(lambda: site.get(target.route("/manifest"))), file)
+                report = checking.check(retrier.call(lambda: site.get(target.route("/manifest"))), file)
                 if not report["valid"]:
                     return report
                 warnings = report["problems"]
-                printing.warn(warnings)  # Before the upload, which can still be stopped.
-        except Stop as stop:
-            if stop.code not in ("cannot-check", "not-released") or file.is_dir():
+                printing.warn(warnings)  # These come first, so that the user can still stop the upload.
+        except ClientError as error:
+            if error.code not in ("cannot-check", "not-released") or file.is_dir():
                 raise
-            printing.tell(f"The site will check the run, since that cannot be done here. {stop.message}")
-        transfer = Transfer(site, target, file, source=run, details=details)
+            printing.notify(
+                f"The submission cannot be checked here, so the site will check it. {error.message}"
+            )
+        transfer = ResumableUpload(site, target, file, source=path, details=details)
         with printing.transfer_bar(file.name, transfer.size) as progress:
-            id_, repeat = transfer.send(patience, progress)
-    return {"id": id_, "repeat": repeat, "warnings": warnings}
+            submission_id, repeat = transfer.send(retrier, progress)
+    return UploadReceipt(submission_id, repeat, warnings)
 
 
-def standing(site: Connection, id_: str, *, wait: bool, patient: bool) -> Any:
-    """The run as the API has it, with its page, and with its Result once there is one to see."""
-    route, told, pause = f"/api/v1/submissions/{id_}", None, 0.2
-    patience = Patience(printing.tell) if patient else Patience(printing.tell, seconds=0)
-    while not (run := patience.insist(lambda: site.get(route)))["finished"] and wait:
-        if (state := f"The run is {run['status']}. {run['waiting_for'] or ''}".strip()) != told:
-            printing.tell(told := state)
-        time.sleep(pause := min(5, pause * 1.3))
-    result = patience.insist(lambda: site.get(f"{route}/result")) if run["metrics"] is not None else None
-    return run | {"url": f"{site.site}/submissions/{run['id']}/", "result": result}
+def fetch_submission(site: Connection, submission_id: str, *, wait: bool, retry: bool) -> SubmissionJson:
+    """Fetch a submission, with the URL of its page and with its Result if that is visible.
+
+    With `wait`, poll until the submission is finished. With `retry`, wait out temporary errors.
+    """
+    route = f"/api/v1/submissions/{submission_id}"
+    retrier = Retrier(printing.notify) if retry else Retrier(printing.notify, seconds=0)
+    last_message = None
+    pause = 0.2
+    while True:
+        submission: SubmissionJson = retrier.call(lambda: site.get(route))
+        if submission["finished"] or not wait:
+            break
+        message = f"The submission is {submission['status']}. {submission['waiting_for'] or ''}".strip()
+        if message != last_message:
+            printing.notify(message)
+            last_message = message
+        pause = min(5, pause * 1.3)
+        time.sleep(pause)
+    submission["url"] = f"{site.site}/submissions/{submission['id']}/"
+    submission["result"] = None
+    if submission["metrics"] is not None:
+        submission["result"] = retrier.call(lambda: site.get(f"{route}/result"))
+    return submission
 
 
-def own_runs(site: Connection, target: Target) -> Any:
-    listed = site.get_all(target.route("/submissions"), "submissions")
+def list_own_submissions(site: Connection, target: Target) -> SubmissionListJson:
+    """Fetch all of the user's team's submissions to a phase, and the quota that the team has left."""
+    listed: SubmissionListJson = site.get_all(target.route("/submissions"), "submissions")
     try:
-        return listed | {"quota": site.get(replace(target, phase=listed["phase"]).route("/quota"))}
-    except Stop as stop:
-        if stop.code != "not-joined":  # An organizer has none.
+        listed["quota"] = site.get(replace(target, phase=listed["phase"]).route("/quota"))
+    except ClientError as error:
+        if error.code != "not-joined":
             raise
-        return listed | {"quota": None}
+        listed["quota"] = None  # An organizer has no quota.
+    return listed
 
 
-def metrics_of(site: Connection, target: Target) -> list[dict[str, Any]]:
-    task = site.get(target.route())
+def fetch_metrics(site: Connection, target: Target) -> list[MetricJson]:
+    """Fetch the metrics of the target's phase, or of the task's current phase if the target names none."""
+    task: TaskJson = site.get(target.route())
     slug = target.phase or task["current_phase"]
     return next((phase["metrics"] for phase in task["phases"] if phase["slug"] == slug), [])
 
 
 def with_current_phase(site: Connection, target: Target) -> Target:
-    """Fill in the phase that the site means by default, and say which it is if the task has several."""
+    """Return the target with the task's current phase if it names none, and tell the user of any other
+    phases.
+    """
     if target.phase:
         return target
-    task = site.get(target.route())
+    task: TaskJson = site.get(target.route())
     current = replace(target, phase=task["current_phase"])
     slugs = [phase["slug"] for phase in task["phases"]]
     if others := [str(replace(target, phase=slug)) for slug in slugs if slug != current.phase]:
-        printing.tell(f"Using {current}. For another phase, name {' or '.join(others)}.")
+        printing.notify(f"Using {current}. For another phase, name {' or '.join(others)}.")
     return current
 
 
-def _with_phase(site: Connection, target: Target) -> Target:
-    """A default could spend a scarce test-phase run on what was meant for validation."""
-    slugs = [phase["slug"] for phase in site.get(target.route())["phases"]]
+def _require_phase(site: Connection, target: Target) -> Target:
+    """Return the target with its task's only phase, or make the user choose if the task has several.
+
+    A default could spend one of the few test-phase submissions on a file that was meant for validation.
+    """
+    task: TaskJson = site.get(target.route())
+    slugs = [phase["slug"] for phase in task["phases"]]
     if target.phase or not slugs:
         return target
     if len(slugs) > 1:
         named = " or ".join(f"{target.challenge}/{target.task}/{slug}" for slug in slugs)
-        raise Stop("phase-needed", f"This task has several phases. Name one: {named}.")
+        raise ClientError("phase-needed", f"This task has several phases. Name one: {named}.")
     return replace(target, phase=slugs[0])

@@ -1,4 +1,7 @@
-"""Uploads a run by tus. A note on disk lets a later command go on with it, or learn how it ended."""
+"""Upload a submission with the resumable tus protocol.
+
+The upload's state is kept on disk, so that a later command can resume it or learn how it ended.
+"""
 
 import base64
 import hashlib
@@ -9,72 +12,90 @@ from pathlib import Path
 
 import httpx
 
-from challenge.cli.client.connection import Connection, Patience
-from challenge.cli.client.errors import Stop
-from challenge.cli.client.local_state import Note
+from challenge.cli.client.connection import Connection
+from challenge.cli.client.errors import ClientError
+from challenge.cli.client.local_state import StateFile
+from challenge.cli.client.retrying import Retrier
 from challenge.cli.client.targets import Target
 
-_TUS = {"Tus-Resumable": "1.0.0"}
-_PIECE_BYTES = 32 << 20
+_TUS_HEADERS = {"Tus-Resumable": "1.0.0"}
+_CHUNK_BYTES = 32 << 20
 
 
-class Transfer:
+class ResumableUpload:
+    """One upload of a file to a site, which resumes an earlier upload of the same file if there is one.
+
+    `source` is the path that the user gave, and `file` is either the same or a packed copy of it.
+    """
+
     def __init__(
         self, connection: Connection, target: Target, file: Path, *, source: Path, details: Mapping[str, str]
     ) -> None:
-        """`source` is what the user named, of which `file` may be a packed copy."""
-        self._connection, self._route, self._file = connection, target.route("/uploads"), file
+        self._connection = connection
+        self._route = target.route("/uploads")
+        self._file = file
         with file.open("rb") as stream:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
             self.size = stream.tell()
         fields = {"filename": file.name, "sha256": sha256, **details}
-        metadata = ",".join(f"{name} {_encoded(text)}" for name, text in fields.items() if text)
-        self._note = Note("upload", target.site, self._route, str(source.resolve()))
-        self._state = self._note.read()
+        metadata = ",".join(f"{name} {_to_base64(text)}" for name, text in fields.items() if text)
+        self._state_file = StateFile("upload", target.site, self._route, str(source.resolve()))
+        self._state = self._state_file.read()
         if self._state.get("metadata") != metadata:
-            self._discard()
+            self._discard_old_upload()
             self._state = {"metadata": metadata, "key": secrets.token_hex(16)}
-        self._begun = 0
+        self._uploads_begun = 0
 
-    def send(self, patience: Patience, progress: Callable[[int], None]) -> tuple[str, bool]:
-        """The submission's id, and whether the same bytes had been sent before."""
-        answer, furthest = None, 0
-        while answer is None or "Submission-Id" not in answer:
+    def send(self, retrier: Retrier, progress: Callable[[int], None]) -> tuple[str, bool]:
+        """Upload the file, and return the submission's id and whether the same file had been sent before."""
+        response_headers = None
+        furthest = 0
+        while response_headers is None or "Submission-Id" not in response_headers:
             try:
-                answer = self._ask() if answer is None else self._add(int(answer["Upload-Offset"]), progress)
-            except Stop as stop:
-                if not (stop.may_pass or stop.code == "wrong-offset"):
+                if response_headers is None:
+                    response_headers = self._resume_or_begin()
+                else:
+                    response_headers = self._send_chunk(int(response_headers["Upload-Offset"]), progress)
+            except ClientError as error:
+                if not (error.is_temporary or error.code == "wrong-offset"):
                     raise
-                answer = None
-                patience.bear(stop)
+                response_headers = None
+                retrier.wait_after(error)
             else:
-                if (offset := int(answer["Upload-Offset"])) > furthest:
+                if (offset := int(response_headers["Upload-Offset"])) > furthest:
                     furthest = offset
-                    patience.progressed()
-        self._note.forget()
-        return answer["Submission-Id"], answer["Submission-Repeat"] == "true"
+                    retrier.reset()
+        self._state_file.delete()
+        return response_headers["Submission-Id"], response_headers["Submission-Repeat"] == "true"
 
-    def _ask(self) -> httpx.Headers:
-        """Where the upload stands. If it is gone or refused, a new one either works or gets the reason."""
+    def _resume_or_begin(self) -> httpx.Headers:
+        """Ask the site how much of the upload it has, or begin a new upload, and return the response's
+        headers.
+
+        If the earlier upload is gone or was refused, a new one either works or gets the reason in its
+        response.
+        """
         if "url" in self._state:
             try:
-                return self._connection.request("HEAD", self._state["url"], headers=_TUS).headers
-            except Stop as stop:
-                if stop.is_the_sites or stop.status == 401 or self._begun > 1:
+                return self._connection.request("HEAD", self._state["url"], headers=_TUS_HEADERS).headers
+            except ClientError as error:
+                if error.is_site_failure or error.status == 401 or self._uploads_begun > 1:
                     raise
         headers = {
             "Upload-Length": str(self.size),
             "Upload-Metadata": self._state["metadata"],
             "Idempotency-Key": self._state["key"],
         }
-        answer = self._connection.request("POST", self._route, headers=_TUS | headers).headers
-        self._begun += 1
-        self._state["url"] = answer["Location"]
-        self._note.write(self._state)
-        return answer
+        response_headers = self._connection.request(
+            "POST", self._route, headers=_TUS_HEADERS | headers
+        ).headers
+        self._uploads_begun += 1
+        self._state["url"] = response_headers["Location"]
+        self._state_file.write(self._state)
+        return response_headers
 
-    def _add(self, offset: int, progress: Callable[[int], None]) -> httpx.Headers:
-        end = min(self.size, offset + _PIECE_BYTES)
+    def _send_chunk(self, offset: int, progress: Callable[[int], None]) -> httpx.Headers:
+        end = min(self.size, offset + _CHUNK_BYTES)
         headers = {
             "Upload-Offset": str(offset),
             "Content-Length": str(end - offset),
@@ -82,7 +103,7 @@ class Transfer:
         }
         body = self._read(offset, end, progress)
         return self._connection.request(
-            "PATCH", self._state["url"], headers=_TUS | headers, content=body
+            "PATCH", self._state["url"], headers=_TUS_HEADERS | headers, content=body
         ).headers
 
     def _read(self, offset: int, end: int, progress: Callable[[int], None]) -> Iterator[bytes]:
@@ -90,18 +111,20 @@ class Transfer:
             stream.seek(offset)
             while (left := end - stream.tell()) > 0:
                 if not (data := stream.read(min(left, 256 << 10))):
-                    raise Stop(
+                    raise ClientError(
                         "changed", f"{self._file.name} became shorter while it was sent. Submit again."
                     )
                 yield data
                 progress(stream.tell())
 
-    def _discard(self) -> None:
-        """What was sent of an older version would hold one of the team's places."""
+    def _discard_old_upload(self) -> None:
+        """Delete the unfinished upload of an older version of the file, since a team may have only a few at
+        once.
+        """
         if "url" in self._state:
-            with suppress(Stop):
-                self._connection.request("DELETE", self._state["url"], headers=_TUS)
+            with suppress(ClientError):
+                self._connection.request("DELETE", self._state["url"], headers=_TUS_HEADERS)
 
 
-def _encoded(text: str) -> str:
+def _to_base64(text: str) -> str:
     return base64.b64encode(text.encode(errors="replace")).decode()

@@ -1,4 +1,4 @@
-"""`medalist serve`, `demo`, `migrate` and `worker`."""
+"""The commands that run a site: `medalist serve`, `demo`, `migrate` and `worker`."""
 
 import importlib
 import os
@@ -12,8 +12,10 @@ import typer
 from challenge.cli.exit_codes import WRONG_USE
 from challenge.config.data_folder import DEFAULT
 
-Data = Annotated[Path, typer.Option(envvar="MEDALIST_DATA", file_okay=False, help="The data folder.")]
-Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
+DataFolder = Annotated[
+    Path, typer.Option(envvar="MEDALIST_DATA", file_okay=False, help="The folder that holds the site's data.")
+]
+Port = Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 takes any free port.")]
 
 
 class Queue(StrEnum):
@@ -22,49 +24,56 @@ class Queue(StrEnum):
 
 
 def serve(
-    data: Data = Path(DEFAULT),
+    data: DataFolder = Path(DEFAULT),
     port: Port = 8000,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The IP address or host name to listen on.")] = "127.0.0.1",
     workers: Annotated[bool, typer.Option(help="Also run a cpu and a gpu worker.")] = True,
 ) -> None:
-    """Migrate, then run the site and its workers, restarting any that dies."""
-    enter(data)
+    """Migrate the database, then run the site and its workers, restarting any process that dies."""
+    load_settings(data)
     from challenge.cli.site.serving import run_site
 
     run_site(host=host, port=port, workers=workers, demo=False)
 
 
-def demo(data: Data = Path(DEFAULT), port: Port = 8000) -> None:
-    """Seed the demo once, and serve."""
-    enter(data)
+def demo(data: DataFolder = Path(DEFAULT), port: Port = 8000) -> None:
+    """Run a site with example challenges, which are created on the first start."""
+    load_settings(data)
     from challenge.cli.site.serving import run_site
 
     run_site(host="127.0.0.1", port=port, workers=True, demo=True)
 
 
-def migrate(data: Data = Path(DEFAULT)) -> None:
+def migrate(data: DataFolder = Path(DEFAULT)) -> None:
     """Bring the database up to date, as `serve` does."""
-    enter(data)
+    load_settings(data)
     from challenge.cli.site import serving
 
     serving.migrate()
 
 
 def worker(
-    data: Data = Path(DEFAULT),
-    queue: Annotated[list[Queue] | None, typer.Option(help="May be repeated. By default both.")] = None,
+    data: DataFolder = Path(DEFAULT),
+    queue: Annotated[
+        list[Queue] | None, typer.Option(help="A queue to serve. May be repeated. By default, both.")
+    ] = None,
     stand_in: Annotated[
         bool, typer.Option("--stand-in", help="Serve a queue only while no other worker does.")
     ] = False,
 ) -> None:
     """Run one worker, which scores one submission at a time."""
-    enter(data)
-    options = [",".join(queue or Queue), *["--stand-in"] * stand_in]
+    load_settings(data)
+    options = [",".join(queue or Queue)]
+    if stand_in:
+        options.append("--stand-in")
     os.execv(sys.executable, [sys.executable, "-P", "-m", "workers", *options])
 
 
-def enter(data: Path) -> None:
-    """Point Django at the data folder. Call it before importing anything that needs settings."""
+def load_settings(data: Path) -> None:
+    """Load Django's settings for a data folder, or exit with a message if they are invalid.
+
+    Call this before importing any module that needs the settings.
+    """
     if sys.platform == "win32":
         raise typer.BadParameter("The site runs on Linux and macOS. On Windows, use WSL.")
     os.environ["MEDALIST_DATA"] = str(data.expanduser().resolve())

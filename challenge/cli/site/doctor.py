@@ -1,4 +1,4 @@
-"""`medalist doctor`."""
+"""The command `medalist doctor`, which checks that a host is set up to run the site."""
 
 import json
 import os
@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from challenge.cli.exit_codes import OUR_FAULT
-from challenge.cli.site.commands import Data, enter
+from challenge.cli.exit_codes import FAILED
+from challenge.cli.site.commands import DataFolder, load_settings
 from challenge.config.data_folder import DEFAULT
 
 if TYPE_CHECKING:
-    from challenge.domain.operations.doctor.findings import Check
+    from challenge.domain.operations.doctor.findings import DoctorCheck
 
 
-class Name(StrEnum):
+class CheckName(StrEnum):
+    """The names of the checks that `medalist doctor` can run."""
+
     DATABASE = "database"
     BROKER = "broker"
     STORAGE = "storage"
@@ -32,38 +34,47 @@ class Name(StrEnum):
 
 def doctor(
     checks: Annotated[
-        list[Name] | None,
-        typer.Argument(metavar="[CHECK]...", help=f"{', '.join(Name)}. By default all but the last."),
+        list[CheckName] | None,
+        typer.Argument(
+            metavar="[CHECK]...",
+            help=f"The checks to run: {', '.join(CheckName)}. By default, all but the last.",
+        ),
     ] = None,
-    data: Data = Path(DEFAULT),
+    data: DataFolder = Path(DEFAULT),
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
-    mail_to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send a test message.")] = None,
+    mail_to: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Send a test message to this email address.")
+    ] = None,
 ) -> None:
-    """Check a site from this host, changing nothing. Exits with 1 if a check fails."""
-    names = checks or [name for name in Name if name != Name.THIS_WORKER]
+    """Check a site from this host, without changing anything. Exits with 1 if a check fails."""
+    names = checks or [name for name in CheckName if name != CheckName.THIS_WORKER]
+    if mail_to:
+        names = [*names, CheckName.MAIL]
     lines = []
-    for name, status, message in _examine([*names, *[Name.MAIL] * bool(mail_to)], data, mail_to):
+    for name, status, message in _run_checks(names, data, mail_to):
         lines.append({"check": name, "status": status, "message": message})
         if not as_json:
             print(f"{status:<8} {name:<9} {message}", flush=True)
     healthy = all(line["status"] != "failed" for line in lines)
     if as_json:
         print(json.dumps({"ok": healthy, "checks": lines}, indent=1), flush=True)
-    _leave(0 if healthy else OUR_FAULT)
+    _exit(0 if healthy else FAILED)
 
 
-def _examine(names: list[Name], data: Path, mail_to: str | None) -> Iterator[tuple[str, str, str]]:
+def _run_checks(names: list[CheckName], data: Path, mail_to: str | None) -> Iterator[tuple[str, str, str]]:
+    """Run the named checks, and yield each one's name, status and message."""
     folder = data.expanduser().resolve()
-    if not (folder if os.environ.get("DATABASE_URL") else folder / "medalist.sqlite3").exists():
-        # Loading the settings would make one there.
+    must_exist = folder if os.environ.get("DATABASE_URL") else folder / "medalist.sqlite3"
+    if not must_exist.exists():
+        # Loading the settings would create an empty site there.
         message = f"There is no site in {folder}. Give the --data and environment that the site runs with."
         yield from ((name, "failed", message) for name in dict.fromkeys(names))
         return
-    enter(folder)
-    _load_django(models_only=set(names) == {Name.THIS_WORKER})
+    load_settings(folder)
+    _load_django(models_only=set(names) == {CheckName.THIS_WORKER})
     from challenge.domain.operations.doctor import findings
 
-    for name, finding in findings.run({name: _check(name, mail_to) for name in names}):
+    for name, finding in findings.run({name: _make_check(name, mail_to) for name in names}):
         yield name, *finding
 
 
@@ -71,7 +82,8 @@ def _load_django(*, models_only: bool) -> None:
     import django
     from django.apps import apps
 
-    if models_only:  # A health check runs every few seconds, and the admin panel imports every page.
+    # A container's health check runs every few seconds, and a full set-up imports every view.
+    if models_only:
         apps.populate(
             ["django.contrib.contenttypes", "django.contrib.auth", "challenge.apps.ChallengeConfig"]
         )
@@ -79,26 +91,28 @@ def _load_django(*, models_only: bool) -> None:
         django.setup()
 
 
-def _check(name: Name, mail_to: str | None) -> "Check":
+def _make_check(name: CheckName, mail_to: str | None) -> "DoctorCheck":
     from challenge.domain.operations.doctor import workers
-    from challenge.domain.operations.doctor.findings import Check
+    from challenge.domain.operations.doctor.findings import DoctorCheck
 
-    if name == Name.THIS_WORKER:
-        return Check(workers.this_worker, seconds=10)
+    if name == CheckName.THIS_WORKER:
+        return DoctorCheck(workers.this_worker, seconds=10)
     from challenge.domain.operations.doctor import scoring, services
 
     return {
-        Name.DATABASE: Check(services.database),
-        Name.BROKER: Check(services.broker),
-        Name.STORAGE: Check(services.storage),
-        Name.MAIL: Check(partial(services.mail, mail_to)),
-        Name.WORKERS: Check(workers.workers),
-        Name.GPU: Check(scoring.gpu, seconds=scoring.GPU_SECONDS + 10),
-        Name.MODELS: Check(scoring.models, seconds=300, if_late="warning"),  # It may hash many gigabytes.
+        CheckName.DATABASE: DoctorCheck(services.database),
+        CheckName.BROKER: DoctorCheck(services.broker),
+        CheckName.STORAGE: DoctorCheck(services.storage),
+        CheckName.MAIL: DoctorCheck(partial(services.mail, mail_to)),
+        CheckName.WORKERS: DoctorCheck(workers.workers),
+        CheckName.GPU: DoctorCheck(scoring.gpu, seconds=scoring.GPU_SECONDS + 10),
+        CheckName.MODELS: DoctorCheck(
+            scoring.models, seconds=300, status_on_timeout="warning"
+        ),  # It may hash many gigabytes.
     }[name]
 
 
-def _leave(status: int) -> None:
+def _exit(status: int) -> None:
     if any(thread.name == "check" for thread in threading.enumerate()):
-        os._exit(status)  # Python would wait for the threads that a late check's library has started.
+        os._exit(status)  # A normal exit would wait for the threads of a check that timed out.
     raise typer.Exit(status)

@@ -1,8 +1,11 @@
-"""Starts a site: takes its data folder and port, migrates, and names the processes to keep running."""
+"""Start a site: lock its data folder, open its port, migrate, and run the web, watcher
+and worker processes.
+"""
 
 import os
 import socket
-from typing import IO
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import django
 from django.conf import settings
@@ -10,85 +13,105 @@ from django.core.management import call_command
 from django.db import connection
 from django.urls import reverse
 
-from challenge.cli.site.supervisor import Child, supervise
+from challenge.cli.site.supervisor import SupervisedProcess, supervise
 from challenge.config import data_folder, startup
 from challenge.infrastructure import connection_pool, database, logs
 
 
 def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
+    """Run the site until it is told to stop. With `demo`, also create the example challenges."""
     startup.require_writable_data()
     with _lock_data_folder(), _listen(host, port) as listener:
         data_folder.clear_leftovers(settings.DATA)
         migrate()
         from challenge.domain.participants import accounts
 
-        local = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        address = settings.SITE_URL or f"http://{local}:{listener.getsockname()[1]}"
-        os.environ["MEDALIST_SERVING_AT"] = address
-        logs.announce(f"Medalist is at {address}/ with its data in {settings.DATA}")
+        url = settings.SITE_URL or _local_url(host, listener.getsockname()[1])
+        os.environ["MEDALIST_SERVING_AT"] = url
+        logs.announce(f"Medalist is at {url}/ with its data in {settings.DATA}")
         if accounts.needs_admin() and not demo:
             setup = reverse("setup", args=[accounts.setup_code()])
-            logs.announce(f"Make the first admin at {address}{setup}")
+            logs.announce(f"Make the first admin at {url}{setup}")
         connection.close()
 
-        children = [_web(listener), _watcher()]
+        children = [_web_process(listener), _stall_watcher_process()]
         if workers:
-            # The folder is this process's alone, so names made from it are too.
-            folder = f"{settings.DATA.stat().st_dev:x}-{settings.DATA.stat().st_ino:x}"
-            children += [Child(f"{q} worker", ["workers", q, f"{q}-{folder}"]) for q in ("cpu", "gpu")]
+            # Only this process serves from the folder, so worker names that are made from it are unique.
+            folder_id = f"{settings.DATA.stat().st_dev:x}-{settings.DATA.stat().st_ino:x}"
+            for queue in ("cpu", "gpu"):
+                children.append(
+                    SupervisedProcess(f"{queue} worker", ["workers", queue, f"{queue}-{folder_id}"])
+                )
         if demo:
-            children.append(Child("demo", ["challenge.demo", address], once=True))
+            children.append(SupervisedProcess("demo", ["challenge.demo", url], once=True))
         supervise(children)
 
 
 def migrate() -> None:
-    """Hosts that start together take turns, so each migration runs once."""
+    """Bring the database up to date. Hosts that start together take turns, so each migration runs once."""
     django.setup()
-    with startup.usable(), database.site_lock("migrate"):
+    with startup.exit_if_unusable(), database.site_lock("migrate"):
         call_command("migrate", verbosity=0)
         startup.require_storage()
 
 
 def open_database(*, create: bool) -> None:
-    """For a command that works beside a site, which may be running: only an empty database is migrated."""
+    """Set Django up for a command that works beside a site, which may be running.
+
+    An existing site is never migrated. With `create`, an empty database is.
+    """
     django.setup()
-    with startup.usable(), database.site_lock("migrate"):
+    with startup.exit_if_unusable(), database.site_lock("migrate"):
         if create and startup.is_empty():
             call_command("migrate", verbosity=0)
         startup.require_site()
 
 
-def _web(listener: socket.socket) -> Child:
+def _local_url(host: str, port: int) -> str:
+    """Return the URL at which a server that listens on this host and port is reached from this machine."""
+    if host in ("0.0.0.0", "::"):
+        host = "127.0.0.1"
+    elif ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}"
+
+
+def _web_process(listener: socket.socket) -> SupervisedProcess:
     options = [
         f"--bind=fd://{listener.fileno()}",
         f"--workers={settings.WEB_PROCESSES}",
         f"--threads={connection_pool.THREADS}",  # A slow transfer holds a thread, and nothing else.
-        "--limit-request-field_size=32768",  # A run's description comes in a header.
+        "--limit-request-field_size=32768",  # A submission's description comes in a header.
         "--preload",
         "--graceful-timeout=5",
         "--log-level=warning",
         "--no-control-socket",
-        "--config=python:challenge",  # Which is empty: a gunicorn.conf.py lying about must not count.
+        # This empty module keeps gunicorn from reading a stray gunicorn.conf.py.
+        "--config=python:challenge",
     ]
-    return Child("web", ["gunicorn", *options, "challenge.wsgi"], descriptors=(listener.fileno(),))
+    return SupervisedProcess(
+        "web", ["gunicorn", *options, "challenge.wsgi"], descriptors=(listener.fileno(),)
+    )
 
 
-def _watcher() -> Child:
+def _stall_watcher_process() -> SupervisedProcess:
     pause = min(30, max(0.5, settings.STALL_SECONDS / 4))
-    return Child("watcher", ["challenge.cli.site.stall_watcher", str(pause)])
+    return SupervisedProcess("watcher", ["challenge.cli.site.stall_watcher", str(pause)])
 
 
-def _lock_data_folder() -> IO[str]:
+@contextmanager
+def _lock_data_folder() -> Iterator[None]:
     try:
-        return data_folder.lock_for_serving(settings.DATA)
-    except BlockingIOError:
+        with data_folder.lock_for_serving(settings.DATA):
+            yield
+    except data_folder.AlreadyServed:
         startup.stop(
             f"Another Medalist is already serving {settings.DATA}. Stop it, or choose another --data."
         )
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """The socket outlives the web process, so requests wait through a restart."""
+    """Open the site's listening socket. It outlives the web process, so requests wait while that restarts."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=1024)

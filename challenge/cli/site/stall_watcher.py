@@ -1,4 +1,4 @@
-"""Looks for stalled queues. It is a process apart from the workers, since they may all be dead."""
+"""Watch for stalled job queues. This runs in its own process, because the workers may all be dead."""
 
 import logging
 import signal
@@ -7,8 +7,10 @@ import time
 
 
 def main(pause: float) -> None:
+    """Check the queues every `pause` seconds, until the process is stopped."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C reaches every process of `serve`.
-    time.sleep(pause)  # Workers get time to start, and a site that is soon stopped never loads this Django.
+    # This gives the workers time to start, and spares a short-lived site from loading Django again.
+    time.sleep(pause)
     import django
 
     django.setup()
@@ -24,7 +26,11 @@ def main(pause: float) -> None:
         except Exception as error:
             unexplained = outages.as_refusal(error) is None
             log = logging.getLogger("challenge.cli.site.stall_watcher")
-            log.warning("Could not look for stalls: %s", str(error).strip(), exc_info=unexplained)
+            log.warning(
+                "Could not check whether the job queues have stalled: %s",
+                str(error).strip(),
+                exc_info=unexplained,
+            )
         connection.close()
         time.sleep(pause)
 

@@ -1,4 +1,4 @@
-"""Keeps a few Python processes running, in this process's group, until it is told to stop."""
+"""Keep a site's child processes running, and restart any that dies, until a signal says to stop."""
 
 import logging
 import os
@@ -12,23 +12,26 @@ from functools import partial
 
 from challenge.infrastructure.child_processes import die_with_parent
 
-_PATIENCE_SECONDS = 8
+_SHUTDOWN_SECONDS = 8
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Child:
+class SupervisedProcess:
+    """A Python module that runs as a child process, and is restarted if it ends."""
+
     name: str
-    module: list[str]  # With its arguments.
+    module: list[str]  # The module's name, followed by its arguments.
     descriptors: tuple[int, ...] = ()
-    once: bool = False  # It may finish.
+    once: bool = False  # Whether the process may finish successfully without being restarted.
     process: subprocess.Popen[bytes] | None = field(default=None, init=False)
     _started_at: float = field(default=0, init=False)
     _due_at: float = field(default=0, init=False)
     _pause: float = field(default=0, init=False)
 
-    def tend(self) -> None:
+    def keep_running(self) -> None:
+        """Start the process if it is due to start, or schedule a restart if it has ended."""
         now = time.monotonic()
         if self.process is None:
             if now >= self._due_at:
@@ -40,13 +43,18 @@ class Child:
                     preexec_fn=partial(die_with_parent, os.getpid(), signal.SIGTERM),
                 )
         elif (status := self.process.poll()) is not None and not (self.once and status == 0):
-            # One that keeps dying is started less and less often.
-            self._pause = 0.5 if now - self._started_at > 60 else min(30, 2 * self._pause or 0.5)
-            self.process, self._due_at = None, now + self._pause
+            # A process that keeps dying is restarted less and less often.
+            if now - self._started_at > 60 or not self._pause:
+                self._pause = 0.5
+            else:
+                self._pause = min(30, 2 * self._pause)
+            self.process = None
+            self._due_at = now + self._pause
             log.warning("The %s process ended with status %s. Restarting it.", self.name, status)
 
 
-def supervise(children: Sequence[Child]) -> None:
+def supervise(children: Sequence[SupervisedProcess]) -> None:
+    """Keep the child processes running until SIGINT, SIGTERM or SIGHUP arrives, and then stop them all."""
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # Respect nohup.
@@ -54,7 +62,7 @@ def supervise(children: Sequence[Child]) -> None:
     try:
         while not signals:
             for child in children:
-                child.tend()
+                child.keep_running()
             time.sleep(0.1)
     finally:
         _stop([child.process for child in children if child.process is not None])
@@ -63,7 +71,7 @@ def supervise(children: Sequence[Child]) -> None:
 def _stop(processes: Sequence[subprocess.Popen[bytes]]) -> None:
     for process in processes:
         process.terminate()
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _SHUTDOWN_SECONDS
     for process in processes:
         try:
             process.wait(max(0, deadline - time.monotonic()))

@@ -1,4 +1,4 @@
-"""Copy a challenge as a new draft with new dates, as for its next year."""
+"""Copy a challenge as a new draft with new dates, for instance to run it again next year."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,47 +23,61 @@ from challenge.models import Challenge, Phase, StoredFile, User
 
 @dataclass(frozen=True)
 class Window:
+    """The opening time and the deadline of a copied phase."""
+
     opens_at: datetime
     closes_at: datetime | None
 
 
 def groups(challenge: Challenge) -> list[list[Phase]]:
-    """Group the phases that have the same title and the same days, so that their new dates are asked once."""
-    found: dict[object, list[Phase]] = {}
+    """Group a challenge's phases that share a title and dates, so that a form asks for
+    their new dates once.
+    """
+    by_title_and_days: dict[object, list[Phase]] = {}
     for phase in Phase.objects.filter(task__challenge=challenge).select_related("task"):
         days = (phase.opens_at.date(), phase.closes_at and phase.closes_at.date())
-        found.setdefault((phase.title, days), []).append(phase)
-    return list(found.values())
+        by_title_and_days.setdefault((phase.title, days), []).append(phase)
+    return list(by_title_and_days.values())
 
 
 def copy(
     source: Challenge, *, slug: str, title: str, windows: Mapping[int, Window], with_truth: bool, by: User
 ) -> Challenge:
-    """Copy texts, pages, tasks, phases and attachments. `windows` has the new dates, by the phase's id."""
+    """Copy a challenge's texts, pages, tasks, phases and attachments into a new draft, and return the draft.
+
+    `windows` gives each phase's new dates, by the phase's id. `with_truth` copies the ground truth too.
+    """
     copied_ground_truth: list[tuple[Phase, StoredFile]] = []
     contents: dict[str, FileContent] = {}
 
     def include(file: StoredFile, name: str) -> str:
-        contents[path := f"{len(contents)}/{name}"] = FileContent(name, file.sha256, file.size)
+        path = f"{len(contents)}/{name}"
+        contents[path] = FileContent(name, file.sha256, file.size)
         return path
 
     def copy_phase(phase: Phase) -> PhaseBlueprint:
-        basis, truth = scoring_inputs.present(phase), None
-        settings = basis.settings
-        if with_truth and basis.file:
-            truth = include(basis.file, basis.name)
-            copied_ground_truth.append((phase, basis.file))
+        inputs = scoring_inputs.present(phase)
+        ground_truth_path = None
+        settings = inputs.settings
+        if with_truth and inputs.file:
+            ground_truth_path = include(inputs.file, inputs.name)
+            copied_ground_truth.append((phase, inputs.file))
         else:
-            settings = settings | {"exclude": []}  # These ids are of the old ground truth.
+            settings = settings | {"exclude": []}  # The excluded ids refer to the old ground truth.
         attachments = [
-            AttachmentBlueprint(title=each.title, file=include(each.file, each.filename))
-            if each.file
-            else AttachmentBlueprint(title=each.title, url=each.url)
-            for each in phase.attachments.all()
+            AttachmentBlueprint(title=attachment.title, file=include(attachment.file, attachment.filename))
+            if attachment.file
+            else AttachmentBlueprint(title=attachment.title, url=attachment.url)
+            for attachment in phase.attachments.all()
         ]
         dates = _moved_dates(phase, windows[phase.pk])
         return from_row(
-            PhaseBlueprint, phase, truth=truth, settings=settings, attachments=attachments, **dates
+            PhaseBlueprint,
+            phase,
+            truth=ground_truth_path,
+            settings=settings,
+            attachments=attachments,
+            **dates,
         )
 
     # The lock gives a consistent view of the source. It ends before the copy is made, which runs verifiers.
@@ -86,7 +100,10 @@ def copy(
 
 
 def _moved_dates(phase: Phase, window: Window) -> dict[str, datetime | None]:
-    """Keep the release's distance from the opening, and the other times' distance from the deadline."""
+    """Compute all of a copied phase's dates from its new opening time and deadline.
+
+    The release keeps its distance from the opening, and the other times keep theirs from the deadline.
+    """
 
     def moved(time: datetime | None, old: datetime | None, new: datetime | None) -> datetime | None:
         return new + (time - old) if time and old and new else None

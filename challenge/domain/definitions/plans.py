@@ -1,4 +1,4 @@
-"""What applying a blueprint changes, in words for the person who must approve it."""
+"""Describe what importing a challenge's definition would change, for the person who must approve it."""
 
 import copy
 import difflib
@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Literal
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -16,8 +16,11 @@ from challenge.domain.common.disclosures import Disclosure
 from challenge.models import AuditEvent, Challenge, Phase
 from evaluation import wording
 
-_MOST_LINES_SHOWN, _MOST_LINES_COMPARED = 40, 2_000
-_SET_UP = ("challenge", "page", "task", "phase", "attachment", "truthupload")
+_MAX_LINES_SHOWN = 40
+_MAX_LINES_COMPARED = 2_000
+# An audit event counts as an edit of a challenge if its subject has one of these types, unless its action is
+# one of the exceptions.
+_EDITABLE_TYPES = ("challenge", "page", "task", "phase", "attachment", "truthupload")
 _NOT_EDITS = (
     "challenge.exported",
     "challenge.copied",
@@ -30,7 +33,9 @@ Verb = Literal["add", "change", "delete", "validate", "re-score"]
 
 
 @dataclass(frozen=True)
-class Change:
+class PlannedChange:
+    """One change that an import makes, such as "add" and "phase liver/test", with lines of detail."""
+
     verb: Verb
     subject: str
     details: list[str]
@@ -38,11 +43,13 @@ class Change:
 
 @dataclass
 class Plan:
-    changes: list[Change] = field(default_factory=list)
+    """Everything that an import of a challenge would change, with warnings for the person who approves it."""
+
+    changes: list[PlannedChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     disclosures: list[Disclosure] = field(default_factory=list)
-    uses: set[str] = field(default_factory=set)  # The paths whose contents must be in the storage.
-    start: str = ""  # The state of the challenge that it was made for; empty for a new one.
+    uses: set[str] = field(default_factory=set)  # The paths of the files that must be stored first.
+    start: str = ""  # The challenge's `state_of` when the plan was made, or empty for a new challenge.
 
     @property
     def creates(self) -> bool:
@@ -58,50 +65,63 @@ class Plan:
 
 
 def state_of(challenge: Challenge) -> str:
-    """It moves on with every edit of the challenge or its parts, but not as teams and workers act."""
-    edits = _events(challenge).filter(subject_type__in=_SET_UP).exclude(action__in=_NOT_EDITS)
+    """Return a token that changes whenever a challenge or one of its parts is edited.
+
+    Submissions, and what workers do, leave the token as it is.
+    """
+    edits = _events(challenge).filter(subject_type__in=_EDITABLE_TYPES).exclude(action__in=_NOT_EDITS)
     return f"{challenge.pk}:{edits.values_list('pk', flat=True).first()}"
 
 
-def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+def differences(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
+    """Describe the fields that differ, as "name: old → new", or as a diff of lines for Markdown."""
     lines = []
     for name in {**after, **before}:
         old, new = before.get(name), after.get(name)
         if name in MARKDOWN_FIELDS and isinstance(old, str) and isinstance(new, str):
-            lines += [f"{name}:", *_changed_lines(normalize_markdown(old), new)] if old != new else []
+            if old != new:
+                lines += [f"{name}:", *_changed_lines(normalize_markdown(old), new)]
         elif old != new:
-            lines.append(f"{name}: {shown(old)} → {shown(new)}")
+            lines.append(f"{name}: {_format_value(old)} → {_format_value(new)}")
     return lines
 
 
-def outline(values: Mapping[str, Any]) -> list[str]:
-    """A new part, less what is empty."""
-    return [
-        f"{name}: {wording.count(len(value.split()), 'word') if name in MARKDOWN_FIELDS else shown(value)}"
-        for name, value in values.items()
-        if value and name != "slug"
-    ]
+def outline(values: Mapping[str, object]) -> list[str]:
+    """Describe the fields of a new challenge, page, task or phase, leaving out those that are empty."""
+    lines = []
+    for name, value in values.items():
+        if not value or name == "slug":
+            continue
+        if name in MARKDOWN_FIELDS:
+            lines.append(f"{name}: {wording.count(len(str(value).split()), 'word')}")
+        else:
+            lines.append(f"{name}: {_format_value(value)}")
+    return lines
 
 
-def shown(value: Any) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 500 else f"{text[:500]}…"
 
 
-def cautions(phase: Phase, changed: Mapping[str, Any]) -> Iterator[str]:
-    """What a stale file could do to a running phase, and would be easy to miss among the changes."""
-    now, since, after = timezone.now(), _edited_since_import(phase), copy.copy(phase)
+def cautions(phase: Phase, changed: Mapping[str, object]) -> Iterator[str]:
+    """Warn of the changes to a running phase that an outdated file might cause, and that are easy to miss."""
+    now = timezone.now()
+    after = copy.copy(phase)
     vars(after).update(changed)
-    if undone := [name for name in changed if name in since]:
+    edited_on_site = _edited_since_import(phase)
+    if undone := [name for name in changed if name in edited_on_site]:
         yield f"this undoes what was set on the site: {wording.listing(undone)}."
-    if "closes_at" in changed:
-        was, will_be = (bool(end and end < now) for end in (phase.closes_at, changed["closes_at"]))
-        if was != will_be:
-            yield "it has closed, and opens again." if was else "it closes at once."
+    was_closed = phase.closes_at is not None and phase.closes_at < now
+    will_be_closed = after.closes_at is not None and after.closes_at < now
+    if was_closed and not will_be_closed:
+        yield "the phase has closed, and opens again."
+    elif will_be_closed and not was_closed:
+        yield "the phase closes at once."
     if phase.opens_at <= now < after.opens_at:
-        yield f"it has opened, and takes no uploads until {shown(after.opens_at)}."
+        yield f"the phase is open now, but then takes no uploads until {_format_value(after.opens_at)}."
 
 
 def stale_dates(phase: PhaseBlueprint) -> Iterator[str]:
@@ -116,8 +136,8 @@ def stale_dates(phase: PhaseBlueprint) -> Iterator[str]:
         yield "its frozen_at has passed, so its leaderboard stays empty until the reveal."
 
 
-def truth_was_set_on_the_site(phase: Phase) -> bool:
-    """Or its settings, since the last import."""
+def ground_truth_was_set_on_site(phase: Phase) -> bool:
+    """Return whether a phase's ground truth or settings were uploaded on the site since the last import."""
     return _since_import(phase).filter(action="truth.uploaded").exists()
 
 
@@ -138,9 +158,11 @@ def _events(challenge: Challenge) -> QuerySet[AuditEvent]:
 
 def _changed_lines(old: str, new: str) -> list[str]:
     before, after = old.splitlines(), new.splitlines()
-    if max(len(before), len(after)) > _MOST_LINES_COMPARED:
+    if max(len(before), len(after)) > _MAX_LINES_COMPARED:
         return [f"  {len(before):,} → {len(after):,} lines"]
     diff = list(difflib.unified_diff(before, after, n=0))[2:]
     lines = [f"  {line[0]} {line[1:1_000]}" for line in diff if not line.startswith("@@")]
-    rest = len(lines) - _MOST_LINES_SHOWN
-    return lines[:_MOST_LINES_SHOWN] + [f"  and {wording.count(rest, 'more line')}"] * (rest > 0)
+    hidden = len(lines) - _MAX_LINES_SHOWN
+    if hidden > 0:
+        return [*lines[:_MAX_LINES_SHOWN], f"  and {wording.count(hidden, 'more line')}"]
+    return lines

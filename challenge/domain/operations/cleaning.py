@@ -1,8 +1,8 @@
-"""Removing from the storage what nothing refers to.
+"""Delete the stored files that nothing refers to any more.
 
-A file is stored before the row that refers to it is written, so being unreferenced proves nothing. One
-cleaning marks such a file, and a later one removes it if the mark is two days old. Storing the same bytes
-clears the mark, and waits if the file is being removed.
+A file is stored before the row that refers to it is written, so a file may look unused when it is not. One
+cleaning therefore only marks the file, and a later one deletes it if the mark is two days old. Storing the
+same bytes again clears the mark, and waits if the file is being deleted.
 """
 
 import logging
@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.core.files.storage import default_storage
 from django.db import connection, transaction
@@ -27,23 +27,25 @@ from challenge.domain.operations import file_digests
 from challenge.domain.operations.backup import backups
 from challenge.domain.operations.file_references import pages, referenced
 from challenge.infrastructure import database
-from challenge.infrastructure.storage import Object
+from challenge.infrastructure.storage import StorageObject, list_objects
 from challenge.models import Job, StoredFile, Upload
 from evaluation import wording
 
 T = TypeVar("T")
-GRACE = timedelta(days=2)  # An import's preview, which names files without referring to them, lasts one.
+GRACE = timedelta(days=2)  # The preview of an import uses files for one day without referring to them.
 _DAY_SECONDS = 24 * 3_600
 _FILE = re.compile(r"([0-9a-f]{2})/(?P<sha256>\1[0-9a-f]{62})")
-_PIECE = re.compile(r"uploads/(?P<upload>[0-9a-f]{32})/[0-9]+-[0-9a-f]{16}")
-_DRAFT = re.compile(rf"(?:{_FILE.pattern}|{_PIECE.pattern})\.[0-9a-f]{{32}}\.part")
+_CHUNK = re.compile(r"uploads/(?P<upload>[0-9a-f]{32})/[0-9]+-[0-9a-f]{16}")
+_DRAFT = re.compile(rf"(?:{_FILE.pattern}|{_CHUNK.pattern})\.[0-9a-f]{{32}}\.part")
 
 
 @dataclass
-class Cleaned:
+class CleaningSummary:
+    """How many files and bytes a cleaning removed, and how many unused files it left for later."""
+
     removed: int = 0
     removed_bytes: int = 0
-    waiting: int = 0  # Unreferenced, but not yet for long enough.
+    waiting: int = 0  # Files that are unused, but have not been for long enough.
 
     def count(self, size: int) -> None:
         self.removed += 1
@@ -54,7 +56,7 @@ class Cleaned:
 
 
 def schedule() -> None:
-    """Once a day, from a site's second day on."""
+    """Queue a cleaning job if there has been none for a day, and the site is more than a day old."""
     yesterday = database.in_seconds(-_DAY_SECONDS)
     if Job.objects.filter(type=Job.Type.CLEAN, created_at__gt=yesterday).exists():
         return
@@ -63,90 +65,104 @@ def schedule() -> None:
 
 
 def run_job(job: Job, supervise: Callable[[], None]) -> None:
+    """Run a cleaning job, or postpone it while a backup or another cleaning is running."""
     try:
-        cleaned = clean(supervise=supervise)
-    except database.Locked:  # Were it skipped, a daily backup could keep it off for good.
+        summary = clean(supervise=supervise)
+    # If the job were skipped instead, a daily backup could prevent every cleaning.
+    except database.Locked:
         job_queue.postpone(job, reason="A backup or another cleaning is running.")
     else:
-        logging.getLogger(__name__).info("Cleaning removed %s.", cleaned)
+        logging.getLogger(__name__).info("Cleaning removed %s.", summary)
         job_queue.finish(job)
 
 
 def clean(
     *, dry_run: bool = False, grace: timedelta = GRACE, supervise: Callable[[], None] = lambda: None
-) -> Cleaned:
-    """Raises Locked during a backup. `supervise` is called between steps, and may raise to end the work."""
+) -> CleaningSummary:
+    """Mark the unused files in the storage, and delete those that have been marked for longer than `grace`.
+
+    Raise Locked during a backup or restore. `supervise` is called between steps, and may raise to end the
+    work.
+    """
     with database.site_lock(backups.LOCK, wait=False):
         files.require_own_storage()
-        cleaned, due = Cleaned(), database.now() - grace
-        unwanted = StoredFile.objects.exclude(referenced())
-        for batch in pages(unwanted.filter(unwanted_since__lte=due)):
+        summary = CleaningSummary()
+        due = database.now() - grace
+        unused = StoredFile.objects.exclude(referenced())
+        for batch in pages(unused.filter(unwanted_since__lte=due)):
             for file in batch:
                 supervise()
                 if dry_run or _remove(file, due):
-                    cleaned.count(file.size)
+                    summary.count(file.size)
         if dry_run:
-            cleaned.waiting = unwanted.exclude(unwanted_since__lte=due).count()
+            summary.waiting = unused.exclude(unwanted_since__lte=due).count()
         else:
             _mark(StoredFile.objects.filter(referenced()).exclude(unwanted_since=None), None, supervise)
-            _mark(unwanted.filter(unwanted_since=None), Now(), supervise)
-            cleaned.waiting = unwanted.count()
-        storage: Any = default_storage
-        for objects in _batches(storage.objects()):
+            _mark(unused.filter(unwanted_since=None), Now(), supervise)
+            summary.waiting = unused.count()
+        for objects in _batches(list_objects()):
             supervise()
-            cleaned.waiting += _adopt(objects, dry_run=dry_run)
+            summary.waiting += _record_stray_files(objects, dry_run=dry_run)
             for leftover in _leftovers(objects, due):
-                cleaned.count(leftover.size)
+                summary.count(leftover.size)
                 if not dry_run:
                     _remove_leftover(leftover.name)
-    return cleaned
+    return summary
 
 
 def _remove(file: StoredFile, due: datetime) -> bool:
-    """If it is cut off, a marked row is left without its file, which storing and cleaning both mend."""
-    own = StoredFile.objects.filter(pk=file.pk)
+    """Delete a marked file and its row, unless it has come into use. Return whether it was deleted.
+
+    An interruption leaves a marked row without its file, which the next upload or cleaning repairs.
+    """
+    row = StoredFile.objects.filter(pk=file.pk)
     with transaction.atomic():
         database.allow_idling()
-        locked = own.filter(unwanted_since__lte=due).select_for_update(skip_locked=True).exists()
-        # A query of its own, so that it sees all that was committed before the lock was had.
-        if not locked or own.filter(referenced()).exists():
+        locked = row.filter(unwanted_since__lte=due).select_for_update(skip_locked=True).exists()
+        # This is a separate query, so that it sees everything that was committed before the row was locked.
+        if not locked or row.filter(referenced()).exists():
             return False
         default_storage.delete(file.storage_name)
-        own.delete()
+        row.delete()
     _let_writers_in()
     return True
 
 
 def _mark(files: QuerySet[StoredFile], since: Now | None, supervise: Callable[[], None]) -> None:
+    """Set the time since which these files have been unused. None clears the mark."""
     for batch in pages(files):
         supervise()
         with transaction.atomic():
-            free = files.filter(pk__in=[file.pk for file in batch]).select_for_update(skip_locked=True)
-            StoredFile.objects.filter(pk__in=[file.pk for file in free]).update(unwanted_since=since)
+            unlocked = files.filter(pk__in=[file.pk for file in batch]).select_for_update(skip_locked=True)
+            StoredFile.objects.filter(pk__in=[file.pk for file in unlocked]).update(unwanted_since=since)
         _let_writers_in()
 
 
-def _adopt(objects: list[Object], *, dry_run: bool) -> int:
-    """A file without a row may be about to get one, so it is given a marked row, and waits like others."""
+def _record_stray_files(objects: list[StorageObject], *, dry_run: bool) -> int:
+    """Give a marked row to each file in the storage that has no row, and return how many there are.
+
+    Such a file may be about to get its row from an upload, so it waits like any other unused file.
+    """
     sizes = {found["sha256"]: each.size for each in objects if (found := _FILE.fullmatch(each.name))}
     known = StoredFile.objects.filter(pk__in=sizes).values_list("pk", flat=True)
     strays = [
         StoredFile(sha256=key, size=sizes[key], unwanted_since=Now()) for key in sizes.keys() - {*known}
     ]
-    # A row vouches for its file: an upload of the same bytes would not replace a damaged one.
-    whole = [file for file in strays if not file_digests.damage_in_storage(file)]
-    for file in () if dry_run else whole:
-        StoredFile.objects.bulk_create([file], ignore_conflicts=True)
-        _let_writers_in()
-    return len(whole)
+    # Damaged files get no row, because an upload of the same bytes does not replace a file that has one.
+    intact = [file for file in strays if not file_digests.damage_in_storage(file)]
+    if not dry_run:
+        for file in intact:
+            StoredFile.objects.bulk_create([file], ignore_conflicts=True)
+            _let_writers_in()
+    return len(intact)
 
 
-def _leftovers(objects: list[Object], due: datetime) -> Iterator[Object]:
-    """Drafts, and pieces whose upload is gone. An upload's row is written before its first piece."""
+def _leftovers(objects: list[StorageObject], due: datetime) -> Iterator[StorageObject]:
+    """Yield the old half-written files, and the old chunks of resumable uploads that no longer exist."""
     for each in objects:
-        piece = _PIECE.fullmatch(each.name)
+        chunk = _CHUNK.fullmatch(each.name)
         if each.written_at <= due and (
-            _DRAFT.fullmatch(each.name) or (piece and not Upload.objects.filter(pk=piece["upload"]).exists())
+            _DRAFT.fullmatch(each.name) or (chunk and not Upload.objects.filter(pk=chunk["upload"]).exists())
         ):
             yield each
 
@@ -155,12 +171,12 @@ def _remove_leftover(name: str) -> None:
     default_storage.delete(name)
     folder = name.rpartition("/")[0]
     with suppress(OSError):  # An empty folder does no harm.
-        if _PIECE.fullmatch(name) and not default_storage.listdir(folder)[1]:
+        if _CHUNK.fullmatch(name) and not default_storage.listdir(folder)[1]:
             default_storage.delete(folder)
 
 
 def _let_writers_in() -> None:
-    """SQLite's writers poll for its one lock, and would seldom find it free."""
+    """Pause briefly on SQLite, so that other processes get a chance to take its single write lock."""
     if connection.vendor == "sqlite":
         time.sleep(0.01)
 

@@ -1,4 +1,4 @@
-"""Reading the database as it is at one moment, while others go on writing."""
+"""Read the database as it is at one moment, while other processes go on writing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,16 +10,18 @@ from challenge.infrastructure import database
 
 
 @contextmanager
-def one_moment() -> Iterator[None]:
-    connection: Any = connections["default"]
+def consistent_snapshot() -> Iterator[None]:
+    """Run the block in a transaction that sees a snapshot of the database, and blocks no writer."""
+    connection: Any = connections["default"]  # Django's stubs lack SQLite's `transaction_mode`.
     if connection.vendor == "postgresql":
         with transaction.atomic(durable=True), connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
             database.allow_idling()
             yield
         return
-    connection.ensure_connection()  # Which sets the mode.
-    usual, connection.transaction_mode = connection.transaction_mode, "DEFERRED"  # IMMEDIATE blocks writers.
+    connection.ensure_connection()  # Connecting sets the transaction mode, so it must come first.
+    usual = connection.transaction_mode
+    connection.transaction_mode = "DEFERRED"  # The usual mode, IMMEDIATE, would block writers.
     try:
         with transaction.atomic(durable=True):
             yield

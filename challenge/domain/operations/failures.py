@@ -1,4 +1,4 @@
-"""Jobs that failed by our fault, and what an admin can do about each."""
+"""List the jobs that failed because of an error on the site's side, and let an admin retry them."""
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -15,16 +15,17 @@ def failed() -> QuerySet[Job]:
 
 
 def latest(count: int) -> list[tuple[Job, bool]]:
-    """The newest first, each with whether it can be retried."""
-    found = list(queue_status.with_subjects(failed()).order_by("-finished_at")[:count])
-    open_to_retry = set(_retriable().filter(pk__in=[job.pk for job in found]).values_list("pk", flat=True))
-    return [(job, job.pk in open_to_retry) for job in found]
+    """Return the latest failed jobs, newest first, each with whether it can be retried."""
+    jobs = list(queue_status.with_subjects(failed()).order_by("-finished_at")[:count])
+    open_to_retry = set(_retriable().filter(pk__in=[job.pk for job in jobs]).values_list("pk", flat=True))
+    return [(job, job.pk in open_to_retry) for job in jobs]
 
 
 @transaction.atomic
 def retry(job: Job, *, by: User) -> None:
-    """Runs and mail. Kits, statistics, uploads and cleaning are asked for again by themselves."""
-    list(Mail.objects.select_for_update().filter(jobs=job))  # Two clicks must not send it twice.
+    """Retry a failed evaluation or mail. Other types of job are queued again automatically."""
+    # This lock keeps two clicks from sending the mail twice.
+    list(Mail.objects.select_for_update().filter(jobs=job))
     if not _retriable().filter(pk=job.pk).exists():
         raise Conflict("too-late", "That job has been retried already, or is no longer needed.")
     if job.evaluation is not None:
@@ -36,10 +37,11 @@ def retry(job: Job, *, by: User) -> None:
 
 
 def _retriable() -> QuerySet[Job]:
+    """Return the failed jobs that no later job has replaced, and whose outcome is still needed."""
     rescoring = Exists(Rescore.objects.open().filter(new=OuterRef("evaluation__protocol")))
     in_use = Q(evaluation__protocol__phase__protocol=F("evaluation__protocol")) | rescoring
     later = Job.objects.filter(pk__gt=OuterRef("pk"))
-    last = ~Exists(later.filter(evaluation=OuterRef("evaluation")))
-    run = Q(last, in_use, evaluation__status=Evaluation.Status.FAILED)
+    is_latest = ~Exists(later.filter(evaluation=OuterRef("evaluation")))
+    evaluation = Q(is_latest, in_use, evaluation__status=Evaluation.Status.FAILED)
     mail = Q(~Exists(later.filter(mail=OuterRef("mail"))), mail__isnull=False)
-    return failed().filter(run | mail)
+    return failed().filter(evaluation | mail)

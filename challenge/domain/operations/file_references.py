@@ -1,41 +1,52 @@
-"""What refers to a stored file. It is read from the models, so a new foreign key needs no change here."""
+"""Find what refers to a stored file.
+
+This reads the models' foreign keys, so a new one needs no change here.
+"""
 
 from collections.abc import Iterator
-from typing import Any
 
-from django.db.models import Exists, ForeignObjectRel, OuterRef, Q, QuerySet
+from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet
 
 from challenge.models import StoredFile
 from evaluation import wording
 
 
-def referenced(model: Any = StoredFile) -> Q:
-    """A condition on stored files. `model` may be a migration's."""
-    uses = (Exists(user._base_manager.filter(**{key: OuterRef("pk")})) for user, key in _keys(model))
+def referenced(model: type[Model] = StoredFile) -> Q:
+    """Return a filter for the stored files that some row refers to.
+
+    `model` may be a migration's StoredFile.
+    """
+    uses = (
+        Exists(related_model._base_manager.filter(**{field_name: OuterRef("pk")}))
+        for related_model, field_name in _foreign_keys_to(model)
+    )
     return Q(*uses, _connector=Q.OR)
 
 
-def users_of(sha256: str) -> str:
-    """Such as "the truth of protocol 5f3a…". Empty if there are none."""
+def describe_uses(sha256: str) -> str:
+    """Describe what uses a stored file, such as "the rubric of protocol 5f3a…". Return "" if nothing does."""
     return wording.listing(
         (
-            f"the {key} of {user._meta.verbose_name} {id_}"
-            for user, key in _keys(StoredFile)
-            for id_ in user._base_manager.filter(**{key: sha256}).values_list("pk", flat=True)
+            f"the {field_name} of {related_model._meta.verbose_name} {id_}"
+            for related_model, field_name in _foreign_keys_to(StoredFile)
+            for id_ in related_model._base_manager.filter(**{field_name: sha256}).values_list("pk", flat=True)
         ),
         most=5,
     )
 
 
 def pages(files: QuerySet[StoredFile]) -> Iterator[list[StoredFile]]:
-    """A query for each, so that no cursor stays open during slow work."""
+    """Yield the files in lists of 500, with one query for each, so that no cursor stays open during slow
+    work.
+    """
     last = ""
     while page := list(files.filter(pk__gt=last).order_by("pk")[:500]):
         yield page
         last = page[-1].pk
 
 
-def _keys(model: Any) -> Iterator[tuple[Any, str]]:
+def _foreign_keys_to(model: type[Model]) -> Iterator[tuple[type[Model], str]]:
     for relation in model._meta.get_fields(include_hidden=True):
-        if isinstance(relation, ForeignObjectRel) and not relation.many_to_many:  # Its table is listed too.
+        # A many-to-many relation is skipped, because its own table is listed too.
+        if isinstance(relation, ForeignObjectRel) and not relation.many_to_many:
             yield relation.related_model, relation.field.name

@@ -1,7 +1,6 @@
 """Extend Django's `changepassword`, so that it revokes what a password reset on the site revokes."""
 
 import getpass
-from typing import Any
 
 from django.contrib.auth.management.commands import changepassword
 
@@ -11,7 +10,7 @@ from challenge.models import User
 
 
 class Command(changepassword.Command):
-    def handle(self, *args: Any, **options: Any) -> str:
+    def handle(self, *args: str, **options: object) -> str:
         report = str(super().handle(*args, **options))
         user = User.objects.get(username=options["username"] or getpass.getuser())
         audit.record(None, "user.password-set", user)

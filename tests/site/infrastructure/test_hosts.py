@@ -85,7 +85,7 @@ def test_requests_that_wait_for_their_bodies_hold_no_connection():
         used.add(connections["default"])
         return before, body, Phase.objects.count()
 
-    pooled = connection_pool.Pool(application)
+    pooled = connection_pool.ConnectionPool(application)
     with ThreadPoolExecutor(senders) as threads:
         answers = list(threads.map(lambda _: pooled({"wsgi.input": Slow(b"x")}, None), range(senders)))
     while not pooled._idle.empty():

@@ -1,4 +1,4 @@
-"""Leases, turns, and what each fault of a verifier leads to."""
+"""Leases, the order of jobs, and what happens after each type of error in a verifier."""
 
 import json
 from datetime import timedelta
@@ -20,6 +20,7 @@ from challenge.infrastructure.storage import StorageAway
 from challenge.models import Job, Protocol, SplitResult, Submission
 from tests.site.submissions.test_submitting import at_once
 from tests.site.support.world import quiz
+from workers.handlers import HANDLERS
 from workers.runner import Runner
 from workers.scratch import Scratch
 
@@ -84,7 +85,7 @@ def test_job_that_has_lost_two_workers_goes_last(world):
     assert order == [*others, suspect]
 
 
-def test_teams_take_turns_and_each_run_is_told_its_place(world):
+def test_teams_take_turns_and_each_submission_shows_its_place(world):
     phase = world.phase()
     ann, bob = world.participant(phase), world.participant(phase, "bob")
     ids = [ann.submit(phase, 1), ann.submit(phase, 2), ann.submit(phase, 3), bob.submit(phase, 4)]
@@ -141,7 +142,23 @@ def test_faulty_verifier_fails_free_of_charge_and_spoils_no_later_score(
     assert ann.run(following)["metrics"] == {"gap": 3}
 
 
-def test_run_that_lacks_a_model_waits_with_the_reason_and_holds_up_no_other(world, tmp_path):
+@pytest.mark.parametrize(("is_deleted", "logged"), [(False, "Will retry"), (True, "Dropped")])
+def test_the_log_promises_a_retry_only_if_the_job_still_exists(
+    world, monkeypatch, caplog, is_deleted, logged
+):
+    def crash(job, context):
+        if is_deleted:  # As when an organizer deletes the job's draft challenge meanwhile.
+            Job.objects.filter(pk=job.pk).delete()
+        raise RuntimeError("The job's rows are gone.")
+
+    mail.to_address("ann@example.org", "One", "", path="/")
+    monkeypatch.setitem(HANDLERS, Job.Type.MAIL, crash)
+    world.runner.run_next()
+    [record] = [record for record in caplog.records if record.name == "workers.runner"]
+    assert record.getMessage().startswith(logged)
+
+
+def test_submission_that_lacks_a_model_waits_with_the_reason_and_holds_up_no_other(world, tmp_path):
     ann = world.participant(phase := world.phase())
     waiting, other = ann.submit(phase, f"7\nneeds {tmp_path}/model"), ann.submit(phase, 8)
     for _ in range(job_queue.MAX_ATTEMPTS + 1):
@@ -165,7 +182,7 @@ def test_worker_with_another_verifier_version_does_not_score(world, monkeypatch)
     assert "scored by version 1 of the gap verifier" in Job.objects.get(finished_at=None).waiting_for
 
 
-def test_file_that_rotted_in_the_storage_is_our_fault_not_a_score(world):
+def test_a_damaged_stored_file_fails_the_job_instead_of_giving_a_score(world):
     ann = world.participant(phase := world.phase())
     id_ = ann.submit(phase, 123)
     Path(default_storage.path(Submission.objects.get().file.storage_name)).write_text("124")
@@ -186,7 +203,7 @@ def test_cache_is_shared_between_workers(world):
     assert Protocol.objects.get().queue == "gpu"
 
 
-def test_a_teams_many_runs_delay_anothers_by_the_one_in_hand(world):
+def test_one_teams_many_submissions_delay_another_teams_by_only_one(world):
     phase = world.phase(daily_quota=None)
     ann, bob = world.participant(phase), world.participant(phase, "bob")
     bob.submit(phase, 1)
@@ -216,10 +233,10 @@ def test_stand_in_serves_only_a_queue_that_has_no_other_worker(world):
         assert runner.serving == ()  # Until it has looked.
         job_queue.report_alive("another stand-in", ["cpu"], stands_in=True)
         job_queue.report_alive("with a gpu", ["gpu"])
-        runner.look_for_relief()
+        runner.update_served_queues()
         assert runner.serving == ["cpu"]
         job_queue.report_gone("with a gpu")
-        runner.look_for_relief()
+        runner.update_served_queues()
         assert runner.serving == ["cpu", "gpu"]
 
 
@@ -252,7 +269,7 @@ def test_cache_keeps_to_its_size_and_a_damaged_copy_is_fetched_again(settings):
 
     def job(*needed, runs=()):
         with scratch.job_folder() as folder:
-            paths = [scratch.copy_of(file, is_run=file in runs) for file in needed]
+            paths = [scratch.copy_of(file, is_submission=file in runs) for file in needed]
             assert [sha256(path.read_bytes()).hexdigest() for path in paths] == [file.pk for file in needed]
         return folder.parent, {path.name for path in folder.parent.iterdir()}
 
@@ -292,7 +309,7 @@ def test_mail_that_the_server_stumbles_over_holds_up_no_other(world, monkeypatch
     assert sent == ["good@example.org"]
 
 
-def test_worker_that_can_score_takes_at_once_what_another_has_put_off(world):
+def test_worker_that_can_score_takes_at_once_what_another_has_postponed(world):
     ann = world.participant(phase := world.phase())
     ann.submit(phase, 1)
     world.work()

@@ -91,7 +91,7 @@ def test_every_mail_of_a_challenge_arrives_with_a_link_that_its_reader_can_open(
     ]
 
 
-def test_signing_up_and_resetting_a_password_work_by_mail_even_if_it_is_put_off(world, server, settings):
+def test_signing_up_and_resetting_a_password_work_by_mail_even_if_it_is_postponed(world, server, settings):
     settings.ACCOUNT_EMAIL_VERIFICATION, server.refusals, browser = "mandatory", 1, Client()
     passwords = {"password1": PHRASE, "password2": PHRASE}
     browser.post("/accounts/signup/", {"username": "ann", "email": "ann@example.org"} | passwords)

@@ -113,7 +113,7 @@ def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings
         return original(rows, target)
 
     monkeypatch.setattr(tables, "write", write)
-    assert backups.take(folder).faults == []
+    assert backups.take(folder).problems == []
     assert {path.stat().st_mode & 0o777 for path in (folder, *folder.rglob("*"))} == {0o600, 0o700}
     assert "This site has users" in refusal(restoring.restore, folder)
 
@@ -131,7 +131,7 @@ def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings
         with pytest.raises(ZeroDivisionError):
             restoring.restore(folder)
     assert not AuditEvent.objects.exists()
-    assert restoring.restore(folder).faults == []
+    assert restoring.restore(folder).problems == []
 
     found = every_row()
     for name, id_ in (("Job", job.pk), ("Evaluation", job.evaluation_id)):
@@ -171,15 +171,19 @@ def test_damage_costs_only_the_damaged_file_and_a_cut_off_backup_spares_the_last
     flip(stored_path(digest(b"12")))
     flip(folder / "files" / digest(b"11")[:2] / digest(b"11"))
     (stale := folder / "files" / digest(b"11")[:2] / ("0" * 64)).touch()
+    drafts = [parent / f".{'0' * 32}.part" for parent in (folder, stale.parent)]  # As a kill leaves them.
+    for draft in drafts:
+        draft.touch()
     settings.SECRET_KEY = "from the environment"
     taken = backups.take(folder)
     assert (taken.copied, taken.copied_bytes, taken.has_key) == (2, 4, False)
     assert (
         f"has other bytes than were stored, and is left out. It is the file of submission {lost}"
-        in taken.faults[0]
+        in taken.problems[0]
     )
-    assert "does not open the second factor of ann" in taken.faults[1]
+    assert "cannot decrypt the second factor of ann" in taken.problems[1]
     assert (stale.exists(), len([*folder.glob("tables-*")]), [*folder.glob("*/secret-key")]) == (False, 1, [])
+    assert not any(draft.exists() for draft in drafts)
 
     become_empty(settings)
     assert "backup of another site" in refusal(backups.take, folder)
@@ -204,10 +208,21 @@ def test_damage_costs_only_the_damaged_file_and_a_cut_off_backup_spares_the_last
     assert stored_names() == {"site-mark"}
 
     run_file.unlink()
-    assert len(restoring.restore(folder, salvage=True).faults) == 3
+    assert len(restoring.restore(folder, salvage=True).problems) == 3
     assert Submission.objects.count() == 3
     found = {(each.code, each.subject) for each in verifying.verify().faults}
     assert found == {("file", digest(b"12")), ("file", digest(b"13")), ("secret-key", "")}
+
+
+def test_two_backups_cannot_write_into_one_folder_at_once(world, tmp_path, monkeypatch):
+    refusals = []
+    monkeypatch.setattr(
+        backups,
+        "_delete_unused_files",
+        lambda folder, manifest: refusals.append(refusal(backups.take, folder)),
+    )
+    backups.take(tmp_path / "backup")
+    assert refusals == [f"Another backup is being written to {tmp_path / 'backup'}. Wait for it."]
 
 
 def away():
@@ -294,16 +309,24 @@ def test_verify_notices_each_change_and_scores_again_without_storing(world, monk
     standings["columns"]["rank"] = [2]
     changes = [
         (results, {"document": result.document.replace('"no"', '"nO"')}, "other bytes than were stored"),
-        (results, {"metrics": result.metrics | {"length": 2}}, "other scores than the boards take"),
-        (results, rewritten(result, '"points":0.0', '"points":1.0'), "a points that its cases do not give"),
+        (results, {"metrics": result.metrics | {"length": 2}}, "other scores than the leaderboards take"),
+        (
+            results,
+            rewritten(result, '"points":0.0', '"points":1.0'),
+            "an overall points that does not match its cases",
+        ),
         (
             results,
             rewritten(result, '"verifier_version":1', '"verifier_version":2'),
             "another verifier_version",
         ),
-        (results, {"split": "other"}, f"Run {run} lacks a result"),
-        (BoardEntry.objects, {"badness": F("badness") - 1e-9}, f"its results give. See the runs {run}"),
-        (BoardEntry.objects, {"metrics": {"points": 0.5, "length": 9}}, "not what its results give"),
+        (results, {"split": "other"}, f"Submission {run} lacks a result"),
+        (
+            BoardEntry.objects,
+            {"badness": F("badness") - 1e-9},
+            f"does not match its results. See the submissions {run}",
+        ),
+        (BoardEntry.objects, {"metrics": {"points": 0.5, "length": 9}}, "does not match its results"),
         (statistics, {"standings": json.dumps(standings)}, "other ranks"),
         (Protocol.objects, {"settings": {"points": 2}}, "differs from its rubric in settings"),
         (
@@ -312,13 +335,13 @@ def test_verify_notices_each_change_and_scores_again_without_storing(world, monk
             "snapshot",
         ),
         (Snapshot.objects, {"document": snapshot.document.replace('"rank": 1', '"rank": 3')}, "has changed"),
-        (Submission.objects.filter(pk=run), {"charge": "reserved"}, "charge is not settled"),
+        (Submission.objects.filter(pk=run), {"charge": "reserved"}, "quota is still only reserved"),
         (Submission.objects.filter(pk=queued), {"charge": "charged"}, "never scored"),
         (Job.objects.filter(evaluation__submission=queued), {"finished_at": timezone.now()}, "no job will"),
         (
             Evaluation.objects.filter(submission=run),
             {"status": "invalid"},
-            "is valid, but the run is invalid",
+            "is valid, but the submission is invalid",
         ),
     ]
     for rows, values, words in changes:
@@ -336,7 +359,7 @@ def test_verify_notices_each_change_and_scores_again_without_storing(world, monk
     flip(stored_path(phase.protocol.rubric_id))
 
     monkeypatch.setattr("toy_kind.quiz.len", lambda text: 1, raising=False)
-    assert "scores otherwise now: all.metrics.length is 1.0 instead of 1.5" in said(rescore=1)
+    assert "gets different scores now: all.metrics.length is 1.0 instead of 1.5" in said(rescore=1)
     monkeypatch.setattr(type(kinds.load("quiz")), "version", 2)
     report = verifying.verify(rescore=1)
     assert (report.faults, report.checked["rescored"]) == ([], 0)

@@ -71,20 +71,20 @@ def test_only_what_was_unreferenced_for_two_days_goes(world):
     for name in (name_of(b"no row"), f"{name_of(b'x')}.{'0' * 32}.part", f"{orphan}/0-{'0' * 16}"):
         default_storage.save(name, ContentFile(b"no row"))
     everything = stored_names() | {"site-mark"}
-    assert cleaning.clean(dry_run=True) == cleaning.Cleaned(waiting=3)
+    assert cleaning.clean(dry_run=True) == cleaning.CleaningSummary(waiting=3)
     assert not StoredFile.objects.exclude(unwanted_since=None).exists()
-    assert cleaning.clean() == cleaning.Cleaned(waiting=3)
+    assert cleaning.clean() == cleaning.CleaningSummary(waiting=3)
     Attachment.objects.create(phase=phase, title="Data", file=comes_to_be_used)
     let_pass(hours=47)
-    assert cleaning.clean() == cleaning.Cleaned(waiting=2)
+    assert cleaning.clean() == cleaning.CleaningSummary(waiting=2)
     let_pass(hours=2)
-    assert (cleaning.clean(dry_run=True), stored_names()) == (cleaning.Cleaned(4, 24), everything)
+    assert (cleaning.clean(dry_run=True), stored_names()) == (cleaning.CleaningSummary(4, 24), everything)
 
     default_storage.save("site-mark", ContentFile(b"another site's"))
     with pytest.raises(Refused, match="another database"):
         cleaning.clean()
     default_storage.save("site-mark", ContentFile(Pairing.objects.get().mark.hex.encode()))
-    assert (cleaning.clean(), stored_names()) == (cleaning.Cleaned(4, 24), kept)
+    assert (cleaning.clean(), stored_names()) == (cleaning.CleaningSummary(4, 24), kept)
     assert not default_storage.exists(orphan)
     assert not StoredFile.objects.exclude(unwanted_since=None).exists()
 
@@ -176,7 +176,7 @@ def test_a_worker_cleans_daily_from_the_second_day_and_waits_for_a_backup(tmp_pa
             if job := job_queue.claim(["cpu"], worker="tests"):
                 cleaning.run_job(job, lambda: None)
 
-        monkeypatch.setattr(backups, "_sync", sync)
+        monkeypatch.setattr(backups, "sync_folder", sync)
         backups.take(tmp_path / "backup")
         job = Job.objects.get()
         assert (job.finished_at, job.attempts, "backup" in job.waiting_for) == (None, 0, True)

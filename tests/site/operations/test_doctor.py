@@ -17,7 +17,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from challenge.domain.common import outages
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations.doctor import findings, scoring, services, workers
-from challenge.domain.operations.doctor.findings import Check
+from challenge.domain.operations.doctor.findings import DoctorCheck
 from challenge.infrastructure import storage_marker
 from challenge.infrastructure.database import in_seconds
 from challenge.models import Job, Pairing, Worker
@@ -33,7 +33,7 @@ HERE = f"1@{socket.gethostname()}"
 
 
 def line(look):
-    [(_, finding)] = findings.run({"": Check(look, seconds=120)})
+    [(_, finding)] = findings.run({"": DoctorCheck(look, seconds=120)})
     return f"{finding.status}: {finding.message}"
 
 
@@ -46,15 +46,15 @@ def test_a_check_that_hangs_or_breaks_hides_no_other_and_quotes_no_password(monk
         raise ValueError("pass!word is wrong\nMore.")
 
     checks = {
-        "hangs": Check(lambda: [released.wait()], seconds=0.05),
-        "breaks": Check(breaks),
-        "works": Check(lambda: [findings.ok("One."), findings.ok("Two.")]),
+        "hangs": DoctorCheck(lambda: [released.wait()], seconds=0.05),
+        "breaks": DoctorCheck(breaks),
+        "works": DoctorCheck(lambda: [findings.ok("One."), findings.ok("Two.")]),
     }
     found = dict(findings.run(checks))
     released.set()
     assert found == {
         "hangs": ("failed", "The check did not finish in 0.05 s."),
-        "breaks": ("failed", "The check broke off with ValueError: [hidden] is wrong. So far, so bad."),
+        "breaks": ("failed", "The check crashed with ValueError: [hidden] is wrong. So far, so bad."),
         "works": ("ok", "One. Two."),
     }
 
@@ -75,8 +75,8 @@ def test_database_broker_storage_and_mail(world, settings, monkeypatch, tmp_path
     recorder.record_unapplied(*latest)
     older = line(services.database)
     recorder.record_applied(*latest)
-    assert newer.startswith("failed: It is from a newer Medalist")
-    assert older.startswith("failed: It is from an older Medalist. Run `medalist migrate`.")
+    assert newer.startswith("failed: The database is from a newer Medalist")
+    assert older.startswith("failed: The database is from an older Medalist. Run `medalist migrate`.")
     assert line(services.broker).startswith("ok: Redis" if settings.REDIS_URL else "ok: Messages go through")
 
     folder = {
@@ -103,9 +103,9 @@ def test_database_broker_storage_and_mail(world, settings, monkeypatch, tmp_path
     assert line(partial(services.mail, None)).startswith("warning: Mail only goes to the console")
     with smtp.mail_server() as server:
         smtp.use(server, settings)
-        assert "no admin has an address" in line(partial(services.mail, None))
+        assert "no admin has an email address" in line(partial(services.mail, None))
         world.admin()
-        assert line(partial(services.mail, None)).endswith("takes the login. Nothing was sent.")
+        assert line(partial(services.mail, None)).endswith("accepts the login. Nothing was sent.")
         assert line(partial(services.mail, "a@example.org")).startswith("ok:")
         smtp.use(server, settings, password="mistyped")
         monkeypatch.setenv("EMAIL_URL", server.url.replace(smtp.PASSWORD, "mistyped"))
@@ -117,7 +117,9 @@ def test_database_broker_storage_and_mail(world, settings, monkeypatch, tmp_path
 def test_workers_and_verifiers(world, monkeypatch):
     assert line(workers.workers).startswith("failed: No worker serves the cpu queue.")
     job_queue.report_alive(f"1@not-{socket.gethostname()}", ["cpu"])
-    assert line(workers.workers) == "ok: cpu has 1 worker, and 0 waiting. gpu has 0 workers, and 0 waiting."
+    assert line(workers.workers) == (
+        "ok: The cpu queue has 1 worker, and 0 waiting. The gpu queue has 0 workers, and 0 waiting."
+    )
     assert line(workers.this_worker).startswith("failed:")
     phase = world.phase(quiz(q="a"), kind="quiz")
     job_queue.report_alive("2@elsewhere", ["cpu"])
@@ -126,7 +128,7 @@ def test_workers_and_verifiers(world, monkeypatch):
     assert line(workers.this_worker).startswith("ok:")
     world.participant(phase).submit(phase, quiz(q="a"))
     job_queue.postpone(job_queue.claim(["cpu"], worker="w"), reason="It needs a model.")
-    assert line(workers.workers) == "warning: 1 job put off in cpu: It needs a model."
+    assert line(workers.workers) == "warning: The cpu queue has 1 postponed job: It needs a model."
     Job.objects.update(created_at=in_seconds(-3_600))
     assert line(workers.workers).startswith("failed: The cpu queue has stalled")
     Worker.objects.update(seen_at=in_seconds(-21))
@@ -141,7 +143,7 @@ def test_workers_and_verifiers(world, monkeypatch):
     monkeypatch.setattr(kinds.load("quiz"), "version", 0)
     assert line(scoring.models).startswith("failed: c/quiz/p: This phase is scored by version 1 of the quiz")
     job_queue.cancel(Job.objects.all())
-    assert line(scoring.models) == "ok: No open phase has a protocol, so none is needed."
+    assert line(scoring.models) == "ok: No open phase has ground truth, so no verifier or model is needed."
 
 
 def test_a_judge_must_be_installed_whole_the_protocols_and_served(monkeypatch, tmp_path):
@@ -151,7 +153,7 @@ def test_a_judge_must_be_installed_whole_the_protocols_and_served(monkeypatch, t
         monkeypatch.setenv("MEDALIST_VERIFIER_MODELS", str(root))
         truth = {"reports.json": judges.as_reports(["Normal."])}
         World(runner).phase(truth, kind="reports", settings={"engine": "server"})
-        assert line(scoring.models).endswith("Its judge is on a server. Set MEDALIST_VERIFIER_JUDGE_URL.")
+        assert line(scoring.models).endswith("judge model runs on a server. Set MEDALIST_VERIFIER_JUDGE_URL.")
         monkeypatch.setenv("MEDALIST_VERIFIER_JUDGE_URL", server.environment["MEDALIST_VERIFIER_JUDGE_URL"])
         assert line(scoring.models).startswith("ok:")
         assert (judges.GREEN in line(scoring.models), server.asked) == (True, [])

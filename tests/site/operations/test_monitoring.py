@@ -41,7 +41,7 @@ def scrape(settings):
     return {" ".join([s.name.removeprefix("medalist_"), *s.labels.values()]): s.value for s in samples}
 
 
-def test_a_queue_stalls_only_when_an_overdue_run_is_not_moving(world):
+def test_a_queue_stalls_only_when_an_overdue_submission_is_not_moving(world):
     ann = world.participant(phase := world.phase())
     ann.submit(phase, 1), ann.submit(phase, 2)
     assert stall() is None  # Nobody serves it, but the runs have only just come.

@@ -21,7 +21,7 @@ def servers():
 
 
 def test_every_acknowledged_upload_is_scored_and_charged_once_while_each_part_fails(servers, toy_kinds):
-    assert "24 runs were acknowledged" in night.hold(servers, night.SHORT)
+    assert "24 submissions were acknowledged" in night.run(servers, night.SHORT)
 
 
 def test_bucket_behaves_as_a_folder_does(servers, monkeypatch):

@@ -19,7 +19,7 @@ def task(site, tmp_path):
 
 
 class Gate:
-    """A run that stays in the verifier until the gate is opened."""
+    """A submission whose scoring waits until the gate is opened."""
 
     def __init__(self, path):
         self.path, self.run = path, f"7\nawait {path}".encode()
@@ -57,7 +57,7 @@ def assert_scored_once(site, task, submission, attempts=None):
 
 
 @pytest.mark.mainly_on("embedded")
-def test_worker_killed_mid_run_is_restarted_and_leaves_no_verifier(site, task, gate):
+def test_worker_killed_while_scoring_is_restarted_and_leaves_no_verifier(site, task, gate):
     submission = site.submit(task, gate.run)
     [verifier] = gate.entered()
     site.worker("cpu").kill()
@@ -94,7 +94,7 @@ def test_everything_killed_right_after_the_acknowledgement(site, task):
 
 
 @pytest.mark.long
-def test_repeated_messages_and_a_long_run_start_the_verifier_once(site, task, gate):
+def test_repeated_messages_and_a_slow_submission_start_the_verifier_once(site, task, gate):
     site.start_worker("--queue", "cpu")
     submission = site.submit(task, gate.run)
     gate.entered()
@@ -120,7 +120,7 @@ def test_stopping_hands_the_job_back_and_leaves_no_process(site, task, gate):
 
 
 @pytest.mark.long
-def test_after_a_hang_and_a_memory_hog_the_next_run_scores_as_a_fresh_command_does(site, tmp_path):
+def test_after_a_hang_and_a_memory_hog_the_next_submission_scores_as_a_fresh_command_does(site, tmp_path):
     site.environment |= {"MEDALIST_TIME_LIMIT_SECONDS": "6", "MEDALIST_MEMORY_LIMIT_MB": "400"}
     truth, run = write(tmp_path / "references.csv", b"id,value\na,10\n"), write(tmp_path / "run.txt", b"7")
     task = site.start().add_task("gap", truth)

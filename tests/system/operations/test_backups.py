@@ -107,8 +107,8 @@ def test_a_backup_taken_during_uploads_and_cleaning_restores_the_same_site(
     for parts in targets:
         new = new_site(*parts, MEDALIST_SECRET_KEY=sha256(b"another key"))
         new.token = old.token
-        cure = medalist(new, "restore", folder, status=2).stderr
-        named = None if key else Path(re.search(r"to the line in (\S+)\. ", cure)[1])
+        fix = medalist(new, "restore", folder, status=2).stderr
+        named = None if key else Path(re.search(r"to the line in (\S+)\. ", fix)[1])
         new.environment |= key or {"MEDALIST_SECRET_KEY": named.read_text()}
         if parts == ["postgresql"]:
             medalist(new, "migrate")

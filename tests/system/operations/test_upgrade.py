@@ -13,13 +13,13 @@ from tests.support.servers import wait_for
 FIRST_RELEASE = "beb933a304031513f5168eea4d9c09d22c530990"
 QUESTIONS = range(12)
 SLUGS = ("same", "changed", "revealed")
-REVEAL = """
+REVEAL = """  # REVEAL runs inside the first release, and so uses that release's module path.
 from challenge.domain import reveals
 from challenge.models import Phase
 reveals.force(Phase.objects.get(task__slug="revealed"), reason="The end.", by=None)
 """
 SWITCH = """
-from challenge.domain import rescoring
+from challenge.domain.protocols import rescoring
 from challenge.models import Rescore, User
 rescoring.switch(Rescore.objects.get(state="open", organizers_asked=True), by=User.objects.first())
 """

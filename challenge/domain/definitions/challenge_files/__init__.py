@@ -1,1 +1,4 @@
-"""A challenge as a folder with a challenge.yaml. Only `importing` and `exporting` need Django."""
+"""Read and write a challenge as a folder with a challenge.yaml.
+
+Only `importing` and `exporting` use Django.
+"""

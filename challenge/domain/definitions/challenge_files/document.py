@@ -1,14 +1,15 @@
-"""Reads YAML as its schema means it, and remembers each value's line.
+"""Parse YAML with the help of a JSON Schema, and remember each value's line for error messages.
 
-YAML's own guesses are never used: where text is expected, `no`, `1.10` and `12:30` stay as typed.
+The schema decides each value's type, not YAML's own rules. So where text is expected, `no`, `1.10` and
+`12:30` stay as they were typed.
 """
 
 import difflib
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import yaml
+from pydantic import JsonValue
 
 from challenge.domain.blueprints import Location
 from challenge.domain.definitions.challenge_files.json_schema import Schema
@@ -16,70 +17,82 @@ from challenge.domain.errors import Refused
 from evaluation import wording
 from evaluation.intake.errors import printable
 
-_DEPTH, _VALUES, _CHARACTERS, _FAULTS = 20, 100_000, 5_000_000, 100
+_MAX_DEPTH = 20
+_MAX_VALUES = 100_000
+_MAX_CHARACTERS = 5_000_000
+_MAX_PROBLEMS_SHOWN = 100
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map")}
-_NOTHING = ("", "~", "null", "Null", "NULL")
+_NULL_SPELLINGS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "false": False}
 _LOOSE_BOOLEANS = _BOOLEANS | {"yes": True, "on": True, "no": False, "off": False}
 _ANY_TYPE = {"null", "boolean", "integer", "number", "string"}
 
 
 class Unreadable(Refused):
-    """Each of its faults names a file and, where there is one, a line."""
+    """A challenge's files have errors. Each message names a file and, if possible, a line."""
 
-    def __init__(self, faults: list[str]) -> None:
-        rest = [f"And {wording.count(len(faults) - _FAULTS, 'more fault')}."] * (len(faults) > _FAULTS)
-        self.faults = [printable(fault) for fault in faults[:_FAULTS]] + rest
+    def __init__(self, problems: list[str]) -> None:
+        self.faults = [printable(problem) for problem in problems[:_MAX_PROBLEMS_SHOWN]]
+        if len(problems) > _MAX_PROBLEMS_SHOWN:
+            self.faults.append(f"And {wording.count(len(problems) - _MAX_PROBLEMS_SHOWN, 'more problem')}.")
         super().__init__("unreadable", "\n".join(self.faults))
 
 
 class _Composer(yaml.BaseLoader):
     depth = 0
 
-    def compose_node(self, parent: Any, index: Any) -> Any:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         self.depth += 1
-        if self.depth > _DEPTH:
+        if self.depth > _MAX_DEPTH:
             raise yaml.MarkedYAMLError(problem="it is nested too deeply", problem_mark=self.get_mark())
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
 
 
-class Document:
+class YamlDocument:
+    """A parsed YAML file, which collects the problems that are found in it together with
+    their line numbers.
+    """
+
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self._faults: set[tuple[int, str]] = set()
-        self._faulty: set[Location] = set()
+        self._problems: set[tuple[int, str]] = set()
+        self._places_with_problems: set[Location] = set()
         self._nodes: dict[Location, yaml.Node] = {(): self._compose(text)}
         self._lines: dict[Location, int] = {(): self._nodes[()].start_mark.line + 1}
         self._values = self._characters = 0
 
-    def read(self, place: Location, schema: Schema) -> Any:
-        """The whole, or again a value of it whose schema has become known."""
+    def read(self, place: Location, schema: Schema) -> JsonValue:
+        """Return the value at a place in the file, with the types that the schema asks for.
+
+        `()` is the whole file.
+        """
         return self._value(self._nodes[place], place, [schema], schema.get("$defs", {}))
 
-    def fault(self, place: Location, message: str, *, line: int | None = None) -> None:
-        self._faults.add((line or self._lines[self.nearest(place)], message))
-        self._faulty.add(place)
+    def add_problem(self, place: Location, message: str, *, line: int | None = None) -> None:
+        self._problems.add((line or self._lines[self.nearest(place)], message))
+        self._places_with_problems.add(place)
 
-    def has_fault(self, place: Location) -> bool:
-        return place in self._faulty
+    def has_problem(self, place: Location) -> bool:
+        return place in self._places_with_problems
 
     def nearest(self, place: Location) -> Location:
-        """As much of `place` as the file has."""
+        """Return the longest beginning of a path of keys that exists in the file."""
         while place not in self._lines:
             place = place[:-1]
         return place
 
     def refusal(self) -> Unreadable:
-        return Unreadable([f"{self.name} line {line}: {message}" for line, message in sorted(self._faults)])
+        """Return the error that lists all the problems found so far, in the order of their lines."""
+        return Unreadable([f"{self.name} line {line}: {message}" for line, message in sorted(self._problems)])
 
     def refusal_at(self, place: Location, message: str) -> Unreadable:
-        """For a fault that makes all others beside the point."""
+        """Return the error for a single problem that makes all the others irrelevant."""
         return self._fatal(self._lines[self.nearest(place)], message)
 
-    def require_no_fault(self) -> None:
-        if self._faults:
+    def require_no_problem(self) -> None:
+        if self._problems:
             raise self.refusal()
 
     def _compose(self, text: str) -> yaml.Node:
@@ -89,106 +102,136 @@ class Document:
             line = text.count("\n", 0, error.position) + 1
             raise self._fatal(line, f"remove the control character U+{error.character:04X}.") from None
         except yaml.MarkedYAMLError as error:
-            raise self._fatal(*_explained(error, text)) from None
+            raise self._fatal(*_explain_yaml_error(error, text)) from None
         except (ValueError, OverflowError):  # PyYAML passes any \U escape to chr().
             line = text.count("\n", 0, max(0, text.find("\\U"))) + 1
-            raise self._fatal(line, "an escape names no character. Use single quotes.") from None
+            raise self._fatal(
+                line, "a backslash escape here names no character. Use single quotes."
+            ) from None
         if not isinstance(root, yaml.MappingNode):
-            raise self._fatal(1, "this is no challenge. `medalist challenge init` writes one to start from.")
+            raise self._fatal(
+                1,
+                "this file does not describe a challenge. `medalist challenge init` writes one to start "
+                "from.",
+            )
         return root
 
     def _fatal(self, line: int, message: str) -> Unreadable:
         return Unreadable([f"{self.name} line {line}: {message}"])
 
-    def _spend(self, node: yaml.Node, depth: int) -> None:
+    def _count_against_limits(self, node: yaml.Node, depth: int) -> None:
+        """Count one more value, and refuse a file whose aliases expand into too much data."""
         self._values += 1
         self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
-        if depth > _DEPTH or self._values > _VALUES or self._characters > _CHARACTERS:
-            message = "it is too large or too deep with its aliases written out. Use fewer."
+        if depth > _MAX_DEPTH or self._values > _MAX_VALUES or self._characters > _MAX_CHARACTERS:
+            message = (
+                "the file is too large or too deep once its YAML aliases are expanded. Use fewer aliases."
+            )
             raise self._fatal(node.start_mark.line + 1, message)
 
-    def _value(self, node: yaml.Node, place: Location, schemas: list[Any], defs: Schema) -> Any:
-        self._spend(node, len(place))
+    def _value(self, node: yaml.Node, place: Location, schemas: list[object], defs: Schema) -> JsonValue:
+        self._count_against_limits(node, len(place))
         self._nodes[place] = node
         options = [option for schema in schemas for option in _options(schema, defs)]
         if node.tag not in _PLAIN_TAGS:
-            self.fault(place, f"tags such as {node.tag[:60]} are not read. Remove it, or quote the text.")
+            self.add_problem(
+                place,
+                f"YAML tags such as {node.tag[:60]} are not supported. Remove the tag, or quote the text.",
+            )
         if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, place, [o for o in options if "object" in _types(o)], defs)
+            return self._mapping(
+                node, place, [option for option in options if "object" in _types(option)], defs
+            )
         if isinstance(node, yaml.SequenceNode):
             items = [option.get("items", {}) for option in options if "array" in _types(option)]
-            self._lines |= {(*place, at): item.start_mark.line + 1 for at, item in enumerate(node.value)}
-            return [self._value(item, (*place, at), items, defs) for at, item in enumerate(node.value)]
+            self._lines |= {
+                (*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)
+            }
+            return [self._value(item, (*place, index), items, defs) for index, item in enumerate(node.value)]
         assert isinstance(node, yaml.ScalarNode)
         self._require_text(node.value, place)
         types = {name for option in options for name in _types(option) or _ANY_TYPE} or _ANY_TYPE
         return _scalar(node.value, types, plain=node.style is None)
 
-    def _mapping(self, node: yaml.Node, place: Location, options: list[Schema], defs: Schema) -> Any:
+    def _mapping(self, node: yaml.Node, place: Location, options: list[Schema], defs: Schema) -> JsonValue:
         known = [name for option in options for name in option.get("properties", {})]
         closed = options and all(option.get("additionalProperties") is False for option in options)
-        found = {}
+        values = {}
         for key, (line, value) in self._entries(node, place, len(place)).items():
             self._lines[*place, key] = line
             self._require_text(key, (*place, key))
             if closed and key not in known:
-                self.fault((*place, key), _unknown(key, known, place))
+                self.add_problem((*place, key), _describe_unknown_key(key, known, place))
             else:
-                schemas = [o.get("properties", {}).get(key, o.get("additionalProperties")) for o in options]
-                found[key] = self._value(value, (*place, key), [s for s in schemas if s is not False], defs)
-        return found
+                schemas = [
+                    option.get("properties", {}).get(key, option.get("additionalProperties"))
+                    for option in options
+                ]
+                allowed = [schema for schema in schemas if schema is not False]
+                values[key] = self._value(value, (*place, key), allowed, defs)
+        return values
 
     def _entries(self, node: yaml.Node, place: Location, depth: int) -> dict[str, tuple[int, yaml.Node]]:
-        """A mapping's own entries, over those that `<<` merges into it."""
+        """Return the line and value of each key of a mapping.
+
+        Its own keys win over those that `<<` merges in.
+        """
         own: dict[str, tuple[int, yaml.Node]] = {}
         merged: dict[str, tuple[int, yaml.Node]] = {}
         for key, value in node.value:
-            self._spend(key, depth)
+            self._count_against_limits(key, depth)
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
-                self.fault(place, "a key must be plain text. Put text with { or [ in quotes.", line=line)
+                self.add_problem(
+                    place, "a key must be plain text. Put text with { or [ in quotes.", line=line
+                )
             elif key.value == "<<" and key.style is None:
                 for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    self._spend(source, depth)
+                    self._count_against_limits(source, depth)
                     if isinstance(source, yaml.MappingNode):
                         merged = self._entries(source, place, depth + 1) | merged
                     else:
-                        self.fault(place, "<< takes the alias of a mapping.", line=line)
+                        self.add_problem(
+                            place, "the merge key << must be followed by the alias of a mapping.", line=line
+                        )
             elif key.value in own:
                 message = f"{key.value[:60]} is already given on line {own[key.value][0]}. Keep one."
-                self.fault(place, message, line=line)
+                self.add_problem(place, message, line=line)
             else:
                 own[key.value] = line, value
         return merged | own
 
     def _require_text(self, text: str, place: Location) -> None:
         if re.search("[\0\ud800-\udfff]", text):
-            self.fault(place, "this text has an escape that names no character. Type the character itself.")
+            self.add_problem(
+                place, "this text has an escape that names no character. Type the character itself."
+            )
 
 
-def _explained(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
+def _explain_yaml_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
+    """Return the line of a YAML syntax error, and a message that says how to fix it."""
     mark = error.problem_mark or error.context_mark
     assert mark is not None
     if text[mark.index : mark.index + 1] == "\t":
-        return mark.line + 1, "YAML takes no tab here. Use spaces."
+        return mark.line + 1, "YAML does not allow a tab here. Use spaces."
     if "single document" in (error.context or ""):
-        return mark.line + 1, "a second document begins. A file holds one challenge."
+        return mark.line + 1, "a second document begins here, but a file can hold only one challenge."
     start = error.context_mark.line if error.context_mark else mark.line
-    since = f", in what begins on line {start + 1}" * (start != mark.line)
-    cure = "Check the indentation, and put text that has : or begins with a sign in quotes."
-    return mark.line + 1, f"this is not valid YAML: {(error.problem or '')[:200]}{since}. {cure}"
+    since = f", in the part that begins on line {start + 1}" if start != mark.line else ""
+    fix = "Check the indentation, and put text in quotes if it has a colon or begins with a symbol."
+    return mark.line + 1, f"this is not valid YAML: {(error.problem or '')[:200]}{since}. {fix}"
 
 
-def _unknown(key: str, known: list[str], place: Location) -> str:
+def _describe_unknown_key(key: str, known: list[str], place: Location) -> str:
     if (*place, key) == ("published",):
-        return "a file does not publish a challenge. Remove this line, and publish it on its overview."
+        return "a file cannot publish a challenge. Remove this line, and publish it on its overview page."
     near = difflib.get_close_matches(key[:60].lower(), known, 1)
-    cure = f"Did you mean {near[0]}?" if near else f"The keys here are {wording.listing(known)}."
-    return f"there is no key {key[:60]!r}. {cure}"
+    fix = f"Did you mean {near[0]}?" if near else f"The keys here are {wording.listing(known)}."
+    return f"there is no key {key[:60]!r}. {fix}"
 
 
-def _options(schema: Any, defs: Schema) -> Iterator[Schema]:
-    """The forms that a value may take. An empty one stands for anything."""
+def _options(schema: object, defs: Schema) -> Iterator[Schema]:
+    """Yield the alternative schemas that a value may match. An empty schema allows any value."""
     if not isinstance(schema, dict):
         yield {}
     elif "$ref" in schema:
@@ -205,10 +248,13 @@ def _types(option: Schema) -> set[str]:
     return {named} if isinstance(named, str) else set(named)
 
 
-def _scalar(text: str, types: set[str], *, plain: bool) -> Any:
-    """Text that fits none of `types` stays text, for the model to refuse."""
-    if plain and text in _NOTHING:
-        empty: dict[str, Any] = {"null": None, "string": "", "array": [], "object": {}}
+def _scalar(text: str, types: set[str], *, plain: bool) -> JsonValue:
+    """Convert a YAML scalar to one of the JSON Schema `types`. `plain` says that it had no quotes.
+
+    Text that fits none of the types stays text, so that validation reports it later.
+    """
+    if plain and text in _NULL_SPELLINGS:
+        empty: dict[str, JsonValue] = {"null": None, "string": "", "array": [], "object": {}}
         return next((value for name, value in empty.items() if name in types), None)
     if not plain and "string" in types:
         return text

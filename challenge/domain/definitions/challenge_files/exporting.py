@@ -1,4 +1,4 @@
-"""From a challenge on the site to its files."""
+"""Export a challenge from the site as a challenge.yaml and the files that go with it."""
 
 from functools import partial
 
@@ -15,49 +15,58 @@ from challenge.domain.blueprints import (
 )
 from challenge.domain.common import audit, files, locks
 from challenge.domain.definitions.challenge_files import writing
-from challenge.domain.definitions.challenge_files.reading import Earlier
+from challenge.domain.definitions.challenge_files.reading import ExistingFolder
 from challenge.domain.protocols import scoring_inputs
 from challenge.models import Attachment, Challenge, Phase, StoredFile, Task, User
 
 
 def export(
-    challenge: Challenge, *, by: User | None, with_truth: bool, earlier: Earlier | None = None
+    challenge: Challenge, *, by: User | None, with_truth: bool, existing: ExistingFolder | None = None
 ) -> writing.Files:
-    """The files are read only when opened. `earlier` is the folder that they will go into."""
-    export = _Export(by, with_truth, earlier or Earlier())
+    """Return a challenge's files by path, each as a function that opens it, and log the export.
+
+    `existing` describes the folder that the files will go into, if that folder already holds this challenge.
+    """
+    exporter = _Exporter(by, with_truth, existing or ExistingFolder())
     # The lock gives a consistent view. It ends before the files are written, which runs verifiers.
     with transaction.atomic():
         locks.lock_challenge(challenge)
         challenge.refresh_from_db()
         audit.record(by, "challenge.exported", challenge, after={"with_truth": with_truth})
         pages = [from_row(PageBlueprint, page) for page in challenge.pages.all()]
-        tasks = [export.task(task) for task in challenge.tasks.all()]
+        tasks = [exporter.task(task) for task in challenge.tasks.all()]
     blueprint = from_row(ChallengeBlueprint, challenge, pages=pages, tasks=tasks)
-    return writing.write(blueprint, export.layout, timezone=export.earlier.timezone)
+    return writing.write(blueprint, exporter.layout, timezone=exporter.existing.timezone)
 
 
-class _Export:
-    def __init__(self, by: User | None, with_truth: bool, earlier: Earlier) -> None:
-        self.layout, self.earlier = writing.Layout(), earlier
-        self._by, self._with_truth = by, with_truth
+class _Exporter:
+    """Builds the blueprints of a challenge's tasks, and collects the files that they name."""
+
+    def __init__(self, by: User | None, with_truth: bool, existing: ExistingFolder) -> None:
+        self.layout = writing.FolderLayout()
+        self.existing = existing
+        self._by = by
+        self._with_truth = with_truth
 
     def task(self, task: Task) -> TaskBlueprint:
         return from_row(TaskBlueprint, task, phases=[self._phase(phase) for phase in task.phases.all()])
 
     def _phase(self, phase: Phase) -> PhaseBlueprint:
-        basis, truth = scoring_inputs.latest(phase), self.earlier.truths.get((phase.task.slug, phase.slug))
-        held = self.earlier.contents.get(truth or "")
-        if self._with_truth and basis.file and not (held and basis.has_ground_truth(held)):
-            truth = self._add(writing.TRUTH, phase, basis.file, basis.name)
-            audit.record(self._by, "truth.downloaded", phase, after={"file": basis.file})
-        attached = [self._attachment(each) for each in phase.attachments.all()]
+        inputs = scoring_inputs.latest(phase)
+        path = self.existing.ground_truth_paths.get((phase.task.slug, phase.slug))
+        in_folder = self.existing.contents.get(path or "")
+        if self._with_truth and inputs.file and not (in_folder and inputs.has_ground_truth(in_folder)):
+            path = self._add(writing.GROUND_TRUTH_FOLDER, phase, inputs.file, inputs.name)
+            audit.record(self._by, "truth.downloaded", phase, after={"file": inputs.file})
+        attached = [self._attachment(attachment) for attachment in phase.attachments.all()]
         return from_row(
             PhaseBlueprint,
             phase,
-            truth=truth,
-            settings=basis.settings,
+            truth=path,
+            settings=inputs.settings,
             attachments=attached,
-            reveal_at=None if phase.revealed_at else phase.reveal_at,  # It must not reveal a copy.
+            # A past date must not reveal a copy of the phase.
+            reveal_at=None if phase.revealed_at else phase.reveal_at,
         )
 
     def _attachment(self, attachment: Attachment) -> AttachmentBlueprint:

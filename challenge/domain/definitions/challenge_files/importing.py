@@ -1,4 +1,4 @@
-"""From a challenge's files to a plan that someone can approve."""
+"""Read a challenge's files, and preview what importing them would change."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,21 +12,28 @@ from challenge.domain.common import files, slugs
 from challenge.domain.definitions import applying
 from challenge.domain.definitions.applying import Proposal
 from challenge.domain.definitions.challenge_files import reading
-from challenge.domain.definitions.challenge_files.document import Document, Unreadable
-from challenge.domain.definitions.challenge_files.sources import Source, open_source
+from challenge.domain.definitions.challenge_files.document import Unreadable, YamlDocument
+from challenge.domain.definitions.challenge_files.sources import ChallengeSource, open_source
 from challenge.domain.definitions.plans import Plan
 from challenge.models import Challenge, User
 from evaluation.intake import IntakeError
 
 
 @dataclass(frozen=True)
-class Import:
+class PreparedImport:
+    """A challenge's files that have been read and previewed, and can be applied once someone approves the
+    plan.
+    """
+
     proposal: Proposal
     plan: Plan
-    source: Source
+    source: ChallengeSource
 
     def store(self) -> None:
-        """Slow, so it comes before the transaction that applies the plan."""
+        """Store the files that the plan needs.
+
+        This is slow, so do it before the transaction that applies the plan.
+        """
         for path in self.plan.uses:
             with self.source.local[path].open("rb") as stream:
                 stored = files.store(File(stream))
@@ -43,32 +50,33 @@ def prepare(
     into: Challenge | None = None,
     as_new: bool = False,
     organizer: str | None = None,
-) -> Iterator[Import]:
-    """Read and preview, changing nothing. Raises Unreadable with every fault.
+) -> Iterator[PreparedImport]:
+    """Read a challenge's files and preview their import, changing nothing. Refuse with every problem found.
 
-    With neither `into` nor `as_new`, the file's slug decides whether a challenge is changed or created.
+    `into` requires the files to be for that challenge, and `as_new` requires a new one. With neither, the
+    slug in challenge.yaml decides whether a challenge is changed or created.
     """
     try:
         with open_source(path, sent_as=sent_as) as source:
             blueprint, document = reading.read(source)
             if into and into.slug != blueprint.slug:
-                cure = f"Write `slug: {into.slug}`, or import it as a new challenge."
-                raise document.refusal_at(("slug",), f"this file is for {blueprint.slug}. {cure}")
+                fix = f"Write `slug: {into.slug}`, or import it as a new challenge."
+                raise document.refusal_at(("slug",), f"this file is for {blueprint.slug}. {fix}")
             if as_new and slugs.find(Challenge.objects.all(), blueprint.slug):
-                cure = "Choose another, or import this file under that challenge's Manage tab."
-                raise document.refusal_at(("slug",), f"the slug {blueprint.slug} is taken. {cure}")
+                fix = "Choose another, or import this file under that challenge's Manage tab."
+                raise document.refusal_at(("slug",), f"the slug {blueprint.slug} is taken. {fix}")
             if by and not Challenge.objects.filter(slug=blueprint.slug).exists():
                 organizer = by.username
             proposal = Proposal(blueprint, source.contents, organizer)
-            yield Import(proposal, _preview(proposal, document, by), source)
+            yield PreparedImport(proposal, _preview(proposal, document, by), source)
     except IntakeError as error:
         raise Unreadable([error.message]) from None
 
 
-def _preview(proposal: Proposal, document: Document, by: User | None) -> Plan:
+def _preview(proposal: Proposal, document: YamlDocument, by: User | None) -> Plan:
     try:
         return applying.preview(proposal, by=by)
     except InvalidBlueprint as error:
-        for fault in error.problems:
-            document.fault(fault.place, fault.message)
+        for problem in error.problems:
+            document.add_problem(problem.place, problem.message)
         raise document.refusal() from None

@@ -1,4 +1,4 @@
-"""The format of challenge.yaml as a JSON Schema, made from the blueprint."""
+"""Build the JSON Schema of challenge.yaml, which editors use for completion and the parser uses for types."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,9 +8,10 @@ from challenge.domain.definitions.challenge_files import times
 from evaluation.pipeline import kinds
 
 FORMAT = 1
-YAML_NAME, SCHEMA_NAME = "challenge.yaml", "challenge.schema.json"
+YAML_NAME = "challenge.yaml"
+SCHEMA_NAME = "challenge.schema.json"
 
-Schema = dict[str, Any]
+Schema = dict[str, Any]  # This is the type in which pydantic returns a schema.
 
 _HEADER = {
     "format": {"type": "integer", "const": FORMAT, "description": "The version of this file's format."},
@@ -28,12 +29,12 @@ _TEXT_FILE = {
 
 
 def of_file(kind_names: Iterable[str] = ()) -> Schema:
-    """It describes the settings of the named kinds too."""
+    """Return the JSON Schema of challenge.yaml, including the scoring settings of the named task kinds."""
     schema = ChallengeBlueprint.model_json_schema()
     del schema["properties"]["published"]
     for part in (schema, *schema["$defs"].values()):
         for name, field in part.get("properties", {}).items():
-            _as_written(name, field)
+            _allow_file_syntax(name, field)
     for kind in sorted(set(kind_names) & set(kinds.installed())):
         _add_settings(schema, kind)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema} | {
@@ -44,11 +45,13 @@ def of_file(kind_names: Iterable[str] = ()) -> Schema:
 
 
 def of_settings(kind: str) -> Schema:
+    """Return the JSON Schema of one task kind's scoring settings."""
     schema: Schema = kinds.load(kind).settings_model.model_json_schema()
     return schema
 
 
-def _as_written(name: str, field: Schema) -> None:
+def _allow_file_syntax(name: str, field: Schema) -> None:
+    """Change a field's schema to accept what people write in the file: a Markdown file's path, or a time."""
     if name in MARKDOWN_FIELDS:
         field["anyOf"] = [{"type": field.pop("type")}, _TEXT_FILE]
     elif times.is_time(name):

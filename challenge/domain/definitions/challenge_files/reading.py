@@ -1,25 +1,26 @@
-"""From a challenge.yaml and the files that it names to a blueprint, with every fault on its line."""
+"""Turn a challenge.yaml and the files that it names into a blueprint, reporting each
+problem with its line.
+"""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
-from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from challenge.domain.blueprints import MARKDOWN_FIELDS, ChallengeBlueprint, FileContent, Location
 from challenge.domain.definitions.challenge_files import json_schema, times
-from challenge.domain.definitions.challenge_files.document import Document, Unreadable
-from challenge.domain.definitions.challenge_files.sources import Source
+from challenge.domain.definitions.challenge_files.document import Unreadable, YamlDocument
+from challenge.domain.definitions.challenge_files.sources import ChallengeSource
 from evaluation.intake import IntakeError
 from evaluation.pipeline import kinds
 
-_MOST_PARTS = 1_000  # Applying them holds the challenge's lock.
+_MAX_PARTS = 1_000  # The challenge is locked while its parts are applied, so their number is limited.
 _LISTS = ("pages", "tasks", "phases", "attachments")
-_SHAPES = {
+_MESSAGE_BY_ERROR_TYPE = {
     "list_type": "give a list, with a dash before each item",
     "string_type": "give text. Put it in quotes if it begins with [ or {, or has a colon",
     "string_pattern_mismatch": "use 1 to 50 letters, digits, - and _",
@@ -31,84 +32,107 @@ _SHAPES = {
 
 
 @dataclass
-class Earlier:
-    """What an export keeps of, and may replace in, a folder that holds a challenge already."""
+class ExistingFolder:
+    """What a folder already holds of a challenge, which an export into that folder keeps or may replace."""
 
     slug: str | None = None
     timezone: str | None = None
-    truths: dict[tuple[str, str], str] = field(default_factory=dict)  # By task and phase.
-    paths: set[str] = field(default_factory=set)  # Of its texts and attachments.
-    contents: dict[str, FileContent] = field(default_factory=dict)  # Of its truths, if they were read.
+    # The keys are the slugs of a task and its phase.
+    ground_truth_paths: dict[tuple[str, str], str] = field(default_factory=dict)
+    paths: set[str] = field(default_factory=set)  # The paths of the challenge's texts and attachments.
+    contents: dict[str, FileContent] = field(default_factory=dict)  # The ground truth, if it was read.
 
 
-def read(source: Source) -> tuple[ChallengeBlueprint, Document]:
-    """Raises Unreadable. Afterwards `source.contents` has what the blueprint's paths stand for."""
+def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
+    """Read a challenge's files into a blueprint, or refuse with every problem that they have.
+
+    Afterwards, `source.contents` describes the file at each path that the blueprint names.
+    """
     document, data = _parse(source)
     _require_format(document, data.pop("format", None))
     zone = _zone(document, data.pop("timezone", None))
     for count, (place, part) in enumerate(_parts(data)):
-        if count == _MOST_PARTS:
-            raise document.refusal_at(place, f"a challenge may have up to {_MOST_PARTS:,} parts.")
+        if count == _MAX_PARTS:
+            raise document.refusal_at(place, f"a challenge may have up to {_MAX_PARTS:,} parts.")
         for key in list(part):
-            with _noting(document, (*place, key)):
-                part[key] = _resolved(key, part[key], source, zone)
+            with _reporting_errors(document, (*place, key)):
+                part[key] = _resolve(key, part[key], source, zone)
         if "kind" in part:
             _read_settings(document, place, part)
     try:
         blueprint = ChallengeBlueprint.model_validate(data)
     except ValidationError as error:
-        _note_errors(document, (), error)
+        _report_validation_errors(document, (), error)
         raise document.refusal() from None
-    document.require_no_fault()
+    document.require_no_problem()
     return blueprint, document
 
 
-def earlier(source: Source) -> Earlier:
-    """As much as can be told, even of a file that has faults."""
+def describe_existing(source: ChallengeSource) -> ExistingFolder:
+    """Describe the challenge that a folder holds, as far as that is possible if its challenge.yaml has
+    errors.
+    """
     try:
         _, data = _parse(source)
     except Unreadable:
-        return Earlier()
-    found, parts = Earlier(data.get("slug"), data.get("timezone")), dict(_parts(data))
+        return ExistingFolder()
+    slug, timezone = data.get("slug"), data.get("timezone")
+    existing = ExistingFolder(
+        slug=slug if isinstance(slug, str) else None, timezone=timezone if isinstance(timezone, str) else None
+    )
+    parts = dict(_parts(data))
     for place, part in parts.items():
-        holders = [part, *(part.get(key) for key in MARKDOWN_FIELDS)]
-        found.paths |= {str(each["file"]) for each in holders if isinstance(each, dict) and each.get("file")}
-        if isinstance(truth := part.get("truth"), str):
-            found.truths[str(parts[place[:2]].get("slug")), str(part.get("slug"))] = truth
-    return found
+        # An attachment names its file itself, and a Markdown field names one as {file: path}.
+        for value in (part, *(part.get(key) for key in MARKDOWN_FIELDS)):
+            if isinstance(value, dict) and value.get("file"):
+                existing.paths.add(str(value["file"]))
+        if isinstance(path := part.get("truth"), str):
+            task = parts[place[:2]]
+            existing.ground_truth_paths[str(task.get("slug")), str(part.get("slug"))] = path
+    return existing
 
 
-def _parse(source: Source) -> tuple[Document, dict[str, Any]]:
+def _parse(source: ChallengeSource) -> tuple[YamlDocument, dict[str, object]]:
     try:
-        document = Document(source.yaml_name, source.yaml())
+        document = YamlDocument(source.yaml_name, source.yaml())
     except IntakeError as error:
         raise Unreadable([error.message]) from None
-    return document, document.read((), json_schema.of_file())
+    data = document.read((), json_schema.of_file())
+    assert isinstance(data, dict)  # A Document refuses any other top level.
+    return document, dict(data)
 
 
-def _require_format(document: Document, given: Any) -> None:
-    if isinstance(given, int) and given > json_schema.FORMAT:  # Its other faults may be none in that format.
-        message = f"the file is in format {given}, but this Medalist reads format {json_schema.FORMAT}."
+def _require_format(document: YamlDocument, number: object) -> None:
+    # What looks like an error here may be valid in that format, so only this is reported.
+    if isinstance(number, int) and number > json_schema.FORMAT:
+        message = f"the file is in format {number}, but this Medalist reads format {json_schema.FORMAT}."
         raise document.refusal_at(("format",), f"{message} Upgrade Medalist.")
-    if given != json_schema.FORMAT:
-        document.fault(("format",), f"the file must say `format: {json_schema.FORMAT}`.")
+    if number != json_schema.FORMAT:
+        document.add_problem(("format",), f"the file must say `format: {json_schema.FORMAT}`.")
 
 
-def _zone(document: Document, name: Any) -> tzinfo | None:
-    with _noting(document, ("timezone",)):
+def _zone(document: YamlDocument, name: object) -> tzinfo | None:
+    with _reporting_errors(document, ("timezone",)):
         return None if name is None else times.zone_named(str(name))
-    return UTC  # So that each time is not refused as well.
+    return UTC  # This keeps every time in the file from being reported as well.
 
 
-def _parts(part: dict[str, Any], place: Location = ()) -> Iterator[tuple[Location, dict[str, Any]]]:
+def _parts(part: dict[str, object], place: Location = ()) -> Iterator[tuple[Location, dict[str, object]]]:
+    """Yield a part of the challenge, and all the pages, tasks, phases and attachments in it, with their
+    places.
+    """
     yield place, part
     for key in _LISTS:
-        for index, child in enumerate(part[key] if isinstance(part.get(key), list) else []):
+        children = part.get(key)
+        if not isinstance(children, list):
+            continue
+        for index, child in enumerate(children):
             if isinstance(child, dict):
                 yield from _parts(child, (*place, key, index))
 
 
-def _resolved(key: str, value: Any, source: Source, zone: tzinfo | None) -> Any:
+def _resolve(key: str, value: object, source: ChallengeSource, zone: tzinfo | None) -> object:
+    """Turn a value as it is written into what the blueprint needs, reading any file that the value names."""
     if key in MARKDOWN_FIELDS and isinstance(value, dict):
         if not isinstance(value.get("file"), str):
             raise ValueError("give the text itself, or `file:` with the path of a Markdown file")
@@ -118,56 +142,63 @@ def _resolved(key: str, value: Any, source: Source, zone: tzinfo | None) -> Any:
     if key == "file" and value and isinstance(value, str):
         source.add_file(value)
     if key == "truth" and value and isinstance(value, str):
-        _add_truth(source, value)
+        _add_ground_truth(source, value)
     return value
 
 
-def _add_truth(source: Source, path: str) -> None:
+def _add_ground_truth(source: ChallengeSource, path: str) -> None:
     try:
-        source.add_truth(path)
+        source.add_ground_truth(path)
     except IntakeError as error:
-        cure = " To keep the site's truth, remove this line." * (error.code == "missing")
-        raise ValueError(error.message + cure) from None
+        message = error.message
+        if error.code == "missing":
+            message += " To keep the site's ground truth, remove this line."
+        raise ValueError(message) from None
 
 
-def _read_settings(document: Document, place: Location, task: dict[str, Any]) -> None:
+def _read_settings(document: YamlDocument, place: Location, task: dict[str, object]) -> None:
+    """Read the settings of a task's phases again, with the schema of the task's kind, and validate them."""
+    kind = str(task["kind"])
     try:
-        model = kinds.load(str(task["kind"])).settings_model
+        model = kinds.load(kind).settings_model
     except kinds.UnknownKind as error:
-        document.fault((*place, "kind"), str(error))
+        document.add_problem((*place, "kind"), str(error))
         return
-    for at, phase in _parts(task, place):
-        if at[-2] == "phases":
+    for phase_place, phase in _parts(task, place):
+        if phase_place[-2] == "phases":
             if "settings" in phase:
-                phase["settings"] = document.read((*at, "settings"), json_schema.of_settings(task["kind"]))
+                phase["settings"] = document.read((*phase_place, "settings"), json_schema.of_settings(kind))
             try:
                 model.model_validate(phase.get("settings", {}))
             except ValidationError as error:
-                _note_errors(document, (*at, "settings"), error)
+                _report_validation_errors(document, (*phase_place, "settings"), error)
 
 
 @contextmanager
-def _noting(document: Document, place: Location) -> Iterator[None]:
+def _reporting_errors(document: YamlDocument, place: Location) -> Iterator[None]:
     try:
         yield
     except (ValueError, IntakeError) as error:
-        document.fault(place, f"{place[-1]}: {str(error).removesuffix('.')}.")
+        document.add_problem(place, f"{place[-1]}: {str(error).removesuffix('.')}.")
     except OSError as error:
-        if error.filename is None:  # A full disk is no fault of the file's.
+        # An error without a file name, such as a full disk, is not the challenge's.
+        if error.filename is None:
             raise
-        document.fault(place, f"{place[-1]}: it cannot be read: {error.strerror}.")
+        document.add_problem(place, f"{place[-1]}: the file cannot be read: {error.strerror}.")
 
 
-def _note_errors(document: Document, base: Location, error: ValidationError) -> None:
+def _report_validation_errors(document: YamlDocument, base: Location, error: ValidationError) -> None:
     for details in error.errors():
         place = (*base, *details["loc"], *details.get("ctx", {}).get("within", ()))
         if details["type"] == "missing":
-            document.fault(place, f"{place[-1]} is missing. Add it.")
-        elif not document.has_fault(place := document.nearest(place)):  # One fault a value is enough.
+            document.add_problem(place, f"{place[-1]} is missing. Add it.")
+            continue
+        place = document.nearest(place)
+        if not document.has_problem(place):  # One problem for each value is enough.
             name = next((key for key in reversed(place) if isinstance(key, str)), "the challenge")
-            document.fault(place, f"{name[:60]}: {_words(details)}.")
+            document.add_problem(place, f"{name[:60]}: {_describe_error(details)}.")
 
 
-def _words(details: ErrorDetails) -> str:
-    message = _SHAPES.get(details["type"], details["msg"].removeprefix("Value error, "))
+def _describe_error(details: ErrorDetails) -> str:
+    message = _MESSAGE_BY_ERROR_TYPE.get(details["type"], details["msg"].removeprefix("Value error, "))
     return re.sub(r"^(Input|String) should", "it should", message).removesuffix(".")

@@ -1,4 +1,4 @@
-"""The files beside a challenge.yaml: in a folder, in a zip, or none at all."""
+"""Read the files that a challenge.yaml names, from a folder or from an uploaded zip."""
 
 import hashlib
 import io
@@ -24,77 +24,99 @@ from evaluation.intake.entries import Member, clean_name, is_litter
 from evaluation.intake.limits import Budget
 from evaluation.pipeline.packing import bundle_sources, write_zip
 
-_YAML_BYTES, _TEXT_BYTES = 10**6, 10**7
+_MAX_YAML_BYTES = 10**6
+_MAX_TEXT_BYTES = 10**7  # For all of a challenge's Markdown files together.
 
 
-class Source(ABC):
-    """Its methods raise IntakeError. A path is as the YAML gives it."""
+class ChallengeSource(ABC):
+    """The place that a challenge's files come from.
+
+    Its methods take paths as challenge.yaml gives them, and raise IntakeError if a file cannot be used.
+    """
 
     def __init__(self, yaml_name: str, scratch: Path) -> None:
         self.yaml_name = yaml_name
         self.contents: dict[str, FileContent] = {}
-        self.local: dict[str, Path] = {}  # Where each of `contents` lies, as one file.
-        self._scratch, self._text_bytes = scratch, 0
+        self.local: dict[str, Path] = {}  # Where each of `contents` is on this disk, as a single file.
+        self._scratch = scratch
+        self._text_bytes = 0
 
     def yaml(self) -> str:
         bundle = self._file(self.yaml_name)
-        if bundle.entries[0].size > _YAML_BYTES:
-            message = f"{self.yaml_name} is larger than {wording.size(_YAML_BYTES)}. Move its texts to files."
+        if bundle.entries[0].size > _MAX_YAML_BYTES:
+            message = (
+                f"{self.yaml_name} is larger than {wording.size(_MAX_YAML_BYTES)}. Move its long texts "
+                "into Markdown files."
+            )
             raise IntakeError("too-large", message)
         return read_text(bundle, self.yaml_name)
 
     def text(self, path: str) -> str:
-        bundle = self._file(name := inside(path))
+        name = require_inside(path)
+        bundle = self._file(name)
         self._text_bytes += bundle.entries[0].size
-        if self._text_bytes > _TEXT_BYTES:
-            raise IntakeError("too-large", f"With {name}, the texts exceed {wording.size(_TEXT_BYTES)}.")
+        if self._text_bytes > _MAX_TEXT_BYTES:
+            raise IntakeError(
+                "too-large",
+                f"With {name}, the challenge's Markdown files exceed {wording.size(_MAX_TEXT_BYTES)}.",
+            )
         return read_text(bundle, name)
 
     def add_file(self, path: str) -> None:
-        self._file(name := inside(path))
+        """Add an attachment to `contents`."""
+        name = require_inside(path)
+        self._file(name)  # This refuses a link that leads out of the folder.
         if path not in self.contents:
             self._add(path, self._copy(name), _basename(name))
 
-    def add_truth(self, path: str) -> None:
+    def add_ground_truth(self, path: str) -> None:
+        """Add a file or folder of ground truth to `contents`. A folder is packed into a zip."""
         if path in self.contents and self.contents[path].digest:
             return
-        name = inside(path)
-        packed = self._pack(name)
-        local, filename = (
-            (packed, f"{_basename(name)}.zip") if packed else (self._copy(name), _basename(name))
-        )
+        name = require_inside(path)
+        filename = _basename(name)
+        if local := self._pack(name):
+            filename += ".zip"
+        else:
+            local = self._copy(name)
         with open_bundle(local, name=filename) as bundle:
             self._add(path, local, filename, bundle.digest())
 
     def _add(self, path: str, local: Path, filename: str, digest: str = "") -> None:
         with local.open("rb") as stream:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
-        self.local[path], self.contents[path] = (
-            local,
-            FileContent(filename, sha256, local.stat().st_size, digest),
-        )
+        self.local[path] = local
+        self.contents[path] = FileContent(filename, sha256, local.stat().st_size, digest)
 
     def _new_file(self) -> Path:
-        """Nothing is written under a name that the sender chose."""
+        """Create an empty temporary file with a random name, so that the sender never
+        chooses a name on disk.
+        """
         descriptor, path = tempfile.mkstemp(dir=self._scratch)
         os.close(descriptor)
         return Path(path)
 
     @abstractmethod
     def _file(self, name: str) -> Bundle:
-        """That one file, even if it is an archive."""
+        """Return a bundle that holds only the named file, which is not unpacked even if it is an archive."""
 
     @abstractmethod
     def _copy(self, name: str) -> Path:
-        """That file on this disk."""
+        """Return the path of the named file on this disk, extracting the file first if necessary."""
 
     @abstractmethod
     def _pack(self, name: str) -> Path | None:
-        """A zip of that folder, or None if it is no folder."""
+        """Pack the named folder into a zip and return its path, or return None if the
+        name is not a folder.
+        """
 
 
-class _Folder(Source):
-    """A truth may be a link, since it is large and not in git. What others will see may not lead out."""
+class _FolderSource(ChallengeSource):
+    """A challenge's files in a folder on this disk.
+
+    Ground truth may be a symbolic link to elsewhere, since it is large and not in git. Files that
+    participants will see must lie inside the folder.
+    """
 
     def __init__(self, yaml: Path, scratch: Path) -> None:
         super().__init__(yaml.name, scratch)
@@ -104,7 +126,7 @@ class _Folder(Source):
         path = self._copy(name)
         if name != self.yaml_name and not path.resolve().is_relative_to(self._root):
             raise IntakeError("link", f"{name} is a link out of the challenge's folder. Copy the file in.")
-        return _alone(name, Member(name, path.stat().st_size, partial(io.FileIO, path)))
+        return _single_file_bundle(name, Member(name, path.stat().st_size, partial(io.FileIO, path)))
 
     def _copy(self, name: str) -> Path:
         path = self._root / name
@@ -119,8 +141,11 @@ class _Folder(Source):
             return write_zip(self._new_file(), bundle_sources(bundle))
 
 
-class _Sent(Source):
-    """Archives inside it stay whole, which `open_bundle` would unpack."""
+class _UploadedSource(ChallengeSource):
+    """A challenge's files in a zip, or a challenge.yaml that was uploaded alone.
+
+    This does not use `open_bundle`, because archives inside the zip must stay packed.
+    """
 
     def __init__(self, yaml_name: str, members: dict[str, Member], budget: Budget, scratch: Path) -> None:
         super().__init__(yaml_name, scratch)
@@ -128,8 +153,8 @@ class _Sent(Source):
 
     def _file(self, name: str) -> Bundle:
         if member := self._members.get(unicodedata.normalize("NFC", name)):
-            return _alone(name, member)
-        if self._under(name):
+            return _single_file_bundle(name, member)
+        if self._members_in_folder(name):
             raise _is_folder(name)
         raise _missing(name, "in what was sent. Send a zip of the whole folder")
 
@@ -141,40 +166,45 @@ class _Sent(Source):
         return copy
 
     def _pack(self, name: str) -> Path | None:
-        if not (members := self._under(name)):
+        if not (members := self._members_in_folder(name)):
             return None
         self._budget.add_to_disk(sum(member.size for member in members.values()))
         return write_zip(self._new_file(), bundle_sources(Bundle(name, members, ExitStack())))
 
-    def _under(self, folder: str) -> dict[str, Member]:
+    def _members_in_folder(self, folder: str) -> dict[str, Member]:
         found = _below(self._members, unicodedata.normalize("NFC", f"{folder}/"))
         return {name: member for name, member in found.items() if not is_litter(name)}
 
 
 @contextmanager
-def open_source(path: Path, *, sent_as: str | None = None) -> Iterator[Source]:
-    """A folder, the YAML in one, or a zip. What was `sent_as` some name has nothing beside it."""
+def open_source(path: Path, *, sent_as: str | None = None) -> Iterator[ChallengeSource]:
+    """Open a challenge's folder, the YAML file in such a folder, or a zip of the folder.
+
+    `sent_as` is the name of an uploaded file. Files that lie beside an upload on this disk are never read.
+    """
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="medalist-import-")))
         if path.is_dir():
-            yield _Folder(path / YAML_NAME, scratch)
+            yield _FolderSource(path / YAML_NAME, scratch)
             return
-        name, size = portable_name(sent_as or path.name), path.stat().st_size
-        budget, packing = Budget(Limits(), name, size), archive_format(path, name)
-        if packing == "zip":
-            yield _Sent(
+        name = portable_name(sent_as or path.name)
+        size = path.stat().st_size
+        budget = Budget(Limits(), name, size)
+        archive_type = archive_format(path, name)
+        if archive_type == "zip":
+            yield _UploadedSource(
                 YAML_NAME, _beside_yaml(zip_members(path, name, budget, stack), name), budget, scratch
             )
-        elif packing:
-            raise IntakeError("not-a-zip", f"{name} is a {packing} archive. Pack the folder as a zip.")
+        elif archive_type:
+            raise IntakeError("not-a-zip", f"{name} is a {archive_type} archive. Pack the folder as a zip.")
         elif sent_as:
-            yield _Sent(name, {name: Member(name, size, partial(io.FileIO, path))}, budget, scratch)
+            yield _UploadedSource(name, {name: Member(name, size, partial(io.FileIO, path))}, budget, scratch)
         else:
-            yield _Folder(path, scratch)
+            yield _FolderSource(path, scratch)
 
 
-def inside(path: str) -> str:
-    """The path in its plain form, unless it is not below the challenge's folder."""
+def require_inside(path: str) -> str:
+    """Normalize a path from challenge.yaml, and refuse one that leads outside the challenge's folder."""
     name = posixpath.normpath(path.replace("\\", "/"))
     if re.match(r"/|[A-Za-z]:|\.\.?(/|$)", name):
         message = f"{path[:200]} is not inside the challenge's folder. Give a path relative to {YAML_NAME}."
@@ -183,11 +213,12 @@ def inside(path: str) -> str:
 
 
 def _beside_yaml(listed: Iterator[Member], archive: str) -> dict[str, Member]:
-    """The members by their paths from the topmost challenge.yaml."""
+    """Return a zip's files by their paths relative to its topmost challenge.yaml."""
     members: dict[str, Member] = {}
     for member in listed:
-        if members.setdefault(name := clean_name(member.name, Limits()), member) is not member:
-            raise IntakeError("duplicate", f"{name} is in {archive} twice. Pack it afresh.")
+        name = clean_name(member.name, Limits())
+        if members.setdefault(name, member) is not member:
+            raise IntakeError("duplicate", f"{name} is in {archive} twice. Create the zip again.")
     found = [name for name in members if posixpath.basename(name) == YAML_NAME and not is_litter(name)]
     if not found:
         raise IntakeError("no-yaml", f"{archive} holds no {YAML_NAME}. Pack the folder that has it.")
@@ -202,7 +233,7 @@ def _below(members: dict[str, Member], prefix: str) -> dict[str, Member]:
     return {name.removeprefix(prefix): member for name, member in members.items() if name.startswith(prefix)}
 
 
-def _alone(name: str, member: Member) -> Bundle:
+def _single_file_bundle(name: str, member: Member) -> Bundle:
     return Bundle(name, {name: member}, ExitStack())
 
 

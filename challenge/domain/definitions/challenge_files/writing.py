@@ -1,4 +1,4 @@
-"""From a blueprint to the files of its folder. The same blueprint always gives the same bytes."""
+"""Write a blueprint as a commented challenge.yaml and its files. Equal blueprints give identical bytes."""
 
 import io
 import json
@@ -10,20 +10,21 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from itertools import product
-from typing import IO, Any
+from typing import IO
 
 import yaml
+from pydantic import JsonValue
 
 from challenge.domain.blueprints import MARKDOWN_FIELDS, Blueprint, ChallengeBlueprint, settings_with_defaults
 from challenge.domain.definitions.challenge_files import json_schema, times
 from evaluation.pipeline import kinds
 
-TRUTH = "truth"
-IGNORE = f"{TRUTH}/.gitignore"
+GROUND_TRUTH_FOLDER = "truth"
+GITIGNORE = f"{GROUND_TRUTH_FOLDER}/.gitignore"
 
 Files = dict[str, Callable[[], IO[bytes]]]
 
-_TOP = f"""\
+_YAML_HEADER = f"""\
 # yaml-language-server: $schema={json_schema.SCHEMA_NAME}
 # A Medalist challenge. `medalist challenge import .` shows what it would change on a site.
 # Paths are relative to this file. Write times as 2030-06-30 23:59:59Z, or with an offset such as +02:00.
@@ -31,17 +32,24 @@ _TOP = f"""\
 _WIDTH = 110
 
 
-class Layout:
-    """Files by path. No two paths differ only in case, which some file systems ignore."""
+class FolderLayout:
+    """The files of a challenge's folder, by path.
+
+    No two paths differ only in case, which some systems ignore.
+    """
 
     def __init__(self) -> None:
         self.files: Files = {}
         self._taken: set[str] = set()
-        self.add_text(IGNORE, "# Truth stays out of git, in every clone.\n*\n!/.gitignore\n")
+        self.add_text(GITIGNORE, "# Ground truth stays out of git, in every clone.\n*\n!/.gitignore\n")
 
     def add(self, path: str, content: Callable[[], IO[bytes]]) -> str:
-        """Returns the path that it got. The file's own name is never changed."""
-        (folder, name), number = posixpath.split(path), 1
+        """Add a file, and return its path.
+
+        If the path is taken, a number is added to the name of its folder.
+        """
+        folder, name = posixpath.split(path)
+        number = 1
         while path.casefold() in self._taken:
             number += 1
             path = f"{folder}.{number}/{name}"
@@ -53,31 +61,40 @@ class Layout:
         return self.add(path, partial(io.BytesIO, text.encode()))
 
 
-def with_starters(blueprint: ChallengeBlueprint) -> Layout:
-    """With the files that each phase's truth can start from."""
-    layout = Layout()
+def with_starters(blueprint: ChallengeBlueprint) -> FolderLayout:
+    """Return a layout with the example ground-truth files that each phase's task kind provides."""
+    layout = FolderLayout()
     for task in blueprint.tasks:
         for phase, path in product(task.phases, kinds.load(task.kind).truth_starters):
-            layout.add_text(f"{TRUTH}/{task.slug}/{phase.slug}/{path.name}", path.read_text("utf-8"))
+            layout.add_text(
+                f"{GROUND_TRUTH_FOLDER}/{task.slug}/{phase.slug}/{path.name}", path.read_text("utf-8")
+            )
     return layout
 
 
-def write(blueprint: ChallengeBlueprint, layout: Layout, *, timezone: str | None = None) -> Files:
-    """Add the YAML, its texts and its schema to `layout`, which has the files that the blueprint names."""
-    described = json_schema.of_file(task.kind for task in blueprint.tasks)
-    lines = _Writer(layout, timezone).challenge(blueprint, described["properties"])
-    layout.add_text(json_schema.SCHEMA_NAME, json.dumps(described, indent=2, ensure_ascii=False) + "\n")
-    layout.add_text(json_schema.YAML_NAME, _TOP + "".join(f"{line}\n" for line in lines))
+def write(blueprint: ChallengeBlueprint, layout: FolderLayout, *, timezone: str | None = None) -> Files:
+    """Add challenge.yaml, its Markdown files and its schema to a layout, and return all the layout's files.
+
+    The layout must already hold the ground truth and attachments that the blueprint names.
+    """
+    schema = json_schema.of_file(task.kind for task in blueprint.tasks)
+    lines = _Writer(layout, timezone).challenge(blueprint, schema["properties"])
+    layout.add_text(json_schema.SCHEMA_NAME, json.dumps(schema, indent=2, ensure_ascii=False) + "\n")
+    layout.add_text(json_schema.YAML_NAME, _YAML_HEADER + "".join(f"{line}\n" for line in lines))
     return layout.files
 
 
 class _Writer:
-    """A key is explained where it first appears."""
+    """Produces the lines of a challenge.yaml, with a comment that explains each key where
+    it first appears.
+    """
 
-    def __init__(self, layout: Layout, timezone: str | None) -> None:
-        self._layout, self._timezone, self._kind = layout, timezone, ""
+    def __init__(self, layout: FolderLayout, timezone: str | None) -> None:
+        self._layout = layout
+        self._timezone = timezone
+        self._kind = ""
         self._zone = times.zone_named(timezone) if timezone else None
-        self._explained: set[str] = set()
+        self._comments_written: set[str] = set()
 
     def challenge(self, blueprint: ChallengeBlueprint, header: json_schema.Schema) -> Iterator[str]:
         yield ""
@@ -91,19 +108,25 @@ class _Writer:
         self._kind = getattr(part, "kind", self._kind)
         for name, field in type(part).model_fields.items():
             value = getattr(part, name)
-            if name != "published" and (value or name not in ("url", "file")):
-                yield from [""] * (name in ("slug", "pages", "tasks") and not slugs)
-                yield from self._comment(field.description)
-                yield from self._field(name, value, slugs)
+            if name == "published" or (name in ("url", "file") and not value):
+                continue
+            if name in ("slug", "pages", "tasks") and not slugs:
+                yield ""
+            yield from self._comment(field.description)
+            yield from self._field(name, value, slugs)
 
-    def _field(self, name: str, value: Any, slugs: tuple[str, ...]) -> Iterator[str]:
+    def _field(self, name: str, value: object, slugs: tuple[str, ...]) -> Iterator[str]:
         if name in MARKDOWN_FIELDS and value:
-            path = f"{'pages' if name == 'text' else 'tasks'}/{slugs[0]}.md" if slugs else f"{name}.md"
-            written = self._layout.add_text(path, value + "\n")
-            yield f"{name}: {{file: {written}}}"
+            if slugs:
+                folder = "pages" if name == "text" else "tasks"
+                path = f"{folder}/{slugs[0]}.md"
+            else:
+                path = f"{name}.md"
+            path = self._layout.add_text(path, f"{value}\n")
+            yield f"{name}: {{file: {path}}}"
         elif name == "truth" and not value:
-            yield f"# truth: {'/'.join((TRUTH, *slugs))}"
-        elif name == "settings":
+            yield f"# truth: {'/'.join((GROUND_TRUTH_FOLDER, *slugs))}"
+        elif name == "settings" and isinstance(value, dict):
             yield from _nested(name, list(self._settings(value)))
         elif isinstance(value, list) and value and isinstance(value[0], Blueprint):
             items = [self._part(each, (*slugs, getattr(each, "slug", ""))) for each in value]
@@ -115,26 +138,28 @@ class _Writer:
         else:
             yield f"{name}: {_scalar(value)}"
 
-    def _settings(self, values: dict[str, Any]) -> Iterator[str]:
-        """With the defaults written out, so that a verifier's new defaults change no challenge."""
+    def _settings(self, values: dict[str, JsonValue]) -> Iterator[str]:
+        """Yield a phase's settings with every default written out, so that a new default changes no
+        challenge.
+        """
         fields = kinds.load(self._kind).settings_model.model_fields if self._kind in kinds.installed() else {}
         for name, value in settings_with_defaults(self._kind, values).items():
             yield from self._comment(fields[name].description if name in fields else None)
             yield from _entry(name, value)
 
     def _comment(self, text: str | None) -> Iterator[str]:
-        if text and text not in self._explained:
-            self._explained.add(text)
+        if text and text not in self._comments_written:
+            self._comments_written.add(text)
             yield from (f"# {line}" for line in textwrap.wrap(text, _WIDTH - 10))
 
 
-def _entry(key: str, value: Any) -> list[str]:
+def _entry(key: str, value: object) -> list[str]:
     if isinstance(value, dict | list) and value:
         return _nested(_scalar(key), _block(value))
     return [f"{_scalar(key)}: {_scalar(value)}"]
 
 
-def _block(value: Any) -> list[str]:
+def _block(value: object) -> list[str]:
     if isinstance(value, dict) and value:
         return [line for key, each in value.items() for line in _entry(key, each)]
     if isinstance(value, list) and value:
@@ -147,12 +172,13 @@ def _nested(key: str, lines: list[str]) -> list[str]:
 
 
 def _item(lines: list[str]) -> list[str]:
-    first = next(at for at, line in enumerate(lines) if not line.startswith("#"))
+    """Turn lines into one item of a YAML list, with the dash on the first line that is not a comment."""
+    first = next(index for index, line in enumerate(lines) if not line.startswith("#"))
     return [*lines[:first], f"- {lines[first]}", *(f"  {line}" for line in lines[first + 1 :])]
 
 
-def _scalar(value: Any) -> str:
-    """Text is quoted unless every version of YAML reads it as itself."""
+def _scalar(value: object) -> str:
+    """Format one YAML value. Text is quoted unless every version of YAML would read it as the same text."""
     if not isinstance(value, str):
         return yaml.safe_dump(value).splitlines()[0]
     if re.fullmatch(r"[^\W\d][\w ,./()'-]*(?<! )", value) and yaml.safe_load(value) == value:

@@ -1,1 +1,1 @@
-"""Keeping a site for years: backups, restoring, verifying and cleaning."""
+"""Back a site up into a folder, and restore a site from that folder."""

@@ -1,21 +1,24 @@
-"""A backup's folder, in format 1, which every later release must restore.
+"""Read and write a backup's manifest. Every later release must be able to restore this format, number 1.
 
-manifest.json                written last; it names the one folder of tables that counts
-tables-ID/NAME.jsonl.gz      as `tables` writes them
-tables-ID/secret-key         if the site's key was its data folder's
-files/AB/SHA256              as in the storage
+A backup's folder holds:
+
+    manifest.json                written last; it names the one folder of tables that is valid
+    tables-ID/NAME.jsonl.gz      one database table, in the format of the module `tables`
+    tables-ID/secret-key         the site's secret key, if that came from its data folder
+    files/AB/SHA256              the stored files, named as in the storage
 """
 
 import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, JsonValue
 
 from challenge.domain.errors import Conflict, NotFound
 from challenge.domain.operations.backup import tables
+from challenge.domain.operations.backup.tables import TableRow
 from challenge.models import StoredFile
 
 NAME = "manifest.json"
@@ -23,22 +26,26 @@ FORMAT = 1
 FILES_TABLE = "challenge_storedfile"
 
 
-class Table(BaseModel):
+class TableRecord(BaseModel):
+    """The manifest's record of one table: its columns, row count, file digest and highest id ever used."""
+
     columns: list[str]
     rows: int
     sha256: str
     last_id: int
 
 
-class Manifest(BaseModel):
+class BackupManifest(BaseModel):
+    """A backup's table of contents: when it was taken, at which migrations, and which tables it holds."""
+
     format: int = FORMAT
-    site: str  # Its storage's mark.
+    site: str  # The random id that ties the site's database to its storage.
     taken_at: AwareDatetime
     migrations: list[tuple[str, str]]
     key_fingerprint: str
     has_key: bool
     tables_in: Annotated[str, Field(pattern=r"^tables-[0-9a-f]+$")]
-    tables: dict[Annotated[str, Field(pattern=r"^\w+$")], Table] = {}
+    tables: dict[Annotated[str, Field(pattern=r"^\w+$")], TableRecord] = {}
     lost: list[str] = []  # The digests of files that were already damaged on the site.
 
     def table_path(self, folder: Path, name: str) -> Path:
@@ -47,41 +54,52 @@ class Manifest(BaseModel):
     def key_path(self, folder: Path) -> Path:
         return folder / self.tables_in / "secret-key"
 
-    def rows(self, folder: Path, name: str) -> Iterator[dict[str, Any]]:
+    def rows(self, folder: Path, name: str) -> Iterator[TableRow]:
         return tables.read(self.table_path(folder, name), self.tables[name].columns)
 
     def files(self, folder: Path) -> Iterator[StoredFile]:
-        return (StoredFile(sha256=row["sha256"], size=row["size"]) for row in self.rows(folder, FILES_TABLE))
+        """Yield an unsaved StoredFile for each file that the backup lists."""
+        for row in self.rows(folder, FILES_TABLE):
+            sha256, size = row["sha256"], row["size"]
+            assert isinstance(sha256, str)
+            assert isinstance(size, int)
+            yield StoredFile(sha256=sha256, size=size)
 
     def as_bytes(self) -> bytes:
-        return _sealed(self.model_dump(mode="json"))
+        return _encode_with_digest(self.model_dump(mode="json"))
 
 
 def file_path(folder: Path, file: StoredFile) -> Path:
     return folder / "files" / file.sha256[:2] / file.sha256
 
 
-def read(folder: Path) -> Manifest:
+def read(folder: Path) -> BackupManifest:
+    """Read a backup's manifest, and refuse one that is missing, damaged or of a newer format."""
     path = folder / NAME
     try:
         data = path.read_bytes()
-        found = json.loads(data)
-        whole = isinstance(found, dict) and data == _sealed({k: v for k, v in found.items() if k != "sha256"})
+        values = json.loads(data)
+        is_intact = isinstance(values, dict) and data == _encode_with_digest(
+            {key: value for key, value in values.items() if key != "sha256"}
+        )
     except FileNotFoundError:
-        message = f"{folder} has no {NAME}, so it holds no backup, or one that never finished. Use another."
+        message = (
+            f"{folder} has no {NAME}, so it holds no backup, or one that never finished. Use another folder."
+        )
         raise NotFound("no-backup", message) from None
     except ValueError:
-        whole = False
-    if not whole:
-        raise Conflict("damaged", f"{path} is damaged, or is not a backup's. Use another folder.")
-    if found["format"] > FORMAT:
+        is_intact = False
+    if not is_intact:
+        raise Conflict("damaged", f"{path} is damaged, or is not a backup's manifest. Use another folder.")
+    if values["format"] > FORMAT:
         raise Conflict(
-            "newer", f"The backup is from a newer Medalist: it has format {found['format']}. Upgrade."
+            "newer",
+            f"The backup is from a newer Medalist: it has format {values['format']}. Upgrade Medalist first.",
         )
-    return Manifest.model_validate(found)
+    return BackupManifest.model_validate(values)
 
 
-def _sealed(values: dict[str, Any]) -> bytes:
-    """With a digest of the rest, so that a changed byte in the manifest itself is noticed."""
+def _encode_with_digest(values: dict[str, JsonValue]) -> bytes:
+    """Encode the manifest as JSON that includes its own digest, so that any changed byte is noticed."""
     sha256 = hashlib.sha256(json.dumps(values).encode()).hexdigest()
     return json.dumps(values | {"sha256": sha256}, indent=1).encode() + b"\n"

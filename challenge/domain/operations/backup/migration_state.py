@@ -1,8 +1,8 @@
-"""The models as a given set of migrations leaves them, and taking an empty database to that state."""
+"""Work with the database schema as it was at a backup's migrations, which may be older than today's."""
 
 from collections.abc import Collection
-from typing import Any
 
+from django.apps.registry import Apps
 from django.db import connection
 from django.db.migrations.exceptions import IrreversibleError
 from django.db.migrations.executor import MigrationExecutor
@@ -12,14 +12,19 @@ from django.db.migrations.recorder import MigrationRecorder
 from challenge.domain.errors import Conflict
 from evaluation import wording
 
-Key = tuple[str, str]  # An app, and the name of one of its migrations.
+MigrationKey = tuple[str, str]  # An app, and the name of one of its migrations.
 
 
-def applied() -> list[Key]:
+def applied() -> list[MigrationKey]:
+    """List the migrations that have been applied to the database."""
     return sorted(MigrationRecorder(connection).applied_migrations())
 
 
-def require_known(migrations: Collection[Key], *, of: str) -> None:
+def require_known(migrations: Collection[MigrationKey], *, of: str) -> None:
+    """Refuse migrations that this version of Medalist does not have.
+
+    `of` names their source in the message.
+    """
     nodes = MigrationLoader(None).graph.nodes
     replaced = {tuple(key) for node in nodes.values() if node for key in node.replaces}
     if unknown := set(migrations) - nodes.keys() - replaced:
@@ -29,20 +34,28 @@ def require_known(migrations: Collection[Key], *, of: str) -> None:
         )
 
 
-def apps_at(migrations: Collection[Key]) -> Any:
+def apps_at(migrations: Collection[MigrationKey]) -> Apps:
+    """Return the registry of models as they are after exactly these migrations."""
     loader = MigrationLoader(None)
     return loader.project_state(sorted(_nodes(loader, migrations))).apps
 
 
-def migrate_to(migrations: Collection[Key]) -> None:
-    """Backwards too, since a site may have been started before it is restored."""
+def migrate_to(migrations: Collection[MigrationKey]) -> None:
+    """Migrate an empty database to exactly these migrations.
+
+    This may go backwards, because the new site may have been started before the backup is restored into it.
+    """
     for backwards in (True, False):
         executor = MigrationExecutor(connection)
         loader = executor.loader
-        wanted, present = _nodes(loader, migrations), loader.applied_migrations.keys()
-        due = present - wanted if backwards else wanted - present
-        every = executor.migration_plan(loader.graph.leaf_nodes(), clean_start=True)
-        plan = [(each, backwards) for each, _ in every if (each.app_label, each.name) in due]
+        target, current = _nodes(loader, migrations), loader.applied_migrations.keys()
+        due = current - target if backwards else target - current
+        full_plan = executor.migration_plan(loader.graph.leaf_nodes(), clean_start=True)
+        plan = [
+            (migration, backwards)
+            for migration, _ in full_plan
+            if (migration.app_label, migration.name) in due
+        ]
         try:
             if plan:
                 executor.migrate(None, plan=plan[::-1] if backwards else plan)
@@ -54,11 +67,13 @@ def migrate_to(migrations: Collection[Key]) -> None:
             raise Conflict("migrated-further", message) from None
 
 
-def _nodes(loader: MigrationLoader, migrations: Collection[Key]) -> set[Key]:
-    """A squashed migration stands for those that it replaces."""
-    given = set(migrations)
+def _nodes(loader: MigrationLoader, migrations: Collection[MigrationKey]) -> set[MigrationKey]:
+    """Return the nodes of the migration graph for these migrations, allowing for any that were squashed
+    since.
+    """
+    named = set(migrations)
     return {
         key
         for key, node in loader.graph.nodes.items()
-        if key in given or (node and node.replaces and given.issuperset(map(tuple, node.replaces)))
+        if key in named or (node and node.replaces and named.issuperset(map(tuple, node.replaces)))
     }

@@ -1,15 +1,15 @@
-"""Restoring a backup into an empty site.
+"""Restore a backup into an empty site.
 
-The rows come last, in one transaction. So after an interruption the site is either still empty, and
-restoring can be repeated, or whole.
+The rows are loaded last, in one transaction. So after an interruption the site is either complete, or still
+empty and ready for another try.
 """
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from django.apps.registry import Apps
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
@@ -23,58 +23,70 @@ from challenge.domain.errors import Conflict
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations import file_digests, file_references
 from challenge.domain.operations.backup import backups, manifests, migration_state, secret_keys, tables
-from challenge.domain.operations.backup.manifests import Manifest
+from challenge.domain.operations.backup.manifests import BackupManifest
 from challenge.infrastructure import database
 from challenge.models import Challenge, Pairing, StoredFile, User, Worker
 from evaluation import wording
 
 
 @dataclass
-class Restored:
+class RestoreSummary:
+    """The numbers of rows and files that were restored, with notes and problems to show to the admin."""
+
     taken_at: datetime
     rows: int
     files: int
     notes: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
 
-def restore(folder: Path, *, salvage: bool = False) -> Restored:
-    """With `salvage`, damaged files and a lost secret key are faults of the outcome, not refusals."""
+def restore(folder: Path, *, salvage: bool = False) -> RestoreSummary:
+    """Restore the backup in a folder into this site, which must be empty and not running.
+
+    Damaged files or a lost secret key stop the restore. With `salvage`, they are reported as problems
+    instead.
+    """
     manifest = manifests.read(folder)
     migration_state.require_known(manifest.migrations, of="The backup")
     apps = migration_state.apps_at(manifest.migrations)
-    _require_whole_tables(folder, manifest, apps)
+    _require_intact_tables(folder, manifest, apps)
     rows = sum(table.rows for table in manifest.tables.values())
-    done = Restored(manifest.taken_at, rows, files=0)
+    summary = RestoreSummary(manifest.taken_at, rows, files=0)
     with database.site_lock("migrate"), database.site_lock(backups.LOCK):
         _require_empty()
         _require_no_workers()
         migration_state.require_known(migration_state.applied(), of="The database")
-        key = _key(folder, manifest, done, salvage=salvage)
+        key = _key_to_adopt(folder, manifest, summary, salvage=salvage)
         damaged = _damaged_files(folder, manifest, salvage=salvage)
 
         migration_state.migrate_to(manifest.migrations)
         files.require_own_storage()
-        whole = (file for file in manifest.files(folder) if file.sha256 not in damaged)
-        done.files = sum(1 for _ in file_digests.in_threads(partial(_put, folder), whole))
+        intact = (file for file in manifest.files(folder) if file.sha256 not in damaged)
+        summary.files = sum(1 for _ in file_digests.in_threads(partial(_copy_to_storage, folder), intact))
         if key:
             secret_keys.adopt(key)
-            done.notes.append(
+            summary.notes.append(
                 f"The site's secret key is in {settings.DATA / data_folder.KEY}. A host with another data "
                 "folder needs it as MEDALIST_SECRET_KEY."
             )
-        _load(folder, manifest, apps)
+        _load_rows(folder, manifest, apps)
         call_command("migrate", verbosity=0)
-    for file in StoredFile.objects.iterator() if damaged else ():
-        if file.sha256 in damaged and file_digests.damage_in_storage(
-            file
-        ):  # The storage may be the old site's.
-            users = file_references.users_of(file.sha256)
-            done.faults.append(f"The backup has no whole copy of {file.storage_name}. It is {users}.")
-    return done
+    if damaged:
+        summary.problems += _describe_lost_files(damaged)
+    return summary
 
 
-def _require_whole_tables(folder: Path, manifest: Manifest, apps: Any) -> None:
+def _describe_lost_files(damaged_digests: set[str]) -> list[str]:
+    problems = []
+    for file in StoredFile.objects.iterator():
+        # The storage may be the old site's, and still have an intact copy.
+        if file.sha256 in damaged_digests and file_digests.damage_in_storage(file):
+            users = file_references.describe_uses(file.sha256)
+            problems.append(f"The backup has no intact copy of {file.storage_name}. It is {users}.")
+    return problems
+
+
+def _require_intact_tables(folder: Path, manifest: BackupManifest, apps: Apps) -> None:
     models = tables.by_name(apps)
     for name, table in manifest.tables.items():
         path = manifest.table_path(folder, name)
@@ -82,17 +94,21 @@ def _require_whole_tables(folder: Path, manifest: Manifest, apps: Any) -> None:
             raise Conflict("damaged", f"The backup is damaged: {path} {damage}. Use another copy of it.")
         if name not in models or set(table.columns) != tables.fields_of(models[name]).keys():
             message = (
-                f"The backup's table {name} is not as its migrations make it. Use the Medalist that made it."
+                f"The backup's table {name} does not have the expected columns. Restore with the "
+                "version of Medalist that made the backup."
             )
             raise Conflict("other-tables", message)
 
 
 def _require_empty() -> None:
-    """In SQL, since the database may be at any migration."""
-    present = connection.introspection.table_names()
+    """Refuse a site that has users or challenges.
+
+    This uses raw SQL, because the schema may be of any version.
+    """
+    table_names = connection.introspection.table_names()
     with connection.cursor() as cursor:
         for model in (User, Challenge):
-            if model._meta.db_table in present:
+            if model._meta.db_table in table_names:
                 cursor.execute(f"SELECT 1 FROM {model._meta.db_table} LIMIT 1")
                 if cursor.fetchone():
                     message = (
@@ -111,42 +127,53 @@ def _require_no_workers() -> None:
         raise Conflict("running", message)
 
 
-def _key(folder: Path, manifest: Manifest, done: Restored, *, salvage: bool) -> str | None:
+def _key_to_adopt(
+    folder: Path, manifest: BackupManifest, summary: RestoreSummary, *, salvage: bool
+) -> str | None:
     try:
         return secret_keys.to_adopt(manifest, folder)
     except Conflict as refusal:
         if not salvage:
             raise Conflict(refusal.code, f"{refusal.message} If the key is lost, give --salvage.") from None
-    done.faults.append(
+    summary.problems.append(
         "The secret key is not the old site's, so no TOTP or recovery code works. `medalist verify` names "
-        "those whose second factor must be reset."
+        "the users whose second factor must be reset."
     )
     return None
 
 
-def _damaged_files(folder: Path, manifest: Manifest, *, salvage: bool) -> set[str]:
+def _damaged_files(folder: Path, manifest: BackupManifest, *, salvage: bool) -> set[str]:
+    """Return the digests of the backup's damaged files. Without `salvage`, refuse any damage that is new."""
+
     def damage(file: StoredFile) -> str | None:
         return file_digests.damage_at(manifests.file_path(folder, file), file.sha256)
 
-    found = {file: words for file, words in file_digests.in_threads(damage, manifest.files(folder)) if words}
-    lost = set(manifest.lost)
-    new = [f"{manifests.file_path(folder, f)} {words}" for f, words in found.items() if f.sha256 not in lost]
-    if new and not salvage:
+    lost_before_backup = set(manifest.lost)
+    damaged = set()
+    new_damage = []
+    for file, description in file_digests.in_threads(damage, manifest.files(folder)):
+        if description:
+            damaged.add(file.sha256)
+            if file.sha256 not in lost_before_backup:
+                new_damage.append(f"{manifests.file_path(folder, file)} {description}")
+    if new_damage and not salvage:
         message = (
-            f"The backup is damaged: {wording.listing(new, most=5)}. Put whole copies there, or give "
+            f"The backup is damaged: {wording.listing(new_damage, most=5)}. Put intact copies there, or give "
             "--salvage to restore the rest."
         )
         raise Conflict("damaged", message)
-    return {file.sha256 for file in found}
+    return damaged
 
 
-def _put(folder: Path, file: StoredFile) -> None:
-    if file_digests.damage_in_storage(file):  # Else an earlier try has put it there.
+def _copy_to_storage(folder: Path, file: StoredFile) -> None:
+    # An earlier try may have copied the file already.
+    if file_digests.damage_in_storage(file):
         with manifests.file_path(folder, file).open("rb") as stream:
             default_storage.save(file.storage_name, File(stream))
 
 
-def _load(folder: Path, manifest: Manifest, apps: Any) -> None:
+def _load_rows(folder: Path, manifest: BackupManifest, apps: Apps) -> None:
+    """Replace the contents of every table by the backup's rows, in one transaction."""
     models = tables.by_name(apps)
     replaced = [connection.ops.quote_name(name) for name in models if name != Pairing._meta.db_table]
     with transaction.atomic(durable=True), connection.cursor() as cursor:
@@ -158,7 +185,7 @@ def _load(folder: Path, manifest: Manifest, apps: Any) -> None:
             cursor.execute(f"DELETE FROM {name}")
         for name, table in manifest.tables.items():
             tables.load(models[name], manifest.rows(folder, name))
-            tables.go_on_from(models[name], table.last_id)
+            tables.set_last_id(models[name], table.last_id)
             if models[name]._base_manager.count() != table.rows:
                 raise Conflict("damaged", f"The backup's table {name} changed while it was read. Try again.")
         _hand_jobs_back(apps)
@@ -169,12 +196,13 @@ def _load(folder: Path, manifest: Manifest, apps: Any) -> None:
                 f"The backup's rows do not fit together: {error} Correct the old site, and back up again."
             )
             raise Conflict("damaged", message) from None
-        if connection.vendor == "postgresql":  # Or the first boards are planned as if the tables were empty.
+        # Without this, PostgreSQL plans the first queries as if the tables were empty.
+        if connection.vendor == "postgresql":
             cursor.execute(f"ANALYZE {', '.join(replaced)}")
 
 
-def _hand_jobs_back(apps: Any) -> None:
-    """Their workers were the old site's. As when a worker is stopped, they lose no attempt."""
+def _hand_jobs_back(apps: Apps) -> None:
+    """Return the jobs that the old site's workers were running to the queue, without using up an attempt."""
     unfinished = apps.get_model("challenge.Job").objects.filter(finished_at=None)
     unfinished.exclude(lease=None).filter(attempts__gt=0).update(attempts=F("attempts") - 1)
     unfinished.update(lease=None, reserved_until=None, worker="", progress=None)

@@ -1,4 +1,4 @@
-"""What a check found, and running checks so that none can hide another."""
+"""Run the doctor's checks in parallel, so that one that hangs or crashes cannot hide the others' results."""
 
 import os
 import re
@@ -14,89 +14,106 @@ from django.db import Error, connection
 
 from challenge.infrastructure.storage import StorageAway
 
-Status = Literal["ok", "warning", "failed"]
-_BY_GRAVITY: tuple[Status, ...] = ("ok", "warning", "failed")
+CheckStatus = Literal["ok", "warning", "failed"]
+_BY_SEVERITY: tuple[CheckStatus, ...] = ("ok", "warning", "failed")
 _SECRET_NAME = re.compile(r"(MEDALIST|AWS)_\w*(KEY|KEY_ID|SECRET|TOKEN|PASSWORD)|PGPASSWORD")
 _PASSWORD_IN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")
 
 
-class Finding(NamedTuple):
-    status: Status
+class Diagnosis(NamedTuple):
+    """One result of a doctor's check: "ok", "warning" or "failed", with a message for the admin."""
+
+    status: CheckStatus
     message: str
 
 
 @dataclass(frozen=True)
-class Check:
-    look: Callable[[], Iterable[Finding]]
+class DoctorCheck:
+    """One of the doctor's checks, with its time limit and the status to report if it runs out of time."""
+
+    run: Callable[[], Iterable[Diagnosis]]
     seconds: float = 30
-    if_late: Status = "failed"
+    status_on_timeout: CheckStatus = "failed"
 
 
-def ok(message: str) -> Finding:
-    return Finding("ok", message)
+def ok(message: str) -> Diagnosis:
+    return Diagnosis("ok", message)
 
 
-def warning(message: str) -> Finding:
-    return Finding("warning", message)
+def warning(message: str) -> Diagnosis:
+    return Diagnosis("warning", message)
 
 
-def failed(message: str) -> Finding:
-    return Finding("failed", message)
+def failed(message: str) -> Diagnosis:
+    return Diagnosis("failed", message)
 
 
-def said(error: BaseException) -> str:
-    """The first line of a library's or a server's words, which may quote a password."""
+def quote_error(error: BaseException) -> str:
+    """Return the first line of an error's message as a sentence, with any password or key hidden."""
     text = str(error).strip().partition("\n")[0] or type(error).__name__
     for secret in sorted(_secrets(), key=len, reverse=True):
         text = text.replace(secret, "[hidden]")
     return text[:300].rstrip(". ") + "."
 
 
-def run(checks: Mapping[str, Check]) -> Iterator[tuple[str, Finding]]:
-    """All at once, with one finding each. The thread of one that is late is left behind."""
-    started, found = time.monotonic(), {name: list[Finding]() for name in checks}
-    threads = {name: _start(check, found[name]) for name, check in checks.items()}
+def run(checks: Mapping[str, DoctorCheck]) -> Iterator[tuple[str, Diagnosis]]:
+    """Run all the checks at once, and yield each one's name and summary.
+
+    A check that times out is left running.
+    """
+    started = time.monotonic()
+    findings: dict[str, list[Diagnosis]] = {name: [] for name in checks}
+    threads = {name: _start(check, findings[name]) for name, check in checks.items()}
     for name, check in checks.items():
         threads[name].join(max(0, started + check.seconds - time.monotonic()))
-        late = [Finding(check.if_late, f"The check did not finish in {check.seconds:g} s.")]
-        yield name, _sum_up(late * threads[name].is_alive() + found[name])
+        timed_out = []
+        if threads[name].is_alive():
+            message = f"The check did not finish in {check.seconds:g} s."
+            timed_out.append(Diagnosis(check.status_on_timeout, message))
+        yield name, _summarize(timed_out + findings[name])
 
 
-def _start(check: Check, found: list[Finding]) -> threading.Thread:
-    def look() -> None:
+def _start(check: DoctorCheck, findings: list[Diagnosis]) -> threading.Thread:
+    def run_check() -> None:
         try:
-            for finding in check.look():
-                found.append(finding)
+            for finding in check.run():
+                findings.append(finding)
         except Error:
-            found.append(
+            findings.append(
                 failed("This cannot be checked without the database. See `medalist doctor database`.")
             )
         except StorageAway:
-            found.append(failed("This cannot be checked without the storage. See `medalist doctor storage`."))
+            findings.append(
+                failed("This cannot be checked without the storage. See `medalist doctor storage`.")
+            )
         except Exception as error:
-            found.append(failed(f"The check broke off with {type(error).__name__}: {said(error)}"))
+            findings.append(failed(f"The check crashed with {type(error).__name__}: {quote_error(error)}"))
         with suppress(Error):
             connection.close()
 
-    thread = threading.Thread(target=look, name="check", daemon=True)
+    thread = threading.Thread(target=run_check, name="check", daemon=True)
     thread.start()
     return thread
 
 
-def _sum_up(findings: list[Finding]) -> Finding:
-    """What is wrong, the worst first. What is right shows only if nothing is."""
-    ordered = sorted(findings, key=lambda finding: -_BY_GRAVITY.index(finding.status))
+def _summarize(findings: list[Diagnosis]) -> Diagnosis:
+    """Merge a check's findings into one, with the worst first.
+
+    Good findings show only if there is no bad one.
+    """
+    ordered = sorted(findings, key=lambda finding: -_BY_SEVERITY.index(finding.status))
     shown = [finding for finding in ordered if finding.status != "ok"] or ordered
     words = " ".join(dict.fromkeys(finding.message for finding in shown)).split()
-    return Finding(shown[0].status, " ".join(words))
+    return Diagnosis(shown[0].status, " ".join(words))
 
 
 def _secrets() -> set[str]:
-    found = set()
+    """Return the passwords, keys and tokens that are set in the environment."""
+    secrets = set()
     for name, value in os.environ.items():
         if _SECRET_NAME.fullmatch(name):
-            found.add(value)
+            secrets.add(value)
         elif name.endswith("_URL"):
             for password in map("".join, _PASSWORD_IN_URL.findall(value)):
-                found |= {password, unquote(password)}
-    return found - {""}
+                secrets |= {password, unquote(password)}
+    return secrets - {""}

@@ -11,32 +11,35 @@ _OTHER_BUILD = "install a build of torch for an older CUDA, as docs/admins/deplo
 
 
 def mismatches(cuda: str, architectures: str) -> list[str]:
-    """Name each GPU and driver that is too old for a build, such as "13.0" with "sm_75 sm_80"."""
-    found = []
+    """Describe each GPU and driver of this host that is too old for the installed build of torch.
+
+    `cuda` is the build's CUDA version, such as "13.0", and `architectures` is like "sm_75 sm_80".
+    """
+    messages = []
     min_driver = _MIN_DRIVER.get(cuda.partition(".")[0], 0)
     for driver in dict.fromkeys(_ask_driver("driver_version")):
         if (major := driver.partition(".")[0]).isdecimal() and int(major) < min_driver:
-            found.append(
+            messages.append(
                 f"This torch is built for CUDA {cuda}, which needs NVIDIA driver {min_driver} or later, but "
                 f"this host has {driver}. Upgrade the driver, or {_OTHER_BUILD}."
             )
     min_capability = min((int(number) / 10 for number in re.findall(r"\d+", architectures)), default=0)
     for line in dict.fromkeys(_ask_driver("name,compute_cap")):
         if (gpu := re.fullmatch(r"(.+), (\d+\.\d)", line)) and float(gpu[2]) < min_capability:
-            found.append(
+            messages.append(
                 f"This torch needs a GPU of compute capability {min_capability} or more, but the {gpu[1]} "
                 f"has {gpu[2]}. Use a newer GPU, or {_OTHER_BUILD}."
             )
-    return found
+    return messages
 
 
 def _ask_driver(fields: str) -> list[str]:
-    """Return one line for each GPU, or none if there is no driver or it does not know these fields."""
+    """Ask `nvidia-smi` for these fields, and return one line for each GPU, or [] if that fails."""
     command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             command, env=verifier_environment(), capture_output=True, text=True, timeout=4, check=True
         )
     except (OSError, subprocess.SubprocessError):
         return []
-    return [line.strip() for line in done.stdout.splitlines()]
+    return [line.strip() for line in process.stdout.splitlines()]

@@ -1,4 +1,6 @@
-"""Checks that this host can score: its GPU, and the verifiers and models that protocols name."""
+"""Check that this host can score submissions: that its GPU works, and that it has the
+verifiers and models.
+"""
 
 import re
 import shutil
@@ -21,7 +23,7 @@ from challenge.domain.challenges import checklist
 from challenge.domain.common import files, rubrics
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations.doctor import gpus, workers
-from challenge.domain.operations.doctor.findings import Finding, failed, ok, said, warning
+from challenge.domain.operations.doctor.findings import Diagnosis, failed, ok, quote_error, warning
 from challenge.domain.protocols import rescoring
 from challenge.domain.submissions import evaluations, kits
 from challenge.models import Protocol
@@ -35,26 +37,31 @@ from evaluation.runtime.environment import verifier_environment
 from evaluation.runtime.local_context import FolderCache, local_context, verifier_config
 
 GPU_SECONDS = 90
-# A broken driver may hang or kill the process that asks it.
+# This runs in a separate process, because a broken driver may hang or kill the process that uses it.
 _GPU_PROBE = """
 import sys, torch
+from evaluation.contract import Unavailable
 from evaluation.runtime import devices
 # torch.cuda.get_arch_list() is empty when the driver is too old.
 architectures = torch._C._cuda_getArchFlags() if torch.version.cuda else ""
 print(torch.version.cuda or "", architectures, flush=True)
-device = devices.choose(sys.argv[1] or None)
+try:
+    device = devices.choose(sys.argv[1] or None)
+except Unavailable as error:
+    sys.exit(str(error))
 assert torch.ones(4, 4, device=device).matmul(torch.ones(4, device=device)).sum().item() == 16
 print(torch.cuda.get_device_name(device) if device.type == "cuda" else device.type)
 """
 
 
-def gpu() -> Iterator[Finding]:
+def gpu() -> Iterator[Diagnosis]:
+    """Check that torch can compute on the device that a worker on this host would choose."""
     if find_spec("torch") is None:
-        yield ok("None is used here, since torch is not installed.")
+        yield ok("This host uses no GPU, since torch is not installed.")
         return
-    named = verifier_config().get("device", "")
+    configured_device = verifier_config().get("device", "")
     try:
-        command = [sys.executable, "-P", "-c", _GPU_PROBE, named]
+        command = [sys.executable, "-P", "-c", _GPU_PROBE, configured_device]
         probe = subprocess.run(
             command, env=verifier_environment(), capture_output=True, text=True, timeout=GPU_SECONDS
         )
@@ -63,46 +70,54 @@ def gpu() -> Iterator[Finding]:
         return
     device = probe.stdout.strip().rpartition("\n")[2]
     cuda, _, architectures = probe.stdout.partition("\n")[0].partition(" ")
-    has_no_gpu = probe.returncode or (device == "cpu" and not named)
+    has_no_gpu = probe.returncode or (device == "cpu" and not configured_device)
     if has_no_gpu and (mismatches := gpus.mismatches(cuda, architectures)):
         yield from map(failed, mismatches)
     elif probe.returncode:
-        last = probe.stderr.strip().rpartition("\n")[2] or f"status {probe.returncode}"
-        cause = said(Exception(last.partition("Unavailable: ")[2] or last))
-        yield failed(f"torch cannot compute: {cause} Check that setting, and the driver with `nvidia-smi`.")
-    elif device != "cpu" or named:
+        last_line = probe.stderr.strip().rpartition("\n")[2] or f"status {probe.returncode}"
+        yield failed(
+            f"torch cannot compute: {quote_error(Exception(last_line))} Check MEDALIST_VERIFIER_DEVICE, and "
+            "check the driver with `nvidia-smi`."
+        )
+    elif device != "cpu" or configured_device:
         yield ok(f"torch computes on {device}.")
     else:
         yield ok("torch finds no GPU, and computes on the CPU.")
-        with suppress(Error):  # That is another check's to report.
+        # The database check reports this error.
+        with suppress(Error):
             if workers.phases_in_use().filter(protocol__queue="gpu").exists() and _scores_here("gpu"):
                 yield warning(
                     "torch finds no GPU, so this host serves the gpu queue slowly. Check the driver with "
-                    "`nvidia-smi`, or set MEDALIST_VERIFIER_DEVICE=cpu if that is meant."
+                    "`nvidia-smi`, or set MEDALIST_VERIFIER_DEVICE=cpu if that is intended."
                 )
 
 
-def models() -> Iterator[Finding]:
+def models() -> Iterator[Diagnosis]:
+    """Check that this host has the verifier and the models that each phase in use needs."""
     phases = list(workers.phases_in_use().select_related("task__challenge", "protocol"))
     verified: set[str] = set()
     for phase in phases:
         for protocol, _ in evaluations.protocols_in_use(phase):
             try:
-                if finding := _examine(protocol, verified):
-                    yield Finding(finding.status, f"{kits.client_name(phase)}: {finding.message}")
+                if finding := _check_protocol(protocol, verified):
+                    yield Diagnosis(finding.status, f"{kits.client_name(phase)}: {finding.message}")
             except FileNotFoundError:
                 yield failed(
-                    f"{kits.client_name(phase)}: the storage lacks its files. Run `medalist verify`."
+                    f"{kits.client_name(phase)}: the storage lacks this phase's files. Run `medalist verify`."
                 )
     if not phases:
-        yield ok("No open phase has a protocol, so none is needed.")
+        yield ok("No open phase has ground truth, so no verifier or model is needed.")
         return
     yield ok(f"This host has the verifier of {wording.count(len(phases), 'open phase')}.")
     if verified:
-        yield ok(f"It has their models, undamaged: {wording.listing(sorted(verified))}.")
+        yield ok(f"Their models are installed and undamaged: {wording.listing(sorted(verified))}.")
 
 
-def _examine(protocol: Protocol, verified: set[str]) -> Finding | None:
+def _check_protocol(protocol: Protocol, verified: set[str]) -> Diagnosis | None:
+    """Return what keeps this host from scoring under a protocol, or None if nothing does.
+
+    `verified` holds the names of the models whose files have been checked already, and is added to.
+    """
     rubric = rubrics.of(protocol)
     try:
         scoring.verifier_of(rubric)
@@ -110,49 +125,58 @@ def _examine(protocol: Protocol, verified: set[str]) -> Finding | None:
         return failed(f"{error} Install its package on every host.")
     except Unavailable as error:
         installed = kinds.load(rubric.kind).version
-        if installed > protocol.verifier_version and not rescoring.upgrade_was_refused(
-            protocol.phase, installed
-        ):
+        is_newer = installed > protocol.verifier_version
+        if is_newer and not rescoring.upgrade_was_refused(protocol.phase, installed):
             return warning(checklist.version_notice(protocol.phase))
         return failed(f"{error} Install that version, or re-score the phase.")
     if not rubric.models:
         return None
     try:
         _require_same_models(protocol, rubric)
-        _require_whole(rubric.models, verified)
-        if "judge" in rubric.models and "weights" not in rubric.models:  # A server's cannot be seen.
+        _require_intact_models(rubric.models, verified)
+        # Without weights, the judge is on a server.
+        if "judge" in rubric.models and "weights" not in rubric.models:
             _require_served(rubric.models["judge"], verifier_config())
     except Unavailable as error:
         if _scores_here(protocol.queue):
             return failed(str(error))
-        return warning(f"other hosts serve its {protocol.queue} queue, so check them. Here: {error}")
+        return warning(
+            f"other hosts serve its {protocol.queue} queue, so run the doctor there. On this host: {error}"
+        )
     return None
 
 
 def _scores_here(queue: str) -> bool:
-    """Or may be meant to, since no other host does."""
+    """Return whether this host serves a queue, or may be meant to because no other host does."""
     served = job_queue.live_workers().filter(queue=queue).exists()
     return not served or workers.on_this_host().filter(queue=queue).exists()
 
 
 def _require_same_models(protocol: Protocol, rubric: Rubric) -> None:
-    """A verifier names the models that it finds when it describes a truth, and it downloads none then."""
-    verifier, chosen = scoring.verifier_of(rubric)
+    """Raise Unavailable if this host's models differ from those that the phase was set up with.
+
+    A verifier names the models that it finds when it describes the ground truth, and downloads nothing then.
+    """
+    verifier, verifier_settings = scoring.verifier_of(rubric)
     with (
         tempfile.TemporaryDirectory(prefix="medalist-doctor-") as folder,
         local_context(rubric.kind) as local,
     ):
         context = replace(local, cache=FolderCache(Path(folder, "cache")))
-        with open_bundle(_local_truth(protocol, Path(folder)), name=protocol.truth_name) as truth:
-            here = verifier.describe(truth, chosen, context).models
-    if differing := [name for name in here | rubric.models if here.get(name) != rubric.models.get(name)]:
+        with open_bundle(
+            _local_ground_truth(protocol, Path(folder)), name=protocol.truth_name
+        ) as ground_truth:
+            local_models = verifier.describe(ground_truth, verifier_settings, context).models
+    if differing := [
+        name for name in local_models | rubric.models if local_models.get(name) != rubric.models.get(name)
+    ]:
         raise Unavailable(
             f"This host has other {' and '.join(differing)} than the phase was set up with. Copy the models "
             "from a host that has them, or re-score the phase."
         )
 
 
-def _local_truth(protocol: Protocol, folder: Path) -> Path:
+def _local_ground_truth(protocol: Protocol, folder: Path) -> Path:
     if not settings.S3_URL:
         return Path(default_storage.path(protocol.truth.storage_name)).resolve(strict=True)
     with files.open_stored(protocol.truth) as stream, (folder / "truth").open("wb") as copy:
@@ -160,36 +184,40 @@ def _local_truth(protocol: Protocol, folder: Path) -> Path:
     return folder / "truth"
 
 
-def _require_whole(identity: Mapping[str, str], verified: set[str]) -> None:
-    """An identity is read from a model's card, so it would not show damaged files."""
+def _require_intact_models(identity: Mapping[str, str], verified: set[str]) -> None:
+    """Check the files of the named models against their digests, and add the models' names to `verified`.
+
+    Comparing identities is not enough, because an identity is read from the model's card and not its files.
+    """
     root = installed_models.models_folder(verifier_config())
     for name in {value.partition("@")[0] for value in identity.values()} - verified:
-        if re.fullmatch(installed_models.MODEL_NAME, name) and (
-            model := installed_models.installed(root, name)
-        ):
+        if not re.fullmatch(installed_models.MODEL_NAME, name):
+            continue
+        if model := installed_models.installed(root, name):
             model.verify(list(model.files))
             verified.add(name)
 
 
 def _require_served(judge: str, config: Mapping[str, str]) -> None:
+    """Raise Unavailable unless the configured judge server lists a model of this name."""
     url = config.get("judge_url", "").rstrip("/").removesuffix("/v1")
     if not url:
-        raise Unavailable("Its judge is on a server. Set MEDALIST_VERIFIER_JUDGE_URL.")
+        raise Unavailable("The phase's judge model runs on a server. Set MEDALIST_VERIFIER_JUDGE_URL.")
     headers = {"Authorization": f"Bearer {key}"} if (key := config.get("judge_key", "").strip()) else {}
     try:
-        answer = httpx.get(
+        response = httpx.get(
             f"{url}/v1/models",
             headers=headers,
             timeout=10,
             trust_env=False,
             verify=ssl.create_default_context(),
         )
-        served = [each["id"] for each in answer.json()["data"]] if answer.is_success else None
+        served = [each["id"] for each in response.json()["data"]] if response.is_success else None
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
-        cure = "Check MEDALIST_VERIFIER_JUDGE_URL, and that it runs."
-        raise Unavailable(f"The judge's server lists no models ({type(error).__name__}). {cure}") from None
+        fix = "Check MEDALIST_VERIFIER_JUDGE_URL, and that the server is running."
+        raise Unavailable(f"The judge's server lists no models ({type(error).__name__}). {fix}") from None
     if served is None:
-        cure = "Check MEDALIST_VERIFIER_JUDGE_URL and MEDALIST_VERIFIER_JUDGE_KEY."
-        raise Unavailable(f"The judge's server answered {answer.status_code}. {cure}")
+        fix = "Check MEDALIST_VERIFIER_JUDGE_URL and MEDALIST_VERIFIER_JUDGE_KEY."
+        raise Unavailable(f"The judge's server answered with status {response.status_code}. {fix}")
     if judge.casefold() not in {str(name).casefold() for name in served}:
         raise Unavailable(f"The judge's server has no model named {judge}. Serve it under that name.")

@@ -1,24 +1,28 @@
-"""What `verify` found."""
+"""The report of `medalist verify`: what was checked, and which problems were found."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Finding:
+class IntegrityProblem:
+    """One thing that `medalist verify` found damaged, or could not check."""
+
     code: str
-    subject: str  # A file's digest, or the id of a run, phase, protocol or snapshot.
+    subject: str  # A file's digest, or the id of a submission, phase, protocol or snapshot.
     message: str
 
 
 @dataclass
 class Report:
+    """How many things of each type `medalist verify` checked, what is damaged, and what it had to skip."""
+
     checked: Counter[str] = field(default_factory=Counter)
-    faults: list[Finding] = field(default_factory=list)
-    not_checked: list[Finding] = field(default_factory=list)
+    faults: list[IntegrityProblem] = field(default_factory=list)
+    not_checked: list[IntegrityProblem] = field(default_factory=list)
 
-    def fault(self, code: str, subject: object, message: str) -> None:
-        self.faults.append(Finding(code, str(subject), message))
+    def add_problem(self, code: str, subject: object, message: str) -> None:
+        self.faults.append(IntegrityProblem(code, str(subject), message))
 
-    def skip(self, code: str, subject: object, message: str) -> None:
-        self.not_checked.append(Finding(code, str(subject), message))
+    def add_skipped(self, code: str, subject: object, message: str) -> None:
+        self.not_checked.append(IntegrityProblem(code, str(subject), message))

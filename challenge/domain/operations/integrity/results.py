@@ -1,8 +1,9 @@
-"""Checks a protocol against its rubric, and each stored Result against its digest, cases and protocol."""
+"""Check a protocol against its stored rubric, and each stored Result against its digest,
+cases and protocol.
+"""
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
 
 from django.db.models import Count, Q
 from pydantic import ValidationError
@@ -20,61 +21,71 @@ Status = Evaluation.Status
 
 
 def check(protocol: Protocol, report: Report) -> None:
+    """Check a protocol and all the results that were scored under it, and add any problems to the report."""
     try:
         rubric = rubrics.of(protocol)
     except StorageAway:
         raise
     except OSError:
         message = f"The results under protocol {protocol.pk} are not checked, because its rubric is damaged."
-        report.skip("result", protocol.pk, message)
+        report.add_skipped("result", protocol.pk, message)
         return
-    if names := _departures(protocol, rubric):
+    if names := _differences_from_rubric(protocol, rubric):
         message = f"Protocol {protocol.pk} differs from its rubric in {wording.listing(names)}."
-        report.fault("protocol", protocol.pk, message)
+        report.add_problem("protocol", protocol.pk, message)
 
-    own = Count("results", filter=Q(results__split__in=list(rubric.splits)))
-    concluded = protocol.evaluations.filter(status__in=[Status.SCORED, Status.INVALID]).annotate(own=own)
-    for run in concluded.exclude(own=len(rubric.splits)).values_list("submission", flat=True):
-        report.fault("result", run, f"Run {run} lacks a result under protocol {protocol.pk}.")
+    result_count = Count("results", filter=Q(results__split__in=list(rubric.splits)))
+    concluded = protocol.evaluations.filter(status__in=[Status.SCORED, Status.INVALID])
+    incomplete = concluded.annotate(result_count=result_count).exclude(result_count=len(rubric.splits))
+    for submission_id in incomplete.values_list("submission", flat=True):
+        message = f"Submission {submission_id} lacks a result under protocol {protocol.pk}."
+        report.add_problem("result", submission_id, message)
 
-    for stored in (
-        SplitResult.objects.filter(evaluation__protocol=protocol).select_related("evaluation").iterator(20)
-    ):
+    stored_results = SplitResult.objects.filter(evaluation__protocol=protocol).select_related("evaluation")
+    for stored in stored_results.iterator(20):
         report.checked["results"] += 1
-        run = stored.evaluation.submission_id
-        if fault := next(_faults(stored, rubric), None):
-            message = f"The result of run {run}, split {stored.split}, under protocol {protocol.pk} {fault}."
-            report.fault("result", run, message)
+        submission_id = stored.evaluation.submission_id
+        if problem := next(_describe_problems(stored, rubric), None):
+            message = (
+                f"The result of submission {submission_id}, split {stored.split}, under protocol "
+                f"{protocol.pk} {problem}."
+            )
+            report.add_problem("result", submission_id, message)
 
 
-def same(one: Any, other: Any) -> bool:
-    """Of JSON values. PostgreSQL gives a float such as 1.5e30 back as a whole number."""
+def json_equal(one: object, other: object) -> bool:
+    """Return whether two JSON values are equal, although PostgreSQL returns a float like 1.5e30 as an
+    integer.
+    """
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
+        return one.keys() == other.keys() and all(json_equal(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same, one, other))
+        return len(one) == len(other) and all(map(json_equal, one, other))
     if {type(one), type(other)} == {int, float}:
+        assert isinstance(one, int | float)
+        assert isinstance(other, int | float)
         return float(one) == float(other)
     return bool(one == other)
 
 
-def _departures(protocol: Protocol, rubric: Rubric) -> list[str]:
+def _differences_from_rubric(protocol: Protocol, rubric: Rubric) -> list[str]:
     try:
         metrics: list[Metric] | None = protocol.metrics
     except ValidationError:
         metrics = None
     pairs = {
         "kind": (protocol.phase.task.kind, rubric.kind),
-        "truth": (protocol.truth_sha256, rubric.truth_sha256),
+        "ground truth": (protocol.truth_sha256, rubric.truth_sha256),
         "verifier version": (protocol.verifier_version, rubric.verifier_version),
         "settings": (protocol.settings, rubric.settings),
         "metrics": (metrics, rubric.metrics),
         "splits": (protocol.split_sizes, {split: len(ids) for split, ids in rubric.splits.items()}),
     }
-    return [name for name, pair in pairs.items() if not same(*pair)]
+    return [name for name, pair in pairs.items() if not json_equal(*pair)]
 
 
-def _faults(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
+def _describe_problems(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
+    """Yield what is wrong with a stored result, as phrases that continue "The result ..."."""
     if hashlib.sha256(stored.document.encode()).hexdigest() != stored.sha256:
         yield "has other bytes than were stored"
     try:
@@ -82,16 +93,17 @@ def _faults(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
     except ValidationError:
         yield "cannot be read"
         return
-    if not same(stored.metrics, result.metrics):
-        yield "has other scores than the boards take from it"
-    # A run can be cancelled after a re-score has reached it.
+    if not json_equal(stored.metrics, result.metrics):
+        yield "has other scores than the leaderboards take from it"
+    # A submission can be cancelled after a re-score has reached it.
     if stored.evaluation.status not in (Status.SCORED if result.valid else Status.INVALID, Status.CANCELLED):
-        yield f"is {'valid' if result.valid else 'invalid'}, but the run is {stored.evaluation.status}"
-    for metric in rubric.metrics if result.valid else ():
-        if metric.aggregation != "set" and result.metrics.get(metric.name) != aggregate.aggregate(
-            metric, result.cases
-        ):
-            yield f"has a {metric.name} that its cases do not give"
+        yield f"is {'valid' if result.valid else 'invalid'}, but the submission is {stored.evaluation.status}"
+    if result.valid:
+        for metric in rubric.metrics:
+            if metric.aggregation == "set":
+                continue  # Such a metric is not computed from the cases' scores.
+            if result.metrics.get(metric.name) != aggregate.aggregate(metric, result.cases):
+                yield f"has an overall {metric.name} that does not match its cases' scores"
     expected = {
         "verifier_version": rubric.verifier_version,
         "settings": rubric.public_settings,

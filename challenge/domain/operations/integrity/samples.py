@@ -1,14 +1,14 @@
-"""Scores a sample of runs again in this process, from the stored files, and stores nothing."""
+"""Score a random sample of submissions again, and compare with the stored scores. Nothing is written."""
 
 import math
 import tempfile
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.db.models import F
+from pydantic.main import IncEx
 
 from challenge.domain.common import files, outages, rubrics
 from challenge.domain.operations.integrity.findings import Report
@@ -19,103 +19,121 @@ from evaluation.intake import open_bundle
 from evaluation.pipeline import kinds, scoring
 from evaluation.runtime.local_context import FolderCache, available_threads, verifier_config
 
-# Relative, or absolute below 1. A model's arithmetic differs between a GPU and a CPU.
-TOLERANCE, TOLERANCE_WITH_MODELS = 1e-9, 1e-3
-# Not the wording of problems and details, which may change without a new version of the verifier.
-_COMPARED: Any = dict.fromkeys(("valid", "metrics", "groups", "parts", "provenance"), True) | {
-    "cases": {"__all__": {"id", "unit", "groups", "weight", "metrics", "parts"}}
+# The tolerances are relative, or absolute for values below 1.
+TOLERANCE = 1e-9
+TOLERANCE_WITH_MODELS = 1e-3  # A model's arithmetic differs between a GPU and a CPU.
+_COMPARED_CASE_FIELDS = {"id", "unit", "groups", "weight", "metrics", "parts"}
+# Problems and details are left out, because their wording may change without a new version of the verifier.
+_COMPARED_FIELDS: dict[str, IncEx | bool] = {
+    "valid": True,
+    "metrics": True,
+    "groups": True,
+    "parts": True,
+    "provenance": True,
+    "cases": {"__all__": _COMPARED_CASE_FIELDS},
 }
 
 
-class _Overlay:
-    """Reads the site's cache, so that a judge's verdicts are the same, and writes into a folder."""
+class _ReadOnlySiteCache:
+    """A verifier's cache that reads the site's cache but writes only into a folder.
+
+    Reading the site's cache makes a judge model give the same verdicts as before.
+    """
 
     def __init__(self, kind: str, folder: Path) -> None:
-        self._site, self._own = files.SharedCache(kind), FolderCache(folder)
+        self._site = files.SharedCache(kind)
+        self._local = FolderCache(folder)
 
     def get(self, key: str) -> bytes | None:
-        found = self._site.get(key)
-        return self._own.get(key) if found is None else found
+        cached = self._site.get(key)
+        return self._local.get(key) if cached is None else cached
 
     def put_if_absent(self, key: str, value: bytes) -> bytes:
-        found = self._site.get(key)
-        return self._own.put_if_absent(key, value) if found is None else found
+        cached = self._site.get(key)
+        return self._local.put_if_absent(key, value) if cached is None else cached
 
 
 def score_again(count: int, report: Report) -> None:
-    """Of the runs that are scored under their phase's active protocol."""
+    """Score `count` random submissions again under their phases' active protocols, and
+    report any difference.
+    """
     scored = Evaluation.objects.filter(
         status=Evaluation.Status.SCORED, protocol=F("submission__phase__protocol")
     )
-    chosen = list(scored.order_by("?").select_related("submission__file", "protocol__truth")[:count])
-    for protocol in {evaluation.protocol for evaluation in chosen}:
-        _score_under(protocol, [each for each in chosen if each.protocol == protocol], report)
+    sample = list(scored.order_by("?").select_related("submission__file", "protocol__truth")[:count])
+    for protocol in {evaluation.protocol for evaluation in sample}:
+        _score_under(protocol, [each for each in sample if each.protocol == protocol], report)
 
 
-def _score_under(protocol: Protocol, chosen: list[Evaluation], report: Report) -> None:
+def _score_under(protocol: Protocol, sample: list[Evaluation], report: Report) -> None:
     with tempfile.TemporaryDirectory(prefix="medalist-verify-") as folder:
 
         @cache
-        def truth() -> Path:
-            files.copy_to(protocol.truth, path := Path(folder, "truth"))
+        def ground_truth() -> Path:
+            path = Path(folder, "truth")
+            files.copy_to(protocol.truth, path)
             return path
 
-        for evaluation in chosen:
-            run = evaluation.submission_id
+        for evaluation in sample:
+            submission_id = evaluation.submission_id
             try:
-                scoring.verifier_of(rubrics.of(protocol))  # Before a large truth is fetched in vain.
-                differences = _differences(evaluation, _score(evaluation, truth()))
+                # Make sure that the verifier is installed before fetching ground truth that may be large.
+                scoring.verifier_of(rubrics.of(protocol))
+                differences = _differences(evaluation, _score(evaluation, ground_truth()))
             except Exception as error:
-                if (outage := outages.as_refusal(error)) and outage.code != "disk-full":
+                outage = outages.as_refusal(error)
+                if outage and outage.code != "disk-full":
                     raise
-                why = (
-                    str(error)
-                    if isinstance(error, Unavailable | kinds.UnknownKind | OSError)
-                    else repr(error)
-                )
-                report.skip("rescore", run, f"Run {run} was not scored again: {why}")
+                is_expected = isinstance(error, Unavailable | kinds.UnknownKind | OSError)
+                reason = str(error) if is_expected else repr(error)
+                message = f"Submission {submission_id} was not scored again: {reason}"
+                report.add_skipped("rescore", submission_id, message)
                 continue
             report.checked["rescored"] += 1
             if differences:
-                report.fault(
-                    "rescore", run, f"Run {run} scores otherwise now: {wording.listing(differences, 3)}."
+                message = (
+                    f"Submission {submission_id} gets different scores now: "
+                    f"{wording.listing(differences, 3)}."
                 )
+                report.add_problem("rescore", submission_id, message)
 
 
-def _score(evaluation: Evaluation, truth: Path) -> dict[str, Result]:
-    protocol, run = evaluation.protocol, evaluation.submission
+def _score(evaluation: Evaluation, ground_truth: Path) -> dict[str, Result]:
+    protocol, submission = evaluation.protocol, evaluation.submission
     rubric = rubrics.of(protocol)
-    with tempfile.TemporaryDirectory(dir=truth.parent) as folder:
-        files.copy_to(run.file, sent := Path(folder, "run"))
-        (artifacts := Path(folder, "artifacts")).mkdir()
+    with tempfile.TemporaryDirectory(dir=ground_truth.parent) as folder:
+        path = Path(folder, "submission")
+        files.copy_to(submission.file, path)
+        artifacts = Path(folder, "artifacts")
+        artifacts.mkdir()
         context = Context(
-            cache=_Overlay(rubric.kind, truth.parent / "cache"),
+            cache=_ReadOnlySiteCache(rubric.kind, ground_truth.parent / "cache"),
             artifacts=artifacts,
             threads=settings.THREADS or available_threads(),
             config=verifier_config(),
         )
-        with open_bundle(truth, name=protocol.truth_name) as truth_files:
-            return scoring.score(rubric, sent, truth_files, context, name=run.filename)
+        with open_bundle(ground_truth, name=protocol.truth_name) as ground_truth_files:
+            return scoring.score(rubric, path, ground_truth_files, context, name=submission.filename)
 
 
 def _differences(evaluation: Evaluation, fresh: dict[str, Result]) -> list[str]:
     stored = {each.split: Result.model_validate_json(each.document) for each in evaluation.results.all()}
-    was, now = (
-        {split: r.model_dump(include=_COMPARED) for split, r in each.items()} for each in (stored, fresh)
-    )
+    before = {split: result.model_dump(include=_COMPARED_FIELDS) for split, result in stored.items()}
+    after = {split: result.model_dump(include=_COMPARED_FIELDS) for split, result in fresh.items()}
     tolerance = TOLERANCE_WITH_MODELS if rubrics.of(evaluation.protocol).models else TOLERANCE
-    return list(_differing(was, now, tolerance, ()))
+    return list(_differing(before, after, tolerance, ()))
 
 
-def _differing(was: Any, now: Any, tolerance: float, place: tuple[Any, ...]) -> Iterator[str]:
-    if isinstance(was, list) and isinstance(now, list):
-        was, now = dict(enumerate(was)), dict(enumerate(now))
+def _differing(before: object, after: object, tolerance: float, place: tuple[object, ...]) -> Iterator[str]:
+    """Describe each difference between two nested values. `place` is the path of keys that leads to them."""
+    if isinstance(before, list) and isinstance(after, list):
+        before, after = dict(enumerate(before)), dict(enumerate(after))
     name = ".".join(map(str, place))
-    if isinstance(was, dict) and isinstance(now, dict):
-        for key in was | now:
-            yield from _differing(was.get(key), now.get(key), tolerance, (*place, key))
-    elif isinstance(was, float) and isinstance(now, float):
-        if not math.isclose(was, now, rel_tol=tolerance, abs_tol=tolerance):
-            yield f"{name} is {now!r} instead of {was!r}"
-    elif was != now:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            yield from _differing(before.get(key), after.get(key), tolerance, (*place, key))
+    elif isinstance(before, float) and isinstance(after, float):
+        if not math.isclose(before, after, rel_tol=tolerance, abs_tol=tolerance):
+            yield f"{name} is {after!r} instead of {before!r}"
+    elif before != after:
         yield f"{name} differs"

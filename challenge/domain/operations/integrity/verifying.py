@@ -1,12 +1,15 @@
-"""Checks that what a site stores is whole, and fits together. It changes nothing, and blocks nobody.
+"""Check that a site's stored files, results and leaderboards are intact and agree with each other.
 
-Rows that are compared with each other are read at one moment, so uploads raise no false alarm.
+This changes nothing, and blocks no upload. Rows that are compared with each other are read from one snapshot
+of the database, so uploads in progress raise no false alarm.
 """
 
 import json
 from collections import Counter
+from datetime import datetime
 from itertools import chain
-from typing import Any
+from typing import NamedTuple
+from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef
@@ -15,7 +18,7 @@ from challenge.domain.analysis import statistics_job
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, snapshots, statistics
 from challenge.domain.operations import file_digests, file_references
 from challenge.domain.operations.backup import secret_keys
-from challenge.domain.operations.consistent_reads import one_moment
+from challenge.domain.operations.consistent_reads import consistent_snapshot
 from challenge.domain.operations.integrity import results, samples
 from challenge.domain.operations.integrity.findings import Report
 from challenge.domain.participants import second_factor
@@ -23,111 +26,160 @@ from challenge.models import BoardEntry, Evaluation, Job, Phase, Protocol, Split
 from evaluation import wording
 
 
+class _LeaderboardRow(NamedTuple):
+    """The values of a leaderboard entry that must be the same when the entry is computed again."""
+
+    board: str
+    submission_id: UUID
+    scores: frozenset[tuple[str, float | None]]
+    metric: str
+    team_id: UUID | None
+    method: str
+    badness: float | None
+    received_at: datetime
+
+
 def verify(*, rescore: int = 0) -> Report:
+    """Check all of the site's stored data, and return the report.
+
+    Also score `rescore` random submissions again.
+    """
     report = Report(Counter(files=0, results=0, board_rows=0, snapshots=0, rescored=0))
-    _files(report)
+    _check_files(report)
     for id_ in list(Phase.objects.values_list("pk", flat=True)):
-        with one_moment():
+        with consistent_snapshot():
             if phase := Phase.objects.filter(pk=id_).first():
-                _phase(phase, report)
-    if fault := secret_keys.fault(second_factor.totps().select_related("user")):
-        report.fault("secret-key", "", fault)
+                _check_phase(phase, report)
+    if problem := secret_keys.check_second_factors(second_factor.totps().select_related("user")):
+        report.add_problem("secret-key", "", problem)
     samples.score_again(rescore, report)
     return report
 
 
-def _files(report: Report) -> None:
-    wanted = chain.from_iterable(
+def _check_files(report: Report) -> None:
+    in_use = chain.from_iterable(
         file_references.pages(StoredFile.objects.filter(file_references.referenced()))
     )
-    for file, damage in file_digests.in_threads(file_digests.damage_in_storage, wanted):
+    for file, damage in file_digests.in_threads(file_digests.damage_in_storage, in_use):
         report.checked["files"] += 1
-        if damage and (users := file_references.users_of(file.sha256)):  # Else it was given up meanwhile.
-            report.fault("file", file.sha256, f"The stored file {file.storage_name} {damage}. It is {users}.")
+        # A file without users has just been given up, so its damage does not matter.
+        if damage and (users := file_references.describe_uses(file.sha256)):
+            report.add_problem(
+                "file", file.sha256, f"The stored file {file.storage_name} {damage}. It is {users}."
+            )
 
 
-def _phase(phase: Phase, report: Report) -> None:
+def _check_phase(phase: Phase, report: Report) -> None:
     for protocol in phase.protocols.all():
         results.check(protocol, report)
     if phase.protocol is not None:
-        _runs(phase, phase.protocol, report)
+        _check_submissions(phase, phase.protocol, report)
         try:
-            _boards(phase, phase.protocol, report)
-        except (ValueError, LookupError, TypeError, AttributeError) as error:  # The rows may hold anything.
-            report.fault("board", phase.pk, f"The boards of {phase} cannot be computed: {error!r}")
+            _check_leaderboards(phase, phase.protocol, report)
+        # Damaged rows may hold anything.
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            report.add_problem(
+                "board", phase.pk, f"The leaderboards of {phase} cannot be computed: {error!r}"
+            )
     for snapshot in phase.snapshots.iterator(1):
         report.checked["snapshots"] += 1
         if snapshots.digest(snapshot.document) != snapshot.sha256:
-            report.fault("snapshot", snapshot.pk, f"The snapshot {snapshot} has changed since it was taken.")
+            report.add_problem(
+                "snapshot", snapshot.pk, f"The snapshot {snapshot} has changed since it was taken."
+            )
         elif not _cites_stored_scores(snapshot.document):
-            report.fault("snapshot", snapshot.pk, f"The snapshot {snapshot} has other scores than its runs.")
+            report.add_problem(
+                "snapshot", snapshot.pk, f"The snapshot {snapshot} has other scores than its submissions."
+            )
 
 
-def _runs(phase: Phase, protocol: Protocol, report: Report) -> None:
-    runs, active = phase.submissions.all(), protocol.evaluations.filter(submission=OuterRef("pk"))
+def _check_submissions(phase: Phase, protocol: Protocol, report: Report) -> None:
+    submissions = phase.submissions.all()
+    active = protocol.evaluations.filter(submission=OuterRef("pk"))
     open_job = Job.objects.filter(evaluation=OuterRef("pk"), finished_at=None)
     stuck = Evaluation.objects.filter(~Exists(open_job), status__in=Evaluation.UNFINISHED)
-    # What an upgrade left unscored under the old version has its job under the new one.
+    # A submission that was unscored when the verifier was upgraded has its job under the new protocol.
     stuck = stuck.exclude(protocol__in=phase.rescores.filter(is_upgrade=True).values("old"))
     any_result = SplitResult.objects.filter(evaluation__submission=OuterRef("pk"))
     concluded = active.exclude(status__in=Evaluation.UNFINISHED)
-    faulty = {
-        "has no evaluation under the active protocol": runs.filter(~Exists(active)),
-        "is unfinished, and no job will finish it": runs.filter(pk__in=stuck.values("submission")),
-        "is finished, but its charge is not settled": runs.filter(
+    submissions_by_problem = {
+        "has no evaluation under the active protocol": submissions.filter(~Exists(active)),
+        "is unfinished, and no job will finish it": submissions.filter(pk__in=stuck.values("submission")),
+        "is finished, but its quota is still only reserved": submissions.filter(
             Exists(concluded), charge=Submission.Charge.RESERVED
         ),
-        "was charged, but never scored": runs.filter(~Exists(any_result), charge=Submission.Charge.CHARGED),
+        "used up quota, but was never scored": submissions.filter(
+            ~Exists(any_result), charge=Submission.Charge.CHARGED
+        ),
     }
-    for words, found in faulty.items():
-        for run in found.values_list("pk", flat=True):
-            report.fault("run", run, f"Run {run} {words}.")
+    for description, affected in submissions_by_problem.items():
+        for submission_id in affected.values_list("pk", flat=True):
+            report.add_problem("run", submission_id, f"Submission {submission_id} {description}.")
 
 
-def _boards(phase: Phase, protocol: Protocol, report: Report) -> None:
-    """Only the active protocol's rows are kept up to date, or shown."""
+def _check_leaderboards(phase: Phase, protocol: Protocol, report: Report) -> None:
+    """Compute the active protocol's leaderboards again, and compare them with the stored rows and ranks."""
     stored = Counter(map(_row, BoardEntry.objects.filter(protocol=protocol).iterator()))
     derived = Counter(map(_row, leaderboard_entries.compute(phase, protocol)))
     report.checked["board_rows"] += stored.total()
     wrong = (stored - derived) + (derived - stored)
-    for board in sorted({row[0] for row in wrong}):
-        runs = wording.listing(sorted({row[1] for row in wrong if row[0] == board}), most=5)
-        message = f"The {board} board of {phase} is not what its results give. See the runs {runs}."
-        report.fault("board", phase.pk, message)
-    for board, metric in () if wrong else sorted({(row[0], row[3]) for row in stored}):
+    for board in sorted({row.board for row in wrong}):
+        ids = wording.listing(sorted({row.submission_id for row in wrong if row.board == board}), most=5)
+        message = f"The {board} leaderboard of {phase} does not match its results. See the submissions {ids}."
+        report.add_problem("board", phase.pk, message)
+    if wrong:
+        return
+    for board, metric in sorted({(row.board, row.metric) for row in stored}):
         if not _has_right_ranks(phase, protocol, board, metric):
-            report.fault(
-                "board", phase.pk, f"The {board} board of {phase} shows other ranks than its results give."
-            )
+            message = f"The {board} leaderboard of {phase} shows other ranks than its results give."
+            report.add_problem("board", phase.pk, message)
 
 
 def _has_right_ranks(phase: Phase, protocol: Protocol, board: str, metric: str) -> bool:
-    """Those of its statistics, unless they are pending. The intervals are not drawn again."""
+    """Return whether the ranks in a leaderboard's stored statistics follow from its results.
+
+    Statistics that are not computed yet count as right. Confidence intervals are not checked.
+    """
     shown = statistics.load(protocol, board, metric)
     if shown is None:
         return True
     entries = BoardEntry.objects.filter(protocol=protocol, board=board, metric=metric).order_by("team")
-    field = statistics_job.load_case_scores(
+    case_scores = statistics_job.load_case_scores(
         phase, protocol, entries, ranking_schemes.metric_with_own_leaderboard(protocol, metric)
     )
     ranks = {
-        run.hex: each.rank for run, each in zip(field.submission_ids, field.ranking().standings, strict=True)
+        submission_id.hex: standing.rank
+        for submission_id, standing in zip(
+            case_scores.submission_ids, case_scores.ranking().standings, strict=True
+        )
     }
     return ranks == dict(zip(shown.submission_ids, shown.columns["rank"], strict=True))
 
 
-def _row(entry: BoardEntry) -> tuple[Any, ...]:
-    scores = frozenset((name, value and float(value)) for name, value in entry.metrics.items())
-    place = (entry.metric, entry.team_id, entry.method, entry.badness, entry.received_at)
-    return (str(entry.board), entry.submission_id, scores, *place)
+def _row(entry: BoardEntry) -> _LeaderboardRow:
+    return _LeaderboardRow(
+        board=str(entry.board),
+        submission_id=entry.submission_id,
+        scores=frozenset((name, value and float(value)) for name, value in entry.metrics.items()),
+        metric=entry.metric,
+        team_id=entry.team_id,
+        method=entry.method,
+        badness=entry.badness,
+        received_at=entry.received_at,
+    )
 
 
 def _cites_stored_scores(text: str) -> bool:
+    """Return whether the scores in a snapshot's JSON document are those of the stored results."""
     try:
         document = json.loads(text)
         cited = {entry["submission"]: entry["metrics"] for entry in document["entries"]}
-        own = SplitResult.objects.filter(evaluation__protocol=document["protocol"], split=document["split"])
+        stored = SplitResult.objects.filter(
+            evaluation__protocol=document["protocol"], split=document["split"]
+        )
     except (ValueError, LookupError, TypeError, ValidationError):
         return False
-    rows = own.values_list("evaluation__submission", "metrics").iterator()
-    return results.same(cited, {str(run): metrics for run, metrics in rows if str(run) in cited})
+    rows = stored.values_list("evaluation__submission", "metrics").iterator()
+    return results.json_equal(
+        cited, {str(submission_id): metrics for submission_id, metrics in rows if str(submission_id) in cited}
+    )

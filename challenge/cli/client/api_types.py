@@ -1,0 +1,103 @@
+"""The parts of the API's JSON that the client reads. `challenge.api.schemas` defines the whole of it.
+
+These are TypedDicts and are not validated, so that `--json` passes on every field that a newer site adds.
+"""
+
+from typing import TYPE_CHECKING, NotRequired, TypedDict
+
+if TYPE_CHECKING:
+    from pydantic import JsonValue
+
+Scores = dict[str, float | None]
+
+
+class UserJson(TypedDict):
+    username: str
+
+
+class MetricJson(TypedDict):
+    name: str
+    label: str
+    headline: bool
+    caveat: bool
+
+
+class PhaseJson(TypedDict):
+    slug: str
+    metrics: list[MetricJson]
+
+
+class TaskJson(TypedDict):
+    current_phase: str | None
+    phases: list[PhaseJson]
+
+
+class ProblemJson(TypedDict):
+    severity: str
+    message: str
+
+
+class CheckReport(TypedDict):
+    """The outcome of checking a submission on the participant's own machine."""
+
+    valid: bool
+    problems: list[ProblemJson]
+
+
+class SubmissionJson(TypedDict):
+    """One submission. The client adds `url`, `result` and `repeat` to the fields that the site sends."""
+
+    id: str
+    status: str
+    finished: bool
+    metrics: Scores | None
+    filename: str
+    method: str
+    challenge: str
+    task: str
+    phase: str
+    problems: list[ProblemJson]
+    waiting_for: str | None
+    url: str
+    result: "dict[str, JsonValue] | None"
+    repeat: NotRequired[bool]
+
+
+class QuotaJson(TypedDict):
+    remaining: int | None
+
+
+class SubmissionListJson(TypedDict):
+    """A team's submissions to one phase. The client adds `quota`, which is None for an organizer."""
+
+    phase: str
+    submissions: list[SubmissionJson]
+    quota: QuotaJson | None
+
+
+class TeamJson(TypedDict):
+    name: str
+
+
+class StandingJson(TypedDict):
+    rank: int | None
+
+
+class BaselineJson(TypedDict):
+    method: str
+    metrics: Scores
+
+
+class EntryJson(BaselineJson):
+    rank: int
+    team: TeamJson
+    standing: StandingJson | None
+
+
+class LeaderboardJson(TypedDict):
+    split: str | None
+    scheme: NotRequired[str]
+    ranked_by: NotRequired[list[str]]
+    pending: bool
+    entries: list[EntryJson]
+    baselines: list[BaselineJson]

@@ -1,0 +1,105 @@
+"""Make a phase's ground truth and scoring settings match its blueprint."""
+
+from pydantic import JsonValue
+
+from challenge.domain.blueprints import ChallengeBlueprint, PhaseBlueprint
+from challenge.domain.common import audit
+from challenge.domain.definitions import plans
+from challenge.domain.definitions.edit_session import EditSession
+from challenge.domain.protocols import ground_truth_uploads, rescoring, scoring_inputs
+from challenge.domain.protocols.scoring_inputs import ScoringInputs
+from challenge.domain.protocols.verifier_settings import SettingsChecker
+from challenge.models import Phase
+
+
+def check_settings_in_advance(blueprint: ChallengeBlueprint) -> SettingsChecker:
+    """Ask the verifiers about all the settings that an import will compare, and return their answers.
+
+    Call this before locking any phase, because no verifier's code may run under a lock.
+    """
+    checker = SettingsChecker()
+    for task in blueprint.tasks:
+        checker.check(task.kind, {})
+        for planned in task.phases:
+            checker.check(task.kind, checker.check(task.kind, planned.settings).with_defaults)
+    phases = Phase.objects.filter(task__challenge__slug=blueprint.slug).select_related("task", "protocol")
+    for phase in phases:
+        versions = (
+            scoring_inputs.present(phase),
+            scoring_inputs.upcoming(phase),
+            scoring_inputs.last_uploaded(phase),
+        )
+        for version in filter(None, versions):
+            for spelling in version.spellings:
+                checker.check(version.kind, spelling)
+    return checker
+
+
+def update(
+    session: EditSession, phase: Phase, planned: PhaseBlueprint, name: str, *, retry_refused: bool
+) -> None:
+    """Upload a blueprint's ground truth and settings, unless the phase has them or is about to get them.
+
+    If the verifier has refused the same ground truth and settings before, they are uploaded again only with
+    `retry_refused`.
+    """
+    checker = session.checker
+    checked = checker.check(phase.task.kind, planned.settings)
+    checked.require_valid()
+    ground_truth = session.content(planned.truth) if planned.truth else None
+    settings = checked.with_defaults
+    present = scoring_inputs.present(phase)
+    upcoming = scoring_inputs.upcoming(phase)
+    if upcoming and upcoming.matches(ground_truth, settings, checker):
+        return
+    if (phase.protocol or ground_truth is None) and present.matches(ground_truth, settings, checker):
+        if rescoring.is_changing(phase):
+            session.note(name, "an earlier change of its ground truth or settings is still in progress.")
+        return
+    failed = scoring_inputs.failed_attempt(phase, ground_truth, settings, checker)
+    if failed and failed.status == failed.Status.REFUSED and not retry_refused:
+        problems = " ".join(problem["message"] for problem in failed.problems[:3])
+        session.note(name, f"this ground truth and these settings were refused before. {problems}")
+    elif ground_truth or present.file:
+        path = None if present.has_ground_truth(ground_truth) else planned.truth
+        _upload(session, phase, path, settings, present, name)
+    else:
+        audit.save_changes(session.by, "phase.changed", phase, {"first_settings": settings})
+        session.record("change", f"settings of {name}", _describe_changes(session, present, settings))
+
+
+def _upload(
+    session: EditSession,
+    phase: Phase,
+    path: str | None,
+    settings: dict[str, JsonValue],
+    present: ScoringInputs,
+    name: str,
+) -> None:
+    """Send new settings to be validated, with the ground truth at `path` or else the phase's own."""
+    content = session.use_file(path) if path else None
+    if plans.ground_truth_was_set_on_site(phase):
+        session.note(name, "this replaces ground truth or settings that were set on the site.")
+    if phase.protocol and not ground_truth_uploads.has_team_submissions(phase):
+        session.note(
+            name,
+            "if this drops cases or changes splits, it takes effect only when you switch to it on the "
+            "Ground truth page.",
+        )
+    ground_truth_uploads.upload_ground_truth(
+        phase=phase,
+        by=session.by,
+        content=content,
+        settings=settings,
+        reason=session.reason,
+        checker=session.checker,
+    )
+    details = [f"truth: {session.describe_file(path)}"] if path else []
+    verb: plans.Verb = "re-score" if ground_truth_uploads.has_team_submissions(phase) else "validate"
+    session.record(verb, name, details + _describe_changes(session, present, settings))
+
+
+def _describe_changes(
+    session: EditSession, present: ScoringInputs, settings: dict[str, JsonValue]
+) -> list[str]:
+    return plans.differences(session.checker.check(present.kind, present.settings).with_defaults, settings)
