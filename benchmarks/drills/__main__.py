@@ -10,7 +10,7 @@ import time
 import traceback
 from pathlib import Path
 
-from benchmarks.drills import mishaps, night
+from benchmarks.drills import night, single_faults
 from benchmarks.drills.cluster import Servers
 from benchmarks.drills.load import load
 from tests.support import toys
@@ -18,7 +18,7 @@ from tests.support import toys
 _MAX_SECONDS = 600  # For one drill.
 
 DRILLS = {"night": lambda servers: night.run(servers, night.FULL)} | {
-    drill.__name__: drill for drill in (*mishaps.DRILLS, load)
+    drill.__name__: drill for drill in (*single_faults.DRILLS, load)
 }
 
 
@@ -38,7 +38,7 @@ def main(names: list[str]) -> None:
             signal.alarm(_MAX_SECONDS)
             try:
                 report = DRILLS[name](servers)
-            except mishaps.CannotRun as error:
+            except single_faults.CannotRun as error:
                 not_passed.append(name)
                 report = f"NOT RUN: {error}."
             except Exception:

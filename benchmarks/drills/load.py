@@ -14,7 +14,7 @@ import httpx
 import psutil
 
 from benchmarks.drills.cluster import Cluster, Servers
-from benchmarks.drills.runs import Volumes
+from benchmarks.drills.sample_submissions import Volumes
 from benchmarks.drills.sender import Sender
 from evaluation import wording
 

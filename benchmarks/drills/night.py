@@ -14,7 +14,7 @@ from functools import partial
 import psycopg2
 
 from benchmarks.drills.cluster import Cluster, Host, Servers
-from benchmarks.drills.runs import Numbers, Volumes
+from benchmarks.drills.sample_submissions import Numbers, Volumes
 from benchmarks.drills.sender import Sender
 from tests.support.servers import Server, wait_for
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import kept_site
-from tests.support.kept_site import GAP, QUIZ, boards, inside, medalist, settle
+from tests.support import backup_site
+from tests.support.backup_site import GAP, QUIZ, boards, inside, medalist, settle
 from tests.support.running_site import RunningSite
 from tests.support.servers import postgres, redis_server, s3_server, wait_for
 
@@ -90,7 +90,7 @@ def test_a_backup_taken_during_uploads_and_cleaning_restores_the_same_site(
 ):
     key = {"MEDALIST_SECRET_KEY": sha256(b"a key for the tests")} if source else {}
     old, folder = new_site(*source, **key), tmp_path / "backup"
-    kept_site.populate(old)
+    backup_site.populate(old)
     old.submit(GAP, b"11")
     settle(old)
     sent, acknowledged = back_up_under_load(old, folder)
@@ -127,7 +127,7 @@ def test_a_backup_taken_during_uploads_and_cleaning_restores_the_same_site(
         assert boards(new) == old_boards
         assert new.get(f"{QUIZ}/kit").content == kit
         assert {new.outcome(run)["status"] for run in sent.keys() & restored["runs"].keys()} == {"scored"}
-        assert kept_site.logs_in_with_totp(new)
+        assert backup_site.logs_in_with_totp(new)
         assert new.outcome(new.submit(GAP, b"10.5"))["metrics"] == {"gap": 0.5}
 
         report = json.loads(medalist(new, "verify", "--rescore", 1_000, "--json").stdout)
@@ -151,7 +151,7 @@ def has_all_of(found, expected):
 @pytest.mark.parametrize("frozen", [None, *FROZEN], ids=lambda path: path.parent.name if path else "current")
 def test_the_backup_of_each_release_still_restores(new_site, tmp_path, frozen):
     if frozen is None:
-        kept_site.freeze(tmp_path)
+        backup_site.freeze(tmp_path)
         frozen = tmp_path / "expected.json"
     expected = json.loads(frozen.read_text())
     for entry in expected["boards"][1]["entries"]:  # The first release gave verdicts even on two cases.
@@ -164,5 +164,5 @@ def test_the_backup_of_each_release_still_restores(new_site, tmp_path, frozen):
         assert has_all_of(inside(site, "records"), expected["records"])
         settle(site.start())  # Statistics are derived, and a later release may compute them again.
         assert has_all_of(boards(site), expected["boards"])
-        assert kept_site.logs_in_with_totp(site)
+        assert backup_site.logs_in_with_totp(site)
         site.kill()

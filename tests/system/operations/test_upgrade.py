@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from tests.support.backup_site import medalist, settle
 from tests.support.data import ROOT
-from tests.support.kept_site import medalist, settle
 from tests.support.running_site import RunningSite
 from tests.support.servers import wait_for
 

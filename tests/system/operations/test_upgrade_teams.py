@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.kept_site import medalist, settle
+from tests.support.backup_site import medalist, settle
 from tests.support.running_site import RunningSite
 from tests.system.operations.test_upgrade import old_code, run_inside  # noqa: F401
 

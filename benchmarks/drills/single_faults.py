@@ -19,7 +19,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.drills.cluster import Cluster, Servers
-from benchmarks.drills.runs import Numbers
+from benchmarks.drills.sample_submissions import Numbers
 from benchmarks.drills.sender import Sender
 from tests.support.files import write
 from tests.support.running_site import RunningSite
