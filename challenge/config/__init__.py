@@ -1,0 +1,1 @@
+"""Read and check a site's configuration, and manage its data folder."""

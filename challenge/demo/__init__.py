@@ -1,0 +1,1 @@
+"""The example challenges of `medalist demo`, with generated data and simulated teams."""

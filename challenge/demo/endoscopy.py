@@ -122,7 +122,7 @@ class _View:
         coarse = Image.fromarray(self.rng.standard_normal((cells, cells), np.float32))
         return np.asarray(coarse.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))
 
-    def waves(self, angle: NDArray[np.float32], *counts: int) -> np.float32:
+    def waves(self, angle: NDArray[np.float32], *counts: int) -> NDArray[np.float32]:
         """Return a sum of sine waves around a circle, with these numbers of periods and random phases."""
         return np.asarray(sum(np.sin(n * angle + self.uniform(0, 7)) for n in counts) / len(counts) ** 0.5)
 

@@ -1,0 +1,1 @@
+"""Connect the site to its database, file storage, message broker and logs."""

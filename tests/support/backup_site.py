@@ -62,14 +62,14 @@ def populate(site):
         ):
             assert site.request("POST", f"{task}/submissions", token, files={"file": file}).status_code == 201
     site.submit(GAP, b"not a number")
-    settle(site)
+    wait_for_jobs(site)
 
 
-def settle(site):
+def wait_for_jobs(site):
     wait_for(lambda: not site.django("open_jobs"), seconds=300, what="the jobs")
 
 
-def boards(site):
+def leaderboards(site):
     return [site.get(f"{task}/leaderboard").json() for task in (GAP, QUIZ)]
 
 
@@ -90,7 +90,7 @@ def freeze(target):
     with tempfile.TemporaryDirectory() as folder, RunningSite(Path(folder)) as site:
         populate(site)
         medalist(site, "backup", target / "backup")
-        expected = {"token": site.token, "boards": boards(site), "records": inside(site, "records")}
+        expected = {"token": site.token, "boards": leaderboards(site), "records": inside(site, "records")}
     (target / "expected.json").write_text(json.dumps(expected, indent=1))
 
 

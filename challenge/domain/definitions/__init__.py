@@ -1,0 +1,1 @@
+"""Create, change, copy, import and export whole challenges from their definitions."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from challenge.domain.blueprints import AttachmentBlueprint, Location, portable_name
-from challenge.domain.definitions.challenge_files.sources import require_inside
 from challenge.domain.definitions.edit_session import EditSession
+from challenge.domain.definitions.paths import normalize_path
 from challenge.domain.submissions import attachments
 from challenge.models import Attachment, Challenge, Phase, TruthUpload
 
@@ -54,9 +54,9 @@ def _attach(
 def _is_ground_truth(session: EditSession, path: str, challenge: Challenge) -> bool:
     """Return whether a file is ground truth, or lies in a folder of it, in this import or on the site."""
     sha256 = session.content(path).sha256
-    file = PurePosixPath(require_inside(path))
+    file = PurePosixPath(normalize_path(path))
     for other_path, other in session.contents.items():
         is_ground_truth = bool(other.digest)
-        if is_ground_truth and (other.sha256 == sha256 or file.is_relative_to(require_inside(other_path))):
+        if is_ground_truth and (other.sha256 == sha256 or file.is_relative_to(normalize_path(other_path))):
             return True
     return TruthUpload.objects.filter(phase__task__challenge=challenge, file=sha256).exists()

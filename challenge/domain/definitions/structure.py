@@ -91,7 +91,9 @@ def _update_phase(
     elif planned.reveal_at and planned.reveal_at <= timezone.now():
         # Such a date is left over from an earlier year, and would publish the private scores at once.
         del values["reveal_at"]
-        session.note(name, "its reveal_at has passed, and is ignored. Give a later date, or reveal it by hand.")
+        session.note(
+            name, "its reveal_at has passed, and is ignored. Give a later date, or reveal it by hand."
+        )
 
     changed = differing_fields(old, values) if old else {}
     for caution in plans.cautions(old, changed) if old else plans.stale_dates(planned):

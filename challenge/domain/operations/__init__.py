@@ -1,0 +1,1 @@
+"""What admins do to keep a site healthy: backups, cleaning, and checks of its data and hosts."""

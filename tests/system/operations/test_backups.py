@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import backup_site
-from tests.support.backup_site import GAP, QUIZ, boards, inside, medalist, settle
+from tests.support.backup_site import GAP, QUIZ, inside, leaderboards, medalist, wait_for_jobs
 from tests.support.running_site import RunningSite
 from tests.support.servers import postgres, redis_server, s3_server, wait_for
 
@@ -92,10 +92,10 @@ def test_a_backup_taken_during_uploads_and_cleaning_restores_the_same_site(
     old, folder = new_site(*source, **key), tmp_path / "backup"
     backup_site.populate(old)
     old.submit(GAP, b"11")
-    settle(old)
+    wait_for_jobs(old)
     sent, acknowledged = back_up_under_load(old, folder)
-    settle(old)
-    records, old_boards = inside(old, "records"), boards(old)
+    wait_for_jobs(old)
+    records, old_boards = inside(old, "records"), leaderboards(old)
     assert sent.items() <= records["runs"].items()
     assert [entry["metrics"]["gap"] for entry in old_boards[0]["entries"]] == [1, 2, 3, 4]
     kit = old.get(f"{QUIZ}/kit").content
@@ -123,8 +123,8 @@ def test_a_backup_taken_during_uploads_and_cleaning_restores_the_same_site(
         assert restored["audit"] == records["audit"]
         assert acknowledged <= restored["runs"].keys()
         assert restored["runs"].items() <= records["runs"].items()
-        settle(new.start())
-        assert boards(new) == old_boards
+        wait_for_jobs(new.start())
+        assert leaderboards(new) == old_boards
         assert new.get(f"{QUIZ}/kit").content == kit
         assert {new.outcome(run)["status"] for run in sent.keys() & restored["runs"].keys()} == {"scored"}
         assert backup_site.logs_in_with_totp(new)
@@ -162,7 +162,7 @@ def test_the_backup_of_each_release_still_restores(new_site, tmp_path, frozen):
         medalist(site, "restore", frozen.with_name("backup"))
         medalist(site, "verify", "--rescore", 10)
         assert has_all_of(inside(site, "records"), expected["records"])
-        settle(site.start())  # Statistics are derived, and a later release may compute them again.
-        assert has_all_of(boards(site), expected["boards"])
+        wait_for_jobs(site.start())  # Statistics are derived, and a later release may compute them again.
+        assert has_all_of(leaderboards(site), expected["boards"])
         assert backup_site.logs_in_with_totp(site)
         site.kill()

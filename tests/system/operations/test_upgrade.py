@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.backup_site import medalist, settle
+from tests.support.backup_site import medalist, wait_for_jobs
 from tests.support.data import ROOT
 from tests.support.running_site import RunningSite
 from tests.support.servers import wait_for
@@ -67,9 +67,9 @@ def test_vqa_phases_keep_their_leaderboards_and_go_on_scoring(tmp_path, old_code
             old.submit(task, answers(3), "run.csv")
             sent = answers(12, ending="" if slug == "same" else "<end_of_turn>")
             old.request("POST", f"{task}/submissions", rival, files={"file": ("run.csv", sent)})
-        settle(old)
+        wait_for_jobs(old)
         run_inside(old, old_code, REVEAL)
-        settle(old)
+        wait_for_jobs(old)
         before = {slug: leaderboard(old, slug) for slug in SLUGS}
         snapshot = old.get("/challenges/c/tasks/revealed/").text.split('href="/snapshots/')[1].split("/")[0]
         cited = old.get(f"/snapshots/{snapshot}.json").content
@@ -91,7 +91,7 @@ def test_vqa_phases_keep_their_leaderboards_and_go_on_scoring(tmp_path, old_code
         medalist(new, "verify")
 
         run_inside(new, ROOT, SWITCH)
-        settle(new)
+        wait_for_jobs(new)
         assert leaderboard(new, "changed") == [(1, "team0", 1), (2, "ann", 0.5)]
         assert (leaderboard(new, "revealed"), verifier_version(new, "revealed")) == (before["revealed"], 1)
         assert new.get(f"/snapshots/{snapshot}.json").content == cited

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.backup_site import medalist, settle
+from tests.support.backup_site import medalist, wait_for_jobs
 from tests.support.running_site import RunningSite
 from tests.system.operations.test_upgrade import old_code, run_inside  # noqa: F401
 
@@ -41,9 +41,9 @@ def test_dissolved_teams_submissions_open_again_and_statuses_and_names_carry_ove
         with_problems = send(old, ["A", "A", "neither of them"], "Net")
         send(old, "ABA", f"N{OVERRIDE}et")
         left_behind = send(old, "ABB", "Mine", joiner)
-        settle(old)
+        wait_for_jobs(old)
         run_inside(old, old_code, JOIN)
-        settle(old)
+        wait_for_jobs(old)
         status = old.get(with_problems).json()
         assert old.request("GET", left_behind, joiner).status_code == 404
         assert rows(old) == [("ann", f"N{OVERRIDE}et", 2 / 3), ("ann", "Net", 1 / 3)]

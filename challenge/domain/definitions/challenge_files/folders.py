@@ -1,7 +1,6 @@
 """Write a challenge's files into a folder, without harming anything else in that folder."""
 
 import hashlib
-import posixpath
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from challenge.domain.definitions.challenge_files import json_schema, reading, t
 from challenge.domain.definitions.challenge_files.reading import ExistingFolder
 from challenge.domain.definitions.challenge_files.sources import open_source
 from challenge.domain.definitions.challenge_files.writing import GITIGNORE, GROUND_TRUTH_FOLDER, Files
+from challenge.domain.definitions.paths import normalize_path
 from challenge.domain.errors import Conflict
 from evaluation import wording
 from evaluation.intake import IntakeError
@@ -35,7 +35,7 @@ def describe_existing(folder: Path, slug: str, *, with_truth: bool) -> ExistingF
         times.zone_named(str(existing.timezone))
     except ValueError:
         existing.timezone = None
-    existing.paths = {_normalize(path) for path in existing.paths}
+    existing.paths = {normalize_path(path) for path in existing.paths}
     existing.paths |= {json_schema.YAML_NAME, json_schema.SCHEMA_NAME}
     return existing
 
@@ -48,7 +48,7 @@ def require_outside_ground_truth(files: Files, existing: ExistingFolder) -> None
         if within := [
             path
             for path in files
-            if _is_ground_truth(path) and path.startswith(f"{_normalize(ground_truth_path)}/")
+            if _is_ground_truth(path) and path.startswith(f"{normalize_path(ground_truth_path)}/")
         ]:
             message = (
                 f"This would put the site's {wording.listing(within)} into {ground_truth_path}, which "
@@ -74,10 +74,6 @@ def save(files: Files, folder: Path, *, may_replace: Callable[[str], bool], fix:
     for path in changed:
         _write(files[path], folder / path, mode=0o600 if _is_ground_truth(path) else 0o666)
     return changed
-
-
-def _normalize(path: str) -> str:
-    return posixpath.normpath(path.replace("\\", "/"))
 
 
 def _is_ground_truth(path: str) -> bool:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from challenge.domain.blueprints import FileContent, portable_name
 from challenge.domain.definitions.challenge_files.json_schema import YAML_NAME
+from challenge.domain.definitions.paths import normalize_path
 from evaluation import wording
 from evaluation.intake import Bundle, IntakeError, Limits, open_bundle, read_text
 from evaluation.intake.archives.formats import archive_format
@@ -205,7 +206,7 @@ def open_source(path: Path, *, sent_as: str | None = None) -> Iterator[Challenge
 
 def require_inside(path: str) -> str:
     """Normalize a path from challenge.yaml, and refuse one that leads outside the challenge's folder."""
-    name = posixpath.normpath(path.replace("\\", "/"))
+    name = normalize_path(path)
     if re.match(r"/|[A-Za-z]:|\.\.?(/|$)", name):
         message = f"{path[:200]} is not inside the challenge's folder. Give a path relative to {YAML_NAME}."
         raise IntakeError("outside", message)
