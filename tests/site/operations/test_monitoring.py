@@ -119,7 +119,7 @@ def test_status_page_and_metrics_show_what_waits_runs_and_has_failed(world, sett
 
     ann.submit(phase, 1)
     broken = ann.submit(phase, f"2\nflaky {tmp_path / 'mended'}")
-    put_off = ann.submit(phase, f"3\nneeds {tmp_path / 'model'}")
+    postponed = ann.submit(phase, f"3\nneeds {tmp_path / 'model'}")
     world.work()
     Job.objects.exclude(waiting_for="").update(reserved_until=in_seconds(600))
     running, *_ = [ann.submit(phase, number) for number in (4, 5, 6)]
@@ -143,8 +143,8 @@ def test_status_page_and_metrics_show_what_waits_runs_and_has_failed(world, sett
     text = " ".join(re.sub("<[^>]+>", " ", page).split())
     for words in (
         "The cpu queue has stalled. Scoring is postponed: The model is not installed.",
-        f"cpu 1 2 1 1 60 minutes: score run {put_off[:8]} of &lt;b&gt;Ann gpu 2 0 0 0 –",
-        f"one@here cpu, gpu check run {running[:8]}",
+        f"cpu 1 2 1 1 60 minutes: score submission {postponed[:8]} of &lt;b&gt;Ann gpu 2 0 0 0 –",
+        f"one@here cpu, gpu check submission {running[:8]}",
         "two@there gpu (stand-in) idle",
         "0.0.1 (the site has",
         "lost@there cpu gone 5 minutes ago",
@@ -153,7 +153,7 @@ def test_status_page_and_metrics_show_what_waits_runs_and_has_failed(world, sett
         "Unfinished uploads 3 bytes",
     ):
         assert words in text
-    assert f'href="/submissions/{put_off}/"' in page
+    assert f'href="/submissions/{postponed}/"' in page
 
     assert Client().get("/metrics", headers={"Authorization": "Bearer "}).status_code == 404
     found = scrape(settings)
