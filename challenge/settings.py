@@ -155,7 +155,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "challenge.web.common.expired_forms.LapsedForms",
+    "challenge.web.common.expired_forms.ExpiredForms",
     "challenge.web.accounts.gate.Gate",
     "challenge.web.common.repeated_forms.ApplyFormsOnce",
     "challenge.web.common.middleware.use_readers_zone",

@@ -8,7 +8,7 @@ from django.db import Error, connection
 
 from challenge.domain.common import outages
 from challenge.domain.jobs import job_queue
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 from challenge.models import Job
 
 _GRACE_SECONDS = 600  # How long a worker may go on storing results after the time limit.
@@ -58,7 +58,7 @@ class Attempt:
         while True:
             try:
                 return record()
-            except (Error, StorageAway) as error:
+            except (Error, StorageUnavailable) as error:
                 if not outages.as_refusal(error) or self._stopping() or time.monotonic() > self._deadline:
                     raise
                 self.met_outage = True

@@ -12,7 +12,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from challenge.config import data_folder
 from challenge.infrastructure import database
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 
 _WRONG_USE = 2
 _SQLITE_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
@@ -45,7 +45,7 @@ def exit_if_unusable() -> Iterator[None]:
             require_writable_data()
             setting = f"the disk of {connection.settings_dict['NAME']}"
         stop(f"The database cannot be used: {cause}. Check {setting}.")
-    except StorageAway as error:
+    except StorageUnavailable as error:
         stop(f"The storage cannot be used: {error}. Check MEDALIST_S3_URL and the AWS_ settings.")
     except OSError as error:
         require_writable_data()

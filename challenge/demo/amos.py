@@ -7,7 +7,7 @@ import shutil
 from functools import partial
 
 from challenge.demo import casebook, phantoms
-from challenge.demo.parts import Data, task
+from challenge.demo.parts import DemoTaskData, task
 from challenge.demo.phantoms import Skill
 from challenge.domain.blueprints import ChallengeBlueprint
 from evaluation.contract import Unavailable
@@ -85,7 +85,7 @@ _SKILLS = {
 _ABILITIES = {"Simulated ensemble": 0.8, "Simulated transformer": 0.7, "Simulated CT specialist": 0.45}
 
 DATA = {
-    "segmentation": Data(
+    "segmentation": DemoTaskData(
         lambda path: path.write_bytes(phantoms.ground_truth_zip()),
         ".zip",
         {
@@ -94,8 +94,8 @@ DATA = {
         },
     ),
     **{
-        kind: Data(
-            lambda path: path.write_bytes(casebook.truth()),
+        kind: DemoTaskData(
+            lambda path: path.write_bytes(casebook.ground_truth()),
             ".json",
             {name: [partial(build, ability)] for name, ability in _ABILITIES.items()},
         )

@@ -122,7 +122,7 @@ def _questions(scan: str) -> list[_Question]:
     return questions
 
 
-def truth() -> bytes:
+def ground_truth() -> bytes:
     """Return the ground truth of reports and questions as JSON, in AMOS-MM's layout: one
     file for both tasks.
     """

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from challenge.demo.endoscopy import Polyp, Scene, draw, labels, random_scene
-from challenge.demo.parts import Data, task, zipped
+from challenge.demo.parts import DemoTaskData, task, zipped
 from challenge.domain.blueprints import ChallengeBlueprint
 from evaluation.contract import Unavailable
 from evaluation.pipeline import kinds
@@ -159,7 +159,7 @@ def _jpeg(image: Image.Image) -> bytes:
 
 
 DATA = {
-    "synthesis": Data(
+    "synthesis": DemoTaskData(
         lambda path: path.write_bytes(_synthesis_ground_truth()),
         ".zip",
         {
@@ -169,7 +169,7 @@ DATA = {
             "Simulated retriever": [partial(_synthesis_submission, 0.1, copies=20)],
         },
     ),
-    "prompts": Data(
+    "prompts": DemoTaskData(
         lambda path: path.write_bytes(_prompts_ground_truth()),
         ".zip",
         {

@@ -14,7 +14,7 @@ SubmissionBuilder = Callable[..., bytes]  # It takes the keyword argument `seed`
 
 
 @dataclass(frozen=True)
-class Data:
+class DemoTaskData:
     """How to generate one demo task's ground truth, and each simulated team's submissions to that task."""
 
     write_ground_truth: Callable[[Path], object]  # It writes to a file, because ground truth can be large.

@@ -21,7 +21,7 @@ from django.utils.text import slugify
 
 from challenge.config import data_folder
 from challenge.demo import amos, medvqa, phantoms, viewers
-from challenge.demo.parts import Data
+from challenge.demo.parts import DemoTaskData
 from challenge.domain.definitions import applying
 from challenge.domain.participants import accounts, registration
 from challenge.domain.protocols import ground_truth_uploads
@@ -109,7 +109,7 @@ def _seed_medvqa() -> None:
     _seed_tasks(medvqa.SLUG, medvqa.DATA, medvqa.fetch_encoders(_announce))
 
 
-def _seed_tasks(slug: str, tasks: Mapping[str, Data], more_settings: dict[str, str]) -> None:
+def _seed_tasks(slug: str, tasks: Mapping[str, DemoTaskData], more_settings: dict[str, str]) -> None:
     """Upload the ground truth and the rivals' submissions for a challenge's tasks, skipping any that was
     deleted.
     """
@@ -119,7 +119,7 @@ def _seed_tasks(slug: str, tasks: Mapping[str, Data], more_settings: dict[str, s
     _wait_for_workers()
 
 
-def _ensure_ground_truth(phase: Phase, data: Data, more_settings: dict[str, str]) -> Phase:
+def _ensure_ground_truth(phase: Phase, data: DemoTaskData, more_settings: dict[str, str]) -> Phase:
     if not phase.truth_uploads.filter(status__in=["validating", "accepted"]).exists():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"generated{data.suffix}")
@@ -137,7 +137,7 @@ def _ensure_ground_truth(phase: Phase, data: Data, more_settings: dict[str, str]
     return phase
 
 
-def _submit_for_rivals(phase: Phase, data: Data) -> None:
+def _submit_for_rivals(phase: Phase, data: DemoTaskData) -> None:
     for number, (name, builders) in enumerate(data.rivals.items(), 1):
         user, _ = User.objects.get_or_create(username=slugify(name), defaults={"password": "!"})
         registration.register(challenge=phase.challenge, user=user, team_name=name)

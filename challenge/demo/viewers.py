@@ -8,7 +8,7 @@ from pathlib import Path
 from django.conf import settings
 
 from challenge.config import data_folder
-from challenge.demo.parts import Data, task, zipped
+from challenge.demo.parts import DemoTaskData, task, zipped
 from challenge.domain.blueprints import ChallengeBlueprint
 from evaluation.pipeline.packing import folder_sources, write_zip
 from evaluation.runtime.local_context import available_threads
@@ -69,7 +69,7 @@ def _build_submission(solved: str, guessed: str, *, seed: int) -> bytes:
 
 
 DATA = {
-    "viewer": Data(
+    "viewer": DemoTaskData(
         _write_ground_truth,
         ".zip",
         {

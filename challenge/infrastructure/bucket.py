@@ -17,7 +17,7 @@ from storages.backends.s3 import S3Storage
 from urllib3.exceptions import HTTPError
 
 from challenge.infrastructure import connection_pool
-from challenge.infrastructure.storage import StorageAway, StorageObject
+from challenge.infrastructure.storage import StorageObject, StorageUnavailable
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -177,7 +177,7 @@ class _Stream(io.RawIOBase):
             try:
                 with _s3_request(self._name):
                     return bytes(self._body.read(count))
-            except StorageAway:
+            except StorageUnavailable:
                 self._body_position = None
                 breaks += 1
                 if breaks >= _MAX_BREAKS_WITHOUT_PROGRESS:
@@ -189,7 +189,9 @@ class _Stream(io.RawIOBase):
         rest = self._bucket.call("get_object", self._name, Range=f"bytes={self._position}-")
         self._body = rest["Body"]
         if int(rest["ContentLength"]) != self.size - self._position:
-            raise StorageAway(f"The storage did not send {self._name} from byte {self._position}, as asked")
+            raise StorageUnavailable(
+                f"The storage did not send {self._name} from byte {self._position}, as asked"
+            )
         self._body_position = self._position
 
     def close(self) -> None:
@@ -210,6 +212,6 @@ def _s3_request(name: str) -> Iterator[None]:
     except ClientError as error:
         if error.response.get("Error", {}).get("Code") in ("404", "NoSuchKey"):
             raise FileNotFoundError(f"The storage has no file {name}.") from error
-        raise StorageAway(str(error)) from error
+        raise StorageUnavailable(str(error)) from error
     except (BotoCoreError, HTTPError) as error:
-        raise StorageAway(str(error)) from error
+        raise StorageUnavailable(str(error)) from error

@@ -16,7 +16,7 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from evaluation.runtime.atomic_files import sync_folder
 
 
-class StorageAway(OSError):
+class StorageUnavailable(OSError):
     """The file storage as a whole does not answer, or refuses every request."""
 
 

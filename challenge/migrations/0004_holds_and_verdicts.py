@@ -1,10 +1,10 @@
 import uuid
-from typing import Any
 
 from django.db import migrations
+from django.db.migrations.state import StateApps
 
 
-def keep_holds(apps: Any, schema_editor: Any) -> None:
+def keep_holds(apps: StateApps, schema_editor: object) -> None:
     """A submission that is held has been shown as held in every split, and stays so."""
     for evaluation in apps.get_model("challenge", "Evaluation").objects.filter(held=True):
         codes = sorted(code for code, hold in evaluation.flags.items() if hold)
@@ -12,7 +12,7 @@ def keep_holds(apps: Any, schema_editor: Any) -> None:
         evaluation.save(update_fields=["holds"])
 
 
-def recompute_statistics(apps: Any, schema_editor: Any) -> None:
+def recompute_statistics(apps: StateApps, schema_editor: object) -> None:
     """The stored verdicts and rank intervals come from another procedure. Snapshots keep theirs."""
     statistics = apps.get_model("challenge", "Statistics").objects
     jobs = apps.get_model("challenge", "Job").objects

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from django.db import migrations
+from django.db.migrations.state import StateApps
 
 # A migration must give the same result in every release, so it has its own copy of the rules for names.
 # Persian, Urdu and the Indic scripts need these two for ordinary spelling, and emoji need the second.
@@ -56,7 +57,7 @@ def _joiner_if_needed(joiners: re.Match[str]) -> str:
     return joiners[0][0] if is_in_a_word else ""
 
 
-def note_last_members(apps: Any, schema_editor: Any) -> None:
+def note_last_members(apps: StateApps, schema_editor: object) -> None:
     """Whoever dissolved a team by joining another can open its submissions again. No leaderboard changes."""
     teams = apps.get_model("challenge", "Team").objects
     events = apps.get_model("challenge", "AuditEvent").objects.filter(action="team.dissolved")
@@ -64,7 +65,7 @@ def note_last_members(apps: Any, schema_editor: Any) -> None:
         teams.filter(pk=team).update(last_member=user)
 
 
-def charge_later_members(apps: Any, schema_editor: Any) -> None:
+def charge_later_members(apps: StateApps, schema_editor: object) -> None:
     """A team's submissions count against those who joined it afterwards, too."""
     submissions = apps.get_model("challenge", "Submission").objects
     link = submissions.model.borne_by.through
@@ -76,7 +77,7 @@ def charge_later_members(apps: Any, schema_editor: Any) -> None:
     )
 
 
-def summarize_results(apps: Any, schema_editor: Any) -> None:
+def summarize_results(apps: StateApps, schema_editor: object) -> None:
     """Copy out of each Result what a submission's status needs. One is in memory at a time."""
     results = apps.get_model("challenge", "SplitResult").objects
     for protocol in apps.get_model("challenge", "Protocol").objects.all():
@@ -97,7 +98,7 @@ def summarize_results(apps: Any, schema_editor: Any) -> None:
             results.filter(pk=pk).update(problems=problems, case_classes=json.dumps(classes))
 
 
-def clean_submissions(apps: Any, schema_editor: Any) -> None:
+def clean_submissions(apps: StateApps, schema_editor: object) -> None:
     """Remove direction overrides and other invisible characters from what participants have typed."""
     submissions = apps.get_model("challenge", "Submission").objects
     for stored in list(submissions.values("pk", "filename", "paper_url", "code_url", "description")):
@@ -118,7 +119,7 @@ def clean_submissions(apps: Any, schema_editor: Any) -> None:
         entries.filter(protocol__phase=phase, team=team, method=method).update(method=name)
 
 
-def clean_other_texts(apps: Any, schema_editor: Any) -> None:
+def clean_other_texts(apps: StateApps, schema_editor: object) -> None:
     for model, field, clean in (
         ("Registration", "message", clean_paragraphs),
         ("Notice", "title", clean_line),

@@ -1,11 +1,11 @@
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.db import migrations
+from django.db.migrations.state import StateApps
 from django.db.models import Q
 
 
-def separate_reveals_by_hand(apps: Any, schema_editor: Any) -> None:
+def separate_reveals_by_hand(apps: StateApps, schema_editor: object) -> None:
     """A reveal by hand used to overwrite `reveal_at`. The audit log has the date that it replaced."""
     events = apps.get_model("challenge", "AuditEvent").objects
     for phase in apps.get_model("challenge", "Phase").objects.exclude(reveal_at=None):
@@ -18,7 +18,7 @@ def separate_reveals_by_hand(apps: Any, schema_editor: Any) -> None:
         phase.save(update_fields=["reveal_at", "reveal_requested_at"])
 
 
-def keep_cited_snapshots(apps: Any, schema_editor: Any) -> None:
+def keep_cited_snapshots(apps: StateApps, schema_editor: object) -> None:
     """A snapshot was public if its challenge was made a draft after it was taken."""
     snapshots = apps.get_model("challenge", "Snapshot").objects
     unpublished = Q(action="challenge.withdrawn") | Q(action="challenge.changed", after__published=False)

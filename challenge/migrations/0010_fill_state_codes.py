@@ -1,4 +1,5 @@
 from django.db import migrations
+from django.db.migrations.state import StateApps
 
 HOLD_SUFFIX = " hold"
 MAIL_SERVER_PREFIX = "The mail server cannot be used: "
@@ -14,14 +15,14 @@ CATEGORIES = {
 }
 
 
-def name_obstacles(apps, schema_editor):
+def name_obstacles(apps: StateApps, schema_editor: object) -> None:
     """Give each postponed job the code of its obstacle, which only a sentence described."""
     postponed = apps.get_model("challenge", "Job").objects.exclude(waiting_for="")
     postponed.update(obstacle="unavailable")
     postponed.filter(type="mail", waiting_for__startswith=MAIL_SERVER_PREFIX).update(obstacle="mail-server")
 
 
-def separate_cleared_holds(apps, schema_editor):
+def separate_cleared_holds(apps: StateApps, schema_editor: object) -> None:
     """Move entries such as "copied hold" out of the list of cleared flags, into the list of cleared holds."""
     submissions = apps.get_model("challenge", "Submission").objects
     for pk, cleared in list(submissions.values_list("pk", "cleared_flags")):
@@ -32,7 +33,7 @@ def separate_cleared_holds(apps, schema_editor):
             submissions.filter(pk=pk).update(cleared_flags=flags, cleared_holds=holds)
 
 
-def categorize_refusals(apps, schema_editor):
+def categorize_refusals(apps: StateApps, schema_editor: object) -> None:
     """Replace the HTTP status in each refused upload by the category of the refusal."""
     uploads = apps.get_model("challenge", "Upload").objects
     for pk, refusal in list(uploads.filter(refusal__isnull=False).values_list("pk", "refusal")):

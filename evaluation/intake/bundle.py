@@ -20,8 +20,8 @@ from evaluation import wording
 from evaluation.intake.archives.formats import ARCHIVE_SUFFIXES, archive_format
 from evaluation.intake.archives.tars import tar_members
 from evaluation.intake.archives.zips import zip_members
-from evaluation.intake.entries import Entry, Member, clean_name, is_litter, not_a_file
-from evaluation.intake.errors import IntakeError, cut_off, naming_damage, printable
+from evaluation.intake.entries import Entry, Member, clean_name, is_system_file, not_a_file
+from evaluation.intake.errors import IntakeError, cut_off, printable, report_damage
 from evaluation.intake.limits import Budget, Limits
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Bundle:
         Reading raises IntakeError if it is damaged.
         """
         member = self._members[name]
-        with naming_damage(name):
+        with report_damage(name):
             return io.BufferedReader(_EntryStream(member.open(), name, member.size))
 
     def find(self, basename: str) -> Entry | None:
@@ -137,7 +137,7 @@ class _Lister:
         archives = []
         for member in members:
             name = clean_name(prefix + member.name, self.budget.limits)
-            if is_litter(name):
+            if is_system_file(name):
                 continue
             if name.casefold().endswith(ARCHIVE_SUFFIXES):
                 archives.append((name, member))
@@ -155,7 +155,7 @@ class _Lister:
             raise IntakeError("nesting", message, name)
         self.budget.add_archive(member.size)
         copy = self._temporary_file()
-        with naming_damage(name), member.open() as source, copy.open("wb") as out:
+        with report_damage(name), member.open() as source, copy.open("wb") as out:
             shutil.copyfileobj(source, out, 1 << 20)
         try:
             members = self.file_members(copy, name)
@@ -203,7 +203,7 @@ class _EntryStream(io.RawIOBase):
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        with naming_damage(self._name):
+        with report_damage(self._name):
             count = self._source.readinto(buffer) or 0
         self._bytes_left -= count
         if count == 0 and memoryview(buffer).nbytes and self._bytes_left > 0:

@@ -50,7 +50,7 @@ def clean_name(raw: str, limits: Limits) -> str:
     return name
 
 
-def is_litter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     """Return whether a path is a leftover of a file manager or notebook, such as `.DS_Store`."""
     return any(part in _SYSTEM_FILES or part.startswith("._") for part in name.casefold().split("/"))
 

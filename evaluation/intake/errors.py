@@ -67,7 +67,7 @@ def _printable_character(character: str) -> str:
 
 
 @contextmanager
-def naming_damage(name: str, *also: type[Exception]) -> Iterator[None]:
+def report_damage(name: str, *also: type[Exception]) -> Iterator[None]:
     """Turn the errors of archive and compression libraries into an IntakeError that names the file."""
     damage: tuple[type[Exception], ...] = (*_DAMAGE_ERRORS, *also)
     try:

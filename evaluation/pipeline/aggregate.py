@@ -13,7 +13,7 @@ from evaluation.contract import CaseResult, Metric, Spread, Values
 Cells = Sequence[float | None]  # One value for each case.
 
 
-class Layout(NamedTuple):
+class CaseLayout(NamedTuple):
     """The weight, stratum and unit of each case, which decide how a metric is averaged.
 
     A stratum is a set of cases, such as all CT scans. The metric's value is the plain mean of the strata's
@@ -25,7 +25,7 @@ class Layout(NamedTuple):
     units: Sequence[str]
 
     @classmethod
-    def of(cls, metric: Metric, cases: Sequence[CaseResult]) -> "Layout":
+    def of(cls, metric: Metric, cases: Sequence[CaseResult]) -> "CaseLayout":
         def stratum(case: CaseResult) -> str | None:
             if metric.grouping:
                 return case.groups.get(metric.grouping)
@@ -36,10 +36,12 @@ class Layout(NamedTuple):
 
 def aggregate(metric: Metric, cases: Sequence[CaseResult]) -> float | None:
     """Average a per-case metric over `cases`. Return None if no case has a value."""
-    return mean_of(Layout.of(metric, cases), [case.metrics.get(metric.of or metric.name) for case in cases])
+    return mean_of(
+        CaseLayout.of(metric, cases), [case.metrics.get(metric.of or metric.name) for case in cases]
+    )
 
 
-def mean_of(layout: Layout, values: Cells) -> float | None:
+def mean_of(layout: CaseLayout, values: Cells) -> float | None:
     """Average the cases by weight within each stratum, and then the strata. Return None without values."""
     strata = defaultdict(list)
     for value, weight, stratum in zip(values, layout.weights, layout.strata, strict=True):

@@ -29,10 +29,10 @@ def read_ratings(files: Bundle, case_id: Callable[[str], str]) -> tuple[dict[str
         if not any(row_votes):
             raise table.fault(f"{place} has no vote. Remove it")
         votes[case][key] = row_votes
-    return dict(votes), hashlib.sha256(as_file(votes)).hexdigest()
+    return dict(votes), hashlib.sha256(to_json_lines(votes)).hexdigest()
 
 
-def as_file(ratings: Ratings) -> bytes:
+def to_json_lines(ratings: Ratings) -> bytes:
     """Serialize ratings as JSON Lines, sorted by case and then by item key."""
     rows = (
         {"case": case, "key": key, "yes": votes.yes, "no": votes.no}
@@ -43,7 +43,7 @@ def as_file(ratings: Ratings) -> bytes:
 
 
 @dataclass(frozen=True)
-class Agreement:
+class RaterAgreement:
     """How well raters agree on the items that more than one of them rated."""
 
     items: int  # The number of items with several ratings.
@@ -52,7 +52,7 @@ class Agreement:
     alpha: float | None
 
 
-def agreement(items: Iterable[Votes]) -> Agreement | None:
+def measure_agreement(items: Iterable[Votes]) -> RaterAgreement | None:
     """Measure the agreement between raters. Return None if no item was rated more than once."""
     shared = [votes for votes in items if sum(votes) > 1]
     if not shared:
@@ -60,4 +60,4 @@ def agreement(items: Iterable[Votes]) -> Agreement | None:
     yes, no = sum(votes.yes for votes in shared), sum(votes.no for votes in shared)
     observed = sum(2 * votes.yes * votes.no / (sum(votes) - 1) for votes in shared) / (yes + no)
     by_chance = 2 * yes * no / ((yes + no) * (yes + no - 1))
-    return Agreement(len(shared), 1 - observed, 1 - observed / by_chance if by_chance else None)
+    return RaterAgreement(len(shared), 1 - observed, 1 - observed / by_chance if by_chance else None)

@@ -24,12 +24,12 @@ _README = """# Starter kit for {target}
 With the client installed and logged in, as the task's page shows:
 
 ```sh
-python baseline.py run
-medalist check manifest.json run
-medalist submit {target} run --wait
+python baseline.py submission
+medalist check manifest.json submission
+medalist submit {target} submission --wait
 ```
 
-`baseline.py` writes a valid submission into the folder `run`, and needs only Python. `manifest.json` lists
+`baseline.py` writes a valid submission into the folder that you name, and needs only Python. `manifest.json` lists
 the cases. `check` needs no network. Each submission counts against your quota.{inputs}
 Further data, if there is any, is on the task's page.
 

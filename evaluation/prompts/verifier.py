@@ -52,7 +52,9 @@ class Prompts(ImageVerifier[PromptSettings]):
         "target with the images that your model made from that prompt. PNG, JPEG, WebP, TIFF and BMP are "
         "read."
     )
-    submission_example = "run.zip\n  prompts.csv     target,prompt\n  z-line/1.png\n  z-line/2.png\n  …"
+    submission_example = (
+        "submission.zip\n  prompts.csv     target,prompt\n  z-line/1.png\n  z-line/2.png\n  …"
+    )
     truth_format = (
         "An archive with `targets.csv`; a folder of real images for each hidden reference set, such as "
         "`references/single/`; and the development set, with its images in `known/` and its `prompt-gt.csv`."

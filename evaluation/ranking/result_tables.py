@@ -10,7 +10,7 @@ import numpy as np
 from pydantic_core import from_json
 
 from evaluation.contract import CaseResult, Metric, Values
-from evaluation.pipeline.aggregate import Layout
+from evaluation.pipeline.aggregate import CaseLayout
 from evaluation.ranking.table import Floats, Table
 
 PART = "part"  # A subgroup is named like `part:liver`, or by its grouping, like `modality:CT`.
@@ -34,7 +34,7 @@ class _StoredResult(TypedDict):
     metrics: Values
 
 
-class Sheet:
+class ResultTables:
     """The per-case metric values of many submissions to one phase, from which ranking tables are made."""
 
     def __init__(self, documents: Iterable[str], metrics: Sequence[Metric]) -> None:
@@ -103,6 +103,6 @@ class Sheet:
             for index, case in enumerate(self.cases)
             if part or not subgroup or case.groups.get(grouping) == name
         ]
-        layout = Layout.of(metric, [self.cases[index] for index in included])
+        layout = CaseLayout.of(metric, [self.cases[index] for index in included])
         table = Table.of_cases(layout, values[:, included], higher_is_better=metric.higher_is_better)
         return table if subgroup else replace(table, means=overall)

@@ -10,7 +10,7 @@ from evaluation.ranking.table import Floats, Table
 Scheme = Literal["mean-then-rank", "median-then-rank", "rank-then-mean", "rank-then-median", "test-then-rank"]
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
 DEFAULT: Scheme = "mean-then-rank"
-MOST_TESTED = 200  # The number of pairwise tests grows with the square of the number of teams.
+MAX_TESTED_TEAMS = 200  # The number of pairwise tests grows with the square of the number of teams.
 
 
 def sign(table: Table, scheme: Scheme) -> int:
@@ -66,7 +66,7 @@ def _shares_beaten(table: Table, counts: Floats, *, holm: bool) -> Floats:
 
     Only the best 200 teams by mean are tested. The others get NaN, and share the last rank.
     """
-    tested = np.argsort(table.sign * table.means, kind="stable")[:MOST_TESTED]
+    tested = np.argsort(table.sign * table.means, kind="stable")[:MAX_TESTED_TEAMS]
     shares = np.full((len(table.means), counts.shape[1]), np.nan)
     shares[tested] = significance.wins(table.of_teams(tested), counts, holm=holm) / max(len(tested) - 1, 1)
     return shares

@@ -70,7 +70,7 @@ class Ranking:
     @cached_property
     def beats(self) -> dict[int, list[int]]:
         """List, for each of the best 200 teams, the teams that it beats in every table (Wilcoxon, Holm)."""
-        tested = self.order[: schemes.MOST_TESTED]
+        tested = self.order[: schemes.MAX_TESTED_TEAMS]
         is_better = np.logical_and.reduce(
             [significance.beats(table.of_teams(tested)) for table in self.tables]
         )

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evaluation.pipeline.aggregate import Cells, Layout, mean_of
+from evaluation.pipeline.aggregate import CaseLayout, Cells, mean_of
 
 Floats = NDArray[np.float64]
 _SMALL_STRATUM = 5
@@ -49,7 +49,7 @@ class Table:
         return cls(means, sums[:, None], known[:, None].astype(np.float64), higher_is_better, missing)
 
     @classmethod
-    def of_cases(cls, layout: Layout, values: Floats, *, higher_is_better: bool = True) -> Self:
+    def of_cases(cls, layout: CaseLayout, values: Floats, *, higher_is_better: bool = True) -> Self:
         """Build a table from teams × cases, with the weights, units and strata of a Result's cases."""
         rows: list[Cells] = [
             [None if math.isnan(value) else value for value in row] for row in values.tolist()

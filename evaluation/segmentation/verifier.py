@@ -49,7 +49,7 @@ class Segmentation(Verifier[SegmentationSettings]):
         "the case (`CASE.nii.gz` or `CASE_seg.nii.gz`), or put it in a folder of that name. Each voxel is "
         "an organ's label, or 0 for background."
     )
-    submission_example = "run.zip\n  amos_0008.nii.gz\n  amos_0013.nii.gz\n  ..."
+    submission_example = "submission.zip\n  amos_0008.nii.gz\n  amos_0013.nii.gz\n  ..."
     truth_format = (
         "An archive with one NIfTI label map per case (`CASE.nii.gz`), and perhaps a `dataset.json` that "
         "names the labels. For pictures over the scans, add those in a folder whose name starts with "

@@ -27,7 +27,7 @@ class Synthesis(ImageVerifier[ImageSettings]):
         "prefix, and may all count from 0. PNG, JPEG, WebP, TIFF and BMP are read, up to 4,096×4,096 pixels. "
         "Send the images as your model made them: resizing or compressing them changes the score."
     )
-    submission_example = "run.zip\n  0001.png\n  0002.png\n  …"
+    submission_example = "submission.zip\n  0001.png\n  0002.png\n  …"
     truth_format = (
         "An archive with `prompts.txt`, which has a prompt on each line; a folder of real images for each "
         "hidden reference set, such as `references/single/`; and `known/`, with any other real images that "

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from challenge.domain import blueprints
 from challenge.domain.definitions.challenge_files import reading, writing
-from challenge.domain.definitions.challenge_files.document import Unreadable
+from challenge.domain.definitions.challenge_files.document import InvalidChallengeFiles
 from challenge.domain.definitions.challenge_files.sources import open_source
 from challenge.presets import PRESETS
 from evaluation.ranking import SCHEMES
@@ -46,9 +46,9 @@ def read(folder, text, **options):
 
 
 def problems(folder, text, **options):
-    with pytest.raises(Unreadable) as caught:
+    with pytest.raises(InvalidChallengeFiles) as caught:
         read(folder, text, **options)
-    return [problem.removeprefix("challenge.yaml ") for problem in caught.value.faults]
+    return [problem.removeprefix("challenge.yaml ") for problem in caught.value.problems]
 
 
 def written(blueprint):

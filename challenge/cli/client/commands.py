@@ -178,7 +178,10 @@ def leaderboard(
         connection = _connect(target.site)
         target = submissions.with_current_phase(connection, target)
         ranking: LeaderboardJson = connection.get_all(target.route("/leaderboard"), "entries", split=split)
-        output(ranking, lambda: printing.board(ranking, submissions.fetch_metrics(connection, target)))
+        output(
+            ranking,
+            lambda: printing.print_leaderboard(ranking, submissions.fetch_metrics(connection, target)),
+        )
 
 
 COMMANDS = (login, kit, check, submit, status, leaderboard)

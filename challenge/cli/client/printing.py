@@ -107,7 +107,7 @@ def print_submission_list(listed: SubmissionListJson, metrics: Sequence[MetricJs
         print(f"{wording.count(listed['quota']['remaining'], 'submission')} left.")
 
 
-def board(leaderboard: LeaderboardJson, metrics: Sequence[MetricJson]) -> None:
+def print_leaderboard(leaderboard: LeaderboardJson, metrics: Sequence[MetricJson]) -> None:
     """Print a leaderboard, with the ranks that its phase's ranking scheme gives."""
     ranked_by = leaderboard.get("ranked_by", [])
     scheme = leaderboard.get("scheme", _DEFAULT_SCHEME)

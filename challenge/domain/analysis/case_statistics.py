@@ -16,7 +16,7 @@ from challenge.domain.leaderboards.statistics import COLUMNS, MIN_UNITS, ChartDa
 from evaluation import ranking
 from evaluation.contract import Metric
 from evaluation.ranking import Ranking, Scheme, Table, schemes, standings, verdicts
-from evaluation.ranking.result_tables import Sheet
+from evaluation.ranking.result_tables import ResultTables
 
 MAX_CHARTED = 30  # Charts show this many of the best submissions.
 _MAX_HARDEST_CASES = 20
@@ -31,7 +31,7 @@ class CaseScores:
 
     submission_ids: list[UUID]  # In the same order as the rows of `sheet`.
     competes: list[bool]  # False for a baseline, which has scores but no rank.
-    sheet: Sheet
+    sheet: ResultTables
     scheme: RankingScheme
 
     def ranking(self, subgroup: str = "", *, scheme: Scheme | None = None, draws: bool = False) -> Ranking:
@@ -142,7 +142,9 @@ class CaseScores:
             return 0
         if self._scheme_name in ("mean-then-rank", "rank-then-mean"):
             return _MAX_DRAWS
-        rows = min(teams, schemes.MOST_TESTED) ** 2 // 2 if self._scheme_name == "test-then-rank" else teams
+        rows = (
+            min(teams, schemes.MAX_TESTED_TEAMS) ** 2 // 2 if self._scheme_name == "test-then-rank" else teams
+        )
         pairs = teams**2 // 2 * len(tables)
         affordable = min(_MAX_WORK // max(rows * sum(units) + pairs, 1), _MAX_DRAWS)
         return affordable if affordable >= _MIN_DRAWS else fallback

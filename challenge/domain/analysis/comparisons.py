@@ -15,7 +15,7 @@ from challenge.domain.participants import teams
 from challenge.models import Evaluation, User
 from evaluation.contract import Metric
 from evaluation.ranking import Table, verdicts
-from evaluation.ranking.result_tables import Sheet
+from evaluation.ranking.result_tables import ResultTables
 from evaluation.ranking.verdicts import Difference
 
 _MAX_LISTED = 100
@@ -117,7 +117,7 @@ def compare(
     If both are ranked, the leaderboard's own interval is used, so that the two pages cannot disagree. Under a
     ranking scheme other than the mean, that interval is stored only if one of the two is among the best few.
     """
-    sheet = Sheet(
+    sheet = ResultTables(
         statistics_job.result_documents(leaderboard.protocol, leaderboard.require_shown(), submission_ids),
         [metric],
     )

@@ -13,7 +13,7 @@ from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, 
 from challenge.models import BoardEntry, Job, Phase, Protocol, SplitResult, Statistics
 from evaluation.contract import Metric
 from evaluation.pipeline import kinds
-from evaluation.ranking.result_tables import Sheet
+from evaluation.ranking.result_tables import ResultTables
 
 _MAX_SUBGROUPS = 150
 _MAX_SUBGROUP_NAME = 255  # The width of the database column.
@@ -61,7 +61,7 @@ def load_case_scores(
     return CaseScores(
         submission_ids=submission_ids,
         competes=[entry.team_id is not None for entry in entries],
-        sheet=Sheet(result_documents(protocol, split or "", submission_ids), protocol.metrics),
+        sheet=ResultTables(result_documents(protocol, split or "", submission_ids), protocol.metrics),
         scheme=ranking_schemes.of(phase, protocol, by),
     )
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError
 
 from challenge.domain.errors import DiskFull, NotReady, Refused
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 
 _RESERVE_BYTES = 256 << 20
 # PostgreSQL's error codes for a lost connection, a lack of resources, a shutdown, a read-only server, and a
@@ -24,7 +24,7 @@ def as_refusal(error: BaseException | None) -> Refused | None:
         return disk_full()
     if postgres_code == "53100" or sqlite_code == "SQLITE_FULL":
         return disk_full()
-    if isinstance(error, StorageAway):
+    if isinstance(error, StorageUnavailable):
         return NotReady("no-storage", "The site cannot use its file storage just now. Try again shortly.")
     is_unreachable = isinstance(error, OperationalError | InterfaceError) and not (
         postgres_code or sqlite_code

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.models import Phase, Protocol, SplitResult
 from evaluation.contract import CaseResult, Metric, Values
-from evaluation.pipeline.aggregate import Layout
+from evaluation.pipeline.aggregate import CaseLayout
 from evaluation.ranking.result_tables import PART
 
 MIN_CASES = 10
@@ -210,7 +210,7 @@ class _Span:
 
 def _coefficients(metric: Metric, classes: Sequence[_LikeCases], members: Sequence[int]) -> Floats:
     """Return the weight that one case of each class has in a subgroup's mean, up to a common factor."""
-    layout = Layout.of(metric, [classes[index].example for index in members])
+    layout = CaseLayout.of(metric, [classes[index].example for index in members])
     rows = list(zip(members, layout.weights, layout.strata, strict=True))
     totals: dict[str | None, float] = defaultdict(float)
     for index, weight, stratum in rows:

@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 
 from challenge.domain.common import files
 from challenge.infrastructure import storage_marker
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 from challenge.models import StoredFile
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ def _read_checked(opener: Callable[[], IO[bytes]], sha256: str, size: int | None
                 digest.update(chunk)
                 size_read += len(chunk)
                 yield chunk
-    except StorageAway:
+    except StorageUnavailable:
         raise
     except FileNotFoundError:
         raise _Damaged("is missing") from None
@@ -54,7 +54,7 @@ def read_stored(file: StoredFile, consume: Callable[[Iterator[bytes]], None]) ->
             consume(_read_checked(lambda: files.open_stored(file), file.sha256, file.size))
         except _Damaged as damage:
             return str(damage)
-        except StorageAway as error:
+        except StorageUnavailable as error:
             # A server may answer in this way for one lost object. If another file opens, it is no outage.
             default_storage.open(storage_marker.MARK).close()
             refusal = str(error)

@@ -15,7 +15,7 @@ from challenge.models import Phase, RatedItem, Rating, Sanction, Submission, Tru
 from evaluation import wording
 from evaluation.contract import Votes
 from evaluation.pipeline import kinds
-from evaluation.pipeline.ratings import Agreement, agreement, as_file
+from evaluation.pipeline.ratings import RaterAgreement, measure_agreement, to_json_lines
 
 Key = tuple[str, str]  # An item's case and key.
 
@@ -38,7 +38,7 @@ class RatingProgress:
     items: int
     left: int  # The items that nobody has rated yet.
     cases: dict[str, tuple[int, int]]  # For each case, the items left and the items in total.
-    agreement: Agreement | None
+    agreement: RaterAgreement | None
     frozen: dict[str, dict[str, Votes]]  # The ratings that would be used if they were frozen now.
     changed: bool  # Whether those differ from the ratings of the active protocol.
 
@@ -103,7 +103,7 @@ def progress_of(phase: Phase) -> RatingProgress:
         items=len(keys),
         left=left.total(),
         cases={case: (left[case], total) for case, total in totals.items()},
-        agreement=agreement(votes.values()),
+        agreement=measure_agreement(votes.values()),
         frozen=dict(frozen),
         changed=bool(frozen) and frozen != present,
     )
@@ -161,7 +161,7 @@ def freeze(phase: Phase, *, reason: str, by: User) -> TruthUpload:
         raise Conflict(
             "no-change", "There are no new ratings to freeze. First rate all the items of at least one case."
         )
-    file = files.store(ContentFile(as_file(progress.frozen)))
+    file = files.store(ContentFile(to_json_lines(progress.frozen)))
     settings = ground_truth_uploads.current_settings(phase)
     return ground_truth_uploads.upload_ground_truth(
         phase=phase, by=by, content=None, settings=settings, reason=reason, ratings=file

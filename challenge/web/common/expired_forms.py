@@ -29,7 +29,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return show_refusal(request, Forbidden("stale-page", message))
 
 
-class LapsedForms(MiddlewareMixin):
+class ExpiredForms(MiddlewareMixin):
     """Middleware that brings users back to a form's page if their session ended before they sent the form.
 
     It also redirects a GET on a URL that only accepts forms to the page above that URL.

@@ -15,7 +15,7 @@ from challenge.domain.leaderboards.rows import Row
 from challenge.http import large_results
 from challenge.web.common.spreadsheets import LINE_END, csv_text
 from evaluation.contract import Metric, Values
-from evaluation.ranking.result_tables import PART, Sheet
+from evaluation.ranking.result_tables import PART, ResultTables
 
 T = TypeVar("T")
 Cells = list[object]
@@ -101,7 +101,7 @@ class CaseExport:
                 return []
             name = f"{row.name} {row.submission_id.hex[:8]}" if row.name in used_names else row.name
             used_names.add(name)
-            sheet = Sheet([document], self._metrics)
+            sheet = ResultTables([document], self._metrics)
             found: list[Cells] = []
             for metric in ranking or self._metrics[:1]:
                 table = sheet.table(metric, self._subgroup)

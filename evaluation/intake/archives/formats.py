@@ -8,7 +8,7 @@ from typing import Literal
 from zlib_ng import gzip_ng
 
 from evaluation.intake.archives.compression import SlowCompression, new_decompressor, slow_compression
-from evaluation.intake.errors import IntakeError, cut_off, naming_damage
+from evaluation.intake.errors import IntakeError, cut_off, report_damage
 from evaluation.intake.limits import Limits
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -46,7 +46,7 @@ def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz", "ta
     has_archive_suffix = name.casefold().endswith(ARCHIVE_SUFFIXES)
     if head.startswith(GZIP_MAGIC):
         try:
-            with naming_damage(name), gzip_ng.open(path) as inner:
+            with report_damage(name), gzip_ng.open(path) as inner:
                 if _is_tar(inner.read(512)):
                     return "tar.gz"
         except IntakeError:

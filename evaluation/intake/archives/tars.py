@@ -11,7 +11,7 @@ from typing import IO
 
 from evaluation.intake.archives.compression import SlowReader, open_compressed
 from evaluation.intake.entries import Member, not_a_file
-from evaluation.intake.errors import cut_off, damaged, naming_damage
+from evaluation.intake.errors import cut_off, damaged, report_damage
 from evaluation.intake.limits import Budget
 
 _CHUNK_BYTES = 1 << 20
@@ -64,7 +64,7 @@ def tar_members(path: Path, name: str, budget: Budget, *, unpack_to: Path | None
     """Yield the files in a tar. A compressed tar is decompressed into the temporary file `unpack_to`."""
     plain = unpack_to or path
     files: dict[str, tarfile.TarInfo] = {}
-    with ExitStack() as stack, naming_damage(name, RecursionError, ValueError, OverflowError, IndexError):
+    with ExitStack() as stack, report_damage(name, RecursionError, ValueError, OverflowError, IndexError):
         packed = stack.enter_context(open_compressed(path, name, budget)) if unpack_to else None
         source = stack.enter_context(_TarSource(plain, name, budget, packed))
         archive = stack.enter_context(tarfile.open(fileobj=source, mode="r:"))

@@ -13,7 +13,7 @@ from typing import IO
 
 from evaluation.intake.archives.deflate64 import Deflate64Reader
 from evaluation.intake.entries import Member, not_a_file
-from evaluation.intake.errors import IntakeError, cut_off, damaged, naming_damage, printable
+from evaluation.intake.errors import IntakeError, cut_off, damaged, printable, report_damage
 from evaluation.intake.limits import Budget
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
@@ -43,7 +43,7 @@ def zip_members(path: Path, name: str, budget: Budget, stack: ExitStack) -> Iter
         raise cut_off(name)
     source = stack.enter_context(_ZipSource(io.FileIO(path)))
     source.budget = budget
-    with naming_damage(name, *_MALFORMED):
+    with report_damage(name, *_MALFORMED):
         archive = stack.enter_context(zipfile.ZipFile(source))
     source.budget = None
 
@@ -54,7 +54,7 @@ def zip_members(path: Path, name: str, budget: Budget, stack: ExitStack) -> Iter
     open_lock = threading.Lock()
 
     def open_entry(info: zipfile.ZipInfo) -> IO[bytes]:
-        with open_lock, naming_damage(name, *_MALFORMED):
+        with open_lock, report_damage(name, *_MALFORMED):
             return _open_deflate64(archive, info) if info.compress_type == _DEFLATE64 else archive.open(info)
 
     for info in entries:

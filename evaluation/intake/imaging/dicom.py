@@ -26,9 +26,9 @@ from evaluation.intake.errors import IntakeError, cut_off, damaged, raise_if_out
 from evaluation.intake.imaging import jpeg, jpeg2000, scanner_jpeg
 from evaluation.intake.text import read_whole
 
-MOST_BYTES = 256 * 10**6
+MAX_BYTES = 256 * 10**6
 MAX_SAMPLES = 2**28
-MOST_ELEMENTS = 50_000
+MAX_ELEMENTS = 50_000
 MAX_VALUE_BYTES = 2 * 10**6
 MAX_DEPTH = 32
 _UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -72,8 +72,8 @@ class _ParseBudget:
     def spend(self, *, elements: int = 0, value_bytes: int = 0) -> None:
         self._elements += elements
         self._value_bytes += value_bytes
-        if self._elements > MOST_ELEMENTS:
-            raise _too_large(self.name, f"{MOST_ELEMENTS:,} elements")
+        if self._elements > MAX_ELEMENTS:
+            raise _too_large(self.name, f"{MAX_ELEMENTS:,} elements")
         if self._value_bytes > MAX_VALUE_BYTES:
             raise _too_large(self.name, f"{wording.size(MAX_VALUE_BYTES)} of text and numbers")
 
@@ -107,7 +107,7 @@ def read_dicom(bundle: Bundle, name: str, *, pixels: bool = False, lazily: bool 
 
     With `lazily`, which is only for ground truth, a value is not parsed until it is used.
     """
-    data = read_whole(bundle, name, MOST_BYTES, "a DICOM file")
+    data = read_whole(bundle, name, MAX_BYTES, "a DICOM file")
     if not is_dicom(data):
         raise IntakeError("not-dicom", f"{name} is not a DICOM file.", name)
     budget = _ParseBudget(name)

@@ -24,7 +24,7 @@ from evaluation.intake.imaging import jpeg
 from evaluation.intake.imaging.png import has_every_row
 from evaluation.intake.text import read_whole
 
-MOST_PIXELS = 4_096 * 4_096
+MAX_PIXELS = 4_096 * 4_096
 MAX_SIDE = 16_384
 MAX_BYTES = 150 * 10**6  # The largest image, uncompressed with four 16-bit channels, fits.
 TRANSPARENT, DARK, FRAMES = "transparent", "dark-16-bit", "frames"
@@ -77,7 +77,7 @@ def read_image(bundle: Bundle, name: str) -> DecodedImage:
 
 def _decode(data: bytes, name: str) -> tuple[Image.Image, tuple[str, ...]]:
     file = Image.open(io.BytesIO(data), formats=_FORMATS)
-    if file.width * file.height > MOST_PIXELS or max(file.size) > MAX_SIDE:
+    if file.width * file.height > MAX_PIXELS or max(file.size) > MAX_SIDE:
         raise _too_large(name, f"is {wording.shape(file.size)} pixels")
     bits = _bits_per_channel(file, data, name)
     if file.format == "PNG":  # Decoding alone checks no checksum.
@@ -136,5 +136,5 @@ def _as_intake_error(error: Exception, data: bytes, name: str) -> IntakeError:
 
 
 def _too_large(name: str, problem: str) -> IntakeError:
-    limit = f"{MOST_PIXELS:,} pixels (4,096×4,096), and {MAX_SIDE:,} a side"
+    limit = f"{MAX_PIXELS:,} pixels (4,096×4,096), and {MAX_SIDE:,} a side"
     return IntakeError("too-large", f"{name} {problem}. The limit is {limit}.", name)

@@ -19,7 +19,7 @@ from zlib_ng.zlib_ng import _GzipReader
 from evaluation import wording
 from evaluation.intake.archives.formats import GZIP_MAGIC
 from evaluation.intake.bundle import Bundle
-from evaluation.intake.errors import IntakeError, cut_off, damaged, naming_damage
+from evaluation.intake.errors import IntakeError, cut_off, damaged, report_damage
 
 MAX_SIDE = 4_096
 MAX_VOXELS = 2**30
@@ -68,7 +68,7 @@ class Volume:
         nx, ny, nz = self.header.shape
         row_bytes = nx * self.header.dtype.itemsize
         step = len(buffer) // row_bytes
-        with naming_damage(self.name):
+        with report_damage(self.name):
             for start in range(0, self._gap, len(buffer)):
                 self._fill(buffer[: self._gap - start])
             for row in range(0, ny * nz, step):
@@ -93,7 +93,7 @@ def open_volume(bundle: Bundle, name: str) -> Iterator[Volume]:
             # GzipFile wraps this same reader, but its readinto allocates and copies.
             inflating: Any = _GzipReader(stream, 64 << 10)
             stream = stack.enter_context(io.BufferedReader(inflating, 1024))
-        with naming_damage(name), np.errstate(all="ignore"):
+        with report_damage(name), np.errstate(all="ignore"):
             volume = Volume(stream, name)
         yield volume
 

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pydicom import Dataset
 
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.errors import naming_damage
+from evaluation.intake.errors import report_damage
 from evaluation.intake.imaging.dicom import is_dicom, read_dicom
 from evaluation.viewer.imaging.shapes import Point, Shape, box, circle
 from evaluation.viewer.readers import graphics, weasis
@@ -57,7 +57,7 @@ def read_windows(files: Bundle, name: str) -> list[tuple[ImageReference, tuple[f
     """
     state = _PresentationState(read_dicom(files, name), name)
     windows: list[tuple[ImageReference, tuple[float, float]]] = []
-    with naming_damage(name, MalformedError):
+    with report_damage(name, MalformedError):
         for item in items(state.dataset, "SoftcopyVOILUTSequence"):
             levels, widths = numbers(item, "WindowCenter"), numbers(item, "WindowWidth")
             if levels and widths:

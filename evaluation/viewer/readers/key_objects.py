@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydicom import Dataset
 
 from evaluation.intake import Bundle
-from evaluation.intake.errors import naming_damage
+from evaluation.intake.errors import report_damage
 from evaluation.intake.imaging.dicom import is_dicom, read_dicom
 from evaluation.viewer.readers import graphics
 from evaluation.viewer.readers.graphics import ImageReference, MalformedError, items, text
@@ -29,7 +29,7 @@ def read(files: Bundle, name: str) -> list[ImageReference]:
     The standard lists each image both as content and as evidence, but Weasis lists it only as evidence.
     """
     selection = read_dicom(files, name)
-    with naming_damage(name, MalformedError):
+    with report_damage(name, MalformedError):
         references = dict.fromkeys(place for holder in _holders(selection) for place in _images(holder))
     framed = {uid for uid, frame in references if frame is not None}  # Evidence never names a frame.
     return [(uid, frame) for uid, frame in references if uid and (frame is not None or uid not in framed)]

@@ -8,7 +8,7 @@ from defusedxml.ElementTree import DefusedXMLParser  # type: ignore[import-untyp
 
 from evaluation import wording
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.errors import cut_off, damaged, naming_damage
+from evaluation.intake.errors import cut_off, damaged, report_damage
 from evaluation.intake.text import decode
 
 DESCRIPTION = "Weasis's graphics"
@@ -36,7 +36,7 @@ def parse(data: bytes, name: str, files: Bundle | None = None) -> Element:
 def gunzip(data: bytes, name: str) -> bytes:
     """Decompress gzip data up to the size limit. Trailing bytes are ignored, since DICOM pads values."""
     inflater = zlib.decompressobj(_GZIP)
-    with naming_damage(name):
+    with report_damage(name):
         plain = inflater.decompress(data, MAX_BYTES + 1)
     if len(plain) > MAX_BYTES:
         raise _too_large(name, wording.size(MAX_BYTES))

@@ -16,7 +16,7 @@ from PIL import Image as Pillow
 from evaluation.contract import Problem, Votes
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.dicom import decode_pixels, is_dicom, is_directory, read_dicom
-from evaluation.intake.imaging.images import MOST_PIXELS, is_image, read_image
+from evaluation.intake.imaging.images import MAX_PIXELS, is_image, read_image
 from evaluation.viewer import readers
 from evaluation.viewer.imaging.duplicates import ShapeSet
 from evaluation.viewer.imaging.overlays import View
@@ -224,9 +224,9 @@ def _read_secondary_capture(files: Bundle, name: str) -> Pillow.Image | None:
     if not str(header.get("SOPClassUID")).startswith(_SECONDARY_CAPTURE):
         return None
     sides = [header.get(key) or 1 for key in ("Rows", "Columns", "NumberOfFrames")]
-    if not all(isinstance(side, int) for side in sides) or math.prod(sides) > MOST_PIXELS:
+    if not all(isinstance(side, int) for side in sides) or math.prod(sides) > MAX_PIXELS:
         raise IntakeError(
-            "too-large", f"{name} has more than {MOST_PIXELS:,} pixels. Export a smaller picture.", name
+            "too-large", f"{name} has more than {MAX_PIXELS:,} pixels. Export a smaller picture.", name
         )
     pixels = decode_pixels(read_dicom(files, name, pixels=True), name)
     if pixels.dtype != np.uint8 or not (pixels.ndim == 2 or pixels.shape[2:] == (3,)):

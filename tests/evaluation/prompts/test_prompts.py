@@ -9,7 +9,7 @@ import pytest
 from evaluation.contract import BadTruth, Votes
 from evaluation.intake import open_bundle
 from evaluation.pipeline import kinds
-from evaluation.pipeline.ratings import agreement
+from evaluation.pipeline.ratings import measure_agreement
 from evaluation.prompts import labels
 from evaluation.prompts.submitted_prompts import count_words
 from evaluation.prompts.targets import read_targets
@@ -225,6 +225,6 @@ def test_agreement_is_krippendorffs():
     # Two raters differ on 4 of 10 items, with 6 yes and 14 no in all: 1 - 19 × 4 / (6 × 14).
     meg, owen = "0100000010", "1110010000"
     votes = [Votes(yes := int(a) + int(b), 2 - yes) for a, b in zip(meg, owen, strict=True)]
-    found = agreement([*votes, Votes(1, 0)])
+    found = measure_agreement([*votes, Votes(1, 0)])
     assert (found.items, found.share, round(found.alpha, 3)) == (10, 0.6, 0.095)
-    assert (agreement([Votes(1, 0)]), agreement([Votes(3, 0)]).alpha) == (None, None)
+    assert (measure_agreement([Votes(1, 0)]), measure_agreement([Votes(3, 0)]).alpha) == (None, None)

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from challenge.cli import app
 from evaluation.contract import CaseResult, Metric
-from evaluation.pipeline.aggregate import Layout
+from evaluation.pipeline.aggregate import CaseLayout
 from evaluation.ranking import SCHEMES, Table, orders, rank, schemes, significance
 from evaluation.ranking.standings import draw
 from tests.support.data import real_data
@@ -145,7 +145,7 @@ CASES = [
     ],
 )
 def test_means_follow_the_contract_and_resample_whole_units(how, whole, a_twice_and_b):
-    layout = Layout.of(Metric(name="m", label="M", **how), CASES)
+    layout = CaseLayout.of(Metric(name="m", label="M", **how), CASES)
     table = Table.of_cases(layout, np.array([[1, 0.5, 0, 0.25, 9]]))
     assert table.units == (2 if "grouping" in how else 3)
     assert [table.means[0], table.resampled_means(np.ones((table.units, 1)))[0, 0]] == pytest.approx(
@@ -158,7 +158,7 @@ def test_means_follow_the_contract_and_resample_whole_units(how, whole, a_twice_
 
 def test_a_units_value_weighs_groups_as_the_mean_does():
     cases = [CaseResult(id=f"{u}{n}", unit=u, groups={"scope": "xyyyy"[n]}) for u in "ab" for n in range(5)]
-    layout = Layout.of(Metric(name="m", label="M", aggregation="group-mean", grouping="scope"), cases)
+    layout = CaseLayout.of(Metric(name="m", label="M", aggregation="group-mean", grouping="scope"), cases)
     table = Table.of_cases(layout, np.array([[1, 1, 0, 0, 0] * 2, [0, 1, 1, 1, 1] * 2], float))
     assert table.by_unit.tolist() == [pytest.approx([(1 + 1 / 4) / 2] * 2), pytest.approx([1 / 2] * 2)]
 
@@ -199,7 +199,9 @@ def test_missing_cases_need_a_worst_value_where_lower_is_better(tmp_path):
     refused = command(path, "--lower-is-better")
     assert (refused.exit_code, "Give --worst" in refused.stderr) == (2, True)
     assert column(ranked(path, "--lower-is-better", "--worst", 9), "score") == {"B": 1.5, "A": 4.75}
-    assert "a missing case would pay" in command(path, "--lower-is-better", "--worst", 0).stderr
+    assert (
+        "leaving a case out would improve a score" in command(path, "--lower-is-better", "--worst", 0).stderr
+    )
     assert "On 2 cases, the intervals mean little" in command(path).stderr
     assert column(ranked(path), "score") == {"B": 1.5, "A": 0.25}
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from evaluation.contract import CaseResult, Metric
-from evaluation.pipeline.aggregate import Layout, mean_of
+from evaluation.pipeline.aggregate import CaseLayout, mean_of
 from evaluation.ranking import SCHEMES, Table, rank
 from tests.evaluation.ranking.test_ranking import column, command, ranked
 from tests.support.files import write
@@ -55,11 +55,11 @@ def test_the_standard_error_is_that_of_leaving_out_each_unit_in_turn(how):
 
     def gap_without(unit):
         kept = [n for n, case in enumerate(cases) if case.unit != unit]
-        layout = Layout.of(metric, [cases[n] for n in kept])
+        layout = CaseLayout.of(metric, [cases[n] for n in kept])
         return mean_of(layout, values[0, kept].tolist()) - mean_of(layout, values[1, kept].tolist())
 
     gaps = np.array([gap_without(unit) for unit in sorted({case.unit for case in cases})])
-    deviations = Table.of_cases(Layout.of(metric, cases), values).jackknife_deviations()
+    deviations = Table.of_cases(CaseLayout.of(metric, cases), values).jackknife_deviations()
     assert np.linalg.norm(deviations[0] - deviations[1]) == pytest.approx(math.sqrt(13 * gaps.var()))
 
 
@@ -216,7 +216,7 @@ def test_the_other_schemes_hold_their_error_rate_on_few_cases(scheme, cases, tea
 def test_a_small_subgroup_in_a_mean_of_subgroup_means_brings_no_false_verdicts(sizes, teams, challenges):
     groups = [str(group) for group, size in enumerate(sizes) for _ in range(size)]
     layout, rng = (
-        Layout([1] * len(groups), groups, list(map(str, range(len(groups))))),
+        CaseLayout([1] * len(groups), groups, list(map(str, range(len(groups))))),
         np.random.default_rng(0),
     )
     tables = (

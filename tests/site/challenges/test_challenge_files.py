@@ -260,7 +260,7 @@ def test_preview_warns_of_an_attachment_that_is_ground_truth(world):
     beside = {"labels/references.csv": b"id,value\na,1\n", "old.zip": zipped(REFERENCES), "labels.txt": b"1"}
     for path, is_truth in {"./labels/references.csv": True, "old.zip": True, "labels.txt": False}.items():
         text = phase_with("truth: labels", f"attachments: [{{title: Scans, file: {path}}}]")
-        assert ("“Scans” of phase gap/p is truth" in send(olga, text, beside)[1]) == is_truth
+        assert ("“Scans” of phase gap/p is ground truth" in send(olga, text, beside)[1]) == is_truth
 
 
 def test_only_its_organizers_import_into_a_challenge(world):

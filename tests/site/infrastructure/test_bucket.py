@@ -9,7 +9,7 @@ from django.core.files.base import ContentFile
 
 from challenge.domain.operations.doctor import services
 from challenge.domain.submissions import attachments
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 from tests.site.support.world import api
 from tests.support.servers import NO_AWS, serving
 
@@ -108,8 +108,8 @@ def test_a_download_goes_on_where_the_buckets_answer_broke(world, use_bucket):
     assert ann.api.get(url, headers={"Range": "bytes=1234567-"}).getvalue() == DATA[1_234_567:]
 
     server.takes_ranges = False  # Its first bytes must not be taken for the rest.
-    with pytest.raises(StorageAway, match="did not send"):
+    with pytest.raises(StorageUnavailable, match="did not send"):
         ann.api.get(url).getvalue()
     server.breaks_after, server.takes_ranges = 0, True
-    with pytest.raises(StorageAway):
+    with pytest.raises(StorageUnavailable):
         ann.api.get(url).getvalue()

@@ -10,7 +10,7 @@ from django.db import OperationalError, connection
 from django.test import Client
 
 from challenge.domain.common import outages
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 from challenge.models import Submission
 from tests.site.accounts.test_accounts import PHRASE, link, logs_in
 from tests.site.support.tus import Sending
@@ -54,7 +54,7 @@ def test_outage_gets_its_answer_and_one_warning_wherever_it_strikes(world, monke
         assert sending.head()["Tus-Resumable"] == "1.0.0"
 
     with monkeypatch.context() as patch, logged(2):
-        patch.setattr(default_storage, "save", raising(StorageAway("No answer")))
+        patch.setattr(default_storage, "save", raising(StorageUnavailable("No answer")))
         assert_told(ann.post(phase, 7), 503, "no-storage")
         assert_told(browser.post(UPLOAD, {"file": SimpleUploadedFile("a", b"7")}), 503, "storage", "html")
 

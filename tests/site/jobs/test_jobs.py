@@ -16,7 +16,7 @@ from django.db.models import F
 from challenge.domain.common import files, outages
 from challenge.domain.jobs import job_queue, mail
 from challenge.domain.submissions import evaluations
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 from challenge.models import Job, Protocol, SplitResult, Submission
 from tests.site.submissions.test_submitting import at_once
 from tests.site.support.world import quiz
@@ -245,7 +245,7 @@ def test_storage_that_is_away_costs_no_attempt_and_no_finished_work(world, monke
     ann = world.participant(phase := world.phase())
     id_ = ann.submit(phase, "7\nunseen")  # The worker keeps copies of the files of earlier tests.
     with monkeypatch.context() as patch:
-        patch.setattr(files, "open_stored", Mock(side_effect=StorageAway("refused")))
+        patch.setattr(files, "open_stored", Mock(side_effect=StorageUnavailable("refused")))
         for _ in range(job_queue.MAX_ATTEMPTS + 1):
             let_time_pass()
             assert world.runner.run_next()

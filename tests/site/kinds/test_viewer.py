@@ -177,9 +177,9 @@ def test_each_method_has_its_own_final_submission_and_keeps_its_name_after_the_d
     for run in (a1, b1, a2):
         ann.act_on(run, "choose")
     assert Submission.objects.filter(chosen=True).count() == 1 + ranks_methods
-    refusal = ann.attempt(f"/submissions/{a2}/act/", "describe", method="B")
+    refusal = ann.attempt(f"/submissions/{a2}/", "describe", method="B")
     assert (refusal is not None) == ranks_methods  # It must not become B's second chosen run.
     close(phase)
-    assert (ann.attempt(f"/submissions/{a2}/act/", "describe", method="C") is not None) == ranks_methods
+    assert (ann.attempt(f"/submissions/{a2}/", "describe", method="C") is not None) == ranks_methods
     reveals.force(phase, reason="It is time.", by=olga.user)
     assert [row[3] for row in board(phase)] == ([a2, b1] if ranks_methods else [a2])

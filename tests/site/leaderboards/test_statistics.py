@@ -186,7 +186,7 @@ def test_a_change_of_scheme_is_previewed_audited_and_pending_until_it_is_compute
     assert shown == [("1", "bob", "61.0"), ("2", "ann", "50.0"), ("3", "cy", "49.5"), ("4", "di", "10.0")]
     assert re.search(r"1 \S+ bob .* 2 \S+ ann", words(ann.page(TASK)))
 
-    printing.board(Client().get(f"{api(phase)}/leaderboard").json(), [])
+    printing.print_leaderboard(Client().get(f"{api(phase)}/leaderboard").json(), [])
     assert re.search(r"1 +bob\s+2 +ann.*By median-then-rank", capsys.readouterr().out, re.DOTALL)
 
     # Only Di's answers are right. The others share rank 2 by points.

@@ -25,7 +25,7 @@ from challenge.domain.operations import file_digests
 from challenge.domain.operations.backup import backups, manifests, migration_state, restoring, tables
 from challenge.domain.operations.integrity import verifying
 from challenge.infrastructure import storage_marker
-from challenge.infrastructure.storage import DurableStorage, StorageAway
+from challenge.infrastructure.storage import DurableStorage, StorageUnavailable
 from challenge.models import (
     AuditEvent,
     BoardEntry,
@@ -164,7 +164,7 @@ def test_damage_costs_only_the_damaged_file_and_a_cut_off_backup_spares_the_last
     ann.submit(phase, 13)
     with monkeypatch.context() as patch:
         patch.setattr(file_digests, "read_stored", lambda file, write: write(away()))
-        with pytest.raises(StorageAway):
+        with pytest.raises(StorageUnavailable):
             backups.take(folder)
     assert {path: path.read_bytes() for path in first} == first
 
@@ -227,7 +227,7 @@ def test_two_backups_cannot_write_into_one_folder_at_once(world, tmp_path, monke
 
 def away():
     yield b"1"
-    raise StorageAway("No answer.")
+    raise StorageUnavailable("No answer.")
 
 
 def test_an_object_that_a_working_server_refuses_is_damaged_but_an_outage_is_not(monkeypatch):
@@ -239,7 +239,7 @@ def test_an_object_that_a_working_server_refuses_is_damaged_but_an_outage_is_not
     )
     assert file_digests.damage_in_storage(file) == "cannot be read (No answer.)"
     refused.add("site-mark")
-    with pytest.raises(StorageAway):
+    with pytest.raises(StorageUnavailable):
         file_digests.damage_in_storage(file)
 
 

@@ -104,7 +104,7 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     assert bob.remaining(phase) == 3
     assert len(mails_to("olga", mailoutbox)) == 1
     assert not Job.objects.filter(finished_at=None).exists()
-    verifying._runs(phase, phase.protocol, report := findings.Report())
+    verifying._runs(phase, phase.protocol, report := findings.IntegrityReport())
     assert report.faults == []
 
     assert "The old version of the verifier is no longer installed" in olga.switch(phase, "cancel-rescore")

@@ -20,7 +20,7 @@ from challenge.domain.analysis import statistics_job
 from challenge.domain.participants import accounts, registration, teams
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.models import Challenge, Invitation, Phase, Protocol, Task, User
-from evaluation.ranking.result_tables import Sheet
+from evaluation.ranking.result_tables import ResultTables
 from tests.site.support import forms
 from tests.support.files import zipped
 
@@ -82,7 +82,7 @@ def assert_ranked_as_scored(board):
         score = entry["metrics"][metric.name]
         assert (entry["standing"]["rank"], entry["standing"]["score"]) == (entry["rank"], score)
         documents = statistics_job.result_documents(protocol, board["split"], [UUID(entry["submission"])])
-        if (table := Sheet(documents, [metric]).table(metric)).units:
+        if (table := ResultTables(documents, [metric]).table(metric)).units:
             assert table.resampled_means(np.ones((table.units, 1)))[0, 0] == pytest.approx(score, abs=1e-12)
         else:
             assert (metric.aggregation, entry["standing"]["low"]) == ("set", None)

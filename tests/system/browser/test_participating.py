@@ -71,11 +71,13 @@ def test_commands_on_the_task_page_lead_to_the_leaderboard(
             python if program == "python" else programs / program, *arguments, typed=site.token
         )
     record_property("seconds to a scored run", round(time.monotonic() - started))
-    assert re.search(r"Overall\s+0.0000\s+0.0000.*The run is scored", out, re.DOTALL)  # It drew a spleen.
+    assert re.search(
+        r"Overall\s+0.0000\s+0.0000.*The submission is scored", out, re.DOTALL
+    )  # It drew a spleen.
 
     terminal.command = [programs / "medalist"]
     assert re.search(rf"\d+\s+{team}\s+0.0000  0.0000", terminal.run("leaderboard", "c/t"))
-    assert re.search(r"submission.zip\s+scored.*4 runs left", terminal.run("status", "c/t"), re.DOTALL)
+    assert re.search(r"submission.zip\s+scored.*4 submissions left", terminal.run("status", "c/t"), re.DOTALL)
     assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "config").iterdir()} == {0o600}
 
     (tmp_path / "submission/a.nii.gz").touch()

@@ -10,7 +10,7 @@ from django.core.files.base import ContentFile
 from benchmarks.drills import night
 from benchmarks.drills.cluster import Servers
 from challenge.infrastructure.bucket import Bucket
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 from tests.support.files import zipped
 
 
@@ -52,7 +52,7 @@ def test_bucket_behaves_as_a_folder_does(servers, monkeypatch):
     with pytest.raises(FileNotFoundError):
         bucket.open("a/archive")
 
-    with pytest.raises(StorageAway, match="NoSuchBucket"):
+    with pytest.raises(StorageUnavailable, match="NoSuchBucket"):
         Bucket(bucket_name="mistyped").open("a/b/empty")
-    with pytest.raises(StorageAway):
+    with pytest.raises(StorageUnavailable):
         Bucket(bucket_name="medalist", secret_key="wrong").exists("a/b/empty")

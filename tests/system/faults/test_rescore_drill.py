@@ -23,7 +23,7 @@ class Organizer:
         self.client.get("/accounts/login/")
         assert self.post("/accounts/login/", login="olga", password="a phrase")
 
-    def post(self, url=TRUTH_PAGE, files=None, **fields):
+    def post(self, url, files=None, **fields):
         token = {"csrfmiddlewaretoken": self.client.cookies["csrftoken"]}
         response = self.client.post(url, data=fields | token, files=files)
         assert response.status_code in (302, 409), response.text
@@ -34,7 +34,7 @@ class Organizer:
 
         def look_and_switch():
             shown = re.search(r'name="previewed" value="(\w+)"', self.client.get(TRUTH_PAGE).text)
-            return shown and self.post(act="switch", id=rescore, previewed=shown[1])
+            return shown and self.post(f"{TRUTH_PAGE}switch/", id=rescore, previewed=shown[1])
 
         wait_for(look_and_switch, seconds=120, pause=0.55, what="the switch")
 
@@ -75,14 +75,14 @@ def test_no_answer_mixes_two_protocols_and_no_upload_is_lost_or_charged_twice(si
         try:
             wait_for(lambda: len(sent) > 6, what="uploads")
             corrected = {"file": ("references.csv", b"id,value\na,%d\n" % SECOND)}
-            assert olga.post(act="upload", reason="Wrong.", files=corrected)
+            assert olga.post(f"{TRUTH_PAGE}upload/", reason="Wrong.", files=corrected)
             gate.entered(2)
             site.worker("cpu").kill()
             gate.entered(3)
             gate.open()
             olga.switch(1)
             time.sleep(1.5)
-            assert olga.post(act="back", id=first, reason="Right after all.")
+            assert olga.post(f"{TRUTH_PAGE}go-back/", id=first, reason="Right after all.")
             olga.switch(2)
             time.sleep(1)
         finally:

@@ -26,7 +26,7 @@ def site(tmp_path_factory):
     with RunningSite(tmp_path_factory.mktemp("site"), **settings) as site:
         site.judges_port = port
         site.premigrated().start().add_task(
-            "vqa", write(site.folder / "qa.json", casebook.truth()), slug="vqa"
+            "vqa", write(site.folder / "qa.json", casebook.ground_truth()), slug="vqa"
         )
         site.django("add_teams", 1, "a phrase")
         site.django("add_organizer", "a phrase")
@@ -85,7 +85,7 @@ def test_reports_wait_for_the_judge_and_resume_after_a_kill(site, new_page, tmp_
 
 
 def test_answers_from_a_spreadsheet_reach_the_leaderboard(site, new_page, tmp_path):
-    entries = json.loads(casebook.truth())["validation"]
+    entries = json.loads(casebook.ground_truth())["validation"]
     key = {
         f"{scan}-q{n}": q["answer"]
         for scan, e in zip(casebook.SCANS, entries, strict=True)

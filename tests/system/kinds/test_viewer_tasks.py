@@ -39,9 +39,9 @@ def test_a_submission_shows_its_parts_and_reaches_the_leaderboard(new_page, tmp_
         look(page, "viewer")
         page.goto(f"{site.url}/challenges/c/tasks/t/")
         cells = ["1", "self-reported", "0.3500", "0.0000", "0.5000", "0.7000", "1.0000"]
-        expect(page.locator("#board tbody tr > *")).to_contain_text(cells)
+        expect(page.locator("#leaderboard tbody tr > *")).to_contain_text(cells)
         page.get_by_role("navigation", name="Rankings").get_by_role("link", name="RadiAnt").click()
-        expect(page.locator("#board td.primary")).to_have_text("0.7000")
+        expect(page.locator("#leaderboard td.primary")).to_have_text("0.7000")
 
 
 @pytest.mark.long
@@ -69,7 +69,7 @@ def test_a_picture_that_cannot_be_checked_is_rated_and_then_earns_its_part(new_p
         for left in (2, 1, 0):
             expect(olga.locator("#rating h2")).to_contain_text("with the rectangle that the answer gives?")
             olga.get_by_role("button", name="Yes Y").click()
-            expect(olga.locator("#standing h2")).to_have_text(f"{left} of 3 left")
+            expect(olga.locator("#rating-progress h2")).to_have_text(f"{left} of 3 left")
         olga.get_by_role("button", name="Freeze and re-score").click()
         olga.get_by_role("button", name="Switch").click(timeout=60_000)
         olga.wait_for_load_state()

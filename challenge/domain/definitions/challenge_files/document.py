@@ -28,14 +28,14 @@ _LOOSE_BOOLEANS = _BOOLEANS | {"yes": True, "on": True, "no": False, "off": Fals
 _ANY_TYPE = {"null", "boolean", "integer", "number", "string"}
 
 
-class Unreadable(Refused):
+class InvalidChallengeFiles(Refused):
     """A challenge's files have errors. Each message names a file and, if possible, a line."""
 
     def __init__(self, problems: list[str]) -> None:
-        self.faults = [printable(problem) for problem in problems[:_MAX_PROBLEMS_SHOWN]]
+        self.problems = [printable(problem) for problem in problems[:_MAX_PROBLEMS_SHOWN]]
         if len(problems) > _MAX_PROBLEMS_SHOWN:
-            self.faults.append(f"And {wording.count(len(problems) - _MAX_PROBLEMS_SHOWN, 'more problem')}.")
-        super().__init__("unreadable", "\n".join(self.faults))
+            self.problems.append(f"And {wording.count(len(problems) - _MAX_PROBLEMS_SHOWN, 'more problem')}.")
+        super().__init__("unreadable", "\n".join(self.problems))
 
 
 class _Composer(yaml.BaseLoader):
@@ -83,11 +83,13 @@ class YamlDocument:
             place = place[:-1]
         return place
 
-    def refusal(self) -> Unreadable:
+    def refusal(self) -> InvalidChallengeFiles:
         """Return the error that lists all the problems found so far, in the order of their lines."""
-        return Unreadable([f"{self.name} line {line}: {message}" for line, message in sorted(self._problems)])
+        return InvalidChallengeFiles(
+            [f"{self.name} line {line}: {message}" for line, message in sorted(self._problems)]
+        )
 
-    def refusal_at(self, place: Location, message: str) -> Unreadable:
+    def refusal_at(self, place: Location, message: str) -> InvalidChallengeFiles:
         """Return the error for a single problem that makes all the others irrelevant."""
         return self._fatal(self._lines[self.nearest(place)], message)
 
@@ -116,8 +118,8 @@ class YamlDocument:
             )
         return root
 
-    def _fatal(self, line: int, message: str) -> Unreadable:
-        return Unreadable([f"{self.name} line {line}: {message}"])
+    def _fatal(self, line: int, message: str) -> InvalidChallengeFiles:
+        return InvalidChallengeFiles([f"{self.name} line {line}: {message}"])
 
     def _count_against_limits(self, node: yaml.Node, depth: int) -> None:
         """Count one more value, and refuse a file whose aliases expand into too much data."""

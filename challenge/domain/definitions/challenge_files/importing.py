@@ -12,7 +12,7 @@ from challenge.domain.common import files, slugs
 from challenge.domain.definitions import applying
 from challenge.domain.definitions.applying import Proposal
 from challenge.domain.definitions.challenge_files import reading
-from challenge.domain.definitions.challenge_files.document import Unreadable, YamlDocument
+from challenge.domain.definitions.challenge_files.document import InvalidChallengeFiles, YamlDocument
 from challenge.domain.definitions.challenge_files.sources import ChallengeSource, open_source
 from challenge.domain.definitions.plans import Plan
 from challenge.models import Challenge, User
@@ -38,7 +38,7 @@ class PreparedImport:
             with self.source.local[path].open("rb") as stream:
                 stored = files.store(File(stream))
             if stored.sha256 != self.proposal.contents[path].sha256:
-                raise Unreadable([f"{path} has changed since the preview. Import again."])
+                raise InvalidChallengeFiles([f"{path} has changed since the preview. Import again."])
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def prepare(
             proposal = Proposal(blueprint, source.contents, organizer)
             yield PreparedImport(proposal, _preview(proposal, document, by), source)
     except IntakeError as error:
-        raise Unreadable([error.message]) from None
+        raise InvalidChallengeFiles([error.message]) from None
 
 
 def _preview(proposal: Proposal, document: YamlDocument, by: User | None) -> Plan:

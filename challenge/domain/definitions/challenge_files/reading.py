@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from challenge.domain.blueprints import MARKDOWN_FIELDS, ChallengeBlueprint, FileContent, Location
 from challenge.domain.definitions.challenge_files import json_schema, times
-from challenge.domain.definitions.challenge_files.document import Unreadable, YamlDocument
+from challenge.domain.definitions.challenge_files.document import InvalidChallengeFiles, YamlDocument
 from challenge.domain.definitions.challenge_files.sources import ChallengeSource
 from evaluation.intake import IntakeError
 from evaluation.pipeline import kinds
@@ -74,7 +74,7 @@ def describe_existing(source: ChallengeSource) -> ExistingFolder:
     """
     try:
         _, data = _parse(source)
-    except Unreadable:
+    except InvalidChallengeFiles:
         return ExistingFolder()
     slug, timezone = data.get("slug"), data.get("timezone")
     existing = ExistingFolder(
@@ -96,7 +96,7 @@ def _parse(source: ChallengeSource) -> tuple[YamlDocument, dict[str, object]]:
     try:
         document = YamlDocument(source.yaml_name, source.yaml())
     except IntakeError as error:
-        raise Unreadable([error.message]) from None
+        raise InvalidChallengeFiles([error.message]) from None
     data = document.read((), json_schema.of_file())
     assert isinstance(data, dict)  # A Document refuses any other top level.
     return document, dict(data)

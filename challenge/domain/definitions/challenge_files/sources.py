@@ -21,7 +21,7 @@ from evaluation import wording
 from evaluation.intake import Bundle, IntakeError, Limits, open_bundle, read_text
 from evaluation.intake.archives.formats import archive_format
 from evaluation.intake.archives.zips import zip_members
-from evaluation.intake.entries import Member, clean_name, is_litter
+from evaluation.intake.entries import Member, clean_name, is_system_file
 from evaluation.intake.limits import Budget
 from evaluation.pipeline.packing import bundle_sources, write_zip
 
@@ -174,7 +174,7 @@ class _UploadedSource(ChallengeSource):
 
     def _members_in_folder(self, folder: str) -> dict[str, Member]:
         found = _below(self._members, unicodedata.normalize("NFC", f"{folder}/"))
-        return {name: member for name, member in found.items() if not is_litter(name)}
+        return {name: member for name, member in found.items() if not is_system_file(name)}
 
 
 @contextmanager
@@ -220,7 +220,7 @@ def _beside_yaml(listed: Iterator[Member], archive: str) -> dict[str, Member]:
         name = clean_name(member.name, Limits())
         if members.setdefault(name, member) is not member:
             raise IntakeError("duplicate", f"{name} is in {archive} twice. Create the zip again.")
-    found = [name for name in members if posixpath.basename(name) == YAML_NAME and not is_litter(name)]
+    found = [name for name in members if posixpath.basename(name) == YAML_NAME and not is_system_file(name)]
     if not found:
         raise IntakeError("no-yaml", f"{archive} holds no {YAML_NAME}. Pack the folder that has it.")
     depth = min(name.count("/") for name in found)

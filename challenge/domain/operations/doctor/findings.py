@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from django.db import Error, connection
 
-from challenge.infrastructure.storage import StorageAway
+from challenge.infrastructure.storage import StorageUnavailable
 
 CheckStatus = Literal["ok", "warning", "failed"]
 _BY_SEVERITY: tuple[CheckStatus, ...] = ("ok", "warning", "failed")
@@ -82,7 +82,7 @@ def _start(check: DoctorCheck, findings: list[Diagnosis]) -> threading.Thread:
             findings.append(
                 failed("This cannot be checked without the database. See `medalist doctor database`.")
             )
-        except StorageAway:
+        except StorageUnavailable:
             findings.append(
                 failed("This cannot be checked without the storage. See `medalist doctor storage`.")
             )

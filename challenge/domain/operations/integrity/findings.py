@@ -14,7 +14,7 @@ class IntegrityProblem:
 
 
 @dataclass
-class Report:
+class IntegrityReport:
     """How many things of each type `medalist verify` checked, what is damaged, and what it had to skip."""
 
     checked: Counter[str] = field(default_factory=Counter)

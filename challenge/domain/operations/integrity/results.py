@@ -9,8 +9,8 @@ from django.db.models import Count, Q
 from pydantic import ValidationError
 
 from challenge.domain.common import rubrics
-from challenge.domain.operations.integrity.findings import Report
-from challenge.infrastructure.storage import StorageAway
+from challenge.domain.operations.integrity.findings import IntegrityReport
+from challenge.infrastructure.storage import StorageUnavailable
 from challenge.models import Evaluation, Protocol, SplitResult
 from evaluation import wording
 from evaluation.contract import Metric, Result
@@ -20,11 +20,11 @@ from evaluation.pipeline.rubric import Rubric
 Status = Evaluation.Status
 
 
-def check(protocol: Protocol, report: Report) -> None:
+def check(protocol: Protocol, report: IntegrityReport) -> None:
     """Check a protocol and all the results that were scored under it, and add any problems to the report."""
     try:
         rubric = rubrics.of(protocol)
-    except StorageAway:
+    except StorageUnavailable:
         raise
     except OSError:
         message = f"The results under protocol {protocol.pk} are not checked, because its rubric is damaged."

@@ -11,7 +11,7 @@ from django.db.models import F
 from pydantic.main import IncEx
 
 from challenge.domain.common import files, outages, rubrics
-from challenge.domain.operations.integrity.findings import Report
+from challenge.domain.operations.integrity.findings import IntegrityReport
 from challenge.models import Evaluation, Protocol
 from evaluation import wording
 from evaluation.contract import Context, Result, Unavailable
@@ -53,7 +53,7 @@ class _ReadOnlySiteCache:
         return self._local.put_if_absent(key, value) if cached is None else cached
 
 
-def score_again(count: int, report: Report) -> None:
+def score_again(count: int, report: IntegrityReport) -> None:
     """Score `count` random submissions again under their phases' active protocols, and
     report any difference.
     """
@@ -65,7 +65,7 @@ def score_again(count: int, report: Report) -> None:
         _score_under(protocol, [each for each in sample if each.protocol == protocol], report)
 
 
-def _score_under(protocol: Protocol, sample: list[Evaluation], report: Report) -> None:
+def _score_under(protocol: Protocol, sample: list[Evaluation], report: IntegrityReport) -> None:
     with tempfile.TemporaryDirectory(prefix="medalist-verify-") as folder:
 
         @cache

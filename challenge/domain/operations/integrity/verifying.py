@@ -20,7 +20,7 @@ from challenge.domain.operations import file_digests, file_references
 from challenge.domain.operations.backup import secret_keys
 from challenge.domain.operations.consistent_reads import consistent_snapshot
 from challenge.domain.operations.integrity import results, samples
-from challenge.domain.operations.integrity.findings import Report
+from challenge.domain.operations.integrity.findings import IntegrityReport
 from challenge.domain.participants import second_factor
 from challenge.models import BoardEntry, Evaluation, Job, Phase, Protocol, SplitResult, StoredFile, Submission
 from evaluation import wording
@@ -39,12 +39,12 @@ class _LeaderboardRow(NamedTuple):
     received_at: datetime
 
 
-def verify(*, rescore: int = 0) -> Report:
+def verify(*, rescore: int = 0) -> IntegrityReport:
     """Check all of the site's stored data, and return the report.
 
     Also score `rescore` random submissions again.
     """
-    report = Report(Counter(files=0, results=0, board_rows=0, snapshots=0, rescored=0))
+    report = IntegrityReport(Counter(files=0, results=0, board_rows=0, snapshots=0, rescored=0))
     _check_files(report)
     for id_ in list(Phase.objects.values_list("pk", flat=True)):
         with consistent_snapshot():
@@ -56,7 +56,7 @@ def verify(*, rescore: int = 0) -> Report:
     return report
 
 
-def _check_files(report: Report) -> None:
+def _check_files(report: IntegrityReport) -> None:
     in_use = chain.from_iterable(
         file_references.pages(StoredFile.objects.filter(file_references.referenced()))
     )
@@ -69,7 +69,7 @@ def _check_files(report: Report) -> None:
             )
 
 
-def _check_phase(phase: Phase, report: Report) -> None:
+def _check_phase(phase: Phase, report: IntegrityReport) -> None:
     for protocol in phase.protocols.all():
         results.check(protocol, report)
     if phase.protocol is not None:
@@ -93,7 +93,7 @@ def _check_phase(phase: Phase, report: Report) -> None:
             )
 
 
-def _check_submissions(phase: Phase, protocol: Protocol, report: Report) -> None:
+def _check_submissions(phase: Phase, protocol: Protocol, report: IntegrityReport) -> None:
     submissions = phase.submissions.all()
     active = protocol.evaluations.filter(submission=OuterRef("pk"))
     open_job = Job.objects.filter(evaluation=OuterRef("pk"), finished_at=None)
@@ -117,7 +117,7 @@ def _check_submissions(phase: Phase, protocol: Protocol, report: Report) -> None
             report.add_problem("run", submission_id, f"Submission {submission_id} {description}.")
 
 
-def _check_leaderboards(phase: Phase, protocol: Protocol, report: Report) -> None:
+def _check_leaderboards(phase: Phase, protocol: Protocol, report: IntegrityReport) -> None:
     """Compute the active protocol's leaderboards again, and compare them with the stored rows and ranks."""
     stored = Counter(map(_row, BoardEntry.objects.filter(protocol=protocol).iterator()))
     derived = Counter(map(_row, leaderboard_entries.compute(phase, protocol)))

@@ -26,7 +26,7 @@ from challenge.domain.common import disclosures, files
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.definitions import applying
 from challenge.domain.definitions.challenge_files import exporting, importing
-from challenge.domain.definitions.challenge_files.document import Unreadable
+from challenge.domain.definitions.challenge_files.document import InvalidChallengeFiles
 from challenge.domain.definitions.plans import Plan
 from challenge.domain.errors import NotFound
 from challenge.http.limits import Body, rate_limit, size_limit
@@ -210,8 +210,8 @@ def _read(request: HttpRequest, file: File[bytes], challenge: Challenge | None) 
         ):
             ready.store()
             return _ReadOutcome(previewed=(ready.proposal, ready.plan))
-    except Unreadable as error:
-        return _ReadOutcome(faults=error.faults)
+    except InvalidChallengeFiles as error:
+        return _ReadOutcome(faults=error.problems)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.errors import naming_damage
+from evaluation.intake.errors import report_damage
 from evaluation.viewer.readers.graphics import MalformedError
 from evaluation.viewer.readers.horos import plists
 
@@ -34,7 +34,7 @@ def read(files: Bundle, name: str) -> list[CameraState]:
     saved = plists.read_plist(files, name)
     if not isinstance(saved, dict):
         return []
-    with naming_damage(name, MalformedError):
+    with report_damage(name, MalformedError):
         if "CameraPosition" in saved:
             return [_read_view(saved, name)]
         steps = _require_list(

@@ -203,7 +203,7 @@ def test_many_damaged_files_take_little_time_and_memory(name):
     try:
         fuzz(name, 200)
         # Reading reserves room for the largest DICOM file, and never touches it.
-        assert tracemalloc.get_traced_memory()[1] < dicom.MOST_BYTES + 50 * 10**6
+        assert tracemalloc.get_traced_memory()[1] < dicom.MAX_BYTES + 50 * 10**6
     finally:
         tracemalloc.stop()
     assert time.process_time() - start < 30

@@ -315,7 +315,7 @@ CONTENT, ITEM, UNDEFINED = 0x0040A730, 0xFFFEE000, 0xFFFFFFFF
 
 @pytest.mark.parametrize("length", [None, UNDEFINED])
 def test_numerous_items_are_refused_before_they_are_built(length, monkeypatch):
-    monkeypatch.setattr(dicom, "MOST_ELEMENTS", 200)
+    monkeypatch.setattr(dicom, "MAX_ELEMENTS", 200)
     assert "200 elements" in refusal(implicit(element(CONTENT, element(ITEM) * 10**6, length))).message
 
 
