@@ -29,8 +29,9 @@ medalist check manifest.json submission
 medalist submit {target} submission --wait
 ```
 
-`baseline.py` writes a valid submission into the folder that you name, and needs only Python. `manifest.json` lists
-the cases. `check` needs no network. Each submission counts against your quota.{inputs}
+`baseline.py` writes a valid submission into the folder that you name, and needs only Python.
+`manifest.json` lists the cases. `check` needs no network.
+Each submission counts against your quota.{inputs}
 Further data, if there is any, is on the task's page.
 
 ## What to send
