@@ -114,8 +114,9 @@ def test_a_leaderboard_says_who_is_significantly_worse_than_the_leader(world, tm
 
 def test_a_clear_leader_and_a_shared_first_place_are_called_so(world):
     phase, bob, _ = contest(world, "bob", "di")
-    assert "bob is first. By Length, it is significantly better than every other submission." in words(
-        bob.page(TASK)
+    assert (
+        "bob is first. By Length, it is significantly better than every other submission on this leaderboard."
+        in words(bob.page(TASK))
     )
     enter(world, phase, "twin", LENGTHS["bob"][::-1])
     world.work()
