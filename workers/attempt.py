@@ -74,6 +74,6 @@ class Attempt:
         if self._stopping():
             raise Stopping
         if time.monotonic() > self._deadline:
-            raise OverLimit(f"The verifier ran past its time limit of {self._time_limit_seconds:g} s.")
+            raise OverLimit(f"The scoring code ran past its time limit of {self._time_limit_seconds:g} s.")
         if resident_bytes > self._memory_limit_mb * 10**6:
-            raise OverLimit(f"The verifier went past its memory limit of {self._memory_limit_mb:,} MB.")
+            raise OverLimit(f"The scoring code went past its memory limit of {self._memory_limit_mb:,} MB.")

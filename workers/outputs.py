@@ -20,6 +20,6 @@ def output_file(job_folder: Path, path: str, *, subfolder: str = "") -> Path:
             if file.is_relative_to(root) and file.is_file():
                 return file
     raise VerifierError(
-        f"The verifier returned {path[:200]!r}, which is not a regular file inside its folder. "
-        "Write the file there, and name it by a relative path without '..'."
+        f"The scoring code (verifier) returned {path[:200]!r}, which is not a regular file inside its "
+        "folder. Write the file there, and name it by a relative path without '..'."
     )

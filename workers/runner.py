@@ -159,7 +159,9 @@ class Runner:
         details = "".join(traceback.format_exception(error))
         match error:
             case Unavailable():
-                return partial(job_queue.postpone, job, reason=str(error) or "The verifier is unavailable.")
+                return partial(
+                    job_queue.postpone, job, reason=str(error) or "The scoring code cannot run just now."
+                )
             case OverLimit() | VerifierError():
                 return partial(_fail, job, str(error))
         # The signal to stop may reach the verifier before the worker.

@@ -108,7 +108,7 @@ class VerifierProcess:
                 case {"cache": str(key), "value": str(offered)}:
                     self._send_cached_value(cache.put_if_absent(key, base64.b64decode(offered)))
                 case _:
-                    raise VerifierError("The verifier's process sent a message that the worker cannot read.")
+                    raise VerifierError("The scoring process sent a message that the worker cannot read.")
 
     def _send_cached_value(self, value: bytes | None) -> None:
         self._send({"value": None if value is None else base64.b64encode(value).decode()})
@@ -124,7 +124,9 @@ class VerifierProcess:
             if select.select([self._socket], [], [], _WATCH_SECONDS)[0]:
                 if not (data := self._socket.recv(1 << 20)):
                     assert self._process is not None
-                    raise VerifierDied(f"The verifier's process ended with status {self._process.wait(10)}.")
+                    raise VerifierDied(
+                        f"The scoring process ended unexpectedly with status {self._process.wait(10)}."
+                    )
                 self._received += data
         line = self._received[:end]
         del self._received[: end + 1]

@@ -9,8 +9,8 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 Environment = Mapping[str, str]
-_HOW_TO_GENERATE = "Make one with `openssl rand -hex 32`."
-_HOW_TO_ESCAPE = "Percent-encode any punctuation in the password."
+_HOW_TO_GENERATE = "Generate a random value with `openssl rand -hex 32`."
+_HOW_TO_ESCAPE = "Percent-encode any punctuation in the URL's password, such as %40 for @."
 _MIN_TOKEN_LENGTH = 16
 
 

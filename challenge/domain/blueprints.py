@@ -67,19 +67,28 @@ B = TypeVar("B", bound=Blueprint)
 class _Named(Blueprint):
     slug: str = Field(
         pattern=r"^[-a-zA-Z0-9_]{1,50}$",
-        description="The name in URLs, by which an import recognizes it. Letters, digits, - and _.",
+        description=(
+            "The short name used in URLs, made of letters, digits, - and _. An import matches existing "
+            "items by this name."
+        ),
     )
-    title: Title = Field(description="The name that pages show.")
+    title: Title = Field(description="The title shown on the site's pages.")
 
 
 class PageBlueprint(_Named):
-    text: Markdown = Field(description="The page itself, in Markdown.")
+    text: Markdown = Field(description="The text of the page, in Markdown.")
 
 
 class AttachmentBlueprint(Blueprint):
-    title: Title = Field(description="The name in the list of attachments, by which an import recognizes it.")
-    url: str | None = Field(None, max_length=2_000, description="An http or https link.")
-    file: str | None = Field(None, description="The path of a file, in place of a link.")
+    title: Title = Field(
+        description="The attachment's title. An import matches existing attachments by their titles."
+    )
+    url: str | None = Field(
+        None,
+        max_length=2_000,
+        description="The http or https link from which participants download the attachment.",
+    )
+    file: str | None = Field(None, description="The path of the file to attach. Give either this or a url.")
 
     @model_validator(mode="after")
     def _file_or_link(self) -> Self:
@@ -95,30 +104,43 @@ class PhaseBlueprint(_Named):
             "When submissions open. If left out, a new phase opens now, and an existing one keeps its date."
         ),
     )
-    closes_at: AwareDatetime | None = Field(None, description="The deadline, or null for none.")
+    closes_at: AwareDatetime | None = Field(
+        None, description="The phase's deadline for submissions, or null for no deadline."
+    )
     grace_minutes: int = Field(
-        0, ge=0, le=24 * 60, description="How long after the deadline an upload begun before it may finish."
+        0,
+        ge=0,
+        le=24 * 60,
+        description="How many minutes after the deadline an upload that began in time may still finish.",
     )
     release_at: AwareDatetime | None = Field(
-        None, description="When participants get the kit and the attachments, or null for the opening."
+        None,
+        description=(
+            "When participants can download the starter kit and the attachments. If null, when the "
+            "phase opens."
+        ),
     )
     daily_quota: Quota | None = Field(
-        5, description="Scored submissions per team and UTC day, or null for no limit."
+        5, description="How many submissions a team can have scored per day (UTC), or null for no limit."
     )
     total_quota: Quota | None = Field(
-        None, description="Scored submissions per team in total, or null for no limit."
+        None, description="How many submissions a team can have scored in this phase, or null for no limit."
     )
     feedback: Literal["none", "summary", "cases", "full"] = Field(
         "summary",
-        description="What a team sees: none, summary, cases or full. The last two give ground truth away.",
+        description=(
+            "How much a team sees of its results: none, summary (overall scores), cases (scores per "
+            "case) or full. The last two give ground truth away."
+        ),
     )
     rivals_cases: bool = Field(
-        False, description="With cases or full, show participants the per-case scores of the other teams too."
+        False,
+        description="If feedback is cases or full, also show participants the other teams' scores per case.",
     )
     primary_metric: str = Field(
         "",
         max_length=100,
-        description="The metric that ranks the leaderboard. Empty for the task kind's first metric.",
+        description="The metric that ranks the leaderboard. If empty, the task's first metric is used.",
     )
     combined_metrics: list[str] = Field(
         [],
@@ -129,27 +151,53 @@ class PhaseBlueprint(_Named):
         "mean-then-rank", "median-then-rank", "rank-then-mean", "rank-then-median", "test-then-rank"
     ] = Field(
         "mean-then-rank",
-        description="mean- or median-then-rank, rank-then-mean or -median, or test-then-rank.",
+        description=(
+            "How scores per case become a ranking: mean-then-rank, median-then-rank, rank-then-mean, "
+            "rank-then-median or test-then-rank."
+        ),
     )
-    holm: bool = Field(False, description="Adjust the tests of test-then-rank by Holm's method.")
-    ranks_methods: bool = Field(False, description="Rank each of a team's method names, not just the team.")
+    holm: bool = Field(
+        False,
+        description=(
+            "If teams are ranked by significance tests (test-then-rank), correct for multiple testing "
+            "by Holm's method."
+        ),
+    )
+    ranks_methods: bool = Field(
+        False,
+        description="Give a team one leaderboard row for each method that it names, instead of a single row.",
+    )
     private: bool = Field(
         False,
         description=(
-            "Hide all scores until the reveal. If the ground truth has a splits.csv, that decides instead."
+            "Hide all scores until the final results are revealed. If the ground truth has a splits.csv, "
+            "that file decides which cases are private instead."
         ),
     )
     board_hidden: bool = Field(
-        False, description="Hide the leaderboard until the reveal. Teams still see their own public scores."
+        False,
+        description=(
+            "Hide the leaderboard until the final results are revealed. Teams still see their own "
+            "public scores."
+        ),
     )
     frozen_at: AwareDatetime | None = Field(
-        None, description="When the leaderboard freezes. Later submissions show only after the reveal."
+        None,
+        description=(
+            "When the leaderboard stops updating. Later submissions appear on it only once the final "
+            "results are revealed."
+        ),
     )
     choice_closes_at: AwareDatetime | None = Field(
-        None, description="Until when a team can choose its final submission, or null for the deadline."
+        None,
+        description="Until when a team can choose its final submission. If null, until the phase's deadline.",
     )
     reveal_at: AwareDatetime | None = Field(
-        None, description="When private scores are revealed, or null to do it by hand."
+        None,
+        description=(
+            "When the private scores and the final ranking are published. If null, an organizer "
+            "publishes them by hand."
+        ),
     )
     truth: str | None = Field(
         None,
@@ -160,38 +208,60 @@ class PhaseBlueprint(_Named):
     settings: dict[str, JsonValue] = Field(
         {},
         description=(
-            "How submissions are scored. Changing these or the ground truth re-scores existing submissions."
+            "The phase's scoring settings. Changing them or the ground truth re-scores existing submissions."
         ),
     )
     attachments: list[AttachmentBlueprint] = Field(
-        [], description="Data for participants. Each has a title, and a url or a file."
+        [], description="Downloads for participants, such as data. Each has a title, and a url or a file."
     )
 
 
 class TaskBlueprint(_Named):
     kind: str = Field(
-        description="The verifier that scores the task. It cannot change once there is ground truth."
+        description=(
+            "The type of the task, such as segmentation, which selects the scoring code. It cannot "
+            "change once there is ground truth."
+        )
     )
-    description: Markdown = Field("", description="What to submit, in Markdown.")
+    description: Markdown = Field(
+        "", description="The task's description, which tells participants what to submit, in Markdown."
+    )
     phases: list[PhaseBlueprint] = Field(
-        [], description="Each phase has its own dates, ground truth and leaderboard."
+        [],
+        description=(
+            "The stages of the task, such as validation and test. Each has its own dates, ground truth "
+            "and leaderboard."
+        ),
     )
 
 
 class ChallengeBlueprint(_Named):
-    summary: str = Field("", max_length=300, description="One line for the list of challenges.")
-    description: Markdown = Field("", description="The front page, in Markdown.")
-    rules: Markdown = Field("", description="What participants accept when they join, in Markdown.")
+    summary: str = Field(
+        "",
+        max_length=300,
+        description="A one-line summary of the challenge, shown in the site's list of challenges.",
+    )
+    description: Markdown = Field("", description="The text of the challenge's front page, in Markdown.")
+    rules: Markdown = Field(
+        "", description="The rules that participants accept when they join the challenge, in Markdown."
+    )
     admission: Literal["open", "approval", "invitation"] = Field(
         "open", description="Who may join: open, approval (by an organizer) or invitation."
     )
     team_size: int = Field(5, ge=1, le=32_767, description="The most members that a team may have.")
-    overall_board: bool = Field(False, description="Rank teams by their mean rank over all tasks too.")
+    overall_board: bool = Field(
+        False,
+        description="Also show an overall leaderboard, which ranks teams by their mean rank over all tasks.",
+    )
     # This is only for a new challenge, and never read from a file: organizers publish once the checklist
     # passes.
     published: bool = False
-    pages: list[PageBlueprint] = Field([], description="Further pages, in the order of their links.")
-    tasks: list[TaskBlueprint] = Field([], description="What participants are to solve.")
+    pages: list[PageBlueprint] = Field(
+        [], description="Extra pages of the challenge's site, in the order in which they are linked."
+    )
+    tasks: list[TaskBlueprint] = Field(
+        [], description="The challenge's tasks: the problems that participants solve."
+    )
 
 
 @dataclass(frozen=True)

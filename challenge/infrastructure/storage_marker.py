@@ -28,7 +28,8 @@ def require() -> None:
     elif stored_mark is None:
         message = (
             f"The storage {default_storage} is not this database's: it has no file {MARK}. Give every "
-            "host the same MEDALIST_S3_URL or data folder. To move the files, copy all of them."
+            "host the same MEDALIST_S3_URL or data folder. If you are moving the site's files, copy "
+            "all of them."
         )
         raise WrongStorage(message)
     elif stored_mark != pairing.mark.hex:

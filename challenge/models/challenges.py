@@ -27,17 +27,23 @@ class Challenge(models.Model):
         APPROVAL = "approval", "By an organizer's approval"
         INVITATION = "invitation", "By invitation"
 
-    slug = models.SlugField(unique=True, help_text="The name in URLs.")
+    slug = models.SlugField(unique=True, help_text="The challenge's short name, used in its URLs.")
     title = models.CharField(max_length=200)
     summary = models.CharField(max_length=300, blank=True)
     description = models.TextField(blank=True, help_text="Markdown.")
-    rules = models.TextField(blank=True, help_text="Markdown. Participants accept them when they join.")
+    rules = models.TextField(
+        blank=True, help_text="The rules that participants accept when they join the challenge, in Markdown."
+    )
     admission = models.CharField("registration", max_length=10, choices=Admission, default=Admission.OPEN)
     team_size = models.PositiveSmallIntegerField("largest team", default=5, validators=[MinValueValidator(1)])
     overall_board = models.BooleanField(
-        "show an overall leaderboard", default=False, help_text="Teams by their mean rank over all tasks."
+        "show an overall leaderboard",
+        default=False,
+        help_text="The overall leaderboard ranks teams by their mean rank over all tasks.",
     )
-    published = models.BooleanField(default=False, help_text="Only organizers see a draft.")
+    published = models.BooleanField(
+        default=False, help_text="Until the challenge is published, only its organizers can see it."
+    )
     organizers = models.ManyToManyField(settings.AUTH_USER_MODEL, blank=True, related_name="organized")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -55,7 +61,7 @@ class Page(models.Model):
     """A further page of Markdown text on a challenge's site."""
 
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="pages")
-    slug = models.SlugField(help_text="The name in URLs.")
+    slug = models.SlugField(help_text="The page's short name, used in its URL.")
     title = models.CharField(max_length=200)
     text = models.TextField(help_text="Markdown.")
 
@@ -74,7 +80,7 @@ class Task(models.Model):
     """One problem that a challenge's teams solve. Its `kind` names the verifier that scores submissions."""
 
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tasks")
-    slug = models.SlugField(help_text="The name in URLs.")
+    slug = models.SlugField(help_text="The task's short name, used in its URLs.")
     title = models.CharField(max_length=200)
     kind = models.CharField(max_length=100)
     description = models.TextField(blank=True, help_text="Markdown.")
@@ -115,33 +121,40 @@ class Phase(models.Model):
     """
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="phases")
-    slug = models.SlugField(help_text="The name in URLs.")
+    slug = models.SlugField(help_text="The phase's short name, used in its URLs.")
     title = models.CharField(max_length=200)
     opens_at = models.DateTimeField(default=timezone.now, validators=[plausible_year])
     closes_at = models.DateTimeField(
-        null=True, blank=True, validators=[plausible_year], help_text="Empty for no deadline."
+        null=True,
+        blank=True,
+        validators=[plausible_year],
+        help_text="The deadline for submissions. Leave it empty for no deadline.",
     )
     grace_minutes = models.PositiveSmallIntegerField(
         "grace period in minutes",
         default=0,
         validators=[MaxValueValidator(24 * 60)],
-        help_text="How long after the deadline an upload that began before it may finish.",
+        help_text="How many minutes after the deadline an upload that began in time may still finish.",
     )
     release_at = models.DateTimeField(
         "release the kit and data at",
         null=True,
         blank=True,
         validators=[plausible_year],
-        help_text="Until then only organizers see them. Empty for the opening.",
+        help_text=(
+            "When participants can download the starter kit and the data. If empty, when the phase opens."
+        ),
     )
     daily_quota = models.PositiveIntegerField(
         null=True,
         blank=True,
         default=5,
-        help_text="Scored submissions per team and UTC day. Empty for no limit.",
+        help_text="How many submissions a team can have scored per day (UTC). Leave it empty for no limit.",
     )
     total_quota = models.PositiveIntegerField(
-        null=True, blank=True, help_text="Scored submissions per team in this phase. Empty for no limit."
+        null=True,
+        blank=True,
+        help_text="How many submissions a team can have scored in this phase. Leave it empty for no limit.",
     )
     feedback = models.CharField(
         max_length=10,
@@ -154,56 +167,74 @@ class Phase(models.Model):
     rivals_cases = models.BooleanField(
         "show rivals' per-case scores",
         default=False,
-        help_text="With the feedback Cases or Full, every participant then sees the per-case scores of all "
-        "submissions on the leaderboard, and can learn from those without spending quota.",
+        help_text=(
+            "If the feedback level is Cases or Full, every participant sees the per-case scores of all "
+            "submissions on the leaderboard, and can learn from those without spending quota."
+        ),
     )
     primary_metric = models.CharField(
         max_length=100,
         blank=True,
-        help_text="The metric that ranks the leaderboard. Empty for the task kind's first metric.",
+        help_text="The metric that ranks the leaderboard. If empty, the task's first metric is used.",
     )
     combined_metrics = models.JSONField(
         default=list,
         blank=True,
-        help_text="The names of further metrics. Teams are then ordered by their mean rank over all of them.",
+        help_text=(
+            "The names of further metrics to rank by. Teams are then ordered by their mean rank over "
+            "all of them."
+        ),
     )
     scheme = models.CharField(max_length=20, choices=Scheme, default=Scheme.MEAN)
     holm = models.BooleanField(
-        "adjust by Holm's method", default=False, help_text="For the tests of the scheme test-then-rank."
+        "adjust by Holm's method",
+        default=False,
+        help_text=(
+            "If teams are ranked by significance tests (test, then rank), correct for multiple testing."
+        ),
     )
     ranks_methods = models.BooleanField(
         "rank each of a team's methods",
         default=False,
-        help_text="Submissions are told apart by their method name.",
+        help_text="A team gets one leaderboard row for each method name that it gives its submissions.",
     )
     private = models.BooleanField(
         default=False,
         help_text=(
-            "Keep all scores hidden until the reveal. If the ground truth has a splits.csv, that "
-            "decides instead."
+            "Keep all scores hidden until the final results are revealed. If the ground truth has a "
+            "splits.csv, that file decides which cases are private instead."
         ),
     )
     board_hidden = models.BooleanField(
         "hide the leaderboard",
         default=False,
-        help_text="Until the reveal. Teams still see their own public scores.",
+        help_text=(
+            "Hide the leaderboard until the final results are revealed. Teams still see their own "
+            "public scores."
+        ),
     )
     frozen_at = models.DateTimeField(
         "freeze the leaderboard at",
         null=True,
         blank=True,
         validators=[plausible_year],
-        help_text="Later submissions show only after the reveal.",
+        help_text=(
+            "Submissions made after this time appear on the leaderboard only once the final results "
+            "are revealed."
+        ),
     )
     choice_closes_at = models.DateTimeField(
         "choosing ends at",
         null=True,
         blank=True,
         validators=[plausible_year],
-        help_text="Until when a team can choose its final submission. Empty for the deadline.",
+        help_text="Until when a team can choose its final submission. If empty, until the phase's deadline.",
     )
     reveal_at = models.DateTimeField(
-        null=True, blank=True, validators=[plausible_year], help_text="Empty to reveal by hand."
+        null=True,
+        blank=True,
+        validators=[plausible_year],
+        help_text="When the final results are published. Leave it empty to reveal them by hand.",
     )
     # When an organizer asked for the reveal by hand. This is not a setting, so it is never exported.
     reveal_requested_at = models.DateTimeField(null=True, editable=False)
@@ -225,7 +256,9 @@ class Phase(models.Model):
                 condition=Q(choice_closes_at=None)
                 | Q(closes_at__isnull=False, choice_closes_at__gte=F("closes_at")),
                 name="choosing_outlasts_uploads",
-                violation_error_message="Choosing cannot end before the phase closes.",
+                violation_error_message=(
+                    "The time for choosing a final submission cannot end before the phase closes."
+                ),
             ),
         ]
 

@@ -78,7 +78,9 @@ def require_materials(reader: Reader, phase: Phase) -> None:
     if not organizes(reader, phase.challenge):
         teams.require_team(reader, phase.challenge)
         if timezone.now() < (release := phases.release_time(phase)):
-            message = f"The kit and data of {phase.title} are released on {phases.format_time(release)}."
+            message = (
+                f"The starter kit and data of {phase.title} are released on {phases.format_time(release)}."
+            )
             raise Forbidden("not-released", message)
 
 

@@ -17,7 +17,10 @@ from challenge.models import Challenge, Evaluation, Phase, Protocol, TruthUpload
 from evaluation import wording
 from evaluation.pipeline import kinds
 
-PAST_REVEAL = "its reveal's date has passed, so publishing would reveal it. Change or clear that date."
+PAST_REVEAL = (
+    "the date for revealing its final results has passed, so publishing the challenge would reveal "
+    "them. Change or clear that date."
+)
 
 
 @dataclass(frozen=True)
@@ -46,27 +49,29 @@ def version_notice(phase: Phase) -> str:
     if version < protocol.verifier_version:
         return (
             f"Submissions cannot be scored, because this site has only the older version {version} of "
-            "the verifier. Ask an admin to upgrade it."
+            "the scoring code (verifier). Ask an admin to upgrade it."
         )
     rescore = rescoring.under_way(phase)
     if rescore and rescore.organizers_asked:
         return (
-            f"Version {version} of the verifier changes some results. Look at the preview, and switch. Until "
-            "then the leaderboard stays as it was, and new submissions are shown only to their teams."
+            f"Version {version} of the scoring code (verifier) changes some results. Look at the "
+            "preview, and switch to the new scores. Until then the leaderboard stays as it was, and "
+            "new submissions are shown only to their teams."
         )
     if rescoring.is_changing(phase):
-        return f"The phase is being re-scored by version {version} of the verifier."
+        return f"The phase is being re-scored by version {version} of the scoring code (verifier)."
     if rescoring.upgrade_was_refused(phase, version):
         return (
-            f"Submissions cannot be scored, because version {version} of the verifier did not accept "
-            "the ground truth."
+            f"Submissions cannot be scored, because version {version} of the scoring code (verifier) "
+            "did not accept the ground truth. Upload corrected ground truth."
         )
     if rescoring.may_keep_old_scores(phase) or phase.revealed_at:
         return (
-            f"The phase keeps the scores of version {protocol.verifier_version} of the verifier. To "
-            f"re-score it with version {version}, start a re-score without a file."
+            f"The phase keeps its scores from version {protocol.verifier_version} of the scoring code "
+            f"(verifier). To re-score it with version {version}, start a re-score without uploading a "
+            "file."
         )
-    return f"A worker is about to re-score the phase with version {version} of the verifier."
+    return f"A worker is about to re-score the phase with version {version} of the scoring code (verifier)."
 
 
 def _other_version(phase: Phase, protocol: Protocol) -> int | None:
@@ -100,7 +105,7 @@ def _ground_truth_notice(phase: Phase) -> str:
         progress = rescoring.progress(rescore)
         if progress.done < progress.total:
             return f"a re-score is under way, with {progress.done:,} of {progress.total:,} submissions done."
-        return "a re-score waits for you to look at its preview, and to switch or cancel."
+        return "a re-score waits for you. Look at its preview, then switch to the new scores or cancel it."
     last = phase.truth_uploads.last()
     if last and last.status == TruthUpload.Status.VALIDATING:
         return f"{last.filename} is being validated."
@@ -117,7 +122,7 @@ def _reveal_notice(phase: Phase, protocol: Protocol) -> str:
         return f"its reveal is due, but has to wait. {' '.join(reveals.obstacles(phase, at=now))}".strip()
     withholds = phases.private_split(phase, protocol) or phase.board_hidden or phase.frozen_at
     if withholds and phase.reveal_at is None and phases.has_closed(phase, at=now):
-        return "it has closed, and its final ranking waits for you to reveal it."
+        return "the phase has closed, and its final ranking waits for you to reveal it."
     return ""
 
 
@@ -142,7 +147,9 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
             ground_truth_page,
         )
     if kits.has_failed(protocol):
-        yield Item(f"{name}: its starter kit could not be built. An admin can read why under Status.", page)
+        yield Item(
+            f"{name}: its starter kit could not be built. An admin can read why on the Status page.", page
+        )
     if not protocol.evaluations.filter(status=Evaluation.Status.SCORED).exists():
         yield Item(f"{name}: no submission has been scored. Try a test upload.", page)
     if statistics.has_failed(phase):
@@ -160,7 +167,9 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
     if ratings.is_rated(phase) and ((rated := ratings.progress_of(phase)).left or rated.changed):
         state = f"{wording.count(rated.left, 'item')} to rate" if rated.left else "ratings to freeze"
         url = reverse("manage-rating", args=[phase.challenge.slug, phase.pk])
-        yield Item(f"{name} has {state}. Until then, its leaderboard is not final.", url)
+        yield Item(
+            f"{name} has {state}. Until the human rating is finished, its leaderboard is not final.", url
+        )
     warnings = rubrics.of(protocol).warnings
     for warning in warnings[:5]:
         yield Item(f"{name}: {warning.message}", ground_truth_page)

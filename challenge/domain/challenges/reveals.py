@@ -51,12 +51,12 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
         rows = Rows(phase, protocol, leaderboard_entries.final_leaderboard(phase, protocol))
         if count := sum(any(row.metrics[name] for name in caveats) for row in rows):
             reasons.append(
-                f"{wording.count(count, 'submission')} on the final leaderboard still to be rated, and the "
-                "ratings frozen."
+                f"{wording.count(count, 'submission')} on the final leaderboard still to be rated by "
+                "people. Rate them, then freeze the ratings to apply them."
             )
     reasons += ratings.reveal_obstacles(phase)
     if rescoring.is_changing(phase):
-        reasons.append("A re-score is under way.")
+        reasons.append("The phase's submissions are being scored again.")
     return reasons
 
 
@@ -96,7 +96,10 @@ def force(phase: Phase, *, reason: str, by: User) -> None:
     This ends uploads and choices too.
     """
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason. It is shown in the leaderboard's history.")
+        raise Refused(
+            "no-reason",
+            "Give a reason for revealing the results now. It is shown in the leaderboard's history.",
+        )
     _reveal(_lock_unrevealed(phase), at=timezone.now(), by=by, reason=reason)
 
 
@@ -107,7 +110,7 @@ def reveal_due() -> None:
             _reveal_if_final(due, at=due.now)
         # An error in one phase must not keep the others hidden.
         except Exception:
-            logging.getLogger(__name__).exception("Could not reveal phase %s.", due.pk)
+            logging.getLogger(__name__).exception("Could not reveal the final results of phase %s.", due.pk)
 
 
 def _due(at: datetime | Now) -> Q:
@@ -131,7 +134,7 @@ def _lock_unrevealed(phase: Phase) -> Phase:
     phase = locks.lock_phase(phase)
     phases.active_protocol(phase)
     if phase.revealed_at is not None:
-        raise Conflict("revealed", "This phase has already been revealed.")
+        raise Conflict("revealed", "This phase's final results have already been revealed.")
     return phase
 
 

@@ -173,7 +173,10 @@ def _delete_protected_rows(part: Challenge | Task | Phase) -> None:
     if their_snapshots.filter(
         Q(was_published=True) | Q(phase__task__challenge__published=True), withdrawn_at=None
     ):
-        message = f"{part.title} has a final ranking that may be cited. An admin must withdraw that first."
+        message = (
+            f"{part.title} cannot be deleted, because it has a final ranking that may be cited. An "
+            "admin must withdraw that first."
+        )
         raise Conflict("has-snapshots", message)
     their_snapshots.delete()
     Submission.objects.filter(phase__in=affected).delete()
@@ -205,7 +208,9 @@ def _require_valid(part: Part) -> None:
 def _require_no_ground_truth(task: Task) -> None:
     if TruthUpload.objects.filter(phase__task=task).exists():
         raise Conflict(
-            "fixed", "This task already has ground truth, so its kind and its challenge cannot change."
+            "fixed",
+            "This task already has ground truth, so you cannot change its kind or move it to another "
+            "challenge.",
         )
 
 
@@ -214,7 +219,9 @@ def _require_allowed_change(phase: Phase, changed: Mapping[str, object]) -> None
         raise Conflict("fixed", "A phase cannot be moved to another task.")
     if phase.revealed_at and {"opens_at", "closes_at", "private"} & changed.keys():
         raise Conflict(
-            "revealed", "This phase has been revealed, so its dates and its privacy can no longer change."
+            "revealed",
+            "This phase's final results have been revealed, so its dates and its privacy can no longer "
+            "change.",
         )
     rescore = rescoring.under_way(phase)
     for protocol in filter(None, (phase.protocol, rescore.new if rescore else None)):

@@ -48,23 +48,39 @@ def caused_by_change(before: Phase, after: Phase) -> list[Disclosure]:
     if before.revealed_at is None:
         disclosures += _scores(before, after, now)
     if after.ranks_methods and not before.ranks_methods and before.submissions.exclude(team=None).exists():
-        disclosures.append(Disclosure("methods", "The leaderboard shows each team's other methods too."))
+        disclosures.append(
+            Disclosure(
+                "methods", "The leaderboard will show every method of each team, instead of one row per team."
+            )
+        )
     if phases.release_time(after) <= now < phases.release_time(before):
-        disclosures.append(Disclosure("release", "The starter kit and the attachments are released at once."))
+        disclosures.append(
+            Disclosure(
+                "release",
+                "Participants can download the starter kit and the attachments as soon as this change is "
+                "saved.",
+            )
+        )
     return disclosures
 
 
 def _scores(before: Phase, after: Phase, now: datetime) -> Iterator[Disclosure]:
     splits_decide = before.protocol is not None and "all" not in before.protocol.split_sizes
     if before.private and not after.private and not splits_decide:
-        yield Disclosure("private", "The private scores become public at once.")
+        yield Disclosure("private", "The private scores become public as soon as this change is saved.")
     if before.board_hidden and not after.board_hidden:
-        yield Disclosure("board-hidden", "The hidden leaderboard is shown at once.")
+        yield Disclosure("board-hidden", "The hidden leaderboard is shown as soon as this change is saved.")
     frozen_since = before.frozen_at if before.frozen_at and before.frozen_at <= now else None
     if frozen_since and (after.frozen_at is None or after.frozen_at > frozen_since):
-        yield Disclosure("frozen", "The leaderboard shows submissions that came after its freeze, at once.")
+        yield Disclosure(
+            "frozen",
+            "Submissions made after the leaderboard was frozen appear on it as soon as this change is saved.",
+        )
     if after.reveal_at and after.reveal_at <= now and not (before.reveal_at and before.reveal_at <= now):
-        text = "The reveal's date has passed, so the phase is revealed as soon as its ranking is final."
+        text = (
+            "The date for revealing the final results has passed, so they are published as soon as the "
+            "ranking is final."
+        )
         yield Disclosure("reveal", text)
 
 

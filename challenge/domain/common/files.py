@@ -63,7 +63,10 @@ def store(content: File[bytes], sha256: str | None = None) -> StoredFile:
         with connection_pool.released():
             saved_as = default_storage.save(file.storage_name, content)
         if saved_as != file.storage_name:
-            raise OSError(f"The storage saved {file.storage_name} as {saved_as}. It must overwrite.")
+            raise OSError(
+                f"The storage saved {file.storage_name} as {saved_as}. Configure it to overwrite existing "
+                "files instead of renaming new ones."
+            )
         StoredFile.objects.bulk_create([file], ignore_conflicts=True)
     return StoredFile.objects.get(pk=file.pk)
 

@@ -54,13 +54,15 @@ def lock_challenge(challenge: Challenge) -> list[Phase]:
 def require_phase_lock(phase: Phase) -> None:
     """Raise LockNotHeld unless the present transaction has locked the phase."""
     if not any(phase.pk in lock.phase_ids for lock in _held_locks()):
-        raise LockNotHeld(f"Call lock_phase for phase {phase.pk} first, inside a transaction.")
+        raise LockNotHeld(f"Phase {phase.pk} is not locked. Call lock_phase first, inside a transaction.")
 
 
 def require_challenge_lock(challenge: Challenge) -> None:
     """Raise LockNotHeld unless the present transaction has locked the challenge."""
     if not any(lock.challenge_id == challenge.pk for lock in _held_locks()):
-        raise LockNotHeld(f"Call lock_challenge for challenge {challenge.pk} first, inside a transaction.")
+        raise LockNotHeld(
+            f"Challenge {challenge.pk} is not locked. Call lock_challenge first, inside a transaction."
+        )
 
 
 def _held_locks() -> Iterator[_HeldLock]:

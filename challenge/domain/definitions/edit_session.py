@@ -119,7 +119,10 @@ class EditSession:
     def content(self, path: str) -> FileContent:
         """Return the name, digest and size of the file at one of the blueprint's paths."""
         if path not in self.contents:
-            raise Refused("no-file", f"The file {path} was not included.")
+            raise Refused(
+                "no-file",
+                f"The challenge's definition names the file {path}, but that file was not included.",
+            )
         return self.contents[path]
 
     def use_file(self, path: str) -> files.StoredContent:
@@ -127,7 +130,11 @@ class EditSession:
         content = self.content(path)
         stored = StoredFile.objects.filter(pk=content.sha256).first()
         if stored is None:  # The file was not stored, because the site had an equal one at the preview.
-            raise Refused("no-file", f"{path} no longer matches the site's copy.")
+            raise Refused(
+                "no-file",
+                f"{path} no longer matches the site's copy, which has changed since the preview. Import "
+                "again.",
+            )
         self.plan.uses.add(path)
         return files.StoredContent(stored, content.name)
 

@@ -79,12 +79,12 @@ def _upload(
     """Send new settings to be validated, with the ground truth at `path` or else the phase's own."""
     content = session.use_file(path) if path else None
     if plans.ground_truth_was_set_on_site(phase):
-        session.note(name, "this replaces ground truth or settings that were set on the site.")
+        session.note(name, "this import replaces ground truth or settings that were set on the site.")
     if phase.protocol and not ground_truth_uploads.has_team_submissions(phase):
         session.note(
             name,
-            "if this drops cases or changes splits, it takes effect only when you switch to it on the "
-            "Ground truth page.",
+            "if the new ground truth or settings drop cases or change splits, the change takes effect only "
+            "when you switch to it on the Ground truth page.",
         )
     ground_truth_uploads.upload_ground_truth(
         phase=phase,

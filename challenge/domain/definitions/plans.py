@@ -113,27 +113,36 @@ def cautions(phase: Phase, changed: Mapping[str, object]) -> Iterator[str]:
     vars(after).update(changed)
     edited_on_site = _edited_since_import(phase)
     if undone := [name for name in changed if name in edited_on_site]:
-        yield f"this undoes what was set on the site: {wording.listing(undone)}."
+        yield f"this import undoes what was set on the site: {wording.listing(undone)}."
     was_closed = phase.closes_at is not None and phase.closes_at < now
     will_be_closed = after.closes_at is not None and after.closes_at < now
     if was_closed and not will_be_closed:
-        yield "the phase has closed, and opens again."
+        yield "the phase has closed, and this import opens it again."
     elif will_be_closed and not was_closed:
-        yield "the phase closes at once."
+        yield "the new deadline has passed, so the phase closes at once."
     if phase.opens_at <= now < after.opens_at:
-        yield f"the phase is open now, but then takes no uploads until {_format_value(after.opens_at)}."
+        yield (
+            "the phase is open now, but after this import it takes no uploads until "
+            f"{_format_value(after.opens_at)}."
+        )
 
 
 def stale_dates(phase: PhaseBlueprint) -> Iterator[str]:
     """Point out the dates of a new phase that look left over from an earlier year."""
     now = timezone.now()
     if phase.closes_at and phase.closes_at <= now:
-        yield "its deadline has passed, so it takes no uploads."
+        yield "the phase's deadline has passed, so it takes no uploads."
         return
     if phase.release_at and phase.opens_at and phase.release_at <= now < phase.opens_at:
-        yield "its release_at has passed, so participants get its kit and attachments before it opens."
+        yield (
+            "the phase's release_at has passed, so participants get its starter kit and attachments "
+            "before it opens."
+        )
     if phase.frozen_at and phase.frozen_at <= now:
-        yield "its frozen_at has passed, so its leaderboard stays empty until the reveal."
+        yield (
+            "the phase's frozen_at has passed, so its leaderboard stays empty until the final results "
+            "are revealed."
+        )
 
 
 def ground_truth_was_set_on_site(phase: Phase) -> bool:

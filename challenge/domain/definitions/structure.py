@@ -67,7 +67,10 @@ def _update_tasks(session: EditSession, challenge: Challenge, blueprints: list[T
             _update_phases(session, saved, planned.phases, ("tasks", index, "phases"))
     order = [task.slug for task in challenge.tasks.all()]
     if order != slugs:
-        session.plan.notes.append(f"Tasks keep the order in which they were made: {wording.listing(order)}.")
+        session.plan.notes.append(
+            "An import cannot reorder tasks. They keep the order in which they were made: "
+            f"{wording.listing(order)}."
+        )
 
 
 def _update_phases(
@@ -92,7 +95,9 @@ def _update_phase(
         # Such a date is left over from an earlier year, and would publish the private scores at once.
         del values["reveal_at"]
         session.note(
-            name, "its reveal_at has passed, and is ignored. Give a later date, or reveal it by hand."
+            name,
+            "the phase's reveal_at has passed, and is ignored. Give a later date, or reveal the final "
+            "results by hand.",
         )
 
     changed = differing_fields(old, values) if old else {}
@@ -132,5 +137,6 @@ def _note_next_steps(plan: plans.Plan, challenge: Challenge) -> None:
                 plan.notes.append(f"The challenge is published, but will be incomplete: {item.text}")
     if plan.needs_reason:
         plan.notes.append(
-            "A re-score changes no leaderboard until you switch to it, on the phase's Ground truth page."
+            "Leaderboards keep their old scores until you switch to the new ones, on the phase's Ground "
+            "truth page."
         )

@@ -242,7 +242,7 @@ def obstacles(jobs: QuerySet[Job]) -> list[str]:
     ]
     live = claimable(needed - unserved).filter(priority=Job.Priority.LIVE).exclude(pk__in=unfinished)
     if live.exists() and unfinished.filter(priority=Job.Priority.BACKGROUND).exists():
-        reasons.append("New submissions are scored first.")
+        reasons.append("New submissions are scored before background work such as a re-score.")
     return reasons
 
 

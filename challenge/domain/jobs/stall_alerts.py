@@ -67,7 +67,11 @@ def _report_stall(queue: queue_status.QueueStatus, stall: Stall | None) -> None:
 
 def _report_recovery(stall: Stall) -> None:
     subject = f"The {stall.queue} queue is moving again"
-    if stall.mailed_at is None or not recipients() or _send(subject, "No submission is stuck in it now."):
+    if (
+        stall.mailed_at is None
+        or not recipients()
+        or _send(subject, "No submission is stuck in the queue now.")
+    ):
         stall.delete()
         log.info("%s.", subject)
 

@@ -70,7 +70,9 @@ def run_job(job: Job, supervise: Callable[[], None]) -> None:
         summary = clean(supervise=supervise)
     # If the job were skipped instead, a daily backup could prevent every cleaning.
     except database.Locked:
-        job_queue.postpone(job, reason="A backup or another cleaning is running.")
+        job_queue.postpone(
+            job, reason="The cleanup of unused files waits, because a backup or another cleanup is running."
+        )
     else:
         logging.getLogger(__name__).info("Cleaning removed %s.", summary)
         job_queue.finish(job)

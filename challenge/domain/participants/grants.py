@@ -61,7 +61,10 @@ def withdraw(phase: Phase, team: Team, *, reason: str, by: User) -> None:
     phase = _lock(phase, reason)
     grant = phase.grants.filter(team=team).first()
     if grant is None:
-        raise NotFound("not-found", f"{team.name} has no grant in this phase.")
+        raise NotFound(
+            "not-found",
+            f"{team.name} has no extra submissions or extended deadline to withdraw in this phase.",
+        )
     before = {name: getattr(grant, name) for name in ("closes_at", "extra_daily", "extra_total")}
     audit.record(by, "grant.withdrawn", grant, before=before, reason=reason)
     grant.delete()
@@ -83,9 +86,11 @@ def describe(grant: Grant) -> str:
 def _lock(phase: Phase, reason: str) -> Phase:
     phase = locks.lock_phase(phase)
     if phase.revealed_at:
-        raise Conflict("revealed", "This phase has been revealed, so it accepts no more submissions.")
+        raise Conflict(
+            "revealed", "This phase's final results have been revealed, so it accepts no more submissions."
+        )
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason. It is sent to the team.")
+        raise Refused("no-reason", "Give a reason for this change. It is sent to the team.")
     return phase
 
 
@@ -100,8 +105,8 @@ def _require_extension(phase: Phase, team: Team, closes_at: datetime) -> None:
         raise Refused("not-later", message)
     if (present := phases.deadline(phase, team)) and closes_at < present:
         message = (
-            f"{team.name} already has until {phases.format_time(present)}. To shorten that, withdraw "
-            "its grant."
+            f"{team.name} already has until {phases.format_time(present)}. To shorten that, first "
+            "withdraw the extension that it was granted."
         )
         raise Refused("not-later", message)
     if closes_at <= timezone.now():

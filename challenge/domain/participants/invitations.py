@@ -201,5 +201,5 @@ def _send(invitation: Invitation, by: User) -> None:
     elif known.exists():
         mail.to_users(known, subject, text, path=path)
     else:
-        text += " Sign up with this address, and verify it."
+        text += " To accept the invitation, sign up with this email address, and verify it."
         mail.to_address(invitation.email, subject, text, path=path)

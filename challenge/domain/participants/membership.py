@@ -66,7 +66,9 @@ def join(user: User, team: Team) -> None:
     Membership.objects.update_or_create(challenge=challenge, user=user, defaults={"team": team})
     audit.record(user, "member.joined", team, after={"user": user})
     # The notice leaves out the member's name, which it would otherwise keep after their account is deleted.
-    mail.notify_team(team, "A new member has joined your team", "They can open all of its submissions.")
+    mail.notify_team(
+        team, "A new member has joined your team", "The new member can open all of your team's submissions."
+    )
     if former is not None and not former.memberships.exists():
         _merge(former, into=team, last_member=user, locked=locked)
     team.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__in=locked).exclude(team=team))
@@ -127,7 +129,7 @@ def remove(user: User, team: Team, *, reason: str, by: User) -> None:
     """Remove a member from a team on an organizer's decision. The team keeps its submissions."""
     locks.lock_challenge(team.challenge)
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason. It is sent to the team.")
+        raise Refused("no-reason", "Give a reason for removing this member. It is sent to the team.")
     if not team.memberships.filter(user=user).exists():
         raise NotFound("not-found", f"{user} is no longer a member of {team.name}.")
     if team.memberships.count() == 1:  # They could form another team, and be on the leaderboard twice.

@@ -124,9 +124,13 @@ def go_back(protocol: Protocol, *, by: User, reason: str) -> None:
         phase = locks.lock_phase(protocol.phase)
         rescoring.require_none_under_way(phase)
         if not reason.strip():
-            raise Refused("no-reason", "Give a reason for going back. It is sent to the teams.")
+            raise Refused(
+                "no-reason",
+                "Give a reason for going back to the earlier ground truth and settings. It is sent to the "
+                "teams.",
+            )
         if protocol == phase.protocol:
-            raise Conflict("active", "The phase is already scored by that protocol.")
+            raise Conflict("active", "The phase is already scored with that ground truth and those settings.")
         ranking_schemes.require_rankable(phase, protocol.metrics)
         if protocol.verifier_version == installed_version:
             rescoring.begin(phase, protocol, by=by, reason=reason, announced=True)
@@ -191,7 +195,8 @@ def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: 
     assert upload is not None
     if upload.upgrades_to and rubric.verifier_version < upload.upgrades_to:
         raise Unavailable(
-            f"This job needs a worker with version {upload.upgrades_to} of the {rubric.kind} verifier."
+            f"This job needs a worker with version {upload.upgrades_to} of the {rubric.kind} scoring code "
+            "(verifier)."
         )
     document = files.store(ContentFile(rubric.model_dump_json().encode()))
     with transaction.atomic():
@@ -283,8 +288,8 @@ def _conclude(job: Job, status: TruthUpload.Status, problems: Sequence[Problem],
     upload.save()
     if upload.upgrades_to and status != Status.ACCEPTED:
         text = (
-            f"Version {upload.upgrades_to} of the phase's verifier did not accept the ground truth. "
-            f"{problems[0].message}\n"
-            "The leaderboard stays as it was, and new uploads wait until you correct it and switch."
+            f"Version {upload.upgrades_to} of the phase's scoring code (verifier) did not accept the "
+            f"ground truth. {problems[0].message}\nThe leaderboard stays as it was, and new uploads "
+            "wait until you correct the ground truth and switch to the new scores."
         )
         mail.to_organizers(upload.phase, "the upgraded scoring cannot start", text)

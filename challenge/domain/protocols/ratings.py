@@ -82,7 +82,11 @@ def reveal_obstacles(phase: Phase) -> list[str]:
     progress = progress_of(phase)
     if progress.left:
         return [f"{wording.count(progress.left, 'item')} still to be rated."]
-    return ["The ratings have not been frozen yet."] if progress.changed else []
+    return (
+        ["The human ratings have not been frozen yet, so they do not count in the scores."]
+        if progress.changed
+        else []
+    )
 
 
 def progress_of(phase: Phase) -> RatingProgress:
@@ -159,7 +163,9 @@ def freeze(phase: Phase, *, reason: str, by: User) -> TruthUpload:
     progress = progress_of(phase)
     if not progress.changed:
         raise Conflict(
-            "no-change", "There are no new ratings to freeze. First rate all the items of at least one case."
+            "no-change",
+            "There are no new ratings to freeze (apply to the scores). First rate all the items of at "
+            "least one case.",
         )
     file = files.store(ContentFile(to_json_lines(progress.frozen)))
     settings = ground_truth_uploads.current_settings(phase)

@@ -100,7 +100,8 @@ def waive(submission: Submission, *, by: User) -> None:
     rescore = under_way(locks.lock_phase(submission.phase))
     if rescore is None or all(evaluation.submission != submission for evaluation in progress(rescore).failed):
         raise Conflict(
-            "not-failed", "That submission has not failed in the open re-score, so there is nothing to waive."
+            "not-failed",
+            "That submission has not failed in the current re-score, so there is no failure to waive.",
         )
     rescore.waived.add(submission)
     audit.record(by, "run.waived", submission, after={"protocol": rescore.new})
@@ -117,8 +118,8 @@ def switch_as_previewed(rescore: Rescore, *, digest: str, confirmed: Collection[
         preview = previews.preview(rescore)
         if preview.digest != digest:
             message = (
-                "The preview changed while you were reading it, so nothing was switched. Check it "
-                "again, then switch."
+                "The preview changed while you were reading it, so the new scores were not applied. "
+                "Check it again, then switch to them."
             )
             raise Conflict("stale", message)
         disclosures.require_confirmed(preview.disclosures, confirmed)
@@ -135,11 +136,16 @@ def switch(rescore: Rescore, *, by: User | None) -> None:
     phase, state = rescore.phase, progress(rescore)
     if state.done < state.total:
         raise Conflict(
-            "not-ready", f"{wording.count(state.total - state.done, 'submission')} must be scored first."
+            "not-ready",
+            f"{wording.count(state.total - state.done, 'submission')} must be scored before you can switch "
+            "to the new scores.",
         )
     if state.failed:
         names = wording.listing(evaluation.submission for evaluation in state.failed)
-        raise Conflict("not-ready", f"These submissions failed, and must be retried or waived: {names}.")
+        raise Conflict(
+            "not-ready",
+            f"These submissions failed to be re-scored, and must be retried or waived (skipped): {names}.",
+        )
 
     affected = previews.teams_that_would_notice(rescore) if by else set()
     _close(rescore, Rescore.State.SWITCHED)
@@ -200,9 +206,9 @@ def has_unscored_team_submissions(phase: Phase) -> bool:
 def require_old_scores_may_stay(phase: Phase) -> None:
     if not may_keep_old_scores(phase):
         message = (
-            "The old version of the verifier is no longer installed, and this phase still has submissions "
-            "to score. Switch to the new version; you can correct the ground truth or the settings "
-            "afterwards."
+            "The old version of the scoring code (verifier) is no longer installed, and this phase "
+            "still has submissions to score. Switch to the new version; you can correct the ground "
+            "truth or the settings afterwards."
         )
         raise Conflict("upgrade", message)
 
@@ -223,7 +229,7 @@ def _lock(rescore: Rescore) -> Rescore:
     current = under_way(phase)
     if current is None or current.pk != rescore.pk:
         raise Conflict(
-            "over", "That re-score is no longer open. Someone has already switched to it or cancelled it."
+            "over", "That re-score is no longer open. Someone has already applied its scores or cancelled it."
         )
     current.phase = phase
     return current

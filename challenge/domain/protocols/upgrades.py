@@ -44,7 +44,7 @@ def _outdated_phases() -> Iterator[Phase]:
         try:
             version = kinds.load(kind).version
         except Exception:
-            log.exception("Could not load the %s verifier.", kind)
+            log.exception("Could not load the scoring code for %s tasks.", kind)
             continue
         yield from candidates.filter(task__kind=kind, protocol__verifier_version__lt=version)
 
@@ -91,9 +91,9 @@ def _set_open_rescore_aside(phase: Phase, version: int) -> None:
         rescoring.set_aside(other)
         if not other.is_upgrade:
             text = (
-                f"The phase's verifier was upgraded to version {version} before you switched to your "
-                "correction, so the correction was set aside. Once the upgrade is done, go back to "
-                f"protocol {other.new} on the Ground truth page."
+                f"The phase's scoring code was upgraded to version {version} before you applied your "
+                "correction of the ground truth or settings, so the correction was set aside. To apply "
+                f"it once the upgrade is done, go back to protocol {other.new} on the Ground truth page."
             )
             mail.to_organizers(phase, "your correction was set aside", text)
 
@@ -120,9 +120,10 @@ def _conclude(rescore: Rescore) -> None:
         Rescore.objects.filter(pk=rescore.pk).update(organizers_asked=True)
         outcome = "some submissions failed" if progress.failed else "some results change"
         text = (
-            f"Every submission was scored again by version {rescore.new.verifier_version} of the phase's "
-            f"verifier, and {outcome}. Look at the preview, and switch. Until then the leaderboard stays as "
-            "it was, and new uploads are scored and shown only to their teams."
+            f"Every submission was scored again by version {rescore.new.verifier_version} of the "
+            f"phase's scoring code (verifier), and {outcome}. Look at the preview, and switch to the "
+            "new scores. Until then the leaderboard stays as it was, and new uploads are scored and "
+            "shown only to their teams."
         )
         mail.to_organizers(phase, "the upgraded scoring needs your decision", text)
 

@@ -71,8 +71,8 @@ def record_failure(job: Job, *, log: str) -> None:
     assert protocol is not None
     if not has_failed(protocol):
         text = (
-            "Participants cannot download the phase's starter kit or sample. An admin can read why "
-            "under Status."
+            "Participants cannot download the phase's starter kit or sample submission, because "
+            "building them failed. An admin can read why on the Status page."
         )
         mail.to_organizers(protocol.phase, "the starter kit could not be built", text)
     job_queue.finish(job, log=log)

@@ -134,6 +134,6 @@ def _apply(
     public: bool,
 ) -> None:
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason. It is sent to the team.")
+        raise Refused("no-reason", "Give a reason for this decision. It is sent to the team.")
     if not audit.save_changes(by, action, subject, values, reason=reason, public=public):
         raise Conflict("no-change", "That decision is already in effect, so nothing was changed.")

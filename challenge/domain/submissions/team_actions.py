@@ -113,8 +113,8 @@ def set_details(submission: Submission, values: Mapping[str, str], *, by: User) 
     chosen_for_method = phase.submissions.filter(team=submission.team, method=method, chosen=True)
     if submission.chosen and chosen_for_method.exclude(pk=submission.pk).exists():
         message = (
-            f"This is a final submission, and the method “{method}” has one already. Undo one of the two "
-            "choices on the task's page first."
+            f"This submission is chosen as final, and the method “{method}” already has a final "
+            "submission. Undo one of the two choices on the task's page first."
         )
         raise Conflict("two-choices", message)
     stored.update(**values)

@@ -223,21 +223,21 @@ def test_what_changed_on_the_site_stops_an_old_preview_and_is_pointed_out_in_a_n
     assert "undoes what was set on the site: closes_at" in words
 
     close(phase)
-    assert "has closed, and opens again" in send(olga, text)[1]
+    assert "has closed, and this import opens it again" in send(olga, text)[1]
     before = export(olga)
     assert reveals.request(phase, by=olga.user)
-    assert "line 11: Phase gap/p: This phase has been revealed" in send(olga, text)[1]
+    assert "line 11: Phase gap/p: This phase's final results have been revealed" in send(olga, text)[1]
     assert "Nothing to change" in send(olga, before)[1]
 
 
 @pytest.mark.parametrize(
     ("before", "after", "words"),
     [
-        ("frozen_at: 2020-01-01 00:00Z", "", "shows submissions that came after its freeze"),
+        ("frozen_at: 2020-01-01 00:00Z", "", "made after the leaderboard was frozen appear on it"),
         ("feedback: none", "", "Teams see their overall scores"),
         ("feedback: cases", "", "feedback: cases → summary"),
         ("", "feedback: cases\n        rivals_cases: true", "sees the other teams' scores per case"),
-        ("release_at: 2100-01-01 00:00Z", "", "kit and the attachments are released at once"),
+        ("release_at: 2100-01-01 00:00Z", "", "can download the starter kit and the attachments as soon as"),
         ("", "opens_at: 2100-01-01 00:00Z", "takes no uploads until 2100-01-01"),
     ],
 )

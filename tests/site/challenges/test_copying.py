@@ -37,7 +37,7 @@ def test_a_reveal_by_hand_does_not_reach_next_years_import(world):
     files = unzipped(export(olga, ground_truth="on"))
     assert b"reveal_at: null" in files["challenge.yaml"]
     files["challenge.yaml"] = files["challenge.yaml"].replace(b"slug: c\n", b"slug: next\n")
-    assert "its deadline has passed" in bring(olga, zipped(files), url=NEW)
+    assert "the phase's deadline has passed" in bring(olga, zipped(files), url=NEW)
     world.work()
     reveals.reveal_due()
     copy = Phase.objects.get(task__challenge__slug="next")
@@ -61,11 +61,14 @@ def test_a_draft_is_not_revealed_by_its_date(world):
     assert Phase.objects.get().revealed_at is None
     Challenge.objects.update(description="About.", rules="Rules.")
     root = world.admin()
-    assert "publishing would reveal it" in root.attempt(MANAGE, "publish")
+    assert "publishing the challenge would reveal them" in root.attempt(MANAGE, "publish")
     in_admin_panel = root.press(
         f"/admin/challenge/challenge/{phase.challenge.pk}/change/", "Save", published="on"
     )
-    assert ("publishing would reveal it" in in_admin_panel.text, Challenge.objects.get().published) == (
+    assert (
+        "publishing the challenge would reveal them" in in_admin_panel.text,
+        Challenge.objects.get().published,
+    ) == (
         True,
         False,
     )

@@ -25,7 +25,7 @@ def test_unticking_private_publishes_nothing_until_it_is_confirmed(world, url):
     world.participant(phase).submit(phase, 7)
     world.work()
     asked = root.press(url.format(phase.pk), "Save", private=None, title="Final test")
-    assert "The private scores become public at once." in forms.words(asked)
+    assert "The private scores become public as soon as this change is saved." in forms.words(asked)
     assert (world.board(phase), Phase.objects.get().title) == ([], "The phase")
 
     # A confirmation is good only for what it named.
@@ -41,14 +41,14 @@ def test_unticking_private_publishes_nothing_until_it_is_confirmed(world, url):
     ("before", "typed", "words"),
     [
         ({"board_hidden": True}, {"board_hidden": None}, "hidden leaderboard is shown"),
-        ({"frozen_at": PAST}, {"frozen_at": ""}, "came after its freeze"),
-        ({"frozen_at": PAST}, {"frozen_at": "2021-01-01T00:00"}, "came after its freeze"),
+        ({"frozen_at": PAST}, {"frozen_at": ""}, "after the leaderboard was frozen"),
+        ({"frozen_at": PAST}, {"frozen_at": "2021-01-01T00:00"}, "after the leaderboard was frozen"),
         ({}, {"feedback": "cases"}, "ground truth can be worked out"),
         ({"feedback": "cases"}, {"rivals_cases": "on"}, "other teams' scores per case"),
         ({"rivals_cases": True}, {"feedback": "cases"}, "other teams' scores per case"),
-        ({"release_at": FUTURE}, {"release_at": ""}, "attachments are released at once"),
-        ({"opens_at": FUTURE}, {"opens_at": "2020-01-01T00:00"}, "attachments are released at once"),
-        ({}, {"reveal_at": "2020-01-01T00:00"}, "revealed as soon as"),
+        ({"release_at": FUTURE}, {"release_at": ""}, "the attachments as soon as"),
+        ({"opens_at": FUTURE}, {"opens_at": "2020-01-01T00:00"}, "the attachments as soon as"),
+        ({}, {"reveal_at": "2020-01-01T00:00"}, "published as soon as"),
     ],
 )
 def test_every_setting_that_shows_more_asks_first(world, before, typed, words):
@@ -65,7 +65,7 @@ def test_ranking_each_method_asks_first_even_after_the_reveal(world):
     ann.submit(phase, 7)
     reveals.force(phase, reason="It is time.", by=olga.user)
     asked = olga.press(f"{MANAGE}phases/{phase.pk}/edit/", "Save", ranks_methods="on")
-    assert ("each team's other methods" in forms.words(asked), Phase.objects.get().ranks_methods) == (
+    assert ("every method of each team" in forms.words(asked), Phase.objects.get().ranks_methods) == (
         True,
         False,
     )
@@ -85,7 +85,7 @@ def test_an_import_that_makes_a_phase_public_needs_the_same_confirmation(world):
     world.participant(phase).submit(phase, 7)
     world.work()
     preview, words = send(olga, phase_with())
-    assert "In phase gap/p: The private scores become public at once." in words
+    assert "In phase gap/p: The private scores become public as soon as this change is saved." in words
     assert "confirm it first" in forms.words(olga.press(preview, "Apply 1 change"))
     assert "ann" not in Client().get(phase.get_absolute_url()).text
     olga.press(preview, "Apply 1 change", confirmed=f"{phase.pk}-private")

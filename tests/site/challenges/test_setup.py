@@ -79,7 +79,7 @@ def test_challenge_from_nothing(world):
     olga.correct(phase, quiz(q="a"), **{"settings-points": "2.5"})
     world.work()
     assert Phase.objects.get().protocol.settings == {"exclude": [], "points": 2.5}
-    assert "its kind and its challenge cannot change" in olga.attempt(
+    assert "cannot change its kind or move it to another challenge" in olga.attempt(
         f"{MANAGE}tasks/{task.pk}/", title="Q", slug="quiz", kind="gap"
     )
     edit = f"{MANAGE}phases/{phase.pk}/edit/"

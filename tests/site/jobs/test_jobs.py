@@ -116,7 +116,7 @@ def test_gpu_kind_is_checked_on_cpu_first(world):
         ("raise", 1, "ZeroDivisionError"),
         ("forget", 1, "left out gap"),
         ("fill", 3, "No space left"),
-        ("crash", 3, "ended with status -9"),
+        ("crash", 3, "ended unexpectedly with status -9"),
     ],
 )
 def test_faulty_verifier_fails_free_of_charge_and_spoils_no_later_score(

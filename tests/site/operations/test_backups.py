@@ -124,7 +124,7 @@ def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings
     with monkeypatch.context() as patch:
         patch.setenv("MEDALIST_SECRET_KEY", "another")
         words = refusal(restoring.restore, folder)
-        assert f"to the line in {next(folder.glob('*/secret-key'))}" in words
+        assert f"to the old site's key, which is in {next(folder.glob('*/secret-key'))}" in words
         assert old_key not in words
     with monkeypatch.context() as patch:
         patch.setattr(restoring, "_hand_jobs_back", lambda apps: 1 / 0)
@@ -178,8 +178,8 @@ def test_damage_costs_only_the_damaged_file_and_a_cut_off_backup_spares_the_last
     taken = backups.take(folder)
     assert (taken.copied, taken.copied_bytes, taken.has_key) == (2, 4, False)
     assert (
-        f"has other bytes than were stored, and is left out. It is the file of submission {lost}"
-        in taken.problems[0]
+        "has other bytes than were stored, and is left out of the backup. It is the file of submission "
+        f"{lost}" in taken.problems[0]
     )
     assert "cannot decrypt the second factor of ann" in taken.problems[1]
     assert (stale.exists(), len([*folder.glob("tables-*")]), [*folder.glob("*/secret-key")]) == (False, 1, [])
@@ -320,7 +320,7 @@ def test_verify_notices_each_change_and_scores_again_without_storing(world, monk
             rewritten(result, '"verifier_version":1', '"verifier_version":2'),
             "another verifier_version",
         ),
-        (results, {"split": "other"}, f"Submission {run} lacks a result"),
+        (results, {"split": "other"}, f"Submission {run} is marked as evaluated under scoring protocol"),
         (
             BoardEntry.objects,
             {"badness": F("badness") - 1e-9},
@@ -328,7 +328,11 @@ def test_verify_notices_each_change_and_scores_again_without_storing(world, monk
         ),
         (BoardEntry.objects, {"metrics": {"points": 0.5, "length": 9}}, "does not match its results"),
         (statistics, {"standings": json.dumps(standings)}, "other ranks"),
-        (Protocol.objects, {"settings": {"points": 2}}, "differs from its rubric in settings"),
+        (
+            Protocol.objects,
+            {"settings": {"points": 2}},
+            "differs from its stored file (the rubric) in settings",
+        ),
         (
             Snapshot.objects,
             {"document": snapshot.document.replace('"length": 1.5', '"length": 1')},
@@ -359,7 +363,9 @@ def test_verify_notices_each_change_and_scores_again_without_storing(world, monk
     flip(stored_path(phase.protocol.rubric_id))
 
     monkeypatch.setattr("toy_kind.quiz.len", lambda text: 1, raising=False)
-    assert "gets different scores now: all.metrics.length is 1.0 instead of 1.5" in said(rescore=1)
+    assert "its scores differ from the stored ones: all.metrics.length is 1.0 instead of 1.5" in said(
+        rescore=1
+    )
     monkeypatch.setattr(type(kinds.load("quiz")), "version", 2)
     report = verifying.verify(rescore=1)
     assert (report.faults, report.checked["rescored"]) == ([], 0)

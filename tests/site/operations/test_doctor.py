@@ -77,7 +77,9 @@ def test_database_broker_storage_and_mail(world, settings, monkeypatch, tmp_path
     recorder.record_applied(*latest)
     assert newer.startswith("failed: The database is from a newer Medalist")
     assert older.startswith("failed: The database is from an older Medalist. Run `medalist migrate`.")
-    assert line(services.broker).startswith("ok: Redis" if settings.REDIS_URL else "ok: Messages go through")
+    assert line(services.broker).startswith(
+        "ok: Redis" if settings.REDIS_URL else "ok: Task queue messages go through"
+    )
 
     folder = {
         "BACKEND": "challenge.infrastructure.storage.DurableStorage",
@@ -134,7 +136,7 @@ def test_workers_and_verifiers(world, monkeypatch):
     Worker.objects.update(seen_at=in_seconds(-21))
     assert line(workers.this_worker).startswith("failed:")
 
-    assert line(scoring.models) == "ok: This host has the verifier of 1 open phase."
+    assert line(scoring.models) == "ok: This host has the scoring code that it needs for 1 open phase."
     monkeypatch.setattr(kinds.load("quiz"), "version", 2)
     close(phase)  # A run is still to be scored.
     assert line(scoring.models).startswith(
@@ -143,7 +145,10 @@ def test_workers_and_verifiers(world, monkeypatch):
     monkeypatch.setattr(kinds.load("quiz"), "version", 0)
     assert line(scoring.models).startswith("failed: c/quiz/p: This phase is scored by version 1 of the quiz")
     job_queue.cancel(Job.objects.all())
-    assert line(scoring.models) == "ok: No open phase has ground truth, so no verifier or model is needed."
+    assert (
+        line(scoring.models)
+        == "ok: No open phase has ground truth, so this host needs no scoring code or model yet."
+    )
 
 
 def test_a_judge_must_be_installed_whole_the_protocols_and_served(monkeypatch, tmp_path):
@@ -153,7 +158,9 @@ def test_a_judge_must_be_installed_whole_the_protocols_and_served(monkeypatch, t
         monkeypatch.setenv("MEDALIST_VERIFIER_MODELS", str(root))
         truth = {"reports.json": judges.as_reports(["Normal."])}
         World(runner).phase(truth, kind="reports", settings={"engine": "server"})
-        assert line(scoring.models).endswith("judge model runs on a server. Set MEDALIST_VERIFIER_JUDGE_URL.")
+        assert line(scoring.models).endswith(
+            "runs on a server, but no server is configured. Set MEDALIST_VERIFIER_JUDGE_URL."
+        )
         monkeypatch.setenv("MEDALIST_VERIFIER_JUDGE_URL", server.environment["MEDALIST_VERIFIER_JUDGE_URL"])
         assert line(scoring.models).startswith("ok:")
         assert (judges.GREEN in line(scoring.models), server.asked) == (True, [])

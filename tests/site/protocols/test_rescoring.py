@@ -36,7 +36,7 @@ def test_nothing_changes_until_the_switch_and_there_is_a_way_back(world, scene, 
     assert phase.truth_uploads.filter(status="validating").count() == 1
     world.runner.run_next()
     assert "0 of 2 submissions done" in olga.page(truth_page(phase))
-    assert "2 submissions must be scored first" in olga.switch(phase)
+    assert "2 submissions must be scored before you can switch" in olga.switch(phase)
     world.work()
     assert world.board(phase) == BEFORE
     assert "A correction is under way" in ann.page(phase.get_absolute_url())
@@ -55,7 +55,7 @@ def test_nothing_changes_until_the_switch_and_there_is_a_way_back(world, scene, 
 
     ann.submit(phase, 10)
     olga.do(truth_page(phase), "go-back", id=phase.protocol_id, reason="It was right after all.")
-    assert "1 submission must be scored first" in olga.switch(phase)
+    assert "1 submission must be scored before you can switch" in olga.switch(phase)
     world.work()
     assert olga.switch(phase) is None
     assert world.board(phase) == [(1, "ann", 0), (2, "bob", 8)]
@@ -97,7 +97,7 @@ def test_failed_submission_blocks_the_switch_until_it_is_waived_and_can_be_retri
     flaky = ann.submit(phase, f"20\nflaky {tmp_path}/mended")
     olga.correct(phase, TWENTY)
     world.work()
-    assert f"must be retried or waived: {flaky[:8]}" in olga.switch(phase)
+    assert f"must be retried or waived (skipped): {flaky[:8]}" in olga.switch(phase)
     olga.do(truth_page(phase), "retry")
     world.work()
     olga.do(truth_page(phase), "waive", id=flaky)

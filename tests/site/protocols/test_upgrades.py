@@ -107,7 +107,9 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     verifying._runs(phase, phase.protocol, report := findings.IntegrityReport())
     assert report.faults == []
 
-    assert "The old version of the verifier is no longer installed" in olga.switch(phase, "cancel-rescore")
+    assert "The old version of the scoring code (verifier) is no longer installed" in olga.switch(
+        phase, "cancel-rescore"
+    )
     unscored = ann.submit(phase, quiz(a="?", b="y"))  # It must neither block the switch nor become free.
     assert olga.switch(phase) is None
     upgrade(world)
@@ -149,7 +151,9 @@ def test_a_revealed_phase_changes_only_if_its_organizers_choose_so(world, scene)
     upgrade(world)
     assert (Protocol.objects.count(), Snapshot.objects.count()) == (1, 1)
     assert world.board(phase, "points") == [(1, "bob", 0.5), (2, "ann", 0)]
-    assert "The phase keeps the scores of version 0 of the verifier." in olga.page(truth_page(phase))
+    assert "The phase keeps its scores from version 0 of the scoring code (verifier)." in olga.page(
+        truth_page(phase)
+    )
 
     olga.correct(phase)
     upgrade(world)
@@ -185,7 +189,9 @@ def test_ground_truth_that_the_new_version_refuses_is_told_once_and_loses_nothin
     upgrade(world)
     [told] = mails_to("olga", mailoutbox)
     assert "did not accept the ground truth" in told.body
-    assert "cannot be scored, because version 1 of the verifier did not accept" in olga.page(MANAGE)
+    assert "cannot be scored, because version 1 of the scoring code (verifier) did not accept" in olga.page(
+        MANAGE
+    )
     assert world.board(phase, "points") == [(1, "ann", 1), (2, "bob", 0.5)]
 
     olga.correct(phase, TRUTH)

@@ -42,7 +42,10 @@ def test_renamed_submission_stays_the_final_choice_unless_its_new_method_has_one
     assert ann.run(chosen)["chosen"] is True
     assert world.board(phase, client=olga.api, split="private") == [(1, "ann", 0), (2, "ann", 2)]
     page = ann.attempt(f"/submissions/{chosen}/", "describe", method="B", description="My notes.")
-    assert ("the method “B” has one already" in page, "My notes.</textarea>" in page) == (True, True)
+    assert ("the method “B” already has a final submission" in page, "My notes.</textarea>" in page) == (
+        True,
+        True,
+    )
     assert (ann.run(chosen)["method"], ann.run(other)["chosen"]) == ("A", True)
 
 

@@ -47,7 +47,10 @@ def test_status_and_a_rescore_say_at_once_why_nothing_moves(world):
     job_queue.report_alive("w", ["cpu"])
     job_queue.postpone(job_queue.claim(["cpu"], worker="w"), reason="The model is not installed.")
     ann.submit(phase, 3)
-    reasons = "The re-score is waiting. The model is not installed. New submissions are scored first."
+    reasons = (
+        "The re-score is waiting. The model is not installed. New submissions are scored before "
+        "background work such as a re-score."
+    )
     assert reasons in olga.page(truth_page(phase))
     assert "no worker serves it" not in root.page(STATUS)
 

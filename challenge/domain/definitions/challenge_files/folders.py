@@ -51,8 +51,8 @@ def require_outside_ground_truth(files: Files, existing: ExistingFolder) -> None
             if _is_ground_truth(path) and path.startswith(f"{normalize_path(ground_truth_path)}/")
         ]:
             message = (
-                f"This would put the site's {wording.listing(within)} into {ground_truth_path}, which "
-                "holds other ground truth."
+                f"The export would put the site's {wording.listing(within)} into {ground_truth_path}, "
+                "which holds other ground truth."
             )
             raise Conflict("in-the-way", f"{message} Move that folder away, or export without --truth.")
 

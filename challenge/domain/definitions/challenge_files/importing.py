@@ -60,10 +60,16 @@ def prepare(
         with open_source(path, sent_as=sent_as) as source:
             blueprint, document = reading.read(source)
             if into and into.slug != blueprint.slug:
-                fix = f"Write `slug: {into.slug}`, or import it as a new challenge."
+                fix = (
+                    f"To update this challenge instead, write `slug: {into.slug}` in the file. "
+                    "Otherwise import the file as a new challenge."
+                )
                 raise document.refusal_at(("slug",), f"this file is for {blueprint.slug}. {fix}")
             if as_new and slugs.find(Challenge.objects.all(), blueprint.slug):
-                fix = "Choose another, or import this file under that challenge's Manage tab."
+                fix = (
+                    "Choose another slug, or update the existing challenge by importing this file "
+                    "under its Manage tab."
+                )
                 raise document.refusal_at(("slug",), f"the slug {blueprint.slug} is taken. {fix}")
             if by and not Challenge.objects.filter(slug=blueprint.slug).exists():
                 organizer = by.username

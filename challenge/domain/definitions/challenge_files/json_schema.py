@@ -14,15 +14,23 @@ SCHEMA_NAME = "challenge.schema.json"
 Schema = dict[str, Any]  # This is the type in which pydantic returns a schema.
 
 _HEADER = {
-    "format": {"type": "integer", "const": FORMAT, "description": "The version of this file's format."},
+    "format": {
+        "type": "integer",
+        "const": FORMAT,
+        "description": "The version of the challenge.yaml format that this file uses.",
+    },
     "timezone": {
         "type": ["string", "null"],
-        "description": "The zone of times that are written without one, such as Europe/Berlin.",
+        "description": (
+            "The time zone, such as Europe/Berlin, for the times in this file that have no offset."
+        ),
     },
 }
 _TEXT_FILE = {
     "type": "object",
-    "properties": {"file": {"type": "string", "description": "The path of a Markdown file."}},
+    "properties": {
+        "file": {"type": "string", "description": "The path of a Markdown file that holds the text."}
+    },
     "required": ["file"],
     "additionalProperties": False,
 }

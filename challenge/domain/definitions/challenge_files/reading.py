@@ -53,7 +53,10 @@ def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
     zone = _zone(document, data.pop("timezone", None))
     for count, (place, part) in enumerate(_parts(data)):
         if count == _MAX_PARTS:
-            raise document.refusal_at(place, f"a challenge may have up to {_MAX_PARTS:,} parts.")
+            raise document.refusal_at(
+                place,
+                f"a challenge may have up to {_MAX_PARTS:,} pages, tasks, phases and attachments in all.",
+            )
         for key in list(part):
             with _reporting_errors(document, (*place, key)):
                 part[key] = _resolve(key, part[key], source, zone)
@@ -152,7 +155,9 @@ def _add_ground_truth(source: ChallengeSource, path: str) -> None:
     except IntakeError as error:
         message = error.message
         if error.code == "missing":
-            message += " To keep the site's ground truth, remove this line."
+            message += (
+                "To keep the ground truth that is already on the site, remove this line from challenge.yaml."
+            )
         raise ValueError(message) from None
 
 

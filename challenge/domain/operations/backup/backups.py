@@ -176,7 +176,8 @@ def _copy_files(folder: Path, manifest: BackupManifest) -> BackupSummary:
             manifest.lost.append(file.sha256)
             users = file_references.describe_uses(file.sha256) or "no longer used"
             summary.problems.append(
-                f"The stored file {file.storage_name} {outcome.damage}, and is left out. It is {users}."
+                f"The stored file {file.storage_name} {outcome.damage}, and is left out of the backup. It "
+                f"is {users}."
             )
             continue
         summary.files += 1

@@ -90,7 +90,7 @@ def read(folder: Path) -> BackupManifest:
     except ValueError:
         is_intact = False
     if not is_intact:
-        raise Conflict("damaged", f"{path} is damaged, or is not a backup's manifest. Use another folder.")
+        raise Conflict("damaged", f"{path} is damaged, or does not describe a backup. Use another folder.")
     if values["format"] > FORMAT:
         raise Conflict(
             "newer",

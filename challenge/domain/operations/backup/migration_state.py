@@ -61,8 +61,8 @@ def migrate_to(migrations: Collection[MigrationKey]) -> None:
                 executor.migrate(None, plan=plan[::-1] if backwards else plan)
         except IrreversibleError:
             message = (
-                "This empty site was migrated further than the backup, and cannot go back. Restore into a "
-                "new data folder or database, before anything else runs on it."
+                "This empty site's database has newer migrations than the backup, and they cannot be "
+                "undone. Restore into a new data folder or database, before anything else runs on it."
             )
             raise Conflict("migrated-further", message) from None
 

@@ -112,8 +112,8 @@ def _require_empty() -> None:
                 cursor.execute(f"SELECT 1 FROM {model._meta.db_table} LIMIT 1")
                 if cursor.fetchone():
                     message = (
-                        f"This site has {model._meta.verbose_name_plural}, and a restore replaces nothing. "
-                        "Restore into a new data folder or database."
+                        f"This site has {model._meta.verbose_name_plural} already, and a restore never "
+                        "overwrites data. Restore into a new data folder or database."
                     )
                     raise Conflict("not-empty", message)
 
@@ -121,8 +121,8 @@ def _require_empty() -> None:
 def _require_no_workers() -> None:
     if Worker._meta.db_table in connection.introspection.table_names() and job_queue.live_workers().exists():
         message = (
-            "This site is running. Stop its web processes and workers, and wait "
-            f"{job_queue.WORKER_TIMEOUT_SECONDS} s."
+            "This site is running, so a backup cannot be restored into it. Stop its web processes and "
+            f"workers, and wait {job_queue.WORKER_TIMEOUT_SECONDS} s."
         )
         raise Conflict("running", message)
 
@@ -134,7 +134,10 @@ def _key_to_adopt(
         return secret_keys.to_adopt(manifest, folder)
     except Conflict as refusal:
         if not salvage:
-            raise Conflict(refusal.code, f"{refusal.message} If the key is lost, give --salvage.") from None
+            raise Conflict(
+                refusal.code,
+                f"{refusal.message} If the secret key is lost, give --salvage to restore without it.",
+            ) from None
     summary.problems.append(
         "The secret key is not the old site's, so no TOTP or recovery code works. `medalist verify` names "
         "the users whose second factor must be reset."
@@ -193,7 +196,8 @@ def _load_rows(folder: Path, manifest: BackupManifest, apps: Apps) -> None:
             connection.check_constraints()
         except IntegrityError as error:
             message = (
-                f"The backup's rows do not fit together: {error} Correct the old site, and back up again."
+                f"The backup's rows break a database constraint: {error} Correct the old site, and back "
+                "up again."
             )
             raise Conflict("damaged", message) from None
         # Without this, PostgreSQL plans the first queries as if the tables were empty.

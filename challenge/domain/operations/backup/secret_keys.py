@@ -43,7 +43,7 @@ def to_adopt(manifest: BackupManifest, folder: Path) -> str | None:
         why = f"{path} is damaged or missing" if manifest.has_key else "the backup does not hold it"
         fix = f"Set MEDALIST_SECRET_KEY to the old site's key, because {why}."
     elif os.environ.get("MEDALIST_SECRET_KEY"):
-        fix = f"Set MEDALIST_SECRET_KEY, on every host, to the line in {path}."
+        fix = f"Set MEDALIST_SECRET_KEY, on every host, to the old site's key, which is in {path}."
     else:
         return key
     raise Conflict("other-key", f"The backup was made under another secret key. {fix}")

@@ -106,11 +106,13 @@ def models() -> Iterator[Diagnosis]:
                     f"{kits.client_name(phase)}: the storage lacks this phase's files. Run `medalist verify`."
                 )
     if not phases:
-        yield ok("No open phase has ground truth, so no verifier or model is needed.")
+        yield ok("No open phase has ground truth, so this host needs no scoring code or model yet.")
         return
-    yield ok(f"This host has the verifier of {wording.count(len(phases), 'open phase')}.")
+    yield ok(f"This host has the scoring code that it needs for {wording.count(len(phases), 'open phase')}.")
     if verified:
-        yield ok(f"Their models are installed and undamaged: {wording.listing(sorted(verified))}.")
+        yield ok(
+            f"The models needed for scoring are installed and undamaged: {wording.listing(sorted(verified))}."
+        )
 
 
 def _check_protocol(protocol: Protocol, verified: set[str]) -> Diagnosis | None:
@@ -122,13 +124,15 @@ def _check_protocol(protocol: Protocol, verified: set[str]) -> Diagnosis | None:
     try:
         scoring.verifier_of(rubric)
     except kinds.UnknownKind as error:
-        return failed(f"{error} Install its package on every host.")
+        return failed(f"{error} Install the Python package that scores this kind of task on every host.")
     except Unavailable as error:
         installed = kinds.load(rubric.kind).version
         is_newer = installed > protocol.verifier_version
         if is_newer and not rescoring.upgrade_was_refused(protocol.phase, installed):
             return warning(checklist.version_notice(protocol.phase))
-        return failed(f"{error} Install that version, or re-score the phase.")
+        return failed(
+            f"{error} Install the version of the scoring code that the phase uses, or re-score the phase."
+        )
     if not rubric.models:
         return None
     try:
@@ -171,8 +175,8 @@ def _require_same_models(protocol: Protocol, rubric: Rubric) -> None:
         name for name in local_models | rubric.models if local_models.get(name) != rubric.models.get(name)
     ]:
         raise Unavailable(
-            f"This host has other {' and '.join(differing)} than the phase was set up with. Copy the models "
-            "from a host that has them, or re-score the phase."
+            "This host's models differ from those that the phase was set up with: "
+            f"{' and '.join(differing)}. Copy the models from a host that has them, or re-score the phase."
         )
 
 
@@ -202,7 +206,10 @@ def _require_served(judge: str, config: Mapping[str, str]) -> None:
     """Raise Unavailable unless the configured judge server lists a model of this name."""
     url = config.get("judge_url", "").rstrip("/").removesuffix("/v1")
     if not url:
-        raise Unavailable("The phase's judge model runs on a server. Set MEDALIST_VERIFIER_JUDGE_URL.")
+        raise Unavailable(
+            "The language model that judges this phase's reports runs on a server, but no server is "
+            "configured. Set MEDALIST_VERIFIER_JUDGE_URL."
+        )
     headers = {"Authorization": f"Bearer {key}"} if (key := config.get("judge_key", "").strip()) else {}
     try:
         response = httpx.get(
@@ -214,10 +221,16 @@ def _require_served(judge: str, config: Mapping[str, str]) -> None:
         )
         served = [each["id"] for each in response.json()["data"]] if response.is_success else None
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
-        fix = "Check MEDALIST_VERIFIER_JUDGE_URL, and that the server is running."
+        fix = "Check MEDALIST_VERIFIER_JUDGE_URL, and that the language model's server is running."
         raise Unavailable(f"The judge's server lists no models ({type(error).__name__}). {fix}") from None
     if served is None:
-        fix = "Check MEDALIST_VERIFIER_JUDGE_URL and MEDALIST_VERIFIER_JUDGE_KEY."
+        fix = (
+            "Check the language model server's URL and key: MEDALIST_VERIFIER_JUDGE_URL and "
+            "MEDALIST_VERIFIER_JUDGE_KEY."
+        )
         raise Unavailable(f"The judge's server answered with status {response.status_code}. {fix}")
     if judge.casefold() not in {str(name).casefold() for name in served}:
-        raise Unavailable(f"The judge's server has no model named {judge}. Serve it under that name.")
+        raise Unavailable(
+            f"The server for judging reports has no model named {judge}. Serve the phase's language model "
+            "under that name."
+        )

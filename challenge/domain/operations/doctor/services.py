@@ -36,7 +36,7 @@ def database() -> Iterator[Diagnosis]:
     except Error as error:
         fix = "Check DATABASE_URL, and that the database server is running."
         if connection.vendor == "sqlite":
-            fix = "Check the data folder, or restore a backup."
+            fix = "Check the SQLite file in the data folder, or restore a backup."
         yield failed(f"The database cannot be used: {quote_error(error)} {fix}")
         return
     if problem := startup.database_problem():
@@ -84,7 +84,9 @@ def broker() -> Iterator[Diagnosis]:
         folder = settings.DATA / "broker"
         if not os.access(folder if folder.exists() else settings.DATA, os.W_OK | os.X_OK):
             yield failed(f"This user cannot write to {folder}. Run as the data folder's owner.")
-        yield ok(f"Messages go through the folder {folder}, so they reach only this host's workers.")
+        yield ok(
+            f"Task queue messages go through the folder {folder}, so they reach only this host's workers."
+        )
         return
     from challenge.infrastructure.broker import app
 
@@ -203,7 +205,12 @@ def mail(to: str | None) -> Iterator[Diagnosis]:
             session.open()
             if to:
                 subject = f"{settings.ACCOUNT_EMAIL_SUBJECT_PREFIX}A test"
-                EmailMessage(subject, "`medalist doctor` sent this.", to=[to], connection=session).send()
+                EmailMessage(
+                    subject,
+                    "`medalist doctor` sent this test message to check that the site can send mail.",
+                    to=[to],
+                    connection=session,
+                ).send()
     except (OSError, ValueError) as error:
         to_check = "EMAIL_URL and --mail-to" if to else "EMAIL_URL"
         yield failed(f"The mail server {server} cannot be used: {quote_error(error)} Check {to_check}.")
@@ -212,7 +219,7 @@ def mail(to: str | None) -> Iterator[Diagnosis]:
         yield ok(f"The mail server {server} answers, and accepts the login.")
     else:
         yield ok(f"The mail server {server} answers.")
-    yield ok(f"It accepted a test message for {to}." if to else "Nothing was sent.")
+    yield ok(f"The mail server accepted a test message for {to}." if to else "Nothing was sent.")
     # The database check reports this error.
     with suppress(Error):
         if not stall_alerts.recipients():

@@ -60,7 +60,7 @@ def this_worker() -> Iterator[Diagnosis]:
             "Check the broker with `medalist doctor broker`. If that passes, restart the worker."
         )
     elif on_this_host().exists():
-        yield ok(f"A worker on {host} has reported in the last {seconds} s.")
+        yield ok(f"A worker on {host} is alive: it has reported in the last {seconds} s.")
     else:
         yield failed(
             f"No worker on {host} has reported in the last {seconds} s. Read its log, and restart it."

@@ -27,18 +27,27 @@ def check(protocol: Protocol, report: IntegrityReport) -> None:
     except StorageUnavailable:
         raise
     except OSError:
-        message = f"The results under protocol {protocol.pk} are not checked, because its rubric is damaged."
+        message = (
+            f"The results under scoring protocol {protocol.pk} are not checked, because the file that "
+            "describes its cases and metrics (the rubric) is damaged."
+        )
         report.add_skipped("result", protocol.pk, message)
         return
     if names := _differences_from_rubric(protocol, rubric):
-        message = f"Protocol {protocol.pk} differs from its rubric in {wording.listing(names)}."
+        message = (
+            f"The database's record of scoring protocol {protocol.pk} differs from its stored file (the "
+            f"rubric) in {wording.listing(names)}. One of them is damaged."
+        )
         report.add_problem("protocol", protocol.pk, message)
 
     result_count = Count("results", filter=Q(results__split__in=list(rubric.splits)))
     concluded = protocol.evaluations.filter(status__in=[Status.SCORED, Status.INVALID])
     incomplete = concluded.annotate(result_count=result_count).exclude(result_count=len(rubric.splits))
     for submission_id in incomplete.values_list("submission", flat=True):
-        message = f"Submission {submission_id} lacks a result under protocol {protocol.pk}."
+        message = (
+            f"Submission {submission_id} is marked as evaluated under scoring protocol {protocol.pk}, "
+            "but a result is missing from the database."
+        )
         report.add_problem("result", submission_id, message)
 
     stored_results = SplitResult.objects.filter(evaluation__protocol=protocol).select_related("evaluation")
@@ -47,8 +56,8 @@ def check(protocol: Protocol, report: IntegrityReport) -> None:
         submission_id = stored.evaluation.submission_id
         if problem := next(_describe_problems(stored, rubric), None):
             message = (
-                f"The result of submission {submission_id}, split {stored.split}, under protocol "
-                f"{protocol.pk} {problem}."
+                f"The stored result of submission {submission_id} (split {stored.split}, scoring "
+                f"protocol {protocol.pk}) {problem}."
             )
             report.add_problem("result", submission_id, message)
 

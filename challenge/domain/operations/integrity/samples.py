@@ -92,8 +92,8 @@ def _score_under(protocol: Protocol, sample: list[Evaluation], report: Integrity
             report.checked["rescored"] += 1
             if differences:
                 message = (
-                    f"Submission {submission_id} gets different scores now: "
-                    f"{wording.listing(differences, 3)}."
+                    f"Submission {submission_id} was scored again as a check, and its scores differ "
+                    f"from the stored ones: {wording.listing(differences, 3)}."
                 )
                 report.add_problem("rescore", submission_id, message)
 

@@ -85,11 +85,16 @@ def _check_phase(phase: Phase, report: IntegrityReport) -> None:
         report.checked["snapshots"] += 1
         if snapshots.digest(snapshot.document) != snapshot.sha256:
             report.add_problem(
-                "snapshot", snapshot.pk, f"The snapshot {snapshot} has changed since it was taken."
+                "snapshot",
+                snapshot.pk,
+                f"The leaderboard snapshot {snapshot} has changed since it was taken, so it may be damaged.",
             )
         elif not _cites_stored_scores(snapshot.document):
             report.add_problem(
-                "snapshot", snapshot.pk, f"The snapshot {snapshot} has other scores than its submissions."
+                "snapshot",
+                snapshot.pk,
+                f"The scores in the leaderboard snapshot {snapshot} differ from its submissions' stored "
+                "scores.",
             )
 
 
