@@ -1,5 +1,6 @@
 """Report the state of the job queues and their workers to admins, without scanning the many finished jobs."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -122,7 +123,8 @@ def _status_of(name: str, now: datetime) -> QueueStatus:
         ready=Count("pk", filter=overdue & _FREE),
     )
     postponed = _open(name).filter(idle, job_queue.IS_POSTPONED)
-    reasons = postponed.values_list("waiting_for").annotate(n=Count("pk")).order_by("-n", "waiting_for")
+    # These are counted here, because SQLite may read the whole table for a GROUP BY.
+    reasons = Counter(postponed.values_list("waiting_for", flat=True))
     oldest = with_subjects(_open(name)).filter(_AWAITED, idle).order_by("created_at", "pk").first()
     overdue_reason = (
         postponed.filter(overdue).order_by("created_at").values_list("waiting_for", flat=True).first()
@@ -142,7 +144,7 @@ def _status_of(name: str, now: datetime) -> QueueStatus:
         waiting=counts["waiting"],
         running=counts["running"],
         postponed=counts["postponed"],
-        reasons=list(reasons[:_MAX_REASONS]),
+        reasons=sorted(reasons.items(), key=lambda item: (-item[1], item[0]))[:_MAX_REASONS],
         workers=workers,
         oldest=oldest,
         oldest_seconds=max(0, (now - oldest.created_at).total_seconds()) if oldest else 0,

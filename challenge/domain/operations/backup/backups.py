@@ -218,7 +218,7 @@ def _delete_unused_files(folder: Path, manifest: BackupManifest) -> None:
             if is_ours and path.name not in in_use:
                 path.unlink()
     for path in folder.iterdir():
-        if re.fullmatch(ATOMIC_WRITE_DRAFT, path.name):
+        if re.fullmatch(ATOMIC_WRITE_DRAFT, path.name) or path.name == f"{manifests.NAME}.part":
             path.unlink()
 
 
