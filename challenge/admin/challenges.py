@@ -91,12 +91,12 @@ class PhaseForm(forms.ModelForm[Phase]):
     truth = forms.FileField(
         label="Ground truth",
         required=False,
-        help_text="A zip, a tar or a single file. A worker validates it.",
+        help_text="The ground truth, as a zip, a tar or a single file. It is validated in the background.",
     )
     settings = forms.JSONField(
         required=False,
         widget=forms.Textarea({"rows": 3}),
-        help_text='The verifier\'s settings, such as {"tolerance_mm": 2}. Leave this empty for its defaults.',
+        help_text='The scoring settings, such as {"tolerance_mm": 2}. Leave this empty for the defaults.',
     )
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -117,12 +117,14 @@ class PhaseForm(forms.ModelForm[Phase]):
         if self.changes_ground_truth and "task" in self.cleaned_data:
             if self.instance.pk and ground_truth_uploads.has_team_submissions(self.instance):
                 raise forms.ValidationError(
-                    "This phase has submissions. Change its ground truth on its re-scoring page."
+                    "This phase has submissions, which this change would re-score. Make the change "
+                    "on its re-scoring page, through the link Re-score."
                 )
             has_ground_truth = self.instance.pk and self.instance.truth_uploads.exists()
             if not (has_ground_truth or self.files.get("truth")):
                 raise forms.ValidationError(
-                    "This phase has no ground truth yet. Upload it with its settings."
+                    "This phase has no ground truth yet. Upload the ground truth together with the scoring "
+                    "settings."
                 )
             try:
                 if self.instance.pk and not ground_truth_uploads.awaits_only_a_preview(self.instance):
@@ -236,7 +238,7 @@ class PhaseAdmin(DomainAdmin):
                 messages.error(request, refusal.message)
             else:
                 messages.info(
-                    request, "A worker is validating the ground truth. The phase's page shows the outcome."
+                    request, "The ground truth is being validated. The phase's page will show the outcome."
                 )
 
         if form.changes_ground_truth:

@@ -18,7 +18,9 @@ from evaluation import wording
 
 
 class WithdrawalForm(forms.Form):
-    reason = reason_field("Everyone who follows a link to the snapshot will see this reason.")
+    reason = reason_field(
+        "Everyone who follows a link to this saved ranking will see the reason that you give here."
+    )
 
 
 @admin.register(Snapshot)

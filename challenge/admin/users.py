@@ -116,10 +116,13 @@ class UserAdmin(Audited, DjangoUserAdmin[User]):
     def reset_second_factor(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:
         if "confirmed" not in request.POST:
             return self._ask_to_confirm(
-                request, users, "Reset their second factor?", "admin/reset_second_factor.html"
+                request,
+                users,
+                "Reset two-factor authentication for these users?",
+                "admin/reset_second_factor.html",
             )
         count = sum(second_factor.reset(user, by=current_user(request)) for user in users)
-        self.message_user(request, f"Second factors reset: {count}.")
+        self.message_user(request, f"Users whose two-factor authentication was reset: {count}.")
         return None
 
     @admin.action(description="Delete the accounts, keeping their submissions")

@@ -29,7 +29,10 @@ def _handle_error(request: HttpRequest, error: Exception | type[Exception]) -> H
         case Refused():
             response = refusals.as_response(request, error)
         case AuthenticationError():
-            message = "Send `Authorization: Bearer TOKEN`, with a token from your account page."
+            message = (
+                "The API token is missing or invalid. Send `Authorization: Bearer TOKEN`, with a token "
+                "from your account page."
+            )
             response = error_response(401, "unauthorized", message)
             response["WWW-Authenticate"] = "Bearer"
         case ValidationError():

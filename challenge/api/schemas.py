@@ -101,12 +101,19 @@ class Metric(Schema):
     own_board: bool = Field(
         description="Whether this metric has a leaderboard of its own, which the parameter `by` selects."
     )
-    caveat: bool = Field(description="Whether this metric gives the share of a score that is not final yet.")
+    caveat: bool = Field(
+        description="Whether this metric measures how much of a submission's score is still provisional."
+    )
 
 
 class Phase(Named):
     opens_at: datetime
-    closes_at: datetime | None = Field(description="The deadline, or the reveal if that came first.")
+    closes_at: datetime | None = Field(
+        description=(
+            "When the phase closes: at its deadline, or when its final results were revealed if that "
+            "was earlier."
+        )
+    )
     grace_minutes: int
     release_at: datetime
     revealed_at: datetime | None
@@ -160,14 +167,19 @@ class Standing(Schema):
     score_low: float | None
     score_high: float | None
     low: float | None = Field(
-        description="The lower end of the primary metric's 95% interval, under any ranking scheme."
+        description=(
+            "The lower end of the 95% confidence interval of the submission's primary metric. It does "
+            "not depend on the ranking scheme."
+        )
     )
     high: float | None
     verdict: Verdict = Field(
-        description="`behind` is significantly worse than the leader, and `level` not significantly "
-        "different. It is empty for a baseline, and for a score that has no cases."
+        description="How the submission compares with the leader: `behind` is significantly worse, and "
+        "`level` is not significantly different. Empty for a baseline, or if there are no per-case scores."
     )
-    difference: float | None = Field(description="This score minus the leader's.")
+    difference: float | None = Field(
+        description="The submission's score minus the leading submission's score."
+    )
     difference_low: float | None
     difference_high: float | None
 
@@ -177,7 +189,10 @@ class Statistics(Schema):
     draws: int
     tau_median: float | None
     procedure: Literal["paired-t", "bootstrap-max-t"] | None = Field(
-        description="How the submissions were compared. Null if there are too few cases to compare them."
+        description=(
+            "The statistical test that compared the submissions. Null if there are too few cases to "
+            "compare them."
+        )
     )
 
 
@@ -185,7 +200,11 @@ class Baseline(Schema):
     submission: str
     method: str
     metrics: Metrics
-    standing: Standing | None = Field(description="Null while the statistics are being computed.")
+    standing: Standing | None = Field(
+        description=(
+            "The submission's rank and score with their uncertainty, or null while these are being computed."
+        )
+    )
 
 
 class Entry(Baseline):
@@ -205,8 +224,15 @@ class Leaderboard(Schema):
     next: str | None
     scheme: str
     ranked_by: list[str]
-    pending: bool = Field(description="Whether the statistics are still being computed.")
+    pending: bool = Field(
+        description="Whether the leaderboard's ranks and intervals are still being computed."
+    )
     statistics: Statistics | None
-    cuts: list[str] = Field(description="The subgroups and parts that the parameter `only` accepts.")
+    cuts: list[str] = Field(
+        description=(
+            "The values that the parameter `only` accepts: subgroups of the cases, and parts of a case "
+            "such as organs."
+        )
+    )
     entries: list[Entry]
     baselines: list[Baseline]

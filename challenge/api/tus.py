@@ -57,7 +57,12 @@ def _require_version(view: View) -> View:
         if request.method == "OPTIONS" or request.headers.get("Tus-Resumable") == VERSION:
             response = view(request, **arguments)
         else:
-            response = error_response(412, "tus-version", f"Send the header Tus-Resumable: {VERSION}.")
+            response = error_response(
+                412,
+                "tus-version",
+                "The upload protocol's version is missing or unsupported. Send the header Tus-Resumable: "
+                f"{VERSION}.",
+            )
         if request.method == "HEAD":
             response.content = b""
         return response
@@ -181,14 +186,16 @@ def append(request: HttpRequest, upload: str) -> HttpResponse:
     """Add bytes to an upload. The last byte turns it into a submission, whose id is in `Submission-Id`."""
     found = uploads.find(caller(request), upload)
     if request.content_type != MEDIA_TYPE:
-        raise refusals.UnsupportedMediaType("media-type", f"Send the bytes as {MEDIA_TYPE}.")
+        raise refusals.UnsupportedMediaType(
+            "media-type", f"The Content-Type is wrong. Send the bytes as {MEDIA_TYPE}."
+        )
     offset = _number_header(request, "Upload-Offset")
     if request.headers.get("Content-Length") or "Transfer-Encoding" not in request.headers:
         declared, read = int(request.headers.get("Content-Length") or 0), request.read
     elif request.META.get("wsgi.input_terminated"):  # Django itself takes a chunked body for an empty one.
         declared, read = None, request.META["wsgi.input"].read
     else:
-        raise Refused("no-length", "Send the header Content-Length.")
+        raise Refused("no-length", "The request does not give its size. Send the header Content-Length.")
     return _empty_response(
         204, _progress_headers(uploads.append(found, offset=offset, declared=declared, read=read))
     )
@@ -234,7 +241,9 @@ def _declared_upload(request: HttpRequest) -> _DeclaredUpload:
 def _number_header(request: HttpRequest, header: str) -> int:
     text = request.headers.get(header, "")
     if not re.fullmatch(_NUMBER, text):
-        raise Refused("bad-request", f"Send the header {header}, as a whole number of bytes.")
+        raise Refused(
+            "bad-request", f"The header {header} is missing or invalid. Send it as a whole number of bytes."
+        )
     return int(text)
 
 

@@ -25,7 +25,10 @@ Folder = Annotated[Path, typer.Argument(file_okay=False, metavar="DIR", help="Th
 
 @app.command()
 def init(
-    template: Annotated[str, typer.Argument(help="The template: amos, medvqa-gi, dicom-viewers or blank.")],
+    template: Annotated[
+        str,
+        typer.Argument(help="The template for the new challenge: amos, medvqa-gi, dicom-viewers or blank."),
+    ],
     folder: Folder,
 ) -> None:
     """Write a commented challenge.yaml with its pages. The folder's name becomes the slug."""
@@ -49,12 +52,20 @@ def init(
 
 @app.command("import")
 def import_(
-    path: Annotated[Path, typer.Argument(exists=True, help="A folder, its challenge.yaml, or a zip of it.")],
+    path: Annotated[
+        Path,
+        typer.Argument(
+            exists=True,
+            help="The challenge to import: its folder, its challenge.yaml, or a zip of the folder.",
+        ),
+    ],
     data: DataFolder = Path(DEFAULT),
     yes: Annotated[bool, typer.Option("--yes", help="Apply the changes without asking.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what the import would change, without applying it.")
+    ] = False,
     reason: Annotated[
-        str, typer.Option(help="Why submissions must be re-scored, if they must. Teams see it.")
+        str, typer.Option(help="The reason that teams are shown if the import re-scores their submissions.")
     ] = "",
     organizer: Annotated[
         str | None, typer.Option(metavar="USERNAME", help="A user to add as an organizer.")
@@ -94,9 +105,15 @@ def export(
     folder: Folder,
     data: DataFolder = Path(DEFAULT),
     truth: Annotated[
-        bool, typer.Option("--truth", help="Also write the ground truth, which git ignores.")
+        bool,
+        typer.Option("--truth", help="Also export the ground truth. A .gitignore file keeps it out of git."),
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite any file in the way.")] = False,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force", help="Overwrite existing files in the folder, even if no earlier export wrote them."
+        ),
+    ] = False,
 ) -> None:
     """Write a challenge from the site into a folder. Files from an earlier export of it are replaced."""
     _open_site(data, create=False)
@@ -119,7 +136,7 @@ def export(
     for path in written:
         _print(f"Wrote {folder / path}")
     for path in sorted(existing.paths - files.keys()):
-        _print(f"challenge.yaml no longer names {path}. You can delete it.")
+        _print(f"challenge.yaml no longer names {path}. You can delete that file.")
     for path in sorted({*existing.ground_truth_paths.values()} - {*still_named}):
         _print(f"challenge.yaml no longer names the ground truth {path}. An import will not read it.")
     if not written:
@@ -128,7 +145,9 @@ def export(
 
 def _open_site(data: Path, *, create: bool) -> None:
     if not (create or data.expanduser().is_dir() or os.environ.get("DATABASE_URL")):
-        raise typer.BadParameter(f"There is no site in {data}.", param_hint="--data")
+        raise typer.BadParameter(
+            f"There is no Medalist site in {data}. Give the site's data folder.", param_hint="--data"
+        )
     load_settings(data)
     from challenge.cli.site.serving import open_database
 

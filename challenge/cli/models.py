@@ -14,7 +14,13 @@ if TYPE_CHECKING:
     from evaluation.runtime.models import Model
 
 Folder = Annotated[
-    Path | None, typer.Option("--from", exists=True, file_okay=False, help="A folder with the model's files.")
+    Path | None,
+    typer.Option(
+        "--from",
+        exists=True,
+        file_okay=False,
+        help="A local folder with the model's files, to use instead of downloading them.",
+    ),
 ]
 
 app = typer.Typer(help="Get the pretrained models that some tasks are scored with.", no_args_is_help=True)
@@ -51,7 +57,9 @@ def inception(
 def dinov2(
     model: Annotated[
         str | None,
-        typer.Option(metavar="OWNER/NAME", help="The model's name. By default facebook/dinov2-small."),
+        typer.Option(
+            metavar="OWNER/NAME", help="The DINOv2 model to fetch. By default facebook/dinov2-small."
+        ),
     ] = None,
     source: Folder = None,
 ) -> None:
@@ -66,10 +74,20 @@ def dinov2(
 @fetch.command()
 def green(
     model: Annotated[
-        str | None, typer.Option(metavar="OWNER/NAME", help="A judge model to use in place of GREEN's.")
+        str | None,
+        typer.Option(
+            metavar="OWNER/NAME",
+            help="The language model that judges radiology reports. By default, the GREEN metric's own.",
+        ),
     ] = None,
     weights: Annotated[
-        bool, typer.Option(help="Fetch the weights too. A judge that runs on a server needs none.")
+        bool,
+        typer.Option(
+            help=(
+                "Also fetch the weights of the language model that judges reports. They are not needed "
+                "if another server runs that model."
+            )
+        ),
     ] = True,
     source: Folder = None,
     sdist: Annotated[
@@ -77,11 +95,19 @@ def green(
         typer.Option(
             exists=True,
             dir_okay=False,
-            help="A local copy of green_score-0.0.12.tar.gz, which holds the prompt.",
+            help=(
+                "A local copy of green_score-0.0.12.tar.gz, the package that holds the GREEN metric's prompt."
+            ),
         ),
     ] = None,
     index_url: Annotated[
-        str | None, typer.Option(help="The package index for the prompt. By default pip's, or else PyPI.")
+        str | None,
+        typer.Option(
+            help=(
+                "The Python package index from which to download the GREEN metric's prompt. By default "
+                "pip's, or else PyPI."
+            )
+        ),
     ] = None,
 ) -> None:
     """Fetch GREEN's prompt and judge model, which score radiology reports."""

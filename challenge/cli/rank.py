@@ -25,7 +25,9 @@ def rank(
     file: Annotated[
         Path,
         typer.Argument(
-            exists=True, dir_okay=False, help="A table with the columns algorithm, case, value and task."
+            exists=True,
+            dir_okay=False,
+            help="A file of scores, as a table with the columns algorithm, case, value and task.",
         ),
     ],
     scheme: Annotated[
@@ -41,10 +43,20 @@ def rank(
         bool, typer.Option("--lower-is-better", help="Rank lower values first, as for a distance.")
     ] = False,
     worst: Annotated[
-        float | None, typer.Option(help="The value that a missing case gets. By default 0.")
+        float | None,
+        typer.Option(
+            help="The score that an algorithm gets for a case that it has no value for. By default 0."
+        ),
     ] = None,
     holm: Annotated[
-        bool, typer.Option("--holm", help="Adjust the tests of test-then-rank by Holm's method.")
+        bool,
+        typer.Option(
+            "--holm",
+            help=(
+                "Correct the significance tests of the scheme test-then-rank for multiple comparisons, "
+                "by Holm's method."
+            ),
+        ),
     ] = False,
     task: Annotated[list[str] | None, typer.Option(help="Rank only this task; may be repeated.")] = None,
     bootstrap: Annotated[
@@ -71,7 +83,8 @@ def rank(
         typer.echo(printable(note), err=True)
     if len(scores.notes) > _MAX_NOTES:
         typer.echo(
-            f"There are similar notes on the spelling of {len(scores.notes) - _MAX_NOTES:,} more names.",
+            f"Notes on the spelling of {len(scores.notes) - _MAX_NOTES:,} more names in the file are not "
+            "shown.",
             err=True,
         )
     if unknown := [name for name in task or () if name not in scores.tasks]:
@@ -123,9 +136,15 @@ def _check_missing_values(
         cases = f"{wording.count(missing, 'case')} with no value"
         if lower_is_better or any((grid < 0).any() for grid in grids):
             stop(
-                WRONG_USE, f"{file.name} has {cases}, and 0 is not the worst value here. Give --worst VALUE."
+                WRONG_USE,
+                f"{file.name} has {cases}, and the default of 0 is not this metric's worst value. Give "
+                "--worst VALUE for missing cases.",
             )
-        typer.echo(f"{cases}: each counts as 0, or ranks last in its case.", err=True)
+        typer.echo(
+            f"The file has {cases}. A missing value counts as 0, or as the last rank if the scheme ranks "
+            "each case.",
+            err=True,
+        )
         return
     values = np.concatenate([grid[~np.isnan(grid)] for grid in grids])
     still_worse = int((values > worst if lower_is_better else values < worst).sum())
@@ -135,7 +154,11 @@ def _check_missing_values(
         )
         stop(WRONG_USE, message)
     if still_worse:
-        typer.echo(f"--worst {worst:g} is better than {wording.count(still_worse, 'value')}.", err=True)
+        typer.echo(
+            f"--worst {worst:g} is better than {wording.count(still_worse, 'value')} in the file, so "
+            "leaving a case out could improve a score.",
+            err=True,
+        )
 
 
 def _warn_of_few_cases(count: int) -> None:
@@ -143,9 +166,11 @@ def _warn_of_few_cases(count: int) -> None:
 
     cases = wording.count(count, "case")
     if count < 10:
-        typer.echo(f"On {cases}, the intervals mean little.", err=True)
+        typer.echo(f"With only {cases}, the confidence intervals are not reliable.", err=True)
     elif count < 100:
-        typer.echo(f"On {cases}, the intervals of single scores tend to be too narrow.", err=True)
+        typer.echo(
+            f"With only {cases}, the confidence interval of each score tends to be too narrow.", err=True
+        )
 
 
 def _display_order(ranked: "Ranking", names: Sequence[str]) -> list[int]:

@@ -37,8 +37,15 @@ def print_result(result: Result, metrics: Sequence[Metric]) -> None:
     for flag in result.flags[:_MAX_FLAGS_SHOWN]:
         console.print(f"flag: {flag.message}", style="yellow", soft_wrap=True)
     if result.flags:
-        held = ", and would hold the submission" if any(flag.hold for flag in result.flags) else ""
-        console.print(f"A site would show its organizers {wording.count(len(result.flags), 'flag')}{held}.")
+        held = (
+            ", and would keep it off the leaderboard until they have reviewed it"
+            if any(flag.hold for flag in result.flags)
+            else ""
+        )
+        console.print(
+            f"A site would show its organizers {wording.count(len(result.flags), 'flag')} "
+            f"(warnings about this submission){held}."
+        )
 
 
 def _case_table(result: Result, metrics: Sequence[Metric]) -> Table:

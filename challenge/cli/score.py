@@ -39,7 +39,9 @@ def score(
     threads: Annotated[
         int | None, typer.Option(min=1, help="How many threads to use. By default one per core, up to 8.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the Result as JSON.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the scores and any problems as JSON.")
+    ] = False,
 ) -> None:
     """Score a submission against the ground truth, without a site.
 
@@ -77,7 +79,9 @@ def read_assignments(assignments: Iterable[str], model: "type[Settings]") -> "di
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise typer.BadParameter(f"{assignment!r} is not KEY=VALUE.", param_hint="--set")
+            raise typer.BadParameter(
+                f"{assignment!r} is not a valid setting. Write it as KEY=VALUE.", param_hint="--set"
+            )
         field = model.model_fields.get(key)
         value = _json_or_text(text)
         if field and _is_list(field.annotation) and not isinstance(value, list | None):
@@ -122,7 +126,7 @@ def _score(
     console = Console(stderr=True)
     ratings = Path(str(values.pop("ratings"))) if verifier.rated and "ratings" in values else None
     if ratings and not ratings.is_file():
-        raise typer.BadParameter(f"There is no file {ratings}.", param_hint="--set ratings")
+        raise typer.BadParameter(f"The ratings file {ratings} does not exist.", param_hint="--set ratings")
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with (
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
@@ -136,7 +140,7 @@ def _score(
         rubric = make_rubric(kind, ground_truth_files, values, context, ratings=rating_files)
         splits = dict.fromkeys(["all", *rubric.splits])
         if split not in splits:
-            message = f"This ground truth has only the splits {', '.join(splits)}."
+            message = f"This ground truth has no such split of its cases. Choose from {', '.join(splits)}."
             raise typer.BadParameter(message, param_hint="--split")
         for warning in rubric.warnings:
             console.print(f"Ground truth: {warning.message}", markup=False, emoji=False, style="yellow")

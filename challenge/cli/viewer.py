@@ -19,7 +19,14 @@ app = typer.Typer(
 @app.command()
 def generate(
     out: Annotated[
-        Path, typer.Option(file_okay=False, help="The folder in which to write packs/, truth/ and solution/.")
+        Path,
+        typer.Option(
+            file_okay=False,
+            help=(
+                "The output folder. It gets the participants' files in packs/, the ground truth in "
+                "truth/ and a perfect submission in solution/."
+            ),
+        ),
     ],
     seed: Annotated[
         int | None,
@@ -51,8 +58,8 @@ def generate(
         tasks, secrets.randbits(128) if seed is None else seed, out, threads=available_threads()
     )
     print(
-        f"Wrote {wording.count(len(tasks), 'task')} into {out}. Give out packs/, and keep truth/ and "
-        "solution/ secret."
+        f"Wrote {wording.count(len(tasks), 'task')} into {out}. Give packs/ to the participants, and keep "
+        "truth/ and solution/ secret."
     )
 
 
@@ -87,4 +94,4 @@ def annotations(
         )
         print(printable(f"{shape.kind} {points} {shape.text}").rstrip())
     if not shapes:
-        print(f"{file} holds no shapes in a supported format.")
+        print(f"{file} holds no annotations in a supported format.")

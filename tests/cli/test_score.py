@@ -81,7 +81,7 @@ def test_invalid_submission_exits_3_and_its_name_stays_text(truth, tmp_path):
         ("segmentation", ["--set", "tolerance=2"], "no such setting"),
         ("segmentation", ["--set", "tolerance_mm"], "KEY=VALUE"),
         ("segmentation", ["--set", "exclude=typo"], "The ground truth cannot be used"),
-        ("segmentation", ["--split", "private"], "has only the splits all"),
+        ("segmentation", ["--split", "private"], "has no such split of its cases. Choose from all"),
     ],
 )
 def test_wrong_usage_exits_2(truth, kind, arguments, words):

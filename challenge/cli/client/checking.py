@@ -18,7 +18,7 @@ from evaluation.pipeline.packing import bundle_sources, write_zip
 from evaluation.pipeline.rubric import Brief
 from evaluation.runtime.local_context import local_context
 
-_HOW_TO_UPGRADE = "Install the client again as shown on the task's page, with --force-reinstall."
+_HOW_TO_UPGRADE = "To update the client, run the install command on the task's page with --force-reinstall."
 
 
 @contextmanager
@@ -52,10 +52,15 @@ def check(manifest: object, file: Path) -> CheckReport:
     try:
         brief = Brief.model_validate(manifest)
     except ValidationError:
-        raise ClientError("bad-manifest", "That file is not a starter kit's manifest.json.") from None
+        raise ClientError(
+            "bad-manifest",
+            "That file is not a starter kit's manifest.json. Give the one from the task's starter kit.",
+        ) from None
     try:
         if brief.format > 1:
-            raise Unavailable(f"The manifest has format {brief.format}, which is newer than this client.")
+            raise Unavailable(
+                f"The task's manifest.json has format {brief.format}, which this client is too old to read."
+            )
         with redirect_stdout(sys.stderr), local_context(brief.kind) as context:
             problems = scoring.check(brief, file, context)
     except (Unavailable, kinds.UnknownKind, kinds.BadSettings) as error:

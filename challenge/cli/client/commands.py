@@ -31,7 +31,14 @@ Site = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result, or the error, as one JSON object.")]
 Wait = Annotated[
-    bool, typer.Option("--wait", help="Wait until the submission is scored, and print the result.")
+    bool,
+    typer.Option(
+        "--wait",
+        help=(
+            "Wait until the submission is scored, is found invalid, fails or is cancelled. Then print "
+            "the outcome."
+        ),
+    ),
 ]
 Text = Annotated[str, typer.Option(show_default=False)]
 # This prints a command's result. It takes the value for --json, and a function that prints it for people.
@@ -66,7 +73,9 @@ def login(
 
 def kit(
     task: Task,
-    folder: Annotated[Path, typer.Argument(file_okay=False, help="A new or empty folder.")] = Path("kit"),
+    folder: Annotated[
+        Path, typer.Argument(file_okay=False, help="A new or empty folder for the starter kit.")
+    ] = Path("kit"),
     site: Site = None,
     as_json: AsJson = False,
 ) -> None:
@@ -85,7 +94,9 @@ def kit(
 
 
 def check(
-    task: Annotated[str, typer.Argument(help=f"A kit's manifest.json, or {_TASK}.")],
+    task: Annotated[
+        str, typer.Argument(help=f"The task to check against: its starter kit's manifest.json, {_TASK}.")
+    ],
     submission: SubmissionPath,
     site: Site = None,
     as_json: AsJson = False,
@@ -114,7 +125,9 @@ def submit(
     description: Text = "",
     paper_url: Text = "",
     code_url: Text = "",
-    check: Annotated[bool, typer.Option(help="Check the submission here before uploading it.")] = True,
+    check: Annotated[
+        bool, typer.Option(help="Check the submission's format on this computer before uploading it.")
+    ] = True,
     site: Site = None,
     as_json: AsJson = False,
 ) -> None:
@@ -135,7 +148,13 @@ def submit(
 
 def status(
     subject: Annotated[
-        str, typer.Argument(help=f"A submission's id. Or, to list your team's submissions, {_TASK}.")
+        str,
+        typer.Argument(
+            help=(
+                "The id of a submission to show, or a task for which to list your team's submissions: "
+                f"{_TASK}."
+            )
+        ),
     ],
     wait: Wait = False,
     site: Site = None,

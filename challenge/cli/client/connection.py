@@ -41,7 +41,7 @@ class Connection:
             return response.json()
         except ValueError:
             raise ClientError(
-                "not-medalist", f"{self.site} does not answer as a Medalist site does."
+                "not-medalist", f"{self.site} does not answer as a Medalist site does. Check the URL."
             ) from None
 
     def get_all(self, route: str, key: str, **query: object) -> Any:
@@ -122,5 +122,7 @@ class Connection:
                     "disk-full", f"The disk of {self.site} is full. Tell the organizers.", status
                 )
             return ClientError(
-                "http-error", f"{self.site} answered {status} {response.reason_phrase}.", status
+                "http-error",
+                f"The request failed: {self.site} answered {status} {response.reason_phrase}.",
+                status,
             )

@@ -74,10 +74,11 @@ def print_submission(submission: SubmissionJson, metrics: Sequence[MetricJson]) 
     sentences = [f"The submission is {submission['status']}."]
     if submission.get("repeat"):
         sentences.append(
-            "The same file was sent before, so no quota was used. It keeps its earlier name and description."
+            "The same file was sent before, so no quota was used. The submission keeps its earlier name "
+            "and description."
         )
     if submission["status"] == "scored" and not submission["result"]:
-        sentences.append("Its scores are hidden for now.")
+        sentences.append("The organizers are hiding this submission's scores for now.")
     if submission["status"] == "failed":
         sentences.append("The error was on the site's side, so no quota was used.")
     if submission["waiting_for"]:
@@ -133,7 +134,7 @@ def print_leaderboard(leaderboard: LeaderboardJson, metrics: Sequence[MetricJson
         return
     _print_table(["Rank", "Team", "Method"], metrics, rows)
     if uses_other_scheme:
-        caption = f"By {scheme}, of {wording.listing(ranked_by)}."
+        caption = f"Ranked on {wording.listing(ranked_by)}, by the scheme {scheme}."
         if leaderboard["pending"]:
             caption += " The ranks are still being computed."
         print(printable(caption))

@@ -114,7 +114,7 @@ def with_current_phase(site: Connection, target: Target) -> Target:
     current = replace(target, phase=task["current_phase"])
     slugs = [phase["slug"] for phase in task["phases"]]
     if others := [str(replace(target, phase=slug)) for slug in slugs if slug != current.phase]:
-        printing.notify(f"Using {current}. For another phase, name {' or '.join(others)}.")
+        printing.notify(f"Using the current phase, {current}. For another phase, name {' or '.join(others)}.")
     return current
 
 

@@ -27,7 +27,15 @@ def serve(
     data: DataFolder = Path(DEFAULT),
     port: Port = 8000,
     host: Annotated[str, typer.Option(help="The IP address or host name to listen on.")] = "127.0.0.1",
-    workers: Annotated[bool, typer.Option(help="Also run a cpu and a gpu worker.")] = True,
+    workers: Annotated[
+        bool,
+        typer.Option(
+            help=(
+                "Also run the workers that score submissions, one for the cpu queue and one for the "
+                "gpu queue."
+            )
+        ),
+    ] = True,
 ) -> None:
     """Migrate the database, then run the site and its workers, restarting any process that dies."""
     load_settings(data)
@@ -55,10 +63,12 @@ def migrate(data: DataFolder = Path(DEFAULT)) -> None:
 def worker(
     data: DataFolder = Path(DEFAULT),
     queue: Annotated[
-        list[Queue] | None, typer.Option(help="A queue to serve. May be repeated. By default, both.")
+        list[Queue] | None,
+        typer.Option(help="A queue to take jobs from. May be repeated. By default, both cpu and gpu."),
     ] = None,
     stand_in: Annotated[
-        bool, typer.Option("--stand-in", help="Serve a queue only while no other worker does.")
+        bool,
+        typer.Option("--stand-in", help="Take jobs from a queue only while that queue has no other worker."),
     ] = False,
 ) -> None:
     """Run one worker, which scores one submission at a time."""

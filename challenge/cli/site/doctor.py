@@ -37,11 +37,11 @@ def doctor(
         list[CheckName] | None,
         typer.Argument(
             metavar="[CHECK]...",
-            help=f"The checks to run: {', '.join(CheckName)}. By default, all but the last.",
+            help=f"The checks to run: {', '.join(CheckName)}. By default, all but this-worker.",
         ),
     ] = None,
     data: DataFolder = Path(DEFAULT),
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the outcome of each check as JSON.")] = False,
     mail_to: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Send a test message to this email address.")
     ] = None,

@@ -30,7 +30,9 @@ def backup(
     folder: Annotated[
         Path,
         typer.Argument(
-            file_okay=False, metavar="DIR", help="A new folder, or the folder of this site's earlier backup."
+            file_okay=False,
+            metavar="DIR",
+            help="Where to write the backup: a new folder, or the folder of this site's earlier backup.",
         ),
     ],
     data: DataFolder = Path(DEFAULT),
@@ -93,9 +95,17 @@ def restore(
 def verify(
     data: DataFolder = Path(DEFAULT),
     rescore: Annotated[
-        int, typer.Option(min=0, max=10**9, metavar="N", help="Also score N random submissions again.")
+        int,
+        typer.Option(
+            min=0,
+            max=10**9,
+            metavar="N",
+            help="Also score N random submissions again, to check their stored scores.",
+        ),
     ] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print what was checked and the problems found as JSON.")
+    ] = False,
 ) -> None:
     """Check every stored file and result, and compute the leaderboards again. The site may be running."""
     _open_site(data)
@@ -131,7 +141,10 @@ def verify(
 
 def clean(
     data: DataFolder = Path(DEFAULT),
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how much would be removed.")] = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Only say how much unused data would be removed, and remove nothing."),
+    ] = False,
 ) -> None:
     """Remove stored files that nothing has referred to for two days. A worker does so daily."""
     _open_site(data)
@@ -139,7 +152,9 @@ def clean(
     from challenge.infrastructure.database import Locked
 
     try:
-        with _exit_on_error("Cleaning did not finish. It is safe to run it again."):
+        with _exit_on_error(
+            "Removing unused files did not finish. It is safe to run `medalist clean` again."
+        ):
             summary = cleaning.clean(dry_run=dry_run)
     except Locked:
         stop(WRONG_USE, "A backup, a restore or another cleaning is running. Try again when it has finished.")
@@ -167,7 +182,9 @@ def _require_no_foreign_files(data: Path) -> None:
 
 def _open_site(data: Path) -> None:
     if not (data.expanduser().is_dir() or os.environ.get("DATABASE_URL")):
-        raise typer.BadParameter(f"There is no site in {data}.", param_hint="--data")
+        raise typer.BadParameter(
+            f"There is no Medalist site in {data}. Give the site's data folder.", param_hint="--data"
+        )
     load_settings(data)
     from challenge.cli.site.serving import open_database
 

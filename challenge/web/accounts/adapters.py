@@ -44,8 +44,8 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
             if revoked := credentials.revoke_after_password_reset(user):
                 messages.warning(
                     self.request,
-                    f"For your safety, the reset revoked {' and '.join(revoked)}. On your account page, "
-                    "add what you need again, and check that all email addresses are yours.",
+                    f"For your safety, the password reset revoked {' and '.join(revoked)}. On your account "
+                    "page, add what you need again, and check that all email addresses are yours.",
                 )
         elif had_password and credentials.revoke_tokens(user):
             messages.warning(
@@ -93,7 +93,9 @@ class Totp(DefaultMFAAdapter):  # type: ignore[misc]
     error_messages = DefaultMFAAdapter.error_messages | {
         "cannot_delete_authenticator": "This site requires two-factor authentication of organizers and "
         "admins. To move to another phone, ask an admin to reset it.",
-        "incorrect_code": "That code is wrong, or has been used. Try the next, or check the phone's clock.",
+        "incorrect_code": (
+            "That code is wrong, or has been used. Try your app's next code, or check your phone's clock."
+        ),
     }
 
     def encrypt(self, text: str) -> str:

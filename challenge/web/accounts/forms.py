@@ -10,7 +10,7 @@ from challenge.models import User
 
 
 class TokenForm(forms.Form):
-    name = forms.CharField(max_length=100, label="What is it for?")
+    name = forms.CharField(max_length=100, label="What is this token for?")
 
 
 class ConfirmIdentityForm(forms.Form):
@@ -23,7 +23,9 @@ class ConfirmIdentityForm(forms.Form):
             self._factors.append(PasswordForm(data, user=user))
         if second_factor.totp_id(user) is not None:
             code_form = CodeForm(data, user=user)
-            code_form.fields["code"].help_text = "From your authenticator app, or one of your recovery codes."
+            code_form.fields[
+                "code"
+            ].help_text = "Enter the code from your authenticator app, or one of your recovery codes."
             self._factors.append(code_form)
         for factor in self._factors:
             self.fields.update(factor.fields)

@@ -6,7 +6,7 @@ from challenge.web.common.forms import TextareaField
 
 
 class TeamNameForm(forms.Form):
-    team_name = forms.CharField(max_length=80, help_text="Shown on the leaderboard.")
+    team_name = forms.CharField(max_length=80, help_text="Your team's name is shown on the leaderboard.")
 
 
 class RegistrationForm(TeamNameForm):

@@ -48,7 +48,10 @@ def describe_for_public(event: AuditEvent) -> str:
         return f"A baseline was {decision}."
     team = "a team" if event.team.sanction == Sanction.HIDDEN else f"the team {event.team.name}"
     if event.action == "team.merged":
-        return f"Another team joined {team}, with its submissions in the phases that were then open."
+        return (
+            f"Another team was merged into {team}, and brought along its submissions to the phases that "
+            "were then open."
+        )
     if about == "run":  # The audit log's stored name for a submission.
         return f"A submission of {team} was {decision}."
     return f"{team[0].upper()}{team[1:]} was {decision}."

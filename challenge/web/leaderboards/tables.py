@@ -44,7 +44,10 @@ def pending_reason(leaderboard: Leaderboard) -> str:
     """Return a sentence on what delays a leaderboard's statistics, or "" if they are not pending."""
     if not leaderboard.rows.pending:
         return ""
-    return " ".join(job_queue.obstacles(leaderboard.phase.jobs.all())) or "That takes only a moment."
+    return (
+        " ".join(job_queue.obstacles(leaderboard.phase.jobs.all()))
+        or "Computing the statistics takes only a moment."
+    )
 
 
 def short_subgroup_label(subgroup: str) -> str:

@@ -26,7 +26,10 @@ def metrics(request: HttpRequest) -> HttpResponse:
         raise Http404
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not constant_time_compare(token.strip(), settings.METRICS_TOKEN):
-        message = "Send `Authorization: Bearer TOKEN`, with the site's MEDALIST_METRICS_TOKEN.\n"
+        message = (
+            "The token is missing or wrong. Send `Authorization: Bearer TOKEN`, with the site's "
+            "MEDALIST_METRICS_TOKEN.\n"
+        )
         return HttpResponse(message, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
     registry = CollectorRegistry()
     registry.register(_SiteCollector())
@@ -38,9 +41,20 @@ class _SiteCollector(Collector):
         yield from _queue_metrics()
         counts = dict(Evaluation.objects.values_list("status").annotate(Count("pk")))
         statuses = {status: counts.get(status, 0) for status in Evaluation.Status.values}
-        yield _labelled_gauge("status", "evaluations", "Evaluations, under all protocols.", statuses)
-        yield _gauge("failed_jobs", "Jobs that have failed, retried or not.", failures.failed().count())
-        yield _gauge("mail_waiting", "Messages that are still to be sent.", queue_status.mail_waiting())
+        yield _labelled_gauge(
+            "status",
+            "evaluations",
+            "The number of scorings of submissions by status, including those against earlier ground truth.",
+            statuses,
+        )
+        yield _gauge(
+            "failed_jobs",
+            "The number of background jobs that have failed, including those that were retried.",
+            failures.failed().count(),
+        )
+        yield _gauge(
+            "mail_waiting", "The number of emails that are still to be sent.", queue_status.mail_waiting()
+        )
         yield from _disk_metrics()
 
 
@@ -54,16 +68,23 @@ def _queue_metrics() -> Iterator[Metric]:
     yield depths
     ages = {queue.name: queue.oldest_seconds for queue in queues}
     yield _labelled_gauge(
-        "queue", "queue_oldest_run_seconds", "How long the oldest waiting submission has waited.", ages
+        "queue",
+        "queue_oldest_run_seconds",
+        "How many seconds the oldest submission in each queue has waited.",
+        ages,
     )
     yield _labelled_gauge(
-        "queue", "queue_workers", "Workers that are alive.", {queue.name: queue.workers for queue in queues}
+        "queue",
+        "queue_workers",
+        "The number of running workers for each job queue.",
+        {queue.name: queue.workers for queue in queues},
     )
     stalled = {queue.name: queue.stall is not None for queue in queues}
     yield _labelled_gauge(
         "queue",
         "queue_stalled",
-        "1 while submissions have waited too long and the queue does not move.",
+        "Whether a queue is stalled: 1 if submissions have waited too long and the queue does not move, "
+        "otherwise 0.",
         stalled,
     )
 
@@ -81,7 +102,7 @@ def _disk_metrics() -> Iterator[Metric]:
     yield _labelled_gauge(
         "role",
         "disk_free_bytes",
-        "Free bytes on the web host that answers, and on the worker with the least.",
+        "Free disk space in bytes, on this web host and on the worker that has the least.",
         free,
     )
 

@@ -18,8 +18,8 @@ class DetailsForm(forms.ModelForm[Submission]):
         field_classes = {"description": TextareaField}
         widgets = {"description": forms.Textarea({"rows": 3})}
         help_texts = {
-            "method": "The name and the links are shown on the leaderboard.",
-            "description": "Only your team and the organizers see this.",
+            "method": "The method's name and the links are shown on the leaderboard.",
+            "description": "Only your team and the organizers see the description.",
         }
 
 
@@ -40,5 +40,7 @@ class DecisionForm(forms.Form):
         if about and about.team_id is None:
             reason.help_text = "The reason is recorded in the audit log."
         elif about and about.active_evaluation().flagged:
-            reason.help_text += " If you clear flags that the team cannot see, nobody is notified."
+            reason.help_text += (
+                " If you clear flags (automatic warnings) that the team cannot see, nobody is notified."
+            )
         reason.error_messages["required"] = "Please give a reason."

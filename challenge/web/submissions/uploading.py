@@ -62,9 +62,9 @@ def explain_repeat(request: HttpRequest, receipt: submitting.Receipt, details: M
     given = team_actions.valid_details(details)
     ignored = [team_actions.label_of(name).lower() for name in given if given[name] != stored[name]]
     if ignored:
-        text += f" It keeps its earlier {' and '.join(ignored)}."
+        text += f" The submission keeps its earlier {' and '.join(ignored)}."
         if not receipt.submission.verified:
-            text += " To change that, edit its description below."
+            text += " You can edit the submission's details below."
     messages.info(request, text)
 
 

@@ -139,7 +139,7 @@ def test_whole_challenge(site, new_page, tmp_path):
     bob.goto(task)
     expect(bob.locator("#leaderboard")).to_contain_text("A correction is under way")
     click(admin, "Switch to the new scores")
-    expect(admin.locator(".messagelist")).to_contain_text("Switched")
+    expect(admin.locator(".messagelist")).to_contain_text("The re-score is complete")
 
     # The reveal waits for the deadline, and then comes by itself.
     olga.goto(f"{site.url}/challenges/liver/manage/")

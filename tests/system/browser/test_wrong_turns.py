@@ -126,7 +126,7 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     look(olga, "copy")
     olga.fill("[name=slug]", "liver-2028")
     click(olga, "Create the copy")
-    expect(olga.locator("main")).to_contain_text("This is the copy, as a draft")
+    expect(olga.locator("main")).to_contain_text("The challenge was copied, and this is the new draft")
     expect(olga.locator(".row .badge")).to_have_count(0)
 
     olga.goto(f"{site.url}/admin/challenge/snapshot/")

@@ -32,10 +32,14 @@ def stability(names: Sequence[str], counts: Sequence[Sequence[int]], tau: float 
     caption = (
         f"The cases were resampled {draws:,} times. A dot's area shows how often the team took that rank."
     )
-    caption += " This is not a significance test, so the leaderboard's rank intervals can be wider."
+    caption += (
+        " This chart is not a significance test, so the leaderboard's rank intervals can be wider than "
+        "it suggests."
+    )
     if tau is not None:
         caption += (
-            f" The median Kendall's tau against the leaderboard is {tau:.2f}, where 1 is the same order."
+            " The median Kendall's tau between the resampled rankings and the leaderboard is "
+            f"{tau:.2f}, where 1 is the same order."
         )
     cells = [
         [name, *(wording.percent(n / draws) for n in own[:columns])]
@@ -91,7 +95,10 @@ def schemes(names: Sequence[str], ranks: Mapping[str, Sequence[int]], chosen: st
             canvas.box(x - step / 2 + 1, y - ROW / 2 + 1, step - 2, ROW - 2, colour, 0.4)
             canvas.text(x, y, f"{rank}{arrow}")
     title = "The ranking under each scheme"
-    caption = f"This leaderboard is ranked by {chosen}. An arrow marks a team that another scheme would move."
+    caption = (
+        f"This leaderboard is ranked by {chosen}. An arrow marks a team whose rank would change under "
+        "another ranking scheme."
+    )
     cells = [[name, *(str(column[at]) for column in ranks.values())] for at, name in enumerate(names)]
     return Figure("schemes", title, caption, canvas.svg(title), ["Team", *ranks], cells)
 

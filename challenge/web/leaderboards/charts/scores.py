@@ -27,7 +27,7 @@ def intervals(rows: Sequence[Row], metric: Metric, subgroup: str = "") -> Figure
     title = "Scores"
     caption = f"Each team's {label}."
     if any(low is not None for _, low, _ in ranges):
-        caption += " Its bar shows where the score would lie on 95% of similar sets of cases."
+        caption += " Each bar shows where the team's score would lie on 95% of similar sets of cases."
     cells = [[name, *map(score, values)] for name, values in zip(names, ranges, strict=True)]
     svg = _draw_ranges(names, ranges, label).svg(title)
     return Figure("scores", title, caption, svg, ["Team", label, "From", "To"], cells)
@@ -75,7 +75,9 @@ def by_case(names: Sequence[str], cases: Sequence[Sequence[float]], metric: Metr
         canvas.line([(median, y - 9), (median, y + 9)], width=2)
         cells.append([name, *map(score, quartiles)])
     title = "Scores case by case"
-    caption = "A dot is a case. The box holds the middle half, and the line is the median."
+    caption = (
+        "A dot is a case. The box holds the middle half of the team's scores, and the line is the median."
+    )
     if max(map(len, cases)) > _MAX_DOTS:
         caption += f" {_MAX_DOTS} cases are shown, chosen evenly from the lowest score to the highest."
     headings = ["Team", "Lowest", "First quartile", "Median", "Third quartile", "Highest"]

@@ -169,7 +169,7 @@ def _apply(request: HttpRequest, challenge: Challenge | None) -> HttpResponse:
             applying.apply(proposal, plan, by=current_user(request), reason=reason)
             text = "The challenge was imported."
             if plan.validates:
-                text += " Each phase's Ground truth page shows whether its files are valid."
+                text += " Each phase's Ground truth page shows whether the imported ground truth is valid."
             messages.success(request, text)
             return redirect("manage", proposal.blueprint.slug)
     return _render_preview(request, challenge, proposal, plan, form)

@@ -27,7 +27,7 @@ class CopyForm(OrganizerModelForm):
     with_truth = forms.BooleanField(
         required=False,
         label="Copy the ground truth too",
-        help_text="Do not copy it if teams have seen the ground truth, or their scores on it.",
+        help_text="Do not copy the ground truth if teams have seen it, or their scores on it.",
     )
 
     class Meta:
@@ -94,7 +94,11 @@ def copy_page(request: HttpRequest, challenge: Challenge) -> HttpResponse:
                 with_truth=data["with_truth"],
                 by=current_user(request),
             )
-            messages.success(request, f"This is the copy, as a draft. {challenge.title} itself is unchanged.")
+            messages.success(
+                request,
+                f"The challenge was copied, and this is the new draft. {challenge.title} itself is "
+                "unchanged.",
+            )
             return redirect("manage", data["slug"])
     return render(request, "manage/challenges/copy.html", {"challenge": challenge, "form": form})
 

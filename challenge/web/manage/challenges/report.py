@@ -60,7 +60,8 @@ def figures_file(request: HttpRequest, challenge: Challenge) -> HttpResponse:
         for leaderboard in _final_leaderboards(request, challenge):
             if leaderboard.rows.pending:
                 raise NotReady(
-                    "pending", f"The statistics of {leaderboard.phase} are pending. Try again shortly."
+                    "pending",
+                    f"The statistics of {leaderboard.phase} are still being computed. Try again shortly.",
                 )
             for figure in selection.figures(request.user, leaderboard):
                 archive.writestr(

@@ -35,7 +35,9 @@ class GrantForm(OrganizerModelForm):
     team = forms.ModelChoiceField(Team.objects.none())
     extra_daily = forms.IntegerField(label="More submissions a day", min_value=0, required=False)
     extra_total = forms.IntegerField(label="More submissions in total", min_value=0, required=False)
-    reason = reason_field("The reason is sent to the team. This grant adds to any that it already has.")
+    reason = reason_field(
+        "The reason is sent to the team. What you grant here adds to what the team was granted before."
+    )
     field_order = ["team"]
 
     class Meta:

@@ -141,7 +141,7 @@ def switch(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
         confirmed=request.POST.getlist("confirmed"),
         by=current_user(request),
     )
-    messages.success(request, "Switched. The leaderboard now shows the new scores.")
+    messages.success(request, "The re-score is complete. The leaderboard now shows the new scores.")
     return redirect(page_path(request))
 
 

@@ -27,7 +27,9 @@ from evaluation.pipeline.rubric import Rubric
 class GroundTruthForm(forms.Form):
     """The form that uploads a phase's ground truth. It asks for a reason once teams have submitted."""
 
-    file = forms.FileField(required=False, allow_empty_file=True, help_text="A zip, a tar or a single file.")
+    file = forms.FileField(
+        required=False, allow_empty_file=True, help_text="The ground truth, as a zip, a tar or a single file."
+    )
     partial = forms.BooleanField(required=False, label="It holds only the files to replace or add")
     folder = forms.CharField(
         max_length=255,

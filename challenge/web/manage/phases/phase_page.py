@@ -129,7 +129,8 @@ def reveal(request: HttpRequest, phase: Phase) -> HttpResponse:
     """Reveal a phase's final results now, or as soon as nothing blocks that."""
     if not reveals.request(phase, by=current_user(request)):
         message = (
-            "The results cannot be revealed yet. That will happen as soon as the warnings below are gone."
+            "The results cannot be revealed yet. They will be revealed automatically as soon as the "
+            "warnings below are gone."
         )
         messages.info(request, message)
     return redirect(_page_url(phase))

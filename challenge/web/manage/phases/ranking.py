@@ -28,14 +28,18 @@ class RankingSchemeForm(forms.Form):
         super().__init__(data, initial=initial)
         metrics = [(metric.name, metric.label) for metric in protocol.metrics]
         self.fields["primary_metric"] = forms.ChoiceField(
-            choices=metrics, help_text="This metric also decides which submission counts for each team."
+            choices=metrics,
+            help_text="The primary metric also decides which of a team's submissions is on the leaderboard.",
         )
         self.fields["combined_metrics"] = forms.MultipleChoiceField(
             choices=metrics,
             label="Combine it with",
             required=False,
             widget=forms.CheckboxSelectMultiple,
-            help_text="Teams are then ranked in each metric, and by the mean of those ranks.",
+            help_text=(
+                "If you choose more metrics, teams are ranked in each metric, and then by the mean of "
+                "those ranks."
+            ),
         )
         self.fields["scheme"] = forms.ChoiceField(choices=Scheme.choices, widget=forms.RadioSelect)
         self.fields["holm"] = forms.BooleanField(
@@ -84,7 +88,9 @@ def apply(request: HttpRequest, phase: Phase) -> HttpResponse:
                 )
                 raise Conflict("stale", message)
             setup.save(phase, form.values(), by=current_user(request))
-            messages.success(request, "Saved. The leaderboard's history shows the change.")
+            messages.success(
+                request, "The ranking scheme was saved. The leaderboard's history shows the change."
+            )
             return redirect("manage-phase", phase.challenge.slug, phase.pk)
     return _render_page(request, phase, form, changes)
 

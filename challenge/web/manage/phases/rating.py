@@ -77,7 +77,9 @@ def ratings_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> 
     """Send the ratings that were frozen into a protocol, as JSON Lines."""
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
     if found.ratings is None:
-        raise NotFound("not-found", "This protocol has no ratings.")
+        raise NotFound(
+            "not-found", "There are no ratings to download, because this version of the scoring uses none."
+        )
     audit.record(current_user(request), "ratings.downloaded", found)
     return downloads.file_response(found.ratings, f"ratings-{found}.jsonl")
 

@@ -80,8 +80,8 @@ def _field_for(name: str, schema: Mapping[str, object], initial: JsonValue) -> f
         case {"type": "string"}:
             return forms.CharField(empty_value=None, **options)
         case {"type": "array", "items": {"type": "string"}}:
-            options["help_text"] += " Write one per line."
+            options["help_text"] += " Write one value per line."
             return _LinesField(widget=forms.Textarea({"rows": 2}), **options)
-    options["help_text"] += " Write it as JSON."
+    options["help_text"] += " Write the value as JSON."
     rows = min(6, 1 + len(json.dumps(initial)) // 60)
     return _JsonField(widget=forms.Textarea({"rows": rows}), **options)
