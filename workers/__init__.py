@@ -1,1 +1,1 @@
-"""The worker processes, which take jobs from the database and run verifiers on them."""
+"""The worker processes, which take jobs from the database and run them, mainly to score submissions."""

@@ -15,7 +15,10 @@ _GRACE_SECONDS = 600  # How long a worker may go on storing results after the ti
 
 
 class OverLimit(Exception):
-    """The verifier exceeded its time or memory limit. The job is not retried, since it would do so again."""
+    """The scoring code exceeded its time or memory limit.
+
+    The job is not retried, since it would do so again.
+    """
 
 
 class Stopping(Exception):

@@ -1,4 +1,4 @@
-"""Run each type of job: send the verifier its request, and record the answer in the database."""
+"""Run each type of job: send the scoring process its request, and record the answer in the database."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ _RESULTS_BY_SPLIT = TypeAdapter(dict[str, Result])
 
 @dataclass(frozen=True)
 class JobContext:
-    """What a running job can use: its attempt, the verifier's process, the file cache and its own folder."""
+    """What a running job can use: its attempt, the scoring process, the file cache and its own folder."""
 
     attempt: Attempt
     verifier: VerifierProcess
@@ -37,16 +37,18 @@ class JobContext:
     folder: Path
 
     def local_file(self, file: StoredFile, name: str) -> dict[str, str]:
-        """Copy a stored file to the worker's disk, and return its path and name for the verifier."""
+        """Copy a stored file to the worker's disk, and return its path and name for the scoring code."""
         return {"path": str(self.scratch.copy_of(file)), "name": name}
 
     def local_submission(self, submission: Submission) -> dict[str, str]:
-        """Copy a submission's file to the worker's disk, and return its path and name for the verifier."""
+        """Copy a submission's file to the worker's disk, and return its path and name for
+        the scoring code.
+        """
         path = self.scratch.copy_of(submission.file, is_submission=True)
         return {"path": str(path), "name": submission.filename}
 
     def ask(self, action: str, kind: str, **arguments: object) -> JsonValue:
-        """Run an action, such as "describe", in the verifier's process, and return its answer."""
+        """Run an action, such as "describe", in the scoring process, and return its answer."""
         request = {
             "action": action,
             "folder": str(self.folder),
@@ -56,12 +58,16 @@ class JobContext:
         return self.verifier.ask(request, self.attempt, files.SharedCache(kind))
 
     def ask_under(self, protocol: Protocol, action: str, **arguments: object) -> JsonValue:
-        """Run an action in the verifier's process under a protocol's rules, and return its answer."""
+        """Run an action, such as "score", in the scoring process with a phase's rules,
+        and return its answer.
+        """
         rubric = str(self.scratch.copy_of(protocol.rubric))
         return self.ask(action, protocol.phase.task.kind, rubric=rubric, **arguments)
 
     def output(self, path: str, *, subfolder: str = "") -> Path:
-        """Return a file that the verifier named, or fail the job if the file is outside the job's folder."""
+        """Return a file that the scoring code named, or fail the job if the file is
+        outside the job's folder.
+        """
         try:
             return output_file(self.folder, path, subfolder=subfolder)
         except VerifierError:
@@ -70,7 +76,7 @@ class JobContext:
 
 
 def validate_ground_truth(job: Job, context: JobContext) -> None:
-    """Have the verifier read uploaded ground truth, and record its rubric or the problems that it has.
+    """Have the scoring code read uploaded ground truth, and record its cases and metrics, or its problems.
 
     A partial upload is first merged into the ground truth that it corrects.
     """
@@ -101,7 +107,7 @@ def validate_ground_truth(job: Job, context: JobContext) -> None:
 
 
 def build_kit(job: Job, context: JobContext) -> None:
-    """Have the verifier write a protocol's starter kit and sample submission, and store both."""
+    """Have the scoring code write a phase's starter kit and sample submission, and store both."""
     protocol = job.protocol
     assert protocol is not None
     ground_truth = context.local_file(protocol.truth, protocol.truth_name)

@@ -1,4 +1,4 @@
-"""Check the paths that a verifier's process returns, before the worker stores and serves those files."""
+"""Check the paths that the scoring process returns, before the worker stores and serves those files."""
 
 from contextlib import suppress
 from pathlib import Path

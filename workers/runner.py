@@ -66,11 +66,13 @@ class Runner:
 
     @property
     def excluded_types(self) -> Sequence[Job.Type]:
-        """Return the types of job that the runner cannot take now, because its side thread is busy."""
+        """Return the types of job that the runner cannot take now, because its thread for statistics and
+        cleanup jobs is busy.
+        """
         return job_queue.SIDE_TYPES if self.side_attempt else ()
 
     def update_served_queues(self) -> None:
-        """Make a stand-in worker serve only the queues that have no regular worker.
+        """Make a fallback (stand-in) worker serve only the queues that have no regular worker.
 
         When a regular worker appears, the stand-in gives up that queue even in the middle of a job.
         """

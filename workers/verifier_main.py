@@ -1,4 +1,6 @@
-"""Run verifiers for one worker, in a separate process that sees only files and never the database."""
+"""Run the scoring code (verifiers) for one worker, in a separate process that sees only files and never the
+database.
+"""
 
 import base64
 import json
@@ -59,7 +61,9 @@ def describe(
     settings: dict[str, JsonValue],
     ratings: LocalFile | None,
 ) -> Rubric:
-    """Validate the ground truth and settings, and return the rubric by which submissions will be scored."""
+    """Validate the ground truth and settings, and return the cases, splits and metrics (the rubric) by which
+    submissions will be scored.
+    """
     with _open(truth) as files, _open(ratings) if ratings else nullcontext() as rating_files:
         return make_rubric(task_kind, files, settings, context, inspect=True, ratings=rating_files)
 
@@ -105,9 +109,9 @@ ACTIONS: dict[str, Callable[..., object]] = {
 
 
 class WorkerConnection:
-    """The verifier's socket to its worker.
+    """The scoring process's socket to its worker.
 
-    It also acts as the verifier's cache, by asking the worker for values.
+    It also acts as the scoring code's cache, by asking the worker for values.
     """
 
     def __init__(self, descriptor: int) -> None:

@@ -1,4 +1,4 @@
-"""Start the process that runs verifiers, and talk to it from the worker.
+"""Start the process that runs the scoring code (verifiers), and talk to it from the worker.
 
 The process stays alive between jobs, so that models load only once. The two sides exchange lines of JSON over
 a socket pair. The worker measures the process's memory, because a limit on address space would crash torch.
@@ -26,22 +26,25 @@ _WATCH_SECONDS = 0.05
 
 
 class VerifierError(Exception):
-    """The verifier raised an exception. The job is not retried, since the same files would raise it again."""
+    """The scoring code raised an exception.
+
+    The job is not retried, since the same files would raise it again.
+    """
 
 
 class VerifierDied(Exception):
-    """The verifier's process ended without answering, for instance because it was killed."""
+    """The scoring process ended without answering, for instance because it was killed."""
 
 
 class VerifierProcess:
-    """The child process that runs verifiers for one worker. It is started when it is first needed."""
+    """The child process that runs the scoring code for one worker. It is started when it is first needed."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._measure_at = 0.0
 
     def ask(self, request: Mapping[str, object], attempt: Attempt, cache: Cache) -> JsonValue:
-        """Send a request to the verifier's process, and wait for the answer.
+        """Send a request to the scoring process, and wait for the answer.
 
         After an unexpected error the process is ended, so that its state cannot affect the next score.
         """
@@ -57,7 +60,7 @@ class VerifierProcess:
             raise
 
     def stop(self) -> None:
-        """Kill the verifier's process and all its children, if it is running."""
+        """Kill the scoring process and all its children, if it is running."""
         if self._process is not None:
             for process in self._process_tree():
                 with suppress(psutil.Error):
@@ -141,7 +144,8 @@ class VerifierProcess:
         return []
 
     def _resident_bytes_if_due(self) -> int:
-        """Return the memory that the verifier's processes use, or 0 if it was measured only a moment ago.
+        """Return the memory that the scoring process and its children use, or 0 if it was measured only a
+        moment ago.
 
         Measuring is slow, because finding the children means reading the entry of every process on the host.
         """

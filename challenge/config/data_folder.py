@@ -68,7 +68,8 @@ def lock_for_serving(folder: Path) -> Iterator[None]:
 def clear_leftovers(folder: Path) -> None:
     """Delete the half-written files that a stopped site left in its data folder.
 
-    A draft in the storage is deleted only when it is an hour old, because a worker may still be writing it.
+    Such a file in the file storage is deleted only when it is an hour old, because a worker may still be
+    writing it.
     """
     for path in folder.glob("incoming/*"):
         if _UNFINISHED_UPLOAD.fullmatch(_relative_name(folder, path)) and path.is_file():

@@ -41,7 +41,7 @@ Quota = Annotated[int, Field(ge=0)]
 
 
 class Blueprint(BaseModel):
-    """The base class of every part of a challenge's definition.
+    """The base class of the sections of a challenge's definition, such as a task or a phase.
 
     It refuses unknown keys and repeated names.
     """
@@ -293,7 +293,7 @@ class InvalidBlueprint(Refused):
 
 
 def from_row(model: type[B], row: object, **given: object) -> B:
-    """Build one part of a challenge's definition from a database row.
+    """Build one section of a challenge's definition, such as a phase, from a database row.
 
     Keyword arguments replace the row's fields.
     """
@@ -309,7 +309,7 @@ def portable_name(name: str) -> str:
 def settings_with_defaults(kind: str, values: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
     """Fill in the defaults of a phase's scoring settings and sort them, so that equal settings compare equal.
 
-    Settings that the verifier rejects are only sorted.
+    Settings that the task's scoring code rejects are only sorted.
     """
     ordered = {key: _with_sorted_keys(values[key]) for key in sorted(values, key=str)}
     try:

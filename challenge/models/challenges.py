@@ -77,7 +77,10 @@ class Page(models.Model):
 
 
 class Task(models.Model):
-    """One problem that a challenge's teams solve. Its `kind` names the verifier that scores submissions."""
+    """One problem that a challenge's teams solve.
+
+    Its `kind` names the code (verifier) that scores submissions.
+    """
 
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tasks")
     slug = models.SlugField(help_text="The task's short name, used in its URLs.")
@@ -97,7 +100,7 @@ class Task(models.Model):
 
 
 class Feedback(models.TextChoices):
-    """How much of its own Result a team sees. Each level includes the levels before it."""
+    """How much of its own submissions' results a team sees. Each level includes the levels before it."""
 
     NONE = "none", "None: only whether the submission is valid"
     SUMMARY = "summary", "Summary: overall scores, and those of large subgroups"
@@ -274,7 +277,9 @@ class Phase(models.Model):
 
     @property
     def ends_at(self) -> datetime | None:
-        """Return when a phase ends: at its deadline, or at its reveal if that came first."""
+        """Return when a phase ends: at its deadline, or when its final results were revealed, if that came
+        first.
+        """
         return min(filter(None, (self.closes_at, self.revealed_at)), default=None)
 
 

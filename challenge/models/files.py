@@ -1,4 +1,4 @@
-"""Tables for the files in the storage, and for the cache that verifiers share."""
+"""Tables for the files in the storage, and for the cache that the scoring code uses."""
 
 from django.db import models
 from django.db.models.functions import Now
@@ -25,7 +25,7 @@ class StoredFile(models.Model):
 
 
 class CachedValue(models.Model):
-    """An entry in the cache that the verifiers of all workers share."""
+    """An entry in the cache that the scoring code shares across all workers."""
 
     key_sha256 = models.CharField(max_length=64, primary_key=True)
     value = models.BinaryField()

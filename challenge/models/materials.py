@@ -10,7 +10,9 @@ from challenge.models.submissions import WEB_ADDRESS
 
 
 class Kit(models.Model):
-    """The starter kit and the sample submission that a worker built for one protocol."""
+    """The starter kit and the sample submission that a worker built for one version of a phase's ground truth
+    and settings.
+    """
 
     protocol = models.OneToOneField(Protocol, models.CASCADE, related_name="kit")
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")

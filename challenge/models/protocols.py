@@ -13,7 +13,7 @@ from evaluation.contract import Metric
 
 
 class Protocol(models.Model):
-    """The ground truth, settings and verifier version by which a phase is scored.
+    """The ground truth, settings and version of the scoring code by which a phase is scored.
 
     A protocol never changes. A correction creates a new one.
     """
@@ -45,7 +45,10 @@ class Protocol(models.Model):
 
 
 class TruthUpload(models.Model):
-    """An upload of ground truth and settings. Once a worker has validated it, it becomes a protocol."""
+    """An upload of ground truth and settings.
+
+    Once a worker has validated it, it becomes a version of the phase's scoring rules (a protocol).
+    """
 
     class Status(models.TextChoices):
         VALIDATING = "validating"

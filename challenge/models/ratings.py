@@ -22,7 +22,7 @@ class RatedItem(models.Model):
 
 
 class Rating(models.Model):
-    """One organizer's answer about an item.
+    """One organizer's yes-or-no rating of an item (a picture or text from a submission).
 
     It is keyed by the item's content, so it applies to every submission with that item.
     """

@@ -1,4 +1,4 @@
-"""The table of re-scores, each of which moves a phase to new ground truth, settings or a new verifier."""
+"""The table of re-scores, each of which moves a phase to new ground truth, settings or new scoring code."""
 
 from django.db import models
 from django.db.models import Q
@@ -11,16 +11,23 @@ from challenge.models.submissions import Submission
 
 class RescoreQuerySet(models.QuerySet["Rescore"]):
     def open(self) -> "RescoreQuerySet":
-        """Keep the re-scores that have been neither switched to nor cancelled."""
+        """Select the re-scores that are still open: their new scores have been neither
+        applied nor cancelled.
+        """
         return self.filter(state=Rescore.State.OPEN)
 
     def open_upgrades(self) -> "RescoreQuerySet":
-        """Keep the open re-scores that the site began itself, because a verifier has a new version."""
+        """Select the open re-scores that the site began itself, because the scoring code
+        has a new version.
+        """
         return self.open().filter(is_upgrade=True)
 
 
 class Rescore(models.Model):
-    """The scoring of all of a phase's submissions under a new protocol, until the organizers switch to it."""
+    """The re-scoring of a phase's submissions with new ground truth, settings or scoring code.
+
+    The leaderboard keeps its old scores until the new ones are applied.
+    """
 
     class State(models.TextChoices):
         OPEN = "open"

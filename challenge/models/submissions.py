@@ -109,12 +109,14 @@ class Submission(models.Model):
         return None
 
     def has_cleared(self, flag_code: str, *, hold: bool) -> bool:
-        """Return whether an organizer has accepted a flag, or the hold that a flag asks for."""
+        """Return whether an organizer has accepted a warning (flag) about this submission, or has lifted the
+        hold by which that warning keeps it off the leaderboard.
+        """
         return flag_code in (self.cleared_holds if hold else self.cleared_flags)
 
     def active_evaluation(self) -> "Evaluation":
-        """Return the evaluation of this submission that its team is shown, normally that of the active
-        protocol.
+        """Return the evaluation of this submission that its team is shown, normally the one with the current
+        ground truth.
         """
         return Evaluation.objects.shown_in(self.phase).select_related("protocol").get(submission=self)
 
@@ -122,7 +124,7 @@ class Submission(models.Model):
 class Arrival(models.Model):
     """A marker for an upload that has been received but is still being stored.
 
-    A reveal waits until it is gone.
+    The phase's final results are not revealed until the marker is gone.
     """
 
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="arrivals")
@@ -151,9 +153,9 @@ class EvaluationQuerySet(models.QuerySet["Evaluation"]):
     def shown_in(self, phase: Phase) -> "EvaluationQuerySet":
         """Keep the one evaluation of each submission in the phase that its team is shown.
 
-        That is normally the evaluation under the active protocol. After an upgrade, that protocol's verifier
-        is no longer installed. Until the switch, a submission that it had not scored is shown as the new
-        version scores it.
+        That is normally the evaluation with the current ground truth and settings. After an upgrade, the old
+        scoring code is no longer installed. Until the new scores are applied, a submission that the old code
+        had not scored is shown as the new version scores it.
         """
         active = Q(protocol=phase.protocol_id)
         upgraded = phase.rescores.open_upgrades().values_list("new", flat=True).first()
@@ -165,7 +167,9 @@ class EvaluationQuerySet(models.QuerySet["Evaluation"]):
 
 
 class Evaluation(models.Model):
-    """The status and outcome of scoring one submission under one protocol."""
+    """The status and outcome of scoring one submission with one version of a phase's ground truth and
+    settings.
+    """
 
     class Status(models.TextChoices):
         QUEUED = "queued"
@@ -205,12 +209,14 @@ class Evaluation(models.Model):
         return self.status not in self.UNFINISHED
 
     def is_held_in(self, splits: Iterable[str]) -> bool:
-        """Return whether the Result of any of these splits holds the submission off the leaderboard."""
+        """Return whether the result on any of these splits of the cases keeps the submission off the
+        leaderboard.
+        """
         return any(self.holds.get(split) for split in splits)
 
 
 class SplitResult(models.Model):
-    """The stored Result of one evaluation on one split of the cases."""
+    """The stored scoring result of one evaluation on one split of the cases."""
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="results")
     split = models.CharField(max_length=10)
@@ -232,7 +238,7 @@ class SplitResult(models.Model):
 
 
 class StoredArtifact(models.Model):
-    """A file that a verifier produced while scoring a submission, such as a picture of its worst case."""
+    """A file that was produced while scoring a submission, such as a picture of its worst case."""
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="artifacts")
     name = models.CharField(max_length=255)
@@ -248,7 +254,8 @@ class StoredArtifact(models.Model):
 class BoardEntry(models.Model):
     """One row of a leaderboard: the submission that counts for a team, for a team's method, or a baseline.
 
-    Every row belongs to a protocol, so a leaderboard cannot mix scores from different rules.
+    Every row belongs to one version of the ground truth and settings, so a leaderboard cannot mix scores from
+    different rules.
     """
 
     class Board(models.TextChoices):

@@ -1,4 +1,4 @@
-"""Find out which of the flags that a verifier raised on a submission still need an organizer's decision."""
+"""Find the flags (warnings raised while scoring a submission) that still need an organizer's decision."""
 
 from challenge.domain.access.visibility import SubmissionView
 from challenge.models import Submission
@@ -6,7 +6,9 @@ from evaluation.contract import Flag
 
 
 def is_cleared(flag: Flag, submission: Submission) -> bool:
-    """Return whether an organizer has accepted a flag.
+    """Return whether an organizer has accepted a flag, which is a warning raised while scoring a submission.
+
+    If the flag later asks to keep the submission off the leaderboard, it needs a new decision.
 
     If it later asks for a hold, it needs a new decision.
     """
@@ -14,5 +16,5 @@ def is_cleared(flag: Flag, submission: Submission) -> bool:
 
 
 def count_open(view: SubmissionView) -> int:
-    """Count the flags in a submission's Result that still need an organizer's decision."""
+    """Count the warnings (flags) in a submission's result that still need an organizer's decision."""
     return sum(not is_cleared(flag, view.submission) for flag in view.require_result().flags)

@@ -1,4 +1,6 @@
-"""Measure the size of stored Results without loading them, so that rate limits can allow for large ones."""
+"""Measure the size of stored scoring results without loading them, so that rate limits can allow for large
+ones.
+"""
 
 from uuid import UUID
 
@@ -10,7 +12,9 @@ from challenge.models import Protocol, SplitResult, Submission, User
 
 
 def of_submission(reader: User, submission: Submission, split: str | None) -> int:
-    """Return the length in characters of the Result that a reader would be shown, or 0 if there is none."""
+    """Return the length in characters of a submission's result as a reader would get it, or 0 if there is
+    none.
+    """
     evaluation = submission.active_evaluation()
     splits = visibility.visible_scores(reader, submission.phase, evaluation.protocol).splits
     shown = next((each for each in splits if not split or each == split), None)
@@ -18,7 +22,7 @@ def of_submission(reader: User, submission: Submission, split: str | None) -> in
 
 
 def under_protocol(protocol: Protocol, split: str, submission: UUID) -> int:
-    """Return the length in characters of a submission's Result on one split under a protocol, or 0 if it has
+    """Return the length in characters of a submission's stored result on one split of the cases, or 0 if
     none.
     """
     results = SplitResult.objects.filter(evaluation__protocol=protocol, evaluation__submission=submission)

@@ -71,7 +71,8 @@ def _own(reader: User) -> Q:
 
 
 def require_materials(reader: Reader, phase: Phase) -> None:
-    """Refuse a reader who may not download a phase's starter kit, sample, manifest and attachments.
+    """Refuse a reader who may not download a phase's starter kit, sample submission, case list and
+    attachments.
 
     Organizers always may, and members of a team may from the phase's release date.
     """
@@ -91,7 +92,8 @@ def attachments(reader: Reader, phase: Phase) -> QuerySet[Attachment]:
 
 @dataclass(frozen=True)
 class VisibleScores:
-    """Which splits, leaderboards and details of one phase's scores a reader may see.
+    """Which splits (public or private cases), leaderboards and details of one phase's scores a reader may
+    see.
 
     The first split is the one that is shown unless the reader asks for another.
     """
@@ -126,7 +128,10 @@ def publicly_visible_scores(phase: Phase, protocol: Protocol) -> VisibleScores:
 
 
 def _all_splits(phase: Phase, protocol: Protocol, feedback: str, *, rivals: bool) -> VisibleScores:
-    """Show both the public and the private split. After the reveal, the private one comes first."""
+    """Let the reader see the scores on both the public and the private cases.
+
+    Once the final results are revealed, the private scores come first.
+    """
     pairs = [
         (phases.public_split(phase, protocol), leaderboard_entries.LeaderboardType.PUBLIC.value),
         (phases.private_split(phase, protocol), leaderboard_entries.LeaderboardType.PRIVATE.value),
@@ -138,7 +143,10 @@ def _all_splits(phase: Phase, protocol: Protocol, feedback: str, *, rivals: bool
 
 
 def _choose_split(splits: Collection[str], asked: str | None) -> str | None:
-    """Return the split that was asked for, or the first if none was.
+    """Return the requested split of the cases (such as "public"), or the first of `splits` if none was
+    requested.
+
+    Return None if the requested split is not among `splits`.
 
     Return None if it is not among `splits`.
     """
@@ -161,7 +169,9 @@ class Leaderboard:
         return self.rows.leaderboard_type
 
     def require_shown(self) -> str:
-        """Return the leaderboard's split, or refuse if the leaderboard is hidden from the reader."""
+        """Return which split of the cases the leaderboard shows, or refuse if it is
+        hidden from the reader.
+        """
         if self.split is None:
             raise NotFound(
                 "hidden", "This leaderboard is hidden until the phase's final results are revealed."
@@ -265,7 +275,9 @@ class SubmissionView:
 
 
 def submission_status(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
-    """Return a submission's status and overall scores without loading its Result, which can be very large."""
+    """Return a submission's status and overall scores without loading its full result, which can be very
+    large.
+    """
     evaluation = submission.active_evaluation()
     visible = visible_scores(reader, submission.phase, evaluation.protocol)
     problems = [Problem.model_validate(problem) for problem in evaluation.problems]
@@ -287,7 +299,9 @@ def submission_status(reader: User, submission: Submission, split: str | None = 
 
 
 def submission_with_result(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
-    """Return a submission with its full Result, less whatever the feedback level hides from the reader."""
+    """Return a submission with its full result, except what the phase's feedback setting hides from the
+    reader.
+    """
     evaluation = submission.active_evaluation()
     visible = visible_scores(reader, submission.phase, evaluation.protocol)
     problems = [Problem.model_validate(problem) for problem in evaluation.problems]
@@ -316,10 +330,10 @@ def submission_with_result(reader: User, submission: Submission, split: str | No
 def own_submissions(
     reader: User, phase: Phase, team: Team | None, split: str | None = None
 ) -> list[SubmissionView]:
-    """List a reader's own submissions in a phase, latest first and without their Results.
+    """List a reader's own submissions in a phase, latest first and without their full results.
 
-    Submissions made in earlier teams are included. An organizer who has no `team` gets the tests and
-    baselines.
+    Submissions made in earlier teams are included. An organizer who has no `team` gets the organizers' test
+    and baseline submissions.
     """
     if phase.protocol is None:
         return []
@@ -348,7 +362,11 @@ def own_submissions(
 def filter_for_own_scores(
     visible: VisibleScores, phase: Phase, protocol: Protocol, split: str
 ) -> ScoreFilter | None:
-    """Return the filter for a team's own scores, or None if the team sees every per-case value anyway."""
+    """Return the filter that hides those of a team's scores from which single cases' scores could be worked
+    out.
+
+    Return None if the team sees every per-case value anyway.
+    """
     return None if _sees_every_case_value(visible, protocol) else ScoreFilter(phase, protocol, split)
 
 
@@ -372,7 +390,9 @@ def _revealing_metrics(metrics: list[Metric]) -> set[str]:
 
 
 def _limit_to_feedback(result: Result, feedback: str, metrics: list[Metric]) -> Result:
-    """Remove from a Result the cases, details and files that a feedback level does not allow."""
+    """Remove from a submission's result the cases, details and files that the feedback setting hides from
+    teams.
+    """
     if feedback == Feedback.FULL:
         return result
     if feedback == Feedback.SUMMARY:

@@ -43,7 +43,8 @@ class CaseScores:
         return ranking.rank([tables], scheme or self._scheme_name, holm=self.scheme.holm, bootstrap=count)
 
     def standings(self, subgroup: str = "", metrics: Sequence[Metric] = ()) -> LeaderboardStatistics:
-        """Compute each submission's rank, intervals and verdict, on all cases or on one subgroup.
+        """Compute each submission's rank, confidence intervals and comparison with the leader, on all cases
+        or on one subgroup.
 
         The means of `metrics` are stored too. A subgroup needs them, since leaderboard entries lack them.
         """
@@ -132,7 +133,7 @@ class CaseScores:
         return replace(table, means=np.where(self.competes, table.means, math.nan))
 
     def _number_of_draws(self, tables: Sequence[Table], *, fallback: int) -> int:
-        """Choose the number of bootstrap samples: fewer for a costly scheme on a large leaderboard.
+        """Choose the number of bootstrap samples: fewer for a slow ranking scheme on a large leaderboard.
 
         If even the minimum would take too long, return `fallback`. With too few cases, return 0.
         """

@@ -57,8 +57,8 @@ def comparable_submissions(
 ) -> dict[UUID, str]:
     """Return the names, by id, of the submissions that a reader can choose to compare.
 
-    These are the team's latest, the leaderboard's best if other teams' per-case scores are shown, and any
-    other of either kind that the URL asks for.
+    These are the team's latest submissions, the leaderboard's best if other teams' per-case scores are shown,
+    and any other of those two groups that the URL asks for.
     """
     ids = []
     for text in filter(None, asked):
@@ -98,7 +98,7 @@ def is_possible(
 def choose_pair(available: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUID]:
     """Return the ids of the two submissions to compare.
 
-    A side that the URL leaves out gets the first unused one.
+    If the URL omits one, take the first choice not yet used.
     """
     by_text = {str(id_): id_ for id_ in available}
     if any(text and text not in by_text for text in asked):
@@ -143,7 +143,7 @@ def compare(
 
 
 def _stored_difference(leaderboard: visibility.Leaderboard, first: str, second: str) -> Difference | None:
-    """Return the stored difference between two ranked submissions, or None if it was not stored.
+    """Return the stored score difference between two ranked submissions, or None if it was not stored.
 
     The statistics compare each of the best few submissions with every other.
     """
@@ -166,7 +166,9 @@ def _stored_difference(leaderboard: visibility.Leaderboard, first: str, second: 
 def _difference_from_leader(
     leaderboard: visibility.Leaderboard, first: str, second: str
 ) -> Difference | None:
-    """Return the stored difference between two submissions in a subgroup, if one of them is the leader."""
+    """Return the stored score difference of two submissions on a subgroup of cases, if one of them is the
+    leader.
+    """
     standings = [row.standing for row in leaderboard.rows.of_submissions([UUID(first), UUID(second)])]
     for own, other in (standings, standings[::-1]):
         if own and other and other.verdict == "leads" and own.difference is not None:

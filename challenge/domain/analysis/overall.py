@@ -47,7 +47,7 @@ class Overall:
 
     @property
     def without_intervals(self) -> list[visibility.Leaderboard]:
-        """List the tasks' leaderboards whose cases do not allow their submissions to be compared."""
+        """List the tasks' leaderboards whose cases allow no significance test between submissions."""
         return [
             leaderboard
             for leaderboard in self.leaderboards
@@ -108,8 +108,9 @@ def _lines(leaderboards: list[visibility.Leaderboard]) -> list[OverallRow]:
 
 
 def _with_intervals(lines: list[OverallRow], entries: list[list[Row]]) -> list[OverallRow]:
-    """Add rank intervals to the overall leaderboard, derived from the tasks' so that they hold whenever those
-    do.
+    """Add confidence intervals of the ranks to the overall leaderboard.
+
+    They are derived from each task's rank intervals, so they are correct whenever those are.
     """
     tasks = [_reported(rows, [line.team_id for line in lines]) for rows in entries]
     lows, highs = np.mean([task.rank_bounds for task in tasks], axis=0).tolist()
@@ -121,7 +122,9 @@ def _with_intervals(lines: list[OverallRow], entries: list[list[Row]]) -> list[O
 
 
 def _reported(rows: list[Row], teams: list[UUID]) -> ReportedLeads:
-    """Convert one task's rank intervals and verdicts from submissions to teams.
+    """Convert one task's rank intervals, and its comparisons with the leader, from submissions to teams.
+
+    A team without a submission is ranked last.
 
     A team without a submission is last.
     """

@@ -1,4 +1,6 @@
-"""Run the background job that computes a phase's leaderboard statistics, and takes its snapshots."""
+"""Run the background job that computes a phase's leaderboard statistics, and saves citable copies of the
+final leaderboard.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from uuid import UUID
@@ -21,7 +23,8 @@ _RESULTS_PER_QUERY = 20  # Each Result may have several megabytes.
 
 
 def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
-    """Recompute the outdated statistics of a phase's leaderboards, and take a snapshot if one is due.
+    """Recompute the outdated statistics of a phase's leaderboards, and save a citable copy (snapshot) if one
+    is due.
 
     A leaderboard that changes during the work stays outdated, and gets a new job behind the waiting
     submissions. `supervise` is called between steps, and raises if the job must stop.
@@ -67,7 +70,7 @@ def load_case_scores(
 
 
 def result_documents(protocol: Protocol, split: str, submission_ids: Sequence[UUID]) -> Iterator[str]:
-    """Yield the stored JSON of these submissions' Results in the given order, loading a few at a time."""
+    """Yield the stored JSON of these submissions' results in the given order, loading a few at a time."""
     results = SplitResult.objects.filter(evaluation__protocol=protocol, split=split)
     for start in range(0, len(submission_ids), _RESULTS_PER_QUERY):
         batch = submission_ids[start : start + _RESULTS_PER_QUERY]

@@ -38,8 +38,7 @@ def of(challenge: Challenge) -> list[Item]:
 
 
 def version_notice(phase: Phase) -> str:
-    """Explain to organizers what happens to a phase whose verifier has another version installed than it
-    uses.
+    """Explain to organizers what happens to a phase if another version of its scoring code is installed.
 
     Return an empty string if the versions agree.
     """
@@ -75,8 +74,8 @@ def version_notice(phase: Phase) -> str:
 
 
 def _other_version(phase: Phase, protocol: Protocol) -> int | None:
-    """Return the installed version of a phase's verifier if it differs from the protocol's, and otherwise
-    None.
+    """Return the installed version of a phase's scoring code, or None if the phase
+    already uses that version.
     """
     kind = phase.task.kind
     version = kinds.load(kind).version if kind in kinds.installed() else protocol.verifier_version

@@ -1,4 +1,6 @@
-"""Reveal a phase's private scores, by date or by hand, once nothing can change its ranking any more."""
+"""Publish (reveal) a phase's private scores, by date or by hand, once nothing can change its ranking any
+more.
+"""
 
 import logging
 from datetime import datetime
@@ -23,7 +25,7 @@ from evaluation.pipeline import kinds
 def obstacles(phase: Phase, *, at: datetime) -> list[str]:
     """List in sentences why a phase's ranking could still change.
 
-    The reveal waits until there is no reason left.
+    The final results are not published until there is no reason left.
     """
     protocol, reasons = phase.protocol, []
     if protocol is None:
@@ -61,7 +63,8 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
 
 
 def request(phase: Phase, *, by: User) -> bool:
-    """Reveal a phase now if nothing is in the way, and otherwise as soon as that is so.
+    """Publish a phase's final results now if its ranking can no longer change, and otherwise as soon as that
+    is so.
 
     Return whether it was revealed now.
     """
@@ -78,22 +81,22 @@ def request(phase: Phase, *, by: User) -> bool:
 
 @transaction.atomic
 def cancel_request(phase: Phase, *, by: User) -> None:
-    """Cancel a reveal that an organizer asked for, and that is still waiting."""
+    """Cancel an organizer's request to publish a phase's final results, if the request is still waiting."""
     audit.save_changes(by, "reveal.cancelled", _lock_unrevealed(phase), {"reveal_requested_at": None})
 
 
 def is_due(phase: Phase, *, at: datetime) -> bool:
-    """Return whether a phase is to be revealed as soon as nothing is in the way, by its
-    date or on request.
+    """Return whether a phase's final results are due to be published, by their date or on an organizer's
+    request.
     """
     return Phase.objects.filter(_due(at), pk=phase.pk).exists()
 
 
 @transaction.atomic
 def force(phase: Phase, *, reason: str, by: User) -> None:
-    """Reveal a phase at once, even though its ranking could still change.
+    """Publish a phase's final results at once, even though its ranking could still change.
 
-    This ends uploads and choices too.
+    This also ends uploads and the choice of final submissions.
     """
     if not reason.strip():
         raise Refused(
@@ -104,7 +107,10 @@ def force(phase: Phase, *, reason: str, by: User) -> None:
 
 
 def reveal_due() -> None:
-    """Reveal every phase that is due and whose ranking is final. Workers call this regularly."""
+    """Publish the final results of each phase that is due and whose ranking cannot change.
+
+    Workers call this regularly.
+    """
     for due in Phase.objects.filter(_due(Now())).annotate(now=Now()):
         try:
             _reveal_if_final(due, at=due.now)
@@ -114,7 +120,7 @@ def reveal_due() -> None:
 
 
 def _due(at: datetime | Now) -> Q:
-    """Select the phases whose reveal is due.
+    """Select the phases whose final results are due to be revealed.
 
     Only a published challenge is revealed by date, since a copied draft may still have last year's dates.
     """

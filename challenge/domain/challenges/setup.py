@@ -44,7 +44,7 @@ def save(
 ) -> Part:
     """Create a challenge, page, task or phase with these values, or change an existing one, and return it.
 
-    A change that would disclose something raises Unconfirmed, unless `confirmed` has that disclosure's code.
+    A change that would show teams more than before raises Unconfirmed, unless `confirmed` has its code.
     """
     if part.pk is None:
         return _create(part, values, by=by)
@@ -106,7 +106,7 @@ def _differing(part: Part, values: Mapping[str, object]) -> dict[str, object]:
 
 @transaction.atomic
 def delete(part: Challenge | Page | Task | Phase | Announcement, *, by: User | None) -> None:
-    """Delete a challenge or one of its parts, unless it has teams' submissions or a ranking that may be
+    """Delete a challenge, page, task or phase, unless it has teams' submissions or a ranking that may be
     cited.
     """
     audit.record(by, f"{part._meta.model_name}.deleted", part, before={"title": part.title})
@@ -152,7 +152,7 @@ def remove_organizer(challenge: Challenge, user: User, *, by: User) -> None:
 
 
 def _require_no_past_reveal(challenge: Challenge) -> None:
-    """Refuse to publish a challenge with a phase whose reveal date has passed.
+    """Refuse to publish a challenge if the date for revealing a phase's final results has passed.
 
     The checklist has the same rule, but the admin panel publishes without it.
     """
@@ -162,8 +162,8 @@ def _require_no_past_reveal(challenge: Challenge) -> None:
 
 
 def _delete_protected_rows(part: Challenge | Task | Phase) -> None:
-    """Delete the tests, baselines and draft snapshots that would keep the database from
-    deleting some phases.
+    """Delete the organizers' own submissions and draft leaderboard copies, so that these phases can be
+    deleted.
     """
     challenge = part if isinstance(part, Challenge) else part.challenge
     affected = [phase for phase in locks.lock_challenge(challenge) if part in (challenge, phase.task, phase)]
@@ -185,7 +185,8 @@ def _delete_protected_rows(part: Challenge | Task | Phase) -> None:
 def _ranking_in_words(before: Phase, after: Phase) -> dict[str, tuple[str, str]]:
     """Describe a phase's ranking scheme before and after a change, for the audit log.
 
-    The fields alone would not say what changed, because an empty primary metric means the verifier's first.
+    The fields alone would not say what changed, because an empty primary metric means the task's first
+    metric.
     """
     if (protocol := before.protocol) is None:
         return {}

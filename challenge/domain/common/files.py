@@ -96,7 +96,7 @@ def copy_to(file: StoredFile, path: Path) -> None:
 
 
 class SharedCache:
-    """A key-value cache in the database, which all workers share for the verifier of one task kind."""
+    """A key-value cache in the database, which all workers share when they score one type of task."""
 
     def __init__(self, kind: str) -> None:
         self._kind = kind

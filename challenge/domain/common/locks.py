@@ -1,8 +1,8 @@
-"""Lock phases and challenges, so that changes to quotas, leaderboards and protocols happen one at a time.
+"""Lock phases and challenges, so that changes to quotas, leaderboards and scoring rules happen one at a time.
 
 A lock is a database row lock, and lasts until the transaction ends. A function that relies on its caller's
-lock asserts that with `require_phase_lock` or `require_challenge_lock`. No verifier's code may run while a
-lock is held, because a slow plug-in would block every upload to the phase.
+lock asserts that with `require_phase_lock` or `require_challenge_lock`. No scoring code may run while a lock
+is held, because a slow plug-in would block every upload to the phase.
 """
 
 from collections.abc import Iterator

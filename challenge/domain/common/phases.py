@@ -1,4 +1,6 @@
-"""Work out a phase's deadlines, its public and private splits, and the protocol that scores it."""
+"""Work out a phase's deadlines, its public and private cases, and the ground truth and settings that score
+it.
+"""
 
 from datetime import datetime, timedelta
 
@@ -31,7 +33,7 @@ def grant_of(phase: Phase, team: Team | None) -> Grant:
 def deadline(phase: Phase, team: Team | None) -> datetime | None:
     """Return the time by which a team's last upload must be received, or None if there is no deadline.
 
-    This allows for any extension that the team was granted. Revealing the phase ends every extension.
+    This allows for any extension that the team was granted. Revealing the final results ends every extension.
     """
     if phase.closes_at is None:
         return phase.revealed_at
@@ -77,20 +79,24 @@ def may_choose(phase: Phase, team: Team) -> bool:
 
 
 def public_split(phase: Phase, protocol: Protocol) -> str | None:
-    """Return the name of the split whose scores are public during the phase, or None if all are private."""
+    """Return the name of the set of cases (split) whose scores are public during the phase, or None if all
+    are private.
+    """
     name = "all" if "all" in protocol.split_sizes and not phase.private else "public"
     return name if name in protocol.split_sizes else None
 
 
 def private_split(phase: Phase, protocol: Protocol) -> str | None:
-    """Return the name of the split whose scores stay hidden until the reveal, or None if all are public."""
+    """Return the name of the set of cases (split) whose scores stay hidden until the phase's final results
+    are revealed, or None if all are public.
+    """
     name = "all" if "all" in protocol.split_sizes and phase.private else "private"
     return name if name in protocol.split_sizes else None
 
 
 def active_protocol(phase: Phase) -> Protocol:
-    """Return the protocol that the phase's leaderboard is scored by, or refuse if there is no ground truth
-    yet.
+    """Return the protocol (ground truth and settings) that the phase's leaderboard is scored by, or refuse if
+    there is no ground truth yet.
     """
     if phase.protocol is None:
         raise being_prepared()
@@ -98,9 +104,9 @@ def active_protocol(phase: Phase) -> Protocol:
 
 
 def scoring_protocol(phase: Phase) -> Protocol:
-    """Return the protocol that scores new uploads.
+    """Return the protocol (ground truth, settings and scoring code version) that scores new uploads.
 
-    While the verifier is being upgraded, that is the new protocol.
+    While the scoring code is being upgraded, that is the new protocol.
     """
     upgrade = phase.rescores.open_upgrades().select_related("new").first()
     return upgrade.new if upgrade else active_protocol(phase)

@@ -1,4 +1,4 @@
-"""Load a protocol's rubric from the storage.
+"""Load a rubric from the storage: the list of cases, splits, metrics and settings that a phase is scored by.
 
 A rubric lists the cases, splits, metrics and settings to score by.
 """
@@ -12,7 +12,7 @@ from evaluation.pipeline.rubric import Rubric
 
 
 def of(protocol: Protocol) -> Rubric:
-    """Return the rubric of a protocol, which lists its cases, splits, metrics and settings."""
+    """Load the cases, splits, metrics and settings (the rubric) of one version of a phase's scoring rules."""
     return _read(protocol.rubric_id)
 
 

@@ -1,4 +1,5 @@
-"""Create or change a challenge so that it matches a blueprint, either completely or not at all.
+"""Create or change a challenge so that it matches its definition (blueprint), either completely or not at
+all.
 
 A preview does the same work and then rolls it back, so it is checked by every rule that applies to the real
 change.
@@ -21,7 +22,7 @@ from challenge.models import Challenge, SiteSettings, StoredFile, User
 
 @dataclass(frozen=True)
 class Proposal:
-    """A challenge's blueprint, together with the files that it names, ready to be previewed or applied."""
+    """A challenge's definition, together with the files that it names, ready to be previewed or applied."""
 
     blueprint: ChallengeBlueprint
     contents: dict[str, FileContent]  # The files, by the paths that the blueprint gives them.
@@ -32,7 +33,10 @@ class Proposal:
 def create(
     blueprint: ChallengeBlueprint, *, organizer: User, contents: Mapping[str, FileContent] | None = None
 ) -> Challenge:
-    """Create a challenge with all its parts, or else nothing. The files in `contents` must be stored."""
+    """Create a challenge with all its pages, tasks and phases, or else nothing.
+
+    The files in `contents` must be stored.
+    """
     proposal = Proposal(blueprint, dict(contents or {}), organizer.username)
     session = _start_session(proposal, by=organizer, reason="")
     return structure.update_challenge(session, Challenge(), blueprint, organizer=proposal.organizer)
@@ -40,10 +44,10 @@ def create(
 
 @transaction.atomic
 def preview(proposal: Proposal, *, by: User | None) -> Plan:
-    """Return the plan of what a proposal would change, and leave the site as it is.
+    """Return the changes that importing a challenge's definition would make, and leave the site as it is.
 
-    Raise InvalidBlueprint with everything that the site would refuse. If `by` is None, the site's operator
-    is acting from the command line, and needs no permission.
+    Raise InvalidBlueprint with everything that the site would refuse. If `by` is None, the site's operator is
+    acting from the command line, and needs no permission.
     """
     session = _start_session(proposal, by=by, reason="A preview.")
     challenge = _lock_or_new(proposal.blueprint.slug, by)
@@ -58,9 +62,10 @@ def preview(proposal: Proposal, *, by: User | None) -> Plan:
 
 @transaction.atomic
 def apply(proposal: Proposal, approved: Plan, *, by: User | None, reason: str = "") -> Plan:
-    """Make exactly the changes of an approved plan, and return what was done. A second call does nothing.
+    """Make exactly the changes to a challenge that were previewed and approved, and return what was done.
 
-    The files in `approved.uses` must be stored first. Approving a plan also confirms its disclosures.
+    A second call does nothing. The files in `approved.uses` must be stored first. Approving the changes also
+    confirms anything that they newly show to teams.
     """
     if approved.needs_reason and not reason.strip():
         raise Refused("no-reason", "This import re-scores submissions. Give a reason, which teams will see.")
@@ -83,13 +88,18 @@ def apply(proposal: Proposal, approved: Plan, *, by: User | None, reason: str = 
 
 
 def _start_session(proposal: Proposal, *, by: User | None, reason: str) -> EditSession:
-    """Prepare to apply a proposal. This runs verifiers, so call it before taking any lock."""
+    """Prepare to apply a challenge's definition.
+
+    This runs scoring code, so call it before taking any lock.
+    """
     checker = phase_scoring.check_settings_in_advance(proposal.blueprint)
     return EditSession(proposal.contents, checker, by=by, reason=reason)
 
 
 def _keep_from_cleaning(proposal: Proposal) -> None:
-    """Keep cleaning from deleting the proposal's files, waiting if a cleaning is deleting one of them now."""
+    """Keep the cleanup of unused files from deleting those that an import needs, waiting if it is deleting
+    one now.
+    """
     digests = [each.sha256 for each in proposal.contents.values()]
     StoredFile.objects.filter(pk__in=digests).exclude(unwanted_since=None).update(unwanted_since=None)
 

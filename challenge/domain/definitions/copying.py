@@ -102,7 +102,8 @@ def copy(
 def _moved_dates(phase: Phase, window: Window) -> dict[str, datetime | None]:
     """Compute all of a copied phase's dates from its new opening time and deadline.
 
-    The release keeps its distance from the opening, and the other times keep theirs from the deadline.
+    The data's release date keeps its distance from the opening, and the other times keep theirs from the
+    deadline.
     """
 
     def moved(time: datetime | None, old: datetime | None, new: datetime | None) -> datetime | None:

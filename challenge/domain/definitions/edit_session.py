@@ -1,4 +1,4 @@
-"""Make the edits that a blueprint asks for, and collect them in a plan together with any refusals."""
+"""Make the edits that a challenge's definition asks for, and list them together with any that are refused."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -28,7 +28,8 @@ SluggedPart = TypeVar("SluggedPart", Page, Task, Phase)
 
 
 class EditSession:
-    """The state of one pass over a blueprint: who edits, which files were given, and what has happened.
+    """The state of one pass over an imported challenge definition: who edits, which files were given, and
+    what has happened.
 
     A refused edit is noted in `problems` and the pass goes on, so that all problems are reported at once.
     Methods take a `name`, such as "phase liver/test", by which the plan refers to a part of the challenge,
@@ -46,11 +47,11 @@ class EditSession:
         self.problems: list[BlueprintProblem] = []
 
     def record(self, verb: plans.Verb, subject: str, details: Sequence[str] = ()) -> None:
-        """Add a change that has just been made to the plan."""
+        """Record a change that the import has just made, for the list of changes that the organizer sees."""
         self.plan.changes.append(PlannedChange(verb, subject, list(details)))
 
     def note(self, name: str, text: str) -> None:
-        """Add a warning about one part of the challenge to the plan."""
+        """Add a warning about a page, task or phase to the import's list of changes."""
         self.plan.notes.append(f"In {name}: {text}")
 
     @contextmanager
@@ -117,7 +118,7 @@ class EditSession:
             self.record("change", f"order of the {name}", [wording.listing(new_order)])
 
     def content(self, path: str) -> FileContent:
-        """Return the name, digest and size of the file at one of the blueprint's paths."""
+        """Return the name, digest and size of the file at a path that the challenge's definition names."""
         if path not in self.contents:
             raise Refused(
                 "no-file",
@@ -126,7 +127,9 @@ class EditSession:
         return self.contents[path]
 
     def use_file(self, path: str) -> files.StoredContent:
-        """Return the stored file for one of the blueprint's paths, and note that the plan needs it."""
+        """Return the stored file for a path that the challenge's definition names, and note that the import
+        needs it.
+        """
         content = self.content(path)
         stored = StoredFile.objects.filter(pk=content.sha256).first()
         if stored is None:  # The file was not stored, because the site had an equal one at the preview.

@@ -1,4 +1,4 @@
-"""Make a phase's attachments match its blueprint."""
+"""Make a phase's attachments match the challenge's imported definition."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath

@@ -1,4 +1,4 @@
-"""Make a phase's ground truth and scoring settings match its blueprint."""
+"""Make a phase's ground truth and scoring settings match the challenge's imported definition."""
 
 from pydantic import JsonValue
 
@@ -13,9 +13,9 @@ from challenge.models import Phase
 
 
 def check_settings_in_advance(blueprint: ChallengeBlueprint) -> SettingsChecker:
-    """Ask the verifiers about all the settings that an import will compare, and return their answers.
+    """Have the scoring code check all the settings that an import will compare, and return its answers.
 
-    Call this before locking any phase, because no verifier's code may run under a lock.
+    Call this before locking any phase, because no scoring code may run under a lock.
     """
     checker = SettingsChecker()
     for task in blueprint.tasks:
@@ -38,10 +38,11 @@ def check_settings_in_advance(blueprint: ChallengeBlueprint) -> SettingsChecker:
 def update(
     session: EditSession, phase: Phase, planned: PhaseBlueprint, name: str, *, retry_refused: bool
 ) -> None:
-    """Upload a blueprint's ground truth and settings, unless the phase has them or is about to get them.
+    """Upload the ground truth and settings from a challenge's definition, unless the phase has them or is
+    about to get them.
 
-    If the verifier has refused the same ground truth and settings before, they are uploaded again only with
-    `retry_refused`.
+    If the scoring code has refused the same ground truth and settings before, they are uploaded again only
+    with `retry_refused`.
     """
     checker = session.checker
     checked = checker.check(phase.task.kind, planned.settings)

@@ -65,7 +65,7 @@ class Plan:
 
 
 def state_of(challenge: Challenge) -> str:
-    """Return a token that changes whenever a challenge or one of its parts is edited.
+    """Return a token that changes whenever a challenge or one of its pages, tasks or phases is edited.
 
     Submissions, and what workers do, leave the token as it is.
     """
@@ -107,7 +107,9 @@ def _format_value(value: object) -> str:
 
 
 def cautions(phase: Phase, changed: Mapping[str, object]) -> Iterator[str]:
-    """Warn of the changes to a running phase that an outdated file might cause, and that are easy to miss."""
+    """Warn of the changes to a running phase that importing an outdated challenge.yaml might cause, and that
+    are easy to miss.
+    """
     now = timezone.now()
     after = copy.copy(phase)
     vars(after).update(changed)

@@ -1,4 +1,4 @@
-"""Make a challenge's own fields, pages, tasks and phases match a blueprint."""
+"""Make a challenge's own fields, pages, tasks and phases match its imported definition."""
 
 import copy
 from collections.abc import Mapping
@@ -26,7 +26,8 @@ from evaluation import wording
 def update_challenge(
     session: EditSession, challenge: Challenge, blueprint: ChallengeBlueprint, *, organizer: str | None
 ) -> Challenge:
-    """Change whatever differs between a challenge and its blueprint, and return the saved challenge.
+    """Change whatever differs between a challenge and its imported definition, and return the saved
+    challenge.
 
     An unsaved challenge is created. Raise InvalidBlueprint with every change that the site refuses.
     """
@@ -115,7 +116,9 @@ def _update_phase(
 
 
 def _add_disclosures(session: EditSession, old: Phase, changed: Mapping[str, object], name: str) -> list[str]:
-    """Add to the plan what a change to a phase would disclose, and return the codes that confirm it."""
+    """Warn of what importing a phase's changes would newly show to teams, and return the codes that confirm
+    it.
+    """
     new = copy.copy(old)
     vars(new).update(changed)
     codes = []

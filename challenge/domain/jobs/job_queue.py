@@ -98,8 +98,9 @@ def cancel(jobs: QuerySet[Job]) -> None:
 def claimable(queues: Collection[str], *, proven: Collection[uuid.UUID] = ()) -> QuerySet[Job]:
     """Return the jobs in these queues that a worker could start now, in the order in which to start them.
 
-    `proven` lists the protocols under which this worker has already scored. It may take such a job at once,
-    even if another worker postponed it, for instance for lack of a model.
+    `proven` lists the scoring protocols (ground truth and settings) under which this worker has already
+    scored. It may take such a job at once, even if another worker postponed it, for instance for lack of a
+    model.
     """
     free = Q(reserved_until=None) | Q(reserved_until__lte=Now())
     if proven:
@@ -224,7 +225,7 @@ def live_workers() -> QuerySet[Worker]:
 def free_workers() -> QuerySet[Worker]:
     """Return the live workers that could start on a submission now.
 
-    A job on its side thread leaves a worker free.
+    A worker that only runs a statistics or cleanup job on its second thread counts as free.
     """
     running = Job.objects.filter(finished_at=None, lease__isnull=False, reserved_until__gt=Now())
     return live_workers().exclude(name__in=running.exclude(type__in=SIDE_TYPES).values("worker"))

@@ -70,7 +70,9 @@ def sort_key_of(metric: Metric, values: Mapping[str, float | None]) -> float:
 
 
 def compute(phase: Phase, protocol: Protocol, team: Team | None = None) -> Iterator[BoardEntry]:
-    """Compute the entries of all a phase's leaderboards under a protocol, for one team or for all."""
+    """Compute the rows of all a phase's leaderboards from one version of its scores, for
+    one team or for all.
+    """
     metrics = protocol.metrics
     ranking_metrics = {"": ranking_schemes.primary_metric(phase, protocol)}
     ranking_metrics |= {metric.name: metric for metric in metrics if metric.own_board}
@@ -100,7 +102,9 @@ def compute(phase: Phase, protocol: Protocol, team: Team | None = None) -> Itera
 
 @dataclass(frozen=True)
 class _Selector:
-    """The rules by which one of an entrant's submissions is picked for each leaderboard of a phase."""
+    """The rules by which one submission of a team (or of a team's method) is picked for each leaderboard of a
+    phase.
+    """
 
     public_split: str | None
     private_split: str | None
@@ -110,7 +114,9 @@ class _Selector:
     def select(
         self, candidates: Sequence[_Candidate], metric: Metric, *, is_primary: bool
     ) -> Iterator[tuple[str, str | None, _Candidate | None]]:
-        """Yield the type and split of each leaderboard, with the submission that counts on it."""
+        """Yield the type and set of cases of each leaderboard, with the team's submission
+        that counts on it.
+        """
         yield LeaderboardType.PUBLIC, self.public_split, self._best_in_public(candidates, metric)
         eligible = [candidate for candidate in candidates if not candidate.held]
         if not is_primary:  # A further leaderboard skips the submissions that have no value of its metric.
@@ -131,7 +137,9 @@ class _Selector:
         return min(scored, key=sort_key, default=None)
 
     def _final(self, candidates: Sequence[_Candidate], metric: Metric) -> _Candidate | None:
-        """Return the submission that the team chose, else its best in public, else its latest."""
+        """Return the submission that a team chose as final, else its best on the public cases, else its
+        latest.
+        """
         if not candidates:
             return None
         preferred = _chosen_or_latest(candidates)
@@ -141,7 +149,9 @@ class _Selector:
 
 
 def chosen_or_latest(phase: Phase, protocol: Protocol) -> list[UUID]:
-    """Return the id of each entrant's chosen submission, or else of its latest, and of each baseline."""
+    """Return the id of each team's (or method's) chosen submission, or else of its latest, and of each
+    baseline.
+    """
     submission_ids = []
     for _, candidates in _candidates_by_entrant(phase, protocol, None):
         if eligible := [candidate for candidate in candidates if not candidate.held]:
@@ -156,9 +166,12 @@ def _chosen_or_latest(candidates: Sequence[_Candidate]) -> _Candidate:
 def _candidates_by_entrant(
     phase: Phase, protocol: Protocol, team: Team | None
 ) -> list[tuple[Entrant, Sequence[_Candidate]]]:
-    """List each entrant with the scored submissions that may count for it. Each baseline stands alone.
+    """List each team (or team's method) with the scored submissions that may count for it.
 
-    Until the reveal, a hold that comes from the private split must change nothing that teams can see.
+    Each baseline stands alone.
+
+    Until the final results are revealed, a submission held for review because of its private cases must
+    change nothing that teams can see.
     """
     competing = Q(team__sanction=Sanction.NONE) & ~Q(team__in=phase.departed.all())
     submissions = phase.submissions.filter(
@@ -189,7 +202,7 @@ def _candidates_by_entrant(
 
 
 def refresh(phase: Phase, team: Team | None = None) -> None:
-    """Recompute and store a phase's leaderboard entries under its active protocol, for one team or all."""
+    """Recompute and store a phase's leaderboard entries from its current scores, for one team or all."""
     locks.require_phase_lock(phase)
     if phase.protocol is None:
         return

@@ -67,7 +67,7 @@ class RankingScheme:
 
 
 def primary_metric(phase: Phase, protocol: Protocol) -> Metric:
-    """Return the metric that the organizers chose to rank by, or else the verifier's first."""
+    """Return the metric that the organizers chose to rank by, or else the task's first metric."""
     metrics = protocol.metrics
     return next((metric for metric in metrics if metric.name == phase.primary_metric), metrics[0])
 

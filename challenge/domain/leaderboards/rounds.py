@@ -44,8 +44,8 @@ class _Step:
     all_have_entered: bool = False
 
     def enter(self, phase: Phase) -> None:
-        """Make a phase its task's phase in this round, and note whether every task has
-        now entered the round.
+        """Make a phase stand for its task in this round of the challenge, and note whether every task is now
+        in it.
         """
         self.phase_of[phase.task_id] = phase
         self.moved.add(phase.task_id)
@@ -54,7 +54,10 @@ class _Step:
 
 
 class Rounds:
-    """The rounds that a challenge has had so far. A phase counts once it has opened and has ground truth."""
+    """The rounds (groups of phases, one per task, such as "validation") that a challenge has had so far.
+
+    A phase counts once it has opened and has ground truth.
+    """
 
     def __init__(self, challenge: Challenge) -> None:
         self._challenge = challenge
@@ -78,7 +81,8 @@ class Rounds:
         return sorted([*by_slug, *others], key=lambda each: each.begun_at)
 
     def default(self) -> Round:
-        """Return the round to show by default: the last one that all tasks have entered.
+        """Return the round (one phase of each task) to show by default: the last one that all tasks have
+        entered.
 
         A new phase of a single task therefore changes nothing. If only some tasks have a further phase, that
         round takes over once its final scores are shown.
@@ -89,7 +93,10 @@ class Rounds:
         return Round(())
 
     def named(self, slug: str | None, number: str | None) -> Round:
-        """Return the round that a URL names by slug or number. A round that does not exist has no phases."""
+        """Return the round (one phase of each task) that a URL names by slug or number.
+
+        A round that does not exist has no phases.
+        """
         if slug:
             matches = (slugs.find(task.phases.all(), slug) for task in self._challenge.tasks.all())
             return Round(tuple(phase for phase in matches if phase and phase.protocol_id))

@@ -157,7 +157,10 @@ class Rows(Sequence[Row]):
         return self.standings.submission_ids
 
     def sort_by(self, metric: Metric, *, worst_first: bool) -> None:
-        """Reorder the rows by one metric, without changing their ranks. A withheld metric is ignored."""
+        """Reorder the rows by one metric, without changing their ranks.
+
+        A metric that is hidden from the reader is ignored.
+        """
         if metric.name in self.withheld_metrics:
             return
         if self.subgroup:
@@ -203,7 +206,9 @@ class Rows(Sequence[Row]):
         return [rows[id_] for id_ in submission_ids if id_ in rows]
 
     def without_baselines(self) -> "Rows":
-        """Return only the teams' rows: by the primary metric, or in a subgroup by that subgroup's ranks."""
+        """Return the leaderboard's rows without baselines, ordered by the primary metric or by a subgroup's
+        ranks.
+        """
         teams = Rows(
             self._phase, self._protocol, self.leaderboard_type, self.by, self.subgroup, self._score_filter
         )

@@ -72,9 +72,9 @@ class LeaderboardDocument(TypedDict):
 
 
 def take_if_changed(phase: Phase) -> None:
-    """Take a new snapshot of a revealed phase, if its final leaderboard differs from the last snapshot.
+    """Save a citable copy (snapshot) of a phase's final leaderboard, if it differs from the last copy.
 
-    Nothing happens before the reveal, or while the leaderboard's statistics are outdated.
+    Nothing happens before the final results are revealed, or while the leaderboard's statistics are outdated.
     """
     locks.require_phase_lock(phase)
     protocol = phase.protocol
@@ -105,22 +105,24 @@ def latest_citable(phase: Phase) -> Snapshot | None:
 
 
 def keep_public(challenge: Challenge) -> None:
-    """Keep a challenge's snapshots public when the challenge becomes a draft again, since
-    they may be cited.
+    """Keep a challenge's saved final leaderboards public when the challenge becomes a draft again, since they
+    may be cited.
     """
     Snapshot.objects.filter(phase__task__challenge=challenge).update(was_published=True)
 
 
 @transaction.atomic
 def withdraw(snapshot: Snapshot, *, reason: str, by: User) -> None:
-    """Withdraw a snapshot, so that its URL gives the reason instead of the ranking."""
+    """Withdraw a citable copy of a leaderboard (snapshot), so that its URL gives the reason instead of the
+    ranking.
+    """
     Snapshot.objects.filter(pk=snapshot.pk).update(withdrawn_at=timezone.now(), withdrawal_reason=reason)
     audit.record(by, "snapshot.withdrawn", snapshot, after={"number": snapshot.number}, reason=reason)
 
 
 @transaction.atomic
 def reinstate(snapshot: Snapshot, *, by: User) -> bool:
-    """Make a withdrawn snapshot public again. Return False if it was not withdrawn."""
+    """Make a withdrawn copy of a final leaderboard public again. Return False if it was not withdrawn."""
     withdrawn = Snapshot.objects.filter(pk=snapshot.pk, withdrawn_at__isnull=False)
     if count := withdrawn.update(withdrawn_at=None, withdrawal_reason=""):
         audit.record(by, "snapshot.reinstated", snapshot, after={"number": snapshot.number})
@@ -194,8 +196,8 @@ def document_with_names(snapshot: Snapshot) -> LeaderboardDocument:
 
 
 def erase_names(challenges: QuerySet[Challenge], teams: Collection[Team], username: str) -> None:
-    """Erase from these challenges' snapshots the names of these teams, and of any team
-    named after the user.
+    """Erase from the saved copies of these challenges' leaderboards the names of these teams, and of any team
+    named after the deleted user.
     """
     ids = {str(team.pk) for team in teams}
     for snapshot in Snapshot.objects.filter(phase__task__challenge__in=challenges).defer("document"):
@@ -212,7 +214,7 @@ def former_name(team: UUID) -> str:
 
 
 def _outcome(document: str) -> object:
-    """Return the parts of a snapshot that decide whether a new version is needed.
+    """Return the parts of a saved leaderboard that decide whether a new version is needed.
 
     The intervals are left out, because their last digits may differ from one machine to the next.
     """

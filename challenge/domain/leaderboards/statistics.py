@@ -27,8 +27,8 @@ _FIRST_RETRY = timedelta(minutes=5)
 class EntryStatistics:
     """One submission's rank and score under the phase's ranking scheme, with their uncertainty.
 
-    The verdict, the rank interval and the difference come from one set of simultaneous 95% intervals. The
-    intervals of single scores and `p_first` come from the bootstrap.
+    The comparison with the leader, the rank interval and the score difference come from one set of
+    simultaneous 95% intervals. The intervals of single scores and `p_first` come from the bootstrap.
     """
 
     rank: int | None
@@ -89,7 +89,7 @@ class LeaderboardStatistics:
         return standing, {name: column[position] for name, column in self.values.items()}
 
     def with_verdict(self, verdict: str, *, limit: int) -> list[uuid.UUID]:
-        """Return the ids of the best few submissions that have this verdict against the leader."""
+        """Return the ids of the best few submissions whose comparison with the leader had this outcome."""
         pairs = zip(self.submission_ids, self.columns["verdict"], strict=True)
         matching = (submission_id for submission_id, its_verdict in pairs if its_verdict == verdict)
         return [uuid.UUID(submission_id) for submission_id in islice(matching, limit)]

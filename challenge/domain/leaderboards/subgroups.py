@@ -56,7 +56,8 @@ class ScoreFilter:
         """Return the names of the metrics that weigh small subgroups so heavily that they would reveal their
         scores.
 
-        After the reveal no metric is withheld, since the final ranking is cited with all its metrics.
+        Once the final results are revealed, no metric is withheld, since the final ranking is cited with all
+        its metrics.
         """
         sources = Counter(_source(metric) for metric in _per_case(self.protocol.metrics))
         if self.phase.revealed_at or max(sources.values(), default=0) < 2:
@@ -64,11 +65,15 @@ class ScoreFilter:
         return self._withheld.metrics
 
     def values(self, values: Values) -> Values:
-        """Return a submission's scores with None in place of each withheld metric."""
+        """Return a submission's scores with None in place of each metric that is hidden to protect single
+        cases' scores.
+        """
         return {name: None if name in self.withheld_metrics else value for name, value in values.items()}
 
     def groups(self, groups: Mapping[str, Mapping[str, Values]]) -> dict[str, dict[str, Values]]:
-        """Return a submission's scores by subgroup, without the withheld subgroups and metrics."""
+        """Return a submission's scores by subgroup, without the subgroups and metrics that would give single
+        cases away.
+        """
         shown: dict[str, dict[str, Values]] = defaultdict(dict)
         for grouping, named in groups.items():
             for name, values in named.items():
@@ -89,9 +94,11 @@ class ScoreFilter:
 
 @lru_cache(maxsize=256)
 def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Withheld:
-    """Work out what to withhold in one split, which must have at least one scored submission.
+    """Work out which subgroup scores and metrics to hide so that single cases' scores stay secret.
 
-    Any scored Result can be used, since all have the same cases, groups and weights.
+    The split of the cases must have at least one scored submission.
+
+    Any scored result can be used, since all have the same cases, groups and weights.
     """
     scored = SplitResult.objects.filter(
         evaluation__protocol=protocol, evaluation__status="scored", split=split
@@ -160,10 +167,10 @@ class _LikeCases(NamedTuple):
 
 
 def classes_of_like_cases(cases: Sequence[CaseResult], metrics: Sequence[Metric]) -> list[CaseClass]:
-    """Count the cases that share the same groups, weight and unit.
+    """Count the cases that share the same subgroups, weight and resampling unit (such as a patient).
 
     This summary is all that is needed to decide which subgroups to withhold, and is stored beside each
-    Result.
+    result.
     """
     by_unit = any(metric.aggregation == "unit-mean" for metric in metrics)
     sizes = Counter(
@@ -191,7 +198,11 @@ class _Span:
         return np.asarray((self._basis**2).sum(axis=0))
 
     def with_all(self, means: Iterable[Floats]) -> "_Span":
-        """Return a wider span in which these further means are known too. This is a Gram-Schmidt step."""
+        """Return the weighted sums of per-case scores that a reader could form if these further means were
+        shown too.
+
+        This is a Gram-Schmidt step.
+        """
         basis = self._basis
         for coefficients in means:
             rest = coefficients - basis @ (coefficients * self._sizes) @ basis
@@ -201,7 +212,8 @@ class _Span:
         return _Span(self._sizes, basis)
 
     def is_as_safe_as(self, before: "_Span") -> bool:
-        """Return whether no case is exposed more than the limit allows, or more than it was before.
+        """Return whether the means shown give away no single case's score more than the limit allows, or more
+        than they did before.
 
         In a tiny phase, the overall score may already expose a case beyond the limit.
         """
@@ -209,7 +221,9 @@ class _Span:
 
 
 def _coefficients(metric: Metric, classes: Sequence[_LikeCases], members: Sequence[int]) -> Floats:
-    """Return the weight that one case of each class has in a subgroup's mean, up to a common factor."""
+    """Return the weight that one case of each class of like cases has in a subgroup's mean, up to a common
+    factor.
+    """
     layout = CaseLayout.of(metric, [classes[index].example for index in members])
     rows = list(zip(members, layout.weights, layout.strata, strict=True))
     totals: dict[str | None, float] = defaultdict(float)

@@ -41,7 +41,9 @@ _DRAFT = re.compile(rf"(?:{_FILE.pattern}|{_CHUNK.pattern})\.[0-9a-f]{{32}}\.par
 
 @dataclass
 class CleaningSummary:
-    """How many files and bytes a cleaning removed, and how many unused files it left for later."""
+    """How many files and bytes a cleanup of the storage removed, and how many unused
+    files it left for later.
+    """
 
     removed: int = 0
     removed_bytes: int = 0
@@ -56,7 +58,9 @@ class CleaningSummary:
 
 
 def schedule() -> None:
-    """Queue a cleaning job if there has been none for a day, and the site is more than a day old."""
+    """Queue a job that deletes unused files, if there has been none for a day, and the site is more than a
+    day old.
+    """
     yesterday = database.in_seconds(-_DAY_SECONDS)
     if Job.objects.filter(type=Job.Type.CLEAN, created_at__gt=yesterday).exists():
         return
@@ -65,7 +69,7 @@ def schedule() -> None:
 
 
 def run_job(job: Job, supervise: Callable[[], None]) -> None:
-    """Run a cleaning job, or postpone it while a backup or another cleaning is running."""
+    """Run the job that deletes unused files, or postpone it while a backup or another such job is running."""
     try:
         summary = clean(supervise=supervise)
     # If the job were skipped instead, a daily backup could prevent every cleaning.
@@ -113,7 +117,9 @@ def clean(
 
 
 def _remove(file: StoredFile, due: datetime) -> bool:
-    """Delete a marked file and its row, unless it has come into use. Return whether it was deleted.
+    """Delete a stored file that was marked as unused, and its database row, unless it has come into use.
+
+    Return whether it was deleted.
 
     An interruption leaves a marked row without its file, which the next upload or cleaning repairs.
     """
@@ -141,7 +147,8 @@ def _mark(files: QuerySet[StoredFile], since: Now | None, supervise: Callable[[]
 
 
 def _record_stray_files(objects: list[StorageObject], *, dry_run: bool) -> int:
-    """Give a marked row to each file in the storage that has no row, and return how many there are.
+    """Add a database row, marked as unused, for each stored file that has none, and return how many there
+    are.
 
     Such a file may be about to get its row from an upload, so it waits like any other unused file.
     """

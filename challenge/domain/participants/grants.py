@@ -72,7 +72,9 @@ def withdraw(phase: Phase, team: Team, *, reason: str, by: User) -> None:
 
 
 def describe(grant: Grant) -> str:
-    """Describe what a grant adds to the phase's present deadline and quotas, which may have changed since."""
+    """Describe what a team's extra time and submissions add to the phase's present deadline and quotas, which
+    may have changed since.
+    """
     phase = grant.phase
     extends = grant.closes_at and phase.closes_at and grant.closes_at > phase.closes_at
     words = _in_words(

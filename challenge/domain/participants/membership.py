@@ -244,8 +244,8 @@ def _require_no_extra_time(phase: Phase, team: Team, former: Team | None, *, at:
 
 
 def _require_not_hidden(team: Team) -> None:
-    """Refuse to merge with a hidden team, which would bring hidden submissions back or
-    hide the other team's.
+    """Refuse to merge with a team that organizers have hidden from the leaderboards, which would bring hidden
+    submissions back or hide the other team's.
     """
     if team.sanction == Sanction.HIDDEN:
         message = f"{team.name} is hidden from the leaderboards. Ask the organizers to restore it first."

@@ -34,8 +34,8 @@ def has_team_submissions(phase: Phase) -> bool:
 
 
 def awaits_only_a_preview(phase: Phase) -> Rescore | None:
-    """Return the open re-score of a phase that no team has submitted to, which a new upload may simply
-    replace.
+    """Return a phase's pending change of ground truth if no team has submitted, so that a new upload may
+    replace it.
     """
     rescore = rescoring.under_way(phase)
     return rescore if rescore and not rescore.is_upgrade and not has_team_submissions(phase) else None
@@ -113,10 +113,10 @@ def upload_ground_truth(
 
 
 def go_back(protocol: Protocol, *, by: User, reason: str) -> None:
-    """Start a re-score that returns a phase to an earlier protocol.
+    """Start a re-score that returns a phase to an earlier protocol (its ground truth and settings).
 
-    Only the submissions that came since then need scoring. If that protocol's version of the verifier is no
-    longer installed, its ground truth and settings are validated again and become a new protocol.
+    Only the submissions that came since then need scoring. If that protocol's version of the scoring code is
+    no longer installed, its ground truth and settings are validated again and become a new protocol.
     """
     installed_version = kinds.load(protocol.phase.task.kind).version
     upload, queue = prepare_revalidation(protocol)
@@ -139,10 +139,11 @@ def go_back(protocol: Protocol, *, by: User, reason: str) -> None:
 
 
 def prepare_revalidation(protocol: Protocol) -> tuple[TruthUpload, str]:
-    """Return an unsaved upload of a protocol's own ground truth and settings, and the queue for its job.
+    """Return an unsaved upload that repeats a phase's earlier ground truth and settings, and the queue for
+    its job.
 
-    This asks the verifier, so call it before locking the phase. If the verifier now rejects the settings, the
-    job reports that.
+    This runs the scoring code, so call it before locking the phase. If that code now rejects the settings,
+    the job reports that.
     """
     settings = dict(protocol.settings)
     # An import recognizes the settings by `exclude` as the organizers spelled it, which validation rewrites.
@@ -167,7 +168,7 @@ def validate_again(
     reason: str,
     upgrades_to: int | None = None,
 ) -> None:
-    """Queue a job in which the installed verifier validates an earlier protocol's ground truth again."""
+    """Queue a job in which the installed scoring code validates a phase's earlier ground truth again."""
     locks.require_phase_lock(protocol.phase)
     upload.reason = reason
     upload.upgrades_to = upgrades_to
@@ -190,7 +191,9 @@ def cancel_validation(phase: Phase, *, by: User) -> None:
 
 
 def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: str) -> None:
-    """Create a protocol from validated ground truth, and either activate it or start a re-score toward it."""
+    """Create a phase's new scoring rules (a protocol) from validated ground truth, and apply them at once or
+    start to re-score the submissions with them.
+    """
     upload = job.truth_upload
     assert upload is not None
     if upload.upgrades_to and rubric.verifier_version < upload.upgrades_to:
@@ -261,7 +264,7 @@ def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
 
 
 def _is_same_ground_truth(protocol: Protocol, rubric: Rubric) -> bool:
-    """Return whether a rubric has the same ground-truth files and settings as a protocol.
+    """Return whether newly validated ground truth has the same files and settings as an earlier version.
 
     The settings matter because one of them can choose which of a file's lists holds the questions.
     """

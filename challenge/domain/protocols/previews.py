@@ -31,7 +31,7 @@ class Change:
 
 @dataclass
 class Outcome:
-    """A submission's status and scores under one protocol."""
+    """A submission's status and scores with one version of the ground truth and settings."""
 
     status: str
     metrics: dict[str, Values] = field(default_factory=dict)  # By split.
@@ -69,8 +69,8 @@ class RankingPreview:
 
 @dataclass(frozen=True)
 class Preview:
-    """Everything that switching a phase to a new protocol would change: files, settings, cases, scores and
-    ranks.
+    """Everything that switching a phase to new ground truth or settings would change: files, settings, cases,
+    scores and ranks.
     """
 
     files: list[Change]
@@ -83,9 +83,10 @@ class Preview:
 
     @property
     def digest(self) -> str:
-        """Return a digest of the preview without its scores.
+        """Return a digest of a re-score's preview, leaving out the scores.
 
-        In a busy phase, new submissions that move no rank must not keep the organizers from switching.
+        In a busy phase, new submissions that move no rank must not keep the organizers from confirming the
+        change.
         """
         changed_status = [change for change in self.submissions if change.old_status != change.new_status]
         return _digest(replace(self, submissions=changed_status))
@@ -106,7 +107,7 @@ class Preview:
 
 
 def preview(rescore: Rescore) -> Preview:
-    """Work out what switching to a re-score's new protocol would change, without changing anything."""
+    """Work out what applying a re-score's new scores would change, without changing anything."""
     phase = rescore.phase
     old = rubrics.of(rescore.old)
     new = rubrics.of(rescore.new)

@@ -1,4 +1,6 @@
-"""Work out which ranks would move if a phase were scored by another protocol or ranked by another scheme."""
+"""Work out which ranks would move if a phase were scored with other ground truth or settings, or ranked by
+another scheme.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -30,7 +32,9 @@ class Move:
 
 @dataclass(frozen=True)
 class Scenario:
-    """A phase with some settings and a protocol, which need not be the ones that are stored."""
+    """A real or hypothetical version of a phase, with its ranking settings and ground truth, for comparing
+    ranks.
+    """
 
     phase: Phase
     protocol: Protocol
@@ -52,7 +56,9 @@ class Scenario:
 
 
 def moves(before: Scenario, after: Scenario) -> dict[str, list[Move]]:
-    """List the ranks that differ between two scenarios, under the title of each leaderboard that has any."""
+    """List the ranks that differ between two versions of a phase, under the title of each leaderboard that
+    has any.
+    """
     phase = before.phase
     tables = [
         (title, before.ranks[leaderboard_type], after.ranks[leaderboard_type])
@@ -77,7 +83,9 @@ def moves(before: Scenario, after: Scenario) -> dict[str, list[Move]]:
 
 
 def ranks(phase: Phase, protocol: Protocol) -> Ranks:
-    """Compute the ranks on each of a phase's leaderboards under a protocol, without storing anything."""
+    """Compute the ranks on each of a phase's leaderboards from one version of its scores, without storing
+    anything.
+    """
     entries = [
         entry for entry in leaderboard_entries.compute(phase, protocol) if entry.team_id and not entry.metric
     ]

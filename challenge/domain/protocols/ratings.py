@@ -1,4 +1,6 @@
-"""Let organizers rate items of submissions without knowing the team, and turn their ratings into scores."""
+"""Let organizers rate pictures and texts from submissions without knowing the team, and turn their ratings
+into scores.
+"""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -21,7 +23,7 @@ Key = tuple[str, str]  # An item's case and key.
 
 
 def is_rated(phase: Phase) -> bool:
-    """Return whether a phase's verifier needs people to rate parts of the submissions."""
+    """Return whether a phase's scoring needs people to rate parts of the submissions."""
     return phase.task.kind in kinds.installed() and kinds.load(phase.task.kind).rated
 
 
@@ -52,17 +54,17 @@ class RatingProgress:
 
     @property
     def reopened_cases(self) -> list[str]:
-        """List the cases whose ratings were frozen earlier, but to which later submissions have added unrated
-        items.
+        """List the cases whose ratings were already applied to the scores (frozen), but to which later
+        submissions have added unrated items.
         """
         return [case for case, (left, _) in self.cases.items() if left and case in self.frozen]
 
 
 def queue(phase: Phase) -> QuerySet[RatedItem]:
-    """Return the items that organizers are asked to rate in a phase.
+    """Return the pictures and texts that organizers are asked to rate in a phase.
 
-    These come from the baselines and from one submission of each team, or from all submissions if the
-    verifier asks for that.
+    These come from the baselines and from one submission of each team, or from all submissions if the scoring
+    code asks for that.
     """
     protocol = phases.active_protocol(phase)
     items = RatedItem.objects.filter(evaluation__protocol=protocol).order_by("pk")
@@ -74,8 +76,8 @@ def queue(phase: Phase) -> QuerySet[RatedItem]:
 
 
 def reveal_obstacles(phase: Phase) -> list[str]:
-    """List the ratings that must be done before a phase is revealed, if its verifier
-    rates every submission.
+    """List the human ratings that must be done before a phase's final results are revealed, if its scoring
+    needs every submission to be rated.
     """
     if not rates_every_submission(phase):
         return []
@@ -90,7 +92,9 @@ def reveal_obstacles(phase: Phase) -> list[str]:
 
 
 def progress_of(phase: Phase) -> RatingProgress:
-    """Count the rated and unrated items of a phase, and work out what freezing the ratings now would give."""
+    """Count the rated and unrated items of a phase, and work out which ratings could be applied to the scores
+    (frozen) now.
+    """
     rows = list(queue(phase).values_list("evaluation", "case", "key"))
     votes = _votes(phase)
     keys = dict.fromkeys((case, key) for _, case, key in rows)
@@ -157,7 +161,7 @@ def undo(phase: Phase, *, key: str, by: User) -> RatedItem | None:
 
 
 def freeze(phase: Phase, *, reason: str, by: User) -> TruthUpload:
-    """Freeze the ratings given so far, by starting a re-score in which they replace the
+    """Apply (freeze) the human ratings given so far, by starting a re-score in which they replace the
     provisional scores.
     """
     progress = progress_of(phase)

@@ -1,5 +1,5 @@
-"""Re-score a phase's submissions under a new protocol, and switch the leaderboard to it
-in one transaction.
+"""Score a phase's submissions again with new ground truth or settings, and apply all the
+new scores at once.
 """
 
 from collections.abc import Collection
@@ -22,7 +22,7 @@ from evaluation import wording
 
 @dataclass(frozen=True)
 class Progress:
-    """How many of a re-score's submissions have been scored under the new protocol."""
+    """How many of a phase's submissions have been scored again with its new ground truth or settings."""
 
     done: int
     total: int
@@ -60,7 +60,9 @@ def begin(
     announced: bool,
     is_upgrade: bool = False,
 ) -> Rescore:
-    """Open a re-score, and queue all of a phase's submissions for scoring under the new protocol."""
+    """Start a re-score: queue all of a phase's submissions for scoring with the new
+    ground truth or settings.
+    """
     locks.require_phase_lock(phase)
     old = phases.active_protocol(phase)
     rescore = Rescore.objects.create(
@@ -93,7 +95,9 @@ def progress(rescore: Rescore) -> Progress:
 
 @transaction.atomic
 def waive(submission: Submission, *, by: User) -> None:
-    """Let a re-score be switched to although this submission failed.
+    """Allow a re-score's new scores to be applied although this submission failed to be scored again.
+
+    The submission then has no score until it is retried.
 
     It then has no score until it is retried.
     """
@@ -109,9 +113,7 @@ def waive(submission: Submission, *, by: User) -> None:
 
 @transaction.atomic
 def switch_as_previewed(rescore: Rescore, *, digest: str, confirmed: Collection[str], by: User) -> None:
-    """Switch to a re-score's new protocol, provided that its preview is still the one
-    that the organizer saw.
-    """
+    """Apply a re-score's new scores, provided that their preview is still the one that the organizer saw."""
     rescore = _lock(rescore)
     # If it is not ready, `switch` explains what is missing.
     if progress(rescore).ready:
@@ -128,7 +130,8 @@ def switch_as_previewed(rescore: Rescore, *, digest: str, confirmed: Collection[
 
 @transaction.atomic
 def switch(rescore: Rescore, *, by: User | None) -> None:
-    """Make a re-score's new protocol the active one, update the leaderboards, and notify the affected teams.
+    """Put a re-score's new ground truth and settings into effect, update the leaderboards, and notify the
+    affected teams.
 
     `by` is None when the site switches by itself because no score changes. No team is then notified.
     """
@@ -166,7 +169,9 @@ def switch(rescore: Rescore, *, by: User | None) -> None:
 
 @transaction.atomic
 def cancel(rescore: Rescore, *, by: User) -> None:
-    """Cancel a re-score at an organizer's request, so that the phase keeps its present protocol."""
+    """Cancel a re-score at an organizer's request, so that the phase keeps its present ground truth and
+    scores.
+    """
     rescore = _lock(rescore)
     if rescore.is_upgrade:
         require_old_scores_may_stay(rescore.phase)
@@ -176,7 +181,7 @@ def cancel(rescore: Rescore, *, by: User) -> None:
 
 
 def set_aside(rescore: Rescore, *, by: User | None = None) -> None:
-    """Close a re-score without switching to it, and cancel its unfinished evaluations."""
+    """Close a re-score without applying its new scores, and cancel its unfinished evaluations."""
     locks.require_phase_lock(rescore.phase)
     _close(rescore, Rescore.State.CANCELLED)
     audit.record(by, "rescore.cancelled", rescore)
@@ -184,15 +189,15 @@ def set_aside(rescore: Rescore, *, by: User | None = None) -> None:
 
 
 def upgrade_was_refused(phase: Phase, version: int) -> bool:
-    """Return whether that version of a phase's verifier could not use the phase's ground
-    truth or settings.
+    """Return whether that version of a phase's scoring code could not use the phase's ground truth or
+    settings.
     """
     unusable = (TruthUpload.Status.REFUSED, TruthUpload.Status.FAILED)
     return phase.truth_uploads.filter(upgrades_to=version, status__in=unusable).exists()
 
 
 def may_keep_old_scores(phase: Phase) -> bool:
-    """Return whether a phase may skip an upgrade of its verifier, which is so if it has nothing more to
+    """Return whether a phase may skip an upgrade of its scoring code, which is so if it has nothing more to
     score.
     """
     has_ended = phase.revealed_at or phases.has_closed(phase, at=timezone.now())
@@ -214,7 +219,7 @@ def require_old_scores_may_stay(phase: Phase) -> None:
 
 
 def cancel_other_protocols_jobs(phase: Phase) -> None:
-    """Cancel a phase's unfinished evaluations under every protocol except the active one."""
+    """Cancel a phase's unfinished scoring with any ground truth and settings other than those in effect."""
     others = phase.protocols.exclude(pk=phases.active_protocol(phase).pk)
     evaluations.cancel_unfinished(Evaluation.objects.filter(protocol__in=others))
 

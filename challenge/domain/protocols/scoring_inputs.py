@@ -30,7 +30,9 @@ class ScoringInputs:
         return self.spellings[0]
 
     def has_ground_truth(self, ground_truth: FileContent | None) -> bool:
-        """Return whether a definition's ground truth is this one. To name none is to keep the present one."""
+        """Return whether an imported challenge definition names this same ground truth, or names none and so
+        keeps it.
+        """
         if ground_truth is None or ground_truth.digest == self.digest:
             return True
         same_name = portable_name(ground_truth.name) == portable_name(self.name)

@@ -1,8 +1,8 @@
 """Refuse ground truth that teams could work out: from a guessable seed, or from another phase's feedback.
 
-A case is *hidden* while teams see no score of it: it is in the private split, or its phase gives no
-feedback, and the phase is not revealed. Any other case is *shown*. A hidden and a shown case may not share
-their data, which a verifier tells by `TruthReport.fingerprints`.
+A case is *hidden* while teams see no score of it: it is in the private split, or its phase gives no feedback,
+and the phase is not revealed. Any other case is *shown*. A hidden and a shown case may not share their data,
+which the scoring code tells by `TruthReport.fingerprints`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -96,8 +96,8 @@ def _require_unshared(phase: Phase, *, before: Sequence[_Use], after: Sequence[_
 
 
 def _clashes(ours: Sequence[_Use], theirs: Sequence[_Use]) -> list[_Use]:
-    """Return the cases in `ours` that share data with a case in `theirs`, where only one of the two is
-    hidden.
+    """Return the cases in `ours` that share data with a case in `theirs`, where only one of the two has its
+    scores hidden from teams.
     """
     taken = {(fingerprint, use.hidden) for use in theirs for fingerprint in use.fingerprints}
     return [use for use in ours if any((each, not use.hidden) in taken for each in use.fingerprints)]
@@ -122,8 +122,8 @@ def _uses(phase: Phase, rubric: Rubric) -> Iterator[_Use]:
 
 
 def _protocols_in_use(phase: Phase) -> list[Protocol]:
-    """Return a phase's active protocol, any that is about to replace it, and those that teams were scored by
-    before.
+    """Return the versions of a phase's ground truth and settings that are in effect, are pending, or were
+    used to score teams before.
     """
     coming = phase.rescores.open().values("new")
     former = phase.rescores.filter(state=Rescore.State.SWITCHED).values("old")

@@ -1,8 +1,9 @@
-"""Move phases to a verifier's new version after an upgrade, so that none is left unable to score.
+"""Move phases to a newly installed version of their scoring code, so that none is left unable to score.
 
 The site validates the phase's own ground truth again and re-scores every submission. If no score changes, it
 switches by itself. Otherwise it asks the organizers, and until they answer the leaderboard stays as it was,
-while new uploads are scored by the new version and shown to their teams. A revealed phase is left alone.
+while new uploads are scored by the new version and shown to their teams. A phase whose final results are
+revealed is left alone.
 """
 
 import logging
@@ -24,7 +25,10 @@ log = logging.getLogger(__name__)
 
 
 def sweep() -> None:
-    """Start the verifier upgrades that are due, and conclude those whose re-score is done.
+    """Move phases to newly installed versions of their scoring code, and finish the moves whose re-score is
+    done.
+
+    Workers call this regularly.
 
     Workers call this regularly.
     """
@@ -71,7 +75,7 @@ def _is_due(phase: Phase, version: int) -> bool:
 
 
 def _start(phase: Phase, version: int) -> None:
-    """Begin to move a phase to a new version of its verifier, by validating its ground truth again."""
+    """Begin to move a phase to a new version of its scoring code, by validating its ground truth again."""
     protocol = phases.active_protocol(phase)
     upload, queue = ground_truth_uploads.prepare_revalidation(protocol)
     with transaction.atomic():
@@ -99,8 +103,8 @@ def _set_open_rescore_aside(phase: Phase, version: int) -> None:
 
 
 def _conclude(rescore: Rescore) -> None:
-    """Once an upgrade's re-score is done, switch to it if no score changes, and otherwise ask the organizers
-    once.
+    """Once a new version of the scoring code has re-scored a phase, apply its scores if none changes, and
+    otherwise ask the organizers once.
     """
     if rescore.organizers_asked:
         return
@@ -129,8 +133,7 @@ def _conclude(rescore: Rescore) -> None:
 
 
 def _changes_a_score(rescore: Rescore) -> bool:
-    """Return whether an upgrade changes the status, holds or scores of any submission that already had an
-    outcome.
+    """Return whether new scoring code changes any evaluated submission's status, scores, or need for review.
 
     For submissions on a leaderboard the per-case scores are compared too, since ranks and intervals rest on
     them.

@@ -1,4 +1,4 @@
-"""Check a phase's scoring settings with the verifier of its kind."""
+"""Check a phase's scoring settings with the scoring code (verifier) for its type of task."""
 
 import json
 from collections.abc import Mapping
@@ -15,8 +15,8 @@ SettingValues = Mapping[str, JsonValue]
 
 
 def require_valid(kind: str, values: SettingValues) -> Settings:
-    """Parse scoring settings with the verifier's model, or refuse them with a message
-    that names each error.
+    """Parse scoring settings with the task's pydantic model, or refuse them with a message that names each
+    error.
     """
     try:
         return kinds.read_settings(kind, values)
@@ -26,7 +26,7 @@ def require_valid(kind: str, values: SettingValues) -> Settings:
 
 @dataclass(frozen=True)
 class CheckedSettings:
-    """What a verifier says about one set of scoring settings."""
+    """What a task's scoring code (verifier) reports about one set of scoring settings."""
 
     with_defaults: dict[str, JsonValue]  # Settings that the verifier rejects are kept as they were given.
     ground_truth_queue: str  # The queue whose workers can validate ground truth under these settings.
@@ -38,7 +38,10 @@ class CheckedSettings:
 
 
 def check(kind: str, values: SettingValues) -> CheckedSettings:
-    """Ask the verifier about some settings. This runs plug-in code, so call it before locking a phase."""
+    """Have a task's scoring code check some settings.
+
+    This runs plug-in code, so call it before locking a phase.
+    """
     try:
         parsed = require_valid(kind, values)
     except Refused as refusal:
@@ -47,7 +50,9 @@ def check(kind: str, values: SettingValues) -> CheckedSettings:
 
 
 class SettingsChecker:
-    """Remembers the verifiers' answers, so that an import can ask for them all before it takes its locks."""
+    """Remembers the results of checking scoring settings, so that an import can check them all before
+    locking.
+    """
 
     def __init__(self) -> None:
         self._answers: dict[tuple[str, str], CheckedSettings] = {}

@@ -34,7 +34,9 @@ Status = Evaluation.Status
 
 
 def queue(submissions: QuerySet[Submission], protocol: Protocol, priority: Job.Priority) -> None:
-    """Queue each of these submissions for evaluation under a protocol, unless it already has one."""
+    """Queue each of these submissions for evaluation with the given ground truth and settings, unless it
+    already has such an evaluation.
+    """
     locks.require_phase_lock(protocol.phase)
     lacking = submissions.exclude(pk__in=protocol.evaluations.values("submission")).order_by("received_at")
     Evaluation.objects.bulk_create(
@@ -56,7 +58,10 @@ def cancel_unfinished(evaluations: QuerySet[Evaluation]) -> None:
 
 @transaction.atomic
 def retry_failed(phase: Phase, evaluations: QuerySet[Evaluation], *, by: User) -> int:
-    """Queue failed evaluations again, and return how many. Only those under a protocol in use are retried."""
+    """Queue failed evaluations again, and return how many.
+
+    Only those whose ground truth and settings are still in use are retried.
+    """
     phase = locks.lock_phase(phase)
     count = 0
     for protocol, priority in protocols_in_use(phase):
@@ -70,7 +75,8 @@ def retry_failed(phase: Phase, evaluations: QuerySet[Evaluation], *, by: User) -
 
 
 def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
-    """List the protocols under which a new submission is scored, each with the priority of its job.
+    """List the protocols (versions of ground truth and settings) under which a new submission is scored, each
+    with the priority of its job.
 
     These are the active protocol and that of any open re-score, whose jobs wait behind live submissions.
     """
@@ -83,7 +89,7 @@ def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
 def _start(evaluations: QuerySet[Evaluation], priority: Job.Priority) -> int:
     """Mark evaluations as queued, create their check jobs, and return their number.
 
-    An evaluation whose protocol needs a verifier version that has been replaced gets no job, and waits for
+    An evaluation that needs a version of the scoring code that has been replaced gets no job, and waits for
     the switch to the new version.
     """
     subjects = list(evaluations.order_by("pk").values_list("pk", "submission__team", "protocol"))
@@ -118,7 +124,7 @@ def record_check(job: Job, problems: Sequence[Problem]) -> None:
 def record_results(
     job: Job, results: Mapping[str, Result], artifacts: Mapping[str, StoredFile] | None = None
 ) -> None:
-    """Store a submission's Result for each split, finish its job, and update the leaderboard."""
+    """Store a submission's result for each split of the cases, finish its job, and update the leaderboard."""
     invalid = [result for result in results.values() if not result.valid]
     # This calls the verifier, so it must be done before the phase is locked.
     items_to_rate = [] if invalid else _items_to_rate(results.values())
@@ -152,7 +158,7 @@ def _items_to_rate(results: Iterable[Result]) -> list[Item]:
 
 @transaction.atomic
 def record_failure(job: Job, *, log: str) -> None:
-    """Mark an evaluation as failed through an error of the site or the verifier.
+    """Mark an evaluation as failed through an error of the site or the scoring code.
 
     It costs the team no quota.
     """
@@ -160,7 +166,9 @@ def record_failure(job: Job, *, log: str) -> None:
 
 
 def update_flag_state(evaluation: Evaluation, submission: Submission) -> None:
-    """Update whether an evaluation is flagged or held, given the flags that organizers have cleared."""
+    """Update whether a submission has open warnings (flags), or is held off the leaderboard for review, given
+    the warnings that organizers have cleared.
+    """
     open_flags = {
         code: hold for code, hold in evaluation.flags.items() if not submission.has_cleared(code, hold=hold)
     }

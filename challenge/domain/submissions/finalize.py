@@ -80,7 +80,7 @@ def process_upload_job(job: Job, scratch_dir: Path) -> None:
 
 
 def _try_to_finalize_for_sender(upload: Upload) -> bool:
-    """Try to finalize an upload during its sender's request.
+    """Try to turn a complete upload into a submission during its sender's request.
 
     If the disk is full, keep the upload and retry later: it arrived before the deadline.
     """

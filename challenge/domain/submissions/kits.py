@@ -28,10 +28,10 @@ def brief(reader: User, phase: Phase) -> Brief:
 
 
 def notes(reader: User, phase: Phase) -> str:
-    """Return the verifier's instructions for preparing a submission to a phase.
+    """Return the task's instructions for preparing a submission to a phase.
 
-    They are empty if the phase has no ground truth yet, or while the installed verifier is not the version
-    that the phase's protocol needs.
+    They are empty if the phase has no ground truth yet, or while the installed scoring code is not the
+    version that the phase needs.
     """
     try:
         phase_brief = brief(reader, phase)
@@ -79,9 +79,7 @@ def record_failure(job: Job, *, log: str) -> None:
 
 
 def has_failed(protocol: Protocol) -> bool:
-    """Return whether the last attempt to build a protocol's starter kit failed, even if
-    another is under way.
-    """
+    """Return whether the last attempt to build a phase's starter kit failed, even if another is under way."""
     ended = Job.objects.filter(type=Job.Type.KIT, protocol=protocol, finished_at__isnull=False)
     return bool(ended.order_by("pk").values_list("failed", flat=True).last())
 

@@ -68,8 +68,8 @@ def still_competing(evaluations_: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
 
 
 def awaiting_decision(challenge: Challenge) -> QuerySet[Evaluation]:
-    """Return the evaluations of a challenge that are flagged or held, and wait for an
-    organizer's decision.
+    """Return the evaluations of a challenge that have a warning or are held off the leaderboard, and wait for
+    an organizer's decision.
     """
     return still_competing(active_evaluations(challenge)).filter(flagged=True)
 

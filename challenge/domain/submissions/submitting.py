@@ -136,7 +136,7 @@ def key_digest(key: str | None) -> str:
 
 @contextmanager
 def arriving(phase: Phase, *, at: datetime) -> Iterator[None]:
-    """Delay any reveal of a phase from the moment when an upload's last byte arrives until it is recorded."""
+    """Keep a phase's final results from being revealed while a fully received upload is not yet recorded."""
     arrival = Arrival.objects.create(phase=phase, received_at=at)
     try:
         yield

@@ -43,7 +43,8 @@ def label_of(detail: str) -> str:
 
 
 def missing_details(submission: Submission, details: Mapping[str, str]) -> dict[str, str]:
-    """Return the details that a repeated upload may add to a submission.
+    """Return the details, such as the method name, that uploading the same file again may add to a
+    submission.
 
     It never replaces earlier details.
     """
@@ -57,7 +58,9 @@ def missing_details(submission: Submission, details: Mapping[str, str]) -> dict[
 
 
 def audit_download(submission: Submission, what: str, *, by: User) -> None:
-    """Record in the audit log that an organizer downloaded a team's submission, its Result or an artifact."""
+    """Record in the audit log that an organizer downloaded a team's submission, its result, or a file made
+    while scoring it.
+    """
     if visibility.organizes(by, submission.phase.challenge) and submission.team and not owns(by, submission):
         audit.record(by, f"{what}.downloaded", submission)
 

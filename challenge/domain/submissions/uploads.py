@@ -75,7 +75,7 @@ def find(user: User, id_: str) -> Upload:
 
 
 def resume(upload: Upload) -> Upload:
-    """Return an upload that its sender wants to resume, finalizing it first if it is complete.
+    """Return an upload that its sender wants to resume, first accepting it if it is complete.
 
     An upload that is past the deadline is refused here, because a client that is busy sending bytes may never
     read the refusal of its next chunk.

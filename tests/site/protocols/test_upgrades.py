@@ -86,7 +86,7 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     upgrade(world)
     [asked] = mails_to("olga", mailoutbox)
     assert ("some results change" in asked.body, truth_page(phase) in asked.body) == (True, True)
-    assert "changes some results. Look at the preview, and switch." in olga.page(MANAGE)
+    assert "changes some results. Look at the preview, and switch to the new scores." in olga.page(MANAGE)
     assert "Points: 0.0000 → 1.0000" in olga.page(truth_page(phase))
 
     new, broken = bob.submit(phase, quiz(a="x", b="y")), bob.submit(phase, quiz(a="x"))

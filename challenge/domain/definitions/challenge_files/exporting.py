@@ -40,7 +40,7 @@ def export(
 
 
 class _Exporter:
-    """Builds the blueprints of a challenge's tasks, and collects the files that they name."""
+    """Builds the definitions of a challenge's tasks for an export, and collects the files that they name."""
 
     def __init__(self, by: User | None, with_truth: bool, existing: ExistingFolder) -> None:
         self.layout = writing.FolderLayout()

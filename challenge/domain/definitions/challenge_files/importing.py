@@ -30,9 +30,9 @@ class PreparedImport:
     source: ChallengeSource
 
     def store(self) -> None:
-        """Store the files that the plan needs.
+        """Store the files that an approved import needs.
 
-        This is slow, so do it before the transaction that applies the plan.
+        This is slow, so do it before the transaction that applies the import.
         """
         for path in self.plan.uses:
             with self.source.local[path].open("rb") as stream:

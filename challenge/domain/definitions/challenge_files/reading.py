@@ -1,5 +1,5 @@
-"""Turn a challenge.yaml and the files that it names into a blueprint, reporting each
-problem with its line.
+"""Turn a challenge.yaml and the files that it names into a challenge's definition, reporting each problem
+with its line.
 """
 
 import re
@@ -44,9 +44,9 @@ class ExistingFolder:
 
 
 def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
-    """Read a challenge's files into a blueprint, or refuse with every problem that they have.
+    """Read a challenge's files into its definition, or refuse with every problem that they have.
 
-    Afterwards, `source.contents` describes the file at each path that the blueprint names.
+    Afterwards, `source.contents` describes the file at each path that the definition names.
     """
     document, data = _parse(source)
     _require_format(document, data.pop("format", None))
@@ -121,8 +121,8 @@ def _zone(document: YamlDocument, name: object) -> tzinfo | None:
 
 
 def _parts(part: dict[str, object], place: Location = ()) -> Iterator[tuple[Location, dict[str, object]]]:
-    """Yield a part of the challenge, and all the pages, tasks, phases and attachments in it, with their
-    places.
+    """Yield a section of challenge.yaml, and each page, task, phase and attachment in it, with its path of
+    keys.
     """
     yield place, part
     for key in _LISTS:
@@ -135,7 +135,9 @@ def _parts(part: dict[str, object], place: Location = ()) -> Iterator[tuple[Loca
 
 
 def _resolve(key: str, value: object, source: ChallengeSource, zone: tzinfo | None) -> object:
-    """Turn a value as it is written into what the blueprint needs, reading any file that the value names."""
+    """Convert a value as written in challenge.yaml into its final form, reading any file that the value
+    names.
+    """
     if key in MARKDOWN_FIELDS and isinstance(value, dict):
         if not isinstance(value.get("file"), str):
             raise ValueError("give the text itself, or `file:` with the path of a Markdown file")

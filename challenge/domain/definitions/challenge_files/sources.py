@@ -64,14 +64,17 @@ class ChallengeSource(ABC):
         return read_text(bundle, name)
 
     def add_file(self, path: str) -> None:
-        """Add an attachment to `contents`."""
+        """Add an attachment to the files that have been collected for the import (`contents`)."""
         name = require_inside(path)
         self._file(name)  # This refuses a link that leads out of the folder.
         if path not in self.contents:
             self._add(path, self._copy(name), _basename(name))
 
     def add_ground_truth(self, path: str) -> None:
-        """Add a file or folder of ground truth to `contents`. A folder is packed into a zip."""
+        """Add a file or folder of ground truth to the files collected for the import.
+
+        A folder is packed into a zip.
+        """
         if path in self.contents and self.contents[path].digest:
             return
         name = require_inside(path)
@@ -99,7 +102,9 @@ class ChallengeSource(ABC):
 
     @abstractmethod
     def _file(self, name: str) -> Bundle:
-        """Return a bundle that holds only the named file, which is not unpacked even if it is an archive."""
+        """Return a file collection (bundle) that holds only the named file, which is not unpacked even if it
+        is an archive.
+        """
 
     @abstractmethod
     def _copy(self, name: str) -> Path:

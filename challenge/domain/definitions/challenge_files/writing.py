@@ -1,4 +1,7 @@
-"""Write a blueprint as a commented challenge.yaml and its files. Equal blueprints give identical bytes."""
+"""Write a challenge's definition as a commented challenge.yaml and its files.
+
+Equal definitions give identical bytes.
+"""
 
 import io
 import json
@@ -62,7 +65,7 @@ class FolderLayout:
 
 
 def with_starters(blueprint: ChallengeBlueprint) -> FolderLayout:
-    """Return a layout with the example ground-truth files that each phase's task kind provides."""
+    """Return the files of a new challenge folder that holds example ground truth for each phase."""
     layout = FolderLayout()
     for task in blueprint.tasks:
         for phase, path in product(task.phases, kinds.load(task.kind).truth_starters):
@@ -73,9 +76,10 @@ def with_starters(blueprint: ChallengeBlueprint) -> FolderLayout:
 
 
 def write(blueprint: ChallengeBlueprint, layout: FolderLayout, *, timezone: str | None = None) -> Files:
-    """Add challenge.yaml, its Markdown files and its schema to a layout, and return all the layout's files.
+    """Add challenge.yaml, its Markdown files and its schema to a challenge folder's files, and return them
+    all.
 
-    The layout must already hold the ground truth and attachments that the blueprint names.
+    `layout` must already hold the ground truth and attachments that the definition names.
     """
     schema = json_schema.of_file(task.kind for task in blueprint.tasks)
     lines = _Writer(layout, timezone).challenge(blueprint, schema["properties"])

@@ -209,7 +209,9 @@ def _delete_old_tables(folder: Path, *, keep: str | None) -> None:
 
 
 def _delete_unused_files(folder: Path, manifest: BackupManifest) -> None:
-    """Delete the backup's files that the site no longer has, and the drafts of an interrupted backup."""
+    """Delete the backup's files that the site no longer has, and the half-written files of an interrupted
+    backup.
+    """
     in_use = {file.sha256 for file in manifest.files(folder)}
     for subfolder in folder.glob("files/??"):
         for path in subfolder.iterdir():

@@ -27,7 +27,9 @@ FILES_TABLE = "challenge_storedfile"
 
 
 class TableRecord(BaseModel):
-    """The manifest's record of one table: its columns, row count, file digest and highest id ever used."""
+    """A backup's record of one database table: its columns, row count, file digest and
+    highest id ever used.
+    """
 
     columns: list[str]
     rows: int
@@ -74,7 +76,9 @@ def file_path(folder: Path, file: StoredFile) -> Path:
 
 
 def read(folder: Path) -> BackupManifest:
-    """Read a backup's manifest, and refuse one that is missing, damaged or of a newer format."""
+    """Read a backup's manifest (its table of contents), and refuse one that is missing, damaged or of a newer
+    format.
+    """
     path = folder / NAME
     try:
         data = path.read_bytes()
@@ -100,6 +104,8 @@ def read(folder: Path) -> BackupManifest:
 
 
 def _encode_with_digest(values: dict[str, JsonValue]) -> bytes:
-    """Encode the manifest as JSON that includes its own digest, so that any changed byte is noticed."""
+    """Encode a backup's table of contents as JSON that includes its own digest, so that any changed byte is
+    noticed.
+    """
     sha256 = hashlib.sha256(json.dumps(values).encode()).hexdigest()
     return json.dumps(values | {"sha256": sha256}, indent=1).encode() + b"\n"

@@ -1,4 +1,6 @@
-"""Run the doctor's checks in parallel, so that one that hangs or crashes cannot hide the others' results."""
+"""Run the health checks of `medalist doctor` in parallel, so that one that hangs or crashes cannot hide the
+others' results.
+"""
 
 import os
 import re
@@ -21,7 +23,7 @@ _PASSWORD_IN_URL = re.compile(r"://[^/:]*:(.+)@|[?&]password=([^&]+)")
 
 
 class Diagnosis(NamedTuple):
-    """One result of a doctor's check: "ok", "warning" or "failed", with a message for the admin."""
+    """One result of a health check: "ok", "warning" or "failed", with a message for the admin."""
 
     status: CheckStatus
     message: str
@@ -29,7 +31,9 @@ class Diagnosis(NamedTuple):
 
 @dataclass(frozen=True)
 class DoctorCheck:
-    """One of the doctor's checks, with its time limit and the status to report if it runs out of time."""
+    """One health check of `medalist doctor`, with its time limit and the status to report if it runs out of
+    time.
+    """
 
     run: Callable[[], Iterable[Diagnosis]]
     seconds: float = 30

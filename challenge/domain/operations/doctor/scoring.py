@@ -1,5 +1,5 @@
-"""Check that this host can score submissions: that its GPU works, and that it has the
-verifiers and models.
+"""Check that this host can score submissions: that its GPU works, and that it has the scoring code and
+models.
 """
 
 import re
@@ -93,7 +93,7 @@ def gpu() -> Iterator[Diagnosis]:
 
 
 def models() -> Iterator[Diagnosis]:
-    """Check that this host has the verifier and the models that each phase in use needs."""
+    """Check that this host has the scoring code and the models that each phase in use needs."""
     phases = list(workers.phases_in_use().select_related("task__challenge", "protocol"))
     verified: set[str] = set()
     for phase in phases:
@@ -116,7 +116,8 @@ def models() -> Iterator[Diagnosis]:
 
 
 def _check_protocol(protocol: Protocol, verified: set[str]) -> Diagnosis | None:
-    """Return what keeps this host from scoring under a protocol, or None if nothing does.
+    """Return what keeps this host from scoring with a phase's ground truth and settings, or None if nothing
+    does.
 
     `verified` holds the names of the models whose files have been checked already, and is added to.
     """
@@ -159,7 +160,8 @@ def _scores_here(queue: str) -> bool:
 def _require_same_models(protocol: Protocol, rubric: Rubric) -> None:
     """Raise Unavailable if this host's models differ from those that the phase was set up with.
 
-    A verifier names the models that it finds when it describes the ground truth, and downloads nothing then.
+    The scoring code names the models that it finds when it reads the ground truth, and downloads nothing
+    then.
     """
     verifier, verifier_settings = scoring.verifier_of(rubric)
     with (
@@ -203,7 +205,9 @@ def _require_intact_models(identity: Mapping[str, str], verified: set[str]) -> N
 
 
 def _require_served(judge: str, config: Mapping[str, str]) -> None:
-    """Raise Unavailable unless the configured judge server lists a model of this name."""
+    """Raise Unavailable unless the server of the language model that judges reports lists a model of this
+    name.
+    """
     url = config.get("judge_url", "").rstrip("/").removesuffix("/v1")
     if not url:
         raise Unavailable(

@@ -1,6 +1,4 @@
-"""Check a protocol against its stored rubric, and each stored Result against its digest,
-cases and protocol.
-"""
+"""Check that a phase's stored scoring rules are intact, and that each result matches them and its digest."""
 
 import hashlib
 from collections.abc import Iterator
@@ -21,7 +19,9 @@ Status = Evaluation.Status
 
 
 def check(protocol: Protocol, report: IntegrityReport) -> None:
-    """Check a protocol and all the results that were scored under it, and add any problems to the report."""
+    """Check one version of a phase's scoring rules (a protocol) and all its results, and add any problems to
+    the report.
+    """
     try:
         rubric = rubrics.of(protocol)
     except StorageUnavailable:

@@ -35,9 +35,9 @@ _COMPARED_FIELDS: dict[str, IncEx | bool] = {
 
 
 class _ReadOnlySiteCache:
-    """A verifier's cache that reads the site's cache but writes only into a folder.
+    """A cache for the scoring code that reads the site's cache but writes only into a folder.
 
-    Reading the site's cache makes a judge model give the same verdicts as before.
+    Reading the site's cache makes the language model that judges reports give the same verdicts as before.
     """
 
     def __init__(self, kind: str, folder: Path) -> None:
@@ -54,8 +54,8 @@ class _ReadOnlySiteCache:
 
 
 def score_again(count: int, report: IntegrityReport) -> None:
-    """Score `count` random submissions again under their phases' active protocols, and
-    report any difference.
+    """Score `count` random submissions again with their phases' current ground truth, and report any
+    difference.
     """
     scored = Evaluation.objects.filter(
         status=Evaluation.Status.SCORED, protocol=F("submission__phase__protocol")

@@ -123,7 +123,7 @@ def _check_submissions(phase: Phase, protocol: Protocol, report: IntegrityReport
 
 
 def _check_leaderboards(phase: Phase, protocol: Protocol, report: IntegrityReport) -> None:
-    """Compute the active protocol's leaderboards again, and compare them with the stored rows and ranks."""
+    """Compute a phase's current leaderboards again, and compare them with the stored rows and ranks."""
     stored = Counter(map(_row, BoardEntry.objects.filter(protocol=protocol).iterator()))
     derived = Counter(map(_row, leaderboard_entries.compute(phase, protocol)))
     report.checked["board_rows"] += stored.total()
@@ -175,7 +175,7 @@ def _row(entry: BoardEntry) -> _LeaderboardRow:
 
 
 def _cites_stored_scores(text: str) -> bool:
-    """Return whether the scores in a snapshot's JSON document are those of the stored results."""
+    """Return whether the scores in a saved copy of a final leaderboard are those of the stored results."""
     try:
         document = json.loads(text)
         cited = {entry["submission"]: entry["metrics"] for entry in document["entries"]}
