@@ -15,7 +15,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
-    exclude: list[str] = Field([], description="Ids to leave out of scoring.")
+    exclude: list[str] = Field([], description="The ids of test cases to leave out of scoring.")
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -37,13 +37,22 @@ class Metric(Record):
     higher_is_better: bool = True
     aggregation: Literal["mean", "group-mean", "unit-mean", "set"] = "mean"
     grouping: str | None = None
-    of: str | None = Field(None, description="The per-case metric that is averaged, if it is not `name`.")
-    revealing: bool = Field(False, description="Whether the per-case values give the ground truth away.")
+    of: str | None = Field(
+        None,
+        description=(
+            "The per-case metric whose average is this leaderboard column, if it has another name than "
+            "the column."
+        ),
+    )
+    revealing: bool = Field(
+        False,
+        description="Whether a team could work out the ground truth from this metric's per-case values.",
+    )
     headline: bool = Field(True, description="Whether the leaderboard shows this metric by default.")
     own_board: bool = Field(
         False,
-        description="Whether this metric also has a leaderboard of its own, which ranks the submissions "
-        "that are best by it.",
+        description="Whether this metric also has a leaderboard of its own, which ranks each team's "
+        "best submission by this metric.",
     )
     caveat: bool = Field(
         False,

@@ -16,12 +16,20 @@ class Case(Record):
 
     id: str
     unit: str = Field(
-        "", description="What the case is part of, such as a scan. Organizers can name a unit's cases by it."
+        "",
+        description=(
+            "The id of the larger item, such as a scan, that this test case belongs to. Organizers can "
+            "use it to name all of that item's cases at once."
+        ),
     )
     groups: dict[str, str] = {}
     details: Details = {}
     identity: str = Field(
-        "", description="A digest of what the case asks. A corrected ground truth may not change it."
+        "",
+        description=(
+            "A hash of the test case's input, such as its question. It must stay the same when the "
+            "ground truth is corrected."
+        ),
     )
 
 
@@ -29,7 +37,9 @@ class Manifest(Record):
     """The public description of the ground truth: enough to check a submission and to write a sample."""
 
     cases: list[Case] = []
-    excluded: list[Case] = Field([], description="The cases that the setting `exclude` took out of `cases`.")
+    excluded: list[Case] = Field(
+        [], description="The test cases that are not scored, because the setting `exclude` names them."
+    )
     details: Details = {}
 
 

@@ -38,12 +38,18 @@ class Flag(Record):
     case: Text | None = None
     message: Text
     hold: bool = False
-    pictures: dict[str, str] = Field({}, description="Picture names by caption. They are shown side by side.")
+    pictures: dict[str, str] = Field(
+        {},
+        description=(
+            "The pictures that moderators see side by side with this flag, as a mapping from caption "
+            "to file name."
+        ),
+    )
     splits: list[str] | None = Field(
         None,
         exclude=True,
-        description="The splits whose Results get this flag. Set it if `case` does not tell which split's "
-        "ground truth the flag depends on.",
+        description="The splits of the test set (public, private) whose results show this flag. Set it "
+        "if the flag depends on one split's ground truth, and the flag's `case` does not tell which.",
     )
 
 

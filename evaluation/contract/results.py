@@ -18,7 +18,13 @@ class CaseResult(Record):
     """
 
     id: str
-    unit: str = Field("", description="What statistics resample; by default the case itself.")
+    unit: str = Field(
+        "",
+        description=(
+            "The id of the item, such as a scan, whose cases are resampled together for confidence "
+            "intervals. By default, each case is resampled alone."
+        ),
+    )
     groups: dict[str, str] = {}
     weight: Annotated[int | FiniteFloat, Field(ge=0)] = 1  # A case of weight 0 is shown, but is in no mean.
     metrics: Values = {}
@@ -42,7 +48,11 @@ class Artifact(Record):
     case: str | None = None
     revealing: bool = True
     for_moderators: bool = Field(
-        False, description="Whether the file is hidden from the submitting team, even under full feedback."
+        False,
+        description=(
+            "Whether this output file of scoring is always hidden from the team that submitted, even "
+            "if teams may see all other details."
+        ),
     )
 
 
@@ -78,7 +88,9 @@ class Provenance(Record):
     split: str
     truth_sha256: str
     ratings_sha256: str | None = None
-    submission_sha256: str | None = Field(description="Null for an invalid submission.")
+    submission_sha256: str | None = Field(
+        description="The SHA-256 of the submission's files, or null if the submission is invalid."
+    )
 
 
 class Result(Record):

@@ -59,7 +59,9 @@ class Bundle:
         matches = [entry for entry in self.entries if entry.basename.casefold() == basename.casefold()]
         if len(matches) > 1:
             names = wording.listing(entry.name for entry in matches)
-            raise IntakeError("duplicate", f"There is more than one {basename}: {names}. Keep one.")
+            raise IntakeError(
+                "duplicate", f"The upload has more than one file named {basename}: {names}. Keep one."
+            )
         return matches[0] if matches else None
 
     @cached_property

@@ -36,7 +36,12 @@ def read_json(bundle: Bundle, name: str) -> Any:
     """Read a file that holds one JSON value. A key that is repeated with another value raises IntakeError."""
     values = json_values(without_fence(read_text(bundle, name)), name)
     if len(values) > 1:
-        raise IntakeError("json", f"{name} line {values[1][0]}: a second JSON value begins. Keep one.", name)
+        raise IntakeError(
+            "json",
+            f"{name} line {values[1][0]}: a second JSON value begins here, but the file may hold only one. "
+            "Remove the extra value.",
+            name,
+        )
     return values[0][1]
 
 
@@ -83,7 +88,9 @@ def json_values(text: str, name: str) -> list[tuple[int, object]]:
             _require_shallow(value)
         values.append((line, value))
         if len(values) > MAX_JSON_LINES:
-            raise IntakeError("too-large", f"{name} has more than {MAX_JSON_LINES:,} JSON lines.", name)
+            raise IntakeError(
+                "too-large", f"{name} has more than {MAX_JSON_LINES:,} JSON lines, which is the limit.", name
+            )
     return values
 
 
@@ -123,7 +130,12 @@ def _too_many(name: str, what: str) -> IntakeError:
 
 
 def _too_deep(name: str) -> IntakeError:
-    return IntakeError("json", f"{name} is nested more than {MAX_DEPTH} levels deep.", name)
+    return IntakeError(
+        "json",
+        f"{name} is nested more than {MAX_DEPTH} levels deep, which is the limit for JSON. Simplify its "
+        "structure.",
+        name,
+    )
 
 
 def _skip_space(text: str, position: int) -> int:
@@ -167,17 +179,21 @@ def _explain_json_errors(text: str, start: int, name: str) -> Iterator[None]:
     except RecursionError:
         raise _too_deep(name) from None
     except json.JSONDecodeError as error:
-        fix = "Write it with a JSON library, such as Python's json.dump."
+        fix = "Write the file with a JSON library, such as Python's json.dump."
         if error.pos >= len(text.rstrip()) or "Unterminated" in error.msg:
-            fix = "It seems to be cut off; write it again, to the end."
+            fix = "The file seems to be cut off. Save or copy the whole file again."
         elif text.startswith(("//", "/*", "#", "```"), error.pos):
-            fix = "Remove the comment or Markdown fence that begins there."
+            fix = "JSON allows no comments or Markdown code fences. Remove them."
         problem = f"{error.msg.removesuffix(' at').removesuffix(' starting')} at column {error.colno}"
         raise IntakeError(
             "json", f"{name} line {error.lineno} is not valid JSON: {problem}. {fix}", name
         ) from None
     except ValueError:
-        raise IntakeError("json", f"{name} has a number with thousands of digits.", name) from None
+        raise IntakeError(
+            "json",
+            f"{name} has a number with thousands of digits, which is too long to read. Shorten it.",
+            name,
+        ) from None
 
 
 def _find_second_use(text: str, start: int, key: str) -> int:

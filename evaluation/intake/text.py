@@ -74,4 +74,4 @@ def _quote_line(text: str, position: int) -> str:
     number = len(re.findall(r"\r\n?|\n", text[:position])) + 1
     before = re.split(r"[\r\n]", text[max(0, position - _QUOTED_CHARACTERS) : position])[-1]
     after = re.split(r"[\r\n]", text[position : position + _QUOTED_CHARACTERS])[0]
-    return f"Line {number:,} then reads “{(before + after).strip()}”."
+    return f"Line {number:,} was read as “{(before + after).strip()}”."

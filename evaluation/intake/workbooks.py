@@ -81,7 +81,12 @@ def _read_sheet(
     ):
         for _ in range(max(1, len(cells))):
             if next(cell_counter) > MAX_CELLS:
-                raise IntakeError("too-large", f"{name} has more than {MAX_CELLS:,} cells.", name)
+                raise IntakeError(
+                    "too-large",
+                    f"{name} has more than {MAX_CELLS:,} cells, which is the limit for a workbook. Save the "
+                    "table as CSV.",
+                    name,
+                )
         row = [
             _cell_text(cell, formula_cell)
             for cell, formula_cell in zip(cells[:_MAX_COLUMNS], formula_cells, strict=False)

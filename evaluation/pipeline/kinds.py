@@ -39,7 +39,7 @@ def load(kind: str) -> Verifier[Settings]:
     for entry in entry_points(group=GROUP, name=kind):
         verifier: Verifier[Settings] = entry.load()()
         return verifier
-    raise UnknownKind(f"The kind {kind!r} is not installed. Installed kinds: {', '.join(installed())}.")
+    raise UnknownKind(f"The task kind {kind!r} is not installed. Installed kinds: {', '.join(installed())}.")
 
 
 def read_settings(kind: str, values: Mapping[str, object]) -> Settings:

@@ -45,6 +45,9 @@ def folder_sources(folder: Path) -> Sources:
     for path in paths:
         if not path.resolve().is_relative_to(real_folder):
             name = path.relative_to(folder.parent)
-            raise ValueError(f"{name} is a symbolic link out of its folder. Write the file itself.")
+            raise ValueError(
+                f"{name} is a symbolic link that points outside its folder, so it cannot be packed. Replace "
+                "the link with a copy of the file."
+            )
     files = (path for path in paths if path.is_file())
     return {path.relative_to(folder).as_posix(): partial(io.FileIO, path) for path in files}

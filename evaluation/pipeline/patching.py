@@ -20,7 +20,12 @@ def write_patched(truth: Bundle, patch: Bundle, *, folder: str, target: Path) ->
     for entry in patch.entries:
         destination = _destination(truth, _strip_outer_folders(truth, patch, entry.name), folder)
         if destination in sources and sources[destination][0] is patch:
-            raise BadTruth(Problem.error("duplicate", f"Two files would replace {destination}. Keep one."))
+            raise BadTruth(
+                Problem.error(
+                    "duplicate",
+                    f"Two of the uploaded files would replace the ground truth's {destination}. Keep one.",
+                )
+            )
         sources[destination] = patch, entry.name
     write_zip(target, {name: partial(bundle.open, source) for name, (bundle, source) in sources.items()})
 
@@ -39,7 +44,10 @@ def _destination(truth: Bundle, name: str, folder: str) -> str:
         entry.name for entry in truth.entries if f"/{entry.name}".casefold().endswith(f"/{path}".casefold())
     ]
     if len(matches) > 1:
-        message = f"{path} could replace {wording.listing(matches)}. Name the folder that it goes into."
+        message = (
+            f"{path} matches several ground truth files: {wording.listing(matches)}. Name the folder "
+            "that it goes into."
+        )
         raise BadTruth(Problem.error("ambiguous", message))
     if matches:
         return matches[0]

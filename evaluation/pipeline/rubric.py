@@ -210,7 +210,8 @@ def _shared_reference_warnings(
     if len(splits) < 2 or not set(references).intersection(*splits.values()):
         return []
     message = (
-        "splits.csv names no reference, so the public and private splits are both scored against all "
-        "references. To divide them, add rows whose id is SET/FILE for one file, or SET for a whole set."
+        "splits.csv names no reference image, so the public and private leaderboards are both scored "
+        "against all reference images. To divide them, add rows whose id is SET/FILE for one file, or SET "
+        "for a whole set."
     )
     return [Problem.warning("splits", message)]

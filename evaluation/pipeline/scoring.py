@@ -125,8 +125,8 @@ def verifier_of(brief: Brief) -> tuple[Verifier[Settings], Settings]:
     verifier = kinds.load(brief.kind)
     if verifier.version != brief.verifier_version:
         raise Unavailable(
-            f"This phase is scored by version {brief.verifier_version} of the {brief.kind} verifier, "
-            f"but version {verifier.version} is installed."
+            f"This phase is scored by version {brief.verifier_version} of the {brief.kind} scoring code, "
+            f"but version {verifier.version} is installed. Install the version that the phase uses."
         )
     return verifier, kinds.read_settings(brief.kind, brief.settings)
 
@@ -152,12 +152,17 @@ def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozense
     per_set = {metric.name for metric in rubric.metrics if metric.aggregation == "set"}
     scored_ids = sorted(case.id for case in scores.cases)
     if per_case and scored_ids != sorted(case.id for case in rubric.manifest.cases):
-        raise RuntimeError(f"The {rubric.kind} verifier did not score each case of the manifest once.")
+        raise RuntimeError(
+            f"The {rubric.kind} scoring code (verifier) skipped or repeated a test case. It must score each "
+            "exactly once."
+        )
     missing = {name for case in scores.cases for name in per_case - case.metrics.keys()}
     missing |= {name for split in splits for name in per_set - scores.sets.get(split, {}).keys()}
     if missing:
         names = ", ".join(sorted(missing))
-        raise RuntimeError(f"The {rubric.kind} verifier left out {names}. It must report every metric.")
+        raise RuntimeError(
+            f"The {rubric.kind} scoring code (verifier) left out {names}. It must report every metric."
+        )
 
 
 def _split_result(
@@ -215,4 +220,9 @@ def _limit_problems(problems: Sequence[Problem]) -> list[Problem]:
     if len(ordered) <= MAX_PROBLEMS:
         return ordered
     listed = ordered[: MAX_PROBLEMS - 1]
-    return [*listed, Problem.warning("more", f"{len(ordered) - len(listed):,} more problems are not listed.")]
+    return [
+        *listed,
+        Problem.warning(
+            "more", f"{len(ordered) - len(listed):,} more problems were found, but are not listed here."
+        ),
+    ]

@@ -78,12 +78,15 @@ def _labelled_rows(
         first = row_of.setdefault(image, row)
         if contents[first] != contents[row]:
             message = (
-                f"{TABLE} names {image}, which is both {known[first]} and {name}. Rename the one that "
-                "it does not describe."
+                f"{TABLE} names {image}, but two different images have that name: {known[first]} and "
+                f"{name}. Rename the image that the table does not mean."
             )
             raise BadTruth(Problem.error("labels", message, file=name))
     absent = sorted(labelled.keys() - row_of.keys())
-    message = f"{TABLE} labels images that are not in known/: {wording.listing(absent, 5)}."
+    message = (
+        f"{TABLE} labels images that are missing from the folder known/, so these labels are ignored: "
+        f"{wording.listing(absent, 5)}."
+    )
     return row_of, [Problem.warning("labels", message)] if absent else []
 
 

@@ -7,13 +7,27 @@ from evaluation.synthesis.settings import DINOV2, ImageSettings
 
 class PromptSettings(ImageSettings):
     images_per_target: int = Field(
-        10, ge=1, le=500, description="How many images a submission must have for each target."
+        10,
+        ge=1,
+        le=500,
+        description=(
+            "How many images a submission must have for each target (a subject that the images must show)."
+        ),
     )
     conciseness_weight: float = Field(
-        0.25, ge=0, le=1, description="The share of a target's score that conciseness decides."
+        0.25,
+        ge=0,
+        le=1,
+        description="The share of the score, from 0 to 1, that depends on how short the team's prompt is.",
     )
     probe_accuracy: float = Field(
-        0.75, ge=0.5, le=1, description="The balanced accuracy at which a probe may give provisional ratings."
+        0.75,
+        ge=0.5,
+        le=1,
+        description=(
+            "The balanced accuracy that an automatic image classifier (probe) needs before it may rate "
+            "images in place of people, until they have rated them."
+        ),
     )
     # The default is stricter than for synthesis, because repeating one good image would raise the score here.
     hold_duplicates: float = Field(

@@ -58,7 +58,10 @@ def read_submission(submission: Bundle, manifest: Manifest, *, images_each: int)
             )
             submitted.problems.append(Problem.error("image-count", message, case=case.id))
     if extra := by_target[None]:
-        message = f"These images belong to no target, and are ignored: {wording.listing(extra, 10)}."
+        message = (
+            "These images are ignored, because neither their names nor their folders match a target's "
+            f"id: {wording.listing(extra, 10)}."
+        )
         submitted.problems.append(Problem.warning("unknown-case", message, file=extra[0]))
     return submitted
 
@@ -95,7 +98,10 @@ def _read_prompts(submission: Bundle, manifest: Manifest, prompts: dict[str, str
     if missing := [target for target in targets if target not in prompts]:
         yield Problem.error("missing", f"{name} has no prompt for {wording.listing(missing, 50)}.", file=name)
     if unknown:
-        message = f"{name} has rows for no target, which are ignored: {wording.listing(unknown, 10)}."
+        message = (
+            f"{name} has rows whose target is not in this task, so they are ignored: "
+            f"{wording.listing(unknown, 10)}."
+        )
         yield Problem.warning("unknown-case", message, file=name)
 
 

@@ -96,8 +96,8 @@ class Prompts(ImageVerifier[PromptSettings]):
                 "no submission has a score" if len(without_probe) == len(cases) else "they count for nobody"
             )
             message = (
-                f"The labelled images give no reliable probe for {wording.listing(without_probe)}, so "
-                f"{effect} until you have rated them."
+                "No reliable automatic classifier (probe) could be trained on the labelled images for "
+                f"{wording.listing(without_probe)}, so {effect} until you have rated them."
             )
             warnings.append(Problem.warning("no-probe", message))
         manifest = report.manifest.model_copy(update={"cases": cases})
@@ -274,7 +274,8 @@ def _unrated_warnings(cases: list[CaseResult]) -> Iterator[Problem]:
     for case in cases:
         if case.metrics["unrated"] and case.metrics["accuracy"] is not None:
             message = (
-                f"{case.id} has no probe, so its images earn nothing until the organizers have rated them."
+                f"{case.id} cannot be rated automatically, so its images earn nothing until the "
+                "organizers have rated them."
             )
             yield Problem.warning("unrated", message, case=case.id)
 

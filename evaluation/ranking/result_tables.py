@@ -54,7 +54,7 @@ class ResultTables:
                 for case in cases
             ]
         if [case["id"] for case in cases] != [case.id for case in self.cases]:
-            raise ValueError("These Results are not of the same cases, so they cannot be ranked together.")
+            raise ValueError("The results cover different test cases, so they cannot be ranked together.")
         cells: dict[tuple[str | None, str], list[float | None]] = defaultdict(lambda: [None] * len(cases))
         for index, case in enumerate(cases):
             for part, values in ((None, case["metrics"]), *case["parts"].items()):

@@ -32,7 +32,11 @@ def read_scores(files: Bundle) -> ScoreFile:
     data = find_data(files)
     rows = data.rows(["algorithm|team|alg_name", "case", "value"], ["task"], ())
     if not rows:
-        raise IntakeError("empty", f"{files.name} has no scores.", files.name)
+        raise IntakeError(
+            "empty",
+            f"{files.name} has no rows of scores. Add one row for each algorithm and case.",
+            files.name,
+        )
     # A comma before three digits may separate thousands, unless another value shows that commas are decimal.
     commas = [row.cells["value"] for row in rows if "," in row.cells["value"]]
     decimal_commas = not all(map(_THOUSANDS.fullmatch, commas))
@@ -85,7 +89,11 @@ def _score_matrix(files: Bundle, names: list[str], values: dict[tuple[str, str],
     cases = sorted({case for _, case in values})
     if len(names) * len(cases) > _MAX_CELLS:
         message = f"{files.name} has {len(names):,} algorithms and {len(cases):,} cases in one task."
-        raise IntakeError("too-large", f"{message} Their product may be at most {_MAX_CELLS:,}.", files.name)
+        raise IntakeError(
+            "too-large",
+            f"{message} That is too many to rank: algorithms times cases may be at most {_MAX_CELLS:,}.",
+            files.name,
+        )
     return np.array([[values.get((name, case), math.nan) for case in cases] for name in names])
 
 

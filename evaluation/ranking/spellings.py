@@ -44,7 +44,7 @@ def unify(keys: Sequence[Key], column: int) -> tuple[list[Key], list[str]]:
     distinct = {key[column] for key, count in collisions.items() if count > 1}
     usual = {name: chosen for name, chosen in usual.items() if chosen not in distinct}
     notes = [
-        f"{wording.listing(f'“{name}”' for name in names)} are read as one."
+        f"{wording.listing(f'“{name}”' for name in names)} are treated as spellings of the same name."
         for names in alike.values()
         if names[0] in usual
     ]

@@ -97,7 +97,10 @@ def rank(
     groups = [[task] if isinstance(task, Table) else task for task in tasks]
     tables = [table for group in groups for table in group]
     if scheme != schemes.DEFAULT and not all(table.units or np.isnan(table.means).all() for table in tables):
-        raise ValueError(f"{scheme} needs a value for each case. Use mean-then-rank for a set-level metric.")
+        raise ValueError(
+            f"The ranking scheme {scheme} needs a value for each case, but this metric has only one for the "
+            "whole test set. Use mean-then-rank."
+        )
     standings = [Standing()] * len(tables[0].means)
     scored = np.flatnonzero(~np.isnan([table.means for table in tables]).all(axis=0))
     if not len(scored):

@@ -52,12 +52,15 @@ def _warnings(reports: ReportFile, manifest: Manifest, settings: ReportSettings)
     known = [*manifest.cases, *manifest.excluded]
     units, regions = {case.unit.casefold() for case in known}, {case.groups["region"] for case in known}
     if unknown_scans := [name[:80] for scan, name in reports.scans.items() if scan not in units]:
-        message = f"Ignored, since this phase has no such scan: {wording.listing(unknown_scans)}."
+        message = (
+            "The reports of these scans are ignored, since the scans are not in this phase: "
+            f"{wording.listing(unknown_scans)}."
+        )
         yield Problem.warning("unknown-case", message, file=reports.name)
     if reports.cleaned:
         message = (
-            "A model's thinking and special tokens are not scored. They were removed from "
-            f"{wording.listing((name[:120] for name in reports.cleaned), 10)}."
+            "A language model's reasoning (such as <think> blocks) and special tokens are not scored. They "
+            f"were removed from {wording.listing((name[:120] for name in reports.cleaned), 10)}."
         )
         yield Problem.warning("thinking-removed", message, file=reports.name)
     others = sorted(
@@ -65,7 +68,8 @@ def _warnings(reports: ReportFile, manifest: Manifest, settings: ReportSettings)
     )
     if others:
         message = (
-            f"Ignored, since the regions are {wording.listing(sorted(regions))}: {wording.listing(others)}."
+            f"Reports on these body regions are ignored: {wording.listing(others)}. The scored regions are "
+            f"{wording.listing(sorted(regions))}."
         )
         yield Problem.warning("unknown-region", message, file=reports.name)
     for region in sorted({case.groups["region"] for case in manifest.cases}):
@@ -80,7 +84,10 @@ def _warnings(reports: ReportFile, manifest: Manifest, settings: ReportSettings)
         message = f"{reports.name} has no findings for {wording.listing(blank)}. An empty report scores 0."
         yield Problem.warning("empty-report", message, file=reports.name)
     if settings.ranked == "both" and not has_text(reports, manifest.cases, IMPRESSIONS):
-        message = f"{reports.name} has no impressions. They are ranked, and an empty one scores 0."
+        message = (
+            f"{reports.name} has no impression sections. They count in the ranking, and an empty one "
+            "scores 0."
+        )
         yield Problem.warning("no-impressions", message, file=reports.name)
 
 
@@ -94,7 +101,10 @@ def long_report_warnings(
 
     long = [f"{case.id} ({section})" for case in cases for section in SECTIONS if is_long(case, section)]
     if settings.model and long:
-        message = f"The judge reads only the first {settings.max_words} words of {wording.listing(long)}."
+        message = (
+            f"The language model that judges the reports reads only the first {settings.max_words} "
+            f"words of {wording.listing(long)}."
+        )
         yield Problem.warning("cut-report", message, file=reports.name)
 
 

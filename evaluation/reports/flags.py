@@ -43,8 +43,8 @@ def flag_judge_answers(pairs: Sequence[ReportPair]) -> list[Flag]:
         Flag(
             code="irregular-answers",
             message=(
-                f"{irregular:,} of the judge's {judged:,} answers were irregular: cut off, or not in "
-                "GREEN's format."
+                f"{irregular:,} of the {judged:,} answers from the language model that judges the reports "
+                "were cut off or badly formatted, so the GREEN scores of those reports may be unreliable."
             ),
         )
     ]
@@ -76,7 +76,8 @@ def _stock_sentence_flags(pairs: Sequence[ReportPair]) -> Iterator[Flag]:
         if stock and len(group) >= _MIN_REPORTS:
             quoted = "; ".join(f"“{text[:200]}” ({submitted[text]:,})" for text in stock[:5])
             message = (
-                f"Most of the {len(group):,} {name} have the same sentences, unlike the references: {quoted}."
+                f"Most of the {len(group):,} {name} repeat the same sentences, which the reference "
+                f"reports do not, so they may be boilerplate: {quoted}."
             )
             yield Flag(code="stock-sentences", message=message)
 

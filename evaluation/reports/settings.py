@@ -16,32 +16,51 @@ class ReportSettings(ScanSettings):
         "green",
         pattern=f"^(green|none|{MODEL_NAME})$",
         description=(
-            "The model that judges reports: green; none, for BLEU and ROUGE-L alone; or another, as "
-            "OWNER/NAME."
+            "The language model that judges reports: `green` for the GREEN metric's model, a Hugging Face "
+            "name (OWNER/NAME) for another, or `none` to compute only BLEU and ROUGE-L."
         ),
     )
     engine: Literal["transformers", "vllm", "llama.cpp", "server"] = Field(
-        "transformers", description="What runs the judge: the worker itself, or a completions server."
+        "transformers",
+        description=(
+            "What runs the language model that judges reports: the worker itself (`transformers`), or "
+            "a separate server."
+        ),
     )
     dtype: str = Field(
         "float16",
         pattern=r"^[a-z0-9_-]{1,20}$",
         description=(
-            "The judge's precision: float16, bfloat16 or float32. For a server, the one it uses, such "
-            "as q8_0."
+            "The number format of the model that judges reports: float16, bfloat16 or float32. If a server "
+            "runs the model, give the server's format, such as q8_0."
         ),
     )
     ranked: Literal["findings", "both"] = Field(
-        "findings", description="Whether only the findings count in the ranking, or the impressions too."
+        "findings",
+        description=(
+            "Whether only the reports' findings sections count in the ranking, or their impressions too."
+        ),
     )
     average: Literal["regions", "cases"] = Field(
-        "regions", description="Average per region and then over regions, or per scan and then over scans."
+        "regions",
+        description=(
+            "How report scores are averaged: first within each body region (`regions`), or first "
+            "within each scan (`cases`)."
+        ),
     )
-    max_words: int = Field(300, ge=1, le=2_000, description="The judge reads this many words of each report.")
+    max_words: int = Field(
+        300,
+        ge=1,
+        le=2_000,
+        description="How many words of each report the judging language model reads. It ignores the rest.",
+    )
     max_answer_tokens: int | None = Field(
         None,
         ge=1,
-        description="Cuts the judge's answers short, for trials. The score is then not called GREEN.",
+        description=(
+            "The most tokens that the report-judging model may write per answer, to speed up trial "
+            "runs. The score is then not labelled as the GREEN metric."
+        ),
     )
 
     @field_validator("judge", mode="before")

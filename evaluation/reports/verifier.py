@@ -97,7 +97,11 @@ class Reports(Verifier[ReportSettings]):
         sections = {section for _, _, section in written}
         if missing := set(SECTIONS if settings.ranked == "both" else [FINDINGS]) - sections:
             raise BadTruth(
-                Problem.error("no-reports", f"{references.name} has no {min(missing)}, which are ranked.")
+                Problem.error(
+                    "no-reports",
+                    f"{references.name} has no {min(missing)}, but the ranking needs that section of the "
+                    "reference reports. Add it.",
+                )
             )
         if len(regions) > _MAX_REGIONS or "" in regions or "" in references.scans:
             problem = f"must name each scan, and up to {_MAX_REGIONS} regions: {wording.listing(regions)}"
@@ -129,7 +133,9 @@ class Reports(Verifier[ReportSettings]):
 
     def notes(self, manifest: Manifest, settings: ReportSettings) -> str:
         regions = wording.listing(dict.fromkeys(case.groups["region"] for case in manifest.cases))
-        limit = f" The judge reads the first {settings.max_words} words of each." if settings.model else ""
+        limit = (
+            f" Only the first {settings.max_words} words of each report are judged." if settings.model else ""
+        )
         return f"The regions are {regions}. Only those that the reference reports on are scored.{limit}"
 
     def check(
@@ -224,6 +230,7 @@ def _case_result(
 
 def _too_long(pair: ReportPair) -> Problem:
     message = (
-        f"The {pair.section} of {pair.case} leave the judge no room to answer, and score 0. Shorten them."
+        f"The {pair.section} of {pair.case} are too long for the language model that judges them, and "
+        "score 0. Shorten them."
     )
     return Problem.warning("too-long", message, case=pair.case)

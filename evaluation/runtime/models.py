@@ -49,7 +49,8 @@ class Model:
         """
         if digests(self.folder, patterns) != {name: self.files[name] for name in self.named(patterns)}:
             raise Unavailable(
-                f"The files of {self.name} have changed since they were fetched. Fetch it again."
+                f"The files of {self.name} have changed since they were fetched. Download the model again "
+                "with `medalist models fetch`."
             )
 
 

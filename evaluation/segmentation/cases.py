@@ -55,7 +55,10 @@ class CasePool:
             with open_volume(truth, file) as volume:
                 # The compiled loops trust the manifest's grid.
                 if volume.header.shape != Grid.of(case).shape:
-                    raise RuntimeError(f"The shape of {file} differs from the shape in the manifest.")
+                    raise RuntimeError(
+                        f"The shape of {file} differs from the shape that was recorded when the ground "
+                        "truth was uploaded, so it cannot be scored."
+                    )
                 return read_label_map(volume, self._labels, self._workspace, "truth")
         except IntakeError as error:
             raise BadTruth(Problem.unreadable(error, case=case.id)) from error
@@ -68,7 +71,7 @@ class CasePool:
             return error.problems
         if any(map(label_map.size, self._labels)):
             return []
-        message = f"{file} holds no organ. An empty prediction will score 1 on it."
+        message = f"The ground truth file {file} holds no organ. An empty prediction will score 1 on it."
         return [Problem.warning("empty-case", message, file=file, case=case.id)]
 
     def read_prediction(

@@ -47,7 +47,9 @@ def match_files(
     if missing := [case for case in cases if case not in accounted_for]:
         problems.append(_missing_cases_problem(missing, scores_zero=allow_missing and bool(files)))
     if unknown := [name for name, possible in candidates.items() if not possible]:
-        message = f"Ignored, since no case has such a name: {wording.listing(unknown)}."
+        message = (
+            f"These files are ignored, since their names match no test case: {wording.listing(unknown)}."
+        )
         problems.append(Problem.warning("unknown-case", message, file=unknown[0]))
 
     used, scored = set(ambiguous).union(*files.values()), set(cases)
@@ -57,7 +59,10 @@ def match_files(
         if scored.intersection(possible) and name not in used and not filenames.is_scan(submission, name)
     ]
     if surplus:
-        message = f"Ignored, since another file has exactly the case's name: {wording.listing(surplus)}."
+        message = (
+            "These files are ignored, since another file for the same case is named exactly after it: "
+            f"{wording.listing(surplus)}."
+        )
         problems.append(Problem.warning("unknown-case", message, file=surplus[0]))
     single = {case: case_files[0] for case, case_files in files.items() if len(case_files) == 1}
     return files, problems + _mixed_name_warnings(single, names.exact)
@@ -112,7 +117,7 @@ def _ambiguous_error(name: str, cases: Sequence[str]) -> Problem:
 def _missing_cases_problem(cases: Sequence[str], *, scores_zero: bool) -> Problem:
     problem = f"No label map for {wording.count(len(cases), 'case')}: {wording.listing(cases, 200)}."
     if scores_zero:
-        return Problem.warning("missing-cases", f"{problem} Each scores 0.")
+        return Problem.warning("missing-cases", f"{problem} Each missing case scores 0.")
     fix = f"Name each file after its case, such as {cases[0]}.nii.gz."
     return Problem.error("missing-cases", f"{problem} {fix}")
 
@@ -128,5 +133,8 @@ def _mixed_name_warnings(files: Mapping[str, str], exact: Mapping[str, str]) -> 
     usual = "" if "" in by_pattern else max(by_pattern, key=lambda pattern: len(by_pattern[pattern]))
     unusual = [case for pattern, cases in by_pattern.items() if pattern != usual for case in cases]
     pairs = wording.listing(f"{files[case]} for {case}" for case in unusual)
-    message = f"The label maps are not all named alike. Check that these are the right ones: {pairs}."
+    message = (
+        "Some label maps are named unlike the rest. Check that these files are the predictions that "
+        f"you meant to send: {pairs}."
+    )
     return [Problem.warning("mixed-names", message, file=files[unusual[0]])]

@@ -40,8 +40,8 @@ def choose_organs(truth: Bundle, settings: SegmentationSettings) -> list[Organ]:
         label = keys.get(key.casefold())
         if label is None or by_label.setdefault(label, tolerance) != tolerance:
             message = (
-                f"The setting tolerance_mm names {key!r}, which is no organ or has two tolerances. "
-                f"The organs are {wording.listing(labels.values())}."
+                f"The setting tolerance_mm names {key!r}, which is not an organ of this task, or is given "
+                f"two different tolerances. The organs are {wording.listing(labels.values())}."
             )
             raise BadTruth(Problem.error("tolerance", message))
     default = tolerances.get("default", DEFAULT_TOLERANCE_MM)

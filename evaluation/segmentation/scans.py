@@ -35,12 +35,14 @@ def inspect_scans(truth: Bundle, scans: Mapping[str, str], cases: Sequence[Case]
                     "not-3d": f"{file} is not one 3D volume.",
                     "data-type": f"{file} does not hold grey values.",
                 }.get(error.code, error.message)
-                message = f"{problem} The pictures of {case.id} are drawn without it."
+                message = (
+                    f"{problem} The pictures of {case.id} are drawn without the scan as their background."
+                )
                 problems.append(Problem.warning("scan-unusable", message, file=file, case=case.id))
     if missing := [case.id for case in cases if case.id not in scans]:
         message = (
             f"No scan for {wording.count(len(missing), 'case')}: {wording.listing(missing)}. "
-            f"For pictures over the scan, name it after its case, such as images/{missing[0]}.nii.gz."
+            f"To draw results over the scan, name it after its case, such as images/{missing[0]}.nii.gz."
         )
         problems.append(Problem.warning("missing-scans", message))
     return problems

@@ -67,12 +67,16 @@ class SegmentationSettings(Settings):
     labels: Annotated[dict[Label, Name], Field(min_length=1)] | None = Field(
         None,
         description=(
-            "Organ names by label. By default, those in the ground truth's dataset.json, or else AMOS's 15."
+            "The organ name for each label number. By default, the names in the ground truth's "
+            "dataset.json, or else the 15 organs of the AMOS data set."
         ),
     )
     tolerance_mm: Tolerance | dict[str, Tolerance] = Field(
         DEFAULT_TOLERANCE_MM,
-        description="NSD's tolerance in millimetres: a number, or one per organ with a `default`.",
+        description=(
+            "The tolerance of the normalized surface Dice (NSD), in millimetres: one number, or a "
+            "number for each organ with `default` for the rest."
+        ),
     )
     missing: Literal["invalid", "zero"] = Field(
         "invalid", description="Whether a missing case makes the submission invalid, or scores zero."
@@ -83,12 +87,13 @@ class SegmentationSettings(Settings):
             GroupRule(grouping="modality", name="MRI", match="amos_*", first=501),
         ],
         description=(
-            "Rules that put cases into subgroups. In each grouping, a case takes the first rule that "
-            "matches it."
+            "Rules that put cases into subgroups, such as CT and MRI. Within each grouping, such as "
+            "modality, the first rule that matches a case decides its subgroup."
         ),
     )
     pictures: Annotated[int, Field(ge=0, strict=True)] | Literal["all"] = Field(
-        3, description='How many of the worst cases of each split get pictures: a number, or "all".'
+        3,
+        description='How many worst-scoring cases are shown as pictures, per split: a number, or "all".',
     )
 
     @field_validator("labels")

@@ -48,7 +48,10 @@ def match_images(submission: Bundle, manifest: Manifest) -> tuple[dict[str, str]
     problems = list(_errors(numbering, indexes, submission))
     used = {name for index in listed for name in numbering.files.get(index, ())}
     if extra := [name for name in names if name not in used]:
-        message = f"These images answer no prompt, and are ignored: {wording.listing(extra, 10)}."
+        message = (
+            "These images are ignored, since their names match no prompt's index: "
+            f"{wording.listing(extra, 10)}."
+        )
         problems.append(Problem.warning("unknown-case", message, file=extra[0]))
     strays = sorted(used & unusual)
     if strays and not has_error(problems):

@@ -87,13 +87,16 @@ class RealImages:
             )
             yield Problem.warning("stray-images", message, file=self.stray[0])
         if masks := [name for name in self.references.values() if _MASKS.search(name)]:
-            message = f"These look like masks, but count as references: {wording.listing(masks, 5)}."
+            message = (
+                "These files are named like segmentation masks, but are used as real reference images: "
+                f"{wording.listing(masks, 5)}. Remove them if they are masks."
+            )
             yield Problem.warning("masks", message, file=masks[0])
         if detects_copies and not self.known:
             yield Problem.warning(
                 "no-known-images",
-                "known/ is empty, so only copies of the references can be caught. Put the development set "
-                "there, and any public images that teams could send as their own.",
+                "The folder known/ is empty, so copies are detected only of the hidden reference images. "
+                "Put the development set there, and any public images that teams could send as their own.",
             )
 
 

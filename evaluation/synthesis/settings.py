@@ -15,8 +15,8 @@ DINOV2_SMALL = "facebook/dinov2-small"
 class ImageSettings(Settings):
     encoders: Literal["both", "inception", "dinov2"] = Field(
         "both",
-        description="inception gives FID, IS and KID; dinov2 gives FD, precision, recall, density and "
-        "coverage.",
+        description="Which image models compute the metrics: `inception` (FID, Inception Score and KID), "
+        "`dinov2` (Fréchet distance, precision, recall, density and coverage), or `both`.",
     )
     dinov2_model: str = Field(
         DINOV2_SMALL,
@@ -31,21 +31,36 @@ class ImageSettings(Settings):
         0.02,
         ge=0,
         le=1,
-        description="Hold a submission for review if more than this share of its images are real ones.",
+        description=(
+            "Keep a submission off the leaderboard for review if more than this share of its images "
+            "are copies of real ones."
+        ),
     )
     hold_duplicates: float = Field(
         1,
         ge=0,
         le=1,
-        description="Hold a submission for review if more than this share of its images repeat others in it.",
+        description=(
+            "Keep a submission off the leaderboard for review if more than this share of its images "
+            "repeat others in it."
+        ),
     )
     kid_subset_size: int = Field(
         1_000,
         ge=2,
-        description="The number of images in each of KID's subsets. It is lowered if a set has fewer.",
+        description=(
+            "The number of images in each random subset for the Kernel Inception Distance (KID). It is "
+            "lowered if there are fewer images."
+        ),
     )
     seed: int = Field(
-        2020, ge=0, lt=2**32, description="The random seed for the splits of IS and the subsets of KID."
+        2020,
+        ge=0,
+        lt=2**32,
+        description=(
+            "The random seed that divides the images into subsets for the Inception Score and the "
+            "Kernel Inception Distance."
+        ),
     )
 
     @field_validator("encoders", mode="before")

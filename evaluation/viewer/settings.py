@@ -24,5 +24,8 @@ class ViewerSettings(Settings):
         list(DEFAULT_ALLOWED), description="Names of other programs that may read a study, such as indexers."
     )
     render_side: int = Field(
-        1024, ge=64, le=4096, description="The width and height that T13's picture must have, in pixels."
+        1024,
+        ge=64,
+        le=4096,
+        description="The required width and height, in pixels, of the 3D rendering that task T13 asks for.",
     )

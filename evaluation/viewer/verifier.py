@@ -107,7 +107,9 @@ class Viewer(Verifier[ViewerSettings]):
             details = {key: value if isinstance(value, str) else "" for key, value in case.details.items()}
             starter.solve(folder, details, output)
         # A sample of one file would be sent bare, and so lose its task's folder.
-        (folder / "README.txt").write_text("Each answer here is its instruction's example.\n", "utf-8")
+        (folder / "README.txt").write_text(
+            "Each answer in this sample is the example from its task's instruction.\n", "utf-8"
+        )
 
     def write_inputs(self, truth: Bundle, manifest: Manifest, settings: ViewerSettings, folder: Path) -> None:
         from evaluation.viewer.ground_truth.answer_keys import find_answer_keys
@@ -131,7 +133,7 @@ class Viewer(Verifier[ViewerSettings]):
             for each in (CATALOG[case.id] for case in manifest.cases)
         )
         logs = (
-            "A task scores 0 without a clean file-access log."
+            "A task scores 0 unless its file-access log shows that only allowed programs read the study."
             if settings.require_logs
             else "File-access logs are optional."
         )

@@ -70,8 +70,8 @@ def choose_answer_column(file: DataFile, names: Sequence[str]) -> tuple[str, lis
         return min([chosen, *rivals]), []
     ignored = [name for group in groups[:3] for name in group if name != chosen]
     message = (
-        f"{file.name} is scored on {chosen}, and not on {wording.listing(ignored)}. To have another column "
-        "scored, name it prediction."
+        f"{file.name} is scored on the column {chosen}, and not on {wording.listing(ignored)}. To have "
+        "another column scored, name it prediction."
     )
     return chosen, [Problem.warning("answer-column", message, file=file.name)] if ignored else []
 
@@ -101,8 +101,9 @@ def warn_of_other_choices(file: DataFile, names: Sequence[str], id_column: str) 
         if 2 * sum(bool(_CHOICE.fullmatch(row[name])) for _, row in rows) > len(rows)
     ]
     message = (
-        f"{file.name} is scored on answer, but also has choices under {wording.listing(lettered)}. If answer "
-        "is the answer key, name your model's column prediction."
+        f"{file.name} is scored on the column answer, but also has choices under "
+        f"{wording.listing(lettered)}. If that column holds the correct answers and not your model's, name "
+        "your model's column prediction."
     )
     return [Problem.warning("answer-column", message, file=file.name)] if lettered else []
 

@@ -85,7 +85,10 @@ class AnswerMatcher:
             )
             self.problems.append(Problem.warning("shuffled-options", message, file=file))
         if self._unknown:
-            message = f"Ignored, since this phase has no such question: {wording.listing(self._unknown)}."
+            message = (
+                "The answers with these ids are ignored, since this phase has no such question: "
+                f"{wording.listing(self._unknown)}."
+            )
             self.problems.append(Problem.warning("unknown-question", message, file=file))
 
     def _are_row_numbers(self, submitted: Sequence[Question]) -> bool:

@@ -118,8 +118,8 @@ class Vqa(Verifier[VqaSettings]):
         without_scope = [case.id for case in cases if not case.groups]
         if 0 < len(without_scope) < len(cases):
             message = (
-                "These questions have no scope, so the mean of scopes lacks them: "
-                f"{wording.listing(without_scope)}."
+                "These questions have no value for `scope` (their category), so the mean over scopes "
+                f"leaves them out: {wording.listing(without_scope)}."
             )
             warnings.append(Problem.warning("no-scope", message, file=file.name))
         if lettered := [
@@ -202,7 +202,11 @@ def _read_submission(
         count = wording.count(len(missing), "question")
         problem = f"{file.name} has no answer to {count}: {wording.listing(missing, 200)}."
         if settings.missing == "zero" and answers:
-            problems.append(Problem.warning("missing-answers", f"{problem} Each is wrong.", file=file.name))
+            problems.append(
+                Problem.warning(
+                    "missing-answers", f"{problem} Each missing answer counts as wrong.", file=file.name
+                )
+            )
         else:
             problems.append(
                 Problem.error(

@@ -41,7 +41,7 @@ def archive_format(path: Path, name: str) -> Literal["zip", "tar", "tar.gz", "ta
         return "tar.xz" if compression == "xz" else "tar.bz2"
     for magic, label in _UNSUPPORTED_FORMATS.items():
         if head.startswith(magic):
-            message = f"{name} is a {label} archive, which is not read here. Send a zip or a tar.gz."
+            message = f"{name} is a {label} archive, which is not supported. Send a zip or a tar.gz."
             raise IntakeError("compression", message, name)
     has_archive_suffix = name.casefold().endswith(ARCHIVE_SUFFIXES)
     if head.startswith(GZIP_MAGIC):
@@ -74,7 +74,9 @@ def _require_tar_inside(path: Path, name: str, compression: SlowCompression) -> 
         return
     is_whole_file = decompressor.eof and not decompressor.unused_data
     if (len(head) == tarfile.BLOCKSIZE or is_whole_file) and not _is_tar(head):
-        message = f"{name} is a .{compression} file that holds no tar. Send it uncompressed, or in a zip."
+        message = (
+            f"{name} is a .{compression} file with no tar archive inside. Send it uncompressed, or in a zip."
+        )
         raise IntakeError("compression", message, name)
 
 

@@ -89,7 +89,7 @@ def _require_readable(info: zipfile.ZipInfo, name: str) -> None:
         method = _REFUSED_METHODS.get(info.compress_type, f"method {info.compress_type}")
         message = (
             f"{name} is compressed with {method}, which is not read here. Pack it with plain Deflate "
-            "or as a tar.gz; on Windows, `tar -a -c -f run.zip FOLDER` does that."
+            "or as a tar.gz; on Windows, `tar -a -c -f submission.zip FOLDER` does that."
         )
         raise IntakeError("compression", message, name)
     if stat.S_ISLNK(info.external_attr >> 16):

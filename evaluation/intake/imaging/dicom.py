@@ -118,7 +118,12 @@ def read_dicom(bundle: Bundle, name: str, *, pixels: bool = False, lazily: bool 
         _parse_all(meta, budget)
         # pydicom would inflate such a file without any limit.
         if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-            raise IntakeError("compression", f"{name} is deflated. Save it as plain little endian.", name)
+            raise IntakeError(
+                "compression",
+                f"{name} is a deflated (compressed) DICOM file, which is not supported. Save it "
+                "uncompressed, as Explicit VR Little Endian.",
+                name,
+            )
         source = _CountingStream(data, budget)
         dataset = pydicom.dcmread(source, stop_before_pixels=not pixels)
         # pydicom drops every element when the last one has no end.
@@ -132,7 +137,9 @@ def read_dicom(bundle: Bundle, name: str, *, pixels: bool = False, lazily: bool 
 def decode_pixels(dataset: Dataset, name: str) -> NDArray[np.number]:
     """Decode a DICOM image's stored pixel values, without rescaling. Several frames form the first axis."""
     if "PixelData" not in dataset:
-        raise IntakeError("no-pixels", f"{name} holds no image.", name)
+        raise IntakeError(
+            "no-pixels", f"{name} is a DICOM file without pixel data, so it has no image to read.", name
+        )
     with _explain_dicom_errors(name):
         sides = (dataset.get(key) or 1 for key in ("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel"))
         if math.prod(map(int, sides)) > MAX_SAMPLES:

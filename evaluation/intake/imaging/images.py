@@ -109,12 +109,17 @@ def _bits_per_channel(file: ImageFile, data: bytes, name: str) -> int:
     """Return an image's bits per channel. Raise IntakeError for pixel formats that Pillow would misread."""
     if not (file.mode in _MODES or file.mode.startswith("I;16")):
         what = {"F": "floating-point numbers", "I": "signed or 32-bit integers"}.get(file.mode, file.mode)
-        raise IntakeError("pixels", f"{name} holds {what}. Save it as RGB with 8 or 16 bits.", name)
+        raise IntakeError(
+            "pixels", f"{name} holds {what}, which is not supported. Save it as RGB with 8 or 16 bits.", name
+        )
     if not isinstance(file, TiffImageFile):
         return data[_PNG_DEPTH_AT] if file.format == "PNG" else 8
     bits: int = max(file.tag_v2.get(BITSPERSAMPLE, (1,)))
     if bits > 8 and len(file.getbands()) > 1 and file.tag_v2.get(PLANAR_CONFIGURATION) == 2:
-        message = f"{name} keeps each 16-bit channel in a plane of its own. Save it interleaved, or as PNG."
+        message = (
+            f"{name} stores its 16-bit colour channels as separate planes, which is not supported. Save "
+            "it with interleaved channels, or as PNG."
+        )
         raise IntakeError("pixels", message, name)
     return bits
 

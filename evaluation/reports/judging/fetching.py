@@ -50,7 +50,8 @@ def download_sdist(index_url: str | None = None) -> bytes:
         if urlsplit(link).path.rpartition("/")[2].replace("-", "_") == SDIST.replace("-", "_"):
             return _get(urljoin(page, link))[1]
     raise CannotFetch(
-        f"The package index has no {SDIST}. Name another with --index-url, or the file with --sdist."
+        f"The package index has no {SDIST}. Name another index with --index-url, or a local copy with "
+        "--sdist."
     )
 
 
@@ -92,7 +93,7 @@ def _require_usable(folder: Path, name: str, weights: bool) -> None:
         what for what, patterns in needs.items() if not any(any(folder.glob(pattern)) for pattern in patterns)
     ]
     if missing:
-        raise CannotFetch(f"{folder} has no {' and no '.join(missing)}.")
+        raise CannotFetch(f"The model folder {folder} is incomplete: it has no {' and no '.join(missing)}.")
     if _is_green(name):
         try:
             config = json.loads((folder / "config.json").read_bytes())
@@ -120,19 +121,22 @@ def _get(url: str) -> tuple[str, bytes]:
         ) as response:
             if not response.is_success:
                 raise CannotFetch(
-                    f"The package index answered {response.status_code}. Try --index-url or --sdist."
+                    f"The package index answered with HTTP status {response.status_code}. Name another "
+                    "index with --index-url, or a local copy of the package with --sdist."
                 )
             data = b""
             for chunk in response.iter_bytes():
                 data += chunk
                 if len(data) > _MAX_DOWNLOAD_BYTES:
                     raise CannotFetch(
-                        f"The package index sent far more data than {SDIST} has. Try --index-url or --sdist."
+                        f"The package index sent far more data than {SDIST} has. Name another index with "
+                        "--index-url, or a local copy with --sdist."
                     )
             return str(response.url), data
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise CannotFetch(
-            f"The package index cannot be reached ({error}). Try --index-url or --sdist."
+            f"The package index cannot be reached ({error}). Name another index with --index-url, or a "
+            "local copy of the package with --sdist."
         ) from None
 
 

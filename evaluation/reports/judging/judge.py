@@ -113,7 +113,8 @@ class Judge:
             if installed_identity.get(name) != identity.get(name)
         ]:
             raise Unavailable(
-                f"This worker's judge has other {' and '.join(differing)} than the phase was set up with."
+                f"The report-judging model on this worker has other {' and '.join(differing)} than the phase "
+                "was set up with. Install the model that the phase uses."
             )
         if installed_identity != self._identity or self._tokens is None:
             self._tokens = Tokens(*_installed(settings, context.config))
@@ -130,7 +131,8 @@ class Judge:
             from evaluation.reports.judging.local_engine import LocalEngine
         except ImportError as error:
             raise Unavailable(
-                f"The judge needs Medalist's extra `models`, and {error.name} is not installed."
+                f"Judging reports needs the package {error.name}, which is not installed. Install Medalist "
+                "with its extra `models`."
             ) from None
         if self._local is None:
             model, _ = _installed(settings, context.config)

@@ -38,14 +38,15 @@ class LocalEngine:
         # Without this check, a broken driver would mean days of work on the CPU.
         if needs_gpu and not (device or torch.cuda.is_available()):
             raise Unavailable(
-                "The worker finds no GPU. To judge without one, set MEDALIST_VERIFIER_DEVICE=cpu."
+                "The worker finds no GPU. To score reports on the CPU, set MEDALIST_VERIFIER_DEVICE=cpu."
             )
         self._device = devices.choose(device)
         transformers_logging.disable_progress_bar()
         family = AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type
         if family != "llama":
             raise Unavailable(
-                f"The engine transformers runs Llama models, and this is {family}. Use a server."
+                "The engine `transformers` runs only Llama models, but the report-judging model is of type "
+                f"{family}. Run it on a server, and change the setting `engine`."
             )
         loaded, report = AutoModelForCausalLM.from_pretrained(
             folder,
@@ -55,7 +56,10 @@ class LocalEngine:
             output_loading_info=True,
         )
         if report["missing_keys"]:  # transformers would fill them at random.
-            raise Unavailable("The judge's files lack some of its weights. Fetch it again.")
+            raise Unavailable(
+                "The report-judging model's files lack some of its weights. Download it again with "
+                "`medalist models fetch`."
+            )
         try:
             self._model = loaded.to(self._device).eval()
             return
@@ -65,7 +69,10 @@ class LocalEngine:
         # This process lives on while the submission waits, and half a model would keep the GPU full.
         del loaded
         devices.release_memory()
-        raise Unavailable("The judge does not fit into this worker's free GPU memory.")
+        raise Unavailable(
+            "The report-judging model does not fit into this worker's free GPU memory. Free some, or use a "
+            "larger GPU."
+        )
 
     def configure(self, *, batch: int, threads: int) -> None:
         self.batch = batch
@@ -94,7 +101,8 @@ class LocalEngine:
             if remaining:
                 if self.batch == 1:
                     raise Unavailable(
-                        "The judge ran out of memory on this worker, even one report at a time."
+                        "The report-judging model ran out of memory on this worker, even one report at a "
+                        "time. Free some memory, or use a larger machine."
                     )
                 self.batch //= 2
 
@@ -154,7 +162,10 @@ class LocalEngine:
         )
         best, chosen = output.logits[:, -1].max(dim=-1)
         if not best.isfinite().all():
-            raise FloatingPointError("The judge's numbers overflowed, so its answer would be noise.")
+            raise FloatingPointError(
+                "The report-judging model's numbers overflowed to infinity or NaN, so its answer would be "
+                "meaningless."
+            )
         return list(chosen.tolist())
 
     def _max_batch(self, capacity: int) -> int:

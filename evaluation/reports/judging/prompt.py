@@ -53,7 +53,9 @@ class Prompt:
         """Extract GREEN's prompt from the source archive of `green-score`, without running its code."""
         with path.open("rb") as stream:
             if hashlib.file_digest(stream, "sha256").hexdigest() != SDIST_SHA256:
-                raise CannotFetch(f"That is not {SDIST}: it has another SHA-256.")
+                raise CannotFetch(
+                    f"The file is not the published {SDIST}: it has another SHA-256. Download it again."
+                )
         with open_bundle(path, name=SDIST) as files:
             module = ast.parse(read_text(files, f"{files.root}green_score/utils.py"))
         [function] = [
@@ -62,5 +64,8 @@ class Prompt:
         [template] = [node for node in ast.walk(function) if isinstance(node, ast.JoinedStr)]
         prompt = cls(*(str(part.value) for part in template.values if isinstance(part, ast.Constant)))
         if not prompt.is_genuine:
-            raise CannotFetch(f"The prompt that was read from {SDIST} has another SHA-256 than GREEN's.")
+            raise CannotFetch(
+                f"The prompt that was read from {SDIST} is not the GREEN metric's published prompt (its "
+                "SHA-256 differs), so it cannot be used."
+            )
         return prompt

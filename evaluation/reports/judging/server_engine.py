@@ -45,8 +45,8 @@ class ServerEngine:
         self._url = config.get("judge_url", "").rstrip("/").removesuffix("/v1")
         if not self._url.startswith(("http://", "https://")):
             raise Unavailable(
-                "The judge is on a server, but the worker's MEDALIST_VERIFIER_JUDGE_URL names none. Set it "
-                "to the server's http or https URL."
+                "Reports are judged by a model on a server, but the worker's MEDALIST_VERIFIER_JUDGE_URL "
+                "names none. Set it to the server's http or https URL."
             )
         self._stopping = threading.Event()
 
@@ -97,11 +97,15 @@ class ServerEngine:
         except (KeyError, TypeError):
             served = []
         if not served:
-            raise Unavailable(f"The judge's server has no model named {self._model}.")
+            raise Unavailable(
+                f"The report-judging server has no model named {self._model}. Load the model there under "
+                "that name."
+            )
         engine = _OWNERS.get(served[0].get("owned_by"), "server")
         if engine != self._engine:
             raise Unavailable(
-                f"This phase is judged by the engine {self._engine}, but the worker's is {engine}."
+                f"This phase's reports must be judged on the engine {self._engine}, but the worker's server "
+                f"runs {engine}. Point MEDALIST_VERIFIER_JUDGE_URL at a matching server."
             )
         self._model = served[0]["id"]
 
@@ -138,7 +142,7 @@ class ServerEngine:
             except _TemporaryFailure as failure:
                 pause = next(waits, None)
                 if pause is None or self._stopping.wait(max(pause, failure.pause)):
-                    raise Unavailable(f"The judge's server {failure}.") from None
+                    raise Unavailable(f"The report-judging server {failure}.") from None
 
 
 def _request_json(client: httpx.Client, method: str, url: str, body: Mapping[str, object] | None) -> object:
@@ -159,7 +163,10 @@ def _request_json(client: httpx.Client, method: str, url: str, body: Mapping[str
         raise _TemporaryFailure(
             f"answered {response.status_code}", min(60, int(retry_after)) if retry_after.isdecimal() else 0
         )
-    raise Unavailable(f"The judge's server refused a request, with the status {response.status_code}.")
+    raise Unavailable(
+        f"The report-judging server refused a request, with the status {response.status_code}. See the "
+        "worker's log for its reply."
+    )
 
 
 def _parse_completion(reply: object, question: JudgeRequest) -> JudgeAnswer:
@@ -174,9 +181,16 @@ def _parse_completion(reply: object, question: JudgeRequest) -> JudgeAnswer:
         }:
             if prompt_tokens != len(question.ids) or (ending == "length" and answer_tokens < question.budget):
                 raise Unavailable(
-                    "The judge's server changed a prompt or cut an answer. Its context may be too small."
+                    "The report-judging server changed a prompt or cut an answer. Its context length may "
+                    "be too small."
                 )
             if ending == "length" and answer_tokens > _BLANK_TOKENS and not text.strip():
-                raise Unavailable("The judge's server writes nothing but blanks. Its numbers may overflow.")
+                raise Unavailable(
+                    "The report-judging server writes nothing but blanks. The model's numbers may be "
+                    "overflowing at this precision."
+                )
             return JudgeAnswer(text.encode(errors="replace").decode(), cut_off=ending == "length")
-    raise Unavailable("The judge's server gave no finished completion.")
+    raise Unavailable(
+        "The report-judging server gave no finished completion in its reply. Check that it offers the "
+        "OpenAI completions API."
+    )

@@ -60,24 +60,29 @@ def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[P
     spacing, affine = header.spacing_mm, header.affine
     if not all(0 < step < 1e6 for step in spacing):
         message = (
-            f"{file} has the spacing {_format_spacing(spacing)}. NSD needs the real voxel size in its header."
+            f"{file} has the invalid voxel spacing {_format_spacing(spacing)}. Surface distances (NSD) "
+            "need the real voxel size in its header."
         )
         raise IntakeError("spacing", message, file)
     warnings = _qform_sform_warnings(header, file, case)
     if header.millimetres_per_unit != 1:
-        message = f"{file} is not in millimetres. By its header, a voxel is {_format_spacing(spacing)}."
+        message = (
+            f"{file} is not in millimetres. Converted from its header's unit, a voxel is "
+            f"{_format_spacing(spacing)}. Check that this is right."
+        )
         warnings.append(Problem.warning("units", message, file=file, case=case))
     if affine is None:
         message = (
-            f"{file} declares no orientation, so a prediction that is saved flipped cannot be reordered."
+            f"{file} declares no orientation, so a prediction that is saved with flipped axes cannot be "
+            "corrected automatically."
         )
         warnings.append(Problem.warning("no-orientation", message, file=file, case=case))
     else:
         steps = np.linalg.norm(affine[:3, :3], axis=0)
         if np.abs(steps / spacing - 1).max() > 1e-3:
             message = (
-                f"{file} has the spacing {_format_spacing(spacing)}, which is used, but "
-                f"{_format_spacing(steps)} in its affine."
+                f"{file} has the spacing {_format_spacing(spacing)} in its header, but "
+                f"{_format_spacing(steps)} in its affine matrix. Scoring uses the first."
             )
             warnings.append(Problem.warning("spacing-differs", message, file=file, case=case))
     details: Details = {
@@ -97,7 +102,11 @@ def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[
     if (reordering := declared_reordering(header, grid)) is not None:
         return reordering, warnings
     if header.shape != grid.shape:
-        hint = " Its axes are reversed, as in SimpleITK's arrays." if header.shape[::-1] == grid.shape else ""
+        hint = (
+            " The file's axes are in reverse order, as in SimpleITK's arrays."
+            if header.shape[::-1] == grid.shape
+            else ""
+        )
         message = (
             f"{file} is {wording.shape(header.shape)}, but this case is {wording.shape(grid.shape)}.{hint} "
             "Save the prediction on the input scan's grid."
@@ -162,7 +171,9 @@ def _qform_sform_warnings(header: Header, file: str, case: str) -> list[Problem]
         or _affines_agree(header.sform, header.qform, header.shape)
     ):
         return []
-    message = f"{file} has a qform and an sform that disagree. The sform is used."
+    message = (
+        f"{file} has two orientations in its NIfTI header (qform and sform) that disagree. The sform is used."
+    )
     return [Problem.warning("qform-sform-differ", message, file=file, case=case)]
 
 

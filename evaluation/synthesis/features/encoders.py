@@ -118,7 +118,10 @@ class EncoderLoader:
         identities = weights.identify(settings, context.config)
         for name, identity in (expected or {}).items():
             if identities.get(name) != identity:
-                raise Unavailable(f"This worker has other {name} weights than the phase was set up with.")
+                raise Unavailable(
+                    f"This worker has other {name} weights than the phase was set up with. Install the "
+                    "weights that the phase uses."
+                )
         device = devices.choose(context.config.get("device"))
         by_name: dict[str, Encoder] = {}
         for name, identity in identities.items():

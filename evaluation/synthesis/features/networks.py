@@ -31,7 +31,8 @@ class Network(ABC):
             if not devices.is_out_of_memory(error):
                 raise
             raise Unavailable(
-                "The encoders do not fit into this worker's free GPU memory. Free some, or use a larger GPU."
+                "The image models that scoring needs do not fit into this worker's free GPU memory. Free "
+                "some, or use a larger GPU."
             ) from None
         self._device = device
         self._gpu_lock = nullcontext() if device.type == "cpu" else threading.Lock()
@@ -59,7 +60,10 @@ class Network(ABC):
         devices.release_memory()
         half = len(prepared) // 2
         if not half:
-            raise Unavailable("This worker's GPU has too little free memory to encode one image.")
+            raise Unavailable(
+                "This worker's GPU has too little free memory to encode one image. Free some, or use a "
+                "larger GPU."
+            )
         return np.concatenate([self.encode(prepared[:half]), self.encode(prepared[half:])])
 
 
@@ -102,7 +106,10 @@ class DinoV2(Network):
         logging.disable_progress_bar()
         model, report = Dinov2Model.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
         if report["missing_keys"]:  # transformers would fill them at random.
-            raise Unavailable("DINOv2's files lack some of its weights. Fetch it again.")
+            raise Unavailable(
+                "The DINOv2 model's files lack some of its weights. Download it again with `medalist "
+                "models fetch dinov2`."
+            )
         super().__init__(model, device)
 
     def prepare(self, image: Image.Image) -> torch.Tensor:

@@ -34,7 +34,8 @@ def require_libraries() -> None:
     """Raise Unavailable unless the optional libraries for scoring images are installed."""
     if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
         raise Unavailable(
-            f"Scoring images needs Medalist's extra `models`, and {missing[0]} is not installed."
+            f"Scoring images needs the package {missing[0]}, which is not installed. Install Medalist with "
+            "its extra `models`."
         )
 
 
@@ -69,7 +70,7 @@ def fetch_missing(settings: ImageSettings, config: Mapping[str, str], say: Calla
             installed(network, settings, config)
         except Unavailable:
             name = INCEPTION_MODEL if network == INCEPTION else settings.dinov2_model
-            say(f"Downloading {name} into {models.models_folder(config)}, this once.")
+            say(f"Downloading {name} into {models.models_folder(config)}. This is needed only once.")
             try:
                 if network == INCEPTION:
                     fetch_inception(config)
@@ -118,7 +119,8 @@ def fetch_dinov2(config: Mapping[str, str], name: str = DINOV2_SMALL, source: Pa
     digests = models.digests(folder, FILES[DINOV2])
     if is_default_model and digests != _SMALL_FILES:
         raise CannotFetch(
-            f"{folder} does not hold {name}: its digests differ. Name another model with --model."
+            f"{folder} does not hold {name}: the files' checksums differ. If it holds another model, give "
+            "that model's name with --model."
         )
     if len(digests) < 2 or _model_type(folder) != "dinov2":
         raise CannotFetch(f"{folder} does not hold a DINOv2 model's config.json and safetensors.")
@@ -135,12 +137,16 @@ def _model_type(folder: Path) -> object:
 
 def _download(url: str) -> bytes:
     if url == "off":
-        raise CannotFetch("Downloading the Inception weights is turned off.")
+        raise CannotFetch(
+            "The Inception model's weights are missing, and downloading them is turned off on this machine."
+        )
     data = bytearray()
     try:
         with httpx.stream("GET", url, follow_redirects=True, timeout=20) as response:
             if not response.is_success:
-                raise CannotFetch(f"The Inception weights' server answered {response.status_code}.")
+                raise CannotFetch(
+                    f"The Inception weights cannot be downloaded: the server answered {response.status_code}."
+                )
             for chunk in response.iter_bytes():
                 data += chunk
                 if len(data) > _INCEPTION_BYTES:

@@ -49,7 +49,11 @@ def audit(
     names without folders.
     """
     if not names:
-        return Audit("missing", "There is no file-access log in this task's folder.")
+        return Audit(
+            "missing",
+            "There is no file-access log in this task's folder, so it is unknown which programs read the "
+            "study.",
+        )
     scope = StudyScope(task, study_files)
     viewers = ProgramPatterns([*VIEWERS.get(viewer, ()), *viewer_programs])
     allowed = ProgramPatterns(allowed_programs)
@@ -61,7 +65,7 @@ def audit(
         elif not scope.contains(event.path):
             continue
         elif not event.program:
-            doubt = doubt or f"{name} does not say which program read {base_name(event.path)}."
+            doubt = doubt or f"The log {name} does not say which program read {base_name(event.path)}."
         elif viewers.include(event):
             viewed = True
         elif not allowed.include(event):
@@ -92,7 +96,7 @@ def _describe_violation(name: str, read: FileRead, viewer: str, viewers: Program
     finding = f"{name} shows that {read.program[-200:]} read {base_name(read.path)}"
     if viewers.have_name(read.program):
         return printable(
-            f"{finding}, and the challenge does not know {viewer} in that folder. Install it in its usual "
+            f"{finding}, but that folder is not an accepted location for {viewer}. Install it in its usual "
             "folder."
         )
     return printable(f"{finding}, which only {viewer} may read.")

@@ -97,7 +97,9 @@ def _read_folder(
         # A length in another unit is converted when the task is scored, since that takes the study.
         unreadable = [each for each in task.unreadable(folder.answer) if not each.needs_pixel_size]
         for each in unreadable[:_MAX_UNREADABLE]:
-            message = f"In {answers[0]}, {each} {each.reason}. The parts that need it earn nothing."
+            message = (
+                f"In {answers[0]}, {each} {each.reason}. Whatever depends on this value earns no points."
+            )
             warn("answer", message, answers[0])
         if answers and (lacking := list(task.missing_keys(folder.answer))):
             warn(

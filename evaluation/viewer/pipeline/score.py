@@ -47,7 +47,10 @@ def score_task(
     best = best_verdict(task, output, ground_truth)
     public = public_verdict(task, best, ground_truth)
     if folder.attempted and task.asks_for_picture and next(public.output.pictures(), None) is None:
-        message = f"{case.id} has no exported picture, which its instruction asks for."
+        message = (
+            f"{case.id} has no exported picture, but its instruction asks for one. Export it into the "
+            "task's output/ folder."
+        )
         public.output.warn("no-picture", message)
     public_parts = _apply_penalties(public.parts, folder, settings)
     parts = _apply_penalties(best.parts, folder, settings)
@@ -116,7 +119,9 @@ def _label_and_limit(problems: Sequence[Problem], task: str) -> list[Problem]:
             warnings.append(Problem.warning(problem.code, message, file=problem.file, case=task))
     if more := len(problems) - len(warnings):
         warnings.append(
-            Problem.warning("more", f"{task} has {wording.count(more, 'more such warning')}.", case=task)
+            Problem.warning(
+                "more", f"{task} has {wording.count(more, 'more such warning')}, not listed here.", case=task
+            )
         )
     return warnings
 
@@ -185,7 +190,10 @@ def _collect_reviews(
             picture = album.add(str(number), review.picture, side=_SHEET_SIDE)
             questions.append({"key": review.key, "question": review.question, "picture": picture})
             if review.credit is None:
-                message = f"{task}, {part.name}: a picture cannot be checked, and needs a rating."
+                message = (
+                    f"{task}, {part.name}: a submitted picture cannot be checked automatically, so an "
+                    "organizer needs to rate it."
+                )
                 flags.append(
                     Flag(code="unverified", case=task, message=message, pictures={"To rate": picture})
                 )

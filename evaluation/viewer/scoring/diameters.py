@@ -50,7 +50,11 @@ class Calipers:
         # Sort, so that the order of the files never breaks a tie.
         lines = sorted(output.saved_lines, key=lambda line: line.length)
         if len(lines) != len(sites):
-            fix = "Delete the others." if len(lines) > len(sites) else "Export each with its image."
+            fix = (
+                "Delete the others."
+                if len(lines) > len(sites)
+                else "Export each measurement line together with its image."
+            )
             output.warn("saved-shapes", f"{len(sites)} saved lines are needed, not {len(lines)}. {fix}")
         _add_views(output, lines, sites)
         return cls(dict(zip(sites, match(sites, lines, worth), strict=True)), len(lines), tolerance)

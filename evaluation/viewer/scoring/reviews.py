@@ -39,8 +39,10 @@ def build_review(
     files. `expected` maps captions to pictures of what is expected.
     """
     if len(exports) > MAX_PICTURES:
-        message = f"The organizers see only the first {MAX_PICTURES} pictures that cannot be checked."
-        output.warn("too-large", f"{message} Remove those that the instruction does not ask for.")
+        message = (
+            f"The organizers see only the first {MAX_PICTURES} pictures that cannot be checked automatically."
+        )
+        output.warn("too-large", f"{message} Remove the pictures that the instruction does not ask for.")
     shown = exports[:MAX_PICTURES]
     digests = sorted(_digest(output, export.name) for export in shown)
     key = f"{topic}:{hashlib.sha256(' '.join([claim, *digests]).encode()).hexdigest()}"

@@ -45,7 +45,9 @@ def best_verdict(task: Task[A, G], output: TaskOutput[A], ground_truth: G) -> Ve
             best = max(best, other, key=lambda verdict: total_percent(verdict.parts))
     for name in names:
         way = "last slice to the first" if name in best.output.backwards else "first slice to the last"
-        best.output.notes.append(f"{name} names its images only by their order, and was read from the {way}.")
+        best.output.notes.append(
+            f"{name} identifies slices only by their position in the series, and was read from the {way}."
+        )
     return best
 
 
@@ -58,8 +60,8 @@ def public_verdict(task: Task[A, G], best: Verdict[A], ground_truth: G) -> Verdi
         return best
     verdict = _score(task, best.output.with_backwards(frozenset()), ground_truth)
     verdict.output.notes += [
-        f"{name} names its images only by their order, and is shown from the first slice to the last. It is "
-        "scored in the direction that earns more."
+        f"{name} identifies slices only by their position, which could count from either end of the series. "
+        "It is shown from the first slice to the last, and scored in the direction that earns more."
         for name in verdict.output.undirected
     ]
     return verdict

@@ -142,7 +142,11 @@ def _score_lengths(
 ) -> list[Part]:
     lines = output.shapes_on(getattr(ground_truth, visit), "line")
     if len(lines) != len(TARGETS):
-        fix = "Delete the others." if len(lines) > len(TARGETS) else "Save one for each target."
+        fix = (
+            "Delete the others."
+            if len(lines) > len(TARGETS)
+            else "Save one measurement line for each target lesion."
+        )
         output.warn(
             "saved-shapes", f"The {_TITLES[visit]} study needs 3 saved lines, and has {len(lines)}. {fix}"
         )

@@ -157,7 +157,11 @@ def _read_exported_dicom(output: TaskOutput[None], name: str, sources: dict[Imag
         tag for tag in TAGS if not _is_cleared(dataset, tag) or _leaks(data, tag, output.study.images[0])
     ]
     if remaining:
-        output.warn("not-anonymous", f"{name} still has a value for {', '.join(remaining)}. Remove it.", name)
+        output.warn(
+            "not-anonymous",
+            f"{name} is not anonymized: it still has a value for {', '.join(remaining)}. Remove it.",
+            name,
+        )
     if "PixelData" not in dataset:
         return _ExportedDicom(None, not remaining, has_pixels=False)
     source = None

@@ -47,7 +47,9 @@ _HEADINGS = {
     "y2": ("y_2", "y_max", "max_y", "bottom"),
 }
 _NAME = re.compile(r"(?:(?:\S*[\\/])?cxr[\s_–-]*)?(\d{1,3})(?:[_.][a-z][\w.]*)?(?:[\s,;:]+|$)", re.I)
-_ROW_FORMAT = "Write the image's name, then x1, y1, x2 and y2, or none."
+_ROW_FORMAT = (
+    "Each row needs the image's name, followed by its box as x1, y1, x2 and y2, or by the word none."
+)
 
 
 class Row(Answer):

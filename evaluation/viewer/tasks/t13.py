@@ -154,7 +154,7 @@ def _measure_pictures(output: TaskOutput[None], ground_truth: BoneGroundTruth) -
     if len(set(pictures)) > 1:
         output.warn(
             "several-pictures",
-            "There are several pictures, so the worst counts. Give the name vr to just one of them.",
+            "Several pictures could be the rendering, so the worst counts. Name just one of the files `vr`.",
         )
     return pictures
 
@@ -180,12 +180,16 @@ def _read_cameras(output: TaskOutput[None], ground_truth: BoneGroundTruth) -> li
     distinct: set[CameraState] = set()
     for name, states in output.read_each(cameras.fits, cameras.read):
         if any(state.projects or state.sop_instance_uid not in own for state in states):
-            output.notes.append(f"{name} is the state of a MIP or of another series, and is ignored.")
+            output.notes.append(
+                f"{name} is ignored: it is the saved 3D view of a maximum intensity projection (MIP), or of "
+                "another series."
+            )
         else:
             distinct.update(replace(state, sop_instance_uid=None) for state in states)
     if len(distinct) > 1:
         output.warn(
-            "several-states", "There are several saved cameras, so the worst counts. Submit only one."
+            "several-states",
+            "There are several saved 3D camera positions, so the worst counts. Submit only one.",
         )
     if output.names and not distinct:
         message = "No file is the state of this volume rendering. Close its window, and copy VRMIP-0-… from"

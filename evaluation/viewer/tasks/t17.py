@@ -150,7 +150,7 @@ def _read_rois(output: TaskOutput[Washout], ground_truth: AdrenalGroundTruth, ph
     series = getattr(ground_truth, phase)
     drawn = saved_outlines(output, series)
     if len(drawn) != 1:
-        fix = "Delete the others." if drawn else "Draw one, and export that series too."
+        fix = "Delete the others." if drawn else "Draw an ROI on the series, and export it too."
         output.warn("saved-shapes", f"The {phase} series needs 1 saved ROI, and has {len(drawn)}. {fix}")
     if not drawn:
         return []

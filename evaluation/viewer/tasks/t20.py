@@ -148,7 +148,10 @@ def verify(output: TaskOutput[Report], ground_truth: ScreeningGroundTruth) -> li
     """Score T20: each nodule's diameter, type, growth and category, and the exam's overall category."""
     lines = output.shapes_on(ground_truth.current, "line")
     if len(lines) > _MAX_LINES:
-        message = f"The current study has {len(lines)} saved lines. Leave {_MAX_LINES} at most."
+        message = (
+            f"The current study has {len(lines)} saved measurement lines, which is too many. Keep "
+            f"{_MAX_LINES} at most."
+        )
         output.warn("saved-shapes", message)
     spans = sorted(map(SavedLine.of, lines), key=lambda span: (-span.length, *span.middle))
     parts = []

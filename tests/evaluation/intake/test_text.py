@@ -42,7 +42,7 @@ def test_other_encoding_is_read_and_noted_with_a_line(tmp_path, encoding, named,
     found, notes = read(tmp_path, text.encode(encoding))
     assert found == text
     assert f"read as {named}" in notes["a.csv"]
-    assert f"Line 2 then reads “q1,{answer}”." in notes["a.csv"]
+    assert f"Line 2 was read as “q1,{answer}”." in notes["a.csv"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -50,7 +50,7 @@ def test_large_table_whose_only_accent_is_in_its_last_row(tmp_path, encoding):
     text = "id,answer\n" + "".join(f"q{number},a simple cyst\n" for number in range(100_000)) + "q,Ménière\n"
     found, notes = read(tmp_path, text.encode(encoding))
     assert found.endswith("\nq,Ménière\n")
-    assert ["Line 100,002 then reads “q,Ménière”" in note for note in notes.values()] == (
+    assert ["Line 100,002 was read as “q,Ménière”" in note for note in notes.values()] == (
         [] if encoding == "utf-8" else [True]
     )
 

@@ -242,7 +242,7 @@ def test_like_spellings_stay_apart_where_the_table_has_values_for_both(tmp_path)
     path = write(tmp_path / "s.csv", b"team,case,value\nA,01,1\nA,1,0\na,01,0.5\na,1,0.25\n")
     assert column(ranked(path, "--bootstrap", 0), "score") == {"A": 0.5, "a": 0.375}
     path = write(tmp_path / "s.csv", b"team,case,value\nA,01,1\nB,1,0\n")
-    assert "“01”, “1” are read as one." in command(path).stderr
+    assert "“01”, “1” are treated as spellings of the same name." in command(path).stderr
 
 
 def beta(rng, size, zeros=0.0):

@@ -138,8 +138,8 @@ def test_temporary_failure_is_retried(judge, server, pairs, monkeypatch, fault):
         (["drop"] * 4, "broke off"),
         ([401], "status 401"),
         (["abort"], "no finished completion"),
-        (["small context"], "context may be too small"),
-        (["shortened prompt"], "context may be too small"),
+        (["small context"], "context length may be too small"),
+        (["shortened prompt"], "context length may be too small"),
     ],
     ids=str,
 )
@@ -170,7 +170,7 @@ def test_judge_that_is_missing_down_or_not_the_protocols_gives_no_score(
     judge, server, pairs, monkeypatch, tmp_path
 ):
     server.owner = "llamacpp"
-    with pytest.raises(Unavailable, match=r"engine vllm, but the worker's is llama.cpp"):
+    with pytest.raises(Unavailable, match=r"engine vllm, but the worker's server runs llama.cpp"):
         judge(pairs, engine="vllm")
     with pytest.raises(Unavailable, match=f"no model named {SMALL}"):
         judge(pairs, judge=SMALL)

@@ -73,7 +73,7 @@ def test_absent_impressions_are_null_unless_ranked(run):
     ranked = run(FINDINGS_ONLY, TRUTH, judge="none", ranked="both")
     assert next(iter(ranked.metrics.items())) == ("rouge_l_both", (((1 + 0) / 2 + 0.5 + 0) / 3 + 0.5) / 2)
     assert (ranked.metrics["rouge_l_impressions"], ranked.problems[-1].code) == (0, "no-impressions")
-    with pytest.raises(BadTruth, match="has no impressions, which are ranked"):
+    with pytest.raises(BadTruth, match="has no impressions, but the ranking needs"):
         run(SENT, FINDINGS_ONLY, judge="none", ranked="both")
 
 

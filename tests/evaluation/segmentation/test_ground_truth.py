@@ -129,7 +129,11 @@ def test_organizer_is_warned_of_an_empty_case_and_of_two_spacings(folder):
     [
         ({"a.nii": line(99, 0, 0)}, {}, "a.nii holds labels that this task does not have: 99"),
         ({"a.nii": FULL[:-1]}, {}, "a.nii is cut off"),
-        ({"a.nii": patched(FULL, pixdim=[1, 0, 1, 1, 1, 1, 1, 1])}, {}, "has the spacing 0×1×1 mm"),
+        (
+            {"a.nii": patched(FULL, pixdim=[1, 0, 1, 1, 1, 1, 1, 1])},
+            {},
+            "has the invalid voxel spacing 0×1×1 mm",
+        ),
         ({"more/A.nii.gz": FULL}, {}, "2 files are for the case a"),
         ({"dataset.json": b"[]"}, {}, 'has no "labels"'),
         ({"dataset.json": b'{"labels": {"whole": [1, 2]}}'}, {}, "regions"),

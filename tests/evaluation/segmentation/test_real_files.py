@@ -195,7 +195,11 @@ def spoiled(value):
 
 
 FAULTS = [
-    (nifti(SENT.T), "wrong-shape", "is 10×24×70, but this case is 70×24×10. Its axes are reversed"),
+    (
+        nifti(SENT.T),
+        "wrong-shape",
+        "is 10×24×70, but this case is 70×24×10. The file's axes are in reverse order",
+    ),
     (nifti(SENT[:-1], AFFINE), "wrong-shape", "is 69×24×10, but this case is 70×24×10"),
     (nifti(np.stack([SENT, SENT], -1), AFFINE), "not-3d", "is 70×24×10×2, but a label map is 3D"),
     (nifti(SENT[..., 0], AFFINE), "not-3d", "is 70×24, but"),

@@ -110,7 +110,7 @@ def test_cut_off_anywhere_or_damaged_is_refused(tmp_path, suffix):
 @pytest.mark.parametrize("text", [b"{}", b"{}" * 1_000])
 def test_compressed_file_that_is_no_tar_is_named(tmp_path, suffix, text):
     error = refusal(write(tmp_path / f"answers.json.{suffix}", COMPRESSORS[suffix](text)))
-    assert error.message.startswith(f"answers.json.{suffix} is a .{suffix} file that holds no tar.")
+    assert error.message.startswith(f"answers.json.{suffix} is a .{suffix} file with no tar archive inside.")
 
 
 def with_dictionary(exponent):

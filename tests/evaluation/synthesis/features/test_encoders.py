@@ -267,7 +267,9 @@ def test_a_missing_encoder_is_downloaded_once_and_says_so(tmp_path, monkeypatch)
             weights.fetch_missing(settings, config | {"inception_url": config["inception_url"] + "y"}, print)
         for _ in range(2):
             weights.fetch_missing(settings, config, said.append)
-    assert said == [f"Downloading torch-fidelity/inception-2015-12-05 into {tmp_path}, this once."]
+    assert said == [
+        f"Downloading torch-fidelity/inception-2015-12-05 into {tmp_path}. This is needed only once."
+    ]
 
 
 def test_fetch_takes_a_local_folder_only_if_its_digests_are_right(tmp_path, monkeypatch):
@@ -278,7 +280,7 @@ def test_fetch_takes_a_local_folder_only_if_its_digests_are_right(tmp_path, monk
     monkeypatch.setenv("MEDALIST_VERIFIER_MODELS", str(tmp_path))
     fetch = [*MEDALIST, "models", "fetch", "dinov2", "--from"]
     wrong = subprocess.run([*fetch, tiny], capture_output=True, text=True)
-    assert (wrong.returncode, "its digests differ" in wrong.stderr) == (2, True)
+    assert (wrong.returncode, "checksums differ" in wrong.stderr) == (2, True)
     subprocess.run([*fetch, real], check=True)
     assert models.installed(tmp_path, "facebook/dinov2-small").files == dinov2().files
 

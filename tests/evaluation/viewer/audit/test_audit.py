@@ -161,7 +161,7 @@ def test_copies_count_but_exports_and_other_tasks_do_not(path, expected):
 
 def test_viewer_is_known_by_its_full_path():
     elsewhere = (r"C:\Temp\RadiAntViewer.exe", STUDY)
-    assert "in that folder" in audited(xml(elsewhere)).reason
+    assert "that folder is not an accepted location" in audited(xml(elsewhere)).reason
     assert outcome(procmon(elsewhere)) == "violation"
     assert outcome(xml(elsewhere), viewer_programs=[r"c:\temp\*.EXE"]) == "clean"
     assert outcome(xml(VIEWED), viewer="MicroDicom") == "violation"
