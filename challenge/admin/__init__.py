@@ -1,4 +1,8 @@
-"""The admin panel. It makes changes through the domain, and cannot edit scores, protocols or audit events."""
+"""The site's admin panel.
+
+It makes changes by the same rules as the rest of the site (`challenge.domain`). It cannot edit scores, stored
+versions of the ground truth, or the audit log.
+"""
 
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin

@@ -26,7 +26,7 @@ from challenge.web.manage.phases.ground_truth_page import GroundTruthPage
 
 
 class DomainAdmin(ShowsRefusals):
-    """A model admin that saves through the domain's rules, and cannot delete.
+    """A model admin that saves by the site's own rules for setting up challenges, and cannot delete.
 
     Deleting is left to the organizers' pages, which protect teams' submissions.
     """

@@ -1,4 +1,8 @@
-"""The admin panel's read-only lists of teams, protocols, submissions, jobs, workers and audit events."""
+"""The admin panel's read-only lists.
+
+They show teams, scoring protocols (versions of a phase's ground truth and settings), submissions, jobs,
+workers and audit events.
+"""
 
 from django.contrib import admin
 from django.db.models import Model, QuerySet

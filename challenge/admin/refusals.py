@@ -1,4 +1,4 @@
-"""Show the domain's refusals on the admin panel's forms, with all that was typed."""
+"""Show why the site refused a change as an error on the admin panel's form, keeping what was typed."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _REFUSAL = "medalist.refusal"
 
 
 class ShowsRefusals(admin.ModelAdmin[Any]):
-    """A model admin that shows a refusal from the domain as an error on its form.
+    """A model admin that shows an error on its form when the site's rules refuse a change.
 
     Django's admin expects saving to succeed. So after a refusal, this runs the view again with a form that
     fails.

@@ -80,7 +80,9 @@ def _retry(request: HttpRequest) -> HttpResponse:
 
 
 def _link_to_subject(job: Job) -> Link:
-    """Return a link to the submission or ground truth that a job works on, or else to the job itself."""
+    """Return a link to the submission or ground truth that a background job works on, or else to the job
+    itself.
+    """
     if job.evaluation is not None:
         submission = job.evaluation.submission
         of_team = f" of {submission.team}" if submission.team else ""

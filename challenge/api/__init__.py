@@ -32,9 +32,10 @@ for router in _ROUTERS:
 
 
 def urls() -> tuple[list[URLPattern | URLResolver], str, str]:
-    """Return the API's routes for Django, with each operation's limits and other marks on its view.
+    """Return the API's URL patterns, with each operation's size and rate limits copied to its Django view.
 
-    django-ninja gives Django one view of its own for all operations at a URL, so they share their marks.
+    django-ninja gives Django one view of its own for all operations at a URL, so they share these limits and
+    any other attributes that middleware reads.
     """
     patterns, app_name, namespace = api.urls
     for router in _ROUTERS:

@@ -33,8 +33,9 @@ def leaderboard(
 ) -> dict[str, object]:
     """Get a phase's leaderboard, best first by the primary metric.
 
-    A hidden leaderboard has a null split and no entries. `by` names a metric that has a leaderboard of its
-    own. `only` names one of the subgroups that `cuts` lists.
+    A hidden leaderboard has a null split and no entries. The parameter `by` names a metric that has a
+    leaderboard of its own. The parameter `only` names a subgroup of the cases, from the response's list
+    `cuts`.
     """
     found = phase_of(request, challenge, task, phase)
     visible = visibility.leaderboard_for(reader(request), found, split, by, only)

@@ -1,4 +1,4 @@
-"""The API routes for a phase's starter kit, sample submission, manifest and attachments."""
+"""The API routes for a phase's starter kit, its manifest.json, sample submission and attachments."""
 
 from django.http import FileResponse, HttpRequest
 from ninja import Router
@@ -19,7 +19,9 @@ router = Router(tags=["materials"])
 @router.get(f"{TASK}/kit", operation_id="challenge_api_materials_kit", **download())
 @rate_limit(Rate.DOWNLOADS)
 def kit(request: HttpRequest, challenge: str, task: str, phase: str | None = None) -> FileResponse:
-    """Download the starter kit, a zip with the public inputs, the manifest, a README and a baseline."""
+    """Download the starter kit, a zip with the public inputs, a list of the cases, a
+    README and a baseline.
+    """
     return downloads.content_response(
         kits.get_or_request_kit(caller(request), phase_of(request, challenge, task, phase))
     )

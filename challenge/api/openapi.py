@@ -1,4 +1,4 @@
-"""The options and OpenAPI descriptions that several API routes share."""
+"""Arguments for django-ninja's route decorators that several API routes share."""
 
 from typing import Any
 
@@ -11,12 +11,12 @@ BYTES = {"schema": {"type": "string", "format": "binary"}}
 
 
 def public() -> dict[str, Any]:
-    """Return the options of an API route that anyone can call without a token."""
+    """Return the decorator arguments that let anyone call an API route without a token."""
     return {"auth": [Token(), anyone], "openapi_extra": {"security": [{}]}}
 
 
 def download() -> dict[str, Any]:
-    """Return the options of an API route that sends a file, or the part of it that `Range` asks for."""
+    """Return the decorator arguments that declare an API route's response as a whole or partial file."""
     content = {"content": {"application/octet-stream": BYTES}}
     return {
         "response": {200: None, 206: None, 416: schemas.Error, **ERRORS},

@@ -155,8 +155,9 @@ class Attachments(Schema):
 class Standing(Schema):
     """A submission's rank, score and their uncertainty, under the phase's ranking scheme.
 
-    The verdict, the rank interval and the difference come from simultaneous 95% intervals of all paired
-    differences. The intervals of single scores and `p_first` come from the bootstrap.
+    The comparison with the leader and the rank interval come from simultaneous 95% intervals of the
+    differences between all pairs of submissions. The intervals of single scores, and the probability of
+    ranking first (`p_first`), come from the bootstrap.
     """
 
     rank: int | None

@@ -70,7 +70,10 @@ def submissions(
     split: str | None = None,
     page: Annotated[int, Query(ge=1)] = 1,
 ) -> dict[str, object]:
-    """List your team's submissions, latest first. An organizer gets the tests and baselines instead."""
+    """List your team's submissions, latest first.
+
+    For an organizer, list the organizers' own test submissions and baselines instead.
+    """
     user = caller(request)
     found = phase_of(request, challenge, task, phase)
     listed = visibility.own_submissions(user, found, submitting.submitting_team(found, user), split)
@@ -107,7 +110,7 @@ def submission(request: HttpRequest, id: str, split: str | None = None) -> dict[
 @rate_limit(Rate.RESULTS)
 @parses_result("id")
 def full_result(request: HttpRequest, id: str, split: str | None = None) -> Result:
-    """Get as much of a submission's Result as the phase's feedback level allows.
+    """Get a submission's scores, in as much detail as the organizers let teams see in its phase.
 
     The answer is 404 while the submission is not scored, or its scores are hidden.
     """

@@ -46,7 +46,7 @@ class _DeclaredUpload(TypedDict):
 
 
 def _tus_route(operation: View) -> View:
-    """Mark an API operation as part of the tus protocol, and refuse requests for another version of it."""
+    """Mark an API route as part of the tus upload protocol, and refuse requests for other tus versions."""
     return IS_TUS_ROUTE.decorator(True)(decorate_view(_require_version)(operation))
 
 
@@ -78,7 +78,7 @@ def _route_options(
     gives: str = "",
     **openapi_extra: object,
 ) -> dict[str, Any]:
-    """Return the options that describe a tus route and its headers in the OpenAPI document.
+    """Return the decorator arguments that describe an upload route's headers in the OpenAPI document.
 
     `numbers` are required request headers, `texts` are optional ones, and `gives` lists response headers.
     """
@@ -162,7 +162,7 @@ def begin_for_form(request: HttpRequest) -> HttpResponse:
 def upload_offset(request: HttpRequest, upload: str) -> HttpResponse:
     """Get the offset from which to resume an upload.
 
-    For a complete upload, the answer is that of its last PATCH.
+    For a complete upload, the response has the same headers as the response to its last PATCH request.
     """
     found = uploads.resume(uploads.find(caller(request), upload))
     metadata = {"Upload-Metadata": found.metadata} if found.metadata else {}
@@ -209,7 +209,11 @@ def append(request: HttpRequest, upload: str) -> HttpResponse:
 )
 @_tus_route
 def terminate(request: HttpRequest, upload: str) -> HttpResponse:
-    """Discard an upload. If it has already become a submission, that stays, and `Submission-Id` names it."""
+    """Discard a resumable upload.
+
+    If the upload has already become a submission, the submission is kept, and the header `Submission-Id`
+    gives its id.
+    """
     ended = uploads.terminate(uploads.find(caller(request), upload))
     return _empty_response(204, {"Submission-Id": ended.submission_id} if ended.submission_id else {})
 

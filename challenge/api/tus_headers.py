@@ -1,4 +1,4 @@
-"""Put the protocol's headers on every answer of a tus route, as tus 1.0 requires."""
+"""Add the headers that the tus 1.0 upload protocol requires to every response of an upload route."""
 
 from collections.abc import Callable
 

@@ -31,7 +31,10 @@ def init(
     ],
     folder: Folder,
 ) -> None:
-    """Write a commented challenge.yaml with its pages. The folder's name becomes the slug."""
+    """Start a new challenge in a folder, by writing a commented challenge.yaml and its text pages.
+
+    The folder's name becomes the challenge's name in URLs.
+    """
     from challenge.domain.definitions.challenge_files import folders, writing
     from challenge.presets import PRESETS
 
@@ -71,7 +74,7 @@ def import_(
         str | None, typer.Option(metavar="USERNAME", help="A user to add as an organizer.")
     ] = None,
 ) -> None:
-    """Show what a challenge's files would change on a site, and apply all of it or nothing."""
+    """Show what a challenge's files would change on a site, then apply either all changes or none."""
     _open_site(data, create=True)
     from challenge.domain.definitions import applying
     from challenge.domain.definitions.challenge_files import importing

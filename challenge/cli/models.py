@@ -1,4 +1,4 @@
-"""The command `medalist models fetch`, which installs the pretrained models that some verifiers need."""
+"""The command `medalist models fetch`, which installs the pretrained models that scoring needs."""
 
 import sys
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ app.add_typer(fetch, name="fetch")
 
 @fetch.callback(invoke_without_command=True)
 def encoders(context: typer.Context) -> None:
-    """Download a model, or install it from local files. Without a name, fetch both image encoders.
+    """Download a model, or install it from local files. By default, fetch DINOv2 and Inception.
 
     Models go into the folder MEDALIST_VERIFIER_MODELS, or by default into ~/.cache/medalist/models.
     """
@@ -46,7 +46,7 @@ def inception(
         typer.Option("--from", exists=True, help="A local copy of weights-inception-2015-12-05-6726825d.pth"),
     ] = None,
 ) -> None:
-    """Fetch the Inception weights, which FID, IS and KID need."""
+    """Fetch the Inception weights, which the image metrics FID, IS and KID need."""
     from evaluation.synthesis.features import weights
 
     with _fetching() as config:
@@ -63,7 +63,7 @@ def dinov2(
     ] = None,
     source: Folder = None,
 ) -> None:
-    """Fetch the DINOv2 encoder, which the other image metrics, copy detection and the probe need."""
+    """Fetch the DINOv2 image encoder, which is used to score generated images and to detect copies."""
     from evaluation.synthesis.features import weights
     from evaluation.synthesis.settings import DINOV2_SMALL
 
@@ -110,7 +110,7 @@ def green(
         ),
     ] = None,
 ) -> None:
-    """Fetch GREEN's prompt and judge model, which score radiology reports."""
+    """Fetch the prompt and the language model with which the GREEN metric scores radiology reports."""
     from evaluation.reports.judging import fetching
     from evaluation.reports.settings import GREEN_MODEL
     from evaluation.runtime.models import models_folder
@@ -124,7 +124,7 @@ def green(
 
 @contextmanager
 def _fetching() -> Iterator[dict[str, str]]:
-    """Provide the verifiers' configuration, and exit with a message if fetching a model fails."""
+    """Yield the scoring code's configuration, and exit with a message if fetching a model fails."""
     from evaluation.runtime.local_context import verifier_config
     from evaluation.runtime.models import CannotFetch
 

@@ -64,7 +64,10 @@ def rank(
     ] = 1_000,
     as_json: Annotated[bool, typer.Option("--json", help="Print the ranking as JSON.")] = False,
 ) -> None:
-    """Rank algorithms by their per-case scores, with intervals and tests. Tasks combine by mean rank."""
+    """Rank algorithms by their per-case scores, with confidence intervals and significance tests.
+
+    With several tasks, the overall ranking uses each algorithm's mean rank over the tasks.
+    """
     from evaluation import ranking, wording
     from evaluation.intake import IntakeError, open_bundle
     from evaluation.intake.errors import printable
@@ -191,7 +194,10 @@ def _beaten_by_name(ranked: "Ranking", names: Sequence[str]) -> dict[str, list[s
 
 
 def _verdict_columns(judgement: "Judgement") -> dict[str, object]:
-    """Return a verdict's JSON fields, renamed where they would clash with the bootstrap's rank interval."""
+    """Return the JSON fields of an algorithm's comparison with the leader.
+
+    Its rank fields get the prefix `verdict_`, so that they do not clash with the bootstrap's rank interval.
+    """
     return {
         f"verdict_{name}" if name.startswith("rank") else name: value
         for name, value in judgement.as_columns().items()

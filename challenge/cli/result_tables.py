@@ -14,7 +14,9 @@ _MAX_FLAGS_SHOWN = 20
 
 
 def print_result(result: Result, metrics: Sequence[Metric]) -> None:
-    """Print a Result's problems, and its scores by case, by part, by subgroup and overall."""
+    """Print a submission's problems, and its scores by case, by part (such as an organ), by subgroup and
+    overall.
+    """
     console = Console(markup=False, emoji=False, highlight=False)
     for problem in result.problems:
         colour = "red" if problem.severity == "error" else "yellow"

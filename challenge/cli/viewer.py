@@ -37,7 +37,10 @@ def generate(
         typer.Option(help="A task to generate, such as T03. May be repeated. By default, all tasks."),
     ] = None,
 ) -> None:
-    """Write each task's pack, ground truth and perfect solution. The same seed gives the same files."""
+    """Generate the DICOM viewer tasks: the participants' files, the ground truth and a perfect solution.
+
+    The same seed gives the same files.
+    """
     from evaluation import wording
     from evaluation.pipeline import kinds
     from evaluation.runtime.local_context import available_threads
@@ -71,7 +74,7 @@ def annotations(
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the shapes as JSON.")] = False,
 ) -> None:
-    """List the shapes in a file saved by a DICOM viewer. Exit with status 3 if it cannot be read."""
+    """List the annotations in a file saved by a DICOM viewer. Exit with status 3 if it cannot be read."""
     from evaluation.intake import IntakeError, open_bundle
     from evaluation.intake.errors import printable
     from evaluation.viewer.readers import read_shapes

@@ -64,9 +64,10 @@ def blueprint() -> ChallengeBlueprint:
 
 
 def _can_run_green() -> bool:
-    """Return whether GREEN's judge model is installed and this host has a GPU.
+    """Return whether this host has a GPU and the language model that the GREEN report metric needs.
 
-    The demo does not download the model's 13 GB without being asked, and on a CPU the judge would take hours.
+    The demo does not download the model's 13 GB without being asked, and on a CPU the scoring would take
+    hours.
     """
     try:
         identify(ReportSettings(), verifier_config())

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypedDict
 
 
 class _OrganFacts(NamedTuple):
-    """What a report says of a healthy organ, and the one type of lesion that the organ may have."""
+    """An organ in the generated reports: the text for when it is healthy, and the lesion it may have."""
 
     normal: str
     lesion: str
@@ -161,7 +161,7 @@ def reports_submission(ability: float, seed: int) -> bytes:
 def answers_submission(ability: float, seed: int) -> bytes:
     """Return a simulated team's answers as JSON.
 
-    It knows each with probability `ability`, and else guesses.
+    The team knows each answer with probability `ability`, and otherwise guesses.
     """
     rng = random.Random(seed)
     rows = []

@@ -23,7 +23,7 @@ _LANDMARKS = {"large bowel": "cecum", "esophagus": "z-line", "stomach": "pylorus
 
 @dataclass(frozen=True)
 class Polyp:
-    """One polyp in an image: its region of the picture, its Paris type and its size."""
+    """One polyp in an image: its region of the picture, its type in the Paris classification and its size."""
 
     region: str
     type: str
@@ -32,7 +32,7 @@ class Polyp:
 
 @dataclass(frozen=True)
 class Scene:
-    """What one endoscopy image shows."""
+    """A description of the contents of one artificial endoscopy image."""
 
     organ: str = "large bowel"
     polyps: tuple[Polyp, ...] = ()
@@ -56,7 +56,7 @@ def random_scene(rng: np.random.Generator) -> Scene:
 
 
 def labels(scene: Scene) -> list[str]:
-    """Describe a scene as prompts in the MedVQA-GI data set's wording, including its typo "an an"."""
+    """Describe an endoscopy image in text prompts, worded as in the MedVQA-GI data set (typos included)."""
     procedure = "colonoscopy" if scene.organ == "large bowel" else "gastroscopy"
     count = len(scene.polyps) or "no"  # Only polyps count as findings.
     plural = "" if len(scene.polyps) == 1 else "s"
@@ -74,7 +74,7 @@ def labels(scene: Scene) -> list[str]:
 
 
 def draw(scene: Scene, seed: int, *, centre: int = 0, flaw: float = 0.0) -> Image.Image:
-    """Draw a scene as an image of 256 × 256 pixels.
+    """Draw an artificial endoscopy image of 256 × 256 pixels.
 
     `centre` (0 or 1) chooses a hospital's equipment, and `flaw` (0 to 1) imitates a worse generative model.
     """
@@ -139,7 +139,9 @@ class _View:
         return np.asarray(sheet.reduce(2).filter(ImageFilter.BoxBlur(0.7)), np.float32) / np.float32(255)
 
     def wall(self, scene: Scene, lumen: complex) -> None:
-        """Paint the organ's wall, with its folds and any landmark, around the dark opening at `lumen`."""
+        """Paint an endoscopy image's organ wall, with its folds and any landmark, around the dark opening at
+        `lumen`.
+        """
         offset = self.bent - lumen
         offset += self.uniform(0, 0.2) * self.direction() * offset.conj()
         radius, angle = np.abs(offset) + 1e-6, np.angle(offset)
@@ -219,9 +221,10 @@ class _View:
         self, a: complex, b: complex, radius: float, colour: NDArray[np.floating], flare: float = 0,
         *, tissue: bool = False, rooted: bool = False, rise: float = 1,
     ) -> None:  # fmt: skip
-        """Paint a rounded rod from a to b, which is `flare` wider at b.
+        """Paint a rounded rod in an endoscopy image, from point `a` to point `b`, where it is wider by
+        `flare`.
 
-        A `rooted` rod grows out of the wall at a.
+        A `rooted` rod grows out of the organ's wall at `a`.
         """
         ends, reach = np.array([a, b]), 2 * (radius + flare)
         spans = [_AXIS.searchsorted([e.min() - reach, e.max() + reach]) for e in (ends.imag, ends.real)]

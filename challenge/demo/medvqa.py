@@ -1,6 +1,4 @@
-"""Define the demo's `medvqa-gi` challenge, in which drawn images stand in for both real
-and generated ones.
-"""
+"""Define the demo's `medvqa-gi` challenge, whose "real" and "generated" images are all drawn by code."""
 
 import io
 from collections.abc import Callable
@@ -142,7 +140,10 @@ def _prompts_ground_truth() -> bytes:
 
 
 def _prompts_submission(wording: str, *, hits: float, flaw: float, seed: int) -> bytes:
-    """Return a zip of a simulated team's prompts and images. `hits` is the share that show their target."""
+    """Return a zip of a simulated team's prompts and images.
+
+    `hits` is the share of the images that show the finding that was asked for.
+    """
     rng, files = np.random.default_rng(seed), {}
     for target, (scene, _) in _TARGETS.items():
         for n in range(1, _IMAGES_PER_TARGET + 1):

@@ -24,7 +24,7 @@ class DemoTaskData:
 
 
 def task(kind: str, title: str, description: str, **settings: JsonValue) -> TaskBlueprint:
-    """Return the blueprint of a demo task with one validation phase."""
+    """Return the definition of a demo task with one validation phase."""
     # Generated ground truth needs no hiding, so the demo shows what per-case feedback looks like.
     phase = PhaseBlueprint(
         slug="validation", title="Validation", feedback="cases", rivals_cases=True, settings=settings
@@ -33,7 +33,7 @@ def task(kind: str, title: str, description: str, **settings: JsonValue) -> Task
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:
-    """Pack files into a zip without timestamps, so that seeding again repeats a submission exactly."""
+    """Pack files into a zip without timestamps, so that the same files always give the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in files.items():

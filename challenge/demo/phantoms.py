@@ -1,4 +1,6 @@
-"""Generate CT and MRI phantoms of an abdomen with 15 organs, and simulated segmentations of them."""
+"""Generate artificial CT and MRI scans (phantoms) of an abdomen with 15 organs, and simulated segmentations
+of them.
+"""
 
 from dataclasses import dataclass
 
@@ -47,7 +49,7 @@ class Skill:
 class Phantom:
     """One generated scan with its organ labels.
 
-    As in AMOS, numbers up to 500 are CT, and the rest are MRI.
+    As in the AMOS data set, scans numbered up to 500 are CT, and the rest are MRI.
     """
 
     number: int
@@ -79,7 +81,7 @@ class Phantom:
         return voxels
 
     def scan(self) -> NDArray[np.int16]:
-        """Return the image's intensities, with a little noise."""
+        """Return this artificial scan's voxel intensities, with a little noise."""
         x, y, _ = np.ix_(*self._axes())
         outside, fat = (-1000, -70) if self.is_ct else (0, 200)
         values = np.array([fat, *(_ORGANS[label][2 if self.is_ct else 3] for label in sorted(_ORGANS))])
@@ -104,7 +106,7 @@ PHANTOMS = [Phantom(number) for number in (*range(1, 9), *range(501, 505))]
 
 
 def ground_truth_zip() -> bytes:
-    """Return a zip of all the phantoms' labels and scans."""
+    """Return a zip of all the demo's artificial scans and their label maps."""
     files = []
     for phantom in PHANTOMS:
         files.append(phantom.file(phantom.labels(), "labels"))
@@ -113,7 +115,7 @@ def ground_truth_zip() -> bytes:
 
 
 def submission_zip(skill: Skill, seed: int) -> bytes:
-    """Return a zip of a simulated method's segmentations of all the phantoms."""
+    """Return a zip of a simulated method's segmentations of all the demo's artificial scans."""
     return zipped(dict(phantom.file(phantom.labels(skill, seed), "predictions") for phantom in PHANTOMS))
 
 
@@ -125,7 +127,7 @@ def _paint(
     radii: NDArray[np.float64],
     phases: NDArray[np.float64],
 ) -> None:
-    """Paint one organ into a label map, as an ellipsoid that sine waves with these phases bend."""
+    """Paint one organ into a label map, as an ellipsoid that is deformed by sine waves."""
     near = [
         np.flatnonzero(np.abs(axis - c) < 1.3 * r) for axis, c, r in zip(axes, centre, radii, strict=True)
     ]

@@ -33,7 +33,7 @@ ROLES = ("participant", "organizer", "admin")
 
 
 def seed(*, site_url: str) -> None:
-    """Create whatever is missing of the demo, and print its URLs and logins."""
+    """Create the demo's accounts and challenges that do not exist yet, and print their URLs and logins."""
     accounts_file = settings.DATA / "demo-accounts.json"
     existing = Challenge.objects.filter(slug__in=[amos.SLUG, medvqa.SLUG, viewers.SLUG]).first()
     if existing and not any(settings.DATA.glob("demo-*")):
@@ -63,7 +63,9 @@ def seed(*, site_url: str) -> None:
 
 
 def _run_once(slug: str, step: Callable[[], None], message: str) -> None:
-    """Run a step of the seeding, unless a marker file in the data folder says that it has finished."""
+    """Run one step of creating the demo, unless a marker file in the data folder says
+    that it has finished.
+    """
     marker = settings.DATA / f"demo-seeded-{slug}"
     if not marker.exists():
         _announce(message)
@@ -110,8 +112,9 @@ def _seed_medvqa() -> None:
 
 
 def _seed_tasks(slug: str, tasks: Mapping[str, DemoTaskData], more_settings: dict[str, str]) -> None:
-    """Upload the ground truth and the rivals' submissions for a challenge's tasks, skipping any that was
-    deleted.
+    """Upload the ground truth and the simulated teams' submissions for a demo challenge's tasks.
+
+    A task that was deleted is skipped.
     """
     for task, data in tasks.items():
         if phase := Phase.objects.filter(task__challenge__slug=slug, task__slug=task).first():

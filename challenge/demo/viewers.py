@@ -39,7 +39,7 @@ def blueprint() -> ChallengeBlueprint:
 
 
 def _site_seed() -> int:
-    """Return this site's secret seed for the demo studies, stored in a file so that it survives a restart."""
+    """Return the secret random seed of the demo's DICOM studies, kept in a file to survive a restart."""
     data_folder.write_once(path := settings.DATA / "demo-viewer-seed", str(secrets.randbits(128)))
     return int(path.read_text())
 
@@ -54,7 +54,10 @@ def _write_ground_truth(path: Path) -> None:
 
 
 def _build_submission(solved: str, guessed: str, *, seed: int) -> bytes:
-    """Build a zipped submission that solves some tasks, and answers others from a different seed's study."""
+    """Build a zipped demo submission that solves some viewer tasks, and guesses at others.
+
+    A guess is the right answer for a study that was generated from another random seed.
+    """
     from evaluation.viewer.generator import generate
     from evaluation.viewer.tasks.catalog import CATALOG
 

@@ -20,7 +20,7 @@ def as_attachment(response: Response, filename: str) -> Response:
 def file_response(file: StoredFile, filename: str) -> FileResponse:
     """Send a stored file as an attachment with a generic content type, so that a browser never runs it.
 
-    The middleware in `challenge.http.ranges` then serves the part that a resumed download asks for.
+    The middleware in `challenge.http.ranges` then serves the byte range that a resumed download asks for.
     """
     response = FileResponse(
         files.open_stored(file),
@@ -36,5 +36,5 @@ def file_response(file: StoredFile, filename: str) -> FileResponse:
 
 
 def content_response(content: files.StoredContent) -> FileResponse:
-    """Send stored content as an attachment, under the file name that it carries."""
+    """Send a stored file as a download, under the file name that is stored with it."""
     return file_response(content.stored, content.name or "")

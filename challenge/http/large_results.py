@@ -1,6 +1,6 @@
-"""Let a web process parse only one large Result at a time.
+"""Let a web process parse only one large scoring result (a submission's scores as JSON) at a time.
 
-Parsing takes about fifteen times the Result's size in memory. It also holds Python's global lock, so threads
+Parsing takes about fifteen times the result's size in memory. It also holds Python's global lock, so threads
 that take turns finish no later than threads that run together.
 """
 
@@ -12,7 +12,9 @@ _LOCK = threading.Lock()
 
 
 def parsing_lock(size: int) -> AbstractContextManager[object]:
-    """Return the lock to hold while a Result of `size` characters is in memory. A small Result needs none.
+    """Return the lock to hold while a scoring result of `size` characters is in memory.
+
+    For a small result, return a context manager that does nothing.
 
     Never hold the lock while sending a response, because a slow client would block all other readers.
     """

@@ -33,7 +33,7 @@ _PARSING_LOCK = "medalist.parsing_lock"
 
 
 class Body(Enum):
-    """What the body of a POST or PATCH request may hold."""
+    """The kinds of request body that a view can accept: a form, a file, or a chunk of an upload."""
 
     FORM = auto()
     FORM_OR_FILE = auto()  # A form with a file, unless upload.js has sent that ahead.
@@ -53,14 +53,15 @@ _SUBMISSION_ARGUMENT = ViewMark[str | None]("submission_argument", None)
 
 
 def size_limit(body: Body) -> Callable[[View], View]:
-    """Mark a view with what its requests may hold. A file may be as large as the site's upload limit."""
+    """Declare the kind of request body that a view accepts. A file may reach the site's upload limit."""
     return _BODY.decorator(body)
 
 
 def rate_limit(rate: Rate, *, when: Callable[[HttpRequest], bool] | None = None) -> Callable[[View], View]:
     """Mark a view so that its requests count against a rate limit.
 
-    With `when`, only the requests for which it returns True are counted. It must not read the body.
+    With `when`, only the requests for which it returns True are counted. `when` must not read the request's
+    body.
     """
     return _RATE_LIMIT.decorator(_RateLimit(rate, when))
 
@@ -70,7 +71,7 @@ def is_post(request: HttpRequest) -> bool:
 
 
 def parses_result(argument: str) -> Callable[[View], View]:
-    """Mark a rate-limited view that parses a submission's whole Result, so that its size is counted too.
+    """Mark a view that reads all of a submission's scores, so that their size counts against a rate limit.
 
     `argument` is the name of the URL parameter that holds the submission's id.
     """
@@ -100,7 +101,9 @@ class Limits(MiddlewareMixin):
         return None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        """Release the lock on large Results, and do not count a request that was answered with 503."""
+        """Release the lock for parsing large scoring results, and refund the rate limit
+        after a 503 response.
+        """
         if lock := request.META.pop(_PARSING_LOCK, None):
             lock.close()
         if response.status_code == 503 and (tally := request.META.get(_TALLY)):
@@ -110,12 +113,15 @@ class Limits(MiddlewareMixin):
 
 
 def spend_on_results(request: HttpRequest, rate: Rate, size: int) -> None:
-    """Count `size` characters of stored Results against the caller's rate limit, or raise TooOften."""
+    """Count `size` characters of stored scores against the caller's rate limit, or raise TooOften."""
     _spend(request, rate, size // 1_000 + 1)
 
 
 def _count_result(request: HttpRequest, submission_id: str) -> None:
-    """Count the size of the Result that a view will parse, and take the parsing lock if it is large."""
+    """Count the size of a submission's stored scores against the caller's rate limit.
+
+    If they are large, also take the lock that lets only one thread parse large scores at a time.
+    """
     user = _user(request)
     if user is None:
         return
@@ -132,7 +138,8 @@ def _count_result(request: HttpRequest, submission_id: str) -> None:
 def _require_allowed_size(request: HttpRequest) -> None:
     """Refuse a request whose Content-Length is more than its route accepts, or than the disk has room for.
 
-    Django never reads more than that length. Only tus accepts a body without one, and counts its bytes.
+    Django never reads more than that length. Only the resumable upload route accepts a body without that
+    header, and it counts the bytes itself.
     """
     try:
         declared = int(request.META.get("CONTENT_LENGTH", ""))

@@ -1,4 +1,4 @@
-"""Turn a refusal from the domain into an HTTP response, for pages and the API alike."""
+"""Turn the exception that refuses a request (`Refused`) into an HTTP response, for pages and the API."""
 
 import logging
 from http import HTTPStatus
@@ -26,7 +26,7 @@ class RangeNotSatisfiable(Refused):
 
 
 class ServerError(Refused):
-    """The site failed with an unexpected exception."""
+    """The error that a client is sent when the site fails with an unexpected exception."""
 
 
 UNEXPECTED_ERROR = ServerError("server-error", "Something failed on our side. Try again.")
@@ -49,12 +49,12 @@ _STATUSES: dict[type, HTTPStatus] = {
 
 
 def status_of(refusal: Refused) -> int:
-    """Return the HTTP status code with which the site answers a refusal."""
+    """Return the HTTP status code for the exception that refused a request."""
     return next(_STATUSES[base].value for base in type(refusal).__mro__ if base in _STATUSES)
 
 
 def as_page_or_json(request: HttpRequest, refusal: Refused) -> HttpResponse:
-    """Answer a refusal with the site's error page, or with JSON for the API and for upload.js."""
+    """Answer a refused request with the site's error page, or with JSON for the API and the upload script."""
     if expects_json(request):
         return as_response(request, refusal)
     context = {"refusal": refusal, "status": status_of(refusal)}
@@ -64,7 +64,7 @@ def as_page_or_json(request: HttpRequest, refusal: Refused) -> HttpResponse:
 def as_response(
     request: HttpRequest, refusal: Refused, *, page: str | None = None, cause: BaseException | None = None
 ) -> HttpResponse:
-    """Build the response to a refusal: the given HTML page, or JSON with the refusal's code and message.
+    """Build the response to a refused request: the given HTML page, or JSON with an error code and message.
 
     A used-up submission quota gets no Retry-After header, because no script should wait for the next day.
     """

@@ -13,7 +13,9 @@ def is_for_api(request: HttpRequest) -> bool:
 
 
 def is_from_upload_script(request: HttpRequest) -> bool:
-    """Return whether a form was posted by upload.js, which asks for JSON instead of a page."""
+    """Return whether a form was posted by the site's upload script (upload.js), which asks for JSON instead
+    of a page.
+    """
     return request.headers.get("Accept") == "application/json"
 
 

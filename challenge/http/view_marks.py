@@ -15,14 +15,16 @@ _PREFIX = "medalist_"
 
 
 class ViewMark(Generic[Value]):
-    """One setting that a view can be marked with, and its value for views that are not marked."""
+    """A per-view setting for middleware, such as a rate limit, with a default for views
+    that do not set it.
+    """
 
     def __init__(self, name: str, default: Value) -> None:
         self._attribute = _PREFIX + name
         self._default = default
 
     def decorator(self, value: Value) -> Callable[[View], View]:
-        """Return a decorator that marks a view with this value."""
+        """Return a decorator that stores a value of this setting on a view, for middleware to read."""
 
         def mark(view: View) -> View:
             setattr(view, self._attribute, value)
@@ -34,12 +36,12 @@ class ViewMark(Generic[Value]):
         return getattr(view, self._attribute, self._default)
 
     def of_request(self, request: HttpRequest) -> Value:
-        """Return the value that the request's view is marked with, or the default."""
+        """Return this setting's value for the view that handles a request, or else the default."""
         return self.of_view(request.resolver_match.func) if request.resolver_match else self._default
 
 
 def copy_marks(source: object, target: object) -> None:
-    """Copy all view marks from one function to another, for a library that hides a view in its own."""
+    """Copy the settings that decorators stored on a view function to a library's wrapper of that view."""
     for name, value in vars(source).items():
         if name.startswith(_PREFIX):
             setattr(target, name, value)

@@ -87,7 +87,7 @@ def test_invalid_submission_exits_3_and_its_name_stays_text(truth, tmp_path):
 def test_wrong_usage_exits_2(truth, kind, arguments, words):
     done = run(kind, truth, "--truth", truth, "--json", *arguments)
     assert (done.returncode, done.stdout) == (2, "")
-    assert words in done.stderr
+    assert words in " ".join(done.stderr.replace("│", " ").split())  # The message is wrapped in a box.
 
 
 @pytest.mark.parametrize(

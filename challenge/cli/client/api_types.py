@@ -45,7 +45,7 @@ class CheckReport(TypedDict):
 
 
 class SubmissionJson(TypedDict):
-    """One submission. The client adds `url`, `result` and `repeat` to the fields that the site sends."""
+    """A submission as JSON. The client adds `url`, `result` and `repeat` to the fields that the API sends."""
 
     id: str
     status: str

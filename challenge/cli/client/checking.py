@@ -48,7 +48,9 @@ def read_manifest(path: Path) -> object:
 
 
 def check(manifest: object, file: Path) -> CheckReport:
-    """Check a submission's format against a task's manifest, and return the problems found."""
+    """Check a submission's format against the manifest.json of a task's starter kit, and return the problems
+    found.
+    """
     try:
         brief = Brief.model_validate(manifest)
     except ValidationError:

@@ -215,7 +215,10 @@ def _show_submission(
     retry: bool,
     receipt: "UploadReceipt | None" = None,
 ) -> NoReturn:
-    """Print a submission, and exit with the status for its outcome. `receipt` is for one just uploaded."""
+    """Print a submission's status and scores, and exit with the exit status for that outcome.
+
+    Give `receipt` if the submission has just been uploaded.
+    """
     from challenge.cli.client import submissions
 
     submission = submissions.fetch_submission(connection, submission_id, wait=wait, retry=retry)
@@ -248,7 +251,7 @@ def _connect(site: str, token: str | None = None) -> "Connection":
 
 @contextmanager
 def _command_output(as_json: bool) -> Iterator[Output]:
-    """Provide the function that prints a command's result, and turn an error into a message and an exit."""
+    """Yield a function that prints a command's result. If the command fails, print the error and exit."""
 
     def output(value: object, print_for_people: Callable[[], None]) -> None:
         if as_json:

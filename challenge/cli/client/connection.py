@@ -75,9 +75,9 @@ class Connection:
         headers: Mapping[str, str] | None = None,
         content: Iterable[bytes] | None = None,
     ) -> Iterator[httpx.Response]:
-        """Send a request, and provide its response unread.
+        """Send a request, and yield the response before its body is read.
 
-        Wait out a rate limit, and raise on any failure.
+        Wait and retry if the site's rate limit is reached, and raise ClientError on any failure.
         """
         try:
             site_url = httpx.URL(self.site)

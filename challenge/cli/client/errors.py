@@ -2,7 +2,7 @@
 
 
 class ClientError(Exception):
-    """A command cannot go on. The error has a stable code, and a message for the user.
+    """An error that stops a client command, with a stable code for scripts and a message for the user.
 
     `status` is the HTTP status of the site's response, 0 if no response came, or None if no request was made.
     """
@@ -15,10 +15,12 @@ class ClientError(Exception):
 
     @property
     def is_site_failure(self) -> bool:
-        """Return whether the site is unreachable or broken, as opposed to refusing the request."""
+        """Return whether this error means that the site is down or broken, not that it
+        refused the request.
+        """
         return self.status is not None and (self.status == 0 or self.status >= 500)
 
     @property
     def is_temporary(self) -> bool:
-        """Return whether the error may go away within minutes. A full disk on the site does not."""
+        """Return whether this error may go away within minutes, which a full disk on the site will not."""
         return self.is_site_failure and self.status != 507

@@ -23,15 +23,13 @@ _DEFAULT_SCHEME = "mean-then-rank"
 
 
 def notify(text: str) -> None:
-    """Print a side remark on standard error."""
+    """Print a note for the user on standard error, apart from the command's result."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 @contextmanager
 def transfer_bar(name: str, size: int) -> Iterator[Callable[[int], None]]:
-    """Show a progress bar for `size` bytes on a terminal, and provide the function that
-    sets the bytes done.
-    """
+    """Show a progress bar for `size` bytes on a terminal, and yield a function that updates it."""
     from rich import progress
     from rich.console import Console
 

@@ -11,7 +11,7 @@ MAX_SECONDS_WITHOUT_PROGRESS = 600
 
 
 class Retrier:
-    """Waits after each temporary error, for longer each time, and gives up after long without progress."""
+    """A helper that retries requests with growing pauses, and gives up after too long without progress."""
 
     def __init__(self, notify: Callable[[str], None], seconds: float = MAX_SECONDS_WITHOUT_PROGRESS) -> None:
         self._notify = notify
@@ -19,7 +19,7 @@ class Retrier:
         self.reset()
 
     def reset(self) -> None:
-        """Record that there was progress, so that the next error starts the waiting afresh."""
+        """Record that a request made progress, so that the retry pause and time limit start again."""
         self._failing_since: float | None = None
         self._pause = 0.25
 

@@ -60,7 +60,7 @@ def submit(
 
 
 def fetch_submission(site: Connection, submission_id: str, *, wait: bool, retry: bool) -> SubmissionJson:
-    """Fetch a submission, with the URL of its page and with its Result if that is visible.
+    """Fetch a submission, with the URL of its page and with its scores if they are visible.
 
     With `wait`, poll until the submission is finished. With `retry`, wait out temporary errors.
     """
@@ -98,16 +98,14 @@ def list_own_submissions(site: Connection, target: Target) -> SubmissionListJson
 
 
 def fetch_metrics(site: Connection, target: Target) -> list[MetricJson]:
-    """Fetch the metrics of the target's phase, or of the task's current phase if the target names none."""
+    """Fetch the metrics of the phase that the user named, or else of the task's current phase."""
     task: TaskJson = site.get(target.route())
     slug = target.phase or task["current_phase"]
     return next((phase["metrics"] for phase in task["phases"] if phase["slug"] == slug), [])
 
 
 def with_current_phase(site: Connection, target: Target) -> Target:
-    """Return the target with the task's current phase if it names none, and tell the user of any other
-    phases.
-    """
+    """Fill in a task's current phase if the user named no phase, and tell them of any other phases."""
     if target.phase:
         return target
     task: TaskJson = site.get(target.route())
@@ -119,7 +117,7 @@ def with_current_phase(site: Connection, target: Target) -> Target:
 
 
 def _require_phase(site: Connection, target: Target) -> Target:
-    """Return the target with its task's only phase, or make the user choose if the task has several.
+    """Fill in a task's only phase if the user named no phase, or raise an error if the task has several.
 
     A default could spend one of the few test-phase submissions on a file that was meant for validation.
     """

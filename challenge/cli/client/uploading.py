@@ -69,11 +69,10 @@ class ResumableUpload:
         return response_headers["Submission-Id"], response_headers["Submission-Repeat"] == "true"
 
     def _resume_or_begin(self) -> httpx.Headers:
-        """Ask the site how much of the upload it has, or begin a new upload, and return the response's
-        headers.
+        """Ask the site how far an earlier upload got, or begin a new one, and return the response's headers.
 
-        If the earlier upload is gone or was refused, a new one either works or gets the reason in its
-        response.
+        If the earlier upload is gone or was refused, a new one is begun. If the site refuses that too, its
+        response gives the reason.
         """
         if "url" in self._state:
             try:

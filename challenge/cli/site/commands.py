@@ -53,7 +53,7 @@ def demo(data: DataFolder = Path(DEFAULT), port: Port = 8000) -> None:
 
 
 def migrate(data: DataFolder = Path(DEFAULT)) -> None:
-    """Bring the database up to date, as `serve` does."""
+    """Apply any pending database migrations, as `medalist serve` does when it starts."""
     load_settings(data)
     from challenge.cli.site import serving
 

@@ -46,7 +46,10 @@ def doctor(
         str | None, typer.Option(metavar="ADDRESS", help="Send a test message to this email address.")
     ] = None,
 ) -> None:
-    """Check a site from this host, without changing anything. Exits with 1 if a check fails."""
+    """Check from this host that a site's services work, such as its database, storage and workers.
+
+    Nothing is changed. Exits with 1 if a check fails.
+    """
     names = checks or [name for name in CheckName if name != CheckName.THIS_WORKER]
     if mail_to:
         names = [*names, CheckName.MAIL]

@@ -37,7 +37,7 @@ def backup(
     ],
     data: DataFolder = Path(DEFAULT),
 ) -> None:
-    """Copy the database and the stored files as they are at one moment. The site may be running."""
+    """Back up the database and the stored files as they are at one moment. The site may be running."""
     _open_site(data)
     from challenge.domain.operations.backup import backups
 
@@ -193,7 +193,7 @@ def _open_site(data: Path) -> None:
 
 @contextmanager
 def _exit_on_error(consequence: str) -> Iterator[None]:
-    """Turn a refusal, or a failure of the disk or database, into a message and an exit status.
+    """Exit with a message if a maintenance command is refused, or if the disk or the database fails.
 
     `consequence` is printed after a failure, to say what state the site or the backup is left in.
     """

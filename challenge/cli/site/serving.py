@@ -1,6 +1,4 @@
-"""Start a site: lock its data folder, open its port, migrate, and run the web, watcher
-and worker processes.
-"""
+"""Start a site: lock its data folder, open its port, migrate its database, and run its processes."""
 
 import os
 import socket
@@ -56,9 +54,9 @@ def migrate() -> None:
 
 
 def open_database(*, create: bool) -> None:
-    """Set Django up for a command that works beside a site, which may be running.
+    """Set Django up for a command that uses a site's database, even while the site is running.
 
-    An existing site is never migrated. With `create`, an empty database is.
+    An existing database is never migrated. With `create`, an empty database gets its tables.
     """
     django.setup()
     with startup.exit_if_unusable(), database.site_lock("migrate"):

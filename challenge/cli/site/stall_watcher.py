@@ -7,7 +7,7 @@ import time
 
 
 def main(pause: float) -> None:
-    """Check the queues every `pause` seconds, until the process is stopped."""
+    """Check for stalled job queues every `pause` seconds, until the process is stopped."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C reaches every process of `serve`.
     # This gives the workers time to start, and spares a short-lived site from loading Django again.
     time.sleep(pause)

@@ -53,7 +53,10 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
             )
 
     def can_delete_email(self, email_address: EmailAddress) -> bool:
-        """Return whether an email address may be removed. The primary one must stay if logins require one."""
+        """Return whether an email address may be removed.
+
+        The primary address must stay if logging in requires a verified address.
+        """
         if email_address.primary and app_settings.EMAIL_VERIFICATION == "mandatory":
             return False
         return bool(super().can_delete_email(email_address))
@@ -80,7 +83,10 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
         return bool(age >= app_settings.REAUTHENTICATION_TIMEOUT)
 
     def get_reauthentication_methods(self, user: User) -> list[dict[str, str]]:
-        """List the ways for a user to prove who they are. Without a password or a code, that is OpenID."""
+        """List the ways in which a user can confirm their identity.
+
+        A user with no password and no two-factor code confirms it by an OpenID login.
+        """
         return super().get_reauthentication_methods(user) or [
             {"id": each.id, "description": each.name, "url": each.get_login_url(self.request)}
             for each in OpenId().list_providers(self.request)

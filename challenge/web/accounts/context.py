@@ -9,7 +9,10 @@ from challenge.models import User
 
 
 def totp(request: HttpRequest) -> dict[str, Callable[[], bool]]:
-    """Provide `totp_is_required` to templates. It is a function, so only pages that use it make its query."""
+    """Tell templates whether the user must have two-factor authentication, as `totp_is_required`.
+
+    The value is a function, so that only the pages that use it query the database.
+    """
     return {
         "totp_is_required": lambda: isinstance(request.user, User) and second_factor.is_required(request.user)
     }

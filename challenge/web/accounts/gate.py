@@ -54,7 +54,7 @@ class Gate(MiddlewareMixin):
 
 
 def _is_from_script(request: HttpRequest) -> bool:
-    """Return whether a script sent a request. It would mistake the target of a redirect for its answer."""
+    """Return whether a request came from a script, which should get an error instead of a redirect."""
     return expects_json(request) or "HX-Request" in request.headers
 
 

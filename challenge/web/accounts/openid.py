@@ -50,7 +50,8 @@ def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
 
 @contextmanager
 def _reporting_provider_errors() -> Iterator[None]:
-    """Log and refuse a login if the provider's configuration is unreachable or incomplete.
+    """Refuse an OpenID login, and log the reason, if the provider's configuration is unreachable or
+    incomplete.
 
     allauth catches neither error.
     """
@@ -71,10 +72,11 @@ class _Adapter(allauth_views.OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_access_token_data(
         self, request: HttpRequest, app: SocialApp, client: OAuth2Client, **options: str | None
     ) -> object:
-        """Exchange a login's code for tokens, sending the client secret by HTTP Basic or else in the body.
+        """Exchange an OpenID authorization code for tokens, sending the client secret by HTTP Basic or else
+        in the body.
 
-        The discovery document says what the provider can do, but not how this client was registered.
-        A provider checks the client before the code, so a refused attempt leaves the code usable.
+        The discovery document says what the provider can do, but not how this client was registered. A
+        provider checks the client before the code, so a refused attempt leaves the code usable.
         """
         supported = self.openid_config.get("token_endpoint_auth_methods_supported") or []
         methods = [method for method in (_BASIC, _POST) if method in supported] or [_BASIC, _POST]

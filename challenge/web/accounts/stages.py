@@ -9,7 +9,9 @@ from challenge.domain.participants import second_factor
 
 class CodePrompt(AuthenticateStage):  # type: ignore[misc]
     def is_resumable(self, request: HttpRequest) -> bool:
-        """Return whether a login that waits for a code can go on. Abort it if the second factor was removed.
+        """Return whether a login that waits for a two-factor code can go on.
+
+        Abort the login if the user's two-factor authentication was removed meanwhile.
 
         allauth's prompt sends such a user to the login page, which would send them back to the prompt.
         """

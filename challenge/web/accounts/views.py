@@ -24,7 +24,7 @@ from challenge.web.common.requests import current_user
 @never_cache
 @login_required
 def account_page(request: HttpRequest) -> HttpResponse:
-    """Show the user's account page. Its own form makes a new API token, which is shown only this once."""
+    """Show the user's account page. Posting its form creates an API token, which is shown only once."""
     user = current_user(request)
     form = TokenForm(request.POST or None)
     token = None

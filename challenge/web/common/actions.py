@@ -1,4 +1,4 @@
-"""Helpers for views that apply one posted form, such as inviting someone or revealing a phase.
+"""Helpers for views that apply one posted form, such as inviting someone or approving a registration.
 
 On a page with several forms, each posts to its own URL below the page's, such as `team/invite/`. Its view
 redirects on success. If the form is refused, the view shows the page again with what was typed.
@@ -30,7 +30,7 @@ IS_ACTION = ViewMark("is_action", False)
 
 
 def action(view: View) -> View:
-    """Mark a view that only accepts a posted form. A GET on its URL is redirected to the page above it."""
+    """Mark a view that only accepts a posted form. A GET request is redirected to the form's page."""
     return IS_ACTION.decorator(True)(require_POST(view))
 
 
@@ -45,13 +45,13 @@ def page_above(path: str) -> str:
 
 
 def page_path(request: HttpRequest) -> str:
-    """Return the path of the page that a request shows. For a posted action, that is the form's page."""
+    """Return the URL path of the page that a request shows, or of the page whose form it posts."""
     return page_above(request.path) if IS_ACTION.of_request(request) else request.path
 
 
 @contextmanager
 def refusal_as_error_of(form: forms.BaseForm) -> Iterator[None]:
-    """Catch a refusal from the domain, and add its message to a form's errors."""
+    """Catch the exception that refuses a user's action, and add its message to a form's errors."""
     try:
         yield
     except Refused as refusal:
@@ -59,7 +59,9 @@ def refusal_as_error_of(form: forms.BaseForm) -> Iterator[None]:
 
 
 def raise_errors_for_script(request: HttpRequest, form: forms.BaseForm) -> None:
-    """Raise a form's errors as one refusal if upload.js posted it, so that the script can show them."""
+    """Raise a form's errors as one exception if the upload script posted the form, so
+    that it can show them.
+    """
     if not (form.errors and is_from_upload_script(request)):
         return
     sentences = []
@@ -77,7 +79,8 @@ def redirect_after_upload(request: HttpRequest, url: str) -> HttpResponse:
 def posted_files(request: HttpRequest) -> MultiValueDict[str, Any]:
     """Return the files of a posted form.
 
-    upload.js sends a file ahead as a resumable upload, and posts only its id, in the field `uploaded`.
+    The site's upload script sends a file beforehand as a resumable upload, and posts only the upload's id, in
+    the field `uploaded`.
     """
     if upload_id := request.POST.get("uploaded"):
         return MultiValueDict({"file": [uploads.content(current_user(request), upload_id)]})

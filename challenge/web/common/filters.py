@@ -1,4 +1,6 @@
-"""The filters and tags that every template can use, including a verifier's result panel."""
+"""The filters and tags that every template can use, including the one that shows a task's
+own results panel.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime

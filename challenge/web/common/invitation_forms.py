@@ -25,7 +25,10 @@ def send(request: HttpRequest, form: InvitationForm, challenge: Challenge, team:
 
 
 def with_links(request: HttpRequest, among: QuerySet[Invitation]) -> list[tuple[Invitation, str]]:
-    """Return the open invitations, each with a link to pass on if the site cannot email it, or else ""."""
+    """Return each open invitation with a link that the sender must pass on.
+
+    The link is "" unless the site cannot email the invitation.
+    """
     pairs = []
     for invitation in among.filter(withdrawn=False).select_related("user", "challenge").order_by("pk"):
         path = invitations.link(invitation)

@@ -9,14 +9,14 @@ _MAX_METRICS_BESIDE_DATE = 2  # With more, a table has no room for the time when
 
 
 def shown_metrics(metrics: Sequence[Metric], *also: str) -> list[Metric]:
-    """Return the headline metrics and those that `also` names, in their original order."""
+    """Return the metrics that tables show by default, and those named in `also`, in their original order."""
     return [metric for metric in metrics if metric.headline or metric.name in also]
 
 
 def context(metrics: Sequence[Metric], *also: str, show_all: bool = False) -> Context:
     """Return the template variables for the metric columns of a table of submissions.
 
-    The table shows the headline metrics and those that `also` names, or every metric with `show_all`.
+    The table shows the default metrics and those named in `also`, or every metric with `show_all`.
     """
     shown = list(metrics) if show_all else shown_metrics(metrics, *also)
     return {

@@ -1,4 +1,4 @@
-"""The site's general middleware and error handlers, for time zones, refusals and outages."""
+"""The site's general middleware and error handlers, for time zones, refused requests and outages."""
 
 import sys
 from collections.abc import Callable
@@ -34,7 +34,7 @@ def use_readers_zone(get_response: View) -> View:
 
 
 class ShowRefusals(MiddlewareMixin):
-    """Middleware that turns a view's refusal, or an outage of the database or storage, into a response."""
+    """Middleware that sends an error response for a refused request, or a database or storage outage."""
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         """Rewrite Django's own 404 and 405 responses under /api/ as the API's JSON errors."""

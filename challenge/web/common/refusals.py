@@ -1,4 +1,4 @@
-"""Show a refusal to someone in a browser, on the page of their form if possible."""
+"""Tell someone in a browser why their request was refused, on the page of their form if possible."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse

@@ -40,12 +40,17 @@ def repeatable(view: View) -> View:
 
 
 def mark_applied(request: HttpRequest) -> None:
-    """Record that a view has applied its form, although it answers with a page instead of a redirect."""
+    """Record that a posted form took effect, so that it is not applied again if the browser resends it.
+
+    Only a view that answers with a page instead of a redirect needs to call this.
+    """
     request.META[_APPLIED] = True
 
 
 class ApplyFormsOnce(MiddlewareMixin):
-    """Middleware that does not apply a form a second time, and repeats the first outcome instead."""
+    """Middleware that ignores a form that is sent twice, as by a double click, and
+    repeats the first outcome.
+    """
 
     def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
         if request.method != "POST" or is_for_api(request) or _IS_REPEATABLE.of_request(request):
@@ -82,7 +87,9 @@ class ApplyFormsOnce(MiddlewareMixin):
 
 
 def _remember(request: HttpRequest, key: str, location: str) -> None:
-    """Remember where an applied form led, and forget the earlier form that was sent from the same page.
+    """Remember where a posted form redirected to, so that a double click does not apply the form twice.
+
+    The earlier form from the same page is forgotten.
 
     Choosing A, then B, then A again is not a double click, so only the last form counts.
     """

@@ -25,7 +25,7 @@ def csv_download(
 
 
 def csv_text_download(name: str, chunks: Iterable[str], *, for_excel: bool = True) -> StreamingHttpResponse:
-    """Stream text that `csv_text` formatted as a CSV download.
+    """Stream text that is already formatted as CSV, as a download.
 
     Excel needs a byte order mark to read UTF-8. R may take that mark for part of the first column's name.
     """

@@ -22,7 +22,7 @@ Cells = list[object]
 
 
 class _Case(TypedDict):
-    """The fields of one case in a stored Result that an export includes."""
+    """The fields that an export includes for one case of a scored submission."""
 
     id: str
     unit: str
@@ -47,11 +47,12 @@ class CaseExport:
 
     @property
     def size(self) -> int:
-        """Estimate the total length, in characters, of the stored Results that the export reads."""
+        """Estimate the total length, in characters, of the stored scores that this export reads."""
         return self._size_of_one * len(self._rows)
 
     def csv_chunks(self) -> Iterator[str]:
-        """Yield the per-case scores as CSV text: a heading, then a line for each case and each of its parts.
+        """Yield the per-case scores as CSV text: a heading, then a line for each case and each part (such as
+        an organ).
 
         A large leaderboard has a million lines, so the cells that repeat are formatted only once.
         """
@@ -91,7 +92,8 @@ class CaseExport:
     def table_for_challenger(self) -> Iterator[Cells]:
         """Yield the rows of a table of the ranked submissions' scores for the R package challengeR.
 
-        Each metric that ranks becomes one of its tasks, and each independent unit becomes one of its cases.
+        Each ranking metric becomes a challengeR task. Cases that are not independent, such as those from one
+        scan, are combined into one challengeR case.
         """
         ranking = [metric for metric in self._metrics if metric in self._leaderboard.rows.scheme.metrics]
         used_names: set[str] = set()
@@ -137,7 +139,10 @@ class CaseExport:
             yield converted
 
     def _cases(self, document: str) -> Iterator[_Case]:
-        """Yield the cases of a stored Result that are in the subgroup, each with only its exported parts."""
+        """Yield a scored submission's cases that belong to the subgroup that is being exported.
+
+        Each case keeps only those of its parts (such as organs) that the export includes.
+        """
         grouping, _, name = self._subgroup.partition(":")
         only_part = self._part
         exported = set(self._names)

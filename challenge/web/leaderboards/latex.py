@@ -70,7 +70,7 @@ def _caption(leaderboard: visibility.Leaderboard) -> str:
 
 
 def _floats(caption: str, head: str, body: Sequence[str], *, columns: str) -> list[str]:
-    """Return the LaTeX lines of one table for each page of rows. All of these tables share one number."""
+    """Return LaTeX lines that split a long table into one table per page, all with the same table number."""
     lines = []
     for start in range(0, max(len(body), 1), _ROWS_PER_PAGE):
         if start:

@@ -18,7 +18,8 @@ ROWS_PER_PAGE = 50
 def context(leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all: bool = False) -> Context:
     """Return the template variables for a table of some of a leaderboard's rows.
 
-    The table has the headline metrics, those that rank, and those that `also` names, or all with `show_all`.
+    The table shows the default metrics, the ranking metrics and those named in `also`. With `show_all`, it
+    shows every metric.
     """
     all_rows = leaderboard.rows
     scheme = all_rows.scheme
@@ -41,7 +42,7 @@ def context(leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all:
 
 
 def pending_reason(leaderboard: Leaderboard) -> str:
-    """Return a sentence on what delays a leaderboard's statistics, or "" if they are not pending."""
+    """Return a sentence on why a leaderboard's statistics are not ready yet, or "" if they are ready."""
     if not leaderboard.rows.pending:
         return ""
     return (

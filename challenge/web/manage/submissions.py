@@ -53,7 +53,7 @@ def submissions_csv(request: HttpRequest, challenge: Challenge) -> HttpResponseB
 @action
 @for_organizers
 def decide(request: HttpRequest, challenge: Challenge, submission: UUID) -> HttpResponse:
-    """Apply an organizer's decision to a submission, such as hiding it or clearing its flags."""
+    """Apply an organizer's decision to a submission, such as hiding it or dismissing its warnings."""
     found = get_object_or_404(Submission, phase__task__challenge=challenge, pk=submission)
     form = DecisionForm(request.POST, about=found)
     if form.is_valid():

@@ -1,4 +1,4 @@
-"""The routes below a challenge's `manage/`. Each page is followed by the actions of its forms."""
+"""The URLs of the organizers' pages. Each page's URL is followed by the URLs that its forms post to."""
 
 from django.urls import include, path
 

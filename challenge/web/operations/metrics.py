@@ -1,4 +1,4 @@
-"""Serve monitoring metrics to Prometheus. They come from the database, so any web process gives the same."""
+"""Serve monitoring metrics to Prometheus. Every web process reads the same values from the database."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,4 +1,7 @@
-"""Embed a Result's pictures in its page as `data:` URLs, so that they need no route or access check."""
+"""Embed the pictures that scoring produced in a submission's page, as `data:` URLs.
+
+They then need no route or access check of their own.
+"""
 
 import base64
 import zipfile
@@ -10,9 +13,9 @@ from challenge.models import Evaluation
 
 
 class Pictures(ExitStack):
-    """A context manager that reads pictures from the zip artifacts of one evaluation.
+    """A context manager that reads pictures from the zip files that scoring a submission produced.
 
-    `artifacts` are the names of the artifacts that the reader may see.
+    `artifacts` are the names of those files that the reader may see.
     """
 
     def __init__(self, evaluation: Evaluation, artifacts: Collection[str]) -> None:

@@ -17,7 +17,7 @@ class PartRow(NamedTuple):
 
 @dataclass(frozen=True)
 class PartTable:
-    """A table of each part's mean and standard deviation over the cases."""
+    """A table of the mean and standard deviation of the scores of each part, such as an organ."""
 
     metrics: list[Metric]
     rows: list[PartRow]
@@ -32,7 +32,7 @@ class CaseRow:
 
 @dataclass(frozen=True)
 class CaseTable:
-    """A table with a row for each case, which has the case's scores and one metric's value for each part."""
+    """A table with a row of scores for each case, and one metric's value for each part, such as an organ."""
 
     metrics: list[Metric]
     part_metrics: list[Metric]
@@ -42,7 +42,7 @@ class CaseTable:
 
 
 def part_table(result: Result, metrics: Sequence[Metric]) -> PartTable:
-    """Build the table of a Result's scores by part, leaving out the metrics that no part has."""
+    """Build the table of a submission's scores by part (such as an organ), without unused metrics."""
     present = [m for m in metrics if any(m.name in spreads for spreads in result.parts.values())]
     rows = []
     for name, spreads in result.parts.items():
@@ -52,9 +52,10 @@ def part_table(result: Result, metrics: Sequence[Metric]) -> PartTable:
 
 
 def case_table(cases: Sequence[CaseResult], metrics: Sequence[Metric], part_metric: str | None) -> CaseTable:
-    """Build the table of scores by case.
+    """Build the table of a submission's scores by case.
 
-    The parts' columns show the metric named `part_metric`, or else the first metric that any part has.
+    The columns for a case's parts, such as organs, show the metric named `part_metric`, or else the first
+    metric that any part has.
     """
     per_case = [m for m in metrics if any(m.name in case.metrics for case in cases)]
     per_part = [m for m in metrics if any(m.name in part for case in cases for part in case.parts.values())]

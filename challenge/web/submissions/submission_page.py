@@ -1,4 +1,4 @@
-"""A submission's page, and the downloads of its file, its Result and its artifacts."""
+"""A submission's page, and the downloads of its file, its scores and the files that scoring made."""
 
 from functools import partial
 from uuid import UUID
@@ -71,7 +71,7 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
 @rate_limit(Rate.RESULTS)
 @parses_result("submission")
 def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
-    """Send as JSON as much of a submission's Result as the reader may see."""
+    """Send a submission's scores as JSON, in as much detail as the reader may see."""
     view = _submission_view(request, submission)
     response = HttpResponse(view.require_result().model_dump_json(), "application/json")
     team_actions.audit_download(view.submission, "result", by=current_user(request))
@@ -83,7 +83,7 @@ def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
 @rate_limit(Rate.DOWNLOADS)
 @parses_result("submission")
 def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
-    """Send a file that the verifier made while it scored a submission, if the reader may see that file."""
+    """Send a file that was made while a submission was scored, if the reader may see that file."""
     view = _submission_view(request, submission)
     if all(each.name != name for each in view.require_result().artifacts):
         raise NotFound("not-found", "This submission has no such file.")
@@ -107,7 +107,7 @@ def _submission_view(request: HttpRequest, submission: UUID) -> SubmissionView:
 
 
 def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictures) -> Context:
-    """Return the template variables for a submission's scores, its flags and its verifier's own panel."""
+    """Return the template variables for a submission's scores, warnings and task-specific panel."""
     result = view.require_result()
     metrics = view.evaluation.protocol.metrics
     verifier = kinds.load(result.kind) if result.kind in kinds.installed() else Verifier

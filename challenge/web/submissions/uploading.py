@@ -73,7 +73,10 @@ def _phase_to_submit_to(request: HttpRequest, challenge: str, task: str) -> Phas
 
 
 def _receive(request: HttpRequest, phase: Phase, details: Mapping[str, str]) -> submitting.Receipt:
-    """Submit the form's file, or add the form's details to the submission that upload.js sent ahead."""
+    """Create a submission from the upload form's file.
+
+    If the upload script has already sent the file, add the form's details to that submission instead.
+    """
     user = current_user(request)
     if upload_id := request.POST.get("uploaded"):
         return uploads.finish_with_details(user, upload_id, details)
@@ -84,7 +87,7 @@ def _receive(request: HttpRequest, phase: Phase, details: Mapping[str, str]) -> 
 
 
 def _render_refused_upload(request: HttpRequest, phase: Phase, refusal: Refused) -> HttpResponse:
-    """Show the upload form again, with the reason for the refusal and what was typed."""
+    """Show the upload form again, with what was typed and the reason why the upload was refused."""
     form = DetailsForm(request.POST)
     if form.is_valid() or refusal.code != "details":  # Otherwise the form shows the same errors by itself.
         form.add_error(None, refusal.message)

@@ -1,4 +1,4 @@
-"""Draw the charts that show how certain a ranking is: by bootstrap, by significance test and by scheme."""
+"""Draw the charts that show how certain a ranking is: by bootstrap, significance test and ranking scheme."""
 
 from collections.abc import Mapping, Sequence
 

@@ -56,7 +56,10 @@ class ImportForm(forms.Form):
 
 
 class ApplyImportForm(forms.Form):
-    """The form under an import's preview. It asks for a reason only if the import starts a re-score."""
+    """The form that confirms a challenge's import.
+
+    It asks for a reason only if submissions will be re-scored.
+    """
 
     reason = reason_field("The reason for the re-score is sent to the teams whose result changes.")
 

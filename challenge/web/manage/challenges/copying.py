@@ -104,5 +104,5 @@ def copy_page(request: HttpRequest, challenge: Challenge) -> HttpResponse:
 
 
 def _shift_into_future(first_opening: datetime) -> timedelta:
-    """Return the fewest whole years, at least one, that move the first opening into the future."""
+    """Return the fewest whole years, at least one, that move a copied challenge's start into the future."""
     return _YEAR * max(1, (timezone.now() - first_opening) // _YEAR + 1)

@@ -1,4 +1,4 @@
-"""The page that creates a new challenge from a preset."""
+"""The page that creates a new challenge from a ready-made template."""
 
 from django import forms
 from django.contrib.auth.decorators import login_required

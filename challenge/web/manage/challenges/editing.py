@@ -1,4 +1,4 @@
-"""The pages on which organizers edit or delete a challenge, and add, edit or delete its parts."""
+"""The pages on which organizers edit or delete a challenge, and its text pages, tasks and phases."""
 
 import copy
 

@@ -71,7 +71,9 @@ def figures_file(request: HttpRequest, challenge: Challenge) -> HttpResponse:
 
 
 def _final_leaderboards(request: HttpRequest, challenge: Challenge) -> list[visibility.Leaderboard]:
-    """Return each phase's final leaderboard, even before its reveal, and record that in the audit log."""
+    """Return each phase's final leaderboard, even if it is still secret, and record the access in the audit
+    log.
+    """
     audit.record(current_user(request), "report.downloaded", challenge)
     leaderboards = []
     for phase in Phase.objects.filter(task__challenge=challenge).order_by("task", "opens_at"):

@@ -1,1 +1,1 @@
-"""The organizers' pages for running one phase: its ground truth, ranking scheme, ratings and reveal."""
+"""The organizers' pages for one phase: its ground truth, ranking scheme, manual ratings and final results."""

@@ -127,7 +127,7 @@ def retry_failed(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
 
 @rate_limit(Rate.IMPORTS)
 def waive_failure(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
-    """Let a re-score be completed although one submission could not be scored in it."""
+    """Let the re-scoring of a phase finish, although one submission failed to be scored again."""
     rescoring.waive(posted_object(request, page.phase.submissions.all()), by=current_user(request))
     return redirect(page_path(request))
 
@@ -155,7 +155,9 @@ def cancel_rescore(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
 @for_organizers
 @rate_limit(Rate.DOWNLOADS)
 def download(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
-    """Send a protocol's ground truth to an organizer, and record the download in the audit log."""
+    """Send one version of a phase's ground truth to an organizer, and record the download
+    in the audit log.
+    """
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
     audit.record(current_user(request), "truth.downloaded", found)
     return downloads.file_response(found.truth, found.truth_name)

@@ -1,4 +1,8 @@
-"""The organizers' page of a phase, with its reveal, tests and baselines, attachments and grants."""
+"""The organizers' page of a phase.
+
+On it they reveal the final results, upload test submissions and baselines, attach files, and grant teams
+extra time or submissions.
+"""
 
 from django.conf import settings
 from django.contrib import messages

@@ -1,4 +1,4 @@
-"""The page on which organizers rate images or texts from submissions, and freeze their ratings."""
+"""The page on which organizers rate images or texts from submissions, and apply the ratings to the scores."""
 
 from uuid import UUID
 
@@ -60,7 +60,7 @@ def undo(request: HttpRequest, phase: Phase) -> HttpResponse:
 @action
 @for_organizers_of_phase
 def freeze(request: HttpRequest, phase: Phase) -> HttpResponse:
-    """Start the re-score that brings the ratings given so far onto the leaderboard."""
+    """Start re-scoring a phase's submissions with the ratings that the organizers have given so far."""
     _require_rated(phase)
     form = FreezeRatingsForm(request.POST, phase)
     if form.is_valid():
@@ -74,7 +74,7 @@ def freeze(request: HttpRequest, phase: Phase) -> HttpResponse:
 @for_organizers
 @rate_limit(Rate.EXPORTS)
 def ratings_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
-    """Send the ratings that were frozen into a protocol, as JSON Lines."""
+    """Send the organizers' ratings that one version of a phase's scoring uses, as JSON Lines."""
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
     if found.ratings is None:
         raise NotFound(
@@ -92,7 +92,7 @@ def _require_rated(phase: Phase) -> None:
 def _render_page(
     request: HttpRequest, phase: Phase, freeze_form: FreezeRatingsForm, item: RatedItem | None = None
 ) -> HttpResponse:
-    """Show the rating page with a given item, or else with the next item that this organizer should rate."""
+    """Show the rating page with a given image or text, or else the next one for this organizer to rate."""
     user = current_user(request)
     next_item, unseen = ratings.next_item(phase, user)
     item = item or next_item

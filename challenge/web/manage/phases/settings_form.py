@@ -1,4 +1,4 @@
-"""Build a form for a phase's scoring settings from the JSON Schema of its verifier's settings."""
+"""Build a form for a phase's scoring settings from their JSON Schema."""
 
 import json
 from collections.abc import Mapping
@@ -16,7 +16,10 @@ from evaluation.pipeline import kinds
 
 
 class SettingsForm(forms.Form):
-    """A form with a field for each of a verifier's settings. An empty field gets the verifier's default."""
+    """A form with a field for each of a task's scoring settings.
+
+    An empty field gets the setting's default.
+    """
 
     prefix = "settings"
 
@@ -30,7 +33,7 @@ class SettingsForm(forms.Form):
             self.fields[name] = _field_for(name, schema, initial[name])
 
     def values(self) -> dict[str, JsonValue]:
-        """Return the settings that were filled in, by name."""
+        """Return the scoring settings that were filled in on this form, by name."""
         return {name: value for name, value in self.cleaned_data.items() if value is not None}
 
     def clean(self) -> None:
