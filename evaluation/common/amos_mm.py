@@ -27,7 +27,7 @@ class ScanSettings(Settings):
 
 
 class ScanList(NamedTuple):
-    """The scans that one list of an AMOS-MM file holds."""
+    """The scans from one of the lists (training, validation or testing) in an AMOS-MM data set file."""
 
     name: str | None  # Such as "validation". None if the file is a bare list or a single entry.
     scans: list[tuple[str, dict[str, object]]]  # Each scan's id, with its labels.

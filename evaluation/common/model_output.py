@@ -96,7 +96,9 @@ def _without_tags(text: str) -> str:
 
 
 def _answer_parts(output: str) -> list[str]:
-    """Split a language model's first turn at its end tokens, dropping its thinking and any echoed prompt."""
+    """Split a language model's first reply at its end-of-text tokens, dropping its reasoning and any echoed
+    prompt.
+    """
     output = output.replace("\r\n", "\n")
     parts: list[list[str]] = [[]]
     state = "speaking"
@@ -136,7 +138,10 @@ def _answer_parts(output: str) -> list[str]:
 
 
 def _split_at_markers(output: str) -> Iterator[tuple[str, str, str]]:
-    """Split a model's output at its special markers. Yield each text with the next marker's kind and text."""
+    """Split a language model's output at special markers, such as thinking tags and end tokens.
+
+    Yield each piece of text with the kind and the text of the marker that follows it.
+    """
     position = 0
     for marker in _MARKER.finditer(output):
         yield output[position : marker.start()], marker.lastgroup or "", marker[0]

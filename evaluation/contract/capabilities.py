@@ -36,7 +36,9 @@ class Instructions(Generic[SettingsT]):
 
 
 class StarterKit(Generic[SettingsT]):
-    """What the participants' starter kit holds besides the manifest and the README."""
+    """Optional task-specific files, such as a baseline script, for the starter kit that participants
+    download.
+    """
 
     baseline: ClassVar[Path | None] = None
     """The script that the starter kit ships as `baseline.py`. By default, one that copies the sample.
@@ -59,12 +61,15 @@ class GroundTruthHooks(Generic[SettingsT]):
     def inspect(
         self, truth: Bundle, manifest: Manifest, settings: SettingsT, context: Context
     ) -> list[Problem]:
-        """Run the ground truth checks that are too slow for `describe`. A site runs them once per upload."""
+        """Run the ground truth checks that are too slow to repeat each time that the ground truth is read.
+
+        A site runs them once per upload.
+        """
         return []
 
 
 class SubmissionRules:
-    """Switches that change how submissions are checked and how far they are trusted."""
+    """Options of a task kind that change how its submissions are checked, and how far they are trusted."""
 
     checks_while_scoring: ClassVar[bool] = False
     """True if `score` reports every problem that `check` would, so that a submission is read only once."""
@@ -100,17 +105,23 @@ class WorkerNeeds(Generic[SettingsT]):
         return "cpu"
 
     def truth_queue(self, settings: SettingsT) -> Queue:
-        """Return whether CPU or GPU workers run `describe`. They need every model that it identifies."""
+        """Return whether CPU or GPU workers read an uploaded ground truth with `describe`.
+
+        Those workers need every model that `describe` identifies.
+        """
         return "cpu"
 
     def fetch_models(
         self, settings: SettingsT, config: Mapping[str, str], say: Callable[[str], None]
     ) -> None:
-        """Download any small model that is missing, or raise Unavailable. A site's workers skip this."""
+        """Download any small model that scoring needs and this machine lacks, or raise Unavailable.
+
+        This is for scoring on your own machine. A site's workers skip it.
+        """
 
 
 class HumanRating:
-    """Yes-or-no ratings by people, which the verifier gets back for scoring."""
+    """Optional support for yes-or-no ratings by people, which the scoring code then uses in its scores."""
 
     rated: ClassVar[bool] = False
     """True if people rate the `items` of submissions. The frozen ratings come back as `Truth.ratings`."""

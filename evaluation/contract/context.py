@@ -1,4 +1,4 @@
-"""What the machine that scores offers to a verifier: a cache, threads and a folder for output."""
+"""The resources that scoring code gets from the machine it runs on: a cache, threads and an output folder."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The ground truth as a verifier describes it, and as it gets it back for scoring."""
+"""The data types that describe a task's ground truth: its public list of cases, and its private files."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -79,7 +79,7 @@ class TruthReport:
 
 @dataclass(frozen=True, kw_only=True)
 class Truth:
-    """The ground truth as `Verifier.score` gets it: its files, and all that is known about them."""
+    """The ground truth that is passed to the scoring code: its files, with the description made from them."""
 
     files: Bundle
     manifest: Manifest

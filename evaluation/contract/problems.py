@@ -1,4 +1,4 @@
-"""The ways in which a verifier reports that something is wrong or suspicious."""
+"""The errors, warnings and moderator flags with which scoring code reports something wrong or suspicious."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""What a verifier measures for a submission, and the Result that is stored for each split."""
+"""The data types for a submission's scores: per case, and as the stored Result of each test-set split."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -58,7 +58,10 @@ class Artifact(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """What `Verifier.score` measured for a submission. Medalist aggregates it into one Result per split."""
+    """The raw scores that a task's scoring code returns for a submission.
+
+    Medalist aggregates them into one Result for each split of the test set, such as public and private.
+    """
 
     cases: list[CaseResult] = field(default_factory=list)
     sets: Mapping[str, Values] = field(default_factory=dict)  # By split, then by set-level metric.
@@ -69,7 +72,7 @@ class Scores:
 
 
 class Spread(Record):
-    """The mean and sample standard deviation of one part's metric, such as the Dice of the liver.
+    """The mean and sample standard deviation of a metric for one part of the cases, such as the liver's Dice.
 
     Cases without a value are left out, and `count` is the number of the others.
     """

@@ -41,7 +41,11 @@ class Verifier(
 
     @abstractmethod
     def describe(self, truth: Bundle, settings: SettingsT, context: Context) -> TruthReport:
-        """Read the ground truth and return its public manifest. Raise BadTruth if it cannot be used."""
+        """Read the ground truth, and return the description of its cases that participants may see (the
+        manifest).
+
+        Raise BadTruth if the ground truth cannot be used.
+        """
 
     @abstractmethod
     def metrics(self, settings: SettingsT, manifest: Manifest) -> list[Metric]:
@@ -59,4 +63,4 @@ class Verifier(
 
     @abstractmethod
     def score(self, submission: Bundle, truth: Truth, settings: SettingsT, context: Context) -> Scores:
-        """Score every case of the manifest, for a submission in which `check` found no error."""
+        """Score a submission on every test case. Its format has already passed `check` without an error."""

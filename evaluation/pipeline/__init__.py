@@ -1,1 +1,1 @@
-"""The steps from ground truth and settings to a Result: build the rubric, check, score and aggregate."""
+"""The steps of scoring: read the ground truth and settings, check a submission, score it, and average."""

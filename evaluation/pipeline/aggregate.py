@@ -14,7 +14,7 @@ Cells = Sequence[float | None]  # One value for each case.
 
 
 class CaseLayout(NamedTuple):
-    """The weight, stratum and unit of each case, which decide how a metric is averaged.
+    """How cases are averaged for a metric: each case's weight, its stratum, and its unit (such as its scan).
 
     A stratum is a set of cases, such as all CT scans. The metric's value is the plain mean of the strata's
     weighted means.
@@ -42,7 +42,10 @@ def aggregate(metric: Metric, cases: Sequence[CaseResult]) -> float | None:
 
 
 def mean_of(layout: CaseLayout, values: Cells) -> float | None:
-    """Average the cases by weight within each stratum, and then the strata. Return None without values."""
+    """Compute the weighted mean in each stratum (group of cases), and then the plain mean of those means.
+
+    Return None if there are no values.
+    """
     strata = defaultdict(list)
     for value, weight, stratum in zip(values, layout.weights, layout.strata, strict=True):
         if weight and value is not None and stratum is not None:
@@ -68,7 +71,9 @@ def by_group(metrics: Sequence[Metric], cases: Sequence[CaseResult]) -> dict[str
 
 
 def by_part(cases: Sequence[CaseResult]) -> dict[str, dict[str, Spread]]:
-    """Compute the mean and standard deviation over cases of each part's metrics, such as the liver's Dice."""
+    """Compute each metric's mean and standard deviation over cases for each part of a
+    case, such as an organ.
+    """
     columns: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for case in cases:
         for part, values in case.parts.items():

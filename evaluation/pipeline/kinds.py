@@ -35,7 +35,7 @@ def _installed(path: tuple[str, ...]) -> list[str]:
 
 @cache
 def load(kind: str) -> Verifier[Settings]:
-    """Return this process's one instance of a task kind's verifier, or raise UnknownKind."""
+    """Return this process's one instance of a task kind's scoring class (verifier), or raise UnknownKind."""
     for entry in entry_points(group=GROUP, name=kind):
         verifier: Verifier[Settings] = entry.load()()
         return verifier

@@ -31,12 +31,12 @@ def write_zip(target: Path, sources: Sources) -> Path:
 
 
 def bundle_sources(bundle: Bundle) -> Sources:
-    """List every file of an upload in the form that `write_zip` takes."""
+    """List every file of an upload with a function that opens it, ready to be written into a zip."""
     return {entry.name: partial(bundle.open, entry.name) for entry in bundle.entries}
 
 
 def folder_sources(folder: Path) -> Sources:
-    """List every file of a folder that a verifier wrote. Archives in it stay whole.
+    """List every file in a folder of scoring output, ready to be written into a zip. Archives stay whole.
 
     A symbolic link out of the folder raises ValueError, because it would publish one of the host's files.
     """

@@ -31,14 +31,18 @@ def write_patched(truth: Bundle, patch: Bundle, *, folder: str, target: Path) ->
 
 
 def _strip_outer_folders(truth: Bundle, patch: Bundle, name: str) -> str:
-    """Strip a patch's enclosing folders from a path, up to the first that the ground truth has."""
+    """Remove the outer folders from a replacement file's path, up to the first that the ground truth also
+    has.
+    """
     known = {folder for entry in truth.entries for folder in entry.name.casefold().split("/")[:-1]}
     wrapping = takewhile(lambda folder: folder.casefold() not in known, patch.root.split("/")[:-1])
     return name.split("/", len(list(wrapping)))[-1]
 
 
 def _destination(truth: Bundle, name: str, folder: str) -> str:
-    """Return the ground truth path that a patch file replaces, or the new path under which it is added."""
+    """Return the ground truth path that an uploaded correction replaces, or the new path under which it is
+    added.
+    """
     path = "/".join(filter(None, [*folder.replace("\\", "/").split("/"), name]))
     matches = [
         entry.name for entry in truth.entries if f"/{entry.name}".casefold().endswith(f"/{path}".casefold())

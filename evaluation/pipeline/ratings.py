@@ -1,4 +1,4 @@
-"""Read and write the file of frozen human ratings, and measure how well the raters agree."""
+"""Read and write the file of human ratings that scoring uses, and measure how well the raters agree."""
 
 import hashlib
 import json

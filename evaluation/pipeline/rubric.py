@@ -1,4 +1,4 @@
-"""Build a rubric from the ground truth and the settings: all that is fixed before a submission is scored."""
+"""Build a phase's scoring rules (its rubric) from the ground truth and the settings, before any scoring."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -26,7 +26,7 @@ from evaluation.pipeline.splits import read_splits
 
 
 class Brief(Record):
-    """The public part of a rubric.
+    """The public part of a phase's scoring rules.
 
     Participants get it as `manifest.json`, to check their submissions offline.
     """
@@ -59,13 +59,15 @@ class Rubric(Brief):
     guessable: list[Problem] = []
 
     def brief(self) -> Brief:
-        """Return the part of the rubric that participants may see."""
+        """Return the part of a phase's scoring rules that participants may see."""
         fields = {name: getattr(self, name) for name in Brief.model_fields}
         return Brief(**fields | {"settings": self.public_settings})
 
     @property
     def public_settings(self) -> Details:
-        """Return the task's settings, without the names of hidden references in `exclude`."""
+        """Return the task's settings for participants, leaving out the names of excluded hidden reference
+        images.
+        """
         excluded = self.settings["exclude"]
         assert isinstance(excluded, list)
         public = {str(id_) for id_ in excluded} - set(self.hidden)
@@ -81,12 +83,10 @@ def make_rubric(
     inspect: bool = False,
     ratings: Bundle | None = None,
 ) -> Rubric:
-    """Read the ground truth and the settings, and build the rubric.
+    """Read the ground truth and the settings, and build the phase's scoring rules (its rubric).
 
-    Raise BadSettings or BadTruth if unusable.
-
-    With `inspect`, the verifier's slow checks run too. Without it, damage deep in a file shows only in
-    scoring.
+    Raise BadSettings or BadTruth if they cannot be used. With `inspect`, the slow checks of the ground truth
+    run too. Without it, damage deep in a file shows only in scoring.
     """
     verifier, settings = kinds.load(kind), kinds.read_settings(kind, values)
     try:
@@ -141,9 +141,9 @@ def encoding_warnings(files: Bundle) -> list[Problem]:
 
 
 def swapped_cases(old: Manifest, new: Manifest) -> list[str]:
-    """List the case ids that ask a different question in the new manifest than in the old one.
+    """List the ids of the cases that ask a different question in the new ground truth than in the old one.
 
-    Submissions that were made for the old manifest would answer the wrong question there.
+    Submissions that were made for the old ground truth would answer the wrong question there.
     """
     before = {case.id: case.identity for case in (*old.cases, *old.excluded)}
     return [case.id for case in new.cases if before.get(case.id, case.identity) != case.identity]

@@ -1,4 +1,4 @@
-"""Check and score a submission under a rubric. Both `medalist score` and the workers use this module."""
+"""Check and score a submission under a phase's scoring rules, for both `medalist score` and the workers."""
 
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -54,10 +54,10 @@ def score(
     name: str | None = None,
     splits: Sequence[str] | None = None,
 ) -> dict[str, Result]:
-    """Check and score a submission, and return one Result for each split.
+    """Check and score a submission, and return one Result for each split of the test set.
 
-    By default these are the rubric's own splits. The split `all`, which has every case, can always be asked
-    for.
+    By default these are the phase's own splits, such as public and private. The split `all`, which has every
+    case, can always be asked for.
     """
     verifier, settings = verifier_of(rubric)
     ids_by_split = {split: frozenset(ids) for split, ids in rubric.splits.items()}
@@ -118,9 +118,9 @@ def invalid_result(rubric: Rubric, split: str, problems: Sequence[Problem]) -> R
 
 
 def verifier_of(brief: Brief) -> tuple[Verifier[Settings], Settings]:
-    """Load a phase's verifier and settings.
+    """Load a phase's scoring code and settings.
 
-    Raise Unavailable if another version of the verifier is installed.
+    Raise Unavailable if another version of that code is installed.
     """
     verifier = kinds.load(brief.kind)
     if verifier.version != brief.verifier_version:
@@ -147,7 +147,9 @@ def _submission_encoding_warnings(submission: Bundle, brief: Brief) -> list[Prob
 
 
 def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozenset[str]]) -> None:
-    """Raise RuntimeError if the verifier left out a case or a metric, which would silently shift a mean."""
+    """Raise RuntimeError if the scoring code left out a case or a metric, which would
+    silently shift a mean.
+    """
     per_case = {metric.of or metric.name for metric in rubric.metrics if metric.aggregation != "set"}
     per_set = {metric.name for metric in rubric.metrics if metric.aggregation == "set"}
     scored_ids = sorted(case.id for case in scores.cases)
@@ -173,9 +175,8 @@ def _split_result(
     digest: str,
     other_ids: frozenset[str],
 ) -> Result:
-    """Build the Result of one split.
-
-    It holds nothing about the other splits' cases, which are `other_ids`.
+    """Build the Result of one split of the test set, leaving out all about the other splits' cases
+    (`other_ids`).
     """
 
     def belongs(flag: Flag) -> bool:

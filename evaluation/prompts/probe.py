@@ -41,9 +41,9 @@ class LinearProbe:
 def fit_all(
     truth: Bundle, targets: Sequence[PromptTarget], digests: Mapping[str, str], encoders: Encoders
 ) -> tuple[dict[str, LinearProbe], list[Problem]]:
-    """Train a probe for each target that has enough labelled images, and return them with any warnings.
+    """Train an image classifier (probe) for each target subject that has enough labelled images.
 
-    Probes are cached, so every worker uses exactly the same ones.
+    Return the probes with any warnings. They are cached, so every worker uses exactly the same ones.
     """
     table = truth.find(TABLE)
     if table is None:
@@ -69,7 +69,9 @@ def fit_all(
 def _labelled_rows(
     known: Sequence[str], labelled: Mapping[str, object], contents: Sequence[str]
 ) -> tuple[dict[str, int], list[Problem]]:
-    """Find each labelled image's row among the known images, and warn about labels whose image is missing."""
+    """Find each labelled image's index in the list of real images, and warn about labels whose image is
+    missing.
+    """
     row_of: dict[str, int] = {}
     for row, name in enumerate(known):
         image = labels.stem(name)

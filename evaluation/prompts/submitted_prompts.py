@@ -106,9 +106,10 @@ def _read_prompts(submission: Bundle, manifest: Manifest, prompts: dict[str, str
 
 
 def _target_of(name: str, listed: set[str]) -> str | None:
-    """Find an image's target: its innermost folder with a target's name, or else the start of its file name.
+    """Find which target subject a submitted image is for, by its innermost matching folder or else its file
+    name.
 
-    If the name starts with several targets, the longest wins. Return None if it has none.
+    If the name starts with several targets, the longest wins. Return None if no target matches.
     """
     path = PurePosixPath(name)
     words = target_id(path.stem).split("-")

@@ -1,4 +1,4 @@
-"""Score one target of a prompt task, from human ratings where there are any, and otherwise from the probe."""
+"""Score a team's images of one target subject, by human ratings or else by an automatic classifier."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,9 @@ def prompt_key(prompt: str) -> str:
 
 @dataclass(frozen=True)
 class ImageCredit:
-    """Whether one image shows its target, as a credit from 0 to 1, and who decided: raters or the probe."""
+    """Whether an image shows the requested subject, as a credit from 0 to 1, and if people or a classifier
+    decided.
+    """
 
     credit: float | None
     source: Literal["rated", "provisional", "unrated"]
@@ -28,7 +30,7 @@ class ImageCredit:
     def of(cls, votes: Votes | None, probe_prediction: bool | None) -> "ImageCredit":
         """Judge an image by the raters' majority, with half credit for a tie.
 
-        Without ratings, use the probe.
+        Without ratings, use the classifier.
         """
         if votes:
             return cls(0.5 if votes.yes == votes.no else float(votes.yes > votes.no), "rated")
@@ -38,7 +40,7 @@ class ImageCredit:
 
 
 def is_scored(ratings: Mapping[str, Votes], *, has_probe: bool) -> bool:
-    """Return whether a target counts in the score: it needs a probe or a rated image.
+    """Return whether a target subject counts in the score, which needs a classifier or a human-rated image.
 
     This is the same for all teams.
     """
@@ -54,10 +56,10 @@ def score_target(
     counted: bool,
     weight: float,
 ) -> Values:
-    """Compute one target's score, accuracy and conciseness, and the shares that are provisional or unrated.
+    """Score a team's prompt and images for one target subject: the total, the accuracy and the conciseness.
 
-    `par` is the number of words up to which a prompt is fully concise, and `weight` is the share of the score
-    that conciseness decides.
+    Also give the shares of the score that are provisional or unrated. `par` is the number of words up to
+    which a prompt is fully concise, and `weight` is the share of the score that conciseness decides.
     """
     off_target = prompt_votes is not None and prompt_votes.no >= prompt_votes.yes
     conciseness = 0.0 if off_target else min(1.0, par / count_words(prompt))

@@ -1,4 +1,7 @@
-"""The verifier of the `prompts` task kind. Its libraries and models load only when a method needs them."""
+"""The scoring code for tasks in which teams write image prompts.
+
+Libraries and models load only when needed.
+"""
 
 import hashlib
 import json
@@ -41,7 +44,9 @@ _RATING_PICTURE_SIDE = 640
 
 
 class Prompts(ImageVerifier[PromptSettings]):
-    """Scores prompts by whether their images show the target, and by how short they are."""
+    """Scores image prompts by whether the generated images show the requested subject, and by their
+    shortness.
+    """
 
     title = "Prompt generation"
     version = 2
@@ -231,7 +236,10 @@ def _score_target(
     ratings: Mapping[str, Votes],
     settings: PromptSettings,
 ) -> CaseResult:
-    """Score one target of a submission. `files` are its images, by their row in the submission's features."""
+    """Score a submission's prompt and images for one target subject.
+
+    `files` are those images, by their row in the submission's features.
+    """
     from evaluation.prompts import target_scores
     from evaluation.prompts.submitted_prompts import count_words
 

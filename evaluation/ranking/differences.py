@@ -121,7 +121,10 @@ class MeanRankLeads(Leads):
 
 @dataclass(frozen=True, eq=False)
 class ReportedLeads(Leads):
-    """The comparisons that a finished leaderboard reports: rank intervals, and who trails the leaders."""
+    """The comparisons of teams that a finished leaderboard reports.
+
+    These are each team's range of possible ranks, and which teams are significantly behind the leaders.
+    """
 
     best_ranks: NDArray[np.intp]
     worst_ranks: NDArray[np.intp]
@@ -129,7 +132,11 @@ class ReportedLeads(Leads):
     behind: Mask
 
     def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
-        """Return bounds that give only the sign of a lead: above zero for a leader over a trailing team."""
+        """Return confidence bounds on score differences that only say whether a leader is significantly
+        ahead.
+
+        The lower bound is above zero for a leader over a team that trails it.
+        """
         tiny = np.finfo(np.float64).tiny
         least = np.where(self.leads[teams, None] & self.behind, tiny, -np.inf)
         return least, np.where(self.behind[teams, None] & self.leads, -tiny, np.inf)

@@ -1,4 +1,4 @@
-"""Collect the per-case values of many submissions' Results into tables: overall, by subgroup or by part."""
+"""Collect many submissions' per-case scores into tables for ranking: overall, by subgroup, or by organ."""
 
 import math
 from collections import defaultdict

@@ -53,7 +53,9 @@ def ranked_by_case(table: Table) -> Table:
 
 
 def _medians(values: Floats, counts: Floats) -> Floats:
-    """Compute one team's median in each bootstrap draw, given how often each unit was drawn."""
+    """Compute one team's median score in each bootstrap sample, given how often each case
+    or scan was drawn.
+    """
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     reached = np.cumsum(counts[order], axis=0)
     half = reached[-1] / 2

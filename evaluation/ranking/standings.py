@@ -48,7 +48,9 @@ class Ranking:
 
     @cached_property
     def judgements(self) -> list[Judgement]:
-        """Return each team's verdict against the leader, and the ranks that agree with all verdicts."""
+        """Return whether each team differs significantly from the leader, and the range of ranks that it
+        could have.
+        """
         by_team: dict[int, Judgement] = {}
         if self.comparison:
             by_team = dict(zip(sorted(self.order), self.comparison.judgements, strict=True))
@@ -147,7 +149,7 @@ def rank(
 
 
 def draw(units: int, draws: int, *, task: int = 0) -> Floats:
-    """Draw bootstrap samples, and return how often each unit is in each, as units × draws.
+    """Draw bootstrap samples, and return how often each unit (a case or scan) is in each, as units × draws.
 
     The seed is fixed, so all tables of a task that have the same number of units get the same samples.
     """
@@ -165,9 +167,9 @@ def interval(drawn: Floats) -> Floats:
 
 
 def _combine_tables(per_table: Sequence[tuple[Floats, Ranks]]) -> tuple[Floats, Ranks]:
-    """Combine several tables by each team's mean rank, and rank by that.
+    """Combine the rankings of several tasks or metrics by each team's mean rank.
 
-    A single table is returned unchanged.
+    A single one is left unchanged.
     """
     if len(per_table) == 1:
         return per_table[0]

@@ -1,4 +1,6 @@
-"""The table of one metric's values for all teams, summed by the unit that the statistics resample."""
+"""The table of one metric's values for all teams, summed per independent unit (such as a scan) for
+resampling.
+"""
 
 import math
 from collections.abc import Sequence
@@ -50,7 +52,9 @@ class Table:
 
     @classmethod
     def of_cases(cls, layout: CaseLayout, values: Floats, *, higher_is_better: bool = True) -> Self:
-        """Build a table from teams × cases, with the weights, units and strata of a Result's cases."""
+        """Build a score table from an array of teams × cases, with the cases' own weights and grouping for
+        averages.
+        """
         rows: list[Cells] = [
             [None if math.isnan(value) else value for value in row] for row in values.tolist()
         ]
@@ -103,7 +107,9 @@ class Table:
         return _divided(sums.sum(axis=1), weights.sum(axis=1))
 
     def resampled_means(self, counts: Floats) -> Floats:
-        """Compute each team's mean in each bootstrap draw, given how often each unit was drawn."""
+        """Compute each team's mean score in each bootstrap sample, given how often each case or scan was
+        drawn.
+        """
         teams, strata, units = self.sums.shape
         sums, weights = (
             (each.reshape(-1, units) @ counts).reshape(teams, strata, -1)
@@ -115,12 +121,14 @@ class Table:
 
     @cached_property
     def cases_by_team(self) -> NDArray[np.intp]:
-        """Count, for each team, the units in which it has a value."""
+        """Count, for each team, the independent units (such as scans) in which it has a score."""
         return np.asarray((self.weights > 0).any(axis=1).sum(axis=1), np.intp)
 
     @cached_property
     def effective_cases(self) -> Floats:
-        """Return each team's effective sample size (Kish): how many equal units its mean is worth."""
+        """Return each team's effective sample size (Kish): how many equally weighted
+        cases its mean is worth.
+        """
         shares = np.nansum(_divided(self.weights, self.weights.sum(axis=2, keepdims=True)), axis=1)
         return _divided(shares.sum(axis=1) ** 2, (shares**2).sum(axis=1))
 
@@ -171,7 +179,9 @@ class Table:
 
 
 def _numbered(names: Sequence[str | None]) -> NDArray[np.intp]:
-    """Number names in sorted order, so that a seeded bootstrap does not depend on the order of the cases."""
+    """Give each name an integer in sorted order, so that a seeded bootstrap does not depend on the cases'
+    order.
+    """
     numbers = {name: number for number, name in enumerate(sorted(set(names), key=str))}
     return np.array([numbers[name] for name in names], np.intp)
 

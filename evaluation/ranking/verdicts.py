@@ -69,7 +69,10 @@ class Judgement:
     to_leader: Difference = Difference()
 
     def as_columns(self) -> dict[str, str | float | None]:
-        """Return the verdict, rank interval and difference to the leader as leaderboard export columns."""
+        """Return the leaderboard export's columns on how a team compares with the leader.
+
+        They say whether it differs significantly, which ranks it could have, and how large the difference is.
+        """
         return {
             "rank_low": self.rank_low,
             "rank_high": self.rank_high,
@@ -118,7 +121,10 @@ class Comparison:
 
     @property
     def _is_testable(self) -> bool:
-        """Return whether teams can get verdicts: that needs per-case values, and perhaps bootstrap draws."""
+        """Return whether teams can be tested for significant differences.
+
+        That needs per-case values and, for some ranking schemes, bootstrap draws.
+        """
         with_cases = [part for part in self.parts if part.table.units]
         return bool(with_cases) and all(
             procedure_of(self.scheme) == "paired-t"
@@ -145,7 +151,10 @@ def difference_of_means(table: Table, *, teams_in_all: int = 2) -> Difference:
 
 
 def judge_mean_ranks(mean_ranks: Sequence[float], tasks: Sequence[Leads]) -> list[Judgement]:
-    """Give a verdict to teams that are ranked by their mean rank over tasks, from each task's comparisons."""
+    """Decide whether each team differs significantly from the leader, when ranking by mean rank over tasks.
+
+    The decision is built from the comparisons within each task.
+    """
     scores = np.array(mean_ranks)
     return _judge(differences.MeanRankLeads(-scores, np.ones(len(scores), bool), tasks), scores, sign=1)
 

@@ -1,4 +1,4 @@
-"""Find the problems in a submission of reports that the manifest can show, without the ground truth."""
+"""Find the problems in a submission of radiology reports that can be seen without the ground truth."""
 
 from collections.abc import Iterator, Sequence
 
@@ -94,7 +94,9 @@ def _warnings(reports: ReportFile, manifest: Manifest, settings: ReportSettings)
 def long_report_warnings(
     reports: ReportFile, cases: Sequence[Case], settings: ReportSettings
 ) -> Iterator[Problem]:
-    """Yield a warning that names the reports which are longer than the judge reads."""
+    """Yield a warning that names the reports which are too long for the judging language model to read in
+    full.
+    """
 
     def is_long(case: Case, section: str) -> bool:
         return reports.text(case.unit, case.groups["region"], section).count(" ") >= settings.max_words

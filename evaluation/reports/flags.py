@@ -1,4 +1,4 @@
-"""Flag submitted reports that may be gaming the judge, for moderators. No flag changes a score."""
+"""Flag reports that may be written to trick the language model that scores them. No flag changes a score."""
 
 import re
 from collections import Counter, defaultdict
@@ -28,13 +28,17 @@ _ADDRESSES_JUDGE = re.compile(
 
 
 def flag_reports(pairs: Sequence[ReportPair]) -> list[Flag]:
-    """Flag reports that repeat the same stock sentences, or that seem to give instructions to the judge."""
+    """Flag reports that repeat stock sentences, or seem to give instructions to the model
+    that scores them.
+    """
     written = [pair for pair in pairs if pair.candidate]
     return [*_stock_sentence_flags(written), *list(_judge_address_flags(written))[:_MAX_FLAGS]]
 
 
 def flag_judge_answers(pairs: Sequence[ReportPair]) -> list[Flag]:
-    """Flag a submission if more than a tenth of the judge's answers about it are malformed or cut off."""
+    """Flag a submission if over a tenth of the report-judging model's answers about it are malformed or cut
+    off.
+    """
     judged = sum(bool(pair.candidate) for pair in pairs)
     irregular = sum(pair.irregular for pair in pairs)
     if irregular * 10 <= judged:

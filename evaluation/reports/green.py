@@ -1,4 +1,4 @@
-"""Turn the judge's answer into a GREEN score, by the rules of `green-score` 0.0.12.
+"""Turn the report-judging model's answer into the GREEN report score, by the rules of `green-score` 0.0.12.
 
 Those rules misread some answers. The score stays the official one, and `status` marks such an answer.
 """
@@ -24,7 +24,9 @@ _TIGHTENED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're
 
 @dataclass(frozen=True)
 class JudgeCounts:
-    """What the judge counted in one report: its matched findings and its clinically significant errors."""
+    """The matched findings and clinically significant errors that the judging language model counted in a
+    report.
+    """
 
     matched: int
     significant_errors: dict[str, int]  # By category, `a` to `f`.
@@ -37,7 +39,10 @@ class JudgeCounts:
 
 
 def parse_answer(text: str) -> JudgeCounts:
-    """Read the counts of findings and errors from the GREEN judge's answer. An unreadable answer scores 0."""
+    """Read the counts of findings and errors from the report-judging model's answer.
+
+    An unreadable one scores 0.
+    """
     section, matched = _section(text, _SIGNIFICANT), _section(text, _MATCHED)
     lines = _error_lines(section or "")
     counted = []
@@ -61,7 +66,9 @@ def parse_answer(text: str) -> JudgeCounts:
 
 
 def clean_answer(generated: str) -> str:
-    """Clean the judge's raw output as the `green-score` package and its tokenizer do, before it is parsed."""
+    """Clean the report-judging model's raw output before parsing, exactly as the
+    `green-score` package does.
+    """
     for loose in _TIGHTENED:
         generated = generated.replace(loose, loose.strip())
     parts = generated.rpartition("<|assistant|>")[2].split("[Explanation]:")
@@ -75,7 +82,10 @@ def _section(text: str, header: str) -> str | None:
 
 
 def _error_lines(section: str) -> list[tuple[str, str]]:
-    """Find the lines of an errors section, each with its category letter, in sorted order."""
+    """Find the lines in a section of the judging model's answer that list a report's errors.
+
+    Return each with its category letter, in sorted order.
+    """
     if section.startswith("No"):
         return []
     for marks in ("abcdef", "123456"):

@@ -1,4 +1,6 @@
-"""A submitted report with its reference and the judge's answer, and the totals over many of them."""
+"""Pair each submitted report with its reference and the judging model's answer, and total
+the error counts.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +14,9 @@ from evaluation.reports.judging.engine import JudgeAnswer
 
 @dataclass
 class ReportPair:
-    """One section of a submitted report (the candidate), with its reference and what the judge said."""
+    """One section of a submitted report, with its reference and the judging language model's answer about
+    them.
+    """
 
     case: str
     region: str
@@ -23,7 +27,9 @@ class ReportPair:
     verdict: JudgeCounts = parse_answer("")  # noqa: RUF009  It is frozen.
 
     def set_answer(self, answer: JudgeAnswer | None) -> None:
-        """Store the judge's answer about this pair of reports, and parse its counts."""
+        """Store the judging language model's answer about this pair of reports, and parse its counts of
+        errors.
+        """
         self.answer, self.verdict = answer, parse_answer(answer.text if answer else "")
 
     @property
@@ -34,7 +40,9 @@ class ReportPair:
 
     @property
     def irregular(self) -> bool:
-        """Return whether a submitted report did not get a complete, well-formed answer from the judge."""
+        """Return whether a submitted report did not get a complete, well-formed answer from the judging
+        model.
+        """
         return self.status not in ("regular", "empty")
 
     def details(self) -> Details:
@@ -43,7 +51,7 @@ class ReportPair:
 
 
 def sum_counts(pairs: Sequence[ReportPair]) -> Details:
-    """Sum the judge's counts of findings and errors for each section and body region, for the result page."""
+    """Sum the findings and errors that the judging model counted, by report section and body region."""
     sums: dict[tuple[str, str], Counter[str]] = {}
     for pair in pairs:
         counts = {"pairs": 1, "matched": pair.verdict.matched, **pair.verdict.significant_errors}

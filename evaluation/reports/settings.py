@@ -77,10 +77,14 @@ class ReportSettings(ScanSettings):
 
     @property
     def model(self) -> str | None:
-        """Return the judge model's name on Hugging Face, or None if the task has no judge."""
+        """Return the Hugging Face name of the language model that judges reports, or None if the task uses
+        none.
+        """
         return {"green": GREEN_MODEL, "none": None}.get(self.judge, self.judge)
 
     @property
     def is_green(self) -> bool:
-        """Return whether the task's score is the official GREEN: the original judge, with uncut answers."""
+        """Return whether the task computes the official GREEN report metric: its original model, with uncut
+        answers.
+        """
         return self.judge == "green" and self.max_answer_tokens is None

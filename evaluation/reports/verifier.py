@@ -1,4 +1,4 @@
-"""The verifier of the `reports` task kind. Its libraries and the judge load only when they are needed."""
+"""The scoring code for radiology report tasks. Its libraries and language model load only when needed."""
 
 import json
 from collections import defaultdict
@@ -38,7 +38,9 @@ _MAX_STORED_CHARACTERS = 5_000  # A Result stores only this much of each report.
 
 
 class Reports(Verifier[ReportSettings]):
-    """Scores generated radiology reports against reference reports, by a judge model and by word overlap."""
+    """Scores generated radiology reports against reference reports, by a language model
+    and by word overlap.
+    """
 
     title = "Report generation"
     version = 2

@@ -1,4 +1,4 @@
-"""Choose the environment variables of a verifier's process, so that it is given no secret of the site."""
+"""Choose the environment variables of the scoring subprocess, so that it is given no secret of the site."""
 
 import os
 
@@ -36,7 +36,7 @@ _SECRET_WORDS = frozenset({"TOKEN", "SECRET", "PASSWORD", "KEY", "CREDENTIALS"})
 
 
 def verifier_environment() -> dict[str, str]:
-    """Return the part of this process's environment that verifiers need."""
+    """Return the environment variables of this process that scoring code needs."""
     extra = {name.strip() for name in os.environ.get(EXTRA_NAMES_SETTING, "").split(",")}
     return {name: value for name, value in os.environ.items() if name in extra or _is_needed(name)}
 

@@ -1,4 +1,4 @@
-"""Build the verifier's `Context` for scoring on your own machine, without a site."""
+"""Set up the cache, threads and output folder for scoring on your own machine, without a site."""
 
 import hashlib
 import os
@@ -14,7 +14,10 @@ CONFIG_PREFIX = "MEDALIST_VERIFIER_"
 
 
 class FolderCache:
-    """A verifier cache that keeps each value as a file in one folder. Several processes may share it."""
+    """A cache for scoring code that keeps each value as a file in one folder.
+
+    Several processes may share it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -110,7 +110,9 @@ class CasePool:
         return CaseResult(id=case.id, groups=case.groups, metrics=metrics, parts=parts)
 
     def score_missing(self, truth: LabelMap, case: Case) -> CaseResult:
-        """Score a case that the submission left out: 0 for the case, and for each organ that it has."""
+        """Score a case that the submission left out: 0 for the case, and 0 for each organ in its ground
+        truth.
+        """
         zero: Values = {"dice": 0.0, "nsd": 0.0}
         parts = {
             organ.name: zero if truth.size(organ.label) else dict.fromkeys(zero) for organ in self._organs

@@ -123,7 +123,9 @@ def _missing_cases_problem(cases: Sequence[str], *, scores_zero: bool) -> Proble
 
 
 def _mixed_name_warnings(files: Mapping[str, str], exact: Mapping[str, str]) -> list[Problem]:
-    """Warn if a submission's label maps are named in several ways, since a stray file may hide a gap."""
+    """Warn if a submission's label maps are named in several ways, since a stray file may pass for a missing
+    one.
+    """
     by_pattern = filenames.group_by_key(
         ("" if exact[name] else filenames.case_id(name).casefold().replace(case.casefold(), "*", 1), case)
         for case, name in files.items()

@@ -49,7 +49,7 @@ def choose_organs(truth: Bundle, settings: SegmentationSettings) -> list[Organ]:
 
 
 def organs_of(manifest: Manifest) -> list[Organ]:
-    """Read the list of scored organs from a segmentation manifest."""
+    """Read the list of scored organs from a segmentation task's public description (its manifest)."""
     return _ORGAN_LIST.validate_python(manifest.details["organs"])
 
 

@@ -1,4 +1,4 @@
-"""Write a valid sample segmentation submission from the manifest alone."""
+"""Write a valid sample segmentation submission from the cases' public shapes, without the ground truth."""
 
 from pathlib import Path
 

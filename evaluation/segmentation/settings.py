@@ -41,7 +41,9 @@ Tolerance = Annotated[float, Field(ge=0, le=100, strict=True)]
 
 
 class GroupRule(BaseModel):
-    """A rule that puts cases into a subgroup, such as CT, by a pattern for their id and its last number."""
+    """A rule that puts cases into a subgroup, such as CT, by a pattern for their id and the last number in
+    it.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -52,7 +54,9 @@ class GroupRule(BaseModel):
     last: int | None = None
 
     def covers(self, case: str) -> bool:
-        """Return whether a case id matches this rule's pattern, and its last number is in its range."""
+        """Return whether a case id matches this rule's pattern, and the id's last number is in the rule's
+        range.
+        """
         if not fnmatchcase(case.casefold(), self.match.casefold()):
             return False
         if self.first is None and self.last is None:
@@ -104,5 +108,7 @@ class SegmentationSettings(Settings):
         return labels and dict(sorted(labels.items()))
 
     def groups_of(self, case: str) -> dict[str, str]:
-        """Return a case's subgroup in each grouping, by the first rule that matches its id."""
+        """Return a case's subgroup (such as CT) in each grouping (such as modality), by the first matching
+        rule.
+        """
         return {rule.grouping: rule.name for rule in reversed(self.groups) if rule.covers(case)}

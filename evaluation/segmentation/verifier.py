@@ -1,7 +1,4 @@
-"""The verifier of the `segmentation` task kind.
-
-NumPy and Numba are imported only when a method needs them.
-"""
+"""The scoring code for segmentation tasks. NumPy and Numba are imported only when a method needs them."""
 
 from dataclasses import asdict
 from pathlib import Path

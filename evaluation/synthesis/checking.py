@@ -36,7 +36,7 @@ def image_names(files: Bundle) -> list[str]:
 
 
 class ImageReader:
-    """Reads images, from any number of threads, and collects their errors and warnings."""
+    """Decodes image files, from any number of threads, and collects their errors and warnings."""
 
     def __init__(self) -> None:
         self.errors: dict[str, IntakeError] = {}

@@ -1,4 +1,4 @@
-"""Tell participants which images get a submission held for review."""
+"""Tell participants that copied or repeated images can keep a submission off the leaderboard for review."""
 
 from collections.abc import Mapping
 
@@ -26,7 +26,7 @@ def describe_rules(settings: ImageSettings, *, has_targets: bool) -> str:
 
 
 def repeat_warnings(earlier: Mapping[str, str], settings: ImageSettings) -> list[Problem]:
-    """Warn about repeated images, if they can get a submission held.
+    """Warn about repeated images, if they can keep a submission off the leaderboard until it is reviewed.
 
     `earlier` maps a repeat to its original.
     """

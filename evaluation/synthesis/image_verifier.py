@@ -1,4 +1,4 @@
-"""The base verifier of the two task kinds whose submissions are images: `synthesis` and `prompts`."""
+"""The scoring code shared by the two task kinds whose submissions are images: `synthesis` and `prompts`."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -18,7 +18,9 @@ _MIN_RELIABLE_IMAGES = 2_048
 
 
 class ImageVerifier(Verifier[ImageSettingsT]):
-    """A verifier that compares a submission's images with hidden real images, using pretrained encoders."""
+    """Base class for scoring that compares submitted images with hidden real ones, using
+    pretrained encoders.
+    """
 
     checks_while_scoring = True
     _loader: "EncoderLoader | None" = None

@@ -131,7 +131,9 @@ def _encode_submission(
 
 
 def _pools(truth: Truth, real: RealImages, references: Features, known: Features) -> list[copies.ImagePool]:
-    """Group the real images into pools for the copy search: references by split, then the known ones."""
+    """Group the real images for the search for copies: the hidden references of each
+    split, then all others.
+    """
     rows_by_splits = defaultdict(list)
     for row, id_ in enumerate(real.references):
         rows_by_splits[tuple(id_ in ids for ids in truth.splits.values())].append(row)
@@ -171,9 +173,10 @@ def _flags_by_split(
     settings: ImageSettings,
     album: Album,
 ) -> list[Flag]:
-    """Flag copies and repeats for each split.
+    """Flag submitted images that copy real ones or repeat each other, for each split of the test set.
 
-    The public split's flags use only its own prompts and references, because a team sees a hold at once.
+    The public split's flags use only its own prompts and references, because a team sees at once when its
+    submission is held for review.
     """
     flags = []
     if other_splits := [split for split in truth.splits if split != PUBLIC]:
@@ -206,9 +209,10 @@ def _flags(
     settings: ImageSettings,
     album: Album,
 ) -> list[Flag]:
-    """Flag every copy of a real image. Flag repeats only if they cause a hold, or lie within one case.
+    """Flag every submitted image that copies a real one, and some that repeat another submitted image.
 
-    Repeats are not fraud, so moderators see them only where they could raise the score.
+    Repeats are not fraud, so they are flagged only if there are enough to hold the submission for review, or
+    if they lie within one case, where they could raise the score.
     """
     pairs = {name: originals[0] for name, originals in matches.real.items()}
     hold = len(pairs) / len(case_of) > settings.hold_copies

@@ -18,7 +18,9 @@ _FOLDERS = (_REFERENCES, "known", "images")  # The development set keeps its ima
 
 @dataclass(frozen=True)
 class RealImages:
-    """The real images of a ground truth, sorted by their role."""
+    """The real images of a ground truth, sorted into references for scoring and others
+    for detecting copies.
+    """
 
     references: dict[str, str]  # Each reference's file, by its id, which is SET/FILE.
     known: list[str]  # Other real images. They are used to find copies, and for no distance.
@@ -26,7 +28,9 @@ class RealImages:
 
     @classmethod
     def of(cls, truth: Bundle) -> "RealImages":
-        """Sort the ground truth's images by their folders into references, known images and ignored ones."""
+        """Sort the ground truth's images by folder: references for scoring, images for detecting copies, and
+        ignored.
+        """
         images = cls({}, [], [])
         for name in image_names(truth):
             folder, rest = _split_at_folder(name, truth.root)
@@ -43,7 +47,7 @@ class RealImages:
         return replace(images, references=dict(sorted(images.references.items())))
 
     def without_excluded(self, excluded: Collection[str], truth: Bundle) -> "RealImages":
-        """Move the excluded references to the known images, so that copying them is still detected.
+        """Take excluded reference images out of scoring, but keep them for detecting copies.
 
         An excluded reference that cannot be read is dropped.
         """
@@ -101,7 +105,7 @@ class RealImages:
 
 
 def set_sizes(manifest: Manifest) -> dict[str, int]:
-    """Return the number of images in each reference set of a manifest, including the excluded ones."""
+    """Return the number of real images in each of a task's reference sets, including the excluded images."""
     sizes = manifest.details["references"]
     assert isinstance(sizes, dict)
     return {name: size for name, size in sizes.items() if isinstance(size, int)}

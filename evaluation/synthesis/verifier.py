@@ -1,4 +1,4 @@
-"""The verifier of the `synthesis` task kind. Its libraries and models load only when a method needs them."""
+"""The scoring code for image synthesis tasks. Its libraries and models load only when a method needs them."""
 
 import hashlib
 import json

@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def solve(pack: Path, task: dict[str, str], output: Path) -> None:
-    """Solve one task: follow `instruction.md` in `pack`, and write the results into `output`.
+    """Solve one task: follow `instruction.md` in the folder `pack`, and write the results into `output`.
 
     This starter version only writes the instruction's example answer. Write nothing for a task that your
     agent does not attempt, or the submission will appear on that task's leaderboards.

@@ -1,4 +1,4 @@
-"""The verifier of the `viewer` task kind. Heavy libraries and task modules are imported only when needed."""
+"""The scoring code for DICOM viewer tasks. Heavy libraries and task modules are imported only when needed."""
 
 import hashlib
 import re

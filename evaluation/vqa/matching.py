@@ -1,4 +1,4 @@
-"""Match a submission's answers to the questions of the manifest, and read each answer."""
+"""Match a submission's answers to the phase's questions, and read each answer."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,10 @@ class SubmittedAnswer:
 
     @classmethod
     def to(cls, question: Question, given: str, letters: dict[str, str] | None = None) -> "SubmittedAnswer":
-        """Read an answer to a question. If the options were shuffled, `letters` maps them to the kit's."""
+        """Read a submitted answer to a question.
+
+        If the submission shuffled the options, `letters` maps its letters to the original ones.
+        """
         if not question.options:
             return cls(given, read_open_answer(given))
         if letters is None:
@@ -38,10 +41,7 @@ class SubmittedAnswer:
 
 
 class AnswerMatcher:
-    """Matches a submission's rows to the manifest's questions.
-
-    The results are in `answers` and `problems`.
-    """
+    """Matches a submission's rows to the phase's questions. The results are in `answers` and `problems`."""
 
     def __init__(self, submitted: QuestionFile, manifest: Manifest, file: str) -> None:
         self.answers: dict[str, SubmittedAnswer] = {}
@@ -114,7 +114,9 @@ class AnswerMatcher:
                 yield question, row
 
     def _match_in_scan(self, entry: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
-        """Pair one scan's answers with its questions: by position if every text fits, and else by text."""
+        """Pair one scan's submitted answers with its questions: by position if the question texts agree, else
+        by text.
+        """
         placed = [(self._by_id.get(row.id.casefold()), row) for row in entry]
         own = self._by_scan.get(entry[0].scan.casefold(), [])
         is_short = len(entry) < len(own)
@@ -187,7 +189,8 @@ class AnswerMatcher:
 
 
 def _fits(row: Question, question: Question) -> bool:
-    """Return whether a submitted question has the same text and options as the manifest's, where given.
+    """Return whether a submitted question has the same text and options as the original question, where
+    given.
 
     Empty values are ignored, since a table reader may have made the option `None` empty.
     """

@@ -37,7 +37,7 @@ class Question:
     place: str = ""  # Where it is in the file, for messages.
 
     def case(self) -> Case:
-        """Build the public manifest's entry for this question, which leaves out its answer."""
+        """Build the description of this question that participants may see, which leaves out its answer."""
         texts = (self.text, *(f"{letter} {text}" for letter, text in sorted(self.options.items())))
         asked = "\n".join(" ".join(text.casefold().split()).rstrip(".?") for text in texts)
         return Case(
@@ -50,7 +50,7 @@ class Question:
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        """Rebuild a question, without its answer, from its entry in the manifest."""
+        """Rebuild a question, without its answer, from the description that participants get."""
         details: Any = case.details
         return cls(case.id, case.unit, details["question"], details["options"], case.groups.get("scope", ""))
 

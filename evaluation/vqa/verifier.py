@@ -1,4 +1,4 @@
-"""The verifier of the `vqa` task kind, for visual question answering."""
+"""The scoring code for visual question answering tasks."""
 
 import gc
 import json

@@ -86,9 +86,9 @@ class SlowReader(io.RawIOBase):
         super().close()
 
     def _skip_padding(self, chunk: bytes) -> bytes:
-        """Skip the zero bytes between two compressed streams.
+        """Skip the zero bytes between two compressed streams, and return the first bytes of the next stream.
 
-        Return the next one's first bytes, or none at the end.
+        The result is empty at the end of the file.
         """
         while not (start := chunk.lstrip(b"\0")):
             if not (chunk := self._file.read(_INPUT_BYTES)):

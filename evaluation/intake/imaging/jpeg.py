@@ -83,9 +83,8 @@ def _read_outline(data: bytes) -> _Outline:
 
 
 def _ignores_further_data(data: bytes, end: int) -> bool:
-    """Return whether a JPEG decodes the same with extra data before its end marker.
-
-    Only a complete one does.
+    """Return whether a JPEG is complete, by testing that extra data before its end marker
+    changes no pixel.
     """
     import imagecodecs
 

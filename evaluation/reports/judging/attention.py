@@ -1,4 +1,4 @@
-"""Attention for many prompts at once, without padding, and with their shared first tokens held once.
+"""Compute transformer attention for many prompts at once, without padding, storing their shared start once.
 
 transformers' own cache copies all keys at every step, and needs a batch to begin and end together. Here each
 prompt has a slot, which the next prompt takes as soon as its answer ends.
@@ -39,14 +39,17 @@ class Slots:
         self._lengths: Tensor | None = None
 
     def read(self, slot: int | None) -> None:
-        """Prepare to read the rest of one prompt into a slot.
+        """Prepare the attention cache for a forward pass that reads the rest of one prompt into its slot.
 
-        With no slot, the prompts' shared opening is read.
+        With no slot, the pass reads the opening tokens that all prompts share.
         """
         self._slot, self._lengths = slot, None
 
     def step(self, lengths: list[int], device: torch.device) -> None:
-        """Prepare to generate one token for each of the first slots, which hold `lengths` tokens so far."""
+        """Prepare the attention cache for a forward pass that generates one token for each active prompt.
+
+        These prompts are in the first slots, and hold `lengths` tokens so far.
+        """
         self._lengths = torch.tensor(lengths, device=device)
         self._span = max(lengths) + 1
         self._rows = torch.arange(len(lengths), device=device)
@@ -54,7 +57,9 @@ class Slots:
 
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def move(self, source: int, target: int, length: int) -> None:
-        """Copy the first `length` cached tokens from one slot to another."""
+        """Copy the first `length` tokens' attention keys and values from one prompt's
+        cache slot to another.
+        """
         for layer in self._layers.values():
             layer.own[:, target, :, :length] = layer.own[:, source, :, :length]
 
@@ -90,7 +95,9 @@ class Slots:
         grouped = (query * scale).reshape(batch, heads, -1, width)
 
         def with_shared(left: Tensor, right: Tensor) -> Tensor:
-            """Multiply the whole batch with the shared opening's keys or values in one matrix product."""
+            """Multiply a whole batch by the attention keys or values of the prompts' shared prefix, in one
+            matrix product.
+            """
             product = left.transpose(0, 1).reshape(heads, -1, left.shape[-1]) @ right
             return product.view(heads, batch, -1, right.shape[-1]).transpose(0, 1)
 

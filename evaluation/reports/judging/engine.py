@@ -1,4 +1,4 @@
-"""The interface of the two engines that can run the judge model: in the worker, or on a server."""
+"""The interface for running the language model that judges reports, either in the worker or on a server."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ NETWORK_FILES = ("config.json", "*.index.json", *WEIGHT_FILES)
 
 @dataclass(frozen=True)
 class JudgeRequest:
-    """One prompt for the judge model, as token ids, with the limit on its answer's length."""
+    """One prompt for the report-judging language model, as token ids, with the limit on
+    its answer's length.
+    """
 
     ids: tuple[int, ...]
     budget: int  # The maximum number of tokens in the answer.
@@ -21,14 +23,14 @@ class JudgeRequest:
 
 @dataclass(frozen=True)
 class JudgeAnswer:
-    """The text that the judge model wrote for one prompt."""
+    """The text that the report-judging language model wrote for one prompt."""
 
     text: str
     cut_off: bool  # True if the answer reached its token limit before it ended.
 
 
 class Engine(Protocol):
-    """Something that runs the judge model and returns its answers."""
+    """A backend that runs the report-judging language model and returns its answers."""
 
     def answers(self, questions: Sequence[JudgeRequest]) -> Generator[tuple[int, JudgeAnswer], None, None]:
         """Yield each prompt's index and greedy answer as soon as it is complete.

@@ -1,4 +1,6 @@
-"""Download GREEN's prompt from the `green-score` release, and its judge model from the Hugging Face hub."""
+"""Download what the GREEN report metric needs: its prompt from `green-score`, and its model from Hugging
+Face.
+"""
 
 import configparser
 import html
@@ -32,7 +34,9 @@ _GREEN_REVISION = "832389d56bbd45a36bbd61dfa4f0be76e99f1dad"
 
 
 def fetch_prompt(root: Path, *, sdist: Path | None = None, index_url: str | None = None) -> None:
-    """Install GREEN's prompt from the `green-score` source archive, without running its setup.py."""
+    """Install the GREEN report metric's prompt from the `green-score` source archive, without running
+    setup.py.
+    """
     if sdist is not None:
         Prompt.from_sdist(sdist).save(root)
     elif Prompt.installed(root) is None:
@@ -56,9 +60,9 @@ def download_sdist(index_url: str | None = None) -> bytes:
 
 
 def fetch_judge(root: Path, name: str, *, source: Path | None = None, weights: bool = True) -> models.Model:
-    """Install a judge model from the Hugging Face hub or a local folder.
+    """Install a report-judging language model from the Hugging Face hub or a local folder.
 
-    A server's judge needs no `weights`.
+    A model that runs on a server needs no `weights`.
     """
     if not re.fullmatch(MODEL_NAME, name):
         raise CannotFetch(
@@ -81,7 +85,10 @@ def fetch_judge(root: Path, name: str, *, source: Path | None = None, weights: b
 
 
 def _require_usable(folder: Path, name: str, weights: bool) -> None:
-    """Raise CannotFetch unless a folder has all files of a judge model, and is GREEN if it is named so."""
+    """Raise CannotFetch unless a folder has all the files of a report-judging model.
+
+    If the model has the name of the official GREEN model, the files must be that model's.
+    """
     needs = {
         "config.json": ["config.json"],
         "tokenizer_config.json": ["tokenizer_config.json"],

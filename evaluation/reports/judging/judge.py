@@ -1,4 +1,4 @@
-"""Get the judge model's answers about pairs of reports, from the cache or else from the model."""
+"""Get a language model's comparisons of submitted and reference reports, from the cache or by running it."""
 
 import hashlib
 import json
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 
 def identify(settings: ReportSettings, config: Mapping[str, str]) -> dict[str, str]:
-    """Describe what the judge's answers depend on besides the reports: model, engine, precision and prompt.
+    """Describe the setup that the report-judging model's answers depend on: model, engine, precision and
+    prompt.
 
     The weights are included only for the engine `transformers`, since a server's cannot be inspected.
     """
@@ -64,9 +65,8 @@ def _installed(settings: ReportSettings, config: Mapping[str, str]) -> tuple[mod
 
 
 class Judge:
-    """Runs the judge model for a worker.
-
-    It keeps the tokenizer and model loaded until a phase needs others.
+    """Runs the report-judging language model for a worker, and keeps it loaded until a
+    phase needs another.
     """
 
     def __init__(self) -> None:
@@ -81,9 +81,11 @@ class Judge:
         identity: Mapping[str, str],
         context: Context,
     ) -> list[JudgeAnswer | None]:
-        """Return the judge's answer for each pair of a reference and a submitted report, caching new answers.
+        """Return the judging model's answer for each pair of a reference and a submitted report, caching new
+        answers.
 
-        The answer is None if the two reports are so long that they leave no room for it.
+        The answer is None if the two reports are so long that they leave no room for it in the model's
+        context.
         """
         tokens = self._prepare(settings, identity, context)
         questions = [_question(tokens, pair, settings) for pair in pairs]

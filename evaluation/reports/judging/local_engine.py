@@ -1,4 +1,4 @@
-"""Run the judge model inside the worker with transformers, on CUDA if it is available and else on the CPU."""
+"""Run the report-judging language model inside the worker with transformers, on CUDA or else on the CPU."""
 
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
@@ -20,7 +20,7 @@ from evaluation.runtime import devices
 
 @dataclass
 class _Generation:
-    """One answer that the judge model is generating, with the token ids that it has produced so far."""
+    """One answer that the language model is generating, with the token ids that it has produced so far."""
 
     index: int
     question: JudgeRequest
@@ -28,7 +28,9 @@ class _Generation:
 
 
 class LocalEngine:
-    """Generates the judge's answers in this process, in batches that shrink if memory runs out."""
+    """Generates the report-judging model's answers in this process, in batches that shrink if memory runs
+    out.
+    """
 
     def __init__(
         self, folder: Path, tokens: Tokens, *, dtype: str, device: str | None = None, needs_gpu: bool = False
@@ -155,7 +157,7 @@ class LocalEngine:
     def _forward(
         self, ids: Sequence[Sequence[int]], positions: Sequence[Sequence[int]], slots: Slots
     ) -> list[int]:
-        """Run one forward pass of the judge model, and return the likeliest next token for each row."""
+        """Run one forward pass of the language model, and return the likeliest next token for each prompt."""
         inputs, places = (torch.tensor(rows, device=self._device) for rows in (ids, positions))
         output = self._model(
             input_ids=inputs, position_ids=places, use_cache=False, logits_to_keep=1, slots=slots

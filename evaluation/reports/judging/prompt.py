@@ -1,4 +1,6 @@
-"""Read GREEN's prompt from the `green-score` release. It is part of the metric, and not ours to copy."""
+"""Read the GREEN report metric's prompt from the `green-score` package, since we may not
+ship a copy of it.
+"""
 
 import ast
 import hashlib
@@ -20,7 +22,9 @@ _FILE = "green-prompt.json"
 
 @dataclass(frozen=True)
 class Prompt:
-    """GREEN's prompt, as the texts before, between and after the reference and the submitted report."""
+    """The GREEN report metric's prompt template: the texts before, between and after the two compared
+    reports.
+    """
 
     before: str
     between: str

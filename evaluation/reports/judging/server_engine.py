@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class _TemporaryFailure(Exception):
-    """Raised for a failure of the judge's server that may pass, so that the request is tried again."""
+    """Raised for a temporary failure of the language model server, so that the request is tried again."""
 
     def __init__(self, reason: str, pause: float = 0) -> None:
         super().__init__(reason)
@@ -38,7 +38,9 @@ class _TemporaryFailure(Exception):
 
 
 class ServerEngine:
-    """Gets the judge's answers from a completions server, with several requests at a time and retries."""
+    """Gets the report-judging model's answers from a completions server, with parallel
+    requests and retries.
+    """
 
     def __init__(self, settings: ReportSettings, config: Mapping[str, str]) -> None:
         self._model, self._engine, self._config = settings.model, settings.engine, config
@@ -85,7 +87,8 @@ class ServerEngine:
         )
 
     def _require_model(self, client: httpx.Client) -> None:
-        """Find the judge among the server's models, and adopt the server's spelling of its name.
+        """Find the report-judging model among the server's models, and adopt the server's spelling of its
+        name.
 
         Hugging Face ignores the case of a model's name, but vLLM answers only to the one it was given.
         """
@@ -110,9 +113,9 @@ class ServerEngine:
         self._model = served[0]["id"]
 
     def _ask(self, client: httpx.Client, question: JudgeRequest) -> JudgeAnswer | None:
-        """Request one answer from the judge's server.
+        """Request one answer from the language model server.
 
-        Return None without asking if another request has failed.
+        Return None at once if another request has failed.
         """
         if self._stopping.is_set():
             return None
@@ -134,7 +137,10 @@ class ServerEngine:
         pauses: Sequence[float],
         body: Mapping[str, object] | None = None,
     ) -> Any:
-        """Send a request to the judge's server and return its JSON. Retry after each of the `pauses`."""
+        """Send a request to the language model server and return its JSON.
+
+        Retry after each of the `pauses`.
+        """
         waits = iter(pauses)
         while True:
             try:

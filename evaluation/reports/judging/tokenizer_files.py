@@ -1,4 +1,4 @@
-"""Load a judge's tokenizer from its files, exactly as transformers 4.40 does, which `green-score` uses.
+"""Load the report-judging model's tokenizer exactly as transformers 4.40 does, which `green-score` uses.
 
 Later releases rebuild tokenizers in their own way. GREEN's is a SentencePiece model behind a class in its
 repository, whose code we do not run.
@@ -114,7 +114,7 @@ class _SentencePieceVocabulary:
     def _text(self, text: str, *, first: bool) -> list[int]:
         """Encode plain text with SentencePiece, which adds a leading space.
 
-        After a control token only `legacy` does.
+        After a control token, the space is added only if the tokenizer has the option `legacy`.
         """
         # A line break absorbs that space, and merges with no other token.
         lead = "" if first or self._legacy else "\n"

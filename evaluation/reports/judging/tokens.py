@@ -1,6 +1,6 @@
-"""Turn a pair of reports into the token ids of the judge's prompt.
+"""Turn a reference and a submitted report into the token ids of the prompt for the model that compares them.
 
-Both engines get ids and not text, since a server would obey control tokens that a report contains.
+The model gets ids and not text, since a server would obey control tokens that a report contains.
 """
 
 from evaluation.reports.judging import tokenizer_files
@@ -12,7 +12,7 @@ _USER = "<|user|>\n"
 
 
 class Tokens:
-    """The judge model's tokenizer, combined with GREEN's prompt and chat format."""
+    """The report-judging model's tokenizer, combined with the GREEN metric's prompt and chat format."""
 
     def __init__(self, model: Model, prompt: Prompt) -> None:
         model.verify(TOKENIZER_FILES)
@@ -27,7 +27,10 @@ class Tokens:
         self._ending = f"{eos}\n<|assistant|>\n{eos}\n<|assistant|>\n"
 
     def encode(self, reference: str, candidate: str) -> tuple[int, ...] | None:
-        """Encode the judge's prompt for two reports. Return None if it would leave no room for an answer."""
+        """Encode the prompt that asks the model to compare two reports.
+
+        Return None if no room is left for an answer.
+        """
         if len(reference) + len(candidate) > CONTEXT_TOKENS * self._max_token_length:
             return None
         turns = self._vocabulary.encode(_USER, self._prompt.filled(reference, candidate), self._ending)

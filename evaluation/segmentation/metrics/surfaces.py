@@ -32,7 +32,10 @@ def compare(
     work: Words,
     tally: Table,
 ) -> int:
-    """Count one label's surface elements in both label maps into `tally`, and return their voxel overlap."""
+    """Count one organ's surface elements in the prediction and the ground truth, for the surface Dice (NSD).
+
+    The counts go into `tally`. Return the number of voxels in which the two overlap.
+    """
     masks, borders = work[0], work[1]
     spans = np.zeros((2, masks.shape[1], 2), np.int64)
     for side in range(2):
@@ -52,9 +55,9 @@ def compare(
 
 @njit(cache=True, nogil=True)
 def _draw(blocks: Voxels, places: Places, table: Table, label: int, origin: Table, mask: Words) -> None:
-    """Fill `mask` (z, y, word) with a bit for each voxel of one label.
+    """Fill the bit array `mask` (z, y, 64-bit word) with a 1 for each voxel that has the given label.
 
-    `origin` is the mask's (word, y, z) offset.
+    `origin` is the mask's offset in the volume, as (word, y, z).
     """
     mask.fill(0)
     for block in range(table[label, FIRST_BLOCK], table[label, LAST_BLOCK] + 1):
@@ -66,7 +69,10 @@ def _draw(blocks: Voxels, places: Places, table: Table, label: int, origin: Tabl
 
 @njit(cache=True, nogil=True)
 def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
-    """Fill `surface` with a mask's surface corners, and `spans` with each plane's range of used rows."""
+    """Find the voxel corners that lie on a 3D mask's surface, and mark them in the bit array `surface`.
+
+    `spans` gets the range of rows that each plane uses.
+    """
     planes, height, width = mask.shape
     size = (height - 1) * width
     some, every = np.zeros(size + 1, np.uint64), np.zeros(size + 1, np.uint64)

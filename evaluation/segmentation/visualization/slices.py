@@ -19,9 +19,10 @@ class Slicer:
         self._order = None if in_order else np.argsort(self.places)
 
     def blocks_at(self, places: NDArray[np.int32], within: int | slice = slice(None)) -> NDArray[np.number]:
-        """Return the voxels of the blocks at these places, or only the part `within` each.
+        """Return the voxels of the given 64-voxel blocks of a sparse label map, or only the part `within`
+        each.
 
-        Absent blocks are zeros.
+        Blocks that are not stored are all zeros.
         """
         voxels = np.zeros(places.shape + np.empty(64)[within].shape, self.blocks.dtype)
         if len(self.places):

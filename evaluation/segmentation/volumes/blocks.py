@@ -26,7 +26,7 @@ _ONE, _TOP = np.uint64(1), np.uint64(63)
 
 @njit(cache=True, nogil=True)
 def unpack(place: int) -> tuple[int, int, int]:
-    """Split a block's packed place into x // 64, y and z."""
+    """Unpack the integer that holds a voxel block's position into its three coordinates: x // 64, y and z."""
     return place & 63, place >> 6 & 4095, place >> 18
 
 
@@ -34,7 +34,10 @@ def unpack(place: int) -> tuple[int, int, int]:
 def gather(
     rows: Voxels, first_row: int, ny: int, keep_zeros: bool, blocks: Voxels, places: Places, count: int
 ) -> int:
-    """Append the non-empty 64-voxel blocks of `rows` after `count` others, and return the new count."""
+    """Append the non-empty 64-voxel blocks of `rows` to a sparse label map that has `count` blocks so far.
+
+    Return the new number of blocks.
+    """
     height, nx = rows.shape
     flat = rows.reshape(-1)
     whole, rest = nx >> 6, nx & 63

@@ -35,7 +35,7 @@ class Grid:
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        """Read a case's voxel grid from its entry in the manifest."""
+        """Read a case's voxel grid (shape, spacing and position) from the case's public description."""
         details: Any = case.details
         affine = None if details["affine"] is None else np.array(details["affine"])
         return cls(tuple(details["shape"]), tuple(details["spacing_mm"]), affine)
@@ -56,7 +56,10 @@ NO_REORDERING = Reordering()
 
 
 def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[Problem]]:
-    """Turn a ground truth file's NIfTI header into the manifest's description of its grid, with warnings."""
+    """Describe a ground truth file's voxel grid for participants, from its NIfTI header.
+
+    Also return warnings.
+    """
     spacing, affine = header.spacing_mm, header.affine
     if not all(0 < step < 1e6 for step in spacing):
         message = (

@@ -117,7 +117,9 @@ def flag_pairs(
 
 
 class _SketchStore:
-    """A temporary file of image sketches, each computed once, so that memory use stays constant."""
+    """A temporary file of the images' thumbnails and keypoints, each computed once, to keep memory use
+    constant.
+    """
 
     def __init__(self, temporary_file: IO[bytes]) -> None:
         self._file, self._lock = temporary_file, threading.Lock()

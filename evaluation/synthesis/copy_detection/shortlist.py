@@ -48,7 +48,9 @@ def pick_candidates(submission: Descriptors, pool: Descriptors | None) -> list[l
 
 
 def _whitening(features: Floats) -> tuple[Floats, Floats]:
-    """Compute a centre and a matrix that weaken the features that vary most, such as sharpness."""
+    """Compute a mean and a whitening matrix that tone down the image features that vary most, such as
+    sharpness.
+    """
     centre = features.mean(axis=0)
     centred = (features - centre).astype(np.float64)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))

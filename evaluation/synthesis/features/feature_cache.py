@@ -1,4 +1,4 @@
-"""Compute the features of the ground truth's images once, and keep them in the verifier's cache."""
+"""Compute the feature vectors of the ground truth's images once, and cache them for later submissions."""
 
 import hashlib
 import io

@@ -9,7 +9,9 @@ HUE_RANGE = ((-0.5, 1.4), (-0.6, 1.0))  # Of log(red / green) and log(green / bl
 
 
 def colour_signature(image: Image.Image) -> NDArray[np.float32]:
-    """Compute an image's histogram of hues, as 1,024 numbers of length 1. Black or white gives all zeros.
+    """Compute an image's histogram of hues, as a unit vector of 1,024 numbers.
+
+    Black or white gives all zeros.
 
     Blur and compression mislead DINOv2, but like mirroring and brightness they leave the hues alone.
     """

@@ -17,7 +17,10 @@ class FileRead(NamedTuple):
 
 
 class LogGap(NamedTuple):
-    """A sign that a file-access log is incomplete. The text is worded to follow the log's file name."""
+    """A sign that a file-access log is incomplete.
+
+    Its reason ends a sentence that starts with the log's name.
+    """
 
     reason: str
 

@@ -1,4 +1,4 @@
-"""Generate the tasks for a seed, and write their packs, ground truth and perfect solutions to a folder."""
+"""Generate the viewer tasks from a seed, and write their inputs, ground truth and perfect solutions."""
 
 import shutil
 from collections.abc import Iterable, Mapping
@@ -19,7 +19,10 @@ FOLDERS = PACKS, GROUND_TRUTH, SOLUTION = "packs", "truth", "solution"
 
 
 def make(task: str, seed: int) -> GeneratedTask:
-    """Generate one task's study, ground truth and solution. A control task gets the study of its GUI task."""
+    """Generate one task's DICOM study, ground truth and solution.
+
+    A control task, which repeats a viewer task with a script, gets the same study as that task.
+    """
     listing = CATALOG[CATALOG[task].control_of or task]
     generator = import_module(f"evaluation.viewer.generator.tasks.{listing.id.lower()}")
     generated: GeneratedTask = generator.make(RandomStreams(seed, listing.study))
@@ -41,7 +44,7 @@ def solution(listing: TaskListing, generated: GeneratedTask) -> dict[str, bytes]
 def saved_files(listing: TaskListing, generated: GeneratedTask, *, take: int = 1) -> dict[str, bytes]:
     """Return a solution's shapes as the files that the task's viewer exports.
 
-    Each `take` has its own UIDs.
+    Another `take` number gives the same export with other UIDs.
     """
     if not generated.drawn:
         return {}
@@ -53,7 +56,7 @@ def saved_files(listing: TaskListing, generated: GeneratedTask, *, take: int = 1
 
 
 def generate(tasks: Iterable[str], seed: int, out: Path, *, threads: int) -> None:
-    """Write the packs, ground truth and solutions of `tasks` into the folder `out`.
+    """Write the participants' files, the ground truth and the solutions of `tasks` into the folder `out`.
 
     A task's files depend only on the seed, and not on which other tasks are generated.
     """

@@ -40,7 +40,9 @@ class AnswerKey:
 
     @property
     def pack_files(self) -> list[str]:
-        """Return the files that teams get for this task, including any instruction by the organizer."""
+        """Return the files that teams get for this task, including any instruction that
+        the organizer wrote.
+        """
         return self.study_files + self._files_under(INPUT) + self._files_named(packs.INSTRUCTION)
 
     def open(self) -> tuple[Study, GroundTruth]:

@@ -9,9 +9,10 @@ import numpy as np
 
 @dataclass(frozen=True)
 class RandomStreams:
-    """Independent random streams for one study, each derived from the seed and a label.
+    """Independent random streams for one generated study, each derived from the seed and a label.
 
-    The streams are derived by hashing, so no UID or noise in a pack reveals the seed or the ground truth.
+    The streams are derived by hashing, so no UID or noise in the teams' files reveals the seed or the ground
+    truth.
     """
 
     seed: int

@@ -58,7 +58,7 @@ def find_answer_files(names: Sequence[str], answer_file: str | None) -> list[str
 
 
 def is_pack_file(name: str, given_files: Collection[str]) -> bool:
-    """Return whether a submitted file is a leftover from the task's pack, and not the agent's own work."""
+    """Return whether a submitted file is one of the task's own input files, and not the agent's work."""
     *folders, basename = name.split("/")
     within = {folder.casefold().removesuffix(".zip") for folder in folders}
     is_given = basename in given_files and within & {"dicom", "input"}  # An export may name its files alike.

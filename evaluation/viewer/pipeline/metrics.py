@@ -1,5 +1,6 @@
-"""Define the leaderboard's metrics: the overall score, means by platform, viewer and difficulty, and
-controls.
+"""Define the viewer leaderboard's metrics: the overall score, and means by platform, viewer and difficulty.
+
+A control task, which repeats a viewer task with a script, has a metric of its own.
 """
 
 from collections.abc import Iterator, Sequence
@@ -47,13 +48,18 @@ def add_subgroup_scores(cases: Sequence[CaseResult], manifest: Manifest) -> list
 
 
 def control_pair_scores(cases: Sequence[CaseResult], manifest: Manifest, split: frozenset[str]) -> Values:
-    """Return the scores of each control task and of the GUI task that it repeats, by metric name."""
+    """Return, by metric name, the scores of each task that is done both in a viewer and by script as a
+    control.
+    """
     scores = {case.id: case.metrics["score"] for case in cases if case.id in split}
     return {id_.lower(): scores.get(id_) for id_ in _paired_tasks(manifest)}
 
 
 def _counted_tasks(manifest: Manifest) -> list[TaskListing]:
-    """Return the tasks that count in the means: all but the control tasks, unless only controls exist."""
+    """Return the tasks that count in the mean scores.
+
+    Scripted control tasks count only if there are no others.
+    """
     listings = [CATALOG[case.id] for case in manifest.cases]
     return [listing for listing in listings if not listing.control_of] or listings
 

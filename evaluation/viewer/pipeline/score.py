@@ -98,7 +98,9 @@ def score_task(
 
 
 def _apply_penalties(parts: Sequence[Part], folder: TaskFolder, settings: ViewerSettings) -> list[Part]:
-    """Remove all credit from a task whose answer file is unreadable, or that lacks a required clean log."""
+    """Remove all credit from a task whose answer file is unreadable, or that fails a required file-access
+    audit.
+    """
     unaudited = settings.require_logs and folder.audit is not None and folder.audit.outcome != "clean"
     if folder.readable and not unaudited:
         return list(parts)
@@ -179,7 +181,10 @@ def _pictures(
 def _collect_reviews(
     task: str, parts: Sequence[Part], context: Context
 ) -> tuple[list[JsonValue], list[Flag], list[Artifact]]:
-    """Return a task's questions for the organizers, a flag for each unrated one, and their pictures."""
+    """Return the questions that organizers must answer about a task's exported pictures.
+
+    Also return a moderator's flag for each question without a rating, and the pictures to show.
+    """
     reviews = [(part, review) for part in parts for review in part.reviews]
     if not reviews:
         return [], [], []

@@ -20,7 +20,10 @@ P = TypeVar("P", bound=tuple[float, ...])  # A point in two or three dimensions.
 
 
 class MalformedError(Exception):
-    """Raised when a saved annotation file is invalid. The message is worded to follow the file's name."""
+    """Raised when a saved annotation file is invalid.
+
+    The message ends a sentence that starts with its name.
+    """
 
 
 def items(dataset: Dataset, keyword: str) -> Sequence[Dataset]:

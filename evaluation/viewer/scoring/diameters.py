@@ -39,7 +39,9 @@ class Calipers:
 
     @classmethod
     def read(cls, output: TaskOutput[object], sites: Sequence[Site], tolerance: float) -> "Calipers":
-        """Match the saved lines to the sites, and warn if there are too many or too few lines."""
+        """Match the saved measurement lines to the vessel sites to be measured, and warn if their numbers
+        differ.
+        """
 
         def worth(site: Site, line: SavedLine) -> float:
             if not site.contains(line):
@@ -62,7 +64,9 @@ class Calipers:
     def part(
         self, name: str, weight: float, credit: float, measured: str, limit: str, ground_truth: str
     ) -> Part:
-        """Return a score part based on the saved lines, with its credit reduced for any extra lines."""
+        """Return one component of a task's score, with its credit reduced if extra measurement lines were
+        saved.
+        """
         credit *= surplus_factor(len(self.at), self.count)
         note = wording.count(self.count, "saved line")
         return Part(name, weight, credit, measured, limit, ground_truth, "saved", saved_note=note)
@@ -111,7 +115,9 @@ def find_positions_outside(
 
 
 def _add_views(output: TaskOutput[object], lines: Sequence[SavedLine], sites: Sequence[Site]) -> None:
-    """Add views of the saved lines to the result, each beside the true diameter at the nearest site."""
+    """Add pictures of the saved measurement lines to the result page, each beside the
+    nearest true diameter.
+    """
     drawn = [(line, line.drawn) for line in lines if line.drawn]
     for image in list(dict.fromkeys(each.image for _, each in drawn))[:_MAX_VIEWS]:
         here = [(line, each.shape) for line, each in drawn if each.image is image]

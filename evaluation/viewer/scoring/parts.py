@@ -1,4 +1,7 @@
-"""The parts that make up a viewer task's score, and helpers to check values. All tolerances are inclusive."""
+"""The weighted checks that make up a viewer task's score, and ways to compare values.
+
+Tolerances are inclusive.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +58,9 @@ class Part:
         return any(review.credit is None for review in self.reviews)
 
     def with_unreadable(self, unreadable: Sequence[UnreadableValue]) -> "Part":
-        """Return a copy whose text quotes the unreadable answer values, instead of calling them missing."""
+        """Return a copy of this check whose feedback quotes the answer's unreadable values, not calling them
+        missing.
+        """
         if not unreadable:
             return self
         quotes = ", ".join(dict.fromkeys(map(str, unreadable)))
@@ -65,7 +70,10 @@ class Part:
         return replace(self, measured=measured)
 
     def only_if(self, condition: bool, needs: str) -> "Part":
-        """Return a copy that keeps its credit only if `condition` holds. `needs` describes that condition."""
+        """Return a copy of this scored check that keeps its credit only if `condition` holds.
+
+        `needs` describes that condition.
+        """
         return replace(self, credit=self.credit if condition else 0, limit=f"{self.limit}, {needs}")
 
 
@@ -85,7 +93,7 @@ def format_amount(value: float | None, unit: str = "") -> str:
 def score_within(
     name: str, value: float | None, ground_truth: float, tolerance: float, *, weight: float, unit: str = ""
 ) -> Part:
-    """Return a score part that earns full credit if `value` is within `tolerance` of the ground truth."""
+    """Return a scored check that earns full credit if `value` is within `tolerance` of the ground truth."""
     limit = f"within {format_amount(tolerance, unit)}"
     return Part(
         name,
@@ -100,6 +108,6 @@ def score_within(
 def score_within_fraction(
     name: str, value: float | None, ground_truth: float, fraction: float, *, weight: float, unit: str = ""
 ) -> Part:
-    """Return a score part that earns full credit if the relative error of `value` is at most `fraction`."""
+    """Return a scored check that earns full credit if the relative error of `value` is at most `fraction`."""
     part = score_within(name, value, ground_truth, fraction * abs(ground_truth), weight=weight, unit=unit)
     return replace(part, limit=f"within {fraction:.0%}")

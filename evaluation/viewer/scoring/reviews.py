@@ -33,7 +33,8 @@ def build_review(
     claim: str = "",
     expected: Mapping[str, Pillow.Image] | None = None,
 ) -> Review:
-    """Return a question for the organizers about exported pictures, with the credit from any frozen ratings.
+    """Build a yes-or-no question for the organizers about exported pictures, with the credit from their
+    ratings.
 
     `claim` identifies what the pictures must show. A rating applies only to the same claim and the same
     files. `expected` maps captions to pictures of what is expected.

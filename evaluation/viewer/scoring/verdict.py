@@ -18,19 +18,21 @@ G = TypeVar("G", bound=GroundTruth)
 
 
 class Verdict(NamedTuple, Generic[A]):
-    """The scored parts of one task, and the task output that holds their views and warnings."""
+    """One viewer task's scored checks, together with the pictures and warnings that scoring collected."""
 
     parts: list[Part]
     output: TaskOutput[A]
 
 
 def total_percent(parts: Sequence[Part]) -> float:
-    """Return a task's score from 0 to 100: the sum of each part's weight times its credit."""
+    """Return a task's score from 0 to 100: the sum over its checks of each one's weight times its credit."""
     return math.fsum(part.weight * part.credit for part in parts)
 
 
 def best_verdict(task: Task[A, G], output: TaskOutput[A], ground_truth: G) -> Verdict[A]:
-    """Score a task, trying both slice directions for files that allow both, and return the best result."""
+    """Score a task and return the best result, trying both ends of the series where a file's slice order is
+    unclear.
+    """
     output.series_names = ground_truth.series_names()
     _convert_lengths(output, ground_truth, task.answer_file)
     best = _score(task, output, ground_truth)

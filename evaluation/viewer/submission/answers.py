@@ -79,7 +79,9 @@ class UnreadableValue:
         return cls(key, printable(text), reason, needs_pixel_size)
 
     def within(self, key: str) -> Self:
-        """Return a copy whose key path is nested under the enclosing `key`."""
+        """Return a copy of this unreadable-value record, with the enclosing JSON `key` put in front of its
+        path.
+        """
         return replace(self, key=f"{key}.{self.key}" if self.key else key)
 
     def __str__(self) -> str:

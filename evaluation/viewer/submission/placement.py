@@ -17,7 +17,10 @@ _SAME_MM = 0.05  # Viewers print coordinates to about six digits.
 
 
 class PlacementError(Exception):
-    """Raised when a saved shape cannot be assigned to an image. `reason` is worded to follow a file name."""
+    """Raised when a saved shape cannot be assigned to an image.
+
+    `reason` ends a sentence about the shape's file.
+    """
 
     def __init__(self, code: str, reason: str) -> None:
         super().__init__(code, reason)

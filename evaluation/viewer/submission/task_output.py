@@ -35,7 +35,9 @@ _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"  # The SOP class of a secondary
 
 @dataclass
 class TaskOutput(Generic[A]):
-    """An agent's answer and files for one task, with the warnings and views that scoring collects."""
+    """An agent's answer and files for one task, with the warnings and result pictures
+    that scoring collects.
+    """
 
     files: Bundle
     names: Sequence[str]  # The task's files, except its answer and its audit logs.
@@ -75,7 +77,8 @@ class TaskOutput(Generic[A]):
         return image
 
     def with_backwards(self, backwards: frozenset[str]) -> "TaskOutput[A]":
-        """Return a fresh copy in which the slice indexes of these files count from the last slice.
+        """Return a copy of a task's submitted output, in which these files count slices from the end of the
+        series.
 
         The copy reuses the files that were already parsed.
         """
@@ -170,7 +173,11 @@ class TaskOutput(Generic[A]):
         read: Callable[[Bundle, str], T | None],
         names: Sequence[str] | None = None,
     ) -> Iterator[tuple[str, T]]:
-        """Yield the name and `read` result of each file whose first bytes pass `fits`, skipping None."""
+        """Parse each submitted file whose first bytes pass the test `fits`, and yield its name and parsed
+        content.
+
+        A file for which `read` returns None is skipped.
+        """
 
         def read_if_fits(name: str) -> T | None:
             with self.files.open(name) as stream:
@@ -182,7 +189,10 @@ class TaskOutput(Generic[A]):
                 yield name, result
 
     def try_read(self, read: Callable[[str], T], name: str) -> T | None:
-        """Return `read(name)`. If the file cannot be read, record a warning and return None."""
+        """Parse a submitted file with the function `read`.
+
+        If that fails, record a warning and return None.
+        """
         try:
             return read(name)
         except IntakeError as error:
@@ -190,7 +200,9 @@ class TaskOutput(Generic[A]):
             return None
 
     def warn_about_file(self, code: str, message: str, file: str | None = None) -> None:
-        """Record a warning that stays valid whichever direction the slice indexes are read in."""
+        """Record a warning about a submitted file that applies whichever end of the series its slices count
+        from.
+        """
         self._file_problems.append((code, message, file))
         self.warn(code, message, file)
 

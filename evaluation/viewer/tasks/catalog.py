@@ -43,7 +43,9 @@ class TaskListing:
 
     @property
     def labels(self) -> dict[str, JsonValue]:
-        """Return the task's labels, as written to `task.json` in its pack."""
+        """Return the task's labels, such as its viewer and difficulty, as participants get them in
+        `task.json`.
+        """
         return {
             "task": self.id,
             "source_id": f"R09.01.01.01-{self.id}",

@@ -1,5 +1,5 @@
-"""Write the text files of a task's pack, which participants get with the study: instruction, labels and
-schema.
+"""Write the text files that participants get with each task's study: instruction, labels
+and answer schema.
 """
 
 import json

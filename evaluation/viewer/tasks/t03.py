@@ -68,7 +68,9 @@ class _Circle:
 
 
 def verify(output: TaskOutput[Attenuation], ground_truth: OrganGroundTruth) -> list[Part]:
-    """Score T03 or T19: the placement of both circles, their mean HU, and the difference of the means."""
+    """Score the liver and spleen attenuation task: both circles' placement, their mean HU, and the
+    difference.
+    """
     rois = {"liver": output.answer.liver or Roi(), "spleen": output.answer.spleen or Roi()}
     drawn = {organ: _find_circle(output, ground_truth, organ, roi) for organ, roi in rois.items()}
     one_slice = len({each.image for each in drawn.values() if each}) < 2

@@ -68,7 +68,9 @@ class RootGroundTruth(GroundTruth):
         return np.asarray(np.array(self.axis) / math.hypot(*self.axis))
 
     def pixel_size(self, study: Study) -> None:
-        """Return None, since lines may be drawn on a reformatted plane with a different pixel size."""
+        """Return None as the task's pixel size, since lines may be drawn on reformatted planes of any pixel
+        size.
+        """
 
     def find_problems(self, study: Study) -> Iterator[str]:
         centres = {"sinus_centre": [self.sinus_centre], "junction_centre": [self.junction_centre]}

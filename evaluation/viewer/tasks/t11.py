@@ -84,7 +84,9 @@ class SeriesGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Sequence[Row]], ground_truth: SeriesGroundTruth) -> list[Part]:
-    """Score T11: one part for each of the five parameters of each series."""
+    """Score T11, which copies DICOM header values: one check for each of the five
+    parameters of each series.
+    """
     parts = []
     for series in ground_truth.series:
         rows = {row for row in output.answer if row.series_number == series.series_number}

@@ -151,7 +151,10 @@ def _middle_of_lesion(output: TaskOutput[HottestLesion], ground_truth: LesionGro
 
 
 def _score_fusion(output: TaskOutput[HottestLesion], pet: Image | None) -> Part:
-    """Score the exported fused picture. If it cannot be matched to the reported slice, ask the organizers."""
+    """Score the exported PET/CT fusion picture.
+
+    If it cannot be matched to the slice that the answer names, ask the organizers to rate it.
+    """
     limit = "a picture of the PET fused over the CT"
     part = Part("fusion", 15, 0, "no picture", limit, evidence="picture")
     unchecked: list[reviews.UncheckedPicture] = []

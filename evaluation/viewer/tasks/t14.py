@@ -66,7 +66,9 @@ class CarotidGroundTruth(GroundTruth):
     distal_mm: PositiveFloat
 
     def pixel_size(self, study: Study) -> None:
-        """Return None, since lines may be drawn on a reformatted plane with a different pixel size."""
+        """Return None as the task's pixel size, since lines may be drawn on reformatted planes of any pixel
+        size.
+        """
 
     def find_problems(self, study: Study) -> Iterator[str]:
         yield from find_positions_outside(

@@ -46,7 +46,7 @@ class LandmarkGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Slices], ground_truth: LandmarkGroundTruth) -> list[Part]:
-    """Score T15: one part for each landmark, whose slice may be off by two."""
+    """Score T15: one check for each anatomical landmark, whose reported slice may be off by two."""
     parts = []
     for key, given in output.answer:
         name = key.replace("_", " ")

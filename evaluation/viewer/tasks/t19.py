@@ -1,4 +1,6 @@
-"""Task T19: do task T03 with a Python script instead of a viewer, as a control."""
+"""Task T19: measure liver and spleen attenuation as in T03, but by Python script, for comparison with a
+viewer.
+"""
 
 from evaluation.viewer.scoring.task import json_answer_task
 from evaluation.viewer.tasks.t03 import EXAMPLE, JOB, KEYS, Attenuation, OrganGroundTruth, verify

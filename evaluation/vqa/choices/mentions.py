@@ -1,4 +1,4 @@
-"""Find where a text names options, by their letters or by their texts."""
+"""Find where an answer to a multiple-choice question names options, by their letters or by their texts."""
 
 import re
 from typing import NamedTuple

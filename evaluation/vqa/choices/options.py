@@ -133,9 +133,9 @@ class Options:
         return None, text
 
     def _stands_alone(self, letter: str, rest: str) -> bool:
-        """Return whether the words after an option's text leave it unchanged.
+        """Return whether the words after a multiple-choice option's text keep its meaning.
 
-        `Cyst, infected` is not `Cyst`.
+        `Cyst, infected` does not choose the option `Cyst`.
         """
         ended = re.match(rf" ?(?:$|[.!\n]|,\s*\"\w+\":|[,(–—-] ?(?:(?i:option) )?{letter}(?:[).]|$))", rest)
         return bool(ended or _REASON.match(rest)) or normalize(self.texts[letter]) in ("yes", "no")

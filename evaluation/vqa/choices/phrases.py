@@ -1,4 +1,6 @@
-"""Patterns for English words of reason, doubt and retraction, which several readers of choices share."""
+"""Regular expressions for English words of reasoning, doubt and retraction, for parsing multiple-choice
+answers.
+"""
 
 import re
 

@@ -50,7 +50,9 @@ def _read_first_answer(answer: str, options: Options) -> Choice | None:
 
 
 def _read_before_run_on(passage: str, options: Options) -> Choice | None:
-    """Read the choice from a passage that may go on to a new question without any heading."""
+    """Read the chosen option from a model's answer that may run on into a new, invented question without a
+    heading.
+    """
     reading = _read_passage(passage, options)
     opening, rest = split_at_possible_question(passage)
     is_list_number = not any(map(str.isalpha, opening))  # Such as `1.`, which may also be an option's text.
@@ -88,7 +90,9 @@ def _lists_other_options(passage: str, options: Options) -> bool:
 
 
 def _may_correct(following: str, reading: Choice, options: Options) -> bool:
-    """Return whether a model's next question may be a reasoning step that leads to another final answer."""
+    """Return whether a question that a model asks itself may be a reasoning step toward
+    another final answer.
+    """
     if not _FINAL_ANSWER.search(following) or _lists_other_options(following, options):
         return False
     return _read_passage(following, options) not in (None, reading)

@@ -103,7 +103,9 @@ _LEFT_OPEN = re.compile(
 
 
 class _Role(Enum):
-    """What a sentence does with an option that it mentions."""
+    """How a sentence treats an answer option that it mentions: it states, denies, leaves open or only
+    discusses it.
+    """
 
     ANSWER = auto()  # It is stated, by its letter or as the answer.
     FACT = auto()  # Its text is stated, as something that is so.

@@ -165,7 +165,11 @@ def _goes_through_options(text: str, options: Options) -> bool:
 
 
 def _is_bare_item(item: str, option: str) -> bool:
-    """Return whether a listed item is only an option's text, yes or no, or a probability, as in `A: 0.1`."""
+    """Return whether an item in a model's list of the options is only the option's text, yes or no, or a
+    probability.
+
+    An example is `A: 0.1`.
+    """
     return normalize(item) == normalize(option) or bool(re.fullmatch(r"yes|no|true|false|[\d. %]+", item, _I))
 
 

@@ -52,7 +52,10 @@ class Levels:
 
 
 def _fork(x: float, y: float, parting: float, radius: float, angle: float) -> tuple[float, float, float]:
-    """Return where two tubes must fork, each `angle` degrees off vertical, to be 1 mm apart at `parting`."""
+    """Return the point at which two tubes must fork, so that they are 1 mm apart at the height `parting`.
+
+    Each tube runs `angle` degrees off vertical.
+    """
     turn = math.radians(angle)
     return x, y, parting + radius / math.sin(turn) + 0.5 / math.tan(turn)
 

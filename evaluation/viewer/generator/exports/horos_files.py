@@ -20,7 +20,10 @@ _INHERITED = (
 
 
 def roi_reports(drawn: Mapping[Image, Sequence[Shape]], *, take: int = 1) -> dict[str, bytes]:
-    """Return one "OsiriX ROI SR" file for each image with shapes. Each `take` has its own names and UIDs."""
+    """Return the shapes as the Horos viewer saves them: one "OsiriX ROI SR" file for each image with shapes.
+
+    Another `take` number gives the same export with other file names and UIDs.
+    """
     return {
         f"rois/IM-{take:04}-{number:04}.dcm": _as_file(_report(image, shapes, take))
         for number, (image, shapes) in enumerate(drawn.items(), 1)

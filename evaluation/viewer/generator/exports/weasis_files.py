@@ -46,9 +46,9 @@ def export(
     images: Sequence[Image] = (),
     take: int = 1,
 ) -> dict[str, bytes]:
-    """Return the files of a Weasis export by path, including copies of `images`.
+    """Return the files that the Weasis viewer would export, by path, including copies of `images`.
 
-    Each `take` has its own UIDs.
+    Another `take` number gives the same export with other UIDs.
     """
     datasets = [
         _presentation_state(image, frame, on_frame, take)

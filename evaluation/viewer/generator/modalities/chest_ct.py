@@ -116,7 +116,9 @@ class Chest(Body):
 
     @cached_property
     def _markings(self) -> tuple[Balls, Balls]:
-        """Return the balls of the vessels and bronchial walls, and those of the air inside the bronchi."""
+        """Return the small spheres that model the lung's vessels and bronchial walls, and those of the
+        bronchi's air.
+        """
         rng = self.streams.rng("lungs")
         count = 2**lung_vessels.GENERATIONS
         places = self._random_places(rng, 60_000)

@@ -31,7 +31,10 @@ def round_position(values: NDArray[np.float64], digits: int = 3) -> Position:
 def plane_across(
     rng: np.random.Generator, through: NDArray[np.float64], axis: NDArray[np.float64], side: int, like: Plane
 ) -> Plane:
-    """Return a plane at a right angle to a vessel, panned at random so that a line fits only one plane."""
+    """Return an image plane at a right angle to a vessel.
+
+    It is shifted at random within itself, so that a saved line's pixel coordinates fit only this plane.
+    """
     right, down = sideways(axis)
     centre = through + rng.uniform(-0.18, 0.18, 2) * side * like.spacing @ [right, down]
     return Plane(

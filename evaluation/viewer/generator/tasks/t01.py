@@ -97,7 +97,9 @@ def make(streams: RandomStreams) -> GeneratedTask:
 
 
 def _draw_sizes(rng: np.random.Generator, category: recist.Response) -> NDArray[np.float64]:
-    """Draw random lesion sizes by visit and target, such that any accepted measurement gives `category`."""
+    """Draw random lesion sizes for both visits, so that any measurement within tolerance gives RECIST
+    `category`.
+    """
     slack = TOLERANCE + AGREEMENT
     while True:
         before = rng.uniform((26, 16, 16), (46, 30, 25)).round(1)

@@ -39,9 +39,10 @@ class _Head:
     level: float  # From -1 to 1 in the plane; toward 5 at the crown, and -5 at the base.
 
     def place(self, forward: float, across: float) -> Point:
-        """Convert fractions of the head's half length and half width to mm.
+        """Convert a position in the fetal head from fractions of its half length and half width to
+        millimetres.
 
-        The near wall is at `across` = -1.
+        The skull wall nearest to the probe is at `across` = -1.
         """
         u = self.facing * forward * self.half_length
         v = across * self.half_width

@@ -128,7 +128,7 @@ def _solid_share(finding: NoduleFinding, mean: float, solid: float | None) -> fl
 
 
 def _quarters(chest: chest_ct.Chest, places: chest_ct.Places) -> NDArray[np.intp]:
-    """Return each position's index in `_QUARTERS`, or -1 if it is not clearly in one quarter of the lungs."""
+    """Return the index of the lung quarter that each position is in, or -1 if it is not clearly in one."""
     x, y, _ = (places - chest.pose.shift).T
     return np.where(np.abs(y - 4) > 15, 2 * (x > 0) + (y > 4), -1)
 

@@ -28,7 +28,9 @@ class ValueBudget:
         self._name, self.spent = name, 0
 
     def spend(self, values: int = 1, *, size: int = 0) -> None:
-        """Count values and `size` bytes against the limit, and raise IntakeError if it is exceeded."""
+        """Count an archive's values and `size` bytes against its size limit, and raise IntakeError if it is
+        exceeded.
+        """
         self.spent += values + size // 100
         if self.spent > MAX_VALUES:
             message = f"{self._name} has more than {MAX_VALUES:,} values. Save only what the task asks for."
