@@ -120,7 +120,7 @@ def test_times_with_a_zone(tmp_path, time, zone):
         (phase_with("settings:", "  tolerance: 2"), 12, "Did you mean tolerance_mm?"),
         (phase_with("settings:", "  tolerance_mm: -2"), 12, "greater than or equal to 0"),
         (phase_with("daily_quota: true"), 11, "give a whole number"),
-        (phase_with("truth: labels"), 11, "To keep the site's ground truth, remove this line"),
+        (phase_with("truth: labels"), 11, "already on the site, remove this line"),
         (phase_with("truth: a/../../labels"), 11, "not inside the challenge's folder"),
         (phase_with("attachments:", "- title: A"), 12, "either a file or a url"),
         (SAMPLE + "      - {title: Q,\n         slug: p}", 12, "'p' is used twice"),

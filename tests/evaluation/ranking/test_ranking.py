@@ -202,7 +202,7 @@ def test_missing_cases_need_a_worst_value_where_lower_is_better(tmp_path):
     assert (
         "leaving a case out would improve a score" in command(path, "--lower-is-better", "--worst", 0).stderr
     )
-    assert "On 2 cases, the intervals mean little" in command(path).stderr
+    assert "With only 2 cases, the confidence intervals are not reliable" in command(path).stderr
     assert column(ranked(path), "score") == {"B": 1.5, "A": 0.25}
 
 

@@ -30,7 +30,10 @@ def reset_link(address, outbox):
 def reset_by_link(ann, root, outbox):
     client = Client()
     form = client.get(reset_link("ann@example.org", outbox)).url
-    assert "the reset revoked API tokens and the conn" in client.post(form, NEW_PASSWORD, follow=True).text
+    assert (
+        "the password reset revoked API tokens and the conn"
+        in client.post(form, NEW_PASSWORD, follow=True).text
+    )
 
 
 def reset_by_admin(ann, root, outbox):

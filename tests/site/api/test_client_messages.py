@@ -36,7 +36,7 @@ def test_every_command_names_the_phase_that_it_uses(medalist, tmp_path):
     assert (named.stdout.startswith("Phase: c/vqa/val\n"), "answers.csv" in named.stdout) == (True, True)
     assert (default.stdout.startswith("Phase: c/vqa/test\n"), named.stderr) == (True, "")
     for done in (default, medalist("leaderboard", "c/vqa"), medalist("check", "c/vqa", answers)):
-        assert done.stderr == "Using c/vqa/test. For another phase, name c/vqa/val.\n"
+        assert done.stderr == "Using the current phase, c/vqa/test. For another phase, name c/vqa/val.\n"
 
 
 def test_submit_shows_the_warnings_of_its_check_once(medalist, world, tmp_path):

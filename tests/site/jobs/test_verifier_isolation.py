@@ -85,7 +85,7 @@ def test_artifact_outside_the_jobs_folder_fails_the_job_free_of_charge(world, pl
 @pytest.mark.parametrize("setting", ["link_in_sample", "link_in_inputs"])
 def test_link_out_of_the_starter_kit_is_not_followed(world, planted, setting):
     phase = world.phase(kind="leaky", settings={setting: str(planted)})
-    assert_refused_and_not_stored("kit", "is a symbolic link out of its folder")
+    assert_refused_and_not_stored("kit", "is a symbolic link that points outside its folder")
     assert world.participant(phase).api.get(f"{api(phase)}/kit").status_code != 200
 
 

@@ -47,7 +47,7 @@ def test_each_box_earns_its_share_only_by_a_frozen_yes(world):
     rate(olga, url := f"{MANAGE}phases/{phase.pk}/rating/", ["yes", "no", "yes"])
     assert (standing(), ratings.reveal_obstacles(phase)) == (
         (0.85, 0.15, True),
-        ["The ratings have not been frozen yet."],
+        ["The human ratings have not been frozen yet, so they do not count in the scores."],
     )
 
     olga.do(url, "freeze", reason="The pictures were rated.")

@@ -296,7 +296,7 @@ def test_deleting_an_account_erases_the_name_of_its_merged_team(world):
     bob = world.participant(phase, "bob", team="Robert Smith")
     bob.submit(phase, 7)
     bob.join_team_of(ann)
-    assert "Another team joined the team ann" in ann.page("/challenges/c/tasks/gap/history/")
+    assert "Another team was merged into the team ann" in ann.page("/challenges/c/tasks/gap/history/")
     bob.do("/account/delete/", password="secret")
     assert "Robert Smith" not in world.organizer(phase).page(f"{MANAGE}people/")
 

@@ -201,7 +201,9 @@ def test_single_file_of_the_ground_truth_can_be_replaced(world, organs):
     phase, olga = organs
     olga.correct(phase, HALF, name="a.nii", partial="on")
     world.work()
-    assert "a.nii could replace set/images/a.nii, set/labels/a.nii" in olga.page(truth_page(phase))
+    assert "a.nii matches several ground truth files: set/images/a.nii, set/labels/a.nii" in olga.page(
+        truth_page(phase)
+    )
     olga.correct(phase, HALF, name="a.nii", partial="on", folder="labels")
     world.work()
     assert [change.name for change in previews.preview(phase.rescores.get()).files] == ["labels/a.nii"]

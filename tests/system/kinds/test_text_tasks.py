@@ -55,7 +55,7 @@ def test_reports_wait_for_the_judge_and_resume_after_a_kill(site, new_page, tmp_
     site.add_task("reports", write(tmp_path / "truth.json", references), slug="reports", engine="server")
     log_in(page := new_page(), f"{site.url}/challenges/c/tasks/reports/", "team0", "a phrase")
     upload(page, write(tmp_path / "run.json", candidates))
-    expect(page.locator("#status")).to_contain_text("Waiting: The judge's server cannot be reached.")
+    expect(page.locator("#status")).to_contain_text("Waiting: The report-judging server cannot be reached.")
 
     killed = threading.Event()
 

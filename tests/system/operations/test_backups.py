@@ -108,7 +108,7 @@ def test_a_backup_taken_during_uploads_and_cleaning_restores_the_same_site(
         new = new_site(*parts, MEDALIST_SECRET_KEY=sha256(b"another key"))
         new.token = old.token
         fix = medalist(new, "restore", folder, status=2).stderr
-        named = None if key else Path(re.search(r"to the line in (\S+)\. ", fix)[1])
+        named = None if key else Path(re.search(r"key, which is in (\S+)\. ", fix)[1])
         new.environment |= key or {"MEDALIST_SECRET_KEY": named.read_text()}
         if parts == ["postgresql"]:
             medalist(new, "migrate")
