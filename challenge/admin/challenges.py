@@ -117,8 +117,8 @@ class PhaseForm(forms.ModelForm[Phase]):
         if self.changes_ground_truth and "task" in self.cleaned_data:
             if self.instance.pk and ground_truth_uploads.has_team_submissions(self.instance):
                 raise forms.ValidationError(
-                    "This phase has submissions, which this change would re-score. Make the change "
-                    "on its re-scoring page, through the link Re-score."
+                    "This phase has submissions, which this change would re-score. Follow the phase's "
+                    "Re-score link, and make the change there."
                 )
             has_ground_truth = self.instance.pk and self.instance.truth_uploads.exists()
             if not (has_ground_truth or self.files.get("truth")):

@@ -19,7 +19,7 @@ from evaluation import wording
 
 class WithdrawalForm(forms.Form):
     reason = reason_field(
-        "Everyone who follows a link to this saved ranking will see the reason that you give here."
+        "Why you are withdrawing this saved ranking. Everyone who follows a link to it will see the reason."
     )
 
 

@@ -14,8 +14,8 @@ from challenge.models import User
 class UserChangeForm(auth_forms.UserChangeForm[User]):
     class Meta(auth_forms.UserChangeForm.Meta):
         help_texts = {
-            "email": "A new email address replaces all of the user's addresses. It also logs them out, and "
-            "revokes their API tokens."
+            "email": "A new email address replaces all of the user's addresses. It also logs the user "
+            "out, and revokes their API tokens."
         }
 
     def clean_email(self) -> str:

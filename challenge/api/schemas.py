@@ -102,7 +102,7 @@ class Metric(Schema):
         description="Whether this metric has a leaderboard of its own, which the parameter `by` selects."
     )
     caveat: bool = Field(
-        description="Whether this metric measures how much of a submission's score is still provisional."
+        description="Whether this metric is the share of a submission's score that is not final yet."
     )
 
 
@@ -175,8 +175,9 @@ class Standing(Schema):
     )
     high: float | None
     verdict: Verdict = Field(
-        description="How the submission compares with the leader: `behind` is significantly worse, and "
-        "`level` is not significantly different. Empty for a baseline, or if there are no per-case scores."
+        description="How the submission compares with the leader: it `leads`, is `behind` "
+        "(significantly worse), is `level` (not significantly different), or has `too-few` "
+        "cases to compare. Empty for a baseline, or if there are no per-case scores."
     )
     difference: float | None = Field(
         description="The submission's score minus the leading submission's score."
@@ -191,8 +192,8 @@ class Statistics(Schema):
     tau_median: float | None
     procedure: Literal["paired-t", "bootstrap-max-t"] | None = Field(
         description=(
-            "The statistical test that compared the submissions. Null if there are too few cases to "
-            "compare them."
+            "The statistical test that compared the leaderboard's submissions with each other. Null if "
+            "there are too few cases to compare them."
         )
     )
 
@@ -211,7 +212,8 @@ class Baseline(Schema):
 class Entry(Baseline):
     rank: int = Field(
         description=(
-            "The rank by the primary metric. The rank under the phase's ranking scheme is in `standing`."
+            "The submission's rank by its primary metric alone. The field `standing` has its rank under "
+            "the phase's ranking scheme, which can differ."
         )
     )
     team: Team

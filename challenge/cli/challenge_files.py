@@ -71,7 +71,8 @@ def import_(
         str, typer.Option(help="The reason that teams are shown if the import re-scores their submissions.")
     ] = "",
     organizer: Annotated[
-        str | None, typer.Option(metavar="USERNAME", help="A user to add as an organizer.")
+        str | None,
+        typer.Option(metavar="USERNAME", help="A user to add as an organizer of the imported challenge."),
     ] = None,
 ) -> None:
     """Show what a challenge's files would change on a site, then apply either all changes or none."""
@@ -97,8 +98,8 @@ def import_(
         _print("Nothing was changed, because someone has just imported the same files.")
     if applied.validates:
         _print(
-            "A worker validates the ground truth while the site runs. Each phase's Ground truth page shows "
-            "the outcome."
+            "The imported ground truth is validated in the background, while the site runs. Each phase's "
+            "Ground truth page shows the outcome."
         )
 
 
@@ -139,9 +140,12 @@ def export(
     for path in written:
         _print(f"Wrote {folder / path}")
     for path in sorted(existing.paths - files.keys()):
-        _print(f"challenge.yaml no longer names {path}. You can delete that file.")
+        _print(f"The exported challenge.yaml no longer names {path}. You can delete that file.")
     for path in sorted({*existing.ground_truth_paths.values()} - {*still_named}):
-        _print(f"challenge.yaml no longer names the ground truth {path}. An import will not read it.")
+        _print(
+            f"challenge.yaml no longer names the ground truth {path}, so importing this folder will "
+            "not read that ground truth."
+        )
     if not written:
         _print(f"{folder} is up to date.")
 

@@ -86,8 +86,8 @@ def rank(
         typer.echo(printable(note), err=True)
     if len(scores.notes) > _MAX_NOTES:
         typer.echo(
-            f"Notes on the spelling of {len(scores.notes) - _MAX_NOTES:,} more names in the file are not "
-            "shown.",
+            f"{len(scores.notes) - _MAX_NOTES:,} more names in the file have several spellings, which are "
+            "treated as the same name.",
             err=True,
         )
     if unknown := [name for name in task or () if name not in scores.tasks]:
@@ -144,8 +144,8 @@ def _check_missing_values(
                 "--worst VALUE for missing cases.",
             )
         typer.echo(
-            f"The file has {cases}. A missing value counts as 0, or as the last rank if the scheme ranks "
-            "each case.",
+            f"The file has {cases}. A missing value counts as 0, or as the last rank if the ranking scheme "
+            "ranks the algorithms case by case.",
             err=True,
         )
         return
@@ -153,13 +153,15 @@ def _check_missing_values(
     still_worse = int((values > worst if lower_is_better else values < worst).sum())
     if still_worse == len(values):
         message = (
-            f"--worst {worst:g} is better than every value, so leaving a case out would improve a score."
+            f"--worst {worst:g}, the score for a missing case, is better than every value in the file, so "
+            "leaving a case out would improve a score. Give the metric's worst value."
         )
         stop(WRONG_USE, message)
     if still_worse:
         typer.echo(
-            f"--worst {worst:g} is better than {wording.count(still_worse, 'value')} in the file, so "
-            "leaving a case out could improve a score.",
+            f"--worst {worst:g}, the score for a missing case, is better than "
+            f"{wording.count(still_worse, 'value')} in the file, so leaving a case out could improve a "
+            "score.",
             err=True,
         )
 
@@ -241,7 +243,10 @@ def _print_ranking(title: str, ranked: "Ranking", names: Sequence[str]) -> None:
     for name, beaten in _beaten_by_name(ranked, names).items():
         if beaten:
             console.print(
-                printable(f"By Wilcoxon's test, {name} wins more often than {wording.listing(beaten, 5)}.")
+                printable(
+                    f"Case by case, {name} tends to score better than {wording.listing(beaten, 5)}. "
+                    "This is significant by Wilcoxon's test."
+                )
             )
     if ranked.tau_median is not None:
         console.print(f"Median Kendall's tau of the draws against this ranking: {ranked.tau_median:.2f}")

@@ -45,8 +45,8 @@ def print_result(result: Result, metrics: Sequence[Metric]) -> None:
             else ""
         )
         console.print(
-            f"A site would show its organizers {wording.count(len(result.flags), 'flag')} "
-            f"(warnings about this submission){held}."
+            "If you uploaded this submission, the site would show the organizers "
+            f"{wording.count(len(result.flags), 'flag')} (automatic warnings) about it{held}."
         )
 
 

@@ -30,7 +30,7 @@ def score(
     ],
     assignments: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A scoring setting. May be repeated."),
+        typer.Option("--set", metavar="KEY=VALUE", help="A scoring setting, as KEY=VALUE. May be repeated."),
     ] = None,
     split: Annotated[
         str,

@@ -61,7 +61,8 @@ def check(manifest: object, file: Path) -> CheckReport:
     try:
         if brief.format > 1:
             raise Unavailable(
-                f"The task's manifest.json has format {brief.format}, which this client is too old to read."
+                f"The task's manifest.json has format {brief.format}, which needs a newer version of this "
+                "client."
             )
         with redirect_stdout(sys.stderr), local_context(brief.kind) as context:
             problems = scoring.check(brief, file, context)

@@ -83,7 +83,10 @@ class Connection:
             site_url = httpx.URL(self.site)
             url = site_url.join(route)
             if (url.scheme, url.netloc) != (site_url.scheme, site_url.netloc):
-                message = f"{self.site} pointed to another host, {url.host}. Your token was not sent there."
+                message = (
+                    f"The request was stopped, because {self.site} pointed to another host, "
+                    f"{url.host}. Your token was not sent there. Check the site's URL."
+                )
                 raise ClientError("other-site", message)
             for waits in count():
                 with self._http.stream(method, url, headers=headers, content=content) as response:

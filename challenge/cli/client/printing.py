@@ -72,13 +72,13 @@ def print_submission(submission: SubmissionJson, metrics: Sequence[MetricJson]) 
     sentences = [f"The submission is {submission['status']}."]
     if submission.get("repeat"):
         sentences.append(
-            "The same file was sent before, so no quota was used. The submission keeps its earlier name "
-            "and description."
+            "The same file was sent before, so no submission quota was used. The earlier submission keeps "
+            "its name and description."
         )
     if submission["status"] == "scored" and not submission["result"]:
         sentences.append("The organizers are hiding this submission's scores for now.")
     if submission["status"] == "failed":
-        sentences.append("The error was on the site's side, so no quota was used.")
+        sentences.append("Scoring failed because of an error on the site's side, so no quota was used.")
     if submission["waiting_for"]:
         sentences.append(submission["waiting_for"])
     print(printable(" ".join(sentences)))
@@ -132,7 +132,7 @@ def print_leaderboard(leaderboard: LeaderboardJson, metrics: Sequence[MetricJson
         return
     _print_table(["Rank", "Team", "Method"], metrics, rows)
     if uses_other_scheme:
-        caption = f"Ranked on {wording.listing(ranked_by)}, by the scheme {scheme}."
+        caption = f"Ranked on {wording.listing(ranked_by)}, by the ranking scheme {scheme}."
         if leaderboard["pending"]:
             caption += " The ranks are still being computed."
         print(printable(caption))

@@ -45,7 +45,8 @@ def backup(
         summary = backups.take(folder)
     print(
         f"Backed up {wording.count(summary.rows, 'row')} and {wording.count(summary.files, 'file')} to "
-        f"{folder}. Copied {wording.count(summary.copied, 'file')} of {wording.size(summary.copied_bytes)}."
+        f"{folder}. Copied {wording.count(summary.copied, 'file')} ({wording.size(summary.copied_bytes)}) "
+        "that the backup lacked."
     )
     if not summary.has_key:
         print("The backup does not hold MEDALIST_SECRET_KEY, which a restore needs. Keep it safe elsewhere.")
@@ -73,8 +74,8 @@ def restore(
     with startup.exit_if_unusable():
         startup.require_writable_data()
     unfinished = (
-        "The restore did not finish. Run it again. If it says that the site already has users or challenges, "
-        "run `medalist migrate` instead."
+        "The restore did not finish. Run it again. If the second attempt says that the site already has "
+        "users or challenges, finish with `medalist migrate` instead."
     )
     with ExitStack() as stack:
         try:
@@ -112,7 +113,7 @@ def verify(
     from challenge.domain.operations.integrity import verifying
 
     with (
-        _exit_on_error("Not all of the site's data was checked."),
+        _exit_on_error("An error stopped the check. Not all of the site's data was checked."),
         redirect_stdout(sys.stderr),
     ):  # A verifier may print.
         report = verifying.verify(rescore=rescore)

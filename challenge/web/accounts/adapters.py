@@ -45,11 +45,13 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
                 messages.warning(
                     self.request,
                     f"For your safety, the password reset revoked {' and '.join(revoked)}. On your account "
-                    "page, add what you need again, and check that all email addresses are yours.",
+                    "page, set up again any that you need, and check that all email addresses are yours.",
                 )
         elif had_password and credentials.revoke_tokens(user):
             messages.warning(
-                self.request, "Your API tokens were revoked with the old password. Make a new one if needed."
+                self.request,
+                "Your API tokens were revoked because your password changed. Make a new token if "
+                "you need one.",
             )
 
     def can_delete_email(self, email_address: EmailAddress) -> bool:
@@ -98,7 +100,7 @@ class Totp(DefaultMFAAdapter):  # type: ignore[misc]
 
     error_messages = DefaultMFAAdapter.error_messages | {
         "cannot_delete_authenticator": "This site requires two-factor authentication of organizers and "
-        "admins. To move to another phone, ask an admin to reset it.",
+        "admins, so you cannot turn it off. To move it to another phone, ask an admin to reset it.",
         "incorrect_code": (
             "That code is wrong, or has been used. Try your app's next code, or check your phone's clock."
         ),

@@ -19,6 +19,7 @@ class Institution(OpenIDConnectProvider):  # type: ignore[misc]
         token = data.get("id_token", {})
         if not token.get("sub") or token["sub"] != data["userinfo"].get("sub"):
             raise ProviderException(
-                "The ID token is missing, or names another person than the provider's user info does."
+                "The login failed: the OpenID provider's ID token is missing, or names another person than "
+                "its user info does."
             )
         return hashlib.sha256(json.dumps([token["iss"], token["sub"]]).encode()).hexdigest()

@@ -47,7 +47,7 @@ def pending_reason(leaderboard: Leaderboard) -> str:
         return ""
     return (
         " ".join(job_queue.obstacles(leaderboard.phase.jobs.all()))
-        or "Computing the statistics takes only a moment."
+        or "The leaderboard's statistics are being computed, which takes only a moment."
     )
 
 

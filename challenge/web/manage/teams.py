@@ -22,7 +22,7 @@ _SUBMISSIONS_PER_PAGE = 100
 
 class RemoveMemberForm(forms.Form):
     member = forms.ModelChoiceField(User.objects.none())
-    reason = reason_field("The reason is sent to the team.")
+    reason = reason_field("Why you are removing this member. The reason is sent to the team.")
 
     def __init__(self, data: QueryDict | None, team: Team) -> None:
         super().__init__(data, auto_id="removal_%s")

@@ -44,7 +44,8 @@ class _SiteCollector(Collector):
         yield _labelled_gauge(
             "status",
             "evaluations",
-            "The number of scorings of submissions by status, including those against earlier ground truth.",
+            "The number of evaluations (scoring runs of a submission) in each status, including those "
+            "against earlier ground truth.",
             statuses,
         )
         yield _gauge(

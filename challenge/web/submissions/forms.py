@@ -18,7 +18,7 @@ class DetailsForm(forms.ModelForm[Submission]):
         field_classes = {"description": TextareaField}
         widgets = {"description": forms.Textarea({"rows": 3})}
         help_texts = {
-            "method": "The method's name and the links are shown on the leaderboard.",
+            "method": "The method's name and the links that you give are shown on the leaderboard.",
             "description": "Only your team and the organizers see the description.",
         }
 
@@ -31,16 +31,21 @@ class DecisionForm(forms.Form):
 
     decision = forms.TypedChoiceField(choices=[(each, each) for each in Decision], coerce=Decision)
     reason = reason_field(
-        "The reason is sent to the team. The leaderboard's history shows the decision, but not the reason."
+        "Why you are taking this decision, such as hiding or disqualifying. The reason is sent to the "
+        "team. The leaderboard's history shows the decision, but not the reason."
     )
 
     def __init__(self, data: QueryDict | None = None, *, about: Submission | None = None) -> None:
         super().__init__(data, auto_id="%s")
         reason = self.fields["reason"]
         if about and about.team_id is None:
-            reason.help_text = "The reason is recorded in the audit log."
+            reason.help_text = (
+                "Why you are taking this decision about the submission. The reason is recorded in the "
+                "audit log."
+            )
         elif about and about.active_evaluation().flagged:
             reason.help_text += (
-                " If you clear flags (automatic warnings) that the team cannot see, nobody is notified."
+                " If you only clear flags (automatic warnings about this submission) that the team "
+                "cannot see, the team is not notified."
             )
-        reason.error_messages["required"] = "Please give a reason."
+        reason.error_messages["required"] = "Please give a reason for your decision."

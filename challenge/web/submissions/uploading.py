@@ -62,7 +62,10 @@ def explain_repeat(request: HttpRequest, receipt: submitting.Receipt, details: M
     given = team_actions.valid_details(details)
     ignored = [team_actions.label_of(name).lower() for name in given if given[name] != stored[name]]
     if ignored:
-        text += f" The submission keeps its earlier {' and '.join(ignored)}."
+        text += (
+            f" The earlier submission of this file keeps its {' and '.join(ignored)}: what you just "
+            "entered was not saved."
+        )
         if not receipt.submission.verified:
             text += " You can edit the submission's details below."
     messages.info(request, text)

@@ -102,7 +102,7 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     click(olga, "Preview")
     olga.check("[value=rank-then-mean]")
     click(olga, "Rank it this way")
-    expect(olga.locator("main")).to_contain_text("its effect is not what you previewed")
+    expect(olga.locator("main")).to_contain_text("its effect on the leaderboard is not what you previewed")
     look(olga, "ranking")
 
     # An early reveal, a citation, and next year.

@@ -30,11 +30,12 @@ def stability(names: Sequence[str], counts: Sequence[Sequence[int]], tau: float 
     canvas.text(LEFT + step * columns / 2, bottom + 32, "Rank", colour="quiet")
     title = "Rank stability"
     caption = (
-        f"The cases were resampled {draws:,} times. A dot's area shows how often the team took that rank."
+        f"The teams were ranked on {draws:,} bootstrap samples of the cases. A dot's area shows how often "
+        "the team took that rank."
     )
     caption += (
-        " This chart is not a significance test, so the leaderboard's rank intervals can be wider than "
-        "it suggests."
+        " This chart of ranks is not a significance test, so the leaderboard's confidence intervals for "
+        "ranks can be wider than the spread shown here."
     )
     if tau is not None:
         caption += (

@@ -27,7 +27,7 @@ def intervals(rows: Sequence[Row], metric: Metric, subgroup: str = "") -> Figure
     title = "Scores"
     caption = f"Each team's {label}."
     if any(low is not None for _, low, _ in ranges):
-        caption += " Each bar shows where the team's score would lie on 95% of similar sets of cases."
+        caption += " Each bar is the 95% confidence interval of the team's score."
     cells = [[name, *map(score, values)] for name, values in zip(names, ranges, strict=True)]
     svg = _draw_ranges(names, ranges, label).svg(title)
     return Figure("scores", title, caption, svg, ["Team", label, "From", "To"], cells)
@@ -37,7 +37,10 @@ def hardest(cases: Sequence[tuple[str, float, float, float]], metric: Metric) ->
     """Draw the cases on which teams scored worst. Each case is its name, mean, lowest and highest score."""
     title = "The hardest cases"
     names = [case[0] for case in cases]
-    caption = f"The cases with the worst mean {metric.label} over all teams. A bar spans the teams' values."
+    caption = (
+        f"The cases with the worst mean {metric.label} over all teams. A bar runs from the lowest "
+        "to the highest score that a team got on the case."
+    )
     svg = _draw_ranges(names, [case[1:] for case in cases], metric.label).svg(title)
     cells = [[name, *map(score, values)] for name, *values in cases]
     return Figure("hardest", title, caption, svg, ["Case", "Mean", "Lowest", "Highest"], cells)
@@ -102,8 +105,8 @@ def heat_map(names: Sequence[str], subgroups: Mapping[str, Sequence[float | None
                 canvas.text(x + _CELL_WIDTH / 2, y, f"{value:.2f}" if abs(value) < 10 else f"{value:.0f}")
     title = "Scores by group and part"
     caption = (
-        f"Each team's {metric.label} in each subgroup of the cases, or each part of a case. Deeper "
-        "orange is worse."
+        f"Each team's {metric.label} in each subgroup of the cases, or each part of a case, such as an "
+        "organ. Deeper orange is worse."
     )
     cells = [[name, *(score(column[at]) for column in subgroups.values())] for at, name in enumerate(names)]
     return Figure("parts", title, caption, canvas.svg(title), ["Team", *labels], cells)

@@ -61,7 +61,9 @@ class ApplyImportForm(forms.Form):
     It asks for a reason only if submissions will be re-scored.
     """
 
-    reason = reason_field("The reason for the re-score is sent to the teams whose result changes.")
+    reason = reason_field(
+        "Why this import re-scores submissions. The reason is sent to the teams whose result changes."
+    )
 
     def __init__(self, data: QueryDict | None, plan: Plan) -> None:
         super().__init__(data)

@@ -27,7 +27,8 @@ class CopyForm(OrganizerModelForm):
     with_truth = forms.BooleanField(
         required=False,
         label="Copy the ground truth too",
-        help_text="Do not copy the ground truth if teams have seen it, or their scores on it.",
+        help_text="Do not copy the ground truth if teams have seen it or their scores on it, because "
+        "they would have an advantage in the new challenge.",
     )
 
     class Meta:

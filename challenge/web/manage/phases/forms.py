@@ -36,14 +36,18 @@ class GrantForm(OrganizerModelForm):
     extra_daily = forms.IntegerField(label="More submissions a day", min_value=0, required=False)
     extra_total = forms.IntegerField(label="More submissions in total", min_value=0, required=False)
     reason = reason_field(
-        "The reason is sent to the team. What you grant here adds to what the team was granted before."
+        "Why the team gets more time or submissions. The reason is sent to the team. Extra submissions add "
+        "to any that it was granted before."
     )
     field_order = ["team"]
 
     class Meta:
         model = Grant
         fields = ["closes_at"]
-        help_texts = {"closes_at": "Leave this empty to keep the team's present deadline."}
+        help_texts = {
+            "closes_at": "A later submission deadline for this team. Leave this empty to keep "
+            "its present deadline."
+        }
 
     def __init__(self, data: QueryDict | None, challenge: Challenge) -> None:
         super().__init__(data, auto_id="grant_%s")
@@ -53,7 +57,10 @@ class GrantForm(OrganizerModelForm):
 
 class WithdrawGrantForm(forms.Form):
     team = forms.ModelChoiceField(Team.objects.none())
-    reason = reason_field("The reason is sent to the team. Submissions that it has already made still count.")
+    reason = reason_field(
+        "Why you are withdrawing the team's extra time and submissions. The reason is sent to the "
+        "team. Submissions that it has already made still count."
+    )
 
     def __init__(self, data: QueryDict | None, phase: Phase) -> None:
         super().__init__(data, auto_id="withdrawal_%s")

@@ -34,11 +34,12 @@ class GroundTruthForm(forms.Form):
     folder = forms.CharField(
         max_length=255,
         required=False,
-        help_text="The folder to put these files in. You need it only for a new folder, or if several "
-        "folders of the ground truth have files of the same name.",
+        help_text="The folder within the ground truth that the uploaded files belong in. You need it "
+        "only for a new folder, or if several folders have files of the same name.",
     )
     reason = reason_field(
-        "The reason is sent to the teams whose result changes, and is shown in the leaderboard's history."
+        "Why you are changing the ground truth. The reason is sent to the teams whose result changes, and "
+        "is shown in the leaderboard's history."
     )
     announced = forms.BooleanField(
         required=False, initial=True, label="Say on the leaderboard that a correction is under way"

@@ -37,8 +37,8 @@ class RankingSchemeForm(forms.Form):
             required=False,
             widget=forms.CheckboxSelectMultiple,
             help_text=(
-                "If you choose more metrics, teams are ranked in each metric, and then by the mean of "
-                "those ranks."
+                "If you choose metrics besides the primary one, teams are ranked in each metric, and then "
+                "by the mean of those ranks."
             ),
         )
         self.fields["scheme"] = forms.ChoiceField(choices=Scheme.choices, widget=forms.RadioSelect)
@@ -83,8 +83,8 @@ def apply(request: HttpRequest, phase: Phase) -> HttpResponse:
             changes = previews.preview_ranking(phase, form.values())
             if request.POST.get("previewed") != changes.digest:
                 message = (
-                    "The ranking scheme was not saved, because its effect is not what you previewed. "
-                    "Check the new preview."
+                    "The ranking scheme was not saved, because its effect on the leaderboard is not what "
+                    "you previewed. Check the new preview, then save again."
                 )
                 raise Conflict("stale", message)
             setup.save(phase, form.values(), by=current_user(request))

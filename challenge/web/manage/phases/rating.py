@@ -24,9 +24,11 @@ class FreezeRatingsForm(ReasonForm):
     def __init__(self, data: QueryDict | None, phase: Phase) -> None:
         super().__init__(data, "Reason, for the teams", name="freeze")
         self.initial["reason"] = (
-            "The organizers have rated what could not be checked automatically."
+            "The organizers have rated by hand the parts of submissions that could not be scored "
+            "automatically."
             if ratings.rates_every_submission(phase)
-            else "The organizers' ratings replace provisional scores."
+            else "The organizers have rated answers by hand, and their ratings replace the provisional "
+            "automatic scores."
         )
 
 
@@ -78,7 +80,9 @@ def ratings_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> 
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
     if found.ratings is None:
         raise NotFound(
-            "not-found", "There are no ratings to download, because this version of the scoring uses none."
+            "not-found",
+            "There are no ratings to download, because this version of the phase's "
+            "scoring uses no manual ratings by the organizers.",
         )
     audit.record(current_user(request), "ratings.downloaded", found)
     return downloads.file_response(found.ratings, f"ratings-{found}.jsonl")
