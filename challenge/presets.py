@@ -108,8 +108,9 @@ def medvqa_gi(slug: str, title: str) -> ChallengeBlueprint:
         ),
         "prompts": (
             "Prompt generation",
-            "For each target, write a short prompt that makes your model draw it, and send the images. "
-            "Submissions are ranked by how many images show their target, and by how short the prompts are.",
+            "For each target (something that an image must show), write a short prompt that makes your "
+            "model draw it, and send the images. Submissions are ranked by how many images show their "
+            "target, and by how short the prompts are.",
         ),
     }
     return ChallengeBlueprint(
@@ -150,8 +151,8 @@ def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
     task = (
         "Viewer tasks",
         "Have your agent measure, annotate and export in a DICOM viewer, on your own machine. Submissions "
-        "are ranked by their mean score over the tasks. Give each submission its method's name: each of "
-        "your methods is ranked.",
+        "are ranked by their mean score over the tasks. Name the method with each submission, because each "
+        "of your methods gets its own leaderboard row.",
     )
     return ChallengeBlueprint(
         slug=slug,
@@ -161,8 +162,9 @@ def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
         rules=(
             "1. One account and one team per person.\n"
             "2. Your agent must do each task by itself, with no help from a person.\n"
-            "3. It may read a study only through the task's viewer, except in the scripted control.\n"
-            "4. Send its files and logs as they came. A submission counts as self-reported until we have "
+            "3. It may read a study only through the task's viewer, except in the control task, which "
+            "repeats a viewer task by script.\n"
+            "4. Send its output files and logs unedited. A submission counts as self-reported until we have "
             "verified it."
         ),
         pages=[

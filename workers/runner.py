@@ -107,7 +107,7 @@ class Runner:
             self._run(attempt)
         # The job's lease will expire, and it is then tried again.
         except Exception:
-            log.exception("Could not record the outcome of %s.", attempt.job)
+            log.exception("Could not record the outcome of %s. The job will be tried again.", attempt.job)
         finally:
             self.side_attempt = None
             connection.close()

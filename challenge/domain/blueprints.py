@@ -68,8 +68,8 @@ class _Named(Blueprint):
     slug: str = Field(
         pattern=r"^[-a-zA-Z0-9_]{1,50}$",
         description=(
-            "The short name used in URLs, made of letters, digits, - and _. An import matches existing "
-            "items by this name."
+            "The short name used in URLs, made of letters, digits, - and _. Importing challenge.yaml "
+            "updates the challenge, page, task or phase that already has this name."
         ),
     )
     title: Title = Field(description="The title shown on the site's pages.")
@@ -81,7 +81,10 @@ class PageBlueprint(_Named):
 
 class AttachmentBlueprint(Blueprint):
     title: Title = Field(
-        description="The attachment's title. An import matches existing attachments by their titles."
+        description=(
+            "The attachment's title. Importing challenge.yaml updates the attachment that already has "
+            "this title."
+        )
     )
     url: str | None = Field(
         None,
@@ -129,8 +132,9 @@ class PhaseBlueprint(_Named):
     feedback: Literal["none", "summary", "cases", "full"] = Field(
         "summary",
         description=(
-            "How much a team sees of its results: none, summary (overall scores), cases (scores per "
-            "case) or full. The last two give ground truth away."
+            "How much a team sees of its results: none, summary (overall scores), cases (scores per case) "
+            "or full (those and the ground truth itself). Ground truth can also be worked out from scores "
+            "per case."
         ),
     )
     rivals_cases: bool = Field(
@@ -202,7 +206,8 @@ class PhaseBlueprint(_Named):
     truth: str | None = Field(
         None,
         description=(
-            "The ground truth: a folder, archive or single file. If left out, the site keeps what it has."
+            "The path of the phase's ground truth: a folder, archive or single file. If left out, the "
+            "phase keeps its present ground truth."
         ),
     )
     settings: dict[str, JsonValue] = Field(

@@ -1,5 +1,6 @@
 import challenge.models.challenges
 import django.core.validators
+import django.db.models.deletion
 from django.db import migrations, models
 
 
@@ -49,6 +50,11 @@ class Migration(migrations.Migration):
             model_name='grant',
             name='extra_total',
             field=models.PositiveIntegerField(default=0, verbose_name='more submissions in total'),
+        ),
+        migrations.AlterField(
+            model_name='job',
+            name='truth_upload',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='challenge.truthupload', verbose_name='ground truth upload'),
         ),
         migrations.AlterField(
             model_name='job',
@@ -139,6 +145,21 @@ class Migration(migrations.Migration):
             model_name='phase',
             name='total_quota',
             field=models.PositiveIntegerField(blank=True, help_text='How many submissions a team can have scored in this phase. Leave it empty for no limit.', null=True),
+        ),
+        migrations.AlterField(
+            model_name='protocol',
+            name='truth',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='challenge.storedfile', verbose_name='ground truth'),
+        ),
+        migrations.AlterField(
+            model_name='protocol',
+            name='truth_name',
+            field=models.CharField(max_length=255, verbose_name='ground truth file name'),
+        ),
+        migrations.AlterField(
+            model_name='protocol',
+            name='truth_sha256',
+            field=models.CharField(max_length=64, verbose_name='ground truth SHA-256'),
         ),
         migrations.AlterField(
             model_name='task',

@@ -49,7 +49,9 @@ class Job(models.Model):
     # Exactly one of the next six fields names what the job works on, except for a clean-up job, which has
     # none.
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, null=True, related_name="jobs")
-    truth_upload = models.ForeignKey(TruthUpload, models.CASCADE, null=True, related_name="jobs")
+    truth_upload = models.ForeignKey(
+        TruthUpload, models.CASCADE, null=True, related_name="jobs", verbose_name="ground truth upload"
+    )
     protocol = models.ForeignKey(Protocol, models.CASCADE, null=True, related_name="jobs")
     mail = models.ForeignKey(Mail, models.CASCADE, null=True, related_name="jobs")
     phase = models.ForeignKey(Phase, models.CASCADE, null=True, related_name="jobs")

@@ -20,12 +20,12 @@ class Protocol(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="protocols")
-    truth = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
-    truth_name = models.CharField(max_length=255)
+    truth = models.ForeignKey(StoredFile, models.PROTECT, related_name="+", verbose_name="ground truth")
+    truth_name = models.CharField("ground truth file name", max_length=255)
     rubric = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     ratings = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
     # These fields are copied from the rubric, which is too large to load for every page.
-    truth_sha256 = models.CharField(max_length=64)
+    truth_sha256 = models.CharField("ground truth SHA-256", max_length=64)
     verifier_version = models.PositiveIntegerField()
     settings = models.JSONField()
     metric_definitions = models.JSONField()

@@ -191,7 +191,9 @@ def leaderboard_for(
     shown_split = _choose_split(visible.leaderboards, split)
     own_metric = ranking_schemes.metric_with_own_leaderboard(protocol, by)
     if by and by != ranking_schemes.primary_metric(phase, protocol).name and not own_metric:
-        raise NotFound("no-board", "This phase has no leaderboard that is ranked by that metric.")
+        raise NotFound(
+            "no-board", "This phase has no leaderboard that is ranked by the metric that you asked for."
+        )
     if shown_split is None:
         rows = Rows(phase, protocol, None, own_metric, only or "")
     else:

@@ -18,7 +18,7 @@ from evaluation import wording
 from evaluation.pipeline import kinds
 
 PAST_REVEAL = (
-    "the date for revealing its final results has passed, so publishing the challenge would reveal "
+    "the date for revealing the phase's final results has passed, so publishing the challenge would reveal "
     "them. Change or clear that date."
 )
 
@@ -53,9 +53,9 @@ def version_notice(phase: Phase) -> str:
     rescore = rescoring.under_way(phase)
     if rescore and rescore.organizers_asked:
         return (
-            f"Version {version} of the scoring code (verifier) changes some results. Look at the "
-            "preview, and switch to the new scores. Until then the leaderboard stays as it was, and "
-            "new submissions are shown only to their teams."
+            f"Version {version} of the scoring code (verifier) gives some submissions different results. "
+            "Review them on the phase's Ground truth page, and switch to them. Until then the leaderboard "
+            "stays as it was, and new submissions are shown only to their teams."
         )
     if rescoring.is_changing(phase):
         return f"The phase is being re-scored by version {version} of the scoring code (verifier)."
@@ -67,8 +67,8 @@ def version_notice(phase: Phase) -> str:
     if rescoring.may_keep_old_scores(phase) or phase.revealed_at:
         return (
             f"The phase keeps its scores from version {protocol.verifier_version} of the scoring code "
-            f"(verifier). To re-score it with version {version}, start a re-score without uploading a "
-            "file."
+            f"(verifier). To re-score it with version {version}, start a re-score on its Ground truth page, "
+            "without uploading a file."
         )
     return f"A worker is about to re-score the phase with version {version} of the scoring code (verifier)."
 
@@ -104,10 +104,13 @@ def _ground_truth_notice(phase: Phase) -> str:
         progress = rescoring.progress(rescore)
         if progress.done < progress.total:
             return f"a re-score is under way, with {progress.done:,} of {progress.total:,} submissions done."
-        return "a re-score waits for you. Look at its preview, then switch to the new scores or cancel it."
+        return (
+            "the submissions have been re-scored. Review their new scores on the Ground truth page, then "
+            "switch to them or cancel the re-score."
+        )
     last = phase.truth_uploads.last()
     if last and last.status == TruthUpload.Status.VALIDATING:
-        return f"{last.filename} is being validated."
+        return f"the uploaded ground truth {last.filename} is being validated."
     if last and last.status in (TruthUpload.Status.REFUSED, TruthUpload.Status.FAILED):
         return f"{last.filename} was not accepted, so the earlier ground truth is still in use."
     return ""
@@ -118,7 +121,10 @@ def _reveal_notice(phase: Phase, protocol: Protocol) -> str:
     if phase.revealed_at:
         return ""
     if reveals.is_due(phase, at=now):
-        return f"its reveal is due, but has to wait. {' '.join(reveals.obstacles(phase, at=now))}".strip()
+        return (
+            "its final results are due to be revealed, but have to wait. "
+            f"{' '.join(reveals.obstacles(phase, at=now))}"
+        ).strip()
     withholds = phases.private_split(phase, protocol) or phase.board_hidden or phase.frozen_at
     if withholds and phase.reveal_at is None and phases.has_closed(phase, at=now):
         return "the phase has closed, and its final ranking waits for you to reveal it."
@@ -142,7 +148,8 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
         yield Item(f"{name}: {notice}", page)
     if failed := protocol.evaluations.filter(status=Evaluation.Status.FAILED).count():
         yield Item(
-            f"{name}: {wording.count(failed, 'submission')} failed on our side, and can be retried.",
+            f"{name}: {wording.count(failed, 'submission')} could not be scored because of an error on the "
+            "site, and can be retried.",
             ground_truth_page,
         )
     if kits.has_failed(protocol):
@@ -150,15 +157,22 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
             f"{name}: its starter kit could not be built. An admin can read why on the Status page.", page
         )
     if not protocol.evaluations.filter(status=Evaluation.Status.SCORED).exists():
-        yield Item(f"{name}: no submission has been scored. Try a test upload.", page)
+        yield Item(
+            f"{name}: no submission has been scored. Upload a test submission to check that scoring works.",
+            page,
+        )
     if statistics.has_failed(phase):
         yield Item(
-            f"{name}: its statistics failed to compute, and are still pending. An admin can read the job's "
-            "log.",
+            f"{name}: the statistics for its leaderboard could not be computed. Ask an admin to read the "
+            "failed job's log.",
             page,
         )
     if phases.private_split(phase, protocol) and phase.closes_at is None:
-        yield Item(f"{name} has private scores, but no deadline after which to reveal them.", page)
+        yield Item(
+            f"{name} has private scores, but no deadline after which to reveal them. Give the phase a "
+            "deadline.",
+            page,
+        )
     if phase.private and phases.public_split(phase, protocol):
         yield Item(
             f"{name} is marked private, but its splits.csv makes some cases public.", ground_truth_page

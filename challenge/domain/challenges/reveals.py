@@ -54,7 +54,7 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
         if count := sum(any(row.metrics[name] for name in caveats) for row in rows):
             reasons.append(
                 f"{wording.count(count, 'submission')} on the final leaderboard still to be rated by "
-                "people. Rate them, then freeze the ratings to apply them."
+                "people. Enter the ratings, then freeze them, which applies them to the scores."
             )
     reasons += ratings.reveal_obstacles(phase)
     if rescoring.is_changing(phase):

@@ -135,7 +135,9 @@ def add_organizer(challenge: Challenge, username: str, *, by: User | None) -> No
         raise NotFound("no-user", f"There is no user named {username}.")
     if teams.team_of(user, challenge):
         raise Conflict(
-            "competes", f"{user} is on a team in this challenge, and organizers can see the ground truth."
+            "competes",
+            f"{user} is on a team in this challenge, so cannot become an organizer: organizers can "
+            "see the ground truth.",
         )
     challenge.registrations.filter(user=user).delete()
     challenge.organizers.add(user)
@@ -146,7 +148,9 @@ def add_organizer(challenge: Challenge, username: str, *, by: User | None) -> No
 def remove_organizer(challenge: Challenge, user: User, *, by: User) -> None:
     locks.lock_challenge(challenge)
     if not challenge.organizers.exclude(pk=user.pk).exists():
-        raise Conflict("last-organizer", "A challenge needs an organizer. Add another first.")
+        raise Conflict(
+            "last-organizer", "You cannot remove the challenge's last organizer. Add another first."
+        )
     challenge.organizers.remove(user)
     audit.record(by, "organizer.removed", challenge, before={"user": user})
 
@@ -174,8 +178,8 @@ def _delete_protected_rows(part: Challenge | Task | Phase) -> None:
         Q(was_published=True) | Q(phase__task__challenge__published=True), withdrawn_at=None
     ):
         message = (
-            f"{part.title} cannot be deleted, because it has a final ranking that may be cited. An "
-            "admin must withdraw that first."
+            f"{part.title} cannot be deleted, because it has a final ranking that may be cited. Ask an "
+            "admin to withdraw that ranking first."
         )
         raise Conflict("has-snapshots", message)
     their_snapshots.delete()

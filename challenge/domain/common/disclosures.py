@@ -91,10 +91,16 @@ def _feedback(before: Phase, after: Phase) -> Iterator[Disclosure]:
             Feedback.CASES: "their scores per case, from which ground truth can be worked out",
             Feedback.FULL: "their scores per case, and the ground truth itself",
         }
-        text = f"Teams see {shown[after.feedback]}. This applies to their earlier submissions too."
+        text = (
+            f"Once this change is saved, teams see {shown[after.feedback]}. This applies to their "
+            "earlier submissions too."
+        )
         yield Disclosure(f"feedback-{after.feedback}", text)
     if _shows_rivals_cases(after) and not _shows_rivals_cases(before):
-        yield Disclosure("rivals-cases", "Every participant sees the other teams' scores per case.")
+        yield Disclosure(
+            "rivals-cases",
+            "Once this change is saved, every participant sees the other teams' scores per case.",
+        )
 
 
 def _shows_rivals_cases(phase: Phase) -> bool:

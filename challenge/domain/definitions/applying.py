@@ -68,7 +68,10 @@ def apply(proposal: Proposal, approved: Plan, *, by: User | None, reason: str = 
     confirms anything that they newly show to teams.
     """
     if approved.needs_reason and not reason.strip():
-        raise Refused("no-reason", "This import re-scores submissions. Give a reason, which teams will see.")
+        raise Refused(
+            "no-reason",
+            "This import re-scores submissions. Give a reason for the re-score, which teams will see.",
+        )
     session = _start_session(proposal, by=by, reason=reason)
     try:
         challenge = _lock_or_new(proposal.blueprint.slug, by)
@@ -106,7 +109,9 @@ def _keep_from_cleaning(proposal: Proposal) -> None:
 
 def _stale(why: str = "") -> Conflict:
     return Conflict(
-        "stale", f"The site has changed since the preview, so nothing was done.{why} Import again."
+        "stale",
+        "The challenge has changed on the site since you previewed this import, so nothing was "
+        f"imported.{why} Import again.",
     )
 
 

@@ -135,8 +135,8 @@ class EditSession:
         if stored is None:  # The file was not stored, because the site had an equal one at the preview.
             raise Refused(
                 "no-file",
-                f"{path} no longer matches the site's copy, which has changed since the preview. Import "
-                "again.",
+                f"{path} no longer matches the site's copy, which has changed since you previewed this "
+                "import. Import again.",
             )
         self.plan.uses.add(path)
         return files.StoredContent(stored, content.name)

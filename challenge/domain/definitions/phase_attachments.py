@@ -47,7 +47,8 @@ def _attach(
     session.record("change" if old else "add", subject, [detail])
     if planned.file and _is_ground_truth(session, planned.file, phase.challenge):
         session.plan.notes.append(
-            f"The {subject} is ground truth, and participants can download it once it is released."
+            f"The {subject} is ground truth, and participants can download it once the phase's data is "
+            "released. Remove it if it must stay secret."
         )
 
 

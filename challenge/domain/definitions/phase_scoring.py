@@ -55,7 +55,9 @@ def update(
         return
     if (phase.protocol or ground_truth is None) and present.matches(ground_truth, settings, checker):
         if rescoring.is_changing(phase):
-            session.note(name, "an earlier change of its ground truth or settings is still in progress.")
+            session.note(
+                name, "an earlier change of the phase's ground truth or settings is still in progress."
+            )
         return
     failed = scoring_inputs.failed_attempt(phase, ground_truth, settings, checker)
     if failed and failed.status == failed.Status.REFUSED and not retry_refused:

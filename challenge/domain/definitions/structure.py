@@ -140,6 +140,6 @@ def _note_next_steps(plan: plans.Plan, challenge: Challenge) -> None:
                 plan.notes.append(f"The challenge is published, but will be incomplete: {item.text}")
     if plan.needs_reason:
         plan.notes.append(
-            "Leaderboards keep their old scores until you switch to the new ones, on the phase's Ground "
-            "truth page."
+            "This import re-scores submissions. Leaderboards keep their old scores until you switch to the "
+            "new ones, on the phase's Ground truth page."
         )

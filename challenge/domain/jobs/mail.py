@@ -89,11 +89,15 @@ def deliver(job: Job) -> None:
         EmailMessage(subject, mail.body, to=[mail.address]).send()
     except smtplib.SMTPRecipientsRefused as error:
         if any(code < 500 for code, _ in error.recipients.values()):
-            raise Unavailable("The mail server asks to try later.") from error
+            raise Unavailable(
+                "The mail server has refused this email for now. Sending will be tried again later."
+            ) from error
     # As with a refused recipient, a code of 500 or more is final.
     except smtplib.SMTPDataError as error:
         if error.smtp_code < 500:
-            raise Unavailable("The mail server asks to try later.") from error
+            raise Unavailable(
+                "The mail server has refused this email for now. Sending will be tried again later."
+            ) from error
     except OSError as error:
         _wait_for_server(job, f"The mail server cannot be used: {error}")
         return

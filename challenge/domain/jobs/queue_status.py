@@ -159,8 +159,8 @@ def _why_no_job_is_taken(queue: str) -> str:
             "restart them."
         )
     return (
-        "The queue's workers are busy with the other queue. Add a worker with `medalist worker --queue "
-        f"{queue}`."
+        f"Jobs wait in the {queue} queue because its workers are busy with another queue's jobs. Add a "
+        f"worker with `medalist worker --queue {queue}`."
     )
 
 

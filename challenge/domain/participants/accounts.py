@@ -95,7 +95,9 @@ def make_first_admin(user: User, *, code: str) -> None:
 
 
 def _used_link() -> NotFound:
-    return NotFound("used-link", "This link has been used, or is more than a day old.")
+    return NotFound(
+        "used-link", "This link for creating an admin account has been used, or is more than a day old."
+    )
 
 
 @transaction.atomic
@@ -150,7 +152,10 @@ def delete(user: User, *, by: User) -> None:
     admins.require_another_admin(user)
     for organized in user.organized.all():
         if organized.organizers.count() == 1:
-            raise Conflict("last-organizer", f"{organized} would have no organizer. Add another first.")
+            raise Conflict(
+                "last-organizer",
+                f"Deleting this account would leave {organized} with no organizer. Add another first.",
+            )
     challenges = Challenge.objects.filter(registrations__user=user).order_by("pk")
     for challenge in challenges:
         locks.lock_challenge(challenge)

@@ -45,7 +45,11 @@ def give(
     if max(grant.extra_daily + extra_daily, grant.extra_total + extra_total) > MAX_EXTRA:
         raise Refused("too-many", f"A team can be granted up to {MAX_EXTRA:,} more submissions.")
     if not audit.save_changes(by, "grant.given", grant, values, reason=reason):
-        raise Conflict("no-change", "That would change nothing. Give a later deadline, or more submissions.")
+        raise Conflict(
+            "no-change",
+            "The team would get nothing that it does not already have. Give it a later deadline, or "
+            "more submissions.",
+        )
     if closes_at is not None:
         membership.finish_merges(phase, only_into=team)
     given = _in_words(closes_at, extra_daily, extra_total)
@@ -92,7 +96,10 @@ def _lock(phase: Phase, reason: str) -> Phase:
             "revealed", "This phase's final results have been revealed, so it accepts no more submissions."
         )
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason for this change. It is sent to the team.")
+        raise Refused(
+            "no-reason",
+            "Give a reason for changing the team's deadline or submission limit. It is sent to the team.",
+        )
     return phase
 
 
@@ -102,7 +109,7 @@ def _require_extension(phase: Phase, team: Team, closes_at: datetime) -> None:
     if closes_at <= phase.closes_at:
         message = (
             f"Every team has until {phases.format_time(phase.closes_at)}. Give this team a later deadline, "
-            "or leave it empty."
+            "or leave the deadline field empty."
         )
         raise Refused("not-later", message)
     if (present := phases.deadline(phase, team)) and closes_at < present:

@@ -73,7 +73,10 @@ def how_it_arrives(invitation: Invitation) -> str:
     if not invitation.challenge.published:
         return f"{invitation} is invited, but cannot open the challenge until it is published."
     if invitation.user_id is None and settings.MAIL_TO_CONSOLE:
-        return f"This site sends no mail. Pass the link under {invitation} on to them yourself."
+        return (
+            f"This site sends no mail. Copy the invitation link shown under {invitation}, and send it "
+            "to them yourself."
+        )
     if invitation.user_id is None:
         return (
             f"The invitation is being mailed to {invitation}, unless they have turned off this site's emails."
@@ -173,7 +176,7 @@ def _require_invitable(
         if team.memberships.filter(user=user).exists():
             raise Conflict("member", f"{name} is already a member of {team.name}.")
     elif _is_admitted(user, challenge):
-        raise Conflict("registered", f"{name} already takes part.")
+        raise Conflict("registered", f"{name} already takes part in this challenge, and needs no invitation.")
     elif challenge.registrations.filter(user=user).exists():
         message = f"{name} has already asked to take part. An organizer can approve that under People."
         raise Conflict("registered", message)

@@ -264,7 +264,7 @@ def _require_within_quota(phase: Phase, team: Team, user: User, former: Team | N
     if allowed is not None and together > max(allowed, quotas.used(phase, ours)):
         message = (
             f"Together, you and {team.name} have made {together} submissions in {phase.task.title}, "
-            f"{phase.title}, where one team could have made {allowed} by now. Ask the organizers to grant "
-            f"{team.name} the difference, or join once the phase has closed."
+            f"{phase.title}, where one team could have made {allowed} by now. To join the team, ask the "
+            f"organizers to grant it {together - allowed} more, or wait until the phase has closed."
         )
         raise Conflict("over-quota", message)

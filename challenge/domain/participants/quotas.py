@@ -113,7 +113,7 @@ def require_quota(phase: Phase, team: Team, *, at: datetime, sha256: str = "") -
     if left.midnight:
         later = f"You can submit again after {phases.format_time(left.midnight)}."
     else:
-        later = "Today is the phase's last day."
+        later = "The phase closes before your daily limit resets."
     if left.left_in_total == 0 and not is_paid_for:
         raise OverQuota("over-quota", "Your team has no submissions left in this phase.")
     if left.left_today == 0 and not is_paid_for:

@@ -39,7 +39,9 @@ def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
 def require_team(user: User | AnonymousUser, challenge: Challenge) -> Team:
     team = team_of(user, challenge)
     if team is None:
-        raise Forbidden("not-joined", f"Join {challenge.title} on its page first.")
+        raise Forbidden(
+            "not-joined", f"You are not on a team in {challenge.title}. Join the challenge on its page first."
+        )
     return team
 
 

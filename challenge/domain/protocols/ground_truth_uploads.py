@@ -75,7 +75,8 @@ def upload_ground_truth(
     if has_team_submissions(phase) and not reason.strip():
         raise Refused(
             "no-reason",
-            "This phase has submissions, which will be re-scored. Give a reason. It is sent to the teams.",
+            "Give a reason for changing the ground truth or settings. This phase has submissions, which "
+            "will be re-scored, and the reason is sent to the teams.",
         )
     if content is not None and (replaces_in is None or phase.protocol):
         files.require_allowed_size(content.size)
@@ -183,7 +184,9 @@ def cancel_validation(phase: Phase, *, by: User) -> None:
     phase = locks.lock_phase(phase)
     upload = phase.truth_uploads.filter(status=Status.VALIDATING).first()
     if upload is None:
-        raise Conflict("too-late", "No ground truth is being validated now.")
+        raise Conflict(
+            "too-late", "No ground truth is being validated now, so there is no validation to cancel."
+        )
     if upload.upgrades_to:
         rescoring.require_old_scores_may_stay(phase)
     job_queue.cancel(upload.jobs.all())
@@ -256,9 +259,9 @@ def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
     for protocol in (phases.active_protocol(phase), *phase.protocols.filter(pk__in=former)):
         if swapped := swapped_cases(rubrics.of(protocol).manifest, rubric.manifest):
             message = (
-                "These ids now stand for other questions than those that the submissions answered: "
-                f"{wording.listing(swapped)}. Keep every question in its place, and list the questions to "
-                "drop in the setting `exclude`."
+                "In the new ground truth, these ids stand for other questions than those that the "
+                f"submissions answered: {wording.listing(swapped)}. Keep every question in its place, and "
+                "list the questions to drop in the setting `exclude`."
             )
             raise Refused("swapped-cases", message)
 
@@ -277,7 +280,11 @@ def record_refusal(job: Job, problems: Sequence[Problem]) -> None:
 
 
 def record_failure(job: Job, *, log: str) -> None:
-    problem = Problem.error("failed", "Validation failed on our side. An admin can read its log.")
+    problem = Problem.error(
+        "failed",
+        "The ground truth could not be validated because of an error on the site. Ask an admin to read "
+        "the failed job's log.",
+    )
     _conclude(job, Status.FAILED, [problem], log=log)
 
 
@@ -291,8 +298,9 @@ def _conclude(job: Job, status: TruthUpload.Status, problems: Sequence[Problem],
     upload.save()
     if upload.upgrades_to and status != Status.ACCEPTED:
         text = (
-            f"Version {upload.upgrades_to} of the phase's scoring code (verifier) did not accept the "
-            f"ground truth. {problems[0].message}\nThe leaderboard stays as it was, and new uploads "
-            "wait until you correct the ground truth and switch to the new scores."
+            f"Version {upload.upgrades_to} of the phase's scoring code (verifier) did not accept the ground "
+            f"truth. {problems[0].message}\nThe leaderboard stays as it was, and new submissions wait. "
+            "Upload corrected ground truth on the phase's Ground truth page, so that the submissions can "
+            "be re-scored with it, and then switch to the scores that this gives."
         )
         mail.to_organizers(upload.phase, "the upgraded scoring cannot start", text)

@@ -96,7 +96,7 @@ class Preview:
         if not self.cases.made_public:
             return []
         count = wording.count(len(self.cases.made_public), "private case")
-        return [Disclosure("cases", f"The scores on {count} become public.")]
+        return [Disclosure("cases", f"Applying this re-score makes the scores on {count} public.")]
 
     @property
     def newly_invalid(self) -> list[SubmissionChange]:

@@ -83,9 +83,12 @@ def reveal_obstacles(phase: Phase) -> list[str]:
         return []
     progress = progress_of(phase)
     if progress.left:
-        return [f"{wording.count(progress.left, 'item')} still to be rated."]
+        return [
+            f"{wording.count(progress.left, 'item')} of the submissions still to be rated by people, "
+            "before the final results can be revealed."
+        ]
     return (
-        ["The human ratings have not been frozen yet, so they do not count in the scores."]
+        ["The human ratings do not count in the scores yet. Freeze the ratings to apply them."]
         if progress.changed
         else []
     )
@@ -141,7 +144,9 @@ def rate(phase: Phase, *, case: str, key: str, yes: bool, by: User) -> None:
     """
     items = RatedItem.objects.filter(evaluation__protocol=phases.active_protocol(phase))
     if "\0" in case + key or not items.filter(case=case, key=key).exists():
-        raise NotFound("not-found", "That item no longer needs a rating.")
+        raise NotFound(
+            "not-found", "Your rating was not saved, because that item of a submission no longer needs one."
+        )
     phase.ratings.update_or_create(rater=by, case=case, key=key, defaults={"yes": yes})
 
 

@@ -105,7 +105,7 @@ def waive(submission: Submission, *, by: User) -> None:
     if rescore is None or all(evaluation.submission != submission for evaluation in progress(rescore).failed):
         raise Conflict(
             "not-failed",
-            "That submission has not failed in the current re-score, so there is no failure to waive.",
+            "That submission has not failed in the current re-score, so there is no failure to waive (skip).",
         )
     rescore.waived.add(submission)
     audit.record(by, "run.waived", submission, after={"protocol": rescore.new})
@@ -120,8 +120,8 @@ def switch_as_previewed(rescore: Rescore, *, digest: str, confirmed: Collection[
         preview = previews.preview(rescore)
         if preview.digest != digest:
             message = (
-                "The preview changed while you were reading it, so the new scores were not applied. "
-                "Check it again, then switch to them."
+                "The re-score's preview changed while you were reading it, so its scores were not applied. "
+                "Read the preview again, then switch to them."
             )
             raise Conflict("stale", message)
         disclosures.require_confirmed(preview.disclosures, confirmed)
@@ -141,7 +141,7 @@ def switch(rescore: Rescore, *, by: User | None) -> None:
         raise Conflict(
             "not-ready",
             f"{wording.count(state.total - state.done, 'submission')} must be scored before you can switch "
-            "to the new scores.",
+            "to the re-score's results. Try again when it has finished.",
         )
     if state.failed:
         names = wording.listing(evaluation.submission for evaluation in state.failed)
@@ -211,9 +211,9 @@ def has_unscored_team_submissions(phase: Phase) -> bool:
 def require_old_scores_may_stay(phase: Phase) -> None:
     if not may_keep_old_scores(phase):
         message = (
-            "The old version of the scoring code (verifier) is no longer installed, and this phase "
-            "still has submissions to score. Switch to the new version; you can correct the ground "
-            "truth or the settings afterwards."
+            "The scoring upgrade cannot be cancelled: the old version of the scoring code (verifier) is no "
+            "longer installed, and this phase still has submissions to score. Switch to the new version; "
+            "you can correct the ground truth or the settings afterwards."
         )
         raise Conflict("upgrade", message)
 

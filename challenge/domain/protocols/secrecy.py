@@ -79,8 +79,9 @@ def _require_unshared(phase: Phase, *, before: Sequence[_Use], after: Sequence[_
     if clashing := _clashes(new, after):
         raise Refused(
             "shared-cases",
-            f"splits.csv puts cases with the same data into both splits: {_names(clashing)}. Feedback on the "
-            "public one would give the private one's ground truth away. Put them into one split.",
+            "splits.csv puts cases with the same data into both the public and the private split: "
+            f"{_names(clashing)}. Feedback on the public one would give the private one's ground truth "
+            "away. Put them into one split.",
         )
     for other in _comparable_phases(phase):
         theirs = [use for protocol in _protocols_in_use(other) for use in _uses(other, rubrics.of(protocol))]

@@ -37,7 +37,9 @@ def sweep() -> None:
             _advance(phase)
         # An error in one phase must not keep the others on the old version.
         except Exception:
-            log.exception("Could not upgrade phase %s.", phase.pk)
+            log.exception(
+                "Could not upgrade phase %s to the installed version of its scoring code.", phase.pk
+            )
 
 
 def _outdated_phases() -> Iterator[Phase]:
@@ -96,8 +98,9 @@ def _set_open_rescore_aside(phase: Phase, version: int) -> None:
         if not other.is_upgrade:
             text = (
                 f"The phase's scoring code was upgraded to version {version} before you applied your "
-                "correction of the ground truth or settings, so the correction was set aside. To apply "
-                f"it once the upgrade is done, go back to protocol {other.new} on the Ground truth page."
+                "correction of the ground truth or settings, so the correction was set aside. To apply it "
+                f"once the upgrade is done, open the Ground truth page and go back to protocol {other.new}, "
+                "under which the correction is saved."
             )
             mail.to_organizers(phase, "your correction was set aside", text)
 
@@ -124,10 +127,10 @@ def _conclude(rescore: Rescore) -> None:
         Rescore.objects.filter(pk=rescore.pk).update(organizers_asked=True)
         outcome = "some submissions failed" if progress.failed else "some results change"
         text = (
-            f"Every submission was scored again by version {rescore.new.verifier_version} of the "
-            f"phase's scoring code (verifier), and {outcome}. Look at the preview, and switch to the "
-            "new scores. Until then the leaderboard stays as it was, and new uploads are scored and "
-            "shown only to their teams."
+            f"Every submission was scored again by version {rescore.new.verifier_version} of the phase's "
+            f"scoring code (verifier), and {outcome}. Review the new scores on the phase's Ground truth "
+            "page, and switch to them. Until then the leaderboard stays as it was, and new uploads are "
+            "scored and shown only to their teams."
         )
         mail.to_organizers(phase, "the upgraded scoring needs your decision", text)
 

@@ -116,7 +116,7 @@ def _try_to_finalize(upload: Upload, scratch_dir: Path) -> bool:
 def _submit(upload: Upload, scratch_dir: Path) -> None:
     phase = upload.phase
     if phase is None:
-        raise NotFound("not-found", "The phase has been deleted.")
+        raise NotFound("not-found", "The upload cannot be submitted, because its phase has been deleted.")
 
     def renew_lease() -> None:
         _take_lease(_awaiting_outcome(upload))

@@ -134,6 +134,13 @@ def _apply(
     public: bool,
 ) -> None:
     if not reason.strip():
-        raise Refused("no-reason", "Give a reason for this decision. It is sent to the team.")
+        raise Refused(
+            "no-reason",
+            "Give a reason for your decision on this team or submission, such as why you hide or "
+            "disqualify it. The reason is sent to the team.",
+        )
     if not audit.save_changes(by, action, subject, values, reason=reason, public=public):
-        raise Conflict("no-change", "That decision is already in effect, so nothing was changed.")
+        raise Conflict(
+            "no-change",
+            "Your decision on this team or submission is already in effect, so nothing was changed.",
+        )

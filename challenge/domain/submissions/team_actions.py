@@ -157,7 +157,9 @@ def choose(submission: Submission, *, by: User, chosen: bool = True) -> None:
     if chosen:
         if not may_be_chosen(submission):
             raise Conflict(
-                "cannot-count", "Only a submission that is scored, or waiting to be scored, can be chosen."
+                "cannot-count",
+                "Only a submission that is scored, or waiting to be scored, can be chosen as your "
+                "team's final submission.",
             )
         others = phase.submissions.filter(team=submission.team)
         if phase.ranks_methods:

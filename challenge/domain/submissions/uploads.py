@@ -51,7 +51,10 @@ def begin_submission(
 def begin_for_form(*, by: User, length: int, fields: Mapping[str, str], metadata: str) -> Upload:
     """Begin a resumable upload for an organizer's form: ground truth, an attachment, a test or a baseline."""
     if not (by.organized.exists() or permissions.may_create_challenges(by)):
-        raise Forbidden("not-organizer", "Only organizers can upload files in this way.")
+        raise Forbidden(
+            "not-organizer",
+            "Only organizers can upload files that are not a team's submission, such as ground truth.",
+        )
     upload = _new(Upload.Purpose.FORM, by, length, fields, metadata)
     User.objects.select_for_update(no_key=True).get(pk=by.pk)
     _make_room(_unexpired().filter(user=by, purpose=Upload.Purpose.FORM))
@@ -146,7 +149,9 @@ def terminate(upload: Upload) -> Upload:
         discardable = Upload.objects.filter(pk=upload.pk, settling_until=None)
         if (ended := discardable.select_for_update().first()) is None:
             raise Conflict(
-                "too-late", f"{upload.filename} has already arrived in full. Cancel the submission instead."
+                "too-late",
+                f"{upload.filename} has already arrived in full, so its upload cannot be discarded. "
+                "Cancel the submission instead.",
             )
         _expire(discardable)
     upload_chunks.discard(ended)
@@ -162,7 +167,7 @@ def _new(purpose: str, by: User, length: int, fields: Mapping[str, str], metadat
         raise Refused("filename", "The file's name is longer than 255 characters. Shorten it.")
     sha256 = fields.get("sha256", "").lower()
     if not re.fullmatch(r"([0-9a-f]{64})?", sha256):
-        raise Refused("checksum", "The metadata sha256 must be 64 hexadecimal digits.")
+        raise Refused("checksum", "The sha256 in the upload's metadata must be 64 hexadecimal digits.")
     upload = Upload(
         purpose=purpose,
         user=by,

@@ -216,7 +216,7 @@ def test_what_changed_on_the_site_stops_an_old_preview_and_is_pointed_out_in_a_n
     bring(olga, text := phase_with("closes_at: 2100-01-01 00:00Z"))
     preview, _ = send(olga, text + "summary: New\n")
     setup.save(phase, {"closes_at": datetime(2101, 1, 1, tzinfo=UTC)}, by=olga.user)
-    assert "has changed since the preview" in olga.attempt(preview, "apply")
+    assert "since you previewed this import" in olga.attempt(preview, "apply")
     assert Challenge.objects.get().summary == ""
     words = send(olga, text)[1]
     assert "closes_at: 2101-01-01 00:00:00 UTC → 2100-01-01 00:00:00 UTC" in words
@@ -234,7 +234,7 @@ def test_what_changed_on_the_site_stops_an_old_preview_and_is_pointed_out_in_a_n
     ("before", "after", "words"),
     [
         ("frozen_at: 2020-01-01 00:00Z", "", "made after the leaderboard was frozen appear on it"),
-        ("feedback: none", "", "Teams see their overall scores"),
+        ("feedback: none", "", "teams see their overall scores"),
         ("feedback: cases", "", "feedback: cases → summary"),
         ("", "feedback: cases\n        rivals_cases: true", "sees the other teams' scores per case"),
         ("release_at: 2100-01-01 00:00Z", "", "can download the starter kit and the attachments as soon as"),

@@ -39,7 +39,7 @@ def test_the_overview_follows_a_rescore_from_its_upload_to_its_switch(world, olg
     world.runner.run_next()
     assert "a re-score is under way, with 0 of 3 submissions done" in olga.page(MANAGE)
     world.work()
-    assert "a re-score waits for you" in olga.page(MANAGE)
+    assert "the submissions have been re-scored" in olga.page(MANAGE)
     olga.switch(phase)
     assert "Nothing is missing" in olga.page(MANAGE)
 
@@ -47,7 +47,8 @@ def test_the_overview_follows_a_rescore_from_its_upload_to_its_switch(world, olg
 def test_the_overview_says_that_a_reveal_waits_and_for_what(world, olga):
     reveals.request(phase := Phase.objects.get(), by=olga.user)
     assert (
-        "its reveal is due, but has to wait. Teams can upload or choose their final submission until 1 Jan "
+        "its final results are due to be revealed, but have to wait. "
+        "Teams can upload or choose their final submission until 1 Jan "
         "2100" in olga.page(MANAGE)
     )
     reveals.cancel_request(phase, by=olga.user)

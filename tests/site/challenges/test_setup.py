@@ -43,7 +43,7 @@ def test_amos_template_and_the_checklist(world):
     checklist = olga.page(MANAGE)
     assert all(
         w in checklist
-        for w in ("amos_0500.nii holds no organ", "Test has no ground truth", "Try a test upload")
+        for w in ("amos_0500.nii holds no organ", "Test has no ground truth", "Upload a test submission")
     )
     olga.do(MANAGE, "publish")
     assert "normalized surface distance" in Client().get("/challenges/c/pages/evaluation/").text
@@ -88,7 +88,7 @@ def test_challenge_from_nothing(world):
     olga.do(edit, total_quota=9, **fields)
     assert AuditEvent.objects.first().after == {"total_quota": 9}
 
-    assert "needs an organizer" in olga.attempt(f"{MANAGE}people/", "remove-organizer", id=olga.user.pk)
+    assert "last organizer" in olga.attempt(f"{MANAGE}people/", "remove-organizer", id=olga.user.pk)
     olga.do(f"{MANAGE}people/", "add-organizer", username="otto")
     olga.do(MANAGE, "publish")
     assert "<strong>None</strong>" in Client().get("/challenges/c/pages/prizes/").text

@@ -144,7 +144,7 @@ def test_head_to_head_compares_the_score_that_ranks(world, scheme, statistic, di
 def test_statistics_that_fail_are_shown_to_organizers_and_give_no_empty_figures(world, monkeypatch):
     monkeypatch.setattr(statistics_job, "_computed", Mock(side_effect=OverLimit("It took too long.")))
     olga = world.organizer(contest(world, "ann")[0])
-    assert "its statistics failed" in olga.page(MANAGE)
+    assert "the statistics for its leaderboard could not be computed" in olga.page(MANAGE)
     assert olga.browser.get(f"{MANAGE}figures.zip").status_code == 503
     assert olga.api.get(f"/api/v1{TASK}leaderboard?page={10**30}").json()["entries"] == []
 

@@ -331,7 +331,7 @@ def test_verify_notices_each_change_and_scores_again_without_storing(world, monk
         (
             Protocol.objects,
             {"settings": {"points": 2}},
-            "differs from its stored file (the rubric) in settings",
+            "differs from its stored file in settings",
         ),
         (
             Snapshot.objects,

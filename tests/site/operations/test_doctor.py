@@ -100,7 +100,7 @@ def test_database_broker_storage_and_mail(world, settings, monkeypatch, tmp_path
     assert "is not this database's" in line(services.storage)
 
     assert line(partial(services.mail, None)).startswith("ok: Mail goes to the console")
-    assert line(partial(services.mail, "a@example.org")).startswith("failed: Nothing was sent")
+    assert line(partial(services.mail, "a@example.org")).startswith("failed: No test email was sent")
     settings.SITE_URL = "https://medalist.example.org"
     assert line(partial(services.mail, None)).startswith("warning: Mail only goes to the console")
     with smtp.mail_server() as server:
@@ -168,7 +168,7 @@ def test_a_judge_must_be_installed_whole_the_protocols_and_served(monkeypatch, t
         assert line(scoring.models).startswith("ok:")
         server.model = "another"
         assert f"has no model named {judges.GREEN}" in line(scoring.models)
-    assert line(scoring.models).startswith("failed: c/reports/p: The judge's server lists no models")
+    assert line(scoring.models).startswith("failed: c/reports/p: The report-judging server lists no models")
     folder = models.installed(root, judges.GREEN).folder
     (folder / "tokenizer.json").write_text("{}")
     assert "have changed since they were fetched" in line(scoring.models)

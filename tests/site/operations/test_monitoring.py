@@ -52,7 +52,7 @@ def test_a_queue_stalls_only_when_an_overdue_submission_is_not_moving(world):
     job = job_queue.claim(["cpu"], worker="w")
     assert stall() is None  # One long job, and another behind it.
     Job.objects.filter(pk=job.pk).update(queue="gpu")
-    assert "busy with the other queue" in stall()
+    assert "busy with another queue" in stall()
     Job.objects.filter(pk=job.pk).update(queue="cpu", reserved_until=in_seconds(-1))
     assert "are not taking jobs" in stall()
     job_queue.finish(job)

@@ -61,7 +61,7 @@ def test_without_mail_an_invitation_by_address_is_a_link_that_works_once(world, 
     EmailAddress.objects.update(verified=False)
     olga.do(PEOPLE, "invite", who="new@example.org")
     page = olga.page(PEOPLE)
-    assert "This site sends no mail. Pass the link" in page
+    assert "This site sends no mail. Copy the invitation link" in page
     link = link_on(page)
     assert "next=/challenges/c/%3Finvitation%3D" in Client().get(link).text  # It outlasts signing up.
     assert "used or withdrawn" in eve.page(link + "x")

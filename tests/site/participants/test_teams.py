@@ -130,7 +130,7 @@ def test_new_account_with_a_deleted_ones_address_needs_approval_and_keeps_its_qu
     olga.do(PEOPLE, "approve", id=Registration.objects.get().pk)
     again.do(JOIN, team_name="ann")
     assert again.remaining(phase) == 4
-    assert "would have no organizer" in olga.attempt("/account/delete/", password="secret")
+    assert "with no organizer" in olga.attempt("/account/delete/", password="secret")
 
 
 def test_daily_and_total_quota_and_when_they_reset(world):

@@ -49,7 +49,7 @@ def test_a_switch_is_refused_once_its_preview_is_out_of_date(world):
     world.participant(phase, "bob").submit(phase, 19)
     world.work()
     again = olga.press(seen, SWITCH)
-    assert "The preview changed while you were reading it" in forms.words(again)
+    assert "The re-score's preview changed while you were reading it" in forms.words(again)
     assert "bob 2 1 ann 1 2" in forms.words(again)
     assert world.board(phase) == [(1, "ann", 0), (2, "bob", 9)]
     ann.submit(phase, 1)  # It moves no rank, so the preview still holds.

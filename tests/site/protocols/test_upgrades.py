@@ -86,7 +86,10 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     upgrade(world)
     [asked] = mails_to("olga", mailoutbox)
     assert ("some results change" in asked.body, truth_page(phase) in asked.body) == (True, True)
-    assert "changes some results. Look at the preview, and switch to the new scores." in olga.page(MANAGE)
+    assert (
+        "different results. Review them on the phase's Ground truth page, and switch to them."
+        in olga.page(MANAGE)
+    )
     assert "Points: 0.0000 → 1.0000" in olga.page(truth_page(phase))
 
     new, broken = bob.submit(phase, quiz(a="x", b="y")), bob.submit(phase, quiz(a="x"))
@@ -107,7 +110,7 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     verifying._runs(phase, phase.protocol, report := findings.IntegrityReport())
     assert report.faults == []
 
-    assert "The old version of the scoring code (verifier) is no longer installed" in olga.switch(
+    assert "the old version of the scoring code (verifier) is no longer installed" in olga.switch(
         phase, "cancel-rescore"
     )
     unscored = ann.submit(phase, quiz(a="?", b="y"))  # It must neither block the switch nor become free.

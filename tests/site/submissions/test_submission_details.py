@@ -83,7 +83,10 @@ def test_refused_description_and_decision_come_back_with_what_was_typed(world):
 
     for url in (f"{MANAGE}runs/{sent}/decide/", f"{MANAGE}people/{ann.team.pk}/decide/"):
         page = olga.browser.post(url, {"decision": "unverified", "reason": "Why."}, headers=FROM_A_PAGE).text
-        assert ("That decision is already in effect" in page, "Why.</textarea>" in page) == (True, True), url
+        assert ("team or submission is already in effect" in page, "Why.</textarea>" in page) == (
+            True,
+            True,
+        ), url
 
     close(phase)
     late = {"description": "My notes.", "file": SimpleUploadedFile("run.txt", b"8")}

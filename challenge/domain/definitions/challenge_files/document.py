@@ -206,7 +206,9 @@ class YamlDocument:
     def _require_text(self, text: str, place: Location) -> None:
         if re.search("[\0\ud800-\udfff]", text):
             self.add_problem(
-                place, "this text has an escape that names no character. Type the character itself."
+                place,
+                "this text has an escape that names no character. Type the character itself "
+                "instead of the backslash escape.",
             )
 
 
@@ -226,9 +228,16 @@ def _explain_yaml_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, st
 
 def _describe_unknown_key(key: str, known: list[str], place: Location) -> str:
     if (*place, key) == ("published",):
-        return "a file cannot publish a challenge. Remove this line, and publish it on its overview page."
+        return (
+            "importing a file cannot publish a challenge. Remove `published`, and publish the "
+            "challenge on its overview page."
+        )
     near = difflib.get_close_matches(key[:60].lower(), known, 1)
-    fix = f"Did you mean {near[0]}?" if near else f"The keys here are {wording.listing(known)}."
+    fix = (
+        f"Did you mean {near[0]}?"
+        if near
+        else f"The keys allowed at this place in the file are {wording.listing(known)}."
+    )
     return f"there is no key {key[:60]!r}. {fix}"
 
 

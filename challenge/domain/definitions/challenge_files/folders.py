@@ -54,7 +54,10 @@ def require_outside_ground_truth(files: Files, existing: ExistingFolder) -> None
                 f"The export would put the site's {wording.listing(within)} into {ground_truth_path}, "
                 "which holds other ground truth."
             )
-            raise Conflict("in-the-way", f"{message} Move that folder away, or export without --truth.")
+            raise Conflict(
+                "in-the-way",
+                f"{message} Move the folder with the other ground truth away, or export without --truth.",
+            )
 
 
 def save(files: Files, folder: Path, *, may_replace: Callable[[str], bool], fix: str) -> list[str]:

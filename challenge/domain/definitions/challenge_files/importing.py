@@ -38,7 +38,9 @@ class PreparedImport:
             with self.source.local[path].open("rb") as stream:
                 stored = files.store(File(stream))
             if stored.sha256 != self.proposal.contents[path].sha256:
-                raise InvalidChallengeFiles([f"{path} has changed since the preview. Import again."])
+                raise InvalidChallengeFiles(
+                    [f"{path} has changed since you previewed this import. Import again."]
+                )
 
 
 @contextmanager
@@ -61,8 +63,8 @@ def prepare(
             blueprint, document = reading.read(source)
             if into and into.slug != blueprint.slug:
                 fix = (
-                    f"To update this challenge instead, write `slug: {into.slug}` in the file. "
-                    "Otherwise import the file as a new challenge."
+                    f"To import it into the challenge {into.slug}, write `slug: {into.slug}` in "
+                    "challenge.yaml. Otherwise import it as a new challenge."
                 )
                 raise document.refusal_at(("slug",), f"this file is for {blueprint.slug}. {fix}")
             if as_new and slugs.find(Challenge.objects.all(), blueprint.slug):

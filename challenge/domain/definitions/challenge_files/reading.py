@@ -158,7 +158,8 @@ def _add_ground_truth(source: ChallengeSource, path: str) -> None:
         message = error.message
         if error.code == "missing":
             message += (
-                "To keep the ground truth that is already on the site, remove this line from challenge.yaml."
+                "To keep the ground truth that is already on the site, remove the phase's `truth` line "
+                "from challenge.yaml."
             )
         raise ValueError(message) from None
 

@@ -231,7 +231,9 @@ def _beside_yaml(listed: Iterator[Member], archive: str) -> dict[str, Member]:
     depth = min(name.count("/") for name in found)
     top = [name for name in found if name.count("/") == depth]
     if len(top) > 1:
-        raise IntakeError("duplicate", f"{archive} holds {wording.listing(top)}. Send one challenge.")
+        raise IntakeError(
+            "duplicate", f"{archive} holds several challenges: {wording.listing(top)}. Send one at a time."
+        )
     return _below(members, top[0].removesuffix(YAML_NAME))
 
 

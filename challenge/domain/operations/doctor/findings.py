@@ -84,11 +84,17 @@ def _start(check: DoctorCheck, findings: list[Diagnosis]) -> threading.Thread:
                 findings.append(finding)
         except Error:
             findings.append(
-                failed("This cannot be checked without the database. See `medalist doctor database`.")
+                failed(
+                    "This check needs the database, which cannot be used. To learn why, run `medalist "
+                    "doctor database`."
+                )
             )
         except StorageUnavailable:
             findings.append(
-                failed("This cannot be checked without the storage. See `medalist doctor storage`.")
+                failed(
+                    "This check needs the file storage, which cannot be used. To learn why, run "
+                    "`medalist doctor storage`."
+                )
             )
         except Exception as error:
             findings.append(failed(f"The check crashed with {type(error).__name__}: {quote_error(error)}"))

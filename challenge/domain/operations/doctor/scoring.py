@@ -226,15 +226,17 @@ def _require_served(judge: str, config: Mapping[str, str]) -> None:
         served = [each["id"] for each in response.json()["data"]] if response.is_success else None
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
         fix = "Check MEDALIST_VERIFIER_JUDGE_URL, and that the language model's server is running."
-        raise Unavailable(f"The judge's server lists no models ({type(error).__name__}). {fix}") from None
+        raise Unavailable(
+            f"The report-judging server lists no models ({type(error).__name__}). {fix}"
+        ) from None
     if served is None:
         fix = (
             "Check the language model server's URL and key: MEDALIST_VERIFIER_JUDGE_URL and "
             "MEDALIST_VERIFIER_JUDGE_KEY."
         )
-        raise Unavailable(f"The judge's server answered with status {response.status_code}. {fix}")
+        raise Unavailable(f"The report-judging server answered with status {response.status_code}. {fix}")
     if judge.casefold() not in {str(name).casefold() for name in served}:
         raise Unavailable(
-            f"The server for judging reports has no model named {judge}. Serve the phase's language model "
-            "under that name."
+            f"The report-judging server has no model named {judge}. Serve the phase's language model under "
+            "that name."
         )

@@ -165,7 +165,8 @@ def _mark() -> Iterator[Diagnosis]:
         pairing = Pairing.objects.first()
     except Error:
         yield warning(
-            "The storage works, but without the database the doctor cannot tell whether it is this site's."
+            "The file storage works, but whether it belongs to this site cannot be checked until the "
+            "database can be used."
         )
         return
     if stored_mark is not None and (pairing is None or stored_mark.strip() != pairing.mark.hex.encode()):
@@ -189,7 +190,7 @@ def mail(to: str | None) -> Iterator[Diagnosis]:
     """Check that the mail server accepts the site's login, and send a test message if `to` is given."""
     if settings.MAIL_TO_CONSOLE:
         if to:
-            yield failed("Nothing was sent, since there is no mail server. Set EMAIL_URL.")
+            yield failed("No test email was sent, since there is no mail server. Set EMAIL_URL.")
         elif urlsplit(settings.SITE_URL).hostname not in _LOOPBACK:
             yield warning(
                 "Mail only goes to the console: nobody gets password reset links or alerts. Set EMAIL_URL."

@@ -28,15 +28,16 @@ def check(protocol: Protocol, report: IntegrityReport) -> None:
         raise
     except OSError:
         message = (
-            f"The results under scoring protocol {protocol.pk} are not checked, because the file that "
-            "describes its cases and metrics (the rubric) is damaged."
+            f"The results under scoring protocol {protocol.pk} (a version of a phase's ground truth and "
+            "settings) are not checked, because the file that describes its cases and metrics is damaged."
         )
         report.add_skipped("result", protocol.pk, message)
         return
     if names := _differences_from_rubric(protocol, rubric):
         message = (
-            f"The database's record of scoring protocol {protocol.pk} differs from its stored file (the "
-            f"rubric) in {wording.listing(names)}. One of them is damaged."
+            f"The database's record of scoring protocol {protocol.pk} (a version of a phase's ground truth "
+            f"and settings) differs from its stored file in {wording.listing(names)}. One of them is "
+            "damaged."
         )
         report.add_problem("protocol", protocol.pk, message)
 
@@ -45,8 +46,8 @@ def check(protocol: Protocol, report: IntegrityReport) -> None:
     incomplete = concluded.annotate(result_count=result_count).exclude(result_count=len(rubric.splits))
     for submission_id in incomplete.values_list("submission", flat=True):
         message = (
-            f"Submission {submission_id} is marked as evaluated under scoring protocol {protocol.pk}, "
-            "but a result is missing from the database."
+            f"Submission {submission_id} is marked as evaluated under scoring protocol {protocol.pk} (a "
+            "version of its phase's ground truth and settings), but a result is missing from the database."
         )
         report.add_problem("result", submission_id, message)
 
