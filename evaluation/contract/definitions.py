@@ -40,8 +40,8 @@ class Metric(Record):
     of: str | None = Field(
         None,
         description=(
-            "The per-case metric whose average is this leaderboard column, if it has another name than "
-            "the column."
+            "The name of the per-case metric that is averaged to give this metric. By default, it is this "
+            "metric's own name."
         ),
     )
     revealing: bool = Field(
@@ -56,8 +56,11 @@ class Metric(Record):
     )
     caveat: bool = Field(
         False,
-        description="Whether this metric is the share of the score that is not final yet. The leaderboard "
-        "marks a submission where it is above 0, and prefers a team's submission where it is lowest.",
+        description=(
+            "Whether this metric reports how much of a submission's score is provisional, such as the "
+            "share that people have yet to rate. The leaderboard marks submissions with a value above 0, "
+            "and shows each team's least provisional one."
+        ),
     )
 
     @model_validator(mode="after")

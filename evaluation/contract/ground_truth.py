@@ -18,8 +18,8 @@ class Case(Record):
     unit: str = Field(
         "",
         description=(
-            "The id of the larger item, such as a scan, that this test case belongs to. Organizers can "
-            "use it to name all of that item's cases at once."
+            "The id of what this test case is part of, such as the scan that a question is about. "
+            "Organizers can give this id to refer to all of that scan's cases at once."
         ),
     )
     groups: dict[str, str] = {}
@@ -27,8 +27,8 @@ class Case(Record):
     identity: str = Field(
         "",
         description=(
-            "A hash of the test case's input, such as its question. It must stay the same when the "
-            "ground truth is corrected."
+            "A hash of the test case's input, such as its question, which shows whether a case id still "
+            "means the same case in a new ground truth. Correcting the case's answer must not change it."
         ),
     )
 

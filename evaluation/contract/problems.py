@@ -41,15 +41,18 @@ class Flag(Record):
     pictures: dict[str, str] = Field(
         {},
         description=(
-            "The pictures that moderators see side by side with this flag, as a mapping from caption "
-            "to file name."
+            "The pictures that moderators see side by side with this note about a suspicious submission "
+            "(flag), as a mapping from caption to file name."
         ),
     )
     splits: list[str] | None = Field(
         None,
         exclude=True,
-        description="The splits of the test set (public, private) whose results show this flag. Set it "
-        "if the flag depends on one split's ground truth, and the flag's `case` does not tell which.",
+        description=(
+            "The parts of the test set (public, private) in whose results moderators see this note about a "
+            "submission. Set it if the note depends on one part's ground truth, and its `case` does not "
+            "tell which."
+        ),
     )
 
 

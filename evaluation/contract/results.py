@@ -21,8 +21,9 @@ class CaseResult(Record):
     unit: str = Field(
         "",
         description=(
-            "The id of the item, such as a scan, whose cases are resampled together for confidence "
-            "intervals. By default, each case is resampled alone."
+            "The id of what this test case is part of, such as a scan. Cases with the same id are "
+            "resampled together for bootstrap confidence intervals. By default, each case is resampled "
+            "alone."
         ),
     )
     groups: dict[str, str] = {}
@@ -50,8 +51,8 @@ class Artifact(Record):
     for_moderators: bool = Field(
         False,
         description=(
-            "Whether this output file of scoring is always hidden from the team that submitted, even "
-            "if teams may see all other details."
+            "Whether this file, which scoring produced, is for moderators only. The team that submitted "
+            "never sees it, even if teams may see all other details of their results."
         ),
     )
 
@@ -118,8 +119,11 @@ class Item(Record):
 
     case: str
     key: str = Field(
-        description="The SHA-256 of the item's content, optionally after a prefix such as `word:`. A rating "
-        "applies to every submission that has an item with this key."
+        description=(
+            "The id of a submitted picture or text that people judge with yes or no: its SHA-256, "
+            "optionally after a label for its type, as in `prompt:HASH`. Identical content in several "
+            "submissions has the same id, so it is judged only once."
+        )
     )
     question: Text
     picture: str = ""

@@ -126,7 +126,9 @@ def _require_few_items(text: str, name: str) -> None:
 
 
 def _too_many(name: str, what: str) -> IntakeError:
-    return IntakeError("too-large", f"{name} has {what}. Send only what is scored.", name)
+    return IntakeError(
+        "too-large", f"{name} has {what}, which is over the limit. Send only what is scored.", name
+    )
 
 
 def _too_deep(name: str) -> IntakeError:

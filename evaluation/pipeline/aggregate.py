@@ -14,10 +14,11 @@ Cells = Sequence[float | None]  # One value for each case.
 
 
 class CaseLayout(NamedTuple):
-    """How cases are averaged for a metric: each case's weight, its stratum, and its unit (such as its scan).
+    """How test cases are averaged and resampled for a metric: each case's weight, stratum and unit.
 
     A stratum is a set of cases, such as all CT scans. The metric's value is the plain mean of the strata's
-    weighted means.
+    weighted means. Cases with the same unit, such as the questions about one scan, are not independent, so
+    the bootstrap draws them together and significance tests count them as one observation.
     """
 
     weights: Sequence[float]

@@ -49,8 +49,8 @@ def _destination(truth: Bundle, name: str, folder: str) -> str:
     ]
     if len(matches) > 1:
         message = (
-            f"{path} matches several ground truth files: {wording.listing(matches)}. Name the folder "
-            "that it goes into."
+            f"{path} could replace several ground truth files: {wording.listing(matches)}. Upload it again, "
+            "and name the folder that it goes into."
         )
         raise BadTruth(Problem.error("ambiguous", message))
     if matches:

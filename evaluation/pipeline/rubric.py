@@ -199,7 +199,8 @@ def _unknown_rating_warnings(votes: Mapping[str, object], ids: Sequence[str]) ->
     if not unknown:
         return []
     message = (
-        f"The ratings of {wording.listing(unknown)} are ignored, since the ground truth has no such case."
+        f"The human ratings of submissions for {wording.listing(unknown)} are ignored, since this ground "
+        "truth has no such test case."
     )
     return [Problem.warning("ratings", message)]
 
@@ -211,7 +212,7 @@ def _shared_reference_warnings(
         return []
     message = (
         "splits.csv names no reference image, so the public and private leaderboards are both scored "
-        "against all reference images. To divide them, add rows whose id is SET/FILE for one file, or SET "
-        "for a whole set."
+        "against all reference images. To divide them, add rows whose id is SET/FILE for one image in "
+        "references/SET/, or SET for that whole folder."
     )
     return [Problem.warning("splits", message)]

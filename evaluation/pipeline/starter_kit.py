@@ -62,7 +62,8 @@ def write_kit(brief: Brief, truth: Bundle, folder: Path, *, target: str) -> tupl
     readme = _README.format(
         target=target,
         inputs=" The task's inputs are in `inputs/`." if any(inputs.iterdir()) else "",
-        format="\n\n".join(filter(None, parts)) or "Files like those that `baseline.py` writes.",
+        format="\n\n".join(filter(None, parts))
+        or "Submit files in the same format as those that `baseline.py` writes.",
     )
     texts = {"baseline.py": script, "README.md": readme, "manifest.json": brief.model_dump_json(indent=1)}
     for name, text in texts.items():

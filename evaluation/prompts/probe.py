@@ -80,8 +80,8 @@ def _labelled_rows(
         first = row_of.setdefault(image, row)
         if contents[first] != contents[row]:
             message = (
-                f"{TABLE} names {image}, but two different images have that name: {known[first]} and "
-                f"{name}. Rename the image that the table does not mean."
+                f"{TABLE} has labels for {image}, but two different images have that name: {known[first]} "
+                f"and {name}. Rename the one that the labels are not for."
             )
             raise BadTruth(Problem.error("labels", message, file=name))
     absent = sorted(labelled.keys() - row_of.keys())

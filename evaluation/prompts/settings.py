@@ -25,8 +25,8 @@ class PromptSettings(ImageSettings):
         ge=0.5,
         le=1,
         description=(
-            "The balanced accuracy that an automatic image classifier (probe) needs before it may rate "
-            "images in place of people, until they have rated them."
+            "The balanced accuracy that an automatic image classifier needs before it is used to decide "
+            "whether submitted images show the required subject. Human ratings replace its decisions."
         ),
     )
     # The default is stricter than for synthesis, because repeating one good image would raise the score here.

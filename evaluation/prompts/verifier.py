@@ -53,16 +53,17 @@ class Prompts(ImageVerifier[PromptSettings]):
     settings_model = PromptSettings
     rated = True
     submission_format = (
-        "An archive with `prompts.csv`, which gives your prompt for each target, and a folder for each "
-        "target with the images that your model made from that prompt. PNG, JPEG, WebP, TIFF and BMP are "
-        "read."
+        "An archive with `prompts.csv`, which gives your prompt for each target (a subject that the images "
+        "must show), and a folder for each target with the images that your model made from that prompt. "
+        "PNG, JPEG, WebP, TIFF and BMP are read."
     )
     submission_example = (
         "submission.zip\n  prompts.csv     target,prompt\n  z-line/1.png\n  z-line/2.png\n  …"
     )
     truth_format = (
-        "An archive with `targets.csv`; a folder of real images for each hidden reference set, such as "
-        "`references/single/`; and the development set, with its images in `known/` and its `prompt-gt.csv`."
+        "An archive with `targets.csv`, which lists the subjects that teams must generate images of; a "
+        "folder for each hidden set of real images to compare them with, such as `references/single/`; and "
+        "the development set, with its images in `known/` and their labels in `prompt-gt.csv`."
     )
     truth_starters = (Path(__file__).with_name("targets.csv"),)
     baseline = Path(__file__).with_name("baseline.py")
@@ -101,8 +102,9 @@ class Prompts(ImageVerifier[PromptSettings]):
                 "no submission has a score" if len(without_probe) == len(cases) else "they count for nobody"
             )
             message = (
-                "No reliable automatic classifier (probe) could be trained on the labelled images for "
-                f"{wording.listing(without_probe)}, so {effect} until you have rated them."
+                "No reliable automatic classifier could be trained on the labelled images for "
+                f"{wording.listing(without_probe)}, so {effect} until you have rated the images that teams "
+                "submit for them."
             )
             warnings.append(Problem.warning("no-probe", message))
         manifest = report.manifest.model_copy(update={"cases": cases})
@@ -292,7 +294,8 @@ def _rejected_prompt_warnings(cases: list[CaseResult]) -> Iterator[Problem]:
     for case in cases:
         if case.metrics["conciseness"] == 0:  # Length alone never brings it down to 0.
             message = (
-                f"The raters did not agree that the prompt for {case.id} asks for "
-                f"{case.details['description']}, so its conciseness is 0. Name the target in the prompt."
+                f"The human raters did not agree that your prompt for {case.id} asks for "
+                f"{case.details['description']}, so it earns no points for conciseness. Name that subject "
+                "in the prompt."
             )
             yield Problem.warning("rejected-prompt", message, case=case.id)

@@ -58,8 +58,9 @@ class ReportSettings(ScanSettings):
         None,
         ge=1,
         description=(
-            "The most tokens that the report-judging model may write per answer, to speed up trial "
-            "runs. The score is then not labelled as the GREEN metric."
+            "The most tokens that the report-judging model may write per answer. Set it only to speed up "
+            "trial runs: a limit can change the score, which is then not labelled as the published GREEN "
+            "metric."
         ),
     )
 

@@ -47,8 +47,9 @@ class Reports(Verifier[ReportSettings]):
     settings_model = ReportSettings
     checks_while_scoring = True
     submission_format = (
-        "One JSON file with each scan's findings, and if you wish its impressions, by body region. The data "
-        "set's own JSON is read too, as is a table with the columns `case`, `region`, `section` and `text`."
+        "One JSON file with each scan's findings, and if you wish its impressions, by body region. The "
+        "AMOS-MM data set's JSON format is accepted too, as is a table with the columns `case`, `region`, "
+        "`section` and `text`."
     )
     submission_example = (
         '{"amos_0001.nii.gz": {\n'

@@ -60,8 +60,8 @@ def match_files(
     ]
     if surplus:
         message = (
-            "These files are ignored, since another file for the same case is named exactly after it: "
-            f"{wording.listing(surplus)}."
+            "These files are ignored, since each is for a case that also has a file named exactly by its "
+            f"case id, which is scored instead: {wording.listing(surplus)}."
         )
         problems.append(Problem.warning("unknown-case", message, file=surplus[0]))
     single = {case: case_files[0] for case, case_files in files.items() if len(case_files) == 1}

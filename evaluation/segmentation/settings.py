@@ -97,7 +97,10 @@ class SegmentationSettings(Settings):
     )
     pictures: Annotated[int, Field(ge=0, strict=True)] | Literal["all"] = Field(
         3,
-        description='How many worst-scoring cases are shown as pictures, per split: a number, or "all".',
+        description=(
+            "How many of a submission's worst-scoring cases are shown as pictures, in each of the public "
+            'and private test sets: a number, or "all".'
+        ),
     )
 
     @field_validator("labels")

@@ -48,9 +48,9 @@ class Segmentation(Verifier[SegmentationSettings]):
     )
     submission_example = "submission.zip\n  amos_0008.nii.gz\n  amos_0013.nii.gz\n  ..."
     truth_format = (
-        "An archive with one NIfTI label map per case (`CASE.nii.gz`), and perhaps a `dataset.json` that "
-        "names the labels. For pictures over the scans, add those in a folder whose name starts with "
-        "`images`."
+        "An archive with one NIfTI label map per case (`CASE.nii.gz`), and optionally a `dataset.json` "
+        "that names the labels. To have results drawn over the scans, add the scans in a folder whose name "
+        "starts with `images`."
     )
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")

@@ -34,8 +34,9 @@ def repeat_warnings(earlier: Mapping[str, str], settings: ImageSettings) -> list
         return []
     pairs = wording.listing((f"{later} repeats {first}" for later, first in earlier.items()), 5)
     message = (
-        f"{pairs}. A submission is held for review if more than {_percent(settings.hold_duplicates)} of its "
-        "images, or of one case's images, are repeats. Send a different image for each."
+        f"{pairs}. A submission stays off the leaderboard until the organizers review it if more than "
+        f"{_percent(settings.hold_duplicates)} of its images, or of one case's images, are repeats. Replace "
+        "the repeats with different images."
     )
     return [Problem.warning("repeats", message, file=next(iter(earlier)))]
 

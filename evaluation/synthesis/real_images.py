@@ -85,9 +85,9 @@ class RealImages:
     def warnings(self, *, detects_copies: bool) -> Iterator[Problem]:
         if self.stray:
             message = (
-                "These images are in neither references/ nor known/, and are ignored: "
-                f"{wording.listing(self.stray, 5)}. When adding files to the ground truth, name their "
-                "folder in the form."
+                "These ground truth images are ignored, since they are in neither references/ nor known/: "
+                f"{wording.listing(self.stray, 5)}. Move them there, or fill in the upload form's Folder "
+                "field if you are adding single files."
             )
             yield Problem.warning("stray-images", message, file=self.stray[0])
         if masks := [name for name in self.references.values() if _MASKS.search(name)]:
@@ -99,8 +99,9 @@ class RealImages:
         if detects_copies and not self.known:
             yield Problem.warning(
                 "no-known-images",
-                "The folder known/ is empty, so copies are detected only of the hidden reference images. "
-                "Put the development set there, and any public images that teams could send as their own.",
+                "The ground truth's folder known/ is empty, so submissions are checked for copies of the "
+                "hidden reference images only. Put the development set there, and any public images that "
+                "teams could send as their own.",
             )
 
 

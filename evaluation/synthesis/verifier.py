@@ -23,15 +23,16 @@ class Synthesis(ImageVerifier[ImageSettings]):
     version = 2
     settings_model = ImageSettings
     submission_format = (
-        "An archive with one image for each prompt, named by the prompt's index. Names may have padding or a "
-        "prefix, and may all count from 0. PNG, JPEG, WebP, TIFF and BMP are read, up to 4,096×4,096 pixels. "
-        "Send the images as your model made them: resizing or compressing them changes the score."
+        "An archive with one image for each prompt, named by the prompt's index, such as `1.png`, "
+        "`0001.png` or `img_1.png`. The numbering may also start at 0. PNG, JPEG, WebP, TIFF and BMP are "
+        "read, up to 4,096×4,096 pixels. Send the images as your model made them: resizing or compressing "
+        "them changes the score."
     )
     submission_example = "submission.zip\n  0001.png\n  0002.png\n  …"
     truth_format = (
-        "An archive with `prompts.txt`, which has a prompt on each line; a folder of real images for each "
-        "hidden reference set, such as `references/single/`; and `known/`, with any other real images that "
-        "teams could copy."
+        "An archive with `prompts.txt`, which has a prompt on each line; a folder for each hidden set of "
+        "real images that submissions are compared with, such as `references/single/`; and `known/`, with "
+        "any other real images that submissions should be checked for copies of."
     )
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")

@@ -43,9 +43,9 @@ class Viewer(Verifier[ViewerSettings]):
     rates_every_submission = True
     submission_format = (
         "An archive with a folder for each task that your agent attempted, whose `output/` holds its "
-        "answer, its exports and any audit log. A task that is left out scores 0. **The overall score "
-        "needs every platform's folders in one upload;** each platform, viewer and difficulty also has its "
-        "own leaderboard."
+        "answer, its exports and any file-access log. A task that is left out scores 0. **For the overall "
+        "score, put the tasks from all operating systems in one upload.** Each operating system, viewer "
+        "and difficulty also has its own leaderboard."
     )
     submission_example = (
         "submission.zip\n  T03/output/hu.json\n  T03/output/circles.jpg\n  T03/output/audit.xml\n  …"

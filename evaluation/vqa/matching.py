@@ -75,13 +75,14 @@ class AnswerMatcher:
         if submitted.ids_are_row_labels and self._are_row_numbers(submitted.flat):
             message = (
                 f"{file} has no column id, and its index only counts the rows from 0. Add a column id with "
-                "the sample's ids."
+                "the question ids from the sample submission."
             )
             self.problems.append(Problem.error("no-ids", message, file=file))
         if self._shuffles:
             message = (
-                f"{file} has the options in another order than the starter kit, at "
-                f"{wording.listing(self._shuffles, 5)}. Letters there are read by the file's own order."
+                f"{file} lists the answer options in another order than the starter kit, at "
+                f"{wording.listing(self._shuffles, 5)}. Your letters there are taken to mean the options as "
+                "your file lists them. Check that you meant this."
             )
             self.problems.append(Problem.warning("shuffled-options", message, file=file))
         if self._unknown:

@@ -153,8 +153,9 @@ def _submission_table(file: DataFile) -> QuestionFile:
         )
     if unchecked:
         message = (
-            f"{file.name} has options that cannot be read, at {wording.listing(unchecked, 5)}. They are not "
-            "checked, so make sure that your letters are the starter kit's."
+            f"{file.name} has multiple-choice options that cannot be read, at "
+            f"{wording.listing(unchecked, 5)}. Their order is not checked, so make sure that your answer "
+            "letters refer to the options as the starter kit lists them."
         )
         warnings.append(Problem.warning("unchecked-options", message, file=file.name))
     if answer_column == "answer":

@@ -64,9 +64,9 @@ class Vqa(Verifier[VqaSettings]):
     settings_model = VqaSettings
     checks_while_scoring = True
     submission_format = (
-        "One CSV, TSV, xlsx, JSON or JSON Lines table with the columns `id` and `answer`, and a row for each "
-        "question. For a choice, give the option's letter or its text. The data set's own JSON, with a "
-        "`prediction` in each question, is read too."
+        "One CSV, TSV, xlsx, JSON or JSON Lines table with the columns `id` and `answer`, and a row for "
+        "each question. For a multiple-choice question, give the option's letter or its text. The AMOS-MM "
+        "data set's JSON format, with a `prediction` in each question, is accepted too."
     )
     submission_example = "id,answer\namos_0008-q1,B\namos_0008-q2,D"
     baseline = Path(__file__).with_name("baseline.py")
@@ -128,8 +128,9 @@ class Vqa(Verifier[VqaSettings]):
             if not question.options and question.answer in set("ABCDE")
         ]:
             message = (
-                f"These questions have a letter for an answer but no options, so only the bare letter is "
-                f"right: {wording.listing(lettered)}. Give options in the columns A, B, C and so on."
+                "These questions have a letter as their correct answer but no options, so a team that "
+                f"answers with the option text is marked wrong: {wording.listing(lettered)}. Give options "
+                "in the columns A, B, C and so on."
             )
             warnings.append(Problem.warning("no-options", message, file=file.name))
         return TruthReport(
@@ -218,7 +219,10 @@ def _read_submission(
     ]:
         verbs = "is empty, and counts" if len(unreadable) == 1 else "are empty, and count"
         problem = f"{wording.count(len(unreadable), 'answer')} cannot be read, or {verbs} as wrong"
-        message = f"{problem}: {wording.listing(unreadable, 10)}. For a choice, give just its letter."
+        message = (
+            f"{problem}: {wording.listing(unreadable, 10)}. For a multiple-choice question, give just the "
+            "option's letter."
+        )
         problems.append(Problem.warning("unreadable-answers", message, file=file.name))
     return answers, problems
 

@@ -115,8 +115,8 @@ class Judge:
             if installed_identity.get(name) != identity.get(name)
         ]:
             raise Unavailable(
-                f"The report-judging model on this worker has other {' and '.join(differing)} than the phase "
-                "was set up with. Install the model that the phase uses."
+                "The report-judging model on this worker differs from the one that the phase was set up "
+                f"with, in its {' and '.join(differing)}. Install the model that the phase uses."
             )
         if installed_identity != self._identity or self._tokens is None:
             self._tokens = Tokens(*_installed(settings, context.config))

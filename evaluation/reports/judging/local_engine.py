@@ -165,8 +165,8 @@ class LocalEngine:
         best, chosen = output.logits[:, -1].max(dim=-1)
         if not best.isfinite().all():
             raise FloatingPointError(
-                "The report-judging model's numbers overflowed to infinity or NaN, so its answer would be "
-                "meaningless."
+                "The language model that judges reports computed infinity or NaN, so scoring stopped. Try "
+                "a number format with a wider range in the setting `dtype`, such as float32."
             )
         return list(chosen.tolist())
 

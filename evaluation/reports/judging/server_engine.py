@@ -187,13 +187,13 @@ def _parse_completion(reply: object, question: JudgeRequest) -> JudgeAnswer:
         }:
             if prompt_tokens != len(question.ids) or (ending == "length" and answer_tokens < question.budget):
                 raise Unavailable(
-                    "The report-judging server changed a prompt or cut an answer. Its context length may "
-                    "be too small."
+                    "The report-judging server read a prompt as another number of tokens than was sent, or "
+                    "cut its answer short. Check that the server's context length is large enough."
                 )
             if ending == "length" and answer_tokens > _BLANK_TOKENS and not text.strip():
                 raise Unavailable(
-                    "The report-judging server writes nothing but blanks. The model's numbers may be "
-                    "overflowing at this precision."
+                    "The report-judging server answers with only whitespace, which can mean a numeric "
+                    "overflow. Try running its model at a higher precision."
                 )
             return JudgeAnswer(text.encode(errors="replace").decode(), cut_off=ending == "length")
     raise Unavailable(

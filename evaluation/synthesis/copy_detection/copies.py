@@ -96,9 +96,10 @@ def flag_pairs(
     hold: bool,
     album: Album,
 ) -> Iterator[Flag]:
-    """Yield a moderator's flag, with both pictures, for each submitted image that copies or repeats another.
+    """Yield a note for moderators about each submitted image that was found to duplicate another image.
 
-    `pairs` maps a file of the submission to its original in `source`.
+    `pairs` maps each duplicate's file name to its original's. `source` holds the originals: either the real
+    images, or the submission itself if it contains an image twice. The first notes show both images.
     """
     if source is submission:
         verb, caption = "repeats", "Earlier in the run"

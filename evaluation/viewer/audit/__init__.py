@@ -65,7 +65,10 @@ def audit(
         elif not scope.contains(event.path):
             continue
         elif not event.program:
-            doubt = doubt or f"The log {name} does not say which program read {base_name(event.path)}."
+            doubt = doubt or (
+                f"The file-access log {name} does not say which program read {base_name(event.path)}, "
+                "so it cannot show that only allowed programs did."
+            )
         elif viewers.include(event):
             viewed = True
         elif not allowed.include(event):

@@ -130,7 +130,8 @@ def identity_warnings(key: AnswerKey, study: Study) -> Iterator[Problem]:
         ):
             name = key.folder + STUDY + image.name
             message = (
-                f"{name} does not say that it is de-identified. Teams get the study unchanged: check it."
+                f"{name} does not say that it is de-identified. Teams get the study unchanged, so check "
+                "that it holds no patient's identity."
             )
             yield Problem.warning("identity", message, file=name)
             return

@@ -48,7 +48,8 @@ def best_verdict(task: Task[A, G], output: TaskOutput[A], ground_truth: G) -> Ve
     for name in names:
         way = "last slice to the first" if name in best.output.backwards else "first slice to the last"
         best.output.notes.append(
-            f"{name} identifies slices only by their position in the series, and was read from the {way}."
+            f"{name} identifies slices only by their position, which could count from either end of the "
+            f"series. It was read from the {way}, which gave the best score found."
         )
     return best
 
@@ -63,7 +64,8 @@ def public_verdict(task: Task[A, G], best: Verdict[A], ground_truth: G) -> Verdi
     verdict = _score(task, best.output.with_backwards(frozenset()), ground_truth)
     verdict.output.notes += [
         f"{name} identifies slices only by their position, which could count from either end of the series. "
-        "It is shown from the first slice to the last, and scored in the direction that earns more."
+        "Both ways are scored and the better counts, so you need not change it. The results shown here "
+        "count from the first slice."
         for name in verdict.output.undirected
     ]
     return verdict

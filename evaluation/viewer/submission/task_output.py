@@ -149,8 +149,13 @@ class TaskOutput(Generic[A]):
         """
         shapes = [shape for shape in self.shapes if shape.kind == kind]
         if shapes and len(shapes) != count:
-            message = f"{count} saved {kind}s are needed, not {len(shapes)}, so none counts."
-            self.warn("saved-shapes", f"{message} Delete the others, or give the geometry in the answer.")
+            message = (
+                f"The task needs {count} {kind}s saved from the viewer, not {len(shapes)}, so none counts."
+            )
+            self.warn(
+                "saved-shapes",
+                f"{message} Save exactly that many, or give their coordinates in the answer file.",
+            )
         return shapes if len(shapes) == count else []
 
     def pictures(self, names: Sequence[str] | None = None) -> Iterator[tuple[str, Pillow.Image]]:

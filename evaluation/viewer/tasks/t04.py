@@ -171,7 +171,11 @@ def _read_exported_dicom(output: TaskOutput[None], name: str, sources: dict[Imag
         pixels = decode_pixels(dataset, name)
         source = next((image for image, own in sources.items() if np.array_equal(own, pixels)), None)
     if source is None:
-        output.warn("other-pixels", f"{name} matches no image of the study. Export it unchanged.", name)
+        output.warn(
+            "other-pixels",
+            f"{name} matches no image of the study. Export it without changing its pixels.",
+            name,
+        )
     return _ExportedDicom(source, not remaining)
 
 

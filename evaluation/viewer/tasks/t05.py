@@ -149,7 +149,11 @@ def _boxes_by_image(output: TaskOutput[Sequence[BoxRow]], names: Sequence[str]) 
         if _unreadable(rows):  # The check of the submission has warned of it.
             continue
         if len(given) > 1:
-            output.warn("rows", f"{name} has rows that differ, so it counts as wrong. Give it one row.")
+            output.warn(
+                "rows",
+                f"The image {name} has conflicting rows in boxes.tsv, so it counts as wrong. Give it one "
+                "row.",
+            )
         elif given and given[0] and not geometry.area(given[0]):
             output.warn("rows", f"The box on {name} has no area, so it counts as wrong. {_ROW_FORMAT}")
         elif given:

@@ -89,7 +89,11 @@ def verify(output: TaskOutput[NewLesions], ground_truth: NewLesionGroundTruth) -
     ):
         output.warn("other-series", "Only arrows on the current FLAIR series count. The others are ignored.")
     if output.shapes and not arrows:
-        output.warn("saved-shapes", "The current study has no arrow. Draw them with the Annotation tool.")
+        output.warn(
+            "saved-shapes",
+            "No arrow is saved on the current (later) study. Mark each new lesion there with Weasis's "
+            "Annotation tool.",
+        )
     _add_views(output, ground_truth, arrows)
     count = score_within("count", output.answer.count, len(ground_truth.lesions), 0, weight=30)
     return [

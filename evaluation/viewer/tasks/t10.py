@@ -180,8 +180,8 @@ _BY_LETTERS = {label.replace(" ", ""): key for key, labels in LABELS.items() for
 def _find_arrows(output: TaskOutput[None], series: Series) -> list[PlacedShape]:
     arrows = [arrow for arrow in output.arrows(series) if arrow.image.has_position]
     if output.names and not arrows:
-        message = "No arrow is saved on the axial series. Draw them with the Annotation tool, and export the"
-        output.warn("no-arrows", f"{message} series' [GRAPHICS] entry.")
+        message = "No arrow is saved on the axial series. Draw them with the Annotation tool, and tick that"
+        output.warn("no-arrows", f"{message} series' [GRAPHICS] entry in Weasis's DICOM export dialog.")
     if unlisted := [arrow.shape.text for arrow in arrows if not _finding_for_label(arrow.shape.text)]:
         output.warn(
             "unlisted-label",
@@ -199,9 +199,18 @@ def _find_key_images(output: TaskOutput[None], series: Series) -> list[Image]:
         uids = {uid for uid, _ in places}
         chosen |= uids
         if uids - own:
-            output.warn("other-images", f"{name} lists images of other series. They are ignored.", name)
+            output.warn(
+                "other-images",
+                f"{name} lists key images outside the axial series. They are ignored: mark only axial "
+                "slices.",
+                name,
+            )
     if output.names and not chosen:
-        output.warn("no-key-images", "No key image is saved. Export the key object selection's series too.")
+        output.warn(
+            "no-key-images",
+            "No key image was submitted. Mark the slices as key images in Weasis, and tick the series that "
+            "lists them (the key object selection) when you export.",
+        )
     return [image for image in images if image.uid in chosen]
 
 

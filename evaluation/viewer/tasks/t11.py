@@ -93,13 +93,14 @@ def verify(output: TaskOutput[Sequence[Row]], ground_truth: SeriesGroundTruth) -
         if len(rows) > 1:
             output.warn(
                 "duplicate",
-                f"Series {series.series_number} has rows that differ, so none counts. Keep one row.",
+                f"Series {series.series_number} has conflicting rows in params.csv, so none counts. Keep "
+                "one row.",
             )
         elif output.answer and not rows:
             output.warn(
                 "rows",
-                "A series has no row in the table. Give each series' SeriesNumber, not its place in the "
-                "list.",
+                "A series of the study has no row in params.csv. Give each series a row with its DICOM "
+                "SeriesNumber, not its place in the viewer's list.",
             )
         # A series without a row may be the one whose number cannot be read.
         unplaced = [] if rows else [each for row in output.answer for each in row.unreadable("series_number")]
@@ -114,8 +115,9 @@ def verify(output: TaskOutput[Sequence[Row]], ground_truth: SeriesGroundTruth) -
                 unreadable = [UnreadableValue.of("", given)]
                 output.warn(
                     "cell",
-                    f"{name.capitalize()}: “{given}” is not a number in the column's unit, or one of the "
-                    "contrast phases.",
+                    f"{name.capitalize()}: “{given}” cannot be read, and earns no points. Give slice "
+                    "thickness in mm, kVp as a number, and the contrast phase as arterial, venous, delayed "
+                    "or none.",
                 )
             same = value is not None and value == _parse_cell(column, str(expected))
             part = Part(

@@ -136,7 +136,9 @@ def _find_point(
     places = np.array([image.to_patient(*point) for image, point in marks])
     if np.ptp(places, axis=0).max() > _ONE_SPOT_MM:
         output.warn(
-            "saved-shapes", "The saved shapes mark several places. Give the lesion's position in the answer."
+            "saved-shapes",
+            "The shapes saved from the viewer mark several places, so it is unclear which lesion you "
+            "mean. Give its position in pet.json.",
         )
         return None
     image, point = marks[int(np.square(places - places.mean(axis=0)).sum(axis=1).argmin())]

@@ -154,7 +154,8 @@ def _measure_pictures(output: TaskOutput[None], ground_truth: BoneGroundTruth) -
     if len(set(pictures)) > 1:
         output.warn(
             "several-pictures",
-            "Several pictures could be the rendering, so the worst counts. Name just one of the files `vr`.",
+            "Several submitted pictures could be the 3D rendering, so the lowest-scoring one counts. "
+            "Submit just one named `vr`, such as vr.png.",
         )
     return pictures
 
@@ -181,18 +182,23 @@ def _read_cameras(output: TaskOutput[None], ground_truth: BoneGroundTruth) -> li
     for name, states in output.read_each(cameras.fits, cameras.read):
         if any(state.projects or state.sop_instance_uid not in own for state in states):
             output.notes.append(
-                f"{name} is ignored: it is the saved 3D view of a maximum intensity projection (MIP), or of "
-                "another series."
+                f"{name} is ignored: the task needs the camera position of its volume rendering, but this "
+                "file is for a maximum intensity projection (MIP) or another series. That is harmless if "
+                "you also sent the right file."
             )
         else:
             distinct.update(replace(state, sop_instance_uid=None) for state in states)
     if len(distinct) > 1:
         output.warn(
             "several-states",
-            "There are several saved 3D camera positions, so the worst counts. Submit only one.",
+            "The submitted files hold several camera positions for the 3D rendering, so the lowest-scoring "
+            "one counts. Submit only one.",
         )
     if output.names and not distinct:
-        message = "No file is the state of this volume rendering. Close its window, and copy VRMIP-0-… from"
+        message = (
+            "No submitted file holds the volume rendering's camera position. Close the 3D window so that "
+            "Horos saves it, and copy VRMIP-0-… from"
+        )
         output.warn("no-state", f"{message} the 3DSTATE folder of Horos's database into output/.")
     return list(distinct)
 

@@ -111,7 +111,11 @@ def _find_line(output: TaskOutput[Diameter], frame: int | None) -> tuple[Shape |
         if shape.kind == "line" and shape.frame in (frame, None)
     }
     if len(saved) > 1:
-        output.warn("several-lines", "Several lines are saved on the frame. Keep one, or give `calipers`.")
+        output.warn(
+            "several-lines",
+            "Several measurement lines are saved on the chosen ultrasound frame, so none counts. Keep one, "
+            "or give your line's two ends as `calipers` in bpd.json.",
+        )
     return (Shape("line", saved.pop()), "saved") if len(saved) == 1 else (None, "declared")
 
 

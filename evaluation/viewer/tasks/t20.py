@@ -191,7 +191,10 @@ def _find_entry(output: TaskOutput[Report], number: int) -> Entry:
         return entries[number - 1] if number <= len(entries) else Entry()
     matches = {entry for entry in entries if entry.id == number}
     if len(matches) > 1:
-        output.warn("answer", f"Nodule {number} has entries that differ, so none counts. Keep one.")
+        output.warn(
+            "answer",
+            f"The answer file has conflicting entries for nodule {number}, so none counts. Keep one.",
+        )
     return matches.pop() if len(matches) == 1 else Entry()
 
 
@@ -253,7 +256,9 @@ def _score_choice(
     choice = next((word for word, pattern in words.items() if re.fullmatch(pattern, letters)), None)
     part = Part(name, weight, choice == ground_truth, choice or NOT_GIVEN, "exact", ground_truth)
     if given and not choice:
-        output.warn("answer", f"The {name} is not one of {', '.join(words)}.")
+        output.warn(
+            "answer", f"The answer's {name} is not an accepted value. Give one of {', '.join(words)}."
+        )
         return part.with_unreadable([UnreadableValue.of("", given)])
     return part
 

@@ -138,8 +138,8 @@ def test_temporary_failure_is_retried(judge, server, pairs, monkeypatch, fault):
         (["drop"] * 4, "broke off"),
         ([401], "status 401"),
         (["abort"], "no finished completion"),
-        (["small context"], "context length may be too small"),
-        (["shortened prompt"], "context length may be too small"),
+        (["small context"], "context length is large enough"),
+        (["shortened prompt"], "context length is large enough"),
     ],
     ids=str,
 )
@@ -162,7 +162,7 @@ def test_answer_that_uses_its_whole_budget_keeps_its_official_number(judge, serv
     result = judge(pairs[:1])
     assert (result.metrics["green"], result.cases[0].details["findings"]["status"]) == (1, "cut-off")
     server.faults, server.answer = ["full budget"], lambda pair: ""
-    with pytest.raises(Unavailable, match="nothing but blanks"):
+    with pytest.raises(Unavailable, match="answers with only whitespace"):
         judge(pairs[1:2])
 
 
@@ -190,7 +190,7 @@ def test_judge_that_is_missing_down_or_not_the_protocols_gives_no_score(
     card = next(own.glob("*/medalist.json"))
     card.write_text(card.read_text().replace('.json": "', '.json": "0'))
     with local_context("reports") as context, open_bundle(path) as truth:
-        with pytest.raises(Unavailable, match="has other tokenizer than the phase"):
+        with pytest.raises(Unavailable, match="was set up with, in its tokenizer"):
             scoring.score(rubric, path, truth, context)
         with pytest.raises(Unavailable, match="have changed since they were fetched"):
             judge(pairs)

@@ -304,7 +304,10 @@ def test_the_rule_on_repeats_is_stated_and_a_repeat_is_named(equipped):
     run = ann.submit(phase, files | {second: files[first]})
     equipped.work()
     page = ann.page(f"/submissions/{run}/")
-    assert ("It is held" in page, page.count(f"{second} repeats {first}. A submission is held")) == (True, 1)
+    assert (
+        "It is held" in page,
+        page.count(f"{second} repeats {first}. A submission stays off the leaderboard"),
+    ) == (True, 1)
     assert "Compare it with" not in page
 
 

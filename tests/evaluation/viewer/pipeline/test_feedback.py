@@ -61,4 +61,4 @@ def test_the_direction_that_earns_more_is_not_shown(tmp_path):
     )
     assert (passed.metrics["score"], seen) == (1, seen_if_wrong)
     assert "was read from the last slice" in passed.revealing["notes"][0]
-    assert "is shown from the first slice" in passed.details["notes"][0]
+    assert "shown here count from the first slice" in passed.details["notes"][0]

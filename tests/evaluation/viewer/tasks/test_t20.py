@@ -145,7 +145,10 @@ def test_usual_other_words_are_understood():
 
 def test_unknown_word_is_named():
     [problem] = mark(type="calcified")[1].problems
-    assert problem.message == "The nodule 1 type is not one of solid, part-solid, ground-glass."
+    assert (
+        problem.message
+        == "The answer's nodule 1 type is not an accepted value. Give one of solid, part-solid, ground-glass."
+    )
 
 
 def test_entries_go_by_id_or_else_by_place():
