@@ -87,7 +87,7 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     [asked] = mails_to("olga", mailoutbox)
     assert ("some results change" in asked.body, truth_page(phase) in asked.body) == (True, True)
     assert (
-        "different results. Review them on the phase's Ground truth page, and switch to them."
+        "different results. Review them on the phase&#x27;s Ground truth page, and switch to them."
         in olga.page(MANAGE)
     )
     assert "Points: 0.0000 → 1.0000" in olga.page(truth_page(phase))
