@@ -200,7 +200,7 @@ def test_the_queue_is_blind_takes_one_submission_a_team_and_shows_agreement(equi
     for _ in range(2):  # Reloading the page must not take back another.
         otto.attempt(rating_page(phase), "undo", last=last)
     assert "on 3 items" in otto.page(rating_page(phase))
-    assert "no longer needs a rating" in otto.attempt(rating_page(phase), "yes", case="tube", key="\0")
+    assert "rating was not saved" in otto.attempt(rating_page(phase), "yes", case="tube", key="\0")
 
 
 def test_frozen_ratings_replace_provisional_scores_and_can_be_reproduced(equipped, tmp_path):
@@ -331,7 +331,7 @@ def test_a_prompt_cannot_be_swapped_and_a_worker_without_the_model_makes_ground_
     fields = {f"settings-{name}": value for name, value in tiny_dinov2().items()}
     olga.correct(phase, truth | {"prompts.txt": b"Prompt 2.\nPrompt 1."}, **fields)
     equipped.work()
-    assert "These ids now stand for other questions" in phase.truth_uploads.last().problems[0]["message"]
+    assert "these ids stand for other questions" in phase.truth_uploads.last().problems[0]["message"]
     olga.correct(phase, **fields | {"settings-encoders": "both"})
     equipped.work()
     assert "Run `medalist models fetch inception`" in Job.objects.get(finished_at=None).waiting_for

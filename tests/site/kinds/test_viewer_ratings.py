@@ -43,11 +43,11 @@ def test_each_box_earns_its_share_only_by_a_frozen_yes(world):
         return metrics["score"], metrics["unrated"], "awaits a look" in ann.page(f"/submissions/{run}/")
 
     assert (standing(), world.board(phase, "score")) == ((0.85, 0.15, True), [(1, "ann", 0.85)])
-    assert "3 items still to be rated." in olga.page(f"{MANAGE}phases/{phase.pk}/")
+    assert "3 items of the submissions still to be rated" in olga.page(f"{MANAGE}phases/{phase.pk}/")
     rate(olga, url := f"{MANAGE}phases/{phase.pk}/rating/", ["yes", "no", "yes"])
     assert (standing(), ratings.reveal_obstacles(phase)) == (
         (0.85, 0.15, True),
-        ["The human ratings have not been frozen yet, so they do not count in the scores."],
+        ["The human ratings do not count in the scores yet. Freeze the ratings to apply them."],
     )
 
     olga.do(url, "freeze", reason="The pictures were rated.")

@@ -111,7 +111,7 @@ def test_a_task_and_its_control_cannot_be_in_different_splits(world):
     olga = world.organizer(phase := empty_phase(world, "p"))
     splits = {"splits.csv": "id,split\nT03,private\nT19,public\n"}
     refusal = upload(world, olga, phase, truth(RANDOM, "T03") | truth(RANDOM, "T19") | splits)
-    assert "same data into both splits: T03" in refusal
+    assert "same data into both the public and the private split: T03" in refusal
 
 
 def test_another_challenge_counts_only_if_all_organizers_can_look_into_it(world):

@@ -188,7 +188,9 @@ def test_a_change_of_scheme_is_previewed_audited_and_pending_until_it_is_compute
     assert re.search(r"1 \S+ bob .* 2 \S+ ann", words(ann.page(TASK)))
 
     printing.print_leaderboard(Client().get(f"{api(phase)}/leaderboard").json(), [])
-    assert re.search(r"1 +bob\s+2 +ann.*by the scheme median-then-rank", capsys.readouterr().out, re.DOTALL)
+    assert re.search(
+        r"1 +bob\s+2 +ann.*by the ranking scheme median-then-rank", capsys.readouterr().out, re.DOTALL
+    )
 
     # Only Di's answers are right. The others share rank 2 by points.
     preview = olga.press(url, "Preview", scheme="mean-then-rank", combined_metrics=["points"])

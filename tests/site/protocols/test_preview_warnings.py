@@ -16,7 +16,7 @@ def test_the_preview_has_the_new_ground_truths_warnings(world):
     assert olga.correct(phase, {"truth.csv": rows.format("B").encode()}) is None
     world.work()
     preview = olga.page(truth_page(phase)).split('<section id="rescore">')[1].split("</section>")[0]
-    assert "a letter for an answer but no options, so only the bare letter is right: q2" in preview
+    assert "no options, so a team that answers with the option text is marked wrong: q2" in preview
 
 
 def test_a_warning_that_an_earlier_release_worded_differently_is_not_new(world):

@@ -62,7 +62,7 @@ def test_rank_it_this_way_saves_nothing_but_the_selected_and_previewed_scheme(wo
     olga = world.organizer(phase := world.phase(quiz(q="a"), kind="quiz"))
     preview = olga.press(f"{MANAGE}phases/{phase.pk}/ranking/", "Preview", scheme="median-then-rank")
     again = olga.press(preview, "Rank it this way", scheme="rank-then-mean")
-    assert "its effect is not what you previewed" in forms.words(again)
+    assert "its effect on the leaderboard is not what you previewed" in forms.words(again)
     assert "It would be ranked by Points, under rank-then-mean." in forms.words(again)
     assert Phase.objects.get().scheme == "mean-then-rank"
     olga.press(again, "Rank it this way")

@@ -201,7 +201,7 @@ def test_single_file_of_the_ground_truth_can_be_replaced(world, organs):
     phase, olga = organs
     olga.correct(phase, HALF, name="a.nii", partial="on")
     world.work()
-    assert "a.nii matches several ground truth files: set/images/a.nii, set/labels/a.nii" in olga.page(
+    assert "a.nii could replace several ground truth files: set/images/a.nii, set/labels/a.nii" in olga.page(
         truth_page(phase)
     )
     olga.correct(phase, HALF, name="a.nii", partial="on", folder="labels")

@@ -62,9 +62,9 @@ def test_file_that_is_sent_again_keeps_its_name_and_gains_only_what_it_lacked(wo
         (sending := Sending(ann, phase, 1, method="New")).patch(0, b"7")
         ann.do(UPLOAD, uploaded=sending.id, **details)
     assert Submission.objects.values_list("method", "description").get() == ("Old", "Added.")
-    assert ("The submission keeps its earlier method name." in ann.page(f"/submissions/{first}/")) == (
-        route != "api"
-    )
+    assert (
+        "The earlier submission of this file keeps its method name:" in ann.page(f"/submissions/{first}/")
+    ) == (route != "api")
 
 
 def test_refused_description_and_decision_come_back_with_what_was_typed(world):

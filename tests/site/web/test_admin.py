@@ -62,7 +62,7 @@ def test_ground_truth_under_a_leaderboard_changes_only_by_a_rescore(world):
     world.work()
     assert world.board(phase) == [(1, "ann", 3)]
     assert phase.rescores.get().state == "open"
-    assert "on its re-scoring page" in change(root, phase, truth=truth(other))
+    assert "Re-score link, and make the change there" in change(root, phase, truth=truth(other))
 
 
 @pytest.mark.parametrize("model", RECORDS)

@@ -50,9 +50,9 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     click(olga, "Switch to the new scores")  # The browser asks for the tick.
     expect(olga.locator("#confirm-1")).to_be_focused()
     click(olga, "Overview")
-    expect(olga.locator("#checklist")).to_contain_text("a re-score waits for you")
+    expect(olga.locator("#checklist")).to_contain_text("the submissions have been re-scored")
     look(olga, "overview-waiting")
-    olga.get_by_role("link", name="a re-score waits for you").click()
+    olga.get_by_role("link", name="the submissions have been re-scored").click()
     click(olga, "Cancel the re-score")
     expect(olga.locator("#summary")).to_contain_text("1 in public, 1 in private")
     click(olga, "Overview")
@@ -92,7 +92,7 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     olga.select_option("[name=feedback]", "cases")
     click(olga, "Save")
     look(olga, "confirm")
-    olga.get_by_label("Teams see their scores per case").check()
+    olga.get_by_label("teams see their scores per case").check()
     click(olga, "Save")
     expect(olga.locator(".note.success")).to_have_text("Saved.")
 

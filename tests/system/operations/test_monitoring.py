@@ -57,7 +57,7 @@ def test_doctor_makes_no_site_and_reports_each_dead_server_without_its_password(
         assert (lines[check][:7], "refused" in lines[check], name in lines[check]) == ("failed:", True, True)
     assert "warning: " in lines["storage"]
     assert lines["workers"] == lines["models"]
-    assert lines["workers"].startswith("failed: This cannot be checked without the database")
+    assert lines["workers"].startswith("failed: This check needs the database")
     assert "the-password" not in str(lines)
 
 
