@@ -1,4 +1,7 @@
-"""Create the demo's challenges beside a running site. `medalist demo` runs this module."""
+"""Fill a running site with example challenges and simulated teams.
+
+The command `medalist demo` runs this module.
+"""
 
 import signal
 import sys

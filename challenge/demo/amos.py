@@ -1,5 +1,5 @@
-"""Define the demo's `amos` challenge: its three tasks, their generated ground truth and
-the simulated teams.
+"""Define the example challenge `amos` (abdominal CT and MRI): three tasks, generated ground truth and
+simulated teams.
 """
 
 import importlib.util

@@ -7,7 +7,9 @@ from typing import NamedTuple, TypedDict
 
 
 class _OrganFacts(NamedTuple):
-    """An organ in the generated reports: the text for when it is healthy, and the lesion it may have."""
+    """The phrases that generated radiology reports use for one organ, when it is healthy and when it has a
+    lesion.
+    """
 
     normal: str
     lesion: str
@@ -123,8 +125,8 @@ def _questions(scan: str) -> list[_Question]:
 
 
 def ground_truth() -> bytes:
-    """Return the ground truth of reports and questions as JSON, in AMOS-MM's layout: one
-    file for both tasks.
+    """Return generated radiology reports and questions with answers, as one JSON file in the AMOS-MM data
+    set's layout.
     """
     entries = [
         {

@@ -96,7 +96,10 @@ def draw(scene: Scene, seed: int, *, centre: int = 0, flaw: float = 0.0) -> Imag
 
 
 class _View:
-    """The colour, slope and lighting of every pixel of an image, which is painted from far to near."""
+    """The canvas of an artificial endoscopy image: each pixel's colour, surface slope and lighting.
+
+    Distant things are painted first.
+    """
 
     def __init__(self, rng: np.random.Generator, organ: str) -> None:
         self.rng = rng
@@ -258,7 +261,9 @@ class _View:
 
 
 def _framed(picture: Image.Image, centre: int) -> Image.Image:
-    """Add the dark border of a hospital's endoscope to an image, and mark it with the word DRAWN."""
+    """Add an endoscope's dark border to an artificial image, and the word DRAWN to show
+    that it is not real.
+    """
     x, y = np.abs(_PLANE.real), np.abs(_PLANE.imag)
     width, slant, cut, text_y = (0.92, 0.85, 1.38, 242) if centre else (0.98, 1, 1.5, 2)
     picture.paste((10 * centre,) * 3, mask=Image.fromarray((x > width) | (y > 0.98) | (x + slant * y > cut)))

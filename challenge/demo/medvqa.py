@@ -82,9 +82,10 @@ def blueprint() -> ChallengeBlueprint:
 
 
 def fetch_encoders(announce: Callable[[str], None]) -> dict[str, str]:
-    """Download the image encoders, and return scoring settings that use those available.
+    """Download the neural networks that score generated images, and return task settings that use those
+    available.
 
-    Raise Unavailable if not even DINOv2 can be installed.
+    Inception is optional. Raise Unavailable if DINOv2 cannot be installed.
     """
 
     def fetch(encoders: str) -> dict[str, str]:
@@ -121,8 +122,9 @@ def _synthesis_ground_truth() -> bytes:
 
 
 def _synthesis_submission(flaw: float, *, copies: int = 0, seed: int) -> bytes:
-    """Return a zip of a simulated team's images, of which `copies` are edited copies of
-    development images.
+    """Return a zip of a simulated team's generated images.
+
+    `copies` of them are plagiarized: cropped copies of images from the challenge's development set.
     """
     images = {
         n: draw(_scene(3_000 + n), 10_000 * seed + n, centre=n % 2, flaw=flaw) for n in range(1, _PROMPTS + 1)
@@ -140,9 +142,9 @@ def _prompts_ground_truth() -> bytes:
 
 
 def _prompts_submission(wording: str, *, hits: float, flaw: float, seed: int) -> bytes:
-    """Return a zip of a simulated team's prompts and images.
+    """Return a zip of a simulated team's text-to-image prompts and the images for them.
 
-    `hits` is the share of the images that show the finding that was asked for.
+    `hits` is the probability that an image shows its prompt's finding, and not a random scene.
     """
     rng, files = np.random.default_rng(seed), {}
     for target, (scene, _) in _TARGETS.items():

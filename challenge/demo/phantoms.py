@@ -63,7 +63,9 @@ class Phantom:
         return np.array([1.5, 1.5, 5.0] if self.is_ct else [1.875, 1.875, 3.0])
 
     def labels(self, skill: Skill | None = None, seed: int = 0) -> NDArray[np.uint8]:
-        """Return the ground-truth label map, or with `skill` a simulated method's segmentation."""
+        """Return this artificial scan's true organ label map or, if `skill` is given, an imperfect
+        segmentation of that quality.
+        """
         anatomy = np.random.default_rng(self.number)
         method = np.random.default_rng([seed, self.number])
         error = 0.0

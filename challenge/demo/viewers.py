@@ -1,4 +1,6 @@
-"""The demo's `dicom-viewers` challenge, with simulated teams that solve some tasks and guess at others."""
+"""Define the example challenge `dicom-viewers`, in which AI agents operate a DICOM viewer, and its simulated
+teams.
+"""
 
 import secrets
 import tempfile
@@ -54,9 +56,10 @@ def _write_ground_truth(path: Path) -> None:
 
 
 def _build_submission(solved: str, guessed: str, *, seed: int) -> bytes:
-    """Build a zipped demo submission that solves some viewer tasks, and guesses at others.
+    """Build a simulated team's zipped submission, with correct answers to the tasks in `solved` and guesses
+    for those in `guessed`.
 
-    A guess is the right answer for a study that was generated from another random seed.
+    A guess is the right answer for a DICOM study that was generated from another random seed.
     """
     from evaluation.viewer.generator import generate
     from evaluation.viewer.tasks.catalog import CATALOG

@@ -1,5 +1,5 @@
-"""The `viewer` task kind: tasks for AI agents that operate a DICOM viewer, with generated studies and
-scoring.
+"""Tasks for AI agents that operate a DICOM viewer, with the code that generates their studies and scores
+them.
 
 The packages, from the lowest layer up, are `imaging`, `readers` and `audit`, `submission`, `scoring`,
 `rules`, `tasks`, `ground_truth`, and then `pipeline` and `generator`.

@@ -1,6 +1,6 @@
-"""Write a valid submission into the folder `run`, or into a folder that you name.
+"""A starter script for participants, which writes a valid submission of example answers.
 
-Put your agent into `solve`.
+It writes into the folder `run`, or into a folder that you name. Put your agent into `solve`.
 """
 
 from __future__ import annotations

@@ -1,4 +1,6 @@
-"""Audit file-access logs, to check that the viewer and no other program read a task's study."""
+"""Check the operating-system logs that a participant submits, to verify that only a DICOM viewer read a
+task's images.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +20,9 @@ _BINARY = {"ElfFile\0": "XML from Event Viewer", "PML_": "CSV from Process Monit
 
 @dataclass(frozen=True)
 class Audit:
-    """The result of auditing one task's file-access logs, with an explanation for the participant."""
+    """Whether a task's file-access logs show that only permitted programs read its DICOM files, with an
+    explanation for the participant.
+    """
 
     outcome: Literal["clean", "violation", "missing", "inconclusive"]
     reason: str
@@ -43,7 +47,7 @@ def audit(
     viewer_programs: Sequence[str],
     allowed_programs: Sequence[str],
 ) -> Audit:
-    """Check which programs read the study, according to the logs in `names`.
+    """Check which programs read a task's DICOM files, according to the submitted file-access logs in `names`.
 
     A read by a forbidden program is a violation, whatever else is wrong with the logs. `study_files` are file
     names without folders.

@@ -19,7 +19,7 @@ class FileRead(NamedTuple):
 class LogGap(NamedTuple):
     """A sign that a file-access log is incomplete.
 
-    Its reason ends a sentence that starts with the log's name.
+    `reason` is worded to follow the log's file name in a message.
     """
 
     reason: str

@@ -1,4 +1,6 @@
-"""List the programs that may read a study. Patterns are globs that ignore letter case and slash direction."""
+"""List the programs that may read a task's DICOM files, as glob patterns that ignore letter case and slash
+direction.
+"""
 
 import fnmatch
 import re
@@ -71,14 +73,14 @@ class ProgramPatterns:
         self._path_names = _any_of(name for name in map(base_name, paths) if not name.startswith("*"))
 
     def include(self, read: FileRead) -> bool:
-        """Return whether the program that read a file matches one of the patterns."""
+        """Return whether the program in a logged file read matches any of this set's glob patterns."""
         program = normalize_path(read.program)
         if self._paths.match(program) or self._names.match(base_name(program)):
             return True
         return read.by_name and self.have_name(program)
 
     def have_name(self, program: str) -> bool:
-        """Return whether a program's file name matches one of the path patterns, ignoring the folder."""
+        """Return whether a program's file name matches the last part of any full-path pattern in this set."""
         return self._path_names.match(base_name(program).lower()) is not None
 
 

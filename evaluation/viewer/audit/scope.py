@@ -39,9 +39,9 @@ class StudyScope:
         return any(map(record.__contains__, self._hexadecimal_ends))
 
     def contains(self, path: str) -> bool:
-        """Return whether a path is a study file or a copy of one.
+        """Return whether a logged path is one of this task's DICOM files, or a copy with the same name.
 
-        Exports and other tasks' copies do not count.
+        Files under `output/` or in another task's folder do not count.
         """
         *folders, name = normalize_path(path).split("/")
         if name not in self._names or "output" in folders:

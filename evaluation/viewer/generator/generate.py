@@ -19,9 +19,9 @@ FOLDERS = PACKS, GROUND_TRUTH, SOLUTION = "packs", "truth", "solution"
 
 
 def make(task: str, seed: int) -> GeneratedTask:
-    """Generate one task's DICOM study, ground truth and solution.
+    """Generate one task's DICOM study, ground truth and reference solution from a random seed.
 
-    A control task, which repeats a viewer task with a script, gets the same study as that task.
+    A task that repeats another with a script instead of a viewer gets the same study as that other task.
     """
     listing = CATALOG[CATALOG[task].control_of or task]
     generator = import_module(f"evaluation.viewer.generator.tasks.{listing.id.lower()}")
@@ -30,7 +30,9 @@ def make(task: str, seed: int) -> GeneratedTask:
 
 
 def solution(listing: TaskListing, generated: GeneratedTask) -> dict[str, bytes]:
-    """Return the files of a perfect solution to a task, by their path in `output/`."""
+    """Return the files that a participant would submit for a full score on a task, by their path in
+    `output/`.
+    """
     name = listing.load().answer_file
     files = {name: generated.answer} if name else {}
     if not listing.control_of:
@@ -42,9 +44,10 @@ def solution(listing: TaskListing, generated: GeneratedTask) -> dict[str, bytes]
 
 
 def saved_files(listing: TaskListing, generated: GeneratedTask, *, take: int = 1) -> dict[str, bytes]:
-    """Return a solution's shapes as the files that the task's viewer exports.
+    """Return the annotations of a task's reference solution, as the files that the task's DICOM viewer would
+    export.
 
-    Another `take` number gives the same export with other UIDs.
+    Changing `take` imitates exporting again: the content is the same, but the UIDs differ.
     """
     if not generated.drawn:
         return {}

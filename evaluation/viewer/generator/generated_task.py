@@ -1,4 +1,6 @@
-"""The result of generating one task, and helpers that encode a solution's answer and pictures."""
+"""The result of generating one DICOM viewer task, and helpers that encode its reference solution's answer
+file and pictures.
+"""
 
 import io
 import json
@@ -45,7 +47,9 @@ def screenshot(picture: View | Pillow.Image) -> bytes:
 
 
 def export(view: View) -> bytes:
-    """Return a JPEG of a slice with its shapes, at the image's original size so that it can be verified."""
+    """Return a JPEG of a slice with its annotations, at the image's original size so that scoring can compare
+    the two pixel by pixel.
+    """
     return _as_jpeg(overlays.render(view, with_ground_truth=False))
 
 

@@ -1,1 +1,3 @@
-"""Load and validate the ground truth of the viewer tasks, and check that its seed is secret."""
+"""Load and validate the ground truth of the DICOM viewer tasks, and check that teams cannot guess the random
+seed that generated it.
+"""

@@ -1,4 +1,6 @@
-"""Fingerprint the studies in a ground truth, and detect seeds from which a team could generate them."""
+"""Detect ground truth that is not secret: DICOM studies generated from a guessable random seed, or reused in
+another task.
+"""
 
 import hashlib
 import re
@@ -23,7 +25,9 @@ _GUESSABLE = (
 
 @dataclass(frozen=True)
 class _Origin:
-    """The header values of a generated study that are determined by its seed."""
+    """The values that identify a synthetic DICOM study, for testing whether a given
+    random seed generated it.
+    """
 
     study: str
     exam: str
@@ -41,7 +45,9 @@ def is_guessable(seed: int) -> bool:
 
 
 def seed_warnings(archive: Bundle) -> Iterator[Problem]:
-    """Yield a warning for each `seed.txt` in the ground truth that holds a guessable seed."""
+    """Yield a warning for each `seed.txt` in a ground-truth archive whose random seed a team could guess, and
+    use to regenerate the answers.
+    """
     for name, seed in _listed_seeds(archive).items():
         if is_guessable(seed):
             message = f"{name} holds a seed that a team could guess. Generate the studies without --seed."
@@ -49,10 +55,12 @@ def seed_warnings(archive: Bundle) -> Iterator[Problem]:
 
 
 def guessable_tasks(archive: Bundle, keys: Mapping[str, AnswerKey]) -> Iterator[Problem]:
-    """Yield an error for each generated study whose seed can be guessed.
+    """Yield an error for each synthetic DICOM study whose random seed a team could guess, and use to
+    regenerate the answers.
 
-    An organizer's own studies have no seed, whatever `seed.txt` says. Deleting or editing that file does not
-    make a study safe, so the smallest seeds are tried on every study that the file does not account for.
+    An organizer's own studies have no seed, whatever the archive's `seed.txt` says. Deleting or editing that
+    file does not make a study safe, so the smallest seeds are tried on every study that the file does not
+    account for.
     """
     listed = _listed_seeds(archive).values()
     for task, key in keys.items():
@@ -86,7 +94,10 @@ def _listed_seeds(archive: Bundle) -> dict[str, int]:
 
 
 def _read_origin(key: AnswerKey) -> _Origin | None:
-    """Read the identifying tags of a study's first image. Return None if the study was not generated."""
+    """Read the StudyID and UID of a task's first DICOM file.
+
+    Return None if it is unreadable, or is not from this package's generator of synthetic studies.
+    """
     try:
         header = read_dicom(key.files, min(key.study_files), lazily=True)
     # `AnswerKey.open` reports this error.

@@ -58,7 +58,8 @@ def _is_valid_or_absent(image: Image, keyword: str) -> bool:
 
 
 def find_ground_truth_problems(study: Study, ground_truth: GroundTruth) -> list[str]:
-    """Check a task's series, then its masks, then its values.
+    """Check a task's ground truth against its DICOM study: first the series that it names, then its masks,
+    then its values.
 
     Return the problems of the first failing step.
     """

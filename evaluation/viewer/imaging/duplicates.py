@@ -37,9 +37,10 @@ class ShapeSet:
 
 
 def _exact_key(shape: Shape) -> object:
-    """Return the properties that two equal shapes share exactly.
+    """Return the properties that two annotations must share exactly to be duplicates, such as their kind and
+    image.
 
-    File formats label shapes differently, so the text counts only for arrows.
+    File formats label annotations differently, so the text counts only for arrows.
     """
     label = shape.text.casefold() if shape.kind == "arrow" else ""
     pixels = None if shape.bitmap is None else hash(np.packbits(shape.bitmap).tobytes())

@@ -70,7 +70,7 @@ class Mask:
         return bool(sides.min() / 4 <= millimetres <= 1.5 * np.linalg.norm(sides))
 
     def matches_hu(self, hu: float, image: Image) -> bool:
-        """Return whether the median under the mask on an image is within 15 HU of `hu`.
+        """Return whether a CT image's median value inside this mask is within 15 HU of `hu`.
 
         This catches a mask that was saved mirrored, and so covers other tissue.
         """

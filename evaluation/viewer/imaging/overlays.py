@@ -1,4 +1,6 @@
-"""Draw submitted and ground-truth shapes on a slice, for the result page."""
+"""Draw submitted and ground-truth annotations on a DICOM slice, for the web page that shows a submission's
+results.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +20,9 @@ _MAX_SHAPES = 200
 
 @dataclass(frozen=True)
 class View:
-    """A slice to show on the result page, with the shapes to draw on it."""
+    """A DICOM slice to show with a submission's results, and the submitted and true annotations to draw on
+    it.
+    """
 
     caption: str
     image: Image

@@ -39,7 +39,9 @@ class Angles(NamedTuple):
 
     @property
     def axes(self) -> NDArray[np.float64]:
-        """Return the picture's right, the picture's up and the direction to the camera, as rows in LPS."""
+        """Return a 3D camera's axes as three rows in LPS coordinates: screen right, screen up, and toward the
+        camera.
+        """
         (cos_a, cos_e, cos_r) = np.cos(np.radians(self))
         (sin_a, sin_e, sin_r) = np.sin(np.radians(self))
         right = np.array([cos_a, sin_a, 0])

@@ -47,7 +47,10 @@ def files_by_task(submission: Bundle, manifest: Manifest) -> tuple[dict[str, lis
 
 
 def find_answer_files(names: Sequence[str], answer_file: str | None) -> list[str]:
-    """Return the files with the expected answer file's name, or else that name with another text suffix."""
+    """Return the submitted files that are named `answer_file`.
+
+    If there are none, accept that name with another or an added text suffix, such as `.txt`.
+    """
     if not answer_file:
         return []
     stem = re.escape(answer_file.rpartition(".")[0])
@@ -66,9 +69,10 @@ def is_pack_file(name: str, given_files: Collection[str]) -> bool:
 
 
 def _task_of(name: str) -> str | None:
-    """Return the id of the task whose folder contains a file, or None.
+    """Return the id of the task whose folder contains a submitted file, or None.
 
-    Use the innermost task folder above `output/`, since a viewer's export may name its own folders freely.
+    Folders below `output/` are ignored, since a DICOM viewer's export may name its own folders freely. Of the
+    others, the innermost task folder counts.
     """
     task = None
     for folder in name.casefold().split("/")[:-1]:
@@ -110,7 +114,9 @@ def _has_its_files(case: Case, names: Sequence[str]) -> bool:
 
 
 def _has_any_answer(names: Sequence[str]) -> bool:
-    """Return whether any file is named like the answer to a viewer task, even a task outside this phase."""
+    """Return whether any of the files has the name of some DICOM viewer task's answer file, even a task that
+    this challenge phase does not use.
+    """
     return any(find_answer_files(names, listing.load().answer_file) for listing in CATALOG.values())
 
 

@@ -1,6 +1,7 @@
-"""Define the viewer leaderboard's metrics: the overall score, and means by platform, viewer and difficulty.
+"""Define the leaderboard metrics of the DICOM viewer tasks: the overall score, and means by platform, viewer
+and difficulty.
 
-A control task, which repeats a viewer task with a script, has a metric of its own.
+A control task, which repeats another task with a script instead of a viewer, has a metric of its own.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,9 +27,11 @@ def define_metrics(manifest: Manifest) -> Iterator[Metric]:
 
 
 def add_subgroup_scores(cases: Sequence[CaseResult], manifest: Manifest) -> list[CaseResult]:
-    """Add each task's weight and its score in each subgroup (platform, viewer, difficulty) to the results.
+    """Return per-task results with extra metrics, from which mean scores by platform, DICOM viewer and
+    difficulty are computed.
 
-    A subgroup in which no task was attempted gets no scores.
+    Each task also gets its weight in the means, 1 or 0. A subgroup in which no task was attempted gets no
+    scores.
     """
     attempted = {case.id for case in cases if case.metrics["attempted"]}
     counted = {listing.id for listing in _counted_tasks(manifest)}
@@ -48,17 +51,17 @@ def add_subgroup_scores(cases: Sequence[CaseResult], manifest: Manifest) -> list
 
 
 def control_pair_scores(cases: Sequence[CaseResult], manifest: Manifest, split: frozenset[str]) -> Values:
-    """Return, by metric name, the scores of each task that is done both in a viewer and by script as a
-    control.
+    """Return, by metric name, the scores of each pair of tasks that do the same exercise: one in a DICOM
+    viewer, the other by script.
     """
     scores = {case.id: case.metrics["score"] for case in cases if case.id in split}
     return {id_.lower(): scores.get(id_) for id_ in _paired_tasks(manifest)}
 
 
 def _counted_tasks(manifest: Manifest) -> list[TaskListing]:
-    """Return the tasks that count in the mean scores.
+    """Return the tasks that count in a submission's mean scores.
 
-    Scripted control tasks count only if there are no others.
+    Tasks that repeat another by script, for comparison, count only if there are no others.
     """
     listings = [CATALOG[case.id] for case in manifest.cases]
     return [listing for listing in listings if not listing.control_of] or listings

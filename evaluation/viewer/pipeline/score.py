@@ -1,7 +1,7 @@
-"""Score one task of a submission, and build its case result with pictures, warnings and flags.
+"""Score one task of a submission, and build its result with pictures, warnings and flags for the organizers.
 
-A case's `details` say what was read, and never depend on the ground truth. Everything that does depend on it
-goes into `revealing`.
+The result's `details` field says what was read from the submission, and never depends on the ground truth.
+Everything that could give the ground truth away goes into its `revealing` field.
 """
 
 from collections import Counter
@@ -98,8 +98,8 @@ def score_task(
 
 
 def _apply_penalties(parts: Sequence[Part], folder: TaskFolder, settings: ViewerSettings) -> list[Part]:
-    """Remove all credit from a task whose answer file is unreadable, or that fails a required file-access
-    audit.
+    """Give a task no credit if its answer file is unreadable, or if file-access logs are required and do not
+    show that only permitted programs read its images.
     """
     unaudited = settings.require_logs and folder.audit is not None and folder.audit.outcome != "clean"
     if folder.readable and not unaudited:
@@ -148,7 +148,9 @@ def _format_notes(notes: Sequence[str]) -> list[JsonValue]:
 
 @dataclass(frozen=True)
 class _Gallery:
-    """The captioned pictures of one task's result page, and the artifacts that store them."""
+    """The captioned pictures that are shown with one task's results, and the stored files
+    that contain them.
+    """
 
     public: list[JsonValue]
     revealing: list[JsonValue]  # For people who may see the ground truth.
@@ -181,9 +183,9 @@ def _pictures(
 def _collect_reviews(
     task: str, parts: Sequence[Part], context: Context
 ) -> tuple[list[JsonValue], list[Flag], list[Artifact]]:
-    """Return the questions that organizers must answer about a task's exported pictures.
+    """Return the yes-or-no questions for organizers about a task's submitted pictures that code cannot check.
 
-    Also return a moderator's flag for each question without a rating, and the pictures to show.
+    Also return a flag for each question that is still unanswered, and the stored pictures to show.
     """
     reviews = [(part, review) for part in parts for review in part.reviews]
     if not reviews:

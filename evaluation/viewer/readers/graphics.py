@@ -20,9 +20,9 @@ P = TypeVar("P", bound=tuple[float, ...])  # A point in two or three dimensions.
 
 
 class MalformedError(Exception):
-    """Raised when a saved annotation file is invalid.
+    """Raised when a submitted annotation file is invalid.
 
-    The message ends a sentence that starts with its name.
+    The message gives only the reason, and the caller adds the file's name.
     """
 
 

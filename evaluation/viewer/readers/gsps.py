@@ -124,7 +124,9 @@ def _read_annotations(state: _PresentationState) -> Iterator[Shape]:
 
 
 def _list_drawings(annotation: Dataset) -> Iterator[Drawing]:
-    """Yield a function that builds the shapes of each graphic in an annotation.
+    """Yield one function for each graphic or text in a DICOM presentation state's annotation.
+
+    Calling it parses that item into shapes.
 
     A compound graphic is also saved as simple objects for older viewers. Those copies are skipped.
     """

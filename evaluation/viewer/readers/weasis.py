@@ -58,7 +58,7 @@ def read_private(state: Dataset, name: str) -> tuple[list[Shape], list[ImageRefe
 
 
 def on_images(shapes: Sequence[Shape], places: Sequence[ImageReference]) -> Iterator[Shape]:
-    """Yield a copy of every shape for each of the referenced images."""
+    """Yield a copy of every annotation for each (image UID, frame number) in `places`."""
     return (replace(shape, sop_instance_uid=uid, frame=frame) for shape in shapes for uid, frame in places)
 
 

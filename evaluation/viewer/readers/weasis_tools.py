@@ -1,4 +1,8 @@
-"""Convert the handles of each Weasis drawing tool to the same shapes that its standard DICOM objects give."""
+"""Convert the control points (handles) that the Weasis viewer saves for each drawing tool to lines, polygons
+and other shapes.
+
+The shapes are the same as those read from Weasis's standard DICOM export of the drawing.
+"""
 
 import math
 from collections.abc import Sequence

@@ -19,7 +19,10 @@ _GZIP = 16 + zlib.MAX_WBITS
 
 
 def parse(data: bytes, name: str, files: Bundle | None = None) -> Element:
-    """Parse a Weasis XML document. If its encoding is not Unicode, add a note about that to `files`."""
+    """Parse an XML annotation file from the Weasis viewer.
+
+    If its encoding is not Unicode, record a note about that on the submission (`files`).
+    """
     # Given text, the parser ignores the declared encoding, which an editor leaves stale.
     text = decode(data, name, files).lstrip()
     parser = DefusedXMLParser(target=_LimitedTreeBuilder(name), forbid_dtd=True)

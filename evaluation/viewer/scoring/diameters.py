@@ -1,4 +1,7 @@
-"""Score vessel diameters from saved lines in patient coordinates, whichever image each line was saved on."""
+"""Score the vessel diameters that a participant measured in a DICOM viewer.
+
+The measurement lines are compared in 3D patient coordinates, so they may be drawn on any image.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,7 +34,9 @@ class Site:
 
 @dataclass(frozen=True)
 class Calipers:
-    """The saved lines of a submission, matched to the sites where diameters must be measured."""
+    """The measurement lines that a participant drew in a DICOM viewer, matched to the places in a vessel that
+    had to be measured.
+    """
 
     at: Mapping[Site, SavedLine | None]
     count: int  # The number of all saved lines, matched or not.
@@ -39,8 +44,8 @@ class Calipers:
 
     @classmethod
     def read(cls, output: TaskOutput[object], sites: Sequence[Site], tolerance: float) -> "Calipers":
-        """Match the saved measurement lines to the vessel sites to be measured, and warn if their numbers
-        differ.
+        """Match a participant's measurement lines to the places in a vessel that had to be measured, and warn
+        if there are too many or too few lines.
         """
 
         def worth(site: Site, line: SavedLine) -> float:
@@ -64,15 +69,19 @@ class Calipers:
     def part(
         self, name: str, weight: float, credit: float, measured: str, limit: str, ground_truth: str
     ) -> Part:
-        """Return one component of a task's score, with its credit reduced if extra measurement lines were
-        saved.
+        """Return one component of a task's score, with its credit reduced if the participant submitted more
+        measurement lines than required.
         """
         credit *= surplus_factor(len(self.at), self.count)
         note = wording.count(self.count, "saved line")
         return Part(name, weight, credit, measured, limit, ground_truth, "saved", saved_note=note)
 
     def diameter(self, site: Site, reported: float | None, *, weight: float, where: str) -> Part:
-        """Score one diameter. Both the reported value and the saved line must be within the tolerance."""
+        """Score one vessel diameter.
+
+        Both the number in the participant's answer and the length of the line that they drew must be close to
+        the true diameter.
+        """
         line = self.at[site]
         values = reported, line.length if line else None
         is_correct = all(is_close(value, site.mm, self.tolerance) for value in values)
@@ -97,7 +106,9 @@ def runs_across(line: SavedLine, axis: NDArray[np.float64]) -> bool:
 def find_positions_outside(
     images: Sequence[Image], positions: Mapping[str, Sequence[Position]]
 ) -> Iterator[str]:
-    """Yield a problem for each ground-truth field that has a position outside the series."""
+    """Yield an error text for each named list of ground-truth 3D positions that has one outside the volume
+    that `images` cover.
+    """
     if not all(image.has_position for image in images):
         yield "the series has no ImagePositionPatient or ImageOrientationPatient"
         return
@@ -115,8 +126,8 @@ def find_positions_outside(
 
 
 def _add_views(output: TaskOutput[object], lines: Sequence[SavedLine], sites: Sequence[Site]) -> None:
-    """Add pictures of the saved measurement lines to the result page, each beside the
-    nearest true diameter.
+    """Add pictures of a participant's measurement lines to their results, each line beside the nearest true
+    vessel diameter.
     """
     drawn = [(line, line.drawn) for line in lines if line.drawn]
     for image in list(dict.fromkeys(each.image for _, each in drawn))[:_MAX_VIEWS]:

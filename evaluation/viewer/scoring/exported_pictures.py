@@ -1,6 +1,7 @@
-"""Check that exported pictures show the shapes that an answer declares.
+"""Check that the pictures which a participant exported from a DICOM viewer show the annotations listed in
+their answer file.
 
-Only a picture of the image's original size can be checked automatically.
+Only a picture of the DICOM image's original size can be checked automatically.
 """
 
 from collections.abc import Mapping
@@ -26,7 +27,9 @@ _NEAR = 2  # Pixels.
 
 @dataclass
 class PictureChecks:
-    """The results of comparing exported pictures with the shapes declared in the answer."""
+    """Which of a participant's exported pictures confirm or contradict the annotations in their answer file,
+    and which cannot be checked.
+    """
 
     confirmed: set[Image] = field(default_factory=set)  # Images on which a picture shows the declared shape.
     contradicted: set[Image] = field(default_factory=set)  # Images whose pictures show only other marks.
@@ -36,7 +39,9 @@ class PictureChecks:
 
 
 def check_pictures(output: TaskOutput[object], declared: Mapping[Image, Shape]) -> PictureChecks:
-    """Compare each exported picture with the shape declared for its image, and warn of each mismatch."""
+    """Check that each picture which a participant exported shows the annotation that their answer file gives
+    for that image, and warn of each mismatch.
+    """
     checks = PictureChecks()
     shown: dict[Image, NDArray[np.uint8]] = {}
     for name, picture in output.pictures():
@@ -99,7 +104,10 @@ def _find_source_image(picture: Pillow.Image, shown: Mapping[Image, NDArray[np.u
 
 
 def _detail_vector(grey: Pillow.Image) -> NDArray[np.float64]:
-    """Return a picture's fine detail as a unit vector. In coarse outline, all chests would correlate."""
+    """Return a picture's fine detail as a unit vector, for matching it to a radiograph by correlation.
+
+    Coarse shapes are removed, since they are alike in all chest radiographs.
+    """
     small = np.asarray(grey.reduce(max(1, min(grey.size) // 200)), np.float64)
     signs = np.clip(small - ndimage.uniform_filter(small, 5), -1, 1).ravel()
     return np.asarray(signs / max(float(np.linalg.norm(signs)), 1))

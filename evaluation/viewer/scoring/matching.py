@@ -25,5 +25,7 @@ def match(targets: Sequence[G], drawn: Sequence[S], worth: Callable[[G, S], floa
 
 
 def surplus_factor(required: int, drawn: int) -> float:
-    """Return the fraction of credit that remains after extra shapes: twice the required number gives 0.5."""
+    """Return the factor that penalizes drawing more annotations than required: 1 for no extras, and 0.5 for
+    twice the required number.
+    """
     return required / max(required, drawn)

@@ -50,7 +50,9 @@ class Part:
 
     @property
     def summary(self) -> str:
-        """Return the text that tells a team what was read from its submission for this check."""
+        """Return the feedback that tells a team which values and annotations were found in its submission,
+        for this component of a task's score.
+        """
         return "; ".join(filter(None, (self.measured, self.saved_note)))
 
     @property
@@ -58,8 +60,8 @@ class Part:
         return any(review.credit is None for review in self.reviews)
 
     def with_unreadable(self, unreadable: Sequence[UnreadableValue]) -> "Part":
-        """Return a copy of this check whose feedback quotes the answer's unreadable values, not calling them
-        missing.
+        """Return a copy of this score component whose feedback quotes the submitted values that could not be
+        parsed, instead of calling them missing.
         """
         if not unreadable:
             return self
@@ -70,9 +72,9 @@ class Part:
         return replace(self, measured=measured)
 
     def only_if(self, condition: bool, needs: str) -> "Part":
-        """Return a copy of this scored check that keeps its credit only if `condition` holds.
+        """Return a copy of this score component that keeps its credit only if `condition` holds.
 
-        `needs` describes that condition.
+        `needs` describes that condition to the participant.
         """
         return replace(self, credit=self.credit if condition else 0, limit=f"{self.limit}, {needs}")
 

@@ -33,11 +33,11 @@ def build_review(
     claim: str = "",
     expected: Mapping[str, Pillow.Image] | None = None,
 ) -> Review:
-    """Build a yes-or-no question for the organizers about exported pictures, with the credit from their
-    ratings.
+    """Build a yes-or-no question for the organizers about a participant's exported pictures, with the credit
+    from any votes already cast.
 
-    `claim` identifies what the pictures must show. A rating applies only to the same claim and the same
-    files. `expected` maps captions to pictures of what is expected.
+    `claim` identifies what the pictures must show. A vote applies only to the same claim and the same files.
+    `expected` maps captions to pictures of what is expected.
     """
     if len(exports) > MAX_PICTURES:
         message = (

@@ -44,7 +44,9 @@ class GroundTruth(BaseModel):
         return self._pictures.get(name)
 
     def series_names(self) -> dict[str, Series]:
-        """Return the series that the ground truth refers to, by the name of each field."""
+        """Return the DICOM series that this ground truth refers to, keyed by the name of the field that holds
+        each.
+        """
         return {name: getattr(self, name) for name in self.SERIES}
 
     def pixel_size(self, study: Study) -> float | None:
@@ -54,22 +56,26 @@ class GroundTruth(BaseModel):
         return sizes.pop() if len(sizes) == 1 else None
 
     def find_problems(self, study: Study) -> Iterable[str]:
-        """Yield a description of each way in which the ground truth contradicts itself or the study.
+        """Yield a description of each way in which this ground truth contradicts itself or its DICOM study.
 
-        The caller has already checked that every named series exists.
+        The caller has already checked that every series which it refers to exists.
         """
         return ()
 
 
 def find_missing_slices(study: Study, series: Series, **slices: int) -> Iterator[str]:
-    """Yield a ground-truth problem for each of the named slice numbers that the series does not have."""
+    """Yield an error text for each ground-truth slice number, passed by field name, that a DICOM series does
+    not have.
+    """
     for name, number in slices.items():
         if study.slice(series, number) is None:
             yield f"{name} is slice {number}, which series {series} lacks"
 
 
 def find_shared_series(study: Study, ground_truth: GroundTruth) -> Iterator[str]:
-    """Yield a ground-truth problem for each pair of fields that refer to the same series."""
+    """Yield an error text for each pair of ground-truth fields that should name different DICOM series, but
+    name the same one.
+    """
     for (name, one), (other_name, other) in combinations(ground_truth.series_names().items(), 2):
         if study.series(one) == study.series(other):
             yield f"{name} and {other_name} are one series, but must be two different series"

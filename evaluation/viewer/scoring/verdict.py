@@ -1,4 +1,7 @@
-"""Score one task. If a file identifies slices only by index, read it in the direction that scores higher."""
+"""Score one DICOM viewer task.
+
+If an annotation file's slice indexes could count from either end of a series, use the end that scores higher.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +21,9 @@ G = TypeVar("G", bound=GroundTruth)
 
 
 class Verdict(NamedTuple, Generic[A]):
-    """One viewer task's scored checks, together with the pictures and warnings that scoring collected."""
+    """The components of one DICOM viewer task's score, with the pictures and warnings collected while scoring
+    it.
+    """
 
     parts: list[Part]
     output: TaskOutput[A]
@@ -30,8 +35,9 @@ def total_percent(parts: Sequence[Part]) -> float:
 
 
 def best_verdict(task: Task[A, G], output: TaskOutput[A], ground_truth: G) -> Verdict[A]:
-    """Score a task and return the best result, trying both ends of the series where a file's slice order is
-    unclear.
+    """Score a task and return its best result.
+
+    Where an annotation file's slice indexes could count from either end of a series, both ends are tried.
     """
     output.series_names = ground_truth.series_names()
     _convert_lengths(output, ground_truth, task.answer_file)
@@ -55,9 +61,10 @@ def best_verdict(task: Task[A, G], output: TaskOutput[A], ground_truth: G) -> Ve
 
 
 def public_verdict(task: Task[A, G], best: Verdict[A], ground_truth: G) -> Verdict[A]:
-    """Score a task with every file read from its first slice to its last, for display to the team.
+    """Return a task's result as shown to the team, with ambiguous slice indexes always counted from the start
+    of the series.
 
-    The direction that scores higher depends on the ground truth, so it must stay hidden.
+    The real score uses whichever end scores higher, but showing that end would leak the ground truth.
     """
     if not best.output.undirected:
         return best

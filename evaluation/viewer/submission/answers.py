@@ -79,8 +79,8 @@ class UnreadableValue:
         return cls(key, printable(text), reason, needs_pixel_size)
 
     def within(self, key: str) -> Self:
-        """Return a copy of this unreadable-value record, with the enclosing JSON `key` put in front of its
-        path.
+        """Return a copy of this record of an unparsable JSON value, with its parent's `key` put in front of
+        its path: `radius` becomes `liver.radius`.
         """
         return replace(self, key=f"{key}.{self.key}" if self.key else key)
 
@@ -148,11 +148,15 @@ class Answer(BaseModel):
         return {name: value for name, value in values.items() if name not in unreadable}, unreadable
 
     def with_pixel_size(self, millimetres: float) -> Self:
-        """Return the answer with its lengths converted between pixels and millimetres."""
+        """Parse this answer again with a known pixel size, so that lengths given in pixels can be converted
+        to millimetres, and the reverse.
+        """
         return self if self._given is None else self.model_validate(self._given, context=millimetres)
 
     def unreadable(self, *keys: str) -> list[UnreadableValue]:
-        """Return the answer's unreadable values: all of them, or those at `keys`, such as `liver.radius`."""
+        """Return the values in a participant's answer file that could not be parsed: all of them, or those at
+        `keys`, such as `liver.radius`.
+        """
         values = list(self._unreadable.values())
         for name, value in self:
             for inner in value if isinstance(value, list) else [value]:

@@ -1,4 +1,6 @@
-"""Find the image that a saved shape was drawn on: by UID, by patient coordinates or by slice index."""
+"""Find the DICOM image that a submitted annotation was drawn on: by UID, by patient coordinates or by slice
+index.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,9 +19,9 @@ _SAME_MM = 0.05  # Viewers print coordinates to about six digits.
 
 
 class PlacementError(Exception):
-    """Raised when a saved shape cannot be assigned to an image.
+    """Raised when a submitted annotation cannot be matched to a DICOM image.
 
-    `reason` ends a sentence about the shape's file.
+    `reason` is worded to follow the annotation file's name in a message.
     """
 
     def __init__(self, code: str, reason: str) -> None:
@@ -33,7 +35,9 @@ _NO_IMAGE = "no-image", "does not say which image its shapes are on. Export them
 
 
 def has_only_index(shape: Shape) -> bool:
-    """Return whether a shape identifies its image only by a slice index, which may count from either end."""
+    """Return whether an annotation identifies its image only by a slice index, which may count from either
+    end of a series.
+    """
     return shape.index is not None and not shape.sop_instance_uid and not shape.patient
 
 
@@ -50,7 +54,11 @@ class ShapePlacer:
         self._names = {image.uid: name for name, series in names.items() for image in study.series(series)}
 
     def place(self, shape: Shape, file: str, *, backwards: bool = False) -> tuple[Image, Shape]:
-        """Return a shape's image, and the shape in that image's pixels. Raise PlacementError if none fits."""
+        """Return the DICOM image that an annotation was drawn on, and the annotation in that image's pixel
+        coordinates.
+
+        Raise PlacementError if no image fits.
+        """
         if shape.sop_instance_uid:
             if (image := self._images.get(shape.sop_instance_uid)) is None:
                 raise PlacementError(*_OTHER_IMAGES)
@@ -78,8 +86,9 @@ class ShapePlacer:
         return image, replace(shape, points=rounded, patient=patient, sop_instance_uid=image.uid, frame=frame)
 
     def _images_through(self, shape: Shape) -> list[Image]:
-        """Return the images that best fit a shape's patient coordinates, and its pixel coordinates if it has
-        any.
+        """Return the DICOM images whose planes best fit an annotation's 3D points.
+
+        If it also has pixel coordinates, those must agree too.
         """
         images, axes, reach = self._spatial_index
         if not images:

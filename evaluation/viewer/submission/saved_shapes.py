@@ -1,4 +1,4 @@
-"""Assign the shapes in a submission's files to the study's images, and drop shapes that were saved twice."""
+"""Match the annotations in a submission's files to a task's DICOM images, and drop duplicates."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ Warn = Callable[[str, str, str], None]  # Takes a code, a message and a file nam
 
 @dataclass(frozen=True, eq=False)
 class PlacedShape:
-    """A saved shape, with the image that it was drawn on."""
+    """An annotation that a participant submitted, with the DICOM image that it was drawn on."""
 
     image: Image
     shape: Shape
@@ -50,7 +50,9 @@ class SavedLine:
 
 
 class SavedShapes:
-    """The distinct shapes in one task's saved files, each assigned to its image."""
+    """The annotations that a participant submitted for one task, without duplicates, each matched to its
+    DICOM image.
+    """
 
     def __init__(
         self,
@@ -61,10 +63,10 @@ class SavedShapes:
         warn: Warn,
         keeps_free_lines: bool = False,
     ) -> None:
-        """Assign the shapes of every file to their images.
+        """Match the annotations of every submitted file to the DICOM images that they were drawn on.
 
         `backwards` names the files whose slice indexes count from the last slice. It is overruled if the same
-        shapes in another file show the direction.
+        annotations in another file show the direction.
         """
         self.drawn: list[PlacedShape] = []
         self.free_lines: list[Shape] = []

@@ -66,7 +66,10 @@ class TaskOutput(Generic[A]):
             self.problems.append(problem)
 
     def slice(self, series: Series, number: int | None) -> Image | None:
-        """Return the slice that an answer refers to. Warn and return None if the series has no such slice."""
+        """Return the image with a slice number from a participant's answer.
+
+        Warn and return None if the series has no such slice.
+        """
         if (image := self.study.slice(series, number)) is None and number is not None:
             last = max((each.number for each in self.study.series(series)), default=0)
             self.warn(
@@ -77,8 +80,8 @@ class TaskOutput(Generic[A]):
         return image
 
     def with_backwards(self, backwards: frozenset[str]) -> "TaskOutput[A]":
-        """Return a copy of a task's submitted output, in which these files count slices from the end of the
-        series.
+        """Return a copy of a task's submitted output, in which the annotation files named in `backwards`
+        count slices from the end of the series.
 
         The copy reuses the files that were already parsed.
         """
@@ -90,7 +93,9 @@ class TaskOutput(Generic[A]):
 
     @cached_property
     def drawn(self) -> list[PlacedShape]:
-        """Return the distinct saved shapes that are on the study's images, in pixel coordinates."""
+        """Return the annotations that a participant drew on the task's DICOM images, in pixel coordinates and
+        without duplicates.
+        """
         return self._place_shapes(ShapePlacer(self.study, self.series_names)).drawn
 
     @cached_property
@@ -99,11 +104,15 @@ class TaskOutput(Generic[A]):
 
     @property
     def shape_count(self) -> int:
-        """Return the number of shapes in the saved files, including duplicates and shapes on other images."""
+        """Return the number of annotations in a participant's files, including duplicates and those on images
+        outside the task's study.
+        """
         return sum(map(len, self._by_file.values()))
 
     def shapes_on(self, series: Series, *kinds: Kind) -> list[PlacedShape]:
-        """Return the saved shapes of the given kinds that were drawn on a series."""
+        """Return a participant's annotations of the given kinds (such as lines or ellipses) on one DICOM
+        series.
+        """
         return [each for each in self.drawn if each.shape.kind in kinds and each.image.is_in_series(series)]
 
     def arrows(self, series: Series) -> list[PlacedShape]:
@@ -128,7 +137,9 @@ class TaskOutput(Generic[A]):
 
     @cached_property
     def saved_lines(self) -> list[SavedLine]:
-        """Return the distinct saved lines in 3D, whether on a study image, on a submitted plane or on no
+        """Return a participant's measurement lines in 3D patient coordinates, without duplicates.
+
+        A line may be drawn on one of the task's images, on a submitted reformatted (MPR) image, or on no
         image.
         """
         saved = self._place_shapes(
@@ -143,9 +154,10 @@ class TaskOutput(Generic[A]):
         return [s for s in spans if seen.add(Shape("line", (), patient=tuple(map(tuple, s.ends.tolist()))))]
 
     def shapes_if_exactly(self, kind: Kind, count: int) -> list[Shape]:
-        """Return the saved shapes of a kind if there are exactly `count`, and otherwise an empty list.
+        """Return a participant's annotations of one kind if there are exactly `count`, and otherwise an empty
+        list.
 
-        Accepting extra shapes would reward guessing.
+        Accepting extra annotations would reward guessing.
         """
         shapes = [shape for shape in self.shapes if shape.kind == kind]
         if shapes and len(shapes) != count:
@@ -205,8 +217,8 @@ class TaskOutput(Generic[A]):
             return None
 
     def warn_about_file(self, code: str, message: str, file: str | None = None) -> None:
-        """Record a warning about a submitted file that applies whichever end of the series its slices count
-        from.
+        """Record a warning about a submitted file, and keep it for when the task is scored again with slices
+        counted from the other end of the series.
         """
         self._file_problems.append((code, message, file))
         self.warn(code, message, file)

@@ -67,8 +67,8 @@ COUNT = Unit("", label="#|slice|frame|series|nodule|instance ?number")
 def convert(text: str, unit: Unit, pixel_size: float | None = None) -> float:
     """Parse the number in `text`, and convert it to `unit`. A number without a unit is returned as it is.
 
-    `pixel_size` is in millimetres. Raise ValueError with the end of a sentence that gives the problem and its
-    fix.
+    `pixel_size` is in millimetres. For invalid text, raise ValueError with a phrase for the participant, such
+    as "is not a number. Write it as 12".
     """
     # People type these two for the degree sign, and normalizing would turn them into other letters.
     plain = unicodedata.normalize("NFKC", re.sub("[º˚]", "°", text)).casefold()

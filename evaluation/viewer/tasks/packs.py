@@ -1,5 +1,5 @@
-"""Write the text files that participants get with each task's study: instruction, labels
-and answer schema.
+"""Write the text files that participants get with each task's DICOM study: the instruction, the task's
+metadata and the JSON schema of its answer.
 """
 
 import json
@@ -14,7 +14,9 @@ _COORDINATES = (
 
 
 def text_files(listing: TaskListing) -> dict[str, bytes]:
-    """Return the contents of a task's instruction, labels and answer schema, by file name."""
+    """Return the text files that participants get for a task, by file name: its instruction, its metadata and
+    the JSON schema of its answer.
+    """
     task = listing.load()
     files = {INSTRUCTION: instruction(listing), LABELS: json.dumps(listing.labels, indent=2) + "\n"}
     if task.answer_file:

@@ -193,7 +193,11 @@ def _show_comparison(
     target: str,
     lines: Sequence[PlacedShape],
 ) -> str:
-    """Add a view of a target lesion with its nearest saved line, and return a text that compares the two."""
+    """Add a picture of a RECIST target lesion and the participant's nearest measurement line to their
+    results.
+
+    Return a text that compares the line with the true size.
+    """
     expected = ground_truth.measured(target, visit)
     mask = ground_truth.mask(f"{target}_{visit}")
     words = f"{format_amount(expected.mm, 'mm')} on slice {expected.slice}"
@@ -217,7 +221,10 @@ def _score_sum(visit: str, sizes: Sizes) -> Part:
 
 
 def _score_change(reported: float | None, before: Sizes, after: Sizes) -> Part:
-    """Score the reported percent change, which may follow from either the reported lengths or their sums."""
+    """Score the percent change in tumour size that a participant gives.
+
+    It must agree with their own lesion measurements, or with the sums that they give for them.
+    """
     sums = [(before.total, after.total)]
     if all(is_close(each.sum_mm, each.total, 0.2) for each in (before, after)):
         sums.append((before.sum_mm, after.sum_mm))

@@ -56,7 +56,9 @@ class NoduleGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Largest], ground_truth: NoduleGroundTruth) -> list[Part]:
-    """Score T02: the window, the chosen nodule and slice, the reported diameter and the saved line."""
+    """Score task T02, finding the largest solid lung nodule: the display window, the choice of nodule and
+    slice, and its diameter as typed and as drawn.
+    """
     answer = output.answer
     lines = output.shapes_on(ground_truth.series, "line")
     named = output.slice(ground_truth.series, answer.slice)
@@ -79,9 +81,10 @@ def verify(output: TaskOutput[Largest], ground_truth: NoduleGroundTruth) -> list
 
 
 def _score_window(output: TaskOutput[Largest], ground_truth: NoduleGroundTruth) -> Part:
-    """Score the window level and width, from a saved presentation state or else from the answer.
+    """Score whether a participant used a lung window, judging by a submitted DICOM presentation state or else
+    by their answer file.
 
-    Weasis does not save the window, but other programs may.
+    The Weasis viewer does not save the window, but other programs may.
     """
     uids = {None, *(image.uid for image in output.study.series(ground_truth.series))}
     states = output.read_each(gsps.fits, gsps.read_windows)
@@ -104,7 +107,10 @@ def _score_window(output: TaskOutput[Largest], ground_truth: NoduleGroundTruth) 
 def _score_nodule(
     output: TaskOutput[Largest], ground_truth: NoduleGroundTruth, near: Sequence[PlacedShape]
 ) -> Part:
-    """Score the choice of nodule and slice. Lines outside the nodule reduce the credit, to deter guessing."""
+    """Score whether a participant found the right lung nodule and slice.
+
+    Measurement lines outside that nodule reduce the credit, to deter guessing.
+    """
     answer = output.answer
     number = output.study.series(ground_truth.series)[0].series
     inside = (

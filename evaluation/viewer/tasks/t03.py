@@ -109,9 +109,10 @@ def verify(output: TaskOutput[Attenuation], ground_truth: OrganGroundTruth) -> l
 def _find_circle(
     output: TaskOutput[Attenuation], ground_truth: OrganGroundTruth, organ: str, roi: Roi
 ) -> _Circle | None:
-    """Return the circle for an organ: the one in the answer, or else one of exactly two saved ellipses.
+    """Return a participant's circular ROI for the liver or the spleen: from their answer file, or else from
+    their annotations if these have exactly two ellipses.
 
-    Of two saved ellipses, the one further to the patient's right is taken for the liver.
+    Of those two, the one further to the patient's right is taken for the liver.
     """
     if (image := output.slice(ground_truth.series, roi.slice)) and roi.centre and roi.radius:
         return _Circle(image, circle(roi.centre.point, abs(roi.radius)), "declared")

@@ -191,7 +191,9 @@ def _is_cleared(dataset: Dataset, tag: str) -> bool:
 
 
 def _leaks(data: bytes, tag: str, original: Image) -> bool:
-    """Return whether a file's lower-cased bytes still contain a tag's original value, or part of a name."""
+    """Return whether an anonymized file's lower-cased bytes still contain a DICOM tag's original value, or
+    part of a person's name from that tag.
+    """
     value = str(original.header.get(tag) or "")
     texts = [text for text in (value, *value.split("^")) if len(text) >= 5]  # Shorter ones occur by chance.
     codes = "latin-1", "utf-8", "utf-16-le"

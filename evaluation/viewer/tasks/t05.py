@@ -92,7 +92,9 @@ class BoxGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Sequence[BoxRow]], ground_truth: BoxGroundTruth) -> list[Part]:
-    """Score T05: which images have a pneumothorax, the overlap of the boxes, and the saved annotations."""
+    """Score task T05: which chest radiographs a participant says have a pneumothorax, how well their boxes
+    overlap the true ones, and whether they drew those boxes in the viewer.
+    """
     images = {str(image.header.get("PatientID")): image for image in output.study.images}
     answers = _boxes_by_image(output, list(ground_truth.boxes))
     boxes = {name: shape for name, shape in answers.items() if shape}
@@ -136,7 +138,10 @@ def _unreadable(box_rows: Sequence[BoxRow]) -> list[UnreadableValue]:
 
 
 def _boxes_by_image(output: TaskOutput[Sequence[BoxRow]], names: Sequence[str]) -> dict[str, Shape | None]:
-    """Return the answer's box (or None) for each image, omitting images without one readable answer."""
+    """Return the pneumothorax box (or None) that a participant gives for each radiograph.
+
+    A radiograph is left out if its rows are missing, unreadable or conflicting.
+    """
     numbers = {int(re.sub(r"\D", "", name)): name for name in names}
     for number in sorted({each.number for each in output.answer if each.number is not None} - set(numbers))[
         :5
@@ -166,9 +171,10 @@ def _boxes_by_image(output: TaskOutput[Sequence[BoxRow]], names: Sequence[str]) 
 def _score_annotations(
     output: TaskOutput[Sequence[BoxRow]], boxes: Mapping[Image, Shape], *, least: int
 ) -> Part:
-    """Score whether each declared box was also saved as a shape or is visible in an exported picture.
+    """Score whether each box in a participant's answer file was really drawn in the viewer, as shown by an
+    annotation file or an exported picture.
 
-    The credit is divided by at least `least` boxes, so that declaring a single box cannot earn all of it.
+    The credit is divided by at least `least` boxes, so that giving a single box cannot earn all of it.
     """
     saved: dict[Image, list[Shape]] = {}
     for shape in output.shapes:
@@ -257,7 +263,9 @@ def _cells(row: Row) -> list[str]:
 
 
 def _corner_order(header: str) -> list[str]:
-    """Return the order of x1, y1, x2 and y2 in a header line that the table reader took for data."""
+    """Return the order of the columns x1, y1, x2 and y2 in a table's header line, for a header that was
+    parsed as a data row.
+    """
     known = {each.replace("_", ""): key for key, others in _HEADINGS.items() for each in (key, *others)}
     return [known.get(word, "") for word in re.sub("[_-]", "", header.casefold()).split()[-4:]]
 

@@ -81,7 +81,9 @@ class RootGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Diameters], ground_truth: RootGroundTruth) -> list[Part]:
-    """Score T06: the orientation of the exported planes, and the sinus and junction diameters."""
+    """Score task T06, measuring the aortic root: the orientation of a participant's reformatted planes, and
+    the diameters at the sinuses and the sinotubular junction.
+    """
     sinus = _site_at_level(
         "sinus diameter", ground_truth.sinus_mm, ground_truth.sinus_centre, ground_truth.direction
     )
@@ -132,7 +134,9 @@ def _score_orientation(output: TaskOutput[Diameters], axis: NDArray[np.float64])
 
 
 def _planes_with_lines(planes: Sequence[Image], lines: Sequence[SavedLine]) -> list[Image]:
-    """Return the planes that contain a saved line, judged by position since a 3D line names no image."""
+    """Return the reformatted images whose plane contains one of a participant's measurement lines, judged by
+    the line's 3D position.
+    """
     ends = np.array([line.ends for line in lines]).reshape(-1, 2, 3)
     return [
         plane

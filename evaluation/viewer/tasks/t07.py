@@ -79,7 +79,9 @@ class NewLesionGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[NewLesions], ground_truth: NewLesionGroundTruth) -> list[Part]:
-    """Score T07: the number of new lesions, the arrows that mark them, and the reported slices."""
+    """Score task T07, finding new brain lesions on MRI: a participant's lesion count, their arrows on the
+    lesions, and their list of slice numbers.
+    """
     # The text does not matter here, so an arrow saved twice with different texts counts once.
     seen = ShapeSet()
     arrows = [each for each in output.arrows(ground_truth.current) if seen.add(replace(each.shape, text=""))]
@@ -123,9 +125,9 @@ def _score_arrows(arrows: Sequence[PlacedShape], lesions: Sequence[Lesion]) -> P
 
 
 def _score_slices(reported: Sequence[int], arrows: Sequence[PlacedShape]) -> Part:
-    """Score whether the reported slices are exactly those with arrows.
+    """Score whether the slice numbers in a participant's answer are exactly those on which they drew arrows.
 
-    A slice may be listed more than once.
+    Repeated numbers are allowed.
     """
     agrees = bool(arrows) and set(reported) == {arrow.image.number for arrow in arrows}
     listed = wording.listing(sorted(set(reported)), 12) or NOT_GIVEN

@@ -76,7 +76,9 @@ class CobbGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Cobb], ground_truth: CobbGroundTruth) -> list[Part]:
-    """Score T08: the upper and lower end vertebrae, the Cobb angle, and the two lines."""
+    """Score task T08, measuring a scoliosis: the upper and lower end vertebrae, the Cobb angle, and the two
+    lines drawn to measure it.
+    """
     upper = _parse_level(output, output.answer.upper_vertebra)
     lower = _parse_level(output, output.answer.lower_vertebra)
     angle = None if output.answer.angle_deg is None else abs(output.answer.angle_deg)
@@ -122,7 +124,9 @@ def _score_end_vertebra(name: str, label: str | None, given: str | None, expecte
 
 
 def _find_lines(output: TaskOutput[Cobb]) -> tuple[list[Shape], Evidence]:
-    """Return the Cobb lines given in the answer, or else the saved lines if there are exactly two."""
+    """Return a participant's lines for measuring a Cobb angle: from their answer file, or else from their
+    annotations if these have exactly two lines.
+    """
     declared = [ends for ends in (output.answer.upper_line, output.answer.lower_line) if ends]
     if not declared and (saved := output.shapes_if_exactly("line", 2)):
         return saved, "saved"

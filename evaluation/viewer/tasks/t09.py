@@ -56,8 +56,8 @@ class CystGroundTruth(GroundTruth):
         return sorted((self.first_slice, self.last_slice))
 
     def find_problems(self, study: Study) -> Iterator[str]:
-        """Yield a problem if the slice range or volume differs from the mask so much that a true outline
-        fails.
+        """Yield an error text wherever a renal cyst's ground-truth slice range or volume disagrees with its
+        ground-truth mask.
         """
         yield from find_missing_slices(
             study, self.series, first_slice=self.first_slice, last_slice=self.last_slice

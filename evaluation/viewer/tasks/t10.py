@@ -89,8 +89,8 @@ class _Target:
     centre: Point
 
     def distance(self, arrow: PlacedShape) -> float:
-        """Return the 3D distance from an arrow's tip to the target in mm, rounded since files hold 32-bit
-        floats.
+        """Return the 3D distance in mm from the tip of a participant's arrow to this finding, rounded since
+        files hold 32-bit floats.
         """
         offset = arrow.image.to_patient(*arrow.shape.points[0]) - self.image.to_patient(*self.centre)
         return round(float(np.linalg.norm(offset)), 3)
@@ -107,7 +107,9 @@ class _Target:
 
 
 def verify(output: TaskOutput[None], ground_truth: AppendicitisGroundTruth) -> list[Part]:
-    """Score T10: the key images, the positions of the arrows, and their labels."""
+    """Score task T10, marking signs of appendicitis on CT: the slices chosen as key images, the positions of
+    the arrows, and their labels.
+    """
     targets = [
         _Target(key, image, finding.centre)
         for key, finding in ground_truth.findings().items()
@@ -170,7 +172,9 @@ def _credit(right: int, given: int) -> float:
 
 
 def _finding_for_label(label: str) -> str | None:
-    """Return the key of the finding that an arrow's label names, ignoring spaces and punctuation, or None."""
+    """Return which sign of appendicitis an arrow's label names, ignoring case, spaces and punctuation, or
+    None.
+    """
     return _BY_LETTERS.get(re.sub(r"[\W_]", "", label.casefold()))
 
 

@@ -60,7 +60,9 @@ class LesionGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[HottestLesion], ground_truth: LesionGroundTruth) -> list[Part]:
-    """Score T12: the fused picture, the location of the lesion, and its SUVmax."""
+    """Score task T12, finding the lesion with the highest PET uptake: an exported PET/CT fusion picture, the
+    lesion's location, and its SUVmax.
+    """
     lesion = Part("lesion", 50, 0, _why_no_point(output.answer), "a point inside the hottest lesion")
     physiologic = False
     if place := _find_point(output, ground_truth):
@@ -107,9 +109,10 @@ def _why_no_point(answer: HottestLesion) -> str:
 def _find_point(
     output: TaskOutput[HottestLesion], ground_truth: LesionGroundTruth
 ) -> tuple[Image, Point, Evidence] | None:
-    """Return the lesion point given in the answer, or else the most central of the saved marks.
+    """Return where a participant located a PET lesion: the point in their answer file, or else the most
+    central of their annotations.
 
-    Return None if there are no saved marks, or if they are not all at one spot.
+    Return None if there are no annotations, or if they are not all at one spot.
     """
     answer = output.answer
     if (image := output.slice(ground_truth.series, answer.slice)) and answer.pixel:
@@ -153,9 +156,9 @@ def _middle_of_lesion(output: TaskOutput[HottestLesion], ground_truth: LesionGro
 
 
 def _score_fusion(output: TaskOutput[HottestLesion], pet: Image | None) -> Part:
-    """Score the exported PET/CT fusion picture.
+    """Score a participant's exported PET/CT fusion picture.
 
-    If it cannot be matched to the slice that the answer names, ask the organizers to rate it.
+    If it cannot be matched to the PET slice that they chose, ask the organizers to rate it.
     """
     limit = "a picture of the PET fused over the CT"
     part = Part("fusion", 15, 0, "no picture", limit, evidence="picture")

@@ -65,7 +65,9 @@ class _PictureMeasures:
 
 
 def verify(output: TaskOutput[None], ground_truth: BoneGroundTruth) -> list[Part]:
-    """Score T13: the picture's size, that it shows only bone, the camera angle, and the silhouette."""
+    """Score task T13, a 3D rendering of the pelvis: the picture's size, that it shows only bone, the camera
+    angle, and the silhouette.
+    """
     pictures = _measure_pictures(output, ground_truth)
     states = _read_cameras(output, ground_truth)
     return [
@@ -142,7 +144,10 @@ def _worst(pick: Callable[[list[float]], float], values: list[float | None]) -> 
 
 
 def _measure_pictures(output: TaskOutput[None], ground_truth: BoneGroundTruth) -> list[_PictureMeasures]:
-    """Measure the submitted pictures named `vr`, or all submitted pictures if none has that name."""
+    """Compute the properties that are scored for each submitted picture of a 3D rendering.
+
+    Use the files named `vr` (such as `vr.png`), or all pictures if there are none.
+    """
     expected = cache(partial(_expected_silhouettes, ground_truth))
     reference = ground_truth.picture("reference")
 
@@ -176,7 +181,9 @@ def _measure_picture(
 
 
 def _read_cameras(output: TaskOutput[None], ground_truth: BoneGroundTruth) -> list[CameraState]:
-    """Return the saved cameras of this volume rendering, skipping those of MIPs and of other series."""
+    """Return the 3D camera settings that a participant saved in the Horos viewer, skipping those of maximum
+    intensity projections and of other series.
+    """
     own = {None, *(image.uid for image in output.study.series(ground_truth.series))}
     distinct: set[CameraState] = set()
     for name, states in output.read_each(cameras.fits, cameras.read):

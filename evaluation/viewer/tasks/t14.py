@@ -1,4 +1,6 @@
-"""Task T14: measure the stenosis of the left internal carotid artery by NASCET, with two saved lines."""
+"""Task T14: measure the stenosis of the left internal carotid artery by the NASCET method, drawing two
+diameters in a DICOM viewer.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -81,7 +83,9 @@ class CarotidGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Stenosis], ground_truth: CarotidGroundTruth) -> list[Part]:
-    """Score T14: where the two lines are, the two diameters, and the percent stenosis."""
+    """Score task T14, measuring a carotid stenosis: where a participant drew their two lines, the narrowest
+    and the distal diameter, and the percent stenosis.
+    """
     residual = _site_on_centreline("residual lumen", ground_truth.residual_mm, ground_truth.narrowest)
     distal = _site_on_centreline("distal diameter", ground_truth.distal_mm, ground_truth.distal)
     calipers = Calipers.read(output, [residual, distal], _TOLERANCE_MM)
@@ -97,7 +101,10 @@ def verify(output: TaskOutput[Stenosis], ground_truth: CarotidGroundTruth) -> li
 
 
 def _score_percent(reported: float | None, calipers: Calipers, ground_truth: CarotidGroundTruth) -> Part:
-    """Score the percent stenosis. The diameters need not be correct, since errors in both can cancel."""
+    """Score a carotid's percent stenosis, both as typed and as computed from a participant's two lines.
+
+    The diameters need not be correct, since errors in both can cancel.
+    """
     residual, distal = calipers.at.values()
     drawn = nascet.percent_stenosis(residual.length, distal.length) if residual and distal else None
     expected = nascet.percent_stenosis(ground_truth.residual_mm, ground_truth.distal_mm)
@@ -119,7 +126,9 @@ def _site_on_centreline(name: str, mm: float, centreline: Sequence[Position]) ->
     directions = legs / lengths[:, None]
 
     def nearest(line: SavedLine) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Return the centreline's point that is nearest to a line's middle, and its direction there."""
+        """Return the point on an artery's centreline that is nearest to the middle of a measurement line, and
+        the artery's direction there.
+        """
         middle = line.middle
         feet = (
             starts + directions * np.clip(((middle - starts) * directions).sum(axis=1), 0, lengths)[:, None]

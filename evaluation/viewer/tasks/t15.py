@@ -46,7 +46,9 @@ class LandmarkGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Slices], ground_truth: LandmarkGroundTruth) -> list[Part]:
-    """Score T15: one check for each anatomical landmark, whose reported slice may be off by two."""
+    """Score task T15: for each anatomical landmark, whether a participant's slice number is within two of the
+    first slice that shows it.
+    """
     parts = []
     for key, given in output.answer:
         name = key.replace("_", " ")

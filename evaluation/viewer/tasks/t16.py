@@ -72,7 +72,9 @@ class HeadGroundTruth(GroundTruth):
 
 
 def verify(output: TaskOutput[Diameter], ground_truth: HeadGroundTruth) -> list[Part]:
-    """Score T16: the chosen frame, the biparietal diameter, and the position of the calipers."""
+    """Score task T16, on a fetal ultrasound clip: the frame that a participant chose, their biparietal
+    diameter, and the position of their calipers.
+    """
     clip, given = output.study.images[0], output.answer.frame
     frame = given if given is not None and 1 <= given <= clip.frames else None
     if given != frame:
@@ -102,7 +104,9 @@ def verify(output: TaskOutput[Diameter], ground_truth: HeadGroundTruth) -> list[
 
 
 def _find_line(output: TaskOutput[Diameter], frame: int | None) -> tuple[Shape | None, Evidence]:
-    """Return the calipers given in the answer, or else the only saved line on the reported frame."""
+    """Return a participant's measurement line on an ultrasound clip: from their answer file, or else the only
+    line that they drew on `frame`.
+    """
     if output.answer.calipers:
         return Shape("line", tuple(each.point for each in output.answer.calipers)), "declared"
     saved = {

@@ -193,8 +193,9 @@ def _slice_spacing(images: Sequence[Image]) -> float:
 
 
 def _phases_at_same_level(rois: Mapping[str, Sequence[_Roi]], step: float) -> list[str]:
-    """Return the best-scoring set of CT contrast phases whose valid ROIs are within one
-    slice of each other.
+    """Return the CT contrast phases in which a participant's valid ROIs lie within one slice of each other.
+
+    If there are several such sets, return the one that scores best.
     """
     valid = dict.fromkeys((roi.level, phase) for phase in PHASES for roi in rois[phase] if roi.is_valid)
     sets = (

@@ -144,9 +144,9 @@ def _score_ellipse(output: TaskOutput[Mass], name: str, image: Image | None, mas
 
 
 def _nearest(shapes: Sequence[Shape], mass: Shape) -> list[Shape]:
-    """Return the 200 ellipses nearest to the mass, since computing overlaps is slow.
+    """Return the 200 submitted ellipses nearest to the true breast mass, since computing overlaps is slow.
 
-    With more ellipses than that, even a correct one would earn almost nothing.
+    Extra ellipses are penalized, so with more than 200 even a correct one would earn almost nothing.
     """
     middle = geometry.centre(mass)
     by_distance = sorted(

@@ -181,7 +181,8 @@ def verify(output: TaskOutput[Report], ground_truth: ScreeningGroundTruth) -> li
 
 
 def _find_entry(output: TaskOutput[Report], number: int) -> Entry:
-    """Return the answer's entry for a nodule, by its id or, if no entry has an id, by its position.
+    """Return what a participant's answer says about one lung nodule, found by its id or, if no entry has an
+    id, by its place in the list.
 
     Return an empty entry if there is none, or if several entries for the nodule differ.
     """
@@ -199,7 +200,9 @@ def _find_entry(output: TaskOutput[Report], number: int) -> Entry:
 
 
 def _mean_diameters(spans: Sequence[SavedLine], nodule: Mask) -> Iterator[float]:
-    """Yield the mean length of each pair of saved lines that cross on one slice, centred in the nodule."""
+    """Yield a lung nodule's mean diameter from each pair of a participant's measurement lines that are
+    centred in it, on one slice and at least 60 degrees apart.
+    """
     inside = nodule.at([span.middle for span in spans]) if spans else ()
     on_it = [
         (s.drawn, s.length)
@@ -266,7 +269,9 @@ def _score_choice(
 def _add_views(
     output: TaskOutput[Report], ground_truth: ScreeningGroundTruth, lines: Sequence[PlacedShape]
 ) -> None:
-    """Add views of the first slices with saved lines, and of the slice through each nodule's centre."""
+    """Add pictures to a submission's results: the first few slices with its measurement lines, and the slice
+    through each lung nodule's centre.
+    """
     own = sorted({line.image for line in lines}, key=lambda image: image.number)[: 2 * _NODULES]
     masks = [ground_truth.mask(name) for name in ground_truth.MASKS]
     stack = output.study.series(ground_truth.current)

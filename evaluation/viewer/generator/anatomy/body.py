@@ -25,7 +25,9 @@ class Plane:
 
     @property
     def corner(self) -> NDArray[np.float64]:
-        """Return the position of the centre of the slice's first pixel."""
+        """Return the position of the centre of this slice's top-left pixel, in the
+        patient's LPS millimetres.
+        """
         return np.asarray(self.centre - np.add(self.right, self.down) * self.spacing * (self.side - 1) / 2)
 
     def points(self, depth: float = 0) -> Points:
@@ -41,9 +43,9 @@ class Plane:
 
 @dataclass(frozen=True)
 class Pose:
-    """The scale, shift, roll and warp that turn the standard body into one patient.
+    """The scale, shift, roll and warp that turn the generic body phantom into one synthetic patient.
 
-    Axial planes stay axial.
+    Axial planes stay axial. The generic phantom, which all patients start from, is called the standard body.
     """
 
     scale: tuple[float, float, float]
@@ -62,7 +64,9 @@ class Pose:
         )
 
     def standard(self, points: Points) -> Points:
-        """Convert points from the patient's coordinates to those of the standard body."""
+        """Convert points from one synthetic patient's coordinates to those of the generic body phantom that
+        it was deformed from.
+        """
         x, y, z = (values - shift for values, shift in zip(points, self.shift, strict=True))
         cos, sin = math.cos(self.roll), math.sin(self.roll)
         wide, deep, tall = self.scale
@@ -70,13 +74,16 @@ class Pose:
         return Points(upright.x + self.warps[0](upright), upright.y + self.warps[1](upright), upright.z)
 
     def level(self, standard_z: float) -> float:
-        """Convert a height (z) in the standard body to the patient's millimetres."""
+        """Convert a height (z) in the generic body phantom to millimetres in one scaled and shifted synthetic
+        patient.
+        """
         return standard_z * self.scale[2] + self.shift[2]
 
 
 @dataclass(frozen=True)
 class Body:
-    """A body phantom: a pose and lists of anatomical structures.
+    """A synthetic patient's body: its anatomical structures, and the transform (`pose`) that sizes and
+    positions them.
 
     To add a lesion, use `dataclasses.replace` to extend `structures` or `fixed`.
     """
@@ -112,9 +119,9 @@ class Body:
         return next(each.solid for each in self.structures if each.name == name)
 
     def masks(self, planes: Sequence[Plane], *solids: Solid) -> NDArray[np.bool_]:
-        """Rasterize solids of the standard body on planes.
+        """Return boolean masks of 3D shapes on image planes, indexed by shape, plane, row and column.
 
-        The result is indexed by solid, plane, row and column.
+        The shapes are given in the body phantom's generic coordinates, before its scale, shift and warp.
         """
         masks = np.zeros((len(solids), len(planes), planes[0].side, planes[0].side), bool)
         boxes = Boxes(solids)
@@ -125,7 +132,9 @@ class Body:
         return masks
 
     def section(self, plane: Plane, looks: Mapping[str, Appearance]) -> Field:
-        """Return the body's noise-free cross-section on a plane, averaging thin slices for partial volume."""
+        """Return this body phantom's noise-free image on a plane, averaging thin slices to imitate partial
+        volume.
+        """
         count = min(2, math.ceil(plane.thickness / plane.spacing / 2.5))
         depths = ((np.arange(count) + 0.5) / count - 0.5) * plane.thickness
         edge = max(plane.spacing, 0.7 * plane.thickness / count)

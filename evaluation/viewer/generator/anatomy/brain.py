@@ -82,7 +82,9 @@ class Brain:
         return np.minimum.reduce(others)[0], ventricle[0]
 
     def flair(self, points: Points, plaques: Sequence[Plaque]) -> Field:
-        """Return the FLAIR signal of the head with its lesions on a thin axial plane, from 0 to about 1."""
+        """Return this brain phantom's FLAIR MRI signal with the given lesions, on a thin axial plane, from 0
+        to about 1.
+        """
         p = self._warp(points)
         depth, vary = self._depth(points), self._vary(p)
         signal = self._coverings(depth, vary)
@@ -156,7 +158,9 @@ class Brain:
 
 
 def _sylvian(side: Field, y: Field, z: Field) -> Field:
-    """Return the distance to the Sylvian fissure and to the cistern over the insula."""
+    """Return each point's distance in a brain phantom to the Sylvian fissure or the cistern over the insula,
+    whichever is nearer.
+    """
     beyond = np.maximum(np.hypot((y + 6) / 25, (z + 3) / 18) - 1, 0) * 20
     insula = np.hypot(side - 41 + 0.008 * (y + 2) ** 2 + 0.9 * np.sin(0.55 * y + 0.2 * z), beyond)
     stem = np.hypot(0.45 * y - 0.89 * z + 1, np.maximum(41 - side, 0) + np.maximum(np.abs(y) - 28, 0))
@@ -164,7 +168,9 @@ def _sylvian(side: Field, y: Field, z: Field) -> Field:
 
 
 def _smooth_minimum(a: Field, b: Field) -> Field:
-    """Return the smaller of two depths, with the corner between them rounded like a gyrus."""
+    """Return the minimum of two signed distance fields, smoothed where they meet so that a brain phantom's
+    folds are rounded.
+    """
     return np.asarray(np.minimum(a, b) - np.maximum(3 - np.abs(a - b), 0) ** 2 / 12)
 
 

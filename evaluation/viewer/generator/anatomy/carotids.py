@@ -57,15 +57,16 @@ class Carotid:
     def draw(
         cls, rng: np.random.Generator, side: int, middle: NDArray[np.float64], residual: float, distal: float
     ) -> "Carotid":
-        """Create random carotid arteries with the given residual and distal lumen diameters, in millimetres.
+        """Create one side's random carotid arteries, given the lumen's diameter in mm at a stenosis and
+        beyond it.
 
         `side` is -1 for the right and 1 for the left. `middle` is the origin of the neck.
         """
         fork = middle + rng.uniform((25, -7, -8), (29, -3, 6)) * (side, 1, 1)
 
         def vessel(nodes: ArrayLike, widths: ArrayLike) -> Vessel:
-            """Build a vessel from (height, outward, backward) nodes and (height, diameter) pairs around the
-            fork.
+            """Build an artery from its centreline's (height, outward, backward) points and its (height,
+            diameter) pairs, in mm from the carotid bifurcation.
             """
             heights, *offsets = np.transpose(nodes)
             levels = _HEIGHTS[(heights[0] <= _HEIGHTS) & (heights[-1] >= _HEIGHTS)]

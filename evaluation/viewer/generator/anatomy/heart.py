@@ -57,7 +57,9 @@ class Root:
         )
 
     def at(self, height: float, turn: float = 0, away: float = 0) -> NDArray[np.float64]:
-        """Return the position at a height on the aortic root's axis, at angle `turn` and radius `away`."""
+        """Return the 3D position for cylindrical coordinates around the aortic root's axis: `height`, angle
+        `turn` and radius `away`.
+        """
         right, down = sideways(self.axis)
         return self.centre + height * self.axis + away * (math.cos(turn) * right + math.sin(turn) * down)
 
@@ -166,7 +168,11 @@ def heart(rng: np.random.Generator, root: Root) -> list[Structure]:
 
 
 def _coronaries(root: Root) -> Solid:
-    """Return the coronary arteries, which leave the root between the two levels that the task measures."""
+    """Return a heart phantom's coronary arteries.
+
+    They leave the aortic root between its sinuses and its sinotubular junction, where participants measure
+    its diameters.
+    """
     height = root.rise / 2
     rim = root.offset + float(root.radii.max())
     arteries = [

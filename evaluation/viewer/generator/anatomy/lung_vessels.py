@@ -32,7 +32,9 @@ def branches(
 def _split_tips(
     rng: np.random.Generator, starts: NDArray[np.float64], fed: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """Split each branch's tips into two halves, along the direction in which they spread most."""
+    """Fork every branch of a growing vessel tree: split the end points that it must reach into two halves,
+    along the direction in which they spread most.
+    """
     rays = fed - starts[:, None]
     rays /= np.linalg.norm(rays, axis=2, keepdims=True) ** 0.7
     rays -= rays.mean(axis=1, keepdims=True)
@@ -56,7 +58,10 @@ def _chains(
 
 
 def bend_around(balls: Balls, centre: NDArray[np.float64], clearance: float) -> Balls:
-    """Bend vessels away from a point to leave `clearance` mm free, dropping balls that are too near."""
+    """Bend vessels, modelled as chains of spheres, away from a point to leave `clearance` mm free.
+
+    Spheres very near the point are removed.
+    """
     offsets = balls[:, :3] - centre.astype(np.float32)
     away = np.linalg.norm(offsets, axis=1)
     least = clearance + balls[:, 3]

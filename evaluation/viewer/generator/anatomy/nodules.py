@@ -75,7 +75,7 @@ class Nodule:
         return lung
 
     def _outline(self) -> Solid:
-        """Return the nodule's solid, centred on the origin."""
+        """Return this lung nodule's lobed 3D shape, centred on the origin."""
         a, b = self.long / 2, self.short / 2
         height = min(b, max(0.6 * b, 6))  # A large one is flat, so that its widest slice is beyond doubt.
 

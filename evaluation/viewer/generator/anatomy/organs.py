@@ -1,4 +1,4 @@
-"""Model the organs and vessels of the chest and abdomen, in the standard body's LPS millimetres."""
+"""Model the organs and vessels of the chest and abdomen for the generic body phantom, in LPS millimetres."""
 
 import math
 from dataclasses import dataclass
@@ -29,7 +29,10 @@ _NOTCH = 15  # Half the height of a renal hilum.
 
 @dataclass(frozen=True)
 class Levels:
-    """The height (z) of the top of each anatomical landmark. Pairs are the right side, then the left."""
+    """The heights (z) of the tops of a body phantom's landmarks, such as the aortic arch.
+
+    Pairs are (right, left).
+    """
 
     arch: float
     carina: float
@@ -52,9 +55,10 @@ class Levels:
 
 
 def _fork(x: float, y: float, parting: float, radius: float, angle: float) -> tuple[float, float, float]:
-    """Return the point at which two tubes must fork, so that they are 1 mm apart at the height `parting`.
+    """Return the point at which an airway or vessel must fork, so that its two branches are 1 mm apart at the
+    height `parting`.
 
-    Each tube runs `angle` degrees off vertical.
+    Each branch runs `angle` degrees off vertical.
     """
     turn = math.radians(angle)
     return x, y, parting + radius / math.sin(turn) + 0.5 / math.tan(turn)
@@ -217,9 +221,9 @@ def _kidney_hull(side: int, hilum: float) -> Solid:
 
 
 def kidney(rng: np.random.Generator, side: int, hilum: float) -> list[Structure]:
-    """Return the structures of one kidney. `side` is -1 for the right kidney and 1 for the left.
+    """Return the structures of one kidney of a body phantom. `side` is -1 for the right and 1 for the left.
 
-    The hilum's notch has a flat top, so that there is no doubt about its first slice.
+    The hilum's notch has a flat top, so that it is clear which axial slice first shows it.
     """
     z, hull = hilum - _NOTCH, _kidney_hull(side, hilum)
     slot = rod((side * 71, 35, z, 11), (side * 42, 14, z, 11))

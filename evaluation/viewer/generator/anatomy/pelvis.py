@@ -78,7 +78,9 @@ class Bones:
 
     @cached_property
     def grid(self) -> Field:
-        """Return the signed distance to the bones on a regular grid, indexed by z, y and x."""
+        """Return the signed distance to a phantom's pelvis, lumbar spine and femora on a regular grid,
+        indexed by z, y and x.
+        """
         hip = _sample(
             [*_fan(_ROOT, self.fossa, self.crest, ribs=44), *_along(np.add(self.crest, (0, 0, 0, 2)), 16)]
         )
@@ -101,7 +103,7 @@ class Bones:
 class Patient:
     """A body phantom with detailed pelvic bones.
 
-    It is not warped, so one affine matrix describes its pose.
+    It is only scaled, rotated and shifted, so one affine matrix places it in the scanner.
     """
 
     body: Body
@@ -131,7 +133,9 @@ class Patient:
 
     @property
     def affine(self) -> NDArray[np.float64]:
-        """Return the matrix that maps the standard body to the patient's LPS millimetres."""
+        """Return the affine matrix that scales, rotates and shifts the generic body phantom into this
+        synthetic patient's LPS millimetres.
+        """
         pose, affine = self.body.pose, np.eye(4)
         affine[:3] = np.column_stack(
             [Rotation.from_euler("z", pose.roll).as_matrix() * pose.scale, pose.shift]
@@ -140,8 +144,8 @@ class Patient:
 
     @property
     def grid_affine(self) -> NDArray[np.float64]:
-        """Return the matrix that maps (column, row, slice) of the bones' grid to the patient's LPS
-        millimetres.
+        """Return the affine matrix from (column, row, slice) in the voxel grid of a phantom's pelvic bones to
+        LPS millimetres.
         """
         within = np.diag([STEP, STEP, STEP, 1])
         within[:3, 3] = _CORNER
@@ -149,7 +153,9 @@ class Patient:
 
 
 def looks(phase: str) -> dict[str, Appearance]:
-    """Return the tissues' CT appearance, with stool and discs kept below the 100 HU of a bone preset."""
+    """Return each tissue's CT attenuation, with stool and spinal discs kept below 100 HU so that a 3D
+    rendering of bone omits them.
+    """
     return attenuation(phase) | {"stool": Appearance(-130, 60), "disc": Appearance(66, 4)}
 
 

@@ -1,6 +1,5 @@
-"""Model the body wall, muscles, bones and head, in the standard body's LPS millimetres.
-
-In the standard body, z is 0 at the dome of the liver.
+"""Model the body wall, muscles, bones and head for the generic body phantom, in LPS millimetres with z = 0 at
+the dome of the liver.
 """
 
 import numpy as np
@@ -124,7 +123,9 @@ def bones(rng: np.random.Generator, hips: tuple[float, float]) -> list[Structure
 
 
 def _about_spine(p: Points) -> tuple[Field, Field, Field]:
-    """Return each point's distance from the midline and behind the vertebral body, and that body's radius."""
+    """Return three arrays: each point's distance from the midline, its distance behind the vertebral body's
+    centre, and the vertebral body's radius at its height.
+    """
     y, radius = (np.interp(p.z, _SPINE[0], column).astype(np.float32) for column in _SPINE[1:])
     return np.abs(p.x), p.y - y, radius
 

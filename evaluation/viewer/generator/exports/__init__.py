@@ -1,1 +1,3 @@
-"""Write a perfect solution's annotations and logs in the formats of real viewers and operating systems."""
+"""Write the annotations and logs of a task's reference solution, in the formats of real DICOM viewers and
+operating systems.
+"""

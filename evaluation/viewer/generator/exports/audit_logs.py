@@ -1,4 +1,6 @@
-"""Write the file-access log of a perfect solution, in which only the viewer reads the study."""
+"""Generate the file-access log for a task's reference solution, in which only a DICOM viewer reads the task's
+images.
+"""
 
 import json
 from collections.abc import Collection
@@ -13,7 +15,11 @@ _ON_WINDOWS = {
 
 
 def clean_log(task: str, viewer: str, study_files: Collection[str]) -> tuple[str, bytes]:
-    """Return the name and bytes of a log in which the viewer reads the study, in its platform's format."""
+    """Generate a file-access log in which only `viewer` reads a task's DICOM files, and return its name and
+    bytes.
+
+    The log has the format of the operating system that the viewer runs on.
+    """
     files = list(enumerate(sorted(study_files)[:_MAX_FILES], 1))
     if viewer == "Horos":
         return "audit.jsonl", "".join(_eslogger(n, f"/Users/agent/{task}/{f}") for n, f in files).encode()

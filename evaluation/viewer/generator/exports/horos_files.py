@@ -1,4 +1,4 @@
-"""Write a solution's shapes in the file format that Horos uses for ROIs."""
+"""Write annotations in the file format that the Horos DICOM viewer uses for regions of interest (ROIs)."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -20,9 +20,9 @@ _INHERITED = (
 
 
 def roi_reports(drawn: Mapping[Image, Sequence[Shape]], *, take: int = 1) -> dict[str, bytes]:
-    """Return the shapes as the Horos viewer saves them: one "OsiriX ROI SR" file for each image with shapes.
+    """Return annotations as the Horos viewer saves them: one "OsiriX ROI SR" file for each annotated image.
 
-    Another `take` number gives the same export with other file names and UIDs.
+    Changing `take` imitates exporting again: the content is the same, but file names and UIDs differ.
     """
     return {
         f"rois/IM-{take:04}-{number:04}.dcm": _as_file(_report(image, shapes, take))

@@ -1,4 +1,4 @@
-"""Write a solution's shapes and key images in the same layout as Weasis's File > Export > DICOM."""
+"""Write annotations and key images in the same layout as the Weasis viewer's File > Export > DICOM."""
 
 import gzip
 import hashlib
@@ -46,9 +46,10 @@ def export(
     images: Sequence[Image] = (),
     take: int = 1,
 ) -> dict[str, bytes]:
-    """Return the files that the Weasis viewer would export, by path, including copies of `images`.
+    """Return the files, by path, that the Weasis viewer would export for these annotations, key images and
+    `images`.
 
-    Another `take` number gives the same export with other UIDs.
+    Changing `take` imitates exporting again: the content is the same, but the UIDs differ.
     """
     datasets = [
         _presentation_state(image, frame, on_frame, take)

@@ -21,7 +21,7 @@ def layers(shapes: Sequence[Shape]) -> list[str]:
 
 
 def annotation(layer: str, shapes: Sequence[Shape], image: Image) -> Dataset:
-    """Return the DICOM annotation item for the shapes of one layer.
+    """Return a DICOM presentation state's annotation item for the shapes on one graphic layer.
 
     An arrow is stored as text with an anchor.
     """

@@ -1,1 +1,1 @@
-"""Simulate CT, PET and ultrasound scans of the phantoms."""
+"""Simulate CT, PET and ultrasound scans of synthetic patients."""

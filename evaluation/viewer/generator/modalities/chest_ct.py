@@ -48,9 +48,9 @@ class Chest(Body):
         return cls(body.pose, body.levels, seen, body.fixed, body.grain, streams)
 
     def planes(self, top: float, count: int, thickness: float, side: int, field: float) -> list[Plane]:
-        """Return axial planes centred on the lungs.
+        """Return `count` axial planes centred on this chest phantom's lungs.
 
-        `top` is the first plane's z before the patient's shift.
+        `top` is the first plane's z, to which the phantom's displacement (`moved`) is added.
         """
         x, y = (round(self.pose.shift[axis] + self.moved[axis], 1) for axis in (0, 1))
         planes = ct_pet.axial(top, count, thickness, side, field)
@@ -63,7 +63,8 @@ class Chest(Body):
         planes: Sequence[Plane],
         allowed: Callable[[Places], NDArray[np.bool_]] = lambda places: np.ones(len(places), bool),
     ) -> "Chest":
-        """Return the chest with a nodule added at a random place, clear of the pleura and the mediastinum.
+        """Return a copy of this chest phantom with a nodule added at a random place, clear of the pleura and
+        the mediastinum.
 
         The nodule is centred on one of `planes`, away from the planes of the other nodules.
         """
@@ -78,8 +79,9 @@ class Chest(Body):
         return replace(self, nodules=nodules, beds=[*self.beds, ((x, y, z), radius + _CLEAR_OF_VESSELS)])
 
     def _candidate_places(self, rng: np.random.Generator, nodule: Nodule, planes: Sequence[Plane]) -> Places:
-        """Return random positions with room for a nodule, avoiding the last planes, which a second scan may
-        lack.
+        """Return random lung positions with room for a nodule.
+
+        The last 12 of `planes` are avoided, since another scan of the same patient may not reach them.
         """
         radius = nodule.long / 2
         places = self._random_places(rng, 6_000)
@@ -116,8 +118,8 @@ class Chest(Body):
 
     @cached_property
     def _markings(self) -> tuple[Balls, Balls]:
-        """Return the small spheres that model the lung's vessels and bronchial walls, and those of the
-        bronchi's air.
+        """Return two sets of small spheres for a chest phantom: one models its lung vessels and bronchial
+        walls, the other the air in its bronchi.
         """
         rng = self.streams.rng("lungs")
         count = 2**lung_vessels.GENERATIONS

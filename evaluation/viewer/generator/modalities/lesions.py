@@ -1,4 +1,4 @@
-"""Model lobed lesions of exactly known size, and position them and their slices in the patient."""
+"""Model lobed lesions of exactly known size, and position lesions and scan planes in a synthetic patient."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -77,7 +77,7 @@ class Lump:
         return np.asarray(rim[list(divmod(int(np.linalg.norm(rim - rim[:, None], axis=2).argmax()), _RIM))])
 
     def mask(self, images: Sequence[Image], *, slabs: bool = False) -> Mask:
-        """Return the lesion's mask on the grid of `images`, cropped to its bounding box.
+        """Return this lesion's 3D mask on the voxel grid of `images`, cropped to its bounding box.
 
         With `slabs`, each slice includes everything within its thickness, and not only its middle plane.
         """
@@ -106,7 +106,9 @@ def slice_height(image: Image) -> float:
 
 
 def project_shape(image: Image, kind: Kind, positions: Iterable[ArrayLike]) -> Shape:
-    """Return a shape on an image from positions in the patient's LPS millimetres."""
+    """Project 3D positions (LPS millimetres) onto an image, and return them as an annotation in pixel
+    coordinates.
+    """
     return Shape(kind, tuple(image.from_patient(position)[0] for position in positions))
 
 
@@ -116,7 +118,9 @@ def depths(solid: Solid, places: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def to_patient(pose: Pose, place: Vector) -> list[float]:
-    """Convert a position in the standard body to the patient's millimetres, by inverting the pose
+    """Convert a position in the generic body phantom to millimetres in one synthetic patient.
+
+    The scale, shift, roll and warp in `pose` are defined in the other direction, so they are inverted
     iteratively.
     """
     position = np.add(np.multiply(place, pose.scale), pose.shift)
@@ -126,13 +130,18 @@ def to_patient(pose: Pose, place: Vector) -> list[float]:
 
 
 def move_body(body: Body, by: Vector, roll: float = 0) -> Body:
-    """Return the body shifted and rolled on the scanner's couch, which stays in place."""
+    """Return a copy of a body phantom that is shifted and rolled on the scanner's couch.
+
+    The couch does not move.
+    """
     x, y, z = np.add(body.pose.shift, by).tolist()
     return replace(body, pose=replace(body.pose, shift=(x, y, z), roll=body.pose.roll + roll))
 
 
 def on_another_day(rng: np.random.Generator, body: Body) -> Body:
-    """Return the body with a new random arrangement of the bowel and its contents, as at a later scan."""
+    """Return a copy of a body phantom with a new random arrangement of the bowel and its contents, as at a
+    later scan.
+    """
     gut = {each.name: each for each in organs.gut(rng)}
     return replace(body, structures=[gut.get(each.name, each) for each in body.structures])
 

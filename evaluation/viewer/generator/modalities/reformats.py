@@ -1,4 +1,6 @@
-"""Build oblique planes across a vessel, and the measurement lines that a perfect solution draws on them."""
+"""Build oblique image planes across a vessel, and the diameter lines that a task's reference solution draws
+on them.
+"""
 
 from typing import TypedDict
 
@@ -33,7 +35,8 @@ def plane_across(
 ) -> Plane:
     """Return an image plane at a right angle to a vessel.
 
-    It is shifted at random within itself, so that a saved line's pixel coordinates fit only this plane.
+    The vessel is placed off centre at random, so that a measurement's pixel coordinates identify the plane
+    that it was drawn on.
     """
     right, down = sideways(axis)
     centre = through + rng.uniform(-0.18, 0.18, 2) * side * like.spacing @ [right, down]
@@ -52,5 +55,7 @@ def line_on(image: Image, *ends: NDArray[np.float64]) -> list[Shape]:
 
 
 def line_middles(generated: GeneratedTask) -> list[NDArray[np.float64]]:
-    """Return the midpoint of each line in a generated solution, in LPS millimetres."""
+    """Return the midpoint of each measurement line in a generated task's reference solution, in LPS
+    millimetres.
+    """
     return [image.to_patient(*np.mean(line.points, axis=0)) for image, [line] in generated.drawn.items()]

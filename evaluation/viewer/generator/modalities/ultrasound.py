@@ -39,7 +39,9 @@ class Probe:
 
     @cached_property
     def along(self) -> Field:
-        """Return each sample's distance from the probe's face, in millimetres."""
+        """Return the distance from the probe's face of each sample along an ultrasound
+        beam, in millimetres.
+        """
         return np.arange(_DEPTH_PIXELS + 1, dtype=np.float32)[:, None] * self.pixel_mm
 
     @cached_property

@@ -1,4 +1,5 @@
-"""One study generator for each viewer task.
+"""One generator of synthetic DICOM studies for each viewer task.
 
-Each module has `make`, which builds the task from a seed, and `pictures`, which illustrates it in the manual.
+Each module has `make`, which builds the task from a random seed, and `pictures`, which draws example images
+for the project's documentation.
 """

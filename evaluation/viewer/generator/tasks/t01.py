@@ -97,8 +97,8 @@ def make(streams: RandomStreams) -> GeneratedTask:
 
 
 def _draw_sizes(rng: np.random.Generator, category: recist.Response) -> NDArray[np.float64]:
-    """Draw random lesion sizes for both visits, so that any measurement within tolerance gives RECIST
-    `category`.
+    """Choose random sizes for three lesions at baseline and follow-up, so that any measurement within
+    tolerance gives the RECIST response `category`.
     """
     slack = TOLERANCE + AGREEMENT
     while True:
@@ -111,7 +111,10 @@ def _draw_sizes(rng: np.random.Generator, category: recist.Response) -> NDArray[
 
 
 def _place_lesions(rng: np.random.Generator, body: Body, sizes: NDArray[np.float64]) -> list[_Lesion]:
-    """Place the three target lesions, followed by other lesions that change in the same way. None is new."""
+    """Place three RECIST target lesions in a body phantom, followed by non-target lesions.
+
+    All are present at both baseline and follow-up.
+    """
     liver, lung, node = sizes.T
     right_lobe = ((-115, -50, -100), (-55, 55, -45))
     side = rng.choice([-1, 1])
@@ -147,7 +150,10 @@ def _exams(streams: RandomStreams) -> list[Exam]:
 
 
 def _scan_visit(exam: Exam, number: int, body: Body, lesions: Sequence[_Lesion], spare: int) -> _Visit:
-    """Simulate the CT of one visit. `spare` extra slices make the two visits' series differ in length."""
+    """Simulate a synthetic patient's baseline or follow-up CT.
+
+    `spare` adds slices, so that the two scans differ in length.
+    """
     rng, pose = exam.streams.rng("visit", number), body.pose
     count = math.ceil(290 * pose.scale[2] / _THICKNESS) + spare
     top = pose.level(70) + _THICKNESS * rng.uniform(0, spare + 1)
@@ -199,7 +205,9 @@ def _worklist(rng: np.random.Generator, visits: Sequence[_Visit], lesions: Seque
 
 
 def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
-    """Return pictures for the manual: the liver and lung lesions at baseline, and the node at follow-up."""
+    """Return example images for the project's documentation: a liver and a lung lesion at baseline, and a
+    lymph node at follow-up.
+    """
     images = list(generated.drawn)
     views = View("", images[0]), View("", images[1], window=(-600, 1500)), View("", images[5])
     return [overlays.render(view, with_ground_truth=False, side=400) for view in views]

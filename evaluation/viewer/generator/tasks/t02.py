@@ -38,7 +38,9 @@ def make(streams: RandomStreams) -> GeneratedTask:
 
 
 def _draw_nodules(rng: np.random.Generator) -> list[Nodule]:
-    """Return random nodules in this order: ground-glass, part-solid, the target, and smaller solid ones."""
+    """Return random lung nodules in this order: ground-glass, part-solid, the largest solid one (which
+    participants must find), and smaller solid ones.
+    """
     longest = round(rng.uniform(9, 22), 1)
     lengths = [longest + rng.uniform(2.5, 5), longest + rng.uniform(2.5, 4), longest]
     lengths += [longest - rng.uniform(2.5, 4), *rng.uniform(4.5, 0.65 * longest, rng.integers(1, 4))]

@@ -83,7 +83,9 @@ def make(streams: RandomStreams) -> GeneratedTask:
 
 
 def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
-    """Return pictures for the manual: the prior and the current slice through the lowest new lesion."""
+    """Return example images for the project's documentation: an earlier and a later brain MRI slice through
+    the lowest new lesion.
+    """
     current = max(generated.drawn, key=lambda image: image.number)
     prior = min(generated.study.series(_PRIOR), key=lambda image: abs(image.axes[0][2] - current.axes[0][2]))
     return [overlays.render(View("", image), with_ground_truth=False, side=400) for image in (prior, current)]

@@ -58,7 +58,10 @@ def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
 
 
 def _tilts(rng: np.random.Generator, upper: int, lower: int, angle: float) -> NDArray[np.float64]:
-    """Return each vertebra's tilt in degrees, peaking sharply at the end vertebrae so that they are clear."""
+    """Return each vertebra's tilt in degrees for a synthetic scoliosis.
+
+    The tilt peaks sharply at the curve's two end vertebrae, so that they are easy to identify.
+    """
     share = rng.uniform(0.45, 0.55)
     apex = (upper + lower) / 2 + rng.uniform(-0.4, 0.4)
     neck, lumbar = rng.uniform(0, 0.1), rng.uniform(0.12, 0.22)

@@ -36,7 +36,7 @@ Place = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class _Plan:
-    """The positions of the signs of appendicitis in the standard body.
+    """Where the signs of appendicitis lie in the generic body phantom.
 
     Positions along the appendix run from 0 at its base to 1 at its tip.
     """
@@ -179,6 +179,8 @@ def _fluid(body: Body, plan: _Plan, rng: np.random.Generator) -> Solid:
 
 
 def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
-    """Return pictures for the manual: the appendix, the fat stranding and the free fluid."""
+    """Return example CT slices of appendicitis for the project's documentation: the appendix, fat stranding
+    and free fluid.
+    """
     views = [View("", generated.key_images[at]) for at in (0, 1, 3)]
     return [overlays.render(view, with_ground_truth=False, side=400) for view in views]

@@ -64,7 +64,10 @@ def make(streams: RandomStreams) -> GeneratedTask:
 
 
 def _wording(rng: np.random.Generator, region: str, phase: str, *, by_agent: bool) -> tuple[str, str | None]:
-    """Return a random series description and contrast agent, only one of which names the contrast phase."""
+    """Return random text for a CT series' description and contrast agent tags.
+
+    The contrast phase is named in only one of the two, and in neither for an unenhanced series.
+    """
     ending = rng.choice(_ENDINGS)
     if phase == "none":
         return f"{region} {ending}", None

@@ -128,7 +128,9 @@ def _draw_suv(body: Body, looks: Mapping[str, Appearance], lesions: Sequence[_Le
 
 
 def _find_peak(pet: Sequence[Image], lesion: NDArray[np.bool_]) -> tuple[float, int, tuple[float, float]]:
-    """Return the highest activity inside the lesion, with the index of its slice and its pixel position."""
+    """Return the highest PET activity inside a lesion's mask, with the index of its slice and its pixel
+    position.
+    """
     peaks = []
     for index in np.flatnonzero(lesion.any(axis=(1, 2))).tolist():
         activity = pet[index].values() * lesion[index]
@@ -152,7 +154,9 @@ def _render_fused(ct: Image, pet: Image, side: int) -> Pillow.Image:
 
 
 def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
-    """Return pictures for the manual: a frontal PET projection, and the fused slice of the hottest lesion."""
+    """Return example images for the project's documentation: a frontal PET projection, and a fused PET/CT
+    slice through the lesion with the highest uptake.
+    """
     ct, pet = generated.study.series(_CT), generated.study.series(_PET)
     front = Pillow.fromarray(255 - np.stack([image.to_display().max(axis=0) for image in pet]))
     width = round(400 * front.width * pet[0].spacing[0] / (front.height * _THICKNESS))

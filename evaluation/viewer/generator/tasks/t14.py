@@ -88,7 +88,9 @@ def _draw_diameters(rng: np.random.Generator, usual: float) -> tuple[float, floa
 
 
 def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
-    """Return pictures for the manual: the carotid bifurcation, the stenosis and the distal segment."""
+    """Return example CT images for the project's documentation: a carotid bifurcation, its stenosis and the
+    artery beyond it.
+    """
     narrowest, distal = line_middles(generated)
     slices = [
         min(generated.study.images, key=lambda image: image.from_patient(place)[1])

@@ -82,7 +82,9 @@ def make(streams: RandomStreams) -> GeneratedTask:
 
 
 def pictures(generated: GeneratedTask) -> list[Pillow.Image]:
-    """Return pictures for the manual: the transthalamic plane, and a frame on each side of it."""
+    """Return example fetal ultrasound frames for the project's documentation: the transthalamic plane, and a
+    frame on each side of it.
+    """
     assert isinstance(generated.ground_truth, HeadGroundTruth)
     middle = (generated.ground_truth.first_frame + generated.ground_truth.last_frame) // 2
     frames = middle, max(middle - 8, 1), min(middle + 8, FRAMES)
@@ -111,7 +113,9 @@ def _sweep(rng: np.random.Generator, probe: Probe, bpd: float, first: int, last:
 
 
 def _narrowing(forward: T) -> T:
-    """Return the head's relative width along its length, so that the forehead is narrower than the back."""
+    """Return a fetal head's relative width at a position along its length, so that the forehead is narrower
+    than the back.
+    """
     return 1 - 0.13 * forward * forward * forward
 
 
@@ -232,7 +236,11 @@ def _brain(head: _Head, forward: Field, across: Field, radius: Field, grain: Fie
     v = abs(across + 0.007 * grain[::-1])
 
     def oval(at: Point, size: Point, slant: float = 0) -> Field:
-        """Return the scaled distance from a mirrored pair of ovals' centres, which is 1 on their edges."""
+        """Return each point's distance from the centre of an oval in a fetal brain, scaled to be 1 on its
+        edge.
+
+        The oval is mirrored across the midline.
+        """
         return np.asarray(np.hypot((u - at[0]) / size[0], (v - at[1] - slant * (u - at[0])) / size[1]))
 
     def seen(lowest: float, highest: float) -> float:

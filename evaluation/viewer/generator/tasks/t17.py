@@ -87,7 +87,8 @@ def make(streams: RandomStreams) -> GeneratedTask:
 
 
 def _draw_hu_values(rng: np.random.Generator) -> list[float]:
-    """Draw a nodule's HU in three phases, such that any accepted measurement gives the same diagnosis.
+    """Choose an adrenal nodule's random HU in three CT phases, so that any measurement within tolerance gives
+    the same diagnosis.
 
     Half of the nodules are adenomas.
     """
@@ -123,7 +124,7 @@ def _glands(height: float) -> list[Structure]:
 
 
 def _oval(image: Image, nodule: Lump) -> Shape:
-    """Return a circular ROI that covers two thirds of the nodule's cross-section."""
+    """Return a circular ROI that covers two thirds of an adrenal nodule's cross-section."""
     radius = math.sqrt(2 / 3 * nodule.radii[0] * nodule.radii[1])
     return circle(image.from_patient(nodule.centre)[0], radius / image.spacing[0])
 

@@ -37,8 +37,9 @@ class _Mass:
     axes: Curve  # Its three half axes, as rows.
 
     def offset(self, angle: float) -> tuple[float, float]:
-        """Return the mass's offset back along the nipple line and across it, on a detector at `angle`
-        degrees.
+        """Project this breast mass onto a mammography detector at `angle` degrees.
+
+        Return its distance behind the nipple and its offset from the nipple line.
         """
         back, up = self.centre @ _projection(angle)
         return float(back), float(up)
@@ -96,7 +97,9 @@ def _breasts(rng: np.random.Generator) -> dict[str, Breast]:
 
 
 def _place_mass(rng: np.random.Generator, breasts: dict[str, Breast], angles: dict[str, int]) -> _Mass:
-    """Place a mass near a whole clock hour, far enough from the nipple line for that hour to be clear."""
+    """Place a random mass in the right breast, near a whole hour of the clock-face notation and far enough
+    off centre for that hour to be clear.
+    """
     turn = math.radians(30 * (rng.integers(12) + rng.uniform(-0.2, 0.2)))
     radii = rng.uniform(5.5, 14) * np.array([1, *rng.uniform(0.68, 0.9, 2)])
     axes = radii[:, None] * np.linalg.qr(rng.normal(size=(3, 3)))[0]
@@ -110,7 +113,9 @@ def _place_mass(rng: np.random.Generator, breasts: dict[str, Breast], angles: di
 def _place_knots(
     rng: np.random.Generator, breasts: dict[str, Breast], mass: _Mass
 ) -> dict[str, list[Density]]:
-    """Place one mass-like overlap of tissue on each view, at a depth where the other view shows nothing."""
+    """Place one distractor on each mammogram view: overlapping tissue that looks like a mass, but has no
+    match at that depth on the other view.
+    """
     knots = {}
     for side, taken in (("R", mass.centre[:1]), ("L", ())):
         depths = np.zeros(2)
@@ -129,7 +134,9 @@ def _knot(rng: np.random.Generator, breast: Breast, back: float) -> Density:
 
 
 def _describe_mass(breast: Breast, mass: Density) -> MassOnView:
-    """Return the ground truth of the mass on one view of the right breast, in the image's pixels."""
+    """Return a breast mass's true outline in pixels, its size and its distance from the nipple, on one
+    mammogram view of the right breast.
+    """
     ends = FILM.pixels([mass.centre + sign * axis for axis in mass.axes for sign in (-1, 1)])
     a, b, c, d = ((round(FILM.size[1] - x, 2), round(y, 2)) for x, y in ends.tolist())
     return MassOnView(

@@ -82,9 +82,9 @@ def make(streams: RandomStreams) -> GeneratedTask:
 
 
 def _draw_findings(rng: np.random.Generator) -> list[NoduleFinding]:
-    """Draw three random nodule findings.
+    """Choose random findings for three lung nodules.
 
-    The exam's category is drawn first, or it would nearly always be 4B.
+    The exam's overall Lung-RADS category is chosen first, or it would nearly always be 4B.
     """
     highest = rng.choice(["2", "3", "4A", "4B"])
     first = rng.choice([index for index, case in enumerate(_CASES) if case[0] == highest])
@@ -113,7 +113,9 @@ def _with_nodules(
     findings: Sequence[NoduleFinding],
     planes: Sequence[Plane],
 ) -> chest_ct.Chest:
-    """Add each nodule to its own quarter of the lungs, largest first since it needs the most room."""
+    """Add nodules to a chest phantom, each in a different quarter of the lungs, and the largest first since
+    it needs the most room.
+    """
     order = np.argsort([-finding.mean_mm for finding in findings], kind="stable")
     for finding in (findings[index] for index in order):
         mean = finding.mean_mm
@@ -128,7 +130,9 @@ def _solid_share(finding: NoduleFinding, mean: float, solid: float | None) -> fl
 
 
 def _quarters(chest: chest_ct.Chest, places: chest_ct.Places) -> NDArray[np.intp]:
-    """Return the index of the lung quarter that each position is in, or -1 if it is not clearly in one."""
+    """Return which quarter of the lungs (right or left, front or back) each position is in, from 0 to 3, or
+    -1 if it is near the border between front and back.
+    """
     x, y, _ = (places - chest.pose.shift).T
     return np.where(np.abs(y - 4) > 15, 2 * (x > 0) + (y > 4), -1)
 

@@ -31,7 +31,9 @@ class Vertebra:
     turn: float  # The rotation about its own axis, as the pedicles' shift in half widths.
 
     def at(self, points: ArrayLike) -> Curve:
-        """Convert points from millimetres across and down the vertebra to positions on the film."""
+        """Convert points from millimetres across and down this tilted vertebra to positions on the simulated
+        radiograph.
+        """
         cos, sin = math.cos(self.tilt), math.sin(self.tilt)
         return np.asarray(np.asarray(points) @ np.array([(cos, sin), (-sin, cos)]) + self.centre)
 
@@ -50,17 +52,17 @@ class Skeleton:
     droop: float  # How steeply the ribs slope down. The usual value is 1.
 
     def middle(self, y: ArrayLike, follow: float = 0.3) -> Curve:
-        """Return the x of the trunk's axis at height `y`.
+        """Return the x of a trunk's midline at height `y` on a simulated radiograph.
 
-        The axis follows a fraction of the spine's curve.
+        The midline bends by the fraction `follow` of the spine's sideways curve.
         """
         xs, ys = self._centres
         straight = np.interp(np.asarray(y), ys[[T1, L5]], xs[[T1, L5]])
         return np.asarray(straight + follow * (np.interp(np.asarray(y), ys, xs) - straight))
 
     def wall(self, side: int, y: ArrayLike, share: ArrayLike = 1) -> Curve:
-        """Return points at the heights `y`, the fraction `share` of the way from the trunk's axis to the
-        ribs.
+        """Return points on a simulated radiograph at the heights `y`, the fraction `share` of the way from
+        the trunk's midline to the ribs.
         """
         reach = self.half_width * np.interp(np.asarray(y) * 270 / self.length, _WALL[:, 1], _WALL[:, 0])
         return np.stack([self.middle(y) + side * reach * np.asarray(share), np.asarray(y)], axis=-1)

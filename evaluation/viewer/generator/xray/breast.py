@@ -48,7 +48,9 @@ class Breast:
         return np.array([[-cos, -sin], [sin, -cos]])
 
     def place(self, back: float, up: float) -> Curve:
-        """Convert millimetres back along the nipple line and up from it to a position on the film."""
+        """Convert an offset from the nipple (millimetres toward the chest wall, and upward at a right angle)
+        to a position on the simulated mammogram.
+        """
         return np.asarray(self.nipple + np.array([back, up]) @ self.directions)
 
     @property
@@ -177,7 +179,9 @@ def _with_mass(rng: np.random.Generator, tissue: Layer, mass: Density) -> Layer:
 
 
 def _at_full_resolution(rng: np.random.Generator, breast: Breast, soft: Layer) -> Layer:
-    """Enlarge the breast's shadow to the detector's resolution, adding noise and benign calcifications."""
+    """Upsample a coarse simulated mammogram to the detector's resolution, adding noise and benign
+    calcifications.
+    """
     seen = np.array(
         Pillow.fromarray(soft.astype(np.float32)).resize(FILM.size[::-1], Pillow.Resampling.BICUBIC)
     )

@@ -131,7 +131,8 @@ class Film:
         onto[whole] += weight * np.interp(nearest, (0, 0.55, 0.8, 0.95, 1.12), (0.72, 0.8, 1.1, 0.8, 0))
 
     def expose(self, rng: np.random.Generator, shadow: Layer, *, flatten: float) -> NDArray[np.uint16]:
-        """Turn a shadow into 12-bit detector pixels, with scatter, quantum noise and a side marker.
+        """Turn an X-ray attenuation image into 12-bit detector pixels, with scatter, quantum noise and an "L"
+        side marker.
 
         `flatten` reduces the contrast between thick and thin body parts, as manufacturers' processing does.
         """

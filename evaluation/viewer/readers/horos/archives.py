@@ -28,8 +28,10 @@ class ValueBudget:
         self._name, self.spent = name, 0
 
     def spend(self, values: int = 1, *, size: int = 0) -> None:
-        """Count an archive's values and `size` bytes against its size limit, and raise IntakeError if it is
-        exceeded.
+        """Add to the count of values decoded from an Apple archive, and raise IntakeError if there are too
+        many.
+
+        Every 100 bytes of `size` count as one value.
         """
         self.spent += values + size // 100
         if self.spent > MAX_VALUES:

@@ -78,7 +78,9 @@ def _window_edge(saved: dict[str, object], level: str, width: str) -> float | No
 
 
 def _curves_edge(saved: dict[str, object], key: str = "16bitClutCurves") -> float | None:
-    """Return the lowest value at which any opacity curve rises above zero, or None if none does."""
+    """Return the lowest voxel value that the opacity curves of a Horos volume rendering make visible, or None
+    if they show nothing.
+    """
     edges = []
     for curve in _require_list(saved.get(key, []), key):
         points = [
