@@ -53,9 +53,10 @@ class Attempt:
                 raise
 
     def retry_during_outage(self, record: Callable[[], None]) -> None:
-        """Call `record`, and repeat the call while the database or the storage is unreachable.
+        """Call `record`, which saves a job's outcome, and repeat the call while the database or the storage
+        is unreachable.
 
-        This keeps finished work from being lost. It gives up at the time limit, or when the worker is
+        This keeps finished work from being lost. It gives up at the job's time limit, or when the worker is
         stopped.
         """
         while True:

@@ -41,7 +41,9 @@ def log_and_continue(description: str) -> Iterator[None]:
 
 
 class BackgroundThreads:
-    """The heartbeat and sweep threads of one worker, which run for the length of a `with` block."""
+    """A context manager that runs a worker's two helper threads: one reports that it is alive, and one looks
+    for due work.
+    """
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -109,7 +111,9 @@ class BackgroundThreads:
             self._unanswered_since = now
 
     def _misses_messages(self) -> bool:
-        """Return whether jobs have long been waiting for this idle worker, and no message has woken it."""
+        """Return whether this worker seems cut off from the Celery broker: a wake-up message that it sent
+        itself never came.
+        """
         since = self._unanswered_since
         return (
             since is not None

@@ -29,7 +29,9 @@ _RESULTS_BY_SPLIT = TypeAdapter(dict[str, Result])
 
 @dataclass(frozen=True)
 class JobContext:
-    """What a running job can use: its attempt, the scoring process, the file cache and its own folder."""
+    """What a worker needs to run one job: its lease and limits, the scoring subprocess, a file cache and a
+    temporary folder.
+    """
 
     attempt: Attempt
     verifier: VerifierProcess
@@ -48,7 +50,9 @@ class JobContext:
         return {"path": str(path), "name": submission.filename}
 
     def ask(self, action: str, kind: str, **arguments: object) -> JsonValue:
-        """Run an action, such as "describe", in the scoring process, and return its answer."""
+        """Have the subprocess that runs the scoring code call the function named by `action`, and return its
+        answer.
+        """
         request = {
             "action": action,
             "folder": str(self.folder),
@@ -58,15 +62,16 @@ class JobContext:
         return self.verifier.ask(request, self.attempt, files.SharedCache(kind))
 
     def ask_under(self, protocol: Protocol, action: str, **arguments: object) -> JsonValue:
-        """Run an action, such as "score", in the scoring process with a phase's rules,
-        and return its answer.
+        """Have the scoring subprocess run `action`, such as "score", with a phase's metrics and settings, and
+        return its answer.
         """
         rubric = str(self.scratch.copy_of(protocol.rubric))
         return self.ask(action, protocol.phase.task.kind, rubric=rubric, **arguments)
 
     def output(self, path: str, *, subfolder: str = "") -> Path:
-        """Return a file that the scoring code named, or fail the job if the file is
-        outside the job's folder.
+        """Return the path of an output file that the scoring code reports.
+
+        Fail the job if it is outside the job's folder.
         """
         try:
             return output_file(self.folder, path, subfolder=subfolder)

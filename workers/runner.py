@@ -35,10 +35,10 @@ log = logging.getLogger(__name__)
 
 
 class Runner:
-    """Runs the jobs of some queues, one at a time.
+    """Takes background jobs from the given queues, and runs them one at a time.
 
-    With `side_thread`, one statistics or cleaning job can run beside the others. With `stands_in`, the runner
-    serves a queue only while no regular worker does.
+    With `side_thread`, a job that computes leaderboard statistics or deletes unused files can run on a second
+    thread. With `stands_in`, this is a fallback that serves a queue only while no regular worker does.
     """
 
     def __init__(
@@ -66,15 +66,15 @@ class Runner:
 
     @property
     def excluded_types(self) -> Sequence[Job.Type]:
-        """Return the types of job that the runner cannot take now, because its thread for statistics and
-        cleanup jobs is busy.
+        """Return the types of job that this worker cannot start now, because the second thread that runs them
+        is busy.
         """
         return job_queue.SIDE_TYPES if self.side_attempt else ()
 
     def update_served_queues(self) -> None:
-        """Make a fallback (stand-in) worker serve only the queues that have no regular worker.
+        """If this is a fallback worker, limit it to the job queues that no regular worker is serving.
 
-        When a regular worker appears, the stand-in gives up that queue even in the middle of a job.
+        When a regular worker appears, the fallback gives up that queue even in the middle of a job.
         """
         if self.stands_in:
             served = set(job_queue.live_workers().filter(stands_in=False).values_list("queue", flat=True))

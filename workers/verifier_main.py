@@ -39,7 +39,9 @@ class LocalFile(TypedDict):
 
 
 class VerifierRequest(TypedDict):
-    """A worker's request to run one of the `ACTIONS`, using a job's folder for temporary files."""
+    """A worker's message to its scoring subprocess: which function to run, with which arguments and temporary
+    folder.
+    """
 
     action: str
     folder: str
@@ -48,7 +50,9 @@ class VerifierRequest(TypedDict):
 
 
 def patch(context: Context, truth: LocalFile, files: LocalFile, folder: str) -> Path:
-    """Merge replacement files into the ground truth, and return the path of the merged zip."""
+    """Merge an organizer's corrected files into a phase's existing ground truth, and return the path of the
+    merged zip.
+    """
     with _open(truth) as current, _open(files) as replacements:
         write_patched(current, replacements, folder=folder, target=context.artifacts / "truth.zip")
     return _in_job_folder(context.artifacts / "truth.zip")
@@ -80,7 +84,9 @@ def kit(context: Context, rubric: str, truth: LocalFile, target: str) -> list[Pa
 
 
 def _in_job_folder(path: Path) -> Path:
-    """Make a path relative to the job's folder, which is the form in which the worker accepts it."""
+    """Make an output file's path relative to the current job's temporary folder, since the worker rejects
+    absolute paths.
+    """
     return path.relative_to(tempfile.gettempdir())
 
 

@@ -113,9 +113,9 @@ def secret_key(folder: Path) -> str:
 
 
 def replace_secret_key(folder: Path, key: str) -> None:
-    """Store a new secret key in the data folder.
+    """Store a new value of Django's SECRET_KEY in the site's data folder.
 
-    The old key is kept in a file beside it, in case a site with another database has used this folder.
+    The file with the old key is renamed and kept, since a site with another database may still need that key.
     """
     with suppress(FileNotFoundError):
         (folder / KEY).rename(folder / f"{KEY}.replaced-{secrets.token_hex(4)}")

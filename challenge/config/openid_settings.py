@@ -39,7 +39,9 @@ def _app(environment: Mapping[str, str]) -> dict[str, object]:
 
 
 def _trusted_host(url: str) -> str:
-    """Return the host name of the provider's URL, and refuse a URL that is neither https nor on this machine.
+    """Return the host name in an OpenID provider's URL.
+
+    Refuse a URL that is neither https nor on this machine.
 
     allauth checks no signature on an ID token, and relies on the TLS connection that delivered it.
     """

@@ -1,4 +1,5 @@
-"""The schema of a challenge's definition, called a blueprint: what challenge.yaml and the templates hold.
+"""Pydantic models (blueprints) that define a whole challenge, as a challenge.yaml file or a built-in template
+does.
 
 This module needs no Django, so that `medalist challenge init` runs without a site.
 """

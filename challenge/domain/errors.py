@@ -60,6 +60,8 @@ BY_CATEGORY: dict[str, type[Refused]] = {
 
 
 def category_of(refusal: Refused) -> str:
-    """Return the key in `BY_CATEGORY` of the refusal's class, or of its nearest base class."""
+    """Return the category name of an exception that refuses a request, by looking up its class in
+    `BY_CATEGORY`.
+    """
     categories = {error_class: category for category, error_class in BY_CATEGORY.items()}
     return next(categories[base] for base in type(refusal).__mro__ if base in categories)

@@ -101,8 +101,8 @@ class Limits(MiddlewareMixin):
         return None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        """Release the lock for parsing large scoring results, and refund the rate limit
-        after a 503 response.
+        """After a request, release any lock it took to parse large scores, and do not count a 503 against the
+        rate limit.
         """
         if lock := request.META.pop(_PARSING_LOCK, None):
             lock.close()
@@ -113,7 +113,9 @@ class Limits(MiddlewareMixin):
 
 
 def spend_on_results(request: HttpRequest, rate: Rate, size: int) -> None:
-    """Count `size` characters of stored scores against the caller's rate limit, or raise TooOften."""
+    """Charge a request for reading `size` characters of submissions' scores to its rate limit, or raise
+    TooOften.
+    """
     _spend(request, rate, size // 1_000 + 1)
 
 

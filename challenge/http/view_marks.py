@@ -36,12 +36,16 @@ class ViewMark(Generic[Value]):
         return getattr(view, self._attribute, self._default)
 
     def of_request(self, request: HttpRequest) -> Value:
-        """Return this setting's value for the view that handles a request, or else the default."""
+        """Return the value that a decorator set, such as a rate limit, on the view that handles a request, or
+        else the default.
+        """
         return self.of_view(request.resolver_match.func) if request.resolver_match else self._default
 
 
 def copy_marks(source: object, target: object) -> None:
-    """Copy the settings that decorators stored on a view function to a library's wrapper of that view."""
+    """Copy the attributes that our decorators set on a view, such as its rate limit, to a function that wraps
+    the view.
+    """
     for name, value in vars(source).items():
         if name.startswith(_PREFIX):
             setattr(target, name, value)

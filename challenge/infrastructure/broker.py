@@ -43,9 +43,9 @@ _FAIL_FAST = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1
 
 
 def wake(queue: str) -> None:
-    """Send a message that wakes a worker of this queue.
+    """Send a Celery message that tells a worker of the given queue to look for jobs in the database.
 
-    A failure is only logged, because the job is safe in the database and a worker's sweep will find it.
+    A failure is only logged, because workers also check the database periodically.
     """
     try:
         with app.connection_for_write(transport_options=_FAIL_FAST) as connection:

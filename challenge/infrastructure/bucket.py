@@ -40,7 +40,7 @@ _MAX_BREAKS_WITHOUT_PROGRESS = 3
 
 
 class UnknownAccess(Exception):
-    """The bucket's answer to a request without a key does not show whether the bucket is public."""
+    """An anonymous test request to an S3 bucket got no answer that shows whether the bucket is public."""
 
 
 class Bucket(S3Storage):  # type: ignore[misc]
@@ -96,7 +96,10 @@ class Bucket(S3Storage):  # type: ignore[misc]
                     yield StorageObject(each["Key"].removeprefix(root), each["Size"], each["LastModified"])
 
     def is_open_to_all(self, name: str) -> bool:
-        """Return whether an existing object can be read without any key, or raise UnknownAccess."""
+        """Return whether an object in the S3 bucket can be read without credentials.
+
+        Raise UnknownAccess if that is unclear.
+        """
         # Set up like the site's own client, so that it follows a redirect to the bucket's region too.
         anonymous_client = self._create_session().client(
             "s3",

@@ -80,8 +80,8 @@ class JsonLines(logging.Formatter):
 
 
 def _set_up_json_logging() -> JsonLines:
-    """Return the JSON formatter, and send Python's warnings and crashes through the log
-    so they are JSON too.
+    """Return a JSON log formatter, and route Python's warnings and uncaught exceptions through logging so
+    they are JSON too.
     """
     log = logging.getLogger("medalist")
     logging.captureWarnings(True)

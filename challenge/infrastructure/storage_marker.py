@@ -17,9 +17,9 @@ class WrongStorage(Exception):
 
 
 def require() -> None:
-    """Raise WrongStorage unless the file storage belongs to this database.
+    """Raise WrongStorage unless the file storage holds the same random id as this database.
 
-    A new site marks an unmarked storage.
+    On a new site, write that id into the storage first.
     """
     pairing, _ = Pairing.objects.get_or_create(pk=1)
     stored_mark = _read()

@@ -1,4 +1,6 @@
-"""Tables that the site needs for its own operation: the storage marker and the rate limits' counts."""
+"""Tables for the site's own bookkeeping: an id that ties the database to its file storage, and counts for
+rate limits.
+"""
 
 import uuid
 

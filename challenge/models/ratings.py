@@ -1,4 +1,4 @@
-"""Tables for the items of submissions that organizers rate by hand, and for their ratings."""
+"""Tables for the images and texts from submissions that organizers rate by hand, and for their ratings."""
 
 from django.conf import settings
 from django.db import models

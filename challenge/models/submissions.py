@@ -109,8 +109,10 @@ class Submission(models.Model):
         return None
 
     def has_cleared(self, flag_code: str, *, hold: bool) -> bool:
-        """Return whether an organizer has accepted a warning (flag) about this submission, or has lifted the
-        hold by which that warning keeps it off the leaderboard.
+        """Return whether an organizer has reviewed and accepted a warning that was raised while scoring this
+        submission.
+
+        With `hold`, return whether they let the submission onto the leaderboard despite the warning.
         """
         return flag_code in (self.cleared_holds if hold else self.cleared_flags)
 
@@ -151,11 +153,10 @@ class IdempotencyKey(models.Model):
 
 class EvaluationQuerySet(models.QuerySet["Evaluation"]):
     def shown_in(self, phase: Phase) -> "EvaluationQuerySet":
-        """Keep the one evaluation of each submission in the phase that its team is shown.
+        """Filter to the one evaluation of each of a phase's submissions that its team sees.
 
-        That is normally the evaluation with the current ground truth and settings. After an upgrade, the old
-        scoring code is no longer installed. Until the new scores are applied, a submission that the old code
-        had not scored is shown as the new version scores it.
+        That is normally the evaluation with the current ground truth and settings. While the phase moves to
+        new scoring code, a submission that the old code never scored shows the new code's evaluation.
         """
         active = Q(protocol=phase.protocol_id)
         upgraded = phase.rescores.open_upgrades().values_list("new", flat=True).first()
@@ -209,14 +210,14 @@ class Evaluation(models.Model):
         return self.status not in self.UNFINISHED
 
     def is_held_in(self, splits: Iterable[str]) -> bool:
-        """Return whether the result on any of these splits of the cases keeps the submission off the
-        leaderboard.
+        """Return whether a warning from scoring the given sets of cases (public, private) keeps the
+        submission unranked.
         """
         return any(self.holds.get(split) for split in splits)
 
 
 class SplitResult(models.Model):
-    """The stored scoring result of one evaluation on one split of the cases."""
+    """A submission's stored scores, overall and per case, on either the public or the private test cases."""
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="results")
     split = models.CharField(max_length=10)

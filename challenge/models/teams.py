@@ -69,8 +69,8 @@ class Team(models.Model):
         return self.name
 
     def people(self) -> models.QuerySet[User]:
-        """Return the users who act for a team: its members or, after it has merged into another, its last
-        member.
+        """Return the users who may act for a team: its members or, if it has merged into another team, its
+        last member.
         """
         return User.objects.filter(Q(pk__in=self.memberships.values("user")) | Q(pk=self.last_member_id))
 

@@ -6,11 +6,11 @@ from evaluation.contract import Flag
 
 
 def is_cleared(flag: Flag, submission: Submission) -> bool:
-    """Return whether an organizer has accepted a flag, which is a warning raised while scoring a submission.
+    """Return whether an organizer has reviewed and accepted a warning (flag) raised while scoring a
+    submission.
 
-    If the flag later asks to keep the submission off the leaderboard, it needs a new decision.
-
-    If it later asks for a hold, it needs a new decision.
+    If a later scoring makes the same warning keep the submission off the leaderboard, the earlier acceptance
+    does not count.
     """
     return submission.has_cleared(flag.code, hold=flag.hold)
 

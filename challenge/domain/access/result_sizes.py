@@ -12,7 +12,7 @@ from challenge.models import Protocol, SplitResult, Submission, User
 
 
 def of_submission(reader: User, submission: Submission, split: str | None) -> int:
-    """Return the length in characters of a submission's result as a reader would get it, or 0 if there is
+    """Return the length in characters of a submission's stored scores (JSON) that a user may see, or 0 if
     none.
     """
     evaluation = submission.active_evaluation()
@@ -22,8 +22,10 @@ def of_submission(reader: User, submission: Submission, split: str | None) -> in
 
 
 def under_protocol(protocol: Protocol, split: str, submission: UUID) -> int:
-    """Return the length in characters of a submission's stored result on one split of the cases, or 0 if
-    none.
+    """Return the length in characters of a submission's stored scores (JSON) on the public or the private
+    cases.
+
+    Return 0 if it has no such scores.
     """
     results = SplitResult.objects.filter(evaluation__protocol=protocol, evaluation__submission=submission)
     return _size(results.filter(split=split))

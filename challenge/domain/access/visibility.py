@@ -65,7 +65,9 @@ def submissions(reader: User) -> QuerySet[Submission]:
 
 
 def _own(reader: User) -> Q:
-    """Select the submissions of a user's teams, and those that the user uploaded for an earlier team."""
+    """Build a query filter for a user's own submissions: those of their teams, and any they uploaded for a
+    former team.
+    """
     acts_for = Q(team__in=reader.memberships.values("team")) | Q(team__last_member=reader)
     return acts_for | Q(uploaded_by=reader, role=Submission.Role.ENTRY)
 
@@ -92,10 +94,10 @@ def attachments(reader: Reader, phase: Phase) -> QuerySet[Attachment]:
 
 @dataclass(frozen=True)
 class VisibleScores:
-    """Which splits (public or private cases), leaderboards and details of one phase's scores a reader may
-    see.
+    """What a user may see of one phase's scores: on which cases (public or private), on which leaderboards,
+    and in how much detail.
 
-    The first split is the one that is shown unless the reader asks for another.
+    The first of `splits` is the set of cases that is shown by default.
     """
 
     splits: tuple[str, ...]  # Those whose scores show on the submissions that the reader can open.
@@ -128,9 +130,9 @@ def publicly_visible_scores(phase: Phase, protocol: Protocol) -> VisibleScores:
 
 
 def _all_splits(phase: Phase, protocol: Protocol, feedback: str, *, rivals: bool) -> VisibleScores:
-    """Let the reader see the scores on both the public and the private cases.
+    """Return permissions that show a phase's scores on both its public and its private test cases.
 
-    Once the final results are revealed, the private scores come first.
+    The private scores are the default once the final results are published.
     """
     pairs = [
         (phases.public_split(phase, protocol), leaderboard_entries.LeaderboardType.PUBLIC.value),
@@ -143,19 +145,17 @@ def _all_splits(phase: Phase, protocol: Protocol, feedback: str, *, rivals: bool
 
 
 def _choose_split(splits: Collection[str], asked: str | None) -> str | None:
-    """Return the requested split of the cases (such as "public"), or the first of `splits` if none was
-    requested.
+    """Choose which set of test cases ("public" or "private") to show: the one asked for, or by default the
+    first.
 
-    Return None if the requested split is not among `splits`.
-
-    Return None if it is not among `splits`.
+    Return None if the one asked for is not among `splits`.
     """
     return next((split for split in splits if not asked or split == asked), None)
 
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """A leaderboard as one reader may see it."""
+    """A phase's leaderboard, limited to what one user or anonymous visitor is allowed to see."""
 
     phase: Phase
     protocol: Protocol
@@ -165,7 +165,11 @@ class Leaderboard:
 
     @property
     def type(self) -> str | None:
-        """Return "public", "frozen" or "private", or None if the leaderboard is hidden from the reader."""
+        """Return which leaderboard this is, or None if the user may not see it.
+
+        It is "public" or "private", after the test cases that it is scored on, or "frozen": the public one
+        without the submissions after a set time.
+        """
         return self.rows.leaderboard_type
 
     def require_shown(self) -> str:
@@ -215,7 +219,7 @@ def case_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:
 
 
 def own_case_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:
-    """List the metrics whose per-case values the reader sees for their own team's submissions."""
+    """List the metrics for which a user may see their own team's score on each single test case."""
     feedback = visible_scores(reader, leaderboard.phase, leaderboard.protocol).feedback
     if leaderboard.split is None or feedback not in (Feedback.CASES, Feedback.FULL):
         return []
@@ -250,9 +254,9 @@ def chart_data(reader: Reader, leaderboard: Leaderboard) -> ChartData | None:
 
 
 def snapshots(reader: Reader) -> QuerySet[Snapshot]:
-    """Return the snapshots of final leaderboards that a reader may open.
+    """Return the permanent, citable copies (snapshots) of final leaderboards that a user may open.
 
-    One that was ever public stays public.
+    A copy that was ever public stays public.
     """
     return Snapshot.objects.filter(Q(was_published=True) | Q(phase__task__challenge__in=challenges(reader)))
 
@@ -301,8 +305,8 @@ def submission_status(reader: User, submission: Submission, split: str | None = 
 
 
 def submission_with_result(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
-    """Return a submission with its full result, except what the phase's feedback setting hides from the
-    reader.
+    """Return a submission with its detailed scores, leaving out those that the organizers do not show to this
+    user.
     """
     evaluation = submission.active_evaluation()
     visible = visible_scores(reader, submission.phase, evaluation.protocol)
@@ -364,10 +368,10 @@ def own_submissions(
 def filter_for_own_scores(
     visible: VisibleScores, phase: Phase, protocol: Protocol, split: str
 ) -> ScoreFilter | None:
-    """Return the filter that hides those of a team's scores from which single cases' scores could be worked
-    out.
+    """Return a filter that hides a team's subgroup means and metrics if they would reveal its scores on
+    single cases.
 
-    Return None if the team sees every per-case value anyway.
+    Return None if the team may see every per-case score anyway.
     """
     return None if _sees_every_case_value(visible, protocol) else ScoreFilter(phase, protocol, split)
 
@@ -387,7 +391,9 @@ def _has_materials(reader: Reader, phase: Phase) -> bool:
 
 
 def _revealing_metrics(metrics: list[Metric]) -> set[str]:
-    """Return the names of the per-case values that would give ground truth away."""
+    """Return the names of the metrics whose values on single cases would let a team work out the ground
+    truth.
+    """
     return {metric.of or metric.name for metric in metrics if metric.revealing}
 
 

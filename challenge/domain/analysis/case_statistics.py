@@ -35,7 +35,10 @@ class CaseScores:
     scheme: RankingScheme
 
     def ranking(self, subgroup: str = "", *, scheme: Scheme | None = None, draws: bool = False) -> Ranking:
-        """Rank the submissions on all cases or on one subgroup, and with `draws` also bootstrap the ranks."""
+        """Rank a leaderboard's submissions on all test cases, or on one subgroup of them.
+
+        With `draws`, also resample the cases (bootstrap) to estimate how certain the ranks are.
+        """
         tables = [
             self._without_baselines(self.sheet.table(metric, subgroup)) for metric in self.scheme.metrics
         ]
@@ -43,10 +46,11 @@ class CaseScores:
         return ranking.rank([tables], scheme or self._scheme_name, holm=self.scheme.holm, bootstrap=count)
 
     def standings(self, subgroup: str = "", metrics: Sequence[Metric] = ()) -> LeaderboardStatistics:
-        """Compute each submission's rank, confidence intervals and comparison with the leader, on all cases
-        or on one subgroup.
+        """Compute each submission's rank, confidence intervals and difference from the first-ranked
+        submission.
 
-        The means of `metrics` are stored too. A subgroup needs them, since leaderboard entries lack them.
+        With `subgroup`, only that subgroup's cases count. The result also holds each submission's mean of
+        each of `metrics`, since subgroup means are stored nowhere else.
         """
         ranked = self.ranking(subgroup, draws=True) if subgroup else self._on_all_cases
         primary = self.sheet.table(self.scheme.primary, subgroup)
@@ -133,7 +137,8 @@ class CaseScores:
         return replace(table, means=np.where(self.competes, table.means, math.nan))
 
     def _number_of_draws(self, tables: Sequence[Table], *, fallback: int) -> int:
-        """Choose the number of bootstrap samples: fewer for a slow ranking scheme on a large leaderboard.
+        """Choose how many bootstrap samples to draw for a leaderboard's rank intervals: fewer if ranking is
+        slow.
 
         If even the minimum would take too long, return `fallback`. With too few cases, return 0.
         """

@@ -55,10 +55,10 @@ class Comparison:
 def comparable_submissions(
     reader: visibility.Reader, leaderboard: visibility.Leaderboard, asked: Sequence[str | None]
 ) -> dict[UUID, str]:
-    """Return the names, by id, of the submissions that a reader can choose to compare.
+    """Return the names, by id, of the submissions that a user may pick for a case-by-case comparison.
 
-    These are the team's latest submissions, the leaderboard's best if other teams' per-case scores are shown,
-    and any other of those two groups that the URL asks for.
+    These are their team's latest submissions and, if other teams' per-case scores are visible, the top of the
+    leaderboard. The ids in `asked` are added if the user may see those submissions.
     """
     ids = []
     for text in filter(None, asked):
@@ -86,8 +86,9 @@ def comparable_submissions(
 def is_possible(
     reader: visibility.Reader, leaderboard: visibility.Leaderboard, first: UUID | None = None
 ) -> bool:
-    """Return whether a reader can see the per-case scores of two submissions, one of
-    which must be `first`.
+    """Return whether a user may see the per-case scores of at least two submissions, and so can compare them.
+
+    If the id `first` is given, that submission must be one of them.
     """
     if not visibility.own_case_metrics(reader, leaderboard):
         return False
@@ -96,9 +97,8 @@ def is_possible(
 
 
 def choose_pair(available: Mapping[UUID, str], asked: Sequence[str | None]) -> list[UUID]:
-    """Return the ids of the two submissions to compare.
-
-    If the URL omits one, take the first choice not yet used.
+    """Return the ids of the two submissions to compare: those in `asked`, with any gap filled from
+    `available`.
     """
     by_text = {str(id_): id_ for id_ in available}
     if any(text and text not in by_text for text in asked):
@@ -114,8 +114,8 @@ def compare(
 ) -> Comparison | None:
     """Compare two submissions on one metric, or return None if neither has a value of it.
 
-    If both are ranked, the leaderboard's own interval is used, so that the two pages cannot disagree. Under a
-    ranking scheme other than the mean, that interval is stored only if one of the two is among the best few.
+    If the leaderboard has stored a confidence interval for their difference, that one is used, so that the
+    comparison cannot contradict the leaderboard.
     """
     sheet = ResultTables(
         statistics_job.result_documents(leaderboard.protocol, leaderboard.require_shown(), submission_ids),
@@ -143,9 +143,11 @@ def compare(
 
 
 def _stored_difference(leaderboard: visibility.Leaderboard, first: str, second: str) -> Difference | None:
-    """Return the stored score difference between two ranked submissions, or None if it was not stored.
+    """Look up the precomputed score difference between two submissions on a leaderboard, with its confidence
+    interval.
 
-    The statistics compare each of the best few submissions with every other.
+    Return None if there is none. It is precomputed only for pairs that include one of the top few
+    submissions.
     """
     rows = leaderboard.rows
     if rows.subgroup:
@@ -166,8 +168,8 @@ def _stored_difference(leaderboard: visibility.Leaderboard, first: str, second: 
 def _difference_from_leader(
     leaderboard: visibility.Leaderboard, first: str, second: str
 ) -> Difference | None:
-    """Return the stored score difference of two submissions on a subgroup of cases, if one of them is the
-    leader.
+    """Look up the precomputed score difference between two submissions on a leaderboard if one ranks first,
+    else None.
     """
     standings = [row.standing for row in leaderboard.rows.of_submissions([UUID(first), UUID(second)])]
     for own, other in (standings, standings[::-1]):

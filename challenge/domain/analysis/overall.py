@@ -47,7 +47,9 @@ class Overall:
 
     @property
     def without_intervals(self) -> list[visibility.Leaderboard]:
-        """List the tasks' leaderboards whose cases allow no significance test between submissions."""
+        """List the per-task leaderboards, of those combined in this overall ranking, that have no
+        significance tests.
+        """
         return [
             leaderboard
             for leaderboard in self.leaderboards
@@ -69,7 +71,10 @@ def of(reader: visibility.Reader, chosen: Sequence[Phase]) -> Overall:
 
 
 def team_ranks(places: Iterable[tuple[UUID, int]]) -> dict[UUID, int]:
-    """Rank the teams in one task. A team's best method counts, and its other methods push no team down."""
+    """Rank the teams in one task by each team's best leaderboard row.
+
+    A team's further rows push no other team down.
+    """
     best: dict[UUID, int] = {}
     for team, place in places:
         best[team] = min(place, best.get(team, place))
@@ -122,11 +127,11 @@ def _with_intervals(lines: list[OverallRow], entries: list[list[Row]]) -> list[O
 
 
 def _reported(rows: list[Row], teams: list[UUID]) -> ReportedLeads:
-    """Convert one task's rank intervals, and its comparisons with the leader, from submissions to teams.
+    """Derive each team's best and worst plausible rank in one task from the rank intervals of its
+    submissions.
 
-    A team without a submission is ranked last.
-
-    A team without a submission is last.
+    Also note whether the team leads, or is significantly behind the leader. A team without a submission is
+    ranked last.
     """
     standings: dict[UUID | None, list[EntryStatistics]] = defaultdict(list)
     for row in rows:

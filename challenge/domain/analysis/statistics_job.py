@@ -23,11 +23,11 @@ _RESULTS_PER_QUERY = 20  # Each Result may have several megabytes.
 
 
 def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
-    """Recompute the outdated statistics of a phase's leaderboards, and save a citable copy (snapshot) if one
-    is due.
+    """Recompute the outdated ranks, confidence intervals and chart data of a phase's leaderboards.
 
-    A leaderboard that changes during the work stays outdated, and gets a new job behind the waiting
-    submissions. `supervise` is called between steps, and raises if the job must stop.
+    If the final ranking has changed, also save a permanent copy of it for citation. A leaderboard that
+    changes meanwhile stays outdated, and gets a new job. `supervise` is called between steps, and raises if
+    the job must stop.
     """
     phase = Phase.objects.get(pk=job.phase_id or 0)
     outdated = Statistics.objects.filter(cut="", wanted__isnull=False).defer("standings", "analysis")
@@ -70,7 +70,7 @@ def load_case_scores(
 
 
 def result_documents(protocol: Protocol, split: str, submission_ids: Sequence[UUID]) -> Iterator[str]:
-    """Yield the stored JSON of these submissions' results in the given order, loading a few at a time."""
+    """Yield the stored scores (as JSON text) of each given submission in order, loading a few at a time."""
     results = SplitResult.objects.filter(evaluation__protocol=protocol, split=split)
     for start in range(0, len(submission_ids), _RESULTS_PER_QUERY):
         batch = submission_ids[start : start + _RESULTS_PER_QUERY]
@@ -80,7 +80,10 @@ def result_documents(protocol: Protocol, split: str, submission_ids: Sequence[UU
 
 
 def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) -> Iterator[Statistics]:
-    """Yield the new, unsaved statistics of one leaderboard: of each subgroup, and then of all cases."""
+    """Compute one leaderboard's ranks and confidence intervals, and yield them as unsaved database rows.
+
+    There is one row for each subgroup of the cases, and then one for all cases.
+    """
     protocol = stale.protocol
     entries = BoardEntry.objects.filter(protocol=protocol, board=stale.board, metric=stale.metric)
     own_metric = ranking_schemes.metric_with_own_leaderboard(protocol, stale.metric)

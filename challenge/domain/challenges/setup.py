@@ -42,9 +42,11 @@ _AFFECTS_LEADERBOARD = {
 def save(
     part: Part, values: Mapping[str, object], *, by: User | None, confirmed: Collection[str] = ()
 ) -> Part:
-    """Create a challenge, page, task or phase with these values, or change an existing one, and return it.
+    """Create a challenge, page, task or phase with the given field values, or change an existing one, and
+    return it.
 
-    A change that would show teams more than before raises Unconfirmed, unless `confirmed` has its code.
+    A change that would show teams something hidden so far, such as private scores, raises Unconfirmed unless
+    `confirmed` lists the code of that disclosure.
     """
     if part.pk is None:
         return _create(part, values, by=by)
@@ -156,9 +158,9 @@ def remove_organizer(challenge: Challenge, user: User, *, by: User) -> None:
 
 
 def _require_no_past_reveal(challenge: Challenge) -> None:
-    """Refuse to publish a challenge if the date for revealing a phase's final results has passed.
+    """Refuse to publish a challenge if the date for revealing a phase's final results has already passed.
 
-    The checklist has the same rule, but the admin panel publishes without it.
+    The organizers' pages check this themselves, but Django's admin panel does not.
     """
     unrevealed = Phase.objects.filter(task__challenge=challenge, revealed_at=None)
     if phase := unrevealed.filter(reveal_at__lte=timezone.now()).first():
@@ -166,8 +168,10 @@ def _require_no_past_reveal(challenge: Challenge) -> None:
 
 
 def _delete_protected_rows(part: Challenge | Task | Phase) -> None:
-    """Delete the organizers' own submissions and draft leaderboard copies, so that these phases can be
-    deleted.
+    """Delete the test submissions, baselines and saved leaderboard copies that block deleting a challenge,
+    task or phase.
+
+    Refuse if teams have submitted, or if a saved copy is public and so may be cited.
     """
     challenge = part if isinstance(part, Challenge) else part.challenge
     affected = [phase for phase in locks.lock_challenge(challenge) if part in (challenge, phase.task, phase)]

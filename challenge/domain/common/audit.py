@@ -72,8 +72,8 @@ def save_changes(
 ) -> bool:
     """Save new values in a model's fields, and record those that differ in the audit log.
 
-    Return False if nothing differed. `derived` has further values to record, each as a pair of old and new,
-    that follow from the fields.
+    Return False if nothing differed. `derived` maps further names to (old, new) pairs, which are only logged
+    and not saved.
     """
     after = {name: value for name, value in values.items() if getattr(subject, name) != value}
     if after:

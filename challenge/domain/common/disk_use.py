@@ -20,7 +20,9 @@ _DATABASE_SIZE = {
 
 @dataclass(frozen=True)
 class DiskUse:
-    """The site's use of disk space. Every field except `files` is in bytes."""
+    """The site's disk use: the number of stored files, and the bytes taken by files, uploads and the
+    database.
+    """
 
     files: int  # The number of stored files.
     stored: int

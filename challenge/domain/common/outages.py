@@ -17,7 +17,11 @@ _SQLITE_UNREACHABLE = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR")
 
 
 def as_refusal(error: BaseException | None) -> Refused | None:
-    """Return the refusal to show for an error that an outage caused, or None for any other error."""
+    """Turn an exception from a full disk, or an unreachable database or storage, into an error to show to the
+    user.
+
+    Return None for any other exception.
+    """
     cause = error and error.__cause__
     postgres_code, sqlite_code = getattr(cause, "pgcode", None), getattr(cause, "sqlite_errorname", None)
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):

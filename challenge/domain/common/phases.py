@@ -59,9 +59,9 @@ def release_time(phase: Phase) -> datetime:
 
 
 def require_open(phase: Phase, team: Team, *, at: datetime, begun_at: datetime | None = None) -> None:
-    """Refuse an upload that is received outside the phase's dates.
+    """Refuse a submission that arrives before its phase opens or after the team's deadline.
 
-    A resumable upload that began before the deadline may finish during the grace period.
+    A resumable upload that began before the deadline gets some extra time to finish.
     """
     if at < phase.opens_at:
         raise Forbidden("not-open", f"{phase.title} opens on {format_time(phase.opens_at)}.")
@@ -104,9 +104,10 @@ def active_protocol(phase: Phase) -> Protocol:
 
 
 def scoring_protocol(phase: Phase) -> Protocol:
-    """Return the protocol (ground truth, settings and scoring code version) that scores new uploads.
+    """Return the ground truth, settings and version of the scoring code (a protocol) that score a phase's new
+    uploads.
 
-    While the scoring code is being upgraded, that is the new protocol.
+    While the phase is moving to a newer version of its scoring code, the newer version is used.
     """
     upgrade = phase.rescores.open_upgrades().select_related("new").first()
     return upgrade.new if upgrade else active_protocol(phase)

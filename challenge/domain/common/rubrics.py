@@ -1,6 +1,5 @@
-"""Load a rubric from the storage: the list of cases, splits, metrics and settings that a phase is scored by.
-
-A rubric lists the cases, splits, metrics and settings to score by.
+"""Load a phase's rubric: the stored file that lists the test cases, metrics and settings that it is scored
+by.
 """
 
 import hashlib

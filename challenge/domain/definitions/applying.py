@@ -33,9 +33,10 @@ class Proposal:
 def create(
     blueprint: ChallengeBlueprint, *, organizer: User, contents: Mapping[str, FileContent] | None = None
 ) -> Challenge:
-    """Create a challenge with all its pages, tasks and phases, or else nothing.
+    """Create a challenge with all its pages, tasks and phases from its definition, or create nothing if any
+    fails.
 
-    The files in `contents` must be stored.
+    `contents` describes the files that the definition names, which must already be in the file storage.
     """
     proposal = Proposal(blueprint, dict(contents or {}), organizer.username)
     session = _start_session(proposal, by=organizer, reason="")
@@ -62,10 +63,11 @@ def preview(proposal: Proposal, *, by: User | None) -> Plan:
 
 @transaction.atomic
 def apply(proposal: Proposal, approved: Plan, *, by: User | None, reason: str = "") -> Plan:
-    """Make exactly the changes to a challenge that were previewed and approved, and return what was done.
+    """Import a challenge's definition, making exactly the changes that were previewed and approved, and
+    return them.
 
-    A second call does nothing. The files in `approved.uses` must be stored first. Approving the changes also
-    confirms anything that they newly show to teams.
+    A second call does nothing. The files listed in `approved.uses` must already be in the file storage. The
+    approval also covers any hidden scores that the changes would show to teams.
     """
     if approved.needs_reason and not reason.strip():
         raise Refused(
@@ -91,17 +93,20 @@ def apply(proposal: Proposal, approved: Plan, *, by: User | None, reason: str = 
 
 
 def _start_session(proposal: Proposal, *, by: User | None, reason: str) -> EditSession:
-    """Prepare to apply a challenge's definition.
+    """Check the scoring settings in a challenge's definition, and return the object that tracks the edits of
+    its import.
 
-    This runs scoring code, so call it before taking any lock.
+    This runs scoring plug-ins, which may be slow, so call it before taking any database lock.
     """
     checker = phase_scoring.check_settings_in_advance(proposal.blueprint)
     return EditSession(proposal.contents, checker, by=by, reason=reason)
 
 
 def _keep_from_cleaning(proposal: Proposal) -> None:
-    """Keep the cleanup of unused files from deleting those that an import needs, waiting if it is deleting
-    one now.
+    """Mark the stored files that a challenge's import needs as in use, so that the cleanup job does not
+    delete them.
+
+    If that job is deleting one of them right now, this waits for it.
     """
     digests = [each.sha256 for each in proposal.contents.values()]
     StoredFile.objects.filter(pk__in=digests).exclude(unwanted_since=None).update(unwanted_since=None)

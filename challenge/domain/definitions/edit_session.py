@@ -28,12 +28,12 @@ SluggedPart = TypeVar("SluggedPart", Page, Task, Phase)
 
 
 class EditSession:
-    """The state of one pass over an imported challenge definition: who edits, which files were given, and
-    what has happened.
+    """Makes the database edits for one import of a challenge.yaml, and collects the changes made and the
+    errors.
 
-    A refused edit is noted in `problems` and the pass goes on, so that all problems are reported at once.
-    Methods take a `name`, such as "phase liver/test", by which the plan refers to a part of the challenge,
-    and a `place`, which is where that part stands in challenge.yaml.
+    An edit that is refused is added to `problems` and the import goes on, so that all errors are reported at
+    once. In the methods, `name` is a label for messages, such as "phase liver/test", and `place` is the path
+    of keys in challenge.yaml.
     """
 
     def __init__(
@@ -56,7 +56,10 @@ class EditSession:
 
     @contextmanager
     def catching_refusal(self, name: str, place: Location) -> Iterator[None]:
-        """Run the block in a savepoint. If the site refuses it, undo it, note the problem, and carry on."""
+        """Run one edit of a challenge's import in a savepoint.
+
+        If it is refused, undo it, record the error, and carry on.
+        """
         try:
             with transaction.atomic():
                 yield
@@ -91,7 +94,9 @@ class EditSession:
     def delete_others(
         self, parts: QuerySet[SluggedPart], slugs: Sequence[str], prefix: str, place: Location
     ) -> dict[str, SluggedPart]:
-        """Delete the pages, tasks or phases whose slugs are not in `slugs`, and return the rest by slug."""
+        """Delete the pages, tasks or phases that an imported challenge.yaml no longer lists, and return the
+        rest by slug.
+        """
         for part in parts.exclude(slug__in=slugs):
             with self.catching_refusal(f"{prefix}{part.slug} is missing here", place):
                 setup.delete(part, by=self.by)
@@ -146,7 +151,9 @@ class EditSession:
 
 
 def differing_fields(part: Model, values: Mapping[str, object]) -> dict[str, object]:
-    """Return the values that differ from a row's, ignoring differences that an export and import cause."""
+    """Return the imported field values that differ from a model instance's, ignoring microseconds and
+    Markdown whitespace.
+    """
 
     def is_same(field: str, value: object) -> bool:
         stored = getattr(part, field)

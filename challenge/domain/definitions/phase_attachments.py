@@ -53,7 +53,11 @@ def _attach(
 
 
 def _is_ground_truth(session: EditSession, path: str, challenge: Challenge) -> bool:
-    """Return whether a file is ground truth, or lies in a folder of it, in this import or on the site."""
+    """Return whether a file to be offered to participants is really ground truth, or lies in a ground-truth
+    folder.
+
+    Both the files being imported and the challenge's earlier uploads of ground truth are checked.
+    """
     sha256 = session.content(path).sha256
     file = PurePosixPath(normalize_path(path))
     for other_path, other in session.contents.items():

@@ -13,9 +13,10 @@ from challenge.models import Phase
 
 
 def check_settings_in_advance(blueprint: ChallengeBlueprint) -> SettingsChecker:
-    """Have the scoring code check all the settings that an import will compare, and return its answers.
+    """Validate the old and new scoring settings of a challenge being imported, and return a cache of the
+    outcomes.
 
-    Call this before locking any phase, because no scoring code may run under a lock.
+    This runs scoring plug-ins, which may be slow, so call it before locking any phase.
     """
     checker = SettingsChecker()
     for task in blueprint.tasks:
@@ -79,7 +80,10 @@ def _upload(
     present: ScoringInputs,
     name: str,
 ) -> None:
-    """Send new settings to be validated, with the ground truth at `path` or else the phase's own."""
+    """Queue a phase's imported scoring settings and ground truth for validation.
+
+    Without `path`, its ground truth stays.
+    """
     content = session.use_file(path) if path else None
     if plans.ground_truth_was_set_on_site(phase):
         session.note(name, "this import replaces ground truth or settings that were set on the site.")

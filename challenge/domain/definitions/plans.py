@@ -74,7 +74,9 @@ def state_of(challenge: Challenge) -> str:
 
 
 def differences(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
-    """Describe the fields that differ, as "name: old → new", or as a diff of lines for Markdown."""
+    """List the differences between two sets of field values, as "name: old → new", or as a line diff for
+    Markdown.
+    """
     lines = []
     for name in {**after, **before}:
         old, new = before.get(name), after.get(name)
@@ -107,8 +109,8 @@ def _format_value(value: object) -> str:
 
 
 def cautions(phase: Phase, changed: Mapping[str, object]) -> Iterator[str]:
-    """Warn of the changes to a running phase that importing an outdated challenge.yaml might cause, and that
-    are easy to miss.
+    """Yield warnings if importing a challenge.yaml would undo edits made to a phase on the site, or reopen or
+    close it.
     """
     now = timezone.now()
     after = copy.copy(phase)

@@ -116,8 +116,10 @@ def _update_phase(
 
 
 def _add_disclosures(session: EditSession, old: Phase, changed: Mapping[str, object], name: str) -> list[str]:
-    """Warn of what importing a phase's changes would newly show to teams, and return the codes that confirm
-    it.
+    """Add a warning to an import's preview for each hidden thing, such as private scores, that it would show
+    to teams.
+
+    Return the warnings' codes, which must be passed as confirmation when the phase is saved.
     """
     new = copy.copy(old)
     vars(new).update(changed)

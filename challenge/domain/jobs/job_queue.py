@@ -91,16 +91,18 @@ def enqueue_all(new: Iterable[Job]) -> None:
 
 
 def cancel(jobs: QuerySet[Job]) -> None:
-    """End these jobs without an outcome. A worker that is running one of them loses its lease."""
+    """Cancel those of the given background jobs that are unfinished.
+
+    A worker running one can no longer record its result.
+    """
     jobs.filter(finished_at=None).update(finished_at=Now(), log="Cancelled.", **_NO_OBSTACLE)
 
 
 def claimable(queues: Collection[str], *, proven: Collection[uuid.UUID] = ()) -> QuerySet[Job]:
-    """Return the jobs in these queues that a worker could start now, in the order in which to start them.
+    """Return the jobs in the given queues that a worker could start now, in the order in which to start them.
 
-    `proven` lists the scoring protocols (ground truth and settings) under which this worker has already
-    scored. It may take such a job at once, even if another worker postponed it, for instance for lack of a
-    model.
+    `proven` has the ids of the protocols (ground truth and settings) with which the asking worker has already
+    scored. It may take their scoring jobs even if another worker postponed them, say for lack of a model.
     """
     free = Q(reserved_until=None) | Q(reserved_until__lte=Now())
     if proven:
@@ -116,10 +118,10 @@ def claim(
     proven: Collection[uuid.UUID] = (),
     except_types: Collection[Job.Type] = (),
 ) -> Job | None:
-    """Lease the next job to a worker, or return None if there is none.
+    """Reserve (lease) the next background job for a worker, or return None if there is none.
 
-    New submissions go before re-scores, and teams take turns. In the cpu queue, one turn covers both the
-    check and the scoring of a submission.
+    New submissions go before old ones that are being scored again, and teams take turns. In the cpu queue,
+    one turn covers both the format check and the scoring of a submission.
     """
     candidates = claimable(queues, proven=proven).exclude(worker=worker, reserved_until__gt=Now())
     job = candidates.exclude(type__in=except_types).select_for_update(skip_locked=True, of=["self"]).first()
@@ -223,9 +225,10 @@ def live_workers() -> QuerySet[Worker]:
 
 
 def free_workers() -> QuerySet[Worker]:
-    """Return the live workers that could start on a submission now.
+    """Return the live workers that could start scoring a submission now.
 
-    A worker that only runs a statistics or cleanup job on its second thread counts as free.
+    A worker counts as free even while it computes leaderboard statistics or deletes unused files, since those
+    jobs run on a second thread.
     """
     running = Job.objects.filter(finished_at=None, lease__isnull=False, reserved_until__gt=Now())
     return live_workers().exclude(name__in=running.exclude(type__in=SIDE_TYPES).values("worker"))

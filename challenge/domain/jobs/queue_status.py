@@ -52,8 +52,8 @@ class WorkerStatus:
 
     @property
     def misses_messages(self) -> bool:
-        """Return whether the worker reports that jobs wait for it, but no message from
-        the broker wakes it.
+        """Return whether this worker has reported that Celery's wake-up messages do not reach it, although
+        jobs are waiting.
         """
         return bool(self.worker.about.get("misses_messages"))
 
@@ -65,9 +65,9 @@ def queue_statuses() -> list[QueueStatus]:
 
 
 def has_overdue_postponed_job(queue: str) -> bool:
-    """Return whether a queue has a postponed job that has been waiting for too long.
+    """Return whether a queue has a job that was created too long ago and is still being postponed.
 
-    Such a job is leased for a moment at each new try, so it counts even while it is running.
+    Workers retry such a job briefly from time to time, so it counts even if it is running right now.
     """
     return (
         _open(queue)

@@ -34,7 +34,7 @@ class BestSoFar(NamedTuple):
 
 @dataclass(frozen=True)
 class _Candidate:
-    """A scored submission that may count for its entrant."""
+    """A scored submission that could be picked to represent its team on a leaderboard."""
 
     id: UUID
     received_at: datetime
@@ -48,14 +48,18 @@ class _Candidate:
 
 
 def split_of(phase: Phase, protocol: Protocol, leaderboard_type: str) -> str | None:
-    """Return the split of the cases that a public, frozen or private leaderboard is scored on, if any."""
+    """Return the name of the set of test cases that a type of leaderboard is scored on, or None if the phase
+    lacks it.
+    """
     if leaderboard_type == LeaderboardType.PRIVATE:
         return phases.private_split(phase, protocol)
     return phases.public_split(phase, protocol)
 
 
 def final_leaderboard(phase: Phase, protocol: Protocol) -> str:
-    """Return the type of leaderboard that decides a phase: private if it has a private split, else public."""
+    """Return which leaderboard gives a phase's final ranking: "private" if it has private test cases, else
+    "public".
+    """
     return (
         LeaderboardType.PRIVATE if phases.private_split(phase, protocol) else LeaderboardType.PUBLIC
     ).value
@@ -70,8 +74,9 @@ def sort_key_of(metric: Metric, values: Mapping[str, float | None]) -> float:
 
 
 def compute(phase: Phase, protocol: Protocol, team: Team | None = None) -> Iterator[BoardEntry]:
-    """Compute the rows of all a phase's leaderboards from one version of its scores, for
-    one team or for all.
+    """Yield the unsaved rows of all a phase's leaderboards, for one team or for all.
+
+    The scores are those computed with `protocol`, which is one version of the ground truth and settings.
     """
     metrics = protocol.metrics
     ranking_metrics = {"": ranking_schemes.primary_metric(phase, protocol)}
@@ -114,8 +119,9 @@ class _Selector:
     def select(
         self, candidates: Sequence[_Candidate], metric: Metric, *, is_primary: bool
     ) -> Iterator[tuple[str, str | None, _Candidate | None]]:
-        """Yield the type and set of cases of each leaderboard, with the team's submission
-        that counts on it.
+        """Pick the submission that represents a team on each of a phase's leaderboards.
+
+        Yield the leaderboard's type, the name of its set of test cases, and the submission or None.
         """
         yield LeaderboardType.PUBLIC, self.public_split, self._best_in_public(candidates, metric)
         eligible = [candidate for candidate in candidates if not candidate.held]
@@ -149,8 +155,10 @@ class _Selector:
 
 
 def chosen_or_latest(phase: Phase, protocol: Protocol) -> list[UUID]:
-    """Return the id of each team's (or method's) chosen submission, or else of its latest, and of each
-    baseline.
+    """Return the ids of a phase's baselines, and of the submission that each team chose as final, or else its
+    latest.
+
+    If the phase ranks a team's methods separately, there is one submission for each method.
     """
     submission_ids = []
     for _, candidates in _candidates_by_entrant(phase, protocol, None):
@@ -166,12 +174,11 @@ def _chosen_or_latest(candidates: Sequence[_Candidate]) -> _Candidate:
 def _candidates_by_entrant(
     phase: Phase, protocol: Protocol, team: Team | None
 ) -> list[tuple[Entrant, Sequence[_Candidate]]]:
-    """List each team (or team's method) with the scored submissions that may count for it.
+    """Group a phase's scored submissions by the leaderboard row they compete for: a team, a team's method or
+    a baseline.
 
-    Each baseline stands alone.
-
-    Until the final results are revealed, a submission held for review because of its private cases must
-    change nothing that teams can see.
+    A submission that awaits review only because of its private test cases is kept until the final results are
+    published, so that the public leaderboard gives nothing away.
     """
     competing = Q(team__sanction=Sanction.NONE) & ~Q(team__in=phase.departed.all())
     submissions = phase.submissions.filter(

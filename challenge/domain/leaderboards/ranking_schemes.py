@@ -26,16 +26,16 @@ class RankingScheme:
 
     @property
     def is_plain(self) -> bool:
-        """Return whether teams are ranked by the mean of one metric, in which case no
-        statistics are needed.
+        """Return whether teams are ranked simply by the mean of one metric, so that sorting their scores
+        gives the ranks.
         """
         return self.name == Scheme.MEAN and len(self.metrics) == 1
 
     @property
     def higher_is_better(self) -> bool:
-        """Return whether a higher ranked score is better.
+        """Return whether a higher value is better for the score that ranks a leaderboard.
 
-        The score may be a metric, a mean rank or a share.
+        For a mean rank, it is not.
         """
         if len(self.metrics) > 1 or self.name in (Scheme.MEAN_RANK, Scheme.MEDIAN_RANK):
             return False
@@ -73,7 +73,9 @@ def primary_metric(phase: Phase, protocol: Protocol) -> Metric:
 
 
 def metric_with_own_leaderboard(protocol: Protocol, name: str | None) -> Metric | None:
-    """Return the metric of that name if it has a leaderboard of its own, and otherwise None."""
+    """Return the metric with this name if the task ranks teams by it on a separate leaderboard, and otherwise
+    None.
+    """
     return next((metric for metric in protocol.metrics if metric.own_board and metric.name == name), None)
 
 

@@ -37,15 +37,19 @@ class Round:
 
 @dataclass
 class _Step:
-    """A round that is still being assembled, while the openings of the phases are replayed in order."""
+    """A group of phases, one per task, that is being assembled into a round (such as "validation") for the
+    overall ranking.
+    """
 
     phase_of: dict[int, Phase]  # By the task's id.
     moved: set[int] = field(default_factory=set)  # The tasks whose phase is new in this round.
     all_have_entered: bool = False
 
     def enter(self, phase: Phase) -> None:
-        """Make a phase stand for its task in this round of the challenge, and note whether every task is now
-        in it.
+        """Make a newly opened phase its task's phase in this round (a group of phases, one per task, ranked
+        together).
+
+        Also note whether every task has now reached this round.
         """
         self.phase_of[phase.task_id] = phase
         self.moved.add(phase.task_id)
@@ -81,11 +85,11 @@ class Rounds:
         return sorted([*by_slug, *others], key=lambda each: each.begun_at)
 
     def default(self) -> Round:
-        """Return the round (one phase of each task) to show by default: the last one that all tasks have
-        entered.
+        """Return the round (a group of phases, one per task) that the challenge's overall leaderboard shows
+        by default.
 
-        A new phase of a single task therefore changes nothing. If only some tasks have a further phase, that
-        round takes over once its final scores are shown.
+        That is the latest round that every task has reached, or whose phases have all published their final
+        scores.
         """
         for step, round_ in zip(reversed(self._steps), reversed(self._numbered), strict=True):
             if step.all_have_entered or all(map(self._has_shown_final_scores, round_.phases)):
@@ -110,9 +114,10 @@ class Rounds:
 
 
 def _replay(openings: Iterable[Phase]) -> list[_Step]:
-    """Group phases into rounds, given in the order in which they opened.
+    """Group a challenge's phases, given in order of opening, into rounds such as "validation" and "test".
 
-    A new round starts when a task leaves a round that all tasks have entered, or gets a second new phase.
+    A round has one phase per task. A task's next phase starts a new round, unless it can join one that other
+    tasks have just started.
     """
     steps = [_Step({}, all_have_entered=True)]
     for phase in openings:

@@ -38,7 +38,7 @@ _MAX_IDS_PER_QUERY = (
 
 @dataclass(frozen=True)
 class Row:
-    """One row of a leaderboard: a team's counting submission, or a baseline."""
+    """One row of a leaderboard: the submission that represents a team, or a baseline from the organizers."""
 
     rank: int | None  # The rank by the primary metric on all cases. A baseline has no rank and no team.
     team_id: UUID | None
@@ -57,7 +57,9 @@ class Row:
     place: int | None = None
 
     def is_self_reported(self, phase: Phase) -> bool:
-        """Return whether the score rests on the team's own word, and no organizer has verified it yet."""
+        """Return whether this leaderboard row's score relies on what the team itself reported, unverified by
+        an organizer.
+        """
         kind = phase.task.kind
         return bool(
             self.team_id
@@ -73,7 +75,9 @@ class Row:
 
 @dataclass(frozen=True)
 class LeadSummary:
-    """How the other teams compare with the leader, for the sentence above a leaderboard."""
+    """The names and numbers of a leaderboard's teams that are, or are not, significantly behind the
+    first-ranked team.
+    """
 
     names: dict[str, str]  # For each verdict, the first few names as a list in words.
     counts: dict[str, int]
@@ -98,9 +102,9 @@ def _listed(names: list[str], count: int) -> str:
 class Rows(Sequence[Row]):
     """The rows of one leaderboard, best first. Of two equal scores, the earlier submission comes first.
 
-    `leaderboard_type` is public, frozen or private, or None for a hidden leaderboard, which has no rows.
-    `by` is a metric with a leaderboard of its own. A `score_filter` leaves out the subgroups and metrics
-    from which the scores of single cases could be worked out.
+    `leaderboard_type` is None if the user may not see the leaderboard, which then has no rows. `by` is a
+    metric to rank by in place of the main one. `score_filter` hides the subgroups and metrics from which the
+    scores of single cases could be worked out.
     """
 
     def __init__(
@@ -144,12 +148,16 @@ class Rows(Sequence[Row]):
 
     @cached_property
     def pending(self) -> bool:
-        """Return whether the leaderboard has rows whose statistics are still being computed."""
+        """Return whether the leaderboard has rows, but their confidence intervals and tests are still being
+        computed.
+        """
         return self.standings is None and self._entries.exists()
 
     @cached_property
     def _order(self) -> Sequence[str] | None:
-        """Return the submissions' ids in the order to show, or None if the database's order is right."""
+        """Return the ids of a leaderboard's submissions in display order, or None if sorting by the stored
+        score gives that.
+        """
         if self.subgroup:
             return self.standings.submission_ids if self.standings else []
         if self.scheme.is_plain or not self.standings:
@@ -252,7 +260,9 @@ class Rows(Sequence[Row]):
         return self._entries.order_by("badness", "received_at", "team")
 
     def _read(self, entries: QuerySet[BoardEntry]) -> list[Row]:
-        """Load some of the leaderboard's entries, and rank each by counting the teams that are better."""
+        """Load the given rows of a leaderboard from the database, and rank each by counting the teams with a
+        better score.
+        """
         loaded = list(entries.order_by("badness", "received_at", "team").values_list("badness", *_FIELDS))
         if not loaded:
             return []

@@ -50,7 +50,10 @@ class _StoredEntry(TypedDict):
 
 
 class DocumentEntry(_StoredEntry, total=False):
-    """One row of a leaderboard document. The names are stored apart, so that they can be erased."""
+    """One row of a leaderboard in JSON form.
+
+    Its team and method names are stored separately, so that they can be erased.
+    """
 
     name: str | None
     method: str
@@ -136,7 +139,10 @@ def require_not_withdrawn(snapshot: Snapshot) -> None:
 
 
 def as_document(phase: Phase, protocol: Protocol, rows: Rows, included: list[Row]) -> LeaderboardDocument:
-    """Describe the included rows of a leaderboard as JSON, with the ids of teams but not their names."""
+    """Build the JSON form of a leaderboard with the rows in `included`.
+
+    It has the teams' ids but not their names.
+    """
     scheme = rows.scheme
     statistics = None
     if rows.standings:
@@ -196,8 +202,10 @@ def document_with_names(snapshot: Snapshot) -> LeaderboardDocument:
 
 
 def erase_names(challenges: QuerySet[Challenge], teams: Collection[Team], username: str) -> None:
-    """Erase from the saved copies of these challenges' leaderboards the names of these teams, and of any team
-    named after the deleted user.
+    """Anonymize a deleted user's teams in the permanent copies (snapshots) of the given challenges'
+    leaderboards.
+
+    This covers `teams`, and any team whose name equals `username`.
     """
     ids = {str(team.pk) for team in teams}
     for snapshot in Snapshot.objects.filter(phase__task__challenge__in=challenges).defer("document"):
@@ -214,9 +222,10 @@ def former_name(team: UUID) -> str:
 
 
 def _outcome(document: str) -> object:
-    """Return the parts of a saved leaderboard that decide whether a new version is needed.
+    """Extract the ranks, scores and ranking rules from a leaderboard's JSON, to tell whether it differs from
+    a saved copy.
 
-    The intervals are left out, because their last digits may differ from one machine to the next.
+    Confidence intervals are left out, because their last digits may differ from one machine to the next.
     """
     parsed: LeaderboardDocument = json.loads(document)
     ranking = parsed["method"]

@@ -1,4 +1,6 @@
-"""Store and load the intervals and tests of a leaderboard, and track whether they are up to date."""
+"""Store and load a leaderboard's confidence intervals and significance tests, and track whether they are up
+to date.
+"""
 
 import uuid
 from collections.abc import Collection
@@ -25,7 +27,8 @@ _FIRST_RETRY = timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class EntryStatistics:
-    """One submission's rank and score under the phase's ranking scheme, with their uncertainty.
+    """One submission's rank and score on a leaderboard, with confidence intervals and its difference from the
+    leader.
 
     The comparison with the leader, the rank interval and the score difference come from one set of
     simultaneous 95% intervals. The intervals of single scores and `p_first` come from the bootstrap.
@@ -51,7 +54,7 @@ COLUMNS = tuple(field.name for field in fields(EntryStatistics))
 
 @dataclass(frozen=True)
 class LeaderboardStatistics:
-    """The statistics of all the submissions on one leaderboard.
+    """The ranks, confidence intervals and significance tests of all the submissions on one leaderboard.
 
     They are stored by column, because that is parsed several times as fast as one object for each row.
     """
@@ -79,8 +82,10 @@ class LeaderboardStatistics:
         return dict(zip(self.submission_ids, range(len(self.submission_ids)), strict=True))
 
     def of(self, submission_id: uuid.UUID) -> tuple[EntryStatistics, Values] | None:
-        """Return a submission's statistics and its subgroup means, or None if it is not
-        on the leaderboard.
+        """Return a submission's rank and confidence intervals, with its metrics' means if this leaderboard is
+        for a subgroup.
+
+        Return None if the submission is not on the leaderboard.
         """
         position = self._positions.get(submission_id.hex)
         if position is None:
@@ -89,7 +94,9 @@ class LeaderboardStatistics:
         return standing, {name: column[position] for name, column in self.values.items()}
 
     def with_verdict(self, verdict: str, *, limit: int) -> list[uuid.UUID]:
-        """Return the ids of the best few submissions whose comparison with the leader had this outcome."""
+        """Return the ids of the best `limit` submissions whose test against the leader gave `verdict`, such
+        as "behind".
+        """
         pairs = zip(self.submission_ids, self.columns["verdict"], strict=True)
         matching = (submission_id for submission_id, its_verdict in pairs if its_verdict == verdict)
         return [uuid.UUID(submission_id) for submission_id in islice(matching, limit)]
@@ -106,10 +113,10 @@ class LeaderboardStatistics:
 
 
 class ChartData(TypedDict):
-    """The stored numbers behind the charts of a leaderboard's best few submissions.
+    """The precomputed numbers from which the charts of a leaderboard's top submissions are drawn.
 
-    Unless a comment says otherwise, each list has one item for each of `runs`. Only `cases` and `hardest`
-    hold per-case values.
+    Unless a comment says otherwise, each list has one item for each submission id in `runs`. Only `cases` and
+    `hardest` hold scores of single cases.
     """
 
     runs: list[str]  # The ids of the charted submissions, best first.
@@ -125,9 +132,11 @@ class ChartData(TypedDict):
 
 
 def mark_outdated(phase: Phase, leaderboards: Collection[tuple[str, str]]) -> None:
-    """Mark the statistics of some leaderboards as outdated, and queue a job to compute them again.
+    """Mark some leaderboards' confidence intervals and tests as outdated, and queue a job to compute them
+    again.
 
-    Each leaderboard is given by its type and by the metric that ranks it, which is "" for the primary one.
+    Each leaderboard is a pair of its type, such as "public", and the metric that ranks it ("" for the main
+    metric).
     """
     locks.require_phase_lock(phase)
     for leaderboard_type, metric in leaderboards:
@@ -139,14 +148,18 @@ def mark_outdated(phase: Phase, leaderboards: Collection[tuple[str, str]]) -> No
 
 
 def request_job(phase: Phase) -> None:
-    """Queue the job that computes a phase's outdated statistics, unless one is already waiting."""
+    """Queue a job to recompute the confidence intervals and tests of a phase's leaderboards, unless one is
+    unfinished.
+    """
     job_queue.enqueue_once(Job.Type.STATISTICS, phase=phase, priority=Job.Priority.BACKGROUND)
 
 
 def retry_failed() -> None:
-    """Queue another job for each phase whose statistics are outdated and have no job. Workers call this.
+    """Queue a job for each phase whose leaderboards have outdated confidence intervals and no job to
+    recompute them.
 
-    The wait is five minutes after one failure, and doubles with each further failure within a day.
+    Workers call this regularly. The wait is five minutes after one failure, and doubles with each further
+    failure within a day.
     """
     outdated = Statistics.objects.filter(wanted__isnull=False, protocol__phase__protocol=F("protocol"))
     working = Job.objects.filter(type=Job.Type.STATISTICS, finished_at=None).values("phase")
@@ -159,7 +172,9 @@ def retry_failed() -> None:
 
 
 def has_failed(phase: Phase) -> bool:
-    """Return whether a phase's statistics are outdated because the last job to compute them failed."""
+    """Return whether a phase's leaderboards have outdated confidence intervals because the job to compute
+    them failed.
+    """
     last_job = phase.jobs.order_by("pk").last()
     outdated = Statistics.objects.filter(protocol=phase.protocol, wanted__isnull=False)
     return bool(last_job and last_job.failed and outdated.exists())
@@ -168,7 +183,9 @@ def has_failed(phase: Phase) -> bool:
 def load(
     protocol: Protocol, leaderboard_type: str, metric: str, subgroup: str = ""
 ) -> LeaderboardStatistics | None:
-    """Load the statistics of one leaderboard, or return None while they are being computed."""
+    """Load a leaderboard's ranks, confidence intervals and tests, or return None while they are being
+    computed.
+    """
     text = _up_to_date(protocol, leaderboard_type, metric, subgroup, "standings")
     return LeaderboardStatistics.from_json(text) if text else None
 

@@ -53,11 +53,11 @@ class ScoreFilter:
 
     @cached_property
     def withheld_metrics(self) -> frozenset[str]:
-        """Return the names of the metrics that weigh small subgroups so heavily that they would reveal their
-        scores.
+        """Return the names of the metrics to hide because they would let teams work out their scores on a few
+        test cases.
 
-        Once the final results are revealed, no metric is withheld, since the final ranking is cited with all
-        its metrics.
+        That happens if a metric gives a small subgroup much weight. Once the final results are published, no
+        metric is hidden, since papers cite them all.
         """
         sources = Counter(_source(metric) for metric in _per_case(self.protocol.metrics))
         if self.phase.revealed_at or max(sources.values(), default=0) < 2:
@@ -94,11 +94,11 @@ class ScoreFilter:
 
 @lru_cache(maxsize=256)
 def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Withheld:
-    """Work out which subgroup scores and metrics to hide so that single cases' scores stay secret.
+    """Work out which subgroup means and metrics to hide, so that teams cannot derive their scores on single
+    test cases.
 
-    The split of the cases must have at least one scored submission.
-
-    Any scored result can be used, since all have the same cases, groups and weights.
+    At least one submission must have been scored on `split`. Any will do, since all have the same cases,
+    subgroups and weights.
     """
     scored = SplitResult.objects.filter(
         evaluation__protocol=protocol, evaluation__status="scored", split=split
@@ -158,8 +158,8 @@ def _withheld_of(stored: Sequence[CaseClass], metrics: Sequence[Metric], ranking
 
 
 class _LikeCases(NamedTuple):
-    """Cases that have the same weight in every mean, so that one of them can stand for all in the
-    calculation.
+    """A set of test cases that have the same weight in every subgroup's mean, given by one example and their
+    number.
     """
 
     example: CaseResult
@@ -167,10 +167,10 @@ class _LikeCases(NamedTuple):
 
 
 def classes_of_like_cases(cases: Sequence[CaseResult], metrics: Sequence[Metric]) -> list[CaseClass]:
-    """Count the cases that share the same subgroups, weight and resampling unit (such as a patient).
+    """Count the test cases that share the same subgroups, weight and, where it matters, patient or scan.
 
-    This summary is all that is needed to decide which subgroups to withhold, and is stored beside each
-    result.
+    These counts are stored with a submission's scores. They are enough to decide which subgroup means would
+    reveal the scores of single cases.
     """
     by_unit = any(metric.aggregation == "unit-mean" for metric in metrics)
     sizes = Counter(
@@ -180,9 +180,11 @@ def classes_of_like_cases(cases: Sequence[CaseResult], metrics: Sequence[Metric]
 
 
 class _Span:
-    """All the weighted sums of one per-case metric that a reader could form from the means shown so far.
+    """The linear span of the mean scores that a user is shown: all the weighted sums of per-case scores they
+    could derive.
 
-    A sum is given by the weight of one case in each class of like cases, and `sizes` counts each class.
+    Cases with equal weights form a class. A vector has one weight for each class, and `sizes` has the number
+    of cases in each.
     """
 
     def __init__(self, sizes: NDArray[np.intp], basis: Floats | None = None) -> None:
@@ -198,10 +200,10 @@ class _Span:
         return np.asarray((self._basis**2).sum(axis=0))
 
     def with_all(self, means: Iterable[Floats]) -> "_Span":
-        """Return the weighted sums of per-case scores that a reader could form if these further means were
-        shown too.
+        """Return the weighted sums of per-case scores that a user could derive if they were also shown the
+        given means.
 
-        This is a Gram-Schmidt step.
+        This extends an orthonormal basis by Gram-Schmidt.
         """
         basis = self._basis
         for coefficients in means:
@@ -212,17 +214,19 @@ class _Span:
         return _Span(self._sizes, basis)
 
     def is_as_safe_as(self, before: "_Span") -> bool:
-        """Return whether the means shown give away no single case's score more than the limit allows, or more
-        than they did before.
+        """Return whether showing these mean scores keeps the score of every single test case hidden well
+        enough.
 
-        In a tiny phase, the overall score may already expose a case beyond the limit.
+        No case may make up more than 1/MIN_CASES of any sum that can be derived from the means, unless it
+        made up as much with the means in `before`, as it may in a tiny test set.
         """
         return bool(np.all(self._leverage <= np.maximum(before._leverage, 1 / MIN_CASES) + _TOLERANCE))
 
 
 def _coefficients(metric: Metric, classes: Sequence[_LikeCases], members: Sequence[int]) -> Floats:
-    """Return the weight that one case of each class of like cases has in a subgroup's mean, up to a common
-    factor.
+    """Express a subgroup's mean score as a vector of weights on the test cases, up to a common factor.
+
+    Cases that always have equal weights form a class, and the vector has one weight for each class.
     """
     layout = CaseLayout.of(metric, [classes[index].example for index in members])
     rows = list(zip(members, layout.weights, layout.strata, strict=True))
@@ -241,5 +245,5 @@ def _per_case(metrics: Iterable[Metric]) -> list[Metric]:
 
 
 def _source(metric: Metric) -> str:
-    """Return the name of the per-case value that a metric averages."""
+    """Return the name of the per-case score, such as Dice, from which an overall metric is computed."""
     return metric.of or metric.name

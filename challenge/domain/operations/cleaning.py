@@ -137,7 +137,10 @@ def _remove(file: StoredFile, due: datetime) -> bool:
 
 
 def _mark(files: QuerySet[StoredFile], since: Now | None, supervise: Callable[[], None]) -> None:
-    """Set the time since which these files have been unused. None clears the mark."""
+    """Record since when the given stored files have been unused.
+
+    With None, record that they are in use again.
+    """
     for batch in pages(files):
         supervise()
         with transaction.atomic():

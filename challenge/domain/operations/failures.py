@@ -23,7 +23,10 @@ def latest(count: int) -> list[tuple[Job, bool]]:
 
 @transaction.atomic
 def retry(job: Job, *, by: User) -> None:
-    """Retry a failed evaluation or mail. Other types of job are queued again automatically."""
+    """Retry a failed job that scores a submission or sends an email.
+
+    Other types of job are queued again automatically.
+    """
     # This lock keeps two clicks from sending the mail twice.
     list(Mail.objects.select_for_update().filter(jobs=job))
     if not _retriable().filter(pk=job.pk).exists():
@@ -37,7 +40,9 @@ def retry(job: Job, *, by: User) -> None:
 
 
 def _retriable() -> QuerySet[Job]:
-    """Return the failed jobs that no later job has replaced, and whose outcome is still needed."""
+    """Return the failed scoring and email jobs that an admin can retry: those still needed and not yet
+    retried.
+    """
     rescoring = Exists(Rescore.objects.open().filter(new=OuterRef("evaluation__protocol")))
     in_use = Q(evaluation__protocol__phase__protocol=F("evaluation__protocol")) | rescoring
     later = Job.objects.filter(pk__gt=OuterRef("pk"))

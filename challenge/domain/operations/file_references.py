@@ -24,7 +24,10 @@ def referenced(model: type[Model] = StoredFile) -> Q:
 
 
 def describe_uses(sha256: str) -> str:
-    """Describe what uses a stored file, such as "the rubric of protocol 5f3a…". Return "" if nothing does."""
+    """Name the database rows that refer to a stored file, as "the FIELD of MODEL ID".
+
+    Return "" if there are none.
+    """
     return wording.listing(
         (
             f"the {field_name} of {related_model._meta.verbose_name} {id_}"
@@ -36,8 +39,8 @@ def describe_uses(sha256: str) -> str:
 
 
 def pages(files: QuerySet[StoredFile]) -> Iterator[list[StoredFile]]:
-    """Yield the files in lists of 500, with one query for each, so that no cursor stays open during slow
-    work.
+    """Yield a queryset of stored files in lists of 500, with one query each, so that no cursor stays open
+    during slow work.
     """
     last = ""
     while page := list(files.filter(pk__gt=last).order_by("pk")[:500]):

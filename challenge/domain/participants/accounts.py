@@ -211,7 +211,9 @@ def _address_digests(user: User) -> list[str]:
 
 
 def _solo_teams(user: User) -> list[Team]:
-    """List the user's teams that have no other member, and no submission that uses up anyone else's quota."""
+    """List the teams that are this user's alone: nobody else is a member, or has their submissions counted
+    against them.
+    """
     shared = Submission.borne_by.through.objects.exclude(user=user).values("submission__team")
     theirs = Q(memberships__user=user) | Q(submissions__borne_by=user) | Q(last_member=user)
     teams = Team.objects.filter(theirs).exclude(pk__in=shared)

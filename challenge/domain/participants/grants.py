@@ -76,8 +76,9 @@ def withdraw(phase: Phase, team: Team, *, reason: str, by: User) -> None:
 
 
 def describe(grant: Grant) -> str:
-    """Describe what a team's extra time and submissions add to the phase's present deadline and quotas, which
-    may have changed since.
+    """Describe in words the later deadline and extra submissions that organizers have granted to a team.
+
+    Anything that no longer exceeds the phase's own deadline or limits is left out.
     """
     phase = grant.phase
     extends = grant.closes_at and phase.closes_at and grant.closes_at > phase.closes_at

@@ -76,9 +76,11 @@ def join(user: User, team: Team) -> None:
 
 
 def finish_merges(phase: Phase, only_into: Team | None = None) -> None:
-    """Move the submissions of teams that merged while a phase was closed, now that the phase is open again.
+    """When a closed phase reopens, move the submissions of teams that have merged since into the teams that
+    they joined.
 
-    Otherwise one person would compete in that phase in two teams. `only_into` limits this to one team.
+    Otherwise one person would compete in that phase in two teams. `only_into` limits this to one receiving
+    team.
     """
     locks.require_phase_lock(phase)
     merged = phase.challenge.teams.filter(
@@ -150,8 +152,8 @@ def _end_membership(user: User, team: Team) -> None:
 
 
 def _charge_members(team: Team) -> None:
-    """Count all of a team's submissions against each member's quota, including those made
-    before they joined.
+    """Count all of a team's submissions against each member's submission limit, even those made before the
+    member joined.
     """
     link = Submission.borne_by.through
     members = list(team.memberships.values_list("user", flat=True))

@@ -101,10 +101,10 @@ def allowed_so_far(phase: Phase, team: Team, *, at: datetime) -> int | None:
 
 
 def require_quota(phase: Phase, team: Team, *, at: datetime, sha256: str = "") -> None:
-    """Refuse an upload if the team has no quota left.
+    """Refuse an upload if its team has reached the phase's daily or total limit of submissions.
 
-    A file that has already used the team's quota needs no more, provided that the earlier submission is the
-    team's own, or left the leaderboard when its team was dissolved.
+    A file that has already been counted may be sent again, if this team submitted it, or a dissolved team
+    that has left the leaderboard.
     """
     stranded = Q(team__in=phase.departed.filter(sanction=Sanction.NONE), sanction=Sanction.NONE)
     paid = counting_against(team) & Q(file=sha256) & (Q(team=team) | stranded)
@@ -124,9 +124,10 @@ def require_quota(phase: Phase, team: Team, *, at: datetime, sha256: str = "") -
 
 
 def charge_or_refund(submission: Submission, *, scored: bool) -> None:
-    """Charge a submission to its team's quota if it was scored, or refund it if not.
+    """Count a submission against its team's submission limit if it was scored, and otherwise give the team
+    that try back.
 
-    Only the first outcome counts.
+    Later calls for the same submission change nothing.
     """
     charge = Submission.Charge.CHARGED if scored else Submission.Charge.FREE
     Submission.objects.filter(pk=submission.pk, charge=Submission.Charge.RESERVED).update(charge=charge)

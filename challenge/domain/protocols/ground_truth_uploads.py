@@ -34,8 +34,9 @@ def has_team_submissions(phase: Phase) -> bool:
 
 
 def awaits_only_a_preview(phase: Phase) -> Rescore | None:
-    """Return a phase's pending change of ground truth if no team has submitted, so that a new upload may
-    replace it.
+    """Return a phase's unconfirmed change of ground truth if no team has submitted yet, and otherwise None.
+
+    A new upload of ground truth may replace such a change.
     """
     rescore = rescoring.under_way(phase)
     return rescore if rescore and not rescore.is_upgrade and not has_team_submissions(phase) else None
@@ -61,12 +62,12 @@ def upload_ground_truth(
     ratings: StoredFile | None = None,
     checker: SettingsChecker | None = None,
 ) -> TruthUpload:
-    """Store new ground truth or settings for a phase, and queue a job to validate them.
+    """Store new ground truth or scoring settings for a phase, and queue a job to validate them.
 
     Without `content`, the present ground truth is kept. With `replaces_in`, `content` holds only the files to
     replace or add, and `replaces_in` is their folder in the present ground truth, or "" to match them by
-    name. Without `ratings`, any frozen ratings are kept. A caller that already holds the phase's lock passes
-    a `checker` that has seen these settings.
+    name. Without `ratings`, the organizers' manual ratings that scoring already uses are kept. A caller that
+    holds the phase's lock must pass a `checker` that has already validated these settings.
     """
     checked = (checker or SettingsChecker()).check(phase.task.kind, settings)
     checked.require_valid()
@@ -140,11 +141,11 @@ def go_back(protocol: Protocol, *, by: User, reason: str) -> None:
 
 
 def prepare_revalidation(protocol: Protocol) -> tuple[TruthUpload, str]:
-    """Return an unsaved upload that repeats a phase's earlier ground truth and settings, and the queue for
-    its job.
+    """Prepare to validate a phase's earlier ground truth and settings again: return an unsaved upload and its
+    job's queue.
 
-    This runs the scoring code, so call it before locking the phase. If that code now rejects the settings,
-    the job reports that.
+    This runs the scoring plug-in, so call it before locking the phase. If the plug-in rejects the settings,
+    the validation job reports that.
     """
     settings = dict(protocol.settings)
     # An import recognizes the settings by `exclude` as the organizers spelled it, which validation rewrites.
@@ -251,7 +252,9 @@ def _loses_cases_or_splits(phase: Phase, rubric: Rubric) -> bool:
 
 
 def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
-    """Refuse new ground truth in which an id that teams have answered now stands for another question."""
+    """Refuse new ground truth that reuses a question's id for a different question, once teams have submitted
+    answers.
+    """
     # Identical files ask the same questions, even if a newer verifier reads them differently.
     if not has_team_submissions(phase) or _is_same_ground_truth(phases.active_protocol(phase), rubric):
         return
@@ -267,9 +270,10 @@ def _require_same_questions(phase: Phase, rubric: Rubric) -> None:
 
 
 def _is_same_ground_truth(protocol: Protocol, rubric: Rubric) -> bool:
-    """Return whether newly validated ground truth has the same files and settings as an earlier version.
+    """Return whether newly uploaded ground truth has the same files and scoring settings as an earlier
+    version.
 
-    The settings matter because one of them can choose which of a file's lists holds the questions.
+    The settings matter because they can select which questions are read from the files.
     """
     same_settings = all(rubric.settings.get(name) == value for name, value in protocol.settings.items())
     return rubric.truth_sha256 == protocol.truth_sha256 and same_settings

@@ -22,7 +22,9 @@ from evaluation.pipeline.rubric import Rubric
 
 @dataclass(frozen=True)
 class Change:
-    """The old and the new value of one file's digest, one setting or one score."""
+    """One line in the preview of a change to a phase's scoring: a file, setting or score, with its old and
+    new value.
+    """
 
     name: str
     old: object
@@ -124,10 +126,10 @@ def preview(rescore: Rescore) -> Preview:
 
 
 def _warnings_seen_before(old: Rubric, new: Rubric) -> set[Problem]:
-    """Return the warnings about the new ground truth that the organizers have already been given.
+    """Return the warnings about a phase's new ground truth that its previous ground truth raised too.
 
-    For unchanged files and settings, a warning is recognized by its code, since a newer version may word it
-    differently. Otherwise its whole text must match, because the text lists the affected cases.
+    For unchanged files and settings, warnings are matched by their codes, since newer scoring code may word
+    them differently. Otherwise the whole text must match, because it lists the affected cases.
     """
     if (old.truth_sha256, old.settings) != (new.truth_sha256, new.settings):
         return set(old.warnings) & set(new.warnings)
@@ -136,7 +138,9 @@ def _warnings_seen_before(old: Rubric, new: Rubric) -> set[Problem]:
 
 
 def _rules(rubric: Rubric) -> dict[str, object]:
-    """List what a score depends on besides the ground truth, under the names that the preview shows."""
+    """Return by name what a phase's scores depend on besides the ground truth: code version, ratings,
+    settings and models.
+    """
     return {
         "verifier version": rubric.verifier_version,
         "ratings": rubric.ratings_sha256 and rubric.ratings_sha256[:8],
@@ -146,7 +150,9 @@ def _rules(rubric: Rubric) -> dict[str, object]:
 
 
 def preview_ranking(phase: Phase, values: Mapping[str, object]) -> RankingPreview:
-    """Work out which ranks would move if a phase's ranking fields had these values."""
+    """Work out which teams' ranks would move if a phase's ranking settings were changed to `values`, without
+    saving them.
+    """
     protocol, changed = phases.active_protocol(phase), copy.copy(phase)
     vars(changed).update(values)
     ranking_schemes.require_rankable(changed, protocol.metrics)

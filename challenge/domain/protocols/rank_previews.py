@@ -49,7 +49,9 @@ class Scenario:
 
     @property
     def shown_leaderboard(self) -> str:
-        """Return the type of the leaderboard that the public sees first, or "" if it sees none."""
+        """Return which of a phase's leaderboards, such as "public" or "private", visitors see by default, or
+        "" if none.
+        """
         return next(
             iter(visibility.publicly_visible_scores(self.phase, self.protocol).leaderboards.values()), ""
         )
@@ -83,8 +85,8 @@ def moves(before: Scenario, after: Scenario) -> dict[str, list[Move]]:
 
 
 def ranks(phase: Phase, protocol: Protocol) -> Ranks:
-    """Compute the ranks on each of a phase's leaderboards from one version of its scores, without storing
-    anything.
+    """Compute the teams' ranks on a phase's leaderboards with one version of its ground truth, without
+    storing anything.
     """
     entries = [
         entry for entry in leaderboard_entries.compute(phase, protocol) if entry.team_id and not entry.metric

@@ -28,7 +28,9 @@ def is_rated(phase: Phase) -> bool:
 
 
 def rates_every_submission(phase: Phase) -> bool:
-    """Return whether every submission of a phase needs ratings, and not only one of each team."""
+    """Return whether organizers must manually rate every submission to a phase, and not only one from each
+    team.
+    """
     return is_rated(phase) and kinds.load(phase.task.kind).rates_every_submission
 
 
@@ -54,17 +56,17 @@ class RatingProgress:
 
     @property
     def reopened_cases(self) -> list[str]:
-        """List the cases whose ratings were already applied to the scores (frozen), but to which later
-        submissions have added unrated items.
+        """List the test cases whose manual ratings already count in the scores, but for which newer
+        submissions need rating.
         """
         return [case for case, (left, _) in self.cases.items() if left and case in self.frozen]
 
 
 def queue(phase: Phase) -> QuerySet[RatedItem]:
-    """Return the pictures and texts that organizers are asked to rate in a phase.
+    """Return the images and texts from a phase's submissions that organizers must rate by hand.
 
-    These come from the baselines and from one submission of each team, or from all submissions if the scoring
-    code asks for that.
+    They come from the baselines and one submission of each team, or from all submissions if the type of task
+    requires that.
     """
     protocol = phases.active_protocol(phase)
     items = RatedItem.objects.filter(evaluation__protocol=protocol).order_by("pk")
@@ -95,8 +97,9 @@ def reveal_obstacles(phase: Phase) -> list[str]:
 
 
 def progress_of(phase: Phase) -> RatingProgress:
-    """Count the rated and unrated items of a phase, and work out which ratings could be applied to the scores
-    (frozen) now.
+    """Count the submitted images and texts that organizers have and have not yet rated by hand in a phase.
+
+    Also collect the ratings that are complete enough to be applied to the scores.
     """
     rows = list(queue(phase).values_list("evaluation", "case", "key"))
     votes = _votes(phase)
@@ -121,10 +124,10 @@ def progress_of(phase: Phase) -> RatingProgress:
 
 
 def next_item(phase: Phase, rater: User) -> tuple[RatedItem | None, int]:
-    """Return the next item for a rater, and the number of items that this rater has not seen yet.
+    """Return the next submitted image or text for an organizer to rate by hand, and how many they have left.
 
-    Items that nobody has rated come first, case by case. Within a case, the order is shuffled for each rater,
-    and texts come last so that they give no hint about the pictures.
+    Those that nobody has rated come first, case by case. Within a case, the order is shuffled for each
+    organizer, and texts come last so that they give no hint about the images.
     """
     rows = list(queue(phase).values_list("pk", "case", "key", "picture"))
     seen, votes = set(phase.ratings.filter(rater=rater).values_list("case", "key")), _votes(phase)
@@ -139,8 +142,8 @@ def next_item(phase: Phase, rater: User) -> tuple[RatedItem | None, int]:
 
 
 def rate(phase: Phase, *, case: str, key: str, yes: bool, by: User) -> None:
-    """Store an organizer's yes-or-no rating of an item, even if its submission has left
-    the queue meanwhile.
+    """Store an organizer's yes-or-no rating of an image or text from a submission, even one that no longer
+    needs rating.
     """
     items = RatedItem.objects.filter(evaluation__protocol=phases.active_protocol(phase))
     if "\0" in case + key or not items.filter(case=case, key=key).exists():
@@ -155,8 +158,9 @@ def last_answer(phase: Phase, rater: User) -> Rating | None:
 
 
 def undo(phase: Phase, *, key: str, by: User) -> RatedItem | None:
-    """Take back a rater's last answer if it is for this item, and return the item so that it can be asked
-    again.
+    """Delete an organizer's latest manual rating if it is of the image or text with this key.
+
+    Return that image or text so that it can be rated again, or else None.
     """
     last = last_answer(phase, by)
     if last is None or last.key != key:
@@ -166,8 +170,8 @@ def undo(phase: Phase, *, key: str, by: User) -> RatedItem | None:
 
 
 def freeze(phase: Phase, *, reason: str, by: User) -> TruthUpload:
-    """Apply (freeze) the human ratings given so far, by starting a re-score in which they replace the
-    provisional scores.
+    """Start scoring a phase's submissions again, using the organizers' manual ratings in place of the
+    automatic estimates.
     """
     progress = progress_of(phase)
     if not progress.changed:

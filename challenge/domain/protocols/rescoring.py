@@ -34,12 +34,16 @@ class Progress:
 
 
 def under_way(phase: Phase) -> Rescore | None:
-    """Return a phase's open re-score, or None if it has none."""
+    """Return a phase's re-scoring of its submissions that is neither applied nor cancelled yet, or None if
+    there is none.
+    """
     return phase.rescores.open().select_related("old", "new").first()
 
 
 def is_changing(phase: Phase) -> bool:
-    """Return whether a phase has an open re-score, or new ground truth that is being validated."""
+    """Return whether a phase's submissions are being scored again, or new ground truth for it is being
+    validated.
+    """
     return bool(under_way(phase)) or phase.truth_uploads.filter(status=TruthUpload.Status.VALIDATING).exists()
 
 
@@ -95,11 +99,10 @@ def progress(rescore: Rescore) -> Progress:
 
 @transaction.atomic
 def waive(submission: Submission, *, by: User) -> None:
-    """Allow a re-score's new scores to be applied although this submission failed to be scored again.
+    """Let a phase switch to new ground truth or settings although this submission failed to be scored with
+    them.
 
     The submission then has no score until it is retried.
-
-    It then has no score until it is retried.
     """
     rescore = under_way(locks.lock_phase(submission.phase))
     if rescore is None or all(evaluation.submission != submission for evaluation in progress(rescore).failed):
@@ -189,16 +192,16 @@ def set_aside(rescore: Rescore, *, by: User | None = None) -> None:
 
 
 def upgrade_was_refused(phase: Phase, version: int) -> bool:
-    """Return whether that version of a phase's scoring code could not use the phase's ground truth or
-    settings.
+    """Return whether the given version of a phase's scoring code has rejected, or failed on, its ground truth
+    or settings.
     """
     unusable = (TruthUpload.Status.REFUSED, TruthUpload.Status.FAILED)
     return phase.truth_uploads.filter(upgrades_to=version, status__in=unusable).exists()
 
 
 def may_keep_old_scores(phase: Phase) -> bool:
-    """Return whether a phase may skip an upgrade of its scoring code, which is so if it has nothing more to
-    score.
+    """Return whether a phase need not move to newer scoring code, because it has ended and has no submission
+    left to score.
     """
     has_ended = phase.revealed_at or phases.has_closed(phase, at=timezone.now())
     return bool(has_ended) and not has_unscored_team_submissions(phase)

@@ -39,7 +39,9 @@ class ScoringInputs:
         return same_name and self.file is not None and self.file.sha256 == ground_truth.sha256
 
     def has_settings(self, settings: SettingValues, checker: SettingsChecker) -> bool:
-        """Return whether some settings, with their defaults filled in, are the same as these."""
+        """Return whether the given scoring settings equal the ones in this object, once defaults are filled
+        in.
+        """
         return any(checker.check(self.kind, each).with_defaults == settings for each in self.spellings)
 
     def matches(

@@ -1,8 +1,9 @@
-"""Refuse ground truth that teams could work out: from a guessable seed, or from another phase's feedback.
+"""Refuse ground truth that teams could work out: from a guessable random seed, or from their scores in
+another phase.
 
-A case is *hidden* while teams see no score of it: it is in the private split, or its phase gives no feedback,
-and the phase is not revealed. Any other case is *shown*. A hidden and a shown case may not share their data,
-which the scoring code tells by `TruthReport.fingerprints`.
+A test case is *hidden* while teams see no score of it: it is private, or its phase shows teams no scores, and
+the final results are not published. Any other case is *shown*. A hidden and a shown case may not have the
+same data, which is detected by the digests in `TruthReport.fingerprints`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -97,8 +98,10 @@ def _require_unshared(phase: Phase, *, before: Sequence[_Use], after: Sequence[_
 
 
 def _clashes(ours: Sequence[_Use], theirs: Sequence[_Use]) -> list[_Use]:
-    """Return the cases in `ours` that share data with a case in `theirs`, where only one of the two has its
-    scores hidden from teams.
+    """Find test cases whose secret scores could leak, because the same data is also in a case whose scores
+    teams see.
+
+    Return each case in `ours` that forms such a pair, either way round, with a case in `theirs`.
     """
     taken = {(fingerprint, use.hidden) for use in theirs for fingerprint in use.fingerprints}
     return [use for use in ours if any((each, not use.hidden) in taken for each in use.fingerprints)]
@@ -132,10 +135,10 @@ def _protocols_in_use(phase: Phase) -> list[Protocol]:
 
 
 def _comparable_phases(phase: Phase) -> list[Phase]:
-    """Return the other phases of the same task kind that every organizer of this phase can already look into.
+    """Return the other phases to search for test cases that duplicate this phase's.
 
-    Other phases are not compared, because even a refusal would tell an organizer which data another challenge
-    uses.
+    They have the same type of task, and all of this phase's organizers organize them too. Reporting a
+    duplicate in any other phase would reveal which data another challenge uses.
     """
     organizers = list(phase.challenge.organizers.all())
     theirs = Challenge.objects.all() if organizers else Challenge.objects.none()

@@ -25,10 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def sweep() -> None:
-    """Move phases to newly installed versions of their scoring code, and finish the moves whose re-score is
-    done.
-
-    Workers call this regularly.
+    """Start or continue moving each phase to the newly installed version of its scoring code.
 
     Workers call this regularly.
     """

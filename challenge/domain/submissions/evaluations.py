@@ -75,10 +75,10 @@ def retry_failed(phase: Phase, evaluations: QuerySet[Evaluation], *, by: User) -
 
 
 def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
-    """List the protocols (versions of ground truth and settings) under which a new submission is scored, each
-    with the priority of its job.
+    """List the versions of a phase's ground truth and settings that must score a new submission, each with a
+    job priority.
 
-    These are the active protocol and that of any open re-score, whose jobs wait behind live submissions.
+    These are the version in effect, and any new version that the phase is preparing to switch to.
     """
     in_use = [(phases.active_protocol(phase), Job.Priority.LIVE)]
     for rescore in phase.rescores.open():
@@ -87,10 +87,11 @@ def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
 
 
 def _start(evaluations: QuerySet[Evaluation], priority: Job.Priority) -> int:
-    """Mark evaluations as queued, create their check jobs, and return their number.
+    """Queue the first step of each evaluation, which checks the submission's format, and return how many
+    there are.
 
-    An evaluation that needs a version of the scoring code that has been replaced gets no job, and waits for
-    the switch to the new version.
+    An evaluation that needs an uninstalled version of the scoring code gets no job, and waits until its phase
+    switches to the new version.
     """
     subjects = list(evaluations.order_by("pk").values_list("pk", "submission__team", "protocol"))
     replaced = set(Rescore.objects.open_upgrades().values_list("old", flat=True))
@@ -166,8 +167,10 @@ def record_failure(job: Job, *, log: str) -> None:
 
 
 def update_flag_state(evaluation: Evaluation, submission: Submission) -> None:
-    """Update whether a submission has open warnings (flags), or is held off the leaderboard for review, given
-    the warnings that organizers have cleared.
+    """Work out which warnings from scoring a submission organizers have not yet accepted, and set that on its
+    evaluation.
+
+    Some such warnings keep the submission off the leaderboard.
     """
     open_flags = {
         code: hold for code, hold in evaluation.flags.items() if not submission.has_cleared(code, hold=hold)
@@ -199,9 +202,10 @@ def _row(evaluation: Evaluation, split: str, result: Result) -> SplitResult:
 
 
 def _finish(job: Job, *, log: str = "") -> Evaluation:
-    """Lock the phase, finish the job, and return its evaluation.
+    """Mark a job that checks or scores a submission as finished, under its phase's lock, and return the job's
+    evaluation.
 
-    Raise LeaseLost if another worker has the job.
+    Raise LeaseLost if another worker has taken over the job.
     """
     assert job.evaluation is not None
     phase = locks.lock_phase(job.evaluation.submission.phase)

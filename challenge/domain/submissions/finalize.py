@@ -145,5 +145,7 @@ def _awaiting_outcome(upload: Upload) -> QuerySet[Upload]:
 
 
 def _take_lease(uploads: QuerySet[Upload], *, longer: float = 0) -> int:
-    """Reserve the selected uploads for this process for one lease period, and return how many there were."""
+    """Reserve the given uploads for a limited time, so that no other process handles them, and return how
+    many there were.
+    """
     return uploads.update(settling_until=database.in_seconds(settings.LEASE_SECONDS + longer))

@@ -1,5 +1,5 @@
-"""Give participants a phase's starter kit, sample submission and list of cases, and record the kits that
-workers build.
+"""Serve a phase's starter kit, sample submission and list of test cases, and store the kits once workers
+build them.
 """
 
 from django.db import transaction

@@ -48,7 +48,9 @@ _EFFECTS: dict[Decision, dict[str, object]] = {
 
 
 def active_evaluations(challenge: Challenge) -> QuerySet[Evaluation]:
-    """Return the evaluation that is shown for each submission in a challenge, latest submission first."""
+    """Return the current evaluation (scoring status and outcome) of each submission in a challenge, newest
+    first.
+    """
     all_phases = Phase.objects.filter(task__challenge=challenge)
     upgrading = all_phases.filter(rescores__in=Rescore.objects.open_upgrades())
     shown = Q(
@@ -63,13 +65,15 @@ def active_evaluations(challenge: Challenge) -> QuerySet[Evaluation]:
 
 
 def still_competing(evaluations_: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
-    """Keep the evaluations of teams' submissions that no organizer has hidden or disqualified."""
+    """Filter evaluations down to teams' submissions where organizers have hidden or disqualified neither it
+    nor its team.
+    """
     return evaluations_.filter(submission__sanction=Sanction.NONE, submission__team__sanction=Sanction.NONE)
 
 
 def awaiting_decision(challenge: Challenge) -> QuerySet[Evaluation]:
-    """Return the evaluations of a challenge that have a warning or are held off the leaderboard, and wait for
-    an organizer's decision.
+    """Return the evaluations of a challenge's submissions whose scoring raised a warning that no organizer
+    has reviewed.
     """
     return still_competing(active_evaluations(challenge)).filter(flagged=True)
 

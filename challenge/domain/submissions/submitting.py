@@ -77,8 +77,8 @@ def submit(
 ) -> Receipt:
     """Accept an uploaded file as a submission, or raise Refused. On return, it is durably stored.
 
-    Only the organizers' pages pass a `role`. Without one, an upload by an organizer who has no team is a
-    test.
+    Organizers can pass a `role`, such as baseline. Without one, an upload by an organizer who has no team is
+    an unranked test submission.
     """
     received_at = timezone.now()
     files.require_allowed_size(content.size)

@@ -66,7 +66,10 @@ def audit_download(submission: Submission, what: str, *, by: User) -> None:
 
 
 def owns(user: User, submission: Submission) -> bool:
-    """Return whether a submission belongs to a user's team. Tests and baselines belong to all organizers."""
+    """Return whether a submission belongs to a user's team.
+
+    Organizers' own test submissions and baselines belong to them all.
+    """
     challenge = submission.phase.challenge
     if submission.team is None:
         return visibility.organizes(user, challenge)
@@ -97,7 +100,9 @@ def describe(
 
 
 def set_details(submission: Submission, values: Mapping[str, str], *, by: User) -> None:
-    """Save a submission's validated details, and update the leaderboard if its method name is ranked."""
+    """Save a submission's method name, description and links, and update the leaderboard if it has a row for
+    each method.
+    """
     locks.require_phase_lock(submission.phase)
     if submission.team is None:
         audit.save_changes(by, f"{submission.role}.changed", submission, values)
@@ -170,8 +175,10 @@ def choose(submission: Submission, *, by: User, chosen: bool = True) -> None:
 
 
 def teams_to_choose_for(user: User, phase: Phase) -> list[UUID]:
-    """List the ids of a user's teams, present or merged, for which they can still choose
-    a final submission.
+    """List the ids of a user's present and former teams for which they can still choose a phase's final
+    submission.
+
+    A former team counts only if it merged into another when this user was its last member.
     """
     theirs = phase.challenge.teams.filter(Q(memberships__user=user) | Q(last_member=user))
     competing = theirs.exclude(left_phases=phase).exclude(sanction=Sanction.DISQUALIFIED)

@@ -54,7 +54,9 @@ class Gate(MiddlewareMixin):
 
 
 def _is_from_script(request: HttpRequest) -> bool:
-    """Return whether a request came from a script, which should get an error instead of a redirect."""
+    """Return whether a request came from an API client or JavaScript, which should get an error instead of a
+    redirect.
+    """
     return expects_json(request) or "HX-Request" in request.headers
 
 

@@ -55,7 +55,9 @@ def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
 
 
 def _getting_started_context(request: HttpRequest, phase: Phase) -> Context:
-    """Return the template variables for the submission format, the downloads and the client's commands."""
+    """Return the template variables for a task's getting-started section: file format, downloads and example
+    commands.
+    """
     kind = phase.task.kind
     context: Context = {
         "verifier": kinds.load(kind) if kind in kinds.installed() else None,
@@ -107,7 +109,9 @@ def _leaderboard_context(request: HttpRequest, phase: Phase) -> Context:
 
 
 def _submitting_context(request: HttpRequest, phase: Phase, team: Team | None) -> Context:
-    """Return the template variables for the upload card and the list of the reader's own submissions."""
+    """Return the template variables for a task page's upload form and its list of the
+    user's own submissions.
+    """
     user = request.user
     now = timezone.now()
     own = []

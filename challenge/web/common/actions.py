@@ -35,7 +35,9 @@ def action(view: View) -> View:
 
 
 def page_above(path: str) -> str:
-    """Return the path of the nearest page above a URL, such as a team's page for its `team/invite/`."""
+    """Return the nearest parent URL that shows a page and is not just a form's target, such as `team/` for
+    `team/invite/`.
+    """
     while path != "/":
         path = path.rstrip("/").rpartition("/")[0] + "/"
         match = is_valid_path(path)
@@ -59,8 +61,8 @@ def refusal_as_error_of(form: forms.BaseForm) -> Iterator[None]:
 
 
 def raise_errors_for_script(request: HttpRequest, form: forms.BaseForm) -> None:
-    """Raise a form's errors as one exception if the upload script posted the form, so
-    that it can show them.
+    """If the site's JavaScript uploader posted an invalid form, raise its errors as one exception for it to
+    display.
     """
     if not (form.errors and is_from_upload_script(request)):
         return

@@ -1,4 +1,4 @@
-"""Lead users back to their form when they send it from a page that is older than their session."""
+"""Lead users back to a form that they submitted after their session or CSRF token had expired."""
 
 from urllib.parse import parse_qs, urlsplit
 
@@ -50,9 +50,10 @@ class ExpiredForms(MiddlewareMixin):
 
 
 def _asks_for_login(request: HttpRequest, response: HttpResponse) -> bool:
-    """Return whether a response is the redirect of `login_required`.
+    """Return whether a response is `login_required`'s redirect to the login page, with `next` set to the
+    request's URL.
 
-    Some forms, such as a password reset, also lead to the login page, but without a `next` that comes back.
+    Other redirects to the login page, such as after a password reset, do not count.
     """
     target = urlsplit(response.get("Location", ""))
     login_pages = (resolve_url(settings.LOGIN_URL), reverse("admin:login"))

@@ -1,6 +1,4 @@
-"""The filters and tags that every template can use, including the one that shows a task's
-own results panel.
-"""
+"""The template filters and tags that are available in every template, including those of scoring plug-ins."""
 
 from collections.abc import Mapping
 from datetime import datetime

@@ -9,7 +9,9 @@ _MAX_METRICS_BESIDE_DATE = 2  # With more, a table has no room for the time when
 
 
 def shown_metrics(metrics: Sequence[Metric], *also: str) -> list[Metric]:
-    """Return the metrics that tables show by default, and those named in `also`, in their original order."""
+    """Return the metrics to show as columns in a table of submissions: the task's main ones, and those named
+    in `also`.
+    """
     return [metric for metric in metrics if metric.headline or metric.name in also]
 
 

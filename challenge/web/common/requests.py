@@ -23,7 +23,11 @@ def requested_phase(request: HttpRequest, challenge: str, task: str) -> Phase:
 
 
 def requested_leaderboard(request: HttpRequest, phase: Phase) -> visibility.Leaderboard:
-    """Return the leaderboard of a phase that the query parameters `split`, `by` and `only` select."""
+    """Return the phase's leaderboard that the URL's query asks for.
+
+    `split` selects the public or private cases, `by` the metric to rank by, and `only` a subgroup of the
+    cases.
+    """
     query = request.GET
     return visibility.leaderboard_for(
         request.user, phase, split=query.get("split"), by=query.get("by"), only=query.get("only")

@@ -42,7 +42,9 @@ def context(leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all:
 
 
 def pending_reason(leaderboard: Leaderboard) -> str:
-    """Return a sentence on why a leaderboard's statistics are not ready yet, or "" if they are ready."""
+    """Return a sentence on why a leaderboard's confidence intervals are not computed yet,
+    or "" if they are.
+    """
     if not leaderboard.rows.pending:
         return ""
     return (

@@ -1,1 +1,3 @@
-"""The routes that serve programs instead of people: the health check, monitoring and the client's wheel."""
+"""The routes that serve programs instead of people: a health check, Prometheus metrics, and the command-line
+client's package.
+"""

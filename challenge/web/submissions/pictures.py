@@ -1,6 +1,7 @@
-"""Embed the pictures that scoring produced in a submission's page, as `data:` URLs.
+"""Embed images made while scoring a submission, such as a view of its worst case, in its page as `data:`
+URLs.
 
-They then need no route or access check of their own.
+The images then need no route or access check of their own.
 """
 
 import base64
@@ -13,9 +14,10 @@ from challenge.models import Evaluation
 
 
 class Pictures(ExitStack):
-    """A context manager that reads pictures from the zip files that scoring a submission produced.
+    """A context manager that reads the images, such as a view of the worst case, saved in zips while scoring
+    a submission.
 
-    `artifacts` are the names of those files that the reader may see.
+    `artifacts` names the zip files that the user may see.
     """
 
     def __init__(self, evaluation: Evaluation, artifacts: Collection[str]) -> None:
@@ -25,7 +27,10 @@ class Pictures(ExitStack):
         self._opened: dict[str, zipfile.ZipFile] = {}
 
     def get(self, name: str) -> str:
-        """Return a picture such as `pictures.zip/7.jpg` as a `data:` URL, or "" if it is hidden."""
+        """Return an image made while scoring a submission, named like `pictures.zip/7.jpg`, as a `data:` URL.
+
+        Return "" if the user may not see it.
+        """
         artifact = next((each for each in self._artifacts if name.startswith(f"{each}/")), None)
         if artifact is None:
             return ""

@@ -107,7 +107,9 @@ def _submission_view(request: HttpRequest, submission: UUID) -> SubmissionView:
 
 
 def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictures) -> Context:
-    """Return the template variables for a submission's scores, warnings and task-specific panel."""
+    """Return the template variables for a submission's page: its scores, its warnings, and HTML from its
+    scoring plug-in.
+    """
     result = view.require_result()
     metrics = view.evaluation.protocol.metrics
     verifier = kinds.load(result.kind) if result.kind in kinds.installed() else Verifier

@@ -78,7 +78,9 @@ class YamlDocument:
         return place in self._places_with_problems
 
     def nearest(self, place: Location) -> Location:
-        """Return the longest beginning of a path of keys that exists in the file."""
+        """Shorten a path of YAML keys, such as ("tasks", 0, "slug"), until it names something that the file
+        contains.
+        """
         while place not in self._lines:
             place = place[:-1]
         return place
@@ -90,7 +92,9 @@ class YamlDocument:
         )
 
     def refusal_at(self, place: Location, message: str) -> InvalidChallengeFiles:
-        """Return the error for a single problem that makes all the others irrelevant."""
+        """Return an exception that reports just one error in a YAML file, at the line of the given path of
+        keys.
+        """
         return self._fatal(self._lines[self.nearest(place)], message)
 
     def require_no_problem(self) -> None:
@@ -122,7 +126,9 @@ class YamlDocument:
         return InvalidChallengeFiles([f"{self.name} line {line}: {message}"])
 
     def _count_against_limits(self, node: yaml.Node, depth: int) -> None:
-        """Count one more value, and refuse a file whose aliases expand into too much data."""
+        """Count a YAML node against the limits on a file's size and depth, which its aliases could exceed
+        when expanded.
+        """
         self._values += 1
         self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
         if depth > _MAX_DEPTH or self._values > _MAX_VALUES or self._characters > _MAX_CHARACTERS:

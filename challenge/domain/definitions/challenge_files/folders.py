@@ -19,7 +19,11 @@ from evaluation.runtime.atomic_files import atomic_write
 
 
 def describe_existing(folder: Path, slug: str, *, with_truth: bool) -> ExistingFolder:
-    """Describe what a folder already holds of a challenge. Another challenge's files count as nothing."""
+    """Find the files and settings that a folder already has for the challenge that is about to be exported
+    into it.
+
+    The result is empty if the folder has no challenge.yaml, or that of another challenge.
+    """
     if not (folder / json_schema.YAML_NAME).is_file():
         return ExistingFolder()
     with open_source(folder) as source:
@@ -61,10 +65,10 @@ def require_outside_ground_truth(files: Files, existing: ExistingFolder) -> None
 
 
 def save(files: Files, folder: Path, *, may_replace: Callable[[str], bool], fix: str) -> list[str]:
-    """Write the files that differ from the folder's, and return their paths.
+    """Write a challenge's new or changed files into a folder, and return their paths.
 
-    If that would overwrite a file that `may_replace` does not allow, write nothing, and refuse with the
-    sentence `fix` at the end of the message.
+    If that would overwrite a file that `may_replace` does not allow, write nothing, and raise an error whose
+    message ends with the advice in `fix`.
     """
     changed = [path for path in files if not _is_up_to_date(files, path, folder)]
     if foreign := [path for path in changed if (folder / path).exists() and not may_replace(path)]:
@@ -84,7 +88,10 @@ def _is_ground_truth(path: str) -> bool:
 
 
 def _stays_inside(path: str, folder: Path) -> bool:
-    """Return whether a path stays inside the folder. The ground truth's folder may link to a larger disk."""
+    """Return whether a file to be exported stays inside the target folder when symbolic links are followed.
+
+    Ground-truth files always pass, since their subfolder may be a link to a larger disk.
+    """
     return path.startswith(f"{GROUND_TRUTH_FOLDER}/") or (folder / path).parent.resolve().is_relative_to(
         folder.resolve()
     )

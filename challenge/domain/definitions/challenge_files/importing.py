@@ -21,8 +21,8 @@ from evaluation.intake import IntakeError
 
 @dataclass(frozen=True)
 class PreparedImport:
-    """A challenge's files that have been read and previewed, and can be applied once someone approves the
-    plan.
+    """An import of a challenge that waits for approval: its files have been read, and the changes it would
+    make are listed.
     """
 
     proposal: Proposal

@@ -37,7 +37,9 @@ _TEXT_FILE = {
 
 
 def of_file(kind_names: Iterable[str] = ()) -> Schema:
-    """Return the JSON Schema of challenge.yaml, including the scoring settings of the named task kinds."""
+    """Return the JSON Schema of challenge.yaml, including the scoring settings of the task types in
+    `kind_names`.
+    """
     schema = ChallengeBlueprint.model_json_schema()
     del schema["properties"]["published"]
     for part in (schema, *schema["$defs"].values()):
@@ -53,13 +55,15 @@ def of_file(kind_names: Iterable[str] = ()) -> Schema:
 
 
 def of_settings(kind: str) -> Schema:
-    """Return the JSON Schema of one task kind's scoring settings."""
+    """Return the JSON Schema of the scoring settings for one type of task, such as segmentation."""
     schema: Schema = kinds.load(kind).settings_model.model_json_schema()
     return schema
 
 
 def _allow_file_syntax(name: str, field: Schema) -> None:
-    """Change a field's schema to accept what people write in the file: a Markdown file's path, or a time."""
+    """Adapt a field's JSON Schema to how challenge.yaml is written: Markdown may name a file, and a time is a
+    string.
+    """
     if name in MARKDOWN_FIELDS:
         field["anyOf"] = [{"type": field.pop("type")}, _TEXT_FILE]
     elif times.is_time(name):

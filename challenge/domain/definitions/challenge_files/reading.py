@@ -33,7 +33,9 @@ _MESSAGE_BY_ERROR_TYPE = {
 
 @dataclass
 class ExistingFolder:
-    """What a folder already holds of a challenge, which an export into that folder keeps or may replace."""
+    """The slug, time zone and file paths of a challenge that is already in the folder to which it is being
+    exported.
+    """
 
     slug: str | None = None
     timezone: str | None = None
@@ -165,7 +167,9 @@ def _add_ground_truth(source: ChallengeSource, path: str) -> None:
 
 
 def _read_settings(document: YamlDocument, place: Location, task: dict[str, object]) -> None:
-    """Read the settings of a task's phases again, with the schema of the task's kind, and validate them."""
+    """Parse and validate each phase's scoring settings in challenge.yaml, using the schema for its type of
+    task.
+    """
     kind = str(task["kind"])
     try:
         model = kinds.load(kind).settings_model

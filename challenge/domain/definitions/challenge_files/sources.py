@@ -64,7 +64,9 @@ class ChallengeSource(ABC):
         return read_text(bundle, name)
 
     def add_file(self, path: str) -> None:
-        """Add an attachment to the files that have been collected for the import (`contents`)."""
+        """Copy an attachment that challenge.yaml names, and add it to `contents`, the files that will be
+        imported.
+        """
         name = require_inside(path)
         self._file(name)  # This refuses a link that leads out of the folder.
         if path not in self.contents:
@@ -102,8 +104,8 @@ class ChallengeSource(ABC):
 
     @abstractmethod
     def _file(self, name: str) -> Bundle:
-        """Return a file collection (bundle) that holds only the named file, which is not unpacked even if it
-        is an archive.
+        """Wrap one file of the challenge being imported in a Bundle (a readable set of files), without
+        unpacking an archive.
         """
 
     @abstractmethod
@@ -148,9 +150,9 @@ class _FolderSource(ChallengeSource):
 
 
 class _UploadedSource(ChallengeSource):
-    """A challenge's files in a zip, or a challenge.yaml that was uploaded alone.
+    """The files of a challenge to import, from an uploaded zip or a challenge.yaml that was uploaded alone.
 
-    This does not use `open_bundle`, because archives inside the zip must stay packed.
+    This does not use our usual zip reader, `open_bundle`, because archives inside the zip must stay packed.
     """
 
     def __init__(self, yaml_name: str, members: dict[str, Member], budget: Budget, scratch: Path) -> None:

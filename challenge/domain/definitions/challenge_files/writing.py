@@ -47,9 +47,9 @@ class FolderLayout:
         self.add_text(GITIGNORE, "# Ground truth stays out of git, in every clone.\n*\n!/.gitignore\n")
 
     def add(self, path: str, content: Callable[[], IO[bytes]]) -> str:
-        """Add a file, and return its path.
+        """Add a file to a challenge's export, and return its path.
 
-        If the path is taken, a number is added to the name of its folder.
+        If the path is taken, its folder's name gets a number.
         """
         folder, name = posixpath.split(path)
         number = 1

@@ -107,8 +107,8 @@ def _lock_backup_folder(folder: Path, site: str) -> Iterator[None]:
 
 
 def _earlier_tables(folder: Path, site: str) -> str | None:
-    """Return the subfolder that holds the tables of the earlier backup, or None if there is no earlier
-    backup.
+    """Return the subfolder with the database tables of the backup that is already in a folder, or None if it
+    has none.
     """
     if not (folder / manifests.NAME).exists():
         return None
@@ -157,7 +157,9 @@ def _write_table(model: type[Model], path: Path) -> TableRecord:
 
 
 def _rows_to_back_up(model: type[Model]) -> QuerySet[Model]:
-    """Return a table's rows, without unused stored files and without the jobs of unfinished uploads."""
+    """Return the rows of a table that belong in a backup: all except unused files and the jobs of unfinished
+    uploads.
+    """
     rows = model._base_manager.all()
     if model._meta.db_table == manifests.FILES_TABLE:
         return rows.filter(file_references.referenced(model))

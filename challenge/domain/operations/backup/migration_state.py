@@ -1,4 +1,6 @@
-"""Work with the database schema as it was at a backup's migrations, which may be older than today's."""
+"""Inspect and apply Django migrations, so that a backup from an older release can be restored with its own
+schema.
+"""
 
 from collections.abc import Collection
 

@@ -146,7 +146,10 @@ def _key_to_adopt(
 
 
 def _damaged_files(folder: Path, manifest: BackupManifest, *, salvage: bool) -> set[str]:
-    """Return the digests of the backup's damaged files. Without `salvage`, refuse any damage that is new."""
+    """Return the SHA-256 digests of the files in a backup that are missing or corrupt.
+
+    Unless `salvage` is set, raise an error for any that was still intact when the backup was made.
+    """
 
     def damage(file: StoredFile) -> str | None:
         return file_digests.damage_at(manifests.file_path(folder, file), file.sha256)
@@ -206,7 +209,9 @@ def _load_rows(folder: Path, manifest: BackupManifest, apps: Apps) -> None:
 
 
 def _hand_jobs_back(apps: Apps) -> None:
-    """Return the jobs that the old site's workers were running to the queue, without using up an attempt."""
+    """After restoring a backup, requeue the jobs that were running when it was made, without counting a
+    failed attempt.
+    """
     unfinished = apps.get_model("challenge.Job").objects.filter(finished_at=None)
     unfinished.exclude(lease=None).filter(attempts__gt=0).update(attempts=F("attempts") - 1)
     unfinished.update(lease=None, reserved_until=None, worker="", progress=None)

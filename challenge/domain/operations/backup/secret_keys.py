@@ -30,7 +30,7 @@ def comes_from_data_folder() -> bool:
 
 
 def to_adopt(manifest: BackupManifest, folder: Path) -> str | None:
-    """Return the backup's secret key if the data folder must take it, or None if the site already has that
+    """Return the SECRET_KEY from a backup that is being restored, or None if the site already uses the same
     key.
 
     Raise Conflict if the backup lacks the key, or if MEDALIST_SECRET_KEY is set to another.

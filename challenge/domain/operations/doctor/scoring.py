@@ -152,16 +152,18 @@ def _check_protocol(protocol: Protocol, verified: set[str]) -> Diagnosis | None:
 
 
 def _scores_here(queue: str) -> bool:
-    """Return whether this host serves a queue, or may be meant to because no other host does."""
+    """Return whether this host is expected to run a queue's jobs: it has a worker for the queue, or no host
+    has one.
+    """
     served = job_queue.live_workers().filter(queue=queue).exists()
     return not served or workers.on_this_host().filter(queue=queue).exists()
 
 
 def _require_same_models(protocol: Protocol, rubric: Rubric) -> None:
-    """Raise Unavailable if this host's models differ from those that the phase was set up with.
+    """Raise Unavailable if this host's machine-learning models for scoring differ from those that a phase was
+    set up with.
 
-    The scoring code names the models that it finds when it reads the ground truth, and downloads nothing
-    then.
+    To find this host's models, the scoring code reads the ground truth again. It downloads nothing.
     """
     verifier, verifier_settings = scoring.verifier_of(rubric)
     with (
@@ -191,9 +193,10 @@ def _local_ground_truth(protocol: Protocol, folder: Path) -> Path:
 
 
 def _require_intact_models(identity: Mapping[str, str], verified: set[str]) -> None:
-    """Check the files of the named models against their digests, and add the models' names to `verified`.
+    """Check the files of the machine-learning models that score a phase against their digests, and add them
+    to `verified`.
 
-    Comparing identities is not enough, because an identity is read from the model's card and not its files.
+    Comparing names and versions is not enough, because those come from a model's metadata and not its files.
     """
     root = installed_models.models_folder(verifier_config())
     for name in {value.partition("@")[0] for value in identity.values()} - verified:
@@ -205,8 +208,8 @@ def _require_intact_models(identity: Mapping[str, str], verified: set[str]) -> N
 
 
 def _require_served(judge: str, config: Mapping[str, str]) -> None:
-    """Raise Unavailable unless the server of the language model that judges reports lists a model of this
-    name.
+    """Raise Unavailable unless the configured LLM server offers the named model, which grades submitted text
+    reports.
     """
     url = config.get("judge_url", "").rstrip("/").removesuffix("/v1")
     if not url:

@@ -1,4 +1,6 @@
-"""Check that a phase's stored scoring rules are intact, and that each result matches them and its digest."""
+"""Check that a phase's stored scoring rules are intact, and that submissions' stored scores are intact and
+follow them.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -19,8 +21,10 @@ Status = Evaluation.Status
 
 
 def check(protocol: Protocol, report: IntegrityReport) -> None:
-    """Check one version of a phase's scoring rules (a protocol) and all its results, and add any problems to
-    the report.
+    """Check a version of a phase's scoring rules (a protocol), and all scores computed with it, for corrupt
+    data.
+
+    Any problems are added to `report`.
     """
     try:
         rubric = rubrics.of(protocol)
@@ -95,7 +99,7 @@ def _differences_from_rubric(protocol: Protocol, rubric: Rubric) -> list[str]:
 
 
 def _describe_problems(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
-    """Yield what is wrong with a stored result, as phrases that continue "The result ..."."""
+    """Yield each inconsistency in a submission's stored scores, as a phrase such as "cannot be read"."""
     if hashlib.sha256(stored.document.encode()).hexdigest() != stored.sha256:
         yield "has other bytes than were stored"
     try:

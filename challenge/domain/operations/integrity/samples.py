@@ -35,9 +35,12 @@ _COMPARED_FIELDS: dict[str, IncEx | bool] = {
 
 
 class _ReadOnlySiteCache:
-    """A cache for the scoring code that reads the site's cache but writes only into a folder.
+    """A cache for scoring submissions again as a check.
 
-    Reading the site's cache makes the language model that judges reports give the same verdicts as before.
+    It reads the site's shared cache but writes only into a folder.
+
+    The shared cache holds a language model's earlier grades of submitted reports, so those grades come out
+    the same.
     """
 
     def __init__(self, kind: str, folder: Path) -> None:

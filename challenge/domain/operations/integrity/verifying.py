@@ -141,9 +141,10 @@ def _check_leaderboards(phase: Phase, protocol: Protocol, report: IntegrityRepor
 
 
 def _has_right_ranks(phase: Phase, protocol: Protocol, board: str, metric: str) -> bool:
-    """Return whether the ranks in a leaderboard's stored statistics follow from its results.
+    """Return whether a leaderboard's stored ranks equal those recomputed from its submissions' per-case
+    scores.
 
-    Statistics that are not computed yet count as right. Confidence intervals are not checked.
+    Ranks that have not been computed yet count as right. Confidence intervals are not checked.
     """
     shown = statistics.load(protocol, board, metric)
     if shown is None:
@@ -175,7 +176,9 @@ def _row(entry: BoardEntry) -> _LeaderboardRow:
 
 
 def _cites_stored_scores(text: str) -> bool:
-    """Return whether the scores in a saved copy of a final leaderboard are those of the stored results."""
+    """Return whether the scores in a permanent copy of a final leaderboard equal the submissions' scores in
+    the database.
+    """
     try:
         document = json.loads(text)
         cited = {entry["submission"]: entry["metrics"] for entry in document["entries"]}

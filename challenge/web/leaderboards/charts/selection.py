@@ -12,9 +12,9 @@ from challenge.web.leaderboards.tables import subgroup_name
 
 
 def figures(reader: visibility.Reader, leaderboard: visibility.Leaderboard) -> Iterator[Figure]:
-    """Yield a leaderboard's charts, or none while its statistics are pending.
+    """Yield a leaderboard's charts, or none while a background job is still computing their data.
 
-    A subgroup's leaderboard has only the chart of its scores.
+    A leaderboard for one subgroup of the cases has only the chart of its scores.
     """
     scheme = leaderboard.rows.scheme
     metric = scheme.primary

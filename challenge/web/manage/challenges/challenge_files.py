@@ -1,7 +1,7 @@
-"""Import a challenge from its files after a preview, or export it as a zip.
+"""The pages that import a challenge from a challenge.yaml and its files, or export it as a zip.
 
-An import has two steps. The upload is read, and the outcome is cached under a token. The page then shows that
-outcome for `?upload=TOKEN`, and the preview's form applies it.
+An import has two steps. First the upload is read, and the changes that it would make are cached under a
+random token. The page then previews them at `?upload=TOKEN`, with a form that applies them.
 """
 
 import secrets
@@ -72,7 +72,9 @@ class ApplyImportForm(forms.Form):
 
 
 class _ReadOutcome(BaseModel):
-    """The outcome of reading an uploaded challenge: either the problems in its files, or its changes."""
+    """What reading an uploaded challenge.yaml found: either its errors, or the changes that importing it
+    would make.
+    """
 
     faults: list[str] = []
     previewed: tuple[applying.Proposal, Plan] | None = None

@@ -22,7 +22,10 @@ _YEAR = timedelta(weeks=52)  # A deadline then keeps its day of the week.
 
 
 class CopyForm(OrganizerModelForm):
-    """The form for copying a challenge. It asks for new dates once for each group of similar phases."""
+    """The form for copying a challenge.
+
+    It asks for the new phases' dates, once for all phases with the same title and dates.
+    """
 
     with_truth = forms.BooleanField(
         required=False,

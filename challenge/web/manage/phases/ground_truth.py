@@ -58,7 +58,9 @@ def routes(name: str, wrap: Callable[[View], View]) -> list[URLPattern]:
 
 
 def within_manage(view: View) -> View:
-    """Wrap a view of the Ground truth page for use under Manage, by the challenge's organizers."""
+    """Wrap a view of a phase's ground-truth page so that only organizers can open it, in the layout of their
+    own pages.
+    """
 
     @for_organizers_of_phase
     @wraps(view)

@@ -76,7 +76,9 @@ def freeze(request: HttpRequest, phase: Phase) -> HttpResponse:
 @for_organizers
 @rate_limit(Rate.EXPORTS)
 def ratings_file(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
-    """Send the organizers' ratings that one version of a phase's scoring uses, as JSON Lines."""
+    """Download, as JSON Lines, the organizers' manual ratings of submitted images and texts that count in a
+    phase's scores.
+    """
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
     if found.ratings is None:
         raise NotFound(
