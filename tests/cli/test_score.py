@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tarfile
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -32,21 +34,35 @@ def truth(tmp_path):
     return write_folder(tmp_path / "truth", {"a.nii": MAP})
 
 
+def read_until_closed(screen):
+    shown = b""
+    with os.fdopen(screen, "rb", buffering=0) as stream, suppress(OSError):  # Linux ends a terminal with EIO.
+        while data := stream.read(1 << 16):
+            shown += data
+    return shown
+
+
 def test_table_shows_cases_organs_and_groups_and_a_terminal_shows_progress():
     data = real_data("segmentation")
     screen, terminal = pty.openpty()
-    done = subprocess.run(
-        [*COMMAND, "segmentation", data / "warped", "--truth", data / "truth"],
-        stdout=subprocess.PIPE,
-        stderr=terminal,
-        text=True,
-        env=os.environ | {"TERM": "xterm"},
-        check=True,
-    )
+    with ThreadPoolExecutor(1) as pool:
+        # The terminal is read all along, since a command blocks once its terminal's buffer is full.
+        shown = pool.submit(read_until_closed, screen)
+        try:
+            done = subprocess.run(
+                [*COMMAND, "segmentation", data / "warped", "--truth", data / "truth"],
+                stdout=subprocess.PIPE,
+                stderr=terminal,
+                text=True,
+                env=os.environ | {"TERM": "xterm"},
+                check=True,
+            )
+        finally:
+            os.close(terminal)
     rows = [" ".join(row.split()) for row in done.stdout.splitlines()]
     assert {"Overall 0.8955 0.8363", "CT 0.9086 0.8768", "amos_0013 0.9134 0.8978"} <= set(rows)
     assert any(row.startswith("liver 0.9725") for row in rows)
-    assert b"Scoring" in os.read(screen, 1 << 16)
+    assert b"Scoring" in shown.result()
 
 
 def test_json_is_the_result_alone_and_needs_no_django(truth):
