@@ -228,6 +228,7 @@ PHASES = several(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     st.builds(

@@ -42,6 +42,7 @@ def submit(new_site, tmp_path, monkeypatch):  # noqa: F811
     return run
 
 
+@pytest.mark.slow
 def test_rate_limits_and_outages_are_waited_out(submit):
     limited, away = refusal(429, "rate-limited", **{"Retry-After": "17"}), refusal(503, "no-database")
     assert submit(uploads=[limited, limited, BEGUN]) == (0, None, 34)

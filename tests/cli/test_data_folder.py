@@ -49,6 +49,7 @@ def test_every_command_refuses_a_database_that_is_cut_off(tmp_path, command, kep
     assert file.read_bytes() == rest
 
 
+@pytest.mark.slow
 def test_a_database_of_which_only_the_start_was_copied_is_named(tmp_path):
     site = RunningSite(tmp_path)
     file = write(site.data / "medalist.sqlite3", b"SQLite format 3\0")
@@ -56,6 +57,7 @@ def test_a_database_of_which_only_the_start_was_copied_is_named(tmp_path):
     assert (f"The database {file} is damaged" in words, "`medalist restore`" in words) == (True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "name"),
     [
@@ -73,6 +75,7 @@ def test_a_read_only_data_folder_is_named(tmp_path, command, name):
     assert f"This user cannot write to {site.data / name}." in refusal(site, command)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

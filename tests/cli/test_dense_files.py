@@ -12,6 +12,7 @@ from tests.support.memory import run_watched
 MILLION = 10**6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "make", "words"),
     [

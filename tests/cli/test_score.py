@@ -42,6 +42,7 @@ def read_until_closed(screen):
     return shown
 
 
+@pytest.mark.slow
 def test_table_shows_cases_organs_and_groups_and_a_terminal_shows_progress():
     data = real_data("segmentation")
     screen, terminal = pty.openpty()

@@ -84,8 +84,7 @@ def _web_process(listener: socket.socket) -> SupervisedProcess:
         "--graceful-timeout=5",
         "--log-level=warning",
         "--no-control-socket",
-        # This empty module keeps gunicorn from reading a stray gunicorn.conf.py.
-        "--config=python:challenge",
+        "--config=python:challenge.config.gunicorn",
     ]
     return SupervisedProcess(
         "web", ["gunicorn", *options, "challenge.wsgi"], descriptors=(listener.fileno(),)

@@ -31,6 +31,7 @@ def result_of(person, submission):
     return person.api.get(f"/api/v1/submissions/{submission}/result").json()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("feedback", [{}, {"feedback": "cases"}], ids=["default", "cases"])
 def test_constant_answers_do_not_give_the_key_of_forty_questions_in_forty_scopes(world, feedback):
     phase = world.phase(exam(*[1] * 40), kind="vqa", **feedback)
@@ -53,6 +54,7 @@ def test_constant_answers_do_not_give_the_key_of_forty_questions_in_forty_scopes
     assert len(olga.api.get(f"{api(phase)}/leaderboard").json()["cuts"]) == 40
 
 
+@pytest.mark.slow
 def test_a_lone_question_does_not_follow_by_subtraction(world, mailoutbox):
     """It would follow from the accuracy and the other two scopes, and also from the mean of the scopes."""
     phase = world.phase(exam(24, 12, 1), kind="vqa")
@@ -100,6 +102,7 @@ def tumour_phase(world, **fields):
     return phase, dict.fromkeys(truth, tumour(40))
 
 
+@pytest.mark.slow
 def test_marking_everything_as_tumour_does_not_tell_each_tumours_size(world):
     phase, everything = tumour_phase(world)
     ann = world.participant(phase)

@@ -23,6 +23,7 @@ def everything(person, id_):
     return b"".join(response.getvalue() for response in responses).decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("feedback", "shown"),
     [("none", []), ("summary", []), ("cases", ["OPEN-GIVEN"]), ("full", ["OPEN-GIVEN", "OPEN-KEY"])],

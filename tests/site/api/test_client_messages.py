@@ -39,6 +39,7 @@ def test_every_command_names_the_phase_that_it_uses(medalist, tmp_path):
         assert done.stderr == "Using the current phase, c/vqa/test. For another phase, name c/vqa/val.\n"
 
 
+@pytest.mark.slow
 def test_submit_shows_the_warnings_of_its_check_once(medalist, world, tmp_path):
     answers = write(
         tmp_path / "answers.csv", "id,answer\nq1,foie à gauche\nq2,côté gauche\n".encode("cp1252")

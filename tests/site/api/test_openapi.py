@@ -22,6 +22,7 @@ CHECKS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("examples", [6, pytest.param(100, marks=pytest.mark.long)])
 @pytest.mark.commits
 def test_no_server_error_and_no_answer_outside_the_schema(world, examples, monkeypatch, tmp_path):

@@ -211,6 +211,7 @@ def test_deletions_and_order(world):
     assert (Task.objects.get().slug, Challenge.objects.get().published) == ("gap", True)
 
 
+@pytest.mark.slow
 def test_what_changed_on_the_site_stops_an_old_preview_and_is_pointed_out_in_a_new_one(world):
     olga = world.organizer(phase := world.phase())
     bring(olga, text := phase_with("closes_at: 2100-01-01 00:00Z"))

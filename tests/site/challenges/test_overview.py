@@ -28,6 +28,7 @@ def olga(world):
     return olga
 
 
+@pytest.mark.slow
 def test_the_overview_follows_a_rescore_from_its_upload_to_its_switch(world, olga):
     world.participant(phase := Phase.objects.get()).submit(phase, 7)
     world.work()

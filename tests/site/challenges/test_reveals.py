@@ -36,6 +36,7 @@ def test_private_leaderboard_takes_the_chosen_submission_else_the_best_public_on
     assert world.board(phase, split="public") == [(1, "ann", 0), (2, "bob", 1)]
 
 
+@pytest.mark.slow
 def test_without_a_public_split_the_latest_valid_submission_counts_and_a_repeat_becomes_the_latest(world):
     ann, olga = world.participant(phase := world.phase(private=True)), world.organizer(phase)
     runs = [ann.submit(phase, data) for data in (7, 10, 5, "invalid")]

@@ -40,6 +40,7 @@ def test_a_lock_is_held_until_its_transaction_ends_or_is_rolled_back(world):
         leaderboard_entries.refresh(phase)
 
 
+@pytest.mark.slow
 def test_no_verifier_is_called_while_a_phase_is_locked(world, monkeypatch):
     calls = []
 

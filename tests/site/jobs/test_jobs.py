@@ -98,6 +98,7 @@ def test_teams_take_turns_and_each_submission_shows_its_place(world):
     assert "Checking the files" in bob.page(f"/submissions/{ids[3]}/")
 
 
+@pytest.mark.slow
 def test_gpu_kind_is_checked_on_cpu_first(world):
     ann = world.participant(phase := world.phase(quiz(q="a"), kind="quiz"))
     good, bad = ann.submit(phase, quiz(q="a")), ann.submit(phase, quiz())
@@ -108,6 +109,7 @@ def test_gpu_kind_is_checked_on_cpu_first(world):
     assert "No worker is serving the gpu queue" in ann.page(f"/submissions/{good}/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("order", "attempts", "logged"),
     [

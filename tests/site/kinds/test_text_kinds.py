@@ -52,7 +52,9 @@ def everything_seen(person, phase, run):
     return " ".join(all_of(client.get(url)) for url in (page, *urls))
 
 
-@pytest.mark.parametrize("feedback", ["summary", "cases", "full"])
+@pytest.mark.parametrize(
+    "feedback", ["cases", *(pytest.param(level, marks=pytest.mark.long) for level in ("summary", "full"))]
+)
 def test_references_explanations_and_correctness_show_only_with_full_feedback(judged, mailoutbox, feedback):
     _, world = judged
     references = {"reports.json": as_reports(["REF-OPEN", "REF-CLOSED"])} | SPLITS

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -11,6 +12,7 @@ INTERVALS = ("rank_low", "rank_high", "p_first", "score_low", "score_high", "low
 INTERVALS += ("difference", "difference_low", "difference_high")
 
 
+@pytest.mark.slow
 def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_submission_counts(world):
     phase = world.phase()
     people = {name: world.participant(phase, name) for name in ("ann", "bob", "cy", "di", "ed")}

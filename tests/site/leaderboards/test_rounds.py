@@ -42,6 +42,7 @@ def test_one_tasks_new_phase_leaves_the_overall_ranking_as_it_was(world, teams, 
     assert ranking() == FIRST_ROUND
 
 
+@pytest.mark.slow
 def test_it_moves_on_with_the_last_task_and_keeps_the_way_back(world, teams):
     ann, bob = teams
     gap = world.phase(slug="test")
@@ -58,6 +59,7 @@ def test_it_moves_on_with_the_last_task_and_keeps_the_way_back(world, teams):
     assert ranking("?phase=p") == FIRST_ROUND
 
 
+@pytest.mark.slow
 def test_tasks_with_different_numbers_of_phases_end_on_their_last_ones(world, teams):
     _, bob = teams
     bob.submit(last := world.phase(slug="test"), 10)
@@ -71,6 +73,7 @@ def test_tasks_with_different_numbers_of_phases_end_on_their_last_ones(world, te
     assert ranking() == [("bob", "1.00"), ("ann", "1.50")]
 
 
+@pytest.mark.slow
 def test_phases_need_not_share_a_slug_and_a_task_to_come_changes_nothing(world, teams):
     _, bob = teams
     bob.submit(world.phase(slug="test"), 10)

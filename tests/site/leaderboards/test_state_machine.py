@@ -253,6 +253,7 @@ def play(world, seed, steps):
     assert machine.phase.rescores.filter(state="switched").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1))
 def test_stored_leaderboards_equal_leaderboards_computed_from_scratch(world, seed):
     play(world, seed, 150)

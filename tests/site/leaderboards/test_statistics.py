@@ -75,6 +75,7 @@ def paired_t(one, other, pairs):
     return stats.ttest_rel(one, other).confidence_interval(1 - 0.05 / pairs)
 
 
+@pytest.mark.slow
 def test_a_leaderboard_says_who_is_significantly_worse_than_the_leader(world, tmp_path):
     phase, bob, cy, di = contest(world, "bob", "cy", "di")
     lengths = LENGTHS | {"eve": [60 + (-1) ** n * 5 for n in range(24)]}
@@ -112,6 +113,7 @@ def test_a_leaderboard_says_who_is_significantly_worse_than_the_leader(world, tm
         assert {name: each[key] for name, each in found.items()} == column(by_command, f"verdict_{key}")
 
 
+@pytest.mark.slow
 def test_a_clear_leader_and_a_shared_first_place_are_called_so(world):
     phase, bob, _ = contest(world, "bob", "di")
     assert (
@@ -124,6 +126,7 @@ def test_a_clear_leader_and_a_shared_first_place_are_called_so(world):
     assert "bob and twin share first place." in words(bob.page(TASK))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scheme", "statistic", "difference"),
     [
@@ -165,6 +168,7 @@ def test_no_interval_is_shown_for_a_set_metric_or_under_ten_cases(world):
         ) in page
 
 
+@pytest.mark.slow
 def test_a_change_of_scheme_is_previewed_audited_and_pending_until_it_is_computed(world, capsys):
     phase, ann, *_ = contest(world)
     olga, url = world.organizer(phase), f"{MANAGE}phases/{phase.pk}/ranking/"
@@ -283,6 +287,7 @@ def test_a_page_of_the_leaderboard_takes_the_same_queries_however_many_rows(worl
     assert queries() == few
 
 
+@pytest.mark.slow
 def test_every_chart_has_its_table_and_two_submissions_are_compared(world):
     phase, ann, bob, _, di = contest(world)
     page = ann.page(f"{TASK}analysis/")
@@ -305,6 +310,7 @@ def test_every_chart_has_its_table_and_two_submissions_are_compared(world):
     assert statuses == [404, 200]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("feedback", ["summary", "cases", "full"])
 def test_per_case_values_of_a_revealing_metric_need_full_feedback(world, feedback):
     phase, ann, _ = contest(world, "ann", "di", feedback=feedback)
@@ -326,6 +332,7 @@ def test_per_case_values_of_a_revealing_metric_need_full_feedback(world, feedbac
         assert ("q07" in exported[0]) == ("q07" in compared) == (enters and feedback != "summary")
 
 
+@pytest.mark.slow
 def test_no_chart_filter_or_export_of_a_private_leaderboard_shows_before_the_reveal(world):
     names = [f"amos_{number:04}.nii" for number in range(495, 505)]
     fields = {"private": True, "feedback": "cases", "rivals_cases": True}
@@ -355,6 +362,7 @@ def test_no_chart_filter_or_export_of_a_private_leaderboard_shows_before_the_rev
     assert shown(ann) == {True}
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_csv_latex_svg_and_the_report(world):
     phase, ann = contest(world, "ann")
     enter(world, phase, "eve", [999] * 24, NASTY)
@@ -387,6 +395,7 @@ def test_names_stay_text_in_csv_latex_svg_and_the_report(world):
     assert report.count("<svg") == len(charts)
 
 
+@pytest.mark.slow
 def test_a_snapshot_never_changes_and_links_to_its_correction(world):
     phase, ann, bob = contest(world, "ann", "bob")
     olga = world.organizer(phase)
@@ -421,6 +430,7 @@ def test_a_snapshot_never_changes_and_links_to_its_correction(world):
     assert Client().get(first).status_code == 404
 
 
+@pytest.mark.slow
 def test_the_overall_leaderboard_goes_by_mean_rank_and_hides_with_any_task(world):
     phase, ann, bob, _, di = contest(world)
     other, url = world.phase(), "/challenges/c/overall/"

@@ -85,6 +85,7 @@ def refusal(action, *arguments, **options):
     return caught.value.message
 
 
+@pytest.mark.slow
 def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings, tmp_path, monkeypatch):
     phase, folder = world.phase(daily_quota=None), tmp_path / "backup"
     ann = world.participant(phase)
@@ -148,6 +149,7 @@ def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings
     assert world.board(phase) == [(1, "ann", 1)]
 
 
+@pytest.mark.slow
 def test_damage_costs_only_the_damaged_file_and_a_cut_off_backup_spares_the_last(
     world, settings, tmp_path, monkeypatch
 ):
@@ -275,6 +277,7 @@ def rewritten(result, old, new):
     return {"document": document, "sha256": digest(document.encode())}
 
 
+@pytest.mark.slow
 def test_verify_notices_each_change_and_scores_again_without_storing(world, monkeypatch):
     truth = quiz(a="x", b="y")
     phase = world.phase(truth, kind="quiz", opens_at=timezone.now() - timedelta(days=1))

@@ -89,6 +89,7 @@ def test_only_what_was_unreferenced_for_two_days_goes(world):
     assert not StoredFile.objects.exclude(unwanted_since=None).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.commits
 def test_a_file_that_comes_to_be_wanted_at_any_step_of_its_removal_is_there_afterwards(
     world, monkeypatch, tmp_path

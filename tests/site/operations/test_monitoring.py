@@ -108,6 +108,7 @@ def test_admins_get_one_mail_for_a_stall_a_daily_reminder_and_one_when_it_clears
     assert caplog.text.count("The cpu queue has stalled. No worker is serving this queue.") == 1
 
 
+@pytest.mark.slow
 def test_status_page_and_metrics_show_what_waits_runs_and_has_failed(world, settings, tmp_path):
     root, phase = world.admin(), world.phase(daily_quota=None)
     ann = world.participant(phase, team="<b>Ann")

@@ -29,6 +29,7 @@ def tomorrow():
     return timezone.now() + timedelta(days=1)
 
 
+@pytest.mark.slow
 def test_submissions_come_along_in_an_open_phase_and_are_charged_once(world):
     phase = world.phase(total_quota=4)
     ann, bob = world.participant(phase), world.participant(phase, "bob")
@@ -195,6 +196,7 @@ def test_grants_do_not_come_along_and_no_merge_carries_late_submissions_to_a_clo
     assert (bob.remaining(present), present.grants.count()) == (2, 0)
 
 
+@pytest.mark.slow
 def test_team_that_has_submitted_splits_only_by_an_organizer_and_a_later_member_gains_nothing(world):
     phase = world.phase(total_quota=4)
     ann, bob, cy = (world.participant(phase, name) for name in ("ann", "bob", "cy"))

@@ -46,6 +46,7 @@ def test_team_name_must_be_visible_and_differ_visibly_from_the_others(world):
     assert "at least one visible character" in bob.attempt(TEAM, "rename", team_name="\u200c\u3164")
 
 
+@pytest.mark.slow
 def test_no_direction_override_of_a_participant_reaches_a_page_an_export_or_a_mail(world, mailoutbox):
     ann, olga = world.participant(phase := world.phase()), world.organizer(phase)
     text, link = f"a{OVERRIDE}b", f"https://example.org/{OVERRIDE}fdp.exe"

@@ -60,6 +60,7 @@ def test_organizers_do_not_compete_and_competitors_do_not_organize(world):
     assert "cannot compete" in olga.attempt(JOIN, accept="on", team_name="olga")
 
 
+@pytest.mark.slow
 @pytest.mark.commits
 def test_size_limit_holds_when_many_accept_at_once(world):
     host = world.participant(phase := world.phase(), "host")
@@ -144,6 +145,7 @@ def test_daily_and_total_quota_and_when_they_reset(world):
     assert "no submissions left in this phase" in ann.post(phase, 4).json()["message"]
 
 
+@pytest.mark.slow
 def test_flood_of_free_uploads_is_stopped(world, monkeypatch):
     monkeypatch.setattr(quotas, "MAX_UNSCORED_PER_DAY", 3)
     ann = world.participant(phase := world.phase())
@@ -154,6 +156,7 @@ def test_flood_of_free_uploads_is_stopped(world, monkeypatch):
     assert (ann.remaining(phase), ann.post(phase, 8).json()["code"]) == (5, "too-many-uploads")
 
 
+@pytest.mark.slow
 def test_submission_can_be_cancelled_until_scoring_starts_and_then_sent_again(world):
     ann, bob = world.participant(phase := world.phase()), world.participant(phase, "bob")
     first = ann.submit(phase, 7)
@@ -167,6 +170,7 @@ def test_submission_can_be_cancelled_until_scoring_starts_and_then_sent_again(wo
     assert ann.remaining(phase) == 4
 
 
+@pytest.mark.slow
 def test_deadline_goes_by_receipt_and_a_grant_is_one_teams_alone(world, mailoutbox):
     phase = world.phase(daily_quota=1)
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)

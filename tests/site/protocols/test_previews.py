@@ -1,5 +1,6 @@
 """A preview shows all that would change, and its confirmation applies exactly that."""
 
+import pytest
 from django.utils import timezone
 
 from challenge.domain.challenges import setup
@@ -39,6 +40,7 @@ def test_dropped_cases_are_previewed_and_a_better_upload_replaces_that_preview(w
     assert Phase.objects.get().protocol.split_sizes == {"all": 3}  # It drops nothing, so it applies at once.
 
 
+@pytest.mark.slow
 def test_a_switch_is_refused_once_its_preview_is_out_of_date(world):
     ann, olga = world.participant(phase := world.phase()), world.organizer(phase)
     ann.submit(phase, 10)
@@ -70,6 +72,7 @@ def test_rank_it_this_way_saves_nothing_but_the_selected_and_previewed_scheme(wo
     assert "scheme: mean-then-rank → rank-then-mean" in olga.page(f"{MANAGE}audit/")
 
 
+@pytest.mark.slow
 def test_the_preview_has_the_frozen_leaderboard_and_the_overall_ranking(world):
     phase, other = world.phase(), world.phase(quiz(q="a"), kind="quiz")
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)

@@ -28,6 +28,7 @@ def scene(world):
 BEFORE, AFTER = [(1, "ann", 1), (2, "bob", 8)], [(1, "bob", 2), (2, "ann", 11)]
 
 
+@pytest.mark.slow
 def test_nothing_changes_until_the_switch_and_there_is_a_way_back(world, scene, mailoutbox):
     phase, ann, _, olga = scene
     assert "required" in olga.correct(phase, TWENTY, reason="")
@@ -90,6 +91,7 @@ def test_cancelling_stops_the_work_and_takes_the_lease(world, scene):
     assert world.board(phase) == BEFORE
 
 
+@pytest.mark.slow
 def test_failed_submission_blocks_the_switch_until_it_is_waived_and_can_be_retried_in_the_admin_panel(
     world, scene, tmp_path
 ):
@@ -148,6 +150,7 @@ def test_preview_warns_when_private_cases_would_become_public(world, private, ex
     assert f"These private cases would become public: {exposed}." in olga.page(truth_page(phase))
 
 
+@pytest.mark.slow
 def test_upgraded_verifier_takes_over_the_uploads_that_waited(world, scene, monkeypatch):
     from toy_kind.gap import Gap
 
@@ -185,6 +188,7 @@ def organs(world):
     return phase, world.organizer(phase)
 
 
+@pytest.mark.slow
 def test_excluding_one_case_rescores_every_submission_and_invalidates_none(world, organs):
     phase, olga = organs
     assert olga.correct(phase, **{"settings-exclude": "c.nii.gz\r\n"}) is None

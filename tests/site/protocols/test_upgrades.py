@@ -107,7 +107,7 @@ def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world,
     assert bob.remaining(phase) == 3
     assert len(mails_to("olga", mailoutbox)) == 1
     assert not Job.objects.filter(finished_at=None).exists()
-    verifying._runs(phase, phase.protocol, report := findings.IntegrityReport())
+    verifying._check_submissions(phase, phase.protocol, report := findings.IntegrityReport())
     assert report.faults == []
 
     assert "the old version of the scoring code (verifier) is no longer installed" in olga.switch(
@@ -128,6 +128,7 @@ def test_per_case_scores_that_change_under_the_same_mean_are_a_change(world, sce
     assert (Rescore.objects.get().state, Rescore.objects.get().organizers_asked) == ("open", True)
 
 
+@pytest.mark.slow
 def test_a_closed_phase_may_keep_its_old_scores_until_it_opens_again(world, scene):
     phase, ann, bob, olga = scene
     rewrite_old_result(ann.sent, [0, 0])
@@ -166,6 +167,7 @@ def test_a_revealed_phase_changes_only_if_its_organizers_choose_so(world, scene)
     assert (world.board(phase, "points"), Snapshot.objects.count()) == ([(1, "ann", 1), (2, "bob", 0.5)], 2)
 
 
+@pytest.mark.slow
 def test_an_unapproved_correction_is_set_aside_and_can_be_taken_up_again(world, scene, mailoutbox):
     phase, _, bob, olga = scene
     olga.correct(phase, quiz(a="x", b="?"))

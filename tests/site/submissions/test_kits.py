@@ -33,6 +33,7 @@ def baseline(kit, folder):
     return read_folder(folder / "run")
 
 
+@pytest.mark.slow
 def test_segmentation_baseline_is_valid_on_every_grid(world, tmp_path):
     middle = np.zeros((6, 9, 3), np.uint16)
     middle[2:4, 3:6, 1:2] = 300
@@ -42,7 +43,7 @@ def test_segmentation_baseline_is_valid_on_every_grid(world, tmp_path):
     ann = world.participant(phase)
     kit = kit_of(ann, phase)
     assert set(kit) == {"README.md", "baseline.py", "manifest.json"}
-    assert b"medalist submit c/segmentation/p run --wait" in kit["README.md"]
+    assert b"medalist submit c/segmentation/p submission --wait" in kit["README.md"]
     assert "The labels are 300 liver." in ann.page(phase.get_absolute_url())
     run = ann.submit(phase, baseline(kit, tmp_path))
     world.work()
@@ -124,6 +125,7 @@ def test_organizers_attach_files_and_links_even_before_the_ground_truth(world):
     ]
 
 
+@pytest.mark.slow
 def test_check_reports_what_the_site_does_for_every_bad_file(world, tmp_path):
     phase = world.phase({"amos_0013.nii": nifti(TRUTH, AFFINE)}, kind="segmentation")
     ann = world.participant(phase)

@@ -286,6 +286,7 @@ def test_shortened_chunk_is_never_submitted(phase, ann):
     assert (run.patch(2, b"0").status_code, Submission.objects.count()) == (500, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.commits
 def test_idempotency_key_gives_one_submission_at_once_or_later(phase, ann):
     key = {"Idempotency-Key": "k"}
@@ -303,6 +304,7 @@ def test_idempotency_key_gives_one_submission_at_once_or_later(phase, ann):
     assert ann.remaining(phase) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.commits
 def test_one_key_with_several_files_at_once_takes_one(phase, ann):
     answers = at_once(lambda number: ann.post(phase, number, **{"Idempotency-Key": "k"}), range(4))
@@ -310,6 +312,7 @@ def test_one_key_with_several_files_at_once_takes_one(phase, ann):
     assert ann.remaining(phase) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.commits
 def test_unfinished_uploads_are_limited_per_team_and_any_member_can_discard_one(world, phase, ann):
     bob, eve = world.participant(phase, "bob"), world.participant(phase, "eve")

@@ -6,6 +6,7 @@ The walk fails unless it has posted to the route of every action, except those l
 import re
 from datetime import UTC, datetime
 
+import pytest
 from django.core.files.base import ContentFile
 from django.test import Client
 from django.urls import resolve
@@ -126,7 +127,9 @@ def identity(form):
     return resolve(form.action.partition("?")[0]).view_name, form.label, form.button.get("value"), fields
 
 
-def test_every_form_is_applied_once_and_keeps_what_was_typed(world, settings, subtests):
+@pytest.mark.parametrize("step", [5, pytest.param(1, marks=pytest.mark.long)])
+def test_every_form_is_applied_once_and_keeps_what_was_typed(world, settings, subtests, step):
+    """Both forms of this test find every form. The long one sends them all, and the short one every fifth."""
     needs("a walk of every form")
     settings.MAIL_TO_CONSOLE = True  # An invitation then has a link.
     tried = {}
@@ -138,6 +141,8 @@ def test_every_form_is_applied_once_and_keeps_what_was_typed(world, settings, su
             if identity(form) in tried or form.label.startswith("Save and"):
                 continue
             tried[identity(form)] = form
+            if len(tried) % step and form.label != "Preview":  # A preview leads to further forms.
+                continue
             typed = form_checks.filled_in(form, YAML.encode() if "import" in form.label else b"10")
             with subtests.test(f"{form.label} at {form.action}"):
                 form_checks.assert_refusal_keeps_what_was_typed(browser, form, typed)

@@ -66,6 +66,7 @@ def clock(monkeypatch):
     return times
 
 
+@pytest.mark.slow
 def test_every_route_has_its_size_limit_and_its_rate_limit(world, monkeypatch):
     _, readers, walk = plant(world, "full")
     walk = sorted(walk)
@@ -98,6 +99,7 @@ def test_every_route_has_its_size_limit_and_its_rate_limit(world, monkeypatch):
     assert counted == {rate: set(names.split()) for rate, names in COUNTED.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.commits
 def test_a_user_has_one_count_over_threads_sessions_and_tokens(world, clock):
     phase = world.phase(daily_quota=1)

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.test import Client
@@ -29,6 +30,7 @@ def test_joining_needs_the_rules_accepted_and_a_free_name(world):
     assert sorted(Team.objects.values_list("name", flat=True)) == ["Bob", "The Livers"]
 
 
+@pytest.mark.slow
 def test_upload_works_without_javascript(world):
     ann = world.participant(phase := world.phase())
     file = SimpleUploadedFile("run.txt", b"12.5")
@@ -46,6 +48,7 @@ def test_stranger_cannot_make_the_site_spool_a_large_body():
     assert answers == [413, 403]
 
 
+@pytest.mark.slow
 def test_what_people_write_stays_text(world):
     phase = world.phase(quiz(q="a"), kind="quiz")
     Challenge.objects.update(title=NASTY, description=f"{NASTY} [x](javascript:alert(1)) **bold**")

@@ -13,6 +13,7 @@ def give_password(page):
     page.press("[name=password]", "Enter")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("site", ["embedded"], indirect=True)
 def test_nothing_that_was_typed_or_chosen_is_lost(site, new_page, tmp_path):
     site.start().add_task("gap", write(tmp_path / "references.csv", b"id,value\na,10\n"))

@@ -47,7 +47,8 @@ def digest(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-@pytest.mark.parametrize("environment", ["present", pytest.param("empty", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("environment", ["present", "empty"])
 def test_commands_on_the_task_page_lead_to_the_leaderboard(
     site, team, tmp_path, environment, record_property
 ):

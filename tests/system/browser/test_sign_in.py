@@ -32,6 +32,7 @@ def enter(page, a_code, button):
     press(page, button)
 
 
+@pytest.mark.long
 def test_an_admin_must_set_totp_up_and_then_logs_in_with_a_code_or_a_recovery_code(site, new_page):
     page = new_page(color_scheme="dark")
     page.goto(site.printed(r"Make the first admin at (\S+)"))

@@ -1,5 +1,6 @@
 """The subgroup selector always names what the table shows."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.site.leaderboards.test_statistics import organs
@@ -11,6 +12,7 @@ from tests.system.browsing import look
 TASK = "/api/v1/challenges/c/tasks/t"
 
 
+@pytest.mark.long
 def test_after_going_back_the_selector_is_on_all_cases_again(tmp_path, new_page):
     names = [f"amos_{number:04}.nii" for number in (*range(1, 11), *range(590, 600))]  # Ten CTs and ten MRIs.
     truth = write(tmp_path / "truth.zip", zipped(dict.fromkeys(names, organs(10, 10))))

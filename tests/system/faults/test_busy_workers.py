@@ -17,6 +17,7 @@ def add_task(site):
     return site.add_task("gap", write(site.folder / "references.csv", b"id,value\na,10\n"))
 
 
+@pytest.mark.long
 @pytest.mark.mainly_on("embedded")
 def test_a_submission_is_scored_while_statistics_are_computed(site, tmp_path):
     (modules := tmp_path / "modules").mkdir()

@@ -20,6 +20,7 @@ def servers():
         yield started
 
 
+@pytest.mark.long
 def test_every_acknowledged_upload_is_scored_and_charged_once_while_each_part_fails(servers, toy_kinds):
     assert "24 submissions were acknowledged" in night.run(servers, night.SHORT)
 

@@ -106,6 +106,7 @@ def test_repeated_messages_and_a_slow_submission_start_the_verifier_once(site, t
     assert len(gate.entered()) == 1
 
 
+@pytest.mark.long
 @pytest.mark.mainly_on("production")
 def test_stopping_hands_the_job_back_and_leaves_no_process(site, task, gate):
     submission = site.submit(task, gate.run)

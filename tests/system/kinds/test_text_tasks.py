@@ -84,6 +84,7 @@ def test_reports_wait_for_the_judge_and_resume_after_a_kill(site, new_page, tmp_
     expect(page.locator("#quota")).to_contain_text("4 of 5")
 
 
+@pytest.mark.long
 def test_answers_from_a_spreadsheet_reach_the_leaderboard(site, new_page, tmp_path):
     entries = json.loads(casebook.ground_truth())["validation"]
     key = {

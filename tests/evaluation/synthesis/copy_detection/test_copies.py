@@ -28,6 +28,7 @@ def copy_of(path, number):
     return saved(edited(Image.open(path), number), "BMP")
 
 
+@pytest.mark.slow
 def test_copies_are_flagged_by_index_and_hold_the_submission_only_over_the_share(score):
     a, b, c, d, known, own = real_images()[:6]
     run = [own, copy_of(a, 30), copy_of(known, 4), copy_of(own, 2)]
