@@ -26,9 +26,10 @@ from challenge.web.manage.phases.ground_truth_page import GroundTruthPage
 
 
 class DomainAdmin(ShowsRefusals):
-    """A model admin that saves by the site's own rules for setting up challenges, and cannot delete.
+    """A model admin that validates and saves a challenge, task or phase with the same code as the organizers'
+    pages.
 
-    Deleting is left to the organizers' pages, which protect teams' submissions.
+    It cannot delete. That is left to the organizers' pages, which protect teams' submissions.
     """
 
     prepopulated_fields = {"slug": ["title"]}
@@ -169,7 +170,9 @@ class PhaseAdmin(DomainAdmin):
         return [path("<int:object_id>/rescore/", include(rescore_routes)), *super().get_urls()]
 
     def _within_admin(self, view: View) -> View:
-        """Wrap a view of the Ground truth page for use in the admin panel, by admins only."""
+        """Wrap a view that manages a phase's ground truth, so that it runs inside the admin panel, for admins
+        only.
+        """
 
         @wraps(view)
         def with_page(request: HttpRequest, object_id: int) -> HttpResponseBase:

@@ -32,10 +32,10 @@ for router in _ROUTERS:
 
 
 def urls() -> tuple[list[URLPattern | URLResolver], str, str]:
-    """Return the API's URL patterns, with each operation's size and rate limits copied to its Django view.
+    """Return the API's URL patterns, with each endpoint's size and rate limits copied to its Django view.
 
-    django-ninja gives Django one view of its own for all operations at a URL, so they share these limits and
-    any other attributes that middleware reads.
+    Middleware reads these limits as attributes of the view. django-ninja makes one view for all HTTP methods
+    of a URL, so those methods share their limits.
     """
     patterns, app_name, namespace = api.urls
     for router in _ROUTERS:

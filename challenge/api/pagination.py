@@ -15,7 +15,8 @@ def paged(
 ) -> tuple[Sequence[T], str | None]:
     """Return one page of a list, and the URL of the next page or None if this is the last.
 
-    `query` is added to that URL, to fix defaults such as the current phase that could change between pages.
+    `query` has parameters to add to that URL, so that a default, such as the current phase, cannot change
+    between pages.
     """
     next_url = None
     if len(items) > page * PAGE:

@@ -80,7 +80,8 @@ def _route_options(
 ) -> dict[str, Any]:
     """Return the decorator arguments that describe an upload route's headers in the OpenAPI document.
 
-    `numbers` are required request headers, `texts` are optional ones, and `gives` lists response headers.
+    `numbers` names required numeric request headers, `texts` optional text ones, and `gives` response
+    headers.
     """
 
     def header(name: str, *, required: bool, **rule: object) -> dict[str, object]:

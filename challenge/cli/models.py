@@ -124,7 +124,7 @@ def green(
 
 @contextmanager
 def _fetching() -> Iterator[dict[str, str]]:
-    """Yield the scoring code's configuration, and exit with a message if fetching a model fails."""
+    """Yield the `MEDALIST_VERIFIER_*` settings for a model download, and exit with a message if it fails."""
     from evaluation.runtime.local_context import verifier_config
     from evaluation.runtime.models import CannotFetch
 

@@ -121,9 +121,10 @@ def rank(
 def _check_missing_values(
     grids: "Collection[NDArray[np.float64]]", file: Path, *, worst: float | None, lower_is_better: bool
 ) -> None:
-    """Say how missing cases will be counted, and exit if leaving a case out could improve a score.
+    """Print how missing scores will be counted, and exit if an algorithm could gain by leaving a case out.
 
-    Each grid has a row for each algorithm and a column for each case, with NaN where a value is missing.
+    Each array in `grids` has a row for each algorithm and a column for each case, with NaN for a missing
+    score.
     """
     import numpy as np
 
@@ -196,9 +197,10 @@ def _beaten_by_name(ranked: "Ranking", names: Sequence[str]) -> dict[str, list[s
 
 
 def _verdict_columns(judgement: "Judgement") -> dict[str, object]:
-    """Return the JSON fields of an algorithm's comparison with the leader.
+    """Return the JSON fields that say how an algorithm compares with the top-ranked one.
 
-    Its rank fields get the prefix `verdict_`, so that they do not clash with the bootstrap's rank interval.
+    `rank_low` and `rank_high` get the prefix `verdict_`, because the bootstrap's rank interval has those
+    names.
     """
     return {
         f"verdict_{name}" if name.startswith("rank") else name: value

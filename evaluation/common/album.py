@@ -1,4 +1,4 @@
-"""Write the pictures of a result into a zip artifact."""
+"""Write the pictures that illustrate a submission's scores, such as thumbnails, into a zip file."""
 
 import io
 import threading
@@ -11,7 +11,10 @@ from evaluation.contract import Context
 
 
 class Album:
-    """A zip of JPEG pictures in a result's artifacts folder. Several threads may add pictures at once."""
+    """A zip of JPEG pictures that illustrate a submission's scores.
+
+    Several threads may add pictures at once.
+    """
 
     def __init__(self, name: str, context: Context) -> None:
         self.name = name
@@ -19,7 +22,10 @@ class Album:
         self._archive = zipfile.ZipFile(context.artifacts / name, "w")
 
     def add(self, entry: str, image: Image.Image, *, side: int) -> str:
-        """Add a picture to the zip, shrunk to at most `side` pixels a side, and return its name."""
+        """Add an image to the zip as a JPEG of at most `side` pixels a side.
+
+        Return its path, as `ZIP/ENTRY.jpg`.
+        """
         scale = min(1, side / max(image.size))
         size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
         buffer = io.BytesIO()

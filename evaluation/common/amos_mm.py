@@ -1,4 +1,4 @@
-"""Read scan names and the JSON layout of the AMOS-MM data set, for the report and VQA task kinds."""
+"""Read scan names and JSON files of AMOS-MM, a data set of CT scans with radiology reports and questions."""
 
 import re
 from typing import NamedTuple
@@ -59,9 +59,12 @@ def read_object(file: DataFile, value: object, what: str) -> dict[str, object]:
 
 
 def read_scan_list(file: DataFile, preferred: str | None, *, exact: bool = False) -> ScanList | None:
-    """Read the scans and their labels from an AMOS-MM file. Return None if the file has another layout.
+    """Read the scans and their labels from an AMOS-MM data set file.
 
-    With `exact`, as for the ground truth, only the `preferred` list is accepted.
+    Return None if the file has another layout.
+
+    Such a file has lists of training, validation and testing scans, and `preferred` names the list to read.
+    If the file fills only one other list, that one is read instead, unless `exact` is set.
     """
     document = file.document
     chosen = None

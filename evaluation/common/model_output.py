@@ -1,6 +1,6 @@
-"""Separate a language model's answer from its thinking and from its tokenizer's special tokens.
+"""Separate a language model's answer from its chain of thought and from its tokenizer's special tokens.
 
-Choices, open answers and reports are all cleaned here, in one pass over the text.
+Multiple-choice answers, free-text answers and radiology reports are all cleaned here, in one pass.
 """
 
 import re
@@ -70,21 +70,23 @@ _TAGS = {"answer_start": "<answer>", "answer_end": "</answer>"}
 
 
 def final_answer(output: str) -> str:
-    """Return a language model's answer: what it wrote outside its thinking, up to its first end token.
+    """Return a language model's output without its chain of thought, up to its first end-of-text token.
 
-    Tags around the answer all become `<answer>` and `</answer>`, for `tagged_answer` to find.
+    Any tags that mark the answer are rewritten as `<answer>` and `</answer>`.
     """
     return next((part for part in _answer_parts(output) if _without_tags(part)), "")
 
 
 def tagged_answer(answer: str) -> str:
-    """Return the text inside the last `<answer>` tags of a model's answer, or all of it without tags."""
+    """Return the text inside the last `<answer>` tags of a language model's output, or all of it if it has
+    none.
+    """
     tagged = [text.strip() for text in _TAGGED.findall(answer) if text.strip()]
     return tagged[-1] if tagged else _without_tags(answer)
 
 
 def final_text(output: str) -> str:
-    """Return all that a language model wrote outside its thinking, even after an end token.
+    """Return a language model's output without its chain of thought, keeping text after end-of-text tokens.
 
     Some models end every sentence with such a token.
     """

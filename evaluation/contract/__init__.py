@@ -1,7 +1,7 @@
-"""What a task kind implements, and the Result that scoring produces.
+"""The interface for scoring a kind of task, such as segmentation, and the data types of the scores.
 
-A task kind is a `Verifier` subclass, named by an entry point in the group `medalist.verifiers`. Start with
-`verifier.py`, which has the five methods that every kind needs. `capabilities.py` has the optional members.
+To add a kind, subclass `Verifier` and name the class in an entry point of the group `medalist.verifiers`.
+Start with `verifier.py`, which has the five required methods. `capabilities.py` has the optional members.
 """
 
 from evaluation.contract.context import Cache, Context

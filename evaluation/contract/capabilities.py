@@ -1,7 +1,7 @@
-"""The optional members of `Verifier`, grouped by what they are for.
+"""The optional methods and attributes of `Verifier`, the base class of all scoring code, grouped by purpose.
 
-`Verifier` inherits from every class here, and every member has a default. A task kind overrides the members
-that it needs in its own subclass of `Verifier`, and never imports this module.
+`Verifier` inherits from every class here, and every member has a default. Override the members that you need
+in your subclass of `Verifier`. There is no need to import this module.
 """
 
 from collections.abc import Callable, Mapping
@@ -31,7 +31,10 @@ class Instructions(Generic[SettingsT]):
     """Text files that organizers can download as a start for their own ground truth."""
 
     def notes(self, manifest: Manifest, settings: SettingsT) -> str:
-        """Return Markdown about this ground truth, such as its labels, for the task page and starter kit."""
+        """Return Markdown that tells participants about a task's data, such as which labels it uses.
+
+        It appears on the task's page and in the starter kit.
+        """
         return ""
 
 
@@ -55,7 +58,12 @@ class GroundTruthHooks(Generic[SettingsT]):
     """Extra steps in reading the ground truth that an organizer uploads."""
 
     def case_id(self, text: str) -> str:
-        """Return the case id that an organizer means by `text` in `splits.csv` or the setting `exclude`."""
+        """Turn the name that an organizer typed for a test case into its id.
+
+        By default, only trim the spaces.
+
+        Organizers name cases in `splits.csv` and in the setting `exclude`.
+        """
         return text.strip()
 
     def inspect(
@@ -69,7 +77,9 @@ class GroundTruthHooks(Generic[SettingsT]):
 
 
 class SubmissionRules:
-    """Options of a task kind that change how its submissions are checked, and how far they are trusted."""
+    """Flags by which scoring code says how submissions are validated, and whether they count as
+    self-reported.
+    """
 
     checks_while_scoring: ClassVar[bool] = False
     """True if `score` reports every problem that `check` would, so that a submission is read only once."""
@@ -83,7 +93,7 @@ class SubmissionRules:
 
 
 class ResultPage:
-    """How the page of a scored submission shows its result."""
+    """Options by which scoring code customizes the web page that shows a submission's scores."""
 
     panel: ClassVar[Path | None] = None
     """A Django template that is shown on the result page.
@@ -105,9 +115,9 @@ class WorkerNeeds(Generic[SettingsT]):
         return "cpu"
 
     def truth_queue(self, settings: SettingsT) -> Queue:
-        """Return whether CPU or GPU workers read an uploaded ground truth with `describe`.
+        """Return whether a CPU or a GPU worker should process the ground truth that an organizer uploads.
 
-        Those workers need every model that `describe` identifies.
+        That worker runs `describe`, so it needs every pretrained model that `describe` looks up.
         """
         return "cpu"
 
@@ -121,7 +131,9 @@ class WorkerNeeds(Generic[SettingsT]):
 
 
 class HumanRating:
-    """Optional support for yes-or-no ratings by people, which the scoring code then uses in its scores."""
+    """Optional hooks for tasks in which people rate submitted pictures or texts with yes or no, as part of
+    the score.
+    """
 
     rated: ClassVar[bool] = False
     """True if people rate the `items` of submissions. The frozen ratings come back as `Truth.ratings`."""

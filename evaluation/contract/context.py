@@ -7,7 +7,10 @@ from typing import Protocol
 
 
 class Cache(Protocol):
-    """A store of bytes that lasts from one submission to the next. The first value put under a key stays."""
+    """A key-value cache in which scoring code keeps bytes between submissions.
+
+    A value is never overwritten.
+    """
 
     def get(self, key: str) -> bytes | None:
         """Return the value that is cached under `key`, or None if there is none."""
@@ -18,7 +21,10 @@ class Cache(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    """The resources that the scoring machine offers to a verifier. None of them may change a score."""
+    """The cache, output folder, threads and configuration that scoring code gets from the machine it runs on.
+
+    None of them may change a score.
+    """
 
     cache: Cache
     artifacts: Path  # A folder. The files in it that `Scores.artifacts` names are stored with the result.

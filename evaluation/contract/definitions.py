@@ -1,4 +1,4 @@
-"""The two things that a task kind declares: its settings and its metrics."""
+"""The classes with which a task's scoring code declares its settings and its leaderboard metrics."""
 
 from typing import Literal, Self, TypeVar
 
@@ -27,9 +27,9 @@ class Metric(Record):
     `aggregation` is one of:
 
     - `mean`: the weighted mean of the cases that have a value.
-    - `group-mean`: that mean for each group of `grouping`, and then the plain mean of the groups.
-    - `unit-mean`: that mean for each unit, and then the plain mean of the units.
-    - `set`: a value that the verifier computes for a whole split.
+    - `group-mean`: that mean in each subgroup of `grouping`, such as CT and MRI, and then their plain mean.
+    - `unit-mean`: that mean in each set of related cases, such as one scan's, and then their plain mean.
+    - `set`: a value, such as FID, that the scoring code computes from all cases of a split at once.
     """
 
     name: str

@@ -44,7 +44,9 @@ class Manifest(Record):
 
 
 class Votes(NamedTuple):
-    """How many raters answered yes, and how many no, about one item."""
+    """How many human raters answered yes, and how many no, to a question about a
+    submitted picture or text.
+    """
 
     yes: int
     no: int
@@ -55,17 +57,18 @@ Ratings = Mapping[str, Mapping[str, Votes]]  # By case id, then by the item's ke
 
 @dataclass(frozen=True, kw_only=True)
 class TruthReport:
-    """What `Verifier.describe` found in the ground truth.
+    """What scoring code (`Verifier.describe`) reports after reading the ground truth that an organizer
+    uploaded.
 
-    `splits.csv` and the setting `exclude` may name `ids` and `references`; both lists include the excluded
-    ones. `ids` are by default the manifest's cases. `references` are the hidden things that set-level metrics
-    compare with, and may be paths. If `splits.csv` names nothing from one of the two lists, then all of that
-    list is in every split.
+    `ids` lists the test cases, by default those of `manifest`. `references` lists hidden data that metrics
+    such as FID compare with, such as the paths of real images. An organizer may name entries of either list
+    in `splits.csv` and in the setting `exclude`, and both lists include the excluded entries. If `splits.csv`
+    names nothing from a list, then all of that list is in every split.
 
     A site uses `fingerprints` and `guessable` to refuse new ground truth that teams could work out. Neither
-    reaches participants, and `medalist score` ignores both. `fingerprints` gives digests of each case's data,
-    by its id: a private case may share neither one of them, nor its `identity`, with a public case.
-    `guessable` has an error for each `case` whose ground truth could be guessed, such as from a short seed.
+    reaches participants, and `medalist score` ignores both. `fingerprints` has hashes of each case's data, by
+    case id: a private case may share neither a hash nor its `Case.identity` with a public case. `guessable`
+    has an error for each case whose ground truth could be guessed, such as from a short random seed.
     """
 
     manifest: Manifest
@@ -79,7 +82,7 @@ class TruthReport:
 
 @dataclass(frozen=True, kw_only=True)
 class Truth:
-    """The ground truth that is passed to the scoring code: its files, with the description made from them."""
+    """The ground truth as scoring code receives it: its files, its list of test cases, and their splits."""
 
     files: Bundle
     manifest: Manifest

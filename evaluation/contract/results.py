@@ -11,10 +11,10 @@ from evaluation.contract.records import Details, Record, Text, Values
 
 
 class CaseResult(Record):
-    """A submission's metric values for one case.
+    """A submission's metric values for one test case.
 
-    The unit, groups and weight must be the same for every submission, because statistics compare submissions
-    case by case.
+    The fields `unit`, `groups` and `weight` say how the case is resampled and averaged. They must be the same
+    for every submission, because statistics compare submissions case by case.
     """
 
     id: str
@@ -40,9 +40,9 @@ class CaseResult(Record):
 
 
 class Artifact(Record):
-    """A file that scoring wrote into the folder `Context.artifacts`, named relative to that folder.
+    """An extra output file of scoring, such as a zip of pictures, named by its path in `Context.artifacts`.
 
-    A picture is a JPEG inside a zip artifact, and is named like `pictures.zip/7.jpg`.
+    A picture inside such a zip is named like `pictures.zip/7.jpg`.
     """
 
     name: str
@@ -73,9 +73,9 @@ class Scores:
 
 
 class Spread(Record):
-    """The mean and sample standard deviation of a metric for one part of the cases, such as the liver's Dice.
+    """The mean and sample standard deviation over test cases of a detailed score, such as the liver's Dice.
 
-    Cases without a value are left out, and `count` is the number of the others.
+    Cases without a value are left out, and `count` is the number of cases that have one.
     """
 
     mean: float | None
@@ -84,7 +84,9 @@ class Spread(Record):
 
 
 class Provenance(Record):
-    """Everything that a result was computed from, so that it can be reproduced."""
+    """The code version, settings, models and file hashes behind a submission's scores,
+    for reproducing them.
+    """
 
     verifier_version: int
     settings: Details
@@ -115,7 +117,7 @@ class Result(Record):
 
 
 class Item(Record):
-    """A picture or text from a submission that raters answer yes or no about, without knowing the team."""
+    """A submitted picture or text, with a yes-or-no question for human raters, who are not told the team."""
 
     case: str
     key: str = Field(

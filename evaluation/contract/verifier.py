@@ -1,4 +1,4 @@
-"""The class that every task kind implements, with its five required methods."""
+"""The base class of the code that scores one kind of task, such as segmentation."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -49,7 +49,10 @@ class Verifier(
 
     @abstractmethod
     def metrics(self, settings: SettingsT, manifest: Manifest) -> list[Metric]:
-        """Return the leaderboard's columns. The first one ranks it, unless the phase names another."""
+        """Return the metrics that the leaderboard shows.
+
+        Teams are ranked by the first, unless the phase names another.
+        """
 
     @abstractmethod
     def write_sample(self, manifest: Manifest, settings: SettingsT, folder: Path) -> None:

@@ -66,7 +66,9 @@ class Bundle:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """Compute the SHA-256 of each file of the upload, by its path relative to the enclosing folders."""
+        """Compute the SHA-256 of each file of an upload, keyed by its path without the folders that all files
+        share.
+        """
         digests = {}
         for entry in self.entries:
             with self.open(entry.name) as stream:

@@ -26,7 +26,9 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """A file as its archive or folder lists it, before its name is made safe."""
+    """A file in an uploaded archive or folder, under its raw path, which may still contain `..` or be
+    absolute.
+    """
 
     name: str
     size: int

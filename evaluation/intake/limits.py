@@ -93,7 +93,10 @@ class Budget:
             )
 
     def add_to_index(self, size: int) -> None:
-        """Count bytes of an archive's directory or headers, which stay in memory."""
+        """Add to the count of bytes in an archive's file list and headers.
+
+        Raise IntakeError if there are too many.
+        """
         self._index += size
         if self._index > self.limits.index_bytes:
             excess = f"has more than {wording.size(self.limits.index_bytes)} of names and headers"

@@ -31,7 +31,9 @@ _STRAY_QUOTE: Cells = [UnreadableCell("a stray quote")]
 
 
 class Row(NamedTuple):
-    """One row of a table: its place in the file, for messages, and its cells' text by column name."""
+    """One row of a table: a location for error messages, such as "line 7", and its cells' text by column
+    name.
+    """
 
     place: str  # Such as "line 7".
     cells: dict[str, str]
@@ -54,10 +56,12 @@ def read_table(
     optional: Sequence[str] = (),
     headless: Sequence[str] = (),
 ) -> list[Row]:
-    """Read the given columns of a table as trimmed text. Rows in which all of them are empty are skipped.
+    """Read the given columns of an uploaded table as trimmed text.
+
+    Rows in which all of them are empty are skipped.
 
     Name columns in lower case. `a|b` is the column `a`, or else one named `b`. An `optional` column that the
-    table lacks is empty. With `headless`, a text without a header has those columns, in that order.
+    table lacks is empty. `headless` lists the column names to assume for a CSV file that has no header row.
     """
     return DataFile(bundle, name).rows(columns, optional, headless)
 
@@ -161,7 +165,10 @@ class DataFile:
         return self.name.casefold().endswith(_JSON_SUFFIXES)
 
     def _find_records(self, columns: Sequence[str]) -> list[PlacedValue] | None:
-        """Return the JSON values as table rows, in the first layout that has these columns, or else None."""
+        """Read a JSON file as table rows, trying each supported layout until one has `columns`.
+
+        Otherwise return None.
+        """
         for records in candidate_tables(self._values):
             keys = set(_keys(records))
             if all(not keys.isdisjoint(column.split("|")) for column in columns):
@@ -196,7 +203,9 @@ class DataFile:
         return record
 
     def _find_grid(self, columns: Sequence[str], optional: Sequence[str], headless: Sequence[str]) -> _Grid:
-        """Find the sheet or CSV separator, and the header row, under which the table has these columns."""
+        """Find the header row that has `columns`, trying each sheet of a workbook or each separator of a CSV
+        file.
+        """
         candidates = self._sheets() if self._text is None else self._rows_by_separator(self._text)
         grids = []
         for title, rows in candidates.items():
@@ -260,9 +269,8 @@ class DataFile:
         return {title: ((f"row {number}", cells) for number, cells in rows) for title, rows in sheets}
 
     def _rows_by_separator(self, text: str) -> Mapping[str, Iterator[tuple[str, Cells]]]:
-        """Split a CSV text into rows once for each separator in its first lines.
-
-        The header shows which is right.
+        """Split a CSV text into rows, once for each likely separator, so that the caller can pick the one
+        that fits.
         """
         first = "".join(
             line for _, line in zip(range(2 * _HEADER_WITHIN), io.StringIO(text, None), strict=False)
@@ -317,7 +325,9 @@ class DataFile:
 
 
 def _keys(records: Iterable[PlacedValue]) -> list[str]:
-    """List the normalized keys of all JSON objects, in the order in which they first appear."""
+    """List the distinct keys of the given JSON objects as lower-case column names, in order of first
+    appearance.
+    """
     keys = dict.fromkeys(key for _, value in records if isinstance(value, dict) for key in value)
     return list(dict.fromkeys(map(heading, keys)))
 

@@ -44,7 +44,10 @@ def read_whole(bundle: Bundle, name: str, max_bytes: int, what: str) -> bytes:
 
 
 def decode(data: bytes, name: str, bundle: Bundle | None = None) -> str:
-    """Decode a file's bytes as text. If it is not Unicode, add a note to `bundle.encoding_notes`."""
+    """Detect the encoding of an uploaded file's bytes, and decode them.
+
+    For a non-Unicode encoding, add a warning for the uploader to `bundle.encoding_notes`.
+    """
     detected = chardet.detect(
         data,
         max_bytes=MAX_TEXT_BYTES,
@@ -70,7 +73,7 @@ def decode(data: bytes, name: str, bundle: Bundle | None = None) -> str:
 
 
 def _quote_line(text: str, position: int) -> str:
-    """Write a sentence that quotes the line of text around `position`, shortened if it is long."""
+    """Return a sentence for a warning, `Line N was read as “…”.`, which quotes `text` around `position`."""
     number = len(re.findall(r"\r\n?|\n", text[:position])) + 1
     before = re.split(r"[\r\n]", text[max(0, position - _QUOTED_CHARACTERS) : position])[-1]
     after = re.split(r"[\r\n]", text[position : position + _QUOTED_CHARACTERS])[0]

@@ -23,9 +23,10 @@ def read_head(bundle: Bundle, name: str) -> str:
 
 
 def read_records(bundle: Bundle, name: str, end: re.Pattern[str]) -> Iterator[str]:
-    """Split a text file after each match of `end` and yield the records, and finally the text after the last.
+    """Yield the pieces of a text file, cutting after each match of the pattern `end`, such as a line break.
 
-    An overlong record is skipped. It, or binary data, raises IntakeError once all other records were yielded.
+    A piece that is too long is skipped. After the last piece, raise IntakeError if any was skipped or if the
+    file holds binary data.
     """
     damage = None
     rest = ""

@@ -22,7 +22,10 @@ _MAX_COLUMNS = 100
 
 @dataclass(frozen=True)
 class UnreadableCell:
-    """A spreadsheet cell whose original text is lost. It causes an error only in a column that is read."""
+    """A placeholder for a spreadsheet cell whose text, as it was typed, cannot be recovered.
+
+    It causes an error only if the caller asks for its column.
+    """
 
     description: str
 

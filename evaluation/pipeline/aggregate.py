@@ -14,11 +14,11 @@ Cells = Sequence[float | None]  # One value for each case.
 
 
 class CaseLayout(NamedTuple):
-    """How test cases are averaged and resampled for a metric: each case's weight, stratum and unit.
+    """The weight, stratum and unit of each test case, which say how a metric is averaged and resampled.
 
     A stratum is a set of cases, such as all CT scans. The metric's value is the plain mean of the strata's
-    weighted means. Cases with the same unit, such as the questions about one scan, are not independent, so
-    the bootstrap draws them together and significance tests count them as one observation.
+    weighted means. A unit is a set of cases that are not independent, such as the questions about one scan.
+    The bootstrap draws them together, and significance tests count them as one observation.
     """
 
     weights: Sequence[float]
@@ -56,7 +56,9 @@ def mean_of(layout: CaseLayout, values: Cells) -> float | None:
 
 
 def by_group(metrics: Sequence[Metric], cases: Sequence[CaseResult]) -> dict[str, dict[str, Values]]:
-    """Average each per-case metric within every subgroup, such as CT or MRI, by grouping and subgroup."""
+    """Average each per-case metric within each subgroup of test cases, as `{"modality": {"CT": {"dice":
+    0.9}}}`.
+    """
     per_case_metrics = [
         metric
         for metric in metrics

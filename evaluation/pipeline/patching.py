@@ -11,10 +11,11 @@ from evaluation.pipeline.packing import write_zip
 
 
 def write_patched(truth: Bundle, patch: Bundle, *, folder: str, target: Path) -> None:
-    """Write a zip of the ground truth in which each file of `patch` replaces the file of the same name.
+    """Write a corrected zip of the ground truth, in which each file of `patch` replaces the file of the same
+    name.
 
-    A file with a new name is added. If the ground truth has several files of one name, the file's path in the
-    patch, or `folder`, must tell which one is meant.
+    A file with a new name is added. If several ground truth files share a name, the replacement's own path or
+    the argument `folder` must say which of them to replace.
     """
     sources = {entry.name: (truth, entry.name) for entry in truth.entries}
     for entry in patch.entries:
@@ -31,8 +32,9 @@ def write_patched(truth: Bundle, patch: Bundle, *, folder: str, target: Path) ->
 
 
 def _strip_outer_folders(truth: Bundle, patch: Bundle, name: str) -> str:
-    """Remove the outer folders from a replacement file's path, up to the first that the ground truth also
-    has.
+    """Drop the wrapper folders from the path of a file that corrects the ground truth.
+
+    For example, `fixes/labels/a.nii` becomes `labels/a.nii` if the ground truth has a folder `labels`.
     """
     known = {folder for entry in truth.entries for folder in entry.name.casefold().split("/")[:-1]}
     wrapping = takewhile(lambda folder: folder.casefold() not in known, patch.root.split("/")[:-1])

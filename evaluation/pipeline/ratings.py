@@ -14,7 +14,11 @@ _KEY = re.compile("([a-z]+:)?[0-9a-f]{64}")
 
 
 def read_ratings(files: Bundle, case_id: Callable[[str], str]) -> tuple[dict[str, dict[str, Votes]], str]:
-    """Read a ratings table, and return its votes with a SHA-256 that does not depend on the file's format."""
+    """Read a table of human raters' yes and no votes on submitted pictures and texts.
+
+    Return the votes by test case and rated item, and a SHA-256 of them that does not depend on the file
+    format.
+    """
     table = find_data(files)
     votes: dict[str, dict[str, Votes]] = defaultdict(dict)
     for place, row in table.rows(("case|target", "key|sha256", "yes", "no")):
@@ -33,7 +37,9 @@ def read_ratings(files: Bundle, case_id: Callable[[str], str]) -> tuple[dict[str
 
 
 def to_json_lines(ratings: Ratings) -> bytes:
-    """Serialize ratings as JSON Lines, sorted by case and then by item key."""
+    """Serialize human raters' yes and no votes as JSON Lines, with one line per rated picture or text,
+    sorted.
+    """
     rows = (
         {"case": case, "key": key, "yes": votes.yes, "no": votes.no}
         for case in sorted(ratings)
@@ -44,7 +50,7 @@ def to_json_lines(ratings: Ratings) -> bytes:
 
 @dataclass(frozen=True)
 class RaterAgreement:
-    """How well raters agree on the items that more than one of them rated."""
+    """How well human raters agree on the submitted pictures and texts that more than one of them rated."""
 
     items: int  # The number of items with several ratings.
     share: float  # How often two ratings of one item are the same.

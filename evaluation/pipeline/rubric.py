@@ -39,9 +39,9 @@ class Brief(Record):
 
 
 class Rubric(Brief):
-    """The complete rules for scoring a phase: its settings, cases, metrics, splits and ground truth digests.
+    """The complete rules for scoring a phase: its settings, cases, metrics, splits and ground truth hashes.
 
-    Only the fields of `Brief` are public.
+    Participants may see only the fields that are inherited from `Brief`.
     """
 
     models: dict[str, str]
@@ -65,8 +65,9 @@ class Rubric(Brief):
 
     @property
     def public_settings(self) -> Details:
-        """Return the task's settings for participants, leaving out the names of excluded hidden reference
-        images.
+        """Return a task's settings as participants may see them.
+
+        The names of hidden ground truth files, such as real images, are removed from the setting `exclude`.
         """
         excluded = self.settings["exclude"]
         assert isinstance(excluded, list)
@@ -134,7 +135,9 @@ def make_rubric(
 
 
 def encoding_warnings(files: Bundle) -> list[Problem]:
-    """Return a warning for each file that was read so far and is not Unicode. The warning quotes the file."""
+    """Return a warning for each text file that has been read from an upload and whose encoding is not
+    Unicode.
+    """
     return [
         Problem.warning("encoding", note, file=name) for name, note in sorted(files.encoding_notes.items())
     ]
@@ -152,9 +155,10 @@ def swapped_cases(old: Manifest, new: Manifest) -> list[str]:
 def _id_finder(
     verifier: Verifier[Settings], ids: Sequence[str], report: TruthReport
 ) -> Callable[[str], list[str]]:
-    """Build a function that turns a name typed by an organizer into the case or reference ids that it means.
+    """Build a function that returns the ids of the test cases or hidden reference files that an organizer
+    names.
 
-    A unit, such as a scan, stands for all of its cases, and a folder for all of its references.
+    A scan's name stands for all cases about that scan, and a folder's name for all reference files in it.
     """
     exact = {*ids, *report.references}
     folded = {id_.casefold(): [id_] for id_ in (*report.references, *ids)}

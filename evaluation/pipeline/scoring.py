@@ -132,10 +132,10 @@ def verifier_of(brief: Brief) -> tuple[Verifier[Settings], Settings]:
 
 
 def _submission_encoding_warnings(submission: Bundle, brief: Brief) -> list[Problem]:
-    """Return a warning for each of the submission's files that is not Unicode.
+    """Return a warning for each text file of a submission whose encoding is not Unicode.
 
-    A warning about a file or folder that is named after a case belongs to that case, and so stays out of the
-    Results of other splits. Warnings about the ground truth's files are only in the rubric.
+    If the file or its folder is named after a test case, the warning is tied to that case. It is then shown
+    only with the scores of the split, public or private, that has the case.
     """
     ids = {case.id for case in brief.manifest.cases}
     warnings = []
@@ -175,8 +175,9 @@ def _split_result(
     digest: str,
     other_ids: frozenset[str],
 ) -> Result:
-    """Build the Result of one split of the test set, leaving out all about the other splits' cases
-    (`other_ids`).
+    """Build a submission's scores for one split of the test set, such as the public one.
+
+    Nothing about the cases in `other_ids`, which belong to other splits, is included.
     """
 
     def belongs(flag: Flag) -> bool:

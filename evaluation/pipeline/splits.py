@@ -16,11 +16,11 @@ def read_splits(
     excluded: Collection[str],
     find: Callable[[str], list[str]],
 ) -> dict[str, list[str]]:
-    """Return the ids in each non-empty split. Without a `splits.csv`, all ids are in the one split `all`.
+    """Read the ground truth's `splits.csv`, and return the ids in each non-empty split, public or private.
 
-    `families` are the lists of ids: the cases, and any references. The file must either assign all ids of a
-    family or name none of them, which puts that family in every split. `find` turns the name in a row into
-    ids.
+    Without that file, all ids are in the one split `all`. `families` holds the list of test case ids, and
+    that of any hidden reference files. The file must assign either all ids of a list or none, which puts the
+    whole list in every split. `find` turns the name in a row of the file into ids.
     """
     included = [[id_ for id_ in family if id_ not in excluded] for family in families]
     scored = [id_ for family in included for id_ in family]

@@ -1,4 +1,4 @@
-"""The task kind in which teams write short prompts that make their image model draw given targets."""
+"""The kind of task in which teams write short prompts that make their image model draw given subjects."""
 
 from evaluation.prompts.verifier import Prompts
 

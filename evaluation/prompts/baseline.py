@@ -1,6 +1,6 @@
-"""Write a valid submission into the folder `run`, or the one that you name.
+"""An example script that writes a valid submission of prompts and the images generated from them.
 
-Put your model into `generate`.
+It writes into the folder `run`, or the one that you name. Call your own model in the function `generate`.
 """
 
 from __future__ import annotations
@@ -28,7 +28,9 @@ def generate(prompt: str, number: int) -> tuple[str, bytes]:
 
 
 def write_submission(targets: list[dict[str, object]], folder: Path) -> None:
-    """Write a prompt and its images for every target into `folder`."""
+    """Write a submission into `folder`: a prompt and its generated images for each subject (target) to be
+    drawn.
+    """
     lines = ["target,prompt"]
     for target in targets:
         prompt = write_prompt(target)

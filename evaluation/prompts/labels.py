@@ -1,4 +1,6 @@
-"""Extract facts about each image from its sentences in the development set, correcting known typos."""
+"""Extract facts, such as the number of polyps, from the captions of real endoscopy images, fixing known
+typos.
+"""
 
 import re
 from collections import defaultdict
@@ -18,7 +20,7 @@ _SPELLINGS = {"rigth": "right", "centre": "center", "oesoph": "esoph", "caecum":
 
 
 def normalize(text: str) -> str:
-    """Normalize a label sentence: lower case, single spaces, no final full stop, and standard spellings."""
+    """Normalize an image's caption: lower case, single spaces, no final full stop, and standard spellings."""
     text = " ".join(text.casefold().split()).rstrip(".")
     for written, meant in _SPELLINGS.items():
         text = text.replace(written, meant)
@@ -26,7 +28,10 @@ def normalize(text: str) -> str:
 
 
 def read_labels(truth: Bundle, name: str) -> dict[str, set[Fact]]:
-    """Read the facts about each labelled image, by its file name in lower case and without its suffix."""
+    """Read a table of image captions, and return the facts that they state, such as the number of polyps.
+
+    The result is keyed by each image's file name, in lower case and without its suffix.
+    """
     by_image: dict[str, set[Fact]] = defaultdict(set)
     for _, row in read_table(truth, name, columns=("prompt", "filename|file|image")):
         by_image[stem(row["filename"])].update(extract_facts(row["prompt"]))
@@ -39,7 +44,9 @@ def stem(name: str) -> str:
 
 
 def extract_facts(sentence: str) -> Iterator[Fact]:
-    """Yield the facts that one label sentence states, such as the number of polyps or their region."""
+    """Yield the facts that an endoscopy image's caption states, such as the number of
+    polyps or their region.
+    """
     text = normalize(sentence)
     if match := re.search(r"with (no|\d+) (polyp|finding)s?$", text):
         yield f"{match[2]}s", match[1].replace("no", "0")
@@ -55,7 +62,7 @@ def extract_facts(sentence: str) -> Iterator[Fact]:
 
 
 def strip_article(text: str) -> str:
-    """Remove a leading "a", "an" or "the" from the name of an object."""
+    """Remove a leading "a", "an" or "the" from a phrase, such as "a polyp"."""
     return re.sub(r"^(an?|the) ", "", text.strip())
 
 

@@ -1,4 +1,4 @@
-"""Train a linear classifier (a probe) for each target, on the DINOv2 features of the labelled images."""
+"""Train linear classifiers (probes) that tell from DINOv2 features whether an image shows a given subject."""
 
 import hashlib
 import json
@@ -28,7 +28,9 @@ _MIN_IMAGES_PER_CLASS = 10
 
 @dataclass(frozen=True)
 class LinearProbe:
-    """A linear classifier that predicts from an image's features whether the image shows a target."""
+    """A linear classifier that predicts from an image's features whether it shows a given subject, such as a
+    polyp.
+    """
 
     balanced_accuracy: float
     weights: list[float]
@@ -69,8 +71,9 @@ def fit_all(
 def _labelled_rows(
     known: Sequence[str], labelled: Mapping[str, object], contents: Sequence[str]
 ) -> tuple[dict[str, int], list[Problem]]:
-    """Find each labelled image's index in the list of real images, and warn about labels whose image is
-    missing.
+    """Match the image names in a table of captions to the real image files in `known`.
+
+    Return each name's index in `known`, and a warning about the names that have no file.
     """
     row_of: dict[str, int] = {}
     for row, name in enumerate(known):

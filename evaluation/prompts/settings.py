@@ -1,4 +1,4 @@
-"""The settings of a prompt generation task."""
+"""The settings of a task in which teams write prompts that make their image model draw given subjects."""
 
 from pydantic import Field
 

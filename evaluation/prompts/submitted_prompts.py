@@ -1,4 +1,4 @@
-"""Read a submission to a prompt task: its prompt for each target, and the images that belong to each."""
+"""Read a team's prompt and generated images for each subject (target) that a task asks it to draw."""
 
 import re
 import unicodedata
@@ -29,7 +29,7 @@ def count_words(prompt: str) -> int:
 
 @dataclass
 class SubmittedPrompts:
-    """A submission's prompts and images, matched to their targets, and the problems found in them."""
+    """A submission's prompts and images, matched to the subjects to be drawn, and any errors and warnings."""
 
     prompts: dict[str, str] = field(default_factory=dict)  # By target.
     # Each image file's target, in the order of the targets.
@@ -38,7 +38,9 @@ class SubmittedPrompts:
 
 
 def read_submission(submission: Bundle, manifest: Manifest, *, images_each: int) -> SubmittedPrompts:
-    """Read a submission's prompts, and check that it has exactly `images_each` images for each target."""
+    """Read a submission's prompts, and check that it has exactly `images_each` images of each subject to be
+    drawn.
+    """
     submitted = SubmittedPrompts()
     try:
         submitted.problems += _read_prompts(submission, manifest, submitted.prompts)
@@ -67,7 +69,9 @@ def read_submission(submission: Bundle, manifest: Manifest, *, images_each: int)
 
 
 def _read_prompts(submission: Bundle, manifest: Manifest, prompts: dict[str, str]) -> Iterator[Problem]:
-    """Read the submission's `prompts.csv` into `prompts`, and yield the problems that it has."""
+    """Read a submission's `prompts.csv` into the dictionary `prompts`, and yield errors and warnings about
+    its rows.
+    """
     names = [entry.name for entry in submission.entries if _NAME.fullmatch(entry.basename)]
     if len(names) != 1:
         message = (

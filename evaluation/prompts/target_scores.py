@@ -13,14 +13,15 @@ _PROMPT_KEY_PREFIX = "prompt:"
 
 
 def prompt_key(prompt: str) -> str:
-    """Return the key under which the ratings of a prompt's text are stored."""
+    """Return the id under which people's ratings of a submitted prompt are stored, made from its SHA-256."""
     return _PROMPT_KEY_PREFIX + hashlib.sha256(prompt.encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class ImageCredit:
-    """Whether an image shows the requested subject, as a credit from 0 to 1, and if people or a classifier
-    decided.
+    """A score from 0 to 1 for whether a generated image shows the requested subject.
+
+    `source` says whether human raters decided it, or a classifier, or nobody yet.
     """
 
     credit: float | None
@@ -28,9 +29,10 @@ class ImageCredit:
 
     @classmethod
     def of(cls, votes: Votes | None, probe_prediction: bool | None) -> "ImageCredit":
-        """Judge an image by the raters' majority, with half credit for a tie.
+        """Score a generated image 1 if most human raters say that it shows the requested subject, 0.5 for a
+        tie, or 0.
 
-        Without ratings, use the classifier.
+        If nobody has rated it, use the image classifier's prediction, if there is one.
         """
         if votes:
             return cls(0.5 if votes.yes == votes.no else float(votes.yes > votes.no), "rated")
@@ -56,10 +58,12 @@ def score_target(
     counted: bool,
     weight: float,
 ) -> Values:
-    """Score a team's prompt and images for one target subject: the total, the accuracy and the conciseness.
+    """Score a team's prompt and images for one subject to be drawn: the total, the accuracy and the
+    conciseness.
 
-    Also give the shares of the score that are provisional or unrated. `par` is the number of words up to
-    which a prompt is fully concise, and `weight` is the share of the score that conciseness decides.
+    Also give the shares that still lack a human rating: `provisional` if judged automatically, else
+    `unrated`. `par` is the number of words up to which a prompt is fully concise, and `weight` is the share
+    of the score that conciseness decides.
     """
     off_target = prompt_votes is not None and prompt_votes.no >= prompt_votes.yes
     conciseness = 0.0 if off_target else min(1.0, par / count_words(prompt))

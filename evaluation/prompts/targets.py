@@ -1,4 +1,6 @@
-"""Read `targets.csv`, which says what the images of each target must show."""
+"""Read `targets.csv`, the organizer's list of subjects (targets) that teams must make
+their image model draw.
+"""
 
 import re
 from collections.abc import Callable
@@ -30,7 +32,9 @@ class PromptTarget:
 
 
 def target_id(text: str) -> str:
-    """Normalize a target's name to lower case with hyphens, so that it can be part of a file name."""
+    """Turn the name of a subject to be drawn into its id: lower case with hyphens, safe for use in file
+    names.
+    """
     return re.sub(r"[\W_]+", "-", text.casefold()).strip("-")
 
 
@@ -91,7 +95,7 @@ _CATEGORIES: dict[str, Callable[[str], Meaning]] = {
 
 
 def read_targets(truth: Bundle) -> list[PromptTarget]:
-    """Read the targets from the ground truth's `targets.csv`.
+    """Read the subjects that teams must make their image model draw from the ground truth's `targets.csv`.
 
     Raise BadTruth with an error for each bad row.
     """

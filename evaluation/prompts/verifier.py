@@ -238,9 +238,9 @@ def _score_target(
     ratings: Mapping[str, Votes],
     settings: PromptSettings,
 ) -> CaseResult:
-    """Score a submission's prompt and images for one target subject.
+    """Score a submission's prompt and generated images for one subject that teams were asked to draw.
 
-    `files` are those images, by their row in the submission's features.
+    `files` has those images' file names, keyed by their row number in the feature matrix of `measured`.
     """
     from evaluation.prompts import target_scores
     from evaluation.prompts.submitted_prompts import count_words

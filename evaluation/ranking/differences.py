@@ -41,9 +41,9 @@ class Leads(ABC):
 
     @abstractmethod
     def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
-        """Return the confidence bounds of these teams' leads over every team, as teams × all teams.
+        """Return lower and upper confidence bounds on how far each of `teams` scores ahead of every team.
 
-        Where nothing is known, the bounds are infinite.
+        Both arrays are `teams` × all teams. The bounds are infinite for a pair that cannot be compared.
         """
 
     @cached_property
@@ -64,10 +64,11 @@ class Leads(ABC):
 
 @dataclass(frozen=True, eq=False)
 class ScoreLeads(Leads):
-    """Confidence intervals for score differences: the observed lead ± `critical_value` × its standard error.
+    """Confidence intervals for teams' score differences: the difference ± `critical_value` × its standard
+    error.
 
-    The distance between two teams' rows of `deviations` is the standard error of their difference. Distances
-    obey the triangle inequality, so the verdicts are transitive: if A beats B and B beats C, A beats C.
+    `deviations` has a vector for each team, and the distance between two vectors is that standard error.
+    Distances obey the triangle inequality, so if A beats B and B beats C significantly, so does A beat C.
     """
 
     merit: Floats
@@ -121,9 +122,10 @@ class MeanRankLeads(Leads):
 
 @dataclass(frozen=True, eq=False)
 class ReportedLeads(Leads):
-    """The comparisons of teams that a finished leaderboard reports.
+    """The significance results that an already computed leaderboard shows.
 
-    These are each team's range of possible ranks, and which teams are significantly behind the leaders.
+    These are each team's range of possible ranks, and which teams are significantly behind the top-ranked
+    ones.
     """
 
     best_ranks: NDArray[np.intp]
@@ -132,10 +134,10 @@ class ReportedLeads(Leads):
     behind: Mask
 
     def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
-        """Return confidence bounds on score differences that only say whether a leader is significantly
-        ahead.
+        """Return stand-in confidence bounds on teams' score differences, of which only the sign has a
+        meaning.
 
-        The lower bound is above zero for a leader over a team that trails it.
+        The lower bound is just above zero for a top-ranked team against one that is significantly worse.
         """
         tiny = np.finfo(np.float64).tiny
         least = np.where(self.leads[teams, None] & self.behind, tiny, -np.inf)
@@ -170,8 +172,8 @@ def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> Sc
 def paired_t_of_ranks(case_ranks: Table, *, alpha: float = ALPHA) -> ScoreLeads:
     """Compare teams' mean per-case ranks by paired t intervals, with a continuity correction.
 
-    The correction is one rank in one case, since two teams' ranks differ by 1 or -1 and nothing else. Without
-    it, 9% of pairs of equal teams would be called significantly different on 13 cases.
+    Each interval is widened by 1 / the number of cases, because ranks move in whole steps. Without that, 9%
+    of pairs of equal teams would be called significantly different on 13 cases.
     """
     leads = paired_t(case_ranks, alpha=alpha)
     return replace(leads, added_margin=1 / max(int(case_ranks.cases_by_team.max()), 1))
@@ -215,6 +217,6 @@ def unknown(merit: Floats) -> ScoreLeads:
 
 
 def _in_blocks(teams: Teams, rivals: int) -> Iterator[Teams]:
-    """Split the teams so that a very large leaderboard never has all its pairs in memory at once."""
+    """Yield teams in batches, so that comparing all pairs on a very large leaderboard needs little memory."""
     step = max(1, _PAIRS_AT_ONCE // max(rivals, 1))
     return (teams[start : start + step] for start in range(0, len(teams), step))

@@ -27,9 +27,10 @@ def ranks(values: Floats, tolerance: float = 0) -> Ranks:
 
 
 def kendall_tau(full: Ranks, drawn: Ranks) -> Floats:
-    """Compute Kendall's tau-b between the full ranking and each bootstrap draw's.
+    """Compute Kendall's tau-b between the teams' ranking on all cases and their ranking in each bootstrap
+    sample.
 
-    It is NaN if one is all ties.
+    It is NaN where all teams are tied in either ranking.
     """
     order = np.argsort(full)
     dtype = np.int16 if len(full) < 2**15 else np.int32

@@ -17,7 +17,7 @@ PART = "part"  # A subgroup is named like `part:liver`, or by its grouping, like
 
 
 class _StoredCase(TypedDict):
-    """The fields of a case in a stored Result that ranking reads."""
+    """The JSON of a submission's scores for one test case, reduced to the fields that ranking needs."""
 
     id: str
     unit: str
@@ -28,7 +28,10 @@ class _StoredCase(TypedDict):
 
 
 class _StoredResult(TypedDict):
-    """The fields of a stored Result that ranking reads. Plain dictionaries are much faster than the model."""
+    """The JSON of a submission's scores, reduced to what ranking needs.
+
+    Dicts are much faster than Pydantic.
+    """
 
     cases: list[_StoredCase]
     metrics: Values
@@ -38,7 +41,9 @@ class ResultTables:
     """The per-case metric values of many submissions to one phase, from which ranking tables are made."""
 
     def __init__(self, documents: Iterable[str], metrics: Sequence[Metric]) -> None:
-        """Read Results from their JSON, one at a time, because thousands of them would not fit in memory."""
+        """Read each submission's scores from JSON, one at a time, because thousands would not fit in memory
+        at once.
+        """
         self.cases: list[CaseResult] = []
         self._overall: list[Values] = []
         self._names = {metric.of or metric.name for metric in metrics if metric.aggregation != "set"}
@@ -66,10 +71,11 @@ class ResultTables:
         self._overall.append(result["metrics"])
 
     def subgroups(self, metrics: Sequence[Metric]) -> list[str]:
-        """List the subgroups that can be ranked on their own, such as `modality:CT` or `part:liver`.
+        """List the subsets of the scores on which teams can be ranked separately, such as `modality:CT` or
+        `part:liver`.
 
-        These are the groups of each grouping that has several, and the parts in which every submission has
-        the metrics.
+        A property of the cases, such as modality, is listed only if it has several values. A part of a case,
+        such as an organ, is listed only if every submission has all the metrics for it.
         """
         if any(metric.aggregation == "set" for metric in metrics):
             return []

@@ -21,10 +21,10 @@ def sign(table: Table, scheme: Scheme) -> int:
 
 
 def scores(table: Table, scheme: Scheme, counts: Floats | None = None, *, holm: bool = False) -> Floats:
-    """Compute each team's score under a ranking scheme, as teams × bootstrap draws.
+    """Compute each team's score under a ranking scheme, such as mean-then-rank, as teams × bootstrap samples.
 
-    `counts` says how often each unit was drawn, as units × draws. Without it, the one column is the observed
-    score.
+    `counts` says how often each case or scan is in each sample. Without it, return one column, for the real
+    data.
     """
     if scheme.startswith("rank"):
         table = ranked_by_case(table)
@@ -37,10 +37,10 @@ def scores(table: Table, scheme: Scheme, counts: Floats | None = None, *, holm: 
 
 
 def ranked_by_case(table: Table) -> Table:
-    """Replace each value by the team's rank in that case. A missing case ranks just after all delivered ones.
+    """Turn a table of teams' per-case scores into the teams' ranks within each case.
 
-    A case that does not apply to every team is left out. Otherwise a team that alone predicts an absent organ
-    would be first in it.
+    A team that left a case out ranks just after all teams that submitted it. A case whose score does not
+    apply to every team is dropped. Otherwise a team that alone predicts an absent organ would be first in it.
     """
     absent = np.isnan(table.by_unit)
     absent_for_some = absent.any(axis=0)

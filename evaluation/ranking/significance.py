@@ -17,10 +17,10 @@ _MAX_Z_SCORES = 4_000_000
 
 
 def z_scores(gains: Floats, counts: Floats) -> Floats:
-    """Compute the Wilcoxon signed-rank z scores of pairs of teams, in both directions, as 2 × pairs × draws.
+    """Compute Wilcoxon signed-rank z scores for pairs of teams, as 2 directions × pairs × bootstrap samples.
 
-    The first direction tests that the first team of a pair is better. `gains` are the differences, as pairs ×
-    units, and `counts` says how often each unit was drawn, as units × draws. Sorting once serves every draw.
+    The first direction tests that the first team of a pair is better. `gains` has each pair's score
+    difference on each case or scan, and `counts` says how often each case or scan is in each sample.
     """
     pairs, units = gains.shape
     sizes = np.nan_to_num(np.abs(gains))

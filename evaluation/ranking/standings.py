@@ -1,4 +1,4 @@
-"""Rank teams over one or more tables, with bootstrap intervals for their scores and ranks."""
+"""Rank teams on one or more metrics or tasks, with bootstrap intervals for their scores and ranks."""
 
 import math
 import warnings
@@ -38,7 +38,10 @@ class Standing:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """The result of ranking teams. A team is identified by its row number in the tables."""
+    """The teams' order, scores and ranks, with their uncertainty.
+
+    A team is identified by its row in the input.
+    """
 
     standings: list[Standing]
     order: list[int]  # The ranked teams, best first.
@@ -71,7 +74,11 @@ class Ranking:
 
     @cached_property
     def beats(self) -> dict[int, list[int]]:
-        """List, for each of the best 200 teams, the teams that it beats in every table (Wilcoxon, Holm)."""
+        """List, for each of the best 200 teams, the teams that it beats significantly on every ranked metric
+        and task.
+
+        The test is Wilcoxon's signed-rank test, with Holm's correction.
+        """
         tested = self.order[: schemes.MAX_TESTED_TEAMS]
         is_better = np.logical_and.reduce(
             [significance.beats(table.of_teams(tested)) for table in self.tables]
@@ -89,10 +96,11 @@ def rank(
     holm: bool = False,
     bootstrap: int = 1_000,
 ) -> Ranking:
-    """Rank teams under a ranking scheme, and bootstrap their scores and ranks.
+    """Rank teams under a ranking scheme, such as mean-then-rank, and bootstrap their scores and ranks.
 
-    Each task is a table, or a table for each of its metrics. Several tables are combined by mean rank. A
-    task's metrics are resampled together. A team without a score in one table is last there.
+    Each of `tasks` is a table of teams' per-case scores, or a list of such tables with one per metric.
+    Several tables are combined by mean rank. A task's metrics are resampled together. A team without a score
+    in one table is last there.
     """
     if isinstance(tasks, Table):
         tasks = [tasks]

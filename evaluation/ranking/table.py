@@ -133,9 +133,11 @@ class Table:
         return _divided(shares.sum(axis=1) ** 2, (shares**2).sum(axis=1))
 
     def jackknife_deviations(self) -> Floats:
-        """Return how far each team's mean moves when one unit is left out, as teams × units.
+        """Return how far each team's mean score moves when each case or scan in turn is left out (the
+        jackknife).
 
-        They are centred and scaled so that the length of a row is the standard error of that team's mean.
+        Each team's row is centred and scaled so that its Euclidean norm is the standard error of the team's
+        mean.
         """
         other_sums = self.sums.sum(axis=2, keepdims=True) - self.sums
         other_weights = self.weights.sum(axis=2, keepdims=True) - self.weights
@@ -149,11 +151,12 @@ class Table:
         return np.asarray((without_unit - centre) * counted * np.sqrt((cases - 1) / cases))
 
     def pooled_deviations(self) -> Floats:
-        """Return extra deviations that make up for the variance which a very small subgroup cannot show.
+        """Return extra error terms for each team's mean score, which widen its interval if a subgroup has few
+        cases.
 
-        In a mean of subgroup means, a subgroup of two cases has most of the variance, yet its two values are
-        often equal. So each stratum also gets the variance that the values have within all strata together:
-        in full up to five units, and less the more it has.
+        In a mean of subgroup means, a subgroup of two cases causes most of the variance, yet its two values
+        are often equal. So each subgroup also gets the pooled variance of all subgroups: in full if it has up
+        to five independent cases, and less the more it has.
         """
         has_value = self.weights > 0
         if has_value.shape[1] == 1:
@@ -170,7 +173,7 @@ class Table:
         return np.asarray(residuals[:, has_value.any(axis=0)] * scale[:, None])
 
     def of_teams(self, teams: Sequence[int] | NDArray[np.intp]) -> Self:
-        """Return a table with only the given teams' rows, in that order."""
+        """Return a copy of this score table with only the rows of `teams`, in the order given."""
         rows = np.asarray(teams, np.intp)
         missing = None if self.missing is None else self.missing[rows]
         return replace(
@@ -179,8 +182,9 @@ class Table:
 
 
 def _numbered(names: Sequence[str | None]) -> NDArray[np.intp]:
-    """Give each name an integer in sorted order, so that a seeded bootstrap does not depend on the cases'
-    order.
+    """Replace each name by its index among the sorted distinct names.
+
+    Sorting keeps a seeded bootstrap independent of the order in which test cases are listed.
     """
     numbers = {name: number for number, name in enumerate(sorted(set(names), key=str))}
     return np.array([numbers[name] for name in names], np.intp)

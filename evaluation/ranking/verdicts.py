@@ -58,9 +58,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class Judgement:
-    """How one team compares with the leader: its verdict, its possible ranks and its score difference.
+    """Whether a team differs significantly from the top-ranked team, by how much, and which ranks it could
+    have.
 
-    The verdict is empty for a team without a rank, and for a metric without per-case values.
+    `verdict` is empty for a team without a rank, and for a metric without per-case values.
     """
 
     verdict: Verdict = ""
@@ -85,7 +86,9 @@ class Judgement:
 
 @dataclass(frozen=True, eq=False)
 class TableScores:
-    """The teams' scores in one table under a ranking scheme: as observed, and in each bootstrap draw."""
+    """The scores by which teams are ranked on one metric of one task: on the real data and in each bootstrap
+    sample.
+    """
 
     table: Table
     observed: Floats
@@ -96,7 +99,7 @@ class TableScores:
 class Comparison:
     """The statistical comparison of all pairs of ranked teams.
 
-    A team is identified by its row in the tables.
+    A team is identified by its index in `scores`.
     """
 
     parts: Sequence[TableScores]  # Several are combined by mean rank.
@@ -145,7 +148,10 @@ class Comparison:
 
 
 def difference_of_means(table: Table, *, teams_in_all: int = 2) -> Difference:
-    """Return one team's mean minus another's, with an interval corrected for `teams_in_all` teams."""
+    """Return the mean score of a table's first team minus that of its second, with a confidence interval.
+
+    The interval is corrected for multiple comparisons among `teams_in_all` teams.
+    """
     least, greatest = differences.paired_t(table, teams_in_all=teams_in_all).bounds(np.array([0]))
     return _in_score_units(table.means[0] - table.means, least[0], greatest[0], table.sign)[1]
 

@@ -1,6 +1,6 @@
-"""Write a valid submission into the folder `run`, or the one that you name.
+"""An example script that writes a valid submission of radiology reports.
 
-Put your model into `report`.
+It writes into the folder `run`, or the one that you name. Call your own model in the function `report`.
 """
 
 from __future__ import annotations

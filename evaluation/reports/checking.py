@@ -111,5 +111,5 @@ def long_report_warnings(
 
 
 def has_text(reports: ReportFile, cases: Sequence[Case], section: str) -> bool:
-    """Return whether a file has text in this section, findings or impressions, for any of the cases."""
+    """Return whether any of these cases' radiology reports has text in `section`, such as the findings."""
     return any(reports.text(case.unit, case.groups["region"], section) for case in cases)

@@ -1,6 +1,8 @@
-"""Turn the report-judging model's answer into the GREEN report score, by the rules of `green-score` 0.0.12.
+"""Compute a radiology report's GREEN score from a language model's comparison of it with the reference
+report.
 
-Those rules misread some answers. The score stays the official one, and `status` marks such an answer.
+The model's answer is parsed as `green-score` 0.0.12 does it, which misreads some answers. The score then
+stays the official one, and the field `status` of `JudgeCounts` marks the answer.
 """
 
 import re

@@ -1,5 +1,5 @@
-"""Pair each submitted report with its reference and the judging model's answer, and total
-the error counts.
+"""Pair each submitted radiology report with its reference, and total the errors that a
+language model found.
 """
 
 from collections import Counter

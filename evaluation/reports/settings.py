@@ -85,7 +85,7 @@ class ReportSettings(ScanSettings):
 
     @property
     def is_green(self) -> bool:
-        """Return whether the task computes the official GREEN report metric: its original model, with uncut
-        answers.
+        """Return whether a task uses the official GREEN report metric: GREEN's own model, with no
+        `max_answer_tokens`.
         """
         return self.judge == "green" and self.max_answer_tokens is None

@@ -68,7 +68,9 @@ def read_positive_integer(config: Mapping[str, str], name: str, default: int) ->
 
 @contextmanager
 def local_context(kind: str, *, threads: int | None = None) -> Iterator[Context]:
-    """Provide a scoring context with this machine's cache and a temporary folder for artifacts."""
+    """Yield what scoring code needs to run on this machine: a cache, threads and a
+    temporary output folder.
+    """
     with tempfile.TemporaryDirectory(prefix="medalist-artifacts-") as artifacts:
         yield Context(
             cache=FolderCache(cache_folder() / kind),

@@ -22,7 +22,7 @@ _MEMORY_BYTES = 700 * 10**6  # The budget of all threads together. Each needs ab
 class CasePool:
     """A pool of threads that reads and scores segmentation cases.
 
-    Its buffers last until the `with` block ends.
+    Use it in a `with` block, during which each thread reuses its memory from case to case.
     """
 
     def __init__(self, manifest: Manifest, context: Context) -> None:
@@ -77,9 +77,11 @@ class CasePool:
     def read_prediction(
         self, submission: Bundle, files: Sequence[str], case: Case
     ) -> tuple[LabelMap | None, list[Problem]]:
-        """Read the files submitted for one case, and return the last label map with all their problems.
+        """Read the segmentation that was submitted for one test case, and return it with any errors and
+        warnings.
 
-        The label map is None if there is no file, or if the last one cannot be used.
+        If the case has several files, all are checked and the last is returned. The segmentation is None if
+        there is no file, or if the last one cannot be used.
         """
         label_map = None
         problems = []

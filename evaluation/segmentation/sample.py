@@ -1,4 +1,6 @@
-"""Write a valid sample segmentation submission from the cases' public shapes, without the ground truth."""
+"""Write a valid sample segmentation submission, from each scan's published size and
+without the ground truth.
+"""
 
 from pathlib import Path
 

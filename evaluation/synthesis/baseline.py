@@ -1,6 +1,6 @@
-"""Write a valid submission into the folder `run`, or the one that you name.
+"""An example script that writes a valid submission of images generated from prompts.
 
-Put your model into `generate`.
+It writes into the folder `run`, or the one that you name. Call your own model in the function `generate`.
 """
 
 from __future__ import annotations

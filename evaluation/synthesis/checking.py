@@ -54,9 +54,10 @@ class ImageReader:
         return decoded
 
     def problems(self, case_of: Mapping[str, str | None]) -> list[Problem]:
-        """Return the errors and warnings of the images that were read.
+        """Return an error for each image file that could not be decoded, and warnings about unusual image
+        formats.
 
-        `case_of` maps each file to its case.
+        `case_of` maps each file name to the id of its test case.
         """
         errors = [
             Problem.unreadable(self.errors[name], case=case)
@@ -76,9 +77,10 @@ class ImageReader:
 def check_images(
     files: Bundle, case_of: Mapping[str, str | None], context: Context, *, rules: ImageSettings | None = None
 ) -> list[Problem]:
-    """Decode every image and return the problems found. With `rules`, also warn about identical files.
+    """Decode the image files that are the keys of `case_of`, and return errors and warnings about them.
 
-    Repeats that are not identical files are only found in scoring.
+    With the task's settings in `rules`, also warn about identical files. Near-duplicates are only found in
+    scoring.
     """
     reader = ImageReader()
 

@@ -15,13 +15,19 @@ from evaluation.synthesis.checking import image_names
 
 @dataclass(frozen=True)
 class _Numbering:
-    """One way to read prompt indexes from file names: which number in a name counts, and its offset."""
+    """One possible matching of image files to prompts, by a number in each file's name plus the offset
+    `shift`.
+    """
 
     files: dict[int, list[str]]  # By the prompt's index.
     shift: int
 
     def count_defects(self, indexes: Sequence[int], unusual: Collection[str]) -> tuple[int, int]:
-        """Count the prompts that do not have exactly one image, and the images whose names are unusual."""
+        """Return two counts that say how badly this matching of image files to prompts fits.
+
+        They count the prompts that lack exactly one image, and the matched files whose names are in
+        `unusual`.
+        """
         found = [self.files.get(index, []) for index in indexes]
         return sum(len(names) != 1 for names in found), sum(
             name in unusual for names in found for name in names
@@ -70,9 +76,10 @@ def _unusual_names(names: Sequence[str]) -> set[str]:
 
 
 def _possible_numberings(numbers: dict[str, list[str]], *, first: int) -> Iterator[_Numbering]:
-    """Yield each way to read prompt indexes from the file names, the likeliest first.
+    """Yield each plausible way to match image files to prompts by a number in their names, the likeliest
+    first.
 
-    A submission may count from 0 where the prompts count from 1, and the reverse.
+    A name may contain several numbers, and a submission may count from 0 or from 1.
     """
     all_begin_with_digit = all(PurePosixPath(name).name[0].isdecimal() for name in numbers)
     positions = (0, -1, 1, 2) if all_begin_with_digit else (-1, 0, 1, 2)
@@ -88,9 +95,9 @@ def _possible_numberings(numbers: dict[str, list[str]], *, first: int) -> Iterat
 
 
 def _errors(numbering: _Numbering, indexes: Sequence[int], submission: Bundle) -> Iterator[Problem]:
-    """Yield an error for prompts with no image or with several.
+    """Yield errors about the prompts for which a submission has no image, or more than one.
 
-    Indexes are given as the submission counts them.
+    The messages number the prompts as the submission's file names do, from 0 or from 1.
     """
     missing = [index for index in indexes if index not in numbering.files]
     if len(missing) == len(indexes):

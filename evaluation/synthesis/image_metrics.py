@@ -18,7 +18,10 @@ _lower_is_better = partial(_higher_is_better, higher_is_better=False)
 
 
 def define_metrics(sets: Sequence[str], settings: ImageSettings) -> Iterator[Metric]:
-    """Yield the leaderboard's image metrics, for these reference sets and the chosen encoders."""
+    """Yield the definitions of the leaderboard's image metrics, such as FID, that a task's settings ask for.
+
+    Each distance has one metric for all real images, and one for each named set of real images in `sets`.
+    """
 
     def for_each_set(name: str, label: str, *, headline: bool) -> Iterator[Metric]:
         yield _lower_is_better(name=f"{name}_{POOLED}", label=label, headline=headline)
@@ -49,9 +52,9 @@ def compute_metrics(
     settings: ImageSettings,
     encoders: "Encoders",
 ) -> Values:
-    """Compute FID, IS, KID and the DINOv2 metrics from the features of generated and real images.
+    """Compute FID, IS, KID and the DINOv2 metrics from the feature vectors of generated and real images.
 
-    `sets` gives, for each reference set, its rows in `real`.
+    `sets` maps the name of each set of real images to its images' row numbers in `real`.
     """
     from evaluation.synthesis import statistics
     from evaluation.synthesis.statistics import Gaussian

@@ -28,7 +28,7 @@ _COPY_ENCODERS = (DINOV2, SIGNATURE)
 
 @dataclass(frozen=True)
 class SubmittedImage:
-    """The digests and thumbnails of one submitted image."""
+    """The hashes of one submitted image's file and pixels, and the names of its thumbnails."""
 
     sha256: str  # The digest of the file.
     pixels: str  # The digest of the decoded pixels.
@@ -37,7 +37,9 @@ class SubmittedImage:
 
 @dataclass
 class Measurements:
-    """All that was measured about a submission's images: metrics by split, features, repeats and flags."""
+    """The outcome of analysing a submission's images: metrics, feature vectors, duplicates and moderators'
+    notes.
+    """
 
     problems: list[Problem]
     # By file. It is empty if any file could not be read.
@@ -53,7 +55,9 @@ class Measurements:
 def real_features(
     files: Bundle, real: RealImages, digests: Mapping[str, str], settings: ImageSettings, encoders: Encoders
 ) -> tuple[Features, Features]:
-    """Return the features of the ground truth's reference images, and of its other known real images."""
+    """Return the feature vectors of the real images used for scoring, and of those used only to detect
+    copies.
+    """
     references = cached_features(
         files, list(real.references.values()), list(encoders.by_name), digests, encoders
     )
@@ -70,10 +74,11 @@ def measure(
     *,
     sides: Sequence[int],
 ) -> Measurements:
-    """Compute a submission's image metrics for each split, and flag its copies and repeats.
+    """Compute a submission's image metrics, such as FID, for each test split, and flag copied or duplicate
+    images.
 
-    `case_of` maps each file to its case, in the order that seeded sampling uses. Each image gets one
-    thumbnail for each size in `sides`.
+    `case_of` maps each file name to its test case. Its order matters, because some metrics draw seeded random
+    subsets. Each image gets one thumbnail for each size in `sides`.
     """
     encoders.progress.total += len(case_of) * (2 if settings.detect_copies else 1)
     measured = _encode_submission(submission, case_of, encoders, sides)
@@ -131,8 +136,9 @@ def _encode_submission(
 
 
 def _pools(truth: Truth, real: RealImages, references: Features, known: Features) -> list[copies.ImagePool]:
-    """Group the real images for the search for copies: the hidden references of each
-    split, then all others.
+    """Divide the real images into sets that are searched separately for the originals of copied images.
+
+    Those used for scoring are divided by test split, such as public or private. All others form one more set.
     """
     rows_by_splits = defaultdict(list)
     for row, id_ in enumerate(real.references):
@@ -152,9 +158,9 @@ def _pools(truth: Truth, real: RealImages, references: Features, known: Features
 def _copy_shares(
     matches: copies.CopyMatches, case_of: Mapping[str, str], real: RealImages, ids: frozenset[str]
 ) -> Values:
-    """Compute the shares of one split's images that are copies of real images, and that are repeats.
+    """Compute the shares of a test split's submitted images that copy a real image, or another submitted one.
 
-    Copies of another split's references are not counted, because that would reveal what those references are.
+    Copies of real images from another split are not counted, because that would reveal those hidden images.
     """
     hidden = {name for id_, name in real.references.items() if id_ not in ids}
     names = [name for name, case in case_of.items() if case in ids]
@@ -173,10 +179,10 @@ def _flags_by_split(
     settings: ImageSettings,
     album: Album,
 ) -> list[Flag]:
-    """Flag submitted images that copy real ones or repeat each other, for each split of the test set.
+    """Write notes for moderators on submitted images that copy real ones or each other, for each test split.
 
-    The public split's flags use only its own prompts and references, because a team sees at once when its
-    submission is held for review.
+    The public split's notes use only its own prompts and real images. A note can keep a submission off the
+    leaderboard, which its team sees at once, so it could otherwise leak private data.
     """
     flags = []
     if other_splits := [split for split in truth.splits if split != PUBLIC]:

@@ -14,9 +14,9 @@ _MAX_PROMPT_LENGTH = 2_000
 
 
 def read_prompts(truth: Bundle) -> dict[int, str]:
-    """Read the ground truth's prompts, sorted by index.
+    """Read the prompts from which teams must generate images, keyed and sorted by prompt number.
 
-    In a plain text file, the index is the line number.
+    In a plain text file, a prompt's number is its line number.
     """
     names = [entry.name for entry in truth.entries if _NAME.fullmatch(entry.basename)]
     if len(names) != 1:
@@ -47,7 +47,10 @@ def read_prompts(truth: Bundle) -> dict[int, str]:
 
 
 def _rows(truth: Bundle, name: str) -> list[tuple[str, str, str]]:
-    """Read a prompts file as rows of its place in the file, its index and its prompt."""
+    """Read a text or table file of image prompts as tuples of (location, prompt number, prompt text).
+
+    The location, such as "line 7", is for error messages.
+    """
     if name.casefold().endswith(".txt"):
         lines = re.split(r"\r*\n|\r", read_text(truth, name).rstrip())
         if not _HEADER.match(lines[0][:200]):

@@ -1,4 +1,4 @@
-"""Find the reference sets and the other real images in the ground truth of an image task."""
+"""Find the real images in an image generation task's ground truth, for scoring and for detecting copies."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -47,9 +47,10 @@ class RealImages:
         return replace(images, references=dict(sorted(images.references.items())))
 
     def without_excluded(self, excluded: Collection[str], truth: Bundle) -> "RealImages":
-        """Take excluded reference images out of scoring, but keep them for detecting copies.
+        """Leave the real images that an organizer excluded out of scoring, but keep them for detecting
+        copies.
 
-        An excluded reference that cannot be read is dropped.
+        An excluded image that cannot be read is dropped altogether.
         """
         left_out = set(excluded)
         reader = ImageReader()
@@ -61,14 +62,18 @@ class RealImages:
 
     @property
     def sets(self) -> dict[str, list[str]]:
-        """Return the ids of the reference images, by the name of their set."""
+        """Return the ids of the real images that submissions are scored against, grouped by their folder's
+        name.
+        """
         sets: dict[str, list[str]] = {}
         for id_ in self.references:
             sets.setdefault(id_.partition("/")[0], []).append(id_)
         return sets
 
     def require_usable(self) -> None:
-        """Raise BadTruth unless there are 1 to 8 reference sets, each with at least two images."""
+        """Raise BadTruth unless the real images for scoring form 1 to 8 sets (folders) of at least two images
+        each.
+        """
         sets = self.sets
         if not 0 < len(sets) <= _MAX_SETS:
             raise _bad_references(
@@ -113,9 +118,10 @@ def set_sizes(manifest: Manifest) -> dict[str, int]:
 
 
 def _split_at_folder(name: str, root: str) -> tuple[str | None, list[str]]:
-    """Find the first `references`, `known` or `images` folder in a path, and return it with the rest.
+    """Split a ground truth file's path at its first folder named `references`, `known` or `images`.
 
-    The ground truth has a file at its top level, so the folders that enclose everything have no meaning.
+    Return that folder's name, or None, and the path's remaining parts. `root`, which all files share, is
+    ignored.
     """
     parts = name.removeprefix(root).split("/")
     for index, part in enumerate(parts[:-1]):
@@ -125,7 +131,9 @@ def _split_at_folder(name: str, root: str) -> tuple[str | None, list[str]]:
 
 
 def _set_name(folder: str) -> str:
-    """Turn a reference folder's name into a set name that can be part of a metric's name."""
+    """Normalize the name of a folder of real images, so that it can be part of a metric's name, as in
+    `fid_NAME`.
+    """
     name = re.sub(r"[^a-z0-9]+", "_", folder.casefold()).strip("_")
     if not name or len(name) > 40:
         raise _bad_references(f"Name the reference set {folder} with up to 40 plain letters and digits")

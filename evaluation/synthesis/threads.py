@@ -29,7 +29,7 @@ def map_in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> It
 
 @dataclass
 class ImageProgress:
-    """Counts the images that a job has processed, and reports that to the job's context."""
+    """Counts the images that a scoring job has processed, and passes the count to its progress callback."""
 
     context: Context
     total: int = 0

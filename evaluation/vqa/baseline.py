@@ -1,6 +1,6 @@
-"""Write a valid submission into the folder `run`, or the one that you name.
+"""An example script that writes a valid submission of answers to questions about scans.
 
-Put your model into `answer`.
+It writes into the folder `run`, or the one that you name. Call your own model in the function `answer`.
 """
 
 from __future__ import annotations

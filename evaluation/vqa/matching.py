@@ -24,9 +24,10 @@ class SubmittedAnswer:
 
     @classmethod
     def to(cls, question: Question, given: str, letters: dict[str, str] | None = None) -> "SubmittedAnswer":
-        """Read a submitted answer to a question.
+        """Parse the text that was submitted for a question, as a multiple-choice option or as a free-text
+        answer.
 
-        If the submission shuffled the options, `letters` maps its letters to the original ones.
+        If the team shuffled the options, `letters` maps the team's option letters to the original ones.
         """
         if not question.options:
             return cls(given, read_open_answer(given))
@@ -93,12 +94,18 @@ class AnswerMatcher:
             self.problems.append(Problem.warning("unknown-question", message, file=file))
 
     def _are_row_numbers(self, submitted: Sequence[Question]) -> bool:
-        """Return whether the ids are just pandas' default index, which would shift every answer by one."""
+        """Return whether a submission's question ids are just row numbers from 0, such as pandas' default
+        index.
+
+        Taking them for ids would shift every answer by one.
+        """
         row_numbers = {str(number) for number in range(len(submitted) or 1)}
         return "0" not in self._by_id and {row.id for row in submitted} == row_numbers
 
     def _match_by_id(self, submitted: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
-        """Pair a table's rows with their questions, and note where the options are shuffled."""
+        """Pair each row of a submitted table of answers with its question by id, and record any shuffled
+        options.
+        """
         has_scores = holds_scores(submitted, self._by_id.values())
         for row in submitted:
             if (question := self._by_id.get(row.id.casefold())) is None:
@@ -115,8 +122,10 @@ class AnswerMatcher:
                 yield question, row
 
     def _match_in_scan(self, entry: Sequence[Question]) -> Iterator[tuple[Question, Question]]:
-        """Pair one scan's submitted answers with its questions: by position if the question texts agree, else
-        by text.
+        """Pair the submitted answers about one scan with the questions that were asked about it.
+
+        They are paired in order, unless the question texts in the submission show that the order is
+        different.
         """
         placed = [(self._by_id.get(row.id.casefold()), row) for row in entry]
         own = self._by_scan.get(entry[0].scan.casefold(), [])
@@ -163,7 +172,11 @@ class AnswerMatcher:
             self._error("ambiguous", question, f"{problem}. {_FIX_AMBIGUITY}")
 
     def _interchangeable(self, ids: Sequence[str], submitted: Sequence[Question]) -> bool:
-        """Return whether questions with the same text get the same score whichever answer goes to which."""
+        """Return whether it is safe to pair submitted answers in any order with several questions of
+        identical text.
+
+        That is so if the questions have the same options, or if all of them got the same answer.
+        """
         options = [self._by_id[id_.casefold()].options for id_ in ids]
         alike = all(each == options[0] for each in options)
         return (

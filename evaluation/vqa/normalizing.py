@@ -140,9 +140,9 @@ def _number_words_to_digits(words: list[str]) -> list[str]:
 
 
 def _whole_number(words: list[str], index: int) -> tuple[int, int]:
-    """Read one number that is written in words, starting at `index`. Return its value and the index after it.
+    """Parse a number that is written in words, starting at `words[index]`. Return it and the index after it.
 
-    Each further word must be below `limit`, so that `one two` is two numbers.
+    `twenty two` is one number, but `one two` is two numbers.
     """
     thousands, value, limit = 0, 0, 100
     while index < len(words):

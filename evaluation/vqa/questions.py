@@ -57,9 +57,10 @@ class Question:
 
 @dataclass(frozen=True)
 class QuestionFile:
-    """All questions in one file: the rows of a table in `flat`, or the lists of each scan in `by_scan`.
+    """The questions and answers in one file: as one list in `flat`, or as a list for each scan in `by_scan`.
 
-    In `by_scan`, which is the AMOS-MM layout, a question's id comes only from its position.
+    `by_scan` is for files of the AMOS-MM data set, where a question's id comes from its position in its
+    scan's list.
     """
 
     flat: list[Question] = field(default_factory=list)

@@ -27,15 +27,19 @@ _LABEL = re.compile(r"(?<!\S)[*(]{0,3}([A-J])[.):][*]{0,2} ")
 
 
 def split_at_questions(answer: str) -> list[str]:
-    """Split a model's output before each question that it asks. The first passage may be empty."""
+    """Split a language model's output wherever the model begins a new question.
+
+    The first piece may be empty.
+    """
     starts = [0, *(found.start() for found in _NEW_QUESTION.finditer(answer)), len(answer)]
     return [answer[start:end] for start, end in pairwise(starts)]
 
 
 def split_at_possible_question(passage: str) -> tuple[str, str]:
-    """Split a model's output before a sentence that may be a new question.
+    """Split a language model's output in two, before a sentence that may be a question that the model
+    invented.
 
-    Without one, the second part is empty.
+    If there is no such sentence, the second part is empty.
     """
     found = _POSSIBLE_QUESTION.match(passage)
     return (found[1], passage[found.end() :]) if found else (passage, "")

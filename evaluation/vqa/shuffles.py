@@ -1,4 +1,6 @@
-"""Compare the options that a submission lists with the starter kit's, and undo a shuffle."""
+"""Detect that a team shuffled a question's multiple-choice options, and map its letters back to the original
+ones.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,10 +13,10 @@ _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?%?|-?inf|nan|
 
 
 def map_to_kit_letters(given: Mapping[str, str], expected: Mapping[str, str]) -> dict[str, str] | None:
-    """Map each letter of a submission's options to the starter kit's letter.
+    """Map the letters of a submission's possibly shuffled multiple-choice options to the original letters.
 
-    Return None if the options differ. An option may be blank or absent, since table readers make the
-    option `None` empty.
+    Return None if the options' texts differ. An option may be blank or absent, since libraries such as pandas
+    read the text "None" as an empty cell.
     """
     return _match(given, expected, normalize) or _match(
         given, expected, lambda text: normalize(_LABELS.sub("", text))

@@ -268,9 +268,10 @@ def _score_question(question: Question, answer: SubmittedAnswer | None) -> CaseR
 
 
 def _summary(questions: Sequence[Question], answers: dict[str, SubmittedAnswer]) -> Details:
-    """Summarize one split: counts of questions and unreadable answers, and the best constant answer's score.
+    """Count a test split's questions and unreadable answers, and compute the accuracy of a majority-class
+    baseline.
 
-    That answer itself is not named, since it would be a hint.
+    That baseline always gives the commonest correct answer, which is not named because it would be a hint.
     """
     keys = Counter(
         _correct_answer(question) if question.options else as_set(question.answer) for question in questions

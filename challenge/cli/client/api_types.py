@@ -45,7 +45,10 @@ class CheckReport(TypedDict):
 
 
 class SubmissionJson(TypedDict):
-    """A submission as JSON. The client adds `url`, `result` and `repeat` to the fields that the API sends."""
+    """A submission as the API sends it, with three fields that the command-line client adds.
+
+    `url` is its web page, `result` has its scores, and `repeat` says whether it had been uploaded before.
+    """
 
     id: str
     status: str

@@ -215,9 +215,10 @@ def _show_submission(
     retry: bool,
     receipt: "UploadReceipt | None" = None,
 ) -> NoReturn:
-    """Print a submission's status and scores, and exit with the exit status for that outcome.
+    """Print a submission's status and scores, and exit with a code that says whether it was invalid or
+    failed.
 
-    Give `receipt` if the submission has just been uploaded.
+    Straight after an upload, `receipt` adds the local check's warnings, and whether the file was sent before.
     """
     from challenge.cli.client import submissions
 
@@ -251,7 +252,10 @@ def _connect(site: str, token: str | None = None) -> "Connection":
 
 @contextmanager
 def _command_output(as_json: bool) -> Iterator[Output]:
-    """Yield a function that prints a command's result. If the command fails, print the error and exit."""
+    """Yield a function that prints a command's result as JSON or as text.
+
+    If the `with` block raises a client or file error, print that error and exit.
+    """
 
     def output(value: object, print_for_people: Callable[[], None]) -> None:
         if as_json:

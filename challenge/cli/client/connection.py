@@ -45,8 +45,9 @@ class Connection:
             ) from None
 
     def get_all(self, route: str, key: str, **query: object) -> Any:
-        """Request every page of a paginated route, and return the first page with all the pages' `key` lists
-        joined.
+        """Request every page of a paginated API route, and merge them into one JSON response.
+
+        `key` names the field that holds each page's list of items. All other fields come from the first page.
         """
         combined = page = self.get(route, **query)
         while page["next"]:

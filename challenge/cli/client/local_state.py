@@ -13,7 +13,11 @@ from evaluation.runtime.atomic_files import atomic_write
 
 
 class StateFile:
-    """A small JSON file of strings, identified by a kind and some keys. A damaged file counts as empty."""
+    """A small JSON file in which the command-line client remembers strings, such as a token, between
+    commands.
+
+    Its file name is made from `kind` and a hash of `keys`. A damaged file counts as empty.
+    """
 
     def __init__(self, kind: str, *keys: str) -> None:
         folder = Path(os.environ.get("MEDALIST_CONFIG") or typer.get_app_dir("medalist"))

@@ -1,6 +1,7 @@
-"""Print the client's results for people. Progress and side remarks go to standard error.
+"""Print the command-line client's output as readable text. Progress and notes go to standard error.
 
-Names and messages come from other people, so control characters are removed before they reach the terminal.
+Names and messages may be written by other users, so control characters are removed before they reach the
+terminal.
 """
 
 import sys

@@ -98,14 +98,18 @@ def list_own_submissions(site: Connection, target: Target) -> SubmissionListJson
 
 
 def fetch_metrics(site: Connection, target: Target) -> list[MetricJson]:
-    """Fetch the metrics of the phase that the user named, or else of the task's current phase."""
+    """Fetch the definitions of the metrics of the phase that the user named, or else of the task's current
+    phase.
+    """
     task: TaskJson = site.get(target.route())
     slug = target.phase or task["current_phase"]
     return next((phase["metrics"] for phase in task["phases"] if phase["slug"] == slug), [])
 
 
 def with_current_phase(site: Connection, target: Target) -> Target:
-    """Fill in a task's current phase if the user named no phase, and tell them of any other phases."""
+    """Default to a task's current phase if the user named none, and print a note that
+    lists its other phases.
+    """
     if target.phase:
         return target
     task: TaskJson = site.get(target.route())

@@ -24,8 +24,8 @@ class Target:
         return "/".join(filter(None, (self.challenge, self.task, self.phase)))
 
     def route(self, ending: str = "") -> str:
-        """Return the path of this task in the API, with an ending such as "/kit" and with the phase if there
-        is one.
+        """Return this task's URL path in the API, followed by `ending`, such as "/kit",
+        and by any `?phase=`.
         """
         query = f"?phase={self.phase}" if self.phase else ""
         return f"/api/v1/challenges/{self.challenge}/tasks/{self.task}{ending}{query}"

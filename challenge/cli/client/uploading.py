@@ -69,10 +69,9 @@ class ResumableUpload:
         return response_headers["Submission-Id"], response_headers["Submission-Repeat"] == "true"
 
     def _resume_or_begin(self) -> httpx.Headers:
-        """Ask the site how far an earlier upload got, or begin a new one, and return the response's headers.
+        """Ask the site how many bytes of an interrupted upload it has, and return the response's tus headers.
 
-        If the earlier upload is gone or was refused, a new one is begun. If the site refuses that too, its
-        response gives the reason.
+        If there is no such upload, or the site has dropped or refused it, begin a new upload instead.
         """
         if "url" in self._state:
             try:
@@ -117,8 +116,9 @@ class ResumableUpload:
                 progress(stream.tell())
 
     def _discard_old_upload(self) -> None:
-        """Delete the unfinished upload of an older version of the file, since a team may have only a few at
-        once.
+        """Delete from the site the unfinished upload of an older version of the file that is being submitted.
+
+        A team may have only a few unfinished uploads at once.
         """
         if "url" in self._state:
             with suppress(ClientError):

@@ -65,7 +65,7 @@ def doctor(
 
 
 def _run_checks(names: list[CheckName], data: Path, mail_to: str | None) -> Iterator[tuple[str, str, str]]:
-    """Run the named checks, and yield each one's name, status and message."""
+    """Run the named health checks of a site's installation, and yield each one's name, status and message."""
     folder = data.expanduser().resolve()
     must_exist = folder if os.environ.get("DATABASE_URL") else folder / "medalist.sqlite3"
     if not must_exist.exists():

@@ -1,4 +1,4 @@
-"""Decompress the gzip, xz or bzip2 around a tar, within the limits on memory and work."""
+"""Decompress an uploaded gzip, xz or bzip2 tar file, with limits that guard against decompression bombs."""
 
 import bz2
 import io
@@ -47,10 +47,10 @@ def open_compressed(path: Path, name: str, budget: Budget) -> IO[bytes]:
 
 
 class SlowReader(io.RawIOBase):
-    """A stream of the decompressed contents of an xz or bzip2 file, within the upload's limits.
+    """A readable stream that decompresses an uploaded xz or bzip2 file, with limits on memory and work.
 
-    The file may be several streams in a row, as pbzip2 writes them. `lzma.open` would read those too, but it
-    takes no memory limit and does not count the streams.
+    The file may be several compressed streams in a row, as pbzip2 writes them. `lzma.open` would read those
+    too, but it takes no memory limit and does not count the streams.
     """
 
     def __init__(self, path: Path, name: str, compression: SlowCompression, budget: Budget) -> None:

@@ -207,7 +207,9 @@ def _parse_all(dataset: Dataset, budget: _ParseBudget, depth: int = 1) -> None:
 
 
 def _count_value(raw: RawDataElement, dataset: Dataset, budget: _ParseBudget) -> str:
-    """Count a DICOM element's size against the file's limits, and return its value representation (VR)."""
+    """Count a DICOM element's size toward the limit on parsed bytes, and return its value representation
+    (VR).
+    """
     size = len(raw.value or b"")
     if raw.length not in (size, _UNDEFINED_LENGTH):
         raise cut_off(budget.name)

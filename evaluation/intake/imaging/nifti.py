@@ -137,8 +137,8 @@ def _read_header(stream: io.BufferedReader, name: str) -> tuple[Header, int]:
 def _length_in_mm(length: np.floating, unit: float) -> float:
     """Convert a length from a NIfTI header to millimetres, in decimal arithmetic.
 
-    In binary, the float32 0.001 m would become 1.00000005 mm, and the next voxel would miss a tolerance of 1
-    mm.
+    In binary, a voxel size of 0.001 m would become 1.00000005 mm. Neighbouring voxels would then fall outside
+    a surface distance tolerance of 1 mm.
     """
     if unit == 1:
         return float(length)

@@ -26,10 +26,10 @@ class _Layer:
 
 
 class Slots:
-    """A key-value cache with one slot for each prompt that is being answered.
+    """A transformer's key-value cache, with one slot for each prompt that the language model is answering.
 
-    Before each forward pass, call `read` or `step` to say what the pass is for, and pass this object as
-    `slots`.
+    Before each forward pass, call `read` to process a prompt or `step` to generate a token, and pass this
+    object to the model as `slots`.
     """
 
     def __init__(self, count: int, capacity: int) -> None:
@@ -39,16 +39,19 @@ class Slots:
         self._lengths: Tensor | None = None
 
     def read(self, slot: int | None) -> None:
-        """Prepare the attention cache for a forward pass that reads the rest of one prompt into its slot.
+        """Prepare the attention cache for a forward pass over a prompt, whose keys and values go to position
+        `slot`.
 
-        With no slot, the pass reads the opening tokens that all prompts share.
+        That pass skips the prefix that all prompts share. With `slot` None, the pass is over that prefix
+        itself.
         """
         self._slot, self._lengths = slot, None
 
     def step(self, lengths: list[int], device: torch.device) -> None:
-        """Prepare the attention cache for a forward pass that generates one token for each active prompt.
+        """Prepare the attention cache for a forward pass that generates one token for each unfinished answer.
 
-        These prompts are in the first slots, and hold `lengths` tokens so far.
+        The answers must fill the first positions of the cache, and `lengths` says how many tokens each has
+        there.
         """
         self._lengths = torch.tensor(lengths, device=device)
         self._span = max(lengths) + 1

@@ -33,7 +33,9 @@ class Engine(Protocol):
     """A backend that runs the report-judging language model and returns its answers."""
 
     def answers(self, questions: Sequence[JudgeRequest]) -> Generator[tuple[int, JudgeAnswer], None, None]:
-        """Yield each prompt's index and greedy answer as soon as it is complete.
+        """Run the language model on `questions` with greedy decoding.
+
+        Yield each one's index and answer when it is done.
 
         Raise Unavailable on failure.
         """

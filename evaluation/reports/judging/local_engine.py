@@ -85,9 +85,10 @@ class LocalEngine:
             yield index, JudgeAnswer(self._tokens.decode(ids), cut_off=ids[-1] != self._tokens.eos)
 
     def token_ids(self, questions: Sequence[JudgeRequest]) -> Iterator[tuple[int, list[int]]]:
-        """Yield each prompt's index and its answer's token ids as soon as the answer is complete.
+        """Run the language model on `questions`, and yield each one's index and generated token ids when it
+        is done.
 
-        Running out of memory halves the batch, and starts the unfinished answers again.
+        Running out of memory halves the batch size, and starts the unfinished answers again.
         """
         remaining = dict(enumerate(questions))
         while remaining:

@@ -113,9 +113,9 @@ class ServerEngine:
         self._model = served[0]["id"]
 
     def _ask(self, client: httpx.Client, question: JudgeRequest) -> JudgeAnswer | None:
-        """Request one answer from the language model server.
+        """Send one prompt to the language model server, and return its answer.
 
-        Return None at once if another request has failed.
+        Return None without sending it if one of the requests that run in parallel has already failed.
         """
         if self._stopping.is_set():
             return None

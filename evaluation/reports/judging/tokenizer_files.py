@@ -25,9 +25,10 @@ class Vocabulary(Protocol):
     starts_with_bos: bool  # The default, for a configuration that does not say.
 
     def encode(self, before: str, prompt: str, after: str) -> list[int]:
-        """Encode three texts as one.
+        """Tokenize `before`, `prompt` and `after` as one text, and return the token ids.
 
-        Control tokens work in `before` and `after`, but are plain text in `prompt`.
+        Special tokens, such as `</s>`, are recognized in `before` and `after`, but are plain text in
+        `prompt`.
         """
 
     def decode(self, ids: list[int]) -> str: ...

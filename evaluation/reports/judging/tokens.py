@@ -38,7 +38,11 @@ class Tokens:
         return ids if len(ids) < CONTEXT_TOKENS else None
 
     def opening(self) -> tuple[int, ...]:
-        """Return the token ids that every prompt starts with, up to where a report could change them."""
+        """Return the token ids of the fixed instructions that begin every prompt for comparing two radiology
+        reports.
+
+        The last token is left out, because it could merge with the report's text that follows it.
+        """
         return (*self._start, *self._vocabulary.encode(_USER, self._prompt.before.rstrip(), "")[:-1])
 
     def decode(self, ids: list[int]) -> str:

@@ -51,9 +51,10 @@ def surface_areas(spacing_mm: tuple[float, float, float]) -> NDArray[np.float64]
 
 @cache
 def _normals() -> NDArray[np.float64]:
-    """Load `surface-distance`'s table of surface normals.
+    """Load the surface normals of the 256 marching-cubes patterns from the `surface-distance` package.
 
-    Its own area function is slower than a small case.
+    We compute surface areas from them ourselves, as the package takes longer for that than scoring a small
+    scan.
     """
     normals = np.zeros((256, 4, 3))
     for code, triangles in enumerate(lookup_tables._NEIGHBOUR_CODE_TO_NORMALS):

@@ -32,9 +32,10 @@ def compare(
     work: Words,
     tally: Table,
 ) -> int:
-    """Count one organ's surface elements in the prediction and the ground truth, for the surface Dice (NSD).
+    """Compare one organ's predicted and ground truth masks, and return the number of voxels in which they
+    overlap.
 
-    The counts go into `tally`. Return the number of voxels in which the two overlap.
+    Also add to the array `tally` the counts of surface points from which the surface Dice (NSD) is computed.
     """
     masks, borders = work[0], work[1]
     spans = np.zeros((2, masks.shape[1], 2), np.int64)
@@ -71,7 +72,7 @@ def _draw(blocks: Voxels, places: Places, table: Table, label: int, origin: Tabl
 def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
     """Find the voxel corners that lie on a 3D mask's surface, and mark them in the bit array `surface`.
 
-    `spans` gets the range of rows that each plane uses.
+    For each z, `spans` is filled with the range of y in which corners were marked.
     """
     planes, height, width = mask.shape
     size = (height - 1) * width
@@ -99,7 +100,10 @@ def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
 def _tally_surface(
     mask: Words, surface: Words, spans: Table, other: Words, other_spans: Table, stencil: Table, tally: Table
 ) -> None:
-    """Count a surface's corners by marching-cubes code, and by whether they are near the other surface."""
+    """Count the points on one mask's surface into `tally`, for the surface Dice (NSD).
+
+    They are counted by marching-cubes pattern, and by whether the surface `other` is within the tolerance.
+    """
     planes, height, width = mask.shape
     reach = np.empty((height, width), np.uint64)
     for z in range(planes - 1):
@@ -111,10 +115,11 @@ def _tally_surface(
 
 @njit(cache=True, nogil=True)
 def _dilate(surface: Words, spans: Table, stencil: Table, z: int, first: int, end: int, out: Words) -> None:
-    """Dilate a surface by the NSD tolerance, and write rows `first` to `end` of plane `z` into `out`.
+    """Dilate a 3D surface by the surface Dice's tolerance, and write rows `first` to `end` of plane `z` into
+    `out`.
 
-    The stencil's rows are (dz, dy, radius along x), widest first. What has been gathered is widened by one
-    voxel each time the radius drops by one, so every row ends up widened by its own radius.
+    `stencil` is the structuring element, as rows of (dz, dy, radius along x), widest first. `out` is widened
+    by one voxel each time the radius drops by one, so every row ends up widened by its own radius.
     """
     planes, _, width = surface.shape
     flat_surface, flat_out = surface.reshape(planes, -1), out.reshape(-1)

@@ -19,10 +19,10 @@ class Slicer:
         self._order = None if in_order else np.argsort(self.places)
 
     def blocks_at(self, places: NDArray[np.int32], within: int | slice = slice(None)) -> NDArray[np.number]:
-        """Return the voxels of the given 64-voxel blocks of a sparse label map, or only the part `within`
-        each.
+        """Return the labels in some 64-voxel blocks of a sparse label map, given the blocks' positions in
+        `places`.
 
-        Blocks that are not stored are all zeros.
+        `within` selects which of each block's 64 voxels to return. Blocks that are not stored are all zeros.
         """
         voxels = np.zeros(places.shape + np.empty(64)[within].shape, self.blocks.dtype)
         if len(self.places):

@@ -45,7 +45,12 @@ class WorstCasePainter:
     def illustrate(
         self, scored: list[CaseResult], max_cases: int | None
     ) -> tuple[list[CaseResult], list[Artifact]]:
-        """Add pictures to the `max_cases` cases with the lowest Dice in each split, or to all if None."""
+        """Draw the predicted and true outlines of a submission's worst cases, and attach the pictures to
+        their scores.
+
+        In each split of the test set, the `max_cases` cases with the lowest Dice are drawn. None means no
+        limit.
+        """
         drawable = [case for case in scored if case.id in self._files and _disagrees(case)]
         drawable.sort(key=lambda case: (case.metrics["dice"], case.id))
         places: dict[str, int] = {}
@@ -61,9 +66,10 @@ class WorstCasePainter:
         )
 
     def _try_paint(self, case: Case) -> Details:
-        """Draw one case's pictures and return their details.
+        """Draw a case's predicted and true segmentation, and return what the result page needs to show the
+        pictures.
 
-        If drawing fails, log the error and return nothing.
+        If drawing fails, log the error and return an empty dictionary. A disk error is raised.
         """
         try:
             return self._paint(case) if planes_of(Grid.of(case)) else {}

@@ -1,7 +1,7 @@
-"""Compiled loops over a sparse label map, which stores only its non-empty blocks of voxels.
+"""Numba-compiled loops over a sparse label map, which stores only its non-empty blocks of voxels.
 
-A block is 64 voxels along x, starting at a multiple of 64. Its place packs z, y and x // 64 into 12, 12 and 6
-bits, which the limit on a volume's sides allows. Blocks lie end to end in one flat array.
+A block is 64 voxels along x, starting at a multiple of 64. Its position (`place`) is one integer, which packs
+z, y and x // 64 into 12, 12 and 6 bits. Larger volumes are refused. Blocks lie end to end in one flat array.
 """
 
 import numpy as np
@@ -69,9 +69,10 @@ def gather(
 
 @njit(cache=True, nogil=True)
 def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
-    """Compute each label's voxel count, bounding box and coordinate sums, as a table with a row per label.
+    """Compute each label's voxel count, bounding box and coordinate sums in a label map, as one row per
+    label.
 
-    Along x, the box reaches one voxel further, to hold the last corners of the label's surface.
+    Along x, the box reaches one voxel further, because the surface is measured at the corners between voxels.
     """
     table = np.zeros((highest_label + 1, 12), np.int64)
     table[:, MIN_WORD:MAX_WORD] = 4096
@@ -104,10 +105,10 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
 def reorder(
     blocks: Voxels, places: Places, moves: Table, slots: Places, new_blocks: Voxels, new_places: Places
 ) -> int:
-    """Flip and transpose a sparse label map, and return its new number of blocks.
+    """Flip and transpose a label map that is stored as 64-voxel blocks, and return its new number of blocks.
 
-    Each labelled voxel moves to `moves @ (x, y, z, 1)`. `slots` (z, y, word) starts as zeros, and records
-    each new block's number plus one.
+    Each labelled voxel moves to `moves @ (x, y, z, 1)`. `slots` is a scratch array of zeros, indexed by (z,
+    y, x // 64), which records each new block's number plus one.
     """
     count = 0
     for block in range(len(places)):

@@ -1,4 +1,6 @@
-"""Compare a prediction's voxel grid with its case's, and work out how to reorder it to match."""
+"""Compare a predicted volume's voxel grid with the ground truth's, and find the flips and axis order that
+match.
+"""
 
 import itertools
 from collections.abc import Iterable
@@ -43,9 +45,9 @@ class Grid:
 
 @dataclass(frozen=True)
 class Reordering:
-    """How to flip and transpose a file's volume onto its case's grid.
+    """How to flip and transpose a volume from a file so that it lines up with the ground truth's voxel grid.
 
-    Axis `i` of the case is axis `axes[i]` of the file, read backwards if `flips[i]`.
+    Axis `i` of the ground truth is axis `axes[i]` of the file, read backwards if `flips[i]`.
     """
 
     axes: tuple[int, ...] = (0, 1, 2)
@@ -97,7 +99,8 @@ def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[P
 
 
 def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[Reordering, list[Problem]]:
-    """Work out how to reorder a prediction onto its case's grid, and return that with any warnings.
+    """Return the flips and axis order that line a predicted volume up with the ground truth, and any
+    warnings.
 
     A prediction whose shape does not fit raises IntakeError.
     """
@@ -147,9 +150,9 @@ def _axis_codes(affine: Affine) -> str:
 
 
 def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
-    """Find the flips and axis order that map a file's voxels onto a case's grid, or None if there are none.
+    """Find from a NIfTI header the flips and axis order that line its volume up with `grid`, or return None.
 
-    The file's unit may be wrong. Units differ a thousandfold, so the size of a voxel tells which was meant.
+    A header that states the wrong unit of length, such as metres for millimetres, is accepted.
     """
     if header.affine is None or grid.affine is None:
         return None

@@ -41,7 +41,9 @@ class Workspace(threading.local):
 
 @dataclass(frozen=True)
 class LabelMap:
-    """A sparse label map: its non-empty blocks of 64 voxels, their places, and each label's extent."""
+    """A 3D segmentation, stored as its non-empty 64-voxel blocks, their positions, and each label's size and
+    box.
+    """
 
     voxels: blocks.Voxels
     places: blocks.Places
@@ -111,7 +113,10 @@ def _storage(
 
 
 def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.Voxels, blocks.Places]]:
-    """Yield batches of the 64-voxel blocks that may hold a label, in the file's own data type."""
+    """Read a NIfTI volume in batches of 64-voxel blocks, and yield each batch's raw values and positions.
+
+    Blocks that are certainly all background are skipped.
+    """
     header = volume.header
     nx, ny, nz = header.shape
     width = header.dtype.itemsize
@@ -132,7 +137,9 @@ def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.V
 def _as_labels(
     raw: blocks.Voxels, places: blocks.Places, volume: Volume
 ) -> tuple[blocks.Voxels, blocks.Places]:
-    """Scale raw voxel values and round them to labels, and drop the blocks that turn out to be background."""
+    """Apply a NIfTI header's scaling to blocks of raw voxels, round them to labels, and
+    drop all-zero blocks.
+    """
     header = volume.header
     if raw.dtype.kind != "f" and (header.slope, header.intercept) == (1, 0):
         return raw, places

@@ -51,8 +51,8 @@ def find_copies(
 ) -> CopyMatches:
     """Find the submitted images that copy a real image, or repeat an earlier image of the submission.
 
-    `pixels` has a digest of each submitted image's pixels. Each pool of real images has its own shortlist, so
-    a private image cannot push a public one off it.
+    `pixels` has a hash of each submitted image's pixels. Each set of real images in `pools` is searched
+    separately, so that the private test images cannot affect which public ones are found.
     """
     shortlists = [shortlist.pick_candidates(submission.descriptors, pool.descriptors) for pool in pools]
     own_shortlists = shortlist.pick_candidates(submission.descriptors, None)
@@ -99,7 +99,7 @@ def flag_pairs(
     """Yield a note for moderators about each submitted image that was found to duplicate another image.
 
     `pairs` maps each duplicate's file name to its original's. `source` holds the originals: either the real
-    images, or the submission itself if it contains an image twice. The first notes show both images.
+    images, or the submission itself if it contains an image twice. Only the first 500 notes include pictures.
     """
     if source is submission:
         verb, caption = "repeats", "Earlier in the run"
@@ -118,8 +118,8 @@ def flag_pairs(
 
 
 class _SketchStore:
-    """A temporary file of the images' thumbnails and keypoints, each computed once, to keep memory use
-    constant.
+    """A cache of thumbnails and SIFT keypoints for detecting copied images, kept in a temporary file to save
+    memory.
     """
 
     def __init__(self, temporary_file: IO[bytes]) -> None:

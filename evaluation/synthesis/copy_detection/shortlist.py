@@ -24,9 +24,9 @@ class Descriptors:
 
 
 def pick_candidates(submission: Descriptors, pool: Descriptors | None) -> list[list[int]]:
-    """List, for each submitted image, the rows of at most six images in `pool` that it resembles most.
+    """List, for each submitted image, the indexes of at most six images in `pool` that it resembles most.
 
-    Without a pool, the candidates are the earlier images of the submission itself.
+    If `pool` is None, each image is compared with the images before it in the same submission.
     """
     searched = submission if pool is None else pool
     if not len(submission.features) or not len(searched.features):

@@ -38,7 +38,7 @@ class Encoder(Protocol):
 
 
 class _SignatureEncoder:
-    """An encoder whose features are an image's colour signature, for finding copies."""
+    """An image encoder whose feature vector is a histogram of the image's hues, for finding copied images."""
 
     def prepare(self, image: Image.Image) -> NDArray[np.float32]:
         return signatures.colour_signature(image)
@@ -49,7 +49,9 @@ class _SignatureEncoder:
 
 @dataclass(frozen=True)
 class Encoders:
-    """The loaded encoders that one phase needs, with the batch size and progress of the current job."""
+    """The loaded image encoders, such as Inception and DINOv2, with one scoring job's batch size and
+    progress.
+    """
 
     by_name: Mapping[str, Encoder]
     identities: Mapping[str, str]
@@ -72,10 +74,10 @@ class Encoders:
         reader: ImageReader,
         on_decoded: Callable[[str, DecodedImage], None] = lambda name, decoded: None,
     ) -> Features:
-        """Decode image files and compute their features with the named encoders.
+        """Decode image files, and compute their feature vectors with each network in `encoder_names`.
 
-        Each image is decoded once, and passed to `on_decoded`. After an unreadable file, the rest are only
-        decoded, to collect their errors in `reader`.
+        Each decoded image is also passed to `on_decoded`. Once a file is unreadable, no more features are
+        computed, but the other files are still decoded so that `reader` collects all errors.
         """
 
         def work(batch: Sequence[str]) -> Features:

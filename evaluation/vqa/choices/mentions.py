@@ -61,9 +61,9 @@ def _letter_mentions(text: str, options: Options) -> list[Mention]:
 
 
 def _text_mentions(text: str, options: Options) -> list[Mention]:
-    """Find the options' texts in an answer.
+    """Find where a model's answer quotes the text of a multiple-choice option.
 
-    The longest wins, so that `liver and spleen` is not also `liver`.
+    The longest match wins, so that `liver and spleen` does not also count as `liver`.
     """
     letters_of: dict[tuple[str, ...], set[str]] = {}
     for letter, option in options.texts.items():

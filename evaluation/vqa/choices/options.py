@@ -1,4 +1,4 @@
-"""Recognize an option, by its letter or its text, at the start of an answer."""
+"""Recognize a multiple-choice option, by its letter or its text, at the start of a model's answer."""
 
 import re
 from collections.abc import Mapping
@@ -33,10 +33,9 @@ _ARTICLE = re.compile(r"(?:an?|the)(?= \w)", _I)
 
 
 class Choice(NamedTuple):
-    """The option that an answer chooses. Its letter is None if the answer does not choose exactly one.
+    """The multiple-choice option that a model's answer chooses. `letter` is None if the answer is ambiguous.
 
-    A reader returns None instead of a `Choice` if it finds no choice at all, so that the next reader can
-    try.
+    A parsing function that finds no choice at all returns None instead, so that the next one can try.
     """
 
     letter: str | None
@@ -57,9 +56,11 @@ class Options:
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:
-        """Map each normalized option text to its letters.
+        """Map the normalized text of each multiple-choice option to the letters of the options that have this
+        text.
 
-        An exact text has priority over one without its article.
+        Each text is also listed without its article, such as "the", unless that is another option's exact
+        text.
         """
         exact: dict[str, list[str]] = {}
         bare: dict[str, list[str]] = {}
@@ -77,9 +78,10 @@ class Options:
         )
 
     def read_whole(self, text: str) -> Choice | None:
-        """Read an answer that is only an option's letter, its text, or both.
+        """Parse a multiple-choice answer that consists only of an option's letter, its text, or both.
 
-        The letter wins where the options' texts are grades such as `B`.
+        If the options' texts are themselves letters, such as grades, then `B` means option B and not the text
+        "B".
         """
         if len(text) > MAX_WHOLE_LENGTH:
             return None
@@ -97,7 +99,11 @@ class Options:
         return self._by_text(text)
 
     def read_start(self, text: str) -> Choice | None:
-        """Read the option that an answer begins with: its text, or a letter that is no article or initial."""
+        """Parse the multiple-choice option that a model's answer begins with, given by its text or its
+        letter.
+
+        The `A` in `A cyst`, or the `E` in `E. coli`, is not taken for an option's letter.
+        """
         if _SLASHED.match(text):
             return UNREADABLE
         letter, rest = self.leading_text(text)
@@ -121,9 +127,10 @@ class Options:
         return UNREADABLE if self._names_another(rest, letter) else self.reading_of(letter)
 
     def leading_text(self, text: str, prefer: str | None = None) -> tuple[str | None, str]:
-        """Find the longest option text that begins an answer and ends at a pause.
+        """Find the longest multiple-choice option text with which an answer begins, up to a break such as a
+        comma.
 
-        Return its letter and the rest.
+        Return that option's letter, or None, and the rest of the answer.
         """
         stops = [found.start() for found in _STOP.finditer(text) if found.start() <= self._max_length]
         for end in reversed(stops[:MAX_PAUSES]):

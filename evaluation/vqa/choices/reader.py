@@ -36,7 +36,9 @@ def read_choice(answer: str, options: Mapping[str, str]) -> str | None:
 
 
 def _read_first_answer(answer: str, options: Options) -> Choice | None:
-    """Read a model's answer to the question that was asked, and not to one that it went on to invent."""
+    """Parse the multiple-choice option that a model chose, ignoring further questions that it went on to
+    invent.
+    """
     passages = split_at_questions(answer)
     for number, passage in enumerate(passages[:MAX_RESTATED_QUESTIONS]):
         if number and _lists_other_options(passage, options):
@@ -50,8 +52,9 @@ def _read_first_answer(answer: str, options: Options) -> Choice | None:
 
 
 def _read_before_run_on(passage: str, options: Options) -> Choice | None:
-    """Read the chosen option from a model's answer that may run on into a new, invented question without a
-    heading.
+    """Parse the multiple-choice option that a model chose, where its text may go on to a question of its own.
+
+    This handles invented questions that have no label such as `Question:`.
     """
     reading = _read_passage(passage, options)
     opening, rest = split_at_possible_question(passage)
@@ -83,15 +86,19 @@ def _read_passage(passage: str, options: Options) -> Choice | None:
 
 
 def _lists_other_options(passage: str, options: Options) -> bool:
-    """Return whether a passage lists the options of a new question, and does not repeat the asked one."""
+    """Return whether a piece of a model's output lists multiple-choice options other than
+    those it was given.
+    """
     items = listed_options(passage)
     own = [letter for letter, text in items.items() if options.begins_with_own_text(letter, text)]
     return 2 * len(own) <= len(items) and bool(items)
 
 
 def _may_correct(following: str, reading: Choice, options: Options) -> bool:
-    """Return whether a question that a model asks itself may be a reasoning step toward
-    another final answer.
+    """Return whether the text after a model's multiple-choice answer goes on to give a different final
+    answer.
+
+    Text that lists the options of a new, invented question does not count.
     """
     if not _FINAL_ANSWER.search(following) or _lists_other_options(following, options):
         return False

@@ -1,4 +1,4 @@
-"""Recognize the words after a choice that take it back, or that offer another option as well."""
+"""Recognize when a model takes back its multiple-choice answer, or offers a second option as well."""
 
 import re
 

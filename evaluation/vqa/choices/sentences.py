@@ -1,7 +1,7 @@
-"""Read a choice that an ordinary sentence states, as in `The lesion is a simple cyst (B).`
+"""Parse a multiple-choice answer that is given in a sentence, as in `The lesion is a simple cyst (B).`
 
-A mention is a claim only if the words before and after it are of a known, affirming form. All claims must
-agree, and the rest of the text must leave no other option open.
+An option counts as chosen only if the words around it match a known affirming pattern. All such sentences
+must choose the same option, and the rest of the text must not suggest that another is possible.
 """
 
 import re
@@ -115,7 +115,7 @@ class _Role(Enum):
 
 
 def read_sentences(text: str, options: Options) -> Choice | None:
-    """Read the one option that an answer's sentences assert. Return None if they assert none."""
+    """Return the multiple-choice option that a model's answer states in prose, or None if it states none."""
     if len(text) > MAX_TEXT_LENGTH:
         return None
     text = plain_symbols(text)

@@ -1,4 +1,6 @@
-"""Read a choice that an answer announces, as in `Answer: B`, or that is its first or last word."""
+"""Parse a multiple-choice answer that a model announces, as in `Answer: B`, or gives as its first or last
+word.
+"""
 
 import re
 
@@ -90,7 +92,9 @@ def read_last_statement(text: str, options: Options) -> Choice | None:
 
 
 def read_unmarked(text: str, options: Options) -> Choice | None:
-    """Read a choice that is the beginning or the end of an answer, without a label such as `Answer:`."""
+    """Parse a multiple-choice option at the start or end of a model's output, without a label such as
+    `Answer:`.
+    """
     opening = options.read_start(_skip(_IT_IS, _skip(_HEDGES, text[:MAX_STATEMENT_LENGTH])))
     if opening is None:
         return _closing(text, options)[0]
@@ -100,7 +104,9 @@ def read_unmarked(text: str, options: Options) -> Choice | None:
 def _differs_from_previous(
     reading: Choice, found: re.Match[str], statements: list[re.Match[str]], options: Options
 ) -> bool:
-    """Return whether an answer's previous explicit statement chose a different option than this one."""
+    """Return whether a model's statement such as `Answer: B` contradicts the previous such statement in its
+    output.
+    """
     position = statements.index(found)
     if position == 0:
         return False
@@ -126,9 +132,9 @@ def _corrected(reading: Choice, text: str, options: Options) -> Choice:
 
 
 def _closing(text: str, options: Options) -> tuple[Choice | None, bool]:
-    """Read an answer's last sentence if it is only a letter.
+    """Parse a multiple-choice answer from the last sentence of a model's output, if that is only a letter.
 
-    Also return whether a word like `actually` leads it.
+    Also return whether words such as `actually` come before the letter.
     """
     *before, last = re.split(r"(?<=[.!?\n])(?<!\bvs\.)\s+|\n", text[-MAX_STATEMENT_LENGTH:])
     rest = _skip(_IT_IS, _skip(_TURN, last))
