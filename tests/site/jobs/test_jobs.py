@@ -181,7 +181,7 @@ def test_worker_with_another_verifier_version_does_not_score(world, monkeypatch)
     with Runner(["cpu"], "upgraded") as runner:
         runner.run_next()
     assert ann.run(id_)["status"] == "queued"
-    assert "scored by version 1 of the gap verifier" in Job.objects.get(finished_at=None).waiting_for
+    assert "scored by version 1 of the gap scoring code" in Job.objects.get(finished_at=None).waiting_for
 
 
 def test_a_damaged_stored_file_fails_the_job_instead_of_giving_a_score(world):
