@@ -114,7 +114,8 @@ def test_judge_that_is_away_makes_the_submission_wait_at_no_charge(judged):
     )
     assert Job.objects.values_list("attempts", "waiting_for").get(type="score") == (
         0,
-        "The report-judging server refused a request, with the status 401.",
+        "The report-judging server refused a request, with the status 401. See the worker's log for its "
+        "reply.",
     )
     ann.act_on(run, "cancel")
     assert ann.remaining(phase) == 5

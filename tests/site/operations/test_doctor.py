@@ -173,7 +173,7 @@ def test_a_judge_must_be_installed_whole_the_protocols_and_served(monkeypatch, t
     (folder / "tokenizer.json").write_text("{}")
     assert "have changed since they were fetched" in line(scoring.models)
     models.register(root, judges.GREEN, ["tokenizer*"])
-    assert "that the phase was set up with, in its tokenizer." in line(scoring.models)
+    assert "that the phase was set up with: tokenizer." in line(scoring.models)
     shutil.rmtree(folder)
     assert line(scoring.models).startswith(f"failed: c/reports/p: The judge {judges.GREEN} is not installed")
     job_queue.report_alive("1@elsewhere", ["gpu"])

@@ -128,28 +128,37 @@ def _check_leaderboards(phase: Phase, protocol: Protocol, report: IntegrityRepor
     derived = Counter(map(_row, leaderboard_entries.compute(phase, protocol)))
     report.checked["board_rows"] += stored.total()
     wrong = (stored - derived) + (derived - stored)
-    for board in sorted({row.board for row in wrong}):
-        ids = wording.listing(sorted({row.submission_id for row in wrong if row.board == board}), most=5)
-        message = f"The {board} leaderboard of {phase} does not match its results. See the submissions {ids}."
+    for leaderboard_type in sorted({row.board for row in wrong}):
+        ids = wording.listing(
+            sorted({row.submission_id for row in wrong if row.board == leaderboard_type}), most=5
+        )
+        message = (
+            f"The {leaderboard_type} leaderboard of {phase} does not match its results. See the "
+            f"submissions {ids}."
+        )
         report.add_problem("board", phase.pk, message)
     if wrong:
         return
-    for board, metric in sorted({(row.board, row.metric) for row in stored}):
-        if not _has_right_ranks(phase, protocol, board, metric):
-            message = f"The {board} leaderboard of {phase} shows other ranks than its results give."
+    for leaderboard_type, metric in sorted({(row.board, row.metric) for row in stored}):
+        if not _has_right_ranks(phase, protocol, leaderboard_type, metric):
+            message = (
+                f"The {leaderboard_type} leaderboard of {phase} shows other ranks than its results give."
+            )
             report.add_problem("board", phase.pk, message)
 
 
-def _has_right_ranks(phase: Phase, protocol: Protocol, board: str, metric: str) -> bool:
+def _has_right_ranks(phase: Phase, protocol: Protocol, leaderboard_type: str, metric: str) -> bool:
     """Return whether a leaderboard's stored ranks equal those recomputed from its submissions' per-case
     scores.
 
     Ranks that have not been computed yet count as right. Confidence intervals are not checked.
     """
-    shown = statistics.load(protocol, board, metric)
+    shown = statistics.load(protocol, leaderboard_type, metric)
     if shown is None:
         return True
-    entries = BoardEntry.objects.filter(protocol=protocol, board=board, metric=metric).order_by("team")
+    entries = BoardEntry.objects.filter(protocol=protocol, board=leaderboard_type, metric=metric).order_by(
+        "team"
+    )
     case_scores = statistics_job.load_case_scores(
         phase, protocol, entries, ranking_schemes.metric_with_own_leaderboard(protocol, metric)
     )
