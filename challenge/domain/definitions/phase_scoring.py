@@ -23,8 +23,12 @@ def check_settings_in_advance(blueprint: ChallengeBlueprint) -> SettingsChecker:
         checker.check(task.kind, {})
         for planned in task.phases:
             checker.check(task.kind, checker.check(task.kind, planned.settings).with_defaults)
+    planned_kinds = {task.slug: task.kind for task in blueprint.tasks}
     phases = Phase.objects.filter(task__challenge__slug=blueprint.slug).select_related("task", "protocol")
     for phase in phases:
+        # The import may change the kind first, and then compares the stored settings under the new one.
+        kind = planned_kinds.get(phase.task.slug, phase.task.kind)
+        checker.check(kind, phase.first_settings)
         versions = (
             scoring_inputs.present(phase),
             scoring_inputs.upcoming(phase),

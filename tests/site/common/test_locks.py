@@ -40,8 +40,9 @@ def test_a_lock_is_held_until_its_transaction_ends_or_is_rolled_back(world):
         leaderboard_entries.refresh(phase)
 
 
-@pytest.mark.slow
-def test_no_verifier_is_called_while_a_phase_is_locked(world, monkeypatch):
+@pytest.fixture
+def calls(monkeypatch):
+    """Record each call of a verifier, with whether a lock was held."""
     calls = []
 
     def spy_on(owner, name):
@@ -56,7 +57,22 @@ def test_no_verifier_is_called_while_a_phase_is_locked(world, monkeypatch):
     spy_on(kinds, "read_settings")
     spy_on(type(kinds.load("quiz")), "truth_queue")
     spy_on(type(kinds.load("quiz")), "items")
+    return calls
 
+
+def test_an_import_that_changes_a_tasks_kind_asks_the_new_verifier_before_locking(world, calls):
+    phase = world.phase(None, first_settings={"exclude": ["a"]})
+    task = TaskBlueprint(
+        slug="gap", title="The task", kind="quiz", phases=[PhaseBlueprint(slug="p", title="P")]
+    )
+    proposal = applying.Proposal(ChallengeBlueprint(slug="c", title="The challenge", tasks=[task]), {})
+    applying.apply(proposal, applying.preview(proposal, by=None), by=None)
+    assert Phase.objects.get(pk=phase.pk).task.kind == "quiz"
+    assert set(calls) == {("read_settings", False), ("truth_queue", False)}
+
+
+@pytest.mark.slow
+def test_no_verifier_is_called_while_a_phase_is_locked(world, calls):
     phase = world.phase(quiz(a="x", b="y"), kind="quiz")
     first_protocol, organizer = phase.protocol, world.organizer(phase).user
     world.participant(phase).submit(phase, quiz(a="x", b="y"))
