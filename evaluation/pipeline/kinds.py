@@ -42,6 +42,11 @@ def load(kind: str) -> Verifier[Settings]:
     raise UnknownKind(f"The task kind {kind!r} is not installed. Installed kinds: {', '.join(installed())}.")
 
 
+def load_if_installed(kind: str) -> Verifier[Settings] | None:
+    """Return the scoring code (verifier) of a task kind, or None if that kind is not installed."""
+    return load(kind) if kind in installed() else None
+
+
 def read_settings(kind: str, values: Mapping[str, object]) -> Settings:
     """Validate a task's settings against its kind, and fill in the defaults. Raise BadSettings if invalid."""
     model = load(kind).settings_model

@@ -42,8 +42,9 @@ def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
                 stale.protocol.statistics.filter(board=stale.board, metric=stale.metric).delete()
                 Statistics.objects.bulk_create(computed)
     phase.refresh_from_db()
-    if phase.revealed_at and phase.task.kind in kinds.installed():
-        kinds.load(phase.task.kind)  # A snapshot reads its attributes. Import the plug-in before locking.
+    if phase.revealed_at:
+        # A snapshot reads the verifier's attributes, so import the plug-in before locking.
+        kinds.load_if_installed(phase.task.kind)
     with transaction.atomic():
         phase = locks.lock_phase(phase)
         job_queue.finish(job)

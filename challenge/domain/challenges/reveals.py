@@ -68,8 +68,8 @@ def request(phase: Phase, *, by: User) -> bool:
 
     Return whether it was revealed now.
     """
-    if phase.task.kind in kinds.installed():
-        kinds.load(phase.task.kind)  # The obstacles depend on its attributes. Import it before locking.
+    # The obstacles depend on the verifier's attributes, so import the plug-in before locking.
+    kinds.load_if_installed(phase.task.kind)
     with transaction.atomic():
         phase = _lock_unrevealed(phase)
         now = timezone.now()

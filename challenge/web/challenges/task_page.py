@@ -60,7 +60,7 @@ def _getting_started_context(request: HttpRequest, phase: Phase) -> Context:
     """
     kind = phase.task.kind
     context: Context = {
-        "verifier": kinds.load(kind) if kind in kinds.installed() else None,
+        "verifier": kinds.load_if_installed(kind),
         "site": request.build_absolute_uri("/").rstrip("/"),
         "wheel": wheel.filename(),
         "client_name": kits.client_name(phase),
@@ -97,7 +97,7 @@ def _leaderboard_context(request: HttpRequest, phase: Phase) -> Context:
         "subgroups": subgroups,
         "sort": sort,
         "worst_first": worst_first,
-        "correction": phase.rescores.filter(state="open", announced=True).first(),
+        "correction": phase.rescores.open().filter(announced=True).first(),
         "has_private": phases.private_split(phase, leaderboard.protocol),
         "rates_one_submission": ratings.is_rated(phase) and not ratings.rates_every_submission(phase),
         "descending": sort and sort.higher_is_better != worst_first,

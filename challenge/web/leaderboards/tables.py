@@ -37,7 +37,7 @@ def context(leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all:
         "primary": scheme.primary,
         "statistics": all_rows.standings,
         "lead": all_rows.lead(),
-        "verifier": kinds.load(kind) if kind in kinds.installed() else None,
+        "verifier": kinds.load_if_installed(kind),
     }
 
 

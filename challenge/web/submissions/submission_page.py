@@ -112,7 +112,7 @@ def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictur
     """
     result = view.require_result()
     metrics = view.evaluation.protocol.metrics
-    verifier = kinds.load(result.kind) if result.kind in kinds.installed() else Verifier
+    verifier = kinds.load_if_installed(result.kind) or Verifier
     cases = Paginator(result.cases, verifier.cases_per_page).get_page(request.GET.get("page"))
     flag_page = Paginator(result.flags, _FLAGS_PER_PAGE).get_page(request.GET.get("flags"))
     panel_context = {"result": result, "cases": cases, "pictures": pictures}
