@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.site.leaderboards.test_statistics import organs, table, words
+from tests.site.support.contest import organs, table, words
 
 TASK, MRI = "/challenges/c/tasks/segmentation/", "?only=modality:MRI"
 SCANS = ("amos_0001.nii", "amos_0600.nii")  # A CT and an MRI.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.site.leaderboards.test_statistics import CASES, contest
+from tests.site.support.contest import CASES, contest
 from tests.site.support.world import quiz
 
 

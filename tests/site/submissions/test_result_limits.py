@@ -7,7 +7,7 @@ import pytest
 from challenge.domain.common.rate_limits import Rate
 from challenge.http import large_results
 from challenge.models import SplitResult, Tally
-from tests.site.leaderboards.test_statistics import TASK, contest
+from tests.site.support.contest import TASK, contest
 from tests.site.web.test_limits import clock  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("clock")  # It stands at 45 seconds past a minute.

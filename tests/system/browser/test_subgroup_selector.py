@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.site.leaderboards.test_statistics import organs
+from tests.site.support.contest import organs
 from tests.support.files import write, zipped
 from tests.support.running_site import RunningSite
 from tests.support.servers import wait_for
