@@ -8,6 +8,7 @@ from evaluation.contract.context import Cache, Context
 from evaluation.contract.definitions import Metric, Settings
 from evaluation.contract.ground_truth import Case, Manifest, Truth, TruthReport, Votes
 from evaluation.contract.ground_truth import Ratings as Ratings
+from evaluation.contract.presets import Preset, RankingRules
 from evaluation.contract.problems import BadTruth, Flag, Problem, Unavailable
 from evaluation.contract.records import Details as Details
 from evaluation.contract.records import Record as Record
@@ -28,8 +29,10 @@ __all__ = [
     "Item",
     "Manifest",
     "Metric",
+    "Preset",
     "Problem",
     "Provenance",
+    "RankingRules",
     "Result",
     "Scores",
     "Settings",

@@ -11,6 +11,7 @@ from typing import ClassVar, Generic, Literal
 from evaluation.contract.context import Context
 from evaluation.contract.definitions import SettingsT
 from evaluation.contract.ground_truth import Manifest
+from evaluation.contract.presets import Preset, RankingRules
 from evaluation.contract.problems import Problem
 from evaluation.contract.results import Item, Result
 from evaluation.intake import Bundle
@@ -52,6 +53,20 @@ class StarterKit(Generic[SettingsT]):
 
     def write_inputs(self, truth: Bundle, manifest: Manifest, settings: SettingsT, folder: Path) -> None:
         """Write the task's inputs, such as its questions, into `folder`. Every participant gets them."""
+
+
+class KnownChallenges(Generic[SettingsT]):
+    """Ready-made settings and rankings that reproduce known challenges."""
+
+    presets: ClassVar[Mapping[str, Preset]] = {}
+    """The presets by name. The settings need a field `preset` that takes these names."""
+
+    def ranking(self, settings: SettingsT, manifest: Manifest) -> RankingRules | None:
+        """Return how a phase with these settings is ranked, unless its organizers choose otherwise.
+
+        By default, it is ranked by the mean of the first metric.
+        """
+        return None
 
 
 class GroundTruthHooks(Generic[SettingsT]):

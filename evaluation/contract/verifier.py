@@ -16,6 +16,7 @@ from evaluation.intake import Bundle
 class Verifier(
     capabilities.Instructions[SettingsT],
     capabilities.StarterKit[SettingsT],
+    capabilities.KnownChallenges[SettingsT],
     capabilities.GroundTruthHooks[SettingsT],
     capabilities.SubmissionRules,
     capabilities.ResultPage,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
-from evaluation.contract import Settings
+from evaluation.segmentation.files.settings import FileSettings
 
 AMOS_LABELS = {
     1: "spleen",
@@ -67,7 +67,7 @@ class GroupRule(BaseModel):
         return (self.first or 0) <= numbers[-1] and (self.last is None or numbers[-1] <= self.last)
 
 
-class SegmentationSettings(Settings):
+class SegmentationSettings(FileSettings):
     labels: Annotated[dict[Label, Name], Field(min_length=1)] | None = Field(
         None,
         description=(

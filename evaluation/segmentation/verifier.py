@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaluation.contract import (
-    BadTruth,
     Case,
     CaseResult,
     Context,
@@ -17,13 +16,11 @@ from evaluation.contract import (
     TruthReport,
     Verifier,
 )
-from evaluation.intake import Bundle, IntakeError
-from evaluation.segmentation import filenames
-from evaluation.segmentation.matching import match_files
+from evaluation.intake import Bundle
+from evaluation.segmentation.files import filenames
+from evaluation.segmentation.files.matching import match_files
 from evaluation.segmentation.organs import choose_organs, organs_of
 from evaluation.segmentation.settings import SegmentationSettings
-
-_MAX_CASE_ID_BYTES = 255 - len(".nii.gz")  # File systems allow a name 255 bytes.
 
 
 class _CaseOutcome(NamedTuple):
@@ -62,32 +59,13 @@ class Segmentation(Verifier[SegmentationSettings]):
         return filenames.case_id(text)
 
     def describe(self, truth: Bundle, settings: SegmentationSettings, context: Context) -> TruthReport:
-        from evaluation.intake.imaging.nifti import open_volume
-        from evaluation.segmentation.volumes.grid import describe_grid
+        from evaluation.segmentation.files.reading import describe_cases
 
         organs, files = choose_organs(truth, settings), filenames.ground_truth_files(truth)
         excluded = {self.case_id(name).casefold() for name in settings.exclude}
-        cases, warnings, errors = [], [], []
-        for case, file in files.items():
-            if case.casefold() in excluded:
-                continue
-            if len(case.encode()) > _MAX_CASE_ID_BYTES:
-                message = (
-                    f"The case id {case[:60]}… is too long for a prediction's file name. "
-                    f"Shorten it to {_MAX_CASE_ID_BYTES} bytes or fewer."
-                )
-                errors.append(Problem.error("case-id", message))
-                continue
-            try:
-                with open_volume(truth, file) as volume:
-                    details, grid_warnings = describe_grid(volume.header, file, case)
-            except IntakeError as error:
-                errors.append(Problem.unreadable(error, case=case))
-            else:
-                cases.append(Case(id=case, groups=settings.groups_of(case), details=details))
-                warnings += grid_warnings
-        if errors:
-            raise BadTruth(*errors)
+        scored = {case: file for case, file in files.items() if case.casefold() not in excluded}
+        cases, warnings = describe_cases(truth, scored, settings)
+        cases = [case.model_copy(update={"groups": settings.groups_of(case.id)}) for case in cases]
         manifest = Manifest(cases=cases, details={"organs": [asdict(organ) for organ in organs]})
         return TruthReport(manifest=manifest, ids=list(files), warnings=warnings)
 
@@ -95,19 +73,19 @@ class Segmentation(Verifier[SegmentationSettings]):
         self, truth: Bundle, manifest: Manifest, settings: SegmentationSettings, context: Context
     ) -> list[Problem]:
         from evaluation.segmentation.cases import CasePool
-        from evaluation.segmentation.scans import inspect_scans
+        from evaluation.segmentation.files.scans import inspect_scans
 
         files = filenames.ground_truth_files(truth)
-        with CasePool(manifest, context) as work:
+        with CasePool(manifest, settings, context) as work:
             by_case = work.for_each(lambda case: work.inspect(truth, files[case.id], case))
         if settings.pictures and filenames.has_scans(truth):
             by_case.append(inspect_scans(truth, filenames.scan_files(truth, files), manifest.cases))
         return [problem for problems in by_case for problem in problems]
 
     def write_sample(self, manifest: Manifest, settings: SegmentationSettings, folder: Path) -> None:
-        from evaluation.segmentation.sample import write_sample
+        from evaluation.segmentation.files.sample import write_sample
 
-        write_sample(manifest, folder)
+        write_sample(manifest, [organ.label for organ in organs_of(manifest)], settings, folder)
 
     def notes(self, manifest: Manifest, settings: SegmentationSettings) -> str:
         labels = ", ".join(f"{organ.label} {organ.name}" for organ in organs_of(manifest))
@@ -119,9 +97,9 @@ class Segmentation(Verifier[SegmentationSettings]):
         from evaluation.segmentation.cases import CasePool
 
         files, problems = _match(submission, manifest, settings)
-        with CasePool(manifest, context) as work:
+        with CasePool(manifest, settings, context) as work:
             by_case = work.for_each(
-                lambda case: work.read_prediction(submission, files.get(case.id, []), case)[1]
+                lambda case: work.reader.read_prediction(submission, files.get(case.id, []), case)[1]
             )
         return problems + [problem for case_problems in by_case for problem in case_problems]
 
@@ -137,16 +115,16 @@ class Segmentation(Verifier[SegmentationSettings]):
 
         def score_case(case: Case) -> _CaseOutcome:
             case_files = files.get(case.id, [])
-            prediction, file_problems = work.read_prediction(submission, case_files, case)
+            prediction, file_problems = work.reader.read_prediction(submission, case_files, case)
             if is_invalid or (case_files and prediction is None):
                 return _CaseOutcome(None, file_problems, [])
-            reference = work.read_truth(truth.files, truth_files[case.id], case)
+            reference = work.reader.read_truth(truth.files, truth_files[case.id], case)
             if prediction is None:
                 return _CaseOutcome(work.score_missing(reference, case), file_problems, [])
             mirror_warnings = work.check_sides(reference, prediction, case_files[0], case)
             return _CaseOutcome(work.score(reference, prediction, case), file_problems, mirror_warnings)
 
-        with CasePool(truth.manifest, context) as work:
+        with CasePool(truth.manifest, settings, context) as work:
             outcomes = work.for_each(score_case)
             problems += [problem for outcome in outcomes for problem in outcome.file_problems]
             cases = [outcome.result for outcome in outcomes if outcome.result is not None]

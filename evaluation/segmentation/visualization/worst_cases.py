@@ -12,10 +12,10 @@ from evaluation import wording
 from evaluation.common.album import Album
 from evaluation.contract import Artifact, Case, CaseResult, Context, Details, Truth
 from evaluation.intake import Bundle, IntakeError
-from evaluation.segmentation import filenames
 from evaluation.segmentation.cases import CasePool
+from evaluation.segmentation.files import filenames
+from evaluation.segmentation.files.scans import grey_slices
 from evaluation.segmentation.organs import organs_of
-from evaluation.segmentation.scans import grey_slices
 from evaluation.segmentation.visualization import drawing
 from evaluation.segmentation.visualization.planes import planes_of
 from evaluation.segmentation.visualization.slices import Slicer, worst_slices
@@ -82,10 +82,10 @@ class WorstCasePainter:
 
     def _paint(self, case: Case) -> Details:
         grid = Grid.of(case)
-        prediction, _ = self._work.read_prediction(self._submission, self._files[case.id], case)
+        prediction, _ = self._work.reader.read_prediction(self._submission, self._files[case.id], case)
         if prediction is None:
             return {}
-        truth = Slicer(self._work.read_truth(self._truth.files, self._maps[case.id], case), grid.shape)
+        truth = Slicer(self._work.reader.read_truth(self._truth.files, self._maps[case.id], case), grid.shape)
         predicted = Slicer(prediction, grid.shape)
         indexes = worst_slices(truth, predicted)
         scan = self._scan(case, indexes)

@@ -9,7 +9,7 @@ import pytest
 from evaluation.intake import open_bundle
 from evaluation.intake.imaging.nifti import open_volume
 from evaluation.pipeline import scoring
-from evaluation.segmentation.scans import grey_slices
+from evaluation.segmentation.files.scans import grey_slices
 from evaluation.segmentation.volumes.grid import Grid
 from tests.evaluation.segmentation.test_real_files import AFFINE, SENT, TRUTH, assert_scored_as
 from tests.support.files import nifti, patched

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from evaluation import wording
 from evaluation.contract import Problem
 from evaluation.intake import Bundle
-from evaluation.segmentation import filenames
+from evaluation.segmentation.files import filenames
 
 
 def match_files(

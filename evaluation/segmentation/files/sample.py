@@ -2,6 +2,7 @@
 without the ground truth.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,15 @@ from nibabel.nifti1 import Nifti1Header
 from zlib_ng import gzip_ng
 
 from evaluation.contract import Manifest
-from evaluation.segmentation.organs import organs_of
+from evaluation.segmentation.files.settings import FileSettings
 from evaluation.segmentation.volumes.grid import Grid
 
 
-def write_sample(manifest: Manifest, folder: Path) -> None:
+def write_sample(
+    manifest: Manifest, labels_to_draw: Sequence[int], settings: FileSettings, folder: Path
+) -> None:
     """Write a sample label map for each case: a box in the middle, with a stripe for each organ."""
-    labels = np.array([organ.label for organ in organs_of(manifest)])
+    labels = np.array(labels_to_draw)
     for case in manifest.cases:
         grid = Grid.of(case)
         nx, ny, nz = grid.shape
