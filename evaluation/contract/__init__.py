@@ -8,6 +8,7 @@ from evaluation.contract.context import Cache, Context
 from evaluation.contract.definitions import Metric, Settings
 from evaluation.contract.ground_truth import Case, Manifest, Truth, TruthReport, Votes
 from evaluation.contract.ground_truth import Ratings as Ratings
+from evaluation.contract.pooling import CaseColumns, Records, Sample
 from evaluation.contract.presets import Preset, RankingRules
 from evaluation.contract.problems import BadTruth, Flag, Problem, Unavailable
 from evaluation.contract.records import Details as Details
@@ -23,6 +24,7 @@ __all__ = [
     "BadTruth",
     "Cache",
     "Case",
+    "CaseColumns",
     "CaseResult",
     "Context",
     "Flag",
@@ -33,7 +35,9 @@ __all__ = [
     "Problem",
     "Provenance",
     "RankingRules",
+    "Records",
     "Result",
+    "Sample",
     "Scores",
     "Settings",
     "Spread",

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import ClassVar, Generic, Literal
 
 from evaluation.contract.context import Context
-from evaluation.contract.definitions import SettingsT
+from evaluation.contract.definitions import Metric, SettingsT
 from evaluation.contract.ground_truth import Manifest
+from evaluation.contract.pooling import Floats, Sample
 from evaluation.contract.presets import Preset, RankingRules
 from evaluation.contract.problems import Problem
 from evaluation.contract.results import Item, Result
@@ -67,6 +68,18 @@ class KnownChallenges(Generic[SettingsT]):
         By default, it is ranked by the mean of the first metric.
         """
         return None
+
+
+class PooledMetrics(Generic[SettingsT]):
+    """The function behind metrics such as AUROC, whose `aggregation` is `pooled`."""
+
+    def pool(self, metric: Metric, sample: Sample, settings: SettingsT) -> Floats:
+        """Compute a pooled metric from the records that `score` returned, and return one value for each draw.
+
+        Return NaN for a draw in which the metric is undefined, such as one that lacks a class. The value may
+        depend on nothing but the arguments.
+        """
+        raise NotImplementedError(f"{metric.name} is a pooled metric, so the verifier needs a method `pool`.")
 
 
 class GroundTruthHooks(Generic[SettingsT]):

@@ -29,19 +29,29 @@ class Metric(Record):
     - `mean`: the weighted mean of the cases that have a value.
     - `group-mean`: that mean in each subgroup of `grouping`, such as CT and MRI, and then their plain mean.
     - `unit-mean`: that mean in each set of related cases, such as one scan's, and then their plain mean.
-    - `set`: a value, such as FID, that the scoring code computes from all cases of a split at once.
+    - `part-mean`: that mean for each part of a case, such as an organ, and then their plain mean.
+    - `pooled`: a value, such as AUROC, that `Verifier.pool` computes from the records of all cases together.
+    - `set`: a value, such as FID, that the scoring code computes from all cases of a split at once. Unlike
+      the others, it has no confidence intervals and no subgroups.
     """
 
     name: str
     label: str
     higher_is_better: bool = True
-    aggregation: Literal["mean", "group-mean", "unit-mean", "set"] = "mean"
+    aggregation: Literal["mean", "group-mean", "unit-mean", "part-mean", "pooled", "set"] = "mean"
     grouping: str | None = None
     of: str | None = Field(
         None,
         description=(
-            "The name of the per-case metric that is averaged to give this metric. By default, it is this "
-            "metric's own name."
+            "The name of the per-case metric that is averaged to give this metric, or of the records "
+            "from which a pooled metric is computed. By default, it is this metric's own name."
+        ),
+    )
+    parts: tuple[str, ...] | None = Field(
+        None,
+        description=(
+            "The parts of a case, such as organs, on which this metric also has values, in display order. An "
+            "empty tuple means none. If it is not given, a site learns them from the first scored submission."
         ),
     )
     revealing: bool = Field(
@@ -62,6 +72,16 @@ class Metric(Record):
             "and shows each team's least provisional one."
         ),
     )
+
+    @property
+    def source(self) -> str:
+        """Return the name of the per-case metric, or of the records, from which this metric is computed."""
+        return self.of or self.name
+
+    @property
+    def has_case_values(self) -> bool:
+        """Return whether this metric averages per-case values, which `pooled` and `set` metrics do not."""
+        return self.aggregation not in ("pooled", "set")
 
     @model_validator(mode="after")
     def _group_mean_names_its_grouping(self) -> Self:

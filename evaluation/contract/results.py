@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field, FiniteFloat, model_validator
 
+from evaluation.contract.pooling import CaseColumns, Records
 from evaluation.contract.problems import Flag, Problem
 from evaluation.contract.records import Details, Record, Text, Values
 
@@ -66,6 +67,8 @@ class Scores:
 
     cases: list[CaseResult] = field(default_factory=list)
     sets: Mapping[str, Values] = field(default_factory=dict)  # By split, then by set-level metric.
+    records: Mapping[str, Records] = field(default_factory=dict)  # For pooled metrics, by `Metric.source`.
+    case_columns: CaseColumns | None = None  # In place of `cases`, if no metric has per-case values.
     details: Mapping[str, Details] = field(default_factory=dict)  # By split, and shown with its scores.
     problems: list[Problem] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
@@ -75,7 +78,8 @@ class Scores:
 class Spread(Record):
     """The mean and sample standard deviation over test cases of a detailed score, such as the liver's Dice.
 
-    Cases without a value are left out, and `count` is the number of cases that have one.
+    Cases without a value are left out, and `count` is the number of cases that have one. For a pooled
+    metric, `mean` is the pooled value, `sd` is null, and `count` is the number of cases that have records.
     """
 
     mean: float | None

@@ -17,6 +17,7 @@ class Verifier(
     capabilities.Instructions[SettingsT],
     capabilities.StarterKit[SettingsT],
     capabilities.KnownChallenges[SettingsT],
+    capabilities.PooledMetrics[SettingsT],
     capabilities.GroundTruthHooks[SettingsT],
     capabilities.SubmissionRules,
     capabilities.ResultPage,

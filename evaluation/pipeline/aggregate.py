@@ -5,7 +5,7 @@ Sums are exactly rounded, so equal values tie whatever the order of the cases.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from evaluation.contract import CaseResult, Metric, Spread, Values
@@ -37,9 +37,18 @@ class CaseLayout(NamedTuple):
 
 def aggregate(metric: Metric, cases: Sequence[CaseResult]) -> float | None:
     """Average a per-case metric over `cases`. Return None if no case has a value."""
-    return mean_of(
-        CaseLayout.of(metric, cases), [case.metrics.get(metric.of or metric.name) for case in cases]
-    )
+    layout = CaseLayout.of(metric, cases)
+    if metric.aggregation == "part-mean":
+        parts = {part for case in cases for part in case.parts}
+        columns = ([case.parts.get(part, {}).get(metric.source) for case in cases] for part in parts)
+        return mean_of_parts(layout, columns)
+    return mean_of(layout, [case.metrics.get(metric.source) for case in cases])
+
+
+def mean_of_parts(layout: CaseLayout, parts: Iterable[Cells]) -> float | None:
+    """Compute the mean over cases for each part, and then the plain mean of the parts that have a value."""
+    means = (mean_of(layout, values) for values in parts)
+    return _mean([mean for mean in means if mean is not None])
 
 
 def mean_of(layout: CaseLayout, values: Cells) -> float | None:
@@ -60,9 +69,7 @@ def by_group(metrics: Sequence[Metric], cases: Sequence[CaseResult]) -> dict[str
     0.9}}}`.
     """
     per_case_metrics = [
-        metric
-        for metric in metrics
-        if metric.aggregation != "set" and metric.of is None and not metric.own_board
+        metric for metric in metrics if metric.has_case_values and metric.of is None and not metric.own_board
     ]
     return {
         grouping: {

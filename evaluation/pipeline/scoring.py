@@ -1,11 +1,13 @@
 """Check and score a submission under a phase's scoring rules, for both `medalist score` and the workers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from evaluation.contract import (
     Context,
     Flag,
+    Metric,
     Problem,
     Provenance,
     Result,
@@ -17,10 +19,23 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle, IntakeError, open_bundle
 from evaluation.pipeline import aggregate, kinds
+from evaluation.pipeline.pooled_records import PooledRecords
+from evaluation.pipeline.pooled_values import Pooler, pooled_metrics
 from evaluation.pipeline.rubric import Brief, Rubric, encoding_warnings
 from evaluation.pipeline.splits import ALL
 
 MAX_PROBLEMS = 2_000
+
+
+@dataclass(frozen=True)
+class ScoredSplit:
+    """A submission's Result on one split, with the records behind its pooled metrics if it has any.
+
+    The records may hold the ground truth, so they are never part of the Result.
+    """
+
+    result: Result
+    records: PooledRecords | None = None
 
 
 def has_error(problems: Sequence[Problem]) -> bool:
@@ -59,6 +74,20 @@ def score(
     By default these are the phase's own splits, such as public and private. The split `all`, which has every
     case, can always be asked for.
     """
+    scored = score_with_records(rubric, path, truth_files, context, name=name, splits=splits)
+    return {split: each.result for split, each in scored.items()}
+
+
+def score_with_records(
+    rubric: Rubric,
+    path: Path,
+    truth_files: Bundle,
+    context: Context,
+    *,
+    name: str | None = None,
+    splits: Sequence[str] | None = None,
+) -> dict[str, ScoredSplit]:
+    """Do the same as `score`, and also return each split's records for the pooled metrics."""
     verifier, settings = verifier_of(rubric)
     ids_by_split = {split: frozenset(ids) for split, ids in rubric.splits.items()}
     ids_by_split[ALL] = frozenset().union(*ids_by_split.values())
@@ -72,8 +101,8 @@ def score(
         ratings=rubric.ratings,
     )
 
-    def invalid_results(problems: Sequence[Problem]) -> dict[str, Result]:
-        return {split: invalid_result(rubric, split, problems) for split in requested}
+    def invalid_results(problems: Sequence[Problem]) -> dict[str, ScoredSplit]:
+        return {split: ScoredSplit(invalid_result(rubric, split, problems)) for split in requested}
 
     problems = [] if verifier.checks_while_scoring else check(rubric, path, context, name=name)
     if has_error(problems):
@@ -100,10 +129,15 @@ def score(
         except IntakeError as error:
             return invalid_results([Problem.unreadable(error)])
     _require_complete(rubric, scores, requested)
-    return {
-        split: _split_result(rubric, split, scores, problems, digest, other_ids=ids_by_split[ALL] - ids)
-        for split, ids in requested.items()
-    }
+    records = _records_of(rubric, scores)
+    scored = {}
+    for split, ids in requested.items():
+        other_ids = ids_by_split[ALL] - ids
+        result = _split_result(rubric, split, scores, problems, digest, other_ids)
+        scored[split] = (
+            _with_pooled(result, rubric, records.without(other_ids)) if records else ScoredSplit(result)
+        )
+    return scored
 
 
 def invalid_result(rubric: Rubric, split: str, problems: Sequence[Problem]) -> Result:
@@ -131,6 +165,35 @@ def verifier_of(brief: Brief) -> tuple[Verifier[Settings], Settings]:
     return verifier, kinds.read_settings(brief.kind, brief.settings)
 
 
+def pooler_of(rubric: Rubric) -> Pooler:
+    """Load the code of a phase's pooled metrics. Raise Unavailable if another version is installed."""
+    return Pooler(*verifier_of(rubric), pooled_metrics(rubric.metrics))
+
+
+def _records_of(rubric: Rubric, scores: Scores) -> PooledRecords | None:
+    """Return the records of all cases, or None without a pooled metric. Raise RuntimeError if malformed."""
+    if not pooled_metrics(rubric.metrics):
+        return None
+    try:
+        return PooledRecords.of(scores, [case.id for case in rubric.manifest.cases])
+    except ValueError as error:
+        raise RuntimeError(f"The {rubric.kind} scoring code (verifier) has a fault: {error}.") from error
+
+
+def _with_pooled(result: Result, rubric: Rubric, records: PooledRecords) -> ScoredSplit:
+    """Add the pooled metrics to a split's Result: overall, by subgroup and by part."""
+    pooler = pooler_of(rubric)
+    groups = {grouping: dict(named) for grouping, named in result.groups.items()}
+    for grouping, named in pooler.by_group(records).items():
+        for name, values in named.items():
+            groups.setdefault(grouping, {})[name] = result.groups.get(grouping, {}).get(name, {}) | values
+    parts = dict(result.parts)
+    for name, spreads in pooler.by_part(records).items():
+        parts[name] = parts.get(name, {}) | spreads
+    update = {"metrics": result.metrics | pooler.overall(records), "groups": groups, "parts": parts}
+    return ScoredSplit(result.model_copy(update=update), records)
+
+
 def _submission_encoding_warnings(submission: Bundle, brief: Brief) -> list[Problem]:
     """Return a warning for each text file of a submission whose encoding is not Unicode.
 
@@ -150,7 +213,7 @@ def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozense
     """Raise RuntimeError if the scoring code left out a case or a metric, which would
     silently shift a mean.
     """
-    per_case = {metric.of or metric.name for metric in rubric.metrics if metric.aggregation != "set"}
+    per_case = {metric.source for metric in rubric.metrics if metric.has_case_values}
     per_set = {metric.name for metric in rubric.metrics if metric.aggregation == "set"}
     scored_ids = sorted(case.id for case in scores.cases)
     if per_case and scored_ids != sorted(case.id for case in rubric.manifest.cases):
@@ -160,6 +223,7 @@ def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozense
         )
     missing = {name for case in scores.cases for name in per_case - case.metrics.keys()}
     missing |= {name for split in splits for name in per_set - scores.sets.get(split, {}).keys()}
+    missing |= {metric.source for metric in pooled_metrics(rubric.metrics)} - scores.records.keys()
     if missing:
         names = ", ".join(sorted(missing))
         raise RuntimeError(
@@ -183,16 +247,17 @@ def _split_result(
     def belongs(flag: Flag) -> bool:
         return flag.case not in other_ids if flag.splits is None else split in flag.splits
 
+    def value_of(metric: Metric) -> float | None:
+        if metric.aggregation == "set":
+            return scores.sets[split][metric.name]
+        # A pooled metric gets its value later, and keeps its place among the metrics until then.
+        return aggregate.aggregate(metric, cases) if metric.has_case_values else None
+
     cases = [case for case in scores.cases if case.id not in other_ids]
     return Result(
         kind=rubric.kind,
         valid=True,
-        metrics={
-            metric.name: scores.sets[split][metric.name]
-            if metric.aggregation == "set"
-            else aggregate.aggregate(metric, cases)
-            for metric in rubric.metrics
-        },
+        metrics={metric.name: value_of(metric) for metric in rubric.metrics},
         groups=aggregate.by_group(rubric.metrics, cases),
         parts=aggregate.by_part(cases),
         details=scores.details.get(split, {}),

@@ -94,6 +94,10 @@ class ResultTables:
                 subgroups.append(f"{PART}:{part}")
         return subgroups
 
+    def parts(self, metric: Metric) -> list[str]:
+        """List the parts, such as organs, on which any submission has a value of a metric."""
+        return [part for part, name in self._cells if part is not None and name == metric.source]
+
     def table(self, metric: Metric, subgroup: str = "") -> Table:
         """Build the table of submissions × cases for one metric, over all cases or over one subgroup."""
         overall = np.array([values.get(metric.name) for values in self._overall], np.float64)
