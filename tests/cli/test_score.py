@@ -88,7 +88,7 @@ def test_invalid_submission_exits_3_and_its_name_stays_text(truth, tmp_path):
     sent = write(tmp_path / "[red]x[b].txt", b"notes")
     done = run("segmentation", sent, "--truth", truth)
     assert done.returncode == 3
-    assert "[red]x[b].txt is neither an archive nor a NIfTI file" in done.stdout
+    assert "[red]x[b].txt is neither an archive nor a label map" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Read the label maps of the ground truth and of a submission, case by case."""
 
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from evaluation.contract import BadTruth, Case, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.nifti import open_volume
 from evaluation.segmentation.files.settings import FileSettings
 from evaluation.segmentation.volumes.grid import Grid, align_prediction, describe_grid
-from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace, read_label_map
+from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace, labels_of, read_label_map
 
 _MAX_CASE_ID_BYTES = 255 - len(".nii.gz")  # File systems allow a name 255 bytes.
 
@@ -41,6 +42,27 @@ def describe_cases(
     return cases, warnings
 
 
+def labels_in(truth: Bundle, files: Mapping[str, str], settings: FileSettings, threads: int) -> set[int]:
+    """Find the labels that the ground truth's label maps hold, apart from 0.
+
+    Raise BadTruth for a file that cannot be read, or that looks like a scan or like probabilities.
+    """
+    workspace = Workspace()
+
+    def read(case: str) -> set[int] | Problem:
+        try:
+            with open_volume(truth, files[case]) as volume:
+                return labels_of(volume, workspace)
+        except IntakeError as error:
+            return Problem.unreadable(error, case=case)
+
+    with ThreadPoolExecutor(threads) as pool:
+        outcomes = list(pool.map(read, files))
+    if errors := [outcome for outcome in outcomes if isinstance(outcome, Problem)]:
+        raise BadTruth(*errors)
+    return {label for outcome in outcomes if isinstance(outcome, set) for label in outcome}
+
+
 class CaseReader:
     """Reads label maps into the calling thread's buffers, and checks that they hold only the task's labels.
 
@@ -65,6 +87,8 @@ class CaseReader:
                     )
                 return read_label_map(volume, self._truth_labels, self._workspace, "truth")
         except IntakeError as error:
+            if error.code == "undeclared-label":
+                error.message += " If the file is right, list all of its labels in the setting labels."
             raise BadTruth(Problem.unreadable(error, case=case.id)) from error
 
     def read_prediction(

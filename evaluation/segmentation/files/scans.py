@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from evaluation import wording
 from evaluation.contract import Case, Problem
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.imaging.nifti import Header, Volume, open_volume
+from evaluation.intake.imaging.nifti import open_volume
+from evaluation.intake.imaging.volumes import Header, Volume
+from evaluation.segmentation.files import filenames
 from evaluation.segmentation.volumes.grid import NO_REORDERING, Grid, Reordering, declared_reordering
 
 _SOFT_TISSUE_HU = -160, 240
@@ -16,6 +18,12 @@ _AIR_HU = -500  # Only a CT reaches below it. A modality's name would not tell w
 _WINDOW_PERCENTILES = (1, 99.5)
 _WINDOW_SAMPLE_SIZE = 50_000
 _CHUNK_BYTES = 384 << 10
+
+
+def check_scans(truth: Bundle, files: Mapping[str, str], cases: Sequence[Case]) -> list[Problem]:
+    """Warn about scans that are missing or do not fit their label maps `files`, if there are any scans."""
+    scans = filenames.scan_files(truth, files)
+    return inspect_scans(truth, scans, cases) if scans or filenames.has_scans(truth) else []
 
 
 def inspect_scans(truth: Bundle, scans: Mapping[str, str], cases: Sequence[Case]) -> list[Problem]:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluation.segmentation.volumes.blocks import FIELD_MASK, Y_SHIFT, Z_SHIFT, Places
 from evaluation.segmentation.volumes.labelmap import LabelMap
 
 _BLOCKS_AT_ONCE = 2_048
@@ -18,7 +19,7 @@ class Slicer:
         in_order = (self.places[1:] > self.places[:-1]).all()
         self._order = None if in_order else np.argsort(self.places)
 
-    def blocks_at(self, places: NDArray[np.int32], within: int | slice = slice(None)) -> NDArray[np.number]:
+    def blocks_at(self, places: Places, within: int | slice = slice(None)) -> NDArray[np.number]:
         """Return the labels in some 64-voxel blocks of a sparse label map, given the blocks' positions in
         `places`.
 
@@ -35,10 +36,10 @@ class Slicer:
     def slice_at(self, axis: int, index: int) -> NDArray[np.number]:
         """Return the label map's slice at `index` along `axis`. The other two axes keep their order."""
         nx, ny, nz = self.shape
-        words, y, z = (np.arange(side, dtype=np.int32) for side in (-(-nx // 64), ny, nz))
+        words, y, z = (np.arange(side, dtype=np.int64) for side in (-(-nx // 64), ny, nz))
         if axis == 0:
-            return self.blocks_at(z[:, None] << 18 | y << 6 | index // 64, index % 64).T
-        rows = z << 18 | index << 6 if axis == 1 else index << 18 | y << 6
+            return self.blocks_at(z[:, None] << Z_SHIFT | y << Y_SHIFT | index // 64, index % 64).T
+        rows = z << Z_SHIFT | index << Y_SHIFT if axis == 1 else index << Z_SHIFT | y << Y_SHIFT
         return self.blocks_at(rows[:, None] | words).reshape(len(rows), -1)[:, :nx].T
 
 
@@ -59,7 +60,7 @@ def worst_slices(truth: Slicer, prediction: Slicer) -> list[int]:
             differs = (voxels != 0) & (voxels != other_voxels if one is truth else other_voxels == 0)
             block, offset = np.divmod(np.flatnonzero(differs), 64)
             place = places[block]
-            word, y, z = place & 63, place >> 6 & 4095, place >> 18
+            word, y, z = place & FIELD_MASK, place >> Y_SHIFT & FIELD_MASK, place >> Z_SHIFT
             along_x += np.bincount(word * 64 + offset, minlength=along_x.size).reshape(-1, 64)
             along_y += np.bincount(y, minlength=ny)
             along_z += np.bincount(z, minlength=nz)

@@ -1,7 +1,8 @@
 """Numba-compiled loops over a sparse label map, which stores only its non-empty blocks of voxels.
 
 A block is 64 voxels along x, starting at a multiple of 64. Its position (`place`) is one integer, which packs
-z, y and x // 64 into 12, 12 and 6 bits. Larger volumes are refused. Blocks lie end to end in one flat array.
+z, y and x // 64 into 16 bits each, so places sort in the order of a file. Blocks lie end to end in one
+flat array.
 """
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from evaluation.segmentation.volumes.bits import copy_block, count_bits, equal_bits, lowest_bit
 
 Voxels = NDArray[np.number]
-Places = NDArray[np.int32]
+Places = NDArray[np.int64]
+Slots = NDArray[np.int32]
 Words = NDArray[np.uint64]
 Table = NDArray[np.int64]
 
@@ -20,14 +22,21 @@ COUNT, FIRST_BLOCK, LAST_BLOCK = 0, 1, 2
 MIN_WORD, MIN_Y, MIN_Z = 3, 4, 5
 MAX_WORD, MAX_Y, MAX_Z = 6, 7, 8
 SUM_X, SUM_Y, SUM_Z = 9, 10, 11
+Y_SHIFT, Z_SHIFT, FIELD_MASK = 16, 32, 2**16 - 1
 _ONES = np.uint64(2**64 - 1)
 _ONE, _TOP = np.uint64(1), np.uint64(63)
 
 
 @njit(cache=True, nogil=True)
+def pack(word: int, y: int, z: int) -> int:
+    """Pack a voxel block's three coordinates, x // 64, y and z, into the integer that holds its position."""
+    return z << Z_SHIFT | y << Y_SHIFT | word
+
+
+@njit(cache=True, nogil=True)
 def unpack(place: int) -> tuple[int, int, int]:
     """Unpack the integer that holds a voxel block's position into its three coordinates: x // 64, y and z."""
-    return place & 63, place >> 6 & 4095, place >> 18
+    return place & FIELD_MASK, place >> Y_SHIFT & FIELD_MASK, place >> Z_SHIFT
 
 
 @njit(cache=True)  # It keeps the GIL, because it finishes sooner than the GIL could pass to another thread.
@@ -47,7 +56,7 @@ def gather(
             start = row * nx + word * 64
             if keep_zeros or equal_bits(flat, start, 0) != _ONES:
                 copy_block(flat, start, blocks, count * 64)
-                places[count] = z << 18 | y << 6 | word
+                places[count] = pack(word, y, z)
                 count += 1
         if rest:
             tail = flat[row * nx + whole * 64 : (row + 1) * nx]
@@ -59,7 +68,7 @@ def gather(
                 block[:] = 0
                 for i in range(rest):
                     block[i] = tail[i]
-                places[count] = z << 18 | y << 6 | whole
+                places[count] = pack(whole, y, z)
                 count += 1
         y += 1
         if y == ny:
@@ -75,7 +84,7 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
     Along x, the box reaches one voxel further, because the surface is measured at the corners between voxels.
     """
     table = np.zeros((highest_label + 1, 12), np.int64)
-    table[:, MIN_WORD:MAX_WORD] = 4096
+    table[:, MIN_WORD:MAX_WORD] = FIELD_MASK + 1
     for block in range(len(places)):
         word, y, z = unpack(places[block])
         remaining = ~equal_bits(blocks, block * 64, 0)
@@ -103,7 +112,7 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
 
 @njit(cache=True, nogil=True)
 def reorder(
-    blocks: Voxels, places: Places, moves: Table, slots: Places, new_blocks: Voxels, new_places: Places
+    blocks: Voxels, places: Places, moves: Table, slots: Slots, new_blocks: Voxels, new_places: Places
 ) -> int:
     """Flip and transpose a label map that is stored as 64-voxel blocks, and return its new number of blocks.
 
@@ -123,7 +132,7 @@ def reorder(
             to_x, to_y, to_z = x0 + moves[0, 0] * i, y0 + moves[1, 0] * i, z0 + moves[2, 0] * i
             if slots[to_z, to_y, to_x >> 6] == 0:
                 new_blocks[count * 64 : count * 64 + 64] = 0
-                new_places[count] = to_z << 18 | to_y << 6 | to_x >> 6
+                new_places[count] = pack(to_x >> 6, to_y, to_z)
                 count += 1
                 slots[to_z, to_y, to_x >> 6] = count
             new_blocks[(slots[to_z, to_y, to_x >> 6] - 1) * 64 + (to_x & 63)] = blocks[block * 64 + i]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from evaluation import wording
 from evaluation.contract import Case, Details, Problem
 from evaluation.intake import IntakeError
-from evaluation.intake.imaging.nifti import Header
+from evaluation.intake.imaging.volumes import Header
 
 # Two grids count as the same if no voxel lies further from its counterpart than a quarter of a voxel, plus a
 # share of the volume's diagonal: near a half turn, a qform's 32-bit quaternion is off by a milliradian.
@@ -34,13 +34,14 @@ class Grid:
     shape: tuple[int, int, int]
     spacing_mm: tuple[float, float, float]
     affine: Affine | None  # From voxel indexes to millimetres.
+    is_2d: bool = False  # A 2D case has the shape (nx, ny, 1) and the spacing (sx, sy, 1).
 
     @classmethod
     def of(cls, case: Case) -> Self:
         """Read a case's voxel grid (shape, spacing and position) from the case's public description."""
         details: Any = case.details
         affine = None if details["affine"] is None else np.array(details["affine"])
-        return cls(tuple(details["shape"]), tuple(details["spacing_mm"]), affine)
+        return cls(tuple(details["shape"]), tuple(details["spacing_mm"]), affine, details.get("is_2d", False))
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[P
         "spacing_mm": list(spacing),
         "affine": None if affine is None else affine.tolist(),
     }
+    if header.is_2d:
+        details["is_2d"] = True
     return details, warnings
 
 
@@ -107,6 +110,12 @@ def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[
     warnings = _qform_sform_warnings(header, file, case)
     if (reordering := declared_reordering(header, grid)) is not None:
         return reordering, warnings
+    if header.is_2d and grid.shape[2] > 1:
+        message = (
+            f"{file} is {wording.shape(header.shape[:2])}, but this case is {wording.shape(grid.shape)}. "
+            "Save the whole volume in one file, on the input scan's grid."
+        )
+        raise IntakeError("not-3d", message, file)
     if header.shape != grid.shape:
         hint = (
             " The file's axes are in reverse order, as in SimpleITK's arrays."

@@ -1,4 +1,4 @@
-"""Read a NIfTI volume into a sparse label map, and check that every voxel is a valid label."""
+"""Read a volume into a sparse label map, and check that every voxel is a valid label."""
 
 import math
 import threading
@@ -11,10 +11,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from evaluation import wording
 from evaluation.intake import IntakeError
-from evaluation.intake.imaging.nifti import Volume
+from evaluation.intake.imaging.volumes import ArrayVolume, Header, Volume, checked_shape
 from evaluation.segmentation.volumes import blocks
 from evaluation.segmentation.volumes.grid import NO_REORDERING, Reordering
 
+MAX_LABEL = 65_535
+# No data set has this many labels in one map, but nearly every scan has this many grey values.
+MAX_LABELS_FOUND = 200
 MAX_ROUNDING_ERROR = 0.05  # A floating-point voxel may be this far from a whole number.
 # A chunk of this size stays in the processor's cache between decompressing and scanning.
 _CHUNK_BYTES = 384 << 10
@@ -41,7 +44,7 @@ class Workspace(threading.local):
 
 @dataclass(frozen=True)
 class LabelMap:
-    """A 3D segmentation, stored as its non-empty 64-voxel blocks, their positions, and each label's size and
+    """A segmentation, stored as its non-empty 64-voxel blocks, their positions, and each label's size and
     box.
     """
 
@@ -65,7 +68,7 @@ def read_label_map(
     role: str,
     reordering: Reordering = NO_REORDERING,
 ) -> LabelMap:
-    """Read a NIfTI volume into a sparse label map.
+    """Read a volume into a sparse label map.
 
     Raise IntakeError unless each voxel is 0 or one of `labels`.
 
@@ -100,6 +103,53 @@ def read_label_map(
     return LabelMap(voxels, places[:count], survey)
 
 
+def label_map_of_array(
+    array: NDArray[Any], labels: Collection[int], workspace: Workspace, role: str
+) -> LabelMap:
+    """Turn a 2D or 3D array, whose axis 0 is x, into a sparse label map, as `read_label_map` does a file."""
+    name = f"The {role} array"
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise IntakeError("data-type", f"{name} holds {array.dtype} values. Give labels as integers.", name)
+    if array.size == 0:
+        raise IntakeError("empty", f"{name} has no voxels. Give a 2D or 3D array of labels.", name)
+    shape = checked_shape(array.shape, name)
+    voxels = array.reshape(shape)
+    # An array is read in the order of its memory. Only its labelled voxels are then moved into place.
+    order = sorted(range(3), key=lambda axis: (shape[axis] == 1, abs(voxels.strides[axis])))
+    nx, ny, nz = (shape[axis] for axis in order)
+    header = Header(shape=(nx, ny, nz), dtype=np.dtype(np.uint8) if array.dtype == bool else array.dtype)
+    volume = ArrayVolume(name, header, voxels.transpose(order[::-1]))
+    reordering = Reordering(tuple(order.index(axis) for axis in range(3)))
+    return read_label_map(volume, labels, workspace, role, reordering)
+
+
+def labels_of(volume: Volume, workspace: Workspace) -> set[int]:
+    """Find the labels in a volume, apart from 0. Raise IntakeError if it does not look like a label map."""
+    seen = np.zeros(MAX_LABEL + 1, bool)
+    for raw, raw_places in _raw_blocks(volume, workspace):
+        values, _ = _as_labels(raw, raw_places, volume)
+        if len(values) == 0:
+            continue
+        low, high = values.min(), values.max()
+        if low < 0 or high > MAX_LABEL:
+            fault = f"holds the value {low if low < 0 else high:.15g}, but labels run from 0 to {MAX_LABEL:,}"
+            raise _looks_like_scan(volume, fault)
+        # Labels come in long runs, so only the first voxel of each run is looked at.
+        seen[int(values[0])] = True
+        seen[values[1:][values[1:] != values[:-1]].astype(np.intp)] = True
+        if np.count_nonzero(seen[1:]) > MAX_LABELS_FOUND:
+            raise _looks_like_scan(volume, f"holds more than {MAX_LABELS_FOUND} different values")
+    return set(np.flatnonzero(seen).tolist()) - {0}
+
+
+def _looks_like_scan(volume: Volume, fault: str) -> IntakeError:
+    message = (
+        f"{volume.name} {fault}, so it looks like a scan and not a label map. Move scans into a folder "
+        "called images. If it is a label map, list its labels in the setting labels."
+    )
+    return IntakeError("not-labels", message, volume.name)
+
+
 def _words(nx: int) -> int:
     return -(-nx // 64)
 
@@ -109,11 +159,11 @@ def _storage(
 ) -> tuple[blocks.Voxels, blocks.Places]:
     max_blocks = _words(shape[0]) * shape[1] * shape[2]
     voxels = workspace.array(f"{role} blocks", (max_blocks * 64,), np.uint8 if highest < 256 else np.uint16)
-    return voxels, workspace.array(f"{role} places", (max_blocks,), np.int32)
+    return voxels, workspace.array(f"{role} places", (max_blocks,), np.int64)
 
 
 def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.Voxels, blocks.Places]]:
-    """Read a NIfTI volume in batches of 64-voxel blocks, and yield each batch's raw values and positions.
+    """Read a volume in batches of 64-voxel blocks, and yield each batch's raw values and positions.
 
     Blocks that are certainly all background are skipped.
     """
@@ -124,7 +174,7 @@ def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.V
     batch = rows_at_once * _words(nx)
     chunk = workspace.array("chunk", (rows_at_once * nx * width,), np.uint8)
     raw = workspace.array("raw blocks", (2 * batch * 64,), f"u{width}")
-    places = workspace.array("raw places", (2 * batch,), np.int32)
+    places = workspace.array("raw places", (2 * batch,), np.int64)
     row = count = 0
     for rows in volume.rows(chunk):
         count = blocks.gather(rows.view(raw.dtype), row, ny, header.intercept != 0, raw, places, count)
@@ -146,7 +196,7 @@ def _as_labels(
     with np.errstate(all="ignore"):
         values = raw.astype(np.float64).reshape(-1, 64) * header.slope + header.intercept
         if rest := header.shape[0] % 64:  # The padding after a row's end is no voxel.
-            values[places & 63 == header.shape[0] // 64, rest:] = 0
+            values[places & blocks.FIELD_MASK == header.shape[0] // 64, rest:] = 0
         rounded = np.rint(values)
         whole = np.abs(values - rounded) <= MAX_ROUNDING_ERROR + 1e-5  # 2.05 itself has no exact float32.
     if not whole.all():

@@ -38,6 +38,8 @@ class Mask:
     def read(cls, files: Bundle, name: str) -> "Mask":
         with open_volume(files, name) as volume:
             header = volume.header
+            if header.is_2d:
+                raise IntakeError("not-3d", f"{name} is 2D, but a mask is 3D. Save it with three axes.", name)
             if header.affine is None:
                 raise IntakeError(
                     "no-affine",

@@ -201,7 +201,7 @@ FAULTS = [
         "is 10×24×70, but this case is 70×24×10. The file's axes are in reverse order",
     ),
     (nifti(SENT[:-1], AFFINE), "wrong-shape", "is 69×24×10, but this case is 70×24×10"),
-    (nifti(np.stack([SENT, SENT], -1), AFFINE), "not-3d", "is 70×24×10×2, but a label map is 3D"),
+    (nifti(np.stack([SENT, SENT], -1), AFFINE), "not-3d", "is 70×24×10×2, but a label map is 3D or 2D"),
     (nifti(SENT[..., 0], AFFINE), "not-3d", "is 70×24, but"),
     (spoiled(0.7), "not-labels", "values such as 0.7, but labels are whole numbers"),
     (spoiled(2.06), "not-labels", "values such as 2.06"),
