@@ -51,6 +51,10 @@ class Bundle:
         with report_damage(name):
             return io.BufferedReader(_EntryStream(member.open(), name, member.size))
 
+    def size_of(self, name: str) -> int | None:
+        """Return the size in bytes of the upload's file with this path, or None if there is none."""
+        return self._members[name].size if name in self._members else None
+
     def find(self, basename: str) -> Entry | None:
         """Find the upload's file of this name, in any folder and letter case.
 

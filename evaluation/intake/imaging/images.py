@@ -4,7 +4,8 @@ import hashlib
 import io
 import struct
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,7 @@ TRANSPARENT, DARK, FRAMES = "transparent", "dark-16-bit", "frames"
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP")
 _MAGIC = (b"\x89PNG", b"\xff\xd8", b"RIFF", b"II*", b"MM\0", b"II+", b"BM")
 _MODES = ("1", "L", "LA", "P", "PA", "RGB", "RGBA", "RGBX", "CMYK", "YCbCr")
-_PNG_DEPTH_AT = 24
+PNG_DEPTH_AT = 24
 
 # Our own size limit is lower than the one that Pillow warns of, and odd metadata does not affect a score.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -61,8 +62,16 @@ def read_image(bundle: Bundle, name: str) -> DecodedImage:
     Alpha is dropped, 16-bit values give their high byte, and colour profiles are ignored.
     """
     data = read_whole(bundle, name, MAX_BYTES, "an image")
-    try:
+    with report_image_errors(data, name):
         image, oddities = _decode(data, name)
+    return DecodedImage(image, hashlib.sha256(data).hexdigest(), oddities)
+
+
+@contextmanager
+def report_image_errors(data: bytes, name: str) -> Iterator[None]:
+    """Turn whatever Pillow raises while it reads the image `data` into an IntakeError that names the file."""
+    try:
+        yield
     except IntakeError:
         raise
     except Exception as error:  # Pillow's readers raise nearly any class, and here they read only memory.
@@ -72,7 +81,6 @@ def read_image(bundle: Bundle, name: str) -> DecodedImage:
         if str(error).startswith("out of memory") and not data.startswith((b"II", b"MM")):
             raise MemoryError(str(error)) from error
         raise _as_intake_error(error, data, name) from error
-    return DecodedImage(image, hashlib.sha256(data).hexdigest(), oddities)
 
 
 def _decode(data: bytes, name: str) -> tuple[Image.Image, tuple[str, ...]]:
@@ -113,7 +121,7 @@ def _bits_per_channel(file: ImageFile, data: bytes, name: str) -> int:
             "pixels", f"{name} holds {what}, which is not supported. Save it as RGB with 8 or 16 bits.", name
         )
     if not isinstance(file, TiffImageFile):
-        return data[_PNG_DEPTH_AT] if file.format == "PNG" else 8
+        return data[PNG_DEPTH_AT] if file.format == "PNG" else 8
     bits: int = max(file.tag_v2.get(BITSPERSAMPLE, (1,)))
     if bits > 8 and len(file.getbands()) > 1 and file.tag_v2.get(PLANAR_CONFIGURATION) == 2:
         message = (

@@ -58,7 +58,8 @@ def _read_header(stream: io.BufferedReader, name: str) -> tuple[Header, int]:
         raise IntakeError("empty", f"{name} is empty. Check that it was written to the end.", name)
     if start not in _LAYOUTS:
         problem = "is compressed twice" if start.startswith(GZIP_MAGIC) else "is not a NIfTI file"
-        raise IntakeError("not-nifti", f"{name} {problem}. Save it with nibabel or SimpleITK.", name)
+        message = f"{name} {problem}. Give it its format's extension, or save it with nibabel or SimpleITK."
+        raise IntakeError("not-nifti", message, name)
     layout, size, byte_order = _LAYOUTS[start]
     block = start + stream.read(size - 4)
     if len(block) < size:

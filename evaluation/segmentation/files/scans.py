@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from evaluation import wording
 from evaluation.contract import Case, Problem
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.imaging.nifti import open_volume
+from evaluation.intake.imaging.flat_images import FlatImage
 from evaluation.intake.imaging.volumes import Header, Volume
-from evaluation.segmentation.files import filenames
+from evaluation.segmentation.files import filenames, masks
+from evaluation.segmentation.files.formats import prediction_name
+from evaluation.segmentation.files.opening import open_file
 from evaluation.segmentation.volumes.grid import NO_REORDERING, Grid, Reordering, declared_reordering
 
 _SOFT_TISSUE_HU = -160, 240
@@ -35,10 +37,10 @@ def inspect_scans(truth: Bundle, scans: Mapping[str, str], cases: Sequence[Case]
     for case in cases:
         if file := scans.get(case.id):
             try:
-                with open_volume(truth, file) as volume:
+                with open_file(truth, file) as volume:
                     _align_scan(volume, Grid.of(case))
             except IntakeError as error:
-                # The NIfTI reader's own messages give advice about label maps, which would mislead here.
+                # The readers' own messages give advice about label maps, which would mislead here.
                 problem = {
                     "not-3d": f"{file} is not one 3D volume.",
                     "data-type": f"{file} does not hold grey values.",
@@ -47,10 +49,11 @@ def inspect_scans(truth: Bundle, scans: Mapping[str, str], cases: Sequence[Case]
                     f"{problem} The pictures of {case.id} are drawn without the scan as their background."
                 )
                 problems.append(Problem.warning("scan-unusable", message, file=file, case=case.id))
-    if missing := [case.id for case in cases if case.id not in scans]:
+    if missing := [case for case in cases if case.id not in scans]:
         message = (
-            f"No scan for {wording.count(len(missing), 'case')}: {wording.listing(missing)}. "
-            f"To draw results over the scan, name it after its case, such as images/{missing[0]}.nii.gz."
+            f"No scan for {wording.count(len(missing), 'case')}: "
+            f"{wording.listing(case.id for case in missing)}. To draw results over the scan, name it after "
+            f"its case, such as images/{prediction_name(missing[0])}."
         )
         problems.append(Problem.warning("missing-scans", message))
     return problems
@@ -61,24 +64,29 @@ def grey_slices(truth: Bundle, file: str, grid: Grid, indexes: Sequence[int]) ->
 
     A scan that is damaged or on another grid raises IntakeError.
     """
-    with open_volume(truth, file) as volume:
+    with open_file(truth, file) as volume:
         order, header = _align_scan(volume, grid), volume.header
         file_indexes = [0, 0, 0]
         for index, side, axis, flip in zip(indexes, grid.shape, order.axes, order.flips, strict=True):
             file_indexes[axis] = side - 1 - index if flip else index
+        is_8_bit_picture = isinstance(volume, FlatImage) and header.dtype == np.uint8
+        if isinstance(volume, FlatImage):
+            volume = masks.as_volume(volume, volume.brightness())
         raw = _read_slices(volume, *file_indexes)
     flipped = tuple(axis for axis, flip in enumerate(order.flips) if flip)
     slices = [
         np.flip(np.expand_dims(raw[axis], axis).transpose(order.axes), flipped).squeeze(through)
         for through, axis in enumerate(order.axes)
     ]
+    if is_8_bit_picture:  # It was made to be looked at as it is.
+        return [values.astype(np.uint8, copy=False) for values in slices]
     with np.errstate(all="ignore"):
         sample = np.concatenate([values.flat[:: 1 + values.size // _WINDOW_SAMPLE_SIZE] for values in slices])
         window = _window(_scaled_values(sample, header))
         return [_to_grey(values, header, window) for values in slices]
 
 
-def _align_scan(volume: Volume, grid: Grid) -> Reordering:
+def _align_scan(volume: Volume | FlatImage, grid: Grid) -> Reordering:
     """Work out how to reorder a scan onto its label map's grid, or raise IntakeError.
 
     This is stricter than for a prediction, because outlines over a scan that lies elsewhere would mislead.

@@ -27,6 +27,10 @@ class ViewPlane:
     backwards: tuple[bool, bool]  # Whether `down` and `across` are read backwards.
     letters: str  # The anatomical directions of the top and left edges.
 
+    def caption(self, index: int, grid: Grid) -> str:
+        """Name the slice at `index` of this plane, for the start of a picture's caption."""
+        return self.name if grid.is_2d else f"{self.name} slice {index + 1} of {grid.shape[self.axis]}"
+
     def upright(self, values: NDArray[SliceT]) -> NDArray[SliceT]:
         """Turn a slice, whose axes are in the grid's order, into an upright picture."""
         down, across = (-1 if each else 1 for each in self.backwards)
@@ -38,6 +42,8 @@ def planes_of(grid: Grid) -> list[ViewPlane]:
 
     An oblique volume gets the names of the nearest anatomical planes.
     """
+    if grid.is_2d:  # It is shown as an image viewer shows it: x runs across, and y down.
+        return [ViewPlane("Image", 2, 1, 0, (False, False), "")]
     orientation = np.full((3, 2), np.nan) if grid.affine is None else io_orientation(grid.affine)
     oriented = not np.isnan(orientation).any()
     order = np.argsort(orientation[:, 0]).tolist() if oriented else [0, 1, 2]

@@ -59,15 +59,12 @@ NO_REORDERING = Reordering()
 
 
 def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[Problem]]:
-    """Describe a ground truth file's voxel grid for participants, from its NIfTI header.
-
-    Also return warnings.
-    """
+    """Describe a ground truth file's voxel grid for participants, and return any warnings too."""
     spacing, affine = header.spacing_mm, header.affine
     if not all(0 < step < 1e6 for step in spacing):
         message = (
-            f"{file} has the invalid voxel spacing {_format_spacing(spacing)}. Surface distances (NSD) "
-            "need the real voxel size in its header."
+            f"{file} has the invalid voxel spacing {_format_spacing(spacing)}. Distances and volumes "
+            "need the real voxel size. Save it with its scan's header."
         )
         raise IntakeError("spacing", message, file)
     warnings = _qform_sform_warnings(header, file, case)
@@ -116,6 +113,8 @@ def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[
             "Save the whole volume in one file, on the input scan's grid."
         )
         raise IntakeError("not-3d", message, file)
+    if grid.is_2d:
+        check_picture_size(header, grid, file)
     if header.shape != grid.shape:
         hint = (
             " The file's axes are in reverse order, as in SimpleITK's arrays."
@@ -136,8 +135,22 @@ def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[
     return NO_REORDERING, warnings
 
 
+def check_picture_size(header: Header, grid: Grid, file: str) -> None:
+    """Raise IntakeError unless a prediction has the width and height of its 2D case."""
+    if header.shape == grid.shape:
+        return
+    size = header.shape[:2] if header.is_2d else header.shape
+    hint = " Its rows and columns are swapped." if header.shape == (*grid.shape[1::-1], 1) else ""
+    message = (
+        f"{file} is {wording.shape(size)}, but this case is {wording.shape(grid.shape[:2])} (width × height)."
+        f"{hint} Save the prediction at the input image's size, and resize it with nearest neighbours."
+    )
+    raise IntakeError("wrong-shape", message, file)
+
+
 def _describe_difference(header: Header, grid: Grid) -> str | None:
-    if not np.allclose(header.spacing_mm, grid.spacing_mm, rtol=1e-3):
+    rank = 2 if header.is_2d or grid.is_2d else 3
+    if not np.allclose(header.spacing_mm[:rank], grid.spacing_mm[:rank], rtol=1e-3):
         return (
             f"its voxels are {_format_spacing(header.spacing_mm)}, and the scan's "
             f"{_format_spacing(grid.spacing_mm)}"
@@ -158,17 +171,40 @@ def _axis_codes(affine: Affine) -> str:
     return "".join(code or "?" for code in aff2axcodes(affine))
 
 
-def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
-    """Find from a NIfTI header the flips and axis order that line its volume up with `grid`, or return None.
+def comparable_affines(header: Header, grid: Grid) -> tuple[Affine, Affine] | None:
+    """Return the affine matrices of a file and of its case in the same terms, or None if either has none.
 
     A header that states the wrong unit of length, such as metres for millimetres, is accepted.
     """
     if header.affine is None or grid.affine is None:
         return None
-    scale = np.linalg.norm(grid.affine[:3, :3]) / np.linalg.norm(header.affine[:3, :3])
+    own: Affine = header.affine
+    case = grid.affine
+    if (header.is_2d or grid.is_2d) and _lies_flat(own) and _lies_flat(case):
+        own, case = _without_depth(own), _without_depth(case)
+    scale = np.linalg.norm(case[:3, :3]) / np.linalg.norm(own[:3, :3])
     ratio = min(_UNIT_RATIOS, key=lambda each: abs(np.log(each / scale)))
-    affine = np.diag([ratio, ratio, ratio, 1.0]) @ header.affine
-    to_case = np.linalg.solve(grid.affine, affine)
+    return np.diag([ratio, ratio, ratio, 1.0]) @ own, case
+
+
+def _lies_flat(affine: Affine) -> bool:
+    """Return whether an image's first two axes span the plane of the first two world axes."""
+    return bool(abs(np.linalg.det(affine[:2, :2])) > 1e-3 * np.abs(affine[:3, :2]).max() ** 2)
+
+
+def _without_depth(affine: Affine) -> Affine:
+    """Drop the third world axis from a 2D image's affine matrix, since a 2D MetaImage has none."""
+    flat = np.diag([0.0, 0, np.abs(affine[:2, :2]).max(), 1])
+    flat[:2, [0, 1, 3]] = affine[:2, [0, 1, 3]]
+    return flat
+
+
+def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
+    """Find from a file's header the flips and axis order that line its volume up with `grid`, or None."""
+    if (affines := comparable_affines(header, grid)) is None:
+        return None
+    affine, case_affine = affines
+    to_case = np.linalg.solve(case_affine, affine)
     axes = tuple(int(axis) for axis in np.abs(to_case[:3, :3]).argmax(axis=1))
     if sorted(axes) != [0, 1, 2] or tuple(header.shape[axis] for axis in axes) != grid.shape:
         return None
@@ -176,7 +212,7 @@ def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
     exact = np.diag([0.0, 0, 0, 1])
     for i, (axis, flip) in enumerate(zip(axes, flips, strict=True)):
         exact[i, [axis, 3]] = (-1, grid.shape[i] - 1) if flip else (1, 0)
-    return Reordering(axes, flips) if _affines_agree(affine, grid.affine @ exact, header.shape) else None
+    return Reordering(axes, flips) if _affines_agree(affine, case_affine @ exact, header.shape) else None
 
 
 def _qform_sform_warnings(header: Header, file: str, case: str) -> list[Problem]:

@@ -75,7 +75,7 @@ def read_label_map(
     The map is stored in this thread's buffers for `role`, so the next call with that role overwrites it.
     """
     highest, shape = max(labels), volume.header.shape
-    voxels, places = _storage(workspace, role if reordering == NO_REORDERING else "unordered", shape, highest)
+    voxels, places = storage(workspace, role if reordering == NO_REORDERING else "unordered", shape, highest)
     count = 0
     for raw, raw_places in _raw_blocks(volume, workspace):
         values, value_places = _as_labels(raw, raw_places, volume)
@@ -92,9 +92,9 @@ def read_label_map(
         moves = np.zeros((3, 4), np.int64)
         for i, (axis, flip) in enumerate(zip(reordering.axes, reordering.flips, strict=True)):
             moves[i, [axis, 3]] = (-1, new_shape[i] - 1) if flip else (1, 0)
-        slots = np.zeros((nz, ny, _words(nx)), np.int32)
+        slots = np.zeros((nz, ny, words_in(nx)), np.int32)
         unordered = voxels, places[:count]
-        voxels, places = _storage(workspace, role, new_shape, highest)
+        voxels, places = storage(workspace, role, new_shape, highest)
         count = blocks.reorder(*unordered, moves, slots, voxels, places)
 
     survey = blocks.survey(voxels, places[:count], highest)
@@ -107,6 +107,17 @@ def label_map_of_array(
     array: NDArray[Any], labels: Collection[int], workspace: Workspace, role: str
 ) -> LabelMap:
     """Turn a 2D or 3D array, whose axis 0 is x, into a sparse label map, as `read_label_map` does a file."""
+    volume, reordering = _array_volume(array, role)
+    return read_label_map(volume, labels, workspace, role, reordering)
+
+
+def labels_of_array(array: NDArray[Any], workspace: Workspace, role: str) -> set[int]:
+    """Find the labels in a 2D or 3D array, as `labels_of` does in a file."""
+    return labels_of(_array_volume(array, role)[0], workspace)
+
+
+def _array_volume(array: NDArray[Any], role: str) -> tuple[Volume, Reordering]:
+    """Wrap an array as a volume, and return it with the reordering that makes its axis 0 the x axis."""
     name = f"The {role} array"
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise IntakeError("data-type", f"{name} holds {array.dtype} values. Give labels as integers.", name)
@@ -119,8 +130,7 @@ def label_map_of_array(
     nx, ny, nz = (shape[axis] for axis in order)
     header = Header(shape=(nx, ny, nz), dtype=np.dtype(np.uint8) if array.dtype == bool else array.dtype)
     volume = ArrayVolume(name, header, voxels.transpose(order[::-1]))
-    reordering = Reordering(tuple(order.index(axis) for axis in range(3)))
-    return read_label_map(volume, labels, workspace, role, reordering)
+    return volume, Reordering(tuple(order.index(axis) for axis in range(3)))
 
 
 def labels_of(volume: Volume, workspace: Workspace) -> set[int]:
@@ -144,20 +154,22 @@ def labels_of(volume: Volume, workspace: Workspace) -> set[int]:
 
 def _looks_like_scan(volume: Volume, fault: str) -> IntakeError:
     message = (
-        f"{volume.name} {fault}, so it looks like a scan and not a label map. Move scans into a folder "
-        "called images. If it is a label map, list its labels in the setting labels."
+        f"{volume.name} {fault}, so it looks like a scan and not a label map. Give label maps alone, or "
+        "put scans into a folder called images. If all values are labels, list them in the setting labels."
     )
     return IntakeError("not-labels", message, volume.name)
 
 
-def _words(nx: int) -> int:
+def words_in(nx: int) -> int:
+    """Return the number of 64-voxel blocks in a row of `nx` voxels."""
     return -(-nx // 64)
 
 
-def _storage(
+def storage(
     workspace: Workspace, role: str, shape: tuple[int, ...], highest: int
 ) -> tuple[blocks.Voxels, blocks.Places]:
-    max_blocks = _words(shape[0]) * shape[1] * shape[2]
+    """Return this thread's buffers for the blocks and places of a label map, large enough for a full one."""
+    max_blocks = words_in(shape[0]) * shape[1] * shape[2]
     voxels = workspace.array(f"{role} blocks", (max_blocks * 64,), np.uint8 if highest < 256 else np.uint16)
     return voxels, workspace.array(f"{role} places", (max_blocks,), np.int64)
 
@@ -170,8 +182,8 @@ def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.V
     header = volume.header
     nx, ny, nz = header.shape
     width = header.dtype.itemsize
-    rows_at_once = max(1, _CHUNK_BYTES // (_words(nx) * 64 * width))
-    batch = rows_at_once * _words(nx)
+    rows_at_once = max(1, _CHUNK_BYTES // (words_in(nx) * 64 * width))
+    batch = rows_at_once * words_in(nx)
     chunk = workspace.array("chunk", (rows_at_once * nx * width,), np.uint8)
     raw = workspace.array("raw blocks", (2 * batch * 64,), f"u{width}")
     places = workspace.array("raw places", (2 * batch,), np.int64)
@@ -187,9 +199,7 @@ def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.V
 def _as_labels(
     raw: blocks.Voxels, places: blocks.Places, volume: Volume
 ) -> tuple[blocks.Voxels, blocks.Places]:
-    """Apply a NIfTI header's scaling to blocks of raw voxels, round them to labels, and
-    drop all-zero blocks.
-    """
+    """Apply a header's scaling to blocks of raw voxels, round them to labels, and drop all-zero blocks."""
     header = volume.header
     if raw.dtype.kind != "f" and (header.slope, header.intercept) == (1, 0):
         return raw, places
