@@ -14,17 +14,19 @@ from challenge.domain.operations import cleaning
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import evaluations, finalize, kits
 from challenge.models import Job, Protocol, StoredFile, Submission
-from evaluation.contract import BadTruth, Problem, Result
+from evaluation.contract import BadTruth, Problem
+from evaluation.pipeline.pooled_records import PooledRecords
 from evaluation.pipeline.rubric import Rubric
 from workers.attempt import Attempt
 from workers.outputs import output_file
 from workers.scratch import Scratch
+from workers.verifier_main import ScoredFiles
 from workers.verifier_process import VerifierError, VerifierProcess
 
 _PATH = TypeAdapter(str)
 _TWO_PATHS = TypeAdapter(tuple[str, str])
 _PROBLEMS = TypeAdapter(list[Problem])
-_RESULTS_BY_SPLIT = TypeAdapter(dict[str, Result])
+_SCORED_BY_SPLIT = TypeAdapter(dict[str, ScoredFiles])
 
 
 @dataclass(frozen=True)
@@ -138,13 +140,23 @@ def score(job: Job, context: JobContext) -> None:
     submission = context.local_submission(job.evaluation.submission)
     ground_truth = context.local_file(protocol.truth, protocol.truth_name)
     answer = context.ask_under(protocol, "score", submission=submission, truth=ground_truth)
-    results = _RESULTS_BY_SPLIT.validate_python(answer)
+    scored = _SCORED_BY_SPLIT.validate_python(answer)
+    results = {split: each.result for split, each in scored.items()}
+    pooled_paths = {
+        split: [*map(context.output, each.pooled)] for split, each in scored.items() if each.pooled
+    }
     names = {artifact.name for result in results.values() for artifact in result.artifacts}
     paths = {name: context.output(name, subfolder="artifacts") for name in names}
 
     def record() -> None:
         artifacts = {name: files.store_path(path) for name, path in paths.items()}
-        evaluations.record_results(job, results, artifacts)
+        pooled = {
+            split: evaluations.PooledData(
+                PooledRecords.read(records), files.store_path(records), files.store_path(draws)
+            )
+            for split, (records, draws) in pooled_paths.items()
+        }
+        evaluations.record_results(job, results, artifacts, pooled)
 
     context.attempt.retry_during_outage(record)
 

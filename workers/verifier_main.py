@@ -22,12 +22,13 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from challenge.infrastructure.child_processes import die_with_parent
-from evaluation.contract import BadTruth, Context, Problem, Result, Unavailable
+from evaluation.contract import BadTruth, Context, Problem, Record, Result, Unavailable
 from evaluation.intake import Bundle, IntakeError, open_bundle
 from evaluation.pipeline import kinds, scoring
 from evaluation.pipeline.patching import write_patched
 from evaluation.pipeline.rubric import Rubric, make_rubric
 from evaluation.pipeline.starter_kit import write_kit
+from evaluation.ranking.pooled import draws
 from evaluation.runtime.local_context import available_threads, verifier_config
 
 
@@ -47,6 +48,13 @@ class VerifierRequest(TypedDict):
     folder: str
     threads: int
     arguments: dict[str, JsonValue]
+
+
+class ScoredFiles(Record):
+    """A submission's Result on one split, and the paths of its records and draws if it has pooled metrics."""
+
+    result: Result
+    pooled: tuple[str, str] | None
 
 
 def patch(context: Context, truth: LocalFile, files: LocalFile, folder: str) -> Path:
@@ -94,11 +102,24 @@ def check(context: Context, rubric: str, submission: LocalFile) -> list[Problem]
     return scoring.check(_read_rubric(rubric), Path(submission["path"]), context, name=submission["name"])
 
 
-def score(context: Context, rubric: str, submission: LocalFile, truth: LocalFile) -> dict[str, Result]:
+def score(context: Context, rubric: str, submission: LocalFile, truth: LocalFile) -> dict[str, ScoredFiles]:
+    """Score a submission on each split. Also bootstrap its pooled metrics, which needs the scoring code."""
+    rules = _read_rubric(rubric)
     with _open(truth) as files:
-        return scoring.score(
-            _read_rubric(rubric), Path(submission["path"]), files, context, name=submission["name"]
+        scored = scoring.score_with_records(
+            rules, Path(submission["path"]), files, context, name=submission["name"]
         )
+    answer = {}
+    for split, each in scored.items():
+        paths = None
+        if each.records:
+            # These files are outside the folder of artifacts, so that no Result can offer them for download.
+            folder = Path(tempfile.mkdtemp())
+            each.records.write(folder / "records.npz")
+            draws.write(draws.compute(scoring.pooler_of(rules), each.records), folder / "draws.npz")
+            paths = str(_in_job_folder(folder / "records.npz")), str(_in_job_folder(folder / "draws.npz"))
+        answer[split] = ScoredFiles(result=each.result, pooled=paths)
+    return answer
 
 
 def _read_rubric(rubric: str) -> Rubric:

@@ -230,6 +230,10 @@ class SplitResult(models.Model):
     problems = models.JSONField(default=list)
     # JSON that summarizes the cases' subgroups, from which the site decides which subgroup scores to show.
     case_classes = models.TextField(default="[]")
+    # If the task has pooled metrics: the per-case records of this split, and the metrics' values in each
+    # bootstrap draw. The records may hold the ground truth, so no page or download serves either file.
+    records = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    draws = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["evaluation", "split"], name="one_result_per_split")]

@@ -126,8 +126,9 @@ class ResultPage:
     panel: ClassVar[Path | None] = None
     """A Django template that is shown on the result page.
 
-    It gets `result`, reduced to what the reader may see; `cases`, the current page of cases; `reveals`,
-    whether any of those cases has `revealing` details; and `pictures`, which gives a picture's URL by name.
+    It gets `result`, reduced to what the reader may see; `metrics`, the task's metrics; `cases`, the current
+    page of cases; `reveals`, whether any of those cases has `revealing` details; and `pictures`, which gives
+    a picture's URL by name.
     """
     panel_shows: ClassVar[tuple[Literal["groups", "cases"], ...]] = ()
     """The standard tables of the result page that are left out, because the panel shows the same data."""

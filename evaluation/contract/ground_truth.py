@@ -65,6 +65,9 @@ class TruthReport:
     in `splits.csv` and in the setting `exclude`, and both lists include the excluded entries. If `splits.csv`
     names nothing from a list, then all of that list is in every split.
 
+    `aliases` maps other names of cases, such as that of a case's file, to their ids. An organizer may use
+    them wherever an id is asked for.
+
     A site uses `fingerprints` and `guessable` to refuse new ground truth that teams could work out. Neither
     reaches participants, and `medalist score` ignores both. `fingerprints` has hashes of each case's data, by
     case id: a private case may share neither a hash nor its `Case.identity` with a public case. `guessable`
@@ -78,6 +81,7 @@ class TruthReport:
     warnings: list[Problem] = field(default_factory=list)
     fingerprints: dict[str, list[str]] = field(default_factory=dict)
     guessable: list[Problem] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

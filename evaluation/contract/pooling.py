@@ -27,7 +27,11 @@ class Records:
 
     cases: Sequence[str]  # The id of each row's case.
     columns: Mapping[str, ArrayLike]  # Each column has a number or a boolean for each row, and no NaN.
-    parts: Sequence[str] | None = None  # Each row's part, such as an organ or a class.
+    parts: Sequence[str] | None = None  # Each row's part, such as an organ or a column of labels.
+    # The last two fields change no score. They come from the ground truth, and tell the significance tests
+    # when a metric rests on fewer cases than there are, because a class is rare or a few tumours are huge.
+    classes: ArrayLike | None = None  # Each row's class, as an integer or a boolean, for a metric like AUROC.
+    sizes: ArrayLike | None = None  # How much each row weighs, such as the true volume for pooled Dice.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,9 +1,8 @@
 """Check the records that scoring code returns for pooled metrics, divide them, and store them as arrays."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Self
 
@@ -46,10 +45,20 @@ class Rows:
     case_of_row: Indices
     columns: dict[str, Column]
     parts: Labels | None
+    classes: Column | None
+    sizes: Column | None
 
     def take(self, rows: Indices) -> "Rows":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Rows(self.case_of_row[rows], columns, self.parts and self.parts.take(rows))
+        classes, sizes = (None if each is None else each[rows] for each in (self.classes, self.sizes))
+        return Rows(self.case_of_row[rows], columns, self.parts and self.parts.take(rows), classes, sizes)
+
+    def strata(self) -> Indices:
+        """Number the combinations of a part and a true class, and return each row's number."""
+        strata = np.zeros(len(self.case_of_row), np.intp)
+        if self.classes is not None:
+            strata = np.unique(self.classes, return_inverse=True)[1]
+        return strata * len(self.parts.names) + self.parts.codes if self.parts else strata
 
     def sample(self, case_weights: Floats) -> Sample:
         """Return these rows as the scoring code gets them, given each case's weight in each draw."""
@@ -111,27 +120,18 @@ class PooledRecords:
             return self
         return self._of_cases(np.flatnonzero([id_ not in ids for id_ in self.ids]))
 
-    def subgroups(self) -> Iterator[tuple[str, str, "PooledRecords"]]:
-        """Yield each subgroup's grouping, its name, and the records of its cases."""
-        for grouping, labels in self.groups.items():
-            for code, name in enumerate(labels.names):
-                yield grouping, name, replace(self, groups={})._of_cases(np.flatnonzero(labels.codes == code))
+    def subgroup(self, grouping: str, name: str) -> "PooledRecords":
+        """Return the records of the cases in one subgroup, such as the modality CT."""
+        labels = self.groups[grouping]
+        return replace(self, groups={})._of_cases(np.flatnonzero(labels.codes == labels.names.index(name)))
 
     def parts(self, table: str) -> dict[str, Rows]:
         """Return the rows of each part in one table of records, by the part's name."""
-        return self._parts[table]
-
-    @cached_property
-    def _parts(self) -> dict[str, dict[str, Rows]]:
-        return {
-            table: {
-                name: rows.take(np.flatnonzero(rows.parts.codes == code))
-                for code, name in enumerate(rows.parts.names)
-            }
-            if rows.parts
-            else {}
-            for table, rows in self.tables.items()
-        }
+        rows = self.tables[table]
+        if rows.parts is None:
+            return {}
+        codes, names = rows.parts.codes, rows.parts.names
+        return {name: rows.take(np.flatnonzero(codes == code)) for code, name in enumerate(names)}
 
     def _of_cases(self, cases: Indices) -> "PooledRecords":
         new_places = np.full(len(self.ids), -1)
@@ -160,6 +160,8 @@ class PooledRecords:
         for table, rows in self.tables.items():
             arrays["records", table, "cases"] = rows.case_of_row.astype(np.int32)
             arrays |= {("records", table, "column", name): column for name, column in rows.columns.items()}
+            optional = {"classes": rows.classes, "sizes": rows.sizes}
+            arrays |= {("records", table, name): each for name, each in optional.items() if each is not None}
             if rows.parts:
                 labels["records", table, "parts"] = rows.parts
         for path, encoded in labels.items():
@@ -185,7 +187,9 @@ class PooledRecords:
             columns = {path[3]: arrays[path] for path in arrays if path[:3] == ("records", table, "column")}
             has_parts = ("records", table, "parts", "names") in arrays
             parts = labels("records", table, "parts") if has_parts else None
-            return Rows(arrays["records", table, "cases"].astype(np.intp), columns, parts)
+            classes, sizes = (arrays.get(("records", table, name)) for name in ("classes", "sizes"))
+            case_of_row = arrays["records", table, "cases"].astype(np.intp)
+            return Rows(case_of_row, columns, parts, classes, sizes)
 
         def names_under(kind: str) -> list[str]:
             return list(dict.fromkeys(path[1] for path in arrays if path[0] == kind))
@@ -210,11 +214,17 @@ def write_arrays(path: Path, arrays: Mapping[tuple[str, ...], NDArray[np.generic
         np.savez_compressed(file, *arrays.values(), index=pack_json(list(arrays)))
 
 
-def read_arrays(file: Path | IO[bytes]) -> dict[tuple[str, ...], Column]:
-    """Load the arrays that `write_arrays` saved."""
+def read_arrays(
+    file: Path | IO[bytes], *, under: Collection[str] | None = None
+) -> dict[tuple[str, ...], Column]:
+    """Load the arrays that `write_arrays` saved, or only those whose path begins with one of `under`."""
     with np.load(file, allow_pickle=False) as archive:
         paths = json.loads(archive["index"].tobytes())
-        return {tuple(path): archive[f"arr_{number}"] for number, path in enumerate(paths)}
+        return {
+            tuple(path): archive[f"arr_{number}"]
+            for number, path in enumerate(paths)
+            if under is None or path[0] in under
+        }
 
 
 def _columns_of(cases: Sequence[CaseResult]) -> CaseColumns:
@@ -242,4 +252,10 @@ def _checked(name: str, records: Records, places: Mapping[str, int]) -> Rows:
     parts = None if records.parts is None else Labels.of(records.parts, sort=False)
     if parts and (len(parts.codes) != count or (parts.codes < 0).any()):
         raise ValueError(f"the records {name!r} need one part for each row")
-    return Rows(case_of_row, columns, parts)
+    classes = None if records.classes is None else np.asarray(records.classes)
+    if classes is not None and (classes.shape != (count,) or (count and classes.dtype.kind not in "biu")):
+        raise ValueError(f"the records {name!r} need one class for each row, as an integer or a boolean")
+    sizes = None if records.sizes is None else np.asarray(records.sizes, np.float64)
+    if sizes is not None and (sizes.shape != (count,) or not np.all(np.isfinite(sizes) & (sizes >= 0))):
+        raise ValueError(f"the records {name!r} need one size for each row, as a number of at least 0")
+    return Rows(case_of_row, columns, parts, classes, sizes)

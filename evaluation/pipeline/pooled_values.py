@@ -39,28 +39,28 @@ class Pooler:
     def overall(self, records: PooledRecords) -> Values:
         """Compute each metric on all the cases of `records`."""
         return {
-            metric.name: self._value(metric, records.tables[metric.source], records)
-            for metric in self.metrics
+            metric.name: self.value(metric, records.tables[metric.source], records) for metric in self.metrics
         }
 
     def by_group(self, records: PooledRecords) -> dict[str, dict[str, Values]]:
         """Compute each metric in each subgroup, as `{"modality": {"CT": {"auroc": 0.9}}}`."""
-        groups: dict[str, dict[str, Values]] = defaultdict(dict)
-        for grouping, name, subgroup in records.subgroups():
-            groups[grouping][name] = self.overall(subgroup)
-        return dict(groups)
+        return {
+            grouping: {name: self.overall(records.subgroup(grouping, name)) for name in labels.names}
+            for grouping, labels in records.groups.items()
+        }
 
     def by_part(self, records: PooledRecords) -> dict[str, dict[str, Spread]]:
         """Compute each metric on the rows of each part, and count the cases that have such rows."""
         parts: dict[str, dict[str, Spread]] = defaultdict(dict)
         for metric in self.metrics:
             for name, rows in records.parts(metric.source).items():
-                value = self._value(metric, rows, records)
+                value = self.value(metric, rows, records)
                 count = 0 if value is None else int(np.count_nonzero(np.bincount(rows.case_of_row)))
                 parts[name][metric.name] = Spread(mean=value, sd=None, count=count)
         return dict(parts)
 
-    def _value(self, metric: Metric, rows: Rows, records: PooledRecords) -> float | None:
+    def value(self, metric: Metric, rows: Rows, records: PooledRecords) -> float | None:
+        """Compute a metric on some rows of `records`, with each case counted once."""
         if not records.ids:
             return None
         value = self.in_draws(metric, rows, records.weights[:, None])[0]

@@ -15,6 +15,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluation.ranking.pooled.table import PooledTable
 from evaluation.ranking.table import Floats, Table
 
 ALPHA = 0.05
@@ -155,18 +156,44 @@ def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> Sc
     which also covers weights and means of subgroup means. `teams_in_all` corrects for more teams than the
     table holds.
     """
-    from scipy.special import stdtrit
-
     cases = table.cases_by_team
     comparable = ~np.isnan(table.means) & (cases >= MIN_CASES_FOR_T)
     if not comparable.any():
         return unknown(-table.sign * table.means)
     # Unequal weights leave fewer effective cases. One critical value for all keeps the verdicts transitive.
     freedom = max(float(table.effective_cases[comparable].min()) - 1, 1)
-    teams = max(int(comparable.sum()), teams_in_all, 2)
-    critical_value = -float(stdtrit(freedom, alpha / (teams * (teams - 1))))
+    critical_value = _bonferroni_t(freedom, alpha, max(int(comparable.sum()), teams_in_all))
     deviations = np.hstack([table.jackknife_deviations(), table.pooled_deviations()])
     return ScoreLeads(-table.sign * table.means, comparable, deviations, critical_value)
+
+
+def paired_t_of_draws(
+    table: PooledTable, drawn: Floats, *, alpha: float = ALPHA, teams_in_all: int = 0
+) -> ScoreLeads:
+    """Compare all teams' pooled scores by t intervals, with Bonferroni's correction over all pairs.
+
+    `drawn` has each team's score in each bootstrap draw. The standard error of a pair is the standard
+    deviation of its drawn differences.
+    """
+    merit = -table.sign * table.means
+    comparable = ~np.isnan(merit) & (table.cases_by_team >= MIN_CASES_FOR_T) & (table.freedom > 0)
+    draws = drawn.shape[1]
+    if not comparable.any() or draws < MIN_DRAWS:
+        return unknown(merit)
+    freedom = float(table.freedom[comparable].min())
+    errors = np.where(comparable[:, None], drawn - drawn.mean(axis=1, keepdims=True), 0)
+    # The bootstrap's variance divides by n where an unbiased one divides by n - 1.
+    deviations = errors * np.sqrt((freedom + 1) / freedom / (draws - 1))
+    critical_value = _bonferroni_t(freedom, alpha, max(int(comparable.sum()), teams_in_all))
+    return ScoreLeads(merit, comparable, deviations, critical_value)
+
+
+def _bonferroni_t(freedom: float, alpha: float, teams: int) -> float:
+    """Return the critical value of two-sided t intervals that hold together for all pairs of teams."""
+    from scipy.special import stdtrit
+
+    teams = max(teams, 2)
+    return -float(stdtrit(freedom, alpha / (teams * (teams - 1))))
 
 
 def paired_t_of_ranks(case_ranks: Table, *, alpha: float = ALPHA) -> ScoreLeads:

@@ -12,9 +12,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evaluation.pipeline.aggregate import CaseLayout, Cells, mean_of
+from evaluation.pipeline.aggregate import CaseLayout, Cells, mean_of, mean_of_parts
 
 Floats = NDArray[np.float64]
+PART = "part"  # A subgroup is named like `part:liver`, or by its grouping, like `modality:CT`.
 _SMALL_STRATUM = 5
 
 
@@ -55,10 +56,7 @@ class Table:
         """Build a score table from an array of teams × cases, with the cases' own weights and grouping for
         averages.
         """
-        rows: list[Cells] = [
-            [None if math.isnan(value) else value for value in row] for row in values.tolist()
-        ]
-        means = np.array([mean_of(layout, row) for row in rows], np.float64)
+        means = np.array([mean_of(layout, _cells(row)) for row in values], np.float64)
         counted = np.array([stratum is not None for stratum in layout.strata], bool)
         weights = np.where(np.isnan(values), 0, np.array(layout.weights, np.float64) * counted)
         units, strata = _numbered(layout.units), _numbered(layout.strata)
@@ -86,6 +84,16 @@ class Table:
     def units(self) -> int:
         """Return the number of independent units, such as scans, that the statistics resample."""
         return int(self.sums.shape[2])
+
+    @property
+    def has_case_values(self) -> bool:
+        """Return whether there is a value for each case, which medians and Wilcoxon tests need."""
+        return self.units > 0
+
+    @property
+    def interval_tail(self) -> float:
+        """Return the share of the bootstrap draws that a score's 95% interval leaves out at each end."""
+        return 0.025
 
     @property
     def sign(self) -> int:
@@ -179,6 +187,34 @@ class Table:
         return replace(
             self, means=self.means[rows], sums=self.sums[rows], weights=self.weights[rows], missing=missing
         )
+
+
+class PartMeanTable(Table):
+    """A table whose strata are the parts of a case, such as organs, so that each case is in many strata."""
+
+    @classmethod
+    def of_parts(cls, layout: CaseLayout, parts: Sequence[Floats], *, higher_is_better: bool = True) -> Self:
+        """Build a table from one array of teams × cases for each part. Each part is averaged first."""
+        values = np.stack(parts, axis=1)
+        means = [mean_of_parts(layout, map(_cells, team)) for team in values]
+        weights = np.where(np.isnan(values), 0, np.array(layout.weights, np.float64))
+        units = _numbered(layout.units)
+        totals = np.zeros((2, *values.shape[:2], units.max(initial=-1) + 1))
+        places: Any = ..., units  # NumPy's stubs do not allow an ellipsis here.
+        np.add.at(totals, places, [np.nan_to_num(values) * weights, weights])
+        used = totals[1].any(axis=(0, 1))
+        sums, weights = totals[..., used]
+        names = list(compress(sorted(set(layout.units)), used))
+        return cls(np.array(means, np.float64), sums, weights, higher_is_better, names=names)
+
+    @cached_property
+    def by_unit(self) -> Floats:
+        """Return each team's plain mean over the parts of each unit, as a result page shows it for a case."""
+        return _divided(self.sums.sum(axis=1), self.weights.sum(axis=1))
+
+
+def _cells(values: Floats) -> Cells:
+    return [None if math.isnan(value) else value for value in values.tolist()]
 
 
 def _numbered(names: Sequence[str | None]) -> NDArray[np.intp]:

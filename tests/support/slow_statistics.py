@@ -18,11 +18,11 @@ class SlowStatistics(AppConfig):
 
         field_of = statistics_job.load_case_scores
 
-        def slowly(*arguments):
+        def slowly(*arguments, **options):
             with (DATA / "statistics-started").open("a") as started:
                 started.write(".")
             while not (DATA / "statistics-gate").exists():
                 time.sleep(0.05)
-            return field_of(*arguments)
+            return field_of(*arguments, **options)
 
         statistics_job.load_case_scores = slowly

@@ -220,6 +220,14 @@ def case_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:
 
 def own_case_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:
     """List the metrics for which a user may see their own team's score on each single test case."""
+    return [metric for metric in comparable_metrics(reader, leaderboard) if metric.has_case_values]
+
+
+def comparable_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:
+    """List the metrics by which a user may compare two submissions.
+
+    These are the metrics whose per-case values the user sees, and the pooled metrics, which show no case.
+    """
     feedback = visible_scores(reader, leaderboard.phase, leaderboard.protocol).feedback
     if leaderboard.split is None or feedback not in (Feedback.CASES, Feedback.FULL):
         return []
@@ -231,7 +239,7 @@ def own_case_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:
     return [
         metric
         for metric in metrics
-        if metric.aggregation != "set" and (metric.of or metric.name) not in secret
+        if metric.aggregation == "pooled" or (metric.has_case_values and metric.source not in secret)
     ]
 
 
@@ -377,9 +385,9 @@ def filter_for_own_scores(
 
 
 def _sees_every_case_value(visible: VisibleScores, protocol: Protocol) -> bool:
-    return visible.feedback == Feedback.FULL or (
-        visible.feedback == Feedback.CASES and not _revealing_metrics(protocol.metrics)
-    )
+    # The records behind a pooled metric are as secret as the per-case values of a revealing one.
+    has_secrets = any(metric.revealing or metric.aggregation == "pooled" for metric in protocol.metrics)
+    return visible.feedback == Feedback.FULL or (visible.feedback == Feedback.CASES and not has_secrets)
 
 
 def _has_materials(reader: Reader, phase: Phase) -> bool:
@@ -394,7 +402,7 @@ def _revealing_metrics(metrics: list[Metric]) -> set[str]:
     """Return the names of the metrics whose values on single cases would let a team work out the ground
     truth.
     """
-    return {metric.of or metric.name for metric in metrics if metric.revealing}
+    return {metric.source for metric in metrics if metric.revealing}
 
 
 def _limit_to_feedback(result: Result, feedback: str, metrics: list[Metric]) -> Result:

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db import transaction
 from pydantic_core import to_json
 
+from challenge.domain.analysis import pooled_files
 from challenge.domain.analysis.case_statistics import CaseScores
 from challenge.domain.common import locks
 from challenge.domain.jobs import job_queue
@@ -54,19 +55,31 @@ def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
 
 
 def load_case_scores(
-    phase: Phase, protocol: Protocol, entries: Iterable[BoardEntry], by: Metric | None = None
+    phase: Phase,
+    protocol: Protocol,
+    entries: Iterable[BoardEntry],
+    by: Metric | None = None,
+    *,
+    draws: bool = False,
 ) -> CaseScores:
-    """Load the per-case scores of the submissions on one leaderboard, ready to be ranked."""
+    """Load the per-case scores of the submissions on one leaderboard, ready to be ranked.
+
+    With `draws`, also load the bootstrap values that the intervals of pooled metrics need.
+    """
     entries = sorted(entries, key=lambda entry: (entry.badness, entry.received_at))
     split = leaderboard_entries.split_of(phase, protocol, entries[0].board) if entries else None
     if split is None:  # The phase's settings may have changed since these entries were stored.
         entries = []
     submission_ids = [entry.submission_id for entry in entries]
+    scheme = ranking_schemes.of(phase, protocol, by)
+    drawn = pooled_files.drawn_values(
+        protocol, split or "", submission_ids, protocol.metrics if draws else []
+    )
     return CaseScores(
         submission_ids=submission_ids,
         competes=[entry.team_id is not None for entry in entries],
-        sheet=ResultTables(result_documents(protocol, split or "", submission_ids), protocol.metrics),
-        scheme=ranking_schemes.of(phase, protocol, by),
+        sheet=ResultTables(result_documents(protocol, split or "", submission_ids), protocol.metrics, drawn),
+        scheme=scheme,
     )
 
 

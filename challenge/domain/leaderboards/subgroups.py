@@ -4,19 +4,21 @@ Each mean that a reader sees is a weighted sum of per-case values, and so is any
 case's *leverage* is the largest share that it can have in one of those sums. If no leverage is above 1/10,
 every sum that can be formed covers at least ten cases. That withholds small subgroups, and also those from
 which a small one would follow by subtraction, across any number of groupings.
+
+A metric that gives each part or each true class the same weight must also meet that rule for the values of
+single parts, or of the cases of one class. In a large subgroup with one positive case, AUROC points at it.
 """
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from challenge.domain.leaderboards import ranking_schemes
+from challenge.domain.leaderboards import case_classes, ranking_schemes
+from challenge.domain.leaderboards.case_classes import CaseClass, source_of
 from challenge.models import Phase, Protocol, SplitResult
 from evaluation.contract import CaseResult, Metric, Values
 from evaluation.pipeline.aggregate import CaseLayout
@@ -29,8 +31,6 @@ _TOLERANCE = 1e-9
 
 Floats = NDArray[np.float64]
 Subgroup = tuple[str, str]  # A grouping, and the name of one of its groups.
-# The groups, weight and unit that some cases share, and the number of those cases.
-CaseClass = tuple[dict[str, str], float, str, int]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class ScoreFilter:
         That happens if a metric gives a small subgroup much weight. Once the final results are published, no
         metric is hidden, since papers cite them all.
         """
-        sources = Counter(_source(metric) for metric in _per_case(self.protocol.metrics))
+        sources = Counter(source_of(metric) for metric in _per_case(self.protocol.metrics))
         if self.phase.revealed_at or max(sources.values(), default=0) < 2:
             return frozenset()
         return self._withheld.metrics
@@ -97,14 +97,14 @@ def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Wi
     """Work out which subgroup means and metrics to hide, so that teams cannot derive their scores on single
     test cases.
 
-    At least one submission must have been scored on `split`. Any will do, since all have the same cases,
-    subgroups and weights.
+    At least one submission must have been scored on `split`. The first is used, since all have the same
+    cases, subgroups and weights.
     """
     scored = SplitResult.objects.filter(
         evaluation__protocol=protocol, evaluation__status="scored", split=split
     )
     scored = scored.exclude(case_classes="")  # A database migration marked these Results as damaged.
-    classes = json.loads(scored.values_list("case_classes", flat=True)[0])
+    classes = case_classes.from_json(scored.order_by("pk").values_list("case_classes", flat=True)[0])
     return _withheld_of(classes, protocol.metrics, ranking)
 
 
@@ -115,68 +115,91 @@ def choose_withheld(
 
     A metric that ranks the leaderboard is never hidden, and smaller subgroups are hidden before larger ones.
     """
-    return _withheld_of(classes_of_like_cases(cases, metrics), metrics, ranking)
+    return _withheld_of(case_classes.count(cases, metrics), metrics, ranking)
 
 
-def _withheld_of(stored: Sequence[CaseClass], metrics: Sequence[Metric], ranking: Sequence[str]) -> Withheld:
-    classes = [
-        _LikeCases(CaseResult(id="example", groups=groups, weight=weight, unit=unit), size)
-        for groups, weight, unit, size in stored
-    ]
+def _withheld_of(classes: Sequence[CaseClass], metrics: Sequence[Metric], ranking: Sequence[str]) -> Withheld:
     spans: dict[str, _Span] = defaultdict(lambda: _Span(np.array([each.size for each in classes])))
     all_classes = range(len(classes))
     shown_metrics, withheld_metrics = [], set()
     for metric in sorted(_per_case(metrics), key=lambda metric: metric.name not in ranking):
-        span = spans[_source(metric)]
+        span = spans[source_of(metric)]
         wider = span.with_all([_coefficients(metric, classes, all_classes)])
         if metric.name in ranking or metric.own_board or span.is_empty or wider.is_as_safe_as(span):
-            spans[_source(metric)] = wider
+            spans[source_of(metric)] = wider
             shown_metrics.append(metric)
         else:
             withheld_metrics.add(metric.name)
 
     members: dict[Subgroup, list[int]] = defaultdict(list)
     sizes: Counter[Subgroup] = Counter()
-    for index, (case, size) in enumerate(classes):
-        for subgroup in case.groups.items():
+    for index, each in enumerate(classes):
+        for subgroup in each.groups.items():
             members[subgroup].append(index)
-            sizes[subgroup] += size
+            sizes[subgroup] += each.size
+    stratified = [_Strata(classes, source) for source in {name for each in classes for name in each.strata}]
+    spans_of_strata = [strata.span_of_means() for strata in stratified]
     shown_subgroups = set()
     for subgroup in sorted(members, key=lambda subgroup: (-sizes[subgroup], subgroup))[:MAX_SHOWN]:
         widened = {
             source: span.with_all(
                 _coefficients(metric, classes, members[subgroup])
                 for metric in shown_metrics
-                if _source(metric) == source
+                if source_of(metric) == source
             )
             for source, span in spans.items()
         }
-        if all(widened[source].is_as_safe_as(span) for source, span in spans.items()):
+        widened_strata = [
+            span.with_all([strata.coefficients(members[subgroup])])
+            for strata, span in zip(stratified, spans_of_strata, strict=True)
+        ]
+        if (
+            all(widened[source].is_as_safe_as(span) for source, span in spans.items())
+            and all(map(_Span.is_as_safe_as, widened_strata, spans_of_strata))
+            and all(strata.has_every_true_class(members[subgroup]) for strata in stratified)
+        ):
             spans.update(widened)
+            spans_of_strata = widened_strata
             shown_subgroups.add(subgroup)
     return Withheld(frozenset(withheld_metrics), frozenset(members.keys() - shown_subgroups))
 
 
-class _LikeCases(NamedTuple):
-    """A set of test cases that have the same weight in every subgroup's mean, given by one example and their
-    number.
+class _Strata:
+    """The cases' values in each stratum of a metric, such as each organ or each true class.
+
+    The vectors have one weight for each *cell*, which is one stratum of one class of cases.
     """
 
-    example: CaseResult
-    size: int
+    def __init__(self, classes: Sequence[CaseClass], source: str) -> None:
+        cells = [
+            (index, stratum, size)
+            for index, each in enumerate(classes)
+            if each.weight
+            for stratum, size in each.strata.get(source, {}).items()
+        ]
+        self._classes = np.array([index for index, _, _ in cells], np.intp)
+        names, self._strata = np.unique(
+            np.array([stratum for _, stratum, _ in cells], str), return_inverse=True
+        )
+        self._is_true_class = np.char.startswith(names, case_classes.CLASS)
+        self._sizes = np.array([size for _, _, size in cells], np.intp)
+        self._weights = np.array([classes[index].weight for index, _, _ in cells], np.float64)
 
+    def span_of_means(self) -> "_Span":
+        """Return the span of each stratum's mean over all cases, which a Result shows for every part."""
+        strata = range(len(self._is_true_class))
+        return _Span(self._sizes).with_all(self._weights * (self._strata == stratum) for stratum in strata)
 
-def classes_of_like_cases(cases: Sequence[CaseResult], metrics: Sequence[Metric]) -> list[CaseClass]:
-    """Count the test cases that share the same subgroups, weight and, where it matters, patient or scan.
+    def coefficients(self, members: Sequence[int]) -> Floats:
+        """Express the sum of the strata's means in a subgroup as a vector with a weight for each cell."""
+        weights = self._weights * np.isin(self._classes, members)
+        totals = np.bincount(self._strata, weights * self._sizes)[self._strata]
+        return np.asarray(weights / np.where(totals > 0, totals, 1))
 
-    These counts are stored with a submission's scores. They are enough to decide which subgroup means would
-    reveal the scores of single cases.
-    """
-    by_unit = any(metric.aggregation == "unit-mean" for metric in metrics)
-    sizes = Counter(
-        (frozenset(case.groups.items()), case.weight, case.unit if by_unit else "") for case in cases
-    )
-    return [(dict(groups), weight, unit, size) for (groups, weight, unit), size in sizes.items()]
+    def has_every_true_class(self, members: Sequence[int]) -> bool:
+        """Return whether a subgroup has each true class. If not, its lack of a score would reveal that."""
+        present = self._strata[np.isin(self._classes, members)]
+        return bool(np.isin(np.flatnonzero(self._is_true_class), present).all())
 
 
 class _Span:
@@ -223,7 +246,7 @@ class _Span:
         return bool(np.all(self._leverage <= np.maximum(before._leverage, 1 / MIN_CASES) + _TOLERANCE))
 
 
-def _coefficients(metric: Metric, classes: Sequence[_LikeCases], members: Sequence[int]) -> Floats:
+def _coefficients(metric: Metric, classes: Sequence[CaseClass], members: Sequence[int]) -> Floats:
     """Express a subgroup's mean score as a vector of weights on the test cases, up to a common factor.
 
     Cases that always have equal weights form a class, and the vector has one weight for each class.
@@ -242,8 +265,3 @@ def _coefficients(metric: Metric, classes: Sequence[_LikeCases], members: Sequen
 
 def _per_case(metrics: Iterable[Metric]) -> list[Metric]:
     return [metric for metric in metrics if metric.aggregation != "set"]
-
-
-def _source(metric: Metric) -> str:
-    """Return the name of the per-case score, such as Dice, from which an overall metric is computed."""
-    return metric.of or metric.name

@@ -7,19 +7,22 @@ revealed is left alone.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
 from django.db import transaction
 from pydantic_core import from_json
 
-from challenge.domain.analysis import statistics_job
+from challenge.domain.analysis import pooled_files, statistics_job
 from challenge.domain.common import locks, phases
 from challenge.domain.jobs import mail
 from challenge.domain.protocols import ground_truth_uploads, rescoring
 from challenge.models import BoardEntry, Evaluation, Phase, Protocol, Rescore, SplitResult, TruthUpload
+from evaluation.contract import Metric
 from evaluation.pipeline import kinds
+from evaluation.pipeline.pooled_values import pooled_metrics
+from evaluation.ranking.pooled import draws
 
 log = logging.getLogger(__name__)
 
@@ -135,10 +138,11 @@ def _conclude(rescore: Rescore) -> None:
 def _changes_a_score(rescore: Rescore) -> bool:
     """Return whether new scoring code changes any evaluated submission's status, scores, or need for review.
 
-    For submissions on a leaderboard the per-case scores are compared too, since ranks and intervals rest on
-    them.
+    For submissions on a leaderboard the per-case scores and the pooled metrics' bootstrap values are compared
+    too, since ranks and intervals rest on them.
     """
-    names = [metric.name for metric in rescore.old.metrics]
+    metrics = rescore.old.metrics
+    names = [metric.name for metric in metrics]
     old, new = _outcomes(rescore.old, names), _outcomes(rescore.new, names)
     if any(new.get(submission) != outcome for submission, outcome in old.items()):
         return True
@@ -147,7 +151,11 @@ def _changes_a_score(rescore: Rescore) -> bool:
         before, after = (
             statistics_job.result_documents(each, split, ranked) for each in (rescore.old, rescore.new)
         )
-        if any(_case_scores(a, names) != _case_scores(b, names) for a, b in zip(before, after, strict=True)):
+        if any(
+            _case_scores(a, metrics) != _case_scores(b, metrics) for a, b in zip(before, after, strict=True)
+        ):
+            return True
+        if _changes_pooled_draws(rescore, split, ranked):
             return True
     return False
 
@@ -172,7 +180,33 @@ def _outcomes(protocol: Protocol, names: list[str]) -> dict[UUID, _Outcome]:
     return outcomes
 
 
-def _case_scores(document: str, names: list[str]) -> dict[str, list[float | None]]:
-    return {
-        case["id"]: [case["metrics"].get(name) for name in names] for case in from_json(document)["cases"]
+def _case_scores(document: str, metrics: Sequence[Metric]) -> dict[tuple[str, ...], float | None]:
+    """Return the values in a Result, beyond its overall scores, on which a rank or an interval can rest."""
+    result = from_json(document)
+    names = {name for metric in metrics for name in (metric.name, metric.source)}
+    values = {
+        ("case", case["id"], part, name): own[name]
+        for case in result["cases"]
+        for part, own in (("", case["metrics"]), *case["parts"].items())
+        for name in names & own.keys()
     }
+    for metric in pooled_metrics(metrics):
+        for grouping, groups in result["groups"].items():
+            values |= {
+                ("group", grouping, name, metric.name): groups[name].get(metric.name) for name in groups
+            }
+        for part, spreads in result["parts"].items():
+            values["part", part, "", metric.name] = spreads.get(metric.name, {}).get("mean")
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _changes_pooled_draws(rescore: Rescore, split: str, submission_ids: Sequence[UUID]) -> bool:
+    """Return whether a pooled metric has another value in any bootstrap draw.
+
+    That shows every change of the records or of their function that matters, and none of their form alone.
+    """
+    before, after = (
+        pooled_files.drawn_values(each, split, submission_ids, rescore.old.metrics)
+        for each in (rescore.old, rescore.new)
+    )
+    return any(draws.differing(old, new) for old, new in zip(before, after, strict=True))

@@ -1,8 +1,8 @@
 """Queue the evaluation of submissions, and record each outcome: scored, invalid or failed."""
 
 import hashlib
-import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from challenge.domain.access import visibility
 from challenge.domain.common import audit, locks, phases, rubrics
 from challenge.domain.jobs import job_queue, mail
-from challenge.domain.leaderboards import leaderboard_entries, subgroups
+from challenge.domain.leaderboards import case_classes, leaderboard_entries
 from challenge.domain.participants import quotas
 from challenge.infrastructure import database
 from challenge.models import (
@@ -29,8 +29,18 @@ from challenge.models import (
 from evaluation import wording
 from evaluation.contract import Item, Problem, Result
 from evaluation.pipeline import kinds, scoring
+from evaluation.pipeline.pooled_records import PooledRecords
 
 Status = Evaluation.Status
+
+
+@dataclass(frozen=True)
+class PooledData:
+    """A submission's records for the pooled metrics on one split, and its two stored files."""
+
+    records: PooledRecords
+    records_file: StoredFile
+    draws_file: StoredFile
 
 
 def queue(submissions: QuerySet[Submission], protocol: Protocol, priority: Job.Priority) -> None:
@@ -123,15 +133,22 @@ def record_check(job: Job, problems: Sequence[Problem]) -> None:
 
 
 def record_results(
-    job: Job, results: Mapping[str, Result], artifacts: Mapping[str, StoredFile] | None = None
+    job: Job,
+    results: Mapping[str, Result],
+    artifacts: Mapping[str, StoredFile] | None = None,
+    pooled: Mapping[str, PooledData] | None = None,
 ) -> None:
     """Store a submission's result for each split of the cases, finish its job, and update the leaderboard."""
     invalid = [result for result in results.values() if not result.valid]
     # This calls the verifier, so it must be done before the phase is locked.
     items_to_rate = [] if invalid else _items_to_rate(results.values())
+    assert job.evaluation is not None
+    rows = [
+        _row(job.evaluation, split, result, (pooled or {}).get(split)) for split, result in results.items()
+    ]
     with transaction.atomic():
         evaluation = _finish(job)
-        SplitResult.objects.bulk_create(_row(evaluation, split, result) for split, result in results.items())
+        SplitResult.objects.bulk_create(rows)
         StoredArtifact.objects.bulk_create(
             StoredArtifact(evaluation=evaluation, name=name, file=file)
             for name, file in (artifacts or {}).items()
@@ -187,7 +204,10 @@ def as_json(problems: Iterable[Problem]) -> list[object]:
     return [problem.model_dump(mode="json") for problem in problems]
 
 
-def _row(evaluation: Evaluation, split: str, result: Result) -> SplitResult:
+def _row(evaluation: Evaluation, split: str, result: Result, pooled: PooledData | None) -> SplitResult:
+    classes = case_classes.count(
+        result.cases, evaluation.protocol.metrics, pooled.records if pooled else None
+    )
     text = result.model_dump_json()
     sha256 = hashlib.sha256(text.encode()).hexdigest()
     return SplitResult(
@@ -197,7 +217,9 @@ def _row(evaluation: Evaluation, split: str, result: Result) -> SplitResult:
         document=text,
         sha256=sha256,
         problems=as_json(result.problems),
-        case_classes=json.dumps(subgroups.classes_of_like_cases(result.cases, evaluation.protocol.metrics)),
+        case_classes=case_classes.to_json(classes),
+        records=pooled.records_file if pooled else None,
+        draws=pooled.draws_file if pooled else None,
     )
 
 

@@ -27,6 +27,7 @@ from challenge.web.submissions.forms import DecisionForm, DetailsForm
 from challenge.web.submissions.pictures import Pictures
 from evaluation.contract import Verifier
 from evaluation.pipeline import kinds
+from evaluation.pipeline.pooled_values import pooled_metrics
 
 _FLAGS_PER_PAGE = 24
 
@@ -115,7 +116,7 @@ def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictur
     verifier = kinds.load_if_installed(result.kind) or Verifier
     cases = Paginator(result.cases, verifier.cases_per_page).get_page(request.GET.get("page"))
     flag_page = Paginator(result.flags, _FLAGS_PER_PAGE).get_page(request.GET.get("flags"))
-    panel_context = {"result": result, "cases": cases, "pictures": pictures}
+    panel_context = {"result": result, "metrics": metrics, "cases": cases, "pictures": pictures}
     panel = ""
     if verifier.panel is not None:
         template = engines["django"].from_string(verifier.panel.read_text("utf-8"))
@@ -123,7 +124,6 @@ def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictur
     return {
         **panel_context,
         **metric_columns.context(metrics, view.submission.phase.primary_metric),
-        "metrics": metrics,
         "flag_page": flag_page,
         "flags": [(flag, flags.is_cleared(flag, view.submission)) for flag in flag_page],
         "open_flags": flags.count_open(view),
@@ -139,7 +139,7 @@ def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictur
 def _may_compare(user: User, view: SubmissionView) -> bool:
     """Return whether the comparison page can compare a scored submission with another one."""
     result = view.require_result()
-    if not result.cases:
+    if not result.cases and not pooled_metrics(view.evaluation.protocol.metrics):
         return False
     leaderboard = visibility.leaderboard_for(user, view.submission.phase, result.provenance.split)
     return comparisons.is_possible(user, leaderboard, view.submission.pk)

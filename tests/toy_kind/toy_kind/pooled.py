@@ -58,13 +58,15 @@ class Volumes(_OfCases):
                 predicted = given[case.id].get(organ, 0)
                 shared, summed = min(volume, predicted), volume + predicted
                 parts[organ] = {"dice": 2 * shared / summed if summed else None}
-                rows.append((case.id, organ, shared, summed))
+                rows.append((case.id, organ, shared, summed, volume))
             known = [values["dice"] for values in parts.values() if values["dice"] is not None]
             metrics = {"dice": sum(known) / len(known) if known else None}
             groups = right[case.id].get("groups", {})
             cases.append(CaseResult(id=case.id, groups=groups, metrics=metrics, parts=parts))
-        ids, organs, shared, summed = zip(*rows, strict=True)
-        overlap = Records(cases=ids, parts=organs, columns={"shared": shared, "summed": summed})
+        ids, organs, shared, summed, volumes = zip(*rows, strict=True)
+        overlap = Records(
+            cases=ids, parts=organs, columns={"shared": shared, "summed": summed}, sizes=volumes
+        )
         return Scores(cases=cases, records={"overlap": overlap})
 
     def pool(self, metric, sample, settings):
@@ -92,7 +94,8 @@ class Screening(_OfCases):
             weights=[right[id_].get("weight", 1) for id_ in ids],
             groups={"site": [right[id_].get("site") for id_ in ids]},
         )
-        return Scores(case_columns=cases, records={"auroc": Records(cases=ids, columns=columns)})
+        records = Records(cases=ids, columns=columns, classes=columns["positive"])
+        return Scores(case_columns=cases, records={"auroc": records})
 
     def pool(self, metric, sample, settings):
         scores, is_positive = sample.columns["score"], sample.columns["positive"].astype(bool)

@@ -3,18 +3,21 @@ follow them.
 """
 
 import hashlib
+import math
 from collections.abc import Iterator
 
 from django.db.models import Count, Q
 from pydantic import ValidationError
 
+from challenge.domain.analysis import pooled_files
 from challenge.domain.common import rubrics
 from challenge.domain.operations.integrity.findings import IntegrityReport
 from challenge.infrastructure.storage import StorageUnavailable
 from challenge.models import Evaluation, Protocol, SplitResult
 from evaluation import wording
-from evaluation.contract import Metric, Result
-from evaluation.pipeline import aggregate
+from evaluation.contract import Metric, Result, Unavailable
+from evaluation.pipeline import aggregate, kinds, scoring
+from evaluation.pipeline.pooled_values import pooled_metrics
 from evaluation.pipeline.rubric import Rubric
 
 Status = Evaluation.Status
@@ -114,10 +117,11 @@ def _describe_problems(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
         yield f"is {'valid' if result.valid else 'invalid'}, but the submission is {stored.evaluation.status}"
     if result.valid:
         for metric in rubric.metrics:
-            if metric.aggregation == "set":
+            if not metric.has_case_values:
                 continue  # Such a metric is not computed from the cases' scores.
             if result.metrics.get(metric.name) != aggregate.aggregate(metric, result.cases):
                 yield f"has an overall {metric.name} that does not match its cases' scores"
+        yield from _pooled_problems(stored, result, rubric)
     expected = {
         "verifier_version": rubric.verifier_version,
         "settings": rubric.public_settings,
@@ -129,3 +133,28 @@ def _describe_problems(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
     for name, value in expected.items():
         if getattr(result.provenance, name) != value:
             yield f"has another {name} than the protocol"
+
+
+def _pooled_problems(stored: SplitResult, result: Result, rubric: Rubric) -> Iterator[str]:
+    """Yield each inconsistency between a submission's pooled metrics and its stored records."""
+    if not pooled_metrics(rubric.metrics):
+        return
+    if stored.draws_id is None:
+        yield "has no bootstrap values of its pooled metrics"
+    try:
+        records = pooled_files.read_records(stored.records_id)
+    except pooled_files.Unreadable:
+        yield "has no readable records of its pooled metrics"
+        return
+    if not set(records.ids) <= set(rubric.splits.get(stored.split, ())):
+        yield "has records of cases that are not in its split"
+    try:
+        pooler = scoring.pooler_of(rubric)
+    except (Unavailable, kinds.UnknownKind):
+        return  # Only the version of the scoring code that made the records can compute a metric from them.
+    for name, value in pooler.overall(records).items():
+        shown = result.metrics.get(name)
+        if value != shown and (
+            value is None or shown is None or not math.isclose(value, shown, abs_tol=1e-9)
+        ):
+            yield f"has an overall {name} that does not match its records"

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db.models import F
 from pydantic.main import IncEx
 
+from challenge.domain.analysis import pooled_files
 from challenge.domain.common import files, outages, rubrics
 from challenge.domain.operations.integrity.findings import IntegrityReport
 from challenge.models import Evaluation, Protocol
@@ -17,6 +18,7 @@ from evaluation import wording
 from evaluation.contract import Context, Result, Unavailable
 from evaluation.intake import open_bundle
 from evaluation.pipeline import kinds, scoring
+from evaluation.ranking.pooled import draws
 from evaluation.runtime.local_context import FolderCache, available_threads, verifier_config
 
 # The tolerances are relative, or absolute for values below 1.
@@ -101,7 +103,7 @@ def _score_under(protocol: Protocol, sample: list[Evaluation], report: Integrity
                 report.add_problem("rescore", submission_id, message)
 
 
-def _score(evaluation: Evaluation, ground_truth: Path) -> dict[str, Result]:
+def _score(evaluation: Evaluation, ground_truth: Path) -> dict[str, scoring.ScoredSplit]:
     protocol, submission = evaluation.protocol, evaluation.submission
     rubric = rubrics.of(protocol)
     with tempfile.TemporaryDirectory(dir=ground_truth.parent) as folder:
@@ -116,15 +118,25 @@ def _score(evaluation: Evaluation, ground_truth: Path) -> dict[str, Result]:
             config=verifier_config(),
         )
         with open_bundle(ground_truth, name=protocol.truth_name) as ground_truth_files:
-            return scoring.score(rubric, path, ground_truth_files, context, name=submission.filename)
+            return scoring.score_with_records(
+                rubric, path, ground_truth_files, context, name=submission.filename
+            )
 
 
-def _differences(evaluation: Evaluation, fresh: dict[str, Result]) -> list[str]:
+def _differences(evaluation: Evaluation, fresh: dict[str, scoring.ScoredSplit]) -> list[str]:
     stored = {each.split: Result.model_validate_json(each.document) for each in evaluation.results.all()}
     before = {split: result.model_dump(include=_COMPARED_FIELDS) for split, result in stored.items()}
-    after = {split: result.model_dump(include=_COMPARED_FIELDS) for split, result in fresh.items()}
-    tolerance = TOLERANCE_WITH_MODELS if rubrics.of(evaluation.protocol).models else TOLERANCE
-    return list(_differing(before, after, tolerance, ()))
+    after = {split: each.result.model_dump(include=_COMPARED_FIELDS) for split, each in fresh.items()}
+    rubric = rubrics.of(evaluation.protocol)
+    tolerance = TOLERANCE_WITH_MODELS if rubric.models else TOLERANCE
+    differences = list(_differing(before, after, tolerance, ()))
+    for split, each in fresh.items():
+        if each.records:
+            pooler, ids = scoring.pooler_of(rubric), [evaluation.submission_id]
+            [kept] = pooled_files.drawn_values(evaluation.protocol, split, ids, rubric.metrics)
+            names = draws.differing(kept, draws.compute(pooler, each.records), tolerance)
+            differences += [f"the {split} split's bootstrap values of {name} differ" for name in names]
+    return differences
 
 
 def _differing(before: object, after: object, tolerance: float, place: tuple[object, ...]) -> Iterator[str]:

@@ -1,0 +1,106 @@
+"""Count the test cases that have the same weight in every subgroup's score.
+
+These counts are stored with a submission's scores. They are enough to decide which subgroup scores would
+reveal the scores of single cases.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evaluation.contract import CaseResult, Metric
+from evaluation.pipeline.pooled_records import PooledRecords, Rows
+
+_Key = tuple[frozenset[tuple[str, str]], float, str]  # The groups, weight and unit that some cases share.
+
+
+@dataclass(frozen=True)
+class CaseClass:
+    """The groups, weight and, where it matters, unit that some cases share, and the number of those cases."""
+
+    groups: dict[str, str]
+    weight: float
+    unit: str
+    size: int
+    # For a metric that gives each part or true class the same weight: by `source_of` that metric, how many of
+    # these cases are in each such stratum. The name of a stratum that is a true class begins with CLASS.
+    strata: dict[str, dict[str, int]] = field(default_factory=dict)
+
+    @property
+    def example(self) -> CaseResult:
+        return CaseResult(id="example", groups=self.groups, weight=self.weight, unit=self.unit)
+
+
+CLASS = "class "
+
+
+def source_of(metric: Metric) -> str:
+    """Return a name for the per-case scores or the records from which an overall metric is computed."""
+    return f"records:{metric.source}" if metric.aggregation == "pooled" else metric.source
+
+
+def count(
+    cases: Sequence[CaseResult], metrics: Sequence[Metric], records: PooledRecords | None = None
+) -> list[CaseClass]:
+    """Divide a Result's cases into classes. If it lists no cases, divide those of its `records`."""
+    by_unit = any(metric.aggregation == "unit-mean" for metric in metrics)
+    keys = {
+        case.id: (frozenset(case.groups.items()), case.weight, case.unit if by_unit else "") for case in cases
+    }
+    if records and not cases:
+        keys = dict(zip(records.ids, _keys_of(records), strict=True))
+    strata: dict[_Key, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for source in {metric.source for metric in metrics if metric.aggregation == "part-mean"}:
+        for case in cases:
+            parts = (part for part, values in case.parts.items() if values.get(source) is not None)
+            strata[keys[case.id]][source].update(f"part {part}" for part in parts)
+    if records:
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
+        class_of_case, classes = [numbers[keys[id_]] for id_ in records.ids], list(numbers)
+        pooled = {source_of(metric): metric.source for metric in metrics if metric.aggregation == "pooled"}
+        for source, table in pooled.items():
+            for number, stratum, size in _count_strata(records.tables[table], class_of_case):
+                strata[classes[number]][source][stratum] = size
+    return [
+        CaseClass(
+            dict(key[0]), key[1], key[2], size, {name: dict(each) for name, each in strata[key].items()}
+        )
+        for key, size in Counter(keys.values()).items()
+    ]
+
+
+def to_json(classes: Sequence[CaseClass]) -> str:
+    rows = (
+        [each.groups, each.weight, each.unit, each.size, *filter(None, [each.strata])] for each in classes
+    )
+    return json.dumps(list(rows))
+
+
+def from_json(text: str) -> list[CaseClass]:
+    return [CaseClass(*row) for row in json.loads(text)]
+
+
+def _keys_of(records: PooledRecords) -> Iterator[_Key]:
+    columns = [
+        [None if code < 0 else (grouping, labels.names[code]) for code in labels.codes.tolist()]
+        for grouping, labels in records.groups.items()
+    ]
+    for weight, *groups in zip(records.weights.tolist(), *columns, strict=True):
+        yield frozenset(filter(None, groups)), weight, ""
+
+
+def _count_strata(rows: Rows, class_of_case: Sequence[int]) -> Iterator[tuple[int, str, int]]:
+    """Yield a class of cases, a stratum of the records, and how many of those cases are in that stratum."""
+    if rows.parts is None and rows.classes is None:
+        return
+    strata = rows.strata()
+    counted = np.ones(len(strata), bool) if rows.sizes is None else rows.sizes > 0
+    width = int(strata.max(initial=0)) + 1
+    cases, strata = np.divmod(np.unique((rows.case_of_row * width + strata)[counted]), width)
+    cells, sizes = np.unique(np.array(class_of_case, np.intp)[cases] * width + strata, return_counts=True)
+    prefix = "part " if rows.classes is None else CLASS
+    for cell, size in zip(cells.tolist(), sizes.tolist(), strict=True):
+        yield cell // width, f"{prefix}{cell % width}", size

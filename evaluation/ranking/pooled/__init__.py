@@ -1,0 +1,1 @@
+"""Bootstrap statistics for pooled metrics, such as AUROC, which have no per-case values."""
