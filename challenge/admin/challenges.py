@@ -15,6 +15,7 @@ from challenge.admin.refusals import ShowsRefusals
 from challenge.domain.challenges import setup
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Refused
+from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.protocols import ground_truth_uploads, rescoring, verifier_settings
 from challenge.http.limits import Body, is_post, rate_limit, size_limit
 from challenge.models import Challenge, Phase, Task
@@ -142,7 +143,7 @@ class PhaseAdmin(DomainAdmin):
     form = PhaseForm
     list_display = ["title", "task", "opens_at", "closes_at", "protocol", "rescoring"]
     list_select_related = ["task__challenge", "protocol"]
-    readonly_fields = ["truth_status", "rescoring"]
+    readonly_fields = ["truth_status", "rescoring", "ranking"]
     fieldsets = [
         (None, {"fields": ["task", "title", "slug", "opens_at", "closes_at", "grace_minutes", "release_at"]}),
         ("Ground truth", {"fields": ["truth_status", "truth", "settings", "rescoring"]}),
@@ -155,6 +156,7 @@ class PhaseAdmin(DomainAdmin):
                     "feedback",
                     "rivals_cases",
                     "primary_metric",
+                    "ranking",
                     "ranks_methods",
                 ]
             },
@@ -207,6 +209,16 @@ class PhaseAdmin(DomainAdmin):
             return "–"
         return format_html(
             '<a href="{}">Re-score</a>', reverse("admin:challenge_phase_rescore", args=[phase.pk])
+        )
+
+    @admin.display(description="Ranked by")
+    def ranking(self, phase: Phase) -> str:
+        if phase.protocol is None:
+            return "–"
+        return format_html(
+            '{}. <a href="{}">Change the ranking</a>',
+            ranking_schemes.of(phase, phase.protocol),
+            reverse("manage-ranking", args=[phase.challenge.slug, phase.pk]),
         )
 
     @admin.display(description="Last upload")

@@ -50,6 +50,10 @@ def leaderboard(
         "next": next_url,
         "scheme": rows.scheme.name,
         "ranked_by": [metric.name for metric in rows.scheme.metrics],
+        "weights": {metric.name: rows.scheme.weight_of(metric) for metric in rows.scheme.metrics},
+        "rank_within": rows.scheme.rank_within,
+        "combine_per_case": rows.scheme.combine_per_case,
+        "tie_breaks": [tie_break.name for tie_break in rows.scheme.tie_breaks],
         "pending": rows.pending,
         "statistics": rows.standings,
         "cuts": rows.subgroups,
@@ -66,5 +70,6 @@ def _entry(row: Row, rank: int | None) -> dict[str, object]:
         "method": row.method,
         "verified": bool(row.verified or row.team_verified),
         "metrics": row.metrics,
+        "part_metrics": row.part_metrics,
         "standing": row.standing,
     }

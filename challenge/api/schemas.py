@@ -184,6 +184,9 @@ class Standing(Schema):
     )
     difference_low: float | None
     difference_high: float | None
+    tie_break: str | None = Field(
+        description="The tie-break that decided the submission's rank, such as `dice:tumour`, if one did."
+    )
 
 
 class Statistics(Schema):
@@ -196,12 +199,21 @@ class Statistics(Schema):
             "there are too few cases to compare them."
         )
     )
+    problem: str = Field(
+        description="If the ranking cannot be applied to these scores, the reason. Otherwise empty."
+    )
 
 
 class Baseline(Schema):
     submission: str
     method: str
     metrics: Metrics
+    part_metrics: Metrics = Field(
+        description=(
+            "The leaderboard's columns for single parts, such as regions, by names like `dice:tumour`. Empty "
+            "while the leaderboard is pending."
+        )
+    )
     standing: Standing | None = Field(
         description=(
             "The submission's rank and score with their uncertainty, or null while these are being computed."
@@ -227,6 +239,14 @@ class Leaderboard(Schema):
     next: str | None
     scheme: str
     ranked_by: list[str]
+    weights: dict[str, float] = Field(description="The weight of each ranking metric's rank in a mean rank.")
+    rank_within: str = Field(
+        description="`part`, or the grouping in whose subgroups teams are ranked separately. Else empty."
+    )
+    combine_per_case: bool = Field(
+        description="Whether a team's ranks are averaged over the metrics and parts within each case first."
+    )
+    tie_breaks: list[str] = Field(description="The scores that decide between tied teams, in order.")
     pending: bool = Field(
         description="Whether the leaderboard's ranks and intervals are still being computed."
     )

@@ -23,6 +23,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from challenge.domain.errors import Refused
+from evaluation.contract.presets import Weight
 from evaluation.intake.errors import printable
 from evaluation.pipeline import kinds
 
@@ -145,7 +146,11 @@ class PhaseBlueprint(_Named):
     primary_metric: str = Field(
         "",
         max_length=100,
-        description="The metric that ranks the leaderboard. If empty, the task's first metric is used.",
+        description=(
+            "The metric that ranks the leaderboard. If empty, it is the task's first metric, or the phase is "
+            "ranked as the preset in its settings says. The ranking keys below then change the preset's "
+            "ranking only where they differ from their defaults. Name a metric to replace that ranking."
+        ),
     )
     combined_metrics: list[str] = Field(
         [],
@@ -166,6 +171,45 @@ class PhaseBlueprint(_Named):
         description=(
             "If teams are ranked by significance tests (test-then-rank), correct for multiple testing "
             "by Holm's method."
+        ),
+    )
+    metric_weights: dict[str, Weight] = Field(
+        {},
+        max_length=21,
+        description=(
+            "The weight of each metric's rank in the mean rank, such as {dice: 2}. A metric that is not "
+            "named has the weight 1."
+        ),
+    )
+    rank_within: str = Field(
+        "",
+        max_length=100,
+        description=(
+            "Rank the teams separately on each part of a case, such as a region (write `part`), or on each "
+            "subgroup of a grouping (write its name), and average those ranks."
+        ),
+    )
+    combine_per_case: bool = Field(
+        False,
+        description=(
+            "Under rank-then-mean or rank-then-median, average a team's ranks over the metrics and parts "
+            "within each case first, as BraTS does."
+        ),
+    )
+    tie_breaks: list[str] = Field(
+        [],
+        max_length=10,
+        description=(
+            "The scores that decide between tied teams, in order: a metric such as dice, or a metric on one "
+            "part such as dice:tumour."
+        ),
+    )
+    part_columns: list[str] | None = Field(
+        None,
+        max_length=20,
+        description=(
+            "The metrics for which the leaderboard also has a column for each part, such as each region. If "
+            "null, those of the preset."
         ),
     )
     ranks_methods: bool = Field(

@@ -178,7 +178,10 @@ class Phase(models.Model):
     primary_metric = models.CharField(
         max_length=100,
         blank=True,
-        help_text="The metric that ranks the leaderboard. If empty, the task's first metric is used.",
+        help_text=(
+            "The metric that ranks the leaderboard. If empty, the phase is ranked as its preset says, or "
+            "else by the task's first metric."
+        ),
     )
     combined_metrics = models.JSONField(
         default=list,
@@ -195,6 +198,29 @@ class Phase(models.Model):
         help_text=(
             "If teams are ranked by significance tests (test, then rank), correct for multiple testing."
         ),
+    )
+    metric_weights = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text="The weight of each metric's rank in the mean rank. A metric that is not named has 1.",
+    )
+    rank_within = models.CharField(
+        max_length=100,
+        blank=True,
+        help_text="Rank on each part (`part`) or on each subgroup of this grouping, and average the ranks.",
+    )
+    combine_per_case = models.BooleanField(
+        default=False, help_text="Average a team's ranks over the metrics and parts within each case first."
+    )
+    tie_breaks = models.JSONField(
+        default=list,
+        blank=True,
+        help_text="The scores that decide between tied teams, in order, such as `dice` or `dice:tumour`.",
+    )
+    part_columns = models.JSONField(
+        null=True,
+        blank=True,
+        help_text="The metrics that get a leaderboard column for each part. If null, as the preset says.",
     )
     ranks_methods = models.BooleanField(
         "rank each of a team's methods",

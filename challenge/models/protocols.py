@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 
 from challenge.models.challenges import Phase
 from challenge.models.files import StoredFile
-from evaluation.contract import Metric
+from evaluation.contract import Metric, RankingRules
 
 
 class Protocol(models.Model):
@@ -29,6 +29,7 @@ class Protocol(models.Model):
     verifier_version = models.PositiveIntegerField()
     settings = models.JSONField()
     metric_definitions = models.JSONField()
+    ranking_rules = models.JSONField(null=True)
     queue = models.CharField(max_length=10)
     split_sizes = models.JSONField()
     created_at = models.DateTimeField(db_default=Now(), editable=False)
@@ -42,6 +43,11 @@ class Protocol(models.Model):
     @property
     def metrics(self) -> list[Metric]:
         return [Metric.model_validate(definition) for definition in self.metric_definitions]
+
+    @property
+    def ranking(self) -> RankingRules | None:
+        """Return the ranking that comes with this protocol's settings, such as a preset's, if any."""
+        return RankingRules.model_validate(self.ranking_rules) if self.ranking_rules else None
 
 
 class TruthUpload(models.Model):

@@ -7,6 +7,10 @@ from pydantic import Field
 from evaluation.contract.records import Details, Record
 
 Scheme = Literal["mean-then-rank", "median-then-rank", "rank-then-mean", "rank-then-median", "test-then-rank"]
+# Within these limits, every real difference between two weighted mean ranks is far above rounding error.
+MIN_WEIGHT = 0.001
+MAX_WEIGHT = 1_000
+Weight = Annotated[float, Field(ge=MIN_WEIGHT, le=MAX_WEIGHT)]
 
 
 class RankingRules(Record):
@@ -19,7 +23,7 @@ class RankingRules(Record):
         min_length=1, description="The metrics to rank on. The first also picks each team's best submission."
     )
     scheme: Scheme = "mean-then-rank"
-    weights: dict[str, Annotated[float, Field(gt=0)]] = Field(
+    weights: dict[str, Weight] = Field(
         {}, description="The weight of each metric's rank. A metric that is not named has the weight 1."
     )
     rank_within: str = Field(
@@ -29,12 +33,23 @@ class RankingRules(Record):
             "with this name, and average those ranks. By default, the scores are averaged first."
         ),
     )
+    combine_per_case: bool = Field(
+        False,
+        description=(
+            "Under rank-then-mean or rank-then-median, average a team's ranks over the metrics and parts "
+            "within each case, and then aggregate over the cases. By default, each metric gets a ranking of "
+            "its own, and the ranks in those are averaged."
+        ),
+    )
     tie_breaks: list[str] = Field(
         [],
         description=(
             "The scores that decide between tied teams, in order: a metric such as `dice`, or a metric on "
             "one part such as `dice:tumour`."
         ),
+    )
+    part_columns: list[str] = Field(
+        [], description="The metrics for which the leaderboard also has a column for each part."
     )
 
 

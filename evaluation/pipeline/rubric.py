@@ -13,6 +13,7 @@ from evaluation.contract import (
     Manifest,
     Metric,
     Problem,
+    RankingRules,
     Record,
     Settings,
     TruthReport,
@@ -57,6 +58,8 @@ class Rubric(Brief):
     ratings_sha256: str | None = None
     fingerprints: dict[str, list[str]] = {}  # This field and the next are explained in `TruthReport`.
     guessable: list[Problem] = []
+    # How teams are ranked, unless the organizers choose otherwise. A preset in the settings supplies it.
+    ranking: RankingRules | None = None
 
     def brief(self) -> Brief:
         """Return the part of a phase's scoring rules that participants may see."""
@@ -129,6 +132,7 @@ def make_rubric(
             ratings_sha256=ratings_sha256,
             fingerprints=report.fingerprints,
             guessable=report.guessable,
+            ranking=verifier.ranking(settings, manifest),
         )
     except IntakeError as error:
         raise BadTruth(Problem.unreadable(error)) from error
@@ -161,7 +165,8 @@ def _id_finder(
     A scan's name stands for all cases about that scan, and a folder's name for all reference files in it.
     """
     exact = {*ids, *report.references}
-    folded = {id_.casefold(): [id_] for id_ in (*report.references, *ids)}
+    folded = {name.casefold(): [id_] for name, id_ in report.aliases.items()}
+    folded |= {id_.casefold(): [id_] for id_ in (*report.references, *ids)}
     units = defaultdict(list)
     for case in report.manifest.cases:
         if case.unit:

@@ -1,16 +1,29 @@
 """The five ranking schemes, each of which turns a table of per-case values into one score for each team."""
 
-from typing import Literal, get_args
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self, get_args
 
 import numpy as np
 
+from evaluation.contract.presets import Scheme as Scheme
 from evaluation.ranking import orders, significance
 from evaluation.ranking.table import Floats, Table
 
-Scheme = Literal["mean-then-rank", "median-then-rank", "rank-then-mean", "rank-then-median", "test-then-rank"]
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
 DEFAULT: Scheme = "mean-then-rank"
 MAX_TESTED_TEAMS = 200  # The number of pairwise tests grows with the square of the number of teams.
+
+
+class CaseRanks(Table):
+    """A table whose values are already ranks within each case, so that no scheme ranks them again."""
+
+    @classmethod
+    def of_units(cls, places: Floats, names: Sequence[str]) -> Self:
+        """Build the table from teams × units, without the units in which no team has a rank."""
+        used = ~np.isnan(places).all(axis=0)
+        kept = [names[unit] for unit in np.flatnonzero(used).tolist()]
+        return replace(cls.of_values(places[:, used], higher_is_better=False), names=kept)
 
 
 def sign(table: Table, scheme: Scheme) -> int:
@@ -42,6 +55,8 @@ def ranked_by_case(table: Table) -> Table:
     A team that left a case out ranks just after all teams that submitted it. A case whose score does not
     apply to every team is dropped. Otherwise a team that alone predicts an absent organ would be first in it.
     """
+    if isinstance(table, CaseRanks):
+        return table
     absent = np.isnan(table.by_unit)
     absent_for_some = absent.any(axis=0)
     if not absent_for_some.all():

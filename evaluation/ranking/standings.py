@@ -3,20 +3,22 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluation.ranking import orders, schemes, significance
+from evaluation.ranking import combining, orders, schemes, significance
+from evaluation.ranking.combining import TieBreak
 from evaluation.ranking.orders import Ranks
-from evaluation.ranking.schemes import Scheme
+from evaluation.ranking.schemes import CaseRanks, Scheme
 from evaluation.ranking.table import Floats, Table
 from evaluation.ranking.verdicts import Comparison, Difference, Judgement, TableScores
 
 _SEED = 20_211_028
-# A matrix product adds in any order, so resampled scores that are this close count as tied.
+# A matrix product adds in any order, and a weight such as 0.1 has no exact binary form. So resampled scores
+# and weighted mean ranks that are this close count as tied.
 _TIE_TOLERANCE = 1e-12
 
 
@@ -34,6 +36,7 @@ class Standing:
     rank_low: int | None = None
     rank_high: int | None = None
     p_first: float | None = None
+    tie_break: int | None = None  # The index of the tie-break that decided the rank, if one did.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,70 +92,80 @@ class Ranking:
         }
 
 
+@dataclass(frozen=True, eq=False)
+class _Criterion:
+    """One table on which the teams are ranked, with the weight of that ranking and the index of its task."""
+
+    table: Table
+    weight: float
+    task: int
+
+
 def rank(
     tasks: Table | Sequence[Table | Sequence[Table]],
     scheme: Scheme = schemes.DEFAULT,
     *,
     holm: bool = False,
     bootstrap: int = 1_000,
+    weights: Sequence[float] | None = None,
+    combine_per_case: bool = False,
+    tie_breaks: Sequence[Table | TieBreak] = (),
 ) -> Ranking:
     """Rank teams under a ranking scheme, such as mean-then-rank, and bootstrap their scores and ranks.
 
-    Each of `tasks` is a table of teams' per-case scores, or a list of such tables with one per metric.
-    Several tables are combined by mean rank. A task's metrics are resampled together. A team without a score
-    in one table is last there.
+    Each of `tasks` is a table of teams' per-case scores, or a list of such tables with one per metric, part
+    or subgroup. Several tables are combined by mean rank. A task's tables are resampled together. A team
+    without a score in one table is last there.
+
+    `weights` has one weight for each table, in order. With it, the score is a mean rank even for one table.
+    With `combine_per_case`, a scheme that ranks within cases first averages the ranks of a task's tables in
+    each case. Tied teams are ordered by their means in each of `tie_breaks` in turn.
     """
-    if isinstance(tasks, Table):
-        tasks = [tasks]
-    groups = [[task] if isinstance(task, Table) else task for task in tasks]
-    tables = [table for group in groups for table in group]
-    if scheme != schemes.DEFAULT and not all(table.units or np.isnan(table.means).all() for table in tables):
-        raise ValueError(
-            f"The ranking scheme {scheme} needs a value for each case, but this metric has only one for the "
-            "whole test set. Use mean-then-rank."
-        )
+    criteria = _criteria(tasks, weights)
+    tables = [criterion.table for criterion in criteria]
+    _require_applicable(tables, scheme, combine_per_case=combine_per_case)
     standings = [Standing()] * len(tables[0].means)
     scored = np.flatnonzero(~np.isnan([table.means for table in tables]).all(axis=0))
     if not len(scored):
         return Ranking(standings, [], np.empty((0, 0), np.int32), tables)
 
-    ranked_tables = [table.of_teams(scored) for table in tables]
-    observed = [_score_and_rank(table, scheme, None, holm) for table in ranked_tables]
-    score_column, rank_column = _combine_tables(observed)
-    scores, ranks = score_column[:, 0], rank_column[:, 0]
+    criteria = [replace(criterion, table=criterion.table.of_teams(scored)) for criterion in criteria]
+    if combine_per_case:
+        criteria = _combined_per_case(criteria)
+    deciders = [each if isinstance(each, TieBreak) else TieBreak(each) for each in tie_breaks]
+    deciders = [TieBreak(table.of_teams(scored), task) for table, task in deciders]
+    by_mean_rank = len(criteria) > 1 or (weights is not None and not combine_per_case)
+    ranker = _Ranker(criteria, deciders, scheme, holm, by_mean_rank)
+
+    observed = ranker.on_all_cases()
+    scores, ranks = observed.scores[:, 0], observed.ranks[:, 0]
     columns = [scores.tolist(), ranks.tolist()]
     drawn_ranks: Ranks = np.empty((len(scored), 0), np.int32)
-    drawn = [(np.empty((len(scored), 0)), drawn_ranks)] * len(tables)
-    if bootstrap and all(table.units for table in tables):
-        draws = [
-            draw(table.units, bootstrap, task=number)
-            for number, group in enumerate(groups)
-            for table in group
-        ]
-        drawn = [
-            _score_and_rank(table, scheme, counts, holm)
-            for table, counts in zip(ranked_tables, draws, strict=True)
-        ]
-        drawn_scores, drawn_ranks = _combine_tables(drawn)
+    drawn_by_table: Sequence[Floats] = [np.empty((len(scored), 0))] * len(criteria)
+    if bootstrap and all(criterion.table.units for criterion in criteria):
+        drawn = ranker.on_draws(bootstrap)
+        drawn_ranks, drawn_by_table = drawn.ranks, drawn.scores_by_table
         ordered = np.sort(drawn_ranks, axis=1)
         tail = math.floor(0.025 * (bootstrap - 1))
         columns += [
-            *interval(drawn_scores).tolist(),
+            *interval(drawn.scores).tolist(),
             ordered[:, tail].tolist(),
             ordered[:, -1 - tail].tolist(),
         ]
         columns.append((drawn_ranks == 1).mean(axis=1).tolist())
-    for team, values in zip(scored, zip(*columns, strict=True), strict=True):
-        standings[team] = Standing(*(None if math.isnan(value) else value for value in values))
+    deciding = observed.deciding[:, 0].tolist()
+    for team, values, tie_break in zip(scored, zip(*columns, strict=True), deciding, strict=True):
+        standing = Standing(*(None if math.isnan(value) else value for value in values))
+        standings[team] = replace(standing, tie_break=tie_break) if tie_break >= 0 else standing
     first = tables[0]
     order = np.lexsort((first.sign * first.means[scored], ranks))
     parts = [
-        TableScores(table, table_scores[:, 0], table_drawn_scores)
-        for table, (table_scores, _), (table_drawn_scores, _) in zip(
-            ranked_tables, observed, drawn, strict=True
+        TableScores(criterion.table, table_scores[:, 0], drawn_scores, criterion.weight)
+        for criterion, table_scores, drawn_scores in zip(
+            criteria, observed.scores_by_table, drawn_by_table, strict=True
         )
     ]
-    comparison = Comparison(parts, scheme, scores)
+    comparison = Comparison(parts, scheme, scores, ranks, by_mean_rank)
     return Ranking(standings, scored[order].tolist(), drawn_ranks[order], tables, comparison)
 
 
@@ -174,22 +187,124 @@ def interval(drawn: Floats) -> Floats:
         return np.asarray(np.nanquantile(drawn, (0.025, 0.975), axis=1))
 
 
-def _combine_tables(per_table: Sequence[tuple[Floats, Ranks]]) -> tuple[Floats, Ranks]:
-    """Combine the rankings of several tasks or metrics by each team's mean rank.
+def _criteria(
+    tasks: Table | Sequence[Table | Sequence[Table]], weights: Sequence[float] | None
+) -> list[_Criterion]:
+    groups = [tasks] if isinstance(tasks, Table) else tasks
+    numbered = [
+        (table, number)
+        for number, group in enumerate(groups)
+        for table in ([group] if isinstance(group, Table) else group)
+    ]
+    if weights is None:
+        weights = [1] * len(numbered)
+    if len(weights) != len(numbered) or not all(0 < weight < math.inf for weight in weights):
+        raise ValueError(f"Give one positive weight for each of the {len(numbered)} tables.")
+    return [_Criterion(table, weight, task) for (table, task), weight in zip(numbered, weights, strict=True)]
 
-    A single one is left unchanged.
+
+def _require_applicable(tables: Sequence[Table], scheme: Scheme, *, combine_per_case: bool) -> None:
+    if scheme != schemes.DEFAULT and not all(table.units or np.isnan(table.means).all() for table in tables):
+        raise ValueError(
+            f"The ranking scheme {scheme} needs a value for each case, but this metric has only one for the "
+            "whole test set. Use mean-then-rank."
+        )
+    if combine_per_case and not scheme.startswith("rank"):
+        raise ValueError(
+            f"The ranking scheme {scheme} has no ranks within a case to combine. Use rank-then-mean or "
+            "rank-then-median."
+        )
+
+
+def _combined_per_case(criteria: Sequence[_Criterion]) -> list[_Criterion]:
+    """Replace each task's tables by one table of the teams' mean ranks within each case."""
+    combined = []
+    for task in dict.fromkeys(criterion.task for criterion in criteria):
+        own = [criterion for criterion in criteria if criterion.task == task]
+        weights = [criterion.weight for criterion in own]
+        table = combining.ranks_combined_per_case([criterion.table for criterion in own], weights)
+        combined.append(_Criterion(table, math.fsum(weights), task))
+    return combined
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    """The teams' scores and ranks on the real cases or in bootstrap samples, as teams × samples."""
+
+    scores: Floats
+    ranks: Ranks
+    deciding: NDArray[np.intp]  # The index of the tie-break that decided each rank, or -1.
+    scores_by_table: list[Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class _Ranker:
+    """Applies a whole ranking, with its weights and tie-breaks, to the real cases or to bootstrap samples."""
+
+    criteria: Sequence[_Criterion]
+    tie_breaks: Sequence[TieBreak]
+    scheme: Scheme
+    holm: bool
+    by_mean_rank: bool
+
+    def on_all_cases(self) -> _Outcome:
+        per_table = [self._score_and_rank(criterion.table, None) for criterion in self.criteria]
+        scores, ranks = self._combine(per_table, [criterion.weight for criterion in self.criteria])
+        if self.by_mean_rank or isinstance(self.criteria[0].table, CaseRanks):
+            # Tied teams must also show the same score, whatever rounding did to its last digit.
+            _, first_of_tie, tie = np.unique(ranks[:, 0], return_index=True, return_inverse=True)
+            scores = scores[first_of_tie[tie]]
+        keys = [table.sign * table.means[:, None] for table, _ in self.tie_breaks]
+        return _Outcome(scores, *combining.break_ties(ranks, keys, 0), [each for each, _ in per_table])
+
+    def on_draws(self, draws: int) -> _Outcome:
+        all_counts = _draw_together(
+            [*((each.table, each.task) for each in self.criteria), *self.tie_breaks], draws
+        )
+        per_table, weights = [], []
+        for criterion, counts in zip(self.criteria, all_counts, strict=False):
+            per_table.append(self._score_and_rank(criterion.table, counts))
+            # A sample may miss a small subgroup altogether, which then has no say in it.
+            weights.append(np.where(counts.any(axis=0), criterion.weight, 0.0))
+        scores, ranks = self._combine(per_table, weights)
+        keys = []
+        for (table, _), counts in zip(self.tie_breaks, all_counts[len(self.criteria) :], strict=True):
+            means = table.resampled_means(counts) if table.units else np.tile(table.means[:, None], draws)
+            keys.append(table.sign * means)
+        broken = combining.break_ties(ranks, keys, _TIE_TOLERANCE)
+        return _Outcome(scores, *broken, [each for each, _ in per_table])
+
+    def _combine(
+        self, per_table: Sequence[tuple[Floats, Ranks]], weights: Sequence[float | Floats]
+    ) -> tuple[Floats, Ranks]:
+        if not self.by_mean_rank:
+            return per_table[0]
+        mean_ranks = combining.mean_ranks([places for _, places in per_table], weights)
+        return mean_ranks, orders.ranks(mean_ranks, _TIE_TOLERANCE)
+
+    def _score_and_rank(self, table: Table, counts: Floats | None) -> tuple[Floats, Ranks]:
+        scored_teams: NDArray[np.intp] = np.flatnonzero(~np.isnan(table.means))
+        scores = np.full((len(table.means), 1 if counts is None else counts.shape[1]), np.nan)
+        if len(scored_teams):
+            scored = table.of_teams(scored_teams)
+            scores[scored_teams] = schemes.scores(scored, self.scheme, counts, holm=self.holm)
+        is_exact = counts is None and not isinstance(table, CaseRanks)
+        places = orders.ranks(schemes.sign(table, self.scheme) * scores, 0 if is_exact else _TIE_TOLERANCE)
+        places[np.isnan(table.means)] = len(table.means)
+        return scores, places
+
+
+def _draw_together(tables: Sequence[tuple[Table, int]], draws: int) -> list[Floats]:
+    """Draw bootstrap samples of each task's cases, and return each table's share of them, as units × draws.
+
+    Each of `tables` is paired with the index of its task. All of a case's metrics and parts are drawn
+    together.
     """
-    if len(per_table) == 1:
-        return per_table[0]
-    mean_ranks = np.sum([places for _, places in per_table], axis=0) / len(per_table)
-    return mean_ranks, orders.ranks(mean_ranks)
-
-
-def _score_and_rank(table: Table, scheme: Scheme, counts: Floats | None, holm: bool) -> tuple[Floats, Ranks]:
-    scored_teams: NDArray[np.intp] = np.flatnonzero(~np.isnan(table.means))
-    scores = np.full((len(table.means), 1 if counts is None else counts.shape[1]), np.nan)
-    if len(scored_teams):
-        scores[scored_teams] = schemes.scores(table.of_teams(scored_teams), scheme, counts, holm=holm)
-    places = orders.ranks(schemes.sign(table, scheme) * scores, 0 if counts is None else _TIE_TOLERANCE)
-    places[np.isnan(table.means)] = len(table.means)
-    return scores, places
+    counts: dict[int, Floats] = {}
+    for task in {task for _, task in tables}:
+        indexes = [index for index, (_, its_task) in enumerate(tables) if its_task == task]
+        names, positions = combining.align_units([tables[index][0] for index in indexes])
+        drawn = draw(len(names), draws, task=task)
+        for index, rows in zip(indexes, positions, strict=True):
+            counts[index] = drawn[rows]
+    return [counts[index] for index in range(len(tables))]

@@ -13,7 +13,8 @@ from typing import Literal
 import numpy as np
 
 from evaluation.ranking import differences, schemes
-from evaluation.ranking.differences import Leads
+from evaluation.ranking.differences import Leads, Mask, Teams
+from evaluation.ranking.orders import Ranks
 from evaluation.ranking.schemes import Scheme
 from evaluation.ranking.table import Floats, Table
 
@@ -23,6 +24,7 @@ VERDICT_WORDS: dict[str, str] = {
     "behind": "Significantly worse than the leader",
     "too-few": "Too few cases to compare",
 }
+_ROUNDING = 1e-13  # The largest relative error that rounding leaves in a weighted mean rank.
 
 
 def procedure_of(scheme: Scheme) -> Literal["paired-t", "bootstrap-max-t"]:
@@ -93,6 +95,7 @@ class TableScores:
     table: Table
     observed: Floats
     drawn: Floats
+    weight: float = 1  # The weight of this table's rank in a mean rank.
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +105,16 @@ class Comparison:
     A team is identified by its index in `scores`.
     """
 
-    parts: Sequence[TableScores]  # Several are combined by mean rank.
+    parts: Sequence[TableScores]
     scheme: Scheme
     scores: Floats  # The statistic that ranks.
+    ranks: Ranks  # After any tie-breaks.
+    by_mean_rank: bool  # Whether the statistic is the mean rank over `parts`, or else the only part's score.
 
     @property
     def sign(self) -> int:
         """Return -1 if a higher ranking score is better, and 1 if a lower one is."""
-        return 1 if len(self.parts) > 1 else schemes.sign(self.parts[0].table, self.scheme)
+        return 1 if self.by_mean_rank else schemes.sign(self.parts[0].table, self.scheme)
 
     def differences_of(self, team: int) -> list[Difference]:
         """Return one team's score minus that of each team, with simultaneous confidence intervals."""
@@ -120,7 +125,7 @@ class Comparison:
     def judgements(self) -> list[Judgement]:
         if not self._is_testable:
             return [Judgement()] * len(self.scores)
-        return _judge(self._leads, self.scores, self.sign)
+        return _judge(self._leads, self.scores, self.sign, np.flatnonzero(self.ranks == 1))
 
     @property
     def _is_testable(self) -> bool:
@@ -141,10 +146,30 @@ class Comparison:
         # The intervals of all tables must hold together, so the tables share the chance of an error.
         alpha = differences.ALPHA / max(sum(bool(part.table.units) for part in self.parts), 1)
         parts = [_leads_in(part, self.scheme, alpha) for part in self.parts]
-        if len(parts) == 1:
+        if not self.by_mean_rank:
             return parts[0]
         comparable = np.logical_or.reduce([part.comparable for part in parts])
-        return differences.MeanRankLeads(-self.scores, comparable, parts)
+        each_alone = [differences.MeanRankLeads(-self.scores, comparable, [part]) for part in parts]
+        return _WeightedLeads(-self.scores, comparable, each_alone, [part.weight for part in self.parts])
+
+
+@dataclass(frozen=True, eq=False)
+class _WeightedLeads(Leads):
+    """Confidence intervals for differences in a weighted mean rank, from those for each of its ranks."""
+
+    merit: Floats
+    comparable: Mask
+    parts: Sequence[Leads]
+    weights: Sequence[float]
+
+    def bounds(self, teams: Teams) -> tuple[Floats, Floats]:
+        sums = np.zeros((2, len(teams), len(self.merit)))
+        for part, weight in zip(self.parts, self.weights, strict=True):
+            sums += weight * np.array(part.bounds(teams))
+        means = sums / math.fsum(self.weights)
+        # 0.1 + 0.2 - 0.3 is not quite 0, and must not make a difference significant.
+        least, greatest = np.where(np.abs(means) < _ROUNDING * len(self.merit), 0, means)
+        return least, greatest
 
 
 def difference_of_means(table: Table, *, teams_in_all: int = 2) -> Difference:
@@ -162,12 +187,12 @@ def judge_mean_ranks(mean_ranks: Sequence[float], tasks: Sequence[Leads]) -> lis
     The decision is built from the comparisons within each task.
     """
     scores = np.array(mean_ranks)
-    return _judge(differences.MeanRankLeads(-scores, np.ones(len(scores), bool), tasks), scores, sign=1)
+    leads = differences.MeanRankLeads(-scores, np.ones(len(scores), bool), tasks)
+    return _judge(leads, scores, 1, np.flatnonzero(scores == scores.min()))
 
 
-def _judge(leads: Leads, scores: Floats, sign: int) -> list[Judgement]:
+def _judge(leads: Leads, scores: Floats, sign: int, leaders: Teams) -> list[Judgement]:
     best, worst = leads.rank_bounds
-    leaders = np.flatnonzero(leads.merit == np.nanmax(leads.merit))
     # Where first place is shared, a team is compared with the leader from which it is least distinct.
     least, greatest = np.full((2, len(scores)), np.inf)
     for leader in leaders:

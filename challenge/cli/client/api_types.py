@@ -101,6 +101,8 @@ class LeaderboardJson(TypedDict):
     split: str | None
     scheme: NotRequired[str]
     ranked_by: NotRequired[list[str]]
+    rank_within: NotRequired[str]
+    tie_breaks: NotRequired[list[str]]
     pending: bool
     entries: list[EntryJson]
     baselines: list[BaselineJson]

@@ -111,8 +111,9 @@ def print_leaderboard(leaderboard: LeaderboardJson, metrics: Sequence[MetricJson
     """Print a leaderboard, with the ranks that its phase's ranking scheme gives."""
     ranked_by = leaderboard.get("ranked_by", [])
     scheme = leaderboard.get("scheme", _DEFAULT_SCHEME)
+    rank_within, tie_breaks = leaderboard.get("rank_within"), leaderboard.get("tie_breaks")
     # An entry's own rank is by the mean of the primary metric. Any other scheme's rank is in its standing.
-    uses_other_scheme = scheme != _DEFAULT_SCHEME or len(ranked_by) > 1
+    uses_other_scheme = scheme != _DEFAULT_SCHEME or len(ranked_by) > 1 or rank_within or tie_breaks
     ranked_rows = []
     for entry in leaderboard["entries"]:
         rank: int | None = entry["rank"]
@@ -134,6 +135,10 @@ def print_leaderboard(leaderboard: LeaderboardJson, metrics: Sequence[MetricJson
     _print_table(["Rank", "Team", "Method"], metrics, rows)
     if uses_other_scheme:
         caption = f"Ranked on {wording.listing(ranked_by)}, by the ranking scheme {scheme}."
+        if rank_within:
+            caption += f" The ranks on each {rank_within} are averaged."
+        if tie_breaks:
+            caption += f" Ties are broken by {wording.listing(tie_breaks)}."
         if leaderboard["pending"]:
             caption += " The ranks are still being computed."
         print(printable(caption))

@@ -10,13 +10,15 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
+from challenge.domain.analysis import ranking_tables
+from challenge.domain.analysis.ranking_tables import RankingTables
 from challenge.domain.leaderboards.leaderboard_entries import BestSoFar
 from challenge.domain.leaderboards.ranking_schemes import RankingScheme
 from challenge.domain.leaderboards.statistics import COLUMNS, MIN_UNITS, ChartData, LeaderboardStatistics
 from evaluation import ranking
 from evaluation.contract import Metric
 from evaluation.ranking import Ranking, Scheme, Table, schemes, standings, verdicts
-from evaluation.ranking.result_tables import ResultTables
+from evaluation.ranking.result_tables import PART, ResultTables
 
 MAX_CHARTED = 30  # Charts show this many of the best submissions.
 _MAX_HARDEST_CASES = 20
@@ -39,11 +41,12 @@ class CaseScores:
 
         With `draws`, also resample the cases (bootstrap) to estimate how certain the ranks are.
         """
-        tables = [
-            self._without_baselines(self.sheet.table(metric, subgroup)) for metric in self.scheme.metrics
-        ]
-        count = self._number_of_draws(tables, fallback=0 if subgroup else _MIN_DRAWS) if draws else 0
-        return ranking.rank([tables], scheme or self._scheme_name, holm=self.scheme.holm, bootstrap=count)
+        return self._rank(self._tables(subgroup), scheme or self._scheme_name, draws=draws)
+
+    @property
+    def problem(self) -> str:
+        """Return why the ranking cannot be applied to these scores, or "" if it can."""
+        return self._tables_of_all_cases.problem
 
     def standings(self, subgroup: str = "", metrics: Sequence[Metric] = ()) -> LeaderboardStatistics:
         """Compute each submission's rank, confidence intervals and difference from the first-ranked
@@ -52,7 +55,8 @@ class CaseScores:
         With `subgroup`, only that subgroup's cases count. The result also holds each submission's mean of
         each of `metrics`, since subgroup means are stored nowhere else.
         """
-        ranked = self.ranking(subgroup, draws=True) if subgroup else self._on_all_cases
+        tables = self._tables(subgroup)
+        ranked = self._rank(tables, self._scheme_name, draws=True) if subgroup else self._on_all_cases
         primary = self.sheet.table(self.scheme.primary, subgroup)
         intervals = np.full((2, len(self.submission_ids)), math.nan)
         if primary.units >= MIN_UNITS:
@@ -64,7 +68,10 @@ class CaseScores:
                 ranked.standings, ranked.judgements, lows, highs, strict=True
             )
         ]
-        if self.scheme.is_plain:  # Baselines are listed among the teams, by their score.
+        for row, standing in zip(rows, ranked.standings, strict=True):
+            if standing.tie_break is not None:
+                row["tie_break"] = list(tables.tie_breaks)[standing.tie_break]
+        if tables.scheme.is_plain:  # Baselines are listed among the teams, by their score.
             order = np.argsort(primary.sign * primary.means, kind="stable").tolist()
         else:  # Baselines have no rank, so they come last.
             order = list(dict.fromkeys([*ranked.order, *range(len(self.submission_ids))]))
@@ -81,12 +88,21 @@ class CaseScores:
             tau_median=None if subgroup else ranked.tau_median,
             procedure=verdicts.procedure_of(self._scheme_name) if was_compared else None,
             min_units=verdicts.min_cases_of(self._scheme_name),
+            part_values={
+                metric.name: {
+                    part: nan_to_none(self.sheet.table(metric, f"{PART}:{part}").means[order])
+                    for part in ranking_tables.parts_of(self.sheet, metric)
+                }
+                for metric in tables.scheme.part_columns
+            },
+            left_out=tables.left_out,
+            problem=tables.problem,
         )
 
     def chart_data(self, subgroups: Sequence[str], best_over_time: Sequence[BestSoFar]) -> ChartData:
         """Compute the numbers behind the charts of the leaderboard's best submissions."""
         ranked = self._on_all_cases
-        primary = ranked.tables[0]
+        primary = self._tables_of_all_cases.overall[0]
         top = ranked.order[:MAX_CHARTED]
         # The last count is of all ranks below those that are charted.
         rank_counts = [
@@ -94,7 +110,8 @@ class CaseScores:
             for ranks in ranked.drawn_ranks[:MAX_CHARTED]
         ]
         ranks_by_scheme: dict[str, list[int]] = {}
-        if all(table.units for table in ranked.tables):  # The other schemes need per-case values.
+        # The other schemes need per-case values.
+        if all(table.units for table in ranked.tables) and self._can_afford_every_scheme:
             for scheme in ranking.SCHEMES:
                 under_scheme = self.ranking(scheme=scheme).standings
                 ranks_by_scheme[scheme] = [under_scheme[index].rank or 0 for index in top]
@@ -133,27 +150,53 @@ class CaseScores:
     def _scheme_name(self) -> Scheme:
         return cast(Scheme, self.scheme.name)
 
-    def _without_baselines(self, table: Table) -> Table:
-        return replace(table, means=np.where(self.competes, table.means, math.nan))
+    @cached_property
+    def _tables_of_all_cases(self) -> RankingTables:
+        return ranking_tables.build(self.sheet, self.scheme, self.competes)
 
-    def _number_of_draws(self, tables: Sequence[Table], *, fallback: int) -> int:
+    def _tables(self, subgroup: str) -> RankingTables:
+        if subgroup:
+            return ranking_tables.build(self.sheet, self.scheme.on_subgroup(), self.competes, subgroup)
+        return self._tables_of_all_cases
+
+    def _rank(self, tables: RankingTables, scheme: Scheme, *, draws: bool) -> Ranking:
+        return ranking.rank(
+            [tables.ranked],
+            scheme,
+            holm=self.scheme.holm,
+            bootstrap=self._number_of_draws(tables) if draws else 0,
+            weights=tables.weights,
+            combine_per_case=self.scheme.combine_per_case and scheme.startswith("rank"),
+            tie_breaks=list(tables.tie_breaks.values()),
+        )
+
+    @property
+    def _can_afford_every_scheme(self) -> bool:
+        """Return whether all pairs of teams can be tested quickly on each part or subgroup that ranks."""
+        pairs = min(sum(self.competes), schemes.MAX_TESTED_TEAMS) ** 2 // 2
+        units = sum(table.units for table in self._tables_of_all_cases.ranked)
+        return not self.scheme.rank_within or pairs * units <= _MAX_WORK
+
+    def _number_of_draws(self, tables: RankingTables) -> int:
         """Choose how many bootstrap samples to draw for a leaderboard's rank intervals: fewer if ranking is
         slow.
 
-        If even the minimum would take too long, return `fallback`. With too few cases, return 0.
+        If even the minimum would take too long, a subgroup gets none. With too few cases, return 0.
         """
         teams = sum(self.competes)
-        units = [table.units for table in tables]
-        if min(units) < MIN_UNITS:
+        units = [table.units for table in tables.ranked]
+        if min(table.units for table in tables.overall) < MIN_UNITS:
             return 0
         if self._scheme_name in ("mean-then-rank", "rank-then-mean"):
             return _MAX_DRAWS
         rows = (
             min(teams, schemes.MAX_TESTED_TEAMS) ** 2 // 2 if self._scheme_name == "test-then-rank" else teams
         )
-        pairs = teams**2 // 2 * len(tables)
+        pairs = teams**2 // 2 * len(units)
         affordable = min(_MAX_WORK // max(rows * sum(units) + pairs, 1), _MAX_DRAWS)
-        return affordable if affordable >= _MIN_DRAWS else fallback
+        if affordable >= _MIN_DRAWS:
+            return affordable
+        return 0 if tables.subgroup else _MIN_DRAWS
 
 
 def _hardest(table: Table) -> list[tuple[str, float, float, float]]:

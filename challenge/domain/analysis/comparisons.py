@@ -135,9 +135,9 @@ def compare(
         stored = _stored_difference(leaderboard, *map(str, submission_ids))
         if stored and stored.value is not None:
             return Comparison(table, stored, scheme.score_label, scheme.higher_is_better, ranked)
-        if scheme.is_plain:
+        if not scheme.has_own_score:
             teams_compared = ranked
-    statistic = metric.label if scheme.is_plain else f"mean {metric.label}"
+    statistic = f"mean {metric.label}" if scheme.has_own_score else metric.label
     difference = verdicts.difference_of_means(table, teams_in_all=teams_compared)
     return Comparison(table, difference, statistic, metric.higher_is_better, teams_compared)
 

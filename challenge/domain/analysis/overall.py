@@ -37,9 +37,10 @@ class Overall:
     """An overall leaderboard, with the leaderboards of the tasks that it combines."""
 
     leaderboards: list[visibility.Leaderboard]
-    lines: list[OverallRow]  # This is empty while any task's leaderboard is hidden, or its ranks are pending.
+    lines: list[OverallRow]  # This is empty while any task's leaderboard is hidden, or has no ranks.
     hidden: bool
     pending: bool
+    unranked: list[visibility.Leaderboard]  # Those to whose scores their ranking cannot be applied.
 
     @property
     def intervals_pending(self) -> bool:
@@ -67,7 +68,9 @@ def of(reader: visibility.Reader, chosen: Sequence[Phase]) -> Overall:
     pending = any(
         not leaderboard.rows.scheme.is_plain and leaderboard.rows.pending for leaderboard in leaderboards
     )
-    return Overall(leaderboards, [] if hidden or pending else _lines(leaderboards), hidden, pending)
+    unranked = [each for each in leaderboards if each.rows.standings and each.rows.standings.problem]
+    lines = [] if hidden or pending or unranked else _lines(leaderboards)
+    return Overall(leaderboards, lines, hidden, pending, unranked)
 
 
 def team_ranks(places: Iterable[tuple[UUID, int]]) -> dict[UUID, int]:

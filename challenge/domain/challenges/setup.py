@@ -11,7 +11,7 @@ from django.utils import timezone
 from challenge.domain.challenges import checklist
 from challenge.domain.common import audit, disclosures, locks, phases, slugs
 from challenge.domain.errors import Conflict, NotFound, Refused
-from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, snapshots
+from challenge.domain.leaderboards import leaderboard_entries, ranking_checks, ranking_schemes, snapshots
 from challenge.domain.participants import membership, teams
 from challenge.domain.protocols import ground_truth_uploads, rescoring, secrecy
 from challenge.models import (
@@ -232,6 +232,7 @@ def _require_allowed_change(phase: Phase, changed: Mapping[str, object]) -> None
             "This phase's final results have been revealed, so its dates and its privacy can no longer "
             "change.",
         )
-    rescore = rescoring.under_way(phase)
-    for protocol in filter(None, (phase.protocol, rescore.new if rescore else None)):
-        ranking_schemes.require_rankable(phase, protocol.metrics)
+    if ranking_schemes.SETTINGS & changed.keys():
+        rescore = rescoring.under_way(phase)
+        for protocol in filter(None, (phase.protocol, rescore.new if rescore else None)):
+            ranking_checks.require_rankable(phase, protocol)

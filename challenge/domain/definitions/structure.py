@@ -110,7 +110,7 @@ def _update_phase(
         return
     with session.catching_refusal(name, (*place, "truth" if planned.truth else "settings")):
         # Ground truth that was refused for not fitting the ranking scheme may fit a changed one.
-        retry_refused = bool(ranking_schemes.FIELDS & set(changed))
+        retry_refused = bool(ranking_schemes.SETTINGS & set(changed))
         phase_scoring.update(session, phase, planned, name, retry_refused=retry_refused)
     phase_attachments.update(session, phase, planned.attachments, name, (*place, "attachments"))
 

@@ -6,7 +6,7 @@ Only the rows that are asked for are loaded.
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import overload
@@ -16,11 +16,13 @@ from django.db.models import QuerySet
 
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, statistics
+from challenge.domain.leaderboards.ranking_schemes import MetricOnPart
 from challenge.domain.leaderboards.statistics import EntryStatistics, LeaderboardStatistics
 from challenge.domain.leaderboards.subgroups import ScoreFilter
 from challenge.models import BoardEntry, Phase, Protocol
 from evaluation.contract import Metric, Values
 from evaluation.pipeline import kinds
+from evaluation.ranking.result_tables import PART
 
 _SUBMISSION_FIELDS = ("id", "method", "paper_url", "code_url", "verified", "received_at")
 _FIELDS = (
@@ -55,6 +57,9 @@ class Row:
     # The rank that the leaderboard shows. Under another scheme than the plain mean, it is None until the
     # statistics are ready.
     place: int | None = None
+    part_metrics: Values = field(
+        default_factory=dict
+    )  # For each column per part, by a name like `dice:tumour`.
 
     def is_self_reported(self, phase: Phase) -> bool:
         """Return whether this leaderboard row's score relies on what the team itself reported, unverified by
@@ -119,7 +124,8 @@ class Rows(Sequence[Row]):
         self.leaderboard_type = leaderboard_type
         self.by = by
         self.subgroup = subgroup
-        self.scheme = ranking_schemes.of(phase, protocol, by)
+        scheme = ranking_schemes.of(phase, protocol, by)
+        self.scheme = scheme.on_subgroup() if subgroup else scheme
         self._phase = phase
         self._protocol = protocol
         self._score_filter = score_filter
@@ -131,10 +137,29 @@ class Rows(Sequence[Row]):
     @cached_property
     def subgroups(self) -> list[str]:
         """List the subgroups of cases, such as "modality:CT", whose leaderboards the reader may see."""
-        stored = statistics.subgroup_names(self._protocol, *self._key)
-        if self._score_filter is None:
-            return stored
-        return [subgroup for subgroup in stored if self._score_filter.shows_subgroup(subgroup)]
+        return list(filter(self._shows_subgroup, statistics.subgroup_names(self._protocol, *self._key)))
+
+    @cached_property
+    def part_columns(self) -> list[MetricOnPart]:
+        """List the columns for single parts, such as regions, that the reader may see.
+
+        Their values are stored with the statistics, so there are none while those are pending.
+        """
+        stored = self.standings.part_values if self.standings else {}
+        return [
+            MetricOnPart(metric, part)
+            for metric in self.scheme.part_columns
+            for part in stored.get(metric.name, ())
+            if metric.name not in self.withheld_metrics and self._shows_subgroup(f"{PART}:{part}")
+        ]
+
+    @property
+    def left_out(self) -> list[str]:
+        """List the parts and subgroups that the ranking leaves out, as far as the reader may see them."""
+        return list(filter(self._shows_subgroup, self.standings.left_out)) if self.standings else []
+
+    def _shows_subgroup(self, subgroup: str) -> bool:
+        return self._score_filter is None or self._score_filter.shows_subgroup(subgroup)
 
     @cached_property
     def withheld_metrics(self) -> frozenset[str]:
@@ -284,4 +309,10 @@ class Rows(Sequence[Row]):
         metrics = subgroup_means if self.subgroup else row.metrics
         if self._score_filter:
             metrics = self._score_filter.values(metrics)
-        return replace(row, metrics=metrics, standing=standing, place=place)
+        part_metrics: Values = {}
+        if self.standings:
+            part_metrics = {
+                column.name: self.standings.part_value(row.submission_id, column.metric.name, column.part)
+                for column in self.part_columns
+            }
+        return replace(row, metrics=metrics, standing=standing, place=place, part_metrics=part_metrics)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection
 from dataclasses import asdict
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 from uuid import UUID
 
 from django.db import transaction
@@ -15,6 +15,7 @@ from pydantic import JsonValue
 from challenge.domain.common import audit, locks, phases
 from challenge.domain.errors import Gone
 from challenge.domain.leaderboards import leaderboard_entries
+from challenge.domain.leaderboards.ranking_schemes import RankingScheme
 from challenge.domain.leaderboards.rows import Row, Rows
 from challenge.models import Challenge, Phase, Protocol, Sanction, Scheme, Snapshot, Team, User
 from evaluation.contract import Values
@@ -38,6 +39,20 @@ class RankingDescription(TypedDict):
     holm: bool
     words: str  # The same in a sentence, for display only.
     score: str | None  # The label of the ranked score, if that is not simply the primary metric.
+    # The remaining keys are present only if the ranking uses them.
+    weights: NotRequired[dict[str, float]]
+    rank_within: NotRequired[str]
+    combine_per_case: NotRequired[bool]
+    tie_breaks: NotRequired[list[str]]
+    tie_break_labels: NotRequired[dict[str, str]]  # For display only.
+
+
+class PartColumn(TypedDict):
+    """A leaderboard's column for one metric on one part, such as a region."""
+
+    name: str  # Such as `dice:tumour`.
+    metric_label: str
+    part_label: str
 
 
 class _StoredEntry(TypedDict):
@@ -47,6 +62,7 @@ class _StoredEntry(TypedDict):
     self_reported: bool
     metrics: Values
     standing: dict[str, JsonValue] | None
+    part_metrics: NotRequired[Values]  # Present if the leaderboard has columns per part.
 
 
 class DocumentEntry(_StoredEntry, total=False):
@@ -69,6 +85,7 @@ class LeaderboardDocument(TypedDict):
     truth_sha256: str
     metrics: list[dict[str, JsonValue]]
     method: RankingDescription
+    part_columns: NotRequired[list[PartColumn]]
     only: str | None  # The subgroup, if the leaderboard covers only some of the cases.
     statistics: dict[str, JsonValue] | None
     entries: list[DocumentEntry]
@@ -84,7 +101,7 @@ def take_if_changed(phase: Phase) -> None:
     if phase.revealed_at is None or protocol is None:
         return
     rows = Rows(phase, protocol, leaderboard_entries.final_leaderboard(phase, protocol))
-    if rows.standings is None:
+    if rows.standings is None or rows.standings.problem:
         return
     all_rows = list(rows)
     previous = phase.snapshots.last()
@@ -143,25 +160,18 @@ def as_document(phase: Phase, protocol: Protocol, rows: Rows, included: list[Row
 
     It has the teams' ids but not their names.
     """
-    scheme = rows.scheme
     statistics = None
     if rows.standings:
         keys = ("units", "draws", "tau_median", "procedure")
         statistics = {key: getattr(rows.standings, key) for key in keys}
-    return {
+    document: LeaderboardDocument = {
         "format": 1,
         "split": leaderboard_entries.split_of(phase, protocol, rows.leaderboard_type or ""),
         "protocol": str(protocol.pk),
         "verifier": {"kind": phase.task.kind, "version": protocol.verifier_version},
         "truth_sha256": protocol.truth_sha256,
         "metrics": [m.model_dump(include={"name", "label", "headline", "caveat"}) for m in protocol.metrics],
-        "method": {
-            "metrics": [metric.name for metric in scheme.metrics],
-            "scheme": str(scheme.name),
-            "holm": scheme.holm,
-            "words": str(scheme),
-            "score": None if scheme.is_plain else scheme.score_label,
-        },
+        "method": _describe(rows.scheme),
         "only": rows.subgroup or None,
         "statistics": statistics,
         "entries": [
@@ -176,6 +186,34 @@ def as_document(phase: Phase, protocol: Protocol, rows: Rows, included: list[Row
             for row in included
         ],
     }
+    if rows.part_columns:
+        document["part_columns"] = [
+            {"name": column.name, "metric_label": column.metric.label, "part_label": column.part_label}
+            for column in rows.part_columns
+        ]
+        for entry, row in zip(document["entries"], included, strict=True):
+            entry["part_metrics"] = row.part_metrics
+    return document
+
+
+def _describe(scheme: RankingScheme) -> RankingDescription:
+    description: RankingDescription = {
+        "metrics": [metric.name for metric in scheme.metrics],
+        "scheme": str(scheme.name),
+        "holm": scheme.holm,
+        "words": str(scheme),
+        "score": scheme.score_label if scheme.has_own_score else None,
+    }
+    if scheme.weights:
+        description["weights"] = {metric.name: scheme.weight_of(metric) for metric in scheme.metrics}
+    if scheme.rank_within:
+        description["rank_within"] = scheme.rank_within
+    if scheme.combine_per_case:
+        description["combine_per_case"] = True
+    if scheme.tie_breaks:
+        description["tie_breaks"] = [tie_break.name for tie_break in scheme.tie_breaks]
+        description["tie_break_labels"] = scheme.tie_break_labels
+    return description
 
 
 def digest(document: str) -> str:
@@ -231,7 +269,17 @@ def _outcome(document: str) -> object:
     ranking = parsed["method"]
     is_adjusted = ranking["holm"] and ranking["scheme"] == Scheme.TEST  # No other scheme uses the setting.
     entries = [
-        (entry["rank"], entry["submission"], entry["metrics"], entry["self_reported"])
+        (
+            entry["rank"],
+            entry["submission"],
+            entry["metrics"],
+            entry.get("part_metrics"),
+            entry["self_reported"],
+        )
         for entry in parsed["entries"]
     ]
-    return parsed["protocol"], ranking["metrics"], ranking["scheme"], is_adjusted, entries
+    rules = [
+        ranking.get(key)
+        for key in ("metrics", "scheme", "weights", "rank_within", "combine_per_case", "tie_breaks")
+    ]
+    return parsed["protocol"], rules, is_adjusted, entries

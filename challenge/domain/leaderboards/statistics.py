@@ -4,7 +4,7 @@ to date.
 
 import uuid
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from functools import cached_property
 from itertools import islice
@@ -47,9 +47,10 @@ class EntryStatistics:
     difference: float | None  # Its score minus the leader's.
     difference_low: float | None
     difference_high: float | None
+    tie_break: str | None  # The tie-break that decided its rank, such as `dice:tumour`, if one did.
 
 
-COLUMNS = tuple(field.name for field in fields(EntryStatistics))
+COLUMNS = tuple(column.name for column in fields(EntryStatistics))
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,22 @@ class LeaderboardStatistics:
     tau_median: float | None  # The median Kendall's tau between the ranking and its bootstrap samples.
     procedure: str | None  # How the submissions were compared. None if no two were.
     min_units: int  # The fewest units that the procedure needs.
+    # For the columns per part: by metric and part, each submission's mean.
+    part_values: dict[str, dict[str, list[float | None]]] = field(default_factory=dict)
+    # The parts or subgroups, such as "part:liver", that the ranking leaves out for some metric, because not
+    # every team has a value there.
+    left_out: list[str] = field(default_factory=list)
+    problem: str = ""  # Why no submission is ranked, if the ranking cannot be applied to these scores.
 
     @classmethod
     def from_json(cls, text: str) -> "LeaderboardStatistics":
         document = from_json(text)
+        # Statistics that an earlier release stored have no tie-breaks.
+        document["columns"].setdefault("tie_break", [None] * len(document["runs"]))
         return cls(submission_ids=document.pop("runs"), **document)
 
     def to_json(self) -> str:
-        document = {field.name: getattr(self, field.name) for field in fields(self)}
+        document = {each.name: getattr(self, each.name) for each in fields(self)}
         return to_json({"runs": document.pop("submission_ids"), **document}).decode()
 
     @cached_property
@@ -92,6 +101,11 @@ class LeaderboardStatistics:
             return None
         standing = EntryStatistics(*(self.columns[name][position] for name in COLUMNS))
         return standing, {name: column[position] for name, column in self.values.items()}
+
+    def part_value(self, submission_id: uuid.UUID, metric: str, part: str) -> float | None:
+        """Return a submission's mean of a metric on one part, or None if it has none."""
+        position = self._positions.get(submission_id.hex)
+        return None if position is None else self.part_values[metric][part][position]
 
     def with_verdict(self, verdict: str, *, limit: int) -> list[uuid.UUID]:
         """Return the ids of the best `limit` submissions whose test against the leader gave `verdict`, such

@@ -15,7 +15,7 @@ from pydantic import JsonValue
 from challenge.domain.common import audit, files, locks, phases, rubrics
 from challenge.domain.errors import Conflict, Refused
 from challenge.domain.jobs import job_queue, mail
-from challenge.domain.leaderboards import ranking_schemes
+from challenge.domain.leaderboards import ranking_checks
 from challenge.domain.protocols import case_changes, rescoring, secrecy, verifier_settings
 from challenge.domain.protocols.verifier_settings import SettingsChecker, SettingValues
 from challenge.domain.submissions import evaluations
@@ -133,7 +133,7 @@ def go_back(protocol: Protocol, *, by: User, reason: str) -> None:
             )
         if protocol == phase.protocol:
             raise Conflict("active", "The phase is already scored with that ground truth and those settings.")
-        ranking_schemes.require_rankable(phase, protocol.metrics)
+        ranking_checks.require_rankable(phase, protocol)
         if protocol.verifier_version == installed_version:
             rescoring.begin(phase, protocol, by=by, reason=reason, announced=True)
         else:
@@ -209,7 +209,7 @@ def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: 
     with transaction.atomic():
         phase = secrecy.lock(upload.phase, rubric)
         try:
-            ranking_schemes.require_rankable(phase, rubric.metrics)
+            ranking_checks.require_rankable(phase, rubric)
             _require_same_questions(phase, rubric)
             secrecy.require_secret(phase, rubric)
         except Refused as refusal:
@@ -225,6 +225,7 @@ def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: 
             verifier_version=rubric.verifier_version,
             settings=rubric.settings,
             metric_definitions=[metric.model_dump() for metric in rubric.metrics],
+            ranking_rules=rubric.ranking.model_dump() if rubric.ranking else None,
             queue=rubric.queue,
             split_sizes={split: len(ids) for split, ids in rubric.splits.items()},
         )

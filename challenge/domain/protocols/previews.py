@@ -11,7 +11,8 @@ from uuid import UUID
 from challenge.domain.access import visibility
 from challenge.domain.common import phases, rubrics
 from challenge.domain.common.disclosures import Disclosure
-from challenge.domain.leaderboards import ranking_schemes
+from challenge.domain.errors import Refused
+from challenge.domain.leaderboards import ranking_checks, ranking_schemes
 from challenge.domain.protocols import case_changes, rank_previews
 from challenge.domain.protocols.rank_previews import Scenario
 from challenge.models import Evaluation, Phase, Protocol, Rescore, SplitResult, Submission
@@ -62,11 +63,23 @@ class RankingPreview:
     """The ranks that would move on each leaderboard under another ranking scheme."""
 
     ranked_by: str
+    part_columns: list[str]  # The labels of the metrics that would have a column for each part.
     ranks: dict[str, list[rank_previews.Move]]
 
     @property
     def digest(self) -> str:
         return _digest(self)
+
+
+@dataclass(frozen=True)
+class RankingChange:
+    """How new settings, such as another preset, would change the way in which a phase is ranked."""
+
+    old: str
+    new: str
+    # The ranking that comes with the new settings, if the organizers' own choices keep it from applying.
+    overridden: str
+    problem: str  # Why the teams could not be ranked with the new scores, if they could not.
 
 
 @dataclass(frozen=True)
@@ -81,6 +94,7 @@ class Preview:
     new_warnings: list[Problem]  # Warnings about the new ground truth that the present one does not have.
     kept_warnings: list[Problem]  # Warnings that both have.
     submissions: list[SubmissionChange]
+    ranking: RankingChange
     ranks: dict[str, list[rank_previews.Move]]
 
     @property
@@ -114,6 +128,7 @@ def preview(rescore: Rescore) -> Preview:
     old = rubrics.of(rescore.old)
     new = rubrics.of(rescore.new)
     known = _warnings_seen_before(old, new)
+    before, after = Scenario(phase, rescore.old), Scenario(phase, rescore.new)
     return Preview(
         files=_changes(old.files, new.files),
         rules=_changes(_rules(old), _rules(new)),
@@ -121,7 +136,19 @@ def preview(rescore: Rescore) -> Preview:
         new_warnings=[warning for warning in new.warnings if warning not in known],
         kept_warnings=[warning for warning in new.warnings if warning in known],
         submissions=_submission_changes(rescore),
-        ranks=rank_previews.moves(Scenario(phase, rescore.old), Scenario(phase, rescore.new)),
+        ranking=_ranking_change(before, after),
+        ranks=rank_previews.moves(before, after),
+    )
+
+
+def _ranking_change(before: Scenario, after: Scenario) -> RankingChange:
+    new = str(ranking_schemes.of(after.phase, after.protocol))
+    supplied = str(ranking_schemes.default_of(after.protocol)) if after.protocol.ranking else new
+    return RankingChange(
+        old=str(ranking_schemes.of(before.phase, before.protocol)),
+        new=new,
+        overridden="" if supplied == new else supplied,
+        problem=after.problem,
     )
 
 
@@ -155,9 +182,13 @@ def preview_ranking(phase: Phase, values: Mapping[str, object]) -> RankingPrevie
     """
     protocol, changed = phases.active_protocol(phase), copy.copy(phase)
     vars(changed).update(values)
-    ranking_schemes.require_rankable(changed, protocol.metrics)
-    moves = rank_previews.moves(Scenario(phase, protocol), Scenario(changed, protocol))
-    return RankingPreview(str(ranking_schemes.of(changed, protocol)), moves)
+    ranking_checks.require_rankable(changed, protocol)
+    after = Scenario(changed, protocol)
+    if after.problem:
+        raise Refused("ranking", after.problem)
+    scheme = ranking_schemes.of(changed, protocol)
+    moves = rank_previews.moves(Scenario(phase, protocol), after)
+    return RankingPreview(str(scheme), [metric.label for metric in scheme.part_columns], moves)
 
 
 def teams_that_would_notice(rescore: Rescore) -> set[UUID]:
@@ -169,7 +200,7 @@ def teams_that_would_notice(rescore: Rescore) -> set[UUID]:
     def seen_under(protocol: Protocol) -> dict[UUID, dict[object, object]]:
         visible = visibility.publicly_visible_scores(rescore.phase, protocol)
         outcomes = _outcomes(protocol)
-        ranks = rank_previews.ranks(rescore.phase, protocol)
+        ranks = Scenario(rescore.phase, protocol).ranks
         by_team: dict[UUID, dict[object, object]] = defaultdict(dict)
         for id_, team_id in rescore.phase.submissions.exclude(team=None).values_list("pk", "team"):
             outcome = outcomes[id_]

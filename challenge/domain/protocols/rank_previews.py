@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from challenge.domain.access import visibility
 from challenge.domain.analysis import overall, statistics_job
+from challenge.domain.analysis.case_statistics import CaseScores
 from challenge.domain.common import phases
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes
 from challenge.domain.leaderboards.leaderboard_entries import Entrant, LeaderboardType
@@ -41,7 +42,44 @@ class Scenario:
 
     @cached_property
     def ranks(self) -> Ranks:
-        return ranks(self.phase, self.protocol)
+        """Compute the teams' ranks on each of the phase's leaderboards, without storing anything."""
+        return {leaderboard_type: self._ranks_on(leaderboard_type) for leaderboard_type in self._entries}
+
+    @property
+    def problem(self) -> str:
+        """Return why the ranking cannot be applied to the scores on some leaderboard, or "" if it can."""
+        return next((scores.problem for scores in self._case_scores.values() if scores.problem), "")
+
+    @cached_property
+    def _entries(self) -> dict[str, list[BoardEntry]]:
+        entries: dict[str, list[BoardEntry]] = {name: [] for name in LeaderboardType.values}
+        for entry in leaderboard_entries.compute(self.phase, self.protocol):
+            if entry.team_id and not entry.metric:
+                entries[entry.board].append(entry)
+        return entries
+
+    @cached_property
+    def _case_scores(self) -> dict[str, CaseScores]:
+        """Load each leaderboard's per-case scores, unless sorting the stored scores gives the ranks."""
+        if ranking_schemes.of(self.phase, self.protocol).is_plain:
+            return {}
+        return {
+            leaderboard_type: statistics_job.load_case_scores(self.phase, self.protocol, entries)
+            for leaderboard_type, entries in self._entries.items()
+        }
+
+    def _ranks_on(self, leaderboard_type: str) -> dict[Entrant, int]:
+        entries = self._entries[leaderboard_type]
+        scores = self._case_scores.get(leaderboard_type)
+        if scores is None:
+            sort_keys = {(entry.team_id, entry.method): entry.badness for entry in entries}
+            return leaderboard_entries.competition_ranks(sort_keys)
+        standings = dict(zip(scores.submission_ids, scores.ranking().standings, strict=True))
+        return {
+            (entry.team_id, entry.method): rank
+            for entry in entries
+            if (rank := standings[entry.submission_id].rank)
+        }
 
     @property
     def final_leaderboard(self) -> str:
@@ -82,29 +120,6 @@ def moves(before: Scenario, after: Scenario) -> dict[str, list[Move]]:
         if moved:
             by_title[title] = sorted(moved, key=lambda move: (move.new is None, move.new or 0, move.name))
     return by_title
-
-
-def ranks(phase: Phase, protocol: Protocol) -> Ranks:
-    """Compute the teams' ranks on a phase's leaderboards with one version of its ground truth, without
-    storing anything.
-    """
-    entries = [
-        entry for entry in leaderboard_entries.compute(phase, protocol) if entry.team_id and not entry.metric
-    ]
-
-    def ranks_of(rows: list[BoardEntry]) -> dict[Entrant, int]:
-        if ranking_schemes.of(phase, protocol).is_plain:
-            return leaderboard_entries.competition_ranks(
-                {(row.team_id, row.method): row.badness for row in rows}
-            )
-        scores = statistics_job.load_case_scores(phase, protocol, rows)
-        standings = dict(zip(scores.submission_ids, scores.ranking().standings, strict=True))
-        return {(row.team_id, row.method): standings[row.submission_id].rank or 0 for row in rows}
-
-    return {
-        type_: ranks_of([entry for entry in entries if entry.board == type_])
-        for type_ in LeaderboardType.values
-    }
 
 
 def _titles(phase: Phase) -> dict[str, str]:

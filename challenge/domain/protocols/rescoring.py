@@ -12,7 +12,7 @@ from django.utils import timezone
 from challenge.domain.common import audit, disclosures, locks, phases
 from challenge.domain.errors import Conflict
 from challenge.domain.jobs import job_queue, mail
-from challenge.domain.leaderboards import leaderboard_entries
+from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes
 from challenge.domain.participants import quotas
 from challenge.domain.protocols import previews
 from challenge.domain.submissions import evaluations
@@ -156,8 +156,15 @@ def switch(rescore: Rescore, *, by: User | None) -> None:
     affected = previews.teams_that_would_notice(rescore) if by else set()
     _close(rescore, Rescore.State.SWITCHED)
     public = phase.submissions.exclude(role=Submission.Role.TEST).exists()
+    old, new = (str(ranking_schemes.of(phase, protocol)) for protocol in (rescore.old, rescore.new))
     audit.save_changes(
-        by, "rescore.switched", phase, {"protocol": rescore.new}, reason=rescore.reason, public=public
+        by,
+        "rescore.switched",
+        phase,
+        {"protocol": rescore.new},
+        reason=rescore.reason,
+        public=public,
+        derived={"ranking": (old, new)} if old != new else {},
     )
     cancel_other_protocols_jobs(phase)
     ended = rescore.new.evaluations.exclude(status__in=Evaluation.UNFINISHED)

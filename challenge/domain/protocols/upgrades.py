@@ -115,7 +115,8 @@ def _conclude(rescore: Rescore) -> None:
     if progress.done < progress.total:
         return
     # Reading the Results may take long, so it is done without the lock. The old scores can no longer change.
-    unchanged = not progress.failed and not _changes_a_score(rescore)
+    keeps_ranking = rescore.old.ranking == rescore.new.ranking
+    unchanged = keeps_ranking and not progress.failed and not _changes_a_score(rescore)
     with transaction.atomic():
         phase = locks.lock_phase(rescore.phase)
         current = rescoring.under_way(phase)

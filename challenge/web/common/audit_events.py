@@ -20,6 +20,10 @@ _LEADERBOARD_FIELDS = {
     "combined_metrics": "which metrics are combined",
     "scheme": "the ranking scheme",
     "holm": "the adjustment of the scheme's tests",
+    "metric_weights": "the weights of the metrics",
+    "rank_within": "on which parts or subgroups teams are ranked",
+    "combine_per_case": "how the ranks within a case are combined",
+    "tie_breaks": "how ties are broken",
     "ranks_methods": "whether each of a team's methods is ranked",
     "private": "which scores are private",
     "board_hidden": "whether the leaderboard is hidden",
@@ -40,7 +44,10 @@ def describe_for_public(event: AuditEvent) -> str:
     The reason for a decision about a team is left out, and so is the name of a hidden team.
     """
     if event.action in _PHASE_EVENTS:
-        return f"{_PHASE_EVENTS[event.action]} {reason(event)}".strip()
+        sentences = [_PHASE_EVENTS[event.action], reason(event)]
+        if "ranking" in event.after:
+            sentences.append(f"That changed {_ranking_change(event)}.")
+        return " ".join(filter(None, sentences))
     if event.action == "phase.changed":
         return f"The organizers changed {' and '.join(_leaderboard_changes(event))}."
     about, _, decision = event.action.partition(".")
@@ -57,10 +64,14 @@ def describe_for_public(event: AuditEvent) -> str:
     return f"{team[0].upper()}{team[1:]} was {decision}."
 
 
+def _ranking_change(event: AuditEvent) -> str:
+    return f"the ranking from “{event.before['ranking']}” to “{event.after['ranking']}”"
+
+
 def _leaderboard_changes(event: AuditEvent) -> Iterator[str]:
     changed = {*event.after, *(line.partition(":")[0] for line in changes(event))}
     if "ranking" in event.after:
-        yield f"the ranking from “{event.before['ranking']}” to “{event.after['ranking']}”"
+        yield _ranking_change(event)
         changed -= ranking_schemes.FIELDS
     for name, words in _LEADERBOARD_FIELDS.items():
         if name in changed and name in _SHOWN_WITH_VALUES:

@@ -28,7 +28,8 @@ def leaderboard_file(request: HttpRequest, challenge: str, task: str, extension:
     """Send a leaderboard as CSV, as JSON or as a LaTeX table."""
     leaderboard = requested_leaderboard(request, requested_phase(request, challenge, task))
     name = tables.download_name(leaderboard, "board")
-    if leaderboard.rows.pending and (leaderboard.rows.subgroup or not leaderboard.rows.scheme.is_plain):
+    scheme = leaderboard.rows.scheme
+    if leaderboard.rows.pending and (leaderboard.rows.subgroup or scheme.part_columns or not scheme.is_plain):
         raise NotReady("pending", _PENDING)
     rows = list(leaderboard.rows)
     match extension:
@@ -83,6 +84,7 @@ def _csv_rows(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> Itera
         "self_reported",
         *(metric.name for metric in metrics),
         *(f"standing_{name}" for name in statistic_names),
+        *(column.name for column in leaderboard.rows.part_columns),
         *subgroup,
     ]
     for row in rows:
@@ -94,5 +96,6 @@ def _csv_rows(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> Itera
             row.is_self_reported(leaderboard.phase),
             *(row.metrics.get(metric.name) for metric in metrics),
             *(getattr(row.standing, name, None) for name in statistic_names),
+            *row.part_metrics.values(),
             *subgroup.values(),
         ]

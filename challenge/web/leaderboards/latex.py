@@ -26,12 +26,13 @@ def table(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> str:
     also = [metric.name for metric in all_metrics if metric.caveat or metric in scheme.metrics]
     metrics = metric_columns.shown_metrics(all_metrics, *also)
     headings = ["Rank", "Team"]
-    if not scheme.is_plain:
+    if scheme.has_own_score:
         headings.append(scheme.score_label)
     headings += [metric.label for metric in metrics]
+    headings += [column.label for column in leaderboard.rows.part_columns]
     body = [_line(_cells(leaderboard, row, metrics)) for row in rows]
     columns = "ll" + "r" * (len(headings) - 2)
-    floats = _floats(escape(_caption(leaderboard)), _line(headings), body, columns=columns)
+    floats = _floats(escape(_caption(leaderboard, rows)), _line(headings), body, columns=columns)
     has_other_scripts = any(f"{latex_text.NON_LATIN}{{" in line for line in floats)
     definitions = latex_text.NON_LATIN_DEFINITION if has_other_scripts else ()
     return "\n".join([*_HEADER, *definitions, *floats, ""])
@@ -41,24 +42,26 @@ def _cells(leaderboard: visibility.Leaderboard, row: Row, metrics: Sequence[Metr
     scheme = leaderboard.rows.scheme
     statistics = row.standing
     rank = str(row.place or "")
+    if statistics and statistics.tie_break:
+        rank += "*"
     if statistics and statistics.rank_low and statistics.rank_high:
         rank += f" ({wording.span(statistics.rank_low, statistics.rank_high)})"
     cells = [rank, f"{row.name}, self-reported" if row.is_self_reported(leaderboard.phase) else row.name]
-    if not scheme.is_plain:
+    if scheme.has_own_score:
         cells.append(_score(statistics.score if statistics else None))
     for metric in metrics:
         cell = _score(row.metrics.get(metric.name))
         if metric == scheme.primary and statistics and statistics.low is not None:
             cell += f" [{_score(statistics.low)}, {_score(statistics.high)}]"
         cells.append(cell)
-    return cells
+    return [*cells, *map(_score, row.part_metrics.values())]
 
 
 def _line(cells: Sequence[str]) -> str:
     return " & ".join(map(escape, cells)) + r" \\"
 
 
-def _caption(leaderboard: visibility.Leaderboard) -> str:
+def _caption(leaderboard: visibility.Leaderboard, shown: Sequence[Row]) -> str:
     rows = leaderboard.rows
     subgroup = f", {tables.short_subgroup_label(rows.subgroup)}" if rows.subgroup else ""
     caption = f"{leaderboard.phase}{subgroup}, ranked by {rows.scheme}."
@@ -66,6 +69,8 @@ def _caption(leaderboard: visibility.Leaderboard) -> str:
         caption += f" In square brackets, 95% bootstrap intervals over {rows.standings.units:,} cases."
     if rows.standings and rows.standings.procedure:
         caption += " In parentheses, simultaneous 95% intervals for the ranks."
+    if any(row.standing and row.standing.tie_break for row in shown):
+        caption += " An asterisk marks a rank that a tie-break decided."
     return caption
 
 

@@ -29,6 +29,8 @@ def snapshot_page(request: HttpRequest, snapshot: UUID) -> HttpResponse:
         "document": document,
         "primary": ranked_by[0],
         "columns": [each for each in document["metrics"] if each["headline"] or each["name"] in ranked_by],
+        "part_columns": document.get("part_columns", []),
+        "tie_break_labels": document["method"].get("tie_break_labels"),
         "caveats": [each for each in document["metrics"] if each["caveat"]],
         "wilcoxon_verdicts": None if names_procedure else snapshots.WILCOXON_VERDICTS,
         "digest": found.sha256,

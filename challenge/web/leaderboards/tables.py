@@ -29,7 +29,10 @@ def context(leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all:
     metrics = [metric for metric in metrics if metric.name not in all_rows.withheld_metrics]
     ranking_names = [metric.name for metric in scheme.metrics]
     kind = leaderboard.phase.task.kind
-    return metric_columns.context(metrics, *ranking_names, *also, show_all=show_all) | {
+    columns = metric_columns.context(metrics, *ranking_names, *also, show_all=show_all)
+    return columns | {
+        "part_columns": all_rows.part_columns,
+        "shows_dates": columns["shows_dates"] and (show_all or not scheme.part_columns),
         "leaderboard": leaderboard,
         "subgroup": subgroup_name(leaderboard),
         "rows": rows,

@@ -18,7 +18,13 @@ from typing import IO
 import yaml
 from pydantic import JsonValue
 
-from challenge.domain.blueprints import MARKDOWN_FIELDS, Blueprint, ChallengeBlueprint, settings_with_defaults
+from challenge.domain.blueprints import (
+    MARKDOWN_FIELDS,
+    Blueprint,
+    ChallengeBlueprint,
+    PhaseBlueprint,
+    settings_with_defaults,
+)
 from challenge.domain.definitions.challenge_files import json_schema, times
 from evaluation.pipeline import kinds
 
@@ -117,7 +123,10 @@ class _Writer:
             if name in ("slug", "pages", "tasks") and not slugs:
                 yield ""
             yield from self._comment(field.description)
-            yield from self._field(name, value, slugs)
+            if name == "scheme" and value == field.default and _is_ranked_by_preset(part):
+                yield "# scheme: as in the preset"
+            else:
+                yield from self._field(name, value, slugs)
 
     def _field(self, name: str, value: object, slugs: tuple[str, ...]) -> Iterator[str]:
         if name in MARKDOWN_FIELDS and value:
@@ -137,6 +146,8 @@ class _Writer:
             yield from _nested(name, [line for item in items for line in _item(list(item))])
         elif isinstance(value, list) and value:
             yield from _nested(name, [f"- {_scalar(each)}" for each in value])
+        elif isinstance(value, dict) and value:
+            yield from _entry(name, dict(sorted(value.items())))
         elif isinstance(value, datetime):
             yield f"{name}: {times.write(value, self._zone)}"
         else:
@@ -155,6 +166,11 @@ class _Writer:
         if text and text not in self._comments_written:
             self._comments_written.add(text)
             yield from (f"# {line}" for line in textwrap.wrap(text, _WIDTH - 10))
+
+
+def _is_ranked_by_preset(part: Blueprint) -> bool:
+    """Return whether a phase leaves its ranking to a preset, whose scheme need not be the default one."""
+    return isinstance(part, PhaseBlueprint) and not part.primary_metric and bool(part.settings.get("preset"))
 
 
 def _entry(key: str, value: object) -> list[str]:

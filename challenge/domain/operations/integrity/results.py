@@ -96,6 +96,7 @@ def _differences_from_rubric(protocol: Protocol, rubric: Rubric) -> list[str]:
         "verifier version": (protocol.verifier_version, rubric.verifier_version),
         "settings": (protocol.settings, rubric.settings),
         "metrics": (metrics, rubric.metrics),
+        "ranking": (protocol.ranking_rules, rubric.ranking.model_dump() if rubric.ranking else None),
         "splits": (protocol.split_sizes, {split: len(ids) for split, ids in rubric.splits.items()}),
     }
     return [name for name, pair in pairs.items() if not json_equal(*pair)]

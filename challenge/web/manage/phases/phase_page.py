@@ -17,6 +17,7 @@ from challenge.domain.access import visibility
 from challenge.domain.challenges import reveals
 from challenge.domain.common import phases
 from challenge.domain.common.rate_limits import Rate
+from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.participants import grants
 from challenge.domain.protocols import ratings
 from challenge.domain.submissions import attachments, submitting
@@ -170,6 +171,7 @@ def _render_page(request: HttpRequest, phase: Phase, **refused_forms: BaseForm) 
     user = current_user(request)
     now = timezone.now()
     protocol = phase.protocol
+    primary_metric = ranking_schemes.primary_metric(phase, protocol).name if protocol else ""
     context = {
         "challenge": phase.challenge,
         "phase": phase,
@@ -182,7 +184,7 @@ def _render_page(request: HttpRequest, phase: Phase, **refused_forms: BaseForm) 
         "obstacles": reveals.obstacles(phase, at=now),
         "reveal_is_due": reveals.is_due(phase, at=now),
         "has_private": protocol and phases.private_split(phase, protocol),
-        **metric_columns.context(protocol.metrics if protocol else [], phase.primary_metric),
+        **metric_columns.context(protocol.metrics if protocol else [], primary_metric),
         "upload_form": forms.TestOrBaselineForm(),
         "attachment_form": forms.AttachmentForm(auto_id=_ATTACHMENT_IDS),
         "grant_form": forms.GrantForm(None, phase.challenge),

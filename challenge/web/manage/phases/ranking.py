@@ -1,61 +1,38 @@
 """The page on which organizers choose a phase's ranking scheme, after a preview of the new ranks."""
 
-from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from challenge.domain.challenges import setup
 from challenge.domain.common import phases
 from challenge.domain.common.rate_limits import Rate
-from challenge.domain.errors import Conflict
+from challenge.domain.errors import Conflict, Refused
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.protocols import previews
 from challenge.http.limits import rate_limit
-from challenge.models import Phase, Scheme
+from challenge.models import Phase
 from challenge.web.common.actions import action, refusal_as_error_of
 from challenge.web.common.requests import current_user
 from challenge.web.manage.access import for_organizers_of_phase
-
-
-class RankingSchemeForm(forms.Form):
-    def __init__(self, data: QueryDict | None, phase: Phase) -> None:
-        protocol = phases.active_protocol(phase)
-        self.present_scheme = ranking_schemes.of(phase, protocol)
-        initial = {name: getattr(phase, name) for name in ranking_schemes.FIELDS}
-        initial["primary_metric"] = ranking_schemes.primary_metric(phase, protocol).name
-        super().__init__(data, initial=initial)
-        metrics = [(metric.name, metric.label) for metric in protocol.metrics]
-        self.fields["primary_metric"] = forms.ChoiceField(
-            choices=metrics,
-            help_text="The primary metric also decides which of a team's submissions is on the leaderboard.",
-        )
-        self.fields["combined_metrics"] = forms.MultipleChoiceField(
-            choices=metrics,
-            label="Combine it with",
-            required=False,
-            widget=forms.CheckboxSelectMultiple,
-            help_text=(
-                "If you choose metrics besides the primary one, teams are ranked in each metric, and then "
-                "by the mean of those ranks."
-            ),
-        )
-        self.fields["scheme"] = forms.ChoiceField(choices=Scheme.choices, widget=forms.RadioSelect)
-        self.fields["holm"] = forms.BooleanField(
-            label="Adjust test-then-rank by Holm's method", required=False
-        )
-
-    def values(self) -> dict[str, object]:
-        """Return the values of a valid form that differ from the phase's present ranking settings."""
-        return {name: self.cleaned_data[name] for name in self.changed_data}
+from challenge.web.manage.phases.ranking_form import RankingSchemeForm
 
 
 @require_safe
 @for_organizers_of_phase
 @rate_limit(Rate.ANALYSES)
 def ranking_page(request: HttpRequest, phase: Phase) -> HttpResponse:
-    return _render_page(request, phase, RankingSchemeForm(None, phase), None)
+    """Show how a phase is ranked. With `?default`, preview a return to the ranking of its settings."""
+    if "default" not in request.GET:
+        return _render_page(request, phase, RankingSchemeForm(None, phase), None)
+    form = RankingSchemeForm(None, phase, restores_default=True)
+    changes = None
+    try:
+        changes = previews.preview_ranking(phase, ranking_schemes.defaults())
+    except Refused as refusal:
+        messages.error(request, refusal.message)
+    return _render_page(request, phase, form, changes)
 
 
 @action
@@ -98,5 +75,16 @@ def apply(request: HttpRequest, phase: Phase) -> HttpResponse:
 def _render_page(
     request: HttpRequest, phase: Phase, form: RankingSchemeForm, changes: previews.RankingPreview | None
 ) -> HttpResponse:
-    context = {"challenge": phase.challenge, "phase": phase, "form": form, "preview": changes}
+    protocol = phases.active_protocol(phase)
+    context = {
+        "challenge": phase.challenge,
+        "phase": phase,
+        "form": form,
+        "preview": changes,
+        "present_scheme": ranking_schemes.of(phase, protocol),
+        "default_scheme": ranking_schemes.default_of(protocol),
+        "is_chosen": ranking_schemes.is_chosen(phase),
+        "is_supplied": protocol.ranking is not None,
+        "preset": protocol.settings.get("preset"),
+    }
     return render(request, "manage/phases/ranking.html", context)
