@@ -112,7 +112,10 @@ def open_bundle(
     name = printable(name or path.name or str(path))
     size = 0 if path.is_dir() else path.stat().st_size
     if size > limits.file_bytes:
-        message = f"{name} is {wording.size(size)}, over the limit of {wording.size(limits.file_bytes)}."
+        message = (
+            f"{name} is {wording.size(size)}, over the limit of {wording.size(limits.file_bytes)}. "
+            "Compress it, or leave out files that are not scored."
+        )
         raise IntakeError("too-large", message, name)
     with ExitStack() as stack:
         lister = _Lister(Budget(limits, name, size), stack)

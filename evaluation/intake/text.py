@@ -38,7 +38,7 @@ def read_whole(bundle: Bundle, name: str, max_bytes: int, what: str) -> bytes:
     with bundle.open(name) as stream:
         data = stream.read(max_bytes + 1)
     if len(data) > max_bytes:
-        message = f"{name} is larger than {wording.size(max_bytes)}, the limit for {what}."
+        message = f"{name} is larger than {wording.size(max_bytes)}, the limit for {what}. Make it smaller."
         raise IntakeError("too-large", message, name)
     return data
 

@@ -42,11 +42,12 @@ def inspect_scans(truth: Bundle, scans: Mapping[str, str], cases: Sequence[Case]
             except IntakeError as error:
                 # The readers' own messages give advice about label maps, which would mislead here.
                 problem = {
-                    "not-3d": f"{file} is not one 3D volume.",
+                    "not-3d": f"{file} is not one volume or image.",
                     "data-type": f"{file} does not hold grey values.",
                 }.get(error.code, error.message)
                 message = (
-                    f"{problem} The pictures of {case.id} are drawn without the scan as their background."
+                    f"{problem} The pictures of {case.id} are drawn without the scan as their background. "
+                    "To show it, save it in grey values on its label map's grid."
                 )
                 problems.append(Problem.warning("scan-unusable", message, file=file, case=case.id))
     if missing := [case for case in cases if case.id not in scans]:
@@ -95,7 +96,8 @@ def _align_scan(volume: Volume | FlatImage, grid: Grid) -> Reordering:
     if (reordering := declared_reordering(header, grid)) is not None:
         return reordering
     if header.shape != grid.shape:
-        problem = f"is {wording.shape(header.shape)}, but its label map is {wording.shape(grid.shape)}"
+        own, expected = (each.shape[:2] if each.is_2d else each.shape for each in (header, grid))
+        problem = f"is {wording.shape(own)}, but its label map is {wording.shape(expected)}"
     elif header.affine is None or grid.affine is None:
         return NO_REORDERING
     else:

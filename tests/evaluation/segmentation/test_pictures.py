@@ -220,7 +220,7 @@ def test_an_mri_is_shown_between_its_percentiles_whatever_its_outliers(draw_one)
 UNUSABLE = {
     "is 70×20×9, but its label map is 70×20×10": upright(CT[..., 1:]),
     "has its label map's shape, but another origin, angle or spacing": nifti(CT),
-    "is not one 3D volume": upright(np.stack([CT, CT], axis=3)),
+    "is not one volume or image": upright(np.stack([CT, CT], axis=3)),
     "is not a NIfTI file": b"A scan.",
 }
 

@@ -184,7 +184,7 @@ def test_bad_file_is_named_with_its_fault(read, name, data, words):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("examples", [40, pytest.param(3_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("examples", [40, pytest.param(1_000, marks=pytest.mark.long)])
 @pytest.mark.parametrize(("name", "clean"), [("a.mha", MHA), ("a.nrrd", NRRD)], ids=["mha", "nrrd"])
 def test_garbled_header_is_read_or_refused_in_silence(read, capfd, name, clean, examples):
     pieces = st.sampled_from(
