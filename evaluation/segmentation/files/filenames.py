@@ -165,10 +165,20 @@ def _with_suffixes(names: Sequence[str], suffixes: Sequence[str]) -> dict[str, s
     marked |= _by_folder([name for name, case in stripped.items() if case == ""])
     plain = [name for name in names if name not in marked]
     owners = CaseFinder({case: name for name, case in marked.items()})
-    if any(map(owners.case_of, plain)):
-        # Scans lie beside the label maps, so a file without a suffix is no label map.
-        return marked
-    return marked | _by_whole_name(plain)
+    if not any(map(owners.case_of, plain)):
+        return marked | _by_whole_name(plain)
+    # Scans seem to lie beside the label maps, so a file without a suffix is no label map. But one stray
+    # `a_seg` or `mask` in a folder of label maps must not turn all the others into scans.
+    strays = [name for name in plain if len(marked) == 1 or not owners.case_of(name)]
+    known = {case.casefold(): case for case in marked.values()}
+    if len(strays := [name for name in strays if not roles.case_named(name, known)]) > len(marked):
+        message = (
+            f"It is unclear which files are the label maps: {wording.listing(marked, 3)} by their suffix, or "
+            f"the more numerous {wording.listing(strays, 3)}. Name all label maps alike, and move any scans "
+            "into a folder called images."
+        )
+        raise BadTruth(Problem.error("unclear-layout", message, file=strays[0]))
+    return marked
 
 
 def _by_whole_name(names: Sequence[str]) -> dict[str, str]:

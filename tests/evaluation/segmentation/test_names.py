@@ -113,12 +113,13 @@ def test_ground_truth_may_have_a_folder_per_case(score_files):
 @pytest.mark.parametrize(
     ("names", "ids"), [(["a/a_seg.nii", "b/b_seg.nii"], ["a_seg", "b_seg"]), (["labels/a.nii"], ["a"])]
 )
-def test_ground_truth_with_distinct_file_names_takes_its_ids_from_them(folder, names, ids):
-    assert [case.id for case in rubric_of(folder(dict.fromkeys(names, FULL))).manifest.cases] == ids
+def test_without_suffixes_distinct_file_names_are_the_ids(folder, names, ids):
+    rubric = rubric_of(folder(dict.fromkeys(names, FULL)), strip_suffixes=[])
+    assert [case.id for case in rubric.manifest.cases] == ids
 
 
-def test_ground_truth_with_two_volumes_in_each_folder_is_refused(folder):
-    names = [f"{case}/{file}.nii" for case in "ab" for file in ("imaging", "segmentation")]
+def test_ground_truth_with_two_label_maps_in_each_folder_is_refused(folder):
+    names = [f"{case}/{file}.nii" for case in "ab" for file in ("liver", "spleen")]
     with pytest.raises(BadTruth, match="2 files are for the case"):
         rubric_of(folder(dict.fromkeys(names, FULL)))
 
@@ -134,5 +135,5 @@ WORDS = st.lists(st.sampled_from(["a", "1", "seg"]), min_size=1, max_size=2).map
 )
 def test_each_case_gets_its_own_file_or_the_submission_is_refused(score_files, ids, postfix, layout):
     sent = {layout.format(id_, postfix): data for id_, data in zip(ids, (FULL, HALF, NONE), strict=True)}
-    result = score_files(sent, {f"{id_}.nii": FULL for id_ in ids})
+    result = score_files(sent, {f"{id_}.nii": FULL for id_ in ids}, strip_suffixes=[])
     assert dice(result) == (dict(zip(ids, (1, 0.5, 0), strict=True)) if result.valid else {})

@@ -26,6 +26,7 @@ TRUTH[2:20, 1:6, 1:4] = 1  # The spleen: left, behind and low.
 TRUTH[50:69, 12:19, 6:9] = 6  # The liver: right, in front and high.
 SENT = np.where(TRUTH == 1, TRUTH, 0)  # It misses the liver,
 SENT[66, 3:6, 2] = SENT[24:30, 14, 2] = SENT[30:34, 3, 7] = 7  # and strays decide among the liver's slices.
+ORGANS = {label: f"organ {label}" for label in range(1, 16)} | {1: "spleen", 6: "liver", 7: "stomach"}
 CAPTIONS = [
     "Axial slice 8 of 10: liver, stomach",
     "Coronal slice 15 of 20: liver, stomach",
@@ -51,7 +52,7 @@ def draw(folder):
 
     def draw(sent, truth, **settings):
         with local_context("segmentation", threads=2) as context, open_bundle(folder(truth)) as files:
-            rubric = make_rubric("segmentation", files, settings, context)
+            rubric = make_rubric("segmentation", files, {"labels": ORGANS} | settings, context)
             results = scoring.score(rubric, folder(sent), files, context)
             pictures = {}
             for artifact in (each for result in results.values() for each in result.artifacts):

@@ -11,7 +11,7 @@ from evaluation.intake.imaging.nifti import open_volume
 from evaluation.pipeline import scoring
 from evaluation.segmentation.files.scans import grey_slices
 from evaluation.segmentation.volumes.grid import Grid
-from tests.evaluation.segmentation.test_real_files import AFFINE, SENT, TRUTH, assert_scored_as
+from tests.evaluation.segmentation.test_real_files import AFFINE, ORGANS, SENT, TRUTH, assert_scored_as
 from tests.support.files import nifti, patched
 from tests.support.scoring import reference, rubric_of, score
 
@@ -30,7 +30,9 @@ def saved(voxels, unit, *, declared=None, turn=None, affine=AFFINE):
 @pytest.mark.parametrize("turn", TURNS)
 @pytest.mark.parametrize(("true_unit", "unit"), list(itertools.product(PER_MILLIMETRE, repeat=2)))
 def test_turned_prediction_is_reordered_in_any_two_units(score_files, true_unit, unit, turn):
-    result = score_files({"a.nii": saved(SENT, unit, turn=turn)}, {"a.nii": saved(TRUTH, true_unit)})
+    result = score_files(
+        {"a.nii": saved(SENT, unit, turn=turn)}, {"a.nii": saved(TRUTH, true_unit)}, labels=ORGANS
+    )
     assert_scored_as(result)
 
 
@@ -38,12 +40,12 @@ def test_turned_prediction_is_reordered_in_any_two_units(score_files, true_unit,
 @pytest.mark.parametrize("unit", ["meter", "micron"])
 def test_prediction_that_copied_the_numbers_without_their_unit_is_reordered(score_files, unit, declared):
     sent = saved(SENT, unit, declared=declared, turn="flipped")
-    assert_scored_as(score_files({"a.nii": sent}, {"a.nii": saved(TRUTH, unit)}))
+    assert_scored_as(score_files({"a.nii": sent}, {"a.nii": saved(TRUTH, unit)}, labels=ORGANS))
 
 
 def test_qform_has_the_unit_too(score_files):
     sent = patched(saved(SENT, "meter", turn="flipped"), qform_code=1, sform_code=0)
-    assert_scored_as(score_files({"a.nii": sent}, {"a.nii": saved(TRUTH, "mm")}))
+    assert_scored_as(score_files({"a.nii": sent}, {"a.nii": saved(TRUTH, "mm")}, labels=ORGANS))
 
 
 @pytest.mark.parametrize("unit", PER_MILLIMETRE)

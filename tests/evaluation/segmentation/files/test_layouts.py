@@ -163,6 +163,12 @@ def test_two_marked_files_for_one_case_are_refused(find):
         find(["a_seg.nii", "a_mask.nii"])
 
 
+@pytest.mark.parametrize("stray", ["labels/a_seg.nii", "labels/mask.nii"])
+def test_stray_marked_file_does_not_turn_the_label_maps_into_scans(find, stray):
+    with pytest.raises(BadTruth, match=f"unclear which files are the label maps: {stray}"):
+        find([stray, "labels/a.nii", "labels/b.nii", "labels/c.nii"])
+
+
 def test_own_suffix(find):
     assert find(["a_gtvt.nii", "a_ct.nii"], strip_suffixes=["_gtvt"]) == ({"a": "a_gtvt.nii"}, [])
 
