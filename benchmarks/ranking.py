@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from evaluation.ranking import SCHEMES, Scheme, Table, rank
+from tests.evaluation.ranking import test_combining
 from tests.evaluation.ranking.test_ranking import coverage, false_alarms, plainly
 from tests.evaluation.ranking.test_verdicts import DISTRIBUTIONS, false_verdicts, power
 
@@ -63,6 +64,16 @@ def simulate_verdicts() -> None:
             print(f"False verdicts, {scheme}, {teams} teams: {', '.join(parts)}", flush=True)
 
 
+def simulate_combined_ranks() -> None:
+    """Print how often equal teams are called different when weighted ranks on several tables are averaged."""
+    for design in test_combining.DESIGNS:
+        parts = (
+            f"{teams} teams and {cases} cases {test_combining.false_verdicts(design, teams, cases, 1_000):.1%}"
+            for teams, cases in ((2, 24), (2, 100), (10, 24))
+        )
+        print(f"False verdicts, {design}: {', '.join(parts)}", flush=True)
+
+
 def main() -> None:
     default = measure(200, 400, "mean-then-rank")
     for scheme in SCHEMES:
@@ -75,6 +86,7 @@ def main() -> None:
         f"{false_alarms(10):.1%} of 10."
     )
     simulate_verdicts()
+    simulate_combined_ranks()
     sys.exit(0 if default < 1 else "The target was missed.")
 
 

@@ -2,20 +2,19 @@
 
 import json
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
+from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from challenge.cli.exit_codes import WRONG_USE, stop
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from evaluation.ranking import Ranking
+    from evaluation.ranking.file_rankings import Outcome
     from evaluation.ranking.verdicts import Judgement
 
 _MAX_NOTES = 5
@@ -27,7 +26,10 @@ def rank(
         typer.Argument(
             exists=True,
             dir_okay=False,
-            help="A file of scores, as a table with the columns algorithm, case, value and task.",
+            help=(
+                "A table of scores, with the column team, optionally task, case and region, and either value "
+                "or a column for each metric."
+            ),
         ),
     ],
     scheme: Annotated[
@@ -39,15 +41,67 @@ def rank(
             )
         ),
     ] = "mean-then-rank",
+    metric: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Rank on this metric; may be repeated.")
+    ] = None,
     lower_is_better: Annotated[
         bool, typer.Option("--lower-is-better", help="Rank lower values first, as for a distance.")
     ] = False,
+    lower: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Lower is better in this metric or task; may be repeated."),
+    ] = None,
+    higher: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Higher is better in this metric or task; may be repeated."),
+    ] = None,
     worst: Annotated[
-        float | None,
+        list[str] | None,
         typer.Option(
-            help="The score that an algorithm gets for a case that it has no value for. By default 0."
+            metavar="[NAME=]VALUE",
+            help=(
+                "The score that an algorithm gets for a case that it has no value for, in one metric or "
+                "task, or in all. By default 0."
+            ),
         ),
     ] = None,
+    empty_is_missing: Annotated[
+        bool,
+        typer.Option(
+            "--empty-is-missing",
+            help="In a metric's column, an empty cell is a missing case, not a value that does not apply.",
+        ),
+    ] = False,
+    weight: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="The weight of a metric's or task's rank. By default 1."),
+    ] = None,
+    tie_break: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="METRIC[:REGION]", help="Order tied algorithms by this mean; may be repeated, in order."
+        ),
+    ] = None,
+    rank_within: Annotated[
+        str,
+        typer.Option(
+            metavar="COLUMN",
+            help="Rank on each region, or each subgroup in this column, and average the ranks.",
+        ),
+    ] = "",
+    combine_per_case: Annotated[
+        bool,
+        typer.Option(
+            "--combine-per-case",
+            help="Under a scheme that ranks within cases, average the ranks within each case first.",
+        ),
+    ] = False,
+    average: Annotated[
+        Literal["parts-first", "cases-first"],
+        typer.Option(
+            help="Whether the regions of each case are averaged first, or the cases of each region."
+        ),
+    ] = "parts-first",
     holm: Annotated[
         bool,
         typer.Option(
@@ -64,105 +118,81 @@ def rank(
     ] = 1_000,
     as_json: Annotated[bool, typer.Option("--json", help="Print the ranking as JSON.")] = False,
 ) -> None:
-    """Rank algorithms by their per-case scores, with confidence intervals and significance tests.
+    """Rank algorithms by their scores, with confidence intervals and significance tests.
 
-    With several tasks, the overall ranking uses each algorithm's mean rank over the tasks.
+    With several metrics or tasks, the ranking uses each algorithm's mean rank over them.
     """
     from evaluation import ranking, wording
     from evaluation.intake import IntakeError, open_bundle
     from evaluation.intake.errors import printable
-    from evaluation.ranking.score_files import read_scores
+    from evaluation.ranking import file_rankings
 
     if scheme not in ranking.SCHEMES:
         raise typer.BadParameter(f"Choose from {wording.listing(ranking.SCHEMES)}.", param_hint="--scheme")
-    if worst is not None and not math.isfinite(worst):
-        raise typer.BadParameter("The worst value must be a finite number.", param_hint="--worst")
+    options = file_rankings.Options(
+        scheme=scheme,
+        holm=holm,
+        bootstrap=bootstrap,
+        tasks=task or [],
+        metrics=metric or [],
+        lower_is_better=lower_is_better,
+        lower=lower or [],
+        higher=higher or [],
+        worst=_named_numbers(worst, "--worst"),
+        empty_is_missing=empty_is_missing,
+        weights=_named_numbers(weight, "--weight"),
+        tie_breaks=list(dict.fromkeys(tie_break or [])),
+        rank_within=rank_within,
+        combine_per_case=combine_per_case,
+        cases_first=average == "cases-first",
+    )
     try:
         with open_bundle(file) as files:
-            scores = read_scores(files)
+            scores = file_rankings.read(files, options)
+        _print_spelling_notes(scores.notes)
+        outcome = file_rankings.rank_file(scores, options)
     except IntakeError as error:
         stop(WRONG_USE, error.message)
-    for note in scores.notes[:_MAX_NOTES]:
+    for note in outcome.notes:
         typer.echo(printable(note), err=True)
-    if len(scores.notes) > _MAX_NOTES:
-        typer.echo(
-            f"{len(scores.notes) - _MAX_NOTES:,} more names in the file have several spellings, which are "
-            "treated as the same name.",
-            err=True,
-        )
-    if unknown := [name for name in task or () if name not in scores.tasks]:
-        known = wording.listing(filter(None, scores.tasks)) or "none"
-        raise typer.BadParameter(f"There is no task {unknown[0]}. The file has {known}.", param_hint="--task")
-    grids = {name: grid for name, grid in scores.tasks.items() if not task or name in task}
-    _check_missing_values(grids.values(), file, worst=worst, lower_is_better=lower_is_better)
-    if bootstrap:
-        _warn_of_few_cases(min(grid.shape[1] for grid in grids.values()))
-    tables = {
-        name: ranking.Table.of_values(grid, higher_is_better=not lower_is_better, worst=worst or 0)
-        for name, grid in grids.items()
-    }
-
-    def rank_tasks(*names: str) -> "Ranking":
-        return ranking.rank([tables[name] for name in names], scheme, holm=holm, bootstrap=bootstrap)
-
-    overall = rank_tasks(*tables)
-    by_task = {name: rank_tasks(name) for name in tables} if len(tables) > 1 else {}
+    if bootstrap and scores.has_cases:
+        _warn_of_few_cases(outcome.fewest_cases)
     if as_json:
-        document = _as_json(overall, scores.names)
-        if by_task:
-            document["tasks"] = {name: _as_json(ranked, scores.names) for name, ranked in by_task.items()}
+        document = _as_json(outcome.overall, scores.teams, options.tie_breaks)
+        if outcome.by_task:
+            document["tasks"] = {
+                name: _as_json(ranked, scores.teams) for name, ranked in outcome.by_task.items()
+            }
         print(json.dumps(document, allow_nan=False))
-        return
-    for name, ranked in by_task.items():
-        _print_ranking(f"{name}, by {scheme}", ranked, scores.names)
-    _print_ranking("All tasks, by mean rank" if by_task else scheme, overall, scores.names)
+    else:
+        _print_outcome(outcome, scores.teams, scheme, options.tie_breaks)
 
 
-def _check_missing_values(
-    grids: "Collection[NDArray[np.float64]]", file: Path, *, worst: float | None, lower_is_better: bool
-) -> None:
-    """Print how missing scores will be counted, and exit if an algorithm could gain by leaving a case out.
-
-    Each array in `grids` has a row for each algorithm and a column for each case, with NaN for a missing
-    score.
-    """
-    import numpy as np
-
-    from evaluation import wording
-
-    missing = 0
-    for grid in grids:
-        takes_part = ~np.isnan(grid).all(axis=1)
-        missing += int(np.isnan(grid[takes_part]).sum())
-    if not missing:
-        return
-    if worst is None:
-        cases = f"{wording.count(missing, 'case')} with no value"
-        if lower_is_better or any((grid < 0).any() for grid in grids):
-            stop(
-                WRONG_USE,
-                f"{file.name} has {cases}, and the default of 0 is not this metric's worst value. Give "
-                "--worst VALUE for missing cases.",
+def _named_numbers(texts: Sequence[str] | None, option: str) -> dict[str, float]:
+    """Parse an option's values, such as `dice=1/2`. A number without a name gets the empty name."""
+    numbers = {}
+    for text in texts or ():
+        name, _, number = text.rpartition("=")
+        try:
+            numbers[name] = float(Fraction(number) if "/" in number else number)
+        except (ValueError, ArithmeticError):
+            numbers[name] = math.nan
+        if not math.isfinite(numbers[name]):
+            raise typer.BadParameter(
+                f"The value in {text!r} must be a finite number, such as 0.5.", param_hint=option
             )
+    return numbers
+
+
+def _print_spelling_notes(notes: Sequence[str]) -> None:
+    from evaluation.intake.errors import printable
+
+    for note in notes[:_MAX_NOTES]:
+        typer.echo(printable(note), err=True)
+    if len(notes) > _MAX_NOTES:
         typer.echo(
-            f"The file has {cases}. A missing value counts as 0, or as the last rank if the ranking scheme "
-            "ranks the algorithms case by case.",
-            err=True,
-        )
-        return
-    values = np.concatenate([grid[~np.isnan(grid)] for grid in grids])
-    still_worse = int((values > worst if lower_is_better else values < worst).sum())
-    if still_worse == len(values):
-        message = (
-            f"--worst {worst:g}, the score for a missing case, is better than every value in the file, so "
-            "leaving a case out would improve a score. Give the metric's worst value."
-        )
-        stop(WRONG_USE, message)
-    if still_worse:
-        typer.echo(
-            f"--worst {worst:g}, the score for a missing case, is better than "
-            f"{wording.count(still_worse, 'value')} in the file, so leaving a case out could improve a "
-            "score.",
+            f"{len(notes) - _MAX_NOTES:,} more names in the file have several spellings, which are "
+            "treated as the same name.",
             err=True,
         )
 
@@ -184,11 +214,14 @@ def _display_order(ranked: "Ranking", names: Sequence[str]) -> list[int]:
     return list(dict.fromkeys([*ranked.order, *range(len(names))]))
 
 
-def _as_json(ranked: "Ranking", names: Sequence[str]) -> dict[str, object]:
-    rows = [
-        {"name": names[team], **asdict(ranked.standings[team]), **_verdict_columns(ranked.judgements[team])}
-        for team in _display_order(ranked, names)
-    ]
+def _as_json(ranked: "Ranking", names: Sequence[str], tie_breaks: Sequence[str] = ()) -> dict[str, object]:
+    rows = []
+    for team in _display_order(ranked, names):
+        standing = ranked.standings[team]
+        row = {"name": names[team], **asdict(standing), **_verdict_columns(ranked.judgements[team])}
+        rows.append(
+            row | {"tie_break": None if standing.tie_break is None else tie_breaks[standing.tie_break]}
+        )
     return {"ranking": rows, "beats": _beaten_by_name(ranked, names), "tau_median": ranked.tau_median}
 
 
@@ -208,7 +241,21 @@ def _verdict_columns(judgement: "Judgement") -> dict[str, object]:
     }
 
 
-def _print_ranking(title: str, ranked: "Ranking", names: Sequence[str]) -> None:
+def _print_outcome(outcome: "Outcome", names: Sequence[str], scheme: str, tie_breaks: Sequence[str]) -> None:
+    from evaluation.intake.errors import printable
+
+    for task, ranked in outcome.by_task.items():
+        _print_ranking(f"{task}, by {scheme}", ranked, names)
+    _print_ranking(
+        "All tasks, by mean rank" if outcome.by_task else scheme, outcome.overall, names, tie_breaks
+    )
+    if outcome.description:
+        print(printable(outcome.description))
+
+
+def _print_ranking(
+    title: str, ranked: "Ranking", names: Sequence[str], tie_breaks: Sequence[str] = ()
+) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -242,6 +289,11 @@ def _print_ranking(title: str, ranked: "Ranking", names: Sequence[str]) -> None:
         table.add_row(*map(printable, cells))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(table)
+    for team in ranked.order:
+        if (index := ranked.standings[team].tie_break) is not None:
+            console.print(
+                printable(f"The rank of {names[team]} was decided by the tie-break {tie_breaks[index]}.")
+            )
     for name, beaten in _beaten_by_name(ranked, names).items():
         if beaten:
             console.print(

@@ -4,6 +4,8 @@ from django.test import Client
 
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.protocols import ground_truth_uploads
+from challenge.models import Phase
+from tests.site.challenges.test_challenge_files import NEW, YAML, bring, export, send, unzipped
 from tests.site.support import forms
 from tests.site.support.sheets import AUTOPET, KITS, TASK, choose, contest, leaderboard, places, ranking_page
 from tests.site.support.world import MANAGE, quiz, truth_page
@@ -84,3 +86,51 @@ def test_the_preview_of_a_rescore_says_that_an_own_ranking_overrides_the_presets
     preview = correct_settings(world, world.organizer(phase), phase, preset="kits")
     assert f"ranks by {KITS_WORDS}. That does not apply" in preview
     assert "No rank would change" in preview
+
+
+def challenge_file(*lines):
+    return YAML.replace("gap", "sheet") + "".join(f"        {line}\n" for line in ("truth: truth", *lines))
+
+
+TRUTH = {"truth/answers.json": quiz(a="x")["answers.json"]}
+
+
+def test_a_preset_in_a_challenge_file_ranks_the_phase_and_survives_an_export(world):
+    root = world.admin()
+    bring(root, challenge_file("settings: {preset: brats}"), TRUTH, url=NEW)
+    world.work()
+    phase = Phase.objects.get()
+    assert (ranking_schemes.of(phase, phase.protocol).name, ranking_schemes.is_chosen(phase)) == (
+        "rank-then-mean",
+        False,
+    )
+    assert "each case&#x27;s mean rank in NSD and Dice" in root.page(
+        f"/admin/challenge/phase/{phase.pk}/change/"
+    )
+    exported = export(root)
+    [text] = (content for name, content in unzipped(exported).items() if name.endswith("challenge.yaml"))
+    assert b"mean-then-rank\n" not in text
+    assert "/apply/?upload=" not in send(root, exported)[1]  # There is nothing to change.
+
+
+def test_a_challenge_file_sets_every_rule_and_is_refused_if_its_scheme_would_be_ignored(world):
+    root = world.admin()
+    _, words = send(
+        root, challenge_file("settings: {preset: brats}", "scheme: mean-then-rank"), TRUTH, url=NEW
+    )
+    assert "line 13: the preset brats ranks by rank-then-mean. To follow it, remove `scheme`" in words
+    rules = (
+        "primary_metric: dice",
+        "combined_metrics: [nsd]",
+        "metric_weights: {dice: 3}",
+        "rank_within: centre",
+    )
+    bring(
+        root, challenge_file("settings: {preset: brats}", "tie_breaks: [nsd:kidney]", *rules), TRUTH, url=NEW
+    )
+    world.work()
+    phase = Phase.objects.get()
+    assert str(ranking_schemes.of(phase, phase.protocol)) == (
+        "the mean rank in Dice (weight 3) and NSD (weight 1) in each subgroup by centre, under "
+        "mean-then-rank; ties are broken by NSD on kidney"
+    )

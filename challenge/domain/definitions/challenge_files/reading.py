@@ -11,7 +11,13 @@ from datetime import UTC, tzinfo
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from challenge.domain.blueprints import MARKDOWN_FIELDS, ChallengeBlueprint, FileContent, Location
+from challenge.domain.blueprints import (
+    MARKDOWN_FIELDS,
+    ChallengeBlueprint,
+    FileContent,
+    Location,
+    PhaseBlueprint,
+)
 from challenge.domain.definitions.challenge_files import json_schema, times
 from challenge.domain.definitions.challenge_files.document import InvalidChallengeFiles, YamlDocument
 from challenge.domain.definitions.challenge_files.sources import ChallengeSource
@@ -184,6 +190,28 @@ def _read_settings(document: YamlDocument, place: Location, task: dict[str, obje
                 model.model_validate(phase.get("settings", {}))
             except ValidationError as error:
                 _report_validation_errors(document, (*phase_place, "settings"), error)
+            else:
+                _report_ignored_scheme(document, phase_place, phase, kind)
+
+
+def _report_ignored_scheme(
+    document: YamlDocument, place: Location, phase: dict[str, object], kind: str
+) -> None:
+    """Report a `scheme` that would have no effect, because it is the default and the phase's preset has
+    another.
+    """
+    settings = phase.get("settings")
+    name = str(settings.get("preset")) if isinstance(settings, dict) else ""
+    preset = kinds.load(kind).presets.get(name)
+    default = PhaseBlueprint.model_fields["scheme"].default
+    if preset is None or preset.ranking is None or phase.get("primary_metric"):
+        return
+    if phase.get("scheme") == default != preset.ranking.scheme:
+        document.add_problem(
+            (*place, "scheme"),
+            f"the preset {name} ranks by {preset.ranking.scheme}. To follow it, remove `scheme`. To rank by "
+            f"{default} instead, also name the `primary_metric` and any `combined_metrics`.",
+        )
 
 
 @contextmanager
