@@ -1,4 +1,7 @@
-"""Time each ranking scheme's bootstrap against a plain SciPy loop, and simulate the tests' error rates."""
+"""Time each ranking scheme's bootstrap against a plain SciPy loop, and simulate the tests' error rates.
+
+With the argument `pooled`, only simulate those of pooled metrics.
+"""
 
 import sys
 import time
@@ -11,6 +14,7 @@ from evaluation.ranking import SCHEMES, Scheme, Table, rank
 from tests.evaluation.ranking import test_combining
 from tests.evaluation.ranking.test_ranking import coverage, false_alarms, plainly
 from tests.evaluation.ranking.test_verdicts import DISTRIBUTIONS, false_verdicts, power
+from tests.support import pooled
 
 DRAWS, PLAIN_DRAWS = 1_000, 10
 
@@ -68,13 +72,32 @@ def simulate_combined_ranks() -> None:
     """Print how often equal teams are called different when weighted ranks on several tables are averaged."""
     for design in test_combining.DESIGNS:
         parts = (
-            f"{teams} teams and {cases} cases {test_combining.false_verdicts(design, teams, cases, 1_000):.1%}"
+            f"{teams} teams and {cases} cases "
+            f"{test_combining.false_verdicts(design, teams, cases, 1_000):.1%}"
             for teams, cases in ((2, 24), (2, 100), (10, 24))
         )
         print(f"False verdicts, {design}: {', '.join(parts)}", flush=True)
 
 
+def simulate_pooled_verdicts() -> None:
+    """Print the rates of false and of true verdicts on pooled metrics, and their intervals' coverage."""
+    for name, model in pooled.MODELS.items():
+        for cases in (10, 30, 200):
+            equal = pooled.simulate(model, cases, [0.8] * 10, 300)
+            unequal = pooled.simulate(model, cases, [0.8] * 9 + [0.6], 50)
+            print(
+                f"{name}, {cases} cases: false verdicts {equal.pair_verdict:.1%} for 2 teams and "
+                f"{equal.any_verdict:.1%} for 10; 0.6 against 0.8 is found in "
+                f"{unequal.last_pair_verdict:.0%} and {unequal.last_is_behind:.0%}; "
+                f"coverage {equal.coverage:.1%}",
+                flush=True,
+            )
+
+
 def main() -> None:
+    if sys.argv[1:] == ["pooled"]:
+        simulate_pooled_verdicts()
+        return
     default = measure(200, 400, "mean-then-rank")
     for scheme in SCHEMES:
         measure(20, 140, scheme)
@@ -87,6 +110,7 @@ def main() -> None:
     )
     simulate_verdicts()
     simulate_combined_ranks()
+    simulate_pooled_verdicts()
     sys.exit(0 if default < 1 else "The target was missed.")
 
 

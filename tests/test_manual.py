@@ -1,6 +1,7 @@
 """Check the manual against the product: its links, its worked examples, and what it must mention."""
 
 import importlib
+import json
 import os
 import re
 import shlex
@@ -17,6 +18,7 @@ from markdown_it import MarkdownIt
 from challenge.cli import app
 from evaluation.contract import BadTruth
 from evaluation.intake import open_bundle
+from evaluation.pipeline import kinds
 from evaluation.pipeline.starter_kit import write_kit
 from tests.support.data import ROOT
 from tests.support.files import write, write_folder, zipped
@@ -175,3 +177,15 @@ def test_the_example_verifier_works_as_its_tutorial_says(tmp_path, monkeypatch):
     assert [problem.code for problem in problems] == ["label", "image", "missing", "unknown"]
     with pytest.raises(BadTruth, match="'mole'"):
         rubric_of(faulty, kind="diagnosis")
+
+
+def test_the_example_of_a_pooled_metric_gives_balanced_accuracy(tmp_path, monkeypatch, toy_kinds):
+    methods = {}
+    exec(re.search(r"(?ms)^## Pooled metrics.*?^```python\n(.*?)^```", VERIFIER_REFERENCE)[1], methods)
+    for name in ("metrics", "score", "pool"):
+        monkeypatch.setattr(type(kinds.load("screening")), name, methods[name])
+    true = {"a": "ill", "b": "ill", "c": "well", "d": "well", "e": "well"}
+    labels, cases = json.dumps(true).encode(), json.dumps({id_: {} for id_ in true}).encode()
+    truth = write_folder(tmp_path / "truth", {"cases.json": cases, "labels.json": labels})
+    given = write(tmp_path / "labels.json", json.dumps(true | {"a": "well", "c": "ill"}).encode())
+    assert score(given, truth, kind="screening").metrics == {"balanced": (1 / 2 + 2 / 3) / 2}

@@ -193,7 +193,7 @@ class Statistics(Schema):
     units: int
     draws: int
     tau_median: float | None
-    procedure: Literal["paired-t", "bootstrap-max-t"] | None = Field(
+    procedure: Literal["paired-t", "bootstrap-t", "bootstrap-max-t"] | None = Field(
         description=(
             "The statistical test that compared the leaderboard's submissions with each other. Null if "
             "there are too few cases to compare them."

@@ -154,8 +154,10 @@ def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> Sc
 
     The standard error is the jackknife's, which for a plain mean is exactly that of the paired t test, and
     which also covers weights and means of subgroup means. `teams_in_all` corrects for more teams than the
-    table holds.
+    table holds. A pooled metric has no per-case values, and takes its standard error from the bootstrap.
     """
+    if isinstance(table, PooledTable):
+        return _paired_t_of_draws(table, alpha=alpha, teams_in_all=teams_in_all)
     cases = table.cases_by_team
     comparable = ~np.isnan(table.means) & (cases >= MIN_CASES_FOR_T)
     if not comparable.any():
@@ -167,15 +169,12 @@ def paired_t(table: Table, *, alpha: float = ALPHA, teams_in_all: int = 0) -> Sc
     return ScoreLeads(-table.sign * table.means, comparable, deviations, critical_value)
 
 
-def paired_t_of_draws(
-    table: PooledTable, drawn: Floats, *, alpha: float = ALPHA, teams_in_all: int = 0
-) -> ScoreLeads:
+def _paired_t_of_draws(table: PooledTable, *, alpha: float, teams_in_all: int) -> ScoreLeads:
     """Compare all teams' pooled scores by t intervals, with Bonferroni's correction over all pairs.
 
-    `drawn` has each team's score in each bootstrap draw. The standard error of a pair is the standard
-    deviation of its drawn differences.
+    The standard error of a pair is the standard deviation of its differences in the bootstrap draws.
     """
-    merit = -table.sign * table.means
+    merit, drawn = -table.sign * table.means, table.in_usable_draws
     comparable = ~np.isnan(merit) & (table.cases_by_team >= MIN_CASES_FOR_T) & (table.freedom > 0)
     draws = drawn.shape[1]
     if not comparable.any() or draws < MIN_DRAWS:

@@ -96,25 +96,27 @@ class ResultTables:
         """
         if any(metric.aggregation == "set" for metric in metrics):
             return []
-        groups = defaultdict(set)
-        for case in self.cases:
-            if case.weight:
-                for grouping, name in case.groups.items():
-                    groups[grouping].add(name)
-        for metric in pooled_metrics(metrics) if not self.cases else ():
-            for subgroup in self._pooled_subgroups(metric):
-                grouping, _, name = subgroup.partition(":")
-                groups[grouping].add(name)
         subgroups = []
-        for grouping, names in groups.items():
-            if len(names) > 1 and grouping != PART:
-                subgroups += [f"{grouping}:{name}" for name in sorted(names)]
+        for grouping, names in self.groups(metrics[0]).items():
+            if len(names) > 1:
+                subgroups += [f"{grouping}:{name}" for name in names]
         parts = [part for part, _ in self._cells if part is not None]
         parts += [part for metric in pooled_metrics(metrics) for part in self.parts(metric)]
         for part in dict.fromkeys(parts):
             if all(self._submissions_with(metric, part) == len(self._overall) for metric in metrics):
                 subgroups.append(f"{PART}:{part}")
         return subgroups
+
+    def groups(self, metric: Metric) -> dict[str, list[str]]:
+        """List the sorted names of the subgroups of cases in each grouping, as `{"modality": ["CT"]}`."""
+        found = [subgroup for case in self.cases if case.weight for subgroup in case.groups.items()]
+        if not self.cases:  # A Result need not list its cases if all its metrics are pooled.
+            found = [subgroup.partition(":")[::2] for subgroup in self._pooled_subgroups(metric)]
+        groups = defaultdict(set)
+        for grouping, name in found:
+            if grouping != PART:
+                groups[grouping].add(name)
+        return {grouping: sorted(names) for grouping, names in groups.items()}
 
     def parts(self, metric: Metric) -> list[str]:
         """List the parts, such as organs, on which any submission has a value of a metric."""

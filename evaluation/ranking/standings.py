@@ -9,14 +9,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluation.ranking import combining, orders, schemes, significance
+from evaluation.ranking import combining, differences, orders, schemes, significance
 from evaluation.ranking.combining import TieBreak
 from evaluation.ranking.orders import Ranks
+from evaluation.ranking.pooled.table import PooledTable, any_pooled, draw_together
 from evaluation.ranking.schemes import CaseRanks, Scheme
 from evaluation.ranking.table import Floats, Table
 from evaluation.ranking.verdicts import Comparison, Difference, Judgement, TableScores
 
 _SEED = 20_211_028
+_TAIL = 0.025  # A 95% interval leaves out this share of the draws at each end.
 # A matrix product adds in any order, and a weight such as 0.1 has no exact binary form. So resampled scores
 # and weighted mean ranks that are this close count as tied.
 _TIE_TOLERANCE = 1e-12
@@ -80,12 +82,17 @@ class Ranking:
         """List, for each of the best 200 teams, the teams that it beats significantly on every ranked metric
         and task.
 
-        The test is Wilcoxon's signed-rank test, with Holm's correction.
+        The test is Wilcoxon's signed-rank test, with Holm's correction. For a pooled metric, the simultaneous
+        intervals of the paired differences decide.
         """
         tested = self.order[: schemes.MAX_TESTED_TEAMS]
-        is_better = np.logical_and.reduce(
-            [significance.beats(table.of_teams(tested)) for table in self.tables]
-        )
+
+        def beats_in(table: Table) -> NDArray[np.bool_]:
+            if isinstance(table, PooledTable):
+                return differences.paired_t(table).bounds(np.array(tested, np.intp))[0][:, tested] > 0
+            return significance.beats(table.of_teams(tested))
+
+        is_better = np.logical_and.reduce([beats_in(table) for table in self.tables])
         return {
             team: [tested[index] for index in np.flatnonzero(row)]
             for team, row in zip(tested, is_better, strict=True)
@@ -142,13 +149,13 @@ def rank(
     columns = [scores.tolist(), ranks.tolist()]
     drawn_ranks: Ranks = np.empty((len(scored), 0), np.int32)
     drawn_by_table: Sequence[Floats] = [np.empty((len(scored), 0))] * len(criteria)
-    if bootstrap and all(criterion.table.units for criterion in criteria):
-        drawn = ranker.on_draws(bootstrap)
+    can_resample = bootstrap and all(criterion.table.units for criterion in criteria)
+    if can_resample and (drawn := ranker.on_draws(bootstrap)):
         drawn_ranks, drawn_by_table = drawn.ranks, drawn.scores_by_table
         ordered = np.sort(drawn_ranks, axis=1)
-        tail = math.floor(0.025 * (bootstrap - 1))
+        tail = math.floor(0.025 * (drawn_ranks.shape[1] - 1))
         columns += [
-            *interval(drawn.scores).tolist(),
+            *interval(drawn.scores, _TAIL if by_mean_rank else criteria[0].table.interval_tail).tolist(),
             ordered[:, tail].tolist(),
             ordered[:, -1 - tail].tolist(),
         ]
@@ -179,12 +186,19 @@ def draw(units: int, draws: int, *, task: int = 0) -> Floats:
     return counts.reshape(units, draws).astype(np.float64)
 
 
-def interval(drawn: Floats) -> Floats:
-    """Return the 2.5th and 97.5th percentile of each team's bootstrap scores, ignoring NaN."""
+def score_intervals(table: Table, draws: int) -> Floats:
+    """Return the lower and the upper end of a 95% bootstrap interval for each team's score in one table."""
+    if isinstance(table, PooledTable):
+        return interval(table.in_usable_draws, table.interval_tail)
+    return interval(table.resampled_means(draw(table.units, draws)))
+
+
+def interval(drawn: Floats, tail: float = _TAIL) -> Floats:
+    """Return the range of each team's bootstrap scores without the share `tail` at each end, ignoring NaN."""
     if not np.isnan(drawn).any():
-        return np.asarray(np.quantile(drawn, (0.025, 0.975), axis=1))
+        return np.asarray(np.quantile(drawn, (tail, 1 - tail), axis=1))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.asarray(np.nanquantile(drawn, (0.025, 0.975), axis=1))
+        return np.asarray(np.nanquantile(drawn, (tail, 1 - tail), axis=1))
 
 
 def _criteria(
@@ -204,7 +218,9 @@ def _criteria(
 
 
 def _require_applicable(tables: Sequence[Table], scheme: Scheme, *, combine_per_case: bool) -> None:
-    if scheme != schemes.DEFAULT and not all(table.units or np.isnan(table.means).all() for table in tables):
+    if scheme != schemes.DEFAULT and not all(
+        table.has_case_values or np.isnan(table.means).all() for table in tables
+    ):
         raise ValueError(
             f"The ranking scheme {scheme} needs a value for each case, but this metric has only one for the "
             "whole test set. Use mean-then-rank."
@@ -257,18 +273,22 @@ class _Ranker:
         keys = [table.sign * table.means[:, None] for table, _ in self.tie_breaks]
         return _Outcome(scores, *combining.break_ties(ranks, keys, 0), [each for each, _ in per_table])
 
-    def on_draws(self, draws: int) -> _Outcome:
-        all_counts = _draw_together(
+    def on_draws(self, draws: int) -> _Outcome | None:
+        """Rank the teams in each bootstrap sample. Return None if too few samples define a pooled metric."""
+        drawn = _draw_together(
             [*((each.table, each.task) for each in self.criteria), *self.tie_breaks], draws
         )
+        draws = drawn[0][1].shape[1]
+        if not draws:
+            return None
         per_table, weights = [], []
-        for criterion, counts in zip(self.criteria, all_counts, strict=False):
-            per_table.append(self._score_and_rank(criterion.table, counts))
+        for criterion, (table, counts) in zip(self.criteria, drawn, strict=False):
+            per_table.append(self._score_and_rank(table, counts))
             # A sample may miss a small subgroup altogether, which then has no say in it.
             weights.append(np.where(counts.any(axis=0), criterion.weight, 0.0))
         scores, ranks = self._combine(per_table, weights)
         keys = []
-        for (table, _), counts in zip(self.tie_breaks, all_counts[len(self.criteria) :], strict=True):
+        for table, counts in drawn[len(self.criteria) :]:
             means = table.resampled_means(counts) if table.units else np.tile(table.means[:, None], draws)
             keys.append(table.sign * means)
         broken = combining.break_ties(ranks, keys, _TIE_TOLERANCE)
@@ -294,12 +314,14 @@ class _Ranker:
         return scores, places
 
 
-def _draw_together(tables: Sequence[tuple[Table, int]], draws: int) -> list[Floats]:
-    """Draw bootstrap samples of each task's cases, and return each table's share of them, as units × draws.
+def _draw_together(tables: Sequence[tuple[Table, int]], draws: int) -> list[tuple[Table, Floats]]:
+    """Draw bootstrap samples of each task's cases, and return each table with its counts, as units × draws.
 
     Each of `tables` is paired with the index of its task. All of a case's metrics and parts are drawn
     together.
     """
+    if any_pooled(table for table, _ in tables):
+        return draw_together([table for table, _ in tables], draws)
     counts: dict[int, Floats] = {}
     for task in {task for _, task in tables}:
         indexes = [index for index, (_, its_task) in enumerate(tables) if its_task == task]
@@ -307,4 +329,4 @@ def _draw_together(tables: Sequence[tuple[Table, int]], draws: int) -> list[Floa
         drawn = draw(len(names), draws, task=task)
         for index, rows in zip(indexes, positions, strict=True):
             counts[index] = drawn[rows]
-    return [counts[index] for index in range(len(tables))]
+    return [(table, counts[index]) for index, (table, _) in enumerate(tables)]

@@ -1,5 +1,7 @@
 """Build tables of pooled metrics from arrays, with the toy kinds' functions, and simulate challenges."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import stats
 
@@ -8,7 +10,7 @@ from evaluation.pipeline.pooled_records import PooledRecords
 from evaluation.pipeline.pooled_values import Pooler, pooled_metrics
 from evaluation.ranking import differences, standings
 from evaluation.ranking.pooled import draws
-from evaluation.ranking.pooled.table import resampled_together, table_of
+from evaluation.ranking.pooled.table import table_of
 from tests.toy_kind.toy_kind.pooled import Screening, Volumes
 
 
@@ -93,20 +95,32 @@ MODELS = {
 }
 
 
-def simulate(model, cases, levels, challenges):
-    """Return the shares of challenges with any significant pair and with a significantly worse last team.
+class Rates(NamedTuple):
+    any_verdict: float  # The share of challenges in which some pair of teams differs significantly.
+    pair_verdict: float  # The same for challenges of only two of the teams: 1 and 2, 3 and 4, and so on.
+    last_pair_verdict: float  # The same for the last two teams.
+    last_is_behind: (
+        float  # The share of challenges in which the last team is significantly behind the leader.
+    )
+    coverage: float  # The share of the teams' intervals that hold their true scores.
 
-    Also return the share of the teams' intervals that cover their true scores. With ten teams, the share of
-    significant pairs is given for the first two teams alone too.
-    """
+
+def simulate(model, cases, levels, challenges):
+    """Simulate challenges between an even number of teams, whose true scores are `levels`."""
     random, levels = np.random.default_rng(cases), np.array(levels)
     outcomes = []
     for _ in range(challenges):
         scores = model(random, cases, levels)
-        [drawn] = resampled_together([scores], 1_000)
-        least = differences.paired_t_of_draws(scores, drawn).bounds(np.arange(len(levels)))[0]
-        pair = differences.paired_t_of_draws(scores.of_teams([0, 1]), drawn[:2]).bounds(np.arange(2))[0]
-        low, high = standings.interval(drawn)
-        covered = np.mean((low <= levels) & (levels <= high))
-        outcomes.append([(least > 0).any(), (pair > 0).any(), (least[:, -1] > 0).any(), covered])
-    return dict(zip(("any", "first two", "last", "coverage"), np.mean(outcomes, axis=0), strict=True))
+
+        def is_ahead(teams, scores=scores):
+            leads = differences.paired_t(scores.of_teams(teams))
+            return leads.bounds(np.arange(len(teams)))[0] > 0
+
+        teams = np.arange(len(levels))
+        ahead, pairs = is_ahead(teams), [is_ahead(pair).any() for pair in teams.reshape(-1, 2)]
+        covered = np.nan
+        if scores.units:
+            low, high = standings.score_intervals(scores, 1_000)
+            covered = np.mean((low <= levels) & (levels <= high))
+        outcomes.append([ahead.any(), np.mean(pairs), pairs[-1], ahead[scores.means.argmax(), -1], covered])
+    return Rates(*np.nanmean(outcomes, axis=0).tolist())

@@ -18,6 +18,7 @@ from challenge.domain.leaderboards.statistics import COLUMNS, MIN_UNITS, ChartDa
 from evaluation import ranking
 from evaluation.contract import Metric
 from evaluation.ranking import Ranking, Scheme, Table, schemes, standings, verdicts
+from evaluation.ranking.pooled.table import any_pooled
 from evaluation.ranking.result_tables import PART, ResultTables
 
 MAX_CHARTED = 30  # Charts show this many of the best submissions.
@@ -60,7 +61,7 @@ class CaseScores:
         primary = self.sheet.table(self.scheme.primary, subgroup)
         intervals = np.full((2, len(self.submission_ids)), math.nan)
         if primary.units >= MIN_UNITS:
-            intervals = standings.interval(primary.resampled_means(standings.draw(primary.units, _MAX_DRAWS)))
+            intervals = standings.score_intervals(primary, _MAX_DRAWS)
         lows, highs = map(nan_to_none, intervals)
         rows = [
             asdict(standing) | {"low": low, "high": high} | judgement.as_columns()
@@ -75,6 +76,7 @@ class CaseScores:
             order = np.argsort(primary.sign * primary.means, kind="stable").tolist()
         else:  # Baselines have no rank, so they come last.
             order = list(dict.fromkeys([*ranked.order, *range(len(self.submission_ids))]))
+        procedure = "bootstrap-t" if any_pooled(tables.ranked) else verdicts.procedure_of(self._scheme_name)
         was_compared = any(row["rank_low"] for row in rows)
         return LeaderboardStatistics(
             submission_ids=[self.submission_ids[index].hex for index in order],
@@ -86,7 +88,7 @@ class CaseScores:
             units=primary.units,
             draws=ranked.drawn_ranks.shape[1],
             tau_median=None if subgroup else ranked.tau_median,
-            procedure=verdicts.procedure_of(self._scheme_name) if was_compared else None,
+            procedure=procedure if was_compared else None,
             min_units=verdicts.min_cases_of(self._scheme_name),
             part_values={
                 metric.name: {
@@ -111,7 +113,7 @@ class CaseScores:
         ]
         ranks_by_scheme: dict[str, list[int]] = {}
         # The other schemes need per-case values.
-        if all(table.units for table in ranked.tables) and self._can_afford_every_scheme:
+        if all(table.has_case_values for table in ranked.tables) and self._can_afford_every_scheme:
             for scheme in ranking.SCHEMES:
                 under_scheme = self.ranking(scheme=scheme).standings
                 ranks_by_scheme[scheme] = [under_scheme[index].rank or 0 for index in top]
@@ -120,6 +122,7 @@ class CaseScores:
         if primary.units:
             on_primary_metric = replace(ranked, tables=[primary])
             beats = [[other in on_primary_metric.beats[index] for other in top] for index in top]
+        if primary.has_case_values:
             case_values = [row[~np.isnan(row)].tolist() for row in primary.by_unit[top]]
         return {
             "runs": [str(self.submission_ids[index]) for index in top],
@@ -136,7 +139,7 @@ class CaseScores:
                 for subgroup in subgroups
             },
             "cases": case_values,
-            "hardest": _hardest(primary.of_teams(ranked.order)),
+            "hardest": _hardest(primary.of_teams(ranked.order)) if primary.has_case_values else [],
             "records": [
                 (best.received_at.isoformat(), best.score, str(best.team_id)) for best in best_over_time
             ],

@@ -8,7 +8,7 @@ from uuid import UUID
 import numpy as np
 
 from challenge.domain.access import visibility
-from challenge.domain.analysis import case_statistics, statistics_job
+from challenge.domain.analysis import case_statistics, pooled_files, statistics_job
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards import statistics
 from challenge.domain.participants import teams
@@ -44,6 +44,8 @@ class Comparison:
     @property
     def wins(self) -> tuple[int, int]:
         """Count the cases on which the first submission is better, and those on which the second is."""
+        if not self.table.has_case_values:
+            return 0, 0
         gains = -self.table.sign * (self.table.by_unit[0] - self.table.by_unit[1])
         return int(np.sum(gains > 0)), int(np.sum(gains < 0))
 
@@ -65,7 +67,8 @@ def comparable_submissions(
         with suppress(ValueError):
             ids.append(UUID(text))
     names = {}
-    if visibility.case_metrics(reader, leaderboard):
+    sees_rivals = visibility.visible_scores(reader, leaderboard.phase, leaderboard.protocol).rivals
+    if sees_rivals and visibility.comparable_metrics(reader, leaderboard):
         names = {
             row.submission_id: row.name
             for row in (*leaderboard.rows[:_MAX_LISTED], *leaderboard.rows.of_submissions(ids))
@@ -90,7 +93,7 @@ def is_possible(
 
     If the id `first` is given, that submission must be one of them.
     """
-    if not visibility.own_case_metrics(reader, leaderboard):
+    if not visibility.comparable_metrics(reader, leaderboard):
         return False
     submission_ids = comparable_submissions(reader, leaderboard, [str(first) if first else None])
     return len(submission_ids) > 1 and (first is None or first in submission_ids)
@@ -117,13 +120,15 @@ def compare(
     If the leaderboard has stored a confidence interval for their difference, that one is used, so that the
     comparison cannot contradict the leaderboard.
     """
+    protocol, split = leaderboard.protocol, leaderboard.require_shown()
     sheet = ResultTables(
-        statistics_job.result_documents(leaderboard.protocol, leaderboard.require_shown(), submission_ids),
+        statistics_job.result_documents(protocol, split, submission_ids),
         [metric],
+        pooled_files.drawn_values(protocol, split, submission_ids, [metric]),
     )
     rows = leaderboard.rows
     table = sheet.table(metric, rows.subgroup)
-    if not table.units:
+    if np.isnan(table.means).all():
         return None
     scheme = rows.scheme
     teams_compared = 2
@@ -137,7 +142,7 @@ def compare(
             return Comparison(table, stored, scheme.score_label, scheme.higher_is_better, ranked)
         if not scheme.has_own_score:
             teams_compared = ranked
-    statistic = f"mean {metric.label}" if scheme.has_own_score else metric.label
+    statistic = f"mean {metric.label}" if scheme.has_own_score and metric.has_case_values else metric.label
     difference = verdicts.difference_of_means(table, teams_in_all=teams_compared)
     return Comparison(table, difference, statistic, metric.higher_is_better, teams_compared)
 

@@ -91,7 +91,5 @@ def _subgroups(sheet: ResultTables, metric: Metric, grouping: str) -> list[str]:
     if grouping == PART:
         names = list(dict.fromkeys([*(metric.parts or ()), *sheet.parts(metric)]))
     else:
-        names = sorted(
-            {case.groups[grouping] for case in sheet.cases if grouping in case.groups and case.weight}
-        )
+        names = sheet.groups(metric).get(grouping, [])
     return [f"{grouping}:{name}" for name in names]

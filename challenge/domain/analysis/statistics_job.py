@@ -72,9 +72,8 @@ def load_case_scores(
         entries = []
     submission_ids = [entry.submission_id for entry in entries]
     scheme = ranking_schemes.of(phase, protocol, by)
-    drawn = pooled_files.drawn_values(
-        protocol, split or "", submission_ids, protocol.metrics if draws else []
-    )
+    ranking = [*scheme.metrics, *(tie_break.metric for tie_break in scheme.tie_breaks)]
+    drawn = pooled_files.drawn_values(protocol, split or "", submission_ids, ranking if draws else [])
     return CaseScores(
         submission_ids=submission_ids,
         competes=[entry.team_id is not None for entry in entries],
@@ -101,7 +100,7 @@ def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) ->
     protocol = stale.protocol
     entries = BoardEntry.objects.filter(protocol=protocol, board=stale.board, metric=stale.metric)
     own_metric = ranking_schemes.metric_with_own_leaderboard(protocol, stale.metric)
-    scores = load_case_scores(phase, protocol, entries.order_by("team"), own_metric)
+    scores = load_case_scores(phase, protocol, entries.order_by("team"), own_metric, draws=True)
     per_case_metrics = [each for each in protocol.metrics if each.aggregation != "set" and not each.own_board]
     subgroups = []
     if not stale.metric:  # Only the primary leaderboard has subgroups.

@@ -56,7 +56,7 @@ def chart_file(request: HttpRequest, challenge: str, task: str, figure: str) -> 
 def comparison_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     """Show the page that compares two submissions case by case."""
     leaderboard = requested_leaderboard(request, requested_phase(request, challenge, task))
-    metrics = visibility.own_case_metrics(request.user, leaderboard)
+    metrics = visibility.comparable_metrics(request.user, leaderboard)
     context = _common_context(request, leaderboard)
     context |= {"case_metrics": metrics, "submission_names": {}, "comparison": None}
     if metrics:
@@ -95,7 +95,7 @@ def _comparison_context(
         "comparison": comparison,
         "compared": list(map(_ComparedSubmission, labels, comparison.means, comparison.wins)),
         "better": None if comparison.better is None else labels[comparison.better],
-        "figure": scores.comparison_chart(comparison, labels, metric),
+        "figure": scores.comparison_chart(comparison, labels, metric) if metric.has_case_values else None,
     }
 
 

@@ -24,7 +24,6 @@ MAX_DRAWS = 1_000
 MIN_DRAWS = 400
 _MAX_DRAWN_UNITS = 50_000_000  # In all draws together. Above 50,000 units, there are thus fewer draws.
 _MAX_TRIES = 4  # To replace undefined draws, up to this many times as many draws are made.
-_MIN_SUBGROUP_UNITS = 10  # A smaller subgroup gets no interval anyway.
 _MAX_SUBGROUPS = 300
 
 
@@ -101,9 +100,7 @@ def _largest_subgroups(records: PooledRecords) -> Iterator[tuple[str, PooledReco
         if grouping != PART
     }
     for grouping, name in sorted(sizes, key=lambda key: -sizes[key])[:_MAX_SUBGROUPS]:
-        subgroup = records.subgroup(grouping, name)
-        if len(subgroup.units.names) >= _MIN_SUBGROUP_UNITS:
-            yield f"{grouping}:{name}", subgroup
+        yield f"{grouping}:{name}", records.subgroup(grouping, name)
 
 
 def _bootstrap(pooler: Pooler, records: PooledRecords, columns: list[tuple[Metric, str, Rows]]) -> Draws:

@@ -1,6 +1,6 @@
 """The table of one pooled metric for all teams, which holds their values in the same bootstrap draws."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluation.ranking.pooled.draws import Drawn
+from evaluation.ranking.pooled.draws import MAX_DRAWS, Drawn
 from evaluation.ranking.pooled.samples import counts_in_blocks
 from evaluation.ranking.table import Floats, Table
 
@@ -52,6 +52,17 @@ class PooledTable(Table):
     def cases_by_team(self) -> NDArray[np.intp]:
         return self.units_with_data
 
+    def resampled_means(self, counts: Floats) -> Floats:
+        """Return each team's stored value in the draws that `draw_together` chose and gave `counts` for."""
+        if counts.shape != (1, self.drawn.shape[1]):
+            raise ValueError("A pooled metric has values only in its stored draws. Use `draw_together`.")
+        return self.drawn
+
+    @cached_property
+    def in_usable_draws(self) -> Floats:
+        """Return each team's values in the draws in which every team with a score has one."""
+        return self.drawn[:, _usable_draws([self])[:MAX_DRAWS]]
+
     def of_teams(self, teams: Sequence[int] | NDArray[np.intp]) -> Self:
         rows = np.asarray(teams, np.intp)
         return replace(
@@ -68,7 +79,8 @@ def table_of(
     """Build a pooled metric's table from each team's score and drawn values.
 
     If a team has a score but no draws that pair with the others', the table has scores only. It then gives
-    ranks without intervals. `names` are the sorted names of the units, if they are known.
+    ranks without intervals. The same holds if the draws say nothing, as when a class has a single case.
+    `names` are the sorted names of the units, if they are known.
     """
     plain = Table.of_sets(scores, higher_is_better=higher_is_better)
     scored = np.flatnonzero(~np.isnan(scores))
@@ -90,42 +102,42 @@ def table_of(
         units_with_data=np.array([drawn.units_with_data if drawn else 0 for drawn in draws], np.intp),
         freedom=np.array([drawn.freedom if drawn else 0 for drawn in draws], np.float64),
     )
-    return table if len(_usable_draws([table])) else plain
+    return table if table.in_usable_draws.size and table.freedom.any() else plain
 
 
-def any_pooled(tables: Sequence[Table]) -> bool:
+def any_pooled(tables: Iterable[Table]) -> bool:
     return any(isinstance(table, PooledTable) for table in tables)
 
 
-def resampled_together(tables: Sequence[Table], draws: int) -> list[Floats]:
-    """Return each table's scores in the same bootstrap draws, as teams × draws. One table at least is pooled.
+def draw_together(tables: Sequence[Table], draws: int) -> list[tuple[Table, Floats]]:
+    """Choose the same bootstrap draws for some tables, of which at least one is pooled.
 
-    A draw in which a pooled metric is undefined for any team is replaced by a later one, for all teams and
-    tables alike. So there may be fewer draws than were asked for, and none if too few are left.
+    Return each table with the counts to pass to its `resampled_means`. A draw in which a pooled metric is
+    undefined for any team is replaced by a later one, for all teams and tables alike. So there may be fewer
+    draws than were asked for, and none if too few are left.
     """
     pooled = [table for table in tables if isinstance(table, PooledTable)]
     numbers = _usable_draws(pooled)[:draws]
-
-    def scores_of(table: Table) -> Floats:
-        if isinstance(table, PooledTable):
-            return np.where(np.isnan(table.means)[:, None], np.nan, table.drawn[:, numbers])
-        if not len(numbers):
-            return np.empty((len(table.means), 0))
-        blocks = _counts_of(table, pooled, int(numbers[-1]) + 1)
-        means = np.hstack([table.resampled_means(counts) for counts in blocks])[:, numbers]
-        return np.where(np.isnan(table.means)[:, None], np.nan, means)
-
-    return [scores_of(table) for table in tables]
+    return [
+        (replace(table, drawn=table.drawn[:, numbers]), np.ones((1, len(numbers))))
+        if isinstance(table, PooledTable)
+        else (table, _counts_of(table, pooled, numbers))
+        for table in tables
+    ]
 
 
-def _counts_of(table: Table, pooled: Sequence[PooledTable], draws: int) -> Iterator[Floats]:
-    """Yield how often each unit of an ordinary table is in the draws of a pooled table that has its units."""
+def _counts_of(table: Table, pooled: Sequence[PooledTable], numbers: NDArray[np.intp]) -> Floats:
+    """Return how often each unit of an ordinary table is in the draws of a pooled one that has its units."""
+    if not (table.units and len(numbers)):
+        return np.zeros((table.units, len(numbers)))
+    layout, units, rows = "0", table.units, list(range(table.units))  # Failing that, it is drawn on its own.
     for other in sorted(pooled, key=lambda other: other.units):
         places = {name: place for place, name in enumerate(other.names)}
         if table.names and places.keys() >= set(table.names):
-            rows = [places[name] for name in table.names]
-            return (counts[rows] for counts in counts_in_blocks(other.layout, other.units, 0, draws))
-    return counts_in_blocks("0", table.units, 0, draws)
+            layout, units, rows = other.layout, other.units, [places[name] for name in table.names]
+            break
+    blocks = counts_in_blocks(layout, units, 0, int(numbers[-1]) + 1)
+    return np.hstack([counts[rows] for counts in blocks])[:, numbers]
 
 
 def _usable_draws(tables: Sequence[PooledTable]) -> NDArray[np.intp]:

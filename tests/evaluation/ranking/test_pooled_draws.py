@@ -11,7 +11,7 @@ from evaluation.contract import CaseResult, Metric
 from evaluation.ranking import Table, differences
 from evaluation.ranking.pooled import draws
 from evaluation.ranking.pooled.samples import counts_in_blocks
-from evaluation.ranking.pooled.table import PooledTable, resampled_together, table_of
+from evaluation.ranking.pooled.table import PooledTable, draw_together, table_of
 from evaluation.ranking.result_tables import ResultTables
 from tests.support import pooled
 from tests.support.pooled import AUROC, DICE, auroc_records, dice_records
@@ -81,7 +81,8 @@ def test_a_draw_that_lacks_a_class_is_replaced_for_every_team_and_for_an_ordinar
     teams = [auroc_records(positive, random.normal(size=20)) for _ in range(2)]
     values = random.random((2, 19))
     ordinary = replace(Table.of_values(values), names=pooled.case_ids(20)[1:])
-    drawn_auroc, drawn_means = resampled_together([pooled.table(AUROC, teams), ordinary], 1_000)
+    together = draw_together([pooled.table(AUROC, teams), ordinary], 1_000)
+    drawn_auroc, drawn_means = (table.resampled_means(counts) for table, counts in together)
     own = [draws.compute(AUROC, team)["auroc", ""] for team in teams]
     counts = counts_of(own[0])
     usable = np.flatnonzero(counts[:, :2].any(axis=1))[:1_000]
@@ -115,7 +116,7 @@ def test_the_standard_error_of_a_difference_in_auroc_agrees_with_delongs():
     gains = in_order[0] - in_order[1]
     delong = np.sqrt(gains.mean(axis=1).var(ddof=1) / 150 + gains.mean(axis=0).var(ddof=1) / 350)
     table = pooled.table(AUROC, [auroc_records(positive, own) for own in scores])
-    leads = differences.paired_t_of_draws(table, *resampled_together([table], 1_000))
+    leads = differences.paired_t(table)
     assert leads.standard_errors(np.array([0]))[0, 1] == pytest.approx(delong, rel=0.07)
 
 
@@ -155,3 +156,13 @@ def test_a_mean_of_parts_is_resampled_by_case(subgroup):
     )
     if subgroup != "part:2":
         assert table.by_unit == pytest.approx(np.nanmean(values, axis=2))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("model", pooled.MODELS)
+def test_equal_teams_seldom_get_a_verdict_and_a_far_worse_one_does(model):
+    equal = pooled.simulate(pooled.MODELS[model], 30, [0.8] * 10, 200)
+    # The limits are 5% and two standard errors of the simulation.
+    assert equal.any_verdict < 0.081
+    assert equal.pair_verdict < 0.064
+    assert pooled.simulate(pooled.MODELS[model], 200, [0.9, 0.5], 30).last_is_behind >= 0.9

@@ -84,7 +84,7 @@ def assert_ranked_as_scored(board):
         documents = statistics_job.result_documents(protocol, board["split"], [UUID(entry["submission"])])
         if (table := ResultTables(documents, [metric]).table(metric)).units:
             assert table.resampled_means(np.ones((table.units, 1)))[0, 0] == pytest.approx(score, abs=1e-12)
-        else:
+        elif metric.aggregation != "pooled":
             assert (metric.aggregation, entry["standing"]["low"]) == ("set", None)
 
 

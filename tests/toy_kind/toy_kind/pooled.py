@@ -28,7 +28,8 @@ class _OfCases(Verifier[Settings]):
     settings_model = Settings
 
     def describe(self, truth, settings, context):
-        return TruthReport(manifest=Manifest(cases=[Case(id=id_) for id_ in cases_in(truth)]))
+        cases = [Case(id=id_, groups=case.get("groups", {})) for id_, case in cases_in(truth).items()]
+        return TruthReport(manifest=Manifest(cases=cases))
 
     def write_sample(self, manifest, settings, folder):
         (folder / "cases.json").write_text(json.dumps({case.id: self.blank for case in manifest.cases}))
@@ -61,8 +62,7 @@ class Volumes(_OfCases):
                 rows.append((case.id, organ, shared, summed, volume))
             known = [values["dice"] for values in parts.values() if values["dice"] is not None]
             metrics = {"dice": sum(known) / len(known) if known else None}
-            groups = right[case.id].get("groups", {})
-            cases.append(CaseResult(id=case.id, groups=groups, metrics=metrics, parts=parts))
+            cases.append(CaseResult(id=case.id, groups=case.groups, metrics=metrics, parts=parts))
         ids, organs, shared, summed, volumes = zip(*rows, strict=True)
         overlap = Records(
             cases=ids, parts=organs, columns={"shared": shared, "summed": summed}, sizes=volumes

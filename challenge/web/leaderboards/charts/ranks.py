@@ -50,7 +50,7 @@ def stability(names: Sequence[str], counts: Sequence[Sequence[int]], tau: float 
 
 
 def significance(names: Sequence[str], beats: Sequence[Sequence[bool]], metric: Metric) -> Figure:
-    """Draw a grid that shows which teams are significantly better than which others, by Wilcoxon tests."""
+    """Draw a grid that shows which teams are significantly better than which others."""
     top = 130
     canvas = Canvas(top + ROW * len(names) + 4, max(WIDTH, LEFT + ROW * len(names) + 100))
     for at, (name, y) in enumerate(zip(names, canvas.row_labels(names, top), strict=True)):
@@ -67,13 +67,20 @@ def significance(names: Sequence[str], beats: Sequence[Sequence[bool]], metric: 
         "does not show that two teams are equal, because this test detects little with few cases. It asks "
         "who wins more often, whereas the leaderboard compares the scores that it ranks by."
     )
+    heading = "Better on most cases than"
+    if not metric.has_case_values:
+        title, heading = "Who is significantly better", "Significantly better than"
+        caption = (
+            f"A cell is coloured if the row's team has a significantly better {metric.label} than the "
+            "column's team, by 95% intervals of the paired differences that hold for all pairs together. An "
+            "orange cell, below the diagonal, means that the row's team ranks lower despite that. A grey "
+            "cell does not show that two teams are equal."
+        )
     cells = [
         [name, ", ".join(other for other, beaten in zip(names, row, strict=True) if beaten) or "None"]
         for name, row in zip(names, beats, strict=True)
     ]
-    return Figure(
-        "significance", title, caption, canvas.svg(title), ["Team", "Better on most cases than"], cells
-    )
+    return Figure("significance", title, caption, canvas.svg(title), ["Team", heading], cells)
 
 
 def schemes(names: Sequence[str], ranks: Mapping[str, Sequence[int]], chosen: str) -> Figure:
