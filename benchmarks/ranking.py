@@ -72,11 +72,10 @@ def simulate_combined_ranks() -> None:
     """Print how often equal teams are called different when weighted ranks on several tables are averaged."""
     for design in test_combining.DESIGNS:
         parts = (
-            f"{teams} teams and {cases} cases "
-            f"{test_combining.false_verdicts(design, teams, cases, 1_000):.1%}"
+            f"{teams} teams, {cases} cases {test_combining.false_verdicts(design, teams, cases, 1_000):.1%}"
             for teams, cases in ((2, 24), (2, 100), (10, 24))
         )
-        print(f"False verdicts, {design}: {', '.join(parts)}", flush=True)
+        print(f"False verdicts, {design}: {'; '.join(parts)}", flush=True)
 
 
 def simulate_pooled_verdicts() -> None:

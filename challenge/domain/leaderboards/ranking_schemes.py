@@ -164,8 +164,8 @@ class RankingScheme:
 
 
 def is_chosen(phase: Phase) -> bool:
-    """Return whether a phase's organizers have chosen anything about its ranking or its columns."""
-    return any(getattr(phase, name) != default for name, default in defaults().items())
+    """Return whether a phase's organizers have chosen anything about how it is ranked."""
+    return any(getattr(phase, name) != default for name, default in defaults().items() if name in FIELDS)
 
 
 def defaults() -> dict[str, object]:

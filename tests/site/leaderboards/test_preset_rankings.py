@@ -28,7 +28,11 @@ def test_the_ranking_page_shows_a_presets_rules_and_saving_them_unchanged_writes
     choose(world, olga, phase)
     olga.press(f"{MANAGE}phases/{phase.pk}/edit/", "Save", title="Another title")
     phase.refresh_from_db()
-    assert (phase.title, ranking_schemes.is_chosen(phase)) == ("Another title", False)
+    assert (phase.title, phase.part_columns, ranking_schemes.is_chosen(phase)) == (
+        "Another title",
+        None,
+        False,
+    )
 
 
 def test_organizers_can_leave_a_presets_ranking_for_the_plain_mean_and_return_to_it(world):

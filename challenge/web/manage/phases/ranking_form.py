@@ -80,10 +80,11 @@ class RankingSchemeForm(forms.Form):
     def _add_scheme_fields(self, groupings: list[str], *, has_parts: bool) -> None:
         self.fields["scheme"] = forms.ChoiceField(choices=Scheme.choices, widget=forms.RadioSelect)
         self.fields["holm"] = forms.BooleanField(
-            label="Adjust test-then-rank by Holm's method", required=False
+            label="Adjust test-then-rank by Holm's method", label_suffix="", required=False
         )
         self.fields["combine_per_case"] = forms.BooleanField(
             label="Average the ranks within each case first",
+            label_suffix="",
             required=False,
             help_text=(
                 "For the schemes that rank within each case. A team's ranks in all metrics and parts of a "
