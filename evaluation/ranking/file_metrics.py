@@ -11,7 +11,7 @@ import numpy as np
 from evaluation import wording
 from evaluation.intake import IntakeError
 from evaluation.pipeline.aggregate import CaseLayout
-from evaluation.ranking.score_files import MetricScores
+from evaluation.ranking.score_files import MetricScores, ScoreFile
 from evaluation.ranking.table import Floats, PartMeanTable, Table
 
 
@@ -75,7 +75,7 @@ def _means_over_regions(values: Floats) -> Floats:
         return np.asarray(sums / (~np.isnan(values)).sum(axis=1))
 
 
-def check_absent_values(metrics: Sequence[FileMetric], file: str) -> Iterator[str]:
+def check_absent_values(metrics: Sequence[FileMetric], file: ScoreFile) -> Iterator[str]:
     """Yield notes on how absent scores count. Raise IntakeError if leaving a case out could pay."""
     alike = defaultdict(list)
     for metric in metrics:
@@ -95,7 +95,7 @@ def check_absent_values(metrics: Sequence[FileMetric], file: str) -> Iterator[st
             )
 
 
-def _check_missing_values(group: Sequence[FileMetric], name: str, file: str) -> Iterator[str]:
+def _check_missing_values(group: Sequence[FileMetric], name: str, file: ScoreFile) -> Iterator[str]:
     missing = sum(int(metric.scores.missing.any(axis=1).sum()) for metric in group)
     if not missing:
         return
@@ -104,12 +104,13 @@ def _check_missing_values(group: Sequence[FileMetric], name: str, file: str) -> 
     option = f"--worst {name}=" if name else "--worst "
     if worst is None:
         cases = f"{wording.count(missing, 'case')} with no value" + (f" of {name}" if name else "")
+        cases += f" (the first is {_first_missing(group, file)})"
         if not higher_is_better or (values < 0).any():
             message = (
-                f"{file} has {cases}, and the default of 0 is not this metric's worst value. Give "
+                f"{file.name} has {cases}, and the default of 0 is not this metric's worst value. Give "
                 f"{option}VALUE for missing cases."
             )
-            raise IntakeError("worst", message, file)
+            raise IntakeError("worst", message, file.name)
         yield (
             f"The file has {cases}. A missing value counts as 0, or as the last rank if the ranking scheme "
             "ranks the algorithms case by case."
@@ -121,9 +122,16 @@ def _check_missing_values(group: Sequence[FileMetric], name: str, file: str) -> 
             f"{option}{worst:g}, the score for a missing case, is better than every value in the file, so "
             "leaving a case out would improve a score. Give the metric's worst value."
         )
-        raise IntakeError("worst", message, file)
+        raise IntakeError("worst", message, file.name)
     if still_worse:
         yield (
             f"{option}{worst:g}, the score for a missing case, is better than "
             f"{wording.count(still_worse, 'value')} in the file, so leaving a case out could improve a score."
         )
+
+
+def _first_missing(group: Sequence[FileMetric], file: ScoreFile) -> str:
+    """Name the team, case and region of the first missing value, so that a misspelt name can be found."""
+    scores = next(metric.scores for metric in group if metric.scores.missing.any())
+    team, region, case = np.argwhere(scores.missing)[0].tolist()
+    return wording.listing(filter(None, (file.teams[team], scores.cases[case], scores.regions[region])))

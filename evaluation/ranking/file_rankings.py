@@ -98,7 +98,7 @@ def rank_file(file: ScoreFile, options: Options) -> Outcome:
     _require_known(options.weights, [metric.scores for metric in ranked], "--weight", file)
     deciders = [_tie_break(text, file, options, tasks) for text in options.tie_breaks]
     in_use = {metric.scores: metric for metric in (*ranked, *(metric for metric, _ in deciders))}
-    notes = list(check_absent_values(list(in_use.values()), file.name))
+    notes = list(check_absent_values(list(in_use.values()), file))
 
     tables: dict[str, list[Table]] = {task: [] for task in tasks}
     weights: dict[str, list[float]] = {task: [] for task in tasks}

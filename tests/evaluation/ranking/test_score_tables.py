@@ -74,6 +74,7 @@ def test_an_empty_cell_does_not_apply_and_a_missing_row_gets_the_worst_value(fil
     assert scores(path, "--metric fpv --lower fpv --worst fpv=30") == {"A": 2, "B": 12}
     refused = command(path, "--metric", "dice", "--metric", "fpv", "--lower", "fpv")
     assert (refused.exit_code, "Give --worst fpv=VALUE" in refused.stderr) == (2, True)
+    assert "1 case with no value of fpv (the first is B, 3)" in refused.stderr
 
 
 def test_an_empty_cell_beside_a_rivals_value_gets_a_note_and_can_count_as_missing(file):
