@@ -87,6 +87,9 @@ def check_absent_values(metrics: Sequence[FileMetric], file: ScoreFile) -> Itera
     for metric in metrics:
         has_value = ~np.isnan(metric.scores.values)
         takes_part = has_value.any(axis=(1, 2), keepdims=True)
+        if file.is_wide and not takes_part.all():
+            absent = wording.listing(file.teams[team] for team in np.flatnonzero(~takes_part).tolist())
+            yield f"{metric.scores.name} has no value for {absent}. A team without one is last in it."
         if count := int((~has_value & ~metric.scores.missing & has_value.any(axis=0) & takes_part).sum()):
             yield (
                 f"{metric.scores.name} has {wording.count(count, 'empty cell')} where another team has a "

@@ -26,6 +26,7 @@ _TEAM = "algorithm|team|alg_name"
 _CASE = "case|case_id"
 _REGION = "|".join(REGION_COLUMNS)
 _ABSENT = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+_SUMMARIES = ("total", "sum", "mean", "average", "median", "overall")
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _MAX_CELLS = 20_000_000
@@ -114,6 +115,8 @@ def read_scores(
     keys, notes = _row_keys(rows, used)
     has_cases = _CASE in required
     _require_complete_keys(files, rows, keys, has_cases=has_cases, subgroup_column=subgroup_column)
+    if is_wide:
+        _refuse_summary_rows(files, rows, keys)
     teams = sorted({key.algorithm for key in keys})
     scores = [
         _metric_scores(files, teams, metric, cells, is_wide=is_wide, empty_is_missing=empty_is_missing)
@@ -213,6 +216,16 @@ def _require_complete_keys(
                 files, row, f"gives {key.algorithm} again. Name each row's case in a column `case`"
             )
         seen.add(key)
+
+
+def _refuse_summary_rows(files: Bundle, rows: list[Row], keys: list[_Key]) -> None:
+    """Refuse a row such as "Average" below the others, which would count as a further case or team."""
+    for row, key in zip(rows, keys, strict=True):
+        name = key.case or key.algorithm
+        if name.casefold().rstrip(":") in _SUMMARIES:
+            raise _row_error(
+                files, row, f"is named {name}, like a summary of other rows. Remove it, or rename it"
+            )
 
 
 def _cells(

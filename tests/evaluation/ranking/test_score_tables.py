@@ -84,6 +84,12 @@ def test_an_empty_cell_beside_a_rivals_value_gets_a_note_and_can_count_as_missin
     assert scores(path, "--empty-is-missing") == {"B": 0.375, "A": 0.25}
 
 
+def test_a_team_without_a_metric_is_last_in_it_and_gets_a_note(file):
+    path, options = file("team,dice,nsd\nA,,.9\nB,.1,.8\nC,.2,.7\n"), "--metric dice --metric nsd"
+    assert scores(path, options) == {"A": (3 + 1) / 2, "B": 2, "C": 2}
+    assert "dice has no value for A" in command(path, *options.split()).stderr
+
+
 def test_regions_are_averaged_in_either_order_unless_a_row_gives_the_cases_value(file):
     text = "team,case,region,dice\nA,1,x,1\nA,1,y,.5\nA,2,x,0\nA,2,y,\n"
     assert scores(file(text), "") == {"A": (0.75 + 0) / 2}
@@ -147,6 +153,8 @@ def test_a_long_tables_other_columns_are_remarks_unless_they_tell_rows_apart(fil
         (AUTOPET, "--metric dice --rank-within centre", "has no column centre"),
         (KITS, "--metric dice --tie-break dice:tumor", "regions are: kidney, tumour"),
         (KITS, "--metric dice --combine-per-case", "Add --scheme rank-then-mean"),
+        (f"{AUTOPET}Total,2.1,6,9\n", "--metric dice", "line 5, is named Total, like a summary"),
+        ("team,case,dice\nA,1,1\nA,average,1\n", "", "line 3, is named average"),
         ("team,patient,dice\nA,1,1\nA,2,1\n", "--metric dice", "line 3, gives A again"),
         ("team,case,dice,nsd\nA,1,1,\n", "--metric dice --metric nsd", "no value to rank on for nsd"),
         (
