@@ -117,12 +117,14 @@ def _bootstrap(pooler: Pooler, records: PooledRecords, columns: list[tuple[Metri
         + records.weights.astype("<f8").tobytes()
     ).hexdigest()
     blocks: list[Floats] = []
+    is_weighted = (records.weights != 1).any()
     made = defined = 0
     while defined < wanted and made < _MAX_TRIES * wanted:
         stop = min(made + max(wanted - defined, wanted // 10), _MAX_TRIES * wanted)
         for counts in counts_in_blocks(layout, units, made, stop, rows=most_rows):
-            weights = counts.take(records.units.codes, axis=0)
-            weights *= records.weights[:, None]
+            weights = counts.take(records.units.codes, axis=0).astype(np.float64)
+            if is_weighted:
+                weights *= records.weights[:, None]
             blocks.append(np.array([pooler.in_draws(metric, rows, weights) for metric, _, rows in columns]))
             defined += int((~np.isnan(blocks[-1])).all(axis=0).sum())
         made = stop

@@ -137,7 +137,7 @@ def _counts_of(table: Table, pooled: Sequence[PooledTable], numbers: NDArray[np.
             layout, units, rows = other.layout, other.units, [places[name] for name in table.names]
             break
     blocks = counts_in_blocks(layout, units, 0, int(numbers[-1]) + 1)
-    return np.hstack([counts[rows] for counts in blocks])[:, numbers]
+    return np.hstack([counts[rows] for counts in blocks])[:, numbers].astype(np.float64)
 
 
 def _usable_draws(tables: Sequence[PooledTable]) -> NDArray[np.intp]:

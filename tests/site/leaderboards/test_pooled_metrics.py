@@ -32,7 +32,7 @@ TASK = "/challenges/c/tasks/screening/"
 def drawn_aurocs(*all_scores):
     """Count the pairs in the right order in each of the site's draws of the 40 patients."""
     layout = pooled_files.read_draws(SplitResult.objects.first().draws_id, ["auroc"])["auroc", ""].layout
-    counts = np.hstack(list(counts_in_blocks(layout, 40, 0, 1_000)))
+    counts = np.hstack(list(counts_in_blocks(layout, 40, 0, 1_000))).astype(int)
     in_order = [(np.sign(each[POSITIVE, None] - each[~POSITIVE]) + 1) / 2 for each in all_scores]
     return np.array([np.einsum("pd,pn,nd->d", counts, pairs, counts) / 40**2 for pairs in in_order])
 

@@ -66,6 +66,7 @@ def test_cleaning_keeps_the_files_and_a_restored_site_gives_intervals_from_them(
     assert faults() == ""
 
 
+@pytest.mark.commits
 def test_verify_finds_scores_and_draws_that_do_not_follow_from_the_records(world):
     _, ann, bob = screening(world, "ann", "bob")
     assert faults(rescore=2) == ""
