@@ -56,6 +56,7 @@ drills: install programs
 benchmark: install
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks.segmentation
+	$(BIN)/python -m benchmarks.segmentation_metrics
 	$(BIN)/python -m benchmarks.site
 	$(BIN)/python -m benchmarks.status
 	$(BIN)/python -m benchmarks.exports

@@ -72,6 +72,7 @@ nav:
       - kinds/index.md
       - kinds/scoring.md
       - kinds/segmentation.md
+      - kinds/segmentation-metrics.md
       - kinds/segmentation-files.md
       - kinds/reports.md
       - kinds/vqa.md

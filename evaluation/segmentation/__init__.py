@@ -1,5 +1,6 @@
-"""The task kind for multi-label 3D segmentation, scored by Dice and normalized surface distance (NSD)."""
+"""The task kind for 2D and 3D segmentation, with overlap, distance and lesion metrics."""
 
+from evaluation.segmentation.arrays import score_arrays
 from evaluation.segmentation.verifier import Segmentation
 
-__all__ = ["Segmentation"]
+__all__ = ["Segmentation", "score_arrays"]

@@ -7,11 +7,11 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from evaluation.contract import BadTruth, Case, CaseResult, Context, Manifest, Problem, Values
+from evaluation.contract import BadTruth, Case, Context, Manifest, Problem
 from evaluation.intake import Bundle
+from evaluation.segmentation.case_scores import CaseScorer
 from evaluation.segmentation.files.reading import CaseReader
-from evaluation.segmentation.metrics.overlap import LabelMapComparison
-from evaluation.segmentation.organs import left_right_pairs, organs_of
+from evaluation.segmentation.regions import Targets
 from evaluation.segmentation.settings import SegmentationSettings
 from evaluation.segmentation.volumes.grid import Grid
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace
@@ -27,14 +27,16 @@ class CasePool:
     """
 
     def __init__(self, manifest: Manifest, settings: SegmentationSettings, context: Context) -> None:
-        self._cases, self._progress = manifest.cases, context.progress
-        self._organs = organs_of(manifest)
-        self._labels = [organ.label for organ in self._organs]
-        self._pairs = left_right_pairs(self._organs)
-        self._workspace = Workspace()
-        self.reader = CaseReader(self._labels, None, settings, self._workspace)
+        self._cases, self._progress, self._settings = manifest.cases, context.progress, settings
+        self.targets = Targets.of(manifest)
+        self._pairs = self.targets.left_right_pairs()
+        workspace = Workspace()
+        self.reader = CaseReader(list(self.targets.labels), self.targets.ignore_label, settings, workspace)
+        self.scorer = CaseScorer(self.targets, settings, workspace)
         # At worst a thread holds four bit masks of its whole volume, and the blocks of two maps.
-        largest = max((math.prod(Grid.of(case).shape) for case in manifest.cases), default=1)
+        # Decoding a picture takes about three more bytes per pixel.
+        grids = map(Grid.of, manifest.cases)
+        largest = max((math.prod(grid.shape) * (4 if grid.is_2d else 1) for grid in grids), default=1)
         self.threads = ThreadPoolExecutor(max(1, min(context.threads, _MEMORY_BYTES // largest)))
 
     def __enter__(self) -> Self:
@@ -52,40 +54,29 @@ class CasePool:
         return outcomes
 
     def inspect(self, truth: Bundle, file: str, case: Case) -> list[Problem]:
-        """Check every voxel of one ground truth label map, and warn if it holds no organ."""
+        """Check every voxel of one ground truth label map, and warn if it cannot tell methods apart."""
         try:
             label_map = self.reader.read_truth(truth, file, case)
         except BadTruth as error:
             return error.problems
-        if any(map(label_map.size, self._labels)):
-            return []
-        message = f"The ground truth file {file} holds no organ. An empty prediction will score 1 on it."
-        return [Problem.warning("empty-case", message, file=file, case=case.id)]
+        settings = self._settings
+        if not any(map(label_map.size, self.targets.labels)):
+            # Other rules for empty masks show that the organizers expect such cases.
+            if (settings.both_empty, settings.truth_empty, settings.empty_case) != ("skip", "worst", "best"):
+                return []
+            message = f"The ground truth file {file} holds no label. An empty prediction will score 1 on it."
+            return [Problem.warning("empty-case", message, file=file, case=case.id)]
+        if "cldice" in settings.metrics:
+            from evaluation.segmentation.metrics.centrelines import has_centreline
 
-    def score(self, truth: LabelMap, prediction: LabelMap, case: Case) -> CaseResult:
-        """Compute Dice and NSD for each organ of one case, and their means over the organs that occur."""
-        comparison = LabelMapComparison(truth, prediction, Grid.of(case), self._workspace)
-        parts: dict[str, Values] = {}
-        for organ in self._organs:
-            dice, nsd = comparison.measure(organ.label, organ.tolerance_mm)
-            parts[organ.name] = {"dice": dice, "nsd": nsd}
-        metrics: Values = {}
-        for name in ("dice", "nsd"):
-            values = [value for value in (part[name] for part in parts.values()) if value is not None]
-            metrics[name] = math.fsum(values) / len(values) if values else 1.0
-        return CaseResult(id=case.id, groups=case.groups, metrics=metrics, parts=parts)
-
-    def score_missing(self, truth: LabelMap, case: Case) -> CaseResult:
-        """Score a case that the submission left out: 0 for the case, and 0 for each organ in its ground
-        truth.
-        """
-        zero: Values = {"dice": 0.0, "nsd": 0.0}
-        parts = {
-            organ.name: zero if truth.size(organ.label) else dict.fromkeys(zero) for organ in self._organs
-        }
-        return CaseResult(
-            id=case.id, groups=case.groups, metrics=zero, parts=parts, details={"missing": True}
-        )
+            if not has_centreline(self.scorer.foreground(label_map, None, Grid.of(case))):
+                message = (
+                    f"Thinning leaves no centreline of {file}, as happens with a tube that is two voxels "
+                    "thick. Even a perfect prediction will get a clDice of 0 on it. Consider excluding the "
+                    "case."
+                )
+                return [Problem.warning("no-centreline", message, file=file, case=case.id)]
+        return []
 
     def check_sides(self, truth: LabelMap, prediction: LabelMap, file: str, case: Case) -> list[Problem]:
         """Warn if a prediction looks mirrored: at least half of its left-right organ pairs are swapped."""
@@ -95,8 +86,7 @@ class CasePool:
             return math.hypot(*((prediction.centre(predicted_label) - truth.centre(true_label)) * spacing))
 
         swapped = []
-        for left_organ, right_organ in self._pairs:
-            left, right = left_organ.label, right_organ.label
+        for left, right in self._pairs:
             if all(label_map.size(left) and label_map.size(right) for label_map in (truth, prediction)):
                 swapped.append(
                     distance(left, right) < distance(left, left)

@@ -11,11 +11,11 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from challenge import presets
 from challenge.domain import blueprints
 from challenge.domain.definitions.challenge_files import reading, writing
 from challenge.domain.definitions.challenge_files.document import InvalidChallengeFiles
 from challenge.domain.definitions.challenge_files.sources import open_source
-from challenge.presets import PRESETS
 from evaluation.ranking import SCHEMES
 from tests.support.files import write, write_folder, zipped
 
@@ -180,9 +180,9 @@ def test_no_path_leads_out(tmp_path):
     assert "not inside" in problems(folder, packed, sent_as="c.zip")[0]
 
 
-@pytest.mark.parametrize("template", PRESETS)
+@pytest.mark.parametrize("template", presets.available())
 def test_template_fits_its_schema_and_a_wrong_value_does_not(template):
-    files = written(PRESETS[template][1]("c", "C"))
+    files = written(presets.available()[template].build("c", "C"))
     validator = jsonschema_rs.validator_for(json.loads(files["challenge.schema.json"]))
     data = json.loads(json.dumps(yaml.safe_load(files["challenge.yaml"]), default=str))
     assert list(validator.iter_errors(data)) == []
@@ -213,7 +213,7 @@ SETTINGS = st.fixed_dictionaries(
         "groups": st.just([]),
         "pictures": st.sampled_from([0, 3, "all"]),
     }
-)
+).map(lambda values: blueprints.settings_with_defaults("segmentation", values))
 LINKS = several(blueprints.AttachmentBlueprint, "title", url=WORDS)
 PHASES = several(
     blueprints.PhaseBlueprint,

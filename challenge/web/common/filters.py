@@ -1,6 +1,6 @@
 """The template filters and tags that are available in every template, including those of scoring plug-ins."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 import nh3
@@ -49,6 +49,22 @@ def when(time: datetime) -> SafeString:
 def item(mapping: Mapping[str, object] | None, key: str) -> object:
     """Look up a key in a mapping from a template. Return None if the key or the mapping is missing."""
     return mapping.get(key) if mapping else None
+
+
+@register.filter
+def having(items: Iterable[object], path: str) -> list[object]:
+    """Keep the items that have a value at a dotted path, such as "revealing.place", so that they can be
+    sorted.
+    """
+    variable = template.Variable(path)
+
+    def has_value(each: object) -> bool:
+        try:
+            return variable.resolve(each) is not None  # type: ignore[arg-type]
+        except template.VariableDoesNotExist:
+            return False
+
+    return list(filter(has_value, items))
 
 
 @register.filter

@@ -21,12 +21,12 @@ def case_id(name: str) -> str:
     return stem(name)
 
 
-def ground_truth_files(truth: Bundle, settings: FileSettings | None = None) -> dict[str, str]:
+def ground_truth_files(truth: Bundle, settings: FileSettings) -> dict[str, str]:
     """Find the ground truth label map of each case, sorted by case id.
 
     Raise BadTruth if there is none, or if a case has several.
     """
-    return _find_label_maps(truth, settings.strip_suffixes if settings else [])
+    return _find_label_maps(truth, settings.strip_suffixes)
 
 
 def files_of_cases(truth: Bundle, manifest: Manifest, settings: FileSettings) -> dict[str, str]:

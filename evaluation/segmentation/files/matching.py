@@ -6,7 +6,7 @@ A file is for a case if it has the case's name (`CASE.nii.gz`), has that name an
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from evaluation import wording
@@ -19,16 +19,6 @@ from evaluation.segmentation.files.settings import USUAL_SUFFIXES, FileSettings
 # These folders hold only scans. Predictions may lie in one that begins alike, such as `imagesTs_predicted`.
 _SCAN_FOLDER = re.compile(r"(^|/)images(tr|ts|va)?/", re.IGNORECASE)
 _MAX_FOLDERS_IN_ID = 4
-
-
-def match_files(
-    submission: Bundle, cases: Sequence[str], *, excluded: Iterable[str], allow_missing: bool
-) -> tuple[dict[str, list[str]], list[Problem]]:
-    """Call `match_submission` with case ids alone."""
-    settings = FileSettings(exclude=list(excluded))
-    return match_submission(
-        submission, [Case(id=id_) for id_ in cases], settings, allow_missing=allow_missing
-    )
 
 
 def match_submission(

@@ -129,8 +129,6 @@ class CaseReader:
                     opened = masks.as_labels(opened, values, self._labels, threshold, self._ignore_label)
                 return read_label_map(opened, self._truth_labels, self._workspace, "truth")
         except IntakeError as error:
-            if error.code == "undeclared-label":
-                error.message += " If the file is right, list all of its labels in the setting labels."
             raise BadTruth(Problem.unreadable(error, case=case.id)) from error
 
     def read_prediction(

@@ -25,10 +25,10 @@ _CHUNK_BYTES = 384 << 10
 def check_scans(truth: Bundle, files: Mapping[str, str], cases: Sequence[Case]) -> list[Problem]:
     """Warn about scans that are missing or do not fit their label maps `files`, if there are any scans."""
     scans = filenames.scan_files(truth, files)
-    return inspect_scans(truth, scans, cases) if scans or filenames.has_scans(truth) else []
+    return _inspect_scans(truth, scans, cases) if scans or filenames.has_scans(truth) else []
 
 
-def inspect_scans(truth: Bundle, scans: Mapping[str, str], cases: Sequence[Case]) -> list[Problem]:
+def _inspect_scans(truth: Bundle, scans: Mapping[str, str], cases: Sequence[Case]) -> list[Problem]:
     """Warn about scans that are missing or do not fit their label maps.
 
     Only headers are read, which is fast.

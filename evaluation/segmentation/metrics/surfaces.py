@@ -1,193 +1,114 @@
-"""Compiled loops that compare the surfaces of two masks for NSD, with 64 voxels in each machine word.
+"""Find the surfaces of a pair of masks and compute NSD, with the results of the `surface-distance` package.
 
-A mask is (z, y, word), with an empty row and plane on every side and an empty last bit in each row. Corner
-(z, y, x) lies between the voxels z and z + 1, y and y + 1, x - 1 and x; it is on the surface where those
-eight differ. NSD only asks whether the other surface is within the tolerance, so that surface is dilated by
-the tolerance's ellipsoid, and no distance is ever computed.
+A surface is a set of voxel corners, each with the area of its marching-cubes triangles. In 2D it is a
+contour, and each corner has a length.
 """
 
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
 import numpy as np
-from numba import njit
+from numpy.typing import NDArray
+from surface_distance import lookup_tables
 
-from evaluation.segmentation.volumes.bits import count_bits, equal_bits, lowest_bit, transpose_bits
-from evaluation.segmentation.volumes.blocks import (
-    FIRST_BLOCK,
-    LAST_BLOCK,
-    Places,
-    Table,
-    Voxels,
-    Words,
-    unpack,
-)
-
-_ZERO, _ONE, _TOP = np.uint64(0), np.uint64(1), np.uint64(63)
+from evaluation.segmentation.metrics import corners
+from evaluation.segmentation.metrics.masks import MaskPair
+from evaluation.segmentation.volumes.blocks import Table, Words
+from evaluation.segmentation.volumes.grid import Grid
+from evaluation.segmentation.volumes.labelmap import Workspace
 
 
-@njit(cache=True, nogil=True)
-def compare(
-    maps: tuple[tuple[Voxels, Places, Table], ...],
-    label: int,
-    origin: Table,
-    stencil: Table,
-    work: Words,
-    tally: Table,
-) -> int:
-    """Compare one organ's predicted and ground truth masks, and return the number of voxels in which they
-    overlap.
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """The corners on one mask's surface, as a bit array of the mask's shape."""
 
-    Also add to the array `tally` the counts of surface points from which the surface Dice (NSD) is computed.
-    """
-    masks, borders = work[0], work[1]
-    spans = np.zeros((2, masks.shape[1], 2), np.int64)
-    for side in range(2):
-        voxels, places, survey = maps[side]
-        _draw(voxels, places, survey, label, origin, masks[side])
-        _find_surface(masks[side], borders[side], spans[side])
-    for side in range(2):
-        _tally_surface(
-            masks[side], borders[side], spans[side], borders[1 - side], spans[1 - side], stencil, tally
+    mask: Words
+    corners: Words
+    spans: Table  # For each z, the range of y that has corners.
+    grid: Grid
+
+    @property
+    def areas_by_code(self) -> NDArray[np.float64]:
+        """Return the area in mm² (in 2D, the length in mm) of each of the 256 marching-cubes codes."""
+        return _areas(self.grid.spacing_mm, self.grid.is_2d)
+
+    def tally(self, other: "Surface", tolerance_mm: float) -> Table:
+        """Count this surface's corners by their code: in row 1 those near `other`, and in row 0 the rest."""
+        stencil = _stencil(self.grid.shape, self.grid.spacing_mm, tolerance_mm)
+        counts = np.zeros((2, 256), np.int64)
+        corners.tally_surface(
+            self.mask, self.corners, self.spans, other.corners, other.spans, stencil, counts
         )
-    a, b = masks[0].reshape(-1), masks[1].reshape(-1)
-    total = 0
-    for i in range(len(a)):
-        total += count_bits(a[i] & b[i])
-    return total
+        return counts
 
 
-@njit(cache=True, nogil=True)
-def _draw(blocks: Voxels, places: Places, table: Table, label: int, origin: Table, mask: Words) -> None:
-    """Fill the bit array `mask` (z, y, 64-bit word) with a 1 for each voxel that has the given label.
+def find_surfaces(masks: MaskPair, workspace: Workspace, buffer: str) -> tuple[Surface, Surface]:
+    """Find the ground truth's and the prediction's surface. They are valid until `buffer` is used again."""
 
-    `origin` is the mask's offset in the volume, as (word, y, z).
+    def find(mask: Words, role: str) -> Surface:
+        if masks.grid.is_2d:
+            # Between two copies of an image, the only surface is its contour.
+            mask = mask[[1, 1]]
+        marked = workspace.array(f"{buffer} {role} surface", mask.shape, np.uint64)
+        spans = np.zeros((len(mask), 2), np.int64)
+        corners.find_surface(mask, marked, spans)
+        return Surface(mask, marked, spans, masks.grid)
+
+    return find(masks.truth, "truth"), find(masks.prediction, "prediction")
+
+
+def surface_dice(truth: Surface, prediction: Surface, tolerance_mm: float) -> float:
+    """Compute NSD: the share of both surfaces' area that is within the tolerance of the other surface.
+
+    At least one surface must have a corner.
     """
-    mask.fill(0)
-    for block in range(table[label, FIRST_BLOCK], table[label, LAST_BLOCK] + 1):
-        bits = equal_bits(blocks, block * 64, label)
-        if bits:
-            word, y, z = unpack(places[block])
-            mask[z - origin[2], y - origin[1], word - origin[0]] = bits
+    counts = truth.tally(prediction, tolerance_mm) + prediction.tally(truth, tolerance_mm)
+    far, near = (counts * truth.areas_by_code).sum(axis=1).tolist()
+    return float(near / (near + far))
 
 
-@njit(cache=True, nogil=True)
-def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
-    """Find the voxel corners that lie on a 3D mask's surface, and mark them in the bit array `surface`.
+@lru_cache(maxsize=32)
+def _areas(spacing_mm: tuple[float, float, float], is_2d: bool) -> NDArray[np.float64]:
+    x, y, z = spacing_mm
+    if is_2d:
+        lengths: NDArray[np.float64] = lookup_tables.create_table_neighbour_code_to_contour_length((x, y))
+        # The two copies of the image give each bit of a 2D code twice.
+        codes = np.arange(256)
+        return np.asarray(lengths[sum((codes >> 2 * bit & 1) << bit for bit in range(4))])
+    areas: NDArray[np.float64] = np.sqrt(((_normals() * (y * z, x * z, x * y)) ** 2).sum(axis=2)).sum(axis=1)
+    return areas
 
-    For each z, `spans` is filled with the range of y in which corners were marked.
+
+@cache
+def _normals() -> NDArray[np.float64]:
+    """Load the surface normals of the 256 marching-cubes patterns from the `surface-distance` package.
+
+    We compute surface areas from them ourselves, as the package takes longer for that than scoring a small
+    scan.
     """
-    planes, height, width = mask.shape
-    size = (height - 1) * width
-    some, every = np.zeros(size + 1, np.uint64), np.zeros(size + 1, np.uint64)
-    for z in range(planes - 1):
-        near, far, out = mask[z].reshape(-1), mask[z + 1].reshape(-1), surface[z].reshape(-1)
-        near_next, far_next = near[width:], far[width:]
-        for i in range(size):
-            some[i + 1] = near[i] | near_next[i] | far[i] | far_next[i]
-            every[i + 1] = near[i] & near_next[i] & far[i] & far_next[i]
-        for i in range(size):
-            touched = some[i + 1] | some[i + 1] << _ONE | some[i] >> _TOP
-            inside = every[i + 1] & (every[i + 1] << _ONE | every[i] >> _TOP)
-            out[i] = touched & ~inside
-        first, end = 0, size
-        while first < end and out[first] == 0:
-            first += 1
-        while first < end and out[end - 1] == 0:
-            end -= 1
-        if first < end:
-            spans[z, 0], spans[z, 1] = first // width, (end - 1) // width + 1
+    normals = np.zeros((256, 4, 3))
+    for code, triangles in enumerate(lookup_tables._NEIGHBOUR_CODE_TO_NORMALS):
+        normals[code, : len(triangles)] = triangles
+    return normals
 
 
-@njit(cache=True, nogil=True)
-def _tally_surface(
-    mask: Words, surface: Words, spans: Table, other: Words, other_spans: Table, stencil: Table, tally: Table
-) -> None:
-    """Count the points on one mask's surface into `tally`, for the surface Dice (NSD).
+@lru_cache(maxsize=32)
+def _stencil(
+    shape: tuple[int, int, int], spacing_mm: tuple[float, float, float], tolerance_mm: float
+) -> Table:
+    """List the voxel offsets within the NSD tolerance, as rows of (dz, dy, radius along x), widest first.
 
-    They are counted by marching-cubes pattern, and by whether the surface `other` is within the tolerance.
+    An offset exactly at the tolerance is included.
     """
-    planes, height, width = mask.shape
-    reach = np.empty((height, width), np.uint64)
-    for z in range(planes - 1):
-        first, end = spans[z, 0], spans[z, 1]
-        if first < end:
-            _dilate(other, other_spans, stencil, z, first, end, reach)
-            _tally_plane(mask[z], mask[z + 1], surface[z], reach, first, end, tally)
-
-
-@njit(cache=True, nogil=True)
-def _dilate(surface: Words, spans: Table, stencil: Table, z: int, first: int, end: int, out: Words) -> None:
-    """Dilate a 3D surface by the surface Dice's tolerance, and write rows `first` to `end` of plane `z` into
-    `out`.
-
-    `stencil` is the structuring element, as rows of (dz, dy, radius along x), widest first. `out` is widened
-    by one voxel each time the radius drops by one, so every row ends up widened by its own radius.
-    """
-    planes, _, width = surface.shape
-    flat_surface, flat_out = surface.reshape(planes, -1), out.reshape(-1)
-    flat_out[first * width : end * width] = 0
-    radius = 0  # The bits in `out` still have to be widened by this many voxels.
-    for i in range(len(stencil)):
-        plane, dy = z + stencil[i, 0], stencil[i, 1]
-        if not 0 <= plane < planes:
-            continue
-        low, high = max(first, spans[plane, 0] - dy), min(end, spans[plane, 1] - dy)
-        if low >= high:
-            continue
-        for _ in range(radius - stencil[i, 2]):
-            _widen(out, first, end)
-        radius = stencil[i, 2]
-        target, source = flat_out[low * width : high * width], flat_surface[plane, (low + dy) * width :]
-        for j in range(len(target)):
-            target[j] |= source[j]
-    for _ in range(radius):
-        _widen(out, first, end)
-
-
-@njit(cache=True, nogil=True)
-def _widen(rows: Words, first: int, end: int) -> None:
-    width = rows.shape[1]
-    for y in range(first, end):
-        before, word = _ZERO, rows[y, 0]
-        for w in range(width):
-            after = rows[y, w + 1] if w + 1 < width else _ZERO
-            rows[y, w] = word | word << _ONE | before >> _TOP | word >> _ONE | after << _TOP
-            before, word = word, after
-
-
-@njit(cache=True, nogil=True)
-def _tally_plane(
-    near: Words, far: Words, surface: Words, reach: Words, first: int, end: int, tally: Table
-) -> None:
-    """Count the surface corners between two planes of a mask, by their marching-cubes code.
-
-    A code has the bit 128 >> (4 dx + 2 dy + dz) set for each of the corner's voxels that is in the mask.
-    """
-    width, codes = surface.shape[1], np.empty(64, np.uint8)
-    lower, upper, corners, within = near.reshape(-1), far.reshape(-1), surface.reshape(-1), reach.reshape(-1)
-    for i in range(first * width, end * width):
-        remaining = corners[i]
-        if remaining == 0:
-            continue
-        hit = within[i]
-        b3, b2, b1, b0 = lower[i], upper[i], lower[i + width], upper[i + width]
-        # At i == 0 this reads the plane's last word, which is empty like the word before a row.
-        b7, b6 = b3 << _ONE | lower[i - 1] >> _TOP, b2 << _ONE | upper[i - 1] >> _TOP
-        b5, b4 = b1 << _ONE | lower[i + width - 1] >> _TOP, b0 << _ONE | upper[i + width - 1] >> _TOP
-
-        # Faces that lie flat between two slices or two rows come in long runs: count them at once.
-        level = remaining & ~((b7 ^ b3) | (b6 ^ b2) | (b5 ^ b1) | (b4 ^ b0))
-        across_z, across_y = level & ~((b3 ^ b1) | (b2 ^ b0)), level & ~((b3 ^ b2) | (b1 ^ b0))
-        for code, bits in (
-            (0b10101010, across_z & b3),
-            (0b01010101, across_z & b2),
-            (0b11001100, across_y & b3),
-            (0b00110011, across_y & b1),
-        ):
-            tally[0, code] += count_bits(bits & ~hit)
-            tally[1, code] += count_bits(bits & hit)
-        remaining &= ~(across_z | across_y)
-
-        transpose_bits((b7, b6, b5, b4, b3, b2, b1, b0), codes)
-        while remaining:
-            x = np.uint64(lowest_bit(remaining))
-            remaining &= remaining - _ONE
-            tally[hit >> x & _ONE, codes[x]] += 1
+    sx, sy, sz = spacing_mm
+    rx, ry, rz = (min(n, int(tolerance_mm / s) + 1) for n, s in zip(shape, (sx, sy, sz), strict=True))
+    dz, dy = (offsets.ravel() for offsets in np.mgrid[-rz : rz + 1, -ry : ry + 1])
+    room = np.maximum(tolerance_mm**2 - (dy * sy) ** 2 - (dz * sz) ** 2, 0)
+    radius = np.minimum(np.sqrt(room) / sx + 1, rx).astype(np.int64)
+    # Each radius is now at most two too large. The exact test below rounds as SciPy's distance transform
+    # does.
+    for _ in range(3):
+        radius -= np.sqrt((radius * sx) ** 2 + (dy * sy) ** 2 + (dz * sz) ** 2) > tolerance_mm
+        radius[radius < 0] = -1
+    rows = np.column_stack([dz, dy, radius])[radius >= 0]
+    return np.ascontiguousarray(rows[np.argsort(-rows[:, 2], kind="stable")], dtype=np.int64)

@@ -10,12 +10,11 @@ from pydantic import JsonValue
 
 from evaluation import wording
 from evaluation.common.album import Album
-from evaluation.contract import Artifact, Case, CaseResult, Context, Details, Truth
+from evaluation.contract import Artifact, Case, Context, Details, Truth
 from evaluation.intake import Bundle, IntakeError
 from evaluation.segmentation.cases import CasePool
 from evaluation.segmentation.files import filenames
 from evaluation.segmentation.files.scans import grey_slices
-from evaluation.segmentation.organs import organs_of
 from evaluation.segmentation.visualization import drawing
 from evaluation.segmentation.visualization.planes import planes_of
 from evaluation.segmentation.visualization.slices import Slicer, worst_slices
@@ -34,36 +33,32 @@ class WorstCasePainter:
         submission: Bundle,
         files: Mapping[str, Sequence[str]],
         truth: Truth,
+        truth_files: Mapping[str, str],
         context: Context,
     ) -> None:
         self._work, self._submission, self._files = work, submission, files
         self._truth, self._context = truth, context
-        self._maps = filenames.ground_truth_files(truth.files)
+        self._maps = truth_files
         self._scans = filenames.scan_files(truth.files, self._maps)
-        self._names = {organ.label: organ.name for organ in organs_of(truth.manifest)}
+        self._names = work.targets.labels
 
     def illustrate(
-        self, scored: list[CaseResult], max_cases: int | None
-    ) -> tuple[list[CaseResult], list[Artifact]]:
-        """Draw the predicted and true outlines of a submission's worst cases, and attach the pictures to
-        their scores.
+        self, dice_by_case: Mapping[str, float], max_cases: int | None
+    ) -> tuple[dict[str, Details], list[Artifact]]:
+        """Draw the predicted and true outlines of a submission's worst cases.
 
         In each split of the test set, the `max_cases` cases with the lowest Dice are drawn. None means no
-        limit.
+        limit. Return what the result page needs to show each case's pictures, and the files that hold them.
         """
-        drawable = [case for case in scored if case.id in self._files and _disagrees(case)]
-        drawable.sort(key=lambda case: (case.metrics["dice"], case.id))
+        drawable = sorted((dice, case) for case, dice in dice_by_case.items() if dice < 1)
         places: dict[str, int] = {}
         for ids in self._truth.splits.values():
-            worst = [case.id for case in drawable if case.id in ids][:max_cases]
+            worst = [case for _, case in drawable if case in ids][:max_cases]
             places |= {id_: place for place, id_ in enumerate(worst, 1)}
         chosen = [case for case in self._truth.manifest.cases if case.id in places]
         outcomes = zip(chosen, self._work.threads.map(self._try_paint, chosen), strict=True)
         drawn = {case.id: revealing | {"place": places[case.id]} for case, revealing in outcomes if revealing}
-        return (
-            [case.model_copy(update={"revealing": drawn.get(case.id, {})}) for case in scored],
-            [Artifact(name=_album_name(id_), case=id_, revealing=True) for id_ in drawn],
-        )
+        return drawn, [Artifact(name=_album_name(id_), case=id_, revealing=True) for id_ in drawn]
 
     def _try_paint(self, case: Case) -> Details:
         """Draw a case's predicted and true segmentation, and return what the result page needs to show the
@@ -87,6 +82,8 @@ class WorstCasePainter:
             return {}
         truth = Slicer(self._work.reader.read_truth(self._truth.files, self._maps[case.id], case), grid.shape)
         predicted = Slicer(prediction, grid.shape)
+        if (ignore_label := self._work.targets.ignore_label) is not None:
+            _clear_ignored(truth, predicted, ignore_label)
         indexes = worst_slices(truth, predicted)
         scan = self._scan(case, indexes)
         with Album(_album_name(case.id), self._context) as album:
@@ -121,10 +118,7 @@ class WorstCasePainter:
             )
             grey = None if scan is None else plane.upright(scan[axis])
             pixel_mm = grid.spacing_mm[plane.down], grid.spacing_mm[plane.across]
-            caption = (
-                f"{plane.name} slice {index + 1} of {grid.shape[axis]}: "
-                f"{self._list_wrong_organs(true_slice, predicted_slice)}"
-            )
+            caption = f"{plane.caption(index, grid)}: {self._list_wrong_organs(true_slice, predicted_slice)}"
             yield caption, drawing.draw(true_slice, predicted_slice, grey, pixel_mm, plane.letters)
 
     def _list_wrong_organs(self, truth: NDArray[np.number], predicted: NDArray[np.number]) -> str:
@@ -135,8 +129,10 @@ class WorstCasePainter:
         return wording.listing((self._names[label] for label in ordered if label), _MAX_CAPTION_ORGANS)
 
 
-def _disagrees(case: CaseResult) -> bool:
-    return any(part["dice"] not in (None, 1) for part in case.parts.values())
+def _clear_ignored(truth: Slicer, predicted: Slicer, ignore_label: int) -> None:
+    """Turn the voxels that count for nothing into background in both maps, so that they show no error."""
+    predicted.blocks[truth.blocks_at(predicted.places) == ignore_label] = 0
+    truth.blocks[truth.blocks == ignore_label] = 0
 
 
 def _album_name(case: str) -> str:

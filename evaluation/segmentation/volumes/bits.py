@@ -111,3 +111,15 @@ def lowest_bit(_typing: object, word: types.Integer) -> Definition:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.uint64), generate
+
+
+@intrinsic
+def leading_zeros(_typing: object, word: types.Integer) -> Definition:
+    """Count the zeros above the highest set bit of a 64-bit word."""
+
+    def generate(
+        _context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
+    ) -> ir.Value:
+        return builder.ctlz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), generate

@@ -232,6 +232,7 @@ def _unknown_label_error(volume: Volume, values: Iterable[float], labels: Collec
     expected = f"{low} to {high}" if len(labels) == high - low + 1 > 1 else wording.listing(sorted(labels))
     message = (
         f"{volume.name} holds labels that this task does not have: "
-        f"{wording.listing((f'{value:.15g}' for value in values), 8)}. Use {expected}, and 0 for background."
+        f"{wording.listing((f'{value:.15g}' for value in values), 8)}. Use {expected}, and 0 for background. "
+        "If you set up the scoring yourself, list all of the task's labels in the setting labels."
     )
     return IntakeError("undeclared-label", message, volume.name)

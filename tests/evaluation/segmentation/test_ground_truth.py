@@ -36,7 +36,7 @@ def test_missing_case_is_invalid_and_named(score_files):
 def test_missing_case_scores_zero_if_so_set_even_where_the_ground_truth_is_empty(score_files):
     result = score_files({"a.nii": FULL}, TRUTH | {"c.nii": NONE}, missing="zero")
     assert result.metrics == {"dice": 1 / 3, "nsd": 1 / 3}
-    assert result.parts["spleen"]["dice"].model_dump() == {"mean": 0.5, "sd": 0.5**0.5, "count": 2}
+    assert result.parts["1"]["dice"].model_dump() == {"mean": 0.5, "sd": 0.5**0.5, "count": 2}
     assert [(p.severity, p.code) for p in result.problems] == [("warning", "missing-cases")]
     assert not score_files({"other.nii": FULL}, TRUTH, missing="zero").valid
 
@@ -127,7 +127,11 @@ def test_organizer_is_warned_of_an_empty_case_and_of_two_spacings(folder):
 @pytest.mark.parametrize(
     ("files", "values", "words"),
     [
-        ({"a.nii": line(99, 0, 0)}, {}, "a.nii holds labels that this task does not have: 99"),
+        (
+            {"a.nii": line(99, 0, 0)},
+            {"labels": {1: "x"}},
+            "a.nii holds labels that this task does not have: 99",
+        ),
         ({"a.nii": FULL[:-1]}, {}, "a.nii is cut off"),
         (
             {"a.nii": patched(FULL, pixdim=[1, 0, 1, 1, 1, 1, 1, 1])},
@@ -136,8 +140,8 @@ def test_organizer_is_warned_of_an_empty_case_and_of_two_spacings(folder):
         ),
         ({"more/A.nii.gz": FULL}, {}, "2 files are for the case a"),
         ({"dataset.json": b"[]"}, {}, 'has no "labels"'),
-        ({"dataset.json": b'{"labels": {"whole": [1, 2]}}'}, {}, "regions"),
-        ({"dataset.json": b'{"labels": {"x": 1, "ignore": 2}}'}, {}, "ignore label"),
+        ({"dataset.json": b'{"labels": {"whole": [1, "two"]}}'}, {}, "one label or a list of labels"),
+        ({"dataset.json": b'{"labels": {"x": 1, "ignore": 1}}'}, {}, "ignore label 1 is also among"),
         ({"dataset.json": b'{"labels": {"x": 1, "x": 2}}'}, {}, "the key 'x' a second value"),
         ({"dataset.json": b'{"labels": {"1": "x", "2": "X"}}'}, {}, "the same name"),
         ({"dataset.json": b"[" * 100_000}, {}, "nested more than 64 levels"),

@@ -37,7 +37,7 @@ SPLITS = ("", "public", "private", "all")
 
 @pytest.fixture
 def scored(world):
-    phase = world.phase(TRUTH, kind="segmentation", feedback="full")
+    phase = world.phase(TRUTH, kind="segmentation", settings={"preset": "amos"}, feedback="full")
     ann = world.participant(phase)
     run = ann.submit(phase, SENT)
     world.work()

@@ -1,25 +1,20 @@
 """Dice and NSD against `surface-distance`, published values and hand arithmetic."""
 
 import json
-import math
 
 import nibabel as nib
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage
 
-from evaluation.segmentation.settings import AMOS_LABELS
+from evaluation.segmentation.presets import AMOS_LABELS
+from tests.evaluation.segmentation.metrics.examples import exactly, random_map, steps, styles, widths
 from tests.support.data import real_data
 from tests.support.files import nifti
 from tests.support.scoring import reference, score
 
 THREE = {1: "a", 2: "b", 3: "c"}
-
-
-def exactly(expected):
-    return pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -70,33 +65,19 @@ def test_real_model_output_with_a_wrong_spacing_uses_the_ground_truths(score_fil
 def test_two_real_models_match_the_reference(score_files, tolerance):
     paths = [real_data(f"segmentation/other/small_ct_{model}_model.nii.gz") for model in ("full", "fast")]
     truth, prediction = (np.asarray(nib.load(path).dataobj) for path in paths)
-    result = score_files(*({"ct.nii.gz": path.read_bytes()} for path in paths[::-1]), tolerance_mm=tolerance)
+    result = score_files(
+        *({"ct.nii.gz": path.read_bytes()} for path in paths[::-1]),
+        labels=AMOS_LABELS,
+        tolerance_mm=tolerance,
+    )
     for label, name in AMOS_LABELS.items():
         expected = reference(truth == label, prediction == label, (3, 3, 3), tolerance)
         assert result.cases[0].parts[name] == exactly(expected)
 
 
-def random_map(rng, shape, style):
-    if style == "noise":
-        return rng.integers(0, 4, shape).astype(np.uint8)
-    if style == "specks":
-        return (rng.integers(1, 4, shape) * (rng.random(shape) < 4 / math.prod(shape))).astype(np.uint8)
-    if style == "boxes":
-        voxels = np.zeros(shape, np.uint8)
-        for label in THREE:
-            ends = [sorted(rng.choice([0, n, min(n, 64), *rng.integers(0, n + 1, 3)], 2)) for n in shape]
-            voxels[tuple(slice(*pair) for pair in ends)] = label
-        return voxels
-    return ndimage.gaussian_filter(rng.random((4, *shape)), (0, 3, 2, 1)).argmax(axis=0).astype(np.uint8)
-
-
-styles = st.sampled_from(["noise", "specks", "boxes", "blobs"])
-steps = st.sampled_from([0.25, 0.5, 0.5703125, 0.781, 1, 2, 5]) | st.floats(0.125, 6, width=32)
 comparisons = given(
     seed=st.integers(0, 2**32),
-    shape=st.tuples(
-        st.sampled_from([1, 63, 64, 65, 128]) | st.integers(1, 200), st.integers(1, 14), st.integers(1, 9)
-    ),
+    shape=st.tuples(widths, st.integers(1, 14), st.integers(1, 9)),
     spacing=st.tuples(steps, steps, steps),
     tolerance=st.sampled_from([0.0, 1.0, 2.0, 5.0, 10.0, 100.0]) | st.floats(0, 40),
     kinds=st.tuples(styles, styles),
@@ -164,12 +145,13 @@ def test_organs_are_averaged_within_a_case_first_and_an_empty_case_scores_one(sc
 @pytest.mark.parametrize("dtype", [np.int16, np.int64, np.float32])
 @pytest.mark.parametrize("label", [16, 256, 257, -1, -255])
 def test_undeclared_label_is_invalid_and_never_wraps_around(score_files, label, dtype):
-    result = score_files({"c.nii": line(1, label, dtype=dtype)}, {"c.nii": line(1, 1)})
+    result = score_files({"c.nii": line(1, label, dtype=dtype)}, {"c.nii": line(1, 1)}, labels=AMOS_LABELS)
     assert not result.valid
     assert result.metrics == {"dice": None, "nsd": None}
-    assert [problem.message for problem in result.problems] == [
+    [problem] = result.problems
+    assert problem.message.startswith(
         f"c.nii holds labels that this task does not have: {label}. Use 1 to 15, and 0 for background."
-    ]
+    )
 
 
 def test_declared_label_300_is_scored_apart_from_44(score_files):
@@ -189,4 +171,4 @@ def test_a_larger_case_leaves_nothing_in_the_buffers_of_the_next(score_files):
     result = score_files(*({f"{case}.nii": nifti(pair[i]) for case, pair in maps.items()} for i in (1, 0)))
     for case in result.cases:
         truth, prediction = maps[case.id]
-        assert case.parts["spleen"] == exactly(reference(truth == 1, prediction == 1, (1, 1, 1), 1))
+        assert case.parts["1"] == exactly(reference(truth == 1, prediction == 1, (1, 1, 1), 1))

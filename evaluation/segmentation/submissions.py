@@ -1,0 +1,92 @@
+"""Score all cases of a segmentation submission."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from evaluation.contract import Case, CaseResult, Context, Problem, Records, Scores, Truth
+from evaluation.intake import Bundle
+from evaluation.segmentation.case_scores import CaseScores
+from evaluation.segmentation.cases import CasePool
+from evaluation.segmentation.files import filenames
+from evaluation.segmentation.files.matching import match_submission
+from evaluation.segmentation.settings import SegmentationSettings
+from evaluation.segmentation.visualization.worst_cases import WorstCasePainter
+from evaluation.segmentation.volumes.grid import Grid
+
+
+class _CaseOutcome(NamedTuple):
+    """The result of scoring one case, with its problems sorted by whether they reveal the ground truth."""
+
+    scores: CaseScores | None  # None if the submission is invalid.
+    file_problems: list[Problem]  # What `check` would find too.
+    comparison_warnings: list[Problem]  # What only the comparison with the ground truth shows.
+
+
+def score_submission(
+    submission: Bundle, truth: Truth, settings: SegmentationSettings, context: Context
+) -> Scores:
+    """Check and score a submission, reading each of its files once, and draw its worst cases."""
+    manifest = truth.manifest
+    truth_files = filenames.files_of_cases(truth.files, manifest, settings)
+    files, problems = match_submission(
+        submission, manifest.cases, settings, allow_missing=settings.missing == "zero"
+    )
+    is_invalid = any(problem.severity == "error" for problem in problems)
+
+    def score_case(case: Case) -> _CaseOutcome:
+        case_files = files.get(case.id, [])
+        prediction, file_problems = work.reader.read_prediction(submission, case_files, case)
+        if is_invalid or (case_files and prediction is None):
+            return _CaseOutcome(None, file_problems, [])
+        reference = work.reader.read_truth(truth.files, truth_files[case.id], case)
+        warnings = work.check_sides(reference, prediction, case_files[0], case) if prediction else []
+        return _CaseOutcome(work.scorer.score(reference, prediction, Grid.of(case)), file_problems, warnings)
+
+    with CasePool(manifest, settings, context) as work:
+        outcomes = work.for_each(score_case)
+        problems += [problem for outcome in outcomes for problem in outcome.file_problems]
+        scores = {
+            case.id: outcome.scores
+            for case, outcome in zip(manifest.cases, outcomes, strict=True)
+            if outcome.scores
+        }
+        if len(scores) < len(outcomes):
+            # An invalid submission costs no quota, so it must learn nothing about the ground truth.
+            return Scores(problems=problems)
+        problems += [warning for outcome in outcomes for warning in outcome.comparison_warnings]
+        painter = WorstCasePainter(work, submission, files, truth, truth_files, context)
+        pictures, artifacts = painter.illustrate(
+            {case: scores[case].mean_dice for case in files},
+            None if settings.pictures == "all" else settings.pictures,
+        )
+    cases = [
+        CaseResult(
+            id=case.id,
+            groups=case.groups,
+            metrics=scores[case.id].metrics,
+            parts=scores[case.id].parts,
+            details={} if case.id in files else {"missing": True},
+            revealing=pictures.get(case.id, {})
+            | ({"lesions": lesions} if (lesions := scores[case.id].lesions) else {}),
+        )
+        for case in manifest.cases
+    ]
+    records = {"pooled_dice": _volumes(manifest.cases, scores)} if "pooled_dice" in settings.metrics else {}
+    return Scores(cases=cases, records=records, problems=problems, artifacts=artifacts)
+
+
+def _volumes(cases: list[Case], scores: Mapping[str, CaseScores]) -> Records:
+    """List, for each case and region, the volume in mm³ that the two masks share, and the sum of their
+    volumes.
+    """
+    ids, regions, shared, summed, sizes = [], [], [], [], []
+    for case in cases:
+        voxel_mm3 = math.prod(Grid.of(case).spacing_mm)
+        for region, counts in scores[case.id].voxels.items():
+            ids.append(case.id)
+            regions.append(region)
+            shared.append(counts.shared * voxel_mm3)
+            summed.append((counts.truth + counts.prediction) * voxel_mm3)
+            sizes.append(counts.truth * voxel_mm3)
+    return Records(cases=ids, parts=regions, columns={"shared": shared, "summed": summed}, sizes=sizes)
