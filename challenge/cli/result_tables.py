@@ -90,7 +90,7 @@ def _labels(metrics: Sequence[Metric]) -> list[str]:
 def _table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     table = Table(heading, box=box.SIMPLE_HEAD)
     for column in columns:
-        table.add_column(column, justify="right")
+        table.add_column(column, justify="right", overflow="fold")
     for cells in rows:
         table.add_row(*cells)
     return table
@@ -99,4 +99,6 @@ def _table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) 
 def _spread(spread: Spread | None) -> str:
     if spread is None or spread.mean is None:
         return wording.score(None)
+    if spread.sd is None:
+        return wording.score(spread.mean)
     return f"{wording.score(spread.mean)} ± {wording.score(spread.sd):>6}"

@@ -42,17 +42,26 @@ def score(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the scores and any problems as JSON.")
     ] = False,
+    csv_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--csv", dir_okay=False, metavar="FILE", help="Also write a table with a row per case and region."
+        ),
+    ] = None,
 ) -> None:
     """Score a submission against the ground truth, without a site.
 
     Exits with 0 when scored, 3 if the submission is invalid, 2 for wrong usage or unusable ground truth, and
     1 if scoring itself fails.
     """
+    from challenge.cli.result_csv import write_csv
     from challenge.cli.result_tables import print_result
     from evaluation.contract import BadTruth, Unavailable
     from evaluation.intake import IntakeError
     from evaluation.pipeline import kinds
 
+    if csv_file and not csv_file.parent.is_dir():
+        raise typer.BadParameter(f"The folder {csv_file.parent} does not exist.", param_hint="--csv")
     try:
         with redirect_stdout(sys.stderr):  # A library that prints must not spoil the JSON.
             values = read_assignments(assignments or [], kinds.load(kind).settings_model)
@@ -67,6 +76,12 @@ def score(
         print(json.dumps(result.model_dump(mode="json"), allow_nan=False))
     else:
         print_result(result, rubric.metrics)
+    if csv_file:
+        try:
+            # An invalid submission gives only the header, so that no earlier table passes for its scores.
+            write_csv(result, rubric.metrics, csv_file)
+        except OSError as error:
+            stop(WRONG_USE, f"{csv_file} could not be written: {error.strerror}.")
     raise typer.Exit(0 if result.valid else INVALID)
 
 

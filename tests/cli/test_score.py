@@ -1,5 +1,6 @@
 """`medalist score`, as a process."""
 
+import csv
 import json
 import os
 import pty
@@ -74,7 +75,7 @@ def test_json_is_the_result_alone_and_needs_no_django(truth):
     )
     result = json.loads(done.stdout)
     assert (done.returncode, result["format"], result["metrics"]) == (0, 1, {"dice": 1, "nsd": 1})
-    assert result["cases"][0]["parts"]["liver"] == {"dice": None, "nsd": None}
+    assert result["cases"][0]["parts"] == {"1": {"dice": 1, "nsd": 1}}
     assert result["provenance"]["truth_sha256"] == result["provenance"]["submission_sha256"]
     assert "django" not in done.stderr
 
@@ -172,3 +173,31 @@ def test_input_past_a_real_limit_is_refused_under_a_memory_cap(truth, tmp_path, 
     done = run_watched([*COMMAND, "segmentation", path, "--truth", truth], cap=500 * 10**6)
     assert done.returncode == 3
     assert words in done.stdout
+
+
+@pytest.mark.slow
+def test_csv_has_a_row_per_case_and_region(tmp_path):
+    def line(*labels):
+        return nifti(np.array(labels, np.uint8).reshape(-1, 1, 1), np.diag([10, 10, 10, 1]))
+
+    truth = write_folder(tmp_path / "truth", {"amos_0001.nii": line(1, 1, 0), "=2.nii": line(1, 2, 2)})
+    sent = write_folder(tmp_path / "sent", {"amos_0001.nii": line(1, 0, 0), "=2.nii": line(1, 2, 2)})
+    settings = ["--set", "metrics=iou,volume_difference,cldice,pooled_dice", "--csv", tmp_path / "scores.csv"]
+    assert run("segmentation", sent, "--truth", truth, *settings).returncode == 0
+    with (tmp_path / "scores.csv").open(newline="") as file:
+        rows = list(csv.reader(file))
+    assert rows == [
+        ["case", "region", "modality", "iou", "volume_difference", "cldice"],
+        ["'=2", "", "", "", "", "1.0"],
+        ["'=2", "1", "", "1.0", "0.0", ""],
+        ["'=2", "2", "", "1.0", "0.0", ""],
+        ["amos_0001", "", "CT", "", "", str(2 * 1 * 0.5 / (1 + 0.5))],
+        ["amos_0001", "1", "CT", "0.5", "1.0", ""],
+        ["amos_0001", "2", "CT", "", "", ""],
+    ]
+
+
+def test_csv_in_a_folder_that_does_not_exist_is_refused_before_scoring(truth):
+    done = run("segmentation", truth, "--truth", truth, "--csv", truth / "nowhere/scores.csv")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--csv" in done.stderr

@@ -1,15 +1,12 @@
-"""Write CSV downloads in which a spreadsheet cannot mistake users' text for a formula."""
+"""Send tables as CSV downloads."""
 
-import csv
-import io
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from django.http import StreamingHttpResponse
 
 from challenge.http.downloads import as_attachment
-
-LINE_END = "\r\n"
+from challenge.infrastructure.csv_text import csv_text
 
 
 def csv_download(
@@ -31,21 +28,3 @@ def csv_text_download(name: str, chunks: Iterable[str], *, for_excel: bool = Tru
     """
     content = chain(["\ufeff"] if for_excel else [], chunks)
     return as_attachment(StreamingHttpResponse(content, "text/csv; charset=utf-8"), f"{name}.csv")
-
-
-def csv_text(rows: Iterable[Iterable[object]], *, line_end: str = LINE_END) -> str:
-    """Format rows as CSV, with all text quoted and made safe for spreadsheets."""
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator=line_end)
-    writer.writerows(map(_escape_formula, row) for row in rows)
-    return text.getvalue()
-
-
-def _escape_formula(cell: object) -> object:
-    """Put an apostrophe before text that starts like a formula, so that a spreadsheet does not run it."""
-    if cell is None or isinstance(cell, (int, float)):
-        return cell
-    text = str(cell)
-    if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")):
-        return f"'{text}"
-    return text

@@ -13,7 +13,7 @@ from challenge.domain.access import result_sizes, visibility
 from challenge.domain.analysis import statistics_job
 from challenge.domain.leaderboards.rows import Row
 from challenge.http import large_results
-from challenge.web.common.spreadsheets import LINE_END, csv_text
+from challenge.infrastructure.csv_text import LINE_END, csv_text
 from evaluation.contract import Metric, Values
 from evaluation.ranking.result_tables import PART, ResultTables
 
