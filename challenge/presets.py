@@ -1,10 +1,18 @@
 """The templates that a new challenge can start from."""
 
+import logging
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
+from pydantic import JsonValue
+
 from challenge.domain.blueprints import ChallengeBlueprint, PageBlueprint, PhaseBlueprint, TaskBlueprint
+from evaluation.contract import Preset
+from evaluation.pipeline import kinds
+
+log = logging.getLogger(__name__)
 
 _TWO_PHASES = (
     "Develop a method on the validation phase, whose leaderboard is public. The test phase decides the "
@@ -12,17 +20,30 @@ _TWO_PHASES = (
 )
 
 
+_METHOD_RULES = (
+    "1. One account and one team per person.\n"
+    "2. Predictions must come from your method alone, with no manual correction.\n"
+    "3. Name any outside data and pretrained models in your submission's description."
+)
+
+
 def blank(slug: str, title: str) -> ChallengeBlueprint:
     return ChallengeBlueprint(slug=slug, title=title)
 
 
-def _validation_and_test(*, ranks_methods: bool) -> list[PhaseBlueprint]:
+def _validation_and_test(*, ranks_methods: bool, preset: str | None) -> list[PhaseBlueprint]:
     """Return two phases: eight weeks of public validation from today, and then a week of private testing."""
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     test_opens, end = today + timedelta(weeks=8), today + timedelta(weeks=9)
+    settings: dict[str, JsonValue] = {"preset": preset} if preset else {}
     return [
         PhaseBlueprint(
-            slug="validation", title="Validation", opens_at=today, closes_at=end, ranks_methods=ranks_methods
+            slug="validation",
+            title="Validation",
+            opens_at=today,
+            closes_at=end,
+            ranks_methods=ranks_methods,
+            settings=settings,
         ),
         PhaseBlueprint(
             slug="test",
@@ -33,19 +54,25 @@ def _validation_and_test(*, ranks_methods: bool) -> list[PhaseBlueprint]:
             total_quota=3,
             private=True,
             ranks_methods=ranks_methods,
+            settings=settings,
         ),
     ]
 
 
-def _tasks(by_kind: dict[str, tuple[str, str]], *, ranks_methods: bool = False) -> list[TaskBlueprint]:
-    """Return a task with a validation and a test phase for each kind, given its title and description."""
+def _tasks(
+    by_kind: dict[str, tuple[str, str]], *, ranks_methods: bool = False, presets: dict[str, str] | None = None
+) -> list[TaskBlueprint]:
+    """Return a task with a validation and a test phase for each kind, given its title and description.
+
+    `presets` names the scoring preset of each kind that has one.
+    """
     return [
         TaskBlueprint(
             slug=kind,
             title=title,
             kind=kind,
             description=description,
-            phases=_validation_and_test(ranks_methods=ranks_methods),
+            phases=_validation_and_test(ranks_methods=ranks_methods, preset=(presets or {}).get(kind)),
         )
         for kind, (title, description) in by_kind.items()
     ]
@@ -73,9 +100,7 @@ def amos(slug: str, title: str) -> ChallengeBlueprint:
         summary="Abdominal organ segmentation, report generation and visual question answering.",
         description=_TWO_PHASES,
         rules=(
-            "1. One account and one team per person.\n"
-            "2. Predictions must come from your method alone, with no manual correction.\n"
-            "3. Name any outside data and pretrained models in your submission's description.\n"
+            f"{_METHOD_RULES}\n"
             "4. A report must describe its scan. Text aimed at the judge, or pasted in to gain score, "
             "disqualifies the submission."
         ),
@@ -95,7 +120,7 @@ def amos(slug: str, title: str) -> ChallengeBlueprint:
                 ),
             )
         ],
-        tasks=_tasks(tasks),
+        tasks=_tasks(tasks, presets={"segmentation": "amos"}),
     )
 
 
@@ -186,23 +211,51 @@ def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
     )
 
 
-class Preset(NamedTuple):
+def _from_preset(kind: str, name: str, preset: Preset, slug: str, title: str) -> ChallengeBlueprint:
+    """Build a challenge with one task that is scored and ranked as a known challenge was."""
+    return ChallengeBlueprint(
+        slug=slug,
+        title=title,
+        description=_TWO_PHASES,
+        rules=_METHOD_RULES,
+        tasks=_tasks({kind: (kinds.load(kind).title, preset.description)}, presets={kind: name}),
+    )
+
+
+class Template(NamedTuple):
     """A template for a new challenge. `build` takes the challenge's slug and title."""
 
     description: str
     build: Callable[[str, str], ChallengeBlueprint]
+    group: str = ""  # The heading under which it is listed.
 
 
-PRESETS = {
-    "blank": Preset("Nothing", blank),
-    "amos": Preset(
+_WHOLE_CHALLENGES = {
+    "blank": Template("Nothing", blank),
+    "amos": Template(
         "AMOS: segmentation, reports and questions, each with a public validation and a private test phase",
         amos,
     ),
-    "medvqa-gi": Preset(
+    "medvqa-gi": Template(
         "MedVQA-GI: image synthesis and prompt generation, with the same two phases", medvqa_gi
     ),
-    "dicom-viewers": Preset(
+    "dicom-viewers": Template(
         "DICOM viewers: tasks for desktop agents, with the same two phases", dicom_viewers
     ),
 }
+
+
+def available() -> dict[str, Template]:
+    """Return the templates by name: the built-in challenges, and one for each preset of an installed kind."""
+    templates = dict(_WHOLE_CHALLENGES)
+    for kind in kinds.installed():
+        try:
+            verifier = kinds.load(kind)
+        # One broken plug-in must not keep organizers from starting other challenges.
+        except Exception:
+            log.exception("Could not load the scoring code for %s tasks.", kind)
+            continue
+        for name, preset in verifier.presets.items():
+            build = partial(_from_preset, kind, name, preset)
+            templates.setdefault(name, Template(preset.title, build, group=f"{verifier.title}, scored as in"))
+    return templates

@@ -27,7 +27,9 @@ Folder = Annotated[Path, typer.Argument(file_okay=False, metavar="DIR", help="Th
 def init(
     template: Annotated[
         str,
-        typer.Argument(help="The template for the new challenge: amos, medvqa-gi, dicom-viewers or blank."),
+        typer.Argument(
+            help="The template: blank, amos, medvqa-gi, dicom-viewers, or a scoring preset such as kits23."
+        ),
     ],
     folder: Folder,
 ) -> None:
@@ -35,18 +37,18 @@ def init(
 
     The folder's name becomes the challenge's name in URLs.
     """
+    from challenge import presets
     from challenge.domain.definitions.challenge_files import folders, writing
-    from challenge.presets import PRESETS
 
     with _exit_on_refusal():
-        if template not in PRESETS:
+        templates = presets.available()
+        if template not in templates:
             raise NotFound(
-                "no-template", f"There is no template {template}. Choose from {', '.join(PRESETS)}."
+                "no-template", f"There is no template {template}. Choose from {', '.join(templates)}."
             )
         name = folder.resolve().name
         slug = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:50] or "challenge"
-        _, preset = PRESETS[template]
-        blueprint = preset(slug, _printable(name)[:200] or slug)
+        blueprint = templates[template].build(slug, _printable(name)[:200] or slug)
         files = writing.write(blueprint, writing.with_starters(blueprint))
         for path in folders.save(files, folder, may_replace=lambda _: False, fix="Choose another folder."):
             _print(f"Wrote {folder / path}")

@@ -80,7 +80,7 @@ def show(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
 def upload(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
     """Store new ground truth or scoring settings for a phase, for a worker to validate."""
     form = GroundTruthForm(page.phase, request.POST, posted_files(request))
-    settings_form = SettingsForm(request.POST, page.phase)
+    settings_form = SettingsForm(request.POST, page.phase, page_url=page_path(request))
     if settings_form.is_valid() and form.is_valid():
         data = form.cleaned_data
         with refusal_as_error_of(form):

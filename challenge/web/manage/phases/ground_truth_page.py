@@ -16,11 +16,13 @@ from challenge.domain.common import rubrics
 from challenge.domain.jobs import job_queue
 from challenge.domain.protocols import ground_truth_uploads, previews, rescoring
 from challenge.models import Evaluation, Job, Phase, Protocol, Rescore
+from challenge.web.common.actions import page_path
 from challenge.web.common.forms import ReasonForm, reason_field
 from challenge.web.common.requests import Context
 from challenge.web.manage.phases.settings_form import SettingsForm
 from evaluation import wording
-from evaluation.pipeline import kinds
+from evaluation.contract import Unavailable
+from evaluation.pipeline import kinds, scoring
 from evaluation.pipeline.rubric import Rubric
 
 
@@ -77,7 +79,9 @@ class GroundTruthPage:
             **self.extra_context,
             **_phase_context(self.phase),
             "upload_form": GroundTruthForm(self.phase),
-            "settings_form": SettingsForm(None, self.phase),
+            "settings_form": SettingsForm(
+                None, self.phase, page_url=page_path(request), preset=request.GET.get("settings-preset")
+            ),
             "go_back_form": GoBackForm(None),
             **refused_forms,
         }
@@ -119,12 +123,25 @@ def _protocol_context(phase: Phase, protocol: Protocol) -> Context:
     group_sizes = Counter(pair for case in rubric.manifest.cases for pair in case.groups.items())
     return {
         "rubric": rubric,
+        "preset": kinds.load(phase.task.kind).presets.get(str(rubric.settings.get("preset"))),
+        "notes": _notes(rubric),
         "splits": _describe_splits(rubric),
         "groups": sorted(group_sizes.items()),
         "version_notice": checklist.version_notice(phase),
         "may_keep_old_scores": rescoring.may_keep_old_scores(phase),
         "failed": protocol.evaluations.filter(status=Evaluation.Status.FAILED).count(),
     }
+
+
+def _notes(rubric: Rubric) -> str:
+    """Return what participants are told about a phase's data, or "" if its version of the verifier is not
+    installed.
+    """
+    try:
+        verifier, task_settings = scoring.verifier_of(rubric)
+    except Unavailable:
+        return ""
+    return verifier.notes(rubric.manifest, task_settings)
 
 
 def _rescore_context(rescore: Rescore) -> Context:

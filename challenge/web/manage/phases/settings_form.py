@@ -1,40 +1,59 @@
 """Build a form for a phase's scoring settings from their JSON Schema."""
 
-import json
-from collections.abc import Mapping
-from typing import TypedDict
-
 from django import forms
 from django.http import QueryDict
-from django.utils.html import escape
 from pydantic import JsonValue
 
+from challenge.domain.blueprints import settings_with_defaults
 from challenge.domain.errors import Refused
 from challenge.domain.protocols import ground_truth_uploads, verifier_settings
 from challenge.models import Phase
+from challenge.web.manage.phases.settings_fields import field_for
+from evaluation.contract import Preset
 from evaluation.pipeline import kinds
+
+PRESET = "preset"
+_FILLED_FROM = "filled_from"
 
 
 class SettingsForm(forms.Form):
     """A form with a field for each of a task's scoring settings.
 
-    An empty field gets the setting's default.
+    An empty field gets the setting's default. If the kind has presets, choosing one fills in the other
+    fields: at once in a browser that runs scripts, and otherwise when the form is sent.
     """
 
     prefix = "settings"
 
-    def __init__(self, data: QueryDict | None, phase: Phase) -> None:
+    def __init__(
+        self, data: QueryDict | None, phase: Phase, *, page_url: str, preset: str | None = None
+    ) -> None:
+        """Build the form. With `preset`, it shows that preset's values; "" stands for the defaults."""
         self._kind = phase.task.kind
-        properties = kinds.load(self._kind).settings_model.model_json_schema()["properties"]
-        defaults = {name: schema.get("default") for name, schema in properties.items()}
-        initial = defaults | ground_truth_uploads.current_settings(phase)
-        super().__init__(data, initial=initial)
-        for name, schema in properties.items():
-            self.fields[name] = _field_for(name, schema, initial[name])
+        verifier = kinds.load(self._kind)
+        self._presets = verifier.presets
+        self._schemas = verifier.settings_model.model_json_schema()["properties"]
+        self._defaults = {name: schema.get("default") for name, schema in self._schemas.items()}
+        self._current = self._defaults | settings_with_defaults(
+            self._kind, ground_truth_uploads.current_settings(phase)
+        )
+        if data is not None:
+            preset = data.get(self.add_prefix(_FILLED_FROM))
+        shown = self._current if preset is None else self._values_under(preset)
+        super().__init__(data, initial=shown)
+        for name, schema in self._schemas.items():
+            self.fields[name] = field_for(name, schema, shown[name])
+        if self._presets:
+            self._offer_presets(preset, page_url)
 
     def values(self) -> dict[str, JsonValue]:
         """Return the scoring settings that were filled in on this form, by name."""
-        return {name: value for name, value in self.cleaned_data.items() if value is not None}
+        values = {name: self.cleaned_data.get(name) for name in self._schemas}
+        if self._presets and values[PRESET] != self.initial[PRESET]:
+            # The fields still show the earlier preset's values, except where the organizer has typed.
+            for name in self._set_by_presets() - set(self.changed_data):
+                values[name] = None
+        return {name: value for name, value in values.items() if value is not None}
 
     def clean(self) -> None:
         try:
@@ -42,49 +61,48 @@ class SettingsForm(forms.Form):
         except Refused as refusal:
             raise forms.ValidationError(refusal.message) from None
 
+    def chosen_preset(self) -> Preset | None:
+        """Return the preset that the form shows as chosen, if there is one."""
+        return self._presets.get(self[PRESET].value()) if self._presets else None
 
-class _LinesField(forms.CharField):
-    """A form field for a list of strings, which are typed one per line."""
+    def main_fields(self) -> list[forms.BoundField]:
+        return [field for field in self.visible_fields() if not self._is_advanced(field)]
 
-    def prepare_value(self, value: object) -> object:
-        return "\n".join(value) if isinstance(value, list) else value
+    def advanced_fields(self) -> list[forms.BoundField]:
+        """List the fields that few organizers need, which the page folds away."""
+        return [field for field in self.visible_fields() if self._is_advanced(field)]
 
-    def clean(self, value: object) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+    def advanced_in_use(self) -> list[str]:
+        """List the advanced settings that are shown with another value than their default."""
+        names = (field.name for field in self.advanced_fields())
+        return [name for name in names if self.initial[name] != self._defaults[name]]
 
+    def _is_advanced(self, field: forms.BoundField) -> bool:
+        return bool(self._schemas[field.name].get("advanced"))
 
-class _JsonField(forms.JSONField):
-    """A form field for JSON that shows a missing value as empty instead of as "null"."""
+    def _set_by_presets(self) -> set[str]:
+        return {name for preset in self._presets.values() for name in preset.settings}
 
-    def prepare_value(self, value: object) -> str:
-        return "" if value is None else super().prepare_value(value)
+    def _values_under(self, preset: str) -> dict[str, JsonValue]:
+        """Return the phase's settings as they would be with another preset, or with none."""
+        kept = {name: value for name, value in self._current.items() if name not in self._set_by_presets()}
+        if preset not in self._presets:
+            return self._defaults | kept | {PRESET: None}
+        return self._defaults | kept | self._presets[preset].settings | {PRESET: preset}
 
-
-class _FieldOptions(TypedDict):
-    label: str
-    help_text: str
-    required: bool
-
-
-def _field_for(name: str, schema: Mapping[str, object], initial: JsonValue) -> forms.Field:
-    """Return the form field that suits a setting's JSON Schema. A complex setting is typed as JSON."""
-    options = _FieldOptions(label=name, help_text=escape(schema.get("description", "")), required=False)
-    match schema:
-        case {"enum": list(choices), "type": "string"}:
-            return forms.TypedChoiceField(
-                choices=[(each, each) for each in choices], empty_value=None, **options
+    def _offer_presets(self, filled_from: str | None, page_url: str) -> None:
+        """Put the list of presets first, and have a choice in it load the form again with that preset's
+        values.
+        """
+        field = self.fields[PRESET]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [("", "None"), *((name, preset.title) for name, preset in self._presets.items())]
+        field.widget.attrs |= {"hx-select": "#settings", "hx-target": "#settings", "hx-swap": "outerHTML"}
+        field.widget.attrs["hx-get"] = page_url
+        for name in self._schemas.keys() - self._set_by_presets() - {PRESET}:
+            self.fields[name].widget.attrs["hx-preserve"] = "true"
+        if filled_from is not None:
+            self.fields[_FILLED_FROM] = forms.CharField(
+                widget=forms.HiddenInput, required=False, initial=filled_from
             )
-        case {"type": "boolean"}:
-            return forms.BooleanField(**options)
-        case {"type": "integer"}:
-            return forms.IntegerField(**options)
-        case {"type": "number"}:
-            return forms.FloatField(**options)
-        case {"type": "string"}:
-            return forms.CharField(empty_value=None, **options)
-        case {"type": "array", "items": {"type": "string"}}:
-            options["help_text"] += " Write one value per line."
-            return _LinesField(widget=forms.Textarea({"rows": 2}), **options)
-    options["help_text"] += " Write the value as JSON."
-    rows = min(6, 1 + len(json.dumps(initial)) // 60)
-    return _JsonField(widget=forms.Textarea({"rows": rows}), **options)
+        self.order_fields([PRESET])
