@@ -1,6 +1,6 @@
 """Format rows as CSV in which a spreadsheet cannot mistake users' text for a formula."""
 
-import csv  # noqa: TID251  # It only writes.
+import csv
 import io
 from collections.abc import Iterable
 

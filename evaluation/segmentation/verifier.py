@@ -40,9 +40,9 @@ class Segmentation(Verifier[SegmentationSettings]):
     presets = PRESETS
     checks_while_scoring = True
     submission_format = (
-        "A zip or tar archive with one label map per case, saved on its scan's grid as NIfTI, MetaImage, "
-        "NRRD or (in 2D) PNG. Name it after the case (`CASE.nii.gz` or `CASE_seg.nii.gz`), or put it in a "
-        "folder of that name. Each voxel is a label, or 0 for background."
+        "A zip or tar archive with one label map per case, on its scan's grid. Name each after its case, "
+        "perhaps with a postfix such as `_seg`, or put it in a folder of that name. Each voxel is a label, "
+        "or 0 for background."
     )
     truth_format = (
         "An archive with one label map per case, as NIfTI, MetaImage, NRRD or PNG. A data set's own layout "

@@ -127,11 +127,11 @@ def preview(rescore: Rescore) -> Preview:
     phase = rescore.phase
     old = rubrics.of(rescore.old)
     new = rubrics.of(rescore.new)
-    known = _warnings_seen_before(old, new)
+    known = _warnings_seen_before(old, new, same_settings=rescore.old.settings == rescore.new.settings)
     before, after = Scenario(phase, rescore.old), Scenario(phase, rescore.new)
     return Preview(
         files=_changes(old.files, new.files),
-        rules=_changes(_rules(old), _rules(new)),
+        rules=_changes(_rules(rescore.old, old), _rules(rescore.new, new)),
         cases=case_changes.between(phase, old, new),
         new_warnings=[warning for warning in new.warnings if warning not in known],
         kept_warnings=[warning for warning in new.warnings if warning in known],
@@ -152,26 +152,26 @@ def _ranking_change(before: Scenario, after: Scenario) -> RankingChange:
     )
 
 
-def _warnings_seen_before(old: Rubric, new: Rubric) -> set[Problem]:
+def _warnings_seen_before(old: Rubric, new: Rubric, *, same_settings: bool) -> set[Problem]:
     """Return the warnings about a phase's new ground truth that its previous ground truth raised too.
 
     For unchanged files and settings, warnings are matched by their codes, since newer scoring code may word
     them differently. Otherwise the whole text must match, because it lists the affected cases.
     """
-    if (old.truth_sha256, old.settings) != (new.truth_sha256, new.settings):
+    if old.truth_sha256 != new.truth_sha256 or not same_settings:
         return set(old.warnings) & set(new.warnings)
     subjects = {(warning.code, warning.file, warning.case) for warning in old.warnings}
     return {warning for warning in new.warnings if (warning.code, warning.file, warning.case) in subjects}
 
 
-def _rules(rubric: Rubric) -> dict[str, object]:
+def _rules(protocol: Protocol, rubric: Rubric) -> dict[str, object]:
     """Return by name what a phase's scores depend on besides the ground truth: code version, ratings,
     settings and models.
     """
     return {
         "verifier version": rubric.verifier_version,
         "ratings": rubric.ratings_sha256 and rubric.ratings_sha256[:8],
-        **rubric.settings,
+        **protocol.settings,
         **{f"model {name}": version for name, version in rubric.models.items()},
     }
 

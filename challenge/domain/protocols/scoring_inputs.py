@@ -22,7 +22,7 @@ class ScoringInputs:
     name: str
     digest: str | None  # The digest of the ground truth's files, known once a worker has validated them.
     # The settings as they are stored, followed by other spellings of them: validation rewrites the ids in
-    # `exclude`, so the organizers' own version may differ.
+    # `exclude`, and a migration may fill in a default, so the organizers' own version may differ.
     spellings: list[dict[str, JsonValue]]
 
     @property
@@ -93,8 +93,13 @@ def failed_attempt(
 
 
 def _of_protocol(protocol: Protocol, kind: str) -> ScoringInputs:
-    as_uploaded = TruthUpload.objects.filter(protocol=protocol).values_list("settings", flat=True)
-    spellings = [protocol.settings, *as_uploaded]
+    # An upgrade of the scoring code makes a new protocol of the same files and settings. The organizers' own
+    # spelling is then in the upload of the earlier one.
+    uploads = TruthUpload.objects.filter(
+        phase=protocol.phase_id, protocol__truth_sha256=protocol.truth_sha256
+    )
+    pairs = uploads.values_list("settings", "protocol__settings")
+    spellings = [protocol.settings, *(given for given, stored in pairs if stored == protocol.settings)]
     return ScoringInputs(kind, protocol.truth, protocol.truth_name, protocol.truth_sha256, spellings)
 
 

@@ -16,6 +16,7 @@ from challenge.domain.analysis import comparisons
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import NotFound
 from challenge.domain.jobs import job_queue
+from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.submissions import team_actions
 from challenge.http import downloads
 from challenge.http.limits import parses_result, rate_limit
@@ -113,6 +114,7 @@ def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictur
     """
     result = view.require_result()
     metrics = view.evaluation.protocol.metrics
+    primary_metric = ranking_schemes.primary_metric(view.submission.phase, view.evaluation.protocol)
     verifier = kinds.load_if_installed(result.kind) or Verifier
     cases = Paginator(result.cases, verifier.cases_per_page).get_page(request.GET.get("page"))
     flag_page = Paginator(result.flags, _FLAGS_PER_PAGE).get_page(request.GET.get("flags"))
@@ -123,7 +125,7 @@ def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictur
         panel = template.render(panel_context | {"reveals": any(case.revealing for case in cases)}, request)
     return {
         **panel_context,
-        **metric_columns.context(metrics, view.submission.phase.primary_metric),
+        **metric_columns.context(metrics, primary_metric.name),
         "flag_page": flag_page,
         "flags": [(flag, flags.is_cleared(flag, view.submission)) for flag in flag_page],
         "open_flags": flags.count_open(view),

@@ -12,7 +12,7 @@ def submission_notes(manifest: Manifest, settings: FileSettings) -> str:
     # A backtick in a case id would end the code span.
     names = [prediction_name(case).replace("`", "'") for case in manifest.cases[:_EXAMPLE_CASES]]
     example = " and ".join(f"`{name}`" for name in names)
-    sentences = [f"Send a zip with one label map per case, named like {example}."]
+    sentences = [f"Name the files like {example}."]
     if not format_of_case(manifest.cases[0]).is_picture:
         sentences.append("NIfTI, MetaImage and NRRD files are all accepted.")
         if settings.other_grid == "resample":

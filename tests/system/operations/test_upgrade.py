@@ -3,10 +3,12 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests.support.backup_site import medalist, wait_for_jobs
 from tests.support.data import ROOT
+from tests.support.files import nifti, write, zipped
 from tests.support.running_site import RunningSite
 from tests.support.servers import wait_for
 
@@ -101,3 +103,37 @@ def test_vqa_phases_keep_their_leaderboards_and_go_on_scoring(tmp_path, old_code
             each["standing"]["verdict"] for each in new.get(f"{tasks['same']}/leaderboard").json()["entries"]
         ]
         assert verdicts == ["leads", "behind"]
+
+
+def line(*labels):
+    return nifti(np.array(labels, np.uint8).reshape(-1, 1, 1))
+
+
+@pytest.mark.long
+def test_a_segmentation_phase_keeps_amos_labels_and_its_case_ids(tmp_path, old_code):
+    """Today's defaults would name the label "1", refuse the label 6, and call the cases `a` and `b`."""
+    truth = write(tmp_path / "truth.zip", zipped({"a_seg.nii": line(1, 1, 0), "b_seg.nii": line(1, 0, 0)}))
+    folder = tmp_path / "exported"
+
+    def scores(site, first_case):
+        sent = zipped({"a_seg.nii": first_case, "b_seg.nii": line(1, 0, 0)})
+        outcome = site.outcome(site.submit(task, sent, "run.zip"))
+        cases = site.get(f"/api/v1/submissions/{outcome['id']}/result").json()["cases"]
+        return {
+            case["id"]: (case["parts"]["spleen"]["dice"], case["parts"]["liver"]["dice"]) for case in cases
+        }
+
+    with RunningSite(tmp_path, code=old_code, PYTHONPATH=str(old_code)) as old:
+        old.start()
+        task = old.add_task("segmentation", truth, slug="s")
+        medalist(old, "challenge", "export", "c", folder)
+        assert scores(old, line(1, 0, 6)) == {"a_seg": (2 / 3, 0), "b_seg": (1, None)}
+
+    with RunningSite(tmp_path) as new:
+        new.token = old.token
+        new.start()
+        wait_for(lambda: verifier_version(new, "s") == 2, pause=0.5, what="the switch, which asks nobody")
+        assert scores(new, line(1, 1, 6)) == {"a_seg": (1, 0), "b_seg": (1, None)}
+        medalist(new, "verify")
+        assert "labels: null" in (folder / "challenge.yaml").read_text()
+        assert "Nothing to change" in medalist(new, "challenge", "import", folder, "--dry-run").stdout

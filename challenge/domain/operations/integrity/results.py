@@ -90,11 +90,13 @@ def _differences_from_rubric(protocol: Protocol, rubric: Rubric) -> list[str]:
         metrics: list[Metric] | None = protocol.metrics
     except ValidationError:
         metrics = None
+    # A migration may spell out, in the protocol alone, a default that the rubric leaves absent or null.
+    stated = {name: value for name, value in rubric.settings.items() if value is not None}
     pairs = {
         "kind": (protocol.phase.task.kind, rubric.kind),
         "ground truth": (protocol.truth_sha256, rubric.truth_sha256),
         "verifier version": (protocol.verifier_version, rubric.verifier_version),
-        "settings": (protocol.settings, rubric.settings),
+        "settings": ({name: protocol.settings.get(name) for name in stated}, stated),
         "metrics": (metrics, rubric.metrics),
         "ranking": (protocol.ranking_rules, rubric.ranking.model_dump() if rubric.ranking else None),
         "splits": (protocol.split_sizes, {split: len(ids) for split, ids in rubric.splits.items()}),

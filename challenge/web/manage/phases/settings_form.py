@@ -105,4 +105,4 @@ class SettingsForm(forms.Form):
             self.fields[_FILLED_FROM] = forms.CharField(
                 widget=forms.HiddenInput, required=False, initial=filled_from
             )
-        self.order_fields([PRESET])
+        self.order_fields([PRESET, *(name for name in self._schemas if name not in (PRESET, "exclude"))])
