@@ -4,6 +4,8 @@ To add a kind, subclass `Verifier` and name the class in an entry point of the g
 Start with `verifier.py`, which has the five required methods. `capabilities.py` has the optional members.
 """
 
+from evaluation.contract.charts import Chart as Chart
+from evaluation.contract.charts import ConfusionMatrix, LineChart
 from evaluation.contract.context import Cache, Context
 from evaluation.contract.definitions import Metric, Settings
 from evaluation.contract.ground_truth import Case, Manifest, Truth, TruthReport, Votes
@@ -26,9 +28,11 @@ __all__ = [
     "Case",
     "CaseColumns",
     "CaseResult",
+    "ConfusionMatrix",
     "Context",
     "Flag",
     "Item",
+    "LineChart",
     "Manifest",
     "Metric",
     "Preset",

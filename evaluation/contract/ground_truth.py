@@ -1,6 +1,6 @@
 """The data types that describe a task's ground truth: its public list of cases, and its private files."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,7 +40,22 @@ class Manifest(Record):
     excluded: list[Case] = Field(
         [], description="The test cases that are not scored, because the setting `exclude` names them."
     )
+    ids: list[str] = Field(
+        [],
+        description=(
+            "The ids of the scored cases, in place of `cases`, for a table of many cases that need no "
+            "description."
+        ),
+    )
+    groupings: dict[str, list[str]] = Field(
+        {}, description="With `ids`, the names of the subgroups in each grouping, such as each site."
+    )
     details: Details = {}
+
+    @property
+    def case_ids(self) -> list[str]:
+        """Return the ids of the scored cases, whichever way they are listed."""
+        return self.ids or [case.id for case in self.cases]
 
 
 class Votes(NamedTuple):
@@ -81,6 +96,12 @@ class TruthReport:
     warnings: list[Problem] = field(default_factory=list)
     fingerprints: dict[str, list[str]] = field(default_factory=dict)
     guessable: list[Problem] = field(default_factory=list)
+    # With `Manifest.ids`: each case's unit, such as its patient, by which organizers can name all its cases.
+    units: Mapping[str, str] = field(default_factory=dict)
+    # Each case's split, "public" or "private", if the ground truth says so other than by `splits.csv`.
+    split_of: Mapping[str, str] = field(default_factory=dict)
+    # Given the scored ids of each split, it returns errors, such as for a split with one class, and warnings.
+    check_splits: Callable[[Mapping[str, Sequence[str]]], list[Problem]] = lambda splits: []
     aliases: dict[str, str] = field(default_factory=dict)
 
 

@@ -1,11 +1,12 @@
 """The data types for a submission's scores: per case, and as the stored Result of each test-set split."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
 from pydantic import Field, FiniteFloat, model_validator
 
+from evaluation.contract.charts import Chart
 from evaluation.contract.pooling import CaseColumns, Records
 from evaluation.contract.problems import Flag, Problem
 from evaluation.contract.records import Details, Record, Text, Values
@@ -70,6 +71,7 @@ class Scores:
     records: Mapping[str, Records] = field(default_factory=dict)  # For pooled metrics, by `Metric.source`.
     case_columns: CaseColumns | None = None  # In place of `cases`, if no metric has per-case values.
     details: Mapping[str, Details] = field(default_factory=dict)  # By split, and shown with its scores.
+    charts: Mapping[str, Sequence[Chart]] = field(default_factory=dict)  # By split.
     problems: list[Problem] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)
@@ -113,6 +115,7 @@ class Result(Record):
     groups: dict[str, dict[str, Values]] = {}
     parts: dict[str, dict[str, Spread]] = {}
     details: Details = {}
+    charts: list[Chart] = []
     cases: list[CaseResult] = []
     problems: list[Problem] = []
     flags: list[Flag] = []

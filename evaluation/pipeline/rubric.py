@@ -96,16 +96,22 @@ def make_rubric(
     try:
         votes, ratings_sha256 = ({}, None) if ratings is None else read_ratings(ratings, verifier.case_id)
         report = verifier.describe(truth, settings, context)
-        ids = [case.id for case in report.manifest.cases] if report.ids is None else report.ids
+        ids = report.manifest.case_ids if report.ids is None else report.ids
         families = [family for family in (ids, report.references) if family]
         find = _id_finder(verifier, ids, report)
         excluded = _excluded_ids(settings.exclude, families, find)
         cases = [case for case in report.manifest.cases if case.id not in excluded]
         excluded_cases = [case for case in report.manifest.cases if case.id in excluded]
-        manifest = report.manifest.model_copy(update={"cases": cases, "excluded": excluded_cases})
-        splits = read_splits(truth, families=families, excluded=excluded, find=find)
+        listed = [id_ for id_ in report.manifest.ids if id_ not in excluded]
+        manifest = report.manifest.model_copy(
+            update={"cases": cases, "excluded": excluded_cases, "ids": listed}
+        )
+        splits = read_splits(truth, families=families, excluded=excluded, find=find, declared=report.split_of)
         settings = settings.model_copy(update={"exclude": sorted(excluded)})
-        inspection_problems = verifier.inspect(truth, manifest, settings, context) if inspect else []
+        inspection_problems = [
+            *report.check_splits(splits),
+            *(verifier.inspect(truth, manifest, settings, context) if inspect else []),
+        ]
         if errors := [problem for problem in inspection_problems if problem.severity == "error"]:
             raise BadTruth(*errors)
         return Rubric(
@@ -171,6 +177,8 @@ def _id_finder(
     for case in report.manifest.cases:
         if case.unit:
             units[case.unit.casefold()].append(case.id)
+    for id_, unit in report.units.items():
+        units[unit.casefold()].append(id_)
     for id_ in report.references:
         path = PurePosixPath(id_.casefold())
         for name in {path.parts[0], path.name, path.stem, str(path.parent / path.stem)}:

@@ -175,7 +175,7 @@ def _records_of(rubric: Rubric, scores: Scores) -> PooledRecords | None:
     if not pooled_metrics(rubric.metrics):
         return None
     try:
-        return PooledRecords.of(scores, [case.id for case in rubric.manifest.cases])
+        return PooledRecords.of(scores, rubric.manifest.case_ids)
     except ValueError as error:
         raise RuntimeError(f"The {rubric.kind} scoring code (verifier) has a fault: {error}.") from error
 
@@ -200,7 +200,7 @@ def _submission_encoding_warnings(submission: Bundle, brief: Brief) -> list[Prob
     If the file or its folder is named after a test case, the warning is tied to that case. It is then shown
     only with the scores of the split, public or private, that has the case.
     """
-    ids = {case.id for case in brief.manifest.cases}
+    ids = set(brief.manifest.case_ids) if submission.encoding_notes else set()
     warnings = []
     for warning in encoding_warnings(submission):
         path = PurePosixPath(warning.file or "")
@@ -216,7 +216,7 @@ def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozense
     per_case = {metric.source for metric in rubric.metrics if metric.has_case_values}
     per_set = {metric.name for metric in rubric.metrics if metric.aggregation == "set"}
     scored_ids = sorted(case.id for case in scores.cases)
-    if per_case and scored_ids != sorted(case.id for case in rubric.manifest.cases):
+    if per_case and scored_ids != sorted(rubric.manifest.case_ids):
         raise RuntimeError(
             f"The {rubric.kind} scoring code (verifier) skipped or repeated a test case. It must score each "
             "exactly once."
@@ -261,6 +261,7 @@ def _split_result(
         groups=aggregate.by_group(rubric.metrics, cases),
         parts=aggregate.by_part(cases),
         details=scores.details.get(split, {}),
+        charts=list(scores.charts.get(split, ())),
         cases=cases,
         problems=_limit_problems([problem for problem in problems if problem.case not in other_ids]),
         flags=[flag.model_copy(update={"splits": None}) for flag in scores.flags if belongs(flag)],

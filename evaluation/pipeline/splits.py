@@ -1,6 +1,6 @@
 """Read `splits.csv`, which assigns each case of the ground truth to the public or the private split."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from evaluation import wording
 from evaluation.contract import BadTruth, Problem
@@ -15,18 +15,25 @@ def read_splits(
     families: Sequence[Sequence[str]],
     excluded: Collection[str],
     find: Callable[[str], list[str]],
+    declared: Mapping[str, str],
 ) -> dict[str, list[str]]:
     """Read the ground truth's `splits.csv`, and return the ids in each non-empty split, public or private.
 
     Without that file, all ids are in the one split `all`. `families` holds the list of test case ids, and
     that of any hidden reference files. The file must assign either all ids of a list or none, which puts the
-    whole list in every split. `find` turns the name in a row of the file into ids.
+    whole list in every split. `find` turns the name in a row of the file into ids. `declared` has each case's
+    split if the ground truth gives it in another way, such as in a column of its table.
     """
     included = [[id_ for id_ in family if id_ not in excluded] for family in families]
     scored = [id_ for family in included for id_ in family]
     entry = truth.find("splits.csv")
     if entry is None:
-        return {ALL: scored}
+        return _by_split(scored, declared) if declared else {ALL: scored}
+    if declared:
+        message = (
+            f"The ground truth assigns its cases to splits both in {entry.name} and in a column. Keep one."
+        )
+        raise BadTruth(Problem.error("splits", message, file=entry.name))
 
     errors: list[str] = []
     split_of: dict[str, str] = {}
@@ -48,5 +55,10 @@ def read_splits(
         raise BadTruth(
             *(Problem.error("splits", f"{entry.name} {error}.", file=entry.name) for error in errors[:50])
         )
+    return _by_split(scored, split_of)
+
+
+def _by_split(scored: Sequence[str], split_of: Mapping[str, str]) -> dict[str, list[str]]:
+    """List the ids in each split that has any. An id without a split is in every one."""
     names = [name for name in (PUBLIC, PRIVATE) if any(split_of.get(id_) == name for id_ in scored)]
     return {name: [id_ for id_ in scored if split_of.get(id_, name) == name] for name in names}

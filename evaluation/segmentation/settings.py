@@ -8,12 +8,11 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from evaluation import wording
-from evaluation.contract import Details
+from evaluation.common.preset_settings import ADVANCED, PRESET_HELP, PresetSettings
 from evaluation.segmentation.files.settings import FileSettings
 from evaluation.segmentation.metric_catalog import MetricName
 from evaluation.segmentation.presets import PRESETS, PresetName
 
-ADVANCED: Details = {"advanced": True}  # The organizers' form folds such a setting away.
 DEFAULT_TOLERANCE_MM = 1.0
 
 
@@ -56,10 +55,10 @@ class GroupRule(BaseModel):
         return (self.first or 0) <= numbers[-1] and (self.last is None or numbers[-1] <= self.last)
 
 
-class SegmentationSettings(FileSettings):
-    preset: PresetName | None = Field(
-        None, description="A known challenge, which fills in the other settings and the ranking."
-    )
+class SegmentationSettings(FileSettings, PresetSettings):
+    PRESETS = PRESETS
+
+    preset: PresetName | None = Field(None, description=PRESET_HELP)
     metrics: list[MetricName] = Field(
         ["dice", "nsd"],
         min_length=1,
@@ -207,13 +206,6 @@ class SegmentationSettings(FileSettings):
         json_schema_extra=ADVANCED,
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_in_the_preset(cls, given: object) -> object:
-        if isinstance(given, dict) and (preset := PRESETS.get(str(given.get("preset")))):
-            return preset.settings | given
-        return given
-
     @field_validator("metrics")
     @classmethod
     def _each_metric_once(cls, metrics: list[MetricName]) -> list[MetricName]:
@@ -253,33 +245,14 @@ class SegmentationSettings(FileSettings):
             )
         return self
 
-    @model_validator(mode="after")
-    def _the_preset_has_an_effect(self) -> Self:
-        """Refuse a preset that is overridden in full, as when only its name is edited in an exported file."""
-        if self.preset is None or not (overridden := self.differences_from_preset()):
-            return self
-        for other in (None, *PRESETS):
-            if not self._differences_from(other):
-                source = f"those of the preset {other}" if other else "the defaults"
-                raise ValueError(
-                    f"the preset is {self.preset}, but the other settings are {source}. To use "
-                    f"{self.preset}, remove these settings: {wording.listing(overridden)}"
-                )
-        return self
-
-    def differences_from_preset(self) -> list[str]:
-        """List the settings that can change a score, and whose values are not those of the chosen preset."""
-        return self._differences_from(self.preset) if self.preset else []
-
-    def _differences_from(self, preset: str | None) -> list[str]:
-        original = type(self).model_validate(PRESETS[preset].settings if preset else {})
-        free = {"preset", "exclude", "groups", "pictures", "missing", "strip_suffixes"}
+    def free_of(self, original: Self) -> set[str]:
+        free = {"exclude", "groups", "pictures", "missing", "strip_suffixes"}
         # A preset without labels takes any, and further metrics do not change those that it has.
-        if original.labels is None and preset == self.preset:
+        if self.preset and "labels" not in PRESETS[self.preset].settings:
             free |= {"labels", "regions", "ignore_label"}
         if set(self.metrics) >= set(original.metrics) and self.metrics[0] == original.metrics[0]:
             free.add("metrics")
-        return [name for name, value in self if name not in free and value != getattr(original, name)]
+        return free
 
     def groups_of(self, case: str) -> dict[str, str]:
         """Return a case's subgroup (such as CT) in each grouping (such as modality), by the first matching

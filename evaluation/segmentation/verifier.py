@@ -142,14 +142,8 @@ def _preset_warnings(truth: Bundle, settings: SegmentationSettings) -> list[Prob
     """Warn if the settings depart from the chosen preset, or if the ground truth seems to be of another data
     set.
     """
-    warnings = []
-    if changed := settings.differences_from_preset():
-        message = (
-            f"These settings differ from the preset {settings.preset}, so the scores may differ from that "
-            f"challenge's: {wording.listing(changed)}."
-        )
-        warnings.append(Problem.warning("preset-changed", message))
-    elif settings.preset and settings.labels:
+    warnings = settings.preset_warnings()
+    if settings.preset and settings.labels and not warnings:
         with suppress(BadTruth, IntakeError):  # With the setting labels, a dataset.json need not be usable.
             dataset = read_label_names(truth)
             if dataset and dataset.labels.keys() != settings.labels.keys():

@@ -411,6 +411,7 @@ def _limit_to_feedback(result: Result, feedback: str, metrics: list[Metric]) -> 
     """
     if feedback == Feedback.FULL:
         return result
+    result = result.model_copy(update={"charts": [chart for chart in result.charts if not chart.revealing]})
     if feedback == Feedback.SUMMARY:
         return result.model_copy(update={"cases": [], "problems": [], "artifacts": []})
     secret = _revealing_metrics(metrics)

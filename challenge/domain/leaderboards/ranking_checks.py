@@ -44,6 +44,7 @@ class Breakdowns:
     def groupings(self) -> list[str]:
         rubric = self.source if isinstance(self.source, Rubric) else rubrics.of(self.source)
         declared = {grouping for case in rubric.manifest.cases for grouping in case.groups}
+        declared |= rubric.manifest.groupings.keys()
         return sorted(declared.union(*(result.groups for result in self._results)) - {PART})
 
     @cached_property

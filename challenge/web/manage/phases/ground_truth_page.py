@@ -156,7 +156,7 @@ def _rescore_context(rescore: Rescore) -> Context:
 
 def _describe_splits(rubric: Rubric) -> list[str]:
     """Describe the size of each split of the ground truth, such as "40 in public"."""
-    case_ids = {case.id for case in rubric.manifest.cases}
+    case_ids = set(rubric.manifest.case_ids)
     descriptions = []
     for split, ids in rubric.splits.items():
         case_count = len(case_ids.intersection(ids))
