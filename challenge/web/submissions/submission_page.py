@@ -23,7 +23,7 @@ from challenge.http.limits import parses_result, rate_limit
 from challenge.models import SplitResult, User
 from challenge.web.common import metric_columns
 from challenge.web.common.requests import Context, challenge_context, current_user
-from challenge.web.submissions import result_tables
+from challenge.web.submissions import result_charts, result_tables
 from challenge.web.submissions.forms import DecisionForm, DetailsForm
 from challenge.web.submissions.pictures import Pictures
 from evaluation.contract import Verifier
@@ -131,6 +131,8 @@ def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictur
         "open_flags": flags.count_open(view),
         "part_table": result_tables.part_table(result, metrics),
         "case_table": result_tables.case_table(list(cases), metrics, request.GET.get("metric")),
+        "figures": result_charts.figures(result),
+        "matrices": result_charts.matrices(result),
         "panel": panel,
         "panel_shows": verifier.panel_shows,
         # The template calls this only if it could show the link, which saves several queries otherwise.

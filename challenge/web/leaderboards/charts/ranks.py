@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from challenge.web.leaderboards.charts.canvas import LEFT, RIGHT, ROW, WIDTH, Canvas, Figure, shortened
+from challenge.web.common.canvas import LEFT, RIGHT, ROW, WIDTH, Canvas, Figure, shortened
 from evaluation import wording
 from evaluation.contract import Metric
 

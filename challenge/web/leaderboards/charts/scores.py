@@ -8,7 +8,7 @@ import numpy as np
 from challenge.domain.analysis.comparisons import Comparison
 from challenge.domain.common import phases
 from challenge.domain.leaderboards.rows import Row
-from challenge.web.leaderboards.charts.canvas import LEFT, ROW, WIDTH, Canvas, Figure, Scale, shortened
+from challenge.web.common.canvas import LEFT, ROW, WIDTH, Canvas, Figure, Scale, shortened
 from challenge.web.leaderboards.tables import short_subgroup_label
 from evaluation.contract import Metric
 from evaluation.wording import score

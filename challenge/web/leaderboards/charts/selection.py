@@ -6,8 +6,8 @@ from uuid import UUID
 
 from challenge.domain.access import visibility
 from challenge.domain.analysis.case_statistics import MAX_CHARTED
+from challenge.web.common.canvas import Figure
 from challenge.web.leaderboards.charts import ranks, scores
-from challenge.web.leaderboards.charts.canvas import Figure
 from challenge.web.leaderboards.tables import subgroup_name
 
 

@@ -24,6 +24,7 @@ _COLOURS = {
     "rule": "#d9dfe0",
     "accent": "#0b6a70",
     "shade": "#e58a3a",
+    "violet": "#8250c4",
 }
 
 
@@ -74,9 +75,14 @@ class Canvas:
         self.height = height
         self._marks: list[SafeString] = []
 
-    def line(self, points: Iterable[tuple[float, float]], colour: str = "ink", width: float = 1) -> None:
+    def line(
+        self, points: Iterable[tuple[float, float]], colour: str = "ink", width: float = 1, dashes: str = ""
+    ) -> None:
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-        self._add("polyline", "stroke", colour, {"points": path, "fill": "none", "stroke-width": width})
+        dashed = {"stroke-dasharray": dashes} if dashes else {}
+        self._add(
+            "polyline", "stroke", colour, {"points": path, "fill": "none", "stroke-width": width, **dashed}
+        )
 
     def dot(
         self, x: float, y: float, radius: float = 3.5, colour: str = "accent", opacity: float = 1
