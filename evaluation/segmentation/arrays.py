@@ -23,8 +23,8 @@ def score_arrays(
     ValueError.
     """
     # These load Numba, which the site's web process never needs.
+    from evaluation.common.grids import Grid
     from evaluation.segmentation.case_scores import CaseScorer
-    from evaluation.segmentation.volumes.grid import Grid
     from evaluation.segmentation.volumes.labelmap import Workspace, label_map_of_array, labels_of_array
 
     parsed = SegmentationSettings.model_validate(settings)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from evaluation.common.grids import Grid
 from evaluation.contract import Details, Values
 from evaluation.segmentation.metric_catalog import DEFINITIONS, MetricName
 from evaluation.segmentation.metrics.comparison import RegionComparison, worst_value
 from evaluation.segmentation.metrics.masks import MaskPair, VoxelCounts, draw_region
 from evaluation.segmentation.regions import Region, Targets
 from evaluation.segmentation.settings import SegmentationSettings
-from evaluation.segmentation.volumes.grid import Grid
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace
 
 

@@ -7,13 +7,13 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from evaluation.common.grids import Grid
 from evaluation.contract import BadTruth, Case, Context, Manifest, Problem
 from evaluation.intake import Bundle
 from evaluation.segmentation.case_scores import CaseScorer
 from evaluation.segmentation.files.reading import CaseReader
 from evaluation.segmentation.regions import Targets
 from evaluation.segmentation.settings import SegmentationSettings
-from evaluation.segmentation.volumes.grid import Grid
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace
 
 T = TypeVar("T")

@@ -1,12 +1,12 @@
 """Describe a segmentation task's metrics, ranking and labels to the site and to participants."""
 
 from evaluation import wording
+from evaluation.common.grids import Grid
 from evaluation.contract import Manifest, Metric, RankingRules
 from evaluation.segmentation.metric_catalog import DEFINITIONS, MetricName
 from evaluation.segmentation.presets import PRESETS
 from evaluation.segmentation.regions import Targets
 from evaluation.segmentation.settings import SegmentationSettings
-from evaluation.segmentation.volumes.grid import Grid
 
 
 def leaderboard_metrics(settings: SegmentationSettings, manifest: Manifest) -> list[Metric]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from evaluation.common.grids import Grid
 from evaluation.contract import Case, CaseResult, Context, Problem, Records, Scores, Truth
 from evaluation.intake import Bundle
 from evaluation.segmentation.case_scores import CaseScores
@@ -12,7 +13,6 @@ from evaluation.segmentation.files import filenames
 from evaluation.segmentation.files.matching import match_submission
 from evaluation.segmentation.settings import SegmentationSettings
 from evaluation.segmentation.visualization.worst_cases import WorstCasePainter
-from evaluation.segmentation.volumes.grid import Grid
 
 
 class _CaseOutcome(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 import SimpleITK
 from PIL import Image
 
+from evaluation.common.grids import Grid
 from evaluation.contract import Manifest
 from evaluation.intake import open_bundle
 from evaluation.segmentation.files import filenames
@@ -17,7 +18,6 @@ from evaluation.segmentation.files.matching import match_submission
 from evaluation.segmentation.files.reading import CaseReader, describe_cases, labels_in
 from evaluation.segmentation.files.settings import FileSettings
 from evaluation.segmentation.visualization.slices import Slicer
-from evaluation.segmentation.volumes.grid import Grid
 from evaluation.segmentation.volumes.labelmap import Workspace
 from tests.support.files import read_folder
 

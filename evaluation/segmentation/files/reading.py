@@ -6,6 +6,14 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
+from evaluation.common.grids import (
+    NO_REORDERING,
+    Affine,
+    Grid,
+    align_prediction,
+    check_picture_size,
+    describe_grid,
+)
 from evaluation.contract import BadTruth, Case, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.flat_images import FlatImage
@@ -15,14 +23,6 @@ from evaluation.segmentation.files.formats import Format, format_of, format_of_c
 from evaluation.segmentation.files.opening import open_file
 from evaluation.segmentation.files.settings import FileSettings
 from evaluation.segmentation.volumes import resampling
-from evaluation.segmentation.volumes.grid import (
-    NO_REORDERING,
-    Affine,
-    Grid,
-    align_prediction,
-    check_picture_size,
-    describe_grid,
-)
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace, labels_of, read_label_map
 
 _MAX_CASE_ID_BYTES = 255 - len(".nii.gz")  # File systems allow a name 255 bytes.

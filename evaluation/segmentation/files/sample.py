@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from zlib_ng import gzip_ng
 
+from evaluation.common.grids import Grid
 from evaluation.contract import Manifest
 from evaluation.segmentation import baseline
 from evaluation.segmentation.files.formats import Format, format_of_case, prediction_name
 from evaluation.segmentation.files.settings import FileSettings
-from evaluation.segmentation.volumes.grid import Grid
 
 
 def write_sample(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluation import wording
+from evaluation.common.grids import NO_REORDERING, Grid, Reordering, declared_reordering
 from evaluation.contract import Case, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.flat_images import FlatImage
@@ -13,7 +14,6 @@ from evaluation.intake.imaging.volumes import Header, Volume
 from evaluation.segmentation.files import filenames, masks
 from evaluation.segmentation.files.formats import prediction_name
 from evaluation.segmentation.files.opening import open_file
-from evaluation.segmentation.volumes.grid import NO_REORDERING, Grid, Reordering, declared_reordering
 
 _SOFT_TISSUE_HU = -160, 240
 _AIR_HU = -500  # Only a CT reaches below it. A modality's name would not tell whether it was normalized.

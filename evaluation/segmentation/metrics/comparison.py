@@ -4,13 +4,13 @@ import math
 from functools import cached_property
 from typing import assert_never
 
+from evaluation.common.grids import Grid
 from evaluation.segmentation.metric_catalog import DEFINITIONS, MetricName
 from evaluation.segmentation.metrics import distances
 from evaluation.segmentation.metrics.lesions import ComponentComparison, LesionWiseComparison
 from evaluation.segmentation.metrics.masks import MaskPair
 from evaluation.segmentation.metrics.surfaces import Surface, find_surfaces, surface_dice
 from evaluation.segmentation.settings import SegmentationSettings
-from evaluation.segmentation.volumes.grid import Grid
 from evaluation.segmentation.volumes.labelmap import Workspace
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from evaluation.common.grids import Grid
 from evaluation.segmentation.volumes import blocks
 from evaluation.segmentation.volumes.bits import count_bits, equal_bits
 from evaluation.segmentation.volumes.blocks import COUNT, FIRST_BLOCK, LAST_BLOCK, Table, Words, unpack
-from evaluation.segmentation.volumes.grid import Grid
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace
 
 _NO_VOXEL = 1 << 30  # A coordinate beyond every volume.

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from surface_distance import lookup_tables
 
+from evaluation.common.grids import Grid
 from evaluation.segmentation.metrics import corners
 from evaluation.segmentation.metrics.masks import MaskPair
 from evaluation.segmentation.volumes.blocks import Table, Words
-from evaluation.segmentation.volumes.grid import Grid
 from evaluation.segmentation.volumes.labelmap import Workspace
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from nibabel.orientations import io_orientation
 from numpy.typing import NDArray
 
-from evaluation.segmentation.volumes.grid import Grid
+from evaluation.common.grids import Grid
 
 # NIfTI's world axes point right, forward and up. Each plane has the world axes that run through it, down
 # its picture and across it, and the letters of its top and left edges. Those are always the positive ends.

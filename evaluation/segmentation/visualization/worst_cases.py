@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from evaluation import wording
 from evaluation.common.album import Album
+from evaluation.common.grids import Grid
 from evaluation.contract import Artifact, Case, Context, Details, Truth
 from evaluation.intake import Bundle, IntakeError
 from evaluation.segmentation.cases import CasePool
@@ -18,7 +19,6 @@ from evaluation.segmentation.files.scans import grey_slices
 from evaluation.segmentation.visualization import drawing
 from evaluation.segmentation.visualization.planes import planes_of
 from evaluation.segmentation.visualization.slices import Slicer, worst_slices
-from evaluation.segmentation.volumes.grid import Grid
 
 log = logging.getLogger(__name__)
 _MAX_CAPTION_ORGANS = 3

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from evaluation import wording
+from evaluation.common.grids import NO_REORDERING, Reordering
 from evaluation.intake import IntakeError
 from evaluation.intake.imaging.volumes import ArrayVolume, Header, Volume, checked_shape
 from evaluation.segmentation.volumes import blocks
-from evaluation.segmentation.volumes.grid import NO_REORDERING, Reordering
 
 MAX_LABEL = 65_535
 # No data set has this many labels in one map, but nearly every scan has this many grey values.

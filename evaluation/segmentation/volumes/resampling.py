@@ -8,12 +8,12 @@ from numba import njit
 from numpy.typing import NDArray
 
 from evaluation import wording
+from evaluation.common.grids import Affine, Grid, comparable_affines, declared_reordering
 from evaluation.contract import Problem
 from evaluation.intake import IntakeError
 from evaluation.intake.imaging.volumes import Header
 from evaluation.segmentation.volumes import blocks
 from evaluation.segmentation.volumes.blocks import Places, Slots, Table, Voxels, pack
-from evaluation.segmentation.volumes.grid import Affine, Grid, comparable_affines, declared_reordering
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace, storage, words_in
 
 # A prediction may have this many voxels, or twice as many as its case if that is more.

@@ -6,11 +6,11 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from evaluation.common.grids import Grid
 from evaluation.intake import open_bundle
 from evaluation.intake.imaging.nifti import open_volume
 from evaluation.pipeline import scoring
 from evaluation.segmentation.files.scans import grey_slices
-from evaluation.segmentation.volumes.grid import Grid
 from tests.evaluation.segmentation.test_real_files import AFFINE, ORGANS, SENT, TRUTH, assert_scored_as
 from tests.support.files import nifti, patched
 from tests.support.scoring import reference, rubric_of, score

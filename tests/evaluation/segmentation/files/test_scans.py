@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import SimpleITK
 
+from evaluation.common.grids import Grid
 from evaluation.intake import open_bundle
 from evaluation.segmentation.files.scans import check_scans, grey_slices
 from evaluation.segmentation.visualization.planes import planes_of
-from evaluation.segmentation.volumes.grid import Grid
 from tests.support.label_maps import by_itk, itk_image, picture
 
 AFFINE = np.diag([2.0, 4, 6, 1])
