@@ -6,32 +6,45 @@ from pathlib import Path
 from challenge.infrastructure.csv_text import csv_text
 from evaluation.contract import Metric, Result
 
+# `medalist rank` gives columns of these names another meaning.
+_RESERVED = (
+    "case",
+    "case_id",
+    "region",
+    "part",
+    "task",
+    "team",
+    "algorithm",
+    "metric",
+    "value",
+    "weight",
+    "unit",
+)
+
 
 def write_csv(result: Result, metrics: Sequence[Metric], path: Path) -> None:
     """Write the columns `case` and `region`, one for each grouping, and one for each metric with per-case
     values.
 
-    A metric that has no values per region, such as clDice, is in a row of the case whose region is empty. An
-    empty cell is a value that does not apply.
+    A case's own value is in a row whose region is empty, if none of its regions has a value of that metric.
+    An empty cell is a value that does not apply.
     """
     path.write_text(csv_text(_rows(result, metrics)), "utf-8", newline="")
 
 
 def _rows(result: Result, metrics: Sequence[Metric]) -> Iterator[list[object]]:
     names = list(dict.fromkeys(metric.source for metric in metrics if metric.has_case_values))
-    by_region = {name for case in result.cases for values in case.parts.values() for name in values}
-    whole_case = set(names) - by_region
     groupings = sorted({grouping for case in result.cases for grouping in case.groups})
-    yield ["case", "region", *groupings, *names]
+    headings = [f"group_{name}" if name.casefold() in (*_RESERVED, *names) else name for name in groupings]
+    yield ["case", "region", *headings, *names]
     for case in result.cases:
         groups = [case.groups.get(grouping) for grouping in groupings]
-        if whole_case:
-            yield [
-                case.id,
-                "",
-                *groups,
-                *(case.metrics.get(name) if name in whole_case else None for name in names),
-            ]
-        for region, values in case.parts.items():
-            if values.keys() & set(names):
-                yield [case.id, region, *groups, *map(values.get, names)]
+        regions = {region: values for region, values in case.parts.items() if values.keys() & set(names)}
+        own = [
+            case.metrics.get(name) if all(values.get(name) is None for values in regions.values()) else None
+            for name in names
+        ]
+        if not regions or own.count(None) < len(own):
+            yield [case.id, "", *groups, *own]
+        for region, values in regions.items():
+            yield [case.id, region, *groups, *map(values.get, names)]

@@ -76,6 +76,10 @@ def score(
         print(json.dumps(result.model_dump(mode="json"), allow_nan=False))
     else:
         print_result(result, rubric.metrics)
+    if csv_file and not any(metric.has_case_values for metric in rubric.metrics):
+        stop(
+            WRONG_USE, f"{csv_file} was not written, because none of these metrics has a value for each case."
+        )
     if csv_file:
         try:
             # An invalid submission gives only the header, so that no earlier table passes for its scores.

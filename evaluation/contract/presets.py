@@ -1,6 +1,7 @@
 """The classes with which scoring code describes how a known challenge is scored and ranked."""
 
-from typing import Annotated, Literal
+from collections.abc import Collection
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -51,6 +52,22 @@ class RankingRules(Record):
     part_columns: list[str] = Field(
         [], description="The metrics for which the leaderboard also has a column for each part."
     )
+
+    def limited_to(self, available: Collection[str]) -> Self | None:
+        """Drop the metrics and tie-breaks that are not `available`. Return None if no metric is left to rank
+        on.
+        """
+        metrics = [name for name in self.metrics if name in available]
+        if not metrics:
+            return None
+        return self.model_copy(
+            update={
+                "metrics": metrics,
+                "weights": {name: weight for name, weight in self.weights.items() if name in metrics},
+                "tie_breaks": [name for name in self.tie_breaks if name in available],
+                "part_columns": [name for name in self.part_columns if name in available],
+            }
+        )
 
 
 class Preset(Record):

@@ -114,6 +114,7 @@ def make_rubric(
         ]
         if errors := [problem for problem in inspection_problems if problem.severity == "error"]:
             raise BadTruth(*errors)
+        ranking = verifier.ranking(settings, manifest)
         return Rubric(
             kind=kind,
             verifier_version=verifier.version,
@@ -127,6 +128,7 @@ def make_rubric(
             splits=splits,
             warnings=[
                 *report.warnings,
+                *_preset_ranking_warnings(verifier, settings, ranking),
                 *inspection_problems,
                 *encoding_warnings(truth),
                 *(encoding_warnings(ratings) if ratings else []),
@@ -138,7 +140,7 @@ def make_rubric(
             ratings_sha256=ratings_sha256,
             fingerprints=report.fingerprints,
             guessable=report.guessable,
-            ranking=verifier.ranking(settings, manifest),
+            ranking=ranking,
         )
     except IntakeError as error:
         raise BadTruth(Problem.unreadable(error)) from error
@@ -209,6 +211,24 @@ def _excluded_ids(
             Problem.error("exclude", "The setting exclude leaves nothing to score. Exclude fewer cases.")
         )
     return excluded
+
+
+def _preset_ranking_warnings(
+    verifier: Verifier[Settings], settings: Settings, ranking: RankingRules | None
+) -> list[Problem]:
+    """Warn if the settings have dropped a metric or a part on which the chosen preset ranks."""
+    preset = verifier.presets.get(getattr(settings, "preset", None) or "")
+    if preset is None or preset.ranking is None:
+        return []
+    kept = [*ranking.metrics, *ranking.tie_breaks] if ranking else []
+    names = dict.fromkeys([*preset.ranking.metrics, *preset.ranking.tie_breaks])
+    if not (dropped := [name for name in names if name not in kept]):
+        return []
+    message = (
+        f"The preset ranks teams on {wording.listing(dropped)}, which these settings do not have. That part "
+        "of its ranking is left out. Check the phase's Ranking page."
+    )
+    return [Problem.warning("preset-ranking", message)]
 
 
 def _unknown_rating_warnings(votes: Mapping[str, object], ids: Sequence[str]) -> list[Problem]:

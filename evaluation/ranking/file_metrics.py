@@ -36,6 +36,8 @@ class FileMetric:
         scores = self.scores
         layers = [scores.regions.index(name) for name in ([region] if region else self._regions_of_a_case)]
         values = np.where(scores.missing, self.worst or 0, scores.values)[:, layers]
+        if len(layers) > 1 and scores.regions[layers[0]] == "":
+            values[:, 1:] = np.where(np.isnan(values[:, :1]), values[:, 1:], math.nan)
         in_subgroup = np.array([subgroup in ("", scores.subgroups[case]) for case in scores.cases])
         has_value = ~np.isnan(values).all(axis=(0, 1))
         used = np.flatnonzero(in_subgroup & (has_value | ~has_value.any()))
@@ -57,11 +59,11 @@ class FileMetric:
 
     @property
     def _regions_of_a_case(self) -> list[str]:
-        """List the regions whose mean is a case's value. Rows without a region give that value directly."""
+        """List the regions whose mean is a case's value. A row without a region gives that value directly."""
         scores = self.scores
         has_own_value = "" in scores.regions and not np.isnan(scores.values[:, 0]).all()
         if has_own_value and not (self.cases_first and self.regions):
-            return [""]
+            return ["", *self.regions]
         return self.regions or scores.regions
 
 

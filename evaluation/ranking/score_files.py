@@ -103,11 +103,13 @@ def read_scores(
             f"has no column {grouping} to rank within. It has {wording.listing(filter(None, headings))}"
         )
     optional = ["task", _REGION, *([] if is_wide else ["metric"]), *filter(None, [subgroup_column])]
-    rows = data.rows([*required, *value_columns], optional, ())
+    rows = data.rows([*required, *value_columns], [*optional, "weight", "unit"], ())
     if not rows:
         message = f"{files.name} has no rows of scores. Add one row for each algorithm and case."
         raise IntakeError("empty", message, files.name)
 
+    if is_wide and {"case", "weight", "unit"} <= set(headings):
+        _refuse_weights_and_units(files, rows)
     used = {"case": "case", "algorithm": "algorithm", "task": "task", "subgroup": subgroup_column}
     # In a long table, such columns may be mere remarks, so they count only where they are needed.
     if is_wide or metrics or grouping in REGION_COLUMNS or _has_repeats(rows):
@@ -228,6 +230,17 @@ def _refuse_summary_rows(files: Bundle, rows: list[Row], keys: list[_Key]) -> No
             )
 
 
+def _refuse_weights_and_units(files: Bundle, rows: list[Row]) -> None:
+    """Refuse a site's export whose cases have unequal weights or belong together, which would be ignored."""
+    for row in rows:
+        if row.cells["weight"] != rows[0].cells["weight"] or row.cells["unit"] not in ("", row.cells["case"]):
+            problem = (
+                "has a case with its own weight or unit, but this command treats all cases as equal and "
+                "independent. To rank them so, remove the columns `weight` and `unit`"
+            )
+            raise _row_error(files, row, problem)
+
+
 def _cells(
     files: Bundle, rows: list[Row], keys: list[_Key], columns: list[str], *, is_wide: bool
 ) -> dict[tuple[str, str], dict[_Key, float]]:
@@ -298,6 +311,8 @@ def _metric_scores(
     # In a wide table, a cell that is empty for every team applies to none, even if empty cells are missing.
     is_due = has_value.any(axis=0) if is_wide else has_row.any(axis=0)
     missing = is_due & (~has_value if empty_is_missing or not is_wide else ~has_row)
+    if regions[0] == "" and has_value[:, 1:].any():
+        missing[:, 0] = False  # A case's own value is optional, since its regions can give it.
     takes_part = has_value.any(axis=(1, 2), keepdims=True)
     task = next(iter(cells)).task
     return MetricScores(task, metric, regions, cases, values, missing & takes_part, subgroups)

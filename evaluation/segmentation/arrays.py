@@ -38,7 +38,7 @@ def score_arrays(
             f"The arrays have the shapes {truth.shape} and {prediction.shape}. Give two 2D or 3D arrays of "
             "the same shape, with one label per voxel and no axis for the batch or the channels."
         )
-    steps = [float(step) for step in spacing_mm]
+    steps = np.asarray(spacing_mm, np.float64).ravel().tolist()
     if len(steps) != truth.ndim or not all(0 < step < math.inf for step in steps):
         raise ValueError(
             f"The spacing is {steps}. Give a positive voxel size for each of the {truth.ndim} axes."

@@ -58,6 +58,10 @@ class CaseScorer:
         for metric in self._region_metrics:
             values = [part[metric] for part in scores.parts.values()]
             scores.metrics[metric] = self._case_value(metric, values, grid, is_missing=is_missing)
+            if is_missing and self._settings.average == "cases-first" and values.count(None) == len(values):
+                # That average has no place for a case's own value, so its regions must carry it.
+                for part in scores.parts.values():
+                    part[metric] = scores.metrics[metric]
         if "cldice" in self._settings.metrics:
             masks = self.foreground(truth, prediction, grid)
             comparison = RegionComparison(masks, 0, self._settings, self._workspace)

@@ -45,10 +45,10 @@ def read_label_names(truth: Bundle) -> LabelNames | None:
             raise bad_file(f"gives {key!r} as {value!r}, not as a name with one label or a list of labels")
         entries.append((name, sorted({int(float(str(member))) for member in members})))
 
-    ignored = [label for name, members in entries if name == "ignore" for label in members]
+    ignored = [label for name, members in entries if name.casefold() == "ignore" for label in members]
     if len(ignored) > 1:
         raise bad_file("has more than one ignore label")
-    scored = [(name, members) for name, members in entries if name != "ignore" and members != [0]]
+    scored = [(name, members) for name, members in entries if name.casefold() != "ignore" and members != [0]]
     has_regions = any(len(members) > 1 for _, members in scored)
     names: dict[int, str] = {}
     for name, members in scored:

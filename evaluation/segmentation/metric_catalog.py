@@ -37,7 +37,8 @@ class Definition(NamedTuple):
 
 
 # An empty prediction's volume difference, false-negative volume and count difference are the ground truth's
-# own volume and number of lesions.
+# own
+# volume and number of lesions. A full prediction's false-positive volume tells whether there is any lesion.
 DEFINITIONS: dict[MetricName, Definition] = {
     "dice": Definition("Dice", "share"),
     "nsd": Definition("NSD", "share"),
@@ -48,7 +49,7 @@ DEFINITIONS: dict[MetricName, Definition] = {
     "hd95_pooled_edge_voxels": Definition("HD95 by pooled edge voxels", "distance"),
     "assd": Definition("ASSD", "distance"),
     "volume_difference": Definition("Volume difference", "volume", revealing=True),
-    "false_positive_volume": Definition("False-positive volume", "volume"),
+    "false_positive_volume": Definition("False-positive volume", "volume", revealing=True),
     "false_negative_volume": Definition("False-negative volume", "volume", revealing=True),
     "lesion_count_difference": Definition("Lesion count difference", "count", revealing=True),
     "lesion_f1": Definition("Lesion F1", "share"),

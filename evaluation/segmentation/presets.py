@@ -3,6 +3,7 @@
 from typing import Literal
 
 from evaluation.contract import Details, Preset, RankingRules
+from evaluation.segmentation.files.settings import USUAL_SUFFIXES
 
 PresetName = Literal[
     "amos",
@@ -52,6 +53,8 @@ _FLARE_TOLERANCES_MM: Details = {  # In the order of the labels.
     "duodenum": 7.0,
     "left kidney": 3.0,
 }
+# The data sets that keep their scans beside their label maps can be read only with the usual suffixes.
+_OWN_LAYOUT: Details = {"strip_suffixes": list(USUAL_SUFFIXES)}
 
 
 def _numbered(*names: str) -> Details:
@@ -70,6 +73,7 @@ def _brats(track: str, tumours: str, *, dilations: int, negligible_mm3: float) -
         settings={
             "metrics": ["lesion_dice", "lesion_hd95", "dice", "hd95"],
             "labels": _numbered("non-enhancing core", "oedema", "enhancing tumour"),
+            **_OWN_LAYOUT,
             "regions": {"WT": [1, 2, 3], "TC": [1, 3], "ET": [3]},
             "both_empty": "best",
             "worst_distance_mm": 374.0,
@@ -100,6 +104,7 @@ PRESETS: dict[str, Preset] = {
         ),
         settings={
             "labels": _numbered("kidney", "tumor", "cyst"),
+            **_OWN_LAYOUT,
             "regions": {"kidney_and_mass": [1, 2, 3], "mass": [2, 3], "tumor": [2]},
             "tolerance_mm": {
                 "kidney_and_mass": 1.0330772532390826,
@@ -126,6 +131,7 @@ PRESETS: dict[str, Preset] = {
         settings={
             "metrics": ["dice", "false_positive_volume", "false_negative_volume"],
             "labels": _numbered("lesion"),
+            **_OWN_LAYOUT,
             "truth_empty": "skip",
             "connectivity": 18,
         },
@@ -144,6 +150,7 @@ PRESETS: dict[str, Preset] = {
         settings={
             "metrics": ["dice", "volume_difference", "lesion_count_difference", "lesion_f1"],
             "labels": _numbered("lesion"),
+            **_OWN_LAYOUT,
             "both_empty": "best",
         },
         ranking=RankingRules(
@@ -192,6 +199,7 @@ PRESETS: dict[str, Preset] = {
             "metrics": ["thresholded_iou", "iou", "dice"],
             "labels": _numbered("lesion"),
             "both_empty": "best",
+            **_OWN_LAYOUT,
             "png_threshold": 128,
         },
     ),

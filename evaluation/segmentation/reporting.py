@@ -34,7 +34,7 @@ def leaderboard_metrics(settings: SegmentationSettings, manifest: Manifest) -> l
         return metric.model_copy(
             update={
                 "aggregation": "part-mean" if averages_cases_first else "mean",
-                "revealing": definition.revealing or (leaves_cases_out and name != "false_positive_volume"),
+                "revealing": definition.revealing or leaves_cases_out,
             }
         )
 
@@ -42,15 +42,16 @@ def leaderboard_metrics(settings: SegmentationSettings, manifest: Manifest) -> l
 
 
 def preset_ranking(settings: SegmentationSettings, manifest: Manifest) -> RankingRules | None:
-    """Return the ranking of the chosen preset, unless the settings have dropped a metric or region that it
-    needs.
+    """Return the ranking of the chosen preset, without the metrics and regions that the settings have
+    dropped.
     """
     rules = PRESETS[settings.preset].ranking if settings.preset else None
     if rules is None:
         return None
     regions = [region.name for region in Targets.of(manifest).regions]
-    available = {*settings.metrics, *(f"{metric}:{name}" for metric in settings.metrics for name in regions)}
-    return rules if available.issuperset([*rules.metrics, *rules.tie_breaks, *rules.part_columns]) else None
+    return rules.limited_to(
+        {*settings.metrics, *(f"{metric}:{name}" for metric in settings.metrics for name in regions)}
+    )
 
 
 def label_notes(manifest: Manifest) -> str:

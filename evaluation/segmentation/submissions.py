@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from evaluation.common.grids import Grid
-from evaluation.contract import Case, CaseResult, Context, Problem, Records, Scores, Truth
+from evaluation.contract import Case, CaseResult, Context, Details, Problem, Records, Scores, Truth
 from evaluation.intake import Bundle
 from evaluation.segmentation.case_scores import CaseScores
 from evaluation.segmentation.cases import CasePool
@@ -67,13 +67,20 @@ def score_submission(
             metrics=scores[case.id].metrics,
             parts=scores[case.id].parts,
             details={} if case.id in files else {"missing": True},
-            revealing=pictures.get(case.id, {})
-            | ({"lesions": lesions} if (lesions := scores[case.id].lesions) else {}),
+            revealing=pictures.get(case.id, {}) | _revealing(scores[case.id], settings),
         )
         for case in manifest.cases
     ]
     records = {"pooled_dice": _volumes(manifest.cases, scores)} if "pooled_dice" in settings.metrics else {}
     return Scores(cases=cases, records=records, problems=problems, artifacts=artifacts)
+
+
+def _revealing(scores: CaseScores, settings: SegmentationSettings) -> Details:
+    """Return what a case's scores say about its ground truth, beyond the metrics."""
+    revealing: Details = {"lesions": scores.lesions} if scores.lesions else {}
+    if settings.average == "cases-first":
+        revealing["true_parts"] = [region for region, counts in scores.voxels.items() if counts.truth]
+    return revealing
 
 
 def _volumes(cases: list[Case], scores: Mapping[str, CaseScores]) -> Records:

@@ -1,5 +1,6 @@
 """The scoring code for segmentation tasks. Numba is imported only when a method needs it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -84,7 +85,7 @@ class Segmentation(Verifier[SegmentationSettings]):
             ids=list(files),
             aliases=filenames.aliases(files),
             warnings=[
-                *_preset_warnings(truth, settings),
+                *_settings_warnings(truth, settings),
                 *filenames.layout_warnings(truth, files),
                 *warnings,
             ],
@@ -138,20 +139,26 @@ class Segmentation(Verifier[SegmentationSettings]):
         )
 
 
-def _preset_warnings(truth: Bundle, settings: SegmentationSettings) -> list[Problem]:
+def _settings_warnings(truth: Bundle, settings: SegmentationSettings) -> list[Problem]:
     """Warn if the settings depart from the chosen preset, or if the ground truth seems to be of another data
     set.
     """
     warnings = settings.preset_warnings()
-    if settings.preset and settings.labels and not warnings:
+    if settings.labels:
         with suppress(BadTruth, IntakeError):  # With the setting labels, a dataset.json need not be usable.
             dataset = read_label_names(truth)
-            if dataset and dataset.labels.keys() != settings.labels.keys():
+            if dataset and not _could_be_the_same(dataset.labels, settings.labels):
                 message = (
                     "The ground truth's dataset.json names the labels "
-                    f"{wording.listing(dataset.labels.values())}, but they are scored as "
-                    f"{wording.listing(settings.labels.values())}. To use dataset.json, choose no preset, "
-                    "or the preset nnunet."
+                    f"{wording.listing(dataset.labels.values())}, but the setting labels scores them as "
+                    f"{wording.listing(settings.labels.values())}. To use dataset.json, empty that setting."
                 )
-                warnings.append(Problem.warning("preset-labels", message))
+                warnings.append(Problem.warning("dataset-json-unused", message))
     return warnings
+
+
+def _could_be_the_same(one: Mapping[int, str], other: Mapping[int, str]) -> bool:
+    """Return whether two lists of labels have the same numbers, and agree on at least one name."""
+    return one.keys() == other.keys() and any(
+        one[label].casefold() == other[label].casefold() for label in one
+    )

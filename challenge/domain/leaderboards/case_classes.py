@@ -56,6 +56,9 @@ def count(
     for source in {metric.source for metric in metrics if metric.aggregation == "part-mean"}:
         for case in cases:
             parts = (part for part, values in case.parts.items() if values.get(source) is not None)
+            # These counts serve for all teams, so one team's false positives must not raise them.
+            if isinstance(true_parts := case.revealing.get("true_parts"), list):
+                parts = (str(part) for part in true_parts)
             strata[keys[case.id]][source].update(f"part {part}" for part in parts)
     if records:
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}

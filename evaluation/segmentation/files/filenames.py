@@ -62,24 +62,40 @@ def layout_warnings(truth: Bundle, files: Mapping[str, str]) -> list[Problem]:
     """Warn about files that might have been meant as cases, but are not among the label maps `files`."""
     owners, used = CaseFinder(files), set(files.values())
     has_volumes = not all(map(is_picture, used))
-    unused = []
+    folders = {PurePosixPath(name).parent for name in used}
+    unused, taken_as_scans = [], []
     for name in _candidates(truth):
         case = owners.case_of(name)
-        if name in used or (case and _is_expected_beside(truth, name, case, files[case])):
+        if name in used:
             continue
-        # Pictures beside volumes are previews, unless they are in the label maps' folders for no case.
-        if has_volumes and is_picture(name) and (case or not _is_named_like(name, files)):
+        has_case_name = bool(case and roles.case_named(name, {case.casefold(): case}))
+        if case and _is_expected_beside(truth, name, case, files[case]):
+            is_elsewhere = PurePosixPath(name).parent != PurePosixPath(files[case]).parent
+            if has_case_name and is_elsewhere and format_of(name) == format_of(files[case]):
+                taken_as_scans.append((name, files[case]))
+            continue
+        # A picture beside volumes is a preview, unless it could be the label map of a further case.
+        could_be_case = PurePosixPath(name).parent in folders or _is_named_like(name, files)
+        if has_volumes and is_picture(name) and (case or not could_be_case):
             continue
         unused.append(name)
-    if not unused:
-        return []
-    case, file = next(iter(files.items()))
-    message = (
-        f"These files are not scored as cases: {wording.listing(unused)}. If one is a case's label map, "
-        f"name and save it like {file}, which is the case {case}. If they are scans, move them into a "
-        "folder called images."
-    )
-    return [Problem.warning("unused-files", message, file=unused[0])]
+    warnings = []
+    if taken_as_scans:
+        scan, label_map = taken_as_scans[0]
+        message = (
+            f"Files such as {label_map} are used as the label maps, and those such as {scan} as their "
+            "scans. If it is the other way round, put the label maps in a folder called labels."
+        )
+        warnings.append(Problem.warning("taken-as-scan", message, file=scan))
+    if unused:
+        case, file = next(iter(files.items()))
+        message = (
+            f"These files are not scored as cases: {wording.listing(unused)}. If one is a case's label map, "
+            f"name and save it like {file}, which is the case {case}. If they are scans, move them into a "
+            "folder called images."
+        )
+        warnings.append(Problem.warning("unused-files", message, file=unused[0]))
+    return warnings
 
 
 class CaseFinder:
@@ -118,6 +134,8 @@ def _may_be_label_map(name: str) -> bool:
 def _find_label_maps(truth: Bundle, suffixes: Sequence[str]) -> dict[str, str]:
     names = _candidates(truth)
     if suffixes:
+        # Beside a folder such as `labelsTr`, a file such as `body/a_mask.nii.gz` is no label map.
+        names = [name for name in names if roles.in_labels_folder(truth, name)] or names
         names = _without_scans(truth, names, suffixes)
     files: dict[str, str] = {}
     for formats in _FORMAT_ORDER:
@@ -224,11 +242,12 @@ def _is_expected_beside(truth: Bundle, name: str, case: str, label_map: str) -> 
     word = roles.scan_word(name)
     if roles.is_by_product(truth, name) or (word is not None and not word[0]):
         return True
+    has_case_name = bool(roles.case_named(name, {case.casefold(): case}))
     if format_of(name) == Format.JPEG:
-        return True
+        return has_case_name or word is not None
     # Beside the label map `a`, the file `a_ct` could be a case of its own. Beside `a_seg`, it is a scan.
     is_marked = stem(label_map) != case or label_map.casefold().endswith(".seg.nrrd")
-    return is_marked and (word is not None or bool(roles.case_named(name, {case.casefold(): case})))
+    return is_marked and (word is not None or has_case_name)
 
 
 def _is_named_like(name: str, files: Mapping[str, str]) -> bool:

@@ -148,9 +148,15 @@ class _FileNames:
                 matches[name] = sorted({exact} | (by_postfix & by_folder) - named_exactly)
             elif format_of(name) == Format.NIFTI and ".nii" not in PurePosixPath(name).name.casefold():
                 matches[name] = []  # Such as `CASE/log.txt.gz`.
+            elif len(by_postfix) > 1 and not by_folder and (marked := self._case_before_suffix(name)):
+                matches[name] = [marked]  # Named as the ground truth's files may be.
             else:
                 matches[name] = sorted(by_postfix & by_folder or by_postfix | by_folder)
         return matches
+
+    def _case_before_suffix(self, name: str) -> str | None:
+        """Return the case whose id and one of the task's suffixes make up a file's name, if there is one."""
+        return self._known.get((roles.without_suffix(name, self._suffixes) or "").casefold())
 
     def _by_folder(self, path: str, max_folders: int) -> set[str]:
         """Find the cases that a path's folders name, alone or up to `max_folders` in a row joined by `_`."""
@@ -175,7 +181,9 @@ def _ambiguous_error(name: str, cases: Sequence[str], suggested: Mapping[str, st
 def _missing_cases_problem(cases: Sequence[str], example: str, *, is_allowed: bool) -> Problem:
     problem = f"No label map for {wording.count(len(cases), 'case')}: {wording.listing(cases, 200)}."
     if is_allowed:
-        return Problem.warning("missing-cases", f"{problem} Each missing case gets the worst score.")
+        return Problem.warning(
+            "missing-cases", f"{problem} Each missing case is scored as an empty prediction, or worse."
+        )
     return Problem.error("missing-cases", f"{problem} Name each file after its case, such as {example}.")
 
 

@@ -26,6 +26,12 @@ def in_images_folder(bundle: Bundle, name: str) -> bool:
     return any(folder.startswith("images") for folder in folders)
 
 
+def in_labels_folder(bundle: Bundle, name: str) -> bool:
+    """Return whether a folder in a file's path starts with `labels`, which marks the file as a label map."""
+    folders = name.removeprefix(bundle.root).casefold().split("/")[:-1]
+    return any(folder.startswith("labels") for folder in folders)
+
+
 def is_by_product(bundle: Bundle, name: str) -> bool:
     """Return whether a file is one of the extra masks that a known data set keeps beside its label maps."""
     return _BY_PRODUCT.search(name.removeprefix(bundle.root)) is not None

@@ -1,9 +1,12 @@
 """`medalist rank` on wide tables and tables with regions, with weights, tie-breaks and directions."""
 
+import numpy as np
 import pytest
 
+from challenge.cli.result_csv import write_csv
 from tests.evaluation.ranking.test_ranking import column, command, ranked
-from tests.support.files import write
+from tests.support.files import nifti, write, write_folder
+from tests.support.scoring import rubric_of, score
 
 AUTOPET = "team,dice,fpv,fnv\nA,.8,3,3\nB,.7,2,2\nC,.6,1,4\n"
 AUTOPET_METRICS = "--metric dice --metric fpv --metric fnv --lower fpv --lower fnv"
@@ -169,3 +172,36 @@ def test_a_long_tables_other_columns_are_remarks_unless_they_tell_rows_apart(fil
 def test_options_that_do_not_fit_the_table_are_refused(file, text, options, words):
     done = command(file(text), *options.split())
     assert (done.exit_code, words in done.stderr) == (2, True), done.stderr
+
+
+def test_the_tables_of_medalist_score_rank_as_a_site_does_with_empty_cases_and_any_grouping(tmp_path, file):
+    def folder(name, **cases):
+        maps = {
+            f"{case}.nii": nifti(np.array(labels, np.uint8)[:, None, None]) for case, labels in cases.items()
+        }
+        return write_folder(tmp_path / name, maps)
+
+    truth = folder("truth", a=[1, 1, 1], b=[0, 0, 0], c=[0, 0, 0])
+    sent = {
+        "A": folder("A", a=[1, 0, 0], b=[0, 0, 0], c=[0, 0, 0]),
+        "B": folder("B", a=[1, 1, 1], b=[1, 0, 0], c=[0, 0, 0]),
+    }
+    groups = [{"grouping": "task", "name": "one", "match": "a"}, {"grouping": "task", "name": "other"}]
+    rows = []
+    for team, predictions in sent.items():
+        write_csv(
+            score(predictions, truth, groups=groups, pictures=0),
+            rubric_of(truth).metrics,
+            tmp_path / "one.csv",
+        )
+        header, *lines = (tmp_path / "one.csv").read_text().splitlines()
+        rows += [f"{team},{line}" for line in lines]
+    table = file("\n".join([f"team,{header}", *rows]))
+    assert scores(table, "--metric dice") == pytest.approx({"A": (0.5 + 1 + 1) / 3, "B": (1 + 0 + 1) / 3})
+
+
+def test_a_sites_export_with_weights_is_refused(file):
+    table = file("team,case,unit,weight,score\nA,1,1,1,0.6\nA,2,2,0,0\nB,1,1,1,0.5\nB,2,2,0,1\n")
+    done = command(table, "--metric", "score")
+    assert done.exit_code == 2
+    assert "its own weight or unit" in " ".join(done.output.split())

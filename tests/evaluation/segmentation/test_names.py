@@ -72,7 +72,7 @@ def test_scans_and_logs_beside_the_predictions_are_no_label_maps(score_files):
 @pytest.mark.parametrize(
     ("sent", "truth", "words"),
     [
-        (["a_seg.nii", "a_1_seg.nii"], NESTED_IDS, "a_1_seg.nii could be for any of the cases a, a_1."),
+        (["a_pred.nii", "a_1_pred.nii"], NESTED_IDS, "a_1_pred.nii could be for any of the cases a, a_1."),
         (["a/a_1.nii", "a_1/a_1_1.nii"], NESTED_IDS, "a/a_1.nii could be for any of the cases a, a_1."),
         (["case_1/case_10_seg.nii", "case_10/case_10_seg.nii"], TRUTH, "case_1/case_10_seg.nii could be"),
     ],
@@ -137,3 +137,27 @@ def test_each_case_gets_its_own_file_or_the_submission_is_refused(score_files, i
     sent = {layout.format(id_, postfix): data for id_, data in zip(ids, (FULL, HALF, NONE), strict=True)}
     result = score_files(sent, {f"{id_}.nii": FULL for id_ in ids}, strip_suffixes=[])
     assert dice(result) == (dict(zip(ids, (1, 0.5, 0), strict=True)) if result.valid else {})
+
+
+def test_a_submission_may_be_named_like_the_ground_truth_even_if_one_id_begins_another(score_files):
+    result = score_files({"c_seg.nii": HALF, "c_2_seg.nii": FULL}, {"c_seg.nii": FULL, "c_2_seg.nii": FULL})
+    assert {case.id: case.metrics["dice"] for case in result.cases} == {"c": 0.5, "c_2": 1}
+
+
+@pytest.mark.parametrize(
+    ("label_map", "dice", "warning"),
+    [("labelsTr/a.nii", 1, "unused-files"), ("gt/a.nii", 0.5, "taken-as-scan")],
+)
+def test_a_body_mask_never_becomes_the_ground_truth_without_a_word(
+    folder, score_files, label_map, dice, warning
+):
+    truth = {label_map: FULL, "body/a_mask.nii": HALF}
+    assert score_files({"a.nii": FULL}, truth).metrics["dice"] == dice
+    assert [each.code for each in rubric_of(folder(truth), pictures=0).warnings] == [warning]
+
+
+def test_a_picture_among_the_label_maps_is_not_dropped_without_a_word(folder):
+    [warning] = rubric_of(
+        folder({"labels/liver.nii": FULL, "labels/kidney.png": b"", "labels/liver.png": b""})
+    ).warnings
+    assert "not scored as cases: labels/kidney.png." in warning.message

@@ -145,8 +145,14 @@ def test_a_changed_setting_wins_over_the_preset_and_is_pointed_out(folder):
     ]
 
 
-def test_a_preset_whose_metric_was_dropped_has_no_ranking(folder):
-    assert rubric_of(folder({"c.nii": line([1, 0], 1)}), preset="kits23", metrics=["dice"]).ranking is None
+def test_a_renamed_region_drops_only_its_tie_break_and_is_pointed_out(folder):
+    truth = folder({"c.nii": line([1, 0], 1)})
+    rubric = rubric_of(truth, preset="kits23", regions={"tumour": [2]}, tolerance_mm=1)
+    assert (rubric.ranking.metrics, rubric.ranking.tie_breaks) == (["dice", "nsd"], [])
+    assert rubric.warnings[1].message.startswith(
+        "The preset ranks teams on dice:tumor, which these settings do not"
+    )
+    assert rubric_of(truth, preset="kits23", metrics=["iou"]).ranking is None
 
 
 @pytest.mark.parametrize(
@@ -163,4 +169,7 @@ def test_editing_only_the_presets_name_in_exported_settings_is_refused(before, s
 def test_a_preset_warns_of_a_dataset_json_from_another_data_set(folder):
     files = {"c.nii": line([1, 0], 1), "dataset.json": b'{"labels": {"background": 0, "prostate": 1}}'}
     [warning] = rubric_of(folder(files), preset="amos").warnings
-    assert "names the labels prostate, but they are scored as spleen, right kidney" in warning.message
+    assert (
+        "names the labels prostate, but the setting labels scores them as spleen, right kidney"
+        in warning.message
+    )

@@ -40,7 +40,7 @@ def test_a_ground_truth_without_any_label_has_the_label_one(score_files):
     assert dice_by_part(score_files({"a.nii": line(1)}, {"a.nii": line(0)})) == {"1": 0}
 
 
-BRAIN = {"background": 0, "whole tumor": [1, 2, 3], "tumor core": [2, 3], "enhancing tumor": 3, "ignore": 4}
+BRAIN = {"background": 0, "whole tumor": [1, 2, 3], "tumor core": [2, 3], "enhancing tumor": 3, "Ignore": 4}
 BRAIN_SETTINGS = {
     "regions": {"enhancing tumor": [3], "tumor core": [3, 2], "whole tumor": [1, 2, 3]},
     "ignore_label": 4,
@@ -143,6 +143,7 @@ def test_arrays_of_any_type_and_order_score_alike(convert):
         (np.zeros((1, 2, 2)), (1, 1), {}, r"shapes \(2, 2\) and \(1, 2, 2\)"),
         (np.full((2, 2), 0.4), (1, 1), {}, "The prediction array holds values such as 0.4"),
         (np.zeros((2, 2)), (1, 1, 1), {}, "a positive voxel size for each of the 2 axes"),
+        (np.zeros((2, 2)), 1.0, {}, "a positive voxel size"),
         (np.zeros((2, 2)), (1, 0), {}, "a positive voxel size"),
         (np.full((2, 2), 2), (1, 1), {"preset": "isles22"}, "labels that this task does not have: 2"),
         (np.zeros((2, 2)), (1, 1), {"metrics": ["pooled_dice"]}, "use the metric dice"),

@@ -135,3 +135,27 @@ def test_pooled_dice_has_an_interval_and_a_verdict(world):
         assert entry["metrics"]["pooled_dice"] == pytest.approx(expected, abs=1e-12)
         assert entry["standing"]["low"] < expected < entry["standing"]["high"]
     assert (good["standing"]["verdict"], poor["standing"]["verdict"]) == ("leads", "behind")
+
+
+def test_emptying_a_field_overrides_the_preset(world):
+    phase = world.phase(TRUTH, kind="segmentation", settings={"preset": "brats2023-gli"})
+    emptied = {"settings-regions": "", "settings-worst_distance_mm": ""}
+    world.organizer(phase).press(truth_page(phase), "Validate", **emptied)
+    world.work()
+    phase.refresh_from_db()
+    assert [phase.protocol.settings[name] for name in ("regions", "worst_distance_mm")] == [None, None]
+
+
+def test_another_teams_false_positives_do_not_uncover_a_subgroup_with_one_tumour(world):
+    truth = {f"{site}_{number}.nii": line(1, 10, 0, 10) for site in "ab" for number in range(15)}
+    truth |= {case: line(1, 10, 2, 10) for case in truth if case == "a_0.nii" or case.startswith("b")}
+    groups = [{"grouping": "site", "name": site, "match": f"{site}_*"} for site in "ab"]
+    phase = world.phase(
+        truth, kind="segmentation", settings={"preset": "nnunet", "groups": groups, "pictures": 0}
+    )
+    world.participant(phase, "bob").submit(phase, dict.fromkeys(truth, line(1, 10, 2, 10)))
+    world.work()
+    ann = world.participant(phase)
+    submission = ann.submit(phase, truth)
+    world.work()
+    assert ann.browser.get(f"/submissions/{submission}/result.json").json()["groups"] == {}

@@ -58,5 +58,6 @@ class PhaseForm(OrganizerModelForm):
 
     def __init__(self, data: QueryDict | None, *, instance: Phase) -> None:
         super().__init__(data, instance=instance)
-        if instance.protocol_id:  # Then the metric is chosen on the ranking page, which previews a change.
+        # Then the metric is chosen on the Ranking page, which shows a preset's rules and previews a change.
+        if instance.protocol_id or instance.first_settings.get("preset"):
             del self.fields["primary_metric"]

@@ -49,11 +49,15 @@ class SettingsForm(forms.Form):
     def values(self) -> dict[str, JsonValue]:
         """Return the scoring settings that were filled in on this form, by name."""
         values = {name: self.cleaned_data.get(name) for name in self._schemas}
-        if self._presets and values[PRESET] != self.initial[PRESET]:
-            # The fields still show the earlier preset's values, except where the organizer has typed.
-            for name in self._set_by_presets() - set(self.changed_data):
-                values[name] = None
-        return {name: value for name, value in values.items() if value is not None}
+        values = {name: value for name, value in values.items() if value is not None}
+        for name in self._set_by_presets():
+            if values.get(PRESET) != self.initial[PRESET] and name not in self.changed_data:
+                values.pop(name, None)  # The field still shows the value of the earlier preset.
+            elif self.add_prefix(name) in self.data:
+                values.setdefault(
+                    name, self._defaults[name]
+                )  # The preset must not fill an emptied field again.
+        return values
 
     def clean(self) -> None:
         try:

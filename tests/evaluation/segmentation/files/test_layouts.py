@@ -250,4 +250,4 @@ def test_messages_and_notes_suggest_this_tasks_own_name_and_format(upload, detai
         with upload(names) as submission:
             [problem] = match_submission(submission, cases, DEFAULTS, allow_missing=False)[1]
         assert problem.message.endswith(f"such as {example}.")
-    assert f"named like `{example}` and" in submission_notes(Manifest(cases=cases), DEFAULTS)
+    assert f"Name the files like `{example}` and" in submission_notes(Manifest(cases=cases), DEFAULTS)

@@ -85,6 +85,13 @@ def test_leaving_out_a_lesion_free_case_does_not_earn_a_good_false_positive_volu
     assert case_scores(None, EMPTY, truth_empty="skip") == LEFT_OUT | {"false_positive_volume": IMAGE_ML}
 
 
+def test_a_missing_case_with_an_empty_ground_truth_counts_when_cases_are_averaged_first(score_files):
+    result = score_files(
+        {"a.nii": LESION}, {"a.nii": LESION, "b.nii": EMPTY}, preset="nnunet", missing="zero"
+    )
+    assert result.metrics["dice"] == 0.5
+
+
 def test_a_missing_case_is_not_forgiven_its_negligible_lesion(score_files):
     truth = {"c.nii": LESION, "other.nii": LESION}
     result = score_files({"other.nii": EMPTY}, truth, preset="brats2023-gli", missing="zero")
@@ -114,12 +121,7 @@ def test_metrics_that_give_the_ground_truth_away_are_marked(folder, settings, al
     metrics = ["dice", *VOLUMES, "lesion_count_difference"]
     rubric = rubric_of(folder({"c.nii": LESION}), metrics=metrics, **settings)
     revealing = [metric.name for metric in rubric.metrics if metric.revealing]
-    assert revealing == [
-        *also_revealing,
-        "volume_difference",
-        "false_negative_volume",
-        "lesion_count_difference",
-    ]
+    assert revealing == [*also_revealing, *VOLUMES, "lesion_count_difference"]
 
 
 def test_a_label_names_its_variant_and_unit_and_lower_distances_are_better(folder):
