@@ -98,7 +98,9 @@ def describe_grid(header: Header, file: str, case: str) -> tuple[Details, list[P
     return details, warnings
 
 
-def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[Reordering, list[Problem]]:
+def align_prediction(
+    header: Header, grid: Grid, file: str, case: str, *, holds_labels: bool = True
+) -> tuple[Reordering, list[Problem]]:
     """Return the flips and axis order that line a predicted volume up with the ground truth, and any
     warnings.
 
@@ -114,7 +116,7 @@ def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[
         )
         raise IntakeError("not-3d", message, file)
     if grid.is_2d:
-        check_picture_size(header, grid, file)
+        check_picture_size(header, grid, file, holds_labels=holds_labels)
     if header.shape != grid.shape:
         hint = (
             " The file's axes are in reverse order, as in SimpleITK's arrays."
@@ -135,15 +137,16 @@ def align_prediction(header: Header, grid: Grid, file: str, case: str) -> tuple[
     return NO_REORDERING, warnings
 
 
-def check_picture_size(header: Header, grid: Grid, file: str) -> None:
+def check_picture_size(header: Header, grid: Grid, file: str, *, holds_labels: bool = True) -> None:
     """Raise IntakeError unless a prediction has the width and height of its 2D case."""
     if header.shape == grid.shape:
         return
     size = header.shape[:2] if header.is_2d else header.shape
     hint = " Its rows and columns are swapped." if header.shape == (*grid.shape[1::-1], 1) else ""
+    advice = ", and resize it with nearest neighbours" if holds_labels else ""
     message = (
         f"{file} is {wording.shape(size)}, but this case is {wording.shape(grid.shape[:2])} (width × height)."
-        f"{hint} Save the prediction at the input image's size, and resize it with nearest neighbours."
+        f"{hint} Save the prediction at the input image's size{advice}."
     )
     raise IntakeError("wrong-shape", message, file)
 

@@ -9,9 +9,10 @@ import os
 import posixpath
 import shutil
 import stat
+import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Self
@@ -50,6 +51,32 @@ class Bundle:
         member = self._members[name]
         with report_damage(name):
             return io.BufferedReader(_EntryStream(member.open(), name, member.size))
+
+    @contextmanager
+    def open_seekable(self, name: str, *, max_copy_bytes: int) -> Iterator[IO[bytes]]:
+        """Open a file of the upload for a reader that jumps around in it.
+
+        A file in a zip is first copied to a temporary file, because each jump back would unpack it again.
+        Raise IntakeError if it is damaged, or if such a copy would be larger than `max_copy_bytes`.
+        """
+        member = self._members[name]
+        with report_damage(name):
+            source = member.open()
+        with source:
+            if isinstance(source, io.FileIO | tarfile.ExFileObject):
+                yield source
+                return
+        if member.size > max_copy_bytes:
+            message = (
+                f"{name} unpacks to {wording.size(member.size)}, over the limit of "
+                f"{wording.size(max_copy_bytes)}. Leave out of it the data that is not scored."
+            )
+            raise IntakeError("too-large", message, name)
+        with tempfile.TemporaryFile(prefix="medalist-intake-") as copy:
+            with self.open(name) as stream:
+                shutil.copyfileobj(stream, copy, 1 << 20)
+            copy.seek(0)
+            yield copy
 
     def size_of(self, name: str) -> int | None:
         """Return the size in bytes of the upload's file with this path, or None if there is none."""

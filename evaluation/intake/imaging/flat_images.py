@@ -1,4 +1,4 @@
-"""Read a PNG or JPEG file as one value per pixel: a mask's exact values, or a scan's brightness."""
+"""Read a PNG or JPEG file as a mask's or an image's exact values, or its brightness."""
 
 import io
 
@@ -40,6 +40,7 @@ class FlatImage:
                 message = f"{name} declares more than {MAX_PIXELS:,} pixels. Save it at the size of its case."
                 raise IntakeError("too-large", message, name) from None
         self.is_jpeg = image.format != "PNG"
+        self.may_have_colour = image.mode not in ("1", "L", "LA") and not image.mode.startswith("I")
         self.is_one_bit = image.mode == "1"
         dtype = np.uint16 if image.mode.startswith("I") else np.uint8
         self.header = Header(shape=checked_shape(image.size, name), dtype=np.dtype(dtype), is_2d=True)
@@ -49,6 +50,30 @@ class FlatImage:
         with report_image_errors(self._data, self.name):
             image = self._decode()
             return np.asarray(image if image.mode.startswith("I") else image.convert("L"), self.header.dtype)
+
+    def channels(self) -> Pixels:
+        """Decode an image into its exact values, by channel, row and column.
+
+        An image that looks grey has one channel, however it is stored, and any other has red, green and blue.
+        Raise IntakeError if some of its content would be lost.
+        """
+        with report_image_errors(self._data, self.name):
+            image = self._decode()
+            if image.mode.startswith("I"):
+                return np.asarray(image, np.uint16)[np.newaxis]
+            if not self.is_jpeg and self._data[PNG_DEPTH_AT] == 16:  # Pillow keeps only the high bytes.
+                message = (
+                    f"{self.name} has several channels of 16 bits, which is not supported. Save it as a "
+                    "16-bit grey PNG without transparency, or as an 8-bit colour PNG."
+                )
+                raise IntakeError("pixels", message, self.name)
+            if image.has_transparency_data and np.asarray(image.convert("RGBA").getchannel("A")).min() < 255:
+                message = f"{self.name} has transparent pixels. Save it without transparency."
+                raise IntakeError("pixels", message, self.name)
+            if not self.may_have_colour:
+                return np.asarray(image.convert("L"), np.uint8)[np.newaxis]
+            colours = np.asarray(image.convert("RGB"), np.uint8).transpose(2, 0, 1)
+            return colours[:1] if (colours[1:] == colours[0]).all() else colours
 
     def mask_values(self, *, palette_as_grey: bool) -> Pixels:
         """Decode a mask into its values, by row and column. Raise IntakeError if they are ambiguous.
