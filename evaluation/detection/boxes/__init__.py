@@ -1,0 +1,1 @@
+"""Score bounding boxes by mean average precision (mAP), as COCO does."""
