@@ -28,7 +28,7 @@ class Counts(NamedTuple):
 
 def highest_first(scores: ArrayLike) -> Indices:
     """Return the order of rows in which the other functions need them."""
-    return np.argsort(-np.asarray(scores, np.float64))
+    return np.argsort(-np.asarray(scores, np.float64), kind="stable")
 
 
 def counts_at_thresholds(scores: Floats, positive: Booleans, weights: Floats) -> Counts:

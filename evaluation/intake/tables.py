@@ -1,11 +1,11 @@
 """Read a table from CSV, TSV, xlsx, JSON or JSON Lines. The format is recognized by content."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from evaluation import wording
@@ -22,6 +22,7 @@ _HEADER_WITHIN = 20  # The header must be within this many rows, since a title m
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SUFFIXES = (*_JSON_SUFFIXES, ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _NOT_DATA_FILES = re.compile(r"(splits\.csv|manifest\.json|readme.*|licen[cs]e.*|~\$.*)")
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 csv.field_size_limit(MAX_TEXT_BYTES)
@@ -71,13 +72,18 @@ def find_data(bundle: Bundle) -> "DataFile":
 
     Several raise IntakeError.
     """
+    return DataFile(bundle, data_file_name(bundle))
+
+
+def data_file_name(bundle: Bundle) -> str:
+    """Return the name of the file that `find_data` would read."""
     entries = [entry for entry in bundle.entries if not _NOT_DATA_FILES.fullmatch(entry.basename.casefold())]
     names = [entry.name for entry in entries or bundle.entries]
     names = [name for name in names if name.casefold().endswith(_SUFFIXES)] or names
     if len(names) > 1:
         message = f"{bundle.name} holds {wording.listing(names, 5)}. Send just one JSON, CSV or xlsx file."
         raise IntakeError("several-files", message, bundle.name)
-    return DataFile(bundle, names[0])
+    return names[0]
 
 
 def heading(text: object) -> str:
@@ -106,14 +112,20 @@ def cell_text(value: object) -> str:
 class DataFile:
     """A data file of an upload, which can be read as a JSON document or as the rows of a table."""
 
-    def __init__(self, bundle: Bundle, name: str) -> None:
-        self.name, self._data = name, read_bytes(bundle, name)
+    def __init__(self, bundle: Bundle, name: str, data: bytes | None = None) -> None:
+        """Read the file, unless its bytes are given as `data`. Those may exceed 32 MB if they are CSV."""
+        self.name, self._data = name, read_bytes(bundle, name) if data is None else data
         if self._data.startswith(b"\xd0\xcf\x11\xe0") or name.casefold().endswith(".ods"):
             raise self.fault("is in an older format, or has a password. Save it as plain xlsx or CSV")
         is_workbook = self._data.startswith(b"PK\x03\x04")
         self._text = None if is_workbook else without_fence(decode(self._data, name, bundle))
         if self._text is not None and not self._text.strip():
             raise IntakeError("empty", f"{name} is empty. Check that it was written to the end.", name)
+        if len(self._data) > MAX_TEXT_BYTES and (is_workbook or self._is_json):
+            limit = wording.size(MAX_TEXT_BYTES)
+            raise self.fault(
+                f"is larger than {limit}, the limit for JSON and xlsx. Save it as CSV", "too-large"
+            )
 
     def fault(self, problem: str, code: str = "table") -> IntakeError:
         """Build an IntakeError whose message is this file's name followed by `problem`."""
@@ -132,17 +144,39 @@ class DataFile:
         self, columns: Sequence[str], optional: Sequence[str] = (), headless: Sequence[str] = ()
     ) -> list[Row]:
         """Read the given columns of this file's table. The arguments are those of `read_table`."""
+        return list(self.each_row(columns, optional, headless))
+
+    def each_row(
+        self, columns: Sequence[str], optional: Sequence[str] = (), headless: Sequence[str] = ()
+    ) -> Iterator[Row]:
+        """Yield the same rows as `rows`, without keeping them all in memory."""
         all_rows = (
             self._records(columns, optional) if self._values else self._grid(columns, optional, headless)
         )
-        rows = []
-        for row in all_rows:
-            if not any(row.cells.values()):
-                continue
-            rows.append(row)
-            if len(rows) > MAX_ROWS:
+        for count, row in enumerate((row for row in all_rows if any(row.cells.values())), 1):
+            if count > MAX_ROWS:
                 raise self.fault(f"has more than {MAX_ROWS:,} rows", "too-large")
-        return rows
+            yield row
+
+    def header(self, key_names: Sequence[str]) -> list[str]:
+        """Return the names of a table's columns as they are written, when none of them is known for sure.
+
+        The header is the first row that has one of `key_names` beside another name. Failing that, it is the
+        first row that is as wide as the widest.
+        """
+        if self._values:
+            records = self._find_records(["|".join(key_names)]) or self._json_table([])
+            keys = dict.fromkeys(key for _, value in records if isinstance(value, dict) for key in value)
+            return list({heading(key): cell_text(key) for key in keys}.values())
+        candidates = self._sheets() if self._text is None else self._rows_by_separator(self._text)
+        rows = [
+            [cell_text(cell) if isinstance(cell, str) else "" for cell in cells]
+            for grid in candidates.values()
+            for _, cells in islice(grid, _HEADER_WITHIN)
+        ]
+        named = [row for row in rows if sum(map(bool, row)) > 1]
+        keyed = [row for row in named if not set(key_names).isdisjoint(map(heading, row))]
+        return max(keyed or named or rows, key=_width, default=[])
 
     def headings(self, columns: Sequence[str]) -> list[str]:
         """List the names of all columns of the table that has `columns`, or raise IntakeError."""
@@ -156,9 +190,11 @@ class DataFile:
 
     @cached_property
     def _values(self) -> list[tuple[int, object]]:
-        if self._text and starts_as_json(self._text, strict=not self._is_named_json):
-            return json_values(self._text, self.name)
-        return []
+        return json_values(self._text, self.name) if self._text and self._is_json else []
+
+    @property
+    def _is_json(self) -> bool:
+        return bool(self._text and starts_as_json(self._text, strict=not self._is_named_json))
 
     @property
     def _is_named_json(self) -> bool:
@@ -272,9 +308,7 @@ class DataFile:
         """Split a CSV text into rows, once for each likely separator, so that the caller can pick the one
         that fits.
         """
-        first = "".join(
-            line for _, line in zip(range(2 * _HEADER_WITHIN), io.StringIO(text, None), strict=False)
-        )
+        first = "".join(islice(_lines(text), 2 * _HEADER_WITHIN))
         return {
             separator: self._split(text, separator)
             for separator in ",;\t|"
@@ -287,7 +321,7 @@ class DataFile:
 
         def lines() -> Iterator[str]:
             nonlocal separators
-            for line in io.StringIO(text, newline=""):
+            for line in _lines(text):
                 separators += line.count(separator)
                 if separators > MAX_SEPARATORS:
                     problem = (
@@ -322,6 +356,15 @@ class DataFile:
         if duplicates := [name for name in names_by_column.values() if names.count(name) > 1]:
             raise self.fault(f"has two columns named {duplicates[0]}. Keep one")
         return {column: names.index(name) for column, name in names_by_column.items()}
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Yield a text's lines with their line breaks. `io.StringIO` would take four bytes for each character."""
+    return map(re.Match.group, _LINE.finditer(text))
+
+
+def _width(cells: Sequence[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
 
 
 def _keys(records: Iterable[PlacedValue]) -> list[str]:

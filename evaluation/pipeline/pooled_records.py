@@ -1,8 +1,10 @@
 """Check the records that scoring code returns for pooled metrics, divide them, and store them as arrays."""
 
 import json
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import IO, Self
 
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 from evaluation.contract import CaseColumns, CaseResult, Records, Sample, Scores
 from evaluation.contract.pooling import Column, Floats, Indices
+from evaluation.intake.text_arrays import Coded
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,8 @@ class Labels:
     @classmethod
     def of(cls, texts: Sequence[str | None], *, sort: bool = True) -> Self:
         """Encode a text column. Without `sort`, the names are in the order in which they first appear."""
+        if isinstance(texts, Coded):
+            return cls._of_coded(texts, sort)
         names = [name for name in dict.fromkeys(texts) if name is not None]
         if sort:
             names.sort()
@@ -30,12 +35,30 @@ class Labels:
         numbers.update(zip(names, range(len(names)), strict=True))
         return cls(names, np.fromiter(map(numbers.__getitem__, texts), np.intp, len(texts)))
 
+    @classmethod
+    def _of_coded(cls, texts: Coded, sort: bool) -> Self:
+        first_rows = np.full(len(texts.names), len(texts))
+        np.minimum.at(first_rows, texts.codes, np.arange(len(texts)))
+        used = np.flatnonzero(first_rows < len(texts))
+        if not sort:
+            used = used[np.argsort(first_rows[used])]
+        names = _pick(texts.names, used)
+        of_used = (
+            Labels(names, np.arange(len(names))) if sort and _ascends(names) else Labels.of(names, sort=sort)
+        )
+        new_codes = np.empty(len(texts.names), np.intp)
+        new_codes[used] = of_used.codes
+        return cls(of_used.names, new_codes[texts.codes])
+
     def take(self, rows: Indices) -> "Labels":
         """Return these rows of the column, without the names that only other rows have."""
         codes = self.codes[rows]
-        used = np.unique(codes[codes >= 0])
-        names = [self.names[code] for code in used.tolist()]
-        return Labels(names, np.where(codes >= 0, np.searchsorted(used, codes), -1))
+        is_used = np.zeros(len(self.names) + 1, bool)  # The last place is that of -1.
+        is_used[codes] = True
+        if is_used[:-1].all():
+            return Labels(self.names, codes)
+        new_codes = np.append(np.cumsum(is_used[:-1]) - 1, -1)
+        return Labels(_pick(self.names, np.flatnonzero(is_used[:-1])), new_codes[codes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +117,8 @@ class PooledRecords:
         if scores.cases and scores.case_columns:
             raise ValueError("it gave both `cases` and `case_columns`, but may give only one of them")
         cases = scores.case_columns or _columns_of(scores.cases)
-        if sorted(cases.ids) != sorted(ids):
+        given = list(cases.ids)
+        if given != ids and sorted(given) != sorted(ids):
             raise ValueError("`cases` or `case_columns` must list each test case exactly once")
         weights = np.ones(len(ids)) if cases.weights is None else np.asarray(cases.weights, np.float64)
         units = cases.ids if cases.units is None else cases.units
@@ -103,22 +127,27 @@ class PooledRecords:
             raise ValueError("each column of `case_columns` needs one value for each case")
         if not np.all(np.isfinite(weights) & (weights >= 0)):
             raise ValueError("a case's weight must be a finite number of at least 0")
-        places = dict(zip(cases.ids, range(len(ids)), strict=True))
+        is_sorted = _ascends(given)
         as_given = cls(
-            ids=list(cases.ids),
-            units=Labels.of(units),
+            ids=given,
+            units=Labels(given, np.arange(len(ids)))
+            if is_sorted and cases.units is None
+            else Labels.of(units),
             weights=weights,
             groups={name: Labels.of(cases.groups[name]) for name in sorted(cases.groups)},
-            tables={name: _checked(name, records, places) for name, records in scores.records.items()},
+            tables=_checked_tables(scores.records, given),
         )
-        by_id = np.array([places[id_] for id_ in sorted(ids)], np.intp)
+        if is_sorted and weights.all() and all(labels.names for labels in as_given.groups.values()):
+            return as_given
+        by_id = np.array(sorted(range(len(given)), key=given.__getitem__), np.intp)
         return as_given._of_cases(by_id[weights[by_id] > 0])
 
     def without(self, ids: frozenset[str]) -> "PooledRecords":
         """Return the records of the other cases, with no trace of those that are named."""
         if not ids:
             return self
-        return self._of_cases(np.flatnonzero([id_ not in ids for id_ in self.ids]))
+        is_named = np.fromiter(map(ids.__contains__, self.ids), bool, len(self.ids))
+        return self._of_cases(np.flatnonzero(~is_named))
 
     def subgroup(self, grouping: str, name: str) -> "PooledRecords":
         """Return the records of the cases in one subgroup, such as the modality CT."""
@@ -141,9 +170,12 @@ class PooledRecords:
             renumbered = replace(rows, case_of_row=new_places[rows.case_of_row])
             tables[name] = renumbered.take(np.flatnonzero(renumbered.case_of_row >= 0))
         groups = {name: labels.take(cases) for name, labels in self.groups.items()}
+        ids = _pick(self.ids, cases)
+        # Units share the list of ids only if the ids are sorted and each case is its own unit.
+        is_own_unit = self.units.names is self.ids
         return PooledRecords(
-            ids=[self.ids[case] for case in cases.tolist()],
-            units=self.units.take(cases),
+            ids=ids,
+            units=Labels(ids, np.arange(len(ids))) if is_own_unit else self.units.take(cases),
             weights=self.weights[cases],
             groups={name: labels for name, labels in groups.items() if labels.names},
             tables=tables,
@@ -237,12 +269,35 @@ def _columns_of(cases: Sequence[CaseResult]) -> CaseColumns:
     )
 
 
-def _checked(name: str, records: Records, places: Mapping[str, int]) -> Rows:
-    count = len(records.cases)
-    try:
-        case_of_row = np.fromiter(map(places.__getitem__, records.cases), np.intp, count)
-    except KeyError as error:
-        raise ValueError(f"the records {name!r} have a row for {error}, which is not a test case") from None
+def _ascends(texts: list[str]) -> bool:
+    """Return whether the texts are sorted and distinct."""
+    return all(map(operator.lt, texts, islice(texts, 1, None)))
+
+
+def _pick(texts: list[str], places: Indices) -> list[str]:
+    return list(map(texts.__getitem__, places.tolist()))
+
+
+def _checked_tables(tables: Mapping[str, Records], ids: list[str]) -> dict[str, Rows]:
+    """Check each table of records, and replace the id in each of its rows by that case's index in `ids`."""
+    places: dict[str, int] = {}
+    checked = {}
+    for name, records in tables.items():
+        if isinstance(records.cases, Coded) and records.cases.names == ids:
+            case_of_row = records.cases.codes
+        else:
+            places = places or dict(zip(ids, range(len(ids)), strict=True))
+            try:
+                case_of_row = np.fromiter(map(places.__getitem__, records.cases), np.intp, len(records.cases))
+            except KeyError as error:
+                message = f"the records {name!r} have a row for {error}, which is not a test case"
+                raise ValueError(message) from None
+        checked[name] = _checked(name, records, case_of_row)
+    return checked
+
+
+def _checked(name: str, records: Records, case_of_row: Indices) -> Rows:
+    count = len(case_of_row)
     columns = {column: np.asarray(values) for column, values in records.columns.items()}
     for column, values in columns.items():
         if values.shape != (count,) or values.dtype.kind not in "biuf" or np.isnan(values).any():

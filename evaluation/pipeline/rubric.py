@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -23,7 +24,7 @@ from evaluation.contract import (
 from evaluation.intake import Bundle, IntakeError
 from evaluation.pipeline import kinds
 from evaluation.pipeline.ratings import read_ratings
-from evaluation.pipeline.splits import read_splits
+from evaluation.pipeline.splits import read_splits, without
 
 
 class Brief(Record):
@@ -98,11 +99,15 @@ def make_rubric(
         report = verifier.describe(truth, settings, context)
         ids = report.manifest.case_ids if report.ids is None else report.ids
         families = [family for family in (ids, report.references) if family]
-        find = _id_finder(verifier, ids, report)
+        finder = cache(lambda: _id_finder(verifier, ids, report))  # For a large table, it takes seconds.
+
+        def find(text: str) -> list[str]:
+            return finder()(text)
+
         excluded = _excluded_ids(settings.exclude, families, find)
         cases = [case for case in report.manifest.cases if case.id not in excluded]
         excluded_cases = [case for case in report.manifest.cases if case.id in excluded]
-        listed = [id_ for id_ in report.manifest.ids if id_ not in excluded]
+        listed = without(report.manifest.ids, excluded)
         manifest = report.manifest.model_copy(
             update={"cases": cases, "excluded": excluded_cases, "ids": listed}
         )
@@ -206,7 +211,7 @@ def _excluded_ids(
         )
         raise BadTruth(Problem.error("exclude", message))
     excluded = {id_ for name in names for id_ in find(name)}
-    if any(excluded.issuperset(family) for family in families):
+    if excluded and any(excluded.issuperset(family) for family in families):
         raise BadTruth(
             Problem.error("exclude", "The setting exclude leaves nothing to score. Exclude fewer cases.")
         )
@@ -232,7 +237,7 @@ def _preset_ranking_warnings(
 
 
 def _unknown_rating_warnings(votes: Mapping[str, object], ids: Sequence[str]) -> list[Problem]:
-    unknown = sorted(votes.keys() - set(ids))
+    unknown = sorted(votes.keys() - set(ids)) if votes else []
     if not unknown:
         return []
     message = (
@@ -245,7 +250,7 @@ def _unknown_rating_warnings(votes: Mapping[str, object], ids: Sequence[str]) ->
 def _shared_reference_warnings(
     references: Sequence[str], splits: Mapping[str, Sequence[str]]
 ) -> list[Problem]:
-    if len(splits) < 2 or not set(references).intersection(*splits.values()):
+    if len(splits) < 2 or not references or not set(references).intersection(*splits.values()):
         return []
     message = (
         "splits.csv names no reference image, so the public and private leaderboards are both scored "

@@ -90,7 +90,8 @@ def score_with_records(
     """Do the same as `score`, and also return each split's records for the pooled metrics."""
     verifier, settings = verifier_of(rubric)
     ids_by_split = {split: frozenset(ids) for split, ids in rubric.splits.items()}
-    ids_by_split[ALL] = frozenset().union(*ids_by_split.values())
+    if ALL not in ids_by_split:
+        ids_by_split[ALL] = frozenset().union(*ids_by_split.values())
     requested = {split: ids_by_split[split] for split in splits or rubric.splits}
     truth = Truth(
         files=truth_files,
@@ -132,7 +133,7 @@ def score_with_records(
     records = _records_of(rubric, scores)
     scored = {}
     for split, ids in requested.items():
-        other_ids = ids_by_split[ALL] - ids
+        other_ids = frozenset() if split == ALL else ids_by_split[ALL] - ids
         result = _split_result(rubric, split, scores, problems, digest, other_ids)
         scored[split] = (
             _with_pooled(result, rubric, records.without(other_ids)) if records else ScoredSplit(result)

@@ -1,6 +1,7 @@
 """Read `splits.csv`, which assigns each case of the ground truth to the public or the private split."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain
 
 from evaluation import wording
 from evaluation.contract import BadTruth, Problem
@@ -24,8 +25,8 @@ def read_splits(
     whole list in every split. `find` turns the name in a row of the file into ids. `declared` has each case's
     split if the ground truth gives it in another way, such as in a column of its table.
     """
-    included = [[id_ for id_ in family if id_ not in excluded] for family in families]
-    scored = [id_ for family in included for id_ in family]
+    included = [without(family, excluded) for family in families]
+    scored = list(chain.from_iterable(included))
     entry = truth.find("splits.csv")
     if entry is None:
         return _by_split(scored, declared) if declared else {ALL: scored}
@@ -60,5 +61,14 @@ def read_splits(
 
 def _by_split(scored: Sequence[str], split_of: Mapping[str, str]) -> dict[str, list[str]]:
     """List the ids in each split that has any. An id without a split is in every one."""
-    names = [name for name in (PUBLIC, PRIVATE) if any(split_of.get(id_) == name for id_ in scored)]
-    return {name: [id_ for id_ in scored if split_of.get(id_, name) == name] for name in names}
+    splits = list(map(split_of.get, scored))
+    return {
+        name: [id_ for id_, split in zip(scored, splits, strict=True) if split is None or split == name]
+        for name in (PUBLIC, PRIVATE)
+        if name in splits
+    }
+
+
+def without(ids: Sequence[str], excluded: Collection[str]) -> list[str]:
+    """List the ids that are not excluded, in their order."""
+    return [id_ for id_ in ids if id_ not in excluded] if excluded else list(ids)

@@ -1,0 +1,1 @@
+"""Read the tables of the ground truth and of submissions."""
