@@ -10,6 +10,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING
 
 import h5py
 import imagecodecs
@@ -23,9 +24,14 @@ from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError, cut_off, damaged, printable, raise_if_out_of_memory
 from evaluation.intake.imaging.volumes import Header, checked_shape
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 MAX_CHUNKS = 100_000
 MAX_CHUNK_BYTES = 256 * 10**6
 _CHECKSUM_BYTES = 4
+_HEAP_SIGNATURE, _HEAP_FIELDS_AT, _NO_FREE_BLOCK = b"HEAP\0", 8, 1
+_MAX_FREE_BLOCKS = 1_000
 _COMPRESSORS = (h5z.FILTER_DEFLATE, h5z.FILTER_LZF)
 _SAVE_PLAINLY = "Save the values themselves, with h5py's create_dataset(name, data=array)."
 
@@ -36,10 +42,55 @@ def open_hdf5(bundle: Bundle, name: str, *, max_copy_bytes: int) -> Iterator["Hd
     if not bundle.size_of(name):
         raise IntakeError("empty", f"{name} is empty. Check that it was written to the end.", name)
     with bundle.open_seekable(name, max_copy_bytes=max_copy_bytes) as stream:
+        source = _GuardedSource(stream, name)
         with _report_errors(name):
-            file = h5py.File(stream, "r")
+            file = h5py.File(source, "r")
         with file:
+            source.guard_heaps(file)
             yield Hdf5File(name, file)
+
+
+class _GuardedSource:
+    """The stream from which HDF5 reads, which refuses a "local heap" whose list of free blocks never ends.
+
+    A group keeps its names in such a heap. One damaged byte can turn the list into a circle, which HDF5
+    follows until the machine's memory is full.
+    """
+
+    def __init__(self, stream: IO[bytes], name: str) -> None:
+        self._stream, self._name = stream, name
+        self.read, self.seek, self.tell = stream.read, stream.seek, stream.tell
+        self._address_bytes, self._length_bytes, self._base_address = 8, 8, 0
+
+    def guard_heaps(self, file: h5py.File) -> None:
+        """Learn from the opened file how it writes addresses and lengths."""
+        properties = file.id.get_create_plist()
+        self._address_bytes, self._length_bytes = properties.get_sizes()
+        self._base_address = properties.get_userblock()
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        target = memoryview(buffer).cast("B")
+        data = self.read(len(target))
+        if data.startswith(_HEAP_SIGNATURE):
+            end = self.tell()
+            self._check_heap(end - len(data))
+            self.seek(end)
+        target[: len(data)] = data
+        return len(data)
+
+    def _check_heap(self, start: int) -> None:
+        self.seek(start + _HEAP_FIELDS_AT)
+        size, block = self._number(self._length_bytes), self._number(self._length_bytes)
+        heap = self._base_address + self._number(self._address_bytes)
+        for _ in range(_MAX_FREE_BLOCKS):
+            if block == _NO_FREE_BLOCK or block >= size:  # HDF5 reports a block outside the heap itself.
+                return
+            self.seek(heap + block)
+            block = self._number(self._length_bytes)
+        raise damaged(self._name, "its list of names has no end")
+
+    def _number(self, size: int) -> int:
+        return int.from_bytes(self.read(size), "little")
 
 
 class Hdf5File:

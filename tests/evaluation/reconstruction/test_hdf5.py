@@ -1,5 +1,6 @@
 """fastMRI's files work as published, and HDF5 can neither read the machine's files nor fill memory."""
 
+import struct
 import zlib
 from contextlib import suppress
 
@@ -69,6 +70,11 @@ def test_the_usual_ways_to_store_an_array_give_the_same_score(score, image, opti
     assert score(sent, TRUTH, preset="fastmri").metrics["nmse"] == NMSE
 
 
+def test_a_file_may_begin_with_other_data_as_matlabs_do(score):
+    sent = {"file1.h5": bytes(512) + hdf5(reconstruction=PREDICTED)}
+    assert score(sent, TRUTH, preset="fastmri").metrics["nmse"] == NMSE
+
+
 def test_ground_truth_without_a_true_image_is_refused(rubric_of, score):
     truth = {"file1.h5": hdf5(kspace=huge_kspace, reconstruction=TRUE)}
     with pytest.raises(BadTruth, match=r"or reconstruction_rss\. It holds kspace, reconstruction"):
@@ -113,6 +119,13 @@ def one_chunk(data):
     return hdf5(reconstruction=add)
 
 
+def with_a_circle_of_free_blocks():
+    data = bytearray(hdf5(reconstruction=PREDICTED))
+    first_free_block, heap = struct.unpack_from("<QQ", data, data.index(b"HEAP") + 16)
+    struct.pack_into("<Q", data, heap + first_free_block, first_free_block)
+    return bytes(data)
+
+
 def unwritten(shape=TRUE.shape, **options):
     return hdf5(reconstruction=lambda file, key: file.create_dataset(key, shape, float, **options))
 
@@ -131,6 +144,7 @@ def unwritten(shape=TRUE.shape, **options):
         (hdf5(reconstruction=PREDICTED[:, :11]), "needs 8 slices whose sides are from 12 to 48"),
         (hdf5(reconstruction=PREDICTED * np.nan), "holds NaN"),
         (hdf5(options={"scaleoffset": 2}, reconstruction=PREDICTED), "other than gzip or LZF"),
+        (with_a_circle_of_free_blocks(), "its list of names has no end"),
         (unwritten(), "is cut off"),
         (unwritten(chunks=True), "is cut off"),
         (unwritten((8, 4096, 4096), chunks=True), "sides are from 12 to 48"),
