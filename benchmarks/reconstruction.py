@@ -1,7 +1,7 @@
 """Time the reconstruction kind against plain scikit-image, from files to numbers, and compare their memory.
 
 Both score one generated CT by SynthRAD2023's rules. Give another size as `python -m benchmarks.reconstruction
-512 512 300`; plain scikit-image needs about 70 bytes per voxel, and is left out if the machine lacks that.
+512 512 300`; plain scikit-image needs about 90 bytes per voxel, and is left out if the machine lacks that.
 """
 
 import json
@@ -22,7 +22,7 @@ from tests.support.memory import run_watched
 from tests.support.scoring import score
 
 DEFAULT_SIZE = (448, 320, 120)
-PLAIN_BYTES_PER_VOXEL = 80
+PLAIN_BYTES_PER_VOXEL = 90
 WAYS = ("scikit-image", "medalist, 1 thread", "medalist, 2 threads")
 
 
@@ -39,7 +39,7 @@ def write_case(folder: Path, width: int, height: int, slices: int) -> None:
 
 
 def measure(way: str, folder: Path) -> None:
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     if way == "scikit-image":
         names = ("truth/a/ct.nii.gz", "sent/a.nii.gz", "truth/a/mask.nii.gz")
         metrics = by_synthrad_rules(
@@ -48,7 +48,8 @@ def measure(way: str, folder: Path) -> None:
     else:
         settings = {"preset": "synthrad2023", "pictures": 0, "threads": WAYS.index(way)}
         metrics = score(folder / "sent", folder / "truth", kind="reconstruction", **settings).metrics
-    print(json.dumps([time.perf_counter() - start, {name: float(value) for name, value in metrics.items()}]))
+    times = time.perf_counter() - start, time.process_time() - cpu_start
+    print(json.dumps([*times, {name: float(value) for name, value in metrics.items()}]))
 
 
 def main(size: tuple[int, ...]) -> None:
@@ -60,9 +61,11 @@ def main(size: tuple[int, ...]) -> None:
                 print(f"{way:20} left out, for lack of memory")
                 continue
             run = run_watched([sys.executable, "-m", "benchmarks.reconstruction", way, folder], cap=available)
-            seconds, metrics = json.loads(run.stdout)
+            seconds, cpu_seconds, metrics = json.loads(run.stdout)
             values = "  ".join(f"{name} {value:.7f}" for name, value in metrics.items())
-            print(f"{way:20} {seconds:5.1f} s {run.peak / 1e6:6.0f} MB  {values}")
+            print(
+                f"{way:20} {seconds:5.1f} s ({cpu_seconds:4.1f} s of CPU) {run.peak / 1e6:6.0f} MB  {values}"
+            )
 
 
 if __name__ == "__main__":

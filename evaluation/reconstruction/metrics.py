@@ -23,7 +23,7 @@ from evaluation.reconstruction.settings import (
 )
 
 Floats = NDArray[np.float64]
-_TILE_2D, _TILE_3D = (1, 512, 512), (64, 64, 64)
+_TILE_2D, _TILE_3D = (1, 512, 512), (32, 48, 48)  # Larger ones are slower, as they miss the cache.
 _BORDER = SSIM_WINDOW // 2
 # scikit-image's running sums would carry the rounding error of one absurd value into other windows, whose
 # SSIM

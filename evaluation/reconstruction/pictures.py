@@ -36,8 +36,8 @@ def draw_case(case: Case, reference: Reference, prediction: Voxels, index: int, 
     limit = _FULL_COLOUR_SHARE * span
     pictures = {
         "Prediction": _grey_or_colour((predicted - low) / span),
-        f"Ground truth, from {low:.4g} to {high:.4g}": _grey_or_colour((true - low) / span),
-        f"Difference, up to ±{limit:.3g}": _signed_colours((predicted - true) / limit),
+        f"Ground truth, from {low:.5g} to {high:.5g}": _grey_or_colour((true - low) / span),
+        f"Difference, up to ±{limit:.5g}": _signed_colours((predicted - true) / limit),
     }
     with Album(album_name(case.id), context) as album:
         views: list[JsonValue] = [

@@ -45,7 +45,7 @@ class Reconstruction(Verifier[ReconstructionSettings]):
 
     def ranking(self, settings: ReconstructionSettings, manifest: Manifest) -> RankingRules | None:
         rules = PRESETS[settings.preset].ranking if settings.preset else None
-        return rules if rules and set(rules.metrics) <= set(settings.metrics) else None
+        return rules.limited_to(settings.metrics) if rules else None
 
     def notes(self, manifest: Manifest, settings: ReconstructionSettings) -> str:
         return task_notes(manifest, settings)
