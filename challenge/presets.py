@@ -9,7 +9,6 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from challenge.domain.blueprints import ChallengeBlueprint, PageBlueprint, PhaseBlueprint, TaskBlueprint
-from evaluation.contract import Preset
 from evaluation.pipeline import kinds
 
 log = logging.getLogger(__name__)
@@ -211,14 +210,18 @@ def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
     )
 
 
-def _from_preset(kind: str, name: str, preset: Preset, slug: str, title: str) -> ChallengeBlueprint:
-    """Build a challenge with one task that is scored and ranked as a known challenge was."""
+def _with_one_task(kind: str, preset: str | None, slug: str, title: str) -> ChallengeBlueprint:
+    """Build a challenge with one task of a kind. With a preset, it is scored and ranked as a known challenge
+    was.
+    """
+    verifier = kinds.load(kind)
+    description = verifier.presets[preset].description if preset else ""
     return ChallengeBlueprint(
         slug=slug,
         title=title,
         description=_TWO_PHASES,
         rules=_METHOD_RULES,
-        tasks=_tasks({kind: (kinds.load(kind).title, preset.description)}, presets={kind: name}),
+        tasks=_tasks({kind: (verifier.title, description)}, presets={kind: preset} if preset else {}),
     )
 
 
@@ -246,7 +249,7 @@ _WHOLE_CHALLENGES = {
 
 
 def available() -> dict[str, Template]:
-    """Return the templates by name: the built-in challenges, and one for each preset of an installed kind."""
+    """Return the templates by name: the built-in challenges, each kind that has presets, and each preset."""
     templates = dict(_WHOLE_CHALLENGES)
     for kind in kinds.installed():
         try:
@@ -255,7 +258,12 @@ def available() -> dict[str, Template]:
         except Exception:
             log.exception("Could not load the scoring code for %s tasks.", kind)
             continue
+        if verifier.presets:
+            description = f"{verifier.title} with your own data and metrics"
+            templates.setdefault(
+                kind, Template(description, partial(_with_one_task, kind, None), verifier.title)
+            )
         for name, preset in verifier.presets.items():
-            build = partial(_from_preset, kind, name, preset)
-            templates.setdefault(name, Template(preset.title, build, group=f"{verifier.title}, scored as in"))
+            build = partial(_with_one_task, kind, name)
+            templates.setdefault(name, Template(preset.title, build, verifier.title))
     return templates

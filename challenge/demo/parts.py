@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pydantic import JsonValue
 
@@ -23,11 +24,18 @@ class DemoTaskData:
     methods: Sequence[str] = ()  # The method names of each team's first submission, its second, and so on.
 
 
-def task(kind: str, title: str, description: str, **settings: JsonValue) -> TaskBlueprint:
+def task(
+    kind: str,
+    title: str,
+    description: str,
+    *,
+    feedback: Literal["cases", "full"] = "cases",
+    **settings: JsonValue,
+) -> TaskBlueprint:
     """Return the definition of a demo task with one validation phase."""
     # Generated ground truth needs no hiding, so the demo shows what per-case feedback looks like.
     phase = PhaseBlueprint(
-        slug="validation", title="Validation", feedback="cases", rivals_cases=True, settings=settings
+        slug="validation", title="Validation", feedback=feedback, rivals_cases=True, settings=settings
     )
     return TaskBlueprint(slug=kind, title=title, kind=kind, description=description, phases=[phase])
 

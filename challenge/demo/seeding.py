@@ -20,8 +20,9 @@ from django.db import transaction
 from django.utils.text import slugify
 
 from challenge.config import data_folder
-from challenge.demo import amos, medvqa, phantoms, viewers
+from challenge.demo import amos, medvqa, phantoms, screening, viewers
 from challenge.demo.parts import DemoTaskData
+from challenge.domain.blueprints import ChallengeBlueprint
 from challenge.domain.definitions import applying
 from challenge.domain.participants import accounts, registration
 from challenge.domain.protocols import ground_truth_uploads
@@ -35,7 +36,9 @@ ROLES = ("participant", "organizer", "admin")
 def seed(*, site_url: str) -> None:
     """Create the demo's accounts and challenges that do not exist yet, and print their URLs and logins."""
     accounts_file = settings.DATA / "demo-accounts.json"
-    existing = Challenge.objects.filter(slug__in=[amos.SLUG, medvqa.SLUG, viewers.SLUG]).first()
+    existing = Challenge.objects.filter(
+        slug__in=[amos.SLUG, medvqa.SLUG, screening.SLUG, viewers.SLUG]
+    ).first()
     if existing and not any(settings.DATA.glob("demo-*")):
         _announce(
             f"This site has its own challenge named {existing.slug}, so no demo is seeded. Choose another "
@@ -48,6 +51,8 @@ def seed(*, site_url: str) -> None:
         print(f"  {role:<12} username {login['username']:<18} password {login['password']}")
     print(f"These logins and their API tokens are in {accounts_file}")
     _announce(f"A submission to upload: {settings.DATA / 'demo-run.zip'}\n")
+    _run_once(screening.SLUG, partial(_seed_screening, accounts_file), "A classification task follows.")
+    _announce(f"The classification task is ready: {site_url}/challenges/{screening.SLUG}/")
     _run_once(
         viewers.SLUG,
         partial(_seed_tasks, viewers.SLUG, viewers.DATA, {}),
@@ -85,12 +90,8 @@ def _seed_amos(accounts_file: Path) -> None:
     logins = json.loads((accounts_file if accounts_file.exists() else draft).read_text())
     users = {role: _ensure_account(role, login) for role, login in logins.items()}
     # The site lists the newest challenge first, so AMOS is created last.
-    for blueprint in (viewers.blueprint(), medvqa.blueprint(), amos.blueprint()):
-        with transaction.atomic():
-            challenge = Challenge.objects.filter(slug=blueprint.slug).first()
-            if challenge is None:
-                challenge = applying.create(blueprint, organizer=users["organizer"])
-        registration.register(challenge=challenge, user=users["participant"], team_name="Your team")
+    for blueprint in (viewers.blueprint(), medvqa.blueprint(), screening.blueprint(), amos.blueprint()):
+        _ensure_challenge(blueprint, users)
     (settings.DATA / "demo-run.zip").write_bytes(phantoms.submission_zip(amos.SAMPLE_SKILL, seed=0))
     for task, data in amos.DATA.items():
         phase = _ensure_ground_truth(
@@ -100,6 +101,23 @@ def _seed_amos(accounts_file: Path) -> None:
             draft.replace(accounts_file)
         _submit_for_rivals(phase, data)
     _wait_for_workers()
+
+
+def _seed_screening(accounts_file: Path) -> None:
+    # A demo that was seeded before it had this challenge gets it now.
+    logins = json.loads(accounts_file.read_text())
+    _ensure_challenge(
+        screening.blueprint(), {role: _ensure_account(role, login) for role, login in logins.items()}
+    )
+    _seed_tasks(screening.SLUG, screening.DATA, {})
+
+
+def _ensure_challenge(blueprint: ChallengeBlueprint, users: Mapping[str, User]) -> None:
+    with transaction.atomic():
+        challenge = Challenge.objects.filter(slug=blueprint.slug).first()
+        if challenge is None:
+            challenge = applying.create(blueprint, organizer=users["organizer"])
+    registration.register(challenge=challenge, user=users["participant"], team_name="Your team")
 
 
 def _seed_medvqa() -> None:

@@ -10,6 +10,12 @@ def look(page, name):
         page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
 
+def click(page, name):
+    """Follow the first link, or press the first button, that has exactly this name."""
+    link, button = (page.get_by_role(role, name=name, exact=True) for role in ("link", "button"))
+    link.or_(button).first.click()
+
+
 def log_in(page, url, name, password):
     page.goto(url)
     page.get_by_role("link", name="Log in", exact=True).click()

@@ -4,6 +4,7 @@ import json
 import re
 
 TASK = "/api/v1/challenges/amos/tasks/segmentation"
+SCREENING = "/api/v1/challenges/screening-demo/tasks/classification"
 VIEWER = "/api/v1/challenges/dicom-viewers/tasks/viewer"
 IMAGES = "/api/v1/challenges/medvqa-gi/tasks"
 
@@ -37,6 +38,12 @@ def assert_demo_works(site):
         outcome = site.outcome(site.submit(task, site.get(f"{task}/sample").content, "sample.json"))
         assert (outcome["problems"], next(iter(outcome["metrics"]))) == ([], metric)
     assert "This demo ranks by ROUGE-L" in site.get("/challenges/amos/tasks/reports/").text
+    site.printed("(The classification task is ready)", seconds=180)
+    verdicts = [
+        entry["standing"]["verdict"] for entry in site.get(f"{SCREENING}/leaderboard").json()["entries"]
+    ]
+    assert (verdicts[:2], verdicts[3:]) == (["leads", "level"], ["behind"])
+    assert "<strong>generated</strong>" in site.get(SCREENING.removeprefix("/api/v1") + "/").text
     assert site.get(f"{IMAGES}/synthesis/quota").status_code in (200, 503)
 
 

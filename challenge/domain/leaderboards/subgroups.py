@@ -197,9 +197,11 @@ class _Strata:
         return np.asarray(weights / np.where(totals > 0, totals, 1))
 
     def has_every_true_class(self, members: Sequence[int]) -> bool:
-        """Return whether a subgroup has each true class. If not, its lack of a score would reveal that."""
+        """Return whether a subgroup has any part, and each true class. Else its lack of a score would reveal
+        that.
+        """
         present = self._strata[np.isin(self._classes, members)]
-        return bool(np.isin(np.flatnonzero(self._is_true_class), present).all())
+        return len(present) > 0 and bool(np.isin(np.flatnonzero(self._is_true_class), present).all())
 
 
 class _Span:

@@ -7,13 +7,7 @@ from playwright.sync_api import expect
 from tests.support.data import real_data
 from tests.support.files import nifti, read_folder, write, zipped
 from tests.support.kits23 import OFFICIAL, shifted_predictions
-from tests.system.browsing import look, sign_up, upload
-
-
-def click(page, name):
-    page.get_by_role("link", name=name, exact=True).or_(
-        page.get_by_role("button", name=name, exact=True)
-    ).first.click()
+from tests.system.browsing import click, look, sign_up, upload
 
 
 @pytest.mark.mainly_on("embedded")

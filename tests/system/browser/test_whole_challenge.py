@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.files import nifti, write, zipped
-from tests.system.browsing import look, sign_up, upload
+from tests.system.browsing import click, look, sign_up, upload
 
 BERLIN = "Europe/Berlin"
 
@@ -17,12 +17,6 @@ BERLIN = "Europe/Berlin"
 def liver(start, end):
     """Ten voxels that overlap another ten in n have a Dice of n / 10."""
     return nifti(((np.arange(40) >= start) & (np.arange(40) < end)).astype(np.uint8).reshape(-1, 1, 1) * 6)
-
-
-def click(page, name):
-    page.get_by_role("link", name=name, exact=True).or_(
-        page.get_by_role("button", name=name, exact=True)
-    ).first.click()
 
 
 def set_dates(page, site, **hours):
