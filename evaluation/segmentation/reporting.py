@@ -78,6 +78,8 @@ def label_notes(manifest: Manifest) -> str:
 
 def _units(manifest: Manifest) -> dict[str, str]:
     """Return the units of a task's distances and volumes. Pictures without a physical size get pixels."""
+    from evaluation.segmentation.volumes.grid import Grid  # It loads nibabel, which the web process avoids.
+
     grids = [Grid.of(case) for case in manifest.cases]
     if not any(grid.is_2d for grid in grids):
         return {"distance": "mm", "volume": "ml"}

@@ -43,7 +43,7 @@ def test_amos_template_and_the_checklist(world):
     checklist = olga.page(MANAGE)
     assert all(
         w in checklist
-        for w in ("amos_0500.nii holds no organ", "Test has no ground truth", "Upload a test submission")
+        for w in ("amos_0500.nii holds no label", "Test has no ground truth", "Upload a test submission")
     )
     olga.do(MANAGE, "publish")
     assert "normalized surface distance" in Client().get("/challenges/c/pages/evaluation/").text

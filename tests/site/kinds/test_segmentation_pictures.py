@@ -78,7 +78,10 @@ def test_the_kit_has_no_scan_and_scoring_at_home_gives_the_stored_result(scored,
     phase, ann, run = scored
     assert not any(".nii" in name or b"imagesVa" in data for name, data in kit_of(ann, phase).items())
     at_home = score(
-        write_folder(tmp_path / "run", SENT), write_folder(tmp_path / "truth", TRUTH), split="public"
+        write_folder(tmp_path / "run", SENT),
+        write_folder(tmp_path / "truth", TRUTH),
+        split="public",
+        preset="amos",
     )
     stored = ann.browser.get(f"/submissions/{run}/result.json").json()
     assert stored == json.loads(at_home.model_dump_json())

@@ -80,7 +80,7 @@ def test_references_explanations_and_correctness_show_only_with_full_feedback(ju
         seen = [everything_seen(person, phase, run) for phase, run in runs.items()]
         # Every mean is 0.5, so an accuracy of 0 or 1 is one question's.
         marks = re.search(
-            r'"accuracy": ?[01]\.0|<strong>Wrong|>Right<|primary">[01]\.0000',
+            r'(?<!"weights": \{)"accuracy": ?[01]\.0|<strong>Wrong|>Right<|primary">[01]\.0000',
             seen[1],
         )
         return set(re.findall("(?:REF|WHY|KEY)-(?:OPEN|CLOSED)", " ".join(seen))) | (

@@ -37,7 +37,8 @@ def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_submission_coun
         "method": "",
         "verified": False,
         "metrics": {"gap": 2},
-        "standing": {"rank": 2, "score": 2, "verdict": ""} | dict.fromkeys(INTERVALS),
+        "part_metrics": {},
+        "standing": {"rank": 2, "score": 2, "verdict": "", "tie_break": None} | dict.fromkeys(INTERVALS),
     }
     assert (answer["phase"], answer["split"], answer["protocol"]) == ("p", "all", str(phase.protocol_id))
 

@@ -44,7 +44,7 @@ def test_segmentation_baseline_is_valid_on_every_grid(world, tmp_path):
     kit = kit_of(ann, phase)
     assert set(kit) == {"README.md", "baseline.py", "manifest.json"}
     assert b"medalist submit c/segmentation/p submission --wait" in kit["README.md"]
-    assert "The labels are 300 liver." in ann.page(phase.get_absolute_url())
+    assert "The label is 300 liver." in ann.page(phase.get_absolute_url())
     run = ann.submit(phase, baseline(kit, tmp_path))
     world.work()
     assert (ann.run(run)["problems"], ann.run(run)["metrics"]) == ([], {"dice": 1, "nsd": 1})

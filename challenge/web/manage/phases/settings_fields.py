@@ -57,9 +57,6 @@ def field_for(name: str, schema: Mapping[str, object], initial: JsonValue) -> fo
                 empty_value=None,
                 **options,
             )
-        case {"anyOf": [{"enum": list(choices), "type": "string"}, {"type": "null"}]}:
-            pairs = [("", "None"), *((each, each) for each in choices)]
-            return forms.TypedChoiceField(choices=pairs, empty_value=None, **options)
         case {"type": "boolean"}:
             return forms.BooleanField(**options)
         case {"type": "integer"} | {"anyOf": [{"type": "integer"}, {"type": "null"}]}:

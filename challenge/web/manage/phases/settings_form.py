@@ -34,8 +34,10 @@ class SettingsForm(forms.Form):
         self._presets = verifier.presets
         self._schemas = verifier.settings_model.model_json_schema()["properties"]
         self._defaults = {name: schema.get("default") for name, schema in self._schemas.items()}
-        self._current = self._defaults | settings_with_defaults(
-            self._kind, ground_truth_uploads.current_settings(phase)
+        stored = ground_truth_uploads.current_settings(phase)
+        # A template or an import may have stored no more than the name of a preset.
+        self._current = self._defaults | (
+            settings_with_defaults(self._kind, stored) if self._presets else stored
         )
         if data is not None:
             preset = data.get(self.add_prefix(_FILLED_FROM))
@@ -51,7 +53,7 @@ class SettingsForm(forms.Form):
         values = {name: self.cleaned_data.get(name) for name in self._schemas}
         values = {name: value for name, value in values.items() if value is not None}
         for name in self._set_by_presets():
-            if values.get(PRESET) != self.initial[PRESET] and name not in self.changed_data:
+            if PRESET in self.changed_data and name not in self.changed_data:
                 values.pop(name, None)  # The field still shows the value of the earlier preset.
             elif self.add_prefix(name) in self.data:
                 values.setdefault(
@@ -98,11 +100,20 @@ class SettingsForm(forms.Form):
         """Put the list of presets first, and have a choice in it load the form again with that preset's
         values.
         """
-        field = self.fields[PRESET]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", "None"), *((name, preset.title) for name, preset in self._presets.items())]
-        field.widget.attrs |= {"hx-select": "#settings", "hx-target": "#settings", "hx-swap": "outerHTML"}
-        field.widget.attrs["hx-get"] = page_url
+        reloading = {
+            "hx-get": page_url,
+            "hx-select": "#settings",
+            "hx-target": "#settings",
+            "hx-swap": "outerHTML",
+        }
+        self.fields[PRESET] = forms.TypedChoiceField(
+            label=PRESET,
+            help_text=self.fields[PRESET].help_text,
+            choices=[("", "None"), *((name, preset.title) for name, preset in self._presets.items())],
+            empty_value=None,
+            required=False,
+            widget=forms.Select(reloading),
+        )
         for name in self._schemas.keys() - self._set_by_presets() - {PRESET}:
             self.fields[name].widget.attrs["hx-preserve"] = "true"
         if filled_from is not None:
