@@ -1,7 +1,6 @@
 """Describe a segmentation task's metrics, ranking and labels to the site and to participants."""
 
 from evaluation import wording
-from evaluation.common.grids import Grid
 from evaluation.contract import Manifest, Metric, RankingRules
 from evaluation.segmentation.metric_catalog import DEFINITIONS, MetricName
 from evaluation.segmentation.presets import PRESETS
@@ -78,7 +77,7 @@ def label_notes(manifest: Manifest) -> str:
 
 def _units(manifest: Manifest) -> dict[str, str]:
     """Return the units of a task's distances and volumes. Pictures without a physical size get pixels."""
-    from evaluation.segmentation.volumes.grid import Grid  # It loads nibabel, which the web process avoids.
+    from evaluation.common.grids import Grid  # It loads nibabel, which the web process avoids.
 
     grids = [Grid.of(case) for case in manifest.cases]
     if not any(grid.is_2d for grid in grids):

@@ -39,7 +39,7 @@ def test_from_a_csv_of_labels_to_a_leaderboard_with_intervals(site, new_page, tm
     click(olga, "Create a challenge")
     olga.fill("[name=title]", "Moles 2027")
     olga.fill("[name=slug]", "moles")
-    olga.get_by_label(re.compile("^Classification.*your own")).check()
+    olga.check("[value=classification]")
     look(olga, "moles-new")
     click(olga, "Create the draft")
 

@@ -33,9 +33,9 @@ def test_zip64_of_4_gb_and_50000_files_is_scored_in_level_memory(tmp_path):
 
 def test_web_process_loads_a_kind_without_its_heavy_libraries(tmp_path):
     script = (
-        "import sys, challenge.wsgi, challenge.urls, evaluation.pipeline.kinds as kinds;"
-        "kinds.read_settings('segmentation', {});"
-        "print(sorted({'numba', 'scipy', 'torch'} & sys.modules.keys()))"
+        "import sys, challenge.wsgi, challenge.urls, evaluation.pipeline.kinds as "
+        "kinds;[kinds.read_settings(kind, {}) for kind in ('segmentation', 'classification', 'detection', "
+        "'reconstruction')];print(sorted({'numba', 'scipy', 'torch'} & sys.modules.keys()))"
     )
     environment = RunningSite(tmp_path).environment
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[]\n"
