@@ -21,13 +21,20 @@ from evaluation.contract import (
     TruthReport,
 )
 from evaluation.contract.pooling import Floats, Indices
-from evaluation.detection.files.cases import Cases, case_columns, read_cases, submitted_cases, submitted_names
+from evaluation.detection.files.cases import (
+    Cases,
+    alike_warnings,
+    case_columns,
+    read_cases,
+    submitted_cases,
+    submitted_names,
+)
 from evaluation.detection.files.names import Names, natural_order
-from evaluation.detection.files.tables import Table, X, Y, Z, key_of
+from evaluation.detection.files.tables import Table, X, Y, Z, key_of, submitted_table
 from evaluation.detection.files.truth_files import LANDMARK, TruthFiles
 from evaluation.detection.settings import DetectionSettings
 from evaluation.detection.task_type import TaskType, each_split_needs, texts_in
-from evaluation.intake import Bundle, IntakeError, find_data
+from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.tables import MAX_ROWS
 
 PIXEL_SIZE = "mm_per_pixel|pixel_spacing|pixel_size|spacing|scale"
@@ -54,7 +61,7 @@ class Landmarks(TaskType):
         return known.cases.report(
             {"predictions": self.name, "axes": [*axes], "landmarks": [*known.landmarks]},
             each_split_needs((set(known.cases.ids_at(annotated)), "image with a landmark to measure")),
-            files.unused_warnings(self.name),
+            [*files.unused_warnings(self.name), *alike_warnings(Names(known.landmarks), "landmarks")],
         )
 
     def metrics(self, manifest: Manifest) -> list[Metric]:
@@ -128,7 +135,7 @@ class Landmarks(TaskType):
         """
         names, landmarks = submitted_names(manifest, self.settings), Names(texts_in(manifest, "landmarks"))
         axes = [X, Y, Z][: len(texts_in(manifest, "axes"))]
-        table = Table.read(find_data(submission), [LANDMARK, *axes])
+        table = Table.read(submitted_table(submission), [LANDMARK, *axes])
         positions = _positions(table, submitted_cases(table, names), len(names.names), landmarks, axes)
         is_scored = np.isin(names.names, manifest.case_ids)
         missing = np.argwhere(np.isnan(positions[:, :, 0]) & is_scored[:, None])
@@ -168,6 +175,7 @@ def _read_truth(files: TruthFiles, settings: DetectionSettings) -> LandmarkTruth
         )
         raise BadTruth(Problem.error("too-large", message, file=table.file))
     placed = table.take(~table.is_blank(*axes, or_not_available=True))
+    placed.refuse(placed.is_blank(LANDMARK), "unknown-landmark", "names no landmark", "Fill it in")
     positions = _positions(placed, cases.of_rows(placed), len(cases.ids), landmarks, axes)
     return LandmarkTruth(cases, landmarks.names, positions, _pixel_sizes(cases, settings))
 

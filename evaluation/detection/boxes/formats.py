@@ -15,6 +15,7 @@ CLASS_NAME = "class_name|category_name"
 CROWD = "iscrowd|is_crowd"
 SIDES = (X, Y, WIDTH, HEIGHT)
 _BBOX = "bbox"
+_PUNCTUATION = str.maketrans(dict.fromkeys("[](),\"'", " "))
 _PREDICTION_STRING = "predictionstring|prediction_string"
 
 
@@ -22,6 +23,10 @@ def read_boxes(file: DataFile, required: Sequence[str], optional: Sequence[str])
     """Read a file of boxes as a table with a row for each. It has the columns `CORNERS` or `SIDES`."""
     if is_coco(file):
         return _split_bbox(coco_table(file, "annotations", [ID, _BBOX, CLASS, *required], optional))
+    items = file.document
+    # COCO's list of results is often huge, and the reader for all layouts of JSON takes three times as long.
+    if isinstance(items, list) and items and all(isinstance(each, dict) and _BBOX in each for each in items):
+        return _split_bbox(_table_of_objects(file, items, "", [ID, _BBOX, *required], optional))
     headings = headings_of(file)
     if SCORE in required and has_column(headings, _PREDICTION_STRING):
         return _split_prediction_strings(Table.read(file, [_PREDICTION_STRING]))
@@ -36,17 +41,7 @@ def coco_table(file: DataFile, name: str, required: Sequence[str], optional: Seq
     items = file.document.get(name) if isinstance(file.document, dict) else None
     if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         raise file.fault(f'needs a list "{name}" of objects, as in COCO\'s format', "missing-column")
-    keys = {heading(key): key for item in items for key in item}
-    columns: dict[str, Sequence[str]] = {}
-    for column in (*required, *optional):
-        key = next((keys[each] for each in column.split("|") if each in keys), None)
-        if key is not None:
-            columns[key_of(column)] = [cell_text(item.get(key)) for item in items]
-        elif column in required and items:
-            raise file.fault(f'has no key {key_of(column)} in its "{name}". Add it', "missing-column")
-        elif column in required:
-            columns[key_of(column)] = []
-    return Table(file.name, [f'item {number} of "{name}"' for number in range(1, len(items) + 1)], columns)
+    return _table_of_objects(file, items, f' of "{name}"', required, optional)
 
 
 def box_columns(table: Table) -> Sequence[str]:
@@ -66,17 +61,44 @@ def rectangles(table: Table) -> Floats:
     return boxes
 
 
+def _table_of_objects(
+    file: DataFile,
+    items: Sequence[Mapping[str, object]],
+    where: str,
+    required: Sequence[str],
+    optional: Sequence[str],
+) -> Table:
+    """Read JSON objects as the rows of a table. `where` names their list in messages."""
+    keys = {heading(key): key for key in sorted(set[str]().union(*items))}
+    columns: dict[str, Sequence[str]] = {}
+    for column in dict.fromkeys((*required, *optional)):
+        key = next((keys[each] for each in column.split("|") if each in keys), None)
+        if key is not None:
+            columns[key_of(column)] = [_text(item.get(key)) for item in items]
+        elif column in required and items:
+            raise file.fault(f"has no key {key_of(column)} in the items{where}. Add it", "missing-column")
+        elif column in required:
+            columns[key_of(column)] = []
+    return Table(file.name, [f"item {number}{where}" for number in range(1, len(items) + 1)], columns)
+
+
+def _text(value: object) -> str:
+    """Turn a JSON value into a cell's text. For numbers and lists, `repr` is much faster than `cell_text`."""
+    return repr(value) if isinstance(value, int | float | list) else cell_text(value)
+
+
 def _split_bbox(table: Table) -> Table:
     """Replace COCO's column `bbox`, whose cells are like `[10, 20, 5, 5]`, with four columns."""
-    boxes = [text.strip("[]() ").replace(",", " ").split() or [""] * 4 for text in table.texts(_BBOX)]
+    boxes = [text.translate(_PUNCTUATION).split() or [""] * 4 for text in table.texts(_BBOX)]
     is_wrong = np.array([len(box) != 4 for box in boxes], bool)
     table.refuse(is_wrong, "bbox", "has the bbox {}", "Write [x, y, width, height]", column=_BBOX)
-    # The JSON reader turns NaN into null.
+    # The JSON reader turns NaN into None.
     sides = {
-        key_of(column): ["NaN" if box[index] == "null" else box[index] for box in boxes]
+        key_of(column): ["NaN" if box[index] in ("null", "None") else box[index] for box in boxes]
         for index, column in enumerate(SIDES)
     }
-    return Table(table.file, table.places, {**table.columns, **sides})
+    others = {key: texts for key, texts in table.columns.items() if key != _BBOX}
+    return Table(table.file, table.places, others | sides)
 
 
 def _split_prediction_strings(table: Table) -> Table:

@@ -20,11 +20,11 @@ from evaluation.detection.boxes.formats import (
     rectangles,
 )
 from evaluation.detection.files.cases import Cases, case_columns, read_cases, submitted_cases
-from evaluation.detection.files.names import UNKNOWN, Names, natural_order
-from evaluation.detection.files.tables import ID, SCORE, Table, key_of
+from evaluation.detection.files.names import UNKNOWN, Names, in_one_spelling, natural_order
+from evaluation.detection.files.tables import ID, SCORE, Table, key_of, submitted_table
 from evaluation.detection.files.truth_files import TruthFiles, is_coco
 from evaluation.detection.settings import DetectionSettings
-from evaluation.intake import Bundle, DataFile, find_data
+from evaluation.intake import Bundle, DataFile
 
 MAX_IMAGES_TIMES_CLASSES = 2_000_000  # The records have a row for each.
 NO_FINDING_BOX = (0.0, 0.0, 1.0, 1.0)
@@ -95,7 +95,7 @@ def read_truth(files: TruthFiles, settings: DetectionSettings) -> BoxTruth:
 
 def read_submission(submission: Bundle, names: Names, classes: dict[str, str]) -> Boxes:
     """Read a submission's boxes, or raise IntakeError. A row with nothing but an id is no box."""
-    table = read_boxes(find_data(submission), [SCORE, CLASS] if len(classes) > 1 else [SCORE], [CLASS])
+    table = read_boxes(submitted_table(submission), [SCORE, CLASS] if len(classes) > 1 else [SCORE], [CLASS])
     cases = submitted_cases(table, names)
     is_box = ~table.is_blank(*box_columns(table), SCORE)
     rows = table.take(is_box)
@@ -158,7 +158,7 @@ def _classes(file: DataFile, rows: Table, settings: DetectionSettings) -> dict[s
 def _named(ids: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """Pair class ids with their names, sorted by id. pandas writes the id 3 as 3.0 beside an empty cell."""
     classes: dict[str, str] = {}
-    for text, name in zip(ids, names, strict=True):
+    for text, name in zip(in_one_spelling(ids), in_one_spelling(names), strict=True):
         id_ = text.removesuffix(".0")
         if id_:
             classes.setdefault(id_, id_ if name in ("", text) else name)

@@ -139,6 +139,8 @@ class BoundingBoxes(TaskType):
         sent = read_submission(submission, submitted_names(manifest, self.settings), _classes_of(manifest))
         limit = self.settings.max_detections
         kept = precision.best_boxes(sent, limit)
+        if not len(sent.cases):
+            return kept, [Problem.warning("no-detections", "The submission has no boxes, so it scores 0.")]
         if len(kept.cases) == len(sent.cases):
             return kept, []
         message = (

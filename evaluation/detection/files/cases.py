@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from evaluation import wording
 from evaluation.contract import BadTruth, CaseResult, Details, Manifest, Problem, Truth, TruthReport
 from evaluation.contract.pooling import Indices
-from evaluation.detection.files.names import Names, natural_order
+from evaluation.detection.files.names import Names, in_one_spelling, natural_order
 from evaluation.detection.files.tables import ID, Table, headings_of, key_of
 from evaluation.detection.settings import DetectionSettings
-from evaluation.intake import DataFile
+from evaluation.intake import DataFile, IntakeError
 from evaluation.intake.tables import heading
 
 SPLIT = "split"
@@ -66,7 +66,12 @@ class Cases:
             units={id_: patient for id_, patient in zip(self.ids, self._patients, strict=True) if patient},
             split_of=self._splits(),
             check_splits=check_splits,
-            warnings=[*self.settings.preset_warnings(), *warnings, *self._blank_warnings()],
+            warnings=[
+                *self.settings.preset_warnings(),
+                *warnings,
+                *self._blank_warnings(),
+                *alike_warnings(self.names, "cases"),
+            ],
         )
 
     def results(self, truth: Truth, revealing: Callable[[int], Details]) -> list[CaseResult]:
@@ -151,6 +156,14 @@ def read_cases(
     return Cases(names, values, settings)
 
 
+def alike_warnings(names: Names, what: str) -> list[Problem]:
+    """Warn of cases or landmarks whose names, such as `7` and `007`, may have been meant as one."""
+    if not (alike := names.alike()):
+        return []
+    message = f"These count as different {what}: {wording.listing(alike)}. If some are one, spell them alike."
+    return [Problem.warning("similar-names", message)]
+
+
 def submitted_names(manifest: Manifest, settings: DetectionSettings) -> Names:
     """Return the ids that a submission may use. With the excluded ones, they are the same as `Cases.ids`."""
     return Names(sorted({*manifest.case_ids, *settings.exclude}, key=natural_order))
@@ -173,7 +186,12 @@ def _read_list(file: DataFile, columns: Sequence[str]) -> Table:
     """Read a list of cases, which is a table or, as in LUNA16, one id per line without a header."""
     if headings_of(file):
         return Table.read(file, [], columns)
-    rows = file.rows([ID], headless=[key_of(ID)])
+    try:
+        rows = file.rows([ID], headless=[key_of(ID)])
+    except IntakeError as error:
+        raise file.fault(
+            "needs a header row with the column image_id, or else only one id per line"
+        ) from error
     ids = [row.cells[key_of(ID)] for row in rows]
     table = Table(file.name, [row.place for row in rows], {key_of(ID): ids})
     # A title or an unknown heading would count as one more scan, and lower the false positives per scan.
@@ -197,9 +215,12 @@ def _refuse_columns_of_lesions(own: Table, listed: Table, columns: Sequence[str]
 
 def _collect(table: Table, column: str, cases: Indices, by_case: list[str]) -> None:
     """Copy a column's texts to their cases. Raise IntakeError if a case gets two different ones."""
-    texts = table.texts(column)
+    texts = in_one_spelling(table.texts(column))
     for case, text in zip(cases.tolist(), texts, strict=True):
         by_case[case] = by_case[case] or text
     differs = [text not in ("", by_case[case]) for case, text in zip(cases.tolist(), texts, strict=True)]
-    fault = f"gives the case {{}} a second {key_of(column)}"
-    table.refuse(np.array(differs, bool), "conflict", fault, "Give each case one")
+    if any(differs):
+        row = differs.index(True)
+        both = f"{by_case[cases[row]][:40]!r} and {texts[row][:40]!r}"
+        fault = f"gives the case {{}} a second {key_of(column)}, so it has both {both}"
+        table.refuse(np.array(differs), "conflict", fault, "Give each case one")

@@ -1,6 +1,8 @@
 """Look up the cases, classes and landmarks that a file names, in the spellings that people's tools write."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -24,6 +26,15 @@ def natural_order(name: str) -> tuple[bool, int, str, str]:
     return True, 0, name, name
 
 
+def in_one_spelling(texts: Sequence[str]) -> list[str]:
+    """Replace texts that differ only in how they were typed, such as `Lyon` and `LYON`, by the commonest."""
+    counts, usual = Counter(texts), dict[str, str]()
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        usual.setdefault(_as_typed(text), text)
+    spellings = {text: usual[_as_typed(text)] for text in counts}
+    return [spellings[text] for text in texts]
+
+
 class Names:
     """A list of names, in which another spelling is found too if only one name has it.
 
@@ -44,13 +55,21 @@ class Names:
         """Return the place in the list of the name that a text stands for, or UNKNOWN."""
         return self._exact[text] if text in self._exact else self._loose.get(_loose_spelling(text), UNKNOWN)
 
+    def alike(self) -> list[str]:
+        """List the names that could be another spelling of one of the others."""
+        return [name for name in self.names if self._loose[_loose_spelling(name)] == UNKNOWN]
+
     def find_all(self, texts: Sequence[str]) -> Indices:
         """Do the same as `find` for a column of texts."""
         places = {text: self.find(text) for text in set(texts)}
         return np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
 
 
+def _as_typed(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
 def _loose_spelling(name: str) -> str:
-    stem = without_extension(" ".join(name.split())).casefold()
+    stem = without_extension(_as_typed(name))
     number = _WHOLE_NUMBER.fullmatch(stem)
     return number[1].lstrip("0") or "0" if number else stem

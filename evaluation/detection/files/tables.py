@@ -1,9 +1,8 @@
 """Read the columns of a table of detections, with messages that name the row and the cause of a fault."""
 
-import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,10 @@ from numpy.typing import NDArray
 from evaluation import wording
 from evaluation.contract.pooling import Floats, Indices
 from evaluation.detection.files.names import UNKNOWN, Names
-from evaluation.intake import DataFile, IntakeError
+from evaluation.detection.files.numbers import decimal_mark, parse_numbers
+from evaluation.intake import Bundle, DataFile, IntakeError, find_data
+from evaluation.intake.tables import MAX_ROWS
+from evaluation.intake.text import read_bytes
 
 # Each column's accepted names, in order of preference. The first is the one that the code and messages use.
 ID = "image_id|seriesuid|series_uid|scan_id|case_id|image|scan|case|filename|file_name|id"
@@ -21,8 +23,6 @@ X, Y, Z = (f"{axis}|coord{axis}|coord_{axis}" for axis in "xyz")
 
 MAX_COORDINATE = 1e9
 _NOT_AVAILABLE = {"", "nan", "na", "n/a", "null", "none"}
-_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def key_of(column: str) -> str:
@@ -42,6 +42,15 @@ def headings_of(file: DataFile) -> list[str]:
         if error.code != "table" or "two columns" in error.message:
             raise
         return []
+
+
+def submitted_table(submission: Bundle) -> DataFile:
+    """Find a submission's one table. Refuse one of millions of rows before they are parsed."""
+    file = find_data(submission)
+    if file.document is None and (lines := read_bytes(submission, file.name).count(b"\n")) > MAX_ROWS + 1:
+        problem = f"has {lines:,} lines, over the limit of {MAX_ROWS:,} rows. Send only the best detections"
+        raise file.fault(problem, "too-large")
+    return file
 
 
 @dataclass(frozen=True)
@@ -68,9 +77,13 @@ class Table:
             )
             raise IntakeError("missing-column", message, file.name)
         present = [ID, *columns, *(column for column in optional if has_column(headings, column))]
-        rows = file.rows(present)
-        cells = {key: [row.cells[key] for row in rows] for key in map(key_of, present)}
-        return cls(file.name, [row.place for row in rows], cells)
+        places: list[str] = []
+        cells: dict[str, list[str]] = {key_of(column): [] for column in present}
+        for row in file.each_row(present):
+            places.append(row.place)
+            for key, texts in cells.items():
+                texts.append(row.cells[key])
+        return cls(file.name, places, cells)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -110,11 +123,7 @@ class Table:
 
     def numbers(self, column: str) -> Floats:
         """Read a column of finite numbers, or raise IntakeError."""
-        texts, name = self.texts(column), key_of(column)
-        try:
-            values = np.fromiter(map(float, texts), np.float64, len(texts))
-        except ValueError:
-            values = self._spreadsheet_numbers(column)
+        values, name = parse_numbers(self.texts(column), self._decimal_mark), key_of(column)
         if not (finite := np.isfinite(values)).all():
             fix = "Write a finite number, such as 12.5"
             self.refuse(
@@ -140,19 +149,6 @@ class Table:
         )
         return places
 
-    def _spreadsheet_numbers(self, column: str) -> Floats:
-        """Read numbers that may have a decimal comma or a typographic minus. Anything else becomes NaN."""
-        texts = [text.replace("\N{MINUS SIGN}", "-") for text in self.texts(column)]
-        # 1,234 may have a thousands separator, unless another number of the table shows a decimal comma.
-        has_decimal_commas = not any("." in text for text in texts) and any(
-            _DECIMAL_COMMA.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text)
-            for other in (texts, *self.columns.values())
-            for text in other
-        )
-        values = np.full(len(texts), math.nan)
-        for row, text in enumerate(texts):
-            try:
-                values[row] = float(text.replace(",", ".") if has_decimal_commas else text)
-            except ValueError:
-                continue
-        return values
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        return decimal_mark(texts for key, texts in self.columns.items() if key != key_of(ID))

@@ -18,6 +18,7 @@ VOLUME = re.compile(r"\.(nii|nii\.gz|mha|mhd|nrrd|nhdr)$", re.IGNORECASE)
 _TABLE = re.compile(r"\.(csv|tsv|txt|xlsx|xlsm|xls|ods|json|jsonl|ndjson)$", re.IGNORECASE)
 _NOT_GROUND_TRUTH = re.compile(r"splits\.csv|manifest\.json|(readme|licen[cs]e|~\$).*", re.IGNORECASE)
 _CASE_LIST = re.compile(r"(.*seriesuids|cases|scans|images)\.\w+", re.IGNORECASE)
+_EXCLUDED = re.compile(r"(exclu|ignore|irrelevant)[^/]*$", re.IGNORECASE)
 _EXPECTED = {
     "points": "table of lesions with the columns image_id, x, y, z and diameter_mm",
     "boxes": "COCO JSON file, or table with the columns image_id, class_id, x_min, y_min, x_max and y_max",
@@ -49,6 +50,14 @@ class TruthFiles:
         else:
             fault = f"needs one of these: a {'; a '.join(_EXPECTED.values())}"
         raise BadTruth(Problem.error("predictions", f"The ground truth {fault}.{self._seen_columns()}"))
+
+    def excluded_findings(self) -> list[DataFile]:
+        """Return the tables whose name says that they hold findings which count for nothing."""
+        return [
+            file
+            for file, _ in self._tables
+            if _EXCLUDED.search(file.name) and not has_column(headings_of(file), SCORE)
+        ]
 
     def tables(self, role: str) -> list[DataFile]:
         """Return the tables of `points`, `boxes` or `landmarks`."""

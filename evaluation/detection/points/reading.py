@@ -1,18 +1,15 @@
 """Read the lesions of a ground truth, and the marks of a submission."""
 
-import re
 from dataclasses import dataclass
 
 from evaluation.contract import BadTruth, Problem
 from evaluation.contract.pooling import Floats, Indices
 from evaluation.detection.files.cases import Cases, case_columns, read_cases, submitted_cases
 from evaluation.detection.files.names import Names
-from evaluation.detection.files.tables import SCORE, Table, X, Y, Z
+from evaluation.detection.files.tables import SCORE, Table, X, Y, Z, submitted_table
 from evaluation.detection.files.truth_files import DIAMETER, TruthFiles
 from evaluation.detection.settings import DetectionSettings
-from evaluation.intake import Bundle, find_data
-
-_EXCLUDED = re.compile(r"(exclu|ignore|irrelevant)[^/]*$", re.IGNORECASE)
+from evaluation.intake import Bundle
 
 
 @dataclass(frozen=True)
@@ -47,8 +44,8 @@ class PointTruth:
 
 def read_truth(files: TruthFiles, settings: DetectionSettings) -> PointTruth:
     """Read a ground truth of points, or raise BadTruth or IntakeError."""
-    tables = files.tables("points")
-    main = files.only("points", [file for file in tables if not _EXCLUDED.search(file.name)])
+    others = files.excluded_findings()
+    main = files.only("points", [file for file in files.tables("points") if file not in others])
     table = Table.read(main, [X, Y, DIAMETER], [Z, *case_columns(settings)])
     axes = [X, Y, Z] if table.has(Z) else [X, Y]
     case_list = files.case_list()
@@ -62,9 +59,7 @@ def read_truth(files: TruthFiles, settings: DetectionSettings) -> PointTruth:
         raise BadTruth(Problem.error("case-list", message, file=main.name))
     fault = "has the diameter {}, which no mark could hit"
     lesions.refuse(lesions.numbers(DIAMETER) <= 0, "diameter", fault, "Make it positive", column=DIAMETER)
-    excluded = [
-        _without_blank_rows(Table.read(file, [*axes, DIAMETER]), axes) for file in tables if file is not main
-    ]
+    excluded = [_without_blank_rows(Table.read(file, [*axes, DIAMETER]), axes) for file in others]
 
     def findings(rows: Table) -> Findings:
         diameters = rows.coordinates(DIAMETER)[:, 0]
@@ -77,7 +72,7 @@ def read_truth(files: TruthFiles, settings: DetectionSettings) -> PointTruth:
 def read_marks(submission: Bundle, names: Names, dimensions: int) -> Marks:
     """Read a submission's marks, or raise IntakeError. A row with nothing but an id is no mark."""
     axes = [X, Y, Z][:dimensions]
-    table = Table.read(find_data(submission), [*axes, SCORE])
+    table = Table.read(submitted_table(submission), [*axes, SCORE])
     cases = submitted_cases(table, names)
     is_mark = ~table.is_blank(*axes, SCORE)
     marks = table.take(is_mark)

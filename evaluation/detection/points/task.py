@@ -126,6 +126,8 @@ class Points(TaskType):
         names, limit = submitted_names(manifest, self.settings), self.settings.max_detections
         sent = read_marks(submission, names, len(texts_in(manifest, "axes")))
         kept = froc.best_marks(sent, limit)
+        if not len(sent.cases):
+            return kept, [Problem.warning("no-detections", "The submission has no marks, so it scores 0.")]
         if len(kept.cases) == len(sent.cases):
             return kept, []
         message = (

@@ -176,7 +176,7 @@ def test_a_classs_number_of_cases_does_not_tell_which_images_have_it(tasks):
         ([box(1, [0, 0, 5], score=1)], "has the bbox '[0, 0, 5]'. Write [x, y, width, height]"),
         ([box(1, [0, float("nan"), 5, 5], score=1)], "has 'NaN' as its y"),
         ([box(1, [0, 0, 5, 5], score=float("nan"))], "has an empty or NaN score"),
-        ([box(1, [0, 0, 5, 5])], "has no column score"),
+        ([box(1, [0, 0, 5, 5])], "has no key score in the items"),
         ([box(4, [0, 0, 5, 5], score=1)], "names the unknown case '4'"),
         ([box(1, [0, 0, 5, 5], 0, score=1)], "names the unknown class '0'. The classes are 1 (class 1)."),
         ("image_id,PredictionString\n1,1 1 9 0 5 5", "line 2 has an inverted box in '1': its x_max or y_max"),

@@ -58,6 +58,12 @@ def test_an_unclear_ground_truth_is_refused(tasks, truth, settings, message):
     assert message in tasks.refusal(TRUTH | truth, **settings)
 
 
+def test_a_subgroup_in_two_spellings_is_one_but_similar_ids_get_a_warning(tasks):
+    rubric = tasks.rubric(TRUTH | {"cases.csv": CASES + "2,s,a.,0,public"})
+    assert rubric.manifest.groupings == {"site": ["A", "B"]}
+    assert "These count as different cases: 02, 2." in rubric.warnings[0].message
+
+
 def test_another_spelling_is_found_only_if_it_is_unambiguous():
     names = Names(["007", "01", "1", "Scan_A", "1.30"])
     texts = ["7", "7.0", "01", "1", "001", "scan_a.nii.gz", "1.3"]

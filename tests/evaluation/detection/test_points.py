@@ -127,7 +127,14 @@ def test_marks_that_tie_with_the_101st_do_not_count(tasks):
 
 @pytest.mark.parametrize("sent", [sent_of([]), {"marks.json": []}, sent_of([("a", "", "", "", "")])])
 def test_a_submission_without_marks_scores_zero(tasks, sent):
-    assert set(tasks.score(sent, TRUTH).metrics.values()) == {0}
+    result = tasks.score(sent, TRUTH)
+    assert (set(result.metrics.values()), result.problems[0].code) == ({0}, "no-detections")
+
+
+@pytest.mark.slow
+def test_millions_of_marks_are_refused_unread(tasks):
+    sent = {"marks.csv": f"{MARKS}\n" + "a,0,0,0,1\n" * 1_000_001}
+    assert "has 1,000,002 lines, over the limit of 1,000,000 rows" in tasks.error(sent, TRUTH)
 
 
 def test_points_in_two_dimensions_at_other_rates(tasks):
@@ -174,6 +181,7 @@ def test_a_faulty_submission_is_told_the_cause(tasks, sent, message):
             {"annotations.csv": "seriesuid,x,y,z\na,0,0,0"},
             "annotations.csv has the columns seriesuid, x, y, z.",
         ),
+        ({"annotations_excluded.csv": "seriesuid,x,y,z\nb,0,0,0"}, "excluded.csv has no column diameter_mm"),
         ({"more.csv": TRUTH["annotations.csv"]}, "several tables of points: annotations.csv, more.csv"),
         (
             {"splits.csv": "id,split\na,public\nb,public\nc,private\nd,private"},
