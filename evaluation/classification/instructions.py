@@ -47,7 +47,7 @@ def sample_answer(task: Task, settings: ClassificationSettings) -> dict[str, str
     if task.type == "multi-label":
         return dict.fromkeys([label] if task.is_long else task.classes, "0.5")
     if task.type == "ordinal" or not task.metrics_needing("scores", "probabilities"):
-        answer = {label: task.classes[0]}
+        answer = {label if task.type == "ordinal" else "label": task.classes[0]}
     elif task.type == "binary":
         answer = {submissions.SCORE_NAMES[0]: "0.5"}
     else:

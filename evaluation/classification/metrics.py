@@ -49,6 +49,8 @@ def sensitivity_at_specificity(
 def totals_by(codes: Indices, weights: Floats, count: int) -> Floats:
     """Sum the weights of the rows that have each code from 0 up to `count`, as codes × draws."""
     draws = weights.shape[1]
+    if count <= 8 and draws > 1:
+        return np.asarray((codes == np.arange(count)[:, None]).astype(np.float64) @ weights)
     cells = codes.astype(np.intp)[:, None] * draws + np.arange(draws)
     return np.bincount(cells.ravel(), weights.ravel(), count * draws).reshape(count, draws).astype(np.float64)
 

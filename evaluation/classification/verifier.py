@@ -32,6 +32,7 @@ from evaluation.contract.pooling import Floats
 from evaluation.intake import Bundle
 from evaluation.intake.columns import Columns, LargeTable
 from evaluation.intake.text_arrays import decode, encode
+from evaluation.pipeline.splits import ALL
 
 
 class Classification(Verifier[ClassificationSettings]):
@@ -112,11 +113,10 @@ class Classification(Verifier[ClassificationSettings]):
         joined = Joined(ids, cases, answers, task, settings)
         tables = joined.records()
         charts = {}
-        for split, members in truth.splits.items():
-            is_whole = len(members) == len(ids)
-            in_split = (
-                np.ones(len(ids), bool) if is_whole else np.fromiter(map(members.__contains__, ids), bool)
-            )
+        for split in truth.splits:
+            in_split = np.ones(len(ids), bool)
+            if split != ALL:
+                in_split = np.fromiter(map(truth.splits[split].__contains__, ids), bool, len(ids))
             charts[split] = charts_of(joined, tables, in_split)
         groups = {
             column: np.array([name or None for name in each.names], object)[each.codes].tolist()

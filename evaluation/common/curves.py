@@ -28,7 +28,10 @@ class Counts(NamedTuple):
 
 def highest_first(scores: ArrayLike) -> Indices:
     """Return the order of rows in which the other functions need them."""
-    return np.argsort(-np.asarray(scores, np.float64), kind="stable")
+    keys = -np.asarray(scores, np.float64)
+    order = np.argsort(keys)
+    # The fast sort orders ties differently on different processors, which would change how sums are rounded.
+    return np.argsort(keys, kind="stable") if (keys[order[1:]] == keys[order[:-1]]).any() else order
 
 
 def counts_at_thresholds(scores: Floats, positive: Booleans, weights: Floats) -> Counts:
@@ -37,8 +40,8 @@ def counts_at_thresholds(scores: Floats, positive: Booleans, weights: Floats) ->
     ends = np.flatnonzero(np.concatenate([[True], scores[1:] != scores[:-1], [len(scores) > 0]]))
     positives_before = np.concatenate([[0], np.cumsum(is_positive)])[ends]
     return Counts(
-        running_totals(weights[is_positive])[positives_before],
-        running_totals(weights[~is_positive])[ends - positives_before],
+        running_totals(weights.compress(is_positive, axis=0)).take(positives_before, axis=0),
+        running_totals(weights.compress(~is_positive, axis=0)).take(ends - positives_before, axis=0),
     )
 
 
@@ -48,9 +51,15 @@ def auroc(scores: Floats, positive: Booleans, weights: Floats) -> Floats:
     A tie counts one half. The value is NaN in a draw that lacks positives or negatives.
     """
     is_positive = np.asarray(positive, bool)
-    positives, negatives = weights[is_positive], running_totals(weights[~is_positive])
-    higher, at_least = (_reaching(scores[~is_positive], scores[is_positive], ties) for ties in (False, True))
-    out_of_order = np.einsum("rd,rd->d", positives, negatives[higher] + negatives[at_least]) / 2
+    positives, negatives = (
+        weights.compress(is_positive, axis=0),
+        running_totals(weights.compress(~is_positive, axis=0)),
+    )
+    of_negatives, of_positives = scores[~is_positive], scores[is_positive]
+    higher, at_least = (_reaching(of_negatives, of_positives, ties) for ties in (False, True))
+    out_of_order = np.einsum("rd,rd->d", positives, negatives.take(higher, axis=0))
+    if not np.array_equal(higher, at_least):
+        out_of_order = (out_of_order + np.einsum("rd,rd->d", positives, negatives.take(at_least, axis=0))) / 2
     pairs = positives.sum(axis=0) * negatives[-1]
     return ratio(pairs - out_of_order, pairs)
 
@@ -64,10 +73,12 @@ def average_precision(
     have no row, such as lesions that were missed. The value is NaN in a draw without positives.
     """
     is_positive = np.asarray(positive, bool)
-    positives, thresholds = weights[is_positive], scores[is_positive]
+    positives, thresholds = weights.compress(is_positive, axis=0), scores[is_positive]
     found = running_totals(positives)
     true = found[_reaching(thresholds, thresholds, ties=True)]
-    false = running_totals(weights[~is_positive])[_reaching(scores[~is_positive], thresholds, ties=True)]
+    false = running_totals(weights.compress(~is_positive, axis=0))[
+        _reaching(scores[~is_positive], thresholds, ties=True)
+    ]
     # Where nothing reaches a threshold, the row's own weight is 0 too, so its precision does not matter.
     precision = np.divide(true, true + false, out=np.zeros_like(true), where=true > 0)
     total = found[-1] if all_positives is None else all_positives
@@ -79,16 +90,17 @@ def thinned(x: ArrayLike, y: ArrayLike, max_points: int = MAX_CHART_POINTS) -> l
 
     Points that are NaN, infinite or the same as the one before are left out.
     """
-    points = np.column_stack([x, y]).astype(np.float64)
-    points = points[np.isfinite(points).all(axis=1)]
-    points = points[np.diff(points, axis=0, prepend=np.nan).any(axis=1)]
-    if len(points) > max_points:
-        extent = np.ptp(points, axis=0)
-        steps = (np.abs(np.diff(points, axis=0)) / np.where(extent > 0, extent, 1)).sum(axis=1)
-        length = np.concatenate([[0], np.cumsum(steps)])
-        inner = np.searchsorted(length, np.linspace(0, length[-1], max_points)[1:-1])
-        points = points[np.unique([0, *inner.tolist(), len(points) - 1])]
-    return [(float(across), float(up)) for across, up in points.round(6)]
+    axes = np.array([x, y], np.float64)
+    axes = axes.compress(np.isfinite(axes).all(axis=0), axis=1)
+    steps = np.abs(np.diff(axes, axis=1, prepend=axes[:, :1]))
+    is_new: Booleans = steps.sum(axis=0) > 0
+    is_new[:1] = True
+    if np.count_nonzero(is_new) > max_points:
+        extent = np.ptp(axes, axis=1, keepdims=True)
+        length = np.cumsum((steps / np.where(extent > 0, extent, 1)).sum(axis=0))
+        is_new[1:] = False
+        is_new[np.searchsorted(length, np.linspace(0, length[-1], max_points))] = True
+    return [(across, up) for across, up in axes[:, is_new].round(6).T.tolist()]
 
 
 def running_totals(weights: Floats) -> Floats:

@@ -28,6 +28,7 @@ class Columns:
     file: str
     cells: dict[str, Texts]
     place: Callable[[int], str]  # Where a row is in the file, such as "line 7".
+    separator: str  # It is empty unless the file is CSV.
 
     def fault(self, code: str, problem: str) -> IntakeError:
         """Build an IntakeError whose message is this file's name followed by `problem`."""
@@ -79,7 +80,7 @@ class LargeTable:
         first, title = cells[names[0]], self.names[heading(names[0])]
         if (first == b"").any() or (first == title.encode()).any():
             return None
-        return Columns(self.name, cells, lambda row: f"line {row + 2}")
+        return Columns(self.name, cells, lambda row: f"line {row + 2}", chr(plain.data[plain.ends[0, 0]]))
 
     def _read_by_row(self, names: Sequence[str]) -> Columns:
         headings = {name: heading(name) for name in names}
@@ -108,6 +109,5 @@ class LargeTable:
                         "as the longest of its column. Shorten the cells of "
                         f"{max(names, key=widths.__getitem__)}",
                     )
-        return Columns(
-            self.name, {name: np.concatenate(chunks.pop(name)) for name in names}, places.__getitem__
-        )
+        cells = {name: np.concatenate(chunks.pop(name)) for name in names}
+        return Columns(self.name, cells, places.__getitem__, self._file.separator(list(headings.values())))

@@ -26,6 +26,7 @@ class PlainCsv:
     data: NDArray[np.uint8]
     ends: Indices  # Lines × columns: the position of the separator or line break after each cell.
     has_quotes: bool
+    may_have_spaces: bool
 
     @property
     def header(self) -> list[str]:
@@ -46,11 +47,14 @@ class PlainCsv:
     def texts(self, starts: Indices, lengths: Indices) -> Texts:
         """Return the trimmed text of some cells."""
         width = int(lengths.max(initial=1))
-        padded = np.concatenate([self.data, np.zeros(width, np.uint8)])
+        is_short = len(starts) == 0 or starts[-1] + width > len(self.data)
+        padded = np.concatenate([self.data, np.zeros(width, np.uint8)]) if is_short else self.data
         texts: Texts = sliding_window_view(padded, width).view(f"S{width}")[starts, 0]
         if lengths.min(initial=width) < width:
             small = np.min_scalar_type(width)
             as_bytes(texts)[...] *= np.arange(width, dtype=small) < lengths.astype(small)[:, None]
+        if not self.may_have_spaces:
+            return texts
         first, last = self.data[starts], self.data[starts + lengths - 1]
         may_have_space = (np.minimum(first, last) <= _SPACE) | (np.maximum(first, last) > 127)
         untrimmed = np.flatnonzero(may_have_space & (lengths > 0))
@@ -84,7 +88,11 @@ def split_plain_csv(content: bytes) -> PlainCsv | None:
     if (data[ends[:, -1]] != _NEWLINE).any():
         return None
     has_quotes = _QUOTE in content
-    return None if has_quotes and not _quotes_enclose_cells(data, ends) else PlainCsv(data, ends, has_quotes)
+    if has_quotes and not _quotes_enclose_cells(data, ends):
+        return None
+    return PlainCsv(
+        data, ends, has_quotes, may_have_spaces=bool(tabs) or _SPACE in content or not content.isascii()
+    )
 
 
 def _quotes_enclose_cells(data: NDArray[np.uint8], ends: Indices) -> bool:

@@ -184,6 +184,10 @@ class DataFile:
             return _keys(self._json_table(columns))
         return [heading(cell) for cell in self._find_grid(columns, (), ()).header]
 
+    def separator(self, columns: Sequence[str]) -> str:
+        """Return the separator of the CSV table that has `columns`, or an empty text for other formats."""
+        return "" if self._text is None or self._values else self._find_grid(columns, (), ()).title
+
     def is_json_table(self, columns: Sequence[str]) -> bool:
         """Return whether the file is JSON that holds a table with these columns, in any layout."""
         return self._find_records(columns) is not None

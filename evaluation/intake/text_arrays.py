@@ -74,12 +74,12 @@ def distinct(texts: Texts) -> tuple[Texts, Indices]:
 def rearrangement(given: Texts, wanted: Texts) -> Indices | None:
     """Return the order that turns `given` into `wanted`, or None if it finds none.
 
-    It pairs the texts by a hash, so in very rare cases it misses an order that exists.
+    It pairs the texts by a hash, so in rare cases it misses an order that exists.
     """
     if len(given) != len(wanted):
         return None
     order = np.empty(len(given), np.intp)
-    order[np.argsort(_hashes(wanted))] = np.argsort(_hashes(given))
+    order[_order_by_hash(wanted)] = _order_by_hash(given)
     return order if np.array_equal(given.take(order), wanted) else None
 
 
@@ -100,15 +100,18 @@ def _sort_order(texts: Texts) -> Indices:
     return order
 
 
-def _hashes(texts: Texts) -> NDArray[np.uint64]:
-    """Hash each text. The padding adds nothing, so arrays of different widths agree."""
+def _order_by_hash(texts: Texts) -> Indices:
+    """Order the texts by a hash. The padding adds nothing to it, so arrays of different widths agree."""
     table, hashes = as_bytes(texts), np.zeros(len(texts), np.uint64)
     for start in reversed(range(0, texts.itemsize, 8)):
         hashes ^= _word(table, start)
         hashes ^= hashes >> np.uint64(32)
         hashes *= np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)
-    return hashes
+    # Sorting numbers whose low bits hold their row is several times faster than `argsort`.
+    low_bits = np.uint64((1 << len(texts).bit_length()) - 1)
+    numbered = hashes & ~low_bits | np.arange(len(texts), dtype=np.uint64)
+    return np.asarray(np.sort(numbered) & low_bits, np.intp)
 
 
 def _word(table: NDArray[np.uint8], start: int) -> NDArray[np.uint64]:

@@ -1,6 +1,6 @@
 """Check and score a submission under a phase's scoring rules, for both `medalist score` and the workers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -22,7 +22,7 @@ from evaluation.pipeline import aggregate, kinds
 from evaluation.pipeline.pooled_records import PooledRecords
 from evaluation.pipeline.pooled_values import Pooler, pooled_metrics
 from evaluation.pipeline.rubric import Brief, Rubric, encoding_warnings
-from evaluation.pipeline.splits import ALL
+from evaluation.pipeline.splits import SplitIds
 
 MAX_PROBLEMS = 2_000
 
@@ -89,10 +89,7 @@ def score_with_records(
 ) -> dict[str, ScoredSplit]:
     """Do the same as `score`, and also return each split's records for the pooled metrics."""
     verifier, settings = verifier_of(rubric)
-    ids_by_split = {split: frozenset(ids) for split, ids in rubric.splits.items()}
-    if ALL not in ids_by_split:
-        ids_by_split[ALL] = frozenset().union(*ids_by_split.values())
-    requested = {split: ids_by_split[split] for split in splits or rubric.splits}
+    requested = SplitIds(rubric.splits, splits or list(rubric.splits))
     truth = Truth(
         files=truth_files,
         manifest=rubric.manifest,
@@ -132,8 +129,8 @@ def score_with_records(
     _require_complete(rubric, scores, requested)
     records = _records_of(rubric, scores)
     scored = {}
-    for split, ids in requested.items():
-        other_ids = frozenset() if split == ALL else ids_by_split[ALL] - ids
+    for split in requested:
+        other_ids = requested.outside(split)
         result = _split_result(rubric, split, scores, problems, digest, other_ids)
         scored[split] = (
             _with_pooled(result, rubric, records.without(other_ids)) if records else ScoredSplit(result)
@@ -210,7 +207,7 @@ def _submission_encoding_warnings(submission: Bundle, brief: Brief) -> list[Prob
     return warnings
 
 
-def _require_complete(rubric: Rubric, scores: Scores, splits: dict[str, frozenset[str]]) -> None:
+def _require_complete(rubric: Rubric, scores: Scores, splits: Collection[str]) -> None:
     """Raise RuntimeError if the scoring code left out a case or a metric, which would
     silently shift a mean.
     """

@@ -1,13 +1,41 @@
 """Read `splits.csv`, which assigns each case of the ground truth to the public or the private split."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain, filterfalse
 
 from evaluation import wording
 from evaluation.contract import BadTruth, Problem
 from evaluation.intake import Bundle, read_table
 
 ALL, PUBLIC, PRIVATE = "all", "public", "private"
+
+
+class SplitIds(Mapping[str, frozenset[str]]):
+    """The ids of the splits that are being scored. A set may be huge, so it is built only if used."""
+
+    def __init__(self, listed: Mapping[str, Sequence[str]], names: Sequence[str]) -> None:
+        """Choose `names` from the splits that are `listed`. The split `all` can always be chosen."""
+        self._listed = listed
+        self._lists = {name: list(listed.values()) if name == ALL else [listed[name]] for name in names}
+        self._sets: dict[str, frozenset[str]] = {}
+
+    def __getitem__(self, name: str) -> frozenset[str]:
+        if name not in self._sets:
+            self._sets[name] = frozenset().union(*self._lists[name])
+        return self._sets[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lists)
+
+    def __len__(self) -> int:
+        return len(self._lists)
+
+    def outside(self, name: str) -> frozenset[str]:
+        """Return the ids that only other splits have, whether or not those are being scored."""
+        if name == ALL:
+            return frozenset()
+        others = (ids for other, ids in self._listed.items() if other != name)
+        return frozenset(filterfalse(self[name].__contains__, chain.from_iterable(others)))
 
 
 def read_splits(

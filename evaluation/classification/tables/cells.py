@@ -8,12 +8,13 @@ from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from evaluation import wording
 from evaluation.contract.pooling import Floats
 from evaluation.intake import IntakeError
 from evaluation.intake.columns import Columns
-from evaluation.intake.text_arrays import as_bytes, decode, distinct
+from evaluation.intake.text_arrays import Texts, as_bytes, decode, distinct
 
 Booleans = NDArray[np.bool_]
 
@@ -23,13 +24,19 @@ NO = frozenset({"0", "false", "no", "n", "negative", "neg", "falsch", "faux"})
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 MAX_MAGNITUDE = 1e100  # Sums of squares of such numbers are still finite.
 
+_LIST_OF_NUMBERS = TypeAdapter(list[float])
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS_POINT = re.compile(rb"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
+# Digits in groups of three whose separator cannot be a decimal one, as in 1,234.5 or 1.234.567 or 1 234.
+_GROUPED = re.compile(
+    r"[+-]?[1-9][0-9]{0,2}(?:(?=[ '])|(?=.{4}[.,]))([.,' ])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?"
+)
 
 
 def label_key(text: str) -> str:
     """Return the form in which labels are compared: without case or extra spaces, and with 1.0 as 1."""
-    key = _normalized(text)
+    key = _ungrouped(_normalized(text))
     if _NUMBER.fullmatch(key) and not _THOUSANDS.fullmatch(key):
         number = float(key.replace(",", "."))
         if number.is_integer() and abs(number) < 1e15:
@@ -84,15 +91,13 @@ def read_numbers(
     A decimal comma is understood. `scores` may also be percentages, or words such as true and false.
     """
     texts = table.cells[column] if skip is None else np.where(skip, b"0", table.cells[column])
-    numbers = None
-    if not (as_bytes(texts) == ord("_")).any():  # Python would read 1_0 as 10.
-        with suppress(ValueError), np.errstate(over="ignore"):
-            numbers = texts.astype(np.float64)
+    _refuse_unclear_points(table, column, texts)
+    numbers = _plain_numbers(texts)
     if numbers is None:
         names, codes = distinct(texts)
         keys = list(map(_normalized, decode(names)))
         _refuse_unclear_commas(table, column, keys, codes)
-        numbers = np.array([_number(key, scores) for key in keys], np.float64)[codes]
+        numbers = np.array([_number(_ungrouped(key), scores) for key in keys], np.float64)[codes]
     if np.isnan(numbers).any():
         problem = "is not a number. Give a number, such as 0.25, in every row"
         raise cell_fault(table, column, np.isnan(numbers), "not-a-number", problem)
@@ -120,11 +125,32 @@ def describe_cells(table: Columns, column: str, rows: Booleans) -> str:
     )
 
 
+def _plain_numbers(texts: Texts) -> Floats | None:
+    """Read texts that are all numbers as programs write them. Otherwise return None."""
+    # pydantic's JSON parser rounds as exactly as Python's `float`, and is several times faster.
+    items = np.full((len(texts), texts.itemsize + 1), ord(","), np.uint8)
+    np.maximum(as_bytes(texts), ord(" "), out=items[:, :-1])
+    with suppress(ValueError):
+        numbers = _LIST_OF_NUMBERS.validate_json(b"[" + items.ravel()[:-1].tobytes() + b"]", strict=True)
+        if len(numbers) == len(texts):  # A decimal comma gives two.
+            return np.array(numbers, np.float64)
+    if not (items == ord("_")).any():  # Python would read 1_0 as 10.
+        with suppress(ValueError), np.errstate(over="ignore"):
+            return texts.astype(np.float64)
+    return None
+
+
 def _normalized(text: str) -> str:
     if not text.isascii():
         visible = (character for character in text if unicodedata.category(character) != "Cf")
         text = unicodedata.normalize("NFKC", "".join(visible)).replace("\N{MINUS SIGN}", "-")
     return " ".join(text.casefold().split())
+
+
+def _ungrouped(key: str) -> str:
+    """Remove the thousands separators of a number, where they cannot be anything else."""
+    grouped = _GROUPED.fullmatch(key)
+    return key.replace(grouped[1], "") if grouped else key
 
 
 def _number(key: str, is_score: bool) -> float:
@@ -141,6 +167,30 @@ def _refuse_unclear_commas(table: Columns, column: str, keys: Sequence[str], cod
     """Refuse a number like 1,234, unless the column's other numbers show that its comma is a decimal one."""
     is_unclear = np.array([bool(_THOUSANDS.fullmatch(key)) for key in keys], bool)
     has_decimal_comma = any("," in key and is_number(key) and not _THOUSANDS.fullmatch(key) for key in keys)
+    has_grouped_points = any((grouped := _GROUPED.fullmatch(key)) and grouped[1] == "." for key in keys)
+    if has_decimal_comma or has_grouped_points:
+        is_mixed = np.array([bool(_THOUSANDS_POINT.fullmatch(key.encode())) for key in keys], bool)
+        if is_mixed.any():
+            problem = (
+                "could have a thousands separator, as other rows have decimal commas. Write numbers like "
+                "1234.5"
+            )
+            raise cell_fault(table, column, is_mixed[codes], "not-a-number", problem)
     if is_unclear.any() and (not has_decimal_comma or any("." in key for key in keys)):
         problem = "could have a decimal comma or a thousands separator. Write numbers like 1234.5"
         raise cell_fault(table, column, is_unclear[codes], "not-a-number", problem)
+
+
+def _refuse_unclear_points(table: Columns, column: str, texts: Texts) -> None:
+    """Refuse numbers like 1.234 between semicolons, unless others show that the point is a decimal one.
+
+    Spreadsheets write semicolons in the countries that write a thousand as 1.000.
+    """
+    if table.separator != ";" or not (has_point := (as_bytes(texts) == ord(".")).any(axis=1)).any():
+        return
+    if all(map(_THOUSANDS_POINT.fullmatch, texts[has_point].tolist())):
+        problem = (
+            "could have a decimal point or a thousands separator. Write numbers without thousands "
+            "separators, and with commas between the columns"
+        )
+        raise cell_fault(table, column, has_point, "not-a-number", problem)

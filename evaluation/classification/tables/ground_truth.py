@@ -15,6 +15,7 @@ from evaluation.contract.pooling import Floats
 from evaluation.intake.columns import Columns
 from evaluation.intake.text_arrays import Coded, Indices, Texts, decode, distinct, encode
 
+_SUMMARY_ROWS = (b"total", b"sum", b"mean", b"average")
 MAX_VALUES = 10_000_000  # Cases times classes.
 SPLITS = [
     "public",
@@ -80,6 +81,9 @@ def read_ground_truth(table: Columns, task: Task, settings: ClassificationSettin
     ids, case_of_row, rows, warnings = _rows_of_cases(table, task)
     first = rows[:, 0]
     excluded = excluded_rows(table, roles, settings)
+    if table.cells[roles.id][-1].lower() in _SUMMARY_ROWS and not excluded[-1]:
+        is_last = np.arange(len(excluded)) == len(excluded) - 1
+        raise cell_fault(table, roles.id, is_last, "table", "seems to sum up the other rows. Remove that row")
     ungradable_keys = {label_key(settings.ungradable_class)} if settings.ungradable_class else set()
     is_ungradable = cells.rows_with(table, roles.labels[0], ungradable_keys)
     values = _values(table, task, settings, excluded | is_ungradable)[rows].reshape(len(ids), -1)

@@ -28,6 +28,8 @@ def match_rows(
     """
     if (order := rearrangement(table.cells[column], wanted)) is not None:
         return order, []
+    if (is_empty := table.cells[column] == b"").any():
+        raise cell_fault(table, column, is_empty, "missing-id", "names no case. Give every row its id")
     given, known = decode(table.cells[column]), [*decode(wanted), *unscored]
     cases = _find_cases(given, known)
     counts = np.bincount(cases[cases >= 0], minlength=len(known))[: len(wanted)]

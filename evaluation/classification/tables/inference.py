@@ -11,6 +11,7 @@ from evaluation.classification.tables import cells
 from evaluation.classification.tables.cells import MISSING, NO, YES, label_key
 from evaluation.classification.tables.ground_truth import excluded_rows, unscored_keys
 from evaluation.classification.tables.ids import classes_in_ids
+from evaluation.classification.tables.roles import key_names
 from evaluation.classification.task import Roles, Task
 from evaluation.contract import BadTruth, Problem
 from evaluation.intake.columns import Columns
@@ -73,14 +74,19 @@ def _task_of_column(
     if settings.task == "regression":
         return "regression", [column]
     found = _labels_in(table, roles, settings)
-    if label_key(column) in found or cells.is_number(label_key(column)):
+    looks_like_a_label = label_key(column) in found or cells.is_number(label_key(column))
+    if looks_like_a_label and heading(roles.id) not in key_names(settings):
         problem = (
             f"seems to have no header, since its first row has “{column}”. Add a first row such as id,label"
         )
         raise table.fault("missing-column", problem)
     labels = {label_key(name): name for name in settings.classes} or found
     has = f"has {wording.listing(labels.values(), 8) or 'no label'} in the column {column}"
-    type_ = _type_of_labels(table, has, list(labels), settings) if settings.task == "auto" else settings.task
+    type_ = (
+        _type_of_labels(table, column, has, list(labels), settings)
+        if settings.task == "auto"
+        else settings.task
+    )
     if type_ == "regression":
         return type_, [column]
     if len(labels) < 2:
@@ -119,13 +125,20 @@ def _labels_in(table: Columns, roles: Roles, settings: ClassificationSettings) -
 
 
 def _type_of_labels(
-    table: Columns, has: str, keys: Sequence[str], settings: ClassificationSettings
+    table: Columns, column: str, has: str, keys: Sequence[str], settings: ClassificationSettings
 ) -> TaskType:
     numbers = [key for key in keys if cells.is_number(key)]
+    has_fractions = len(numbers) == len(keys) and not all(map(cells.is_whole_number, keys))
+    if has_fractions and not (settings.classes or settings.positive_class):
+        return "regression"
     if len(keys) <= 2 or settings.positive_class or set(keys) <= YES | NO:
         return "binary"
-    if len(numbers) == len(keys) and not all(map(cells.is_whole_number, keys)) and not settings.classes:
-        return "regression"
+    if numbers and (is_word := cells.rows_with(table, column, set(keys) - set(numbers))).any():
+        problem = (
+            "is not a number, unlike other labels. Correct it, or list it in the setting unscored_labels. If "
+            "it is a class or a grade, set task to multi-class or ordinal"
+        )
+        raise cells.cell_fault(table, column, is_word, "unclear-task", problem)
     if numbers or (YES.intersection(keys) and NO.intersection(keys)):
         raise table.fault(
             "unclear-task",

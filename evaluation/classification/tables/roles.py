@@ -25,6 +25,7 @@ _SUBGROUP_NAMES = (
     *("vendor", "manufacturer", "device", "modality", "sex", "gender", "age_group"),
 )
 _TIME_NAMES = ("time", "duration", "survival_time", "time_to_event", "days", "months")
+_REMARK_NAMES = ("remark", "remarks", "note", "notes", "comment", "comments")
 _ROW_NUMBERS = ("index", "unnamed:_0")  # pandas adds these.
 
 
@@ -84,7 +85,7 @@ def choose_roles(table: LargeTable, settings: ClassificationSettings) -> tuple[R
             raise table.fault("missing-column", problem)
     for name in _ROW_NUMBERS:
         free.pop(name, None)
-    others = [name for key, name in free.items() if key not in _SUBGROUP_NAMES]
+    others = [name for key, name in free.items() if key not in (*_SUBGROUP_NAMES, *_REMARK_NAMES)]
     labels = labels or _choose_labels(table, id_[0], others or list(free.values()), settings)
     unused = [name for name in free.values() if name not in labels]
     subgroups = subgroups or [name for name in unused if heading(name) in _SUBGROUP_NAMES]

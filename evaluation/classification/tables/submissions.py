@@ -17,7 +17,7 @@ from evaluation.contract.pooling import Floats
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.columns import Columns, LargeTable
 from evaluation.intake.tables import heading
-from evaluation.intake.text_arrays import Indices, Texts, decode, encode
+from evaluation.intake.text_arrays import Indices, Texts, decode, distinct, encode
 
 # The first name of each list is the one in the sample. The long ones are those of AIROGS's four answers.
 SCORE_NAMES = ("score", "probability", "prob", "y_score", "multiple_referable_glaucoma_likelihoods")
@@ -49,7 +49,9 @@ def read_answers(submission: Bundle, ids: Texts, task: Task, settings: Classific
     try:
         id_names = [heading(task.columns.id), "id", "case_id", "case"]
         table = LargeTable(submission, id_names)
-        id_column = next((table.names[name] for name in id_names if name in table.names), None)
+        in_one_word = {key.replace("_", ""): name for key, name in table.names.items()}
+        found = (table.names.get(name) or in_one_word.get(name.replace("_", "")) for name in id_names)
+        id_column = next(filter(None, found), None)
         if id_column is None:
             raise _missing_column(table, task.columns.id)
         chosen = _choose_columns(table, id_column, task, settings)
@@ -111,7 +113,8 @@ def _choose_columns(
     if task.type == "ordinal":
         chosen = _Chosen(prediction=take(label, "grade", *_PREDICTION_NAMES, required=True))
     elif task.type == "binary":
-        score = take(*SCORE_NAMES, task.classes[1])
+        positive = [task.classes[1]] if heading(task.classes[1]) != heading(label) else []
+        score = take(*SCORE_NAMES, *positive)
         chosen = _Chosen([score] if score else [], take(label, *_PREDICTION_NAMES))
         if not chosen.all:
             raise _missing_column(table, SCORE_NAMES[0])
@@ -208,11 +211,13 @@ class _Reader:
     def _has_scores(self, column: str) -> bool:
         """Return whether a binary task's column with a name like `prediction` has scores, and not labels."""
         numbers = cells.class_numbers(self.task.classes)
-        texts = self.table.cells[column][self.rows[:, 0]]
+        texts, rows = self.table.cells[column], self.rows[:, 0]
         # The first rows nearly always settle it, which saves sorting a million distinct scores.
-        others = [key for key in map(cells.label_key, decode(texts[:100])) if key not in numbers]
+        others = [key for key in map(cells.label_key, decode(texts[rows[:100]])) if key not in numbers]
         if not others:
-            others = [key for key in map(cells.label_key, decode(np.unique(texts))) if key not in numbers]
+            others = [
+                key for key in map(cells.label_key, decode(distinct(texts[rows])[0])) if key not in numbers
+            ]
         if not any(cells.is_number(key.removesuffix("%").strip()) for key in others):
             return False
         if any(map(cells.is_number, numbers)) and (numbers.get("1") != 1 or "2" in numbers):

@@ -14,6 +14,7 @@ Counts = NDArray[np.uint8]
 _VALUES_AT_ONCE = 1 << 18  # This bounds the memory. Larger arrays are also slower, as they leave the cache.
 _MIN_DRAWS_AT_ONCE = 4
 _CACHED_BLOCKS = 128  # Every submission needs the same draws. A block has a byte for each value.
+_MAX_CACHED_UNITS = 250_000  # With the least number of draws in each block, the cache then has 128 MB.
 
 
 def counts_in_blocks(layout: str, units: int, start: int, stop: int, *, rows: int = 0) -> Iterator[Counts]:
@@ -23,8 +24,9 @@ def counts_in_blocks(layout: str, units: int, start: int, stop: int, *, rows: in
     Each block is units × some draws. It has few draws if there are many units, or many `rows` of records.
     """
     step = max(_VALUES_AT_ONCE // max(units, rows), _MIN_DRAWS_AT_ONCE)
+    make = _counts if units <= _MAX_CACHED_UNITS else _counts.__wrapped__
     for first in range(start, stop, step):
-        yield _counts(layout, units, first, min(step, stop - first))
+        yield make(layout, units, first, min(step, stop - first))
 
 
 @lru_cache(maxsize=_CACHED_BLOCKS)

@@ -2,8 +2,12 @@
 
 import math
 
+import numpy as np
 import pytest
 
+from evaluation.classification.tables.cells import read_numbers
+from evaluation.intake.columns import Columns
+from evaluation.intake.text_arrays import encode
 from tests.evaluation.classification.support import SCORES_C, TRUTH_C, table
 
 LOGITS = table(score="2.81 1.4 .4 -.8 1.4 0 -.4 -.8 -1.4 -2.2")
@@ -22,6 +26,7 @@ LOGITS = table(score="2.81 1.4 .4 -.8 1.4 0 -.4 -.8 -1.4 -2.2")
         ("c002", "c001", "repeats 1 id: c001 (line 3, line 4)."),
         ("c002", "c2", "has 1 id that this task lacks: “c2” (line 4)."),
         ("c002", "1.23457E+11", "A spreadsheet seems to have rounded them"),
+        ("c002", "", "line 4, column id, has an empty cell"),
         ("score", "output", "has no column score. Its columns are: id, output."),
         ("id,", "name,", "has no column id."),
         ("id,score\n", "", "has no column id."),
@@ -123,3 +128,25 @@ def test_the_charts_of_probabilities(tables):
     assert calibration.lines == {"1": [(0.05, 0), (0.15, 1), (0.95, 0.5)]}
     assert confusion.counts == [[1, 1], [1, 1]]
     assert all(chart.revealing for chart in result.charts)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1,752.5", "-2,000,000", "3"),
+        ("1.752,5", "-2.000.000", "3,0"),
+        ("1\N{NARROW NO-BREAK SPACE}752,5", "\N{MINUS SIGN}2 000 000", "+3"),
+        ("1'752.50", "-2E+06", "3."),
+    ],
+)
+def test_numbers_with_thousands_separators(tables, cells):
+    sent = table(ml=[f'"{cell}"' for cell in cells])
+    assert tables.metrics(table(ml="1752.5 -2000000 3"), sent) == {"mae": 0, "rmse": 0}
+
+
+def test_numbers_at_full_precision_are_read_exactly():
+    random = np.random.default_rng(0)
+    numbers = (random.normal(size=3_000) * 10.0 ** random.integers(-320, 300, 3_000)).tolist()
+    for texts in ([repr(x) for x in numbers], [f"{x:.25e}" for x in numbers], [f"{x:.0f}" for x in numbers]):
+        columns = Columns("a.csv", {"x": encode(texts)}, str, ",")
+        assert read_numbers(columns, "x", scores=True).tolist() == list(map(float, texts))

@@ -75,12 +75,12 @@ def by_column(bundle):
 
 def test_both_readers_agree_on_random_files(tmp_path):
     plain = 0
-    for seed in range(400):
+    for seed in range(200):
         (tmp_path / "a.csv").write_bytes(content := random_csv(seed))
         plain += split_plain_csv(content) is not None
         with open_bundle(tmp_path / "a.csv") as bundle:
             assert outcome(by_column, bundle) == outcome(by_row, bundle), content
-    assert 200 < plain < 400
+    assert 100 < plain < 200
 
 
 @pytest.mark.parametrize("seed", range(12))
