@@ -84,6 +84,8 @@ def _table_of_objects(
 
 def _text(value: object) -> str:
     """Turn a JSON value into a cell's text. For numbers and lists, `repr` is much faster than `cell_text`."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return repr(value) if isinstance(value, int | float | list) else cell_text(value)
 
 

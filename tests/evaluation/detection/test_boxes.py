@@ -156,6 +156,11 @@ def test_a_table_scores_as_cocos_results_do(tasks, columns):
     assert tasks.score(sent, TRUTH).metrics["map"] == pytest.approx(0.401980, abs=5e-7)
 
 
+def test_ids_that_json_gives_as_floats_are_whole_numbers(tasks):
+    truth = {"truth.json": coco([10.0, 2.0], [box(2, [0, 0, 1, 1])])}
+    assert tasks.rubric(truth).manifest.ids == ["2", "10"]
+
+
 def test_no_boxes_score_zero(tasks):
     assert tasks.score({"results.json": []}, TRUTH).metrics["map"] == 0
 
