@@ -36,6 +36,7 @@ _EXTENSIONS = {
 _COMPANIONS = re.compile(r"(\.(csv|tsv|xlsx|json|ya?ml|txt|md|pdf|z?raw|raw\.gz)|license|readme)$", re.I)
 SEPARATORS = "-_. "
 MASK_WORDS = ("mask", "masks")
+_INPUT_FOLDERS = ("input", "inputs")
 
 
 def family_of(name: str) -> Family | None:
@@ -75,6 +76,11 @@ def folders_of(bundle: Bundle, name: str) -> list[str]:
     return name.removeprefix(bundle.root).casefold().split("/")[:-1]
 
 
+def is_in_inputs(bundle: Bundle, name: str) -> bool:
+    """Return whether a file lies in a folder that is named `input` or `inputs`."""
+    return not set(folders_of(bundle, name)).isdisjoint(_INPUT_FOLDERS)
+
+
 def words_of(text: str) -> list[str]:
     """Split a name or a path into its words, in lower case."""
     return [word for word in re.split(f"[{SEPARATORS}/]", text.casefold()) if word]
@@ -84,9 +90,11 @@ def cases_named_in(name: str, ids: Mapping[str, str]) -> set[str]:
     """Find the cases that a file belongs to, by its name or else by its nearest folder that names any.
 
     `ids` maps lower-case ids to ids. Of `a_1` and `a_1_2`, the file `sct_a_1_2.mha` names only the longer.
+    A folder names a case whose id is a number only by its whole name, so `fold_1` is not the case `1`.
     """
-    for part in (stem(name), *reversed(name.split("/")[:-1])):
-        if found := [run for run in _runs_of_words(part.casefold()) if run in ids]:
+    for place, part in enumerate((stem(name), *reversed(name.split("/")[:-1]))):
+        found = [run for run in _runs_of_words(part.casefold()) if run in ids]
+        if found := [run for run in found if place == 0 or run == part or not run.isdecimal()]:
             return {ids[run] for run in found if not any(run != other and run in other for other in found)}
     return set()
 

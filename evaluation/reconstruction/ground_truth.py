@@ -10,6 +10,7 @@ from evaluation.contract import BadTruth, Case, Details, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.flat_images import FlatImage
 from evaluation.reconstruction import reading
+from evaluation.reconstruction.case_table import CaseTable
 from evaluation.reconstruction.filenames import Family, family_of
 from evaluation.reconstruction.layout import CaseFiles
 from evaluation.reconstruction.metrics import Reference, UndefinedMetric
@@ -22,9 +23,12 @@ _ORIENTATION_WARNINGS = ("no-orientation", "qform-sform-differ")
 
 
 def describe_cases(
-    truth: Bundle, files: Mapping[str, CaseFiles], settings: ReconstructionSettings
+    truth: Bundle, files: Mapping[str, CaseFiles], table: CaseTable, settings: ReconstructionSettings
 ) -> tuple[list[Case], list[Problem]]:
-    """Describe each case's grid and subgroups, and return them with any warnings, or raise BadTruth."""
+    """Describe each case's grid, patient and subgroups, and return them with any warnings.
+
+    What `table` says overrides what a case's name or file says. Raise BadTruth for files that cannot be used.
+    """
     cases, warnings, errors = [], [], []
     for id_, case_files in files.items():
         try:
@@ -33,7 +37,8 @@ def describe_cases(
         except IntakeError as error:
             errors.append(Problem.unreadable(error, case=id_))
         else:
-            cases.append(case)
+            patient, groups = table.patients.get(id_, case.unit), case.groups | table.groups.get(id_, {})
+            cases.append(case.model_copy(update={"unit": patient, "groups": groups}))
             warnings += case_warnings
     if errors:
         raise BadTruth(*errors)

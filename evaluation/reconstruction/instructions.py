@@ -50,6 +50,26 @@ def _how_it_is_scored(manifest: Manifest, settings: ReconstructionSettings) -> s
     if clipped := [f"{side} {value:g}" for side, value in ends.items() if value is not None]:
         scope = "" if settings.clip_errors else " for PSNR and SSIM"
         sentences.append(f"Values {' and '.join(clipped)} are clipped{scope}.")
+    if {"psnr", "ssim"}.intersection(settings.metrics):
+        sentences.append(f"The data range is {_data_range(settings)}.")
+    if "ssim" in settings.metrics:
+        where = "in each slice" if settings.ssim_window == "2d" else "in 3D"
+        sentences.append(f"SSIM is scikit-image's, and is computed {where} for a volume.")
+        if settings.shift_negative:
+            lowest = "the ground truth's minimum" if settings.clip_min is None else "the lower clipping bound"
+            sentences.append(f"If {lowest} is negative, it is subtracted from both images for SSIM.")
     if "psnr" in settings.metrics:
         sentences.append(f"A case's PSNR is at most {MAX_PSNR_DB:g} dB.")
     return " ".join(sentences)
+
+
+def _data_range(settings: ReconstructionSettings) -> str:
+    """Say which data range PSNR and SSIM use, so that teams can compute the same on their own data."""
+    own_range = "each ground truth's maximum less its minimum"
+    if settings.data_range is not None:
+        return f"{settings.data_range:g}"
+    if settings.data_range_from != "auto":
+        return own_range if settings.data_range_from == "range" else "each ground truth's maximum"
+    if settings.clip_min is not None and settings.clip_max is not None:
+        return f"{settings.clip_max - settings.clip_min:g}"
+    return f"255 for an 8-bit PNG, and otherwise {own_range}"

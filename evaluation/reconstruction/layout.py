@@ -11,9 +11,9 @@ from evaluation.contract import BadTruth, Problem
 from evaluation.intake import Bundle
 from evaluation.reconstruction import filenames
 from evaluation.reconstruction.filenames import MASK_WORDS, SEPARATORS, Family
+from evaluation.reconstruction.presets import PRESETS
 from evaluation.reconstruction.settings import EVERY_IMAGE, ReconstructionSettings
 
-_INPUT_FOLDERS = ("input", "inputs")
 _INPUT_WORDS = {"input", "inputs", "source", "noisy", "corrupted", "degraded", "undersampled", "lowdose"}
 # Where the images of one upload differ in these words, some of them are probably inputs or masks.
 _ROLE_WORDS = _INPUT_WORDS | {
@@ -21,6 +21,8 @@ _ROLE_WORDS = _INPUT_WORDS | {
     *("lr", "hr", "lq", "hq", "low", "high", "full", "clean", "images", "labels", "seg", "body"),
     *("gt", "truth", "target", "targets", "reference"),
 }
+_TRUTH_WORDS = {"gt", "truth", "target", "targets", "reference", "images"}
+_LONE_CASE = "case"  # The id of a case whose files are named only by their roles, such as ct.nii.gz.
 _MAX_CASE_ID_BYTES = 255 - len("-pictures.zip")  # File systems allow a name 255 bytes.
 _SAY_WHICH = (
     "Set truth_name to the word that marks the ground truth (ct for CASE/ct.nii.gz, CASE_ct.nii.gz or "
@@ -50,12 +52,15 @@ def find_layout(truth: Bundle, settings: ReconstructionSettings) -> Layout:
     names = filenames.images_in(truth)
     mask_cases = {name: case for word in MASK_WORDS for name, case in _marked_by(word, truth, names).items()}
     others = [name for name in names if name not in mask_cases]
-    images = _one_per_case(_true_images(truth, others, settings.truth_name.strip()), _SAY_WHICH)
+    true_cases = _true_images(truth, others, settings.truth_name.strip(), settings)
+    true_cases, mask_cases = _paired_by_folder(true_cases, mask_cases)
+    images = _one_per_case(true_cases, _SAY_WHICH)
     ids = {case.casefold(): case for case in images}
     excluded = {text.casefold() for name in settings.exclude for text in (name, filenames.stem(name))}
     scored = {case: name for case, name in images.items() if case.casefold() not in excluded}
     masks: dict[str, str] = {}
     if settings.mask != "ignored":
+        _refuse_unclear_masks(truth, list(mask_cases), is_required=settings.mask == "required")
         found = _one_per_case(mask_cases, "Keep one mask for each case.")
         masks = {ids.get(case.casefold(), case): name for case, name in found.items()}
         _check_masks(masks, images, scored, is_required=settings.mask == "required")
@@ -74,7 +79,7 @@ def _marked_by(word: str, truth: Bundle, names: Sequence[str]) -> dict[str, str]
     for name in names:
         stem = filenames.stem(name)
         if stem.casefold() == word.casefold():
-            marked[name] = PurePosixPath(name).parent.name or "case"
+            marked[name] = PurePosixPath(name).parent.name or _LONE_CASE
         elif found := pattern.fullmatch(stem):
             marked[name] = found[1] or found[2]
     in_folder = [name for name in names if word.casefold() in filenames.folders_of(truth, name)]
@@ -90,9 +95,11 @@ def _marked_by(word: str, truth: Bundle, names: Sequence[str]) -> dict[str, str]
     return {name: filenames.stem(name) for name in in_folder} | marked
 
 
-def _true_images(truth: Bundle, names: Sequence[str], word: str) -> dict[str, str]:
+def _true_images(
+    truth: Bundle, names: Sequence[str], word: str, settings: ReconstructionSettings
+) -> dict[str, str]:
     """Choose the true images among the files that are no masks, and return each one's case."""
-    names = [name for name in names if set(filenames.folders_of(truth, name)).isdisjoint(_INPUT_FOLDERS)]
+    names = [name for name in names if not filenames.is_in_inputs(truth, name)]
     if word and word != EVERY_IMAGE:
         images = _marked_by(word, truth, names)
         for name, case in images.items():
@@ -100,7 +107,10 @@ def _true_images(truth: Bundle, names: Sequence[str], word: str) -> dict[str, st
                 message = f"{name} is named like an input image. Rename it, or move it into a folder inputs."
                 raise _layout_error(message, name)
         if not images and word.casefold() in truth.root.casefold().split("/"):
-            return _true_images(truth, names, "")  # The upload is that folder, and nothing else.
+            return _true_images(truth, names, "", settings)  # The upload is that folder, and nothing else.
+        is_from_preset = settings.preset and PRESETS[settings.preset].settings.get("truth_name") == word
+        if not images and is_from_preset and _are_named_only_by_case(names):
+            return _true_images(truth, names, "", settings)  # The preset's rules apply to other data too.
         if names and not images:
             raise _layout_error(
                 f"The setting truth_name is {word}, but there is no file such as CASE/{word}.nii.gz, "
@@ -109,8 +119,10 @@ def _true_images(truth: Bundle, names: Sequence[str], word: str) -> dict[str, st
             )
     else:
         if not word:
-            # In HDF5, the array's name says what is ground truth.
-            unmarked = [name for name in names if filenames.family_of(name) != Family.HDF5]
+            # fastMRI's arrays say by their names that they are ground truth. Any other may be an input.
+            unmarked = [
+                name for name in names if settings.hdf5_dataset or filenames.family_of(name) != Family.HDF5
+            ]
             _refuse_possible_inputs(truth, unmarked)
         images = {name: filenames.stem(name) for name in names}
     if not images:
@@ -120,6 +132,50 @@ def _true_images(truth: Bundle, names: Sequence[str], word: str) -> dict[str, st
             "PNG or HDF5 file for each case, such as CASE.nii.gz, outside the folders inputs and masks."
         )
     return images
+
+
+def _are_named_only_by_case(names: Sequence[str]) -> bool:
+    """Return whether no path has a word for a kind of image that could be an input, such as `mr`."""
+    words = {each for name in names for each in filenames.words_of(name)}
+    return words.isdisjoint(_ROLE_WORDS - _TRUTH_WORDS)
+
+
+def _paired_by_folder(images: dict[str, str], masks: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Pair each file that is named just `mask` with the only true image beside it.
+
+    Both arguments and both results map a file to its case. `CASE/image.nii.gz` takes its folder's name.
+    """
+    by_folder = defaultdict(list)
+    for name in images:
+        by_folder[PurePosixPath(name).parent].append(name)
+    images, masks = dict(images), dict(masks)
+    for mask, case in masks.items():
+        beside = by_folder.get(PurePosixPath(mask).parent, [])
+        if filenames.stem(mask).casefold() in MASK_WORDS and len(beside) == 1:
+            [image] = beside
+            if len(images) == 1 and case == _LONE_CASE:  # The two files are in no folder.
+                masks[mask] = images[image]
+            else:
+                images[image] = case
+    return images, masks
+
+
+def _refuse_unclear_masks(truth: Bundle, masks: Sequence[str], *, is_required: bool) -> None:
+    """Raise BadTruth if a mask cannot be read, or may be an input rather than the region to score."""
+    for name in filenames.unreadable_files(truth):
+        if not masks and not set(filenames.words_of(name.removeprefix(truth.root))).isdisjoint(MASK_WORDS):
+            message = (
+                f"{name} seems to be a mask, but its format is not read. Save it in the format of its true "
+                "image, or set mask to ignored."
+            )
+            raise _layout_error(message, name)
+    for name in masks:
+        if not is_required and filenames.is_in_inputs(truth, name):
+            message = (
+                f"{name} lies among the inputs, so it may not be the region to score. Set mask to required "
+                "to score only inside it, or to ignored to score the whole image."
+            )
+            raise _layout_error(message, name)
 
 
 def _refuse_possible_inputs(truth: Bundle, names: Sequence[str]) -> None:
@@ -133,6 +189,12 @@ def _refuse_possible_inputs(truth: Bundle, names: Sequence[str]) -> None:
         words = filenames.words_of("/".join([*filenames.folders_of(truth, name), stem]))
         if _INPUT_WORDS.intersection(words):
             raise _layout_error(f"{name} is named like an input image. {fix}", name)
+        if any(word.endswith(MASK_WORDS) for word in words):
+            message = (
+                f"{name} is named like a mask. Name a mask masks/CASE.nii.gz or CASE_mask.nii.gz. If every "
+                "image is a case, set truth_name to *."
+            )
+            raise _layout_error(message, name)
         by_roles.setdefault(frozenset(_ROLE_WORDS.intersection(words)), name)
         numbers = tuple(word for word in words if re.search("[0-9]", word))
         twin = by_numbers.setdefault(numbers, name) if numbers else name

@@ -20,15 +20,25 @@ class _Candidate(NamedTuple):
     words: set[str]
 
 
-def match_submission(submission: Bundle, cases: Sequence[Case]) -> tuple[dict[str, str], list[Problem]]:
+def match_submission(
+    submission: Bundle, cases: Sequence[Case], excluded: Sequence[str]
+) -> tuple[dict[str, str], list[Problem]]:
     """Return the file of each case that has exactly one, and the problems of the other cases and files.
 
     A file is for a case if its name is the case's id, has that id among its words (`sct_CASE.mha`), or lies
-    in a folder that is named so (`CASE/sct.nii.gz`).
+    in a folder that is named so (`CASE/sct.nii.gz`). If a task has only one case, a lone image is for that.
     """
-    ids = {case.id.casefold(): case.id for case in cases}
+    # The file of an excluded case `a_1_2` must not be taken for the case `a_1`.
+    ids = {id_.casefold(): id_ for id_ in (*excluded, *(case.id for case in cases))}
+    images = [
+        name for name in filenames.images_in(submission) if not filenames.is_in_inputs(submission, name)
+    ]
+    if len(ids) == len(images) == 1 and not filenames.cases_named_in(images[0], ids):
+        [name], [case] = images, cases
+        message = f"{name} is not named after a case. It is scored as {case.id}, which is the only one."
+        return {case.id: name}, [Problem.warning("file-name", message, file=name, case=case.id)]
     candidates = defaultdict(list)
-    for name in filenames.images_in(submission):
+    for name in images:
         if len(named := filenames.cases_named_in(name, ids)) == 1:
             [id_] = named
             path = "/".join([*filenames.folders_of(submission, name), filenames.stem(name)])

@@ -26,9 +26,8 @@ Floats = NDArray[np.float64]
 _TILE_2D, _TILE_3D = (1, 512, 512), (32, 48, 48)  # Larger ones are slower, as they miss the cache.
 _BORDER = SSIM_WINDOW // 2
 # scikit-image's running sums would carry the rounding error of one absurd value into other windows, whose
-# SSIM
-# could then be anything. So values are held within this many data ranges of the ground truth's. A window with
-# such a value has an SSIM of nearly 0 either way.
+# SSIM could then be anything. So values are held within this many data ranges of the ground truth's. A window
+# with such a value has an SSIM of nearly 0 either way.
 _MAX_OUTLIER_RANGES = 1e5
 
 

@@ -62,7 +62,7 @@ def check_submission(
     submission: Bundle, manifest: Manifest, settings: ReconstructionSettings, context: Context
 ) -> list[Problem]:
     """Return every problem of a submission's names and files."""
-    files, problems = match_submission(submission, manifest.cases)
+    files, problems = match_submission(submission, manifest.cases, settings.exclude)
     cases = [case for case in manifest.cases if case.id in files]
     by_case = _for_each(lambda case: _read(submission, files[case.id], case, settings)[1], cases, context)
     return problems + [problem for case_problems in by_case for problem in case_problems]
@@ -73,7 +73,7 @@ def score_submission(
 ) -> Scores:
     """Check and score a submission, and draw its worst cases."""
     cases = truth.manifest.cases
-    files, problems = match_submission(submission, cases)
+    files, problems = match_submission(submission, cases, settings.exclude)
     if len(files) < len(cases):
         return Scores(problems=check_submission(submission, truth.manifest, settings, context))
     truth_files = find_layout(truth.files, settings).files

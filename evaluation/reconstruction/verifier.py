@@ -15,6 +15,7 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle
 from evaluation.reconstruction import filenames
+from evaluation.reconstruction.case_table import read_case_table
 from evaluation.reconstruction.instructions import task_notes
 from evaluation.reconstruction.layout import find_layout
 from evaluation.reconstruction.presets import PRESETS
@@ -35,9 +36,12 @@ class Reconstruction(Verifier[ReconstructionSettings]):
     )
     truth_format = (
         "An archive with one true image or volume per case, such as `CASE.nii.gz`, as NIfTI, MetaImage, "
-        "NRRD, PNG or HDF5. To score only a part of each image, add `masks/CASE.nii.gz`. The folders of "
+        "NRRD, PNG or HDF5. To score only a part of each image, add `masks/CASE.nii.gz`. A table "
+        "`cases.csv` may have the columns `id`, `patient` and `split`. Its other columns, such as `site`, "
+        "are subgroups, which participants can see. The folders of "
         "SynthRAD2023 and the files of fastMRI work as they are published, with their presets."
     )
+    baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")
 
     def metrics(self, settings: ReconstructionSettings, manifest: Manifest) -> list[Metric]:
@@ -57,10 +61,13 @@ class Reconstruction(Verifier[ReconstructionSettings]):
         from evaluation.reconstruction.ground_truth import describe_cases
 
         layout = find_layout(truth, settings)
-        cases, warnings = describe_cases(truth, layout.files, settings)
+        table = read_case_table(truth, layout)
+        cases, warnings = describe_cases(truth, layout.files, table, settings)
         return TruthReport(
             manifest=Manifest(cases=cases),
             ids=layout.ids,
+            units=table.patients,
+            split_of=table.splits,
             warnings=[*settings.preset_warnings(), *layout.warnings, *warnings],
         )
 

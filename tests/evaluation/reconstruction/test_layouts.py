@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evaluation.contract import BadTruth
-from tests.evaluation.reconstruction.support import MASK, PREDICTED, TRUE, errors_of, volume
+from tests.evaluation.reconstruction.support import MASK, PREDICTED, TRUE, errors_of, hdf5, volume
 from tests.support.label_maps import picture
 
 GOOD, SENT, INSIDE, INPUT = volume(TRUE), volume(PREDICTED), volume(MASK), volume(3 * TRUE + 100)
@@ -64,6 +64,8 @@ def test_synthrads_folders_work_as_published(score, rubric_of):
         (files(good="ct_{}", input="mr_{}"), {"truth_name": "ct"}, MAE),
         (files(good="full/{}", input="low/{}"), {"truth_name": "full"}, MAE),
         (files(good="ct/{}"), {"truth_name": "ct"}, MAE),
+        (files(good="{}/image", mask="{}/mask"), {}, MASKED_MAE),
+        (files(good="{}", mask="inputs/{}/mask"), {"mask": "required"}, MASKED_MAE),
         (files(good="MR/{}/mr", input="MR/{}/ct") | {"notes.txt": b""}, {"truth_name": "mr"}, MAE),
     ],
 )
@@ -84,6 +86,16 @@ def test_the_usual_layouts_are_understood(score, rubric_of, truth, settings, exp
         (files(good="{}_ct", input="{}_lowdose_ct"), {"truth_name": "ct"}, "is named like an input image"),
         (files(input="inputs/{}", mask="masks/{}"), {}, "holds no image to score against"),
         (files(input="{}/mr", mask="{}/mask"), {"preset": "synthrad2023"}, "no file such as CASE/ct.nii.gz"),
+        (files(input="{}_mr", mask="{}_mr_mask"), {"preset": "synthrad2023"}, "no file such as CASE/ct"),
+        (files(input="mr/{}", mask="mr/masks/{}"), {"preset": "synthrad2023"}, "no file such as CASE/ct"),
+        (files(good="{}", mask="{}brainmask"), {}, "a1brainmask.nii.gz is named like a mask"),
+        (files(good="{}", mask="inputs/{}_mask"), {}, "lies among the inputs.*Set mask to required"),
+        (files(good="{}") | {"masks/a1.npy": b"x"}, {}, "masks/a1.npy seems to be a mask"),
+        (
+            dict.fromkeys(["a_input.h5", "a_target.h5"], hdf5(data=TRUE)),
+            {"hdf5_dataset": "data"},
+            "like an input",
+        ),
         (files(good="{}/ct"), {"preset": "synthrad2023"}, "There is no mask for a1, a2"),
         (files(good="{}") | {"masks/a1.nii.gz": INSIDE}, {}, "There is no mask for a2"),
         (files(mask="{}/mask") | {"a1/ct.nii.gz": GOOD}, {"truth_name": "ct"}, "no true image.*a2/mask"),
@@ -125,6 +137,46 @@ def test_predictions_are_found_beside_other_files(score, sent):
     assert maes(score(sent, files(good="{}"))) == {"a1": MAE, "a2": MAE}
 
 
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("a", "masks/a"),
+        ("a", "a_mask"),
+        ("a", "a/mask"),
+        ("a/a", "a/mask"),
+        ("a/image", "a/mask"),
+        ("ct", "mask"),
+        ("truth", "mask"),
+    ],
+)
+def test_plain_files_give_synthrads_known_values(score, image, mask):
+    truth = {f"{image}.nii.gz": volume(90 * TRUE - 1100), f"{mask}.nii.gz": INSIDE}
+    result = score({"a.nii.gz": volume(90 * PREDICTED - 1100)}, truth, preset="synthrad2023")
+    assert result.metrics == pytest.approx(
+        {"mae": 108.1640625, "psnr": 30.580737, "ssim": 0.996748816}, rel=2e-8
+    )
+
+
+def test_a_lone_file_is_scored_as_the_only_case_with_a_warning(score):
+    result = score({"prediction.nii.gz": SENT}, {"truth.nii.gz": GOOD})
+    assert maes(result) == {"truth": MAE}
+    assert "It is scored as truth" in result.problems[0].message
+
+
+def test_an_excluded_cases_file_is_not_taken_for_another_case(score):
+    truth = {"s_1.nii.gz": GOOD, "s_1_2.nii.gz": GOOD}
+    sent = {"s_1_2.nii.gz": GOOD}
+    assert "no image for 1 case: s_1." in errors_of(score(sent, truth, exclude=["s_1_2"]))[0][1]
+    assert maes(score(sent | {"s_1.nii.gz": SENT}, truth, exclude=["s_1_2"])) == {"s_1": MAE}
+
+
+def test_a_numbered_folder_is_no_case(score):
+    truth = {"1.nii.gz": GOOD, "2.nii.gz": GOOD}
+    sent = {"fold_1/2.nii.gz": GOOD, "fold_1/3.nii.gz": GOOD}
+    assert "no image for 1 case: 1." in errors_of(score(sent, truth))[0][1]
+    assert maes(score(sent | {"1/sct.nii.gz": SENT}, truth)) == {"1": MAE, "2": 0}
+
+
 def test_an_id_inside_another_id_is_no_match(score):
     truth = {"s_1.nii.gz": GOOD, "s_1_2.nii.gz": GOOD, "s_12.nii.gz": GOOD}
     sent = {"s_1_pred.nii.gz": GOOD, "s_1_2_pred.nii.gz": SENT, "s_12_pred.nii.gz": GOOD}
@@ -136,6 +188,7 @@ def test_an_id_inside_another_id_is_no_match(score):
     [
         ({"a1.nii.gz": SENT}, "no image for 1 case: a2. Send one NIfTI, MetaImage or NRRD file"),
         (files(input="{}/mr") | {"a1/sct.nii.gz": SENT}, "no image for 1 case: a2"),
+        ({"a1/ct.nii.gz": SENT, "inputs/a2.nii.gz": INPUT}, "no image for 1 case: a2"),
         (files(sent="{}") | {"a1_v2.nii.gz": SENT}, "a1 has several files: a1.nii.gz, a1_v2.nii.gz"),
         (files(sent="{}/mr", input="{}/ct"), "a1 has several files"),
     ],

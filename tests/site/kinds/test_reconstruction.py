@@ -47,6 +47,7 @@ def test_the_starter_kits_baseline_scores_and_needs_only_python(world, tmp_path)
     ann = world.participant(phase)
     kit = kit_of(ann, phase)
     assert b'create_dataset("reconstruction"' in kit["README.md"]
+    assert b"The data range is each ground truth's maximum. SSIM is scikit-image's" in kit["README.md"]
     submission = ann.submit(phase, baseline(kit, tmp_path))
     world.work()
     assert (ann.run(submission)["problems"], ann.run(submission)["metrics"]["nmse"]) == ([], 1)
