@@ -1,4 +1,7 @@
-"""Time detection against pycocotools and picai_eval, from files to numbers, on one thread."""
+"""Time detection against pycocotools and picai_eval, from files to numbers, on one thread.
+
+Install the second with `pip install --no-deps picai_eval==1.4.13`.
+"""
 
 import json
 import tempfile

@@ -1,6 +1,6 @@
 """The type of detection task in which teams send a detection map for each case.
 
-SciPy is imported only when a method needs it.
+The web process imports this module, so SciPy and nibabel are imported only when a method needs them.
 """
 
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evaluation import wording
-from evaluation.common.grids import Grid
 from evaluation.contract import (
     Case,
     Context,
@@ -133,6 +132,7 @@ class Maps(TaskType):
         self, submission: Bundle, manifest: Manifest, context: Context, problems: list[Problem]
     ) -> Iterator[tuple[str, "Blobs"]]:
         """Yield the id and candidates of each case whose map is valid, and add all faults to `problems`."""
+        from evaluation.common.grids import Grid
         from evaluation.detection.maps.lesions import read_map
 
         files, unknown = filenames.map_files(submission, submitted_names(manifest, self.settings))

@@ -1,13 +1,14 @@
 """Detection maps are scored as picai_eval scores them."""
 
 import itertools
+import json
 
 import nibabel as nib
 import numpy as np
 import pytest
-from scipy import ndimage
 
-from tests.evaluation.detection.support import resamples, totals
+from tests.evaluation.detection.picai_values import RECORDED, SEEDS, random_task
+from tests.evaluation.detection.support import totals
 from tests.support.data import real_data
 from tests.support.files import nifti
 from tests.support.label_maps import by_itk, itk_image
@@ -87,41 +88,16 @@ def test_a_map_without_the_scans_orientation_gets_a_warning(tasks):
     assert "it is LPS, the scan RAS" in result.problems[0].message
 
 
-def random_case(random, *, positive):
-    """Return a mask and a map whose blobs touch, split and merge, and whose scores tie."""
-    mask, blobs = np.zeros((2, 14, 12, 3), np.uint8)
-    for _ in range(random.integers(1, 5) * positive):
-        x, y, z = random.integers(0, (12, 10, 3))
-        mask[x : x + random.integers(1, 7), y : y + 2, z] = random.integers(1, 5)
-    blobs[:] = (mask > 0) & (random.random(mask.shape) < 0.55) | (random.random(mask.shape) < 0.02)
-    labels, count = ndimage.label(blobs, np.ones((3, 3, 3)))
-    return mask, np.float32([0, *random.choice([0.2, 0.4, 0.6, 0.8, 2.5], count)])[labels]
-
-
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_score_and_its_draws_equal_picai_eval_on_resampled_cases(tasks, seed):
-    from picai_eval import Metrics
-    from picai_eval.eval import evaluate_case
-
-    random = np.random.default_rng(seed)
-    cases = [random_case(random, positive=number % 3 > 0) for number in range(9)]
-    counts, draws = resamples(random, 9, 4)
+    cases, counts = random_task(seed)
     drawn = tasks.in_draws(
         {f"{number}.nii": nifti(scores) for number, (_, scores) in enumerate(cases)},
         {f"{number}.nii": nifti(mask) for number, (mask, _) in enumerate(cases)},
-        [[1] * 9, *counts],
+        counts,
     )
-    # picai_eval gets its arrays from SimpleITK, whose axes are in reverse order.
-    official = [evaluate_case(scores.T, mask.T) for mask, scores in cases]
-    for number, draw in enumerate([range(9), *draws]):
-        targets = {copy: int(cases[case][0].any()) for copy, case in enumerate(draw)}
-        if len(set(targets.values())) == 1:
-            assert np.isnan(drawn["ap_auroc"][number])
-            continue
-        lesions, highest = ({copy: official[case][i] for copy, case in enumerate(draw)} for i in (0, 1))
-        expected = Metrics(lesions, case_target=targets, case_pred=highest)
-        values = [drawn[name][number] for name in ("ap_auroc", "ap", "auroc")]
-        assert values == pytest.approx([expected.score, expected.AP, expected.auroc], abs=1e-12)
+    values = np.transpose([drawn[name] for name in ("ap_auroc", "ap", "auroc")])
+    np.testing.assert_allclose(values, json.loads(RECORDED.read_text())[seed], atol=1e-12, rtol=0)
 
 
 def test_an_iou_of_exactly_the_threshold_matches_and_a_second_candidate_is_dropped(tasks):
