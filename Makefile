@@ -57,6 +57,9 @@ benchmark: install
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks.segmentation
 	$(BIN)/python -m benchmarks.segmentation_metrics
+	$(BIN)/python -m benchmarks.classification
+	$(BIN)/python -m benchmarks.detection
+	$(BIN)/python -m benchmarks.reconstruction
 	$(BIN)/python -m benchmarks.site
 	$(BIN)/python -m benchmarks.status
 	$(BIN)/python -m benchmarks.exports

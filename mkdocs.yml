@@ -74,6 +74,9 @@ nav:
       - kinds/segmentation.md
       - kinds/segmentation-metrics.md
       - kinds/segmentation-files.md
+      - kinds/classification.md
+      - kinds/detection.md
+      - kinds/reconstruction.md
       - kinds/reports.md
       - kinds/vqa.md
       - kinds/synthesis.md

@@ -221,7 +221,7 @@ def _with_one_task(kind: str, preset: str | None, slug: str, title: str) -> Chal
         title=title,
         description=_TWO_PHASES,
         rules=_METHOD_RULES,
-        tasks=_tasks({kind: (verifier.title, description)}, presets={kind: preset} if preset else {}),
+        tasks=_tasks({kind: (kind.capitalize(), description)}, presets={kind: preset} if preset else {}),
     )
 
 

@@ -83,7 +83,7 @@ def test_from_a_csv_of_labels_to_a_leaderboard_with_intervals(site, new_page, tm
     expect(rows.last).to_contain_text("Significantly worse than the leader")
     for row, scores in zip(rows.all(), SCORES.values(), strict=True):
         auroc = roc_auc_score(IS_MALIGNANT, scores)
-        low, high = re.search(rf"{auroc:.4f}\s*(0\.\d+)\D(0\.\d+)", row.inner_text()).groups()
+        low, high = re.search(rf"{auroc:.4f}\s*(0\.\d+) to (0\.\d+)", row.inner_text()).groups()
         assert auroc - 0.1 < float(low) < auroc < float(high) < auroc + 0.1
     look(page, "moles-leaderboard")
     click(page, "Analysis and downloads")

@@ -2,6 +2,7 @@
 
 from django import forms
 from django.http import QueryDict
+from django.utils.html import escape
 from pydantic import JsonValue
 
 from challenge.domain.blueprints import settings_with_defaults
@@ -108,7 +109,7 @@ class SettingsForm(forms.Form):
         }
         self.fields[PRESET] = forms.TypedChoiceField(
             label=PRESET,
-            help_text=self.fields[PRESET].help_text,
+            help_text=escape(self._schemas[PRESET].get("description", "")),
             choices=[("", "None"), *((name, preset.title) for name, preset in self._presets.items())],
             empty_value=None,
             required=False,
