@@ -39,7 +39,7 @@ def blueprint() -> ChallengeBlueprint:
         rules="1. One team per person.\n2. Five scored submissions a day. An invalid file costs nothing.",
         published=True,
         # Generated labels need no hiding, so teams see their curves.
-        tasks=[task("classification", "Eye screening", description, feedback="full")],
+        tasks=[task("classification", "Eye screening", description, feedback="full", task="binary")],
     )
 
 
