@@ -99,6 +99,11 @@ def read_ground_truth(table: Columns, task: Task, settings: ClassificationSettin
     if roles.patient:
         names, codes = distinct(table.cells[roles.patient][first])
         patients = Coded(decode(names), codes)
+        if unknown := MISSING.intersection(map(str.casefold, patients.names)):
+            problem = "would make one patient of all unknown ones. Give each an id of its own"
+            raise cell_fault(
+                table, roles.patient, cells.rows_with(table, roles.patient, unknown), "missing-id", problem
+            )
     return GroundTruth(
         ids=ids,
         values=values,

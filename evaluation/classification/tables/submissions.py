@@ -227,6 +227,12 @@ class _Reader:
                 f"{wording.listing(self.task.classes)}. If they are scores for the class "
                 f"{self.task.classes[1]}, name the column score",
             )
+        if numbers.get("1") != 1:
+            problem = (
+                f"has numbers in the column {column}, which were read as scores for the class "
+                f"{self.task.classes[1]}. If that is right, name the column score"
+            )
+            self._report("warning", "columns", problem)
         return True
 
     def _decisions(self, scores: Floats, are_probabilities: bool) -> Indices | None:

@@ -85,6 +85,7 @@ def test_the_baseline_writes_a_long_table_with_python_alone(tables, tmp_path):
         (table("a b Total", ml="1.5 2 3.5"), {}, "“Total”, which seems to sum up the other rows"),
         ("id;time;event\na;344;1\nb;2.449;0\n", {}, "a decimal point or a thousands separator"),
         ("id\tml\na\t3,5\nb\t2.449\n", {}, "as other rows have decimal commas"),
+        (table(label="1 0", patient="p NA"), {}, "line 3, column patient, has “NA”"),
         ("id,label\n", {}, "has a header, but no rows"),
         ("id\na\nb\n", {}, "has no column of labels"),
         ("label\n1\n0\n", {}, "has no column of ids"),

@@ -96,6 +96,8 @@ def test_a_label_column_decides_in_place_of_the_threshold(tables):
     truth, settings = table(label="ill ill well"), {"positive_class": "ill"}
     metrics = tables.metrics(truth, table(score="9 8 7", label="Ill well well"), **settings)
     assert (metrics["auroc"], metrics["balanced_accuracy"]) == (1, 0.75)
+    [warning] = tables.result(truth, table(label="0 0 1"), **settings).problems
+    assert "were read as scores for the class ill" in warning.message
     assert "“sick”, which is not one of the labels well, ill" in tables.errors(
         truth, table(label="ill sick well"), **settings
     )
