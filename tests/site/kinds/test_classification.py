@@ -21,6 +21,7 @@ TRUTH = {"labels.csv": table(label=LABELS.astype(int), patient=np.arange(120) //
 GOOD, POOR = (RANDOM.normal(size=120) + shift * LABELS for shift in (2.5, 0.3))
 
 
+@pytest.mark.slow
 def test_a_leaderboard_has_intervals_and_the_baseline_scores_as_chance(world, tmp_path):
     phase = world.phase(TRUTH, kind="classification")
     good, base = world.participant(phase, "good"), world.participant(phase, "base")
