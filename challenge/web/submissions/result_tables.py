@@ -22,6 +22,11 @@ class PartTable:
     metrics: list[Metric]
     rows: list[PartRow]
 
+    @property
+    def has_means(self) -> bool:
+        """Return whether any column is a mean over the cases, and not computed from all of them together."""
+        return any(metric.has_case_values for metric in self.metrics)
+
 
 @dataclass(frozen=True)
 class CaseRow:
