@@ -189,3 +189,9 @@ def test_the_example_of_a_pooled_metric_gives_balanced_accuracy(tmp_path, monkey
     truth = write_folder(tmp_path / "truth", {"cases.json": cases, "labels.json": labels})
     given = write(tmp_path / "labels.json", json.dumps(true | {"a": "well", "c": "ill"}).encode())
     assert score(given, truth, kind="screening").metrics == {"balanced": (1 / 2 + 2 / 3) / 2}
+
+
+def test_the_example_of_scoring_arrays_prints_what_it_says(capsys):
+    [example] = re.findall(r"(?ms)^```python\n(.*?)^```", PAGES[ROOT / "docs/kinds/segmentation.md"])
+    exec(example, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"(?m)  # (.*)$", example)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from evaluation.contract import CaseResult, Metric
+from evaluation.contract.pooling import Indices
 from evaluation.pipeline.pooled_records import PooledRecords, Rows
 
 _Key = tuple[frozenset[tuple[str, str]], float, str]  # The groups, weight and unit that some cases share.
@@ -35,6 +36,7 @@ class CaseClass:
 
 
 CLASS = "class "
+_MAX_EXACT_WEIGHTS = 20
 
 
 def source_of(metric: Metric) -> str:
@@ -50,8 +52,7 @@ def count(
     keys = {
         case.id: (frozenset(case.groups.items()), case.weight, case.unit if by_unit else "") for case in cases
     }
-    if records and not cases:
-        keys = dict(zip(records.ids, _keys_of(records), strict=True))
+    sizes = Counter(keys.values())
     strata: dict[_Key, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for source in {metric.source for metric in metrics if metric.aggregation == "part-mean"}:
         for case in cases:
@@ -61,8 +62,13 @@ def count(
                 parts = (str(part) for part in true_parts)
             strata[keys[case.id]][source].update(f"part {part}" for part in parts)
     if records:
-        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
-        class_of_case, classes = [numbers[keys[id_]] for id_ in records.ids], list(numbers)
+        if cases:
+            classes = list(sizes)
+            numbers = {key: number for number, key in enumerate(classes)}
+            class_of_case = np.array([numbers[keys[id_]] for id_ in records.ids], np.intp)
+        else:
+            classes, class_of_case = _classes_of(records)
+            sizes.update(dict(zip(classes, np.bincount(class_of_case).tolist(), strict=True)))
         pooled = {source_of(metric): metric.source for metric in metrics if metric.aggregation == "pooled"}
         for source, table in pooled.items():
             for number, stratum, size in _count_strata(records.tables[table], class_of_case):
@@ -71,7 +77,7 @@ def count(
         CaseClass(
             dict(key[0]), key[1], key[2], size, {name: dict(each) for name, each in strata[key].items()}
         )
-        for key, size in Counter(keys.values()).items()
+        for key, size in sizes.items()
     ]
 
 
@@ -86,16 +92,28 @@ def from_json(text: str) -> list[CaseClass]:
     return [CaseClass(*row) for row in json.loads(text)]
 
 
-def _keys_of(records: PooledRecords) -> Iterator[_Key]:
-    columns = [
-        [None if code < 0 else (grouping, labels.names[code]) for code in labels.codes.tolist()]
-        for grouping, labels in records.groups.items()
-    ]
-    for weight, *groups in zip(records.weights.tolist(), *columns, strict=True):
-        yield frozenset(filter(None, groups)), weight, ""
+def _classes_of(records: PooledRecords) -> tuple[list[_Key], Indices]:
+    """Return the classes of the cases in some records, and the index of each case's class."""
+    weights = records.weights
+    if len(np.unique(weights)) > _MAX_EXACT_WEIGHTS:
+        # Each case would be a class of its own. Rounding changes a weight by less than a tenth.
+        weights = 2 ** (np.round(4 * np.log2(weights)) / 4)
+    class_of_case = np.unique(weights, return_inverse=True)[1]
+    for labels in records.groups.values():
+        combined = class_of_case * (len(labels.names) + 1) + labels.codes
+        class_of_case = np.unique(combined, return_inverse=True)[1]
+    classes = []
+    for case in np.unique(class_of_case, return_index=True)[1].tolist():
+        groups = frozenset(
+            (grouping, labels.names[labels.codes[case]])
+            for grouping, labels in records.groups.items()
+            if labels.codes[case] >= 0
+        )
+        classes.append((groups, float(weights[case]), ""))
+    return classes, class_of_case
 
 
-def _count_strata(rows: Rows, class_of_case: Sequence[int]) -> Iterator[tuple[int, str, int]]:
+def _count_strata(rows: Rows, class_of_case: Indices) -> Iterator[tuple[int, str, int]]:
     """Yield a class of cases, a stratum of the records, and how many of those cases are in that stratum."""
     if rows.parts is None and rows.classes is None:
         return
@@ -103,7 +121,7 @@ def _count_strata(rows: Rows, class_of_case: Sequence[int]) -> Iterator[tuple[in
     counted = np.ones(len(strata), bool) if rows.sizes is None else rows.sizes > 0
     width = int(strata.max(initial=0)) + 1
     cases, strata = np.divmod(np.unique((rows.case_of_row * width + strata)[counted]), width)
-    cells, sizes = np.unique(np.array(class_of_case, np.intp)[cases] * width + strata, return_counts=True)
+    cells, sizes = np.unique(class_of_case[cases] * width + strata, return_counts=True)
     prefix = "part " if rows.classes is None else CLASS
     for cell, size in zip(cells.tolist(), sizes.tolist(), strict=True):
         yield cell // width, f"{prefix}{cell % width}", size

@@ -5,8 +5,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from challenge.domain.leaderboards import case_classes
 from challenge.domain.leaderboards.subgroups import choose_withheld
-from evaluation.contract import CaseResult, Metric
+from evaluation.contract import CaseColumns, CaseResult, Metric, Scores
+from evaluation.pipeline.pooled_records import PooledRecords
 
 ACCURACY = Metric(name="accuracy", label="Accuracy")
 
@@ -53,3 +55,14 @@ def test_no_combination_of_shown_scores_isolates_a_few_cases(seed):
         for chosen in combinations(small, count):
             if (few := np.any(chosen, axis=0)).sum() < 10:
                 assert np.linalg.matrix_rank(sums[:, ~few]) == np.linalg.matrix_rank(sums)
+
+
+def test_cases_with_weights_of_their_own_form_few_classes():
+    ids, weights = [str(number) for number in range(3_000)], np.linspace(1, 4, 3_000)
+    columns = CaseColumns(ids=ids, weights=weights, groups={"site": ["x", "y", None] * 1_000})
+    classes = case_classes.count([], [], PooledRecords.of(Scores(case_columns=columns), ids))
+    assert len(classes) == 3 * 9  # The weights from 1 to 4 span eight quarters of an octave.
+    for groups in ({"site": "x"}, {"site": "y"}, {}):
+        alike = [each for each in classes if each.groups == groups]
+        assert sum(each.size for each in alike) == 1_000
+        assert sum(each.size * each.weight for each in alike) == pytest.approx(2_500, rel=0.01)
