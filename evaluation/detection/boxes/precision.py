@@ -1,21 +1,16 @@
-"""Match predicted boxes with true ones by COCO's rules, and compute average precision for many draws."""
+"""Match predicted boxes with true ones by COCO's rules, and compute a precision-recall curve."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluation.common.curves import ratio, running_totals
 from evaluation.contract.pooling import Floats, Indices
 from evaluation.detection.boxes.reading import Boxes
 from evaluation.detection.groups import pairs_in_groups, places_in_groups
-from evaluation.detection.settings import Interpolation
 
 # One bit for each IoU threshold, with the lowest threshold in bit 0.
 Bits = NDArray[np.uint32]
-
-# pycocotools builds its recalls this way. Some are a rounding error above their hundredth, which matters.
-_RECALLS = {"101-point": np.linspace(0, 1, 101), "11-point": np.linspace(0, 1, 11)}
 
 
 def best_boxes(boxes: Boxes, limit: int) -> Boxes:
@@ -57,36 +52,15 @@ def match(predicted: Boxes, true: Boxes, thresholds: Sequence[float], *, strict:
     return np.array(hits, np.uint32), np.array(absorbed, np.uint32)
 
 
-def curves_at(
-    hits: Bits, absorbed: Bits, weights: Floats, bits: Sequence[int]
-) -> list[tuple[Floats, Floats]]:
-    """Return one class's true positives and interpolated precision at each hit, for each of some thresholds.
+def curve(hits: Bits, absorbed: Bits) -> Floats:
+    """Return the interpolated precision at each of one class's hits, at the lowest threshold.
 
-    The rows are its predicted boxes by falling score, and `weights` is rows × draws. A box of weight 2 counts
-    as two boxes in a row. The interpolated precision is the highest at that recall or any higher one.
+    The rows are its predicted boxes by falling score. The interpolated precision is the highest at that
+    recall or any higher one.
     """
-    seen = running_totals(weights)[1:]
-    matched = np.flatnonzero(hits | absorbed)
-    curves = []
-    for bit in bits:
-        found, ignored = (matched[(each[matched] >> bit) & 1 > 0] for each in (hits, absorbed))
-        true = np.cumsum(weights[found], axis=0)
-        counted = seen[found] - running_totals(weights[ignored])[np.searchsorted(ignored, found)]
-        precision = np.divide(true, counted, out=np.zeros_like(true), where=true > 0)
-        curves.append((true, np.maximum.accumulate(precision[::-1], axis=0)[::-1]))
-    return curves
-
-
-def average_precision(
-    true: Floats, precision: Floats, lesions: Floats, interpolation: Interpolation
-) -> Floats:
-    """Average a curve of `curves_at` over the recalls. The result is NaN in a draw without true boxes."""
-    if interpolation == "all-points":
-        return ratio((np.diff(true, axis=0, prepend=0) * precision).sum(axis=0), lesions)
-    recalls = _RECALLS[interpolation]
-    reached = np.searchsorted(recalls, true / np.where(lesions > 0, lesions, 1), "right")
-    total = (np.diff(reached, axis=0, prepend=0) * precision).sum(axis=0)
-    return np.where(lesions > 0, total / len(recalls), np.nan)
+    counted = np.flatnonzero(hits[absorbed & 1 == 0] & 1) + 1
+    precision = np.arange(1, len(counted) + 1) / counted
+    return np.maximum.accumulate(precision[::-1])[::-1]
 
 
 def _groups(boxes: Boxes) -> Indices:

@@ -1,8 +1,5 @@
 """The type of detection task in which teams mark lesions or objects with bounding boxes."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-
 import numpy as np
 
 from evaluation import wording
@@ -110,29 +107,15 @@ class BoundingBoxes(TaskType):
         )
 
     def pool(self, metric: str, sample: Sample) -> Floats:
+        # The web process imports this module, and must not load Numba.
+        from evaluation.detection.boxes.draws import precision_by_class
+
         thresholds = self.settings.iou_thresholds
         chosen = thresholds if metric == "map" else [metric.removeprefix(_AT_THRESHOLD)]
         bits = [thresholds.index(threshold) for threshold in chosen]
-        # The rows are sorted by class, so slices are much faster than `Sample.mean_over_parts`.
-        ends = np.flatnonzero(np.diff(sample.columns["class"], prepend=-1, append=-1))
-        by_class = np.full((len(ends), len(sample.cases)), np.nan)
-        for number, (start, stop) in enumerate(pairwise(ends)):
-            by_class[number] = self._class_precision(sample.where(np.arange(start, stop)), bits)
+        by_class = precision_by_class(sample, bits, self.settings.interpolation)
         # Sorting makes the sum the same whichever class has which value, so that equal means tie.
         return ratio(np.nansum(np.sort(by_class, axis=0), axis=0), (~np.isnan(by_class)).sum(axis=0))
-
-    def _class_precision(self, rows: Sample, bits: Sequence[int]) -> Floats:
-        """Compute one class's average precision in each draw, averaged over some thresholds."""
-        with_lesions = rows.where(np.flatnonzero(rows.columns["lesions"]))
-        lesions = with_lesions.columns["lesions"] @ with_lesions.weights
-        # Predicted boxes come first. Those after the last hit change nothing.
-        boxes = rows.where(np.arange(np.flatnonzero(rows.columns["hits"]).max(initial=-1) + 1))
-        hits, absorbed = (np.asarray(boxes.columns[name], np.uint32) for name in ("hits", "absorbed"))
-        by_threshold = [
-            precision.average_precision(*curve, lesions, self.settings.interpolation)
-            for curve in precision.curves_at(hits, absorbed, boxes.weights, bits)
-        ]
-        return np.asarray(np.mean(by_threshold, axis=0))
 
     def _read(self, submission: Bundle, manifest: Manifest) -> tuple[Boxes, list[Problem]]:
         """Read the boxes that count, and warn if there are others."""
@@ -158,7 +141,8 @@ class BoundingBoxes(TaskType):
         lines = {}
         for place in sorted(frequent.tolist()):
             rows = (boxes.classes == place) & in_split[boxes.cases]
-            [(true, best)] = precision.curves_at(hits[rows], absorbed[rows], np.ones((rows.sum(), 1)), [0])
+            best = precision.curve(hits[rows], absorbed[rows])
+            true = np.arange(1, len(best) + 1)
             steps = np.column_stack([true - 1, true]).ravel() / totals[place]
             lines[names[place]] = thinned(steps, np.repeat(best, 2)) if len(true) else [(0.0, 0.0)]
         shown = f" of the {MAX_LINES} most frequent classes" if np.count_nonzero(totals) > MAX_LINES else ""
