@@ -61,7 +61,11 @@ class Landmarks(TaskType):
         return known.cases.report(
             {"predictions": self.name, "axes": [*axes], "landmarks": [*known.landmarks]},
             each_split_needs((set(known.cases.ids_at(annotated)), "image with a landmark to measure")),
-            [*files.unused_warnings(self.name), *alike_warnings(Names(known.landmarks), "landmarks")],
+            [
+                *files.unused_warnings(self.name),
+                *alike_warnings(Names(known.landmarks), "landmarks"),
+                *_placeholder_warnings(known),
+            ],
         )
 
     def metrics(self, manifest: Manifest) -> list[Metric]:
@@ -178,6 +182,17 @@ def _read_truth(files: TruthFiles, settings: DetectionSettings) -> LandmarkTruth
     placed.refuse(placed.is_blank(LANDMARK), "unknown-landmark", "names no landmark", "Fill it in")
     positions = _positions(placed, cases.of_rows(placed), len(cases.ids), landmarks, axes)
     return LandmarkTruth(cases, landmarks.names, positions, _pixel_sizes(cases, settings))
+
+
+def _placeholder_warnings(known: LandmarkTruth) -> list[Problem]:
+    """Warn of landmarks at -1 on every axis, which is how many annotation tools mark an absent one."""
+    if not (count := int((known.positions == -1).all(axis=2).sum())):
+        return []
+    message = (
+        f"The ground truth has {wording.count(count, 'landmark')} at -1 on every axis, which is scored as a "
+        "position. If an image lacks a landmark, leave its coordinates empty."
+    )
+    return [Problem.warning("placeholder", message)]
 
 
 def _pixel_sizes(cases: Cases, settings: DetectionSettings) -> Floats:

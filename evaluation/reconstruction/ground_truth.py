@@ -9,6 +9,7 @@ from evaluation.common.grids import Grid, describe_grid
 from evaluation.contract import BadTruth, Case, Details, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.flat_images import FlatImage
+from evaluation.intake.imaging.volume_files import open_volume_file
 from evaluation.reconstruction import reading
 from evaluation.reconstruction.case_table import CaseTable
 from evaluation.reconstruction.filenames import Family, family_of
@@ -63,7 +64,7 @@ def _describe_case(
         header = picture.header
         details |= {"bits": 8 * header.dtype.itemsize, "colour": picture.may_have_colour}
     else:
-        with reading.open_volume_file(truth, name) as volume:
+        with open_volume_file(truth, name) as volume:
             header = volume.header
     grid, warnings = describe_grid(header, name, id_)
     # No metric depends on the voxel size, and nobody expects an orientation of PNG or HDF5.

@@ -1,8 +1,7 @@
 """Read an image, a volume or a mask into memory, lined up with its case's ground truth."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -14,9 +13,7 @@ from evaluation.common.grids import Grid, Reordering, align_prediction, check_pi
 from evaluation.contract import Case, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.flat_images import FlatImage
-from evaluation.intake.imaging.metaimage import open_metaimage
-from evaluation.intake.imaging.nifti import open_volume
-from evaluation.intake.imaging.nrrd import open_nrrd
+from evaluation.intake.imaging.volume_files import open_volume_file
 from evaluation.intake.imaging.volumes import Volume
 from evaluation.intake.limits import GB
 from evaluation.reconstruction.filenames import Family, family_of, family_of_case, prediction_name
@@ -31,11 +28,6 @@ PREDICTION_DATASET = "reconstruction"
 MAX_ZIPPED_TRUTH_BYTES, MAX_ZIPPED_PREDICTION_BYTES = 8 * GB, 2 * GB
 _BUFFER_BYTES = 1 << 20
 _MAX_OVERSIZE = 4  # How many times wider than its case a slice may be before it is cropped.
-# The volume readers word these faults for label maps.
-_FAULTS = {
-    "not-3d": "is not a 2D or 3D image with one value per voxel. Remove its axis for channels or time",
-    "data-type": "does not hold real numbers. Save it as float32, and of a complex image save the magnitude",
-}
 
 
 @dataclass(frozen=True)
@@ -56,23 +48,6 @@ class Voxels:
             values *= self.slope
             values += self.intercept
         return values
-
-
-@contextmanager
-def open_volume_file(bundle: Bundle, name: str) -> Iterator[Volume]:
-    """Open a NIfTI, MetaImage or NRRD file by its extension and read its header, or raise IntakeError."""
-    opener = open_volume
-    if name.casefold().endswith((".mha", ".mhd")):
-        opener = open_metaimage
-    elif name.casefold().endswith((".nrrd", ".nhdr")):
-        opener = open_nrrd
-    try:
-        with opener(bundle, name) as volume:
-            yield volume
-    except IntakeError as error:
-        if error.code not in _FAULTS:
-            raise
-        raise IntakeError(error.code, f"{name} {_FAULTS[error.code]}.", name) from error
 
 
 def first_array(file: "Hdf5File", keys: Sequence[str], fix: str) -> "Hdf5Array":

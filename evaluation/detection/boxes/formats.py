@@ -13,7 +13,7 @@ from evaluation.intake.tables import MAX_ROWS, cell_text, heading
 CLASS = "class_id|category_id|class|category|label|class_name|category_name"
 CLASS_NAME = "class_name|category_name"
 CROWD = "iscrowd|is_crowd"
-SIDES = (X, Y, WIDTH, HEIGHT)
+SIDES = (f"{X}|{CORNERS[0]}", f"{Y}|{CORNERS[1]}", WIDTH, HEIGHT)
 _BBOX = "bbox"
 _PUNCTUATION = str.maketrans(dict.fromkeys("[](),\"'", " "))
 _PREDICTION_STRING = "predictionstring|prediction_string"
@@ -32,7 +32,7 @@ def read_boxes(file: DataFile, required: Sequence[str], optional: Sequence[str])
         return _split_prediction_strings(Table.read(file, [_PREDICTION_STRING]))
     if has_column(headings, _BBOX) and not has_column(headings, CORNERS[0]):
         return _split_bbox(Table.read(file, [_BBOX, *required], optional))
-    has_sides = has_column(headings, X) and not has_column(headings, CORNERS[0])
+    has_sides = has_column(headings, f"{X}|{WIDTH}") and not has_column(headings, CORNERS[2])
     return Table.read(file, [*(SIDES if has_sides else CORNERS), *required], optional)
 
 

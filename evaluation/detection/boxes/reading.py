@@ -83,8 +83,8 @@ def read_truth(files: TruthFiles, settings: DetectionSettings) -> BoxTruth:
     warnings = _warnings(rows, boxes)
     if not is_coco(file) and case_list is None and len(rows) == len(table):
         message = (
-            f"Every image in {file.name} has a box. If there are normal images too, give each a row with an "
-            "empty box, or list all images in cases.csv."
+            f"Every image in {file.name} has a box, and teams can see the list of images. If there are "
+            "normal images too, give each a row with an empty box, or list all images in cases.csv."
         )
         warnings.append(Problem.warning("case-list", message, file=file.name))
     if settings.no_finding_class:
@@ -95,7 +95,8 @@ def read_truth(files: TruthFiles, settings: DetectionSettings) -> BoxTruth:
 
 def read_submission(submission: Bundle, names: Names, classes: dict[str, str]) -> Boxes:
     """Read a submission's boxes, or raise IntakeError. A row with nothing but an id is no box."""
-    table = read_boxes(submitted_table(submission), [SCORE, CLASS] if len(classes) > 1 else [SCORE], [CLASS])
+    required = [SCORE, CLASS] if len(classes) > 1 else [SCORE]
+    table = read_boxes(submitted_table(submission), required, [CLASS, CLASS_NAME])
     cases = submitted_cases(table, names)
     is_box = ~table.is_blank(*box_columns(table), SCORE)
     rows = table.take(is_box)
@@ -107,6 +108,12 @@ def _boxes(rows: Table, cases: Indices, classes: dict[str, str]) -> Boxes:
     if rows.has(CLASS):
         known = wording.listing(id_ if id_ == name else f"{id_} ({name})" for id_, name in classes.items())
         places = rows.find(CLASS, class_names(classes), "class", f"The classes are {known}")
+        if rows.has(CLASS_NAME):
+            # A team that numbers the classes in its own way would otherwise get a low score without a word.
+            by_name = Names(classes.values()).find_all(rows.texts(CLASS_NAME))
+            differs = (by_name != UNKNOWN) & (by_name != places)
+            fault = "has the class name {}, which is not that of its class_id"
+            rows.refuse(differs, "classes", fault, f"The classes are {known}", column=CLASS_NAME)
     return Boxes(cases, places, rectangles(rows), np.zeros(len(rows)), np.zeros(len(rows), bool))
 
 

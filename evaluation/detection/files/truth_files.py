@@ -1,12 +1,13 @@
 """Sort the files of a detection task's ground truth by their roles, and tell the type of task from them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from evaluation import wording
 from evaluation.contract import BadTruth, Problem
-from evaluation.detection.files.tables import SCORE, X, has_column, headings_of
+from evaluation.detection.files.tables import ID, SCORE, Table, X, Z, has_column, headings_of
 from evaluation.intake import Bundle, DataFile
 
 DIAMETER = "diameter_mm|diameter"
@@ -19,6 +20,7 @@ _TABLE = re.compile(r"\.(csv|tsv|txt|xlsx|xlsm|xls|ods|json|jsonl|ndjson)$", re.
 _NOT_GROUND_TRUTH = re.compile(r"splits\.csv|manifest\.json|(readme|licen[cs]e|~\$).*", re.IGNORECASE)
 _CASE_LIST = re.compile(r"(.*seriesuids|cases|scans|images)\.\w+", re.IGNORECASE)
 _EXCLUDED = re.compile(r"(exclu|ignore|irrelevant)[^/]*$", re.IGNORECASE)
+_SLICE = "slice|slice_index|slice_idx|slice_number|slice_no|z_index|z_mm|z_min|zmin|z1"
 _EXPECTED = {
     "points": "table of lesions with the columns image_id, x, y, z and diameter_mm",
     "boxes": "COCO JSON file, or table with the columns image_id, class_id, x_min, y_min, x_max and y_max",
@@ -85,14 +87,22 @@ class TruthFiles:
         return found[0] if found else None
 
     def unused_warnings(self, role: str) -> list[Problem]:
-        """Warn of the tables that play no part in a type of task, such as a submission."""
+        """Warn of the tables, such as a submission, and the telling columns that a type of task ignores."""
         unused = [
             file.name
             for file, its_role in self._tables
             if its_role != role and (its_role or not _is_case_list(file))
         ]
         message = f"These files are not used as ground truth: {wording.listing(unused)}."
-        return [Problem.warning("unused-files", message)] if unused else []
+        return [
+            *([Problem.warning("unused-files", message)] if unused else []),
+            *(
+                Problem.warning("unused-column", f"{file.name} {text}.", file=file.name)
+                for file in self.tables(role)
+                if not is_coco(file)
+                for text in _ignored_columns(file, role)
+            ),
+        ]
 
     @cached_property
     def _tables(self) -> list[tuple[DataFile, str | None]]:
@@ -105,12 +115,38 @@ class TruthFiles:
 
     def _seen_columns(self) -> str:
         unknown = [file for file, role in self._tables if not role and not _is_case_list(file)]
-        return "".join(
-            f" {file.name} has the columns {wording.listing((name[:40] for name in headings), 12)}."
-            if (headings := headings_of(file))
-            else f" {file.name} has no column image_id."
-            for file in unknown[:3]
+        return "".join(f" {file.name} {_why_unknown(file)}." for file in unknown[:3])
+
+
+def _why_unknown(file: DataFile) -> str:
+    """Say what keeps a table from being read as ground truth."""
+    if not (headings := headings_of(file)):
+        return "has no column image_id"
+    if scores := [name for name in SCORE.split("|") if name in headings]:
+        return f"has the column {scores[0]}, so it is taken for a submission. Remove that column"
+    return f"has the columns {wording.listing((name[:40] for name in headings), 12)}"
+
+
+def _ignored_columns(file: DataFile, role: str) -> Iterator[str]:
+    """Describe the columns that are not read, although they tell slices or images apart."""
+    headings = headings_of(file)
+    depths = [name for name in f"{Z}|{_SLICE}".split("|") if name in headings]
+    if depths and role == "boxes":
+        yield f"has the column {depths[0]}, which is ignored because boxes are 2D. Give each slice its own id"
+    elif depths and not has_column(headings, Z):
+        yield (
+            f"has the column {depths[0]}, which is ignored, so distances are measured in 2D. To measure them "
+            "in 3D, add a column z in the same unit as x and y"
         )
+    # A column `id` beside another one usually numbers the rows.
+    used, *others = [name for name in ID.split("|") if name in headings]
+    for other in (name for name in others if name != "id"):
+        table = Table.read(file, [other])
+        if len(set(zip(table.texts(ID), table.texts(other), strict=True))) > len(set(table.texts(ID))):
+            yield (
+                f"has rows with the same {used} but another {other}, and they count as one image. If they "
+                f"are different images, rename {other} to image_id and {used} to patient"
+            )
 
 
 def _is_case_list(file: DataFile) -> bool:

@@ -16,6 +16,7 @@ _SUFFIX = re.compile(
     r"(?:(?P<mask>labels?|mask|seg|segmentation|gt)|(?P<map>detection[-_]map|pred|prediction))",
     re.IGNORECASE,
 )
+_PREFERENCE = ("map", "", "mask")
 
 
 class _File(NamedTuple):
@@ -52,7 +53,9 @@ def mask_files(truth: Bundle) -> tuple[dict[str, str], list[Problem]]:
 def map_files(submission: Bundle, names: Names) -> tuple[dict[str, list[str]], list[str]]:
     """Return the files that could be each case's detection map, and the volumes of no known case.
 
-    A file that is named as a map is preferred to one with only the id, and that to one named as a mask.
+    A file that is named as a map is preferred to one with only the id, and that to one named as a mask. If
+    one case has both, the lesser kind of name is used for no case. Those files are masks or scans, and a case
+    that lacks its map must not be scored by one of them.
     """
     by_case: dict[str, list[tuple[int, str]]] = defaultdict(list)
     unknown = []
@@ -63,9 +66,12 @@ def map_files(submission: Bundle, names: Names) -> tuple[dict[str, list[str]], l
         if place == UNKNOWN:
             unknown.append(file.name)
         else:
-            by_case[names.names[place]].append((["map", "", "mask"].index(file.role), file.name))
+            by_case[names.names[place]].append((_PREFERENCE.index(file.role), file.name))
+    passed_over = {rank for files in by_case.values() for rank in sorted({rank for rank, _ in files})[1:]}
     preferred = {
-        case: [name for rank, name in files if rank == min(files)[0]] for case, files in by_case.items()
+        case: usable
+        for case, files in by_case.items()
+        if (usable := [name for rank, name in files if rank < min(passed_over, default=len(_PREFERENCE))])
     }
     return preferred, unknown
 

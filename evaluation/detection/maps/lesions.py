@@ -1,7 +1,6 @@
 """Read lesion masks and detection maps, divide them into blobs, and match the blobs by PI-CAI's rules."""
 
 import math
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +13,12 @@ from evaluation.common.grids import Grid, align_prediction, describe_grid
 from evaluation.contract import Details, Problem
 from evaluation.contract.pooling import Floats, Indices
 from evaluation.intake import Bundle, IntakeError
-from evaluation.intake.imaging.metaimage import open_metaimage
-from evaluation.intake.imaging.nifti import open_volume
-from evaluation.intake.imaging.nrrd import open_nrrd
+from evaluation.intake.imaging.volume_files import open_volume_file
 from evaluation.intake.imaging.volumes import Volume
 
 MAX_VOXELS = 2**27  # A volume is held in memory.
 MAX_BLOBS = 1_000
+_MAX_LABELS = 100  # A mask may have more only if each lesion has its own.
 # picai_eval adds this to both sides of the IoU. It decides between candidates whose IoUs are equal.
 _EPSILON = 1e-8
 
@@ -49,7 +47,7 @@ class CaseMatches:
 
 def read_mask(truth: Bundle, name: str, case: str) -> tuple[Blobs, Details, list[Problem]]:
     """Read a case's lesions, its grid and any warnings about the grid. Every label but 0 is a lesion."""
-    with _open(truth, name) as volume:
+    with open_volume_file(truth, name) as volume:
         if math.prod(volume.header.shape) > MAX_VOXELS:
             size = wording.shape(volume.header.shape)
             message = (
@@ -61,12 +59,18 @@ def read_mask(truth: Bundle, name: str, case: str) -> tuple[Blobs, Details, list
     if (values != values.round()).any():
         message = f"{name} has fractions, but a lesion mask holds whole numbers. Save the mask in its place."
         raise IntakeError("not-labels", message, name)
+    if (distinct := len(np.unique(values))) > max(_MAX_LABELS, len(lesions.maxima)):
+        message = (
+            f"{name} has {distinct:,} different values, so it looks like a scan and not a lesion mask. "
+            "Remove the scans from the ground truth, or name the masks like CASE_label.nii.gz."
+        )
+        raise IntakeError("not-labels", message, name)
     return lesions, grid, warnings
 
 
 def read_map(submission: Bundle, name: str, case: str, grid: Grid) -> tuple[Blobs, list[Problem]]:
     """Read a detection map's candidates on its case's grid, with any warnings, or raise IntakeError."""
-    with _open(submission, name) as volume:
+    with open_volume_file(submission, name) as volume:
         reordering, warnings = align_prediction(volume.header, grid, name, case)
         by_xyz = _voxels(volume).T.transpose(reordering.axes)
     aligned = np.flip(by_xyz, tuple(axis for axis, flip in enumerate(reordering.flips) if flip)).T
@@ -100,14 +104,6 @@ def match(candidates: Blobs, lesions: Blobs, min_iou: float) -> CaseMatches:
         repeats=int(overlaps.sum()) - len(found),
         missed=len(lesions.maxima) - len(found),
         highest=float(candidates.maxima.max(initial=0)),
-    )
-
-
-def _open(bundle: Bundle, name: str) -> AbstractContextManager[Volume]:
-    if name.casefold().endswith((".mha", ".mhd")):
-        return open_metaimage(bundle, name)
-    return (
-        open_nrrd(bundle, name) if name.casefold().endswith((".nrrd", ".nhdr")) else open_volume(bundle, name)
     )
 
 

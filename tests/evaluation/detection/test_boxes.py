@@ -144,7 +144,7 @@ def test_several_radiologists_boxes_get_a_warning(tasks):
     assert tasks.rubric(VINDR, preset="vindr").warnings == []
 
 
-@pytest.mark.parametrize("columns", ["x,y,width,height", "xmin,ymin,xmax,ymax"])
+@pytest.mark.parametrize("columns", ["x,y,width,height", "x_min,y_min,w,h", "xmin,ymin,xmax,ymax"])
 def test_a_table_scores_as_cocos_results_do(tasks, columns):
     corners = "xmin" in columns
     rows = [
@@ -226,3 +226,10 @@ def test_too_many_boxes_in_prediction_strings_are_refused(tasks, monkeypatch):
 )
 def test_a_faulty_ground_truth_is_told_the_cause(tasks, truth, settings, message):
     assert message in tasks.refusal(truth, **settings)
+
+
+def test_a_submission_that_numbers_the_classes_differently_is_refused(tasks):
+    header = "image_id,class_id,class_name,score,x_min,y_min,x_max,y_max"
+    sent = {"s.csv": table(header, [("a", 4, "Cardiomegaly", 1, 0, 0, 10, 10)])}
+    message = tasks.error(sent, VINDR, preset="vindr")
+    assert "line 2 has the class name 'Cardiomegaly', which is not that of its class_id" in message

@@ -81,3 +81,28 @@ def test_another_spelling_is_found_only_if_it_is_unambiguous():
 def test_wrong_numbers_in_the_settings_are_refused(tasks, settings, message):
     with pytest.raises(BadSettings, match=message):
         tasks.rubric(TRUTH, **settings)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("image_id,x,y,slice,diameter\na,0,0,5,4\nb,,,,", "slice, which is ignored, so distances are"),
+        ("image_id,x1,y1,z1,x2,y2,z2\na,0,0,0,5,5,5", "z1, which is ignored because boxes are 2D"),
+        ("case_id,filename,x,y,w,h\n1,a,0,0,5,5\n1,b,,,,", "the same case_id but another filename"),
+        ("image_id,landmark,x,y,spacing\na,1,5,5,1\na,2,-1,-1,1", "1 landmark at -1 on every axis"),
+    ],
+)
+def test_a_ground_truth_that_may_mean_something_else_gets_a_warning(tasks, rows, message):
+    assert message in " ".join(each.message for each in tasks.rubric({"t.csv": rows}).warnings)
+
+
+def test_columns_that_only_repeat_others_get_no_warning(tasks):
+    rows = (
+        "id,image_id,filename,x,y,z,slice,diameter\n1,a,a.nii,0,0,5,2,4\n2,a,a.nii,9,9,5,2,4\n3,b,b.nii,,,,,"
+    )
+    assert tasks.rubric({"t.csv": rows}).warnings == []
+
+
+def test_a_ground_truth_with_a_confidence_is_told_why_it_is_not_read(tasks):
+    message = tasks.refusal({"t.csv": "image_id,x,y,diameter,confidence\na,0,0,4,3"})
+    assert "t.csv has the column confidence, so it is taken for a submission" in message

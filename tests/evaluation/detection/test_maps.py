@@ -145,3 +145,21 @@ def test_a_detection_map_is_no_ground_truth_unless_its_case_is_excluded(tasks):
     assert "w_label.nii has fractions" in tasks.refusal(truth)
     result = tasks.score({"v.nii": nifti(MAP, AFFINE), **OTHERS}, truth, exclude=["w"])
     assert result.metrics == pytest.approx(KNOWN)
+
+
+@pytest.mark.parametrize("suffix", ["_label", ""])
+def test_a_mask_in_a_shared_folder_does_not_stand_in_for_a_missing_map(tasks, suffix):
+    folder = {name.replace("_label", suffix): content for name, content in TRUTH.items()}
+    folder |= {name.replace(".nii", "_detection_map.nii"): content for name, content in OTHERS.items()}
+    assert "has no detection map for v." in tasks.error(folder, folder)
+
+
+def test_a_map_with_channels_is_not_called_a_label_map(tasks):
+    message = tasks.error({"v.nii": nifti(np.stack([MAP, MAP], axis=3), AFFINE), **OTHERS}, TRUTH)
+    assert message.startswith("v.nii is not a 2D or 3D image with one value per voxel. Remove its axis")
+
+
+def test_a_scan_is_not_taken_for_a_mask(tasks):
+    scan = np.arange(32_000, dtype=np.int16).reshape(MASK.shape)
+    truth = {"v.nii": TRUTH["v_label.nii"], "v_0000.nii": nifti(scan, AFFINE)}
+    assert "v_0000.nii has 31,999 different values, so it looks like a scan" in tasks.refusal(truth)
