@@ -57,9 +57,8 @@ class Row:
     # The rank that the leaderboard shows. Under another scheme than the plain mean, it is None until the
     # statistics are ready.
     place: int | None = None
-    part_metrics: Values = field(
-        default_factory=dict
-    )  # For each column per part, by a name like `dice:tumour`.
+    # The values of the columns for single parts, by a name such as `dice:tumour`.
+    part_metrics: Values = field(default_factory=dict)
 
     def is_self_reported(self, phase: Phase) -> bool:
         """Return whether this leaderboard row's score relies on what the team itself reported, unverified by
