@@ -22,6 +22,8 @@ def leaderboard_metrics(task: Task, settings: ClassificationSettings) -> list[Me
     }
     if task.type == "ordinal":
         labels["kappa"] = f"{settings.kappa_weights.capitalize()} kappa"
+    elif task.type == "multi-class":
+        labels["kappa"] = "Unweighted kappa"
     if settings.class_weights:
         labels["log_loss"] = "Weighted log loss"
     return [
@@ -111,10 +113,11 @@ def _truth(task: Task) -> str:
 
 def _predictions(task: Task, settings: ClassificationSettings) -> list[str]:
     if task.type == "survival":
-        return [
-            f"A higher number means {'an earlier' if settings.survival_prediction == 'risk' else 'a later'} "
-            "event."
-        ]
+        when = "an earlier" if settings.survival_prediction == "risk" else "a later"
+        direction = f"A higher number means {when} event."
+        if settings.allow_missing_predictions:
+            return [direction, "You may leave a case out. Each pair with that case then counts one half."]
+        return [direction]
     if task.type == "regression":
         return []
     sentences = []

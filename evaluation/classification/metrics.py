@@ -75,7 +75,10 @@ def accuracy(truth: Indices, predicted: Indices, weights: Floats) -> Floats:
 
 
 def kappa(truth: Indices, predicted: Indices, weights: Floats, weighting: KappaWeights) -> Floats:
-    """Return Cohen's kappa. The distance between two grades is that between their indices."""
+    """Return Cohen's kappa. The distance between two grades is that between their indices.
+
+    A constant truth has no kappa, whatever the prediction, so that all teams can use the same draws.
+    """
     true, given = _marginals(truth, predicted, weights)
     steps = np.arange(len(true))
     penalties = {"quadratic": steps**2, "linear": steps, "unweighted": np.sign(steps)}[weighting].astype(
@@ -83,7 +86,8 @@ def kappa(truth: Indices, predicted: Indices, weights: Floats, weighting: KappaW
     )
     observed = penalties @ totals_by(np.abs(truth - predicted), weights, len(steps))
     expected = (true * (penalties[np.abs(steps[:, None] - steps)] @ given)).sum(axis=0)
-    return 1 - ratio(observed * true.sum(axis=0), expected)
+    has_two_classes = np.count_nonzero(true, axis=0) > 1
+    return 1 - ratio(observed * true.sum(axis=0), expected * has_two_classes)
 
 
 def mcc(truth: Indices, predicted: Indices, weights: Floats) -> Floats:
@@ -98,8 +102,19 @@ def mcc(truth: Indices, predicted: Indices, weights: Floats) -> Floats:
 def c_index(times: Floats, events: Booleans, risks: Indices, weights: Floats) -> Floats:
     """Return Harrell's C: of the pairs whose earlier time is an event, the share with the higher risk there.
 
-    The rows are sorted by time, and at equal times the events come first. `risks` are ranks from 0 up.
+    The rows are sorted by time, and at equal times the events come first. `risks` are ranks from 0 up, or -1
+    for a missing prediction. A pair with a missing prediction counts one half.
     """
+    is_given = risks >= 0
+    in_order, pairs = _concordance(times[is_given], events[is_given], risks[is_given], weights[is_given])
+    if is_given.all():
+        return ratio(in_order, pairs)
+    _, all_pairs = _concordance(times, events, np.zeros_like(risks), weights)
+    return ratio(in_order + (all_pairs - pairs) / 2, all_pairs)
+
+
+def _concordance(times: Floats, events: Booleans, risks: Indices, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the weight of the pairs in the right order, with ties as half, and that of all that count."""
     event_rows = np.flatnonzero(events)
     last_tied = np.searchsorted(times[event_rows], times[event_rows], "right") - 1
     # Each event is compared with the rows from `start` up to `stop`.
@@ -121,7 +136,7 @@ def c_index(times: Floats, events: Booleans, risks: Indices, weights: Floats) ->
         lower = running_totals(weights[: zeros[-1]])
         in_order += pairs_with(lower, zeros[start] * own_is_one, zeros[stop] * own_is_one)
         start, stop = (np.where(own_is_one, zeros[-1] + at - zeros[at], zeros[at]) for at in (start, stop))
-    return ratio(in_order + pairs_with(running_totals(weights), start, stop) / 2, pairs)
+    return in_order + pairs_with(running_totals(weights), start, stop) / 2, pairs
 
 
 def _marginals(truth: Indices, predicted: Indices, weights: Floats) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ def pool(metric: Metric, sample: Sample, settings: ClassificationSettings) -> Fl
     """Return a metric's value in each draw, or NaN where it is undefined."""
     if not (sample.columns and len(sample.case_of_row)):
         return np.full(sample.case_weights.shape[1], np.nan)
-    of_part = partial(_of_one_target, metric.name, settings=settings)
+    of_part = partial(_of_one_target, metric.name, metric.source, settings=settings)
     if not metric.parts or metric.source == records.LOSSES:
         return of_part(sample)
     if metric.source not in (records.CLASS_SCORES, records.CLASS_LABELS):
@@ -23,7 +23,7 @@ def pool(metric: Metric, sample: Sample, settings: ClassificationSettings) -> Fl
     if metric.name == "f1":  # As in scikit-learn, a class counts if it is in the truth or is predicted.
         return sample.mean_over_parts(of_part, skip_undefined=True)
     if metric.name == "balanced_accuracy":
-        of_part = partial(_of_one_target, "sensitivity", settings=settings)
+        of_part = partial(_of_one_target, "sensitivity", metric.source, settings=settings)
     # A class that no case has is left out. One that is only missing from a draw makes that draw undefined.
     is_true = "positive" if metric.source == records.CLASS_SCORES else "truth"
     values = [of_part(part) for part in sample.parts().values() if part.columns[is_true].any()]
@@ -34,12 +34,12 @@ def pool(metric: Metric, sample: Sample, settings: ClassificationSettings) -> Fl
     )
 
 
-def _of_one_target(name: str, sample: Sample, settings: ClassificationSettings) -> Floats:
+def _of_one_target(name: str, source: str, sample: Sample, settings: ClassificationSettings) -> Floats:
     columns = sample.columns
     if "score" in columns:
         return _of_scores(name, sample, settings)
     if "predicted" in columns:
-        return _of_labels(name, sample, settings)
+        return _of_labels(name, source, sample, settings)
     if name == "c_index":
         events, risks = columns["event"].astype(bool), columns["risk"].astype(np.intp)
         return metrics.c_index(columns["time"], events, risks, sample.weights)
@@ -68,17 +68,20 @@ def _of_scores(name: str, sample: Sample, settings: ClassificationSettings) -> F
     return curves.auroc(*rows)
 
 
-def _of_labels(name: str, sample: Sample, settings: ClassificationSettings) -> Floats:
+def _of_labels(name: str, source: str, sample: Sample, settings: ClassificationSettings) -> Floats:
     rows = (
         sample.columns["truth"].astype(np.intp),
         sample.columns["predicted"].astype(np.intp),
         sample.weights,
     )
     if name in records.YES_NO_METRICS:
-        return metrics.yes_no_metrics(*rows)[name]
+        values = metrics.yes_no_metrics(*rows)
+        if name == "f1" and source == records.LABELS:
+            # Without positives, F1 would be 0 for a team with a false alarm, and undefined for a better one.
+            return np.where(np.isnan(values["sensitivity"]), np.nan, values[name])
+        return values[name]
     if name == "accuracy":
         return metrics.accuracy(*rows)
     if name == "mcc":
         return metrics.mcc(*rows)
-    # A task is never ordinal unless the settings say so.
-    return metrics.kappa(*rows, settings.kappa_weights if settings.task == "ordinal" else "unweighted")
+    return metrics.kappa(*rows, settings.kappa_weights if source == records.GRADES else "unweighted")

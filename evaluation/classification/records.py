@@ -21,7 +21,7 @@ from evaluation.intake.text_arrays import Coded
 # a row for each class that sets it against the rest. Rows are never divided by their true class, since the
 # number of rows in a part is public.
 SCORES, CLASS_SCORES, LABELS, CLASS_LABELS = "scores", "class_scores", "labels", "class_labels"
-LOSSES, ERRORS, SURVIVAL = "losses", "errors", "survival"
+GRADES, LOSSES, ERRORS, SURVIVAL = "grades", "losses", "errors", "survival"
 UNGRADABLE_SCORES, UNGRADABLE_LABELS = "ungradable_scores", "ungradable_labels"
 YES_NO_METRICS = ("balanced_accuracy", "f1", "sensitivity", "specificity")
 
@@ -33,9 +33,10 @@ def source_of(metric: MetricName, task: Task) -> str:
     has_many_classes = task.type in ("multi-class", "ordinal")
     if task.type == "survival":
         return SURVIVAL
+    labels = GRADES if task.type == "ordinal" else LABELS
     return {
         "scores": CLASS_SCORES if has_many_classes else SCORES,
-        "labels": CLASS_LABELS if has_many_classes and metric in YES_NO_METRICS else LABELS,
+        "labels": CLASS_LABELS if has_many_classes and metric in YES_NO_METRICS else labels,
         "probabilities": LOSSES,
         "numbers": ERRORS,
         "ungradable scores": UNGRADABLE_SCORES,
@@ -88,7 +89,7 @@ class Joined:
             in_parts = np.split(cells, np.cumsum(is_known.sum(axis=0))[:-1])
             by_cell = scores.T.ravel()
             cells = np.concatenate([part[highest_first(by_cell[part])] for part in in_parts])
-        elif source in (LABELS, CLASS_LABELS, UNGRADABLE_LABELS) and labels is not None:
+        elif source in (LABELS, GRADES, CLASS_LABELS, UNGRADABLE_LABELS) and labels is not None:
             columns = {"truth": np.nan_to_num(values).astype(np.int16), "predicted": labels.astype(np.int16)}
         elif source == LOSSES and scores is not None and self.answers.are_probabilities:
             columns = self._losses(np.nan_to_num(values), scores)
@@ -101,13 +102,13 @@ class Joined:
             columns = {
                 "time": values,
                 "event": self.truth.events,
-                "risk": np.unique(risks, return_inverse=True)[1],
+                "risk": np.where(np.isnan(risks), -1, np.unique(risks, return_inverse=True)[1]),
             }
             cells = cells[np.lexsort((~self.truth.events[cells], values[cells, 0]))]
         part_of_row, case_of_row = np.divmod(cells, len(self.ids))
         parts = parts_of(source, self.task)
         # Metrics that set positives against negatives are only as certain as the rarer of the two allows.
-        is_yes_no = source not in (LOSSES, ERRORS, SURVIVAL) and (
+        is_yes_no = source not in (GRADES, LOSSES, ERRORS, SURVIVAL) and (
             source != LABELS or self.task.type in ("binary", "multi-label")
         )
         return Records(

@@ -152,6 +152,14 @@ class ClassificationSettings(PresetSettings):
         description="Whether a higher prediction means an earlier event (risk) or a later one (time).",
         json_schema_extra=ADVANCED,
     )
+    allow_missing_predictions: bool = Field(
+        False,
+        description=(
+            "For survival, accept a submission that has no prediction for some cases. Each pair with such a "
+            "case then counts one half in the C-index, as in the HECKTOR challenge."
+        ),
+        json_schema_extra=ADVANCED,
+    )
 
     @field_validator("metrics", "label_columns", "subgroup_columns")
     @classmethod

@@ -20,11 +20,12 @@ _ROUNDED = re.compile(r"[0-9][.,][0-9]+e\+[0-9]+", re.IGNORECASE)
 
 
 def match_rows(
-    table: Columns, column: str, wanted: Texts, *, unscored: Collection[str]
+    table: Columns, column: str, wanted: Texts, *, unscored: Collection[str], allow_missing: bool = False
 ) -> tuple[Indices, list[Problem]]:
     """Return the row of each wanted id, and the errors if an id is missing, repeated or unknown.
 
-    Rows for the `unscored` ids are allowed, and are not used.
+    Rows for the `unscored` ids are allowed, and are not used. With `allow_missing`, an id without a row is
+    no error, and gets the row -1.
     """
     if (order := rearrangement(table.cells[column], wanted)) is not None:
         return order, []
@@ -50,12 +51,12 @@ def match_rows(
         faults["repeated-id"] = (
             f"repeats {wording.count(len(repeated), 'id')}: {listed}. Keep one row for each"
         )
-    if missing := np.flatnonzero(counts == 0).tolist():
+    if not allow_missing and (missing := np.flatnonzero(counts == 0).tolist()):
         listed = wording.listing((known[case] for case in missing), 5)
         faults["missing-id"] = (
             f"has no row for {wording.count(len(missing), 'id')}: {listed}. Add a row for each"
         )
-    row_of_case = np.zeros(len(known) + 1, np.intp)
+    row_of_case = np.full(len(known) + 1, -1, np.intp)
     row_of_case[cases] = np.arange(len(given))
     problems = [Problem.unreadable(table.fault(code, fault)) for code, fault in faults.items()]
     return row_of_case[: len(wanted)], problems

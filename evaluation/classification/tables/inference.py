@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evaluation import wording
-from evaluation.classification.metric_catalog import DEFAULT_METRICS, DEFINITIONS, MetricName, TaskType
+from evaluation.classification.metric_catalog import DEFAULT_METRICS, DEFINITIONS, MetricName, Need, TaskType
 from evaluation.classification.settings import MAX_CLASSES, ClassificationSettings
 from evaluation.classification.tables import cells
 from evaluation.classification.tables.cells import MISSING, NO, YES, label_key
@@ -55,6 +55,8 @@ def _type_of_columns(table: Columns, labels: Sequence[str], settings: Classifica
         )
     if settings.task != "auto":
         return settings.task
+    if _needs(settings) == {"numbers"}:
+        return "regression"
     if not all(
         cells.rows_with(table, name, YES | NO | MISSING | unscored_keys(settings)).all() for name in labels
     ):
@@ -129,7 +131,8 @@ def _type_of_labels(
 ) -> TaskType:
     numbers = [key for key in keys if cells.is_number(key)]
     has_fractions = len(numbers) == len(keys) and not all(map(cells.is_whole_number, keys))
-    if has_fractions and not (settings.classes or settings.positive_class):
+    has_numbers = has_fractions or (len(numbers) == len(keys) and _needs(settings) == {"numbers"})
+    if has_numbers and not (settings.classes or settings.positive_class):
         return "regression"
     if len(keys) <= 2 or settings.positive_class or set(keys) <= YES | NO:
         return "binary"
@@ -139,6 +142,10 @@ def _type_of_labels(
             "it is a class or a grade, set task to multi-class or ordinal"
         )
         raise cells.cell_fault(table, column, is_word, "unclear-task", problem)
+    if numbers and settings.metrics and (settings.classes or _is_a_scale(keys)):
+        wants_order = "kappa" in settings.metrics or "numbers" in _needs(settings)
+        has_scores = _needs(settings) & {"scores", "probabilities"}
+        return "ordinal" if wants_order and not has_scores else "multi-class"
     if numbers or (YES.intersection(keys) and NO.intersection(keys)):
         raise table.fault(
             "unclear-task",
@@ -146,6 +153,21 @@ def _type_of_labels(
             "regression. If a value means unknown, list it in the setting unscored_labels",
         )
     return "multi-class"
+
+
+def _needs(settings: ClassificationSettings) -> set[Need]:
+    """Return what the chosen metrics need of a submission, which tells something about the task."""
+    return {DEFINITIONS[name].needs for name in settings.metrics}
+
+
+def _is_a_scale(keys: Sequence[str]) -> bool:
+    """Return whether whole numbers lie so close together that none looks like a code for unknown.
+
+    Such codes are negative, like -1, or far from the other labels, like 9 or 99.
+    """
+    numbers = sorted(map(int, keys))
+    unused = numbers[-1] - numbers[0] + 1 - len(numbers)
+    return numbers[0] >= 0 and unused <= 2
 
 
 def _negative_and_positive(table: Columns, has: str, labels: dict[str, str], positive: str) -> list[str]:
@@ -192,6 +214,15 @@ def _check_class_settings(task: Task, settings: ClassificationSettings) -> None:
     if settings.positive_class and task.type != "binary":
         raise _bad_settings(
             f"The task is {task.type}, and only a binary task has a positive_class. Leave it empty"
+        )
+    if settings.kappa_weights == "linear" and task.type != "ordinal":
+        raise _bad_settings(
+            f"The task is {task.type}, so its kappa has no weights. Set task to ordinal, or kappa_weights to "
+            "unweighted"
+        )
+    if settings.allow_missing_predictions and task.type != "survival":
+        raise _bad_settings(
+            f"The task is {task.type}, and only survival has allow_missing_predictions. Switch it off"
         )
     has_label_column = task.has_one_label and len(task.columns.labels) == 1
     if settings.ungradable_class and (not has_label_column or label_key(settings.ungradable_class) in keys):

@@ -77,7 +77,7 @@ def choose_roles(table: LargeTable, settings: ClassificationSettings) -> tuple[R
     weight = weight or usual(["sample_weight", "score_weight"])
     split = split or usual(["split", "usage"])
     if settings.task == "survival" or (
-        settings.task == "auto" and (event or _is_survival(table, free, labels))
+        settings.task == "auto" and (event or _is_survival(table, free, labels, settings))
     ):
         event, labels = event or usual(["event"]), labels or usual(_TIME_NAMES)
         if not event:
@@ -101,10 +101,14 @@ def choose_roles(table: LargeTable, settings: ClassificationSettings) -> tuple[R
     return roles, _unused_warnings(table, [name for name in unused if name not in subgroups])
 
 
-def _is_survival(table: LargeTable, free: dict[str, str], labels: list[str]) -> bool:
+def _is_survival(
+    table: LargeTable, free: dict[str, str], labels: list[str], settings: ClassificationSettings
+) -> bool:
     """Return whether a column `event` stands beside one of times. Raise IntakeError if that is unclear."""
     if "event" not in free:
         return False
+    if "c_index" in settings.metrics:
+        return True
     if not set(map(heading, labels or free)).isdisjoint(_TIME_NAMES):
         return bool(labels) or free.keys().isdisjoint(LABEL_NAMES)
     if labels:

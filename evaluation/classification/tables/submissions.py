@@ -1,5 +1,6 @@
 """Read a submission's table into arrays that have a row for each case. It needs no ground truth."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -24,13 +25,17 @@ SCORE_NAMES = ("score", "probability", "prob", "y_score", "multiple_referable_gl
 UNGRADABLE_SCORE_NAMES = ("ungradable_score", "multiple_referable_ungradability_scores")
 UNGRADABLE_LABEL_NAMES = ("ungradable", "multiple_referable_ungradability_binary_decisions")
 _PREDICTION_NAMES = ("prediction", "pred", "predicted", "y_pred", "label", "class", "target")
+_OTHER_SCORE_NAMES = ("proba", "y_prob", "y_proba", "pred_prob", "pred_proba", "predicted_probability")
+_LIKE_A_PREDICTION = re.compile(r"(^|_)(pred|prob|score|logit|estimate)")
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
     """A submission's predictions, as cases × classes or cases × 1. What it does not give is None."""
 
-    scores: Floats | None = None  # Also the numbers of regression, and the risks of survival.
+    scores: Floats | None = (
+        None  # Also the numbers of regression, and the risks of survival (NaN if missing).
+    )
     labels: Indices | None = None  # An index into the classes, or one past the last for a tie.
     are_probabilities: bool = False
     ungradable_scores: Floats | None = None
@@ -60,10 +65,15 @@ def read_answers(submission: Bundle, ids: Texts, task: Task, settings: Classific
         unscored = settings.exclude
         if is_long:
             ids, unscored = long_ids(ids, task.classes), decode(long_ids(encode(unscored), task.classes))
-        rows, problems = match_rows(columns, id_column, ids, unscored=unscored)
+        rows, problems = match_rows(
+            columns, id_column, ids, unscored=unscored, allow_missing=settings.allow_missing_predictions
+        )
         if problems:
             return Answers(problems=problems)
         reader = _Reader(columns, rows.reshape(-1, len(task.classes) if is_long else 1), task, settings)
+        reader.warn_of_unread_predictions(
+            [name for name in table.names.values() if name != id_column], chosen
+        )
         return reader.answers(chosen)
     except IntakeError as error:
         return Answers(problems=[Problem.unreadable(error)])
@@ -114,12 +124,12 @@ def _choose_columns(
         chosen = _Chosen(prediction=take(label, "grade", *_PREDICTION_NAMES, required=True))
     elif task.type == "binary":
         positive = [task.classes[1]] if heading(task.classes[1]) != heading(label) else []
-        score = take(*SCORE_NAMES, *positive)
+        score = take(*SCORE_NAMES, *positive) or take(*_OTHER_SCORE_NAMES, *_score_names_of(task.classes[1]))
         chosen = _Chosen([score] if score else [], take(label, *_PREDICTION_NAMES))
         if not chosen.all:
             raise _missing_column(table, SCORE_NAMES[0])
     else:
-        by_class = {name: take(name) or take(f"score_{name}", f"prob_{name}") for name in task.classes}
+        by_class = {name: take(name, *_score_names_of(name)) for name in task.classes}
         absent = [name for name, column in by_class.items() if not column]
         if task.is_long and len(absent) == len(by_class):
             return _Chosen([take(label, *SCORE_NAMES, *_PREDICTION_NAMES, required=True)])
@@ -132,6 +142,10 @@ def _choose_columns(
     if task.metrics_needing("ungradable labels"):
         chosen = replace(chosen, ungradable_label=take(*UNGRADABLE_LABEL_NAMES, required=True))
     return chosen
+
+
+def _score_names_of(class_name: str) -> list[str]:
+    return [f"score_{class_name}", f"prob_{class_name}"]
 
 
 def _missing_column(table: LargeTable, *names: str) -> IntakeError:
@@ -153,13 +167,31 @@ class _Reader:
     settings: ClassificationSettings
     problems: list[Problem] = field(default_factory=list)
 
+    def warn_of_unread_predictions(self, names: Sequence[str], chosen: _Chosen) -> None:
+        """Warn if the scored columns may be copied from the ground truth, with predictions beside them."""
+        unread = [
+            name for name in names if name not in chosen.all and _LIKE_A_PREDICTION.search(heading(name))
+        ]
+        if unread and set(map(heading, chosen.all)) <= set(map(heading, self.task.columns.labels)):
+            problem = (
+                f"was scored by {wording.listing(chosen.all)}, and not by "
+                f"{wording.listing((name[:40] for name in unread), 5)}. If that is wrong, keep only your "
+                "predictions, under the header of the sample submission"
+            )
+            self._report("warning", "unread-columns", problem)
+
     def answers(self, chosen: _Chosen) -> Answers:
+        if self.settings.allow_missing_predictions:
+            return Answers(self._numbers_or_missing(chosen.scores[0]), problems=self.problems)
         if self.task.type in ("regression", "survival"):
-            return Answers(self._numbers(chosen.scores, are_scores=self.task.type == "survival"))
+            numbers = self._numbers(chosen.scores, are_scores=self.task.type == "survival")
+            return Answers(numbers, problems=self.problems)
         if self.task.type == "binary" and not chosen.scores and self._has_scores(chosen.prediction):
             chosen = replace(chosen, scores=[chosen.prediction], prediction="")
         scores = self._numbers(chosen.scores) if chosen.scores else None
         labels = self._labels(chosen.prediction, self.task.classes) if chosen.prediction else None
+        if scores is not None and labels is not None:
+            self._warn_if_unrelated(chosen.prediction, scores, labels)
         if scores is None and labels is not None and self.task.type == "binary":
             scores = labels.astype(np.float64)
             if needing := self.task.metrics_needing("scores", "probabilities"):
@@ -204,6 +236,39 @@ class _Reader:
                 for name in columns
             ]
         )
+
+    def _numbers_or_missing(self, column: str) -> Floats:
+        """Read a column in which a case may have no row, an empty cell or a word such as NaN."""
+        is_used = np.zeros(len(self.table.cells[column]), bool)
+        is_used[self.rows[self.rows >= 0]] = True
+        is_used &= ~cells.rows_with(self.table, column, cells.MISSING)
+        if not is_used.any():
+            raise self.table.fault("empty", f"has no prediction in the column {column}. Fill it in")
+        numbers = cells.read_numbers(self.table, column, scores=True, skip=~is_used)
+        if missing := len(self.rows) - int(is_used.sum()):
+            problem = (
+                f"has no prediction for {wording.count(missing, 'case')}. Each pair with such a case counts "
+                "one half in the C-index"
+            )
+            self._report("warning", "missing-prediction", problem)
+        return np.where(self.rows >= 0, numbers[self.rows], np.nan)
+
+    def _warn_if_unrelated(self, column: str, scores: Floats, labels: Indices) -> None:
+        """Warn of labels that do not follow from the scores, as when they are left over from another file."""
+        if self.task.type == "binary":
+            positives, negatives = scores[labels == 1], scores[labels == 0]
+            if len(positives) and len(negatives):
+                follow = positives.min() >= negatives.max()
+            else:
+                follow = ((scores > self.settings.threshold) == labels).all()
+        else:
+            follow = (np.take_along_axis(scores, labels, axis=1)[:, 0] == scores.max(axis=1)).all()
+        if not follow and (metrics := self.task.metrics_needing("labels")):
+            problem = (
+                f"has labels in the column {column} that do not follow from its scores. These labels were "
+                f"used for {wording.listing(metrics)}. If they are not your predictions, remove that column"
+            )
+            self._report("warning", "labels-and-scores", problem)
 
     def _labels(self, column: str, classes: Sequence[str]) -> Indices:
         return cells.read_labels(self.table, column, classes, skip=self._unused_rows())[self.rows]

@@ -84,12 +84,27 @@ def test_c_index_in_both_directions(tables):
     assert "has no column risk" in tables.errors(truth, table(time=risks))
 
 
+@pytest.mark.parametrize("first_row", ["", "c000,\n", "c000,NaN\n"])
+@pytest.mark.parametrize(("column", "expected"), [("risk", 0.636364), ("time", 1 - 0.636364)])
+def test_a_pair_with_a_missing_prediction_counts_half_if_that_is_allowed(tables, first_row, column, expected):
+    truth = table(time="2 4 4 4 6 8", event="1 1 1 0 0 1")
+    sent = table(**{column: ".9 .5 .7 .6 .5 .1"}).replace("c000,.9\n", first_row)
+    assert not tables.result(truth, sent, survival_prediction=column).valid
+    settings = {"survival_prediction": column, "allow_missing_predictions": True}
+    result = tables.result(truth, sent, **settings)
+    assert result.metrics == {"c_index": pytest.approx(expected, abs=5e-7)}
+    assert "has no prediction for 1 case." in result.problems[0].message
+    assert "has no prediction in the column" in tables.errors(truth, f"id,{column}\n{first_row}", **settings)
+    assert "that this task lacks" in tables.errors(truth, sent + "other,1\n", **settings)
+
+
 @pytest.mark.parametrize(
     ("team", "expected"), [("example-team", 0.778860446), ("example-team-2", 0.658356114)]
 )
-def test_pandas_example_teams(team, expected):
+@pytest.mark.parametrize("settings", [{"preset": "panda"}, {"metrics": ["kappa"]}])
+def test_pandas_example_teams(team, expected, settings):
     folder = real_data("challenges/panda")
-    result = score(folder / f"{team}.csv", folder / "reference.csv", kind="classification", preset="panda")
+    result = score(folder / f"{team}.csv", folder / "reference.csv", kind="classification", **settings)
     assert result.metrics == {"kappa": pytest.approx(expected, abs=5e-10)}
 
 

@@ -103,6 +103,42 @@ def test_a_label_column_decides_in_place_of_the_threshold(tables):
     )
 
 
+@pytest.mark.parametrize(
+    ("labels", "sent", "codes"),
+    [
+        ("1 0 1 0", table(label="1 0 1 0", score=".9 .8 .3 .1"), ["labels-and-scores"]),
+        ("1 0 1 0", table(label="0 0 0 0", score=".9 .8 .3 .1"), ["labels-and-scores"]),
+        ("1 0 1 0", table(label="1 1 1 0", score=".9 .8 .3 .1"), []),
+        ("a b c", table(label="a b c", a="1 1 0", b="0 0 0", c="0 0 1"), ["labels-and-scores"]),
+        ("a b c", table(label="a a c", a="1 1 0", b="0 0 0", c="0 0 1"), []),
+        ("1.5 2", table(label="1.5 2", predicted_label="1 1"), ["unread-columns"]),
+        ("1.5 2", table(prediction="1.5 2", prediction_sd="1 1"), []),
+    ],
+)
+def test_a_column_that_may_be_left_over_from_another_file_gets_a_warning(tables, labels, sent, codes):
+    result = tables.result(table(label=labels), sent)
+    assert (result.valid, [problem.code for problem in result.problems]) == (True, codes)
+
+
+def test_scores_are_not_passed_over_for_a_copy_of_the_labels(tables):
+    truth = table(label="1 0 1 0")
+    for sent in (
+        table(label="1 0 1 0", y_prob=".9 .8 .3 .1"),
+        table(prob_0=".1 .2 .7 .9", prob_1=".9 .8 .3 .1"),
+    ):
+        assert tables.metrics(truth, sent)["auroc"] == 0.75
+    assert "has no column score" in tables.errors(truth, table(prob_0=".1 .2 .7 .9"))
+    both = table(A="1 0", B="0 1", prob_A=".4 .6", prob_B=".6 .4")
+    assert "either could be the prediction" in tables.errors(table(A="1 0", B="0 1"), both)
+
+
+@pytest.mark.parametrize("labels", ["1 0 0 0", "1 0 1 0"])
+def test_the_truth_alone_decides_where_kappa_and_f1_are_undefined(tables, labels):
+    truth = table(label="1 0 0 0", site="a a b b")
+    result = tables.result(truth, table(label=labels), metrics=["kappa", "f1"])
+    assert [result.groups["site"]["b"][name] for name in ("kappa", "f1")] == [None, None]
+
+
 def test_labels_of_several_classes_get_no_auroc(tables):
     truth, sent = table(label="a b c"), table(label="a b b")
     result = tables.result(truth, sent)
