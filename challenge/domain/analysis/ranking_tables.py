@@ -22,9 +22,8 @@ class RankingTables:
     ranked: list[Table]  # The same, or one for each metric and each of its parts or subgroups.
     weights: list[float] | None = None  # For each of `ranked`. None if the score is not a mean rank.
     tie_breaks: dict[str, Table] = field(default_factory=dict)  # By name, in order.
-    left_out: list[str] = field(
-        default_factory=list
-    )  # The parts or subgroups that some team has no value in.
+    # The parts or subgroups that some team has no value in.
+    left_out: list[str] = field(default_factory=list)
     problem: str = ""  # Why the scheme cannot be applied. No team then has a score in `ranked`.
 
 

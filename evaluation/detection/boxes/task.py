@@ -124,13 +124,20 @@ class BoundingBoxes(TaskType):
         kept = precision.best_boxes(sent, limit)
         if not len(sent.cases):
             return kept, [Problem.warning("no-detections", "The submission has no boxes, so it scores 0.")]
-        if len(kept.cases) == len(sent.cases):
-            return kept, []
-        message = (
-            f"Only the {limit:,} best boxes of each image and class count. That leaves out "
-            f"{len(sent.cases) - len(kept.cases):,} of the boxes."
-        )
-        return kept, [Problem.warning("too-many-boxes", message)]
+        warnings = []
+        if sent.rectangles.max() <= 1 and sent.rectangles[:, 2:].min() < 1:
+            message = (
+                "No box is larger than one pixel, so the coordinates look like fractions of the image. "
+                "Unless the task says otherwise, multiply them by the image's width and height."
+            )
+            warnings.append(Problem.warning("fractions", message))
+        if len(kept.cases) < len(sent.cases):
+            message = (
+                f"Only the {limit:,} best boxes of each image and class count. That leaves out "
+                f"{len(sent.cases) - len(kept.cases):,} of the boxes."
+            )
+            warnings.append(Problem.warning("too-many-boxes", message))
+        return kept, warnings
 
     def _chart(
         self, known: BoxTruth, in_split: Booleans, lesions: Indices, boxes: Boxes, hits: Bits, absorbed: Bits

@@ -233,3 +233,11 @@ def test_a_submission_that_numbers_the_classes_differently_is_refused(tasks):
     sent = {"s.csv": table(header, [("a", 4, "Cardiomegaly", 1, 0, 0, 10, 10)])}
     message = tasks.error(sent, VINDR, preset="vindr")
     assert "line 2 has the class name 'Cardiomegaly', which is not that of its class_id" in message
+
+
+def test_boxes_in_fractions_of_the_image_get_a_warning(tasks):
+    sent = {
+        "s.csv": table("image_id,class_id,score,x_min,y_min,x_max,y_max", [("a", 3, 1, 0.1, 0.1, 0.4, 0.5)])
+    }
+    [warning] = tasks.score(sent, VINDR, preset="vindr").problems
+    assert "look like fractions of the image" in warning.message

@@ -57,9 +57,8 @@ class SettingsForm(forms.Form):
             if PRESET in self.changed_data and name not in self.changed_data:
                 values.pop(name, None)  # The field still shows the value of the earlier preset.
             elif self.add_prefix(name) in self.data:
-                values.setdefault(
-                    name, self._defaults[name]
-                )  # The preset must not fill an emptied field again.
+                # The preset must not fill an emptied field again.
+                values.setdefault(name, self._defaults[name])
         return values
 
     def clean(self) -> None:
