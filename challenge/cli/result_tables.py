@@ -67,7 +67,8 @@ def _part_table(result: Result, metrics: Sequence[Metric]) -> Table:
     for name, part in result.parts.items():
         case_count = max(spread.count for spread in part.values())
         rows.append([name, *(_spread(part.get(metric.name)) for metric in metrics), str(case_count)])
-    return _table("Mean ± sd", [*_labels(metrics), "Cases"], rows)
+    heading = "Mean ± sd" if any(metric.has_case_values for metric in metrics) else "Part"
+    return _table(heading, [*_labels(metrics), "Cases"], rows)
 
 
 def _summary_table(result: Result, metrics: Sequence[Metric]) -> Table:

@@ -33,9 +33,8 @@ _LIKE_A_PREDICTION = re.compile(r"(^|_)(pred|prob|score|logit|estimate)")
 class Answers:
     """A submission's predictions, as cases × classes or cases × 1. What it does not give is None."""
 
-    scores: Floats | None = (
-        None  # Also the numbers of regression, and the risks of survival (NaN if missing).
-    )
+    # Also the numbers of regression, and the risks of survival (NaN if missing).
+    scores: Floats | None = None
     labels: Indices | None = None  # An index into the classes, or one past the last for a tie.
     are_probabilities: bool = False
     ungradable_scores: Floats | None = None
@@ -71,9 +70,7 @@ def read_answers(submission: Bundle, ids: Texts, task: Task, settings: Classific
         if problems:
             return Answers(problems=problems)
         reader = _Reader(columns, rows.reshape(-1, len(task.classes) if is_long else 1), task, settings)
-        reader.warn_of_unread_predictions(
-            [name for name in table.names.values() if name != id_column], chosen
-        )
+        reader.refuse_unread_predictions([name for name in table.names.values() if name != id_column], chosen)
         return reader.answers(chosen)
     except IntakeError as error:
         return Answers(problems=[Problem.unreadable(error)])
@@ -167,18 +164,18 @@ class _Reader:
     settings: ClassificationSettings
     problems: list[Problem] = field(default_factory=list)
 
-    def warn_of_unread_predictions(self, names: Sequence[str], chosen: _Chosen) -> None:
-        """Warn if the scored columns may be copied from the ground truth, with predictions beside them."""
+    def refuse_unread_predictions(self, names: Sequence[str], chosen: _Chosen) -> None:
+        """Refuse columns that may be copied from the ground truth, if predictions seem to lie beside them."""
         unread = [
             name for name in names if name not in chosen.all and _LIKE_A_PREDICTION.search(heading(name))
         ]
         if unread and set(map(heading, chosen.all)) <= set(map(heading, self.task.columns.labels)):
             problem = (
-                f"was scored by {wording.listing(chosen.all)}, and not by "
-                f"{wording.listing((name[:40] for name in unread), 5)}. If that is wrong, keep only your "
-                "predictions, under the header of the sample submission"
+                f"has {wording.listing(chosen.all)} and "
+                f"{wording.listing((name[:40] for name in unread), 5)}, and either could be the prediction. "
+                "Keep only your predictions, under the header of the sample submission"
             )
-            self._report("warning", "unread-columns", problem)
+            self._report("error", "unread-columns", problem)
 
     def answers(self, chosen: _Chosen) -> Answers:
         if self.settings.allow_missing_predictions:

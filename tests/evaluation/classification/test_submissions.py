@@ -111,7 +111,6 @@ def test_a_label_column_decides_in_place_of_the_threshold(tables):
         ("1 0 1 0", table(label="1 1 1 0", score=".9 .8 .3 .1"), []),
         ("a b c", table(label="a b c", a="1 1 0", b="0 0 0", c="0 0 1"), ["labels-and-scores"]),
         ("a b c", table(label="a a c", a="1 1 0", b="0 0 0", c="0 0 1"), []),
-        ("1.5 2", table(label="1.5 2", predicted_label="1 1"), ["unread-columns"]),
         ("1.5 2", table(prediction="1.5 2", prediction_sd="1 1"), []),
     ],
 )
@@ -188,3 +187,8 @@ def test_numbers_at_full_precision_are_read_exactly():
     for texts in ([repr(x) for x in numbers], [f"{x:.25e}" for x in numbers], [f"{x:.0f}" for x in numbers]):
         columns = Columns("a.csv", {"x": encode(texts)}, str, ",")
         assert read_numbers(columns, "x", scores=True).tolist() == list(map(float, texts))
+
+
+def test_the_ground_truths_column_beside_a_prediction_is_refused(tables):
+    message = tables.errors(table(label="1.5 2"), table(label="1.5 2", predicted_age="1 1"))
+    assert "has label and predicted_age, and either could be the prediction" in message
