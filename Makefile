@@ -55,6 +55,7 @@ drills: install programs
 
 benchmark: install
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/pip install --quiet --no-deps picai_eval==1.4.13
 	$(BIN)/python -m benchmarks.segmentation
 	$(BIN)/python -m benchmarks.segmentation_metrics
 	$(BIN)/python -m benchmarks.classification
