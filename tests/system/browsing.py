@@ -36,3 +36,16 @@ def sign_up(page, name, button):
 def upload(page, path):
     page.set_input_files("aside [name=file]", path)
     page.get_by_role("button", name="Upload").click()
+
+
+def create_from_template(page, site, template, *, title, slug):
+    """Become the first admin of a site that has just started, and create a draft challenge."""
+    page.goto(site.printed(r"first admin at (\S+)"))
+    sign_up(page, "olga", "Make the admin")
+    page.goto(site.url)
+    click(page, "Create a challenge")
+    page.fill("[name=title]", title)
+    page.fill("[name=slug]", slug)
+    page.check(f"[name=preset][value={template}]")
+    look(page, f"{slug}-new")
+    click(page, "Create the draft")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from tests.support.files import write
-from tests.system.browsing import click, look, sign_up, upload
+from tests.system.browsing import click, create_from_template, look, sign_up, upload
 
 RNG = np.random.default_rng(19)
 IDS = [f"{number:04}" for number in range(300)]
@@ -33,15 +33,7 @@ def test_from_a_csv_of_labels_to_a_leaderboard_with_intervals(site, new_page, tm
     labels = table(tmp_path / "labels.csv", "image_id,label,patient,site", IDS, grades, patients, hospitals)
     site.start()
     olga = new_page()
-    olga.goto(site.printed(r"first admin at (\S+)"))
-    sign_up(olga, "olga", "Make the admin")
-    olga.goto(site.url)
-    click(olga, "Create a challenge")
-    olga.fill("[name=title]", "Moles 2027")
-    olga.fill("[name=slug]", "moles")
-    olga.check("[value=classification]")
-    look(olga, "moles-new")
-    click(olga, "Create the draft")
+    create_from_template(olga, site, "classification", title="Moles 2027", slug="moles")
 
     for phase in ("validation", "test"):
         click(olga, "Upload ground truth")

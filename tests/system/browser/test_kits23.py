@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.support.data import real_data
 from tests.support.files import nifti, read_folder, write, zipped
 from tests.support.kits23 import OFFICIAL, shifted_predictions
-from tests.system.browsing import click, look, sign_up, upload
+from tests.system.browsing import click, create_from_template, look, sign_up, upload
 
 
 @pytest.mark.mainly_on("embedded")
@@ -20,15 +20,7 @@ def test_a_kits23_challenge_from_its_template_gives_the_official_numbers(site, n
     layout["kits23/dataset/kits23.json"] = b"[]"
     site.start()
     olga = new_page()
-    olga.goto(site.printed(r"first admin at (\S+)"))
-    sign_up(olga, "olga", "Make the admin")
-    olga.goto(site.url)
-    click(olga, "Create a challenge")
-    olga.fill("[name=title]", "Kidneys 2027")
-    olga.fill("[name=slug]", "kidneys")
-    olga.get_by_label("KiTS23").check()
-    look(olga, "kits-new")
-    click(olga, "Create the draft")
+    create_from_template(olga, site, "kits23", title="Kidneys 2027", slug="kidneys")
 
     for phase in ("validation", "test"):
         click(olga, "Upload ground truth")
