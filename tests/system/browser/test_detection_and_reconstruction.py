@@ -25,7 +25,7 @@ def test_luna16_gives_the_published_cpm_and_a_froc_curve(site, new_page, tmp_pat
     create_from_template(olga, site.start(), "luna16", title="Nodules 2027", slug="nodules")
     click(olga, "Upload ground truth")
     validate(olga, write(tmp_path / "annotations.csv", files["newannotations.csv"]))
-    expect(olga.locator(".note.error")).to_contain_text("seriesuids.csv")
+    expect(olga.locator(".note.error")).to_contain_text("Add a file cases.csv")
     look(olga, "nodules-refused")
     validate(olga, write(tmp_path / "luna16.zip", zipped(files)))
     expect(olga.locator("#summary")).to_contain_text("888")
