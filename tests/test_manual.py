@@ -141,6 +141,7 @@ def test_the_organizers_tutorial_scores_as_it_says(tmp_path):
     assert score(submission, ground_truth, kind="vqa").metrics["accuracy"] == 3 / 4
 
 
+@pytest.mark.slow
 def test_the_example_verifier_works_as_its_tutorial_says(tmp_path, monkeypatch):
     for name, text in re.findall(r"(?ms)^`([\w./]+)`:\n\n```\w+\n(.*?)^```", VERIFIER_TUTORIAL):
         write(tmp_path / name, text.encode())

@@ -21,6 +21,7 @@ def run(folder, arguments, *, answer="", code=0):
     return done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_init_needs_no_django_and_overwrites_nothing(tmp_path):
     write(tmp_path / "amos/rules.md", b"Mine")
     assert "would overwrite rules.md" in run(tmp_path, "init amos amos", code=2)

@@ -67,6 +67,7 @@ def test_table_shows_cases_organs_and_groups_and_a_terminal_shows_progress():
     assert b"Scoring" in shown.result()
 
 
+@pytest.mark.slow
 def test_json_is_the_result_alone_and_needs_no_django(truth):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", *COMMAND[1:], "segmentation", truth, "--truth", truth, "--json"],
@@ -80,11 +81,13 @@ def test_json_is_the_result_alone_and_needs_no_django(truth):
     assert "django" not in done.stderr
 
 
+@pytest.mark.slow
 def test_table_prints_on_an_ascii_console(truth, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert "Overall" in run("segmentation", truth, "--truth", truth).stdout
 
 
+@pytest.mark.slow
 def test_invalid_submission_exits_3_and_its_name_stays_text(truth, tmp_path):
     sent = write(tmp_path / "[red]x[b].txt", b"notes")
     done = run("segmentation", sent, "--truth", truth)
@@ -168,6 +171,7 @@ def nifti_with(data):
         (nifti_with(gz(MAP) + gz(bytes(10**7)) * 2000), "more voxels than its header declares"),
     ],
 )
+@pytest.mark.slow
 def test_input_past_a_real_limit_is_refused_under_a_memory_cap(truth, tmp_path, make, words):
     make(path := tmp_path / "upload")
     done = run_watched([*COMMAND, "segmentation", path, "--truth", truth], cap=500 * 10**6)

@@ -155,6 +155,7 @@ def test_zip64_is_read(tmp_path, monkeypatch):
     assert contents(write(tmp_path / "run.zip", data)) == FILES
 
 
+@pytest.mark.slow
 def test_70000_entries_are_read(tmp_path):
     data = zipped({f"{n}.png": b"" for n in range(70_000)}, zipfile.ZIP_STORED)
     with open_bundle(write(tmp_path / "run.zip", data)) as bundle:

@@ -48,6 +48,7 @@ def on_images(case, *votes):
     ]
 
 
+@pytest.mark.slow
 def test_the_probe_scores_only_the_target_that_it_can_recognize(score):
     # Three of four tubes are red, and four words against a par of two: 3/4 × (0.75 + 0.25 × 1/2).
     result = score()
@@ -95,6 +96,7 @@ def test_a_rated_target_counts_for_every_submission_and_an_unrated_one_earns_not
     assert [each.case for each in result.problems if each.code == "unrated"] == ["pylorus"]
 
 
+@pytest.mark.slow
 def test_repeats_within_a_target_are_flagged_and_held_by_their_share_of_it(score):
     twice, thrice = (RUN | {f"tube/{n}.png": RUN["tube/1.png"] for n in numbers} for numbers in ([4], [3, 4]))
     assert [flag.hold for flag in score(twice, detect_copies=True).flags] == [False]

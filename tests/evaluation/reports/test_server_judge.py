@@ -50,6 +50,7 @@ def of(result, number):
     return next(case for case in result.cases if case.id == f"s{number}-{REGIONS[number % 5]}")
 
 
+@pytest.mark.slow
 def test_scores_and_counts_are_the_published_ones_averaged_by_region(judge, server):
     rows = list(replayable().values())
     result = judge([*replayable(), ("Not asked.", "")])
@@ -89,6 +90,7 @@ def test_another_models_or_a_shortened_judges_number_is_not_called_green(judge, 
     assert next(iter(judge(pairs[:1], judge=SMALL).metrics)) == "judge"
 
 
+@pytest.mark.slow
 def test_resubmission_with_a_tenth_changed_asks_for_a_tenth(judge, server, pairs):
     judge(pairs)
     changed = [(reference, f"{candidate} More.") for reference, candidate in pairs[:2]]

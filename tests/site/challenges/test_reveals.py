@@ -18,6 +18,7 @@ def reveal(olga, phase, action="reveal", **fields):
     return olga.attempt(f"{MANAGE}phases/{phase.pk}/", action, **fields)
 
 
+@pytest.mark.slow
 def test_private_leaderboard_takes_the_chosen_submission_else_the_best_public_one(world):
     phase = world.phase(references(public=10, private=20))
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)

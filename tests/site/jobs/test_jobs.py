@@ -192,6 +192,7 @@ def test_a_damaged_stored_file_fails_the_job_instead_of_giving_a_score(world):
     assert (ann.run(id_)["status"], ann.remaining(phase)) == ("failed", 5)
 
 
+@pytest.mark.slow
 def test_cache_is_shared_between_workers(world):
     ann = world.participant(phase := world.phase(quiz(q="a"), kind="quiz", feedback="cases"))
     first = ann.submit(phase, quiz(q="x"))
@@ -205,6 +206,7 @@ def test_cache_is_shared_between_workers(world):
     assert Protocol.objects.get().queue == "gpu"
 
 
+@pytest.mark.slow
 def test_one_teams_many_submissions_delay_another_teams_by_only_one(world):
     phase = world.phase(daily_quota=None)
     ann, bob = world.participant(phase), world.participant(phase, "bob")

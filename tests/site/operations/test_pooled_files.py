@@ -26,6 +26,7 @@ def faults(**options):
     return " ".join(each.message for each in verifying.verify(**options).faults)
 
 
+@pytest.mark.slow
 def test_each_split_stores_its_own_records_and_no_page_shows_them(world):
     rows = "".join(f"{id_},{'public' if n < 50 else 'private'}\n" for n, id_ in enumerate(IDS))
     phase, ann, _ = screening(world, "ann", "bob", splits=f"id,split\n{rows}".encode(), feedback="full")
@@ -90,6 +91,7 @@ def test_a_lost_file_of_draws_leaves_ranks_without_intervals(world):
     ]
 
 
+@pytest.mark.slow
 def test_intervals_outlive_the_version_of_the_kind_that_scored(world, monkeypatch):
     phase, _, _, cy = screening(world)
     before = standings(phase)

@@ -90,6 +90,7 @@ def test_the_preview_has_the_frozen_leaderboard_and_the_overall_ranking(world):
     assert words.count("Ranks on the") == 2
 
 
+@pytest.mark.slow
 def test_the_preview_has_the_final_overall_ranking_when_a_private_split_is_new(world):
     phase, other = world.phase(), world.phase(quiz(q="a"), kind="quiz")
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)

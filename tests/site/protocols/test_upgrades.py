@@ -79,6 +79,7 @@ def test_an_upgrade_that_changes_no_score_switches_by_itself(world, scene, mailo
     assert Rescore.objects.count() == 1
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_changes_a_score_asks_and_goes_on_scoring_uploads(world, scene, mailoutbox):
     phase, ann, bob, olga = scene
     rewrite_old_result(ann.sent, [0, 0])

@@ -30,6 +30,7 @@ def test_the_decision_is_beside_the_flags_and_cleared_ones_are_not_counted(world
         ({"board_hidden": True}, False, False),
     ],
 )
+@pytest.mark.slow
 def test_compare_is_offered_exactly_where_it_works(world, fields, with_one, with_two):
     phase, ann, _ = contest(world, "ann", "bob", **fields)
     task = phase.task.get_absolute_url()

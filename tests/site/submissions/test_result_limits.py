@@ -18,6 +18,7 @@ def pad_results_to(characters):
         SplitResult.objects.filter(pk=result.pk).update(document=result.document.ljust(characters))
 
 
+@pytest.mark.slow
 def test_the_routes_that_parse_a_result_share_100_megabytes_a_minute(world):
     _, ann, bob = contest(world, "ann", "bob", feedback="full")
     pad_results_to(1_999_500)
@@ -40,6 +41,7 @@ def test_the_routes_that_parse_a_result_share_100_megabytes_a_minute(world):
     assert bob.browser.get(f"/submissions/{bob.sent}/").status_code == 200
 
 
+@pytest.mark.slow
 def test_an_export_of_several_minutes_share_works_once_and_then_waits(world, clock, monkeypatch):  # noqa: F811
     _, ann, *_ = contest(world)
     pad_results_to(62_500)  # The four of them are 250 kB.

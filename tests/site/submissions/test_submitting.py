@@ -63,6 +63,7 @@ def test_twenty_uploads_at_once_against_a_quota_of_five(world):
 
 
 @pytest.mark.commits
+@pytest.mark.slow
 def test_one_file_sent_many_times_at_once_is_one_submission_even_over_quota(world):
     ann = world.participant(phase := world.phase(daily_quota=1))
     responses = at_once(lambda _: ann.post(phase, 7), range(8))
@@ -70,6 +71,7 @@ def test_one_file_sent_many_times_at_once_is_one_submission_even_over_quota(worl
     assert len({response.json()["id"] for response in responses}) == 1
 
 
+@pytest.mark.slow
 def test_same_bytes_are_new_for_a_rival_after_our_failure_or_under_a_corrected_name(world):
     phase = world.phase()
     ann, bob = world.participant(phase), world.participant(phase, "bob")

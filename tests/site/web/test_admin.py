@@ -27,6 +27,7 @@ def truth(data):
 
 
 @pytest.mark.commits
+@pytest.mark.slow
 def test_bad_ground_truth_is_refused_with_the_cause_and_can_be_replaced(world):
     root, phase = world.admin(), world.phase(None, kind="quiz")
     assert "has no ground truth yet" in change(root, phase, settings='{"points": 2}')
