@@ -12,7 +12,7 @@ IMAGES = "/api/v1/challenges/medvqa-gi/tasks"
 def assert_styled(site, path="/"):
     page = site.get(path).text
     assets = re.findall(r'(?:href|src)="(/static/[^"]+)"', page)
-    assert "/static/site.css" in assets
+    assert "/static/css/site.css" in assets
     assert {site.get(asset).status_code for asset in [*assets, "/static/admin/css/base.css"]} == {200}
 
 

@@ -1,18 +1,11 @@
-"""The list of challenges, and the text pages that organizers write."""
+"""The text pages that organizers write."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from challenge.domain.access import lookups, permissions, visibility
+from challenge.domain.access import lookups
 from challenge.web.common.requests import challenge_context
-
-
-@require_safe
-def home(request: HttpRequest) -> HttpResponse:
-    challenges = visibility.challenges(request.user).prefetch_related("tasks")
-    context = {"challenges": challenges, "may_create": permissions.may_create_challenges(request.user)}
-    return render(request, "challenges/home.html", context)
 
 
 @require_safe

@@ -17,7 +17,7 @@ _STYLES = [
     for dashes, colour in product(("", "7 4", "2 3", "9 3 2 3", "14 5"), ("accent", "shade", "ink", "violet"))
 ]
 _MAX_TABLE_POINTS = 21
-_SHADES = 6  # site.css has a class for each.
+_SHADES = 6  # results.css has a class for each.
 
 
 @dataclass(frozen=True)

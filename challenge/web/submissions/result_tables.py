@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evaluation.contract import CaseResult, Metric, Result, Spread
 
-_SHADES = 6  # site.css has a class for each.
+_SHADES = 6  # results.css has a class for each.
 
 
 class PartRow(NamedTuple):

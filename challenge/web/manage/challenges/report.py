@@ -26,6 +26,8 @@ from challenge.web.leaderboards import tables
 from challenge.web.leaderboards.charts import selection
 from challenge.web.manage.access import for_organizers
 
+_STYLES = ("css/site.css", "css/results.css")
+
 
 @require_safe
 @for_organizers
@@ -37,7 +39,7 @@ def report_file(request: HttpRequest, challenge: Challenge) -> HttpResponse:
         "challenge": challenge,
         "site": request.build_absolute_uri("/").rstrip("/"),
         "now": timezone.now(),
-        "style": mark_safe(Path(str(finders.find("site.css"))).read_text("utf-8")),
+        "style": mark_safe("".join(Path(str(finders.find(name))).read_text("utf-8") for name in _STYLES)),
         "registered": challenge.registrations.filter(status="approved").count(),
         "teams": challenge.teams.filter(dissolved_at=None).count(),
         "submitted": submissions.aggregate(teams=Count("team", distinct=True), submissions=Count("pk")),

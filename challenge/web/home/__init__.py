@@ -1,0 +1,1 @@
+"""The pages that span challenges: the list of challenges, and each user's own page."""

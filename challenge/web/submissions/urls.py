@@ -1,0 +1,21 @@
+"""The URLs for uploading a submission, and of a submission's page, forms and files."""
+
+from django.urls import path
+
+from challenge.web.submissions import changing, submission_page, uploading
+
+TASK = "challenges/<slug:challenge>/tasks/<slug:task>/"
+SUBMISSION = "submissions/<uuid:submission>/"
+
+urlpatterns = [
+    path(f"{TASK}upload/", uploading.upload, name="upload"),
+    path(f"{TASK}upload/discard/", uploading.discard, name="upload-discard"),
+    path(SUBMISSION, submission_page.submission_page, name="submission"),
+    path(f"{SUBMISSION}cancel/", changing.cancel, name="submission-cancel"),
+    path(f"{SUBMISSION}choose/", changing.choose, name="submission-choose"),
+    path(f"{SUBMISSION}unchoose/", changing.unchoose, name="submission-unchoose"),
+    path(f"{SUBMISSION}describe/", changing.describe, name="submission-describe"),
+    path(f"{SUBMISSION}file", submission_page.submitted_file, name="submission-file"),
+    path(f"{SUBMISSION}result.json", submission_page.result_file, name="result"),
+    path(f"{SUBMISSION}artifacts/<path:name>", submission_page.artifact, name="artifact"),
+]
