@@ -2,22 +2,23 @@
 
 Each shape has its colour for a light page as an attribute, so that a saved chart needs no style sheet. It
 also has a CSS class, by which a dark page recolours it.
+
+A page never shrinks a chart to fit, because its text would become too small to read. Instead, a chart is
+drawn in two layouts, and the style sheet shows the one that fits.
 """
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from html import escape
 
-from django.utils.html import format_html, format_html_join
-from django.utils.safestring import SafeString
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
 
+from challenge.web.common.chart_labels import distinct_labels, shortened, text_width
 from evaluation.intake.errors import printable
 
-# In pixels: a chart's width, a row's height, and the left and right ends of the plotting area.
-WIDTH = 680
-ROW = 22
-LEFT = 190
-RIGHT = 660
+ROW = 22  # In pixels, the height of a line of text or of a row's marks.
 _COLOURS = {
     "ink": "#1b2224",
     "quiet": "#566266",
@@ -26,6 +27,25 @@ _COLOURS = {
     "shade": "#e58a3a",
     "violet": "#8250c4",
 }
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The size of a chart in pixels, for one width of screen."""
+
+    width: int
+    # The ends of the plotting area of a chart that has a named row for each team or case.
+    left: int
+    right: int
+    names_above: bool  # Whether a row's name stands above its marks, and not at their left.
+
+    @property
+    def row_height(self) -> int:
+        return ROW + 16 if self.names_above else ROW
+
+
+WIDE = Layout(width=760, left=270, right=736, names_above=False)
+PHONE = Layout(width=320, left=18, right=298, names_above=True)
 
 
 @dataclass(frozen=True)
@@ -38,6 +58,21 @@ class Figure:
     svg: SafeString
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]  # The first cell of each row is the row's name.
+    # This draws the chart for a narrow screen. Only a page calls it, since files hold the wide chart.
+    phone_svg: Callable[[], SafeString] | None = None
+
+    @classmethod
+    def drawn(
+        cls,
+        key: str,
+        title: str,
+        caption: str,
+        draw: Callable[[Layout], "Canvas"],
+        headings: Sequence[str],
+        rows: Sequence[Sequence[str]],
+    ) -> "Figure":
+        """Return the figure of a chart that `draw` can draw in any layout."""
+        return cls(key, title, caption, draw(WIDE).svg(title), headings, rows, lambda: draw(PHONE).svg(title))
 
 
 @dataclass(frozen=True)
@@ -49,7 +84,7 @@ class Scale:
     end: float
 
     @classmethod
-    def over(cls, values: Iterable[float | None], start: float = LEFT, end: float = RIGHT) -> "Scale":
+    def over(cls, values: Iterable[float | None], start: float, end: float) -> "Scale":
         """Return an axis with round tick values that covers all the given values. None is ignored."""
         known = [value for value in values if value is not None] or [0]
         low, high = min(known), max(known)
@@ -70,10 +105,10 @@ class Scale:
 class Canvas:
     """An SVG drawing to which shapes and text are added. Positions are in pixels from the top left."""
 
-    def __init__(self, height: float, width: float = WIDTH) -> None:
+    def __init__(self, height: float, width: float) -> None:
         self.width = width
         self.height = height
-        self._marks: list[SafeString] = []
+        self._marks: list[str] = []
 
     def line(
         self, points: Iterable[tuple[float, float]], colour: str = "ink", width: float = 1, dashes: str = ""
@@ -104,28 +139,40 @@ class Canvas:
         turned = {"transform": f"rotate({turn} {x:.1f} {y:.1f})"} if turn else {}
         self._add("text", "fill", colour, {"x": x, "y": y + 4, "text-anchor": anchor, **turned}, words)
 
-    def row_labels(self, names: Sequence[str], top: float = 0, x: float = LEFT - 12) -> list[float]:
-        """Draw each name at the left of its own row, and return the vertical middle of each row."""
-        middles = [top + ROW * (at + 0.5) for at in range(len(names))]
-        for name, y in zip(names, middles, strict=True):
-            self.text(x, y, shortened(name), "end")
+    def row_labels(self, names: Sequence[str], layout: Layout, top: float = 0) -> list[float]:
+        """Draw the name of each row, and return the vertical middle of each row's marks."""
+        middles = [top + layout.row_height * (at + 1) - ROW / 2 for at in range(len(names))]
+        room = layout.width - layout.left if layout.names_above else layout.left - 12
+        for label, y in zip(distinct_labels(names, room), middles, strict=True):
+            if layout.names_above:
+                self.text(layout.left, y - 18, label, "start")
+            else:
+                self.text(layout.left - 12, y, label, "end")
         return middles
 
     def x_axis(
         self, scale: Scale, bottom: float, title: str, label: Callable[[float], str] = "{:.8g}".format
     ) -> None:
-        """Draw a horizontal axis with its title, tick labels and grid lines."""
-        for tick in scale.ticks:
+        """Draw a horizontal axis with its title, its grid lines, and as many tick labels as fit."""
+        labels = [label(tick) for tick in scale.ticks]
+        spacing = (scale.end - scale.start) / (len(labels) - 1)
+        every = math.ceil((max(map(text_width, labels)) + 6) / spacing)
+        for at, (tick, words) in enumerate(zip(scale.ticks, labels, strict=True)):
             self.line([(scale(tick), 4), (scale(tick), bottom)], "rule")
-            self.text(scale(tick), bottom + 12, label(tick), colour="quiet")
-        self.text((scale.start + scale.end) / 2, bottom + 32, title, colour="quiet")
+            if at % every == 0:
+                margin = text_width(words) / 2  # The first and last labels must stay inside the chart.
+                x = min(max(scale(tick), margin), self.width - margin)
+                self.text(x, bottom + 12, words, colour="quiet")
+        fitting_title = shortened(title, scale.end - scale.start + 20)
+        self.text((scale.start + scale.end) / 2, bottom + 32, fitting_title, colour="quiet")
 
     def y_axis(self, scale: Scale, left: float, right: float, title: str) -> None:
         """Draw a vertical axis with its title, tick labels and grid lines."""
         for tick in scale.ticks:
             self.line([(left, scale(tick)), (right, scale(tick))], "rule")
-            self.text(left - 8, scale(tick), f"{tick:.8g}", "end", "quiet")
-        self.text(left - 56, (scale.start + scale.end) / 2, title, colour="quiet", turn=-90)
+            self.text(left - 6, scale(tick), f"{tick:.8g}", "end", "quiet")
+        fitting_title = shortened(title, scale.start - scale.end + 20)
+        self.text(max(left - 62, 8), (scale.start + scale.end) / 2, fitting_title, colour="quiet", turn=-90)
 
     def svg(self, title: str) -> SafeString:
         return format_html(
@@ -134,21 +181,15 @@ class Canvas:
             math.ceil(self.width),
             math.ceil(self.height),
             printable(title),
-            format_html_join("", "{}", ((mark,) for mark in self._marks)),
+            mark_safe("".join(self._marks)),
         )
 
     def _add(
         self, tag: str, paint: str, colour: str, attributes: dict[str, float | str], words: str = ""
     ) -> None:
         all_attributes = {"class": f"{paint}-{colour}", paint: _COLOURS[colour], **attributes}
-        pairs = (
-            (key, round(value, 2) if isinstance(value, float) else value)
+        listed = " ".join(
+            f'{key}="{escape(value) if isinstance(value, str) else round(value, 2)}"'
             for key, value in all_attributes.items()
         )
-        listed = format_html_join(" ", '{}="{}"', pairs)
-        self._marks.append(format_html("<{0} {1}>{2}</{0}>", tag, listed, printable(words)))
-
-
-def shortened(name: str, max_length: int = 28) -> str:
-    """Shorten a label to at most `max_length` characters, ending it with an ellipsis if it was longer."""
-    return name if len(name) <= max_length else f"{name[: max_length - 1]}…"
+        self._marks.append(f"<{tag} {listed}>{escape(printable(words))}</{tag}>")

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, product
 
-from challenge.web.common.canvas import ROW, Canvas, Figure, Scale, shortened
+from challenge.web.common.canvas import PHONE, ROW, Canvas, Figure, Scale
+from challenge.web.common.chart_labels import distinct_labels
 from evaluation import wording
 from evaluation.contract import ConfusionMatrix, LineChart, Result
 
-# In pixels: the left edge and the side of the square plotting area.
-_LEFT, _TOP, _SIDE = 72, 12, 260
+# In pixels: the left and top edges, and the side, of the square plotting area. It fits on a phone.
+_LEFT, _TOP, _SIDE = 56, 12, 250
 # Lines differ in their dashes too, so that they can be told apart without colour.
 _STYLES = [
     (colour, dashes)
@@ -56,8 +57,8 @@ def _draw(chart: LineChart, key: str) -> Figure:
     x = _scale([along_x(value) for value, _ in points], _LEFT, _LEFT + _SIDE, is_share=not chart.log_x)
     y = _scale([value for _, value in points], _TOP + _SIDE, _TOP, is_share=True)
     legend_top = _TOP + _SIDE + 48
-    legend = list(chart.lines) if len(chart.lines) > 1 else []
-    canvas = Canvas(legend_top + ROW * len(legend), _LEFT + _SIDE + 20)
+    legend = distinct_labels(list(chart.lines), _SIDE - 30) if len(chart.lines) > 1 else []
+    canvas = Canvas(legend_top + ROW * len(legend), PHONE.width)
     canvas.x_axis(x, _TOP + _SIDE, chart.x_label, lambda tick: f"{2**tick if chart.log_x else tick:.4g}")
     canvas.y_axis(y, _LEFT, _LEFT + _SIDE, chart.y_label)
     if chart.diagonal:
@@ -71,7 +72,7 @@ def _draw(chart: LineChart, key: str) -> Figure:
         if legend:
             middle = legend_top + ROW * (number + 0.5)
             canvas.line([(_LEFT, middle), (_LEFT + 34, middle)], colour, 2, dashes)
-            canvas.text(_LEFT + 42, middle, shortened(legend[number], 34), "start")
+            canvas.text(_LEFT + 42, middle, legend[number], "start")
     rows = [
         [name, wording.score(across), wording.score(up)]
         for name, line in chart.lines.items()

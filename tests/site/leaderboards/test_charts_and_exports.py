@@ -36,7 +36,8 @@ def test_every_chart_has_its_table_and_two_submissions_are_compared(world):
     page = ann.page(f"{TASK}analysis/")
     keys = re.findall('<section class="charts" id="(\\w+)"', page)
     assert keys == ["scores", "cases", "stability", "significance", "schemes", "hardest", "time"]
-    assert page.count("<svg") == page.count("<table") == len(keys)
+    counts = [page.count(tag) for tag in ('"chart-wide"><svg', '"chart-phone"><svg', "<table")]
+    assert counts == [len(keys)] * 3
     assert "ann 50.0000 50.0000 50.0000 50.0000 900.0000" in words(page)
     assert "Highest q21 37.2500 10.0000 60.0000 q23" in words(page)  # Of 50, 60, 29 and 10.
 
@@ -127,7 +128,7 @@ def test_names_stay_text_in_csv_latex_svg_and_the_report(world):
     )
     with zipfile.ZipFile(io.BytesIO(olga.browser.get(f"{MANAGE}figures.zip").content)) as archive:
         charts = {name: ElementTree.fromstring(archive.read(name)) for name in archive.namelist()}
-    assert f"{NASTY[:27]}…" in charts["quiz-p-scores.svg"].itertext()
+    assert NASTY in charts["quiz-p-scores.svg"].itertext()
     tags = {each.tag.partition("}")[2] for chart in charts.values() for each in chart.iter()}
     assert tags == {"svg", "title", "text", "polyline", "circle", "rect"}
     report = olga.browser.get(f"{MANAGE}report.html").text

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 
 from challenge.domain.analysis.comparisons import Comparison
 from challenge.domain.common import phases
 from challenge.domain.leaderboards.rows import Row
-from challenge.web.common.canvas import LEFT, ROW, WIDTH, Canvas, Figure, Scale, shortened
+from challenge.web.common.canvas import ROW, Canvas, Figure, Layout, Scale
+from challenge.web.common.chart_labels import distinct_labels
 from challenge.web.leaderboards.tables import short_subgroup_label
 from evaluation.contract import Metric
 from evaluation.wording import score
 
 _AXIS_HEIGHT = 44  # In pixels, for the tick labels and the title.
+_Y_AXIS_WIDTH = 72
 _MAX_DOTS = 150
 _CELL_WIDTH = 38
 
@@ -29,8 +32,8 @@ def intervals(rows: Sequence[Row], metric: Metric, subgroup: str = "") -> Figure
     if any(low is not None for _, low, _ in ranges):
         caption += " Each bar is the 95% confidence interval of the team's score."
     cells = [[name, *map(score, values)] for name, values in zip(names, ranges, strict=True)]
-    svg = _draw_ranges(names, ranges, label).svg(title)
-    return Figure("scores", title, caption, svg, ["Team", label, "From", "To"], cells)
+    draw = partial(_draw_ranges, names, ranges, label)
+    return Figure.drawn("scores", title, caption, draw, ["Team", label, "From", "To"], cells)
 
 
 def hardest(cases: Sequence[tuple[str, float, float, float]], metric: Metric) -> Figure:
@@ -41,17 +44,20 @@ def hardest(cases: Sequence[tuple[str, float, float, float]], metric: Metric) ->
         f"The cases with the worst mean {metric.label} over all teams. A bar runs from the lowest "
         "to the highest score that a team got on the case."
     )
-    svg = _draw_ranges(names, [case[1:] for case in cases], metric.label).svg(title)
+    draw = partial(_draw_ranges, names, [case[1:] for case in cases], metric.label)
     cells = [[name, *map(score, values)] for name, *values in cases]
-    return Figure("hardest", title, caption, svg, ["Case", "Mean", "Lowest", "Highest"], cells)
+    return Figure.drawn("hardest", title, caption, draw, ["Case", "Mean", "Lowest", "Highest"], cells)
 
 
-def _draw_ranges(names: Sequence[str], ranges: Sequence[Sequence[float | None]], label: str) -> Canvas:
+def _draw_ranges(
+    names: Sequence[str], ranges: Sequence[Sequence[float | None]], label: str, layout: Layout
+) -> Canvas:
     """Draw a labelled row for each (value, low, high), with a dot at the value and a bar from low to high."""
-    canvas = Canvas(ROW * len(names) + _AXIS_HEIGHT)
-    scale = Scale.over(value for each in ranges for value in each)
-    canvas.x_axis(scale, ROW * len(names), label)
-    for y, (value, low, high) in zip(canvas.row_labels(names), ranges, strict=True):
+    bottom = layout.row_height * len(names)
+    canvas = Canvas(bottom + _AXIS_HEIGHT, layout.width)
+    scale = Scale.over((value for each in ranges for value in each), layout.left, layout.right)
+    canvas.x_axis(scale, bottom, label)
+    for y, (value, low, high) in zip(canvas.row_labels(names, layout), ranges, strict=True):
         if low is not None and high is not None:
             canvas.line([(scale(low), y), (scale(high), y)], "accent", 2)
         if value is not None:
@@ -61,22 +67,23 @@ def _draw_ranges(names: Sequence[str], ranges: Sequence[Sequence[float | None]],
 
 def by_case(names: Sequence[str], cases: Sequence[Sequence[float]], metric: Metric) -> Figure:
     """Draw each team's per-case scores as dots, with a box for their quartiles."""
-    canvas = Canvas(ROW * len(names) + _AXIS_HEIGHT)
-    scale = Scale.over(value for own in cases for value in own)
-    canvas.x_axis(scale, ROW * len(names), metric.label)
-    cells = []
-    for name, y, own in zip(names, canvas.row_labels(names), cases, strict=True):
-        quartiles = np.quantile(own or [0], (0, 0.25, 0.5, 0.75, 1)).tolist()
-        _, first, median, third, _ = map(scale, quartiles)
-        canvas.box(first, y - 8, third - first, 16, "accent", 0.18)
-        shown = (
-            np.quantile(own, np.linspace(0, 1, _MAX_DOTS), method="nearest") if len(own) > _MAX_DOTS else own
-        )
-        # Stepping by the golden ratio spreads the dots evenly, and in the same way each time.
-        for at, value in enumerate(shown):
-            canvas.dot(scale(float(value)), y - 6 + 12 * (at * 0.618 % 1), 1.8, opacity=0.6)
-        canvas.line([(median, y - 9), (median, y + 9)], width=2)
-        cells.append([name, *map(score, quartiles)])
+    quartiles = [np.quantile(own or [0], (0, 0.25, 0.5, 0.75, 1)).tolist() for own in cases]
+
+    def draw(layout: Layout) -> Canvas:
+        bottom = layout.row_height * len(names)
+        canvas = Canvas(bottom + _AXIS_HEIGHT, layout.width)
+        scale = Scale.over((value for own in cases for value in own), layout.left, layout.right)
+        canvas.x_axis(scale, bottom, metric.label)
+        for y, own, own_quartiles in zip(canvas.row_labels(names, layout), cases, quartiles, strict=True):
+            _, first, median, third, _ = map(scale, own_quartiles)
+            canvas.box(first, y - 8, third - first, 16, "accent", 0.18)
+            # Stepping by the golden ratio spreads the dots evenly, and in the same way each time.
+            for at, value in enumerate(_evenly_chosen(own)):
+                canvas.dot(scale(value), y - 6 + 12 * (at * 0.618 % 1), 1.8, opacity=0.6)
+            canvas.line([(median, y - 9), (median, y + 9)], width=2)
+        return canvas
+
+    cells = [[name, *map(score, own)] for name, own in zip(names, quartiles, strict=True)]
     title = "Scores case by case"
     caption = (
         "A dot is a case. The box holds the middle half of the team's scores, and the line is the median."
@@ -84,59 +91,78 @@ def by_case(names: Sequence[str], cases: Sequence[Sequence[float]], metric: Metr
     if max(map(len, cases)) > _MAX_DOTS:
         caption += f" {_MAX_DOTS} cases are shown, chosen evenly from the lowest score to the highest."
     headings = ["Team", "Lowest", "First quartile", "Median", "Third quartile", "Highest"]
-    return Figure("cases", title, caption, canvas.svg(title), headings, cells)
+    return Figure.drawn("cases", title, caption, draw, headings, cells)
+
+
+def _evenly_chosen(values: Sequence[float]) -> Sequence[float]:
+    """Choose the scores that get a dot, evenly from the lowest to the highest."""
+    if len(values) <= _MAX_DOTS:
+        return values
+    return [float(each) for each in np.quantile(values, np.linspace(0, 1, _MAX_DOTS), method="nearest")]
 
 
 def heat_map(names: Sequence[str], subgroups: Mapping[str, Sequence[float | None]], metric: Metric) -> Figure:
     """Draw a heat map of each team's score by subgroup of the cases, and by part such as an organ."""
     labels = [short_subgroup_label(subgroup) for subgroup in subgroups]
-    top = 110
-    canvas = Canvas(top + ROW * len(names) + 4, max(WIDTH, LEFT + _CELL_WIDTH * len(subgroups) + 70))
+    top = 130
     known = [value for column in subgroups.values() for value in column if value is not None]
     best, worst = sorted((min(known, default=0), max(known, default=0)), reverse=metric.higher_is_better)
-    middles = canvas.row_labels(names, top)
-    for at, (label, column) in enumerate(zip(labels, subgroups.values(), strict=True)):
-        x = LEFT + _CELL_WIDTH * at
-        canvas.text(x + _CELL_WIDTH / 2, top - 8, shortened(label, 20), "start", turn=-50)
-        for y, value in zip(middles, column, strict=True):
-            if value is not None:
-                darkness = (value - best) / (worst - best or 1)
-                canvas.box(x + 1, y - ROW / 2 + 1, _CELL_WIDTH - 2, ROW - 2, "shade", 0.05 + 0.85 * darkness)
-                canvas.text(x + _CELL_WIDTH / 2, y, f"{value:.2f}" if abs(value) < 10 else f"{value:.0f}")
+
+    def draw(layout: Layout) -> Canvas:
+        width = max(layout.width, layout.left + _CELL_WIDTH * len(subgroups) + 80)
+        canvas = Canvas(top + layout.row_height * len(names) + 4, width)
+        middles = canvas.row_labels(names, layout, top)
+        for at, (label, column) in enumerate(
+            zip(distinct_labels(labels, 150), subgroups.values(), strict=True)
+        ):
+            x = layout.left + _CELL_WIDTH * at
+            canvas.text(x + _CELL_WIDTH / 2, top - 10, label, "start", turn=-50)
+            for y, value in zip(middles, column, strict=True):
+                if value is not None:
+                    opacity = 0.05 + 0.85 * (value - best) / (worst - best or 1)
+                    canvas.box(x + 1, y - ROW / 2 + 1, _CELL_WIDTH - 2, ROW - 2, "shade", opacity)
+                    canvas.text(x + _CELL_WIDTH / 2, y, f"{value:.2f}" if abs(value) < 10 else f"{value:.0f}")
+        return canvas
+
     title = "Scores by group and part"
     caption = (
         f"Each team's {metric.label} in each subgroup of the cases, or each part of a case, such as an "
         "organ. Deeper orange is worse."
     )
     cells = [[name, *(score(column[at]) for column in subgroups.values())] for at, name in enumerate(names)]
-    return Figure("parts", title, caption, canvas.svg(title), ["Team", *labels], cells)
+    return Figure.drawn("parts", title, caption, draw, ["Team", *labels], cells)
 
 
 def over_time(records: Sequence[tuple[datetime, float, str]], metric: Metric) -> Figure:
     """Draw how the best score improved over time, given the time, score and team of each new record."""
-    canvas = Canvas(270)
-    y_scale = Scale.over((value for _, value, _ in records), 240, 14)
     first, last = records[0][0].timestamp(), records[-1][0].timestamp()
     span = max(last - first, 240)
-    x_scale = Scale([first + span * n / 4 for n in range(5)], 80, 620)
     time_format = "%d %b %Y" if span > 4 * 86_400 else "%d %b, %H:%M"
-    canvas.y_axis(y_scale, 80, 650, metric.label)
-    for tick in x_scale.ticks:
-        canvas.text(
-            x_scale(tick), 256, datetime.fromtimestamp(tick, UTC).strftime(time_format), colour="quiet"
-        )
-    points = [(x_scale(time.timestamp()), y_scale(value)) for time, value, _ in records]
-    ends = [x for x, _ in points[1:]] + [650]
-    steps = []
-    for (x, y), end in zip(points, ends, strict=True):
-        steps += [(x, y), (end, y)]
-    canvas.line(steps, "accent", 2)
-    for x, y in points:
-        canvas.dot(x, y)
+
+    def draw(layout: Layout) -> Canvas:
+        canvas = Canvas(270, layout.width)
+        right = layout.width - 4
+        y_scale = Scale.over((value for _, value, _ in records), 240, 14)
+        gaps = layout.width // 170  # Between the dates on the axis.
+        x_scale = Scale([first + span * n / gaps for n in range(gaps + 1)], _Y_AXIS_WIDTH, right - 44)
+        canvas.y_axis(y_scale, _Y_AXIS_WIDTH, right, metric.label)
+        for tick in x_scale.ticks:
+            date = datetime.fromtimestamp(tick, UTC).strftime(time_format)
+            canvas.text(x_scale(tick), 256, date, colour="quiet")
+        points = [(x_scale(time.timestamp()), y_scale(value)) for time, value, _ in records]
+        ends = [x for x, _ in points[1:]] + [right]
+        steps = []
+        for (x, y), end in zip(points, ends, strict=True):
+            steps += [(x, y), (end, y)]
+        canvas.line(steps, "accent", 2)
+        for x, y in points:
+            canvas.dot(x, y)
+        return canvas
+
     title = "The best score over time"
     caption = "A dot is a submission that beat all earlier ones. Times are in UTC."
     cells = [[phases.format_time(time), team, score(value)] for time, value, team in records]
-    return Figure("time", title, caption, canvas.svg(title), ["Received", "Team", metric.label], cells)
+    return Figure.drawn("time", title, caption, draw, ["Received", "Team", metric.label], cells)
 
 
 def comparison_chart(comparison: Comparison, names: Sequence[str], metric: Metric) -> Figure:
@@ -148,18 +174,25 @@ def comparison_chart(comparison: Comparison, names: Sequence[str], metric: Metri
         if not np.isnan(a - b)
     ]
     values = [value for _, *both in pairs for value in both]
-    canvas = Canvas(400 + _AXIS_HEIGHT, 490)
-    x_scale = Scale.over(values, 80, 470)
-    y_scale = Scale.over(values, 400, 10)
-    canvas.x_axis(x_scale, 400, shortened(names[1], 50))
-    canvas.y_axis(y_scale, 80, 470, shortened(names[0], 50))
-    canvas.line([(80, 400), (470, 10)], "quiet")
-    for _, first, second in pairs:
-        canvas.dot(x_scale(second), y_scale(first), opacity=0.6)
+
+    def draw(layout: Layout) -> Canvas:
+        side = min(layout.width - _Y_AXIS_WIDTH - 14, 400)
+        left, right, top, bottom = _Y_AXIS_WIDTH, _Y_AXIS_WIDTH + side, 10, 10 + side
+        canvas = Canvas(bottom + _AXIS_HEIGHT, right + 14)
+        x_scale = Scale.over(values, left, right)
+        y_scale = Scale.over(values, bottom, top)
+        y_title, x_title = distinct_labels(names, side)
+        canvas.x_axis(x_scale, bottom, x_title)
+        canvas.y_axis(y_scale, left, right, y_title)
+        canvas.line([(left, bottom), (right, top)], "quiet")
+        for _, first, second in pairs:
+            canvas.dot(x_scale(second), y_scale(first), opacity=0.6)
+        return canvas
+
     title = f"{metric.label}, case by case"
     side = "Above" if metric.higher_is_better else "Below"
     caption = f"A dot is a case. {side} the diagonal, {names[0]} is better."
     cells = [
         [case, score(a), score(b), score(a - b)] for case, a, b in sorted(pairs, key=lambda p: p[2] - p[1])
     ]
-    return Figure("pair", title, caption, canvas.svg(title), ["Case", *names, "Difference"], cells)
+    return Figure.drawn("pair", title, caption, draw, ["Case", *names, "Difference"], cells)
