@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 _NARROW = frozenset(" .,:;'!|()[]-/fijlrtI")
 _BROAD = frozenset("mwMW@%…")
-_CONTEXT = 8  # At most this many characters of a word are kept before the place where two names differ.
 
 
 def text_width(text: str) -> float:
@@ -65,7 +64,7 @@ def _first_difference(one: str, other: str) -> int:
 def _around(name: str, position: int, width: float) -> str:
     """Shorten a name to its first few characters and the words at `position`."""
     word_so_far = re.split(r"[\W_]", name[:position])[-1]
-    rest = name[position - min(len(word_so_far), _CONTEXT) :]
+    rest = name[position - len(_start_of(word_so_far[::-1], width / 3)) :]
     start = _start_of(name[: len(name) - len(rest)], width / 4).rstrip()
     room = width - text_width(f"{start}…")
     if text_width(rest) > room:

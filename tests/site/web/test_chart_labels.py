@@ -31,4 +31,5 @@ def test_names_that_differ_in_several_places_or_nowhere_get_different_labels():
     assert len(set(labels)) == 8
     assert labels[-2:] == ["Baseline #7", "Baseline #8"]
     assert max(map(text_width, labels)) <= 150
+    assert ("一" in labels[4], "二" in labels[5]) == (True, True)
     assert len(labels[4]) <= 150 / 12  # A Chinese character is as wide as the font is high.
