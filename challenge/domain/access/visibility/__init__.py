@@ -1,0 +1,58 @@
+"""Decide who may see which challenges, submissions, scores and files.
+
+Pages, the API, emails, exports and downloads all use these rules, and have none of their own.
+"""
+
+from challenge.domain.access.visibility.leaderboards import (
+    Leaderboard,
+    case_metrics,
+    chart_data,
+    comparable_metrics,
+    leaderboard_for,
+    own_case_metrics,
+)
+from challenge.domain.access.visibility.readers import (
+    Reader,
+    attachments,
+    challenges,
+    organizes,
+    require_materials,
+    snapshots,
+    submissions,
+)
+from challenge.domain.access.visibility.results import (
+    SubmissionView,
+    own_submissions,
+    submission_status,
+    submission_with_result,
+)
+from challenge.domain.access.visibility.scores import (
+    VisibleScores,
+    filter_for_own_scores,
+    publicly_visible_scores,
+    visible_scores,
+)
+
+__all__ = [
+    "Leaderboard",
+    "Reader",
+    "SubmissionView",
+    "VisibleScores",
+    "attachments",
+    "case_metrics",
+    "challenges",
+    "chart_data",
+    "comparable_metrics",
+    "filter_for_own_scores",
+    "leaderboard_for",
+    "organizes",
+    "own_case_metrics",
+    "own_submissions",
+    "publicly_visible_scores",
+    "require_materials",
+    "snapshots",
+    "submission_status",
+    "submission_with_result",
+    "submissions",
+    "visible_scores",
+]

@@ -1,0 +1,154 @@
+"""Limit a submission's status and result to what a reader may see."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from challenge.domain.access.visibility.readers import organizes, own_filter
+from challenge.domain.access.visibility.scores import (
+    choose_split,
+    filter_for_own_scores,
+    revealing_metrics,
+    visible_scores,
+)
+from challenge.domain.errors import NotFound
+from challenge.models import (
+    Evaluation,
+    Feedback,
+    Phase,
+    SplitResult,
+    Submission,
+    Team,
+    User,
+)
+from evaluation.contract import CaseResult, Metric, Problem, Result, Values
+
+
+@dataclass(frozen=True)
+class SubmissionView:
+    """A submission with its status and scores, as far as one reader may see them."""
+
+    submission: Submission
+    evaluation: Evaluation
+    metrics: Values | None
+    problems: list[Problem]
+    result: Result | None = None
+    splits: tuple[str, ...] = ()
+    held: bool = False  # This is False if the hold comes from a split that the reader cannot see.
+    withholds: bool = False  # Whether any subgroup or metric was left out so as not to reveal single cases.
+
+    def require_result(self) -> Result:
+        if self.result is None:
+            raise NotFound("not-found", "This submission has no result that you can see.")
+        return self.result
+
+
+def submission_status(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
+    """Return a submission's status and overall scores without loading its full result, which can be very
+    large.
+    """
+    evaluation = submission.active_evaluation()
+    visible = visible_scores(reader, submission.phase, evaluation.protocol)
+    problems = [Problem.model_validate(problem) for problem in evaluation.problems]
+    shown = choose_split(visible.splits, split)
+    if evaluation.status != Evaluation.Status.SCORED or shown is None:
+        return SubmissionView(submission, evaluation, None, problems)
+    stored, case_problems = evaluation.results.values_list("metrics", "problems").get(split=shown)
+    # PostgreSQL reorders the keys of JSON, so restore the order of the protocol's metrics.
+    order = {metric.name: place for place, metric in enumerate(evaluation.protocol.metrics)}
+    metrics = {name: stored[name] for name in sorted(stored, key=lambda name: order.get(name, len(order)))}
+    if score_filter := filter_for_own_scores(visible, submission.phase, evaluation.protocol, shown):
+        metrics = score_filter.values(metrics)
+    if visible.feedback != Feedback.SUMMARY:
+        problems += map(Problem.model_validate, case_problems)
+    held = evaluation.is_held_in(visible.splits)
+    return SubmissionView(
+        submission, evaluation, metrics, list(dict.fromkeys(problems)), None, visible.splits, held
+    )
+
+
+def submission_with_result(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
+    """Return a submission with its detailed scores, leaving out those that the organizers do not show to this
+    user.
+    """
+    evaluation = submission.active_evaluation()
+    visible = visible_scores(reader, submission.phase, evaluation.protocol)
+    problems = [Problem.model_validate(problem) for problem in evaluation.problems]
+    shown = choose_split(visible.splits, split)
+    if evaluation.status != Evaluation.Status.SCORED or shown is None:
+        return SubmissionView(submission, evaluation, None, problems)
+    stored = Result.model_validate_json(evaluation.results.get(split=shown).document)
+    result = _limit_to_feedback(stored, visible.feedback, evaluation.protocol.metrics)
+    if score_filter := filter_for_own_scores(visible, submission.phase, evaluation.protocol, shown):
+        filtered = {
+            "metrics": score_filter.values(result.metrics),
+            "groups": score_filter.groups(result.groups),
+        }
+        result = result.model_copy(update=filtered)
+    if not organizes(reader, submission.phase.challenge):
+        artifacts = [artifact for artifact in result.artifacts if not artifact.for_moderators]
+        result = result.model_copy(update={"flags": [], "artifacts": artifacts})
+    problems = list(dict.fromkeys([*problems, *result.problems]))
+    withholds = (result.metrics, result.groups) != (stored.metrics, stored.groups)
+    held = evaluation.is_held_in(visible.splits)
+    return SubmissionView(
+        submission, evaluation, result.metrics, problems, result, visible.splits, held, withholds
+    )
+
+
+def own_submissions(
+    reader: User, phase: Phase, team: Team | None, split: str | None = None
+) -> list[SubmissionView]:
+    """List a reader's own submissions in a phase, latest first and without their full results.
+
+    Submissions made in earlier teams are included. An organizer who has no `team` gets the organizers' test
+    and baseline submissions.
+    """
+    if phase.protocol is None:
+        return []
+    whose = Q(team=None) if team is None and organizes(reader, phase.challenge) else own_filter(reader)
+    evaluations = Evaluation.objects.shown_in(phase).filter(submission__in=phase.submissions.filter(whose))
+    visible = visible_scores(reader, phase, phase.protocol)
+    shown = choose_split(visible.splits, split) or ""
+    scored = SplitResult.objects.filter(
+        evaluation__in=evaluations.filter(status=Evaluation.Status.SCORED), split=shown
+    )
+    metrics = dict(scored.values_list("evaluation", "metrics"))
+    views = []
+    evaluations = evaluations.select_related("submission__team", "submission__uploaded_by", "protocol")
+    for evaluation in evaluations.order_by("-submission__last_sent_at"):
+        values = metrics.get(evaluation.pk)
+        if values and (score_filter := filter_for_own_scores(visible, phase, evaluation.protocol, shown)):
+            values = score_filter.values(values)
+        views.append(
+            SubmissionView(
+                evaluation.submission, evaluation, values, [], held=evaluation.is_held_in(visible.splits)
+            )
+        )
+    return views
+
+
+def _limit_to_feedback(result: Result, feedback: str, metrics: list[Metric]) -> Result:
+    """Remove from a submission's result the cases, details and files that the feedback setting hides from
+    teams.
+    """
+    if feedback == Feedback.FULL:
+        return result
+    result = result.model_copy(update={"charts": [chart for chart in result.charts if not chart.revealing]})
+    if feedback == Feedback.SUMMARY:
+        return result.model_copy(update={"cases": [], "problems": [], "artifacts": []})
+    secret = revealing_metrics(metrics)
+
+    def without_secrets(values: Values) -> Values:
+        return {name: value for name, value in values.items() if name not in secret}
+
+    def without_secrets_of(case: CaseResult) -> CaseResult:
+        parts = {name: without_secrets(values) for name, values in case.parts.items()}
+        return case.model_copy(
+            update={"metrics": without_secrets(case.metrics), "parts": parts, "revealing": {}}
+        )
+
+    artifacts = [artifact for artifact in result.artifacts if not artifact.revealing]
+    return result.model_copy(
+        update={"cases": [without_secrets_of(case) for case in result.cases], "artifacts": artifacts}
+    )
