@@ -143,6 +143,13 @@ class PhaseBlueprint(_Named):
         False,
         description="If feedback is cases or full, also show participants the other teams' scores per case.",
     )
+    scans_public: bool = Field(
+        False,
+        description=(
+            "If feedback is cases or full, the image browser sends teams the scans of the cases whose scores "
+            "they see."
+        ),
+    )
     primary_metric: str = Field(
         "",
         max_length=100,

@@ -7,6 +7,7 @@ from challenge.models.accounts import ApiToken, FormerAddress, SiteSettings, Use
 from challenge.models.audit import AuditEvent, AuditText
 from challenge.models.challenges import Challenge, Feedback, FormerSlug, Page, Phase, Scheme, Task
 from challenge.models.files import CachedValue, StoredFile
+from challenge.models.front_page import Person, Picture, Prize, Sponsor
 from challenge.models.jobs import Job, Stall, Worker
 from challenge.models.materials import Attachment, Kit
 from challenge.models.messages import Announcement, Mail, Notice
@@ -53,8 +54,11 @@ __all__ = [
     "Notice",
     "Page",
     "Pairing",
+    "Person",
     "Phase",
+    "Picture",
     "Piece",
+    "Prize",
     "Protocol",
     "RatedItem",
     "Rating",
@@ -65,6 +69,7 @@ __all__ = [
     "SiteSettings",
     "Snapshot",
     "SplitResult",
+    "Sponsor",
     "Stall",
     "Statistics",
     "StoredArtifact",

@@ -34,6 +34,16 @@ class Challenge(models.Model):
     rules = models.TextField(
         blank=True, help_text="The rules that participants accept when they join the challenge, in Markdown."
     )
+    banner = models.ForeignKey("Picture", models.SET_NULL, null=True, editable=False, related_name="+")
+    contact_email = models.EmailField(
+        blank=True, help_text="Where to send questions. Everyone who sees the challenge sees this address."
+    )
+    citation = models.TextField(
+        "how to cite",
+        blank=True,
+        max_length=10_000,
+        help_text="The reference that papers about this challenge should give, as plain text or BibTeX.",
+    )
     admission = models.CharField("registration", max_length=10, choices=Admission, default=Admission.OPEN)
     team_size = models.PositiveSmallIntegerField("largest team", default=5, validators=[MinValueValidator(1)])
     overall_board = models.BooleanField(
@@ -55,6 +65,11 @@ class Challenge(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("challenge", args=[self.slug])
+
+    @property
+    def banner_card_url(self) -> str:
+        """Return the URL of the banner at a card's size, or "". In a list, use `select_related("banner")`."""
+        return self.banner.url_under(self, "card") if self.banner else ""
 
 
 class Page(models.Model):
@@ -173,6 +188,14 @@ class Phase(models.Model):
         help_text=(
             "If the feedback level is Cases or Full, every participant sees the per-case scores of all "
             "submissions on the leaderboard, and can learn from those without spending quota."
+        ),
+    )
+    scans_public = models.BooleanField(
+        "show scans to teams",
+        default=False,
+        help_text=(
+            "If the feedback level is Cases or Full, the image browser sends teams the whole scan of each "
+            "case whose scores they see. Tick this only if participants may have the scans."
         ),
     )
     primary_metric = models.CharField(

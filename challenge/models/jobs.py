@@ -27,11 +27,13 @@ class Job(models.Model):
         MAIL = "mail"
         STATISTICS = "statistics"
         CLEAN = "clean", "clean up"
+        IMAGES = "images", "prepare images"
 
     class Priority(models.IntegerChoices):
         LIVE = 0
         MAIL = 5
         BACKGROUND = 10
+        LAST = 20
 
     class Obstacle(models.TextChoices):
         """Why a job was postponed."""
@@ -46,8 +48,8 @@ class Job(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+")
     # True for a scoring job that continues the team's turn in the queue, which the submission's check began.
     follows = models.BooleanField(default=False)
-    # Exactly one of the next six fields names what the job works on, except for a clean-up job, which has
-    # none.
+    # Exactly one of the next six fields names what the job works on. A clean-up job has none, and the images
+    # that a job prepares refer to it.
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, null=True, related_name="jobs")
     truth_upload = models.ForeignKey(
         TruthUpload, models.CASCADE, null=True, related_name="jobs", verbose_name="ground truth upload"

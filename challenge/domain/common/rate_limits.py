@@ -28,6 +28,7 @@ class Rate(Enum):
     IMPORTS = 120, "organizers' uploads"
     RESULTS = 600, "results"
     DOWNLOADS = 600, "downloads"
+    PICTURES = 3_000, "pictures"
     ANALYSES = 300, "analyses and charts"
     EXPORTS = 120, "exports"
     REPORTS = 30, "reports"

@@ -20,7 +20,10 @@ _MAX_LINES_SHOWN = 40
 _MAX_LINES_COMPARED = 2_000
 # An audit event counts as an edit of a challenge if its subject has one of these types, unless its action is
 # one of the exceptions.
-_EDITABLE_TYPES = ("challenge", "page", "task", "phase", "attachment", "truthupload")
+_EDITABLE_TYPES = (
+    *("challenge", "page", "task", "phase", "attachment", "truthupload"),
+    *("picture", "person", "sponsor", "prize"),
+)
 _NOT_EDITS = (
     "challenge.exported",
     "challenge.copied",

@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from challenge.web.challenges import front_page, materials, pages, task_page, team_page
+from challenge.web.challenges import front_page, materials, pages, pictures, task_page, team_page
 
 CHALLENGE = "challenges/<slug:challenge>/"
 TEAM = f"{CHALLENGE}team/"
@@ -15,6 +15,7 @@ urlpatterns = [
     path(f"{CHALLENGE}invitation/accept/", front_page.accept_invitation, name="invitation-accept"),
     path(f"{CHALLENGE}invitation/decline/", front_page.decline_invitation, name="invitation-decline"),
     path(f"{CHALLENGE}pages/<slug:page>/", pages.markdown_page, name="page"),
+    path(f"{CHALLENGE}pictures/<str:picture>", pictures.picture, name="picture"),
     path(TEAM, team_page.team_page, name="team"),
     path(f"{TEAM}invite/", team_page.invite, name="team-invite"),
     path(f"{TEAM}withdraw-invitation/", team_page.withdraw_invitation, name="team-withdraw-invitation"),

@@ -47,6 +47,7 @@ class PhaseForm(OrganizerModelForm):
             "total_quota",
             "feedback",
             "rivals_cases",
+            "scans_public",
             "primary_metric",
             "ranks_methods",
             "private",
