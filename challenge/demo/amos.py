@@ -16,6 +16,7 @@ from evaluation.reports.settings import ReportSettings
 from evaluation.runtime.local_context import verifier_config
 
 SLUG = "amos"
+_DAYS_OPEN = 180
 SAMPLE_SKILL = Skill(0.75, 0.9)  # The quality of the sample submission that the demo offers for upload.
 
 
@@ -32,6 +33,8 @@ def blueprint() -> ChallengeBlueprint:
             "Organ segmentation",
             "Segment 15 abdominal organs in 8 CT and 4 MRI **generated phantoms**. Submissions are ranked by "
             "Dice, with the normalized surface distance (NSD) at 1 mm beside it.",
+            feedback="full",
+            days=_DAYS_OPEN,
         ),
         task(
             "reports",
@@ -39,12 +42,14 @@ def blueprint() -> ChallengeBlueprint:
             f"Write findings and impressions for {len(casebook.SCANS)} imaginary patients. References are "
             f"**generated**, and there are no scans. {ranking}",
             judge="green" if green else "none",
+            days=_DAYS_OPEN,
         ),
         task(
             "vqa",
             "Visual question answering",
             "Answer **generated** questions in six clinical scopes about the same patients. Submissions are "
             "ranked by accuracy.",
+            days=_DAYS_OPEN,
         ),
     ]
     return ChallengeBlueprint(
@@ -54,7 +59,9 @@ def blueprint() -> ChallengeBlueprint:
         description=(
             "This demo follows the three tasks of the AMOS challenge. **All its data is generated**: the "
             "scans are phantoms, the patients imaginary, and the rival teams simulated. Their submissions "
-            "were scored by this site's workers, as yours will be."
+            "were scored by this site's workers, as yours will be.\n\n"
+            "A predicted organ $P$ is compared with the true organ $G$ by its Dice coefficient:\n\n"
+            r"$$\mathrm{Dice}(P, G) = \frac{2\,|P \cap G|}{|P| + |G|}$$"
         ),
         rules="1. One team per person.\n2. Five scored submissions a day. An invalid file costs nothing.",
         overall_board=True,

@@ -56,7 +56,7 @@ def random_scene(rng: np.random.Generator) -> Scene:
 
 
 def labels(scene: Scene) -> list[str]:
-    """Describe an endoscopy image in text prompts, worded as in the MedVQA-GI data set (typos included)."""
+    """Describe an endoscopy image in text prompts, worded as in the MedVQA-GI data set."""
     procedure = "colonoscopy" if scene.organ == "large bowel" else "gastroscopy"
     count = len(scene.polyps) or "no"  # Only polyps count as findings.
     plural = "" if len(scene.polyps) == 1 else "s"
@@ -65,9 +65,10 @@ def labels(scene: Scene) -> list[str]:
     for polyp in scene.polyps:
         phrases += ["an image containing a polyp", f"a polyp of type {polyp.type}"]
         phrases += [f"an image with a polyp of size {polyp.size}"]
-        phrases += [f"an image with an an abnormality located in the {polyp.region}"]
+        phrases += [f"an image with an abnormality located in the {polyp.region}"]
     if scene.instrument:
-        phrases.append(f"an image containing {scene.instrument}")
+        article = "" if scene.instrument.endswith("forceps") else "a "
+        phrases.append(f"an image containing {article}{scene.instrument}")
     if scene.landmark:
         phrases.append(f"an image containing the {scene.landmark}")
     return [f"Generate {phrase}." for phrase in dict.fromkeys(phrases)]

@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +23,8 @@ class DemoTaskData:
     suffix: str
     rivals: Mapping[str, Sequence[SubmissionBuilder]]  # By team name, in the order in which they are sent.
     methods: Sequence[str] = ()  # The method names of each team's first submission, its second, and so on.
+    phase: str = "validation"
+    ground_truth_suffix: str = ""  # If it differs from that of the submissions.
 
 
 def task(
@@ -30,14 +33,26 @@ def task(
     description: str,
     *,
     feedback: Literal["cases", "full"] = "cases",
+    days: int | None = None,
     **settings: JsonValue,
 ) -> TaskBlueprint:
-    """Return the definition of a demo task with one validation phase."""
+    """Return the definition of a demo task with one validation phase, which closes in `days` days."""
     # Generated ground truth needs no hiding, so the demo shows what per-case feedback looks like.
     phase = PhaseBlueprint(
-        slug="validation", title="Validation", feedback=feedback, rivals_cases=True, settings=settings
+        slug="validation",
+        title="Validation",
+        closes_at=None if days is None else end_of_day_in(days),
+        feedback=feedback,
+        rivals_cases=True,
+        scans_public=feedback == "full",
+        settings=settings,
     )
     return TaskBlueprint(slug=kind, title=title, kind=kind, description=description, phases=[phase])
+
+
+def end_of_day_in(days: int) -> datetime:
+    """Return 23:59 UTC on the day that is this many days from now."""
+    return datetime.combine(datetime.now(UTC).date() + timedelta(days=days), time(23, 59), UTC)
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:

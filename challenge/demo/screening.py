@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from challenge.demo.parts import DemoTaskData, task
-from challenge.domain.blueprints import ChallengeBlueprint
+from challenge.demo.parts import DemoTaskData, end_of_day_in, task, zipped
+from challenge.domain.blueprints import ChallengeBlueprint, PhaseBlueprint
 
 SLUG = "screening-demo"
 _PATIENTS = 400
@@ -28,18 +28,33 @@ def blueprint() -> ChallengeBlueprint:
         "and there are no images. Submissions are ranked by AUROC, and a patient's two eyes are resampled "
         "together."
     )
+    # Generated labels need no hiding, so teams see their curves in the validation phase.
+    eyes = task("classification", "Eye screening", description, feedback="full", days=90, task="binary")
+    test = PhaseBlueprint(
+        slug="test",
+        title="Test",
+        closes_at=end_of_day_in(120),
+        reveal_at=end_of_day_in(127),
+        daily_quota=None,
+        total_quota=6,
+        settings=eyes.phases[0].settings,
+    )
     return ChallengeBlueprint(
         slug=SLUG,
         title="Screening demo",
         summary="Binary classification with intervals for AUROC, on generated data.",
         description=(
             "**All the data of this demo is generated,** and its rival teams are simulated. The best of "
-            "them lie so close that their order could be chance, as on many real leaderboards."
+            "them lie so close that their order could be chance, as on many real leaderboards.\n\n"
+            "The test phase has a **private leaderboard**. Half of its patients decide the final ranking, "
+            "and only the organizers see those scores until the reveal."
         ),
-        rules="1. One team per person.\n2. Five scored submissions a day. An invalid file costs nothing.",
+        rules=(
+            "1. One team per person.\n2. Five scored submissions a day in the validation phase, and six in "
+            "all in the test phase. An invalid file costs nothing."
+        ),
         published=True,
-        # Generated labels need no hiding, so teams see their curves.
-        tasks=[task("classification", "Eye screening", description, feedback="full", task="binary")],
+        tasks=[eyes.model_copy(update={"phases": [*eyes.phases, test]})],
     )
 
 
@@ -49,6 +64,12 @@ def _ground_truth() -> str:
         for id_, is_ill, site in zip(_IDS, _IS_ILL, _SITE, strict=True)
     )
     return "\n".join(["id,label,patient,site", *rows, ""])
+
+
+def _ground_truth_with_private_half() -> bytes:
+    rows = (f"{id_},{'private' if at // len(_EYES) % 2 else 'public'}" for at, id_ in enumerate(_IDS))
+    splits = "\n".join(["id,split", *rows, ""])
+    return zipped({"labels.csv": _ground_truth().encode(), "splits.csv": splits.encode()})
 
 
 def _submission(noise: float, noise_in_mobile_unit: float, *, seed: int) -> bytes:
@@ -74,3 +95,20 @@ DATA = {
         {name: [partial(_submission, *noise)] for name, noise in _NOISE.items()},
     )
 }
+# A real challenge would have other cases in its test phase.
+TEST_DATA = {
+    "classification": DemoTaskData(
+        lambda path: path.write_bytes(_ground_truth_with_private_half()),
+        ".csv",
+        DATA["classification"].rivals,
+        phase="test",
+        ground_truth_suffix=".zip",
+    )
+}
+
+
+def participants_attempts() -> dict[str, bytes]:
+    """Return the files that the demo's participant has already sent to the test phase, by their names."""
+    noise_by_name = {"first-try.csv": 2.2, "more-epochs.csv": 1.2, "augmented.csv": 0.8}
+    files = {name: _submission(noise, noise + 0.3, seed=0) for name, noise in noise_by_name.items()}
+    return {"wrong-columns.csv": b"image,eye\np000,left\n", **files}

@@ -20,7 +20,7 @@ from django.db import transaction
 from django.utils.text import slugify
 
 from challenge.config import data_folder
-from challenge.demo import amos, medvqa, phantoms, screening, viewers
+from challenge.demo import amos, front_pages, medvqa, phantoms, screening, viewers
 from challenge.demo.parts import DemoTaskData
 from challenge.domain.blueprints import ChallengeBlueprint
 from challenge.domain.definitions import applying
@@ -46,7 +46,7 @@ def seed(*, site_url: str) -> None:
         )
         return
     _run_once(amos.SLUG, partial(_seed_amos, accounts_file), "Seeding the demo.")
-    print(f"\nThe demo is ready: {site_url}/challenges/amos/tasks/segmentation/")
+    print(f"\nThe demo is ready: {site_url}/challenges/amos/")
     for role, login in json.loads(accounts_file.read_text()).items():
         print(f"  {role:<12} username {login['username']:<18} password {login['password']}")
     print(f"These logins and their API tokens are in {accounts_file}")
@@ -106,10 +106,14 @@ def _seed_amos(accounts_file: Path) -> None:
 def _seed_screening(accounts_file: Path) -> None:
     # A demo that was seeded before it had this challenge gets it now.
     logins = json.loads(accounts_file.read_text())
-    _ensure_challenge(
-        screening.blueprint(), {role: _ensure_account(role, login) for role, login in logins.items()}
-    )
+    users = {role: _ensure_account(role, login) for role, login in logins.items()}
+    _ensure_challenge(screening.blueprint(), users)
     _seed_tasks(screening.SLUG, screening.DATA, {})
+    _seed_tasks(screening.SLUG, screening.TEST_DATA, {})
+    if test := Phase.objects.filter(task__challenge__slug=screening.SLUG, slug="test").first():
+        for name, data in screening.participants_attempts().items():
+            submitting.submit(phase=test, by=users["participant"], content=ContentFile(data, name))
+        _wait_for_workers()
 
 
 def _ensure_challenge(blueprint: ChallengeBlueprint, users: Mapping[str, User]) -> None:
@@ -117,6 +121,7 @@ def _ensure_challenge(blueprint: ChallengeBlueprint, users: Mapping[str, User]) 
         challenge = Challenge.objects.filter(slug=blueprint.slug).first()
         if challenge is None:
             challenge = applying.create(blueprint, organizer=users["organizer"])
+            front_pages.decorate(challenge, by=users["organizer"])
     registration.register(challenge=challenge, user=users["participant"], team_name="Your team")
 
 
@@ -135,7 +140,9 @@ def _seed_tasks(slug: str, tasks: Mapping[str, DemoTaskData], more_settings: dic
     A task that was deleted is skipped.
     """
     for task, data in tasks.items():
-        if phase := Phase.objects.filter(task__challenge__slug=slug, task__slug=task).first():
+        if phase := Phase.objects.filter(
+            task__challenge__slug=slug, task__slug=task, slug=data.phase
+        ).first():
             _submit_for_rivals(_ensure_ground_truth(phase, data, more_settings), data)
     _wait_for_workers()
 
@@ -143,7 +150,7 @@ def _seed_tasks(slug: str, tasks: Mapping[str, DemoTaskData], more_settings: dic
 def _ensure_ground_truth(phase: Phase, data: DemoTaskData, more_settings: dict[str, str]) -> Phase:
     if not phase.truth_uploads.filter(status__in=["validating", "accepted"]).exists():
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"generated{data.suffix}")
+            path = Path(folder, f"generated{data.ground_truth_suffix or data.suffix}")
             data.write_ground_truth(path)
             with path.open("rb") as stream:
                 phase_settings = phase.first_settings | more_settings
@@ -154,7 +161,8 @@ def _ensure_ground_truth(phase: Phase, data: DemoTaskData, more_settings: dict[s
     phase.refresh_from_db()
     if phase.protocol is None:
         problems = TruthUpload.objects.filter(phase=phase).latest("pk").problems
-        raise SystemExit(f"The demo's ground truth was not accepted: {problems}")
+        _announce(f"The demo's ground truth was not accepted: {problems}")
+        raise SystemExit(1)
     return phase
 
 

@@ -26,13 +26,13 @@ def test_labels_use_the_wording_of_the_data_set():
     assert sorted(labels(SCENE)) == [
         "Generate a polyp of type paris ip.",
         "Generate an image containing a polyp.",
-        "Generate an image containing metal clip.",
+        "Generate an image containing a metal clip.",
         "Generate an image containing the cecum.",
         "Generate an image from a colonoscopy procedure.",
         "Generate an image with 2 findings.",
         "Generate an image with 2 polyps.",
         "Generate an image with a polyp of size 5-10mm.",
         "Generate an image with a polyp of size >20mm.",
-        "Generate an image with an an abnormality located in the center.",
-        "Generate an image with an an abnormality located in the upper-left.",
+        "Generate an image with an abnormality located in the center.",
+        "Generate an image with an abnormality located in the upper-left.",
     ]

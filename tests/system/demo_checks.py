@@ -39,10 +39,14 @@ def assert_demo_works(site):
         assert (outcome["problems"], next(iter(outcome["metrics"]))) == ([], metric)
     assert "This demo ranks by ROUGE-L" in site.get("/challenges/amos/tasks/reports/").text
     site.printed("(The classification task is ready)", seconds=180)
-    verdicts = [
-        entry["standing"]["verdict"] for entry in site.get(f"{SCREENING}/leaderboard").json()["entries"]
-    ]
+    entries = site.get(f"{SCREENING}/leaderboard?phase=validation").json()["entries"]
+    verdicts = [entry["standing"]["verdict"] for entry in entries]
     assert (verdicts[:2], verdicts[3:]) == (["leads", "level"], ["behind"])
+    assert len(site.get(f"{SCREENING}/leaderboard?phase=test&split=public").json()["entries"]) == 4 + 1
+    assert site.get(f"{SCREENING}/leaderboard?phase=test&split=private").json()["entries"] == []
+    assert site.get(f"{SCREENING}/quota?phase=test").json()["remaining"] == 6 - 3
+    banners = re.findall(r'class="picture" src="([^"?]+)', site.get("/").text)
+    assert [site.get(url).headers["Content-Type"] for url in banners] == ["image/jpeg"] * 4
     assert "<strong>generated</strong>" in site.get(SCREENING.removeprefix("/api/v1") + "/").text
     assert site.get(f"{IMAGES}/synthesis/quota").status_code in (200, 503)
 

@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import django
 from django.conf import settings
@@ -41,8 +42,18 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
                     SupervisedProcess(f"{queue} worker", ["workers", queue, f"{queue}-{folder_id}"])
                 )
         if demo:
-            children.append(SupervisedProcess("demo", ["challenge.demo", url], once=True))
-        supervise(children)
+            _supervise_demo(children, url)
+        else:
+            supervise(children)
+
+
+def _supervise_demo(children: list[SupervisedProcess], url: str) -> None:
+    """Run the site and seed the demo, with the log lines in a file, where they do not bury the logins."""
+    path = data_folder.private_file(settings.DATA / "demo.log")
+    logs.announce(f"Its log is {path}")
+    seeder = SupervisedProcess("demo", ["challenge.demo", url], once=True)
+    with path.open("ab") as log:
+        supervise([replace(child, stderr=log) for child in [*children, seeder]])
 
 
 def migrate() -> None:

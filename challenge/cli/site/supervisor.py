@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import BinaryIO
 
 from challenge.infrastructure.child_processes import die_with_parent
 
@@ -25,6 +26,7 @@ class SupervisedProcess:
     module: list[str]  # The module's name, followed by its arguments.
     descriptors: tuple[int, ...] = ()
     once: bool = False  # Whether the process may finish successfully without being restarted.
+    stderr: BinaryIO | None = None  # Where its log lines go, if not to this process's standard error.
     process: subprocess.Popen[bytes] | None = field(default=None, init=False)
     _started_at: float = field(default=0, init=False)
     _due_at: float = field(default=0, init=False)
@@ -39,6 +41,7 @@ class SupervisedProcess:
                 self.process = subprocess.Popen(
                     [sys.executable, "-P", "-m", *self.module],
                     stdin=subprocess.DEVNULL,
+                    stderr=self.stderr,
                     pass_fds=self.descriptors,
                     preexec_fn=partial(die_with_parent, os.getpid(), signal.SIGTERM),
                 )

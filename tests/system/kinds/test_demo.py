@@ -34,6 +34,9 @@ def test_demo_resumes_after_kills_and_is_seeded_once(tmp_path, new_page, kills):
         assert_demo_works(site.start("demo"))
         logins = json.loads(accounts.read_text())
         assert earlier == [logins] * kills
+        console, log = site.server.log.read_text(), (site.data / "demo.log").read_text()
+        assert (logins["admin"]["password"] in console, " INFO " in console) == (True, False)
+        assert (logins["admin"]["password"] in log, "Finished score job" in log) == (False, True)
         assert accounts.stat().st_mode & 0o077 == 0
 
         page = new_page()
