@@ -191,10 +191,12 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "challenge.web.accounts.context.totp",
+                "challenge.web.home.identity.context",
             ],
         },
     }
 ]
+FORM_RENDERER = "challenge.web.common.form_renderer.Renderer"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
@@ -218,7 +220,16 @@ CACHES = {
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
 }
-ACCOUNT_EMAIL_SUBJECT_PREFIX = "[Medalist] "
+ACCOUNT_FORMS = {
+    "login": "challenge.web.accounts.sign_in_forms.LoginForm",
+    "signup": "challenge.web.accounts.sign_in_forms.SignupForm",
+    "add_email": "challenge.web.accounts.sign_in_forms.AddEmailForm",
+    "change_password": "challenge.web.accounts.sign_in_forms.ChangePasswordForm",
+    "set_password": "challenge.web.accounts.sign_in_forms.SetPasswordForm",
+    "reset_password": "challenge.web.accounts.sign_in_forms.ResetPasswordForm",
+    "reset_password_from_key": "challenge.web.accounts.sign_in_forms.ResetPasswordKeyForm",
+    "reauthenticate": "challenge.web.accounts.sign_in_forms.ReauthenticateForm",
+}
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
 ACCOUNT_ADAPTER = "challenge.web.accounts.adapters.Accounts"

@@ -6,7 +6,7 @@ from django.urls import include, path
 from challenge import api
 from challenge.web.accounts import openid
 from challenge.web.accounts import views as accounts
-from challenge.web.home import challenge_list
+from challenge.web.home import challenge_list, identity, my_page
 from challenge.web.manage.challenges import challenge_files, creating
 from challenge.web.operations import health, metrics, wheel
 
@@ -14,6 +14,8 @@ OPENID = "accounts/oidc/<str:provider_id>/"
 
 urlpatterns = [
     path("", challenge_list.home, name="home"),
+    path("my/", my_page.my_page, name="my-page"),
+    path("logo", identity.logo, name="logo"),
     path("new/", creating.new_challenge, name="new-challenge"),
     path("new/import/", challenge_files.new_import_page, name="import-challenge"),
     path("new/import/upload/", challenge_files.upload_new, name="import-challenge-upload"),

@@ -7,8 +7,8 @@ versions of the ground truth, or the audit log.
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 
-from challenge.admin import challenges, records, snapshots, users
+from challenge.admin import challenges, records, site_settings, snapshots, users
 
-__all__ = ["challenges", "records", "snapshots", "users"]
+__all__ = ["challenges", "records", "site_settings", "snapshots", "users"]
 
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]

@@ -23,7 +23,7 @@ from challenge.admin import user_forms
 from challenge.admin.refusals import ShowsRefusals
 from challenge.domain.common import audit
 from challenge.domain.participants import accounts, credentials, second_factor
-from challenge.models import SiteSettings, User
+from challenge.models import User
 from challenge.web.common.requests import current_user
 
 admin.site.unregister([Authenticator, EmailAddress, Group, SocialAccount, SocialApp, SocialToken])
@@ -149,15 +149,3 @@ class UserAdmin(Audited, DjangoUserAdmin[User]):
     ) -> HttpResponse:
         context = self.admin_site.each_context(request) | {"title": title, "users": users}
         return render(request, template, context)
-
-
-@admin.register(SiteSettings)
-class SiteSettingsAdmin(Audited):
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def changelist_view(
-        self, request: HttpRequest, extra_context: dict[str, object] | None = None
-    ) -> HttpResponse:
-        SiteSettings.objects.get_or_create(pk=1)
-        return super().changelist_view(request, extra_context)

@@ -3,6 +3,8 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
+from challenge.models.files import StoredFile
+
 
 class User(AbstractUser):
     """A person's account. The site's admins are the users with `is_superuser`."""
@@ -42,6 +44,16 @@ class SiteSettings(models.Model):
         PERMITTED = "permitted", "Admins, and users whom they permit"
         ANYONE = "anyone", "Every user"
 
+    name = models.CharField(
+        max_length=60,
+        blank=True,
+        help_text="The name on every page and in the subject of every email. If empty, it is Medalist.",
+    )
+    introduction = models.TextField(
+        max_length=2_000, blank=True, help_text="A few lines for the top of the home page, in Markdown."
+    )
+    logo = models.ForeignKey(StoredFile, models.PROTECT, null=True, editable=False, related_name="+")
+    logo_type = models.CharField(max_length=20, blank=True, editable=False)  # Its media type.
     challenge_creators = models.CharField(
         "who may create challenges", max_length=10, choices=Creators, default=Creators.PERMITTED
     )

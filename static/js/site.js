@@ -3,10 +3,11 @@
 const localTime = new Intl.DateTimeFormat("en-GB", {
   day: "numeric", month: "short", year: "numeric", hour: "2-digit", minute: "2-digit", timeZoneName: "short",
 });
+const localDay = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", year: "numeric" });
 
 function showLocalTimes() {
   for (const time of document.querySelectorAll("time[datetime]")) {
-    time.textContent = localTime.format(new Date(time.dateTime));
+    time.textContent = ("day" in time.dataset ? localDay : localTime).format(new Date(time.dateTime));
   }
 }
 

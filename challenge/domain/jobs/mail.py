@@ -14,6 +14,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 
+from challenge.domain.common import site_identity
 from challenge.domain.jobs import job_queue
 from challenge.infrastructure.database import in_seconds
 from challenge.models import Job, Mail, Notice, Phase, Submission, Team, User
@@ -77,6 +78,11 @@ def notify_team(team: Team, title: str, text: str, *, about: Submission | None =
     to_team(team, title, text, path=path)
 
 
+def subject_prefix() -> str:
+    """Return the site's name in brackets, with which the subject of every email starts."""
+    return f"[{site_identity.load().name}] "
+
+
 def deliver(job: Job) -> None:
     """Send the email of a mail job, or raise Unavailable if the mail server asks to try later.
 
@@ -84,7 +90,7 @@ def deliver(job: Job) -> None:
     """
     mail = job.mail
     assert mail is not None
-    subject = settings.ACCOUNT_EMAIL_SUBJECT_PREFIX + " ".join(mail.subject.split())
+    subject = subject_prefix() + " ".join(mail.subject.split())
     try:
         EmailMessage(subject, mail.body, to=[mail.address]).send()
     except smtplib.SMTPRecipientsRefused as error:

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.mail import EmailMessage
 from django.urls import reverse
 
-from challenge.domain.jobs import queue_status
+from challenge.domain.jobs import mail, queue_status
 from challenge.infrastructure import database
 from challenge.models import Stall, User
 from evaluation import wording
@@ -79,7 +79,7 @@ def _report_recovery(stall: Stall) -> None:
 def _send(subject: str, text: str) -> bool:
     body = f"{text}\n\n{settings.PUBLIC_URL}{reverse('admin:status')}"
     try:
-        return EmailMessage(settings.ACCOUNT_EMAIL_SUBJECT_PREFIX + subject, body, to=recipients()).send() > 0
+        return EmailMessage(mail.subject_prefix() + subject, body, to=recipients()).send() > 0
     except OSError as error:
         log.warning("Could not mail the admins, and will try again: %s", error)
         return False

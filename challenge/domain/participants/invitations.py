@@ -23,13 +23,15 @@ MAX_PER_TEAM_AND_DAY = 20
 _LINK_SALT = "invitation-link"
 
 
-def received_by(user: User, challenge: Challenge) -> QuerySet[Invitation]:
-    """Return a user's open invitations in a challenge, whether sent to their username or to a verified
-    address.
-    """
+def addressed_to(user: User) -> QuerySet[Invitation]:
+    """Return a user's open invitations, whether sent to their username or to a verified address."""
     addresses = EmailAddress.objects.filter(user=user, verified=True).values_list(Lower("email"))
-    mine = Q(user=user) | Q(email__in=addresses)
-    return challenge.invitations.filter(mine, withdrawn=False).select_related("team")
+    return Invitation.objects.filter(Q(user=user) | Q(email__in=addresses), withdrawn=False)
+
+
+def received_by(user: User, challenge: Challenge) -> QuerySet[Invitation]:
+    """Return a user's open invitations in one challenge."""
+    return addressed_to(user).filter(challenge=challenge).select_related("team")
 
 
 @transaction.atomic

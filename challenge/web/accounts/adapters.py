@@ -11,10 +11,10 @@ from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from django.contrib import messages
-from django.contrib.sites.shortcuts import get_current_site
 from django.db import transaction
 from django.http import HttpRequest
 
+from challenge.domain.common import site_identity
 from challenge.domain.jobs import mail
 from challenge.domain.participants import credentials, second_factor
 from challenge.http.requests import route_name
@@ -25,6 +25,12 @@ _LOGGED_IN_AT = "logged_in_at"
 
 class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
     """The site's rules for passwords, email addresses and logins, as an adapter for django-allauth."""
+
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "email_password_mismatch": "The email address or the password is wrong.",
+        "username_password_mismatch": "The username or the password is wrong.",
+        "incorrect_password": "The password is wrong.",
+    }
 
     def login(self, request: HttpRequest, user: User) -> None:
         super().login(request, user)
@@ -63,16 +69,19 @@ class Accounts(DefaultAccountAdapter):  # type: ignore[misc]
             return False
         return bool(super().can_delete_email(email_address))
 
+    def format_email_subject(self, subject: str) -> str:
+        return mail.subject_prefix() + subject
+
     def send_mail(self, template_prefix: str, email: str, context: Mapping[str, object]) -> None:
         """Send one of allauth's emails. If the mail server does not accept it, queue it for a worker."""
+        context = {"site_name": site_identity.load().name, **context}
         try:
             super().send_mail(template_prefix, email, context)
         # The errors of smtplib are OSErrors too.
         except OSError as error:
             logging.getLogger(__name__).warning("A mail waits for the mail server: %s", type(error).__name__)
-            about = {"request": self.request, "email": email, "current_site": get_current_site(self.request)}
-            message = self.render_mail(template_prefix, email, {**about, **context})
-            subject = message.subject.removeprefix(app_settings.EMAIL_SUBJECT_PREFIX)
+            message = self.render_mail(template_prefix, email, {"email": email, **context})
+            subject = message.subject.removeprefix(mail.subject_prefix())
             mail.to_address(email, subject, message.body, path="/")
 
     def is_reauthentication_required(self, **kwargs: object) -> bool:

@@ -2,7 +2,6 @@
 
 from allauth.account.adapter import get_adapter
 from allauth.account.decorators import reauthentication_required
-from allauth.account.forms import SignupForm
 from django.contrib import messages
 from django.contrib.auth import logout
 from django.contrib.auth.decorators import login_required
@@ -16,6 +15,7 @@ from challenge.domain.participants import accounts, second_factor
 from challenge.http.limits import rate_limit
 from challenge.models import User
 from challenge.web.accounts.forms import ConfirmIdentityForm, TokenForm
+from challenge.web.accounts.sign_in_forms import SignupForm
 from challenge.web.common.actions import action, refusal_as_error_of
 from challenge.web.common.repeated_forms import mark_applied
 from challenge.web.common.requests import current_user
@@ -37,7 +37,6 @@ def account_page(request: HttpRequest) -> HttpResponse:
         "form": form,
         "token": token,
         "tokens": user.tokens.order_by("pk"),
-        "memberships": user.memberships.select_related("challenge", "team"),
         "has_totp": second_factor.totp_id(user) is not None,
     }
     return render(request, "accounts/account.html", context)

@@ -1,21 +1,26 @@
-"""The page on which members see their team, invite people to it, rename it or leave it."""
+"""The page on which members see their team's progress, invite people to it, rename it or leave it."""
 
 from django import forms
 from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from challenge.domain.access import lookups
+from challenge.domain.analysis import team_progress
 from challenge.domain.errors import Refused
 from challenge.domain.participants import invitations, membership, teams
 from challenge.models import Notice, Team, User
+from challenge.web.challenges import progress_chart
 from challenge.web.challenges.forms import TeamNameForm
 from challenge.web.common import invitation_forms
 from challenge.web.common.actions import action, posted_object, refusal_as_error_of
 from challenge.web.common.invitation_forms import InvitationForm
-from challenge.web.common.requests import challenge_context, current_user
+from challenge.web.common.requests import Context, challenge_context, current_user
+
+_SUBMISSIONS_PER_PAGE = 25
 
 
 @require_safe
@@ -76,6 +81,7 @@ def _render_page(request: HttpRequest, team: Team, **refused_forms: forms.BaseFo
         "team": team,
         "why_cannot_leave": _why_cannot_leave(user, team),
         "members": team.memberships.select_related("user"),
+        **_progress_context(request, team),
         "invitations": invitation_forms.with_links(request, team.invitations.all()),
         "notices": Notice.objects.filter(Q(team=team) | of_merged_teams),
         "invitation_form": InvitationForm(),
@@ -83,6 +89,22 @@ def _render_page(request: HttpRequest, team: Team, **refused_forms: forms.BaseFo
         **refused_forms,
     }
     return render(request, "challenges/team.html", context)
+
+
+def _progress_context(request: HttpRequest, team: Team) -> Context:
+    """Return the template variables for the team's scores in the phase that `?phase=` names by its id."""
+    phases = list(team_progress.phases_with_submissions(team))
+    if not phases:
+        return {"progress": None, "sent_by": {}}
+    phase = next((each for each in phases if str(each.pk) == request.GET.get("phase")), phases[0])
+    progress = team_progress.of(current_user(request), team, phase)
+    return {
+        "phases": phases,
+        "progress": progress,
+        "figure": progress_chart.figure(progress),
+        "page": Paginator(progress.steps[::-1], _SUBMISSIONS_PER_PAGE).get_page(request.GET.get("page")),
+        "sent_by": team_progress.submissions_by_member(team),
+    }
 
 
 def _why_cannot_leave(user: User, team: Team) -> str:

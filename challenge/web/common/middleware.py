@@ -8,7 +8,7 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.deprecation import MiddlewareMixin
 
-from challenge.domain.common import outages
+from challenge.domain.common import outages, site_identity
 from challenge.domain.common.rate_limits import TooOften
 from challenge.domain.errors import NotFound, Refused
 from challenge.http import refusals
@@ -69,7 +69,13 @@ def server_error(request: HttpRequest) -> HttpResponse:
 def _respond_without_database(
     request: HttpRequest, refusal: Refused, cause: BaseException | None
 ) -> HttpResponse:
-    # Give the user and the messages explicitly, because looking them up would need the database.
-    context = {"refusal": refusal, "status": refusals.status_of(refusal), "user": None, "messages": ()}
+    context = {
+        "refusal": refusal,
+        "status": refusals.status_of(refusal),
+        # These are given explicitly, because looking them up would need the database.
+        "user": None,
+        "messages": (),
+        "identity": site_identity.last_loaded(),
+    }
     page = None if expects_json(request) else render_to_string("500.html", context)
     return refusals.as_response(request, refusal, page=page, cause=cause)

@@ -88,7 +88,7 @@ def test_after_an_admin_changes_the_address_the_old_ones_open_nothing(world, mai
     )
     root.do(page, **fields, email="New@example.org")
 
-    assert "Bad Token" in Client().get(sent_before, follow=True).text
+    assert "This link no longer works" in Client().get(sent_before, follow=True).text
     assert reset_link("ann@example.org", mailoutbox) is None
     assert reset_link("intruder@example.org", mailoutbox) is None
     assert (token_works(ann), is_in(ann.browser), is_in(give_password("ann@example.org"))) == (False,) * 3

@@ -50,7 +50,7 @@ def test_after_logging_in_again_one_is_back_at_the_form(world):
     Session.objects.all().delete()
     login = ann.press(page, "Save", method="U-Net")
     assert "Your session had ended, so your form was not applied" in forms.words(login)
-    back = ann.press(login, "Sign In", login="ann", password="secret")
+    back = ann.press(login, "Log in", login="ann", password="secret")
     assert (back.status_code, forms.address(back)) == (200, url)
 
 

@@ -54,7 +54,7 @@ def test_from_a_csv_of_labels_to_a_leaderboard_with_intervals(site, new_page, tm
     for team, scores in SCORES.items():
         page = new_page()
         page.goto(f"{site.url}/accounts/signup/")
-        sign_up(page, team, "Sign Up")
+        sign_up(page, team, "Sign up")
         click(page, "Moles 2027")
         page.check("[name=accept]")
         click(page, "Join")

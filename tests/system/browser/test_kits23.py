@@ -49,7 +49,7 @@ def test_a_kits23_challenge_from_its_template_gives_the_official_numbers(site, n
 
     ann = new_page()
     ann.goto(f"{site.url}/accounts/signup/")
-    sign_up(ann, "ann", "Sign Up")
+    sign_up(ann, "ann", "Sign up")
     click(ann, "Kidneys 2027")
     ann.check("[name=accept]")
     click(ann, "Join")

@@ -52,7 +52,7 @@ def test_new_user_uploads_a_real_submission_and_finds_it_on_the_leaderboard(site
     page.goto(site.url)
     page.get_by_role("link", name="AMOS").click()
     page.get_by_role("link", name="Sign up to join").click()
-    sign_up(page, "ann", "Sign Up")
+    sign_up(page, "ann", "Sign up")
     page.fill("[name=team_name]", "The Livers")
     page.check("[name=accept]")
     page.get_by_role("button", name="Join").click()

@@ -47,7 +47,7 @@ def test_an_admin_must_set_totp_up_and_then_logs_in_with_a_code_or_a_recovery_co
         page.goto(f"{site.url}/admin/")
         page.fill("[name=login]", "root")
         page.fill("[name=password]", "a long and odd phrase")
-        press(page, "Sign In")
+        press(page, "Log in")
         enter(page, "wrong", "Log in")
         expect(page.get_by_text("That code is wrong")).to_be_visible()
         enter(page, each, "Log in")

@@ -44,7 +44,7 @@ def test_whole_challenge(site, new_page, tmp_path):
     def newcomer(name, **options):
         page = new_page(**options)
         page.goto(f"{site.url}/accounts/signup/")
-        sign_up(page, name, "Sign Up")
+        sign_up(page, name, "Sign up")
         return page
 
     site.start()

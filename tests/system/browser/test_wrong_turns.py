@@ -63,7 +63,7 @@ def test_wrong_turns_lose_and_leak_nothing(site, new_page, tmp_path):
     for name, start in (("ann", 14), ("bob", 12)):
         people[name] = page = new_page()
         page.goto(f"{site.url}/accounts/signup/?next=/challenges/liver/")
-        sign_up(page, name, "Sign Up")
+        sign_up(page, name, "Sign up")
         page.check("[name=accept]")
         click(page, "Join")
         page.goto(task)

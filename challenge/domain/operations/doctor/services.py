@@ -205,9 +205,8 @@ def mail(to: str | None) -> Iterator[Diagnosis]:
         with closing(get_connection()) as session:
             session.open()
             if to:
-                subject = f"{settings.ACCOUNT_EMAIL_SUBJECT_PREFIX}A test"
                 EmailMessage(
-                    subject,
+                    "[Medalist] A test",  # The site's own name is in the database, which may be down.
                     "`medalist doctor` sent this test message to check that the site can send mail.",
                     to=[to],
                     connection=session,

@@ -1,0 +1,167 @@
+"""Collect what concerns one user in all challenges: invitations, deadlines, quota, submissions and news."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from challenge.domain.access import visibility
+from challenge.domain.access.visibility import SubmissionView
+from challenge.domain.common import phases
+from challenge.domain.leaderboards import ranking_schemes
+from challenge.domain.participants import invitations as invitation_rules
+from challenge.domain.participants import quotas
+from challenge.domain.participants.quotas import Quota
+from challenge.models import (
+    Announcement,
+    Challenge,
+    Invitation,
+    Notice,
+    Phase,
+    Registration,
+    Submission,
+    Team,
+    User,
+)
+from evaluation.contract import Metric
+
+MAX_PHASES_PER_CHALLENGE = 6
+MAX_RECENT = 10
+
+
+@dataclass(frozen=True)
+class TeamPhase:
+    """Where a team stands in a phase that is open or still to come."""
+
+    phase: Phase
+    has_opened: bool
+    deadline: datetime | None  # With any extension that the team was granted.
+    quota: Quota | None  # None while the phase takes no submissions.
+    rank: int | None  # None if the team is not on the leaderboard, or that is hidden.
+    ranked: int  # How many rows of the leaderboard have a rank.
+
+
+@dataclass(frozen=True)
+class Participation:
+    """A challenge for which a user has registered."""
+
+    challenge: Challenge
+    status: str  # That of the registration.
+    team: Team | None
+    phases: list[TeamPhase]  # The most urgent ones, soonest deadline first.
+    further_phases: int
+
+
+@dataclass(frozen=True)
+class RecentSubmission:
+    view: SubmissionView
+    metric: Metric  # The phase's primary metric.
+
+
+@dataclass(frozen=True)
+class Notification:
+    """A notice to the user's team, or an announcement of a challenge."""
+
+    at: datetime
+    challenge: Challenge
+    title: str
+    url: str
+
+
+def invitations(user: User) -> QuerySet[Invitation]:
+    """Return the invitations that still await a user's answer, newest first."""
+    registrations = Registration.objects.filter(user=user, challenge=OuterRef("challenge"))
+    received = invitation_rules.addressed_to(user).filter(challenge__in=visibility.challenges(user))
+    # An invitation to the challenge itself is answered by registering.
+    waiting = received.exclude(Q(team=None) & Exists(registrations))
+    return waiting.select_related("challenge", "team").order_by("-pk")
+
+
+def participations(user: User) -> list[Participation]:
+    """List a user's challenges, with those that still have phases to come first."""
+    teams = {each.challenge_id: each.team for each in user.memberships.select_related("team")}
+    registrations = user.registrations.filter(challenge__in=visibility.challenges(user))
+    found = []
+    for registration in registrations.select_related("challenge").order_by("-pk"):
+        team = teams.get(registration.challenge_id)
+        ahead = _phases_ahead(team) if team else []
+        shown = [_team_phase(user, team, phase) for phase in ahead[:MAX_PHASES_PER_CHALLENGE] if team]
+        found.append(
+            Participation(registration.challenge, registration.status, team, shown, len(ahead) - len(shown))
+        )
+    return sorted(found, key=lambda participation: not participation.phases)
+
+
+def recent_submissions(user: User) -> list[RecentSubmission]:
+    """List the latest submissions of a user's teams, with the scores that the user may see."""
+    of_own_teams = Q(team__in=user.memberships.values("team")) | Q(uploaded_by=user)
+    submissions = visibility.submissions(user).filter(
+        of_own_teams, role=Submission.Role.ENTRY, phase__task__challenge__in=visibility.challenges(user)
+    )
+    views = [
+        visibility.submission_status(user, submission)
+        for submission in submissions.select_related("uploaded_by")[:MAX_RECENT]
+    ]
+    return [
+        RecentSubmission(
+            view, ranking_schemes.primary_metric(view.submission.phase, view.evaluation.protocol)
+        )
+        for view in views
+    ]
+
+
+def notifications(user: User) -> list[Notification]:
+    """List the latest notices to a user's teams and announcements of their challenges, newest first."""
+    visible = visibility.challenges(user)
+    own_teams = Q(team__in=user.memberships.values("team")) | Q(team__last_member=user)
+    notices = Notice.objects.filter(own_teams, team__challenge__in=visible).select_related("team__challenge")
+    joined = user.registrations.filter(status=Registration.Status.APPROVED, challenge__in=visible)
+    announcements = Announcement.objects.filter(challenge__in=joined.values("challenge"))
+    found = [
+        Notification(notice.created_at, notice.team.challenge, notice.title, _url_of(notice))
+        for notice in notices[:MAX_RECENT]
+    ] + [
+        Notification(each.created_at, each.challenge, each.title, each.challenge.get_absolute_url())
+        for each in announcements.select_related("challenge")[:MAX_RECENT]
+    ]
+    return sorted(found, key=lambda notification: notification.at, reverse=True)[:MAX_RECENT]
+
+
+def _url_of(notice: Notice) -> str:
+    if notice.submission_id:
+        return reverse("submission", args=[notice.submission_id])
+    return reverse("team", args=[notice.team.challenge.slug])
+
+
+def _phases_ahead(team: Team) -> list[Phase]:
+    """List the phases that have not closed for a team, soonest deadline first.
+
+    Among phases with the same deadline, those in which the team has submitted most come first.
+    """
+    now = timezone.now()
+    extensions = dict(team.grants.exclude(closes_at=None).values_list("phase", "closes_at"))
+    unrevealed = Phase.objects.filter(task__challenge=team.challenge_id, revealed_at=None)
+    counted = unrevealed.annotate(sent=Count("submissions", filter=Q(submissions__team=team)))
+    with_deadline: list[tuple[datetime, Phase]] = []
+    without_deadline: list[Phase] = []
+    for phase in counted.select_related("task__challenge", "protocol").order_by("-sent", "opens_at", "pk"):
+        if phase.closes_at is None:
+            without_deadline.append(phase)
+        elif now <= (end := max(phase.closes_at, extensions.get(phase.pk) or phase.closes_at)):
+            with_deadline.append((end, phase))
+    return [phase for _, phase in sorted(with_deadline, key=lambda pair: pair[0])] + without_deadline
+
+
+def _team_phase(user: User, team: Team, phase: Phase) -> TeamPhase:
+    now = timezone.now()
+    has_opened = phase.opens_at <= now
+    deadline = phases.deadline(phase, team)
+    if not has_opened or phase.protocol is None:
+        return TeamPhase(phase, has_opened, deadline, quota=None, rank=None, ranked=0)
+    rows = visibility.leaderboard_for(user, phase).rows
+    own = rows.of_submissions(list(phase.submissions.filter(team=team).values_list("pk", flat=True)))
+    rank = min((row.place for row in own if row.place), default=None)
+    ranked = len(rows.without_baselines()) if rank else 0
+    return TeamPhase(phase, has_opened, deadline, quotas.quota(phase, team, at=now), rank, ranked)
