@@ -45,6 +45,7 @@ nav:
       - Tutorial:
           - participants/index.md
       - How-to guides:
+          - participants/my-page.md
           - participants/teams.md
           - participants/client.md
           - participants/viewer-agents.md
