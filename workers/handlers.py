@@ -13,20 +13,23 @@ from challenge.domain.jobs import mail
 from challenge.domain.operations import cleaning
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import evaluations, finalize, kits
+from challenge.domain.submissions.images import cache as image_cache
 from challenge.models import Job, Protocol, StoredFile, Submission
+from challenge.models.images import CaseImage
 from evaluation.contract import BadTruth, Problem
 from evaluation.pipeline.pooled_records import PooledRecords
 from evaluation.pipeline.rubric import Rubric
 from workers.attempt import Attempt
 from workers.outputs import output_file
 from workers.scratch import Scratch
-from workers.verifier_main import ScoredFiles
+from workers.verifier_main import PreparedImage, ScoredFiles
 from workers.verifier_process import VerifierError, VerifierProcess
 
 _PATH = TypeAdapter(str)
 _TWO_PATHS = TypeAdapter(tuple[str, str])
 _PROBLEMS = TypeAdapter(list[Problem])
 _SCORED_BY_SPLIT = TypeAdapter(dict[str, ScoredFiles])
+_IMAGES_BY_LAYER = TypeAdapter(dict[str, PreparedImage])
 
 
 @dataclass(frozen=True)
@@ -161,6 +164,27 @@ def score(job: Job, context: JobContext) -> None:
     context.attempt.retry_during_outage(record)
 
 
+def prepare_images(job: Job, context: JobContext) -> None:
+    """Have the scoring code write the images of one case for the image browser, and cache them."""
+    by_source: dict[Submission | None, list[CaseImage]] = {}
+    for image in job.images.select_related("submission", "protocol"):
+        by_source.setdefault(image.submission, []).append(image)
+    outcomes: dict[CaseImage, Path | str] = {}
+    for submission, images in by_source.items():
+        protocol, case = images[0].protocol, images[0].case
+        if submission is None:
+            source = context.local_file(protocol.truth, protocol.truth_name)
+        else:
+            source = context.local_submission(submission)
+        layers = [image.layer for image in images]
+        answer = context.ask_under(protocol, "images", source=source, case=case, layers=layers)
+        by_layer = _IMAGES_BY_LAYER.validate_python(answer)
+        for image in images:
+            prepared = by_layer[image.layer]
+            outcomes[image] = context.output(prepared.path) if prepared.path else prepared.why_absent
+    image_cache.record(job, outcomes)
+
+
 def send_mail(job: Job, context: JobContext) -> None:
     mail.deliver(job)
 
@@ -171,6 +195,7 @@ HANDLERS: dict[str, Callable[[Job, JobContext], None]] = {
     Job.Type.UPLOAD: lambda job, context: finalize.process_upload_job(job, context.folder),
     Job.Type.CHECK: check,
     Job.Type.SCORE: score,
+    Job.Type.IMAGES: prepare_images,
     Job.Type.MAIL: send_mail,
 }
 # These run on the side thread. They get no JobContext, because the main thread may be using the verifier and

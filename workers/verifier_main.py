@@ -22,9 +22,9 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from challenge.infrastructure.child_processes import die_with_parent
-from evaluation.contract import BadTruth, Context, Problem, Record, Result, Unavailable
+from evaluation.contract import BadTruth, Context, NoImage, Problem, Record, Result, Text, Unavailable
 from evaluation.intake import Bundle, IntakeError, open_bundle
-from evaluation.pipeline import kinds, scoring
+from evaluation.pipeline import case_images, kinds, scoring
 from evaluation.pipeline.patching import write_patched
 from evaluation.pipeline.rubric import Rubric, make_rubric
 from evaluation.pipeline.starter_kit import write_kit
@@ -55,6 +55,13 @@ class ScoredFiles(Record):
 
     result: Result
     pooled: tuple[str, str] | None
+
+
+class PreparedImage(Record):
+    """The path of an image for the image browser, or the reason why its case has no such image."""
+
+    path: str | None = None
+    why_absent: Text = ""
 
 
 def patch(context: Context, truth: LocalFile, files: LocalFile, folder: str) -> Path:
@@ -122,6 +129,23 @@ def score(context: Context, rubric: str, submission: LocalFile, truth: LocalFile
     return answer
 
 
+def images(
+    context: Context, rubric: str, source: LocalFile, case: str, layers: list[case_images.Layer]
+) -> dict[str, PreparedImage]:
+    """Write images of one case for the image browser, from a submission or from the ground truth."""
+    rules, prepared = _read_rubric(rubric), {}
+    with _open(source) as files:
+        for layer in layers:
+            target = context.artifacts / f"{layer}.nii.gz"
+            try:
+                case_images.write_image(rules, files, case, layer, target)
+            except NoImage as absence:
+                prepared[str(layer)] = PreparedImage(why_absent=str(absence))
+            else:
+                prepared[str(layer)] = PreparedImage(path=str(_in_job_folder(target)))
+    return prepared
+
+
 def _read_rubric(rubric: str) -> Rubric:
     return Rubric.model_validate_json(Path(rubric).read_bytes())
 
@@ -132,6 +156,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "kit": kit,
     "check": check,
     "score": score,
+    "images": images,
 }
 
 

@@ -155,6 +155,7 @@ class PhaseAdmin(DomainAdmin):
                     "total_quota",
                     "feedback",
                     "rivals_cases",
+                    "scans_public",
                     "primary_metric",
                     "ranking",
                     "ranks_methods",

@@ -10,6 +10,7 @@ from evaluation.contract.context import Cache, Context
 from evaluation.contract.definitions import Metric, Settings
 from evaluation.contract.ground_truth import Case, Manifest, Truth, TruthReport, Votes
 from evaluation.contract.ground_truth import Ratings as Ratings
+from evaluation.contract.images import CaseImages, ImageGrid, ImageLegend, NoImage, Scan
 from evaluation.contract.pooling import CaseColumns, Records, Sample
 from evaluation.contract.presets import Preset, RankingRules
 from evaluation.contract.problems import BadTruth, Flag, Problem, Unavailable
@@ -27,14 +28,18 @@ __all__ = [
     "Cache",
     "Case",
     "CaseColumns",
+    "CaseImages",
     "CaseResult",
     "ConfusionMatrix",
     "Context",
     "Flag",
+    "ImageGrid",
+    "ImageLegend",
     "Item",
     "LineChart",
     "Manifest",
     "Metric",
+    "NoImage",
     "Preset",
     "Problem",
     "Provenance",
@@ -42,6 +47,7 @@ __all__ = [
     "Records",
     "Result",
     "Sample",
+    "Scan",
     "Scores",
     "Settings",
     "Spread",

@@ -11,6 +11,7 @@ from typing import ClassVar, Generic, Literal
 from evaluation.contract.context import Context
 from evaluation.contract.definitions import Metric, SettingsT
 from evaluation.contract.ground_truth import Manifest
+from evaluation.contract.images import CaseImages
 from evaluation.contract.pooling import Floats, Sample
 from evaluation.contract.presets import Preset, RankingRules
 from evaluation.contract.problems import Problem
@@ -134,6 +135,13 @@ class ResultPage:
     """The standard tables of the result page that are left out, because the panel shows the same data."""
     cases_per_page: ClassVar[int] = 200
     """How many cases the result page lists at a time."""
+
+
+class ImageBrowser(Generic[SettingsT]):
+    """The source of the scans and label maps that the site's image browser shows."""
+
+    case_images: CaseImages[SettingsT] | None = None
+    """An instance of your subclass of `CaseImages`. Without one, results have no image browser."""
 
 
 class WorkerNeeds(Generic[SettingsT]):

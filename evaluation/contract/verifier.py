@@ -21,6 +21,7 @@ class Verifier(
     capabilities.GroundTruthHooks[SettingsT],
     capabilities.SubmissionRules,
     capabilities.ResultPage,
+    capabilities.ImageBrowser[SettingsT],
     capabilities.WorkerNeeds[SettingsT],
     capabilities.HumanRating,
     ABC,

@@ -30,6 +30,7 @@ from evaluation.segmentation.files.matching import match_submission
 from evaluation.segmentation.presets import PRESETS
 from evaluation.segmentation.regions import Targets, choose_targets
 from evaluation.segmentation.settings import SegmentationSettings
+from evaluation.segmentation.visualization.case_images import SegmentationImages
 
 
 class Segmentation(Verifier[SegmentationSettings]):
@@ -53,6 +54,7 @@ class Segmentation(Verifier[SegmentationSettings]):
     )
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")
+    case_images = SegmentationImages()
 
     def metrics(self, settings: SegmentationSettings, manifest: Manifest) -> list[Metric]:
         return reporting.leaderboard_metrics(settings, manifest)

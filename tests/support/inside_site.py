@@ -67,6 +67,10 @@ def add_organizer(password):
     Challenge.objects.get().organizers.add(User.objects.create_user("olga", password=password))
 
 
+def change_phases(fields):
+    Phase.objects.update(**fields)
+
+
 def give_addresses():
     for user in User.objects.all():
         EmailAddress.objects.create(user=user, email=f"{user}@example.org", primary=True, verified=True)

@@ -101,6 +101,14 @@ def _feedback(before: Phase, after: Phase) -> Iterator[Disclosure]:
             "rivals-cases",
             "Once this change is saved, every participant sees the other teams' scores per case.",
         )
+    if _shows_scans(after) and not _shows_scans(before):
+        yield Disclosure(
+            "scans", "Once this change is saved, teams get the whole scan of each case whose scores they see."
+        )
+
+
+def _shows_scans(phase: Phase) -> bool:
+    return phase.scans_public and phase.feedback in (Feedback.CASES, Feedback.FULL)
 
 
 def _shows_rivals_cases(phase: Phase) -> bool:

@@ -32,6 +32,7 @@ class Rate(Enum):
     ANALYSES = 300, "analyses and charts"
     EXPORTS = 120, "exports"
     REPORTS = 30, "reports"
+    IMAGES = 30, "cases prepared for the image browser"
     CLIENT = 60, "downloads of the client or the API's description"
     ACCOUNTS = 60, "attempts"
     # One request may parse a few kilobytes of stored Results, or hundreds of megabytes.

@@ -26,9 +26,11 @@ from challenge.domain.jobs import job_queue
 from challenge.domain.operations import file_digests
 from challenge.domain.operations.backup import backups
 from challenge.domain.operations.file_references import pages, referenced
+from challenge.domain.submissions.images import cache as image_cache
 from challenge.infrastructure import database
 from challenge.infrastructure.storage import StorageObject, list_objects
 from challenge.models import Job, StoredFile, Upload
+from challenge.models.images import CaseImage
 from evaluation import wording
 
 T = TypeVar("T")
@@ -36,7 +38,8 @@ GRACE = timedelta(days=2)  # The preview of an import uses files for one day wit
 _DAY_SECONDS = 24 * 3_600
 _FILE = re.compile(r"([0-9a-f]{2})/(?P<sha256>\1[0-9a-f]{62})")
 _CHUNK = re.compile(r"uploads/(?P<upload>[0-9a-f]{32})/[0-9]+-[0-9a-f]{16}")
-_DRAFT = re.compile(rf"(?:{_FILE.pattern}|{_CHUNK.pattern})\.[0-9a-f]{{32}}\.part")
+_IMAGE = re.compile(r"images/(?P<image>[0-9a-f]{32})")
+_DRAFT = re.compile(rf"(?:{_FILE.pattern}|{_CHUNK.pattern}|{_IMAGE.pattern})\.[0-9a-f]{{32}}\.part")
 
 
 @dataclass
@@ -103,6 +106,7 @@ def clean(
         if dry_run:
             summary.waiting = unused.exclude(unwanted_since__lte=due).count()
         else:
+            image_cache.delete_unused()
             _mark(StoredFile.objects.filter(referenced()).exclude(unwanted_since=None), None, supervise)
             _mark(unused.filter(unwanted_since=None), Now(), supervise)
             summary.waiting = unused.count()
@@ -170,13 +174,16 @@ def _record_stray_files(objects: list[StorageObject], *, dry_run: bool) -> int:
 
 
 def _leftovers(objects: list[StorageObject], due: datetime) -> Iterator[StorageObject]:
-    """Yield the old half-written files, and the old chunks of resumable uploads that no longer exist."""
-    for each in objects:
-        chunk = _CHUNK.fullmatch(each.name)
-        if each.written_at <= due and (
-            _DRAFT.fullmatch(each.name) or (chunk and not Upload.objects.filter(pk=chunk["upload"]).exists())
-        ):
-            yield each
+    """Yield the old half-written files, and the old chunks and cached images whose rows are gone."""
+    return (each for each in objects if each.written_at <= due and _is_leftover(each.name))
+
+
+def _is_leftover(name: str) -> bool:
+    if chunk := _CHUNK.fullmatch(name):
+        return not Upload.objects.filter(pk=chunk["upload"]).exists()
+    if image := _IMAGE.fullmatch(name):
+        return not CaseImage.objects.filter(pk=image["image"]).exists()
+    return _DRAFT.fullmatch(name) is not None
 
 
 def _remove_leftover(name: str) -> None:

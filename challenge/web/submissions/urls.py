@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from challenge.web.submissions import changing, submission_page, uploading
+from challenge.web.submissions import changing, image_browser, submission_page, uploading
 
 TASK = "challenges/<slug:challenge>/tasks/<slug:task>/"
 SUBMISSION = "submissions/<uuid:submission>/"
@@ -18,4 +18,6 @@ urlpatterns = [
     path(f"{SUBMISSION}file", submission_page.submitted_file, name="submission-file"),
     path(f"{SUBMISSION}result.json", submission_page.result_file, name="result"),
     path(f"{SUBMISSION}artifacts/<path:name>", submission_page.artifact, name="artifact"),
+    path(f"{SUBMISSION}images/", image_browser.browser_page, name="image-browser"),
+    path(f"{SUBMISSION}images/<slug:layer>.nii.gz", image_browser.case_image, name="case-image"),
 ]

@@ -1,4 +1,4 @@
-"""Check that the ground truth's optional scans fit their label maps, and read their slices in grey."""
+"""Check that the ground truth's optional scans fit their label maps, and read them for display."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from evaluation import wording
 from evaluation.common.grids import NO_REORDERING, Grid, Reordering, declared_reordering
-from evaluation.contract import Case, Problem
+from evaluation.contract import Case, Problem, Scan
 from evaluation.intake import Bundle, IntakeError
 from evaluation.intake.imaging.flat_images import FlatImage
 from evaluation.intake.imaging.volumes import Header, Volume
@@ -85,6 +85,26 @@ def grey_slices(truth: Bundle, file: str, grid: Grid, indexes: Sequence[int]) ->
         sample = np.concatenate([values.flat[:: 1 + values.size // _WINDOW_SAMPLE_SIZE] for values in slices])
         window = _window(_scaled_values(sample, header))
         return [_to_grey(values, header, window) for values in slices]
+
+
+def read_scan(truth: Bundle, file: str, grid: Grid) -> Scan:
+    """Read a whole scan, with its axes in the order and direction of its label map's `grid`.
+
+    A scan that is damaged or on another grid raises IntakeError.
+    """
+    with open_file(truth, file) as volume:
+        order = _align_scan(volume, grid)
+        if isinstance(volume, FlatImage):
+            volume = masks.as_volume(volume, volume.brightness())
+        header = volume.header
+        nx, ny, nz = header.shape
+        rows, start = np.empty((nz * ny, nx), header.dtype), 0
+        for chunk in volume.rows(np.empty(_CHUNK_BYTES, np.uint8)):
+            rows[start : start + len(chunk)] = chunk.view(header.dtype)
+            start += len(chunk)
+    flipped = tuple(axis for axis, flip in enumerate(order.flips) if flip)
+    voxels = np.flip(rows.reshape(nz, ny, nx).T.transpose(order.axes), flipped)
+    return Scan(voxels, header.slope, header.intercept)
 
 
 def _align_scan(volume: Volume | FlatImage, grid: Grid) -> Reordering:

@@ -10,7 +10,7 @@ _BLOCKS_AT_ONCE = 2_048
 
 
 class Slicer:
-    """Reads slices from a sparse label map, without ever building an array of the whole volume."""
+    """Reads slices from a sparse label map, without building an array of the whole volume."""
 
     def __init__(self, label_map: LabelMap, shape: tuple[int, int, int]) -> None:
         self.shape, self.places = shape, label_map.places
@@ -41,6 +41,14 @@ class Slicer:
             return self.blocks_at(z[:, None] << Z_SHIFT | y << Y_SHIFT | index // 64, index % 64).T
         rows = z << Z_SHIFT | index << Y_SHIFT if axis == 1 else index << Z_SHIFT | y << Y_SHIFT
         return self.blocks_at(rows[:, None] | words).reshape(len(rows), -1)[:, :nx].T
+
+    def whole(self) -> NDArray[np.number]:
+        """Return the whole label map as an array, indexed by x, y and z."""
+        nx, ny, nz = self.shape
+        voxels = np.zeros((nz, ny, -(-nx // 64), 64), self.blocks.dtype)
+        places = self.places
+        voxels[places >> Z_SHIFT, places >> Y_SHIFT & FIELD_MASK, places & FIELD_MASK] = self.blocks
+        return voxels.reshape(nz, ny, -1)[:, :, :nx].T
 
 
 def worst_slices(truth: Slicer, prediction: Slicer) -> list[int]:

@@ -49,7 +49,7 @@ from tests.site.support.world import at_once, close, quiz
 from tests.support.files import zipped
 
 pytestmark = pytest.mark.commits
-LEFT_OUT = {"Arrival", "Pairing", "Piece", "Session", "Stall", "Tally", "Upload", "Worker"}
+LEFT_OUT = {"Arrival", "CaseImage", "Pairing", "Piece", "Session", "Stall", "Tally", "Upload", "Worker"}
 
 
 def digest(data):

@@ -3,6 +3,7 @@
 Pages, the API, emails, exports and downloads all use these rules, and have none of their own.
 """
 
+from challenge.domain.access.visibility.images import VisibleImages, visible_images
 from challenge.domain.access.visibility.leaderboards import (
     Leaderboard,
     case_metrics,
@@ -37,6 +38,7 @@ __all__ = [
     "Leaderboard",
     "Reader",
     "SubmissionView",
+    "VisibleImages",
     "VisibleScores",
     "attachments",
     "case_metrics",
@@ -54,5 +56,6 @@ __all__ = [
     "submission_status",
     "submission_with_result",
     "submissions",
+    "visible_images",
     "visible_scores",
 ]

@@ -24,7 +24,7 @@ from challenge.domain.operations.backup.manifests import BackupManifest, TableRe
 from challenge.domain.operations.consistent_reads import consistent_snapshot
 from challenge.domain.participants import second_factor
 from challenge.infrastructure import database
-from challenge.models import Pairing, StoredFile
+from challenge.models import Job, Pairing, StoredFile
 from evaluation.runtime.atomic_files import atomic_write, sync_folder
 
 LOCK = "keeping"  # Backups share this lock. Cleaning and restoring take it exclusively.
@@ -32,6 +32,7 @@ _FOLDER_LOCK = "medalist-backup.lock"  # This file also marks a backup's folder 
 # These tables hold only passing state, and are left out of a backup.
 _TRANSIENT_TABLES = {
     "challenge_arrival",
+    "challenge_caseimage",
     "challenge_pairing",
     "challenge_piece",
     "challenge_stall",
@@ -157,14 +158,14 @@ def _write_table(model: type[Model], path: Path) -> TableRecord:
 
 
 def _rows_to_back_up(model: type[Model]) -> QuerySet[Model]:
-    """Return the rows of a table that belong in a backup: all except unused files and the jobs of unfinished
-    uploads.
+    """Return the rows of a table that belong in a backup: all except unused files, and the jobs of
+    unfinished uploads and of the image browser.
     """
     rows = model._base_manager.all()
     if model._meta.db_table == manifests.FILES_TABLE:
         return rows.filter(file_references.referenced(model))
     if model._meta.db_table == "challenge_job":
-        return rows.filter(upload=None)
+        return rows.filter(upload=None).exclude(type=Job.Type.IMAGES)
     return rows
 
 
