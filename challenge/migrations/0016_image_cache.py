@@ -8,7 +8,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('challenge', '0014_front_page'),
+        ('challenge', '0015_site_identity'),
     ]
 
     operations = [
