@@ -30,6 +30,8 @@ from evaluation.pipeline import kinds
 Location = tuple[str | int, ...]  # The keys and list indexes that lead to a value in challenge.yaml.
 
 MARKDOWN_FIELDS = ("description", "rules", "text")
+MAX_PICTURES = 200  # In one challenge.
+MAX_LIST_ITEMS = 100  # In each of its lists of people, sponsors and prizes.
 
 
 def normalize_markdown(text: str) -> str:
@@ -292,6 +294,26 @@ class TaskBlueprint(_Named):
     )
 
 
+class PersonBlueprint(Blueprint):
+    name: Title = Field(description="The person's name.")
+    affiliation: str = Field("", max_length=300, description="The person's institution.")
+    role: str = Field("", max_length=100, description="The person's role, such as Chair.")
+    url: str = Field("", max_length=2_000, description="The http or https link to a page about the person.")
+    picture: str = Field("", description="The path of a portrait.")
+
+
+class SponsorBlueprint(Blueprint):
+    name: Title = Field(description="The sponsor's name.")
+    url: str = Field("", max_length=2_000, description="The http or https link to the sponsor's site.")
+    picture: str = Field("", description="The path of the sponsor's logo.")
+
+
+class PrizeBlueprint(Blueprint):
+    name: Title = Field(description="The prize's name, such as First place.")
+    award: Title = Field(description="What the winner gets.")
+    details: str = Field("", max_length=500, description="Any conditions of the prize.")
+
+
 class ChallengeBlueprint(_Named):
     summary: str = Field(
         "",
@@ -310,6 +332,39 @@ class ChallengeBlueprint(_Named):
         False,
         description="Also show an overall leaderboard, which ranks teams by their mean rank over all tasks.",
     )
+    # For each of the next seven keys, None keeps what the site has.
+    banner: str | None = Field(
+        None,
+        description=(
+            'The path of the picture at the top of the front page, or "" for none. About 2,000 × 500 pixels '
+            "is best. If this or one of the next six keys is left out, the site keeps what it has."
+        ),
+    )
+    pictures: list[str] | None = Field(
+        None,
+        max_length=MAX_PICTURES,
+        description=(
+            "The paths of further pictures, which Markdown texts show with ![Description](path). Importing "
+            "deletes the site's pictures that this file does not name."
+        ),
+    )
+    people: list[PersonBlueprint] | None = Field(
+        None,
+        max_length=MAX_LIST_ITEMS,
+        description="The organizers whom the front page names. This gives nobody an organizer's rights.",
+    )
+    sponsors: list[SponsorBlueprint] | None = Field(
+        None, max_length=MAX_LIST_ITEMS, description="The sponsors that the front page shows."
+    )
+    prizes: list[PrizeBlueprint] | None = Field(
+        None, max_length=MAX_LIST_ITEMS, description="The prizes that the front page lists."
+    )
+    contact_email: str | None = Field(
+        None, max_length=254, description="The email address for questions, which the front page shows."
+    )
+    citation: Annotated[str, Field(max_length=10_000), AfterValidator(normalize_markdown)] | None = Field(
+        None, description="The reference that papers about the challenge should give, as text or BibTeX."
+    )
     # This is only for a new challenge, and never read from a file: organizers publish once the checklist
     # passes.
     published: bool = False
@@ -320,10 +375,18 @@ class ChallengeBlueprint(_Named):
         [], description="The challenge's tasks: the problems that participants solve."
     )
 
+    @field_validator("contact_email")
+    @classmethod
+    def _require_one_address(cls, address: str | None) -> str | None:
+        """Catch the usual mistakes here, where their line is known. The site checks the rest."""
+        if address and not re.fullmatch(r"[^@\s<>]+@[^@\s<>]+", address):
+            raise PydanticCustomError("email", "give one email address, such as organizers@example.org")
+        return address
+
 
 @dataclass(frozen=True)
 class FileContent:
-    """The name, digest and size of a ground-truth or attachment file that a challenge's
+    """The name, digest and size of a ground-truth file, attachment or picture that a challenge's
     definition refers to.
     """
 
@@ -331,6 +394,7 @@ class FileContent:
     sha256: str
     size: int
     digest: str = ""  # For ground truth, a digest of its files that is the same however they are packed.
+    media_type: str = ""  # For a picture, such as image/png.
 
 
 @dataclass(frozen=True)
@@ -355,6 +419,14 @@ def from_row(model: type[B], row: object, **given: object) -> B:
     Keyword arguments replace the row's fields.
     """
     return model(**{name: getattr(row, name) for name in model.model_fields if name not in given}, **given)
+
+
+def picture_key(path: str) -> str:
+    """Return the key of a picture among a definition's files.
+
+    It is not the path itself, because a picture is cleaned, and the same file may also be attached as it is.
+    """
+    return f"picture {path}"
 
 
 def portable_name(name: str) -> str:

@@ -16,7 +16,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from challenge.domain.access import lookups, result_sizes
-from challenge.domain.common import files, outages, rate_limits
+from challenge.domain.common import files, outages, picture_files, rate_limits
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Forbidden, NotFound, Refused, TooLarge
 from challenge.domain.participants import accounts
@@ -33,11 +33,12 @@ _PARSING_LOCK = "medalist.parsing_lock"
 
 
 class Body(Enum):
-    """The kinds of request body that a view can accept: a form, a file, or a chunk of an upload."""
+    """The kinds of request body that a view can accept: a form, a file, a picture or a chunk of an upload."""
 
     FORM = auto()
     FORM_OR_FILE = auto()  # A form with a file, unless upload.js has sent that ahead.
     FILE = auto()
+    PICTURE = auto()  # A form with one picture.
     CHUNK = auto()  # Part of a resumable upload, which checks the free disk space itself.
 
 
@@ -153,12 +154,14 @@ def _require_allowed_size(request: HttpRequest) -> None:
         if is_large:
             raise TooLarge("too-large", "The request is larger than 1 MB, which is the limit for this URL.")
         return
+    if body is Body.PICTURE:
+        picture_files.require_allowed_size(declared - _MAX_FORM_BYTES, "The picture")
     files.require_allowed_size(declared - _MAX_FORM_BYTES)
     # The API needs no such check, because it reads a body only after it has checked the token.
     if is_large and not is_for_api(request) and not request.user.is_authenticated:
         raise Forbidden("not-logged-in", "You are not logged in. Log in, then upload the file again.")
     # A small form must pass on a full disk, because its file may have been stored already.
-    if body is Body.FILE or (body is Body.FORM_OR_FILE and is_large):
+    if body is Body.FILE or (body in (Body.FORM_OR_FILE, Body.PICTURE) and is_large):
         outages.require_free_space(declared)
 
 

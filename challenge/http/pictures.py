@@ -20,7 +20,7 @@ _DAY_SECONDS = 24 * 3_600
 def picture_response(request: HttpRequest, file: StoredFile, media_type: str) -> HttpResponse:
     """Send a picture that `picture_files.clean` has passed. The caller checks that the reader may see it.
 
-    `?size=card` or `?size=thumbnail` asks for a smaller version. If `?v=` is the start of the file's digest,
+    A query such as `?size=card` asks for a smaller version. If `?v=` is the start of the file's digest,
     the browser may keep the picture for a day.
     """
     size = request.GET.get("size", "")

@@ -27,7 +27,7 @@ class Picture(models.Model):
         return self.url_under(self.challenge)
 
     def url_under(self, challenge: Challenge, size: str = "") -> str:
-        """Return the picture's URL without a query for its challenge. `size` is "card" or "thumbnail".
+        """Return the picture's URL without a query for its challenge. `size` names a smaller version.
 
         The URL changes with the picture's content, so that browsers can keep their copy.
         """
@@ -68,6 +68,16 @@ class Person(Listed):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def caption(self) -> str:
+        return ", ".join(filter(None, (self.role, self.affiliation)))
+
+    @property
+    def initials(self) -> str:
+        """Return the letters that stand in for a portrait, leaving out titles such as "Dr." and ", PhD"."""
+        words = [word for word in self.name.split(",")[0].split() if len(word) == 2 or word[-1] != "."]
+        return "".join(word[0] for word in words[:1] + words[1:][-1:]).upper()
+
 
 class Sponsor(Listed):
     """An organization that supports a challenge."""
@@ -80,6 +90,10 @@ class Sponsor(Listed):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def caption(self) -> str:
+        return self.url
+
 
 class Prize(Listed):
     """Something that a challenge's teams can win."""
@@ -91,3 +105,7 @@ class Prize(Listed):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def caption(self) -> str:
+        return self.award

@@ -6,14 +6,13 @@ from typing import TypeVar
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from challenge.domain.blueprints import MAX_LIST_ITEMS
 from challenge.domain.challenges import pictures
 from challenge.domain.common import audit, locks
 from challenge.domain.errors import Conflict, NotFound, Refused
 from challenge.models import Person, Prize, Sponsor, User
 
 Item = TypeVar("Item", bound=Person | Sponsor | Prize)
-
-MAX_ITEMS = 100
 
 
 @transaction.atomic
@@ -32,8 +31,8 @@ def save(item: Item, values: Mapping[str, object], *, by: User | None) -> Item:
     if stored:
         audit.save_changes(by, f"{item._meta.model_name}.changed", stored, values)
         return stored
-    if len(listed) >= MAX_ITEMS:
-        raise Conflict("too-many", f"The list can have {MAX_ITEMS} entries. Remove one first.")
+    if len(listed) >= MAX_LIST_ITEMS:
+        raise Conflict("too-many", f"The list can have {MAX_LIST_ITEMS} entries. Remove one first.")
     item.position = listed[-1].position + 1 if listed else 0
     item.save()
     audit.record(by, f"{item._meta.model_name}.added", item, after=values)

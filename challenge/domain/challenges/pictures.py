@@ -6,11 +6,10 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.db import transaction
 
+from challenge.domain.blueprints import MAX_PICTURES
 from challenge.domain.common import audit, files, locks, picture_files
 from challenge.domain.errors import Conflict, Refused
 from challenge.models import Challenge, Picture, StoredFile, User
-
-MAX_PICTURES = 200
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,10 @@ def add(challenge: Challenge, stored: StoredPicture, *, by: User | None, replace
     name, number = stored.name, 1
     while name in existing:
         if replace or existing[name].file_id == stored.file.pk:
-            audit.save_changes(by, "picture.replaced", existing[name], values, reason=name)
+            audit.save_changes(by, "picture.replaced", existing[name], values)
             return existing[name]
         number += 1
-        name = f"{stem}-{number}.{extension}"
+        name = picture_files.name_for(f"{stem[: picture_files.MAX_STEM - 5]}-{number}.{extension}")
     if len(existing) >= MAX_PICTURES:
         raise Conflict("too-many", f"A challenge can have {MAX_PICTURES} pictures. Remove one first.")
     picture = Picture.objects.create(challenge=challenge, name=name, **values)

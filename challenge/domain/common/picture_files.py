@@ -12,7 +12,7 @@ from typing import IO
 from xml.etree.ElementTree import Element, ParseError
 
 from anyascii import anyascii
-from defusedxml import DefusedXmlException, ElementTree
+from defusedxml import DefusedXmlException, ElementTree  # type: ignore[import-untyped]
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from challenge.domain.errors import Refused, TooLarge
@@ -22,12 +22,17 @@ MAX_BYTES = 20 * 10**6
 MAX_SVG_BYTES = 2 * 10**6
 MAX_PIXELS = 52 * 10**6  # This admits the 50-megapixel photos of phones. All frames count together.
 MAX_SIDE = 2_400  # A larger picture is scaled down to this many pixels.
-SMALLER_SIDES = {"card": 800, "thumbnail": 320}
+MAX_STEM = 80  # The characters of a name before its extension.
+SMALLER_SIDES = {"wide": 2_400, "preview": 1_200, "card": 800, "thumbnail": 320}
+_LIGHT_BYTES = (
+    300_000  # A picture that fits a smaller size, and has no more bytes than this, is sent as it is.
+)
 
 SVG = "image/svg+xml"
 _EXTENSIONS = {"image/png": "png", "image/jpeg": "jpg", "image/webp": "webp", "image/gif": "gif", SVG: "svg"}
 _KNOWN_EXTENSIONS = (*_EXTENSIONS.values(), "jpeg")
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
+_PNG_END = b"IEND\xaeB`\x82"
 _SVG_ROOT = "{http://www.w3.org/2000/svg}svg"
 # What Pillow reads from a file that only says how to draw the pixels. Anything else may tell who took the
 # picture, where, or of which patient.
@@ -53,8 +58,7 @@ def clean(stream: IO[bytes], filename: str) -> PictureFile:
     keeps its bytes, so that exporting and importing it loses no quality.
     """
     content = stream.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise _too_large(filename, f"is larger than {wording.size(MAX_BYTES)}")
+    require_allowed_size(len(content), filename)
     if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"\xff\xfe<", b"\xfe\xff\0<")):
         _require_plain_svg(content, filename)
         return PictureFile(content, SVG)
@@ -68,15 +72,26 @@ def clean(stream: IO[bytes], filename: str) -> PictureFile:
         raise Refused("bad-picture", f"{filename} is damaged or incomplete. Save it again.") from None
 
 
+def require_allowed_size(size: int, filename: str) -> None:
+    if size > MAX_BYTES:
+        raise _too_large(filename, f"is larger than {wording.size(MAX_BYTES)}")
+
+
 def shrink(picture: PictureFile, size: str) -> PictureFile:
-    """Return a cleaned picture in one of the `SMALLER_SIDES`. Of an animation, return the first frame."""
+    """Return a cleaned picture in one of the `SMALLER_SIDES`, and with fewer bytes.
+
+    The size "preview" is for other sites' previews of links, not all of which read WebP.
+    """
     if picture.media_type == SVG:
         return picture
     side = SMALLER_SIDES[size]
     with Image.open(io.BytesIO(picture.content), formats=_FORMATS) as image:
-        if max(image.size) <= side:
+        if size == "preview":
+            scaled = _scaled(image, side).convert("RGBA")
+            on_white = Image.alpha_composite(Image.new("RGBA", scaled.size, "white"), scaled)
+            return PictureFile(_encode(on_white.convert("RGB"), "JPEG"), "image/jpeg")
+        if max(image.size) <= side and len(picture.content) <= _LIGHT_BYTES:
             return picture
-        image.draft(None, (side, side))
         return PictureFile(_encode(_scaled(image, side), "WEBP"), "image/webp")
 
 
@@ -87,7 +102,7 @@ def name_for(filename: str, media_type: str = "") -> str:
     stem, _, extension = anyascii(posixpath.basename(filename)).lower().rpartition(".")
     if extension not in _KNOWN_EXTENSIONS:
         stem, extension = stem or extension, _EXTENSIONS.get(media_type, "")
-    stem = re.sub(r"[^a-z0-9_]+", "-", stem)[:80].strip("-") or "picture"
+    stem = re.sub(r"[^a-z0-9_]+", "-", stem)[:MAX_STEM].strip("-") or "picture"
     return f"{stem}.{extension}"
 
 
@@ -140,6 +155,9 @@ def _has_metadata(image: Image.Image, content: bytes) -> bool:
         # A "motion photo" has a video, with its own place and time, after the end of the picture.
         if segments - {"APP0", "APP2"} or not content.endswith(b"\xff\xd9") or image.format == "MPO":
             return True
+    # Some tools that crop a screenshot leave the rest of it after the end of the picture.
+    if image.format == "PNG" and content.find(_PNG_END) != len(content) - len(_PNG_END):
+        return True
     if getattr(image, "private_chunks", None) or b"XMP DataXMP" in content:
         return True
     return bool(image.info.keys() - _DRAWING_INFO)

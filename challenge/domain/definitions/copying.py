@@ -14,11 +14,12 @@ from challenge.domain.blueprints import (
     PhaseBlueprint,
     TaskBlueprint,
     from_row,
+    picture_key,
 )
 from challenge.domain.common import audit, locks
-from challenge.domain.definitions import applying
+from challenge.domain.definitions import applying, front_page
 from challenge.domain.protocols import scoring_inputs
-from challenge.models import Challenge, Phase, StoredFile, User
+from challenge.models import Challenge, Phase, Picture, StoredFile, User
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def groups(challenge: Challenge) -> list[list[Phase]]:
 def copy(
     source: Challenge, *, slug: str, title: str, windows: Mapping[int, Window], with_truth: bool, by: User
 ) -> Challenge:
-    """Copy a challenge's texts, pages, tasks, phases and attachments into a new draft, and return the draft.
+    """Copy a challenge's front page, pages, tasks, phases and attachments into a new draft, and return that.
 
     `windows` gives each phase's new dates, by the phase's id. `with_truth` copies the ground truth too.
     """
@@ -54,6 +55,11 @@ def copy(
         path = f"{len(contents)}/{name}"
         contents[path] = FileContent(name, file.sha256, file.size)
         return path
+
+    def include_picture(picture: Picture) -> str:
+        content = FileContent(picture.name, picture.file_id, picture.file.size, media_type=picture.media_type)
+        contents[picture_key(picture.name)] = content
+        return picture.name
 
     def copy_phase(phase: Phase) -> PhaseBlueprint:
         inputs = scoring_inputs.present(phase)
@@ -84,13 +90,14 @@ def copy(
     with transaction.atomic():
         locks.lock_challenge(source)
         source.refresh_from_db()
+        shown = front_page.describe(source, include_picture)
         pages = [from_row(PageBlueprint, page) for page in source.pages.all()]
         tasks = [
             from_row(TaskBlueprint, task, phases=[copy_phase(phase) for phase in task.phases.all()])
             for task in source.tasks.all()
         ]
     blueprint = from_row(
-        ChallengeBlueprint, source, slug=slug, title=title, published=False, pages=pages, tasks=tasks
+        ChallengeBlueprint, source, slug=slug, title=title, published=False, pages=pages, tasks=tasks, **shown
     )
     with transaction.atomic():
         for phase, file in copied_ground_truth:

@@ -45,23 +45,26 @@ def _attach(
     attachments.add(phase, title=planned.title, by=session.by, url=planned.url or "", content=content)
     detail = f"file: {session.describe_file(planned.file)}" if planned.file else f"url: {planned.url}"
     session.record("change" if old else "add", subject, [detail])
-    if planned.file and _is_ground_truth(session, planned.file, phase.challenge):
+    if planned.file and is_ground_truth(
+        session, planned.file, session.content(planned.file).sha256, phase.challenge
+    ):
         session.plan.notes.append(
             f"The {subject} is ground truth, and participants can download it once the phase's data is "
             "released. Remove it if it must stay secret."
         )
 
 
-def _is_ground_truth(session: EditSession, path: str, challenge: Challenge) -> bool:
+def is_ground_truth(session: EditSession, path: str, sha256: str, challenge: Challenge) -> bool:
     """Return whether a file to be offered to participants is really ground truth, or lies in a ground-truth
     folder.
 
     Both the files being imported and the challenge's earlier uploads of ground truth are checked.
     """
-    sha256 = session.content(path).sha256
     file = PurePosixPath(normalize_path(path))
     for other_path, other in session.contents.items():
-        is_ground_truth = bool(other.digest)
-        if is_ground_truth and (other.sha256 == sha256 or file.is_relative_to(normalize_path(other_path))):
+        other_is_ground_truth = bool(other.digest)
+        if other_is_ground_truth and (
+            other.sha256 == sha256 or file.is_relative_to(normalize_path(other_path))
+        ):
             return True
     return TruthUpload.objects.filter(phase__task__challenge=challenge, file=sha256).exists()

@@ -10,9 +10,10 @@ from challenge.domain.access import lookups
 from challenge.domain.errors import Refused
 from challenge.domain.participants import invitations, membership, registration, teams
 from challenge.models import Challenge, Invitation, Registration, Team, User
+from challenge.web.challenges import front_page_content
 from challenge.web.challenges.forms import RegistrationForm, TeamNameForm
 from challenge.web.common.actions import action, posted_object, refusal_as_error_of
-from challenge.web.common.requests import challenge_context, current_user
+from challenge.web.common.requests import Context, challenge_context, current_user
 
 
 @require_safe
@@ -80,6 +81,8 @@ def _join_form(request: HttpRequest, challenge: Challenge, data: QueryDict | Non
     if not isinstance(user, User) or challenge.registrations.filter(user=user).exists():
         return TeamNameForm(data, initial=initial)
     form = RegistrationForm(data, initial=initial)
+    if challenge.rules:
+        form.fields["accept"].help_text = '<a href="#rules">Read the rules</a>'
     is_admitted = registration.status_on_registering(user, challenge) == Registration.Status.APPROVED
     if is_admitted:
         del form.fields["message"]
@@ -91,27 +94,34 @@ def _join_form(request: HttpRequest, challenge: Challenge, data: QueryDict | Non
 def _render_page(request: HttpRequest, challenge: Challenge, form: TeamNameForm) -> HttpResponse:
     code = request.GET.get("invitation", "")
     context = challenge_context(request, challenge) | {
-        "tasks": challenge.tasks.prefetch_related("phases"),
-        "announcements": challenge.announcements.all(),
         "form": form,
         "code": code,
         "linked_invitation": invitations.with_code(challenge, code),
-        "invitations": (),
     }
-    user = request.user
-    if isinstance(user, User):
-        context |= {
-            "registration": challenge.registrations.filter(user=user).first(),
-            "may_register": registration.status_on_registering(user, challenge),
-            "invitations": [
-                (invitation, _why_cannot_join(user, invitation.team))
-                for invitation in invitations.received_by(user, challenge)
-                if invitation.team
-            ],
-            "is_or_was_admin": teams.admins_with_access(challenge).filter(pk=user.pk).exists(),
-            "is_listed_organizer": challenge.organizers.filter(pk=user.pk).exists(),
-        }
+    team = context["team"]
+    context |= front_page_content.context(challenge, team if isinstance(team, Team) else None)
+    if isinstance(request.user, User):
+        context |= _participation_context(request.user, challenge)
     return render(request, "challenges/challenge.html", context)
+
+
+def _participation_context(user: User, challenge: Challenge) -> Context:
+    """Return the template variables from which the page chooses a logged-in user's next step."""
+    registered = challenge.registrations.filter(user=user).first()
+    received = [
+        (invitation, _why_cannot_join(user, invitation.team))
+        for invitation in invitations.received_by(user, challenge)
+        if invitation.team
+    ]
+    is_admitted = registered is not None and registered.status == Registration.Status.APPROVED
+    return {
+        "registration": registered,
+        "may_register": registration.status_on_registering(user, challenge),
+        "invitations": received,
+        "can_accept": is_admitted and any(not obstacle for _, obstacle in received),
+        "is_or_was_admin": teams.admins_with_access(challenge).filter(pk=user.pk).exists(),
+        "is_listed_organizer": challenge.organizers.filter(pk=user.pk).exists(),
+    }
 
 
 def _why_cannot_join(user: User, team: Team) -> str:

@@ -2,7 +2,15 @@
 
 from django.urls import path
 
-from challenge.web.challenges import front_page, materials, pages, pictures, task_page, team_page
+from challenge.web.challenges import (
+    calendar_file,
+    front_page,
+    materials,
+    pages,
+    pictures,
+    task_page,
+    team_page,
+)
 
 CHALLENGE = "challenges/<slug:challenge>/"
 TEAM = f"{CHALLENGE}team/"
@@ -10,6 +18,7 @@ TASK = f"{CHALLENGE}tasks/<slug:task>/"
 
 urlpatterns = [
     path(CHALLENGE, front_page.challenge_page, name="challenge"),
+    path(f"{CHALLENGE}calendar.ics", calendar_file.calendar_file, name="calendar"),
     path(f"{CHALLENGE}join/", front_page.join, name="join"),
     path(f"{CHALLENGE}invitation/claim/", front_page.claim_invitation, name="invitation-claim"),
     path(f"{CHALLENGE}invitation/accept/", front_page.accept_invitation, name="invitation-accept"),

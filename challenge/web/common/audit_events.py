@@ -8,7 +8,19 @@ from pydantic import JsonValue
 from challenge.domain.common.audit import describe_change
 from challenge.domain.common.phases import format_time
 from challenge.domain.leaderboards import ranking_schemes
-from challenge.models import AuditEvent, Page, Registration, Sanction, Task, Team, User
+from challenge.models import (
+    AuditEvent,
+    Page,
+    Person,
+    Picture,
+    Prize,
+    Registration,
+    Sanction,
+    Sponsor,
+    Task,
+    Team,
+    User,
+)
 
 _PHASE_EVENTS = {
     "rescore.switched": "Every submission was re-scored.",
@@ -30,10 +42,14 @@ _LEADERBOARD_FIELDS = {
     "frozen_at": "when the leaderboard freezes",
     "closes_at": "the deadline",
 }
-_NAMED_SUBJECTS: dict[str, type[Page | Task | Registration]] = {
+_NAMED_SUBJECTS: dict[str, type[Page | Task | Registration | Picture | Person | Sponsor | Prize]] = {
     "page": Page,
     "task": Task,
     "registration": Registration,
+    "picture": Picture,
+    "person": Person,
+    "sponsor": Sponsor,
+    "prize": Prize,
 }
 _SHOWN_WITH_VALUES = ("scheme", "frozen_at", "closes_at")
 
@@ -82,7 +98,7 @@ def _leaderboard_changes(event: AuditEvent) -> Iterator[str]:
 
 
 def subject(event: AuditEvent) -> str:
-    """Return the name of the page, task or registered person that an audit event is about.
+    """Return the name of the page, task, picture, prize, sponsor or person that an audit event is about.
 
     Return "" if the event is about something else, or its subject no longer exists.
     """
@@ -91,7 +107,9 @@ def subject(event: AuditEvent) -> str:
     found = _NAMED_SUBJECTS[event.subject_type].objects.filter(pk=int(event.subject_id)).first()
     if isinstance(found, Registration):
         return found.user.username
-    return found.title if found else ""
+    if isinstance(found, Page | Task):
+        return found.title
+    return found.name if found else ""
 
 
 def reason(event: AuditEvent) -> str:
@@ -115,6 +133,8 @@ def _readable(name: str, value: JsonValue) -> object:
         return format_time(datetime.fromisoformat(str(value)))
     if name == "user":
         return User.objects.get(pk=str(value)).username
+    if name == "picture":
+        return Picture.objects.filter(pk=str(value)).values_list("name", flat=True).first() or "deleted"
     if name == "team":
         return Team.objects.filter(pk=str(value)).values_list("name", flat=True).first()
     return str(value)[:8] if name in ("protocol", "file") else value

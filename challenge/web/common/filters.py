@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-import nh3
 from django import template
 from django.conf import settings
+from django.forms.utils import flatatt
 from django.http import HttpRequest
 from django.utils.html import format_html
-from django.utils.safestring import SafeString, mark_safe
-from markdown_it import MarkdownIt
+from django.utils.safestring import SafeString
 
 from challenge.domain.common import phases
-from challenge.web.common import actions
+from challenge.models import Challenge, Picture
+from challenge.web.common import actions, picture_fields
+from challenge.web.markdown import rendering
 from evaluation import wording
 from evaluation.ranking.verdicts import VERDICT_WORDS
 
@@ -26,15 +27,28 @@ register.filter("signed", lambda value: wording.signed(value))
 register.filter("listing", lambda items: wording.listing(items))
 register.filter("size", lambda value: wording.size(value))
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+@register.filter
+def markdown(text: str, challenge: Challenge | None = None) -> SafeString:
+    """Render Markdown as sanitized HTML. With a challenge, the text may have formulas and its pictures."""
+    return rendering.render(text, challenge).html if challenge else rendering.render_plain(text)
 
 
 @register.filter
-def markdown(text: str) -> SafeString:
-    """Render Markdown as sanitized HTML, in which wide tables can be scrolled."""
-    cleaned = nh3.clean(_MARKDOWN.render(text))
-    scrolling = '<div class="scroll" tabindex="0" role="group" aria-label="Table"><table>'
-    return mark_safe(cleaned.replace("<table>", scrolling).replace("</table>", "</table></div>"))
+def first_few(items: Iterable[object]) -> str:
+    """List the first three items, and say how many more there are."""
+    return wording.listing(items, most=3)
+
+
+@register.simple_tag
+def picture_url(challenge: Challenge, picture: Picture, size: str = "") -> str:
+    return picture.url_under(challenge, size)
+
+
+@register.simple_tag
+def picture_input_attributes() -> SafeString:
+    """Render the attributes that tell a file input which pictures the site accepts."""
+    return flatatt(picture_fields.INPUT_ATTRIBUTES)
 
 
 @register.filter

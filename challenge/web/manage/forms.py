@@ -6,6 +6,7 @@ from django import forms
 from django.utils import timezone
 
 from challenge.web.common.requests import zone_or_utc
+from challenge.web.markdown import fields as markdown_fields
 
 
 class OrganizerModelForm(forms.ModelForm[Any]):
@@ -21,6 +22,7 @@ class OrganizerModelForm(forms.ModelForm[Any]):
             # With this, saving a form that was opened earlier does not undo someone else's change.
             field.show_hidden_initial = bool(self.instance.pk)
         self.show_times_in_readers_zone()
+        markdown_fields.mark(self)
 
     def show_times_in_readers_zone(self) -> None:
         """Name the time zone in the label of each date field, and keep it in a hidden field of the form."""

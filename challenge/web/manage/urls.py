@@ -12,8 +12,11 @@ from challenge.web.manage.challenges import (
     overview,
     report,
 )
+from challenge.web.manage.front_page import editing as front_page
+from challenge.web.manage.front_page import markdown_editor, pictures_page
 from challenge.web.manage.phases import ground_truth, phase_page, ranking, rating
 
+LIST = "front-page/<slug:list_name>/"
 PHASE = "phases/<int:phase>/"
 TEAM = "people/<uuid:team>/"
 
@@ -44,6 +47,18 @@ urlpatterns = [
     path("tasks/<int:task>/phases/new/", editing.new_phase, name="manage-new-phase"),
     path(f"{PHASE}edit/", editing.edit_phase, name="manage-edit-phase"),
     path(f"{PHASE}edit/delete/", editing.delete_phase, name="manage-delete-phase"),
+    # The front page, pictures and the Markdown editor
+    path("front-page/", front_page.front_page, name="manage-front-page"),
+    path("front-page/banner/", front_page.save_banner, name="manage-banner"),
+    path(f"{LIST}new/", front_page.edit_item, name="manage-list-item"),
+    path(f"{LIST}<int:item>/", front_page.edit_item, name="manage-list-item"),
+    path(f"{LIST}<int:item>/move/", front_page.move_item, name="manage-move-list-item"),
+    path(f"{LIST}<int:item>/remove/", front_page.remove_item, name="manage-remove-list-item"),
+    path("pictures/", pictures_page.pictures_page, name="manage-pictures"),
+    path("pictures/upload/", pictures_page.upload, name="manage-upload-picture"),
+    path("pictures/remove/", pictures_page.remove, name="manage-remove-picture"),
+    path("markdown/preview/", markdown_editor.preview, name="manage-markdown-preview"),
+    path("markdown/picture/", markdown_editor.upload_picture, name="manage-markdown-picture"),
     # Running a phase
     path(PHASE, phase_page.phase_page, name="manage-phase"),
     path(f"{PHASE}upload/", phase_page.upload_test_or_baseline, name="manage-upload"),

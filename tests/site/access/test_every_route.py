@@ -17,13 +17,15 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
-from challenge.domain.challenges import reveals
+from challenge.domain.challenges import front_page_lists, pictures, reveals
 from challenge.domain.jobs import job_queue
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import attachments
-from challenge.models import AuditEvent, Challenge, Page, Phase, SiteSettings, Submission
+from challenge.http import pictures as picture_responses
+from challenge.models import AuditEvent, Challenge, Page, Person, Phase, SiteSettings, Submission
 from challenge.web.common.actions import IS_ACTION
 from challenge.web.operations import wheel
+from tests.site.support.pictures import svg
 from tests.site.support.tus import Sending
 from tests.site.support.world import close, quiz
 from tests.support.files import zipped
@@ -35,6 +37,8 @@ PUBLIC_SCORE, PUBLIC_CASE, PRIVATE_SCORE, PRIVATE_CASE = "5555.0", "5000.0", "77
 PUBLIC_KEY, PRIVATE_KEY, COMING_KEY = "OPEN-KEY", "CLOSED-KEY", "COMING-KEY"
 # A phase's materials: a case's id, a link, an attached file's name and its content.
 MATERIALS = {"closed2", "DATA-LINK", "DATA-NAME", "DATA-BYTES"}
+# What the front page shows. Everyone may see it once the challenge is published, and only organizers before.
+FRONT_PAGE = {"FRONT-PICTURE", "FRONT-PERSON", "FRONT-CITATION", "FRONT-PHASE"}
 THE_SUBMISSION = {"ANNS-ANSWER", "ANNS-NOTES", "ANNS-REASON"}
 MARKERS = {
     PUBLIC_SCORE,
@@ -46,6 +50,7 @@ MARKERS = {
     COMING_KEY,
     *THE_SUBMISSION,
     *MATERIALS,
+    *FRONT_PAGE,
 }
 SPLITS = b"id,split\nopen,public\nopen2,public\nclosed,private\nclosed2,private\n"
 
@@ -68,6 +73,7 @@ NO_CONTENT = {
     *("openid_connect_backchannel_logout", "socialaccount_signup", "socialaccount_login_error"),
     "account_request_reauthentication_code",
     "metrics",  # It is not there without its token.
+    *("image-browser", "case-image"),  # These need a kind with images: see test_case_images.py.
     *("manage-rating", "manage-ratings-file"),  # These need a rated kind: see test_image_kinds.py.
 }
 OF_A_LEADERBOARD = {"analysis", "chart", "compare", "leaderboard-file", "cases-file"}
@@ -80,7 +86,7 @@ def allowed(role, feedback, rivals_cases, revealed):
     if role in ("organizer", "admin"):
         return MARKERS
     level = ["none", "summary", "cases", "full"].index(feedback)
-    shown = {PUBLIC_SCORE} if level or revealed else set()
+    shown = FRONT_PAGE | ({PUBLIC_SCORE} if level or revealed else set())
     shown |= {PRIVATE_SCORE} if revealed else set()
     shown |= MATERIALS if role in ("participant", "rival") else set()
     if role == "participant":
@@ -131,7 +137,8 @@ def truth(closed=PRIVATE_KEY):
 
 def plant(world, feedback):
     phase = world.phase(None, kind="quiz", feedback=feedback, primary_metric="length")
-    Challenge.objects.update(overall_board=True)
+    Challenge.objects.update(overall_board=True, citation="FRONT-CITATION")
+    Phase.objects.update(title="FRONT-PHASE")
     ground_truth_uploads.upload_ground_truth(phase=phase, by=None, content=truth(), settings={})
     ann, olga = world.participant(phase), world.organizer(phase)
     world.work()
@@ -146,7 +153,13 @@ def plant(world, feedback):
     page = Page.objects.create(challenge=phase.challenge, slug="about", title="About", text="Text.")
     attachments.add(phase, title="Link", url="https://example.org/DATA-LINK", by=None)
     file = attachments.add(phase, title="File", content=ContentFile(b"DATA-BYTES", "DATA-NAME"), by=None)
-    SiteSettings.objects.create(pk=1)
+    banner = pictures.add(
+        phase.challenge, pictures.store(ContentFile(svg("FRONT-PICTURE"), "a.svg")), by=None
+    )
+    pictures.set_banner(phase.challenge, banner, by=None)
+    person = front_page_lists.save(Person(challenge=phase.challenge), {"name": "FRONT-PERSON"}, by=None)
+    logo = pictures.store(ContentFile(svg("The site"), "logo.svg"))
+    SiteSettings.objects.create(pk=1, logo=logo.file, logo_type=logo.media_type)
     job_queue.report_alive("tests", ["cpu"])
     readers = {
         "stranger": None,
@@ -163,6 +176,10 @@ def plant(world, feedback):
         "phase": [phase.pk],
         "page": ["about"],
         "int:page": [page.pk],
+        "picture": [banner.name],
+        "list_name": ["people"],
+        "item": [person.pk],
+        "layer": ["scan", "truth", "prediction"],
         "team": [ann.team.pk],
         "protocol": [protocol.pk for protocol in phase.protocols.all()],
         "name": ["open.txt", "closed.txt"],
@@ -199,6 +216,11 @@ def all_of(response):
 
 def assert_no_inline_script(response, url):
     policy = response["Content-Security-Policy"]
+    if policy == picture_responses.POLICY:  # An uploaded picture may have styles, but nothing else.
+        assert {"sandbox", "default-src 'none'"} <= set(policy.split("; ")), url
+        assert "script" not in policy, url
+        assert response["Content-Type"].startswith("image/"), url
+        return
     assert {"script-src 'self'", "object-src 'none'", "form-action 'self'"} <= set(policy.split("; ")), url
     assert "unsafe" not in policy, url
     if "html" in response.get("Content-Type", "") and not response.streaming:
@@ -275,6 +297,17 @@ def test_unopened_phase_shows_its_materials_to_organizers_alone(world):
         assert seen == (MATERIALS if role == "organizer" else set()), role
 
 
+@pytest.mark.slow
+def test_a_draft_shows_its_front_page_and_pictures_to_organizers_alone(world):
+    _, readers, walk = plant(world, "summary")
+    Challenge.objects.filter(slug="c").update(published=False)
+    urls = [url for _, url in walk if not url.startswith(("/admin/", "/account", "/client/"))]
+    for role in ("stranger", "other organizer", "organizer"):
+        client = client_of(readers[role])
+        seen = found_in(" ".join(all_of(client.get(url)) for url in urls)) & FRONT_PAGE
+        assert seen == (FRONT_PAGE if role == "organizer" else set()), role
+
+
 def test_only_organizers_act_on_a_challenge_and_only_its_team_on_a_submission(world):
     phase, readers, walk = plant(world, "full")
     events, run = AuditEvent.objects.count(), list(Submission.objects.values())
@@ -298,7 +331,7 @@ def test_another_challenges_things_cannot_be_reached_through_ones_own(world):
     through_own = [
         (name, url.replace("/c/", "/other/"))
         for name, url in walk
-        if re.search(r"/manage/\w+/[0-9a-f-]+/", url)
+        if re.search(r"/manage/(front-page/)?\w+/[0-9a-f-]+/", url)
     ]
     assert len(through_own) >= 9
     for name, url in through_own:

@@ -101,7 +101,11 @@ def allowed(feedback, scans_public, revealed):
 def test_images_go_exactly_where_the_rule_allows_even_once_they_are_cached(world, scored):
     phase, ann, submission = scored
     olga, page = world.organizer(phase), f"/submissions/{submission}/images/"
-    outsiders = [None, world.participant(phase, "bob"), world.organizer(world.phase(None, challenge="o"), "otto")]
+    outsiders = [
+        None,
+        world.participant(phase, "bob"),
+        world.organizer(world.phase(None, challenge="o"), "otto"),
+    ]
     Phase.objects.update(feedback="none", scans_public=False, rivals_cases=True)
     assert markers_seen(world, olga.browser, submission) == set(MARKERS)
     for revealed in (False, True):
@@ -232,7 +236,9 @@ def test_cleaning_deletes_old_images_and_those_without_a_row(world, scored):
 
 @pytest.mark.slow
 @pytest.mark.commits
-def test_a_backup_leaves_the_cache_out_and_the_restored_site_fills_it_again(world, scored, settings, tmp_path):
+def test_a_backup_leaves_the_cache_out_and_the_restored_site_fills_it_again(
+    world, scored, settings, tmp_path
+):
     _, ann, submission = scored
     before = backups.take(tmp_path / "backup")
     fetch(world, ann.browser, submission, "open", "scan")
@@ -246,7 +252,9 @@ def test_a_backup_leaves_the_cache_out_and_the_restored_site_fills_it_again(worl
     assert markers_seen(world, client_of(ann), submission) == allowed("full", True, False)
 
 
-def test_a_failed_job_leaves_the_score_alone_and_is_tried_again_after_five_minutes(world, scored, monkeypatch):
+def test_a_failed_job_leaves_the_score_alone_and_is_tried_again_after_five_minutes(
+    world, scored, monkeypatch
+):
     _, ann, submission = scored
     with monkeypatch.context() as broken:
         broken.setitem(HANDLERS, Job.Type.IMAGES, lambda job, context: job_queue.finish(job, log="A fault."))

@@ -26,6 +26,7 @@ _VALID = {
     "paper_url": "https://example.org/typed-paper",
     "code_url": "https://example.org/typed-code",
     "email": "typed@example.org",
+    "contact_email": "typed@example.org",
     "who": "guest",
     "username": "typed",
     "login": "guest",

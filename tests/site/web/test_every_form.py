@@ -11,15 +11,16 @@ from django.core.files.base import ContentFile
 from django.test import Client
 from django.urls import resolve
 
-from challenge.domain.challenges import reveals
+from challenge.domain.challenges import front_page_lists, pictures, reveals
 from challenge.domain.jobs import job_queue
 from challenge.domain.participants import grants, invitations, registration
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import attachments, moderation
-from challenge.models import Challenge, Evaluation, Job, Page, SiteSettings, User
+from challenge.models import Challenge, Evaluation, Job, Page, Prize, SiteSettings, Sponsor, User
 from tests.site.access.test_every_route import action_routes, addresses, routes
 from tests.site.challenges.test_challenge_files import YAML, send
 from tests.site.support import form_checks, forms
+from tests.site.support.pictures import svg
 from tests.site.support.signing_in import give_password
 from tests.site.support.tus import Sending
 from tests.site.support.world import Person, references
@@ -29,9 +30,11 @@ from tests.support.tiers import needs
 FUTURE = datetime(2100, 1, 1, tzinfo=UTC)
 # These need a rated kind: test_image_kinds.py tries them.
 RATING = {f"manage-rating-{action}" for action in ("yes", "no", "undo", "freeze")}
+# Only markdown-editor.js posts to these: test_markdown.py tries them.
+EDITOR = {"manage-markdown-preview", "manage-markdown-picture"}
 # These store nothing, or are refused in the planted state. Every other form must have an effect to repeat.
 WITHOUT_EFFECT = re.compile(
-    "Preview.*|Log out|Sign Out|Confirm|Go|Make Primary|Remove|Generate|Turn it on|Re-send Verification|"
+    "Preview.*|Log out|Confirm|Go|Make it primary|Remove|Generate|Turn it on|Send the link again|"
     "Continue as (ann|bob|cy|olga)"
     "|Delete (my account|this challenge|this task|this phase)"
 )
@@ -82,6 +85,12 @@ def plant(world):
     grants.give(plain, bob.team, closes_at=None, extra_daily=1, extra_total=0, reason="Ill.", by=olga.user)
     moderation.announce(challenge, title="News", text="Text.", by=olga.user)
     attachments.add(plain, title="Link", url="https://example.org/", by=None)
+    pictures.add(challenge, pictures.store(ContentFile(svg("A figure"), "figure.svg")), by=None)
+    prizes = [
+        front_page_lists.save(Prize(challenge=challenge), {"name": name, "award": "A talk"}, by=None)
+        for name in ("First", "Second")
+    ]
+    sponsor = front_page_lists.save(Sponsor(challenge=challenge), {"name": "A foundation"}, by=None)
     Sending(ann, plain, 10)
     SiteSettings.objects.create(pk=1)
     Person("guest")
@@ -95,6 +104,10 @@ def plant(world):
         "phase": [phase.pk for phase in phases],
         "page": ["about"],
         "int:page": [Page.objects.create(challenge=challenge, slug="about", title="About", text="Text.").pk],
+        "picture": ["figure.svg"],
+        "list_name": ["people", "sponsors", "prizes"],
+        "item": [sponsor.pk, prizes[0].pk],
+        "layer": ["scan"],
         "team": [cy.team.pk],
         "submission": [runs[1], waiting],
         **{
@@ -122,6 +135,12 @@ def plant(world):
     ]
 
 
+def file_for(form):
+    if form.element.xpath(".//input[@name='file'][starts-with(@accept, 'image/')]"):
+        return svg("Uploaded")
+    return YAML.encode() if "import" in form.label else b"10"
+
+
 def identity(form):
     fields = tuple(sorted(field.name for field in form.element.inputs if field.name))
     return resolve(form.action.partition("?")[0]).view_name, form.label, form.button.get("value"), fields
@@ -143,7 +162,7 @@ def test_every_form_is_applied_once_and_keeps_what_was_typed(world, settings, su
             tried[identity(form)] = form
             if len(tried) % step and form.label != "Preview":  # A preview leads to further forms.
                 continue
-            typed = form_checks.filled_in(form, YAML.encode() if "import" in form.label else b"10")
+            typed = form_checks.filled_in(form, file_for(form))
             with subtests.test(f"{form.label} at {form.action}"):
                 form_checks.assert_refusal_keeps_what_was_typed(browser, form, typed)
                 answer, changed = form_checks.assert_applied_once(browser, form, typed)
@@ -151,4 +170,4 @@ def test_every_form_is_applied_once_and_keeps_what_was_typed(world, settings, su
                 if form.label == "Preview":
                     found += forms.on(answer)
 
-    assert action_routes() - {route.removeprefix("admin:") for route, *_ in tried} == RATING
+    assert action_routes() - {route.removeprefix("admin:") for route, *_ in tried} == RATING | EDITOR

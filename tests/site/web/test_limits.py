@@ -19,6 +19,10 @@ TAKE_FILES = {
     *("manage-upload", "manage-attach", "manage-truth-upload"),
     *("challenge_phase_add", "challenge_phase_change", "challenge_phase_rescore-upload"),
 }
+TAKE_PICTURES = {
+    *("manage-banner", "manage-list-item", "manage-remove-list-item"),
+    *("manage-upload-picture", "manage-markdown-picture"),
+}
 GROUND_TRUTH_ACTIONS = " ".join(
     f"{page}-{action}"
     for page in ("manage-truth", "challenge_phase_rescore")
@@ -29,11 +33,13 @@ COUNTED = {
     "IMPORTS": "form-uploads import-challenge-upload import-challenge-apply manage-import-upload "
     "manage-import-apply manage-export manage-upload manage-attach manage-detach manage-grant "
     "manage-withdraw-grant manage-reveal manage-cancel-reveal manage-force-reveal "
+    "manage-banner manage-list-item manage-upload-picture manage-markdown-picture manage-markdown-preview "
     f"challenge_phase_add challenge_phase_change {GROUND_TRUTH_ACTIONS}",
-    "RESULTS": "submission result full_result",
-    "DOWNLOADS": "kit sample manifest attachment submission-file artifact manage-ground-truth-file",
+    "RESULTS": "submission result full_result image-browser",
+    "DOWNLOADS": "kit sample manifest attachment submission-file artifact manage-ground-truth-file case-image",
+    "PICTURES": "picture logo",
     "ANALYSES": "analysis chart compare history overall snapshot manage-ranking manage-ranking-preview "
-    "manage-ranking-apply manage-truth challenge_phase_rescore",
+    "manage-ranking-apply manage-truth challenge_phase_rescore my-page",
     "EXPORTS": "leaderboard-file cases-file snapshot-file manage-submissions-csv manage-ratings-file",
     "REPORTS": "manage-report manage-figures",
     "CLIENT": "wheel openapi-json",
@@ -76,6 +82,11 @@ def test_every_route_has_its_size_limit_and_its_rate_limit(world, monkeypatch):
 
     monkeypatch.setattr(outages, "free_bytes", lambda: 0)
     for name, url in walk:
+        if name in TAKE_PICTURES:
+            assert declare(admin, url, 21 * MB + 1).status_code == 413, url
+            assert declare(admin, url, 21 * MB).status_code == 507, url
+            assert declare(stranger, url, MB + 1).status_code == 403, url
+            continue
         if name not in TAKE_FILES:
             assert declare(admin, url, MB + 1).status_code == 413, url
             continue

@@ -41,8 +41,12 @@ class Study:
 
     def __init__(self, site, folder):
         self.site = site
-        self.scan, self.truth, self.warped = map(load, ("other/amos_0540_scan", "truth/amos_0540", "warped/amos_0540"))
-        self.ct, full, fast = (load(f"other/small_ct_{name}") for name in ("scan", "full_model", "fast_model"))
+        self.scan, self.truth, self.warped = map(
+            load, ("other/amos_0540_scan", "truth/amos_0540", "warped/amos_0540")
+        )
+        self.ct, full, fast = (
+            load(f"other/small_ct_{name}") for name in ("scan", "full_model", "fast_model")
+        )
         truth = {
             "images/amos.nii": self.scan,
             "labels/amos.nii": self.truth,
@@ -89,7 +93,10 @@ def on_screen(page, shape, pixel_mm):
     size_mm = np.multiply(shape, pixel_mm)
     scale = min(pixels.shape[:2] / size_mm)
     rows, columns = (
-        (pixels.shape[axis] / 2 + scale * ((np.arange(shape[axis]) + 0.5) * pixel_mm[axis] - size_mm[axis] / 2))
+        (
+            pixels.shape[axis] / 2
+            + scale * ((np.arange(shape[axis]) + 0.5) * pixel_mm[axis] - size_mm[axis] / 2)
+        )
         for axis in (0, 1)
     )
     return pixels[np.ix_(rows.astype(int), columns.astype(int))]
@@ -129,7 +136,9 @@ def check_orientation(page, study, case, planes):
         page.get_by_label(plane, exact=True).fill(str(number))
         pixels = slice_on_screen(page, study.scan, plane)
         look(page, f"images-{case}-{plane}")
-        predicted, true, scan = (as_radiologists_see(each, plane, index) for each in (study.warped, study.truth, study.scan))
+        predicted, true, scan = (
+            as_radiologists_see(each, plane, index) for each in (study.warped, study.truth, study.scan)
+        )
         liver = having(pixels, colour_of(page, LIVER))
         assert overlap(liver, predicted == LIVER) > 0.98
         assert np.corrcoef(pixels[predicted == 0, 0], scan[predicted == 0])[0, 1] > 0.95

@@ -1,5 +1,6 @@
 """Export a challenge from the site as a challenge.yaml and the files that go with it."""
 
+import io
 from functools import partial
 
 from django.db import transaction
@@ -14,10 +15,11 @@ from challenge.domain.blueprints import (
     portable_name,
 )
 from challenge.domain.common import audit, files, locks
+from challenge.domain.definitions import front_page
 from challenge.domain.definitions.challenge_files import writing
 from challenge.domain.definitions.challenge_files.reading import ExistingFolder
 from challenge.domain.protocols import scoring_inputs
-from challenge.models import Attachment, Challenge, Phase, StoredFile, Task, User
+from challenge.models import Attachment, Challenge, Phase, Picture, StoredFile, Task, User
 
 
 def export(
@@ -35,7 +37,8 @@ def export(
         audit.record(by, "challenge.exported", challenge, after={"with_truth": with_truth})
         pages = [from_row(PageBlueprint, page) for page in challenge.pages.all()]
         tasks = [exporter.task(task) for task in challenge.tasks.all()]
-    blueprint = from_row(ChallengeBlueprint, challenge, pages=pages, tasks=tasks)
+        shown = front_page.describe(challenge, exporter.picture)
+    blueprint = from_row(ChallengeBlueprint, challenge, pages=pages, tasks=tasks, **shown)
     return writing.write(blueprint, exporter.layout, timezone=exporter.existing.timezone)
 
 
@@ -50,6 +53,16 @@ class _Exporter:
 
     def task(self, task: Task) -> TaskBlueprint:
         return from_row(TaskBlueprint, task, phases=[self._phase(phase) for phase in task.phases.all()])
+
+    def picture(self, picture: Picture) -> str:
+        """Add a picture to the export, and return its path.
+
+        If the folder has the file from which the picture was made, that is kept, since it may be larger.
+        """
+        if original := self.existing.pictures.get((picture.name, picture.file_id)):
+            path, local = original
+            return self.layout.add(path, partial(io.FileIO, local))
+        return self.layout.add(f"pictures/{picture.name}", partial(files.open_stored, picture.file))
 
     def _phase(self, phase: Phase) -> PhaseBlueprint:
         inputs = scoring_inputs.latest(phase)

@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from challenge.domain.blueprints import picture_key
 from challenge.domain.definitions.challenge_files import json_schema, reading, times
 from challenge.domain.definitions.challenge_files.reading import ExistingFolder
 from challenge.domain.definitions.challenge_files.sources import open_source
 from challenge.domain.definitions.challenge_files.writing import GITIGNORE, GROUND_TRUTH_FOLDER, Files
 from challenge.domain.definitions.paths import normalize_path
-from challenge.domain.errors import Conflict
+from challenge.domain.errors import Conflict, Refused
 from evaluation import wording
 from evaluation.intake import IntakeError
 from evaluation.runtime.atomic_files import atomic_write
@@ -34,12 +35,17 @@ def describe_existing(folder: Path, slug: str, *, with_truth: bool) -> ExistingF
             for path in existing.ground_truth_paths.values():
                 with suppress(IntakeError):  # A fresh clone of a repository has no ground truth.
                     source.add_ground_truth(path)
-        existing.contents = source.contents
+        existing.contents = dict(source.contents)
+        for path in sorted(existing.picture_paths):
+            with suppress(IntakeError, Refused):
+                source.add_picture(path)
+                content, inside = source.contents[picture_key(path)], normalize_path(path)
+                existing.pictures[content.name, content.sha256] = inside, folder / inside
     try:
         times.zone_named(str(existing.timezone))
     except ValueError:
         existing.timezone = None
-    existing.paths = {normalize_path(path) for path in existing.paths}
+    existing.paths = {normalize_path(path) for path in existing.paths | existing.picture_paths}
     existing.paths |= {json_schema.YAML_NAME, json_schema.SCHEMA_NAME}
     return existing
 

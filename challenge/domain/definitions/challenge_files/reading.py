@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from pathlib import Path
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from challenge.domain.blueprints import (
     MARKDOWN_FIELDS,
+    MAX_PICTURES,
     ChallengeBlueprint,
     FileContent,
     Location,
@@ -21,11 +23,12 @@ from challenge.domain.blueprints import (
 from challenge.domain.definitions.challenge_files import json_schema, times
 from challenge.domain.definitions.challenge_files.document import InvalidChallengeFiles, YamlDocument
 from challenge.domain.definitions.challenge_files.sources import ChallengeSource
+from challenge.domain.errors import Refused
 from evaluation.intake import IntakeError
 from evaluation.pipeline import kinds
 
 _MAX_PARTS = 1_000  # The challenge is locked while its parts are applied, so their number is limited.
-_LISTS = ("pages", "tasks", "phases", "attachments")
+_LISTS = ("pages", "tasks", "phases", "attachments", "people", "sponsors")
 _MESSAGE_BY_ERROR_TYPE = {
     "list_type": "give a list, with a dash before each item",
     "string_type": "give text. Put it in quotes if it begins with [ or {, or has a colon",
@@ -49,6 +52,9 @@ class ExistingFolder:
     ground_truth_paths: dict[tuple[str, str], str] = field(default_factory=dict)
     paths: set[str] = field(default_factory=set)  # The paths of the challenge's texts and attachments.
     contents: dict[str, FileContent] = field(default_factory=dict)  # The ground truth, if it was read.
+    picture_paths: set[str] = field(default_factory=set)
+    # Each picture's path in the folder and on this disk, by the name and digest that it gets on a site.
+    pictures: dict[tuple[str, str], tuple[str, Path]] = field(default_factory=dict)
 
 
 def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
@@ -68,6 +74,9 @@ def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
         for key in list(part):
             with _reporting_errors(document, (*place, key)):
                 part[key] = _resolve(key, part[key], source, zone)
+        for within, path in _picture_paths(part):
+            with _reporting_errors(document, (*place, *within)):
+                source.add_picture(path)
         if "kind" in part:
             _read_settings(document, place, part)
     try:
@@ -97,6 +106,7 @@ def describe_existing(source: ChallengeSource) -> ExistingFolder:
         for value in (part, *(part.get(key) for key in MARKDOWN_FIELDS)):
             if isinstance(value, dict) and value.get("file"):
                 existing.paths.add(str(value["file"]))
+        existing.picture_paths |= {path for _, path in _picture_paths(part)}
         if isinstance(path := part.get("truth"), str):
             task = parts[place[:2]]
             existing.ground_truth_paths[str(task.get("slug")), str(part.get("slug"))] = path
@@ -129,8 +139,8 @@ def _zone(document: YamlDocument, name: object) -> tzinfo | None:
 
 
 def _parts(part: dict[str, object], place: Location = ()) -> Iterator[tuple[Location, dict[str, object]]]:
-    """Yield a section of challenge.yaml, and each page, task, phase and attachment in it, with its path of
-    keys.
+    """Yield a section of challenge.yaml, and each page, task, phase or other list item in it, with its path
+    of keys.
     """
     yield place, part
     for key in _LISTS:
@@ -140,6 +150,17 @@ def _parts(part: dict[str, object], place: Location = ()) -> Iterator[tuple[Loca
         for index, child in enumerate(children):
             if isinstance(child, dict):
                 yield from _parts(child, (*place, key, index))
+
+
+def _picture_paths(part: dict[str, object]) -> Iterator[tuple[Location, str]]:
+    """Yield the pictures that one section of challenge.yaml names, each with its place in the section."""
+    listed = part.get("pictures")
+    named: dict[Location, object] = {(key,): part.get(key) for key in ("banner", "picture")}
+    if isinstance(listed, list):  # A longer list is refused, so its further pictures need not be read.
+        named |= {("pictures", index): path for index, path in enumerate(listed[:MAX_PICTURES])}
+    for place, path in named.items():
+        if path and isinstance(path, str):
+            yield place, path
 
 
 def _resolve(key: str, value: object, source: ChallengeSource, zone: tzinfo | None) -> object:
@@ -216,15 +237,16 @@ def _report_ignored_scheme(
 
 @contextmanager
 def _reporting_errors(document: YamlDocument, place: Location) -> Iterator[None]:
+    key = next(key for key in reversed(place) if isinstance(key, str))
     try:
         yield
-    except (ValueError, IntakeError) as error:
-        document.add_problem(place, f"{place[-1]}: {str(error).removesuffix('.')}.")
+    except (ValueError, IntakeError, Refused) as error:
+        document.add_problem(place, f"{key}: {str(error).removesuffix('.')}.")
     except OSError as error:
         # An error without a file name, such as a full disk, is not the challenge's.
         if error.filename is None:
             raise
-        document.add_problem(place, f"{place[-1]}: the file cannot be read: {error.strerror}.")
+        document.add_problem(place, f"{key}: the file cannot be read: {error.strerror}.")
 
 
 def _report_validation_errors(document: YamlDocument, base: Location, error: ValidationError) -> None:

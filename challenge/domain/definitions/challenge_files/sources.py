@@ -14,7 +14,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from challenge.domain.blueprints import FileContent, portable_name
+from challenge.domain.blueprints import FileContent, picture_key, portable_name
+from challenge.domain.common import picture_files
 from challenge.domain.definitions.challenge_files.json_schema import YAML_NAME
 from challenge.domain.definitions.paths import normalize_path
 from evaluation import wording
@@ -72,6 +73,20 @@ class ChallengeSource(ABC):
         if path not in self.contents:
             self._add(path, self._copy(name), _basename(name))
 
+    def add_picture(self, path: str) -> None:
+        """Clean a picture that challenge.yaml names, and add the result to `contents`.
+
+        Raise Refused if it is not a picture within the limits.
+        """
+        name = require_inside(path)
+        if picture_key(path) not in self.contents:
+            with self._file(name).open(name) as stream:
+                cleaned = picture_files.clean(stream, name)
+            local = self._new_file()
+            local.write_bytes(cleaned.content)
+            filename = picture_files.name_for(name, cleaned.media_type)
+            self._add(picture_key(path), local, filename, media_type=cleaned.media_type)
+
     def add_ground_truth(self, path: str) -> None:
         """Add a file or folder of ground truth to the files collected for the import.
 
@@ -88,11 +103,11 @@ class ChallengeSource(ABC):
         with open_bundle(local, name=filename) as bundle:
             self._add(path, local, filename, bundle.digest())
 
-    def _add(self, path: str, local: Path, filename: str, digest: str = "") -> None:
+    def _add(self, path: str, local: Path, filename: str, digest: str = "", media_type: str = "") -> None:
         with local.open("rb") as stream:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
         self.local[path] = local
-        self.contents[path] = FileContent(filename, sha256, local.stat().st_size, digest)
+        self.contents[path] = FileContent(filename, sha256, local.stat().st_size, digest, media_type)
 
     def _new_file(self) -> Path:
         """Create an empty temporary file with a random name, so that the sender never

@@ -10,6 +10,7 @@ import posixpath
 import re
 import textwrap
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from itertools import product
@@ -39,6 +40,16 @@ _YAML_HEADER = f"""\
 # Paths are relative to this file. Write times as 2030-06-30 23:59:59Z, or with an offset such as +02:00.
 """
 _WIDTH = 110
+# A new folder has these as comments.
+_EXAMPLES = {
+    "banner": "pictures/banner.jpg",
+    "pictures": "[pictures/figure-1.png]",
+    "people": "[{name: A. Example, affiliation: Example University, picture: pictures/portrait.jpg}]",
+    "sponsors": '[{name: Example Foundation, url: "https://example.org", picture: pictures/logo.svg}]',
+    "prizes": '[{name: First place, award: "€2,000"}]',
+    "contact_email": "organizers@example.org",
+    "citation": "The title of the challenge's paper, and where it appeared.",
+}
 
 
 class FolderLayout:
@@ -85,7 +96,7 @@ def write(blueprint: ChallengeBlueprint, layout: FolderLayout, *, timezone: str 
     """Add challenge.yaml, its Markdown files and its schema to a challenge folder's files, and return them
     all.
 
-    `layout` must already hold the ground truth and attachments that the definition names.
+    `layout` must already hold the ground truth, attachments and pictures that the definition names.
     """
     schema = json_schema.of_file(task.kind for task in blueprint.tasks)
     lines = _Writer(layout, timezone).challenge(blueprint, schema["properties"])
@@ -118,9 +129,9 @@ class _Writer:
         self._kind = getattr(part, "kind", self._kind)
         for name, field in type(part).model_fields.items():
             value = getattr(part, name)
-            if name == "published" or (name in ("url", "file") and not value):
+            if name == "published" or (name in ("url", "file", "picture") and not value):
                 continue
-            if name in ("slug", "pages", "tasks") and not slugs:
+            if name in ("slug", "banner", "pages", "tasks") and not slugs:
                 yield ""
             yield from self._comment(field.description)
             if name == "scheme" and value == field.default and _is_ranked_by_preset(part):
@@ -139,6 +150,10 @@ class _Writer:
             yield f"{name}: {{file: {path}}}"
         elif name == "truth" and not value:
             yield f"# truth: {'/'.join((GROUND_TRUTH_FOLDER, *slugs))}"
+        elif name in _EXAMPLES and value is None:
+            yield f"# {name}: {_EXAMPLES[name]}"
+        elif name == "citation" and isinstance(value, str):
+            yield from _text_block(name, value)
         elif name == "settings" and isinstance(value, dict):
             yield from _nested(name, list(self._settings(value)))
         elif isinstance(value, list) and value and isinstance(value[0], Blueprint):
@@ -177,6 +192,15 @@ def _entry(key: str, value: object) -> list[str]:
     if isinstance(value, dict | list) and value:
         return _nested(_scalar(key), _block(value))
     return [f"{_scalar(key)}: {_scalar(value)}"]
+
+
+def _text_block(key: str, text: str) -> list[str]:
+    """Write a text of several lines line by line, unless YAML would not read it back as it is."""
+    lines = [f"{key}: |-", *(f"  {line}" if line else "" for line in text.split("\n"))]
+    with suppress(yaml.YAMLError):
+        if "\n" in text and yaml.safe_load("\n".join(lines)) == {key: text}:
+            return lines
+    return _entry(key, text)
 
 
 def _block(value: object) -> list[str]:

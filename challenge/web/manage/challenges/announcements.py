@@ -12,6 +12,7 @@ from challenge.models import Announcement, Challenge
 from challenge.web.common.actions import action, posted_object, refusal_as_error_of
 from challenge.web.common.requests import current_user
 from challenge.web.manage.access import for_organizers
+from challenge.web.markdown import fields as markdown_fields
 
 
 class AnnouncementForm(forms.ModelForm[Announcement]):
@@ -34,6 +35,7 @@ def announce(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     if form.is_valid():
         with refusal_as_error_of(form):
             moderation.announce(challenge, **form.cleaned_data, by=current_user(request))
+            markdown_fields.warn_of_problems(request, form, challenge)
             return redirect("manage-announcements", challenge.slug)
     return _render_page(request, challenge, form)
 
@@ -46,5 +48,6 @@ def delete(request: HttpRequest, challenge: Challenge) -> HttpResponse:
 
 
 def _render_page(request: HttpRequest, challenge: Challenge, form: AnnouncementForm) -> HttpResponse:
+    markdown_fields.mark(form)
     context = {"challenge": challenge, "form": form, "reach": mail.reach(moderation.participants(challenge))}
     return render(request, "manage/challenges/announcements.html", context)

@@ -15,6 +15,7 @@ from challenge.web.common.requests import current_user
 from challenge.web.manage.access import for_organizers, for_organizers_of_phase
 from challenge.web.manage.challenges import forms
 from challenge.web.manage.forms import OrganizerModelForm
+from challenge.web.markdown import fields as markdown_fields
 
 
 @for_organizers
@@ -97,6 +98,7 @@ def _edit(
                 to_confirm.extend(refusal.disclosures)
         else:
             messages.success(request, "Saved.")
+            markdown_fields.warn_of_problems(request, form, challenge)
             return redirect("manage", challenge.slug)
     context = {
         "challenge": challenge,

@@ -4,6 +4,7 @@ from django import forms
 from django.http import QueryDict
 
 from challenge.models import Challenge, Page, Phase, Task
+from challenge.web.common.forms import TextareaField
 from challenge.web.manage.forms import OrganizerModelForm
 from evaluation.pipeline import kinds
 
@@ -16,7 +17,19 @@ def kind_field() -> forms.ChoiceField:
 class ChallengeForm(OrganizerModelForm):
     class Meta:
         model = Challenge
-        fields = ["title", "summary", "description", "rules", "admission", "team_size", "overall_board"]
+        fields = [
+            "title",
+            "summary",
+            "description",
+            "rules",
+            "admission",
+            "team_size",
+            "overall_board",
+            "contact_email",
+            "citation",
+        ]
+        field_classes = {"citation": TextareaField}
+        widgets = {"citation": forms.Textarea({"rows": 5})}
 
 
 class PageForm(OrganizerModelForm):

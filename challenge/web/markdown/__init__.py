@@ -1,0 +1,1 @@
+"""Render the Markdown that organizers write, with its formulas and pictures."""

@@ -1,0 +1,151 @@
+"""Render Markdown as sanitized HTML.
+
+A challenge's own texts may also have formulas and the challenge's pictures. One that cannot be shown is
+replaced by a visible marker, and is reported to the organizer who edits the text.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import urlsplit
+
+import nh3
+from django.conf import settings
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from challenge.domain.challenges import picture_uses
+from challenge.models import Challenge, Picture
+from challenge.web.markdown import formulas
+
+MAX_FORMULAS = 500  # In one text.
+
+_SANITIZER = nh3.Cleaner(
+    tags=nh3.ALLOWED_TAGS | formulas.TAGS,
+    attributes=nh3.ALLOWED_ATTRIBUTES | dict.fromkeys(formulas.TAGS, formulas.ATTRIBUTES),
+    allowed_classes={"span": {"formula", "not-shown"}, "code": {"not-shown"}},
+)
+_SCROLLING = {
+    "<table>": '<div class="scroll" tabindex="0" role="group" aria-label="Table"><table>',
+    "</table>": "</table></div>",
+    '<span class="formula">': '<span class="formula" tabindex="0" role="group" aria-label="Formula">',
+}
+
+
+def _new_parser() -> MarkdownIt:
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+_PLAIN_PARSER = _new_parser()
+_CHALLENGE_PARSER = _new_parser().use(formulas.enable)
+
+
+@dataclass(frozen=True)
+class Rendered:
+    html: SafeString
+    problems: list[str]  # A sentence for each picture or formula that is not shown.
+
+
+def render_plain(text: str) -> SafeString:
+    """Render Markdown that belongs to no challenge, such as a verifier's description of its file format."""
+    return _sanitize(_PLAIN_PARSER.render(text))
+
+
+def render(text: str, challenge: Challenge) -> Rendered:
+    """Render one of a challenge's texts."""
+    tokens = _CHALLENGE_PARSER.parse(text)
+    rewriter = _Rewriter(challenge)
+    html = _CHALLENGE_PARSER.renderer.render(list(rewriter.rewrite(tokens)), _CHALLENGE_PARSER.options, {})
+    return Rendered(_sanitize(html), list(dict.fromkeys(rewriter.problems)))
+
+
+def _sanitize(html: str) -> SafeString:
+    """Remove all but harmless HTML, and let wide tables and formulas be scrolled, also by keyboard."""
+    html = _SANITIZER.clean(html)
+    for tag, replacement in _SCROLLING.items():
+        html = html.replace(tag, replacement)
+    return mark_safe(html)
+
+
+class _Rewriter:
+    """Replaces the formulas and pictures among one text's tokens, and collects their problems."""
+
+    def __init__(self, challenge: Challenge) -> None:
+        self.problems: list[str] = []
+        self._challenge = challenge
+        self._formulas = 0
+
+    def rewrite(self, tokens: list[Token]) -> Iterator[Token]:
+        in_link = False
+        for token in tokens:
+            if token.type in ("link_open", "link_close"):
+                in_link = token.type == "link_open"
+            if token.type == "inline":
+                token.children = list(self.rewrite(token.children or []))
+            if token.type == "image":
+                yield self._image(token, in_link=in_link)
+            elif token.type.startswith("math_"):
+                yield _html_token(self._formula(token))
+            else:
+                yield token
+
+    @cached_property
+    def _pictures(self) -> dict[str, Picture]:
+        return {picture.name: picture for picture in self._challenge.pictures.all()}
+
+    def _formula(self, token: Token) -> str:
+        displayed = token.markup == "$$"
+        self._formulas += 1
+        try:
+            if self._formulas > MAX_FORMULAS:
+                raise formulas.BadFormula(f"a text can have {MAX_FORMULAS} formulas")
+            mathml = formulas.to_mathml(token.content.strip(), displayed=displayed)
+        except formulas.BadFormula as error:
+            source = f"{token.markup}{token.content.strip()}{token.markup}"
+            named = f"The formula {source[:60]}" if self._formulas <= MAX_FORMULAS else "A formula"
+            self.problems.append(f"{named} is shown as it was typed, because {error}.")
+            html = str(format_html('<code class="not-shown">{}</code>', source))
+        else:
+            html = f'<span class="formula">{mathml}</span>' if displayed else mathml
+        return f"<p>{html}</p>\n" if token.block else html
+
+    def _image(self, token: Token, *, in_link: bool) -> Token:
+        source = str(token.attrs["src"])
+        if name := picture_uses.name_in(source):
+            if picture := self._pictures.get(name):
+                token.attrs["src"] = picture.url_under(self._challenge)
+                return token
+            self.problems.append(f"This challenge has no picture {name}. Upload it, or correct the name.")
+            return _html_token(format_html('<span class="not-shown">Missing picture: {}</span>', name))
+        if _is_on_this_site(source):
+            return token
+        label = f"Picture: {token.content}" if token.content else "Picture"
+        host = _host_of(source)
+        if not host:
+            self.problems.append("A picture without a file name cannot be shown. Upload it as a file.")
+            return _html_token(format_html('<span class="not-shown">{}</span>', label))
+        self.problems.append(
+            f"The picture on {host} is shown only as a link, because this site loads nothing from other "
+            "hosts. Upload the picture instead."
+        )
+        if in_link:
+            return _html_token(format_html("{}", token.content or label))
+        return _html_token(format_html('<a href="{}">{} (on {})</a>', source, label, host))
+
+
+def _html_token(html: str) -> Token:
+    return Token("html_inline", "", 0, content=str(html))
+
+
+def _is_on_this_site(source: str) -> bool:
+    is_path = source.startswith("/") and not source.startswith("//")
+    return is_path or source.startswith(f"{settings.PUBLIC_URL.rstrip('/')}/")
+
+
+def _host_of(source: str) -> str:
+    try:
+        return urlsplit(source).hostname or ""
+    except ValueError:
+        return ""
