@@ -13,7 +13,7 @@ from challenge.models import Challenge, Grant, Phase, Sanction, Task, Team
 from challenge.web.common.requests import Context
 from evaluation import wording
 
-_MAX_PERIODS_UNFOLDED = 8
+_MAX_PERIODS_UNFOLDED = 6
 
 
 @dataclass(frozen=True)

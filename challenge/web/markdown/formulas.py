@@ -89,6 +89,11 @@ def _finish(element: Element) -> None:
     if element.tag == "mi" and re.match(r"\\[A-Za-z]", text):
         raise BadFormula(f"the command {text} is not supported")
     element.text = html.unescape(text)
+    if element.tag == "mo" and element.text in ("|", "\N{DOUBLE VERTICAL LINE}"):
+        element.attrib |= {"lspace": "0", "rspace": "0"}  # Otherwise |A| is spaced like "a divides b".
+    elif element.tag in ("mi", "mo") and re.fullmatch("[A-Za-z]{2,}", element.text):
+        element.tag = "mo"  # The name of a function, such as log, needs a thin space beside it.
+        element.attrib |= {"lspace": "0.17em", "rspace": "0.17em"}
     style = element.get("mathvariant", "normal")
     if style != "normal" and element.tag != "mtext":  # Chromium ignores this attribute.
         element.text = "".join(_styled(character, style) for character in element.text)

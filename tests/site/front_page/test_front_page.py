@@ -91,8 +91,8 @@ def test_many_different_phases_are_folded_and_many_tasks_become_a_menu(twenty_ta
     for number, phase in enumerate(Phase.objects.filter(slug="t")):
         Phase.objects.filter(pk=phase.pk).update(closes_at=day(4, 2 + number))
     with time_machine.travel(day(4, 11, 12), tick=False):
-        assert texts("//*[@id='timeline']/div/ol//*[contains(@class, 'badge')]") == ["Open"] * 8
-        assert texts("//*[@id='timeline']//summary") == ["13 more phases"]
+        assert texts("//*[@id='timeline']/div/ol//*[contains(@class, 'badge')]") == ["Open"] * 6
+        assert texts("//*[@id='timeline']//summary") == ["15 more phases"]
     menu = "//details[@class='tab-menu']//a"
     assert texts(menu) == [f"Task {number}" for number in range(1, 21)]
     assert texts(f"{menu}[@aria-current]", url=f"{URL}tasks/t20/") == ["Task 20"]

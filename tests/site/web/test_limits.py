@@ -36,7 +36,8 @@ COUNTED = {
     "manage-banner manage-list-item manage-upload-picture manage-markdown-picture manage-markdown-preview "
     f"challenge_phase_add challenge_phase_change {GROUND_TRUTH_ACTIONS}",
     "RESULTS": "submission result full_result image-browser",
-    "DOWNLOADS": "kit sample manifest attachment submission-file artifact manage-ground-truth-file case-image",
+    "DOWNLOADS": "kit sample manifest attachment submission-file artifact manage-ground-truth-file "
+    "case-image",
     "PICTURES": "picture logo",
     "ANALYSES": "analysis chart compare history overall snapshot manage-ranking manage-ranking-preview "
     "manage-ranking-apply manage-truth challenge_phase_rescore my-page",
