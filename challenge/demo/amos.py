@@ -61,7 +61,7 @@ def blueprint() -> ChallengeBlueprint:
             "scans are phantoms, the patients imaginary, and the rival teams simulated. Their submissions "
             "were scored by this site's workers, as yours will be.\n\n"
             "A predicted organ $P$ is compared with the true organ $G$ by its Dice coefficient:\n\n"
-            r"$$\mathrm{Dice}(P, G) = \frac{2\,|P \cap G|}{|P| + |G|}$$"
+            r"$$\mathrm{Dice} = \frac{2 \left|P \cap G\right|}{\left|P\right| + \left|G\right|}$$"
         ),
         rules="1. One team per person.\n2. Five scored submissions a day. An invalid file costs nothing.",
         overall_board=True,

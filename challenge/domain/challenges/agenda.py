@@ -1,7 +1,7 @@
 """Collect what concerns one user in all challenges: invitations, deadlines, quota, submissions and news."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
@@ -29,6 +29,7 @@ from evaluation.contract import Metric
 
 MAX_PHASES_PER_CHALLENGE = 6
 MAX_RECENT = 10
+_SOON = timedelta(days=14)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class TeamPhase:
     quota: Quota | None  # None while the phase takes no submissions.
     rank: int | None  # None if the team is not on the leaderboard, or that is hidden.
     ranked: int  # How many rows of the leaderboard have a rank.
+
+    @property
+    def closes_soon(self) -> bool:
+        return self.deadline is not None and self.deadline - timezone.now() < _SOON
 
 
 @dataclass(frozen=True)

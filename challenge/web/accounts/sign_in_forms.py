@@ -4,6 +4,7 @@ from allauth.account import forms as allauth_forms
 from django import forms
 
 _LABELS = {"login": "Username or email address", "email": "Email address", "remember": "Stay logged in"}
+_PASSWORD_RULES = "At least 8 characters. It must not be common, all digits, or like your name or address."
 
 
 class _Relabelled(forms.Form):
@@ -12,6 +13,8 @@ class _Relabelled(forms.Form):
         for name, field in self.fields.items():
             field.label = _LABELS.get(name) or str(field.label).capitalize()
             field.widget.attrs.pop("placeholder", None)  # It only repeats the label.
+            if name == "password1":
+                field.help_text = _PASSWORD_RULES
 
 
 class LoginForm(_Relabelled, allauth_forms.LoginForm):  # type: ignore[misc]
