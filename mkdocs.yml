@@ -60,6 +60,7 @@ nav:
           - organizers/index.md
       - How-to guides:
           - organizers/setup.md
+          - organizers/front-page.md
           - organizers/feedback.md
           - organizers/running.md
           - organizers/rescoring.md

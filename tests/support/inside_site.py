@@ -18,7 +18,8 @@ from django.core.files.base import ContentFile  # noqa: E402
 from django.db import transaction  # noqa: E402
 
 from challenge.demo import phantoms  # noqa: E402
-from challenge.domain.challenges import reveals  # noqa: E402
+from challenge.domain.challenges import pictures, reveals  # noqa: E402
+from challenge.domain.common import files  # noqa: E402
 from challenge.domain.participants import accounts, registration  # noqa: E402
 from challenge.domain.protocols import ground_truth_uploads  # noqa: E402
 from challenge.domain.submissions import submitting  # noqa: E402
@@ -65,6 +66,12 @@ def _participant(name):
 
 def add_organizer(password):
     Challenge.objects.get().organizers.add(User.objects.create_user("olga", password=password))
+
+
+def plant_picture(name, text):
+    """Store an SVG picture without the check that would refuse its script."""
+    stored = pictures.StoredPicture(name, files.store(ContentFile(text.encode())), "image/svg+xml")
+    pictures.add(Challenge.objects.get(), stored, by=None)
 
 
 def change_phases(fields):

@@ -69,7 +69,8 @@ def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
         if count == _MAX_PARTS:
             raise document.refusal_at(
                 place,
-                f"a challenge may have up to {_MAX_PARTS:,} pages, tasks, phases and attachments in all.",
+                f"a challenge may have up to {_MAX_PARTS:,} pages, tasks, phases, attachments, people and "
+                "sponsors in all.",
             )
         for key in list(part):
             with _reporting_errors(document, (*place, key)):
