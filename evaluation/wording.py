@@ -1,7 +1,16 @@
 """Format numbers, sizes and lists for messages and pages."""
 
+import math
 import re
 from collections.abc import Iterable
+
+DEFAULT_DECIMALS = 4  # Of a score whose precision is not known from an interval.
+_PICTURE_CAPTIONS = {
+    "In the run": "Submitted image",
+    "Earlier in the run": "Earlier image in the same submission",
+    "Real image": "Real image from the ground truth",
+    "To rate": "Submitted picture that awaits a rating",
+}
 
 
 def listing(items: Iterable[object], most: int = 20) -> str:
@@ -29,14 +38,27 @@ def shape(sides: Iterable[int]) -> str:
     return "×".join(map(str, sides))
 
 
-def score(value: float | None) -> str:
-    """Format a score with four decimals, or as a dash if there is none."""
-    return "–" if value is None else f"{value:.4f}"
+def score(value: float | None, decimals: int = DEFAULT_DECIMALS) -> str:
+    """Format a score, or give a dash if there is none."""
+    return "–" if value is None else f"{value:.{decimals}f}"
 
 
-def signed(value: float | None) -> str:
+def signed(value: float | None, decimals: int = DEFAULT_DECIMALS) -> str:
     """Format a score difference with its sign, which stays even where the digits round to zero."""
-    return "–" if value is None else f"{value + 0.0:+.4f}".replace("-", "\N{MINUS SIGN}")
+    return "–" if value is None else f"{value + 0.0:+.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def change(difference: float) -> str:
+    """Format a score difference with its sign, and with more decimals if it would look like zero."""
+    if difference and abs(difference) < 10**-DEFAULT_DECIMALS:
+        return signed(difference, min(-math.floor(math.log10(abs(difference))), 12))
+    return signed(difference)
+
+
+def picture_caption(key: str) -> str:
+    """Return the caption of a flag's picture, given the key under which a Result stores the picture."""
+    words = _PICTURE_CAPTIONS.get(key, key.replace("_", " "))
+    return words[:1].upper() + words[1:]
 
 
 def span(first: int, last: int) -> str:

@@ -128,8 +128,10 @@ class ResultPage:
     """A Django template that is shown on the result page.
 
     It gets `result`, reduced to what the reader may see; `metrics`, the task's metrics; `cases`, the current
-    page of cases; `reveals`, whether any of those cases has `revealing` details; and `pictures`, which gives
-    a picture's URL by name.
+    page of cases, as the reader searched and sorted them; `reveals`, whether any case has `revealing`
+    details; and `pictures`, which gives a picture's URL by name. A panel that lists the cases should show
+    `case_search`, the form that searches and sorts them. `shades` gives each listed case's shade from 0 to 5
+    by its id and a metric's name, for the CSS classes `shade-0` to `shade-5`.
     """
     panel_shows: ClassVar[tuple[Literal["groups", "cases"], ...]] = ()
     """The standard tables of the result page that are left out, because the panel shows the same data."""

@@ -237,6 +237,19 @@ class Rows(Sequence[Row]):
         rows = {row.submission_id: row for row in self._read(entries)}
         return [rows[id_] for id_ in submission_ids if id_ in rows]
 
+    def of_entrant(self, team_id: UUID, method: str = "") -> Row | None:
+        """Return the row of a team or, in a phase that ranks methods, of one of its methods."""
+        return next(iter(self._read(self._entries.filter(team=team_id, method=method))), None)
+
+    def shares_rank(self, row: Row) -> bool:
+        """Return whether another row has the same rank as this one."""
+        if row.place is None:
+            return False
+        if self.standings:
+            return self.standings.columns["rank"].count(row.place) > 1
+        sort_key = leaderboard_entries.sort_key_of(self.scheme.primary, row.metrics)
+        return self._entries.exclude(team=None).filter(badness=sort_key).count() > 1
+
     def without_baselines(self) -> "Rows":
         """Return the leaderboard's rows without baselines, ordered by the primary metric or by a subgroup's
         ranks.

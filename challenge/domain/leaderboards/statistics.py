@@ -90,13 +90,17 @@ class LeaderboardStatistics:
     def _positions(self) -> dict[str, int]:
         return dict(zip(self.submission_ids, range(len(self.submission_ids)), strict=True))
 
+    def position(self, submission_id: uuid.UUID) -> int | None:
+        """Return the number of rows above a submission's, or None if it is not on the leaderboard."""
+        return self._positions.get(submission_id.hex)
+
     def of(self, submission_id: uuid.UUID) -> tuple[EntryStatistics, Values] | None:
         """Return a submission's rank and confidence intervals, with its metrics' means if this leaderboard is
         for a subgroup.
 
         Return None if the submission is not on the leaderboard.
         """
-        position = self._positions.get(submission_id.hex)
+        position = self.position(submission_id)
         if position is None:
             return None
         standing = EntryStatistics(*(self.columns[name][position] for name in COLUMNS))
@@ -104,7 +108,7 @@ class LeaderboardStatistics:
 
     def part_value(self, submission_id: uuid.UUID, metric: str, part: str) -> float | None:
         """Return a submission's mean of a metric on one part, or None if it has none."""
-        position = self._positions.get(submission_id.hex)
+        position = self.position(submission_id)
         return None if position is None else self.part_values[metric][part][position]
 
     def with_verdict(self, verdict: str, *, limit: int) -> list[uuid.UUID]:

@@ -1,7 +1,9 @@
 """A task's page, with its leaderboard, starter kit, upload form and the reader's own submissions."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
+from uuid import UUID
 
 from django.conf import settings
 from django.core.paginator import Paginator
@@ -11,6 +13,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from challenge.domain.access import lookups, visibility
+from challenge.domain.access.visibility import Leaderboard, SubmissionView
 from challenge.domain.common import phases
 from challenge.domain.errors import Refused
 from challenge.domain.leaderboards import snapshots
@@ -29,6 +32,12 @@ class _SubgroupOption(NamedTuple):
     grouping: str
     value: str
     label: str
+
+
+class _OwnRank(NamedTuple):
+    rank: int
+    submission_id: UUID
+    page: int  # The page of the leaderboard that has its row.
 
 
 @require_safe
@@ -50,7 +59,11 @@ def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
         context |= _getting_started_context(request, phase)
         if phase.protocol is not None:
             team = teams.team_of(request.user, found.challenge)
-            context |= _leaderboard_context(request, phase) | _submitting_context(request, phase, team)
+            leaderboard = requested_leaderboard(request, phase)
+            own = _own_submissions(request, phase, team)
+            context |= _leaderboard_context(request, leaderboard)
+            context |= _submitting_context(request, phase, team, own)
+            context |= _own_rank_context(leaderboard, team, own)
     return render(request, "challenges/task.html", context)
 
 
@@ -74,9 +87,9 @@ def _getting_started_context(request: HttpRequest, phase: Phase) -> Context:
     return context | {"attachments": attachments, "notes": kits.notes(current_user(request), phase)}
 
 
-def _leaderboard_context(request: HttpRequest, phase: Phase) -> Context:
+def _leaderboard_context(request: HttpRequest, leaderboard: Leaderboard) -> Context:
     """Return the template variables for one page of the leaderboard, sorted as `?sort=` asks."""
-    leaderboard = requested_leaderboard(request, phase)
+    phase = leaderboard.phase
     metrics = leaderboard.protocol.metrics
     scheme = leaderboard.rows.scheme
     sort_parameter = request.GET.get("sort", "")
@@ -108,17 +121,49 @@ def _leaderboard_context(request: HttpRequest, phase: Phase) -> Context:
     }
 
 
-def _submitting_context(request: HttpRequest, phase: Phase, team: Team | None) -> Context:
+def _own_submissions(request: HttpRequest, phase: Phase, team: Team | None) -> list[SubmissionView]:
+    user = request.user
+    if isinstance(user, User) and (team or not visibility.organizes(user, phase.challenge)):
+        return visibility.own_submissions(user, phase, team, request.GET.get("split"))
+    return []
+
+
+def _own_rank_context(leaderboard: Leaderboard, team: Team | None, own: Sequence[SubmissionView]) -> Context:
+    """Return the template variables that say where the reader's team is on a leaderboard.
+
+    They come from the leaderboard's statistics, which are loaded anyway, and so are empty while those are
+    pending.
+    """
+    context: Context = {"ranked_count": 0, "own_rank": None, "counting_ids": set()}
+    standings = leaderboard.rows.standings
+    if standings is None:
+        return context
+    ranks = standings.columns["rank"]
+    context["ranked_count"] = len(ranks) - ranks.count(None)
+    positions = {
+        view.submission.pk: position
+        for view in own
+        if view.submission.team == team and (position := standings.position(view.submission.pk)) is not None
+    }
+    context["counting_ids"] = set(positions)
+    if positions:
+        best, position = min(positions.items(), key=lambda pair: pair[1])
+        if ranks[position]:
+            context["own_rank"] = _OwnRank(ranks[position], best, position // tables.ROWS_PER_PAGE + 1)
+    return context
+
+
+def _submitting_context(
+    request: HttpRequest, phase: Phase, team: Team | None, own: Sequence[SubmissionView]
+) -> Context:
     """Return the template variables for a task page's upload form and its list of the
     user's own submissions.
     """
     user = request.user
     now = timezone.now()
-    own = []
-    if isinstance(user, User) and (team or not visibility.organizes(user, phase.challenge)):
-        own = visibility.own_submissions(user, phase, team, request.GET.get("split"))
     others = phase.task.phases.filter(opens_at__lte=now).exclude(pk=phase.pk)
     context: Context = {
+        "upcoming": now < phase.opens_at,
         "closed": phases.has_closed(phase, at=now),
         "other_open_phases": [each for each in others if not phases.has_closed(each, at=now, team=team)],
         "own_submissions": own,

@@ -23,7 +23,6 @@ def context(metrics: Sequence[Metric], *also: str, show_all: bool = False) -> Co
     shown = list(metrics) if show_all else shown_metrics(metrics, *also)
     return {
         "columns": shown,
-        "column_names": [metric.name for metric in shown],
         "other_metrics": [metric for metric in metrics if metric not in shown],
         "shows_dates": show_all or len(shown) <= _MAX_METRICS_BESIDE_DATE,
         "caveats": [metric for metric in metrics if metric.caveat],

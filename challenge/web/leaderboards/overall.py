@@ -13,6 +13,7 @@ from challenge.domain.leaderboards.rounds import Rounds
 from challenge.http.limits import rate_limit
 from challenge.web.common.requests import challenge_context
 from challenge.web.leaderboards import tables
+from challenge.web.leaderboards.interval_bars import IntervalBars
 
 
 @require_safe
@@ -24,9 +25,14 @@ def overall_page(request: HttpRequest, challenge: str) -> HttpResponse:
     rounds = Rounds(found)
     shown_round = rounds.named(request.GET.get("phase"), request.GET.get("round"))
     ranking = overall.of(request.user, shown_round.phases)
+    page = Paginator(ranking.lines, tables.ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    intervals = [(row.mean_rank, row.mean_rank_low, row.mean_rank_high) for row in page]
+    bars = IntervalBars(intervals)
     context = challenge_context(request, found) | {
         "overall": ranking,
-        "rows": Paginator(ranking.lines, tables.ROWS_PER_PAGE).get_page(request.GET.get("page")),
+        "rows": page,
+        "bars": bars,
+        "table_rows": [(row, bars.draw(*interval)) for row, interval in zip(page, intervals, strict=True)],
         "round": shown_round,
         "rounds": rounds.all(),
         "left_out": found.tasks.exclude(phases__in=shown_round.phases),

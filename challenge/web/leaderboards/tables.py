@@ -1,25 +1,33 @@
 """Prepare a leaderboard for display as a table, and name its subgroups and downloads."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.utils.text import slugify
 
 from challenge.domain.access.visibility import Leaderboard
 from challenge.domain.jobs import job_queue
-from challenge.domain.leaderboards.rows import Row
+from challenge.domain.leaderboards.ranking_schemes import RankingScheme
+from challenge.domain.leaderboards.rows import Row, Rows
 from challenge.web.common import metric_columns
 from challenge.web.common.requests import Context
+from challenge.web.leaderboards import table_numbers
+from challenge.web.leaderboards.decimals import Column
+from challenge.web.leaderboards.table_numbers import Precision, RowNumbers
+from evaluation.contract import Metric
 from evaluation.pipeline import kinds
 
 ROWS_PER_PAGE = 50
+MIN_DECIMALS_IN_PRINT = 3  # For the report and snapshots, from which papers quote.
 
 
-def context(leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all: bool = False) -> Context:
+def context(
+    leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all: bool = False, min_decimals: int = 1
+) -> Context:
     """Return the template variables for a table of some of a leaderboard's rows.
 
     The table shows the default metrics, the ranking metrics and those named in `also`. With `show_all`, it
-    shows every metric.
+    shows every metric. The primary metric comes first, so that a phone has room for it.
     """
     all_rows = leaderboard.rows
     scheme = all_rows.scheme
@@ -27,10 +35,18 @@ def context(leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all:
     if all_rows.subgroup and all_rows.standings:
         metrics = [metric for metric in metrics if metric.name in all_rows.standings.values]
     metrics = [metric for metric in metrics if metric.name not in all_rows.withheld_metrics]
+    metrics.sort(key=lambda metric: metric != scheme.primary)
     ranking_names = [metric.name for metric in scheme.metrics]
     kind = leaderboard.phase.task.kind
     columns = metric_columns.context(metrics, *ranking_names, *also, show_all=show_all)
+    shown = metrics if show_all else metric_columns.shown_metrics(metrics, *ranking_names, *also)
+    other_metrics = [metric for metric in shown if metric != scheme.primary]
+    row_numbers = [_numbers_of(row, scheme, other_metrics) for row in rows]
+    numbers = table_numbers.format_rows(row_numbers, precision_of(all_rows, row_numbers, min_decimals))
     return columns | {
+        "table_metrics": [scheme.primary, *other_metrics],
+        "table_rows": list(zip(rows, numbers.rows, strict=True)),
+        "numbers": numbers,
         "part_columns": all_rows.part_columns,
         "shows_dates": columns["shows_dates"] and (show_all or not scheme.part_columns),
         "leaderboard": leaderboard,
@@ -42,6 +58,32 @@ def context(leaderboard: Leaderboard, rows: Sequence[Row], *also: str, show_all:
         "lead": all_rows.lead(),
         "verifier": kinds.load_if_installed(kind),
     }
+
+
+def _numbers_of(row: Row, scheme: RankingScheme, other_metrics: Sequence[Metric]) -> RowNumbers:
+    primary = row.metrics.get(scheme.primary.name)
+    standing = row.standing
+    own_score = standing.score if standing else None
+    return RowNumbers(
+        rank=row.place,
+        score=own_score if scheme.has_own_score else primary,
+        primary=primary,
+        interval=(standing.low, standing.high) if standing and primary is not None else (None, None),
+        difference=(standing.difference_low, standing.difference_high) if standing else (None, None),
+        others=[*(row.metrics.get(metric.name) for metric in other_metrics), *row.part_metrics.values()],
+    )
+
+
+def precision_of(all_rows: Rows, shown: Sequence[RowNumbers] = (), minimum: int = 1) -> Precision:
+    """Return the decimals that a leaderboard supports. While its statistics are pending, only the rows in
+    `shown` are known.
+    """
+    columns: Mapping[str, Column]
+    if all_rows.standings:
+        columns = all_rows.standings.columns
+    else:
+        columns = {"score": [row.score for row in shown], "rank": [row.rank for row in shown]}
+    return Precision.of(columns, has_own_score=all_rows.scheme.has_own_score, minimum=minimum)
 
 
 def pending_reason(leaderboard: Leaderboard) -> str:

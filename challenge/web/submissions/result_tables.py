@@ -1,6 +1,6 @@
 """Arrange a submission's scores as tables by case and by part (such as an organ), for any kind of task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,27 +23,102 @@ class PartTable:
     rows: list[PartRow]
 
     @property
+    def pooled_labels(self) -> list[str]:
+        """List the metrics that are computed from all cases together."""
+        return [metric.label for metric in self.metrics if metric.aggregation == "pooled"]
+
+    @property
     def has_means(self) -> bool:
         """Return whether any column is a mean over the cases, and not computed from all of them together."""
         return any(metric.has_case_values for metric in self.metrics)
 
 
+Cell = tuple[float | None, int]  # A value and its shade. Darker is worse.
+
+
 @dataclass(frozen=True)
 class CaseRow:
     case: CaseResult
-    values: list[float | None]
-    cells: list[tuple[float | None, int]]  # For each part, its value and its shade. Darker is worse.
+    values: list[Cell]  # One for each metric.
+    cells: list[Cell]  # One for each part.
+
+
+class CaseColumn(NamedTuple):
+    label: str
+    key: str  # By which `CaseSelection` sorts.
+    part: bool
+    highest_first: bool  # Whether that order puts the worst case first.
 
 
 @dataclass(frozen=True)
-class CaseTable:
-    """A table with a row of scores for each case, and one metric's value for each part, such as an organ."""
+class _Shading:
+    """The range of a metric's values, from no shade at the best to the darkest at the worst."""
 
-    metrics: list[Metric]
-    part_metrics: list[Metric]
-    shown: Metric | None  # The metric in the parts' columns.
-    parts: list[str]
-    rows: list[CaseRow]
+    best: float = 0
+    worst: float = 0
+
+    @classmethod
+    def over(cls, values: Iterable[float | None], metric: Metric) -> "_Shading":
+        known = [value for value in values if value is not None] or [0]
+        return cls(max(known), min(known)) if metric.higher_is_better else cls(min(known), max(known))
+
+    def cell(self, value: float | None) -> Cell:
+        if value is None or self.best == self.worst:
+            return value, 0
+        return value, round((value - self.best) / (self.worst - self.best) * (_SHADES - 1))
+
+
+class CaseTable:
+    """A table with a row of scores for each case, and one metric's value for each part, such as an organ.
+
+    The parts' columns show the metric named `part_metric`, or else the first metric that any part has. The
+    columns and shades come from all the `cases`, so that they are the same on every page and in every search.
+    """
+
+    def __init__(
+        self, cases: Sequence[CaseResult], metrics: Sequence[Metric], part_metric: str | None
+    ) -> None:
+        of_cases = {name for case in cases for name in case.metrics}
+        of_parts = {name for case in cases for values in case.parts.values() for name in values}
+        self.metrics = [metric for metric in metrics if metric.name in of_cases]
+        self.part_metrics = [metric for metric in metrics if metric.name in of_parts]
+        asked = [metric for metric in self.part_metrics if metric.name == part_metric]
+        self.shown = next(iter(asked or self.part_metrics), None)  # The metric in the parts' columns.
+        self.parts = list(dict.fromkeys(name for case in cases for name in case.parts)) if self.shown else []
+        self._shadings = [
+            _Shading.over((case.metrics.get(metric.name) for case in cases), metric)
+            for metric in self.metrics
+        ]
+        self._part_shading = _Shading()
+        if shown := self.shown:
+            on_parts = (values.get(shown.name) for case in cases for values in case.parts.values())
+            self._part_shading = _Shading.over(on_parts, shown)
+
+    @property
+    def columns(self) -> list[CaseColumn]:
+        columns = [
+            CaseColumn(metric.label, f"metrics.{metric.name}", False, not metric.higher_is_better)
+            for metric in self.metrics
+        ]
+        if shown := self.shown:
+            columns += [
+                CaseColumn(part, f"parts.{part}", True, not shown.higher_is_better) for part in self.parts
+            ]
+        return columns
+
+    def row(self, case: CaseResult) -> CaseRow:
+        shadings = zip(self.metrics, self._shadings, strict=True)
+        on_parts = (case.parts.get(part, {}).get(self.shown.name) for part in self.parts if self.shown)
+        return CaseRow(
+            case,
+            values=[shading.cell(case.metrics.get(metric.name)) for metric, shading in shadings],
+            cells=[self._part_shading.cell(value) for value in on_parts],
+        )
+
+    def shades(self, case: CaseResult) -> dict[str, int]:
+        """Return the shade of each of a case's metrics, by the metric's name."""
+        cells = zip(self.metrics, self.row(case).values, strict=True)
+        return {metric.name: shade for metric, (_, shade) in cells}
 
 
 def part_table(result: Result, metrics: Sequence[Metric]) -> PartTable:
@@ -54,31 +129,3 @@ def part_table(result: Result, metrics: Sequence[Metric]) -> PartTable:
         cases = max((spread.count for spread in spreads.values()), default=0)
         rows.append(PartRow(name, [spreads.get(metric.name) for metric in present], cases))
     return PartTable(present, rows)
-
-
-def case_table(cases: Sequence[CaseResult], metrics: Sequence[Metric], part_metric: str | None) -> CaseTable:
-    """Build the table of a submission's scores by case.
-
-    The columns for a case's parts, such as organs, show the metric named `part_metric`, or else the first
-    metric that any part has.
-    """
-    per_case = [m for m in metrics if any(m.name in case.metrics for case in cases)]
-    per_part = [m for m in metrics if any(m.name in part for case in cases for part in case.parts.values())]
-    shown = next((m for m in per_part if m.name == part_metric), per_part[0] if per_part else None)
-    parts = list(dict.fromkeys(name for case in cases for name in case.parts)) if shown else []
-    grid = [[case.parts.get(part, {}).get(shown.name) for part in parts if shown] for case in cases]
-    known = [value for row in grid for value in row if value is not None]
-    best, worst = min(known, default=0), max(known, default=0)
-    if shown and shown.higher_is_better:
-        best, worst = worst, best
-
-    def shade(value: float | None) -> int:
-        if value is None or best == worst:
-            return 0
-        return round((value - best) / (worst - best) * (_SHADES - 1))
-
-    rows = [
-        CaseRow(case, [case.metrics.get(m.name) for m in per_case], [(value, shade(value)) for value in row])
-        for case, row in zip(cases, grid, strict=True)
-    ]
-    return CaseTable(per_case, per_part, shown, parts, rows)

@@ -1,36 +1,25 @@
 """A submission's page, and the downloads of its file, its scores and the files that scoring made."""
 
-from functools import partial
 from uuid import UUID
 
 from django.contrib.auth.decorators import login_required
-from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.template import engines
 from django.views.decorators.http import require_safe
 
-from challenge.domain.access import flags, lookups, visibility
+from challenge.domain.access import lookups, visibility
 from challenge.domain.access.visibility import SubmissionView
-from challenge.domain.analysis import comparisons
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import NotFound
 from challenge.domain.jobs import job_queue
-from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.submissions import team_actions
 from challenge.http import downloads
 from challenge.http.limits import parses_result, rate_limit
-from challenge.models import SplitResult, User
-from challenge.web.common import metric_columns
-from challenge.web.common.requests import Context, challenge_context, current_user
-from challenge.web.submissions import result_charts, result_tables
+from challenge.models import SplitResult
+from challenge.web.common.requests import challenge_context, current_user
+from challenge.web.submissions import result_context
 from challenge.web.submissions.forms import DecisionForm, DetailsForm
 from challenge.web.submissions.pictures import Pictures
-from evaluation.contract import Verifier
-from evaluation.pipeline import kinds
-from evaluation.pipeline.pooled_values import pooled_metrics
-
-_FLAGS_PER_PAGE = 24
 
 
 def _has_result(request: HttpRequest) -> bool:
@@ -64,7 +53,7 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
     if view.result is None:
         return render(request, "submissions/submission.html", context)
     with Pictures(view.evaluation, [artifact.name for artifact in view.result.artifacts]) as pictures:
-        context |= _result_context(request, view, pictures)
+        context |= result_context.of(request, view, pictures)
         return render(request, "submissions/submission.html", context)
 
 
@@ -106,44 +95,3 @@ def _submission_view(request: HttpRequest, submission: UUID) -> SubmissionView:
     user = current_user(request)
     found = lookups.submission(user, submission)
     return visibility.submission_with_result(user, found, request.GET.get("split"))
-
-
-def _result_context(request: HttpRequest, view: SubmissionView, pictures: Pictures) -> Context:
-    """Return the template variables for a submission's page: its scores, its warnings, and HTML from its
-    scoring plug-in.
-    """
-    result = view.require_result()
-    metrics = view.evaluation.protocol.metrics
-    primary_metric = ranking_schemes.primary_metric(view.submission.phase, view.evaluation.protocol)
-    verifier = kinds.load_if_installed(result.kind) or Verifier
-    cases = Paginator(result.cases, verifier.cases_per_page).get_page(request.GET.get("page"))
-    flag_page = Paginator(result.flags, _FLAGS_PER_PAGE).get_page(request.GET.get("flags"))
-    panel_context = {"result": result, "metrics": metrics, "cases": cases, "pictures": pictures}
-    panel = ""
-    if verifier.panel is not None:
-        template = engines["django"].from_string(verifier.panel.read_text("utf-8"))
-        panel = template.render(panel_context | {"reveals": any(case.revealing for case in cases)}, request)
-    return {
-        **panel_context,
-        **metric_columns.context(metrics, primary_metric.name),
-        "flag_page": flag_page,
-        "flags": [(flag, flags.is_cleared(flag, view.submission)) for flag in flag_page],
-        "open_flags": flags.count_open(view),
-        "part_table": result_tables.part_table(result, metrics),
-        "case_table": result_tables.case_table(list(cases), metrics, request.GET.get("metric")),
-        "figures": result_charts.figures(result),
-        "matrices": result_charts.matrices(result),
-        "panel": panel,
-        "panel_shows": verifier.panel_shows,
-        # The template calls this only if it could show the link, which saves several queries otherwise.
-        "may_compare": partial(_may_compare, current_user(request), view),
-    }
-
-
-def _may_compare(user: User, view: SubmissionView) -> bool:
-    """Return whether the comparison page can compare a scored submission with another one."""
-    result = view.require_result()
-    if not result.cases and not pooled_metrics(view.evaluation.protocol.metrics):
-        return False
-    leaderboard = visibility.leaderboard_for(user, view.submission.phase, result.provenance.split)
-    return comparisons.is_possible(user, leaderboard, view.submission.pk)

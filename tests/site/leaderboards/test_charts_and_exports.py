@@ -135,8 +135,8 @@ def test_names_stay_text_in_csv_latex_svg_and_the_report(world):
     assert "<b>" not in report
     assert not re.search("<script|<link| src=|url\\(|@import", report)
     assert "2 teams sent 2 submissions: 2 scored" in words(report)
-    assert "0.0000 999.0000 999.0000 to 999.0000 2 2–2 ann Significantly worse" in words(report)
-    assert report.count("<svg") == len(charts)
+    assert "999.000 999.000 to 999.000 0.0000 2 2–2 ann Significantly worse" in words(report)
+    assert report.count("<svg xmlns") == len(charts)
 
 
 @pytest.mark.slow
@@ -164,7 +164,7 @@ def test_a_snapshot_never_changes_and_links_to_its_correction(world):
     assert "was corrected" in page
     assert hashlib.sha256(data).hexdigest() in page
     assert re.search(r"1 \S+ ann .* 2 \S+ bob", words(page))
-    assert re.search(r"Length 1 1–1 Renamed [\d. to]+ Ranked", words(Client().get(second).text))
+    assert re.search(r"Length Points 1 1–1 Renamed [\d. to]+ Ranked", words(Client().get(second).text))
 
     accounts.delete(ann.user, by=ann.user)
     olga.decide_team(bob.team, "hidden")

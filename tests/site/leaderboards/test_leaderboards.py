@@ -65,7 +65,7 @@ def test_sorting_by_another_column_keeps_the_ranks(world):
 
     def shown(sort):
         page = Client().get(f"{phase.get_absolute_url()}&sort={sort}").text
-        return re.findall(r'class="rank">(\d)</td>\s*<th scope="row">(\w+)', page)
+        return re.findall(r'class="place-\d">(\d)</span></td>\s*<th scope="row" class="team">(\w+)', page)
 
     assert shown("nonsense") == [("1", "ann"), ("2", "bob"), ("2", "cy")]
     assert shown("length") == [("2", "bob"), ("1", "ann"), ("2", "cy")]

@@ -1,6 +1,5 @@
 """Leaderboards, comparisons and charts of pooled metrics and of means of parts."""
 
-import re
 
 import numpy as np
 import pytest
@@ -54,7 +53,7 @@ def test_a_leaderboard_of_auroc_has_intervals_verdicts_and_subgroups(world):
         low, high = np.quantile(values, [tail, 1 - tail])
         assert (own["low"], own["high"], own["score_low"]) == pytest.approx((low, high, low))
         assert own["p_first"] == pytest.approx(np.mean(values >= drawn.max(axis=0) - 1e-12))
-        assert re.search(rf"{low:.4f}\D+{high:.4f}", page)
+        assert f"{low:.2f} to {high:.2f}" in page  # The intervals are more than 0.1 wide.
     assert [(own["verdict"], own["rank_low"], own["rank_high"]) for own in shown.values()] == [
         ("leads", 1, 2),
         ("level", 1, 2),

@@ -56,7 +56,9 @@ def test_a_leaderboard_says_who_is_significantly_worse_than_the_leader(world, tm
         low, high = paired_t(lengths[name], lengths["bob"], pairs=6)
         assert (found[name]["difference_low"], found[name]["difference_high"]) == pytest.approx((low, high))
         interval = f"{low:+.4f} to {high:+.4f}".replace("-", "\N{MINUS SIGN}")
-        assert f"{name} {verdict} the leader ({interval})" in page
+        # The leaderboard's narrowest interval, bob's, is about 0.7 wide, which supports two decimals.
+        rounded = f"{low:+.2f} to {high:+.2f}".replace("-", "\N{MINUS SIGN}")
+        assert f"{name} {verdict} the leader ({rounded})" in page
         compared = words(bob.page(f"{TASK}compare/?a={person.sent}&b={bob.sent}"))
         assert (interval in compared, head_to_head in compared) == (True, True)
     assert "only 24 independent cases" in page

@@ -62,5 +62,5 @@ def places(phase, query=""):
 
 def shown_rows(response, part="tbody"):
     """The text of each cell of the leaderboard on a page."""
-    rows = lxml.html.fromstring(response.text).xpath(f"//table[@class='leaderboard']/{part}/tr")
+    rows = lxml.html.fromstring(response.text).xpath(f"//table[contains(@class, 'leaderboard')]/{part}/tr")
     return [[" ".join(" ".join(cell.itertext()).split()) for cell in row] for row in rows]

@@ -17,6 +17,11 @@ def test_a_label_keeps_the_word_in_which_names_differ(pattern, width):
     assert max(map(text_width, labels)) <= width
 
 
+def test_teams_stay_apart_by_their_own_names_and_not_only_by_their_methods():
+    north, south = distinct_labels([f"{START} North {END} (U-Net)", f"{START} South {END} (Swin)"], 258)
+    assert ("North" in north, "South" in south) == (True, True)
+
+
 def test_a_name_that_fits_is_not_changed():
     assert distinct_labels(["ann", "Team B (U-Net)"], 150) == ["ann", "Team B (U-Net)"]
 

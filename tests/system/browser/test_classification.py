@@ -65,7 +65,9 @@ def test_from_a_csv_of_labels_to_a_leaderboard_with_intervals(site, new_page, tm
             look(page, "moles-invalid")
         page.goto(task)
         upload(page, table(tmp_path / f"{team}.csv", "image_id,score", IDS, scores))
-        expect(page.locator(".figures dd").first).to_have_text(f"{roc_auc_score(IS_MALIGNANT, scores):.4f}")
+        expect(page.locator(".figures .value").first).to_have_text(
+            f"{roc_auc_score(IS_MALIGNANT, scores):.4f}"
+        )
         expect(page.locator("#charts, .confusion")).to_have_count(0)
     look(page, "moles-result")
     submission = page.url
@@ -75,7 +77,8 @@ def test_from_a_csv_of_labels_to_a_leaderboard_with_intervals(site, new_page, tm
     expect(rows.last).to_contain_text("Significantly worse than the leader")
     for row, scores in zip(rows.all(), SCORES.values(), strict=True):
         auroc = roc_auc_score(IS_MALIGNANT, scores)
-        low, high = re.search(rf"{auroc:.4f}\s*(0\.\d+) to (0\.\d+)", row.inner_text()).groups()
+        shown, low, high = re.search(r"(0\.\d+)\s+(0\.\d+) to (0\.\d+)", row.inner_text()).groups()
+        assert shown == f"{auroc:.3f}"  # The intervals are between 0.01 and 0.1 wide.
         assert auroc - 0.1 < float(low) < auroc < float(high) < auroc + 0.1
     look(page, "moles-leaderboard")
     click(page, "Analysis and downloads")

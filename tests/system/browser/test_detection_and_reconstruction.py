@@ -32,7 +32,7 @@ def test_luna16_gives_the_published_cpm_and_a_froc_curve(site, new_page, tmp_pat
     look(olga, "nodules-truth")
     click(olga, "Detection, Validation")
     upload(olga, marks)
-    expect(olga.locator(".figures dd").first).to_have_text("0.8420")
+    expect(olga.locator(".figures .value").first).to_have_text("0.8420")
     expect(olga.locator("#charts h2")).to_contain_text("FROC")
     look(olga, "nodules-result")
 
@@ -56,6 +56,6 @@ def test_synthrad_gives_the_known_values_and_pictures(site, new_page, tmp_path):
     look(olga, "sct-truth")
     click(olga, "Reconstruction, Validation")
     upload(olga, write(tmp_path / "sct_1BA001.nii", synthetic))
-    expect(olga.locator(".figures dd")).to_have_text(["108.1641", "30.5807", "0.9967"])
+    expect(olga.locator(".figures .value")).to_have_text(["108.1641", "30.5807", "0.9967"])
     expect(olga.locator(".gallery img")).to_have_count(3)
     look(olga, "sct-result")

@@ -63,7 +63,7 @@ def test_a_kits23_challenge_from_its_template_gives_the_official_numbers(site, n
     upload(ann, write(tmp_path / "predictions.zip", zipped(shifted_predictions())))
 
     by_region = np.mean(list(OFFICIAL.values()), axis=0)
-    expect(ann.locator(".figures dd")).to_have_text([f"{mean:.4f}" for mean in by_region.mean(axis=0)])
+    expect(ann.locator(".figures .value")).to_have_text([f"{mean:.4f}" for mean in by_region.mean(axis=0)])
     for row, (dice, nsd) in zip(ann.locator("#parts tbody tr").all(), by_region, strict=True):
         expect(row.locator("td")).to_contain_text([f"{dice:.4f}", f"{nsd:.4f}"])
     look(ann, "kits-result")

@@ -25,11 +25,11 @@ def test_after_going_back_the_selector_is_on_all_cases_again(tmp_path, new_page)
         page.goto(f"{site.url}/challenges/c/tasks/t/")
         page.get_by_label("Rank on").select_option("modality:MRI")
         page.get_by_role("button", name="Show", exact=True).click()
-        expect(page.locator("#leaderboard td.primary")).to_contain_text("0.5000")
+        expect(page.locator("#leaderboard td.score")).to_contain_text("0.5000")
         look(page, "subgroup")
 
         page.go_back()
-        expect(page.locator("#leaderboard td.primary")).to_contain_text("0.7500")
+        expect(page.locator("#leaderboard td.score")).to_contain_text("0.7500")
         assert page.get_by_label("Rank on").input_value() == ""
 
         page.go_forward()

@@ -80,7 +80,7 @@ def test_whole_challenge(site, new_page, tmp_path):
     set_dates(olga, site, opens_at=-2, closes_at=2)
     click(olga, "Test")
     upload(olga, run("trial.zip", 10, 10))
-    expect(olga.locator(".figures")).to_contain_text("1.0000")
+    expect(olga.locator("#score .value")).to_have_text("1.0000")
     olga.goto(f"{site.url}/challenges/liver/manage/")
     click(olga, "Publish")
 

@@ -98,7 +98,7 @@ def test_no_answer_mixes_two_protocols_and_no_upload_is_lost_or_charged_twice(si
         gaps = [entry["metrics"]["gap"] for entry in board["entries"]]
         assert gaps == [abs(sent[entry["submission"]][1] - reference) for entry in board["entries"]]
     for page in pages:
-        far = {float(gap) > 5_000 for gap in re.findall(r'primary">([\d.]+)<', page)}
+        far = {float(gap) > 5_000 for gap in re.findall(r'class="score drawn">\s*([\d.]+)<', page)}
         assert far == {f"<code>{first[:8]}</code>" not in page}
 
     for submission, (token, number) in sent.items():

@@ -73,7 +73,9 @@ def test_a_submission_reaches_the_leaderboard_and_a_copied_one_is_held_then_disq
     olga = visit("olga", "manage/")
     olga.get_by_role("link", name="1 flagged submission").click()
     olga.get_by_role("link", name="copied.zip").first.click()
-    expect(olga.locator("#flags figcaption")).to_have_text(["In the run", "Real image"] * 2)
+    expect(olga.locator("#flags figcaption")).to_have_text(
+        ["Submitted image", "Real image from the ground truth"] * 2
+    )
     left, right = (olga.locator("#flags img").nth(n).bounding_box() for n in (0, 1))
     assert (left["y"], left["x"] + left["width"] <= right["x"]) == (right["y"], True)
     assert abs(olga.locator("#reason").bounding_box()["y"] - left["y"]) < 200

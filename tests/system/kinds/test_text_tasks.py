@@ -72,7 +72,7 @@ def test_reports_wait_for_the_judge_and_resume_after_a_kill(site, new_page, tmp_
         expect(page.locator("#status")).to_contain_text("scored")
     assert (len(server.asked), set(server.asked)) == (31, set(dict(rows)))  # One was under way.
     green = f"{fmean(row['score'] for _, row in rows):.4f}"
-    expect(page.locator(".figures")).to_contain_text(f"GREEN{green}")
+    expect(page.locator("#score :is(dt, .value)")).to_have_text(["GREEN", green])
     expect(page.locator("#errors tbody tr")).to_have_count(3)
     expect(page.locator("#explanations")).to_have_count(0)
     look(page, "reports")

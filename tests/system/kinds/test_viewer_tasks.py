@@ -41,7 +41,7 @@ def test_a_submission_shows_its_parts_and_reaches_the_leaderboard(new_page, tmp_
         cells = ["1", "self-reported", "0.3500", "0.0000", "0.5000", "0.7000", "1.0000"]
         expect(page.locator("#leaderboard tbody tr > *")).to_contain_text(cells)
         page.get_by_role("navigation", name="Rankings").get_by_role("link", name="RadiAnt").click()
-        expect(page.locator("#leaderboard td.primary")).to_have_text("0.7000")
+        expect(page.locator("#leaderboard td.score")).to_have_text("0.7000")
 
 
 @pytest.mark.long
@@ -58,7 +58,7 @@ def test_a_picture_that_cannot_be_checked_is_rated_and_then_earns_its_part(new_p
         log_in(team := new_page(), task := f"{site.url}/challenges/c/tasks/t/", "team0", "a phrase")
         upload(team, write(tmp_path / "run.zip", zipped(run)))
         expect(team.locator("#unrated")).to_contain_text("rise by up to 0.1500", timeout=60_000)
-        expect(team.locator(".figures dd").first).to_have_text("0.8500")
+        expect(team.locator(".figures .value").first).to_have_text("0.8500")
         look(team, "viewer-unrated")
 
         log_in(olga := new_page(), task, "olga", "a phrase")
@@ -74,5 +74,5 @@ def test_a_picture_that_cannot_be_checked_is_rated_and_then_earns_its_part(new_p
         olga.get_by_role("button", name="Switch").click(timeout=60_000)
         olga.wait_for_load_state()
         team.reload()
-        expect(team.locator(".figures dd").first).to_have_text("1.0000")
+        expect(team.locator(".figures .value").first).to_have_text("1.0000")
         expect(team.locator("#unrated")).to_have_count(0)

@@ -102,7 +102,7 @@ def _phase_section(request: HttpRequest, leaderboard: visibility.Leaderboard) ->
         (figure, f"data:image/svg+xml;base64,{base64.b64encode(figure.svg.encode()).decode()}")
         for figure in selection.figures(request.user, leaderboard)
     ]
-    return tables.context(leaderboard, rows) | {
+    return tables.context(leaderboard, rows, min_decimals=tables.MIN_DECIMALS_IN_PRINT) | {
         "counts": counts,
         "methods": [(row, descriptions.get(row.submission_id, "")) for row in rows],
         "settings": rubric.public_settings,
