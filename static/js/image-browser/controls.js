@@ -1,6 +1,6 @@
 // Connect the image browser's controls and keys to its viewer.
 
-import { fullestSlices } from "./labels.js";
+import { fullestSlice } from "./labels.js";
 import { windowsOf } from "./windows.js";
 
 const AXIAL = 2;
@@ -22,11 +22,12 @@ export class Controls {
     });
     this.fields.worst.addEventListener("click", () => this.#goToWorst());
     // NiiVue has keys of its own, for views that this page does not offer, so it gets none.
-    const stage = form.querySelector(".stage");
-    stage.addEventListener("keydown", (event) => this.#press(event), { capture: true });
-    stage.addEventListener("keyup", (event) => event.stopPropagation(), { capture: true });
+    const screen = form.querySelector(".screen");
+    screen.addEventListener("keydown", (event) => this.#press(event), { capture: true });
+    screen.addEventListener("keyup", (event) => event.stopPropagation(), { capture: true });
 
     if (images.scan) this.#offerWindows();
+    viewer.open();
     for (const name of ["plane", "opacity", "fill"]) this.#apply(this.fields[name]);
     this.#goToWorst();
   }
@@ -144,15 +145,19 @@ export class Controls {
     const { painter, viewer, fields } = this;
     const { filled, outlined, isPair } = this.#maps();
     const shown = filled ?? outlined;
-    const worst = isPair && fullestSlices(painter.differences(filled, outlined), viewer.shape);
-    const slices = worst || (shown && fullestSlices(painter.white(shown), viewer.shape));
-    if (slices) viewer.position = slices.map(({ index }) => index);
+    const axis = viewer.axisOf(this.activePlane);
+    const worst = isPair && fullestSlice(painter.differences(filled, outlined), viewer.shape, axis);
+    const found = worst || (shown && fullestSlice(painter.white(shown), viewer.shape, axis));
+    if (found) viewer.position = found.position;
     if (worst) {
-      const { index, count } = worst[viewer.axisOf(this.activePlane)];
-      const differ = `${count.toLocaleString("en")} ${this.is2d ? "pixel" : "voxel"}${count === 1 ? " differs" : "s differ"}`;
-      fields.found.value = this.is2d ? `${differ}.` : `${differ} in slice ${index + 1}.`;
+      const noun = this.is2d ? "pixel" : "voxel";
+      const differ = worst.count === 1 ? `1 ${noun} differs` : `${worst.count.toLocaleString("en")} ${noun}s differ`;
+      const plane = this.form.querySelector(`label[for=slice-${this.activePlane}]`)?.textContent.toLowerCase();
+      fields.found.value = plane ? `${differ} in ${plane} slice ${worst.position[axis] + 1}.` : `${differ}.`;
+    } else if (found) {
+      fields.found.value = isPair ? "The two agree everywhere." : "";
     } else {
-      fields.found.value = !slices ? "Nothing is labelled." : isPair ? "The two agree everywhere." : "";
+      fields.found.value = shown ? "Nothing is labelled." : "";
     }
     viewer.setZoom(fields.zoom.valueAsNumber);
     this.moved(-1);

@@ -28,7 +28,7 @@ export class Painter {
     if (this.ignored !== null) this.colourOf[this.ignored] = IGNORED;
   }
 
-  /** Return the palette as one of NiiVue's colour maps. */
+  /** Return the palette as a colour map for NiiVue. */
   colourMap() {
     const channel = (start) => this.colours.map((colour) => parseInt(colour.slice(start, start + 2), 16));
     const I = [...this.colours.keys()];
@@ -64,25 +64,33 @@ export class Painter {
 }
 
 /**
- * Find, on each axis, the slice with the most voxels that are not 0. Ties take the middle one.
- * Return its index and its count for each axis, or null if every voxel is 0.
+ * Find the slice along `axis` with the most voxels that are not 0, or return null if there is no such voxel.
+ * Return their `count`, and the `position` of one of them: in the slice's fullest row and column.
  */
-export function fullestSlices(voxels, [nx, ny, nz]) {
-  const [alongX, alongY, alongZ] = [nx, ny, nz].map((side) => new Uint32Array(side));
-  for (let z = 0, i = 0; z < nz; z++) {
-    for (let y = 0; y < ny; y++) {
-      for (let x = 0; x < nx; x++, i++) {
-        if (!voxels[i]) continue;
-        alongX[x]++;
-        alongY[y]++;
-        alongZ[z]++;
+export function fullestSlice(voxels, shape, axis) {
+  const [from, to] = [[0, 0, 0], [...shape]];
+  let total;
+  for (const each of [axis, (axis + 1) % 3, (axis + 2) % 3]) {
+    const counts = countAlong(voxels, shape, each, from, to);
+    const most = Math.max(...counts);
+    const ties = [...counts.keys()].filter((index) => counts[index] === most);
+    from[each] = ties[Math.floor(ties.length / 2)];
+    to[each] = from[each] + 1;
+    total ??= most;
+  }
+  return total ? { position: from, count: total } : null;
+}
+
+/** Count the voxels that are not 0 in each slice along `axis`, within the box between two corners. */
+function countAlong(voxels, shape, axis, from, to) {
+  const counts = new Uint32Array(shape[axis]);
+  for (let z = from[2]; z < to[2]; z++) {
+    for (let y = from[1]; y < to[1]; y++) {
+      const row = shape[0] * (y + shape[1] * z);
+      for (let x = from[0]; x < to[0]; x++) {
+        if (voxels[row + x]) counts[axis === 0 ? x : axis === 1 ? y : z]++;
       }
     }
   }
-  const slices = [alongX, alongY, alongZ].map((counts) => {
-    const count = Math.max(...counts);
-    const ties = [...counts.keys()].filter((index) => counts[index] === count);
-    return { index: ties[Math.floor(ties.length / 2)], count };
-  });
-  return slices[0].count ? slices : null;
+  return counts;
 }

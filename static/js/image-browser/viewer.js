@@ -8,6 +8,7 @@ import { Failure } from "./loading.js";
 const { DRAG_MODE, SLICE_TYPE, Niivue, NVImage } = niivue;
 const SLICE_TYPES = [SLICE_TYPE.SAGITTAL, SLICE_TYPE.CORONAL, SLICE_TYPE.AXIAL];
 const NIFTI_UINT8 = 2;
+const CROSS_PERCENT = 0.4; // The width of the cross's lines, as a share of the volume's width.
 
 export function requireWebGL2() {
   const gl = document.createElement("canvas").getContext("webgl2");
@@ -26,11 +27,20 @@ function emptyLike(volume) {
   copy.hdr = { ...volume.hdr, datatypeCode: NIFTI_UINT8, numBitsPerVoxel: 8, scl_slope: 1, scl_inter: 0 };
   copy.img = new Uint8Array(volume.img.length);
   copy.calculateRAS();
-  copy.calMinMax();
+  Object.assign(copy, { cal_min: 0, cal_max: 1, robust_min: 0, robust_max: 1 });
   return copy;
 }
 
+/** Return a colour map with lighter colours, so that an outline stands out on a fill of the same label. */
+function paler({ R, G, B, ...rest }) {
+  const lighten = (channel) => channel.map((value) => Math.round(value + 0.45 * (255 - value)));
+  return { R: lighten(R), G: lighten(G), B: lighten(B), ...rest };
+}
+
 export class Viewer {
+  #stale = new Set();
+  #showsCross = false;
+
   /** Create a viewer for the grid of the volume `grid`. Without a `scan`, the background is black. */
   static async create(canvas, { grid, scan, colourMap, isOriented, onMove }) {
     const nv = new Niivue({
@@ -42,6 +52,7 @@ export class Viewer {
       fontSizeScaling: 0,
       fontMinPx: 14,
       crosshairColor: [0.4, 0.78, 0.8, 0.7],
+      crosshairWidthUnit: "percent",
       dragAndDropEnabled: false,
       dragMode: DRAG_MODE.crosshair,
       mouseEventConfig: {
@@ -71,11 +82,16 @@ export class Viewer {
     this.fill.setColormapLabel(colourMap);
     // NiiVue can outline only its drawing layer, so the outlined map is a drawing that is nearly clear inside.
     this.outline = emptyLike(background);
-    nv.drawLut = niivue.cmapper.makeDrawLut(colourMap);
+    nv.drawLut = niivue.cmapper.makeDrawLut(paler(colourMap));
     nv.drawOpacity = 0.004;
     nv.drawRimOpacity = 1;
-    nv.addVolume(background);
-    nv.addVolume(this.fill);
+  }
+
+  /** Hand the volumes to NiiVue. Call `setWindow` before this, so that the scan is coloured only once. */
+  open() {
+    // `addVolume` would colour the scan again for each volume, which takes seconds without a graphics card.
+    Object.assign(this.nv, { volumes: [this.background, this.fill], back: this.background, overlays: [this.fill] });
+    this.nv.updateGLVolume();
   }
 
   /** Show two arrays of palette indexes. Either may be null. */
@@ -83,7 +99,7 @@ export class Viewer {
     this.fill.img = filled ?? new Uint8Array(this.fill.img.length);
     this.outline.img = outlined ?? new Uint8Array(this.fill.img.length);
     this.nv.loadDrawing(this.outline);
-    this.nv.updateGLVolume();
+    this.#refresh(this.fill);
   }
 
   setOpacity(opacity) {
@@ -95,7 +111,19 @@ export class Viewer {
     // NiiVue returns to the robust range on a double click, so that is kept the same.
     this.background.cal_min = this.background.robust_min = level - width / 2;
     this.background.cal_max = this.background.robust_max = level + width / 2;
-    this.nv.updateGLVolume();
+    this.#refresh(this.background);
+  }
+
+  /** Have NiiVue colour a volume again before the next frame. That is slow, so several changes share it. */
+  #refresh(volume) {
+    const { nv } = this;
+    if (!nv.volumes.includes(volume) || this.#stale.has(volume)) return;
+    this.#stale.add(volume);
+    requestAnimationFrame(() => {
+      this.#stale.delete(volume);
+      nv.refreshLayers(volume, nv.volumes.indexOf(volume));
+      nv.drawScene();
+    });
   }
 
   /** Show one plane, or all three for null. */
@@ -103,8 +131,8 @@ export class Viewer {
     const tile = (shown, position) => ({ sliceType: SLICE_TYPES[shown], position });
     const three = [tile(2, [0, 0, 0.62, 1]), tile(1, [0.625, 0, 0.375, 0.495]), tile(0, [0.625, 0.505, 0.375, 0.495])];
     // The cross says where the other planes cut, so a single plane needs none.
-    this.nv.opts.crosshairWidthUnit = "percent";
-    this.nv.opts.crosshairWidth = plane === null ? 0.25 : 0;
+    this.#showsCross = plane === null;
+    this.#sizeCross(this.nv.scene.pan2Dxyzmm[3]);
     this.nv.setCustomLayout(plane === null ? three : [tile(plane, [0, 0, 1, 1])]);
   }
 
@@ -112,7 +140,12 @@ export class Viewer {
   setZoom(zoom) {
     const [centre, cross] = [[0.5, 0.5, 0.5], this.nv.scene.crosshairPos].map((at) => this.nv.frac2mm(at));
     const pan = [0, 1, 2].map((axis) => (zoom > 1 ? centre[axis] - zoom * cross[axis] : 0));
+    this.#sizeCross(zoom);
     this.nv.setPan2Dxyzmm([...pan, zoom]);
+  }
+
+  #sizeCross(zoom) {
+    this.nv.opts.crosshairWidth = this.#showsCross ? CROSS_PERCENT / zoom : 0;
   }
 
   /** Return the axis of the files that runs through a plane. */

@@ -10,6 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
 from PIL import Image, ImageColor
 from playwright.sync_api import expect
+from scipy import ndimage
 
 from tests.support.data import real_data
 from tests.support.files import write, zipped
@@ -20,6 +21,7 @@ from tests.system.browsing import log_in, look
 SPLEEN, LIVER = 1, 6  # AMOS's labels.
 PLANES = {"Axial": 2, "Coronal": 1, "Sagittal": 0}
 BLUE, YELLOW = "#2f9bff", "#ffd21f"
+CROSS = ndimage.generate_binary_structure(2, 1)
 READY = "#image-browser[data-state=ready]"
 
 
@@ -87,25 +89,21 @@ def study(tmp_path_factory):
         yield Study(site.start(), folder)
 
 
-def on_screen(page, shape, pixel_mm):
-    """Return the colour at the centre of each voxel of a slice that is fitted into the canvas."""
-    pixels = np.asarray(Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB"), int)
-    size_mm = np.multiply(shape, pixel_mm)
-    scale = min(pixels.shape[:2] / size_mm)
+def canvas_of(page):
+    return np.asarray(Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB"), int)
+
+
+def at_voxels(pixels, image, plane="Axial"):
+    """Pick the pixel at the centre of each voxel of a slice that is fitted into the canvas."""
+    shape, voxel_mm = (
+        np.delete(each, PLANES[plane])[::-1] for each in (image.shape, image.header.get_zooms())
+    )
+    steps = voxel_mm * min(pixels.shape[:2] / (shape * voxel_mm))
     rows, columns = (
-        (
-            pixels.shape[axis] / 2
-            + scale * ((np.arange(shape[axis]) + 0.5) * pixel_mm[axis] - size_mm[axis] / 2)
-        )
-        for axis in (0, 1)
+        side / 2 + step * (np.arange(count) + 0.5 - count / 2)
+        for side, step, count in zip(pixels.shape, steps, shape, strict=False)
     )
     return pixels[np.ix_(rows.astype(int), columns.astype(int))]
-
-
-def slice_on_screen(page, image, plane):
-    through = PLANES[plane]
-    shape, zooms = (np.delete(each, through)[::-1] for each in (image.shape, image.header.get_zooms()))
-    return on_screen(page, shape, zooms)
 
 
 def having(pixels, colour):
@@ -123,45 +121,142 @@ def overlap(one, other):
 def choose(page, **values):
     for name, value in values.items():
         field = page.locator(f"#image-browser [name={name}]")
-        field.fill(value) if field.get_attribute("type") == "range" else field.select_option(label=value)
+        if field.get_attribute("type") == "range":
+            field.fill(value)
+        else:
+            field.select_option(label=value)
 
 
-def check_orientation(page, study, case, planes):
-    study.show(page, f"case={case}")
-    for plane in planes:
-        # Slices are numbered as in the ground truth's file. In `turned`, all three axes run backwards.
-        index = {"Axial": 60, "Coronal": 90, "Sagittal": 130}[plane]
-        number = index + 1 if case == "amos" else study.truth.shape[PLANES[plane]] - index
-        choose(page, plane=plane, fill="This submission", outline="Nothing", opacity="1")
-        page.get_by_label(plane, exact=True).fill(str(number))
-        pixels = slice_on_screen(page, study.scan, plane)
-        look(page, f"images-{case}-{plane}")
-        predicted, true, scan = (
-            as_radiologists_see(each, plane, index) for each in (study.warped, study.truth, study.scan)
-        )
-        liver = having(pixels, colour_of(page, LIVER))
-        assert overlap(liver, predicted == LIVER) > 0.98
-        assert np.corrcoef(pixels[predicted == 0, 0], scan[predicted == 0])[0, 1] > 0.95
-        if plane != "Sagittal":  # The liver is on the patient's right, and the spleen on their left.
-            spleen = having(pixels, colour_of(page, SPLEEN))
-            assert np.nonzero(liver)[1].mean() < liver.shape[1] / 2 < np.nonzero(spleen)[1].mean()
+def slider(page, plane):
+    return page.get_by_role("slider", name=plane)
 
-        choose(page, outline="The ground truth")
-        page.get_by_role("radio", name="liver").check()
-        page.get_by_label("Fill only the differences").check()
-        page.get_by_label(plane, exact=True).fill(str(number))
-        pixels = slice_on_screen(page, study.scan, plane)
-        look(page, f"images-{case}-{plane}-differences")
-        assert overlap(having(pixels, BLUE), (predicted == LIVER) & (true != LIVER)) > 0.95
-        assert overlap(having(pixels, YELLOW), (predicted != LIVER) & (true == LIVER)) > 0.95
-        page.get_by_label("Fill only the differences").uncheck()
-        choose(page, fill="Nothing")
-        outline = having(np.asarray(slice_on_screen(page, study.scan, plane)), colour_of(page, LIVER))
-        full = np.asarray(Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB"), int)
-        assert_outlines(having(full, colour_of(page, LIVER)), true == LIVER, study.scan, plane)
-        page.get_by_role("radio", name="All").check()
+
+def assert_lies_right(page, study, case, plane):
+    index = {"Axial": 60, "Coronal": 70, "Sagittal": 130}[plane]
+    predicted, true, scan = (
+        as_radiologists_see(each, plane, index) for each in (study.warped, study.truth, study.scan)
+    )
+    choose(page, plane=plane, fill="This submission", outline="Nothing", opacity="1")
+    # Slices are numbered as in the ground truth's file. In `turned`, all three axes run backwards.
+    slider(page, plane).fill(str(index + 1 if case == "amos" else study.truth.shape[PLANES[plane]] - index))
+    pixels = at_voxels(canvas_of(page), study.scan, plane)
+    liver = having(pixels, colour_of(page, LIVER))
+    assert overlap(liver, predicted == LIVER) > 0.99
+    assert np.corrcoef(pixels[predicted == 0, 0], scan[predicted == 0])[0, 1] > 0.98
+    if plane != "Sagittal":  # The liver is on the patient's right, and the spleen on their left.
+        spleen = having(pixels, colour_of(page, SPLEEN))
+        assert np.nonzero(liver)[1].mean() < liver.shape[1] / 2 < np.nonzero(spleen)[1].mean()
+
+    choose(page, fill="Nothing", outline="The ground truth")
+    is_coloured = np.ptp(canvas_of(page), axis=2) > 30
+    reach = 2 * round(len(is_coloured) / len(true) / 2) + 5  # From a voxel's centre to beyond its edges.
+    near_outline = at_voxels(ndimage.maximum_filter(is_coloured, reach), study.scan, plane)
+    is_edge = ndimage.maximum_filter(true, footprint=CROSS) != ndimage.minimum_filter(true, footprint=CROSS)
+    assert near_outline[is_edge].mean() > 0.99
+    assert not near_outline[~ndimage.binary_dilation(is_edge | is_cut(true), iterations=4)].any()
+
+
+def is_cut(labels):
+    """Mark the labelled voxels on the border of a slice, where an outline may run too."""
+    return (labels > 0) & ~np.pad(np.ones(np.subtract(labels.shape, 2), bool), 1)
 
 
 @pytest.mark.slow
 def test_a_real_label_map_lies_over_its_scan_as_radiologists_see_it(study, new_page):
-    check_orientation(study.log_in(new_page()), study, "amos", ["Axial"])
+    page = study.log_in(new_page())
+    study.show(page, "case=amos")
+    assert_lies_right(page, study, "amos", "Axial")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("case", ["amos", "turned"])
+def test_every_plane_lies_right_whichever_way_the_files_are_stored(study, new_page, case):
+    page = study.log_in(new_page())
+    study.show(page, f"case={case}")
+    for plane in PLANES:
+        assert_lies_right(page, study, case, plane)
+
+
+@pytest.mark.long
+def test_the_keys_find_the_worst_slice_and_the_differences_from_another_submission(study, new_page):
+    page = study.log_in(new_page())
+    study.show(page, f"case=amos&with={study.perfect}")
+    predicted, true = (np.asarray(each.dataobj) for each in (study.warped, study.truth))
+    counts = (predicted != true).sum(axis=(0, 1))
+    expect(page.locator("output")).to_have_text(
+        f"{counts.max():,} voxels differ in axial slice {counts.argmax() + 1}."
+    )
+
+    page.get_by_role("radio", name="liver").check()
+    worst = ((predicted == LIVER) != (true == LIVER)).sum(axis=(0, 1)).argmax()
+    choose(page, opacity="1")
+    page.focus("canvas")
+    for key in ("a", "PageUp", "ArrowDown"):
+        page.keyboard.press(key)
+    expect(slider(page, "Axial")).to_have_value(str(worst + 10))
+    for key in "wd":
+        page.keyboard.press(key)
+    expect(slider(page, "Axial")).to_have_value(str(worst + 1))
+    ours, theirs = (
+        as_radiologists_see(each, "Axial", worst) == LIVER for each in (study.warped, study.truth)
+    )
+    for only_ours, only_theirs in ((BLUE, YELLOW), (YELLOW, BLUE)):
+        pixels = at_voxels(canvas_of(page), study.scan)
+        assert overlap(having(pixels, only_ours), ours & ~theirs) > 0.99
+        assert overlap(having(pixels, only_theirs), theirs & ~ours) > 0.99
+        page.keyboard.press("x")
+
+    page.keyboard.press("n")
+    expect(page.locator("h1")).to_have_text("turned")
+    page.wait_for_selector(READY, timeout=120_000)
+    expect(page.locator("canvas")).to_be_focused()
+    expect(page.get_by_label("Compare with")).to_have_value(study.perfect)
+    expect(page.locator("output")).to_contain_text(f"in axial slice {len(counts) - counts.argmax()}.")
+
+
+@pytest.mark.long
+def test_a_ct_gets_its_windows_and_the_page_passes_axe_on_a_phone(study, new_page):
+    page = study.log_in(new_page())
+    study.show(page, "case=small")
+    choose(page, plane="Axial", fill="Nothing", outline="Nothing")
+    slider(page, "Axial").fill("16")
+    units = as_radiologists_see(study.ct, "Axial", 15)
+    for window, (level, width) in (("Soft tissue", (40, 400)), ("Lung", (-600, 1500))):
+        choose(page, window=window)
+        expected = np.clip((units - level) / width + 0.5, 0, 1) * 255
+        # A few pixels have the letters of the orientation.
+        assert np.percentile(np.abs(at_voxels(canvas_of(page), study.ct)[..., 0] - expected), 99.5) <= 3
+    for scheme, width in (("light", 1280), ("dark", 375)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        look(page, f"images-{scheme}")
+        assert [each["id"] for each in Axe().run(page).response["violations"]] == []
+        assert page.evaluate("() => document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.long
+def test_a_picture_is_shown_as_a_picture_viewer_shows_it(study, new_page, tmp_path):
+    rows, columns = np.mgrid[:30, :40]
+    photograph, mask = np.uint8(5 * columns + rows), np.uint8((rows < 10) & (columns < 15))
+    truth = {"images/a.png": picture(photograph), "masks/a.png": picture(mask)}
+    token = study.site.token
+    task = study.site.add_task("segmentation", write(tmp_path / "truth.zip", zipped(truth)), slug="flat")
+    study.site.token = token
+    study.site.django("change_phases", {"scans_public": True})
+    page = study.log_in(new_page())
+    study.show(page, "", study.submit(task, {"a.png": picture(mask)}))
+    expect(page.get_by_text("The organizers keep the ground truth of this phase hidden.")).to_be_visible()
+    choose(page, opacity="1")
+    look(page, "images-flat")
+    pixels = at_voxels(canvas_of(page), nib.Nifti1Image(photograph.T[..., None], np.eye(4)))
+    assert np.array_equal(having(pixels, colour_of(page, 1)), mask)
+    assert np.percentile(np.abs(pixels[..., 0] - photograph)[mask == 0], 99) <= 2
+
+
+@pytest.mark.slow
+def test_a_browser_without_webgl2_is_told_so(study, new_page):
+    page = study.log_in(new_page())
+    page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
+    page.goto(f"{study.site.url}/submissions/{study.submission}/images/")
+    expect(page.get_by_text("The image browser needs WebGL2")).to_be_visible()
+    expect(page.get_by_role("row", name="liver")).to_be_visible()
