@@ -48,7 +48,7 @@ def browser_page(request: HttpRequest, submission: UUID) -> HttpResponse:
     found = lookups.submission(user, submission)
     view = visibility.submission_with_result(user, found, request.GET.get("split"))
     cases = {case.id: case for case in browsing.cases_of(view)}
-    offer = browsing.offer_of(view.evaluation.protocol)
+    offer = browsing.offer_of(found.phase, view.evaluation.protocol)
     if offer is None or not cases:
         raise NotFound("not-found", "This submission has no images that you can browse.")
     metric = _ordering_metric(view, list(cases.values()))

@@ -18,6 +18,8 @@ from tests.support.label_maps import by_itk, itk_image, picture
 from tests.support.running_site import RunningSite
 from tests.system.browsing import log_in, look
 
+pytestmark = pytest.mark.long  # Chromium draws in software here, which takes seconds for each case.
+
 SPLEEN, LIVER = 1, 6  # AMOS's labels.
 PLANES = {"Axial": 2, "Coronal": 1, "Sagittal": 0}
 BLUE, YELLOW = "#2f9bff", "#ffd21f"
@@ -161,23 +163,14 @@ def is_cut(labels):
     return (labels > 0) & ~np.pad(np.ones(np.subtract(labels.shape, 2), bool), 1)
 
 
-@pytest.mark.slow
-def test_a_real_label_map_lies_over_its_scan_as_radiologists_see_it(study, new_page):
-    page = study.log_in(new_page())
-    study.show(page, "case=amos")
-    assert_lies_right(page, study, "amos", "Axial")
-
-
-@pytest.mark.long
 @pytest.mark.parametrize("case", ["amos", "turned"])
-def test_every_plane_lies_right_whichever_way_the_files_are_stored(study, new_page, case):
+def test_a_real_label_map_lies_over_its_scan_as_radiologists_see_it(study, new_page, case):
     page = study.log_in(new_page())
     study.show(page, f"case={case}")
     for plane in PLANES:
         assert_lies_right(page, study, case, plane)
 
 
-@pytest.mark.long
 def test_the_keys_find_the_worst_slice_and_the_differences_from_another_submission(study, new_page):
     page = study.log_in(new_page())
     study.show(page, f"case=amos&with={study.perfect}")
@@ -214,7 +207,6 @@ def test_the_keys_find_the_worst_slice_and_the_differences_from_another_submissi
     expect(page.locator("output")).to_contain_text(f"in axial slice {len(counts) - counts.argmax()}.")
 
 
-@pytest.mark.long
 def test_a_ct_gets_its_windows_and_the_page_passes_axe_on_a_phone(study, new_page):
     page = study.log_in(new_page())
     study.show(page, "case=small")
@@ -234,7 +226,6 @@ def test_a_ct_gets_its_windows_and_the_page_passes_axe_on_a_phone(study, new_pag
         assert page.evaluate("() => document.documentElement.scrollWidth") == width
 
 
-@pytest.mark.long
 def test_a_picture_is_shown_as_a_picture_viewer_shows_it(study, new_page, tmp_path):
     rows, columns = np.mgrid[:30, :40]
     photograph, mask = np.uint8(5 * columns + rows), np.uint8((rows < 10) & (columns < 15))
@@ -253,7 +244,6 @@ def test_a_picture_is_shown_as_a_picture_viewer_shows_it(study, new_page, tmp_pa
     assert np.percentile(np.abs(pixels[..., 0] - photograph)[mask == 0], 99) <= 2
 
 
-@pytest.mark.slow
 def test_a_browser_without_webgl2_is_told_so(study, new_page):
     page = study.log_in(new_page())
     page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")

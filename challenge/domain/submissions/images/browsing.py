@@ -10,7 +10,7 @@ from challenge.domain.errors import NotFound
 from challenge.domain.submissions import team_actions
 from challenge.domain.submissions.images import cache
 from challenge.infrastructure.database import in_seconds
-from challenge.models import AuditEvent, Evaluation, Protocol, Submission, User
+from challenge.models import AuditEvent, Evaluation, Phase, Protocol, Submission, User
 from challenge.models.images import CaseImage
 from evaluation.contract import CaseResult, ImageGrid, ImageLegend
 from evaluation.pipeline import case_images, kinds, scoring
@@ -27,12 +27,12 @@ class Offer:
     legend: ImageLegend
 
 
-def offer_of(protocol: Protocol) -> Offer | None:
+def offer_of(phase: Phase, protocol: Protocol) -> Offer | None:
     """Return what the image browser can show under a protocol, or None if its scoring code has no images.
 
     Another version of that code might read a prediction differently than it was scored, so it shows nothing.
     """
-    verifier = kinds.load_if_installed(protocol.phase.task.kind)
+    verifier = kinds.load_if_installed(phase.task.kind)
     if verifier is None or verifier.case_images is None or verifier.version != protocol.verifier_version:
         return None
     rubric = rubrics.of(protocol)
@@ -48,7 +48,7 @@ def cases_of(view: SubmissionView) -> list[CaseResult]:
     """List the cases of a submission's result, as one reader sees it, that the image browser can show."""
     if view.result is None or not view.result.cases:
         return []
-    offer = offer_of(view.evaluation.protocol)
+    offer = offer_of(view.submission.phase, view.evaluation.protocol)
     return [case for case in view.result.cases if offer and case.id in offer.grids]
 
 
@@ -65,7 +65,7 @@ def open_image(reader: User, submission: Submission, case: str, layer: str) -> I
     Raise NotFound if the reader may not see the image, or if the case has none.
     """
     evaluation = submission.active_evaluation()
-    offer = offer_of(evaluation.protocol)
+    offer = offer_of(submission.phase, evaluation.protocol)
     visible = visibility.visible_images(reader, submission.phase, evaluation) if offer else None
     if not (offer and visible and case in offer.grids and case in visible.cases and layer in visible.layers):
         raise NotFound("not-found", "This submission has no such image that you can see.")

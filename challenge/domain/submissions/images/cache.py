@@ -11,7 +11,7 @@ from typing import IO
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Sum
 from django.db.models.functions import Now
 
 from challenge.domain.common import outages, rate_limits
@@ -125,7 +125,7 @@ def record(job: Job, outcomes: Mapping[CaseImage, Path | str]) -> None:
 
 def _make_room(*, kept: Job) -> None:
     """Delete the images that were used longest ago until the cache fits, but none of the job `kept`."""
-    total = sum(kept.images.exclude(size=None).values_list("size", flat=True))  # type: ignore[arg-type]
+    total = kept.images.aggregate(total=Sum("size", default=0))["total"]
     surplus = []
     for image in CaseImage.objects.exclude(size=None).exclude(job=kept).order_by("-used_at"):
         total += image.size or 0
