@@ -1,6 +1,6 @@
 """A task's page, with its leaderboard, starter kit, upload form and the reader's own submissions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -62,7 +62,7 @@ def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
             leaderboard = requested_leaderboard(request, phase)
             own = _own_submissions(request, phase, team)
             context |= _leaderboard_context(request, leaderboard)
-            context |= _submitting_context(request, phase, team, own)
+            context |= _submitting_context(request, phase, team, own, all_phases)
             context |= _own_rank_context(leaderboard, team, own)
     return render(request, "challenges/task.html", context)
 
@@ -154,14 +154,18 @@ def _own_rank_context(leaderboard: Leaderboard, team: Team | None, own: Sequence
 
 
 def _submitting_context(
-    request: HttpRequest, phase: Phase, team: Team | None, own: Sequence[SubmissionView]
+    request: HttpRequest,
+    phase: Phase,
+    team: Team | None,
+    own: Sequence[SubmissionView],
+    all_phases: Iterable[Phase],
 ) -> Context:
     """Return the template variables for a task page's upload form and its list of the
     user's own submissions.
     """
     user = request.user
     now = timezone.now()
-    others = phase.task.phases.filter(opens_at__lte=now).exclude(pk=phase.pk)
+    others = [each for each in all_phases if each.opens_at <= now and each != phase]
     context: Context = {
         "upcoming": now < phase.opens_at,
         "closed": phases.has_closed(phase, at=now),
