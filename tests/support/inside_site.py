@@ -71,7 +71,8 @@ def add_organizer(password):
 def plant_picture(name, text):
     """Store an SVG picture without the check that would refuse its script."""
     stored = pictures.StoredPicture(name, files.store(ContentFile(text.encode())), "image/svg+xml")
-    pictures.add(Challenge.objects.get(), stored, by=None)
+    challenge, _ = Challenge.objects.get_or_create(slug="c", title="The challenge", published=True)
+    pictures.add(challenge, stored, by=None)
 
 
 def change_phases(fields):

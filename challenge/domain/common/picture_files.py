@@ -6,6 +6,7 @@ This module needs no Django, because a challenge's files are also read without a
 import io
 import posixpath
 import re
+import struct
 import warnings
 from dataclasses import dataclass
 from typing import IO
@@ -13,7 +14,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from anyascii import anyascii
 from defusedxml import DefusedXmlException, ElementTree  # type: ignore[import-untyped]
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from challenge.domain.errors import Refused, TooLarge
 from evaluation import wording
@@ -22,6 +23,7 @@ MAX_BYTES = 20 * 10**6
 MAX_SVG_BYTES = 2 * 10**6
 MAX_PIXELS = 52 * 10**6  # This admits the 50-megapixel photos of phones. All frames count together.
 MAX_SIDE = 2_400  # A larger picture is scaled down to this many pixels.
+MAX_FRAMES = 1_000
 MAX_STEM = 80  # The characters of a name before its extension.
 SMALLER_SIDES = {"wide": 2_400, "preview": 1_200, "card": 800, "thumbnail": 320}
 _LIGHT_BYTES = (
@@ -68,7 +70,8 @@ def clean(stream: IO[bytes], filename: str) -> PictureFile:
         raise _not_a_picture(filename) from None
     except Image.DecompressionBombError:
         raise _too_many_pixels(filename) from None
-    except (OSError, ValueError, SyntaxError, EOFError, IndexError):  # Pillow raises each for some damage.
+    # Pillow raises each of these for some kind of damage.
+    except (OSError, ValueError, TypeError, SyntaxError, EOFError, IndexError, struct.error):
         raise Refused("bad-picture", f"{filename} is damaged or incomplete. Save it again.") from None
 
 
@@ -112,8 +115,8 @@ def _clean_raster(content: bytes, filename: str) -> PictureFile:
     # Phones save a JPEG with further views, such as a depth map, which Pillow calls MPO.
     format_name = "JPEG" if image.format == "MPO" else str(image.format)
     media_type = f"image/{format_name.lower()}"
-    frames = 1 if format_name == "JPEG" else getattr(image, "n_frames", 1)
-    if image.width * image.height * frames > MAX_PIXELS:
+    frames = 1 if format_name == "JPEG" else _count_frames(image, filename)
+    if image.width * image.height > MAX_PIXELS:
         raise _too_many_pixels(filename)
     is_small = max(image.size) <= MAX_SIDE
     if not is_small:
@@ -125,11 +128,33 @@ def _clean_raster(content: bytes, filename: str) -> PictureFile:
     image.load()
     if is_small and not _has_metadata(image, content):
         return PictureFile(content, media_type)
-    ImageOps.exif_transpose(image, in_place=True)
+    _turn_upright(image)
     cleaned = _encode(_scaled(image, MAX_SIDE), format_name)
     if len(cleaned) > MAX_BYTES:
         raise _too_large(filename, f"takes more than {wording.size(MAX_BYTES)} once it is converted")
     return PictureFile(cleaned, media_type)
+
+
+def _count_frames(image: Image.Image, filename: str) -> int:
+    """Count a picture's frames, and stop at the limits, since reaching a frame decodes the one before it."""
+    frames = pixels = 0
+    for frame in ImageSequence.Iterator(image):
+        frames += 1
+        pixels += frame.width * frame.height
+        if pixels > MAX_PIXELS:
+            raise _too_many_pixels(filename)
+        if frames > MAX_FRAMES:
+            raise _too_large(filename, f"has more than {MAX_FRAMES:,} frames")
+    image.seek(0)
+    return frames
+
+
+def _turn_upright(image: Image.Image) -> None:
+    exif = image.getexif()
+    # Pillow would write the other tags anew, and fails on the malformed ones that some cameras save.
+    for tag in set(exif) - {ExifTags.Base.Orientation}:
+        del exif[tag]
+    ImageOps.exif_transpose(image, in_place=True)
 
 
 def _clean_animation(image: Image.Image, content: bytes, frames: int) -> bytes:

@@ -32,7 +32,6 @@ _ARGUMENT_COUNTS = dict.fromkeys(("mfrac", "mroot", "msub", "msup", "munder", "m
 }
 # A few lines of macros can expand to more text than fits in memory.
 _DEFINITION = re.compile(r"\\(def|newcommand|newenvironment)")
-_PRICE = re.compile(r"\d[^\\^_={]*[^\W\d]{2}[^\\^_={]*")  # Such as "5,000, paid in US".
 _UNICODE_STYLES = {"fraktur": "BLACK-LETTER"}
 _find_inline_formula = math_inline_dollar(allow_space=False, allow_digits=False, allow_double=True)
 
@@ -47,7 +46,7 @@ def enable(parser: MarkdownIt) -> None:
     parser.inline.ruler.at("math_inline", _inline_formula)
 
 
-@lru_cache(maxsize=2_048)
+@lru_cache(maxsize=1_024)
 def to_mathml(latex: str, *, displayed: bool) -> str:
     """Convert a formula to MathML, or raise BadFormula. The result must still be sanitized."""
     if len(latex) > MAX_CHARACTERS:
@@ -76,9 +75,15 @@ def _inline_formula(state: StateInline, silent: bool) -> bool:
     content = state.src[start:end].strip("$")
     # Scripts without spaces between words, such as Chinese, put a formula right beside a letter.
     touches_word = re.search("[A-Za-z]", state.src[start - 1 : start] + state.src[end : end + 1])
-    if touches_word or end > state.posMax or not content or "`" in content or _PRICE.fullmatch(content):
+    if touches_word or end > state.posMax or not content or "`" in content or _is_price(content):
         return False
     return _find_inline_formula(state, silent)
+
+
+def _is_price(content: str) -> bool:
+    """Return whether the text between two dollar signs is a number and words, as in "$5,000, paid in US$"."""
+    has_word = re.search(r"[^\W\d]{2}", content) is not None
+    return content[0].isdigit() and has_word and set(content).isdisjoint("\\^_={")
 
 
 def _finish(element: Element) -> None:

@@ -20,7 +20,8 @@ from challenge.domain.challenges import picture_uses
 from challenge.models import Challenge, Picture
 from challenge.web.markdown import formulas
 
-MAX_FORMULAS = 500  # In one text.
+# All the formulas of one text together. This bounds the time that a visitor's request spends on them.
+MAX_FORMULA_CHARACTERS = 20_000
 
 _SANITIZER = nh3.Cleaner(
     tags=nh3.ALLOWED_TAGS | formulas.TAGS,
@@ -75,7 +76,7 @@ class _Rewriter:
     def __init__(self, challenge: Challenge) -> None:
         self.problems: list[str] = []
         self._challenge = challenge
-        self._formulas = 0
+        self._formula_characters = 0
 
     def rewrite(self, tokens: list[Token]) -> Iterator[Token]:
         in_link = False
@@ -97,18 +98,21 @@ class _Rewriter:
 
     def _formula(self, token: Token) -> str:
         displayed = token.markup == "$$"
-        self._formulas += 1
-        try:
-            if self._formulas > MAX_FORMULAS:
-                raise formulas.BadFormula(f"a text can have {MAX_FORMULAS} formulas")
-            mathml = formulas.to_mathml(token.content.strip(), displayed=displayed)
-        except formulas.BadFormula as error:
-            source = f"{token.markup}{token.content.strip()}{token.markup}"
-            named = f"The formula {source[:60]}" if self._formulas <= MAX_FORMULAS else "A formula"
-            self.problems.append(f"{named} is shown as it was typed, because {error}.")
-            html = str(format_html('<code class="not-shown">{}</code>', source))
+        latex = token.content.strip()
+        source = f"{token.markup}{latex}{token.markup}"
+        html = str(format_html('<code class="not-shown">{}</code>', source))
+        self._formula_characters += len(source)
+        if self._formula_characters > MAX_FORMULA_CHARACTERS:
+            self.problems.append(
+                "The last formulas are shown as they were typed, because a text can have "
+                f"{MAX_FORMULA_CHARACTERS:,} characters of formulas. Move some of it to another page."
+            )
         else:
-            html = f'<span class="formula">{mathml}</span>' if displayed else mathml
+            try:
+                mathml = formulas.to_mathml(latex, displayed=displayed)
+                html = f'<span class="formula">{mathml}</span>' if displayed else mathml
+            except formulas.BadFormula as error:
+                self.problems.append(f"The formula {source[:60]} is shown as it was typed, because {error}.")
         return f"<p>{html}</p>\n" if token.block else html
 
     def _image(self, token: Token, *, in_link: bool) -> Token:

@@ -92,8 +92,8 @@ def test_bad_formula_is_shown_as_typed_and_reported(challenge, latex, cause):
 
 
 def test_text_has_a_limit_on_formulas(challenge):
-    page, problems = rendered("$x$ " * 502, challenge)
-    assert (len(page.xpath("//math")), len(page.xpath("//code")), len(problems)) == (500, 2, 1)
+    page, problems = rendered(("$" + "x" * 98 + "$ ") * 202, challenge)
+    assert (len(page.xpath("//math")), len(page.xpath("//code")), len(problems)) == (200, 2, 1)
 
 
 def test_nothing_in_a_text_becomes_script_or_style(challenge):

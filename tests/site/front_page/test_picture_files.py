@@ -117,6 +117,11 @@ def png_that_claims(width, height):
     return png()[:12] + header + struct.pack(">I", zlib.crc32(header)) + png()[33:]
 
 
+def many_frames():
+    header, frame = b"GIF89a\1\0\1\0\x80\0\0" + bytes(6), b",\0\0\0\0\1\0\1\0\0\2\2D\1\0"
+    return header + frame * 1_001 + b";"
+
+
 REFUSED = {
     "empty": (b"", "is not a PNG"),
     "PDF": (b"%PDF-1.7", "is not a PNG"),
@@ -126,6 +131,7 @@ REFUSED = {
     "bytes": (png() + bytes(20 * 10**6), "is larger than 20"),
     "pixels": (png_that_claims(8_000, 6_501), "more than 52 million pixels"),
     "far too many pixels": (png_that_claims(90_000, 90_000), "more than 52 million pixels"),
+    "frames": (many_frames(), "more than 1,000 frames"),
     "large SVG": (svg("x" * 2 * 10**6), "SVG picture of more than 2"),
     "no namespace": (b"<svg/>", "Add xmlns="),
     "entities": (b'<!DOCTYPE svg [<!ENTITY a "b">]>' + svg("&a;"), "defines XML entities"),

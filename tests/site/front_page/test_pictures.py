@@ -9,9 +9,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from challenge.domain.challenges import pictures
-from challenge.domain.operations import cleaning, file_references
+from challenge.domain.operations import cleaning
+from challenge.domain.operations.integrity import verifying
 from challenge.models import Challenge, Person, Picture, Prize, Sponsor, StoredFile
 from tests.site.support import forms
+from tests.site.support.backups import own_storage, stored_path  # noqa: F401
 from tests.site.support.pictures import BLUE, RED, opened, phone_photo, png, svg
 from tests.site.support.world import MANAGE
 
@@ -160,7 +162,6 @@ def test_pictures_page_says_what_is_used_and_what_is_missing(olga):
 def test_cleaning_keeps_a_pictures_file_until_its_challenge_is_deleted(olga):
     olga.press(FRONT, "Save the banner", file=SimpleUploadedFile("a.png", png()))
     picture = Picture.objects.select_related("file").get()
-    assert file_references.describe_uses(picture.file_id) == f"the file of picture {picture.pk}"
 
     def is_stored_after_cleaning():
         for _ in range(2):
@@ -170,3 +171,13 @@ def test_cleaning_keeps_a_pictures_file_until_its_challenge_is_deleted(olga):
     assert is_stored_after_cleaning()
     olga.do(f"{MANAGE}details/", "delete")
     assert not is_stored_after_cleaning()
+
+
+@pytest.mark.commits
+def test_verify_names_the_picture_whose_file_is_damaged(olga):
+    upload(olga, "a.png", png())
+    picture = Picture.objects.get()
+    assert verifying.verify().faults == []
+    stored_path(picture.file_id).write_bytes(png(BLUE))
+    [fault] = verifying.verify().faults
+    assert f"the file of picture {picture.pk}" in fault.message

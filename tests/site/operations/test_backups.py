@@ -12,12 +12,13 @@ import pytest
 from django.apps import apps
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Group, Permission
+from django.core.files.base import ContentFile
 from django.core.management import call_command
 from django.db import connection
 from django.db.models import F, JSONField, Value
 from django.utils import timezone
 
-from challenge.domain.challenges import reveals, setup
+from challenge.domain.challenges import pictures, reveals, setup
 from challenge.domain.common import rubrics
 from challenge.domain.errors import Refused
 from challenge.domain.jobs import job_queue
@@ -43,6 +44,7 @@ from challenge.models import (
 )
 from evaluation.pipeline import kinds
 from tests.site.support.backups import own_storage, stored_names, stored_path  # noqa: F401
+from tests.site.support.pictures import png
 from tests.site.support.signing_in import give_password, passes, protect
 from tests.site.support.tus import Sending
 from tests.site.support.world import at_once, close, quiz
@@ -94,6 +96,8 @@ def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings
     world.work()
     deleted = world.phase(None, slug="deleted").pk
     setup.delete(Phase.objects.get(pk=deleted), by=None)
+    banner = pictures.add(phase.challenge, pictures.store(ContentFile(png(), "banner.png")), by=None)
+    pictures.set_banner(phase.challenge, banner, by=None)  # Its row and the challenge's refer to each other.
     Group.objects.create(name="g").permissions.add(Permission.objects.last())
     LogEntry.objects.log_actions(ann.user.pk, User.objects.all(), 1, "Ünï\ncode \u2028 😀")
     CachedValue.objects.create(key_sha256="k", value=bytes(range(256)))
@@ -142,6 +146,7 @@ def test_a_restored_site_has_every_row_of_one_moment_and_goes_on(world, settings
     assert Phase.objects.filter(first_settings=Value(None, JSONField())).exists()
     assert stored_names() == {"site-mark", *(file.storage_name for file in StoredFile.objects.all())}
     assert (settings.DATA / "secret-key").read_text() == old_key
+    assert ann.api.get(banner.get_absolute_url()).content == png()
     assert passes(give_password("ann"), recovery_codes[0])
     assert (ann.run(running)["status"], Job.objects.get(pk=job.pk).attempts) == ("queued", 0)
     assert world.phase(None, slug="new").pk > deleted  # Or it would inherit the other's audit log.

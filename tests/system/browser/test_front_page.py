@@ -28,9 +28,7 @@ MARKS = (
 def site(tmp_path_factory, toy_kinds):
     folder = tmp_path_factory.mktemp("front-page")
     with RunningSite(folder, MEDALIST_WEB_PROCESSES="1").premigrated() as site:
-        site.start()
-        site.add_task("gap", write(folder / "references.csv", b"id,value\na,10\n"))
-        yield site
+        yield site.start("serve", "--no-workers")
 
 
 @pytest.mark.slow
@@ -58,6 +56,8 @@ def test_svg_that_is_opened_directly_runs_no_script_and_loads_nothing(site, brow
 
 @pytest.mark.long
 def test_organizer_writes_with_a_preview_and_a_visitor_copies_the_citation(site, new_page, tmp_path):
+    site.start_worker()
+    site.add_task("gap", write(tmp_path / "references.csv", b"id,value\na,10\n"))
     site.django("add_organizer", "a phrase")
     front_page = f"{site.url}/challenges/c/"
     log_in(
