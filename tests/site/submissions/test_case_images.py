@@ -155,8 +155,8 @@ def test_the_page_starts_at_the_worst_case_and_compares_only_what_the_reader_can
     url = f"/submissions/{submission}/images/"
     assert f'href="{url}?split=public"' in ann.page(f"/submissions/{submission}/")
     page = ann.page(f"{url}?with={perfect}")
-    # The core of `open` has 2 predicted voxels among 5 true ones: 4/7. One of each side's 2 rim voxels is shared.
-    # In `open2` the core has 3 among 6, which is better.
+    # The core of `open` has 2 predicted voxels among 5 true ones: 4/7. The two rims, of 2 voxels each,
+    # share one. In `open2` the core has 3 among 6, which is better.
     assert "<h1>open</h1>" in page
     assert re.search(r"&lt;b&gt;core&lt;/b&gt;</label>.*?>0\.571\d*</td><td[^>]*>1\.0+<", page)
     assert re.search(r" rim</label>.*?>0\.50*</td><td[^>]*>1\.0+<", page)
