@@ -131,7 +131,8 @@ class ResultPage:
     page of cases, as the reader searched and sorted them; `reveals`, whether any case has `revealing`
     details; and `pictures`, which gives a picture's URL by name. A panel that lists the cases should show
     `case_search`, the form that searches and sorts them. `shades` gives each listed case's shade from 0 to 5
-    by its id and a metric's name, for the CSS classes `shade-0` to `shade-5`.
+    by its id and a metric's name, for the CSS classes `shade-0` to `shade-5`. `image_links` gives the image
+    browser's URL by a case's id.
     """
     panel_shows: ClassVar[tuple[Literal["groups", "cases"], ...]] = ()
     """The standard tables of the result page that are left out, because the panel shows the same data."""

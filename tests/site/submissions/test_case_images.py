@@ -206,6 +206,7 @@ def cached_files():
     return {name for name in stored_names() if name.startswith("images/")}
 
 
+@pytest.mark.slow
 def test_the_cache_drops_what_was_used_longest_ago_and_prepares_it_again(world, scored, monkeypatch):
     phase, _, submission = scored
     olga = world.organizer(phase).browser
