@@ -41,7 +41,7 @@ class Layout:
 
     @property
     def row_height(self) -> int:
-        return ROW + 16 if self.names_above else ROW
+        return ROW + 22 if self.names_above else ROW
 
 
 WIDE = Layout(width=760, left=270, right=736, names_above=False)

@@ -29,7 +29,7 @@ def test_after_going_back_the_selector_is_on_all_cases_again(tmp_path, new_page)
         look(page, "subgroup")
 
         page.go_back()
-        expect(page.locator("#leaderboard td.score")).to_contain_text("0.7500")
+        expect(page.locator("#leaderboard td.score")).to_have_text("0.75 0.65 to 0.85")
         assert page.get_by_label("Rank on").input_value() == ""
 
         page.go_forward()
