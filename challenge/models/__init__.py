@@ -8,6 +8,7 @@ from challenge.models.audit import AuditEvent, AuditText
 from challenge.models.challenges import Challenge, Feedback, FormerSlug, Page, Phase, Scheme, Task
 from challenge.models.files import CachedValue, StoredFile
 from challenge.models.front_page import Person, Picture, Prize, Sponsor
+from challenge.models.images import CaseImage
 from challenge.models.jobs import Job, Stall, Worker
 from challenge.models.materials import Attachment, Kit
 from challenge.models.messages import Announcement, Mail, Notice
@@ -38,6 +39,7 @@ __all__ = [
     "AuditText",
     "BoardEntry",
     "CachedValue",
+    "CaseImage",
     "Challenge",
     "Evaluation",
     "Exclusion",

@@ -1,6 +1,5 @@
 """Leaderboards, comparisons and charts of pooled metrics and of means of parts."""
 
-
 import numpy as np
 import pytest
 from django.test import Client

@@ -40,7 +40,7 @@ _YAML_HEADER = f"""\
 # Paths are relative to this file. Write times as 2030-06-30 23:59:59Z, or with an offset such as +02:00.
 """
 _WIDTH = 110
-# A new folder has these as comments.
+# Where one of these keys is empty, a comment shows how to fill it.
 _EXAMPLES = {
     "banner": "pictures/banner.jpg",
     "pictures": "[pictures/figure-1.png]",
@@ -150,8 +150,9 @@ class _Writer:
             yield f"{name}: {{file: {path}}}"
         elif name == "truth" and not value:
             yield f"# truth: {'/'.join((GROUND_TRUTH_FOLDER, *slugs))}"
-        elif name in _EXAMPLES and value is None:
-            yield f"# {name}: {_EXAMPLES[name]}"
+        elif name in _EXAMPLES and not value:
+            yield f"# For example: {_EXAMPLES[name]}"
+            yield f"{name}: {_scalar([] if _EXAMPLES[name].startswith('[') else '')}"
         elif name == "citation" and isinstance(value, str):
             yield from _text_block(name, value)
         elif name == "settings" and isinstance(value, dict):
