@@ -56,7 +56,8 @@
           if (file.size > limit) throw new Error(`${file.name} is larger than ${limit / 1e6} MB. Save a smaller version.`);
           report([`Uploading ${file.name}…`], "info");
           const { path } = await post(template.dataset.uploadUrl, textarea.form, { file });
-          const start = textarea.selectionEnd, description = "Describe the picture";
+          // It goes after the cursor's line, which may be that of the picture inserted before.
+          const start = `${textarea.value}\n`.indexOf("\n", textarea.selectionEnd), description = "Describe the picture";
           const before = start === 0 || textarea.value[start - 1] === "\n" ? "" : "\n\n";
           textarea.setRangeText(`${before}![${description}](${path})\n`, start, start, "end");
           textarea.focus();

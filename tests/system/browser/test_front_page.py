@@ -1,5 +1,6 @@
 """An organizer edits the front page in Chromium, and an uploaded SVG picture runs no script there."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -77,8 +78,11 @@ def test_organizer_writes_with_a_preview_and_a_visitor_copies_the_citation(site,
     insert("large.png", bytes(20 * 10**6 + 1))
     expect(editor.get_by_role("status")).to_contain_text("large.png is larger than 20 MB")
     insert("My photo.JPG", phone_photo())
-    expect(editor.get_by_role("status")).to_be_empty()
+    expect(editor.get_by_role("textbox")).to_have_value(re.compile("my-photo.jpg"))
     page.keyboard.type("A scan")
+    insert("second.svg", svg())
+    both = re.escape("![A scan](pictures/my-photo.jpg)\n\n![Describe the picture](pictures/second.svg)")
+    expect(editor.get_by_role("textbox")).to_have_value(re.compile(both))
     editor.get_by_role("button", name="Preview").press("Enter")
     expect(editor.get_by_role("img", name="A scan")).to_have_js_property("naturalHeight", 64)
     look(page, "markdown-preview")
