@@ -12,7 +12,7 @@ Column = Sequence[float | None]
 _MAX_DECIMALS = 8
 # Scores that are further apart than this always look different with the most decimals.
 _SMALLEST_SHOWN_GAP = 2 * 10**-_MAX_DECIMALS
-_MIN_DIGITS = 3  # The fewest significant digits of a column that has no intervals of its own.
+_MIN_DIGITS = 2  # The fewest significant digits of a column that has no intervals of its own.
 
 
 def supported_by(lows: Column, highs: Column) -> int | None:

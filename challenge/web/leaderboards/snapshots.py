@@ -57,7 +57,7 @@ def snapshot_file(request: HttpRequest, snapshot: UUID) -> HttpResponse:
 
 def _table_numbers(document: snapshots.LeaderboardDocument, metric_names: Sequence[str]) -> TableNumbers:
     """Format a snapshot's scores in the named metrics, of which the first is the primary one."""
-    has_own_score = bool(document["method"]["score"])
+    has_own_score = bool(document["method"].get("score"))
     part_names = [column["name"] for column in document.get("part_columns", [])]
     rows = []
     for entry in document["entries"]:

@@ -1,6 +1,7 @@
 """Reports and questions in Chromium, from upload to board, though the judge is down or a worker dies."""
 
 import json
+import re
 import threading
 from statistics import fmean
 
@@ -80,7 +81,8 @@ def test_reports_wait_for_the_judge_and_resume_after_a_kill(site, new_page, tmp_
         rows[-1][0][0]
     )
     page.get_by_role("link", name="See the leaderboard").click()
-    expect(page.locator("#leaderboard tbody tr > *")).to_contain_text(["1", "team0", green])
+    # The interval is more than 0.1 wide, so the leaderboard gives two decimals.
+    expect(page.locator("#leaderboard tbody tr > *")).to_contain_text(["1", "team0", f"{float(green):.2f} "])
     expect(page.locator("#quota")).to_contain_text("4 of 5")
 
 
@@ -104,5 +106,5 @@ def test_answers_from_a_spreadsheet_reach_the_leaderboard(site, new_page, tmp_pa
     expect(as_organizer(new_page, page.url, "vqa-full").locator("#cases strong")).to_have_count(18)
     page.get_by_role("link", name="See the leaderboard").click()
     expect(page.locator("#leaderboard tbody tr > *")).to_contain_text(
-        ["1", "team0", "0.8750", "0.8750"]
+        ["1", "team0", re.compile(r"^0\.88 .* to "), re.compile(r"^0\.88$")]
     )  # 126 of 144.
