@@ -297,7 +297,7 @@ def test_unopened_phase_shows_its_materials_to_organizers_alone(world):
         assert seen == (MATERIALS if role == "organizer" else set()), role
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_draft_shows_its_front_page_and_pictures_to_organizers_alone(world):
     _, readers, walk = plant(world, "summary")
     Challenge.objects.filter(slug="c").update(published=False)
