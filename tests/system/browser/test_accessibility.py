@@ -24,7 +24,7 @@ DOWNLOADS = {
     "cases-file",
 }
 DOWNLOADS |= {"snapshot-file", "attachment", "manage-submissions-csv", "manage-report", "manage-figures"}
-DOWNLOADS |= {"manage-ground-truth-file", "manage-ratings-file", "openapi-json"}
+DOWNLOADS |= {"manage-ground-truth-file", "manage-ratings-file", "openapi-json", "calendar", "picture"}
 EXPECTED = {
     None: {
         "home",
@@ -37,9 +37,11 @@ EXPECTED = {
         "account_login",
         "account_signup",
     },
-    "participant": {"task", "analysis", "compare", "submission", "team", "account"},
+    "participant": {"task", "analysis", "compare", "submission", "team", "account", "my-page", "image-browser"},
     "organizer": {"submission", "manage", "manage-phase", "manage-ranking", "manage-truth", "manage-rating"}
     | {
+        "manage-front-page",
+        "manage-pictures",
         "manage-people",
         "manage-team",
         "manage-submissions",
@@ -94,6 +96,8 @@ def crawl(page, site, role, done):
         task = route.kwargs["task"] if route.url_name in ("task", "analysis") else ""
         if route.url_name == "submission":
             task = page.locator(".crumbs a").last.get_attribute("href").split("/")[4]
+        if route.url_name == "image-browser":
+            page.wait_for_selector("#image-browser:not([data-state=loading])", timeout=120_000)
         name = "-".join(filter(None, (role or "stranger", route.url_name, task)))
         yield route.url_name, [] if name in done else faults(page, name)
         done.add(name)
@@ -101,7 +105,7 @@ def crawl(page, site, role, done):
             if link.startswith(site.url) and not (path := urlsplit(link).path).startswith("/admin/"):
                 target = resolve(path)
                 key = (target.url_name, task) if target.url_name == "submission" else path
-                key = target.url_name if target.url_name in ("manage-team", "history") else key
+                key = target.url_name if target.url_name in ("manage-team", "history", "image-browser", "manage-list-item") else key
                 if target.url_name not in DOWNLOADS and key not in queued:
                     queued.add(key)
                     waiting.append(urldefrag(link).url)
