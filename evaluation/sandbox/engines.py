@@ -1,36 +1,30 @@
-"""Find the engine that runs sandboxes on this host."""
+"""Find the engine that runs sandboxes on this host. There is no way to run an image without one."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import sys
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from evaluation.contract import Unavailable
-from evaluation.sandbox.description import Description, Image, Outcome, Supervise
 
+if TYPE_CHECKING or sys.platform == "linux":  # The client imports this module on any system.
+    from evaluation.sandbox.base_engine import Engine
+    from evaluation.sandbox.bubblewrap.engine import Bubblewrap
+    from evaluation.sandbox.host.settings import read_settings
+    from evaluation.sandbox.sessions import Session
+else:
+    Engine = Session = object
 
-class Session(Protocol):
-    def invoke(self, inputs: Path, output_folder: Path) -> Outcome: ...
-
-
-class Engine(Protocol):
-    name: str
-
-    def image(
-        self, key: str, fetch: Callable[[], Path], supervise: Supervise
-    ) -> AbstractContextManager[Image]: ...
-
-    def folder(
-        self, key: str, fetch: Callable[[], Path], supervise: Supervise
-    ) -> AbstractContextManager[Path]: ...
-
-    def run(self, description: Description, supervise: Supervise) -> Outcome: ...
-
-    def serve(
-        self, description: Description, supervise: Supervise, *, input_target: str, port: int = 4743
-    ) -> AbstractContextManager[Session]: ...
+__all__ = ["Engine", "Session", "find"]
 
 
 def find(cache_folder: Path, budget_bytes: int) -> Engine:
-    """Return this host's engine. Raise Unavailable, with what to install, if it has none."""
-    raise Unavailable("This host has no sandbox.")
+    """Return this host's engine. Raise Unavailable, with what to install or allow, if it does not work.
+
+    It is bubblewrap, unless MEDALIST_SANDBOX_ENGINE names Docker or Podman.
+    """
+    if sys.platform != "linux":
+        raise Unavailable("Algorithms run only on Linux. Use a Linux host, a virtual machine or WSL 2.")
+    settings = read_settings()
+    engine = Bubblewrap(settings, cache_folder, budget_bytes)
+    engine.check()
+    return engine

@@ -1,0 +1,1 @@
+"""Read and unpack the archives of images and of weights."""

@@ -1,0 +1,1 @@
+"""The default engine, which runs an unpacked image with bubblewrap and needs no daemon."""

@@ -1,0 +1,96 @@
+"""Measure a running bubblewrap sandbox from outside.
+
+All that it can write to is held in memory, in file systems that vanish with it. The worker opens them before
+the command starts. So it learns their sizes at no cost, and can still read the output after the end.
+"""
+
+import os
+import re
+import resource
+import socket
+from contextlib import ExitStack
+from pathlib import Path
+
+from evaluation.sandbox.bubblewrap import cgroups
+from evaluation.sandbox.description import Cause
+from evaluation.sandbox.host.kept import KeptProcess
+from evaluation.sandbox.watchdog import Sandbox, Usage
+
+PAGE_BYTES = resource.getpagesize()
+_INODE_BYTES = 1024  # About what the kernel needs for an empty file.
+_NUMBERED_LINE = re.compile(rb"^(\w+):\s+(\d+)", re.M)
+
+
+class BubblewrapSandbox(Sandbox):
+    """A sandbox that bubblewrap has built. Its descriptors stay open until `stack` is closed."""
+
+    def __init__(
+        self, process: KeptProcess, output_target: str, cgroup: Path | None, stack: ExitStack
+    ) -> None:
+        def open_inside(path: str) -> int:
+            descriptor = os.open(f"/proc/{process.pid}/root{path}", os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, descriptor)
+            return descriptor
+
+        self.process, self._cgroup = process, cgroup
+        self.output, self._proc = open_inside(output_target), open_inside("/proc")
+        self._file_systems = [open_inside("/tmp"), open_inside("/dev/shm"), open_inside("/"), self.output]
+
+    def usage(self) -> Usage:
+        states = [os.statvfs(descriptor) for descriptor in self._file_systems]
+        tmp, shm, layer, output = [(each.f_blocks - each.f_bfree) * each.f_frsize for each in states]
+        inodes = [each.f_files - each.f_ffree for each in states]
+        output_files = inodes[-1] - 1
+        threads, private_bytes, shared_bytes = self._measure_processes()
+        # Shared memory is mostly the mapped files of /dev/shm, which must not count twice.
+        file_bytes = tmp + layer + output + max(shm, shared_bytes) + sum(inodes) * _INODE_BYTES
+        return Usage(
+            memory_bytes=private_bytes + file_bytes,
+            processes=threads,
+            tmp_bytes=tmp,
+            shm_bytes=shm,
+            layer_bytes=layer,
+            output_bytes=output - output_files * PAGE_BYTES,  # A file's last page may be nearly empty.
+            output_files=output_files,
+            enforced=self._enforced_limit(),
+        )
+
+    def exit_status(self) -> int | None:
+        if self.process.was_killed:
+            raise OSError("The sandbox was killed from outside. The host may have run out of memory.")
+        return self.process.exit_status
+
+    def connect(self, port: int) -> socket.socket | None:
+        connection = self.process.socket_inside()
+        connection.settimeout(0.2)
+        if connection.connect_ex(("127.0.0.1", port)) == 0:
+            return connection
+        connection.close()
+        return None
+
+    def _enforced_limit(self) -> Cause | None:
+        return cgroups.enforced_limit(self._cgroup) if self._cgroup else None
+
+    def _measure_processes(self) -> tuple[int, int, int]:
+        """Return the number of threads, the bytes of private memory, and the bytes of shared memory."""
+        # Process 1 is bubblewrap's own.
+        pids = [name for name in os.listdir(self._proc) if name.isdecimal() and name != "1"]  # noqa: PTH208
+        threads = private_kb = shared_kb = 0
+        for pid in pids:
+            status = self._read_numbers(f"{pid}/status")
+            threads += status.get(b"Threads", 0)
+            private, shared = status.get(b"RssAnon", 0) + status.get(b"VmSwap", 0), status.get(b"RssShmem", 0)
+            # Forked workers share their parent's pages. This slower file gives each its part of them.
+            if len(pids) > 1 and b"Pss_Anon" in (parts := self._read_numbers(f"{pid}/smaps_rollup")):
+                private, shared = parts[b"Pss_Anon"] + parts[b"SwapPss"], parts[b"Pss_Shmem"]
+            elif len(pids) > 1 and b"RssAnon" not in self._read_numbers(f"{pid}/status"):
+                continue  # It has just ended, and the others now count the pages that it shared.
+            private_kb, shared_kb = private_kb + private, shared_kb + shared
+        return threads, private_kb * 1024, shared_kb * 1024
+
+    def _read_numbers(self, path: str) -> dict[bytes, int]:
+        try:
+            with os.fdopen(os.open(path, os.O_RDONLY, dir_fd=self._proc), "rb", buffering=0) as file:
+                return {name: int(number) for name, number in _NUMBERED_LINE.findall(file.read())}
+        except (FileNotFoundError, ProcessLookupError, PermissionError):
+            return {}
