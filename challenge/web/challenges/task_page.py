@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core.paginator import Paginator
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -43,6 +44,7 @@ class _OwnRank(NamedTuple):
 @require_safe
 def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     found = lookups.task(request.user, challenge, task)
+    prefetch_related_objects([found], "phases")  # The tabs and the choice of a phase share one query.
     all_phases = found.phases.all()
     context = challenge_context(request, found.challenge) | {
         "task": found,
@@ -54,7 +56,8 @@ def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
         "has_unfinished_submissions": False,
     }
     if all_phases:
-        phase = lookups.phase(found, request.GET.get("phase"))
+        slug = request.GET.get("phase")
+        phase = next((each for each in all_phases if each.slug == slug), None) or lookups.phase(found, slug)
         context["phase"] = phase
         context |= _getting_started_context(request, phase)
         if phase.protocol is not None:
