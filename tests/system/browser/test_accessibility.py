@@ -37,7 +37,16 @@ EXPECTED = {
         "account_login",
         "account_signup",
     },
-    "participant": {"task", "analysis", "compare", "submission", "team", "account", "my-page", "image-browser"},
+    "participant": {
+        "task",
+        "analysis",
+        "compare",
+        "submission",
+        "team",
+        "account",
+        "my-page",
+        "image-browser",
+    },
     "organizer": {"submission", "manage", "manage-phase", "manage-ranking", "manage-truth", "manage-rating"}
     | {
         "manage-front-page",
@@ -105,7 +114,11 @@ def crawl(page, site, role, done):
             if link.startswith(site.url) and not (path := urlsplit(link).path).startswith("/admin/"):
                 target = resolve(path)
                 key = (target.url_name, task) if target.url_name == "submission" else path
-                key = target.url_name if target.url_name in ("manage-team", "history", "image-browser", "manage-list-item") else key
+                key = (
+                    target.url_name
+                    if target.url_name in ("manage-team", "history", "image-browser", "manage-list-item")
+                    else key
+                )
                 if target.url_name not in DOWNLOADS and key not in queued:
                     queued.add(key)
                     waiting.append(urldefrag(link).url)
