@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Literal
 
+from pydantic import Field
+
 from evaluation import wording
 from evaluation.contract import (
     BadTruth,
@@ -38,6 +40,8 @@ class Brief(Record):
     verifier_version: int
     settings: Details
     manifest: Manifest
+    # If the phase takes algorithms, its `AlgorithmSettings`.
+    algorithm: Details | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class Rubric(Brief):
