@@ -13,7 +13,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from challenge.config import data_folder, openid_settings, unsafe_settings
-from challenge.infrastructure import logs
+from challenge.infrastructure import logs, queues
 from evaluation.intake import Limits
 
 django_stubs_ext.monkeypatch()  # Lets Django's classes take type arguments.
@@ -107,18 +107,21 @@ FILE_UPLOAD_TEMP_DIR = DATA / "incoming"
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 UPLOAD_LIMIT_BYTES = min(_read_integer("MEDALIST_UPLOAD_LIMIT_BYTES", Limits.file_bytes), Limits.file_bytes)
+# The limit for an algorithm's image, and for its weights.
+IMAGE_LIMIT_BYTES = _read_integer("MEDALIST_IMAGE_LIMIT_BYTES", UPLOAD_LIMIT_BYTES)
 
 LEASE_SECONDS = _read_integer("MEDALIST_LEASE_SECONDS", 30)
 TIME_LIMIT_SECONDS = {
-    queue: _read_integer("MEDALIST_TIME_LIMIT_SECONDS", default)
-    for queue, default in (("cpu", 3_600), ("gpu", 6 * 3_600))
+    queue.name: _read_integer("MEDALIST_TIME_LIMIT_SECONDS", queue.time_limit_seconds) for queue in queues.ALL
 }
 MEMORY_LIMIT_MB = {
-    queue: _read_integer("MEDALIST_MEMORY_LIMIT_MB", default)
-    for queue, default in (("cpu", 8_000), ("gpu", 48_000))
+    queue.name: _read_integer("MEDALIST_MEMORY_LIMIT_MB", queue.memory_limit_mb) for queue in queues.ALL
 }
 THREADS = _read_integer("MEDALIST_THREADS", 0, minimum=0)
 WORKER_CACHE_MB = _read_integer("MEDALIST_WORKER_CACHE_MB", 20_000, minimum=0)
+# Where algorithm workers keep unpacked images and weights, and how much disk these may take.
+IMAGE_CACHE = DATA / "unpacked"
+IMAGE_CACHE_MB = _read_integer("MEDALIST_IMAGE_CACHE_MB", 100_000, minimum=0)
 WEB_PROCESSES = _read_integer("MEDALIST_WEB_PROCESSES", 2)
 
 MAIL_TO_CONSOLE = not env.str("EMAIL_URL", "")

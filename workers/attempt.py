@@ -38,6 +38,11 @@ class Attempt:
         self._deadline = time.monotonic() + self._time_limit_seconds
         self._lease_lost = False
 
+    def allow_longer(self, seconds: int) -> None:
+        """Add to the job's time limit, for work that has a limit of its own."""
+        self._time_limit_seconds += seconds
+        self._deadline += seconds
+
     def renew(self) -> None:
         """Extend the job's lease. The heartbeat thread calls this.
 

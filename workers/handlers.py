@@ -1,11 +1,9 @@
 """Run each type of job: send the scoring process its request, and record the answer in the database."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from django.conf import settings
-from pydantic import JsonValue, TypeAdapter
+from pydantic import TypeAdapter
 
 from challenge.domain.analysis import statistics_job
 from challenge.domain.common import files
@@ -14,75 +12,20 @@ from challenge.domain.operations import cleaning
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import evaluations, finalize, kits
 from challenge.domain.submissions.images import cache as image_cache
-from challenge.models import Job, Protocol, StoredFile, Submission
+from challenge.models import InputBatch, Job, Submission
 from challenge.models.images import CaseImage
 from evaluation.contract import BadTruth, Problem
 from evaluation.pipeline.pooled_records import PooledRecords
 from evaluation.pipeline.rubric import Rubric
-from workers.attempt import Attempt
-from workers.outputs import output_file
-from workers.scratch import Scratch
+from workers import algorithms
+from workers.job_context import JobContext
 from workers.verifier_main import PreparedImage, ScoredFiles
-from workers.verifier_process import VerifierError, VerifierProcess
 
 _PATH = TypeAdapter(str)
 _TWO_PATHS = TypeAdapter(tuple[str, str])
 _PROBLEMS = TypeAdapter(list[Problem])
 _SCORED_BY_SPLIT = TypeAdapter(dict[str, ScoredFiles])
 _IMAGES_BY_LAYER = TypeAdapter(dict[str, PreparedImage])
-
-
-@dataclass(frozen=True)
-class JobContext:
-    """What a worker needs to run one job: its lease and limits, the scoring subprocess, a file cache and a
-    temporary folder.
-    """
-
-    attempt: Attempt
-    verifier: VerifierProcess
-    scratch: Scratch
-    folder: Path
-
-    def local_file(self, file: StoredFile, name: str) -> dict[str, str]:
-        """Copy a stored file to the worker's disk, and return its path and name for the scoring code."""
-        return {"path": str(self.scratch.copy_of(file)), "name": name}
-
-    def local_submission(self, submission: Submission) -> dict[str, str]:
-        """Copy a submission's file to the worker's disk, and return its path and name for
-        the scoring code.
-        """
-        path = self.scratch.copy_of(submission.file, is_submission=True)
-        return {"path": str(path), "name": submission.filename}
-
-    def ask(self, action: str, kind: str, **arguments: object) -> JsonValue:
-        """Have the subprocess that runs the scoring code call the function named by `action`, and return its
-        answer.
-        """
-        request = {
-            "action": action,
-            "folder": str(self.folder),
-            "threads": settings.THREADS,
-            "arguments": arguments,
-        }
-        return self.verifier.ask(request, self.attempt, files.SharedCache(kind))
-
-    def ask_under(self, protocol: Protocol, action: str, **arguments: object) -> JsonValue:
-        """Have the scoring subprocess run `action`, such as "score", with a phase's metrics and settings, and
-        return its answer.
-        """
-        rubric = str(self.scratch.copy_of(protocol.rubric))
-        return self.ask(action, protocol.phase.task.kind, rubric=rubric, **arguments)
-
-    def output(self, path: str, *, subfolder: str = "") -> Path:
-        """Return the path of an output file that the scoring code reports.
-
-        Fail the job if it is outside the job's folder.
-        """
-        try:
-            return output_file(self.folder, path, subfolder=subfolder)
-        except VerifierError:
-            self.verifier.stop()
-            raise
 
 
 def validate_ground_truth(job: Job, context: JobContext) -> None:
@@ -94,6 +37,7 @@ def validate_ground_truth(job: Job, context: JobContext) -> None:
     assert upload is not None
     kind = upload.phase.task.kind
     file, name = upload.file, upload.filename
+    batches: list[InputBatch] = []
     try:
         if upload.base is not None:
             current = context.local_file(upload.base.truth, upload.base.truth_name)
@@ -102,18 +46,20 @@ def validate_ground_truth(job: Job, context: JobContext) -> None:
             patched = _PATH.validate_python(answer)
             file, name = files.store_path(context.output(patched)), Path(patched).name
         ratings = upload.ratings and context.local_file(upload.ratings, "ratings.jsonl")
-        rubric = context.ask(
-            "describe",
-            kind,
-            task_kind=kind,
-            truth=context.local_file(file, name),
-            settings=upload.settings,
-            ratings=ratings,
-        )
+        arguments = {
+            "task_kind": kind,
+            "truth": context.local_file(file, name),
+            "settings": upload.settings,
+            "ratings": ratings,
+        }
+        if upload.algorithm is None:
+            rubric = Rubric.model_validate(context.ask("describe", kind, **arguments))
+        else:
+            rubric, batches = algorithms.prepare_inputs(upload, context, arguments)
     except BadTruth as error:
         ground_truth_uploads.record_refusal(job, error.problems)
     else:
-        ground_truth_uploads.record_rubric(job, Rubric.model_validate(rubric), file, name)
+        ground_truth_uploads.record_rubric(job, rubric, file, name, batches)
 
 
 def build_kit(job: Job, context: JobContext) -> None:
@@ -122,7 +68,9 @@ def build_kit(job: Job, context: JobContext) -> None:
     assert protocol is not None
     ground_truth = context.local_file(protocol.truth, protocol.truth_name)
     target = kits.client_name(protocol.phase)
-    answer = context.ask_under(protocol, "kit", truth=ground_truth, target=target)
+    examples = protocol.batches.filter(split=InputBatch.EXAMPLE).select_related("file")
+    inputs = [str(context.temporary_copy(batch.file)) for batch in examples]
+    answer = context.ask_under(protocol, "kit", truth=ground_truth, target=target, examples=inputs)
     kit, sample = map(context.output, _TWO_PATHS.validate_python(answer))
     stored_sample = files.StoredContent(files.store_path(sample), sample.name)
     kits.record(job, file=files.store_path(kit), named=target, sample=stored_sample)
@@ -131,7 +79,7 @@ def build_kit(job: Job, context: JobContext) -> None:
 def check(job: Job, context: JobContext) -> None:
     """Check a submission's format, and record the problems that were found."""
     assert job.evaluation is not None
-    submission = context.local_submission(job.evaluation.submission)
+    submission = context.local_submission(job.evaluation)
     answer = context.ask_under(job.evaluation.protocol, "check", submission=submission)
     evaluations.record_check(job, _PROBLEMS.validate_python(answer))
 
@@ -140,7 +88,7 @@ def score(job: Job, context: JobContext) -> None:
     """Score a submission against the ground truth, and store its results and artifacts."""
     assert job.evaluation is not None
     protocol = job.evaluation.protocol
-    submission = context.local_submission(job.evaluation.submission)
+    submission = context.local_submission(job.evaluation)
     ground_truth = context.local_file(protocol.truth, protocol.truth_name)
     answer = context.ask_under(protocol, "score", submission=submission, truth=ground_truth)
     scored = _SCORED_BY_SPLIT.validate_python(answer)
@@ -175,7 +123,7 @@ def prepare_images(job: Job, context: JobContext) -> None:
         if submission is None:
             source = context.local_file(protocol.truth, protocol.truth_name)
         else:
-            source = context.local_submission(submission)
+            source = context.local_submission(submission.evaluations.get(protocol=protocol))
         layers = [image.layer for image in images]
         answer = context.ask_under(protocol, "images", source=source, case=case, layers=layers)
         by_layer = _IMAGES_BY_LAYER.validate_python(answer)
@@ -194,6 +142,9 @@ HANDLERS: dict[str, Callable[[Job, JobContext], None]] = {
     Job.Type.KIT: build_kit,
     Job.Type.UPLOAD: lambda job, context: finalize.process_upload_job(job, context.folder),
     Job.Type.CHECK: check,
+    Job.Type.INSPECT: algorithms.inspect_image,
+    Job.Type.RUN: algorithms.run,
+    Job.Type.COLLECT: algorithms.collect,
     Job.Type.SCORE: score,
     Job.Type.IMAGES: prepare_images,
     Job.Type.MAIL: send_mail,

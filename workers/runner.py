@@ -17,11 +17,13 @@ from challenge.domain.common import outages
 from challenge.domain.jobs import job_queue
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import evaluations, kits
+from challenge.domain.submissions.algorithms import runs
 from challenge.infrastructure import broker, logs
 from challenge.models import Job
 from evaluation.contract import Unavailable
 from workers.attempt import Attempt, OverLimit, Stopping
-from workers.handlers import HANDLERS, SIDE_HANDLERS, JobContext
+from workers.handlers import HANDLERS, SIDE_HANDLERS
+from workers.job_context import JobContext
 from workers.scratch import Scratch
 from workers.verifier_process import VerifierError, VerifierProcess
 
@@ -115,7 +117,8 @@ class Runner:
 
     def _run(self, attempt: Attempt) -> None:
         job = attempt.job
-        with logs.about(job=job.pk, submission=job.evaluation and job.evaluation.submission_id):
+        subject = job.evaluation or job.run
+        with logs.about(job=job.pk, submission=subject and subject.submission_id):
             try:
                 self._run_and_record(attempt)
             except job_queue.LeaseLost:
@@ -214,6 +217,8 @@ def _retry(job: Job, details: str) -> None:
 def _fail(job: Job, details: str) -> None:
     if job.evaluation_id is not None:
         evaluations.record_failure(job, log=details)
+    elif job.run_id is not None:
+        runs.record_failure(job, log=details)
     elif job.truth_upload_id is not None:
         ground_truth_uploads.record_failure(job, log=details)
     elif job.type == Job.Type.KIT:

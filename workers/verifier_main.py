@@ -22,6 +22,8 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from challenge.infrastructure.child_processes import die_with_parent
+from evaluation.algorithms import collecting, preparing
+from evaluation.algorithms.settings import AlgorithmSettings
 from evaluation.contract import BadTruth, Context, NoImage, Problem, Record, Result, Text, Unavailable
 from evaluation.intake import Bundle, IntakeError, open_bundle
 from evaluation.pipeline import case_images, kinds, scoring
@@ -30,6 +32,7 @@ from evaluation.pipeline.rubric import Rubric, make_rubric
 from evaluation.pipeline.starter_kit import write_kit
 from evaluation.ranking.pooled import draws
 from evaluation.runtime.local_context import available_threads, verifier_config
+from evaluation.sandbox import images as sandbox_images
 
 
 class LocalFile(TypedDict):
@@ -64,6 +67,28 @@ class PreparedImage(Record):
     why_absent: Text = ""
 
 
+class PreparedInputs(Record):
+    """The scoring rules of a phase that takes algorithms, and its inputs in batches."""
+
+    rubric: Rubric
+    batches: list[preparing.Batch]
+
+
+class FinishedRun(TypedDict):
+    """The cases of one of an algorithm's runs, and the path of the zip of its outputs, if it had any."""
+
+    split: str
+    cases: list[str]
+    outputs: str | None
+
+
+class CollectedFile(Record):
+    """The path of the file that holds an algorithm's valid outputs, and the problems of each run."""
+
+    path: str
+    problems: list[list[Problem]]
+
+
 def patch(context: Context, truth: LocalFile, files: LocalFile, folder: str) -> Path:
     """Merge an organizer's corrected files into a phase's existing ground truth, and return the path of the
     merged zip.
@@ -87,14 +112,64 @@ def describe(
         return make_rubric(task_kind, files, settings, context, inspect=True, ratings=rating_files)
 
 
+def prepare(
+    context: Context,
+    task_kind: str,
+    truth: LocalFile,
+    settings: dict[str, JsonValue],
+    ratings: LocalFile | None,
+    inputs: LocalFile,
+    algorithm: dict[str, JsonValue],
+) -> PreparedInputs:
+    """Do as `describe` does for a phase that takes algorithms, and divide its inputs into batches."""
+    rules, folder = AlgorithmSettings.model_validate(algorithm), Path(tempfile.mkdtemp())
+    with (
+        _open(truth) as files,
+        _open(inputs) as input_files,
+        _open(ratings) if ratings else nullcontext() as votes,
+    ):
+        prepared = preparing.prepare(
+            task_kind, files, input_files, settings, rules, context, folder=folder, ratings=votes
+        )
+    batches = [
+        each.model_copy(update={"path": str(_in_job_folder(Path(each.path)))}) for each in prepared.batches
+    ]
+    return PreparedInputs(rubric=prepared.rubric, batches=batches)
+
+
+def inspect(context: Context, rubric: str, image: LocalFile) -> list[Problem]:
+    """Return the problem that keeps an archive from being run as an image, if there is one."""
+    algorithm = AlgorithmSettings.model_validate(_read_rubric(rubric).algorithm)
+    try:
+        # FLARE's profile has a command of its own.
+        sandbox_images.inspect(Path(image["path"]), image["name"], needs_command=algorithm.profile != "flare")
+    except sandbox_images.ImageRefused as refusal:
+        return [Problem.error(refusal.code, refusal.message)]
+    return []
+
+
+def collect(context: Context, rubric: str, runs: list[FinishedRun]) -> CollectedFile:
+    """Check the outputs of an algorithm's runs, and put the valid ones together as a submission."""
+    finished = [
+        collecting.Run(run["split"], run["cases"], Path(run["outputs"]) if run["outputs"] else None)
+        for run in runs
+    ]
+    collected = collecting.collect(_read_rubric(rubric), finished, Path(tempfile.mkdtemp()), context)
+    return CollectedFile(path=str(_in_job_folder(collected.path)), problems=collected.problems)
+
+
 def _open(upload: LocalFile) -> Bundle:
     return open_bundle(Path(upload["path"]), name=upload["name"])
 
 
-def kit(context: Context, rubric: str, truth: LocalFile, target: str) -> list[Path]:
+def kit(context: Context, rubric: str, truth: LocalFile, target: str, examples: list[str]) -> list[Path]:
     """Write the starter kit and the sample submission, and return their two paths."""
+    rules, folder = _read_rubric(rubric), Path(tempfile.mkdtemp())
     with _open(truth) as files:
-        paths = write_kit(_read_rubric(rubric).brief(), files, Path(tempfile.mkdtemp()), target=target)
+        if rules.algorithm is None:
+            paths = write_kit(rules.brief(), files, folder, target=target)
+        else:
+            paths = preparing.write_kit(rules, files, [*map(Path, examples)], folder, target=target)
     return [_in_job_folder(path) for path in paths]
 
 
@@ -112,10 +187,9 @@ def check(context: Context, rubric: str, submission: LocalFile) -> list[Problem]
 def score(context: Context, rubric: str, submission: LocalFile, truth: LocalFile) -> dict[str, ScoredFiles]:
     """Score a submission on each split. Also bootstrap its pooled metrics, which needs the scoring code."""
     rules = _read_rubric(rubric)
+    score_splits = scoring.score_with_records if rules.algorithm is None else collecting.score
     with _open(truth) as files:
-        scored = scoring.score_with_records(
-            rules, Path(submission["path"]), files, context, name=submission["name"]
-        )
+        scored = score_splits(rules, Path(submission["path"]), files, context, name=submission["name"])
     answer = {}
     for split, each in scored.items():
         paths = None
@@ -153,6 +227,9 @@ def _read_rubric(rubric: str) -> Rubric:
 ACTIONS: dict[str, Callable[..., object]] = {
     "patch": patch,
     "describe": describe,
+    "prepare": prepare,
+    "inspect": inspect,
+    "collect": collect,
     "kit": kit,
     "check": check,
     "score": score,
@@ -225,7 +302,9 @@ def answer(request: VerifierRequest, worker: WorkerConnection) -> dict[str, obje
     except (Unavailable, kinds.UnknownKind) as error:
         return {"unavailable": str(error)}
     except Exception as error:
-        if request["action"] in ("patch", "describe") and (problems := _ground_truth_problems(error)):
+        if request["action"] in ("patch", "describe", "prepare") and (
+            problems := _ground_truth_problems(error)
+        ):
             return {"refused": problems}
         trace = traceback.format_exc().encode(errors="replace").decode().replace("\0", "")
         # An OSError, such as a full disk, may be temporary, so the worker retries the job.

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, TypedDict
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.http import http_date
@@ -21,6 +20,7 @@ from challenge.api.access import Token, caller, in_browser
 from challenge.api.errors import error_response
 from challenge.api.openapi import BYTES, ERRORS, TASK
 from challenge.domain.access import lookups
+from challenge.domain.common import files
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Refused
 from challenge.domain.submissions import uploads
@@ -113,7 +113,7 @@ def upload_options(request: HttpRequest, challenge: str, task: str) -> HttpRespo
     """Get the supported tus extensions and the largest upload size, in `Tus-Extension` and `Tus-Max-Size`."""
     capabilities = {
         "Tus-Extension": "creation,expiration,termination",
-        "Tus-Max-Size": settings.UPLOAD_LIMIT_BYTES,
+        "Tus-Max-Size": files.largest_limit(),
     }
     return _empty_response(204, capabilities)
 

@@ -4,12 +4,13 @@ Rows that workers write take their times from the database, whose clock all host
 """
 
 from challenge.models.accounts import ApiToken, FormerAddress, SiteSettings, User
+from challenge.models.algorithms import AlgorithmRun, InputBatch, Weights
 from challenge.models.audit import AuditEvent, AuditText
 from challenge.models.challenges import Challenge, Feedback, FormerSlug, Page, Phase, Scheme, Task
 from challenge.models.files import CachedValue, StoredFile
 from challenge.models.front_page import Person, Picture, Prize, Sponsor
 from challenge.models.images import CaseImage
-from challenge.models.jobs import Job, Stall, Worker
+from challenge.models.jobs import Job, Stall, Turn, Worker
 from challenge.models.materials import Attachment, Kit
 from challenge.models.messages import Announcement, Mail, Notice
 from challenge.models.operations import Pairing, Tally
@@ -22,6 +23,7 @@ from challenge.models.submissions import (
     BoardEntry,
     Evaluation,
     Exclusion,
+    Failure,
     IdempotencyKey,
     SplitResult,
     StoredArtifact,
@@ -31,6 +33,7 @@ from challenge.models.teams import Grant, Invitation, Membership, Registration, 
 from challenge.models.uploads import Piece, Upload
 
 __all__ = [
+    "AlgorithmRun",
     "Announcement",
     "ApiToken",
     "Arrival",
@@ -43,11 +46,13 @@ __all__ = [
     "Challenge",
     "Evaluation",
     "Exclusion",
+    "Failure",
     "Feedback",
     "FormerAddress",
     "FormerSlug",
     "Grant",
     "IdempotencyKey",
+    "InputBatch",
     "Invitation",
     "Job",
     "Kit",
@@ -81,7 +86,9 @@ __all__ = [
     "Task",
     "Team",
     "TruthUpload",
+    "Turn",
     "Upload",
     "User",
+    "Weights",
     "Worker",
 ]

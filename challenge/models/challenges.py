@@ -141,6 +141,14 @@ class Phase(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, related_name="phases")
     slug = models.SlugField(help_text="The phase's short name, used in its URLs.")
     title = models.CharField(max_length=200)
+    takes_algorithms = models.BooleanField(
+        "take algorithms",
+        default=False,
+        help_text=(
+            "Teams upload a container image, which the site runs on hidden inputs. Otherwise they upload "
+            "their results. This cannot change once the phase has ground truth."
+        ),
+    )
     opens_at = models.DateTimeField(default=timezone.now, validators=[plausible_year])
     closes_at = models.DateTimeField(
         null=True,
@@ -250,6 +258,14 @@ class Phase(models.Model):
         default=False,
         help_text="A team gets one leaderboard row for each method name that it gives its submissions.",
     )
+    shows_costs = models.BooleanField(
+        "show running time and memory",
+        default=False,
+        help_text=(
+            "If the phase takes algorithms, the leaderboard shows each one's total seconds and peak memory. "
+            "An algorithm can control both, and so can tell its team a little about the hidden inputs."
+        ),
+    )
     private = models.BooleanField(
         default=False,
         help_text=(
@@ -291,8 +307,9 @@ class Phase(models.Model):
     # When an organizer asked for the reveal by hand. This is not a setting, so it is never exported.
     reveal_requested_at = models.DateTimeField(null=True, editable=False)
     revealed_at = models.DateTimeField(null=True, editable=False)
-    # The scoring settings to offer until ground truth has been uploaded.
+    # The settings of the scoring, and of running algorithms, to offer until ground truth has been uploaded.
     first_settings = models.JSONField(default=dict, editable=False)
+    first_algorithm = models.JSONField(default=dict, editable=False)
     protocol = models.ForeignKey("Protocol", models.SET_NULL, null=True, editable=False, related_name="+")
 
     class Meta:

@@ -24,6 +24,10 @@ class Protocol(models.Model):
     truth_name = models.CharField("ground truth file name", max_length=255)
     rubric = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     ratings = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    # If the phase takes algorithms: how they are run, and the archive of the cases' hidden inputs.
+    algorithm = models.JSONField(null=True)
+    inputs = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    inputs_name = models.CharField(max_length=255, blank=True)
     # These fields are copied from the rubric, which is too large to load for every page.
     truth_sha256 = models.CharField("ground truth SHA-256", max_length=64)
     verifier_version = models.PositiveIntegerField()
@@ -71,6 +75,10 @@ class TruthUpload(models.Model):
     folder = models.CharField(max_length=255, blank=True)
     settings = models.JSONField(default=dict)
     ratings = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    # If the phase takes algorithms: how they are run, and the archive of the cases' hidden inputs.
+    algorithm = models.JSONField(null=True)
+    inputs = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    inputs_name = models.CharField(max_length=255, blank=True)
     reason = models.TextField(blank=True)
     announced = models.BooleanField(default=True)
     # If the site began this upload itself, the version of the verifier to which it is upgrading the phase.

@@ -27,6 +27,15 @@ class Exclusion(models.TextChoices):
     TEAM_DISSOLVED = "team-dissolved", "team dissolved"
 
 
+class Failure(models.TextChoices):
+    """All that a team learns about why its algorithm failed on hidden cases."""
+
+    FAILED = "failed", "failed"
+    OUT_OF_TIME = "out-of-time", "ran out of time"
+    OUT_OF_MEMORY = "out-of-memory", "ran out of memory"
+    INVALID_OUTPUT = "invalid-output", "wrote invalid output"
+
+
 class Submission(models.Model):
     """One file that a team, or an organizer, has uploaded to a phase."""
 
@@ -55,6 +64,9 @@ class Submission(models.Model):
     uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     file = models.ForeignKey(StoredFile, models.PROTECT, related_name="+")
     filename = models.CharField(max_length=255)
+    # If `file` is an algorithm's image, the archive of weights that it gets, if any.
+    weights = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    weights_name = models.CharField(max_length=255, blank=True)
     received_at = models.DateTimeField()
     charge = models.CharField(max_length=10, choices=Charge, default=Charge.RESERVED)
     # Uploading the same bytes again updates this, and makes the submission the team's latest.
@@ -186,7 +198,14 @@ class Evaluation(models.Model):
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="evaluations")
     protocol = models.ForeignKey(Protocol, models.PROTECT, related_name="evaluations")
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
-    # Problems that the check found without the ground truth. The team always sees these.
+    # The stage that it is in, or in which it ended. `challenge.domain.submissions.stages` lists them.
+    stage = models.CharField(max_length=20, default="check")
+    # For an algorithm: its outputs on the hidden cases, as the file that a participant would have uploaded.
+    outputs = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    outputs_name = models.CharField(max_length=255, blank=True)
+    # For each split on whose cases an algorithm failed, the one `Failure` that its team may be told.
+    failures = models.JSONField(default=dict)
+    # Problems that were found without the ground truth or hidden inputs. The team always sees these.
     problems = models.JSONField(default=list)
     # For each flag's code, whether the flag asks to hold the submission off the leaderboard.
     flags = models.JSONField(default=dict)
@@ -208,6 +227,13 @@ class Evaluation(models.Model):
     @property
     def finished(self) -> bool:
         return self.status not in self.UNFINISHED
+
+    @property
+    def scored_file(self) -> tuple[StoredFile, str]:
+        """Return the file to score, and its name. That is the upload, or an algorithm's outputs."""
+        if self.outputs is not None:
+            return self.outputs, self.outputs_name
+        return self.submission.file, self.submission.filename
 
     def is_held_in(self, splits: Iterable[str]) -> bool:
         """Return whether a warning from scoring the given sets of cases (public, private) keeps the

@@ -58,9 +58,6 @@ class Team(models.Model):
     # The phases whose leaderboards this team left when it was dissolved, because its submissions were not
     # moved.
     left_phases = models.ManyToManyField(Phase, related_name="departed")
-    # When a worker last took one of the team's jobs, so that teams can take turns in each queue.
-    served_on_cpu_at = models.DateTimeField(null=True, editable=False)
-    served_on_gpu_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         constraints = [models.UniqueConstraint("challenge", Lower("name"), name="team_name_unique")]

@@ -29,6 +29,7 @@ class Upload(models.Model):
     details = models.JSONField(default=dict)
     sha256 = models.CharField(max_length=64, blank=True)  # The digest that the client announced, if any.
     key_sha256 = models.CharField(max_length=64, blank=True)
+    weights_sha256 = models.CharField(max_length=64, blank=True)  # The weights for an algorithm's image.
     length = models.BigIntegerField()
     offset = models.BigIntegerField(default=0)
     writer = models.UUIDField(null=True)  # Identifies the one request that may add a chunk at present.

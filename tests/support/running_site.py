@@ -101,7 +101,11 @@ class RunningSite:
     def worker(self, queue):
         """Return the process of the worker that `serve` runs for a queue."""
         children = psutil.Process(self.server.pid).children()
-        return next(child for child in children if child.cmdline()[3:5] == ["workers", queue])
+        return next(
+            child
+            for child in children
+            if child.cmdline()[3] == "workers" and queue in child.cmdline()[4].split(",")
+        )
 
     def kill(self, number=signal.SIGKILL):
         for process in self.processes:

@@ -11,6 +11,7 @@ import typer
 
 from challenge.cli.exit_codes import WRONG_USE
 from challenge.config.data_folder import DEFAULT
+from challenge.infrastructure import queues
 
 DataFolder = Annotated[
     Path, typer.Option(envvar="MEDALIST_DATA", file_okay=False, help="The folder that holds the site's data.")
@@ -18,9 +19,7 @@ DataFolder = Annotated[
 Port = Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on. 0 takes any free port.")]
 
 
-class Queue(StrEnum):
-    CPU = "cpu"
-    GPU = "gpu"
+Queue = StrEnum("Queue", {name: name for name in queues.NAMES})  # type: ignore[misc]
 
 
 def serve(
@@ -31,8 +30,8 @@ def serve(
         bool,
         typer.Option(
             help=(
-                "Also run the workers that score submissions, one for the cpu queue and one for the "
-                "gpu queue."
+                "Also run the workers that score submissions, one for the cpu queue, and one for the "
+                "gpu queue and for algorithms."
             )
         ),
     ] = True,
@@ -73,7 +72,7 @@ def worker(
 ) -> None:
     """Run one worker, which scores one submission at a time."""
     load_settings(data)
-    options = [",".join(queue or Queue)]
+    options = [",".join(queue or [each.name for each in queues.ALL if not each.runs_algorithms])]
     if stand_in:
         options.append("--stand-in")
     os.execv(sys.executable, [sys.executable, "-P", "-m", "workers", *options])

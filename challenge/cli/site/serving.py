@@ -14,7 +14,10 @@ from django.urls import reverse
 
 from challenge.cli.site.supervisor import SupervisedProcess, supervise
 from challenge.config import data_folder, startup
-from challenge.infrastructure import connection_pool, database, logs
+from challenge.infrastructure import connection_pool, database, logs, queues
+
+# Quick checks never wait behind a model or an algorithm, and those two take turns on the GPU.
+_QUEUES_OF_EACH_WORKER = ([queues.CPU], [queues.GPU, queues.ALGORITHMS, queues.ALGORITHMS_GPU])
 
 
 def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
@@ -37,9 +40,10 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
         if workers:
             # Only this process serves from the folder, so worker names that are made from it are unique.
             folder_id = f"{settings.DATA.stat().st_dev:x}-{settings.DATA.stat().st_ino:x}"
-            for queue in ("cpu", "gpu"):
+            for served in _QUEUES_OF_EACH_WORKER:
+                name, all_names = served[0].name, ",".join(queue.name for queue in served)
                 children.append(
-                    SupervisedProcess(f"{queue} worker", ["workers", queue, f"{queue}-{folder_id}"])
+                    SupervisedProcess(f"{name} worker", ["workers", all_names, f"{name}-{folder_id}"])
                 )
         if demo:
             _supervise_demo(children, url)

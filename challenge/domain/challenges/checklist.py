@@ -9,11 +9,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from challenge.domain.challenges import reveals
-from challenge.domain.common import phases, rubrics
+from challenge.domain.common import disclosures, phases, rubrics
 from challenge.domain.leaderboards import statistics
 from challenge.domain.protocols import ratings, rescoring
 from challenge.domain.submissions import kits
-from challenge.models import Challenge, Evaluation, Phase, Protocol, TruthUpload
+from challenge.models import Challenge, Evaluation, Feedback, Phase, Protocol, TruthUpload
 from evaluation import wording
 from evaluation.pipeline import kinds
 
@@ -177,6 +177,8 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
         yield Item(
             f"{name} is marked private, but its splits.csv makes some cases public.", ground_truth_page
         )
+    if phase.takes_algorithms and phase.feedback in (Feedback.CASES, Feedback.FULL):
+        yield Item(f"{name} shows teams their scores per case. {disclosures.CASE_SCORES_OF_ALGORITHMS}", page)
     if ratings.is_rated(phase) and ((rated := ratings.progress_of(phase)).left or rated.changed):
         state = f"{wording.count(rated.left, 'item')} to rate" if rated.left else "ratings to freeze"
         url = reverse("manage-rating", args=[phase.challenge.slug, phase.pk])

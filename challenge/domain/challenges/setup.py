@@ -226,6 +226,15 @@ def _require_no_ground_truth(task: Task) -> None:
 def _require_allowed_change(phase: Phase, changed: Mapping[str, object]) -> None:
     if "task" in changed:
         raise Conflict("fixed", "A phase cannot be moved to another task.")
+    uploads = phase.truth_uploads.filter(
+        status__in=(TruthUpload.Status.VALIDATING, TruthUpload.Status.ACCEPTED)
+    )
+    if "takes_algorithms" in changed and uploads.exists():
+        raise Conflict(
+            "fixed",
+            "This phase has ground truth, so it cannot change between result files and algorithms. Add a new "
+            "phase instead.",
+        )
     if phase.revealed_at and {"opens_at", "closes_at", "private"} & changed.keys():
         raise Conflict(
             "revealed",

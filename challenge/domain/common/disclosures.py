@@ -13,6 +13,11 @@ from challenge.domain.common import phases
 from challenge.domain.errors import Conflict
 from challenge.models import Feedback, Phase
 
+CASE_SCORES_OF_ALGORITHMS = (
+    "An algorithm chooses its own outputs, so it can pass parts of the hidden inputs to its team in the "
+    "digits of its scores per case."
+)
+
 
 @dataclass(frozen=True)
 class Disclosure:
@@ -53,6 +58,9 @@ def caused_by_change(before: Phase, after: Phase) -> list[Disclosure]:
                 "methods", "The leaderboard will show every method of each team, instead of one row per team."
             )
         )
+    if after.takes_algorithms and after.shows_costs and not before.shows_costs:
+        text = "The leaderboard will show each algorithm's running time and memory on the hidden cases."
+        disclosures.append(Disclosure("costs", text))
     if phases.release_time(after) <= now < phases.release_time(before):
         disclosures.append(
             Disclosure(
@@ -95,6 +103,8 @@ def _feedback(before: Phase, after: Phase) -> Iterator[Disclosure]:
             f"Once this change is saved, teams see {shown[after.feedback]}. This applies to their "
             "earlier submissions too."
         )
+        if after.takes_algorithms and after.feedback != Feedback.SUMMARY:
+            text += f" {CASE_SCORES_OF_ALGORITHMS}"
         yield Disclosure(f"feedback-{after.feedback}", text)
     if _shows_rivals_cases(after) and not _shows_rivals_cases(before):
         yield Disclosure(

@@ -10,7 +10,7 @@ from django.core.files.storage import default_storage
 
 from challenge.domain.errors import Conflict, TooLarge
 from challenge.infrastructure import connection_pool, storage_marker
-from challenge.models import CachedValue, StoredFile
+from challenge.models import CachedValue, Phase, StoredFile
 from evaluation import wording
 
 
@@ -33,15 +33,29 @@ def require_own_storage() -> None:
         raise Conflict("wrong-storage", str(error)) from None
 
 
-def require_allowed_size(size: int) -> None:
-    """Refuse a file of this many bytes if it is larger than the site's upload limit."""
-    if size > settings.UPLOAD_LIMIT_BYTES:
-        limit = wording.size(settings.UPLOAD_LIMIT_BYTES)
-        raise TooLarge("too-large", f"The upload is larger than {limit}, which is this site's limit.")
+def submission_limit(phase: Phase) -> int:
+    """Return the size in bytes of the largest submission that a phase takes."""
+    return int(settings.IMAGE_LIMIT_BYTES if phase.takes_algorithms else settings.UPLOAD_LIMIT_BYTES)
+
+
+def largest_limit() -> int:
+    """Return the size in bytes of the largest file that any part of the site takes."""
+    return int(max(settings.IMAGE_LIMIT_BYTES, settings.UPLOAD_LIMIT_BYTES))
+
+
+def require_allowed_size(size: int, limit: int | None = None) -> None:
+    """Refuse a file of this many bytes if it is larger than `limit`, by default the site's upload limit."""
+    limit = limit or settings.UPLOAD_LIMIT_BYTES
+    if size > limit:
+        raise TooLarge(
+            "too-large", f"The upload is larger than {wording.size(limit)}, which is this site's limit."
+        )
 
 
 @connection_pool.released()
 def digest(content: File[bytes]) -> str:
+    if isinstance(content, StoredContent):
+        return content.stored.sha256
     sha256 = hashlib.sha256()
     for chunk in content.chunks(1 << 20):
         sha256.update(chunk)

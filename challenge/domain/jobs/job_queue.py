@@ -5,30 +5,31 @@ All times come from the database's clock, so the workers' clocks need not agree.
 
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models import Case, F, FilteredRelation, Q, QuerySet, When
 from django.db.models.functions import Now
 from pydantic import JsonValue
 
 from challenge.infrastructure import broker
 from challenge.infrastructure.database import in_seconds
-from challenge.models import Evaluation, Job, Team, Worker
+from challenge.infrastructure.queues import ALGORITHMS, ALGORITHMS_GPU
+from challenge.models import Evaluation, Job, Turn, Worker
 
 MAX_ATTEMPTS = 3
 WORKER_TIMEOUT_SECONDS = 20  # A worker that has not reported for this long counts as gone.
 # These jobs may take minutes and need no verifier, so a worker runs them on a side thread, beside its other
 # jobs.
 SIDE_TYPES = (Job.Type.STATISTICS, Job.Type.CLEAN)
-_LAST_SERVED = Case(When(queue="gpu", then="team__served_on_gpu_at"), default="team__served_on_cpu_at")
+_TEAMS_TURN = FilteredRelation("team__turns", condition=Q(team__turns__queue=F("queue")))
 # A job that has lost two workers may be the cause of their death, so it waits until the other jobs are done.
 _SUSPECT = Case(When(attempts__gte=MAX_ATTEMPTS - 1, then=1), default=0)
-_CLAIM_ORDER = ("priority", "-follows", _SUSPECT.asc(), _LAST_SERVED.asc(nulls_first=True), "pk")
+_CLAIM_ORDER = ("priority", "-follows", _SUSPECT.asc(), F("turn__served_at").asc(nulls_first=True), "pk")
 _NO_OBSTACLE = {"obstacle": Job.Obstacle.NONE, "waiting_for": ""}
 IS_POSTPONED = ~Q(obstacle=Job.Obstacle.NONE)
 
@@ -59,6 +60,11 @@ class JobStatus:
         if self.workers_are_busy:
             return f"Every worker of the {self.job.queue} queue is busy with another job."
         return None
+
+
+def queue_for_algorithm(algorithm: Mapping[str, JsonValue]) -> str:
+    """Return the name of the queue that runs algorithms with these settings of a phase."""
+    return (ALGORITHMS_GPU if algorithm["gpu"] else ALGORITHMS).name
 
 
 def enqueue(type: Job.Type, *, queue: str = "cpu", **fields: object) -> None:
@@ -107,7 +113,8 @@ def claimable(queues: Collection[str], *, proven: Collection[uuid.UUID] = ()) ->
     free = Q(reserved_until=None) | Q(reserved_until__lte=Now())
     if proven:
         free |= Q(type=Job.Type.SCORE, lease=None, evaluation__protocol__in=proven) & IS_POSTPONED
-    return Job.objects.filter(free, queue__in=queues, finished_at=None).order_by(*_CLAIM_ORDER)
+    waiting = Job.objects.filter(free, queue__in=queues, finished_at=None)
+    return waiting.annotate(turn=_TEAMS_TURN).order_by(*_CLAIM_ORDER)
 
 
 @transaction.atomic
@@ -135,7 +142,12 @@ def claim(
     job.follows = False
     job.save()
     if job.team_id is not None:
-        Team.objects.filter(pk=job.team_id).update(**{f"served_on_{job.queue}_at": Now()})
+        Turn.objects.bulk_create(
+            [Turn(team_id=job.team_id, queue=job.queue, served_at=Now())],
+            update_conflicts=True,
+            unique_fields=["team", "queue"],
+            update_fields=["served_at"],
+        )
     _set_status(job, Evaluation.Status.RUNNING)
     return job
 

@@ -9,16 +9,16 @@ from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Now
 
 from challenge.domain.jobs import job_queue
-from challenge.infrastructure import database
-from challenge.models import Job, Worker
+from challenge.infrastructure import database, queues
+from challenge.models import Job, Phase, Worker
 from evaluation import wording
 
-NAMES = ("cpu", "gpu")
 # The jobs that people actively wait for.
-_AWAITED = Q(type__in=(Job.Type.CHECK, Job.Type.SCORE, Job.Type.TRUTH))
+_AWAITED = Q(type__in=(*Job.OF_SUBMISSIONS, Job.Type.TRUTH))
 _FREE = Q(reserved_until=None) | Q(reserved_until__lte=Now())
 _RUNNING = Q(lease__isnull=False) & ~_FREE
 _MAX_REASONS = 10
+_FOR_ALGORITHMS = [queue.name for queue in queues.ALL if queue.runs_algorithms]
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,18 @@ class WorkerStatus:
 
 
 def queue_statuses() -> list[QueueStatus]:
-    """Return the status of the cpu queue and of the gpu queue."""
+    """Return the status of each queue. A queue for algorithms is left out while it is not in use."""
     now = database.now()
-    return [_status_of(name, now) for name in NAMES]
+    used = set(
+        Job.objects.filter(finished_at=None, queue__in=_FOR_ALGORITHMS)
+        .values_list("queue", flat=True)
+        .distinct()
+    )
+    for algorithm in Phase.objects.filter(revealed_at=None).values_list("protocol__algorithm", flat=True):
+        used |= {job_queue.queue_for_algorithm(algorithm)} if algorithm else set()
+    return [
+        _status_of(queue.name, now) for queue in queues.ALL if queue.name in used or not queue.runs_algorithms
+    ]
 
 
 def has_overdue_postponed_job(queue: str) -> bool:
@@ -96,12 +105,12 @@ def worker_statuses() -> list[WorkerStatus]:
 
 
 def mail_waiting() -> int:
-    return Job.objects.filter(finished_at=None, queue__in=NAMES, type=Job.Type.MAIL).count()
+    return Job.objects.filter(finished_at=None, queue=queues.CPU.name, type=Job.Type.MAIL).count()
 
 
 def with_subjects(jobs: QuerySet[Job]) -> QuerySet[Job]:
     """Fetch each job together with the submission or ground-truth upload that it works on."""
-    return jobs.select_related("evaluation__submission__team", "truth_upload")
+    return jobs.select_related("evaluation__submission__team", "truth_upload", "run__submission__team")
 
 
 def format_duration(seconds: float) -> str:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Concat
 
 from challenge.domain.common import phases
 from challenge.domain.errors import OverQuota
 from challenge.models import Phase, Sanction, Submission, Team
 
 MAX_UNSCORED_PER_DAY = 100
+_CONTENT = Concat("file", "weights", output_field=TextField())  # An image with other weights counts anew.
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,8 @@ def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
     submissions = phase.submissions.filter(counting_against(team))
     today = {"received_at__gte": start} | ({"received_at__lt": midnight} if midnight else {})
     charged = submissions.exclude(charge=Submission.Charge.FREE)
-    first_sent_today = charged.filter(**today).exclude(
-        file__in=charged.filter(received_at__lt=start).values("file")
-    )
+    sent_before = charged.filter(received_at__lt=start).values(content=_CONTENT)
+    first_sent_today = charged.filter(**today).alias(content=_CONTENT).exclude(content__in=sent_before)
     grant = phases.grant_of(phase, team)
     daily = None if phase.daily_quota is None else phase.daily_quota + grant.extra_daily
     total = None if phase.total_quota is None else phase.total_quota + grant.extra_total
@@ -82,6 +83,11 @@ def counting_against(team: Team) -> Q:
     return Q(team=team) | Q(pk__in=of_members.values("submission")) | Q(pk__in=team.brought_runs.values("pk"))
 
 
+def with_content(content: str) -> Q:
+    """Select the submissions with this content: a file's SHA-256, followed by that of its weights, if any."""
+    return Q(file=content[:64], weights=content[64:] or None)
+
+
 def used(phase: Phase, selection: Q) -> int:
     """Count how much of a phase's total quota the selected submissions use."""
     return _count_files(phase.submissions.filter(selection).exclude(charge=Submission.Charge.FREE))
@@ -100,15 +106,15 @@ def allowed_so_far(phase: Phase, team: Team, *, at: datetime) -> int | None:
     return min(limits, default=None)
 
 
-def require_quota(phase: Phase, team: Team, *, at: datetime, sha256: str = "") -> None:
+def require_quota(phase: Phase, team: Team, *, at: datetime, content: str = "") -> None:
     """Refuse an upload if its team has reached the phase's daily or total limit of submissions.
 
     A file that has already been counted may be sent again, if this team submitted it, or a dissolved team
     that has left the leaderboard.
     """
     stranded = Q(team__in=phase.departed.filter(sanction=Sanction.NONE), sanction=Sanction.NONE)
-    paid = counting_against(team) & Q(file=sha256) & (Q(team=team) | stranded)
-    is_paid_for = bool(sha256) and used(phase, paid) > 0
+    paid = counting_against(team) & with_content(content) & (Q(team=team) | stranded)
+    is_paid_for = bool(content) and used(phase, paid) > 0
     left = quota(phase, team, at=at)
     if left.midnight:
         later = f"You can submit again after {phases.format_time(left.midnight)}."
@@ -134,4 +140,4 @@ def charge_or_refund(submission: Submission, *, scored: bool) -> None:
 
 
 def _count_files(submissions: QuerySet[Submission]) -> int:
-    return submissions.order_by().values("file").distinct().count()
+    return submissions.order_by().values(content=_CONTENT).distinct().count()

@@ -16,10 +16,20 @@ from challenge.domain.common import audit, files, locks, phases, rubrics
 from challenge.domain.errors import Conflict, Refused
 from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import ranking_checks
-from challenge.domain.protocols import case_changes, rescoring, secrecy, verifier_settings
+from challenge.domain.protocols import algorithm_setup, case_changes, rescoring, secrecy, verifier_settings
 from challenge.domain.protocols.verifier_settings import SettingsChecker, SettingValues
 from challenge.domain.submissions import evaluations
-from challenge.models import Job, Phase, Protocol, Rescore, StoredFile, Submission, TruthUpload, User
+from challenge.models import (
+    InputBatch,
+    Job,
+    Phase,
+    Protocol,
+    Rescore,
+    StoredFile,
+    Submission,
+    TruthUpload,
+    User,
+)
 from evaluation import wording
 from evaluation.contract import Problem, Unavailable
 from evaluation.pipeline import kinds
@@ -61,6 +71,8 @@ def upload_ground_truth(
     announced: bool = True,
     ratings: StoredFile | None = None,
     checker: SettingsChecker | None = None,
+    algorithm: SettingValues | None = None,
+    inputs: File[bytes] | None = None,
 ) -> TruthUpload:
     """Store new ground truth or scoring settings for a phase, and queue a job to validate them.
 
@@ -68,6 +80,9 @@ def upload_ground_truth(
     replace or add, and `replaces_in` is their folder in the present ground truth, or "" to match them by
     name. Without `ratings`, the organizers' manual ratings that scoring already uses are kept. A caller that
     holds the phase's lock must pass a `checker` that has already validated these settings.
+
+    In a phase that takes algorithms, `algorithm` says how they are run, and `inputs` is the archive of the
+    cases' inputs. Without either, the present one is kept.
     """
     checked = (checker or SettingsChecker()).check(phase.task.kind, settings)
     checked.require_valid()
@@ -89,8 +104,10 @@ def upload_ground_truth(
         file, filename = last.file, last.filename
     else:
         raise Refused("no-truth", "This phase has no ground truth yet. Upload the complete ground truth.")
+    setup = algorithm_setup.store(phase, algorithm, inputs)
     with transaction.atomic():
         phase = locks.lock_phase(phase)
+        algorithm_setup.require_fitting(phase, setup)
         if superseded := awaits_only_a_preview(phase):
             rescoring.set_aside(superseded, by=by)
         rescoring.require_none_under_way(phase)
@@ -104,9 +121,12 @@ def upload_ground_truth(
             ratings=ratings or (phase.protocol.ratings if phase.protocol else None),
             reason=reason,
             announced=announced,
+            **setup,
         )
         job_queue.enqueue(Job.Type.TRUTH, queue=checked.ground_truth_queue, truth_upload=upload)
-        after = {"file": file, "filename": filename, "settings": upload.settings}
+        after: dict[str, object] = {"file": file, "filename": filename, "settings": upload.settings}
+        if phase.takes_algorithms:
+            after |= dict(setup)
         if ratings:
             audit.record(by, "ratings.frozen", upload, after={"file": ratings}, reason=reason)
         else:
@@ -157,6 +177,7 @@ def prepare_revalidation(protocol: Protocol) -> tuple[TruthUpload, str]:
         filename=protocol.truth_name,
         settings=settings,
         ratings=protocol.ratings,
+        **algorithm_setup.of(protocol),
     )
     return upload, verifier_settings.check(protocol.phase.task.kind, settings).ground_truth_queue
 
@@ -194,7 +215,9 @@ def cancel_validation(phase: Phase, *, by: User) -> None:
     audit.save_changes(by, "truth.cancelled", upload, {"status": Status.CANCELLED})
 
 
-def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: str) -> None:
+def record_rubric(
+    job: Job, rubric: Rubric, ground_truth: StoredFile, filename: str, batches: Sequence[InputBatch] = ()
+) -> None:
     """Create a phase's new scoring rules (a protocol) from validated ground truth, and apply them at once or
     start to re-score the submissions with them.
     """
@@ -228,7 +251,11 @@ def record_rubric(job: Job, rubric: Rubric, ground_truth: StoredFile, filename: 
             ranking_rules=rubric.ranking.model_dump() if rubric.ranking else None,
             queue=rubric.queue,
             split_sizes={split: len(ids) for split, ids in rubric.splits.items()},
+            **algorithm_setup.of(upload),
         )
+        for batch in batches:
+            batch.protocol = protocol
+        InputBatch.objects.bulk_create(batches, batch_size=500)
         _conclude(job, Status.ACCEPTED, rubric.warnings)
         job_queue.enqueue(Job.Type.KIT, protocol=protocol)
         teams_have_submitted = has_team_submissions(phase)

@@ -15,7 +15,7 @@ from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes
 from challenge.domain.participants import quotas
 from challenge.domain.protocols import previews
-from challenge.domain.submissions import evaluations
+from challenge.domain.submissions import evaluations, stages
 from challenge.models import Evaluation, Job, Phase, Protocol, Rescore, Submission, Team, TruthUpload, User
 from evaluation import wording
 
@@ -75,7 +75,7 @@ def begin(
     # No worker can score under the old protocol any more, and some teams are still waiting for a score.
     if is_upgrade:
         job_queue.cancel(Job.objects.filter(evaluation__in=_unfinished(old)))
-        _unfinished(old).update(status=Evaluation.Status.QUEUED)
+        stages.start(_unfinished(old), old, Job.Priority.LIVE, now=False)
         waiting = phase.submissions.filter(pk__in=_unfinished(old).values("submission"))
         evaluations.queue(waiting, protocol, Job.Priority.LIVE)
     evaluations.queue(phase.submissions.all(), protocol, Job.Priority.BACKGROUND)
@@ -169,7 +169,7 @@ def switch(rescore: Rescore, *, by: User | None) -> None:
     cancel_other_protocols_jobs(phase)
     ended = rescore.new.evaluations.exclude(status__in=Evaluation.UNFINISHED)
     for evaluation in ended.filter(submission__charge=Submission.Charge.RESERVED):
-        quotas.charge_or_refund(evaluation.submission, scored=evaluation.status == Evaluation.Status.SCORED)
+        quotas.charge_or_refund(evaluation.submission, scored=evaluations.costs_quota(evaluation))
     leaderboard_entries.refresh(phase)
     for team in Team.objects.filter(pk__in=affected).select_related("challenge"):
         mail.notify_team(

@@ -12,9 +12,11 @@ from challenge.domain.common import audit, locks, phases, rubrics
 from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import case_classes, leaderboard_entries
 from challenge.domain.participants import quotas
+from challenge.domain.submissions import stages
 from challenge.infrastructure import database
 from challenge.models import (
     Evaluation,
+    Failure,
     Job,
     Phase,
     Protocol,
@@ -54,7 +56,7 @@ def queue(submissions: QuerySet[Submission], protocol: Protocol, priority: Job.P
         for id_ in lacking.values_list("pk", flat=True)
     )
     live = protocol.evaluations.filter(submission__in=submissions.filter(cancelled=False))
-    _start(live.filter(status=Status.CANCELLED), priority)
+    _start(live.filter(status=Status.CANCELLED), protocol, priority)
 
 
 def cancel_unfinished(evaluations: QuerySet[Evaluation]) -> None:
@@ -63,7 +65,12 @@ def cancel_unfinished(evaluations: QuerySet[Evaluation]) -> None:
     Workers that are running them lose their leases.
     """
     job_queue.cancel(Job.objects.filter(evaluation__in=evaluations))
-    evaluations.filter(status__in=Evaluation.UNFINISHED).update(status=Status.CANCELLED)
+    unfinished = evaluations.filter(status__in=Evaluation.UNFINISHED)
+    submission_ids = set(
+        unfinished.filter(protocol__algorithm__isnull=False).values_list("submission", flat=True)
+    )
+    unfinished.update(status=Status.CANCELLED)
+    stages.cancel_needless_runs(submission_ids)
 
 
 @transaction.atomic
@@ -80,7 +87,7 @@ def retry_failed(phase: Phase, evaluations: QuerySet[Evaluation], *, by: User) -
             submission = evaluation.submission
             public = protocol == phase.protocol and submission.role != Submission.Role.TEST
             audit.record(by, "run.retried", submission, after={"protocol": protocol}, public=public)
-        count += _start(failed, priority)
+        count += _start(failed, protocol, priority)
     return count
 
 
@@ -96,26 +103,18 @@ def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
     return in_use
 
 
-def _start(evaluations: QuerySet[Evaluation], priority: Job.Priority) -> int:
-    """Queue the first step of each evaluation, which checks the submission's format, and return how many
-    there are.
+def _start(evaluations: QuerySet[Evaluation], protocol: Protocol, priority: Job.Priority) -> int:
+    """Queue the first stage of each of a protocol's evaluations, and return how many there are.
 
     An evaluation that needs an uninstalled version of the scoring code gets no job, and waits until its phase
     switches to the new version.
     """
-    subjects = list(evaluations.order_by("pk").values_list("pk", "submission__team", "protocol"))
-    replaced = set(Rescore.objects.open_upgrades().values_list("old", flat=True))
-    evaluations.update(status=Status.QUEUED, finished_at=None)
-    job_queue.enqueue_all(
-        Job(type=Job.Type.CHECK, queue="cpu", priority=priority, evaluation_id=id_, team_id=team)
-        for id_, team, protocol in subjects
-        if protocol not in replaced
-    )
-    return len(subjects)
+    is_replaced = Rescore.objects.open_upgrades().filter(old=protocol).exists()
+    return stages.start(evaluations, protocol, priority, now=not is_replaced)
 
 
 def record_check(job: Job, problems: Sequence[Problem]) -> None:
-    """Record the outcome of checking a submission's file: reject it as invalid, or queue it for scoring."""
+    """Record the outcome of a check that the team may see: reject the submission as invalid, or go on."""
     assert job.evaluation is not None
     if scoring.has_error(problems):
         rubric = rubrics.of(job.evaluation.protocol)
@@ -124,12 +123,9 @@ def record_check(job: Job, problems: Sequence[Problem]) -> None:
         )
         return
     with transaction.atomic():
-        evaluation = _finish(job)
-        evaluation.status, evaluation.problems = Status.QUEUED, as_json(problems)
-        evaluation.save()
-        queue = evaluation.protocol.queue
-        turn = {"priority": job.priority, "team": job.team, "follows": queue == job.queue}
-        job_queue.enqueue(Job.Type.SCORE, queue=queue, evaluation=evaluation, **turn)
+        evaluation = finish_stage(job)
+        evaluation.problems = as_json(problems)
+        stages.enter_next(evaluation, job.priority, after_job_in=job.queue)
 
 
 def record_results(
@@ -139,15 +135,15 @@ def record_results(
     pooled: Mapping[str, PooledData] | None = None,
 ) -> None:
     """Store a submission's result for each split of the cases, finish its job, and update the leaderboard."""
-    invalid = [result for result in results.values() if not result.valid]
+    invalid = {split: result for split, result in results.items() if not result.valid}
     # This calls the verifier, so it must be done before the phase is locked.
-    items_to_rate = [] if invalid else _items_to_rate(results.values())
+    items_to_rate = _items_to_rate(result for result in results.values() if result.valid)
     assert job.evaluation is not None
     rows = [
         _row(job.evaluation, split, result, (pooled or {}).get(split)) for split, result in results.items()
     ]
     with transaction.atomic():
-        evaluation = _finish(job)
+        evaluation = finish_stage(job)
         SplitResult.objects.bulk_create(rows)
         StoredArtifact.objects.bulk_create(
             StoredArtifact(evaluation=evaluation, name=name, file=file)
@@ -156,8 +152,14 @@ def record_results(
         RatedItem.objects.bulk_create(
             RatedItem(evaluation=evaluation, **item.model_dump()) for item in items_to_rate
         )
-        if invalid:
-            evaluation.problems = as_json(invalid[0].problems)
+        if stages.current(evaluation).is_hidden:
+            evaluation.failures = dict.fromkeys(invalid, Failure.INVALID_OUTPUT) | evaluation.failures
+            # What an algorithm did on private cases must not show in its status.
+            is_valid = phases.public_split(evaluation.submission.phase, evaluation.protocol) not in invalid
+        else:
+            is_valid = not invalid
+            if invalid:
+                evaluation.problems = as_json(next(iter(invalid.values())).problems)
         for result in results.values():
             for flag in result.flags:
                 evaluation.flags[flag.code] = flag.hold or evaluation.flags.get(flag.code, False)
@@ -166,7 +168,7 @@ def record_results(
             for split, result in results.items()
         }
         update_flag_state(evaluation, evaluation.submission)
-        _conclude(evaluation, Status.INVALID if invalid else Status.SCORED)
+        conclude(evaluation, Status.SCORED if is_valid else Status.INVALID)
 
 
 def _items_to_rate(results: Iterable[Result]) -> list[Item]:
@@ -180,7 +182,7 @@ def record_failure(job: Job, *, log: str) -> None:
 
     It costs the team no quota.
     """
-    _conclude(_finish(job, log=log), Status.FAILED)
+    conclude(finish_stage(job, log=log), Status.FAILED)
 
 
 def update_flag_state(evaluation: Evaluation, submission: Submission) -> None:
@@ -223,7 +225,7 @@ def _row(evaluation: Evaluation, split: str, result: Result, pooled: PooledData 
     )
 
 
-def _finish(job: Job, *, log: str = "") -> Evaluation:
+def finish_stage(job: Job, *, log: str = "") -> Evaluation:
     """Mark a job that checks or scores a submission as finished, under its phase's lock, and return the job's
     evaluation.
 
@@ -237,7 +239,9 @@ def _finish(job: Job, *, log: str = "") -> Evaluation:
     return evaluation
 
 
-def _conclude(evaluation: Evaluation, status: Evaluation.Status) -> None:
+def conclude(evaluation: Evaluation, status: Evaluation.Status) -> None:
+    """End an evaluation, charge or refund its team, update the leaderboard, and send the email about it."""
+    locks.require_phase_lock(evaluation.submission.phase)
     evaluation.status, evaluation.finished_at = status, database.now()
     evaluation.save()
     submission = evaluation.submission
@@ -245,10 +249,20 @@ def _conclude(evaluation: Evaluation, status: Evaluation.Status) -> None:
     # A re-score changes nothing until its switch. The exception is an upgrade of the verifier, whose new
     # version gives new submissions their only score.
     if is_active or submission.active_evaluation() == evaluation:
-        quotas.charge_or_refund(submission, scored=status == Status.SCORED)
+        quotas.charge_or_refund(submission, scored=costs_quota(evaluation))
         if is_active:
             leaderboard_entries.refresh(submission.phase, submission.team)
         _mail_outcome(evaluation)
+
+
+def costs_quota(evaluation: Evaluation) -> bool:
+    """Return whether a finished evaluation's outcome counts against its team's quota.
+
+    An invalid file is free. An algorithm that is invalid on hidden cases is not, because it could otherwise
+    tell its team about those cases without limit, by failing on purpose.
+    """
+    is_hidden = stages.current(evaluation).is_hidden
+    return evaluation.status == Status.SCORED or (evaluation.status == Status.INVALID and is_hidden)
 
 
 def _mail_outcome(evaluation: Evaluation) -> None:
@@ -256,8 +270,8 @@ def _mail_outcome(evaluation: Evaluation) -> None:
     if submission.team is None:
         return
     lines = [f"{submission.filename}, in {submission.phase}, is {evaluation.status}."]
-    lines += [problem["message"] for problem in evaluation.problems[:10]]
     visible = visibility.publicly_visible_scores(submission.phase, protocol)
+    lines += [problem.message for problem in visibility.problems_of(evaluation, visible)[:10]]
     if evaluation.status == Status.SCORED:
         for result in evaluation.results.filter(split__in=visible.splits[:1]):
             score_filter = visibility.filter_for_own_scores(visible, submission.phase, protocol, result.split)

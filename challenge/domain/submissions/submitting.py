@@ -18,10 +18,11 @@ from django.utils import timezone
 
 from challenge.domain.access import visibility
 from challenge.domain.common import audit, files, locks, names, phases
-from challenge.domain.errors import Conflict, Forbidden
+from challenge.domain.errors import Conflict, Forbidden, Refused
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.participants import quotas, teams
-from challenge.domain.submissions import evaluations, team_actions
+from challenge.domain.submissions import evaluations, stages, team_actions
+from challenge.domain.submissions.algorithms import weights
 from challenge.infrastructure import logs
 from challenge.models import Arrival, Evaluation, IdempotencyKey, Phase, Submission, Team, Upload, User
 
@@ -50,6 +51,12 @@ class ReceivedFile:
     key_sha256: str
     details: Mapping[str, str]
     upload: Upload | None = None
+    weights_sha256: str = ""  # Of the weights that go with an algorithm's image.
+
+    @property
+    def content(self) -> str:
+        """Return what makes two submissions the same: their files, together with their weights."""
+        return self.sha256 + self.weights_sha256
 
     @classmethod
     def by_upload(cls, upload: Upload, sha256: str) -> Self:
@@ -63,6 +70,7 @@ class ReceivedFile:
             key_sha256=upload.key_sha256,
             details=upload.details,
             upload=upload,
+            weights_sha256=upload.weights_sha256,
         )
 
 
@@ -74,6 +82,7 @@ def submit(
     key: str | None = None,
     details: Mapping[str, str] | None = None,
     role: Role | None = None,
+    weights_sha256: str = "",
 ) -> Receipt:
     """Accept an uploaded file as a submission, or raise Refused. On return, it is durably stored.
 
@@ -81,7 +90,7 @@ def submit(
     an unranked test submission.
     """
     received_at = timezone.now()
-    files.require_allowed_size(content.size)
+    files.require_allowed_size(content.size, files.submission_limit(phase))
     with arriving(phase, at=received_at):
         received = ReceivedFile(
             by=by,
@@ -91,9 +100,39 @@ def submit(
             filename=names.clean_line(content.name or "") or "upload",
             received_at=received_at,
             key_sha256=key_digest(key),
+            weights_sha256=weights_sha256.lower(),
         )
         store(phase, received, content)
         return accept(phase, received)
+
+
+def submit_again(
+    *,
+    phase: Phase,
+    by: User,
+    earlier: Submission,
+    weights_sha256: str,
+    key: str | None = None,
+    details: Mapping[str, str] | None = None,
+    role: Role | None = None,
+) -> Receipt:
+    """Submit the image of an earlier submission again, with other weights or to another phase."""
+    if earlier.phase.challenge != phase.challenge or not team_actions.owns(by, earlier):
+        raise Forbidden("not-yours", "You can submit again only your team's images from this challenge.")
+    if not (phase.takes_algorithms and earlier.phase.takes_algorithms):
+        raise Refused(
+            "no-algorithms", "Only an algorithm can be submitted again, to a phase that takes them."
+        )
+    content = files.StoredContent(earlier.file, earlier.filename)
+    return submit(
+        phase=phase,
+        by=by,
+        content=content,
+        key=key,
+        details=details,
+        role=role,
+        weights_sha256=weights_sha256,
+    )
 
 
 def submitting_team(phase: Phase, by: User) -> Team | None:
@@ -109,14 +148,16 @@ def require_may_begin(phase: Phase, upload: Upload) -> Team | None:
     """
     team = submitting_team(phase, upload.user)
     phases.active_protocol(phase)
+    weights.find(phase, upload.weights_sha256, user=upload.user)
+    content = upload.sha256 and upload.sha256 + upload.weights_sha256
     if earlier := _submission_with_key(phase, upload.user, upload.key_sha256):
         if earlier.file.size != upload.length:
             raise _key_reused()
     elif team is not None:
         teams.require_may_compete(team)
         phases.require_open(phase, team, at=upload.created_at)
-        if not _earlier_submission_of_file(phase, team, Role.ENTRY, upload.sha256, upload.filename):
-            quotas.require_quota(phase, team, at=upload.created_at, sha256=upload.sha256)
+        if not _earlier_submission_of_file(phase, team, Role.ENTRY, content, upload.filename):
+            quotas.require_quota(phase, team, at=upload.created_at, content=content)
     return team
 
 
@@ -184,6 +225,7 @@ def _admit(phase: Phase, received: ReceivedFile) -> tuple[Team | None, Submissio
         return replayed.team, replayed
     team = teams.require_team(received.by, phase.challenge) if received.role == Role.ENTRY else None
     phases.active_protocol(phase)
+    weights.find(phase, received.weights_sha256, user=received.by)
     if team is not None:
         teams.require_may_compete(team)
         # The grace period applies to the team that began the upload, not to one that the sender has joined
@@ -192,9 +234,9 @@ def _admit(phase: Phase, received: ReceivedFile) -> tuple[Team | None, Submissio
         phases.require_open(phase, team, at=received.received_at, begun_at=begun_at)
     elif not visibility.organizes(received.by, phase.challenge):
         raise Forbidden("not-organizer", "Only the challenge's organizers can do this.")
-    earlier = _earlier_submission_of_file(phase, team, received.role, received.sha256, received.filename)
+    earlier = _earlier_submission_of_file(phase, team, received.role, received.content, received.filename)
     if team is not None and earlier is None:
-        quotas.require_quota(phase, team, at=received.received_at, sha256=received.sha256)
+        quotas.require_quota(phase, team, at=received.received_at, content=received.content)
     return team, earlier
 
 
@@ -206,7 +248,7 @@ def _usual_role(phase: Phase, by: User) -> Role:
 def _replayed_submission(phase: Phase, received: ReceivedFile) -> Submission | None:
     """Return the submission that an earlier request with the same idempotency key made, if there is one."""
     earlier = _submission_with_key(phase, received.by, received.key_sha256)
-    if earlier and earlier.file_id != received.sha256:
+    if earlier and earlier.file_id + (earlier.weights_id or "") != received.content:
         raise _key_reused()
     return earlier
 
@@ -223,13 +265,17 @@ def _key_reused() -> Conflict:
 
 
 def _earlier_submission_of_file(
-    phase: Phase, team: Team | None, role: Role, sha256: str, filename: str
+    phase: Phase, team: Team | None, role: Role, content: str, filename: str
 ) -> Submission | None:
     """Return the team's earlier submission of an identical file, unless that one failed or was cancelled."""
     still_counts = Q(status__in=Evaluation.SCORED_OR_UNFINISHED)
     # A single file may have been invalid only because of its name, so under a new name it is checked again.
     as_invalid = Q(status=Evaluation.Status.INVALID, submission__filename=filename)
-    same = phase.submissions.filter(team=team, role=role, file=sha256)
+    if phase.takes_algorithms:
+        # Having failed on the examples, an algorithm may be tried again. Having failed on hidden cases, it
+        # has been charged, and sending it again must not buy a second run.
+        as_invalid = Q(status=Evaluation.Status.INVALID, stage=stages.SCORE_OUTPUTS.name)
+    same = phase.submissions.filter(quotas.with_content(content), team=team, role=role)
     evaluations_of_file = Evaluation.objects.shown_in(phase).filter(
         still_counts | as_invalid, submission__in=same
     )
@@ -249,6 +295,7 @@ def _record_repeat(phase: Phase, submission: Submission, received: ReceivedFile)
 
 
 def _create(phase: Phase, team: Team | None, received: ReceivedFile) -> Submission:
+    its_weights = weights.find(phase, received.weights_sha256, user=received.by)
     submission = Submission.objects.create(
         phase=phase,
         team=team,
@@ -256,6 +303,8 @@ def _create(phase: Phase, team: Team | None, received: ReceivedFile) -> Submissi
         uploaded_by=received.by,
         file_id=received.sha256,
         filename=received.filename,
+        weights=its_weights.stored if its_weights else None,
+        weights_name=(its_weights and its_weights.name) or "",
         received_at=received.received_at,
         last_sent_at=received.received_at,
         charge=Submission.Charge.RESERVED if team else Submission.Charge.FREE,

@@ -13,7 +13,7 @@ from challenge.domain.common import audit, locks, names, phases
 from challenge.domain.errors import Conflict, Forbidden, Refused
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.participants import quotas, teams
-from challenge.domain.submissions import evaluations
+from challenge.domain.submissions import evaluations, stages
 from challenge.models import Evaluation, Job, Phase, Sanction, Submission, User
 
 DETAILS = ("method", "description", "paper_url", "code_url")
@@ -131,7 +131,15 @@ def set_details(submission: Submission, values: Mapping[str, str], *, by: User) 
 
 
 def may_cancel(submission: Submission) -> bool:
-    """Return whether a submission can still be cancelled, which is so until a worker starts to score it."""
+    """Return whether a submission can still be cancelled, which is so until a worker starts to score it.
+
+    An algorithm can be cancelled until it has passed the examples.
+    """
+    if any(
+        stages.current(evaluation).is_hidden
+        for evaluation in submission.evaluations.only("stage", "submission")
+    ):
+        return False
     started = Job.objects.filter(evaluation__submission=submission, type=Job.Type.SCORE, attempts__gt=0)
     return not (submission.active_evaluation().finished or started.exists())
 

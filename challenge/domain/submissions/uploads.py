@@ -19,6 +19,7 @@ from challenge.domain.access import permissions
 from challenge.domain.common import files, locks, names, outages
 from challenge.domain.errors import Conflict, Forbidden, NotFound, OverQuota, Refused, TooLarge
 from challenge.domain.submissions import finalize, submitting, team_actions, upload_chunks
+from challenge.domain.submissions.algorithms import weights
 from challenge.models import Phase, Team, Upload, User
 
 MAX_UNFINISHED = 5
@@ -33,7 +34,8 @@ def begin_submission(
 
     Refuse now whatever would certainly be refused at the end.
     """
-    upload = _new(Upload.Purpose.RUN, by, length, fields, metadata)
+    upload = _new(Upload.Purpose.RUN, by, length, fields, metadata, files.submission_limit(phase))
+    upload.weights_sha256 = fields.get("weights", "").lower()
     upload.details, upload.key_sha256 = team_actions.valid_details(fields), submitting.key_digest(key)
     with transaction.atomic():
         upload.phase = phase = locks.lock_phase(phase)
@@ -49,13 +51,13 @@ def begin_submission(
 
 @transaction.atomic
 def begin_for_form(*, by: User, length: int, fields: Mapping[str, str], metadata: str) -> Upload:
-    """Begin a resumable upload for an organizer's form: ground truth, an attachment, a test or a baseline."""
-    if not (by.organized.exists() or permissions.may_create_challenges(by)):
+    """Begin a resumable upload for a form: an organizer's ground truth or other file, or a team's weights."""
+    if not (by.organized.exists() or permissions.may_create_challenges(by) or weights.may_upload_any(by)):
         raise Forbidden(
             "not-organizer",
             "Only organizers can upload files that are not a team's submission, such as ground truth.",
         )
-    upload = _new(Upload.Purpose.FORM, by, length, fields, metadata)
+    upload = _new(Upload.Purpose.FORM, by, length, fields, metadata, files.largest_limit())
     User.objects.select_for_update(no_key=True).get(pk=by.pk)
     _make_room(_unexpired().filter(user=by, purpose=Upload.Purpose.FORM))
     upload.save()
@@ -111,7 +113,7 @@ def append(upload: Upload, *, offset: int, declared: int | None, read: upload_ch
 
 
 def content(user: User, id_: str) -> File[bytes]:
-    """Return the file of a complete resumable upload that an organizer's form refers to."""
+    """Return the file of a complete resumable upload that a form refers to."""
     upload = find(user, id_)
     if upload.purpose != Upload.Purpose.FORM or upload.completed_at is None:
         raise _incomplete(upload)
@@ -158,9 +160,9 @@ def terminate(upload: Upload) -> Upload:
     return ended
 
 
-def _new(purpose: str, by: User, length: int, fields: Mapping[str, str], metadata: str) -> Upload:
+def _new(purpose: str, by: User, length: int, fields: Mapping[str, str], metadata: str, limit: int) -> Upload:
     now = timezone.now()
-    files.require_allowed_size(length)
+    files.require_allowed_size(length, limit)
     outages.require_free_space(upload_chunks.disk_needed(length))
     name = names.clean_line(re.split(r"[/\\]", fields.get("filename", ""))[-1])
     if len(name) > 255:

@@ -236,8 +236,7 @@ def test_log_lines_name_the_submission_and_no_secret(world, caplog, monkeypatch)
 def test_status_page_and_metrics_read_none_of_100_000_finished_jobs(world, settings):
     root, now = world.admin(), database.now()
     first = Job.objects.bulk_create(
-        Job(type="score", queue=queue_status.NAMES[n % 2], finished_at=now, failed=n == 0)
-        for n in range(1_000)
+        Job(type="score", queue=("cpu", "gpu")[n % 2], finished_at=now, failed=n == 0) for n in range(1_000)
     )
     an_hour_passes()
     columns = ", ".join(f'"{field.column}"' for field in Job._meta.fields if not field.primary_key)

@@ -3,6 +3,11 @@
 Pages, the API, emails, exports and downloads all use these rules, and have none of their own.
 """
 
+from challenge.domain.access.visibility.algorithms import (
+    batches_with_details,
+    batches_with_progress,
+    hides_outputs,
+)
 from challenge.domain.access.visibility.images import VisibleImages, visible_images
 from challenge.domain.access.visibility.leaderboards import (
     Leaderboard,
@@ -24,6 +29,7 @@ from challenge.domain.access.visibility.readers import (
 from challenge.domain.access.visibility.results import (
     SubmissionView,
     own_submissions,
+    problems_of,
     submission_status,
     submission_with_result,
 )
@@ -41,15 +47,19 @@ __all__ = [
     "VisibleImages",
     "VisibleScores",
     "attachments",
+    "batches_with_details",
+    "batches_with_progress",
     "case_metrics",
     "challenges",
     "chart_data",
     "comparable_metrics",
     "filter_for_own_scores",
+    "hides_outputs",
     "leaderboard_for",
     "organizes",
     "own_case_metrics",
     "own_submissions",
+    "problems_of",
     "publicly_visible_scores",
     "require_materials",
     "snapshots",

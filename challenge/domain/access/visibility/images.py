@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from challenge.domain.access.visibility.algorithms import hides_outputs
 from challenge.domain.access.visibility.readers import has_materials, organizes
 from challenge.domain.access.visibility.scores import visible_scores
 from challenge.domain.common import rubrics
@@ -24,7 +25,7 @@ def visible_images(reader: User, phase: Phase, evaluation: Evaluation) -> Visibl
     more than any score or picture does, so a team gets it only if the organizers have said so.
     """
     visible = visible_scores(reader, phase, evaluation.protocol)
-    if evaluation.status != Evaluation.Status.SCORED:
+    if evaluation.status != Evaluation.Status.SCORED or hides_outputs(reader, evaluation):
         return VisibleImages()
     if visible.feedback not in (Feedback.CASES, Feedback.FULL):
         return VisibleImages()

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
+from challenge.domain.access.visibility.algorithms import failure_problems, hides_outputs, only_scores
 from challenge.domain.access.visibility.readers import organizes, own_filter
 from challenge.domain.access.visibility.scores import (
+    VisibleScores,
     choose_split,
     filter_for_own_scores,
     revealing_metrics,
@@ -43,13 +45,18 @@ class SubmissionView:
         return self.result
 
 
+def problems_of(evaluation: Evaluation, visible: VisibleScores) -> list[Problem]:
+    """List the problems of a submission that show whatever the level of feedback."""
+    return [*failure_problems(evaluation, visible), *map(Problem.model_validate, evaluation.problems)]
+
+
 def submission_status(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
     """Return a submission's status and overall scores without loading its full result, which can be very
     large.
     """
     evaluation = submission.active_evaluation()
     visible = visible_scores(reader, submission.phase, evaluation.protocol)
-    problems = [Problem.model_validate(problem) for problem in evaluation.problems]
+    problems = problems_of(evaluation, visible)
     shown = choose_split(visible.splits, split)
     if evaluation.status != Evaluation.Status.SCORED or shown is None:
         return SubmissionView(submission, evaluation, None, problems)
@@ -59,7 +66,7 @@ def submission_status(reader: User, submission: Submission, split: str | None = 
     metrics = {name: stored[name] for name in sorted(stored, key=lambda name: order.get(name, len(order)))}
     if score_filter := filter_for_own_scores(visible, submission.phase, evaluation.protocol, shown):
         metrics = score_filter.values(metrics)
-    if visible.feedback != Feedback.SUMMARY:
+    if visible.feedback != Feedback.SUMMARY and not hides_outputs(reader, evaluation):
         problems += map(Problem.model_validate, case_problems)
     held = evaluation.is_held_in(visible.splits)
     return SubmissionView(
@@ -73,7 +80,7 @@ def submission_with_result(reader: User, submission: Submission, split: str | No
     """
     evaluation = submission.active_evaluation()
     visible = visible_scores(reader, submission.phase, evaluation.protocol)
-    problems = [Problem.model_validate(problem) for problem in evaluation.problems]
+    problems = problems_of(evaluation, visible)
     shown = choose_split(visible.splits, split)
     if evaluation.status != Evaluation.Status.SCORED or shown is None:
         return SubmissionView(submission, evaluation, None, problems)
@@ -85,6 +92,8 @@ def submission_with_result(reader: User, submission: Submission, split: str | No
             "groups": score_filter.groups(result.groups),
         }
         result = result.model_copy(update=filtered)
+    if hides_outputs(reader, evaluation):
+        result = only_scores(result)
     if not organizes(reader, submission.phase.challenge):
         artifacts = [artifact for artifact in result.artifacts if not artifact.for_moderators]
         result = result.model_copy(update={"flags": [], "artifacts": artifacts})

@@ -19,6 +19,7 @@ def phases_in_use() -> QuerySet[Phase]:
     unclosed = (Q(closes_at=None) | Q(closes_at__gt=Now())) & Q(revealed_at=None)
     unfinished_jobs = job_queue.unfinished_or_just_failed().filter(finished_at=None)
     busy = Q(pk__in=unfinished_jobs.values("evaluation__protocol__phase"))
+    busy |= Q(pk__in=unfinished_jobs.values("run__submission__phase"))
     return Phase.objects.filter(unclosed | busy).exclude(protocol=None)
 
 
@@ -31,6 +32,8 @@ def workers() -> Iterator[Diagnosis]:
     """Check that every queue that is needed has a worker, and that no queue has stalled."""
     # Every submission is checked on the cpu queue first.
     needed = {"cpu", *phases_in_use().values_list("protocol__queue", flat=True)}
+    algorithms = phases_in_use().values_list("protocol__algorithm", flat=True)
+    needed |= {job_queue.queue_for_algorithm(algorithm) for algorithm in algorithms if algorithm}
     for queue in queue_status.queue_statuses():
         name = queue.name
         waiting = queue.waiting + queue.postponed

@@ -116,7 +116,10 @@ def _describe_problems(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
     if not json_equal(stored.metrics, result.metrics):
         yield "has other scores than the leaderboards take from it"
     # A submission can be cancelled after a re-score has reached it.
-    if stored.evaluation.status not in (Status.SCORED if result.valid else Status.INVALID, Status.CANCELLED):
+    statuses = {Status.SCORED if result.valid else Status.INVALID, Status.CANCELLED}
+    if stored.evaluation.outputs_id:  # An algorithm's status follows its public split alone.
+        statuses |= {Status.SCORED, Status.INVALID}
+    if stored.evaluation.status not in statuses:
         yield f"is {'valid' if result.valid else 'invalid'}, but the submission is {stored.evaluation.status}"
     if result.valid:
         for metric in rubric.metrics:

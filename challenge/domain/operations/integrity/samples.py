@@ -15,6 +15,7 @@ from challenge.domain.common import files, outages, rubrics
 from challenge.domain.operations.integrity.findings import IntegrityReport
 from challenge.models import Evaluation, Protocol
 from evaluation import wording
+from evaluation.algorithms import collecting
 from evaluation.contract import Context, Result, Unavailable
 from evaluation.intake import open_bundle
 from evaluation.pipeline import kinds, scoring
@@ -104,11 +105,12 @@ def _score_under(protocol: Protocol, sample: list[Evaluation], report: Integrity
 
 
 def _score(evaluation: Evaluation, ground_truth: Path) -> dict[str, scoring.ScoredSplit]:
-    protocol, submission = evaluation.protocol, evaluation.submission
+    protocol, (file, name) = evaluation.protocol, evaluation.scored_file
     rubric = rubrics.of(protocol)
+    score = scoring.score_with_records if protocol.algorithm is None else collecting.score
     with tempfile.TemporaryDirectory(dir=ground_truth.parent) as folder:
         path = Path(folder, "submission")
-        files.copy_to(submission.file, path)
+        files.copy_to(file, path)
         artifacts = Path(folder, "artifacts")
         artifacts.mkdir()
         context = Context(
@@ -118,9 +120,7 @@ def _score(evaluation: Evaluation, ground_truth: Path) -> dict[str, scoring.Scor
             config=verifier_config(),
         )
         with open_bundle(ground_truth, name=protocol.truth_name) as ground_truth_files:
-            return scoring.score_with_records(
-                rubric, path, ground_truth_files, context, name=submission.filename
-            )
+            return score(rubric, path, ground_truth_files, context, name=name)
 
 
 def _differences(evaluation: Evaluation, fresh: dict[str, scoring.ScoredSplit]) -> list[str]:

@@ -15,7 +15,8 @@ from challenge.domain.challenges import checklist
 from challenge.domain.common import rubrics
 from challenge.domain.jobs import job_queue
 from challenge.domain.protocols import ground_truth_uploads, previews, rescoring
-from challenge.models import Evaluation, Job, Phase, Protocol, Rescore
+from challenge.domain.submissions import stages
+from challenge.models import Evaluation, Phase, Protocol, Rescore
 from challenge.web.common.actions import page_path
 from challenge.web.common.forms import ReasonForm, reason_field
 from challenge.web.common.requests import Context
@@ -149,7 +150,7 @@ def _rescore_context(rescore: Rescore) -> Context:
     return {
         "new_splits": _describe_splits(rubrics.of(rescore.new)),
         "progress": progress,
-        "obstacles": job_queue.obstacles(Job.objects.filter(evaluation__protocol=rescore.new)),
+        "obstacles": job_queue.obstacles(stages.jobs_of(rescore.new.evaluations.all())),
         "preview": previews.preview(rescore) if progress.done == progress.total else None,
     }
 
