@@ -12,7 +12,7 @@ from functools import partial
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Case, F, FilteredRelation, Q, QuerySet, When
+from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Now
 from pydantic import JsonValue
 
@@ -26,10 +26,12 @@ WORKER_TIMEOUT_SECONDS = 20  # A worker that has not reported for this long coun
 # These jobs may take minutes and need no verifier, so a worker runs them on a side thread, beside its other
 # jobs.
 SIDE_TYPES = (Job.Type.STATISTICS, Job.Type.CLEAN)
-_TEAMS_TURN = FilteredRelation("team__turns", condition=Q(team__turns__queue=F("queue")))
+_LAST_SERVED = Subquery(
+    Turn.objects.filter(team=OuterRef("team"), queue=OuterRef("queue")).values("served_at")
+)
 # A job that has lost two workers may be the cause of their death, so it waits until the other jobs are done.
 _SUSPECT = Case(When(attempts__gte=MAX_ATTEMPTS - 1, then=1), default=0)
-_CLAIM_ORDER = ("priority", "-follows", _SUSPECT.asc(), F("turn__served_at").asc(nulls_first=True), "pk")
+_CLAIM_ORDER = ("priority", "-follows", _SUSPECT.asc(), _LAST_SERVED.asc(nulls_first=True), "pk")
 _NO_OBSTACLE = {"obstacle": Job.Obstacle.NONE, "waiting_for": ""}
 IS_POSTPONED = ~Q(obstacle=Job.Obstacle.NONE)
 
@@ -113,8 +115,7 @@ def claimable(queues: Collection[str], *, proven: Collection[uuid.UUID] = ()) ->
     free = Q(reserved_until=None) | Q(reserved_until__lte=Now())
     if proven:
         free |= Q(type=Job.Type.SCORE, lease=None, evaluation__protocol__in=proven) & IS_POSTPONED
-    waiting = Job.objects.filter(free, queue__in=queues, finished_at=None)
-    return waiting.annotate(turn=_TEAMS_TURN).order_by(*_CLAIM_ORDER)
+    return Job.objects.filter(free, queue__in=queues, finished_at=None).order_by(*_CLAIM_ORDER)
 
 
 @transaction.atomic
