@@ -94,8 +94,8 @@ class Engine(ABC):
                     folders.give_to(self.settings.user, source)
                 mounts.append(replace(mount, source=source))
             command = description.image.command if description.command is None else description.command
-            # An empty word cannot be started, which gives an image without a command its proper cause.
-            ready = replace(description, mounts=mounts, command=command or [""])
+            # A command that does not exist gives an image without one its proper cause.
+            ready = replace(description, mounts=mounts, command=command or ["/no-command"])
             with self._start(ready, own, supervise) as sandbox:
                 yield sandbox
         finally:

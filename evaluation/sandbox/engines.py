@@ -9,6 +9,7 @@ from evaluation.contract import Unavailable
 if TYPE_CHECKING or sys.platform == "linux":  # The client imports this module on any system.
     from evaluation.sandbox.base_engine import Engine
     from evaluation.sandbox.bubblewrap.engine import Bubblewrap
+    from evaluation.sandbox.docker.engine import DockerOrPodman
     from evaluation.sandbox.host.settings import read_settings
     from evaluation.sandbox.sessions import Session
 else:
@@ -25,6 +26,7 @@ def find(cache_folder: Path, budget_bytes: int) -> Engine:
     if sys.platform != "linux":
         raise Unavailable("Algorithms run only on Linux. Use a Linux host, a virtual machine or WSL 2.")
     settings = read_settings()
-    engine = Bubblewrap(settings, cache_folder, budget_bytes)
+    engine_class = Bubblewrap if settings.engine == "bubblewrap" else DockerOrPodman
+    engine = engine_class(settings, cache_folder, budget_bytes)
     engine.check()
     return engine

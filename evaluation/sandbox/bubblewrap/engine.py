@@ -12,10 +12,10 @@ from evaluation.sandbox.archives.layouts import IMAGE_NAME, TAG, runnable_image,
 from evaluation.sandbox.archives.manifests import RunSettings
 from evaluation.sandbox.archives.reading import ImageRefused
 from evaluation.sandbox.base_engine import Engine
-from evaluation.sandbox.bubblewrap import cgroups, gpus, image_files, jobs
+from evaluation.sandbox.bubblewrap import cgroups, image_files, jobs
 from evaluation.sandbox.bubblewrap.running import BubblewrapSandbox
 from evaluation.sandbox.description import KB, Description, Image, Limits, Supervise
-from evaluation.sandbox.host import folders
+from evaluation.sandbox.host import folders, gpus
 from evaluation.sandbox.host.cache import Cache, Workspace
 from evaluation.sandbox.host.kept import KeptProcess
 from evaluation.sandbox.host.settings import HostSettings, find_programs

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from evaluation.sandbox.bubblewrap import gpus, image_files
+from evaluation.sandbox.bubblewrap import image_files
 from evaluation.sandbox.bubblewrap.running import PAGE_BYTES
 from evaluation.sandbox.bubblewrap.system_calls import compile_filter
 from evaluation.sandbox.description import MB, Description, Limits
+from evaluation.sandbox.host import gpus
 from evaluation.sandbox.host.keeper import Job
 from evaluation.sandbox.watchdog import SPARE_BYTES, SPARE_PROCESSES
 

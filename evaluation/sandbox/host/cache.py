@@ -82,11 +82,11 @@ class Cache:
         what: str,
         build: Callable[[Workspace], object],
         supervise: Supervise,
-        repair: Callable[[Path], bool] = lambda entry: False,
+        has_gone_bad: Callable[[Path], bool] = lambda entry: False,
     ) -> Iterator[Path]:
         """Yield an entry's folder, which stays until the end. Of several workers, one builds it if needed.
 
-        `what` names it in messages. If `repair` says that an entry has gone bad, it is built again.
+        `what` names it in messages. An entry for which `has_gone_bad` is true is built again.
         """
         if not re.fullmatch(r"[\w-]+", name):
             raise ValueError(f"{name!r} cannot be a key of the cache.")
@@ -96,7 +96,7 @@ class Cache:
         build_lock.touch()
         try:
             with ExitStack() as in_use:
-                if entry.exists() and repair(entry):
+                if entry.exists() and has_gone_bad(entry):
                     self._remove_if_unused(entry)
                 while not _try_lock(in_use, entry, fcntl.LOCK_SH):
                     with ExitStack() as building:

@@ -24,8 +24,8 @@ class Gpus:
     files: dict[str, Path]  # The driver's files, by their paths under TARGET.
 
 
-def find_gpus(numbers: list[int] | None) -> Gpus:
-    """Find the GPUs /dev/nvidiaN of these numbers, or all. Raise Unavailable if one cannot be used."""
+def find_devices(numbers: list[int] | None) -> list[Path]:
+    """Find the GPUs /dev/nvidiaN of these numbers, or all, and the driver's devices. Or raise Unavailable."""
     if numbers is None:
         gpus = sorted(DEVICE_FOLDER.glob("nvidia[0-9]*"))
     else:
@@ -38,6 +38,12 @@ def find_gpus(numbers: list[int] | None) -> Gpus:
             f"This algorithm needs a GPU, and the worker's host has no {missing[0]}. "
             "Check MEDALIST_SANDBOX_GPUS, and run `nvidia-modprobe -u -c 0`."
         )
+    return [*gpus, *filter(Path.exists, controls)]
+
+
+def find_gpus(numbers: list[int] | None) -> Gpus:
+    """Find the devices together with the driver's files, which must match the host's kernel module."""
+    devices = find_devices(numbers)
     files = {
         f"lib64/{name}": Path(path).resolve() for name, path in _DRIVER_LIBRARY.findall(_list_libraries())
     }
@@ -47,7 +53,7 @@ def find_gpus(numbers: list[int] | None) -> Gpus:
         )
     if program := shutil.which("nvidia-smi"):
         files["bin/nvidia-smi"] = Path(program).resolve()
-    return Gpus([*gpus, *filter(Path.exists, controls)], files)
+    return Gpus(devices, files)
 
 
 def with_driver_paths(environment: dict[str, str]) -> dict[str, str]:
