@@ -1,5 +1,8 @@
-FROM python:3.11-slim
+FROM python:3.11-slim-trixie
 
+# These run teams' algorithms. Debian 13 has bubblewrap 0.11, the oldest that will do.
+RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap skopeo umoci \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --create-home --uid 10001 medalist && install -d -o medalist -m 700 /data
 WORKDIR /app
 COPY . .

@@ -89,6 +89,15 @@ services:
               count: 1
               capabilities: [gpu]
 
+  algorithm-worker: # Runs teams' images. Read docs/admins/algorithms.md before you turn its profile on.
+    <<: *worker
+    command: [worker, --queue, algorithms]
+    profiles: [algorithms]
+    scale: ${ALGORITHM_WORKERS:-1}
+    # Docker's defaults keep bubblewrap from making namespaces and from mounting /proc.
+    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined, no-new-privileges]
+    cap_drop: [ALL]
+
   proxy:
     <<: *service
     build: deploy

@@ -26,7 +26,10 @@ def find(cache_folder: Path, budget_bytes: int) -> Engine:
     if sys.platform != "linux":
         raise Unavailable("Algorithms run only on Linux. Use a Linux host, a virtual machine or WSL 2.")
     settings = read_settings()
-    engine_class = Bubblewrap if settings.engine == "bubblewrap" else DockerOrPodman
-    engine = engine_class(settings, cache_folder, budget_bytes)
+    if settings.engine == "bubblewrap":
+        bubblewrap = Bubblewrap(settings, cache_folder, budget_bytes)
+        bubblewrap.check_once()
+        return bubblewrap
+    engine = DockerOrPodman(settings, cache_folder, budget_bytes)
     engine.check()
     return engine

@@ -29,6 +29,7 @@ class CheckName(StrEnum):
     WORKERS = "workers"
     GPU = "gpu"
     MODELS = "models"
+    SANDBOX = "sandbox"
     THIS_WORKER = "this-worker"
 
 
@@ -100,7 +101,7 @@ def _make_check(name: CheckName, mail_to: str | None) -> "DoctorCheck":
 
     if name == CheckName.THIS_WORKER:
         return DoctorCheck(workers.this_worker, seconds=10)
-    from challenge.domain.operations.doctor import scoring, services
+    from challenge.domain.operations.doctor import sandbox, scoring, services
 
     return {
         CheckName.DATABASE: DoctorCheck(services.database),
@@ -112,6 +113,7 @@ def _make_check(name: CheckName, mail_to: str | None) -> "DoctorCheck":
         CheckName.MODELS: DoctorCheck(
             scoring.models, seconds=300, status_on_timeout="warning"
         ),  # It may hash many gigabytes.
+        CheckName.SANDBOX: DoctorCheck(sandbox.sandbox),
     }[name]
 
 

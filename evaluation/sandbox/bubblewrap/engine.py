@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import ClassVar
 
 from evaluation.contract import Unavailable
 from evaluation.sandbox.archives.layouts import IMAGE_NAME, TAG, runnable_image, write_layout
@@ -27,9 +28,20 @@ _MIN_LINUX = (5, 14)  # Since then, each user namespace counts its own processes
 
 
 class Bubblewrap(Engine):
+    """Runs unpacked images as the worker's user or, if that is root, as a user without an account."""
+
+    _known_to_work: ClassVar[set[tuple[Path, int | None, Path | None]]] = set()
+
     def __init__(self, settings: HostSettings, cache_folder: Path, budget_bytes: int) -> None:
         self._programs = find_programs({"bwrap": "bubblewrap", "umoci": "umoci", "skopeo": "skopeo"})
         super().__init__(settings, Cache(cache_folder, budget_bytes))
+
+    def check_once(self) -> None:
+        """Check the engine, unless this process has seen it work. A later fault shows in the run itself."""
+        set_up = (self._programs["bwrap"], self.settings.user, self.settings.cgroup)
+        if set_up not in self._known_to_work:
+            self.check()
+            self._known_to_work.add(set_up)
 
     def check(self, *, gpu: bool = False) -> str:
         command = [str(self._programs["bwrap"]), "--version"]

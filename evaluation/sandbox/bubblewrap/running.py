@@ -33,6 +33,7 @@ class BubblewrapSandbox(Sandbox):
             return descriptor
 
         self.process, self._cgroup = process, cgroup
+        self._last_private_kb = 0
         self.output, self._proc = open_inside(output_target), open_inside("/proc")
         self._file_systems = [open_inside("/tmp"), open_inside("/dev/shm"), open_inside("/"), self.output]
 
@@ -73,24 +74,43 @@ class BubblewrapSandbox(Sandbox):
 
     def _measure_processes(self) -> tuple[int, int, int]:
         """Return the number of threads, the bytes of private memory, and the bytes of shared memory."""
-        # Process 1 is bubblewrap's own.
-        pids = [name for name in os.listdir(self._proc) if name.isdecimal() and name != "1"]  # noqa: PTH208
-        threads = private_kb = shared_kb = 0
-        for pid in pids:
-            status = self._read_numbers(f"{pid}/status")
-            threads += status.get(b"Threads", 0)
-            private, shared = status.get(b"RssAnon", 0) + status.get(b"VmSwap", 0), status.get(b"RssShmem", 0)
-            # Forked workers share their parent's pages. This slower file gives each its part of them.
-            if len(pids) > 1 and b"Pss_Anon" in (parts := self._read_numbers(f"{pid}/smaps_rollup")):
-                private, shared = parts[b"Pss_Anon"] + parts[b"SwapPss"], parts[b"Pss_Shmem"]
-            elif len(pids) > 1 and b"RssAnon" not in self._read_numbers(f"{pid}/status"):
-                continue  # It has just ended, and the others now count the pages that it shared.
-            private_kb, shared_kb = private_kb + private, shared_kb + shared
-        return threads, private_kb * 1024, shared_kb * 1024
+        names = [entry.name for entry in os.scandir(self._proc)]
+        pids = [int(name) for name in names if name.isdecimal() and name != "1"]  # 1 is bubblewrap's own.
+        statuses = {pid: self._read_numbers(f"{pid}/status") for pid in pids}
+        threads = sum(status.get(b"Threads", 0) for status in statuses.values())
+        parts = [self._memory_of(pid, statuses) for pid in pids]
+        private_kb, shared_kb = sum(private for private, _ in parts), sum(shared for _, shared in parts)
+        # While processes come and go, one reading can count shared pages twice. Two readings must agree,
+        # because ending an honest run would give it a wrong score.
+        agreed_kb = min(private_kb, self._last_private_kb) if len(pids) > 1 else private_kb
+        self._last_private_kb = private_kb
+        return threads, agreed_kb * 1024, shared_kb * 1024
+
+    def _memory_of(self, pid: int, statuses: dict[int, dict[bytes, int]]) -> tuple[int, int]:
+        """Return the private and the shared memory, in KiB, that count for one process."""
+        status = statuses[pid]
+        # Forked workers share their parent's pages. This slower file gives each its part of them.
+        parts = self._read_numbers(f"{pid}/smaps_rollup") if len(statuses) > 1 else {}
+        if b"Pss_Anon" not in parts:
+            if len(statuses) > 1:
+                status = self._read_numbers(f"{pid}/status")  # It may have ended meanwhile.
+            return status.get(b"RssAnon", 0) + status.get(b"VmSwap", 0), status.get(b"RssShmem", 0)
+        # Between vfork and exec, as in Python's subprocess, a child reports its parent's memory too.
+        parent = statuses.get(status.get(b"PPid", 0), {})
+        is_like_parent = all(status.get(name) == parent.get(name) for name in (b"VmSize", b"RssAnon"))
+        if is_like_parent and self._is_in_vfork(status.get(b"PPid", 0)):
+            return 0, 0
+        return parts[b"Pss_Anon"] + parts[b"SwapPss"], parts[b"Pss_Shmem"]
+
+    def _is_in_vfork(self, pid: int) -> bool:
+        return b"State:\tD" in self._read(f"{pid}/status")
 
     def _read_numbers(self, path: str) -> dict[bytes, int]:
+        return {name: int(number) for name, number in _NUMBERED_LINE.findall(self._read(path))}
+
+    def _read(self, path: str) -> bytes:
         try:
             with os.fdopen(os.open(path, os.O_RDONLY, dir_fd=self._proc), "rb", buffering=0) as file:
-                return {name: int(number) for name, number in _NUMBERED_LINE.findall(file.read())}
+                return file.read()
         except (FileNotFoundError, ProcessLookupError, PermissionError):
-            return {}
+            return b""

@@ -3,6 +3,7 @@
 import gzip
 import json
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,31 @@ def test_an_image_needs_no_shell_and_its_links_cannot_move_a_mount_to_the_host(r
     assert (outcome.cause, outcome.log) == (Cause.SUCCEEDED, "")
     assert files_in(tmp_path / "output") == {"scan": "1", "scan2": "2", "script": "of the image"}
     assert files_in(planted) == {"truth": "the answers"}
+
+
+def test_a_distributions_devices_owners_and_odd_modes_do_not_stop_an_image(run_archive, tmp_path):
+    def entry(**fields):
+        info = tarfile.TarInfo()
+        for name, value in fields.items():
+            setattr(info, name, value)
+        return info
+
+    files = {
+        "./": entry(type=tarfile.DIRTYPE, mode=0o555),
+        "dev/null": entry(type=tarfile.CHRTYPE, devmajor=1, devminor=3),
+        "etc/shadow": entry(mode=0),
+        "root": entry(type=tarfile.DIRTYPE, mode=0o550),
+        "root/of-another": entry(mode=0o600, uid=100_000, gid=100_000),
+        "bin/su": entry(mode=0o4755),
+        "bin/su2": entry(type=tarfile.LNKTYPE, linkname="bin/su"),
+        "run/pipe": entry(type=tarfile.FIFOTYPE),
+    }
+    layers = [busybox_layer(), tar_of(files), bytes(1024)]
+    archive = write_image(
+        tmp_path / "image", "cat /root/of-another /bin/su2; touch /root/.cache", layers=layers
+    )
+    outcome = run_archive(archive)
+    assert (outcome.cause, outcome.log) == (Cause.SUCCEEDED, "")
 
 
 def test_a_layer_cannot_write_outside_its_image(engine, tmp_path):

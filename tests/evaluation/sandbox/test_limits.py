@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from evaluation.sandbox.description import MB, Cause
-from tests.evaluation.sandbox.conftest import carry_on, files_in
+from evaluation.sandbox.description import MB, Cause, Mount
+from tests.evaluation.sandbox.conftest import carry_on, files_in, folder_of
+from tests.support.container_images import write_python_image
 
 
 def fill(path, megabytes):
@@ -56,6 +57,25 @@ def test_memory_that_forked_processes_share_counts_once(run):
     outcome = run(f"big=$(awk '{holder}'); {forks}", memory_mb=150)
     assert outcome.cause == Cause.SUCCEEDED
     assert 2**24 < outcome.peak_memory_bytes < 150 * MB < 13 * 2**24
+
+
+@pytest.mark.long
+def test_a_program_that_keeps_starting_others_is_not_counted_twice(run_archive, tmp_path):
+    source = """
+import subprocess, time
+held, end = b"x" * 200_000_000, time.time() + 4
+while time.time() < end:
+    subprocess.run(["/bin/busybox", "true"])
+"""
+    outcome = run_archive(write_python_image(tmp_path / "python.tar", source))
+    assert outcome.cause == Cause.SUCCEEDED
+    assert 200 * MB < outcome.peak_memory_bytes < 230 * MB
+
+
+def test_what_is_written_to_a_writable_mount_counts_but_what_was_there_does_not(run, tmp_path):
+    mounts = [Mount(folder_of(tmp_path / "inputs", {"scan": "x" * 3 * MB}), "/input", writable=True)]
+    assert run(fill("/input/a", 1), mounts, tmp_mb=2).cause == Cause.SUCCEEDED
+    assert run(fill("/input/a", 3), mounts, tmp_mb=2).cause == Cause.DISK
 
 
 def test_a_failed_run_keeps_its_status_and_a_readable_log_but_no_output(run, tmp_path):

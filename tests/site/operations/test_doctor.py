@@ -16,11 +16,11 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from challenge.domain.common import outages
 from challenge.domain.jobs import job_queue
-from challenge.domain.operations.doctor import findings, scoring, services, workers
+from challenge.domain.operations.doctor import findings, sandbox, scoring, services, workers
 from challenge.domain.operations.doctor.findings import DoctorCheck
 from challenge.infrastructure import storage_marker
 from challenge.infrastructure.database import in_seconds
-from challenge.models import Job, Pairing, Worker
+from challenge.models import Job, Pairing, Protocol, Worker
 from evaluation.pipeline import kinds
 from evaluation.runtime import models
 from tests.site.support.world import World, close, quiz
@@ -149,6 +149,25 @@ def test_workers_and_verifiers(world, monkeypatch):
         line(scoring.models)
         == "ok: No open phase has ground truth, so this host needs no scoring code or model yet."
     )
+
+
+def test_a_missing_sandbox_fails_only_a_host_that_has_to_run_algorithms(world, monkeypatch, tmp_path):
+    assert re.fullmatch(
+        r"ok: bubblewrap [\d.]+ works. Memory is limited by a watchdog.", line(sandbox.sandbox)
+    )
+    world.phase(quiz(q="a"), kind="quiz")
+    job_queue.report_alive(HERE, ["algorithms-gpu"])
+    job_queue.report_alive("1@elsewhere", ["algorithms"])
+    Protocol.objects.update(algorithm={"gpu": True})
+    monkeypatch.setattr("evaluation.sandbox.host.gpus.DEVICE_FOLDER", tmp_path)
+    assert line(sandbox.sandbox).startswith("failed: This algorithm needs a GPU")
+
+    Protocol.objects.update(algorithm={"gpu": False})
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert line(sandbox.sandbox).startswith("ok: No phase needs this host to run algorithms.")
+    assert line(sandbox.sandbox).endswith("run `apt-get install bubblewrap umoci skopeo`.")
+    job_queue.report_alive(HERE, ["algorithms"])
+    assert line(sandbox.sandbox).startswith("failed: This host cannot run algorithms, because it lacks")
 
 
 def test_a_judge_must_be_installed_whole_the_protocols_and_served(monkeypatch, tmp_path):

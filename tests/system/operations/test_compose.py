@@ -60,7 +60,11 @@ def test_nothing_has_a_default_secret_runs_as_root_or_is_open_but_the_proxy(tmp_
         done = configure(tmp_path, {name: value for name, value in given.items() if name != missing})
         assert f"{missing} is missing a value" in done.stderr
     elsewhere = {"DATABASE_URL": "postgresql://db/x", "REDIS_URL": "redis://r", "MEDALIST_S3_URL": "s3://b"}
-    services = json.loads(configure(tmp_path, given | elsewhere, "--profile", "gpu").stdout)["services"]
+    assert "algorithm-worker" not in json.loads(configure(tmp_path, given).stdout)["services"]
+    services = json.loads(configure(tmp_path, given | elsewhere, "--profile", "*").stdout)["services"]
+    assert services["algorithm-worker"]["command"] == ["worker", "--queue", "algorithms"]
+    assert [name for name, service in services.items() if "security_opt" in service] == ["algorithm-worker"]
+    assert not any("docker.sock" in str(service) or "privileged" in service for service in services.values())
     assert elsewhere.items() <= services["gpu-worker"]["environment"].items()
     assert services["gpu-worker"]["command"] == ["worker", "--queue", "gpu"]
     assert [name for name, service in services.items() if "ports" in service] == ["proxy"]
@@ -84,7 +88,9 @@ class Containers(RunningSite):
         self.ports = dict(zip(["5432", "6379", "8000", "2020", "80", "443"], free_ports(6), strict=True))
         self.url = f"https://localhost:{self.ports['443']}"
         self.given = settings(self.url) | {"MEDALIST_METRICS_TOKEN": secrets.token_hex(16)}
-        self.services = json.loads(configure(folder, self.given).stdout)["services"]
+        self.services = json.loads(configure(folder, self.given, "--profile", "algorithms").stdout)[
+            "services"
+        ]
 
     def mapped(self, text):
         # Caddy spares `localhost` and 127.0.0.1 the proxy, but takes LOCALHOST for a name like `web`.
@@ -237,10 +243,10 @@ def test_services_start_in_order_and_score_a_submission_sent_over_tls(site, tmp_
     assert checking.wait(120) == 0
     assert checking.log.read_text() == "System check identified no issues (2 silenced).\n"
 
-    ours = ["proxy", "web", "cpu-worker", "stand-in-worker"]
+    ours = ["proxy", "web", "cpu-worker", "stand-in-worker", "algorithm-worker"]
     for name in ours:
         site.running[name].terminate()
-    assert [site.ended(name) for name in ours] == [0] * 4
+    assert [site.ended(name) for name in ours] == [0] * 5
     for name in ours:
         log = site.running[name].log.read_text()
         assert all(json.loads(line) for line in log.splitlines()), name
