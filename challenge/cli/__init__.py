@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from challenge.cli import challenge_files, models, rank, score, viewer
+from challenge.cli import algorithm, challenge_files, models, rank, score, viewer
 from challenge.cli.client import commands as client_commands
 from challenge.cli.site import commands, doctor, maintenance
 
@@ -25,6 +25,7 @@ for admins_command in (
     maintenance.clean,
 ):
     app.command(rich_help_panel="For admins")(admins_command)
+app.add_typer(algorithm.app, name="algorithm")
 app.add_typer(challenge_files.app, name="challenge")
 app.add_typer(models.app, name="models")
 app.add_typer(viewer.app, name="viewer")

@@ -8,9 +8,11 @@ from evaluation.contract.records import Record
 from evaluation.sandbox.description import Limits
 
 ProfileName = Literal["medalist", "grand-challenge", "amos22", "flare"]
+EXAMPLE = "example"  # The split of the examples' batches.
 MAX_EXAMPLES = 100
-# A socket's relative path on Grand Challenge, such as images/ct or age.json.
-_SocketPath = Annotated[str, Field(pattern=r"^[\w-]+(/[\w-]+)*(\.\w+)?$", max_length=200)]
+_PATH = r"[\w-]+(/[\w-]+)*(\.\w+)*"  # A socket's relative path on Grand Challenge, such as images/ct.
+_InputSocket = Annotated[str, Field(pattern=rf"^([\w-]+=)?{_PATH}$", max_length=200)]
+_OutputSocket = Annotated[str, Field(pattern=rf"^{_PATH}$", max_length=200)]
 
 
 class AlgorithmSettings(Record):
@@ -54,15 +56,16 @@ class AlgorithmSettings(Record):
             "submission without a score on that case's split."
         ),
     )
-    input_sockets: list[_SocketPath] = Field(
+    input_sockets: list[_InputSocket] = Field(
         [],
         max_length=50,
         description=(
             "For the profile grand-challenge: where each file of a case goes under /input, such as images/ct "
-            "or age.json. Each path takes the file that is named like it, or else the next one of its type."
+            "or age.json. Write SLUG=PATH if a socket's slug is not the end of its path. By default, the "
+            "paths are made from the files' names."
         ),
     )
-    output_socket: _SocketPath | None = Field(
+    output_socket: _OutputSocket | None = Field(
         None,
         description=(
             "For the profile grand-challenge: the output under /output that is scored, such as "

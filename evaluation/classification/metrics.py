@@ -12,6 +12,7 @@ from evaluation.common.curves import Booleans, counts_at_thresholds, ratio, runn
 from evaluation.contract.pooling import Floats, Indices
 
 KappaWeights = Literal["quadratic", "linear", "unweighted"]
+MISSING_RISK, FAILED_RISK = -1, -2  # In place of a risk's rank.
 
 
 def roc_curves(scores: Floats, positive: Booleans, weights: Floats) -> tuple[Floats, Floats]:
@@ -102,15 +103,18 @@ def mcc(truth: Indices, predicted: Indices, weights: Floats) -> Floats:
 def c_index(times: Floats, events: Booleans, risks: Indices, weights: Floats) -> Floats:
     """Return Harrell's C: of the pairs whose earlier time is an event, the share with the higher risk there.
 
-    The rows are sorted by time, and at equal times the events come first. `risks` are ranks from 0 up, or -1
-    for a missing prediction. A pair with a missing prediction counts one half.
+    The rows are sorted by time, and at equal times the events come first. `risks` are ranks from 0 up. A pair
+    with a MISSING_RISK counts one half, and a pair with a FAILED_RISK is in the wrong order.
     """
     is_given = risks >= 0
     in_order, pairs = _concordance(times[is_given], events[is_given], risks[is_given], weights[is_given])
     if is_given.all():
         return ratio(in_order, pairs)
     _, all_pairs = _concordance(times, events, np.zeros_like(risks), weights)
-    return ratio(in_order + (all_pairs - pairs) / 2, all_pairs)
+    kept, kept_pairs = risks != FAILED_RISK, all_pairs
+    if not kept.all():
+        _, kept_pairs = _concordance(times[kept], events[kept], np.zeros_like(risks[kept]), weights[kept])
+    return ratio(in_order + (kept_pairs - pairs) / 2, all_pairs)
 
 
 def _concordance(times: Floats, events: Booleans, risks: Indices, weights: Floats) -> tuple[Floats, Floats]:

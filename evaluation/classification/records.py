@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluation.classification.metric_catalog import DEFINITIONS, MetricName
+from evaluation.classification.metrics import FAILED_RISK, MISSING_RISK
 from evaluation.classification.settings import ClassificationSettings
 from evaluation.classification.tables.cells import label_key
 from evaluation.classification.tables.ground_truth import GroundTruth
@@ -71,7 +72,7 @@ class Joined:
     def table(self, source: str) -> Records:
         """Build one table. Within each part, rows of scores are sorted from the highest down."""
         values, scores, labels = self.truth.values, self.answers.scores, self.answers.labels
-        is_known = ~np.isnan(values)
+        is_known, failed = ~np.isnan(values), self.answers.failed
         if source in (UNGRADABLE_SCORES, UNGRADABLE_LABELS):
             values, scores = (
                 self.truth.is_ungradable[:, None].astype(np.float64),
@@ -82,6 +83,8 @@ class Joined:
             classes = np.arange(len(self.task.classes))
             values, is_known = (values == classes).astype(np.float64), is_known.repeat(len(classes), axis=1)
             labels = None if labels is None else (labels == classes).astype(np.intp)
+            if labels is not None and failed is not None:
+                labels[failed] = 1 - values[failed]  # A failed case is wrong about every class.
         columns: Mapping[str, Numbers] = {}
         cells = np.flatnonzero(is_known.T)  # One part after the other.
         if source in (SCORES, CLASS_SCORES, UNGRADABLE_SCORES) and scores is not None:
@@ -99,11 +102,10 @@ class Joined:
             columns = {"error": predicted - values}
         elif source == SURVIVAL and scores is not None:
             risks = scores[:, 0] if self.settings.survival_prediction == "risk" else -scores[:, 0]
-            columns = {
-                "time": values,
-                "event": self.truth.events,
-                "risk": np.where(np.isnan(risks), -1, np.unique(risks, return_inverse=True)[1]),
-            }
+            ranks = np.where(np.isnan(risks), MISSING_RISK, np.unique(risks, return_inverse=True)[1])
+            if failed is not None:
+                ranks[failed] = FAILED_RISK
+            columns = {"time": values, "event": self.truth.events, "risk": ranks}
             cells = cells[np.lexsort((~self.truth.events[cells], values[cells, 0]))]
         part_of_row, case_of_row = np.divmod(cells, len(self.ids))
         parts = parts_of(source, self.task)

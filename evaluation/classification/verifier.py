@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from evaluation.classification import instructions, pooling, truth_checks
+from evaluation.classification.algorithms import ClassificationAlgorithms
 from evaluation.classification.charts import charts_of
+from evaluation.classification.failures import with_worst_answers
 from evaluation.classification.presets import PRESETS
 from evaluation.classification.records import Joined
 from evaluation.classification.settings import ClassificationSettings
@@ -54,6 +56,7 @@ class Classification(Verifier[ClassificationSettings]):
         "`split` that says `public` or `private`. Settings can name other columns."
     )
     baseline = Path(__file__).with_name("baseline.py")
+    algorithms = ClassificationAlgorithms()
 
     def metrics(self, settings: ClassificationSettings, manifest: Manifest) -> list[Metric]:
         return instructions.leaderboard_metrics(Task.of(manifest), settings)
@@ -107,9 +110,14 @@ class Classification(Verifier[ClassificationSettings]):
         task, ids = Task.of(truth.manifest), truth.manifest.ids
         cases = read_ground_truth(_columns_of(truth.files, task, settings), task, settings)
         cases = cases.take(cases.rows_of(ids))
-        answers = read_answers(submission, cases.ids, task, settings)
+        failed = np.zeros(len(ids), bool)
+        if truth.failed:
+            failed = np.fromiter(map(truth.failed.__contains__, ids), bool, len(ids))
+        answers = read_answers(submission, cases.ids[~failed] if truth.failed else cases.ids, task, settings)
         if any(problem.severity == "error" for problem in answers.problems):
             return Scores(problems=answers.problems)
+        if truth.failed:
+            answers = with_worst_answers(answers, failed, cases, task)
         joined = Joined(ids, cases, answers, task, settings)
         tables = joined.records()
         charts = {}

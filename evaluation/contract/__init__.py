@@ -4,6 +4,8 @@ To add a kind, subclass `Verifier` and name the class in an entry point of the g
 Start with `verifier.py`, which has the five required methods. `capabilities.py` has the optional members.
 """
 
+from evaluation.contract.algorithms import Algorithms, Predictions
+from evaluation.contract.algorithms import TableRow as TableRow
 from evaluation.contract.charts import Chart as Chart
 from evaluation.contract.charts import ConfusionMatrix, LineChart
 from evaluation.contract.context import Cache, Context
@@ -23,6 +25,7 @@ from evaluation.contract.verifier import Verifier
 
 # The manual promises these names. The other imports above are for Medalist's own code, and may change.
 __all__ = [
+    "Algorithms",
     "Artifact",
     "BadTruth",
     "Cache",
@@ -40,6 +43,7 @@ __all__ = [
     "Manifest",
     "Metric",
     "NoImage",
+    "Predictions",
     "Preset",
     "Problem",
     "Provenance",

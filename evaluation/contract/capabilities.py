@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import ClassVar, Generic, Literal
 
+from evaluation.contract.algorithms import Algorithms
 from evaluation.contract.context import Context
 from evaluation.contract.definitions import Metric, SettingsT
 from evaluation.contract.ground_truth import Manifest
@@ -145,6 +146,13 @@ class ImageBrowser(Generic[SettingsT]):
 
     case_images: CaseImages[SettingsT] | None = None
     """An instance of your subclass of `CaseImages`. Without one, results have no image browser."""
+
+
+class AlgorithmPhases(Generic[SettingsT]):
+    """Whether and how a phase can take algorithms, which run on hidden inputs."""
+
+    algorithms: Algorithms[SettingsT] | None = Algorithms()
+    """An instance of `Algorithms` or of your subclass. None if a submission cannot be made case by case."""
 
 
 class WorkerNeeds(Generic[SettingsT]):

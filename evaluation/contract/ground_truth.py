@@ -1,8 +1,8 @@
 """The data types that describe a task's ground truth: its public list of cases, and its private files."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pydantic import Field
 
@@ -56,6 +56,13 @@ class Manifest(Record):
     def case_ids(self) -> list[str]:
         """Return the ids of the scored cases, whichever way they are listed."""
         return self.ids or [case.id for case in self.cases]
+
+    def without(self, ids: Collection[str]) -> Self:
+        """Return this description with no trace of some of its scored cases."""
+        if not ids:
+            return self
+        cases = [case for case in self.cases if case.id not in ids]
+        return self.model_copy(update={"cases": cases, "ids": [id_ for id_ in self.ids if id_ not in ids]})
 
 
 class Votes(NamedTuple):
@@ -115,3 +122,5 @@ class Truth:
     models: Mapping[str, str]
     digests: Mapping[str, str]  # The same as `files.digests`, but without reading the files again.
     ratings: Ratings
+    # The cases on which an algorithm failed, which the submission lacks. See `Algorithms.scores_failures`.
+    failed: frozenset[str] = frozenset()

@@ -22,6 +22,7 @@ class Verifier(
     capabilities.SubmissionRules,
     capabilities.ResultPage,
     capabilities.ImageBrowser[SettingsT],
+    capabilities.AlgorithmPhases[SettingsT],
     capabilities.WorkerNeeds[SettingsT],
     capabilities.HumanRating,
     ABC,

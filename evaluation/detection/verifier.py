@@ -14,6 +14,7 @@ from evaluation.contract import (
     Verifier,
 )
 from evaluation.contract.pooling import Floats
+from evaluation.detection.algorithms import DetectionAlgorithms
 from evaluation.detection.baseline import write_submission
 from evaluation.detection.boxes.task import BoundingBoxes
 from evaluation.detection.files.truth_files import TruthFiles
@@ -62,6 +63,7 @@ class Detection(Verifier[DetectionSettings]):
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")
     cases_per_page = 50
+    algorithms = DetectionAlgorithms()
 
     def describe(self, truth: Bundle, settings: DetectionSettings, context: Context) -> TruthReport:
         name = TruthFiles(truth).task_type() if settings.predictions == "auto" else settings.predictions

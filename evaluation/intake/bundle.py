@@ -11,7 +11,7 @@ import shutil
 import stat
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -81,6 +81,10 @@ class Bundle:
     def size_of(self, name: str) -> int | None:
         """Return the size in bytes of the upload's file with this path, or None if there is none."""
         return self._members[name].size if name in self._members else None
+
+    def only(self, names: Iterable[str]) -> "Bundle":
+        """Return a view of some of the files, which can be read while this upload is open."""
+        return Bundle(self.name, {name: self._members[name] for name in names}, ExitStack())
 
     def find(self, basename: str) -> Entry | None:
         """Find the upload's file of this name, in any folder and letter case.

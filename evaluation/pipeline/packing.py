@@ -15,10 +15,11 @@ Sources = Mapping[str, Callable[[], IO[bytes]]]  # For each entry's name, a func
 _COMPRESSED = (".gz", ".zip", ".png", ".jpg", ".jpeg", ".webp")
 
 
-def write_zip(target: Path, sources: Sources) -> Path:
+def write_zip(target: Path, sources: Sources, *, before_each: Callable[[], object] = lambda: None) -> Path:
     """Write a zip with sorted entries and fixed dates and permissions, and return its path."""
     with zipfile.ZipFile(target, "w") as archive:
         for name in sorted(sources):
+            before_each()
             info = zipfile.ZipInfo(name)
             # Record Unix permissions on every system, so that the bytes are the same everywhere.
             info.create_system = 3

@@ -6,8 +6,6 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Literal
 
-from pydantic import Field
-
 from evaluation import wording
 from evaluation.contract import (
     BadTruth,
@@ -41,7 +39,7 @@ class Brief(Record):
     settings: Details
     manifest: Manifest
     # If the phase takes algorithms, its `AlgorithmSettings`.
-    algorithm: Details | None = Field(None, exclude_if=lambda value: value is None)
+    algorithm: Details | None = None
 
 
 class Rubric(Brief):
@@ -65,18 +63,25 @@ class Rubric(Brief):
     guessable: list[Problem] = []
     # How teams are ranked, unless the organizers choose otherwise. A preset in the settings supplies it.
     ranking: RankingRules | None = None
+    # If the phase takes algorithms, its public examples. The cases of `manifest` are then hidden.
+    examples: Manifest | None = None
+    example_runs: dict[str, list[str]] = {}  # The cases of each batch of examples, by the SHA-256 of its zip.
 
     def brief(self) -> Brief:
         """Return the part of a phase's scoring rules that participants may see."""
         fields = {name: getattr(self, name) for name in Brief.model_fields}
-        return Brief(**fields | {"settings": self.public_settings})
+        public = {"settings": self.public_settings, "manifest": self.examples or self.manifest}
+        return Brief(**fields | public)
 
     @property
     def public_settings(self) -> Details:
         """Return a task's settings as participants may see them.
 
         The names of hidden ground truth files, such as real images, are removed from the setting `exclude`.
+        So are all ids if the phase takes algorithms.
         """
+        if self.algorithm is not None:
+            return self.settings | {"exclude": []}
         excluded = self.settings["exclude"]
         assert isinstance(excluded, list)
         public = {str(id_) for id_ in excluded} - set(self.hidden)
@@ -103,12 +108,12 @@ def make_rubric(
         report = verifier.describe(truth, settings, context)
         ids = report.manifest.case_ids if report.ids is None else report.ids
         families = [family for family in (ids, report.references) if family]
-        finder = cache(lambda: _id_finder(verifier, ids, report))  # For a large table, it takes seconds.
+        finder = cache(lambda: id_finder(verifier, ids, report))  # For a large table, it takes seconds.
 
         def find(text: str) -> list[str]:
             return finder()(text)
 
-        excluded = _excluded_ids(settings.exclude, families, find)
+        excluded = excluded_ids(settings.exclude, families, find)
         cases = [case for case in report.manifest.cases if case.id not in excluded]
         excluded_cases = [case for case in report.manifest.cases if case.id in excluded]
         listed = without(report.manifest.ids, excluded)
@@ -173,7 +178,7 @@ def swapped_cases(old: Manifest, new: Manifest) -> list[str]:
     return [case.id for case in new.cases if before.get(case.id, case.identity) != case.identity]
 
 
-def _id_finder(
+def id_finder(
     verifier: Verifier[Settings], ids: Sequence[str], report: TruthReport
 ) -> Callable[[str], list[str]]:
     """Build a function that returns the ids of the test cases or hidden reference files that an organizer
@@ -204,7 +209,7 @@ def _id_finder(
     return find
 
 
-def _excluded_ids(
+def excluded_ids(
     names: Sequence[str], families: Sequence[Sequence[str]], find: Callable[[str], list[str]]
 ) -> set[str]:
     # A misspelt id would silently leave its case in the score.

@@ -86,8 +86,12 @@ def score_with_records(
     *,
     name: str | None = None,
     splits: Sequence[str] | None = None,
+    failed: frozenset[str] = frozenset(),
 ) -> dict[str, ScoredSplit]:
-    """Do the same as `score`, and also return each split's records for the pooled metrics."""
+    """Do the same as `score`, and also return each split's records for the pooled metrics.
+
+    `failed` has the cases on which an algorithm failed, if the kind can score them.
+    """
     verifier, settings = verifier_of(rubric)
     requested = SplitIds(rubric.splits, splits or list(rubric.splits))
     truth = Truth(
@@ -97,12 +101,14 @@ def score_with_records(
         models=rubric.models,
         digests=rubric.files,
         ratings=rubric.ratings,
+        failed=failed,
     )
 
     def invalid_results(problems: Sequence[Problem]) -> dict[str, ScoredSplit]:
         return {split: ScoredSplit(invalid_result(rubric, split, problems)) for split in requested}
 
-    problems = [] if verifier.checks_while_scoring else check(rubric, path, context, name=name)
+    expected = rubric.model_copy(update={"manifest": rubric.manifest.without(failed)})
+    problems = [] if verifier.checks_while_scoring else check(expected, path, context, name=name)
     if has_error(problems):
         return invalid_results(problems)
     try:

@@ -15,6 +15,7 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle
 from evaluation.reconstruction import filenames
+from evaluation.reconstruction.algorithms import ReconstructionAlgorithms
 from evaluation.reconstruction.case_table import read_case_table
 from evaluation.reconstruction.instructions import task_notes
 from evaluation.reconstruction.layout import find_layout
@@ -43,6 +44,7 @@ class Reconstruction(Verifier[ReconstructionSettings]):
     )
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")
+    algorithms = ReconstructionAlgorithms()
 
     def metrics(self, settings: ReconstructionSettings, manifest: Manifest) -> list[Metric]:
         return [METRICS[name] for name in settings.metrics]

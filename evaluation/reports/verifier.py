@@ -26,6 +26,7 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle, find_data
 from evaluation.reports import flags
+from evaluation.reports.algorithms import ReportAlgorithms
 from evaluation.reports.checking import has_text, long_report_warnings, read_submission
 from evaluation.reports.judging.judge import Judge, identify
 from evaluation.reports.pairs import ReportPair, sum_counts
@@ -58,6 +59,7 @@ class Reports(Verifier[ReportSettings]):
     )
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")
+    algorithms = ReportAlgorithms()
 
     def __init__(self) -> None:
         self._judge = Judge()
@@ -147,7 +149,7 @@ class Reports(Verifier[ReportSettings]):
         return read_submission(submission, manifest, settings)[1]
 
     def score(self, submission: Bundle, truth: Truth, settings: ReportSettings, context: Context) -> Scores:
-        reports, problems = read_submission(submission, truth.manifest, settings)
+        reports, problems = read_submission(submission, truth.manifest.without(truth.failed), settings)
         if reports is None:
             return Scores(problems=problems)
         references = read_reports(find_data(truth.files), settings.list, is_ground_truth=True)

@@ -42,15 +42,21 @@ class CaseScorer:
             metric for metric in settings.metrics if metric not in ("cldice", "pooled_dice")
         ]
 
-    def score(self, truth: LabelMap, prediction: LabelMap | None, grid: Grid) -> CaseScores:
-        """Score one case. `prediction` is None if the submission left the case out."""
+    def score(
+        self, truth: LabelMap, prediction: LabelMap | None, grid: Grid, *, failed: bool = False
+    ) -> CaseScores:
+        """Score one case. `prediction` is None if the submission left the case out.
+
+        If an algorithm `failed` on it, the regions that the case lacks get the worst values too. Otherwise a
+        failure would be better than a false positive there.
+        """
         scores, is_missing = CaseScores(), prediction is None
         for region in self._targets.regions:
             masks = self._masks(truth, prediction, region, grid)
             comparison = RegionComparison(masks, region.tolerance_mm, self._settings, self._workspace)
             scores.voxels[region.name] = masks.counts
             scores.parts[region.name] = {
-                metric: self._value(metric, masks, comparison, is_missing=is_missing)
+                metric: self._value(metric, masks, comparison, is_missing=is_missing, failed=failed)
                 for metric in self._region_metrics
             }
             if any(masks.counts) and (lesions := self._count_lesions(comparison)):
@@ -81,7 +87,13 @@ class CaseScorer:
         return masks.cropped_to_truth() if region.name in self._settings.crop_to_truth else masks
 
     def _value(
-        self, metric: MetricName, masks: MaskPair, comparison: RegionComparison, *, is_missing: bool
+        self,
+        metric: MetricName,
+        masks: MaskPair,
+        comparison: RegionComparison,
+        *,
+        is_missing: bool,
+        failed: bool = False,
     ) -> float | None:
         """Return one region's value of a metric, or None if the rules for empty masks leave it out."""
         settings, is_empty = self._settings, not any(masks.counts)
@@ -89,7 +101,7 @@ class CaseScorer:
         if metric != "false_positive_volume":
             if masks.counts.truth == 0 and settings.truth_empty == "skip":
                 return None
-            if is_empty and settings.both_empty == "skip":
+            if is_empty and settings.both_empty == "skip" and not failed:
                 return None
         if is_missing:
             value = worst_value(metric, masks.grid, settings)

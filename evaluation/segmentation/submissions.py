@@ -30,7 +30,7 @@ def score_submission(
     manifest = truth.manifest
     truth_files = filenames.files_of_cases(truth.files, manifest, settings)
     files, problems = match_submission(
-        submission, manifest.cases, settings, allow_missing=settings.missing == "zero"
+        submission, manifest.without(truth.failed).cases, settings, allow_missing=settings.missing == "zero"
     )
     is_invalid = any(problem.severity == "error" for problem in problems)
 
@@ -41,7 +41,8 @@ def score_submission(
             return _CaseOutcome(None, file_problems, [])
         reference = work.reader.read_truth(truth.files, truth_files[case.id], case)
         warnings = work.check_sides(reference, prediction, case_files[0], case) if prediction else []
-        return _CaseOutcome(work.scorer.score(reference, prediction, Grid.of(case)), file_problems, warnings)
+        case_scores = work.scorer.score(reference, prediction, Grid.of(case), failed=case.id in truth.failed)
+        return _CaseOutcome(case_scores, file_problems, warnings)
 
     with CasePool(manifest, settings, context) as work:
         outcomes = work.for_each(score_case)
@@ -71,7 +72,9 @@ def score_submission(
         )
         for case in manifest.cases
     ]
-    records = {"pooled_dice": _volumes(manifest.cases, scores)} if "pooled_dice" in settings.metrics else {}
+    records = {}
+    if "pooled_dice" in settings.metrics:
+        records["pooled_dice"] = _volumes(manifest.cases, scores, truth.failed)
     return Scores(cases=cases, records=records, problems=problems, artifacts=artifacts)
 
 
@@ -83,9 +86,9 @@ def _revealing(scores: CaseScores, settings: SegmentationSettings) -> Details:
     return revealing
 
 
-def _volumes(cases: list[Case], scores: Mapping[str, CaseScores]) -> Records:
+def _volumes(cases: list[Case], scores: Mapping[str, CaseScores], failed: frozenset[str]) -> Records:
     """List, for each case and region, the volume in mm³ that the two masks share, and the sum of their
-    volumes.
+    volumes. On a case that an algorithm failed, every voxel counts as wrong.
     """
     ids, regions, shared, summed, sizes = [], [], [], [], []
     for case in cases:
@@ -94,6 +97,7 @@ def _volumes(cases: list[Case], scores: Mapping[str, CaseScores]) -> Records:
             ids.append(case.id)
             regions.append(region)
             shared.append(counts.shared * voxel_mm3)
-            summed.append((counts.truth + counts.prediction) * voxel_mm3)
+            voxels = math.prod(Grid.of(case).shape) if case.id in failed else counts.truth + counts.prediction
+            summed.append(voxels * voxel_mm3)
             sizes.append(counts.truth * voxel_mm3)
     return Records(cases=ids, parts=regions, columns={"shared": shared, "summed": summed}, sizes=sizes)

@@ -23,6 +23,7 @@ from evaluation.contract import (
 )
 from evaluation.intake import Bundle, IntakeError
 from evaluation.segmentation import reporting
+from evaluation.segmentation.algorithms import SegmentationAlgorithms
 from evaluation.segmentation.dataset_json import read_label_names
 from evaluation.segmentation.files import filenames
 from evaluation.segmentation.files.instructions import submission_notes
@@ -55,6 +56,7 @@ class Segmentation(Verifier[SegmentationSettings]):
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")
     case_images = SegmentationImages()
+    algorithms = SegmentationAlgorithms()
 
     def metrics(self, settings: SegmentationSettings, manifest: Manifest) -> list[Metric]:
         return reporting.leaderboard_metrics(settings, manifest)

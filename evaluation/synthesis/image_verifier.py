@@ -22,6 +22,7 @@ class ImageVerifier(Verifier[ImageSettingsT]):
     pretrained encoders.
     """
 
+    algorithms = None  # The images are made from public prompts, so there is no hidden input.
     checks_while_scoring = True
     _loader: "EncoderLoader | None" = None
 

@@ -35,6 +35,7 @@ class Viewer(Verifier[ViewerSettings]):
 
     title = "DICOM viewer tasks"
     version = 2
+    algorithms = None  # An agent works in a viewer on its team's own computer.
     settings_model = ViewerSettings
     checks_while_scoring = True
     self_reported = True

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import string
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, Self
 
 from evaluation import wording
@@ -71,6 +73,21 @@ class QuestionFile:
 
     def all(self) -> list[Question]:
         return [*self.flat, *(question for entry in self.by_scan for question in entry)]
+
+
+def write_questions(cases: Iterable[Case], folder: Path) -> None:
+    """Write `questions.json`, which has these cases' questions without their answers."""
+    rows = [
+        {
+            "id": question.id,
+            "scan": question.scan,
+            "scope": question.scope,
+            "question": question.text,
+            "options": question.options,
+        }
+        for question in map(Question.of, cases)
+    ]
+    (folder / "questions.json").write_text(json.dumps(rows, indent=1, ensure_ascii=False), "utf-8")
 
 
 def read_questions(file: DataFile, list_name: str | None, *, is_ground_truth: bool) -> QuestionFile:

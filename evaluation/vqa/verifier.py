@@ -27,10 +27,11 @@ from evaluation.contract import (
     Verifier,
 )
 from evaluation.intake import Bundle, IntakeError, find_data
+from evaluation.vqa.algorithms import VqaAlgorithms
 from evaluation.vqa.choices import read_choice
 from evaluation.vqa.matching import AnswerMatcher, SubmittedAnswer
 from evaluation.vqa.normalizing import as_set, same_answer
-from evaluation.vqa.questions import Question, read_questions
+from evaluation.vqa.questions import Question, read_questions, write_questions
 
 _MAX_STORED_CHARACTERS = 300  # A Result stores only this much of each answer.
 # With fewer questions, the score of the best constant answer reveals too much: at 1, all have the same
@@ -72,6 +73,7 @@ class Vqa(Verifier[VqaSettings]):
     baseline = Path(__file__).with_name("baseline.py")
     panel = Path(__file__).with_name("panel.html")
     panel_shows = ("groups", "cases")
+    algorithms = VqaAlgorithms[VqaSettings]()
 
     def metrics(self, settings: VqaSettings, manifest: Manifest) -> list[Metric]:
         accuracy = Metric(name="accuracy", label="Accuracy", revealing=True)
@@ -145,17 +147,7 @@ class Vqa(Verifier[VqaSettings]):
         (folder / "answers.json").write_text(json.dumps(rows, indent=1), "utf-8")
 
     def write_inputs(self, truth: Bundle, manifest: Manifest, settings: VqaSettings, folder: Path) -> None:
-        rows = [
-            {
-                "id": question.id,
-                "scan": question.scan,
-                "scope": question.scope,
-                "question": question.text,
-                "options": question.options,
-            }
-            for question in map(Question.of, manifest.cases)
-        ]
-        (folder / "questions.json").write_text(json.dumps(rows, indent=1, ensure_ascii=False), "utf-8")
+        write_questions(manifest.cases, folder)
 
     def notes(self, manifest: Manifest, settings: VqaSettings) -> str:
         return (
@@ -169,7 +161,7 @@ class Vqa(Verifier[VqaSettings]):
 
     @_pause_garbage_collection()
     def score(self, submission: Bundle, truth: Truth, settings: VqaSettings, context: Context) -> Scores:
-        answers, problems = _read_submission(submission, truth.manifest, settings)
+        answers, problems = _read_submission(submission, truth.manifest.without(truth.failed), settings)
         if any(problem.severity == "error" for problem in problems):
             return Scores(problems=problems)
         ground_truth = read_questions(find_data(truth.files), settings.list, is_ground_truth=True)

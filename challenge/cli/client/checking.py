@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from challenge.cli.client.api_types import CheckReport
 from challenge.cli.client.errors import ClientError
-from evaluation.contract import Unavailable
+from evaluation.contract import Context, Problem, Unavailable
 from evaluation.intake import IntakeError, open_bundle, read_json
 from evaluation.pipeline import kinds, scoring
 from evaluation.pipeline.packing import bundle_sources, write_zip
@@ -47,9 +47,19 @@ def read_manifest(path: Path) -> object:
         raise ClientError("bad-manifest", error.message) from None
 
 
-def check(manifest: object, file: Path) -> CheckReport:
+def takes_algorithms(manifest: object) -> bool:
+    """Return whether a starter kit's manifest.json is that of a phase that takes algorithms."""
+    return isinstance(manifest, dict) and manifest.get("algorithm") is not None
+
+
+def check(
+    manifest: object, file: Path, *, kit: Path | None = None, weights: Path | None = None
+) -> CheckReport:
     """Check a submission's format against the manifest.json of a task's starter kit, and return the problems
     found.
+
+    If the phase takes algorithms, `file` is an image. It is run on the examples if `kit` is given, as the
+    kit's folder, its zip or its manifest.json.
     """
     try:
         brief = Brief.model_validate(manifest)
@@ -65,10 +75,34 @@ def check(manifest: object, file: Path) -> CheckReport:
                 "client."
             )
         with redirect_stdout(sys.stderr), local_context(brief.kind) as context:
-            problems = scoring.check(brief, file, context)
+            if brief.algorithm is None:
+                problems = scoring.check(brief, file, context)
+            else:
+                problems = _check_image(brief, file, kit, weights, context)
     except (Unavailable, kinds.UnknownKind, kinds.BadSettings) as error:
         raise ClientError("cannot-check", f"{error} {_HOW_TO_UPGRADE}") from None
     return {
         "valid": not scoring.has_error(problems),
         "problems": [json.loads(problem.model_dump_json()) for problem in problems],
     }
+
+
+def _check_image(
+    brief: Brief, image: Path, kit: Path | None, weights: Path | None, context: Context
+) -> list[Problem]:
+    from evaluation.algorithms import local
+
+    problems = local.check_archive(brief, image)
+    if problems or kit is None:
+        return problems
+    try:
+        return local.run_examples(brief, kit, image, weights, context, show_log=print)
+    except local.NoExamples:
+        raise ClientError(
+            "no-examples",
+            f"The starter kit's examples are missing from {kit}. Unpack the whole kit, or name its zip.",
+        ) from None
+    except Unavailable as error:
+        raise ClientError(
+            "no-sandbox", f"The image is well formed, but cannot be run here. {error}"
+        ) from None

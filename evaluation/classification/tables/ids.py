@@ -20,12 +20,18 @@ _ROUNDED = re.compile(r"[0-9][.,][0-9]+e\+[0-9]+", re.IGNORECASE)
 
 
 def match_rows(
-    table: Columns, column: str, wanted: Texts, *, unscored: Collection[str], allow_missing: bool = False
+    table: Columns,
+    column: str,
+    wanted: Texts,
+    *,
+    unscored: Collection[str],
+    allow_missing: bool = False,
+    allow_unknown: bool = False,
 ) -> tuple[Indices, list[Problem]]:
     """Return the row of each wanted id, and the errors if an id is missing, repeated or unknown.
 
     Rows for the `unscored` ids are allowed, and are not used. With `allow_missing`, an id without a row is
-    no error, and gets the row -1.
+    no error, and gets the row -1. With `allow_unknown`, rows for any other ids are not used either.
     """
     if (order := rearrangement(table.cells[column], wanted)) is not None:
         return order, []
@@ -35,7 +41,7 @@ def match_rows(
     cases = _find_cases(given, known)
     counts = np.bincount(cases[cases >= 0], minlength=len(known))[: len(wanted)]
     faults = {}
-    if unknown := np.flatnonzero(cases < 0).tolist():
+    if not allow_unknown and (unknown := np.flatnonzero(cases < 0).tolist()):
         listed = wording.listing((f"“{given[row][:100]}” ({table.place(row)})" for row in unknown), 5)
         fix = "Use the ids of the sample submission"
         if any(_ROUNDED.fullmatch(given[row]) for row in unknown):

@@ -40,6 +40,8 @@ class Answers:
     ungradable_scores: Floats | None = None
     ungradable_labels: Indices | None = None
     problems: list[Problem] = field(default_factory=list)
+    states_labels: bool = False  # Whether the labels were submitted, and not derived from the scores.
+    failed: cells.Booleans | None = None  # The cases on which an algorithm failed, if there are any.
 
 
 def required_metrics(task: Task, settings: ClassificationSettings) -> list[MetricName]:
@@ -48,8 +50,18 @@ def required_metrics(task: Task, settings: ClassificationSettings) -> list[Metri
     return [name for name in task.metrics if name in rules.metrics] if rules else task.metrics[:1]
 
 
-def read_answers(submission: Bundle, ids: Texts, task: Task, settings: ClassificationSettings) -> Answers:
-    """Read the predictions for the cases `ids`. Any error in the result's `problems` makes them unusable."""
+def read_answers(
+    submission: Bundle,
+    ids: Texts,
+    task: Task,
+    settings: ClassificationSettings,
+    *,
+    allow_unknown: bool = False,
+) -> Answers:
+    """Read the predictions for the cases `ids`. Any error in the result's `problems` makes them unusable.
+
+    With `allow_unknown`, the rows of other cases are ignored.
+    """
     try:
         id_names = [heading(task.columns.id), "id", "case_id", "case"]
         table = LargeTable(submission, id_names)
@@ -65,7 +77,12 @@ def read_answers(submission: Bundle, ids: Texts, task: Task, settings: Classific
         if is_long:
             ids, unscored = long_ids(ids, task.classes), decode(long_ids(encode(unscored), task.classes))
         rows, problems = match_rows(
-            columns, id_column, ids, unscored=unscored, allow_missing=settings.allow_missing_predictions
+            columns,
+            id_column,
+            ids,
+            unscored=unscored,
+            allow_missing=settings.allow_missing_predictions,
+            allow_unknown=allow_unknown,
         )
         if problems:
             return Answers(problems=problems)
@@ -215,6 +232,7 @@ class _Reader:
             self._numbers([chosen.ungradable_score]) if chosen.ungradable_score else None,
             self._labels(chosen.ungradable_label, ["0", "1"]) if chosen.ungradable_label else None,
             self.problems,
+            states_labels=bool(chosen.prediction),
         )
 
     def _unused_rows(self) -> cells.Booleans | None:

@@ -1,0 +1,1 @@
+"""Sort an organizer's hidden inputs by case, and lay them out as an algorithm gets them."""

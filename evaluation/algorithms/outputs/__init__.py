@@ -1,0 +1,1 @@
+"""Pick each run's predictions from its outputs, and store them as one submission."""
