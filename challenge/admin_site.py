@@ -14,9 +14,13 @@ class AdminsOnlySite(admin.AdminSite):
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
         # Imported here, because that package needs this site to exist.
-        from challenge.admin.status import status_page
+        from challenge.admin.status import status_page, stop_algorithm
 
-        return [path("status/", self.admin_view(status_page), name="status"), *super().get_urls()]
+        return [
+            path("status/", self.admin_view(status_page), name="status"),
+            path("status/stop/", self.admin_view(stop_algorithm), name="stop-algorithm"),
+            *super().get_urls(),
+        ]
 
     def password_change(self, request: HttpRequest, extra_context: object = None) -> HttpResponse:  # type: ignore[override]
         """Redirect to the site's own page for changing a password, which also revokes API tokens."""

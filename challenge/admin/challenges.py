@@ -122,6 +122,11 @@ class PhaseForm(forms.ModelForm[Phase]):
                     "This phase has submissions, which this change would re-score. Follow the phase's "
                     "Re-score link, and make the change there."
                 )
+            if self.cleaned_data.get("takes_algorithms"):
+                raise forms.ValidationError(
+                    "A phase that takes algorithms needs its hidden inputs together with its ground truth. "
+                    "Save the phase without ground truth, then upload both under its Re-score link."
+                )
             has_ground_truth = self.instance.pk and self.instance.truth_uploads.exists()
             if not (has_ground_truth or self.files.get("truth")):
                 raise forms.ValidationError(
@@ -147,6 +152,7 @@ class PhaseAdmin(DomainAdmin):
     fieldsets = [
         (None, {"fields": ["task", "title", "slug", "opens_at", "closes_at", "grace_minutes", "release_at"]}),
         ("Ground truth", {"fields": ["truth_status", "truth", "settings", "rescoring"]}),
+        ("Algorithms", {"fields": ["takes_algorithms", "shows_costs"]}),
         (
             "Submissions",
             {

@@ -13,7 +13,9 @@ from challenge.domain.common import disk_use
 from challenge.domain.errors import Refused
 from challenge.domain.jobs import queue_status
 from challenge.domain.operations import failures
+from challenge.domain.submissions.algorithms import runs
 from challenge.models import Job
+from challenge.web.common.actions import action, posted_object
 from challenge.web.common.requests import current_user
 
 _MAX_FAILURES = 20
@@ -28,9 +30,10 @@ class Link:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def status_page(request: HttpRequest) -> HttpResponse:
-    """Show the status page. Its only form retries a failed job."""
+    """Show the status page. Posting to it retries a failed job."""
     if request.method == "POST":
         return _retry(request)
+    workers = queue_status.worker_statuses()
     context = {
         "title": "Status",
         "version": version("medalist"),
@@ -48,8 +51,9 @@ def status_page(request: HttpRequest) -> HttpResponse:
                 "jobs": [(job, _link_to_subject(job)) for job in worker.jobs],
                 "silent_for": queue_status.format_duration(worker.silent_seconds),
             }
-            for worker in queue_status.worker_statuses()
+            for worker in workers
         ],
+        "algorithms": [job for worker in workers for job in worker.jobs if job.run is not None],
         "failures": [
             {
                 "job": job,
@@ -63,6 +67,19 @@ def status_page(request: HttpRequest) -> HttpResponse:
         "disk": disk_use.measure(),
     }
     return render(request, "admin/status.html", admin.site.each_context(request) | context)
+
+
+@action
+def stop_algorithm(request: HttpRequest) -> HttpResponse:
+    """Stop the run of an algorithm. Its submission fails without charge."""
+    try:
+        job = posted_object(request, Job.objects.filter(type=Job.Type.RUN))
+        runs.stop(job, by=current_user(request))
+    except Refused as refusal:
+        messages.error(request, refusal.message)
+    else:
+        messages.success(request, "The algorithm is stopped. Its organizers can retry the submission.")
+    return redirect("admin:status")
 
 
 def _retry(request: HttpRequest) -> HttpResponse:
@@ -83,8 +100,8 @@ def _link_to_subject(job: Job) -> Link:
     """Return a link to the submission or ground truth that a background job works on, or else to the job
     itself.
     """
-    if job.evaluation is not None:
-        submission = job.evaluation.submission
+    if (subject := job.evaluation or job.run) is not None:
+        submission = subject.submission
         of_team = f" of {submission.team}" if submission.team else ""
         return Link(f"{job.type} submission {submission}{of_team}", submission.get_absolute_url())
     if (upload := job.truth_upload) is not None:

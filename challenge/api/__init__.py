@@ -5,7 +5,7 @@ from itertools import product
 from django.urls import URLPattern, URLResolver
 from ninja import NinjaAPI
 
-from challenge.api import catalog, leaderboards, materials, submissions, tus
+from challenge.api import algorithms, catalog, leaderboards, materials, submissions, tus
 from challenge.api.access import Token
 from challenge.api.errors import add_error_handlers
 from challenge.domain.common.rate_limits import Rate
@@ -14,7 +14,7 @@ from challenge.http.view_marks import copy_marks
 
 __all__ = ["api", "urls"]
 
-_ROUTERS = [module.router for module in (catalog, materials, submissions, tus, leaderboards)]
+_ROUTERS = [module.router for module in (catalog, materials, submissions, algorithms, tus, leaderboards)]
 
 api = NinjaAPI(
     title="Medalist",

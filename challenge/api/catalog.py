@@ -7,7 +7,7 @@ from challenge.api import schemas
 from challenge.api.access import caller, reader
 from challenge.api.openapi import ERRORS, TASK, public
 from challenge.domain.access import lookups, visibility
-from challenge.domain.common import phases
+from challenge.domain.common import files, phases
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.models import Challenge, Phase, Task
 
@@ -91,4 +91,6 @@ def _phase(phase: Phase) -> dict[str, object]:
             for m in (protocol.metrics if protocol else [])
         ],
         "primary_metric": primary,
+        "algorithm": protocol and protocol.algorithm,
+        "max_bytes": files.submission_limit(phase),
     }

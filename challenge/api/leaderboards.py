@@ -1,6 +1,8 @@
 """The API route that returns a phase's leaderboard."""
 
+from collections.abc import Mapping
 from typing import Annotated
+from uuid import UUID
 
 from django.http import HttpRequest
 from ninja import Query, Router
@@ -11,6 +13,7 @@ from challenge.api.openapi import ERRORS, TASK, public
 from challenge.api.pagination import paged
 from challenge.domain.access import visibility
 from challenge.domain.leaderboards.rows import Row
+from challenge.domain.submissions.algorithms import progress
 
 router = Router(tags=["boards"])
 
@@ -43,6 +46,8 @@ def leaderboard(
     shown, next_url = paged(
         request, rows.without_baselines(), page, phase=found.slug, split=visible.split, by=by, only=only
     )
+    baselines = rows.baselines()
+    costs = progress.costs(visible, [row.submission_id for row in (*shown, *baselines)])
     return {
         "phase": found.slug,
         "split": visible.split,
@@ -57,12 +62,12 @@ def leaderboard(
         "pending": rows.pending,
         "statistics": rows.standings,
         "cuts": rows.subgroups,
-        "entries": [_entry(row, row.place if only else row.rank) for row in shown],
-        "baselines": [_entry(row, None) for row in rows.baselines()],
+        "entries": [_entry(row, row.place if only else row.rank, costs) for row in shown],
+        "baselines": [_entry(row, None, costs) for row in baselines],
     }
 
 
-def _entry(row: Row, rank: int | None) -> dict[str, object]:
+def _entry(row: Row, rank: int | None, costs: Mapping[UUID, progress.Costs]) -> dict[str, object]:
     return {
         "rank": rank,
         "team": {"id": str(row.team_id), "name": row.team_name},
@@ -72,4 +77,5 @@ def _entry(row: Row, rank: int | None) -> dict[str, object]:
         "metrics": row.metrics,
         "part_metrics": row.part_metrics,
         "standing": row.standing,
+        "costs": costs.get(row.submission_id),
     }

@@ -5,8 +5,10 @@ from typing import Literal
 
 from ninja import Field, Schema
 
+from evaluation.algorithms.settings import ProfileName
 from evaluation.contract import Problem
 from evaluation.ranking.verdicts import Verdict
+from evaluation.sandbox.description import Limits
 
 Status = Literal["queued", "running", "scored", "invalid", "failed", "cancelled"]
 Metrics = dict[str, float | None]
@@ -29,6 +31,16 @@ class Details(Schema):
     code_url: str = ""
 
 
+class SubmissionFields(Details):
+    weights: str = Field(
+        "", description="For an algorithm, the SHA-256 of weights that your team has uploaded."
+    )
+
+
+class Resubmission(SubmissionFields):
+    submission: str = Field(description="The id of an earlier submission, whose image is submitted again.")
+
+
 class Accepted(Schema):
     id: str
     status: Status
@@ -48,12 +60,46 @@ class Listed(Accepted):
     chosen: bool
 
 
+class Stage(Schema):
+    name: str
+    label: str
+    state: Literal["done", "current", "ended", "ahead"] = Field(
+        description="`ended` marks the stage in which an algorithm without a score stopped."
+    )
+
+
+class ExampleRun(Schema):
+    """An algorithm's finished run on public examples."""
+
+    cases: list[str]
+    cause: str = Field(description="`succeeded`, or why the run failed, such as `time` or `memory`.")
+    message: str
+    exit_status: int | None
+    seconds: float | None
+    peak_memory_bytes: int | None
+    problems: list[Problem]
+    log: str = Field(description="The log, or only its end if `log_is_cut`.")
+    log_is_cut: bool
+    log_url: str
+    outputs_url: str | None
+
+
+class AlgorithmStatus(Schema):
+    stage: str = Field(description="The name of the stage that the algorithm is in, or in which it ended.")
+    stages: list[Stage]
+    cases: int = Field(description="The hidden cases whose progress you see. For a team, the public ones.")
+    cases_done: int
+    examples: list[ExampleRun]
+    weights: str | None = Field(description="The SHA-256 of the submission's weights.")
+
+
 class Submission(Listed):
     challenge: str
     task: str
     phase: str
     problems: list[Problem]
     waiting_for: str | None
+    algorithm: AlgorithmStatus | None = Field(description="Null unless the submission is an algorithm.")
 
 
 class Submissions(Schema):
@@ -106,6 +152,18 @@ class Metric(Schema):
     )
 
 
+class Algorithm(Schema):
+    """How a phase runs algorithms."""
+
+    profile: ProfileName
+    gpu: bool
+    batch_size: int
+    limits: Limits
+    on_failure: Literal["worst", "invalid"]
+    input_sockets: list[str]
+    output_socket: str | None
+
+
 class Phase(Named):
     opens_at: datetime
     closes_at: datetime | None = Field(
@@ -123,6 +181,9 @@ class Phase(Named):
     rivals_cases: bool = Field(description="Whether participants see other teams' per-case scores.")
     metrics: list[Metric]
     primary_metric: str | None
+    takes_algorithms: bool = Field(description="Whether a submission is a container image, and not results.")
+    algorithm: Algorithm | None = Field(description="Null for result files, and until there is ground truth.")
+    max_bytes: int = Field(description="The size of the largest submission, and of the largest weights.")
 
 
 class Task(Named):
@@ -140,6 +201,18 @@ class File(Schema):
     name: str
     size: int
     sha256: str
+
+
+class WeightsList(Schema):
+    weights: list[File]
+
+
+class Image(File):
+    submission: str = Field(description="The id of your team's latest submission of this image.")
+
+
+class Images(Schema):
+    images: list[Image]
 
 
 class Attachment(Schema):
@@ -204,6 +277,11 @@ class Statistics(Schema):
     )
 
 
+class Costs(Schema):
+    seconds: float = Field(description="The algorithm's running time on all of the leaderboard's cases.")
+    peak_memory_bytes: int
+
+
 class Baseline(Schema):
     submission: str
     method: str
@@ -219,6 +297,7 @@ class Baseline(Schema):
             "The submission's rank and score with their uncertainty, or null while these are being computed."
         )
     )
+    costs: Costs | None = Field(description="Null unless the phase takes algorithms and shows their costs.")
 
 
 class Entry(Baseline):

@@ -7,7 +7,7 @@ from django.utils import timezone
 from ninja import File, Form, Header, Query, Router, Status
 from ninja.files import UploadedFile
 
-from challenge.api import schemas
+from challenge.api import algorithms, schemas
 from challenge.api.access import caller, phase_of
 from challenge.api.openapi import ERRORS, TASK
 from challenge.api.pagination import paged
@@ -43,15 +43,54 @@ def submit(
     challenge: str,
     task: str,
     file: File[UploadedFile],
-    details: Form[schemas.Details],
+    details: Form[schemas.SubmissionFields],
     phase: str | None = None,
     key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
 ) -> Status[object]:
     """Upload a submission. Repeating an earlier upload returns 200 instead of 201, and uses no quota."""
     found = lookups.phase_to_submit_to(lookups.task(caller(request), challenge, task), phase)
     receipt = submitting.submit(
-        phase=found, by=caller(request), content=file, key=key, details=details.model_dump()
+        phase=found,
+        by=caller(request),
+        content=file,
+        key=key,
+        details=details.model_dump(),
+        weights_sha256=details.weights,
     )
+    return _receipt(receipt)
+
+
+@router.post(
+    f"{TASK}/resubmissions",
+    operation_id="challenge_api_runs_submit_again",
+    response={200: schemas.Receipt, 201: schemas.Receipt, **ERRORS},
+)
+@rate_limit(Rate.SUBMISSIONS)
+def resubmit(
+    request: HttpRequest,
+    challenge: str,
+    task: str,
+    details: Form[schemas.Resubmission],
+    phase: str | None = None,
+    key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
+) -> Status[object]:
+    """Submit the image of an earlier submission again, with other weights or to another phase.
+
+    Without `weights`, the image gets none.
+    """
+    user = caller(request)
+    receipt = submitting.submit_again(
+        phase=lookups.phase_to_submit_to(lookups.task(user, challenge, task), phase),
+        by=user,
+        earlier=lookups.submission(user, details.submission),
+        weights_sha256=details.weights,
+        key=key,
+        details=details.model_dump(),
+    )
+    return _receipt(receipt)
+
+
+def _receipt(receipt: submitting.Receipt) -> Status[object]:
     status = receipt.submission.active_evaluation().status
     accepted = {"id": str(receipt.submission.pk), "status": status, "repeat": receipt.repeat}
     return Status(200 if receipt.repeat else 201, accepted)
@@ -92,14 +131,15 @@ def submission(request: HttpRequest, id: str, split: str | None = None) -> dict[
     Its metrics are null until it is scored, and while they are hidden.
     """
     view = visibility.submission_status(caller(request), lookups.submission(caller(request), id), split)
-    job_status = job_queue.status_of(view.evaluation.jobs.all())
+    # The state of an algorithm's jobs depends on the hidden cases, so only its stages and progress show.
+    if view.evaluation.protocol.algorithm is not None:
+        state = algorithms.status_of(caller(request), view.evaluation)
+    else:
+        job_status = job_queue.status_of(view.evaluation.jobs.all())
+        state = {"waiting_for": job_status and job_status.obstacle, "algorithm": None}
     phase = view.submission.phase
     place = {"challenge": phase.challenge.slug, "task": phase.task.slug, "phase": phase.slug}
-    return (
-        _summary(view)
-        | place
-        | {"problems": view.problems, "waiting_for": job_status and job_status.obstacle}
-    )
+    return _summary(view) | place | state | {"problems": view.problems}
 
 
 @router.get(

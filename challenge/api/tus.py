@@ -135,7 +135,7 @@ def begin_upload(request: HttpRequest, challenge: str, task: str, phase: str | N
     """Begin the resumable upload of a submission.
 
     `Upload-Metadata` must have `filename`. It may also have `sha256`, `method`, `description`, `paper_url`
-    and `code_url`.
+    and `code_url`, and for an algorithm `weights`, the SHA-256 of weights that your team has uploaded.
     """
     found = lookups.phase_to_submit_to(lookups.task(caller(request), challenge, task), phase)
     key = request.headers.get("Idempotency-Key")
@@ -144,11 +144,21 @@ def begin_upload(request: HttpRequest, challenge: str, task: str, phase: str | N
     )
 
 
-@router.post("/uploads", include_in_schema=False, url_name="form-uploads")
+@router.post(
+    "/uploads",
+    operation_id="challenge_api_tus_begin_file_upload",
+    url_name="form-uploads",
+    **_route_options(
+        201, numbers=("Upload-Length",), texts=("Upload-Metadata",), gives="Location Upload-Expires"
+    ),
+)
 @_tus_route
 @rate_limit(Rate.IMPORTS, when=is_post)
 def begin_for_form(request: HttpRequest) -> HttpResponse:
-    """Begin the resumable upload of a file for an organizer's form, such as ground truth or an attachment."""
+    """Begin the resumable upload of a file that is not a submission, such as an algorithm's weights.
+
+    When it is complete, give the id at the end of its `Location` to the route that takes the file.
+    """
     return _created(uploads.begin_for_form(by=caller(request), **_declared_upload(request)))
 
 

@@ -112,7 +112,10 @@ def export(
     data: DataFolder = Path(DEFAULT),
     truth: Annotated[
         bool,
-        typer.Option("--truth", help="Also export the ground truth. A .gitignore file keeps it out of git."),
+        typer.Option(
+            "--truth",
+            help="Also export the ground truth and hidden inputs. A .gitignore file keeps them out of git.",
+        ),
     ] = False,
     force: Annotated[
         bool,
@@ -138,12 +141,12 @@ def export(
         written = folders.save(
             files, folder, may_replace=lambda path: force or path in existing.paths, fix=fix
         )
-        still_named = folders.describe_existing(folder, slug, with_truth=False).ground_truth_paths.values()
+        still_named = folders.describe_existing(folder, slug, with_truth=False).secret_paths
     for path in written:
         _print(f"Wrote {folder / path}")
     for path in sorted(existing.paths - files.keys()):
         _print(f"The exported challenge.yaml no longer names {path}. You can delete that file.")
-    for path in sorted({*existing.ground_truth_paths.values()} - {*still_named}):
+    for path in sorted(existing.secret_paths - still_named):
         _print(
             f"challenge.yaml no longer names the ground truth {path}, so importing this folder will "
             "not read that ground truth."

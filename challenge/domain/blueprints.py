@@ -23,6 +23,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from challenge.domain.errors import Refused
+from evaluation.algorithms.settings import MAX_EXAMPLES, AlgorithmSettings
 from evaluation.contract.presets import Weight
 from evaluation.intake.errors import printable
 from evaluation.pipeline import kinds
@@ -102,6 +103,27 @@ class AttachmentBlueprint(Blueprint):
         if bool(self.url) == bool(self.file):
             raise PydanticCustomError("file-or-link", "give either a file or a url")
         return self
+
+
+class AlgorithmBlueprint(AlgorithmSettings):
+    """How a phase runs the algorithms that teams submit, and on which hidden inputs."""
+
+    # A phase needs no examples until it has ground truth.
+    examples: list[Annotated[str, Field(min_length=1)]] = Field(
+        [], max_length=MAX_EXAMPLES, description=AlgorithmSettings.model_fields["examples"].description
+    )
+    inputs: str | None = Field(
+        None,
+        description=(
+            "The path of the cases' hidden inputs, such as their scans: a folder or an archive. If left "
+            "out, the phase keeps its present inputs."
+        ),
+    )
+
+    @property
+    def settings(self) -> dict[str, JsonValue]:
+        """Return the settings for running algorithms as the site stores them, with every default."""
+        return self.model_dump(mode="json", exclude={"inputs"})
 
 
 class PhaseBlueprint(_Named):
@@ -225,6 +247,10 @@ class PhaseBlueprint(_Named):
         False,
         description="Give a team one leaderboard row for each method that it names, instead of a single row.",
     )
+    shows_costs: bool = Field(
+        False,
+        description="Show each algorithm's total seconds and peak memory on the leaderboard.",
+    )
     private: bool = Field(
         False,
         description=(
@@ -268,6 +294,13 @@ class PhaseBlueprint(_Named):
         {},
         description=(
             "The phase's scoring settings. Changing them or the ground truth re-scores existing submissions."
+        ),
+    )
+    algorithm: AlgorithmBlueprint | None = Field(
+        None,
+        description=(
+            "With this section, teams submit container images, which run on hidden inputs. Without it, they "
+            "submit results. That cannot change once the phase has ground truth."
         ),
     )
     attachments: list[AttachmentBlueprint] = Field(

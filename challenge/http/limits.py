@@ -156,7 +156,7 @@ def _require_allowed_size(request: HttpRequest) -> None:
         return
     if body is Body.PICTURE:
         picture_files.require_allowed_size(declared - _MAX_FORM_BYTES, "The picture")
-    files.require_allowed_size(declared - _MAX_FORM_BYTES)
+    files.require_allowed_size(declared - _MAX_FORM_BYTES, files.largest_limit())
     # The API needs no such check, because it reads a body only after it has checked the token.
     if is_large and not is_for_api(request) and not request.user.is_authenticated:
         raise Forbidden("not-logged-in", "You are not logged in. Log in, then upload the file again.")

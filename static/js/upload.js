@@ -1,4 +1,4 @@
-// Sends the file of a form marked data-upload by tus, then posts the form with the upload's id in its place.
+// Sends each file of a form marked data-upload by tus, then posts the form with the upload's id in its place.
 
 (() => {
   const CHUNK_BYTES = 32 * 2 ** 20; // A proxy that buffers requests can lose no more than this.
@@ -72,7 +72,7 @@
     await loadLibrary(box.dataset.library);
     const describeProgress = progressDescriber();
     const metadata = { filename: file.name };
-    for (const name of ["method", "paper_url", "code_url"]) { // Checked before the first byte.
+    for (const name of ["method", "paper_url", "code_url", "weights"]) { // Checked before the first byte.
       if (form.elements[name]?.value) metadata[name] = form.elements[name].value;
     }
     return new Promise((resolve, reject) => {
@@ -113,7 +113,9 @@
         (error) => reject(new Error(describeError(error).message)),
       );
       upload.findPreviousUploads().then((earlier) => {
-        if (earlier.length) upload.resumeFromPreviousUpload(earlier.at(-1));
+        // An upload keeps the weights with which it began, so other weights need a new one.
+        const same = earlier.findLast((each) => each.metadata?.weights === metadata.weights);
+        if (same) upload.resumeFromPreviousUpload(same);
         upload.start();
       });
     });
@@ -141,23 +143,26 @@
   }
 
   async function send(form, submitter) {
-    const view = panel(form), fields = new FormData(form), file = form.elements.file.files[0];
+    const view = panel(form), fields = new FormData(form);
+    const chosen = [...form.querySelectorAll("[type=file]")].map(({ name, files }) => [name, files[0]]).filter(([, file]) => file);
     submitter.disabled = true;
     sending += 1;
     try {
-      let upload;
-      if (file?.size > Number(form.dataset.limit)) {
-        throw new Error(`This file is larger than ${form.dataset.limitText}, which is this site's limit.`);
-      } else if (file) {
+      const uploads = [], [, tooLarge] = chosen.find(([, file]) => file.size > Number(form.dataset.limit)) ?? [];
+      if (tooLarge) {
+        throw new Error(`${chosen.length > 1 ? tooLarge.name : "This file"} is larger than ${form.dataset.limitText}, which is this site's limit.`);
+      }
+      for (const [name, file] of chosen) {
+        const report = (words) => view.report(chosen.length > 1 ? `${file.name}: ${words}` : words);
         view.bar.hidden = false;
-        view.report("Starting…");
-        upload = await transfer(form, file, view);
+        report("Starting…");
+        uploads.push(await transfer(form, file, { ...view, report }));
         view.cancel.hidden = true;
-        fields.delete("file");
-        fields.set("uploaded", upload.url.split("/").at(-1));
+        fields.delete(name);
+        fields.set(name === "file" ? "uploaded" : `uploaded_${name}`, uploads.at(-1).url.split("/").at(-1));
       }
       const next = await post(form, fields, view.report); // If it is refused, the file need not be sent again.
-      await upload?.abort(true).catch(() => {});
+      for (const upload of uploads) await upload.abort(true).catch(() => {});
       location.assign(next);
     } catch (error) {
       const status = view.report(error.message, "note error");
@@ -169,11 +174,14 @@
     }
   }
 
-  function drop(form, { files, items }) {
+  function drop(form, target, { files, items }) {
+    const inputs = [...form.querySelectorAll("[type=file]")], input = inputs.length === 1 ? inputs[0] : inputs.find((each) => each === target);
     if (files.length !== 1 || items[0].webkitGetAsEntry()?.isDirectory) {
       panel(form).report("Drop one file. Pack a folder, or several files, as a zip first.", "note error");
+    } else if (!input) {
+      panel(form).report("This form takes two files. Drop each on its own field.", "note error");
     } else {
-      form.elements.file.files = files;
+      input.files = files;
       panel(form).report("");
     }
   }
@@ -193,7 +201,7 @@
       for (const each of document.querySelectorAll("[data-upload]")) {
         each.classList.toggle("dropping", each === form && name === "dragover");
       }
-      if (name === "drop" && !sending) drop(form, event.dataTransfer);
+      if (name === "drop" && !sending) drop(form, event.target, event.dataTransfer);
     });
   }
 })();

@@ -25,6 +25,8 @@ class MetricJson(TypedDict):
 class PhaseJson(TypedDict):
     slug: str
     metrics: list[MetricJson]
+    takes_algorithms: NotRequired[bool]
+    max_bytes: NotRequired[int]
 
 
 class TaskJson(TypedDict):
@@ -44,6 +46,31 @@ class CheckReport(TypedDict):
     problems: list[ProblemJson]
 
 
+class StageJson(TypedDict):
+    name: str
+    label: str
+
+
+class ExampleRunJson(TypedDict):
+    cases: list[str]
+    cause: str
+    message: str
+    exit_status: int | None
+    problems: list[ProblemJson]
+    log: str
+    log_is_cut: bool
+
+
+class AlgorithmJson(TypedDict):
+    """How far a submitted algorithm has come."""
+
+    stage: str
+    stages: list[StageJson]
+    cases: int
+    cases_done: int
+    examples: list[ExampleRunJson]
+
+
 class SubmissionJson(TypedDict):
     """A submission as the API sends it, with three fields that the command-line client adds.
 
@@ -61,6 +88,7 @@ class SubmissionJson(TypedDict):
     phase: str
     problems: list[ProblemJson]
     waiting_for: str | None
+    algorithm: NotRequired[AlgorithmJson | None]
     url: str
     result: "dict[str, JsonValue] | None"
     repeat: NotRequired[bool]

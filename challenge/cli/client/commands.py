@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 _TASK = "CHALLENGE/TASK, CHALLENGE/TASK/PHASE, or the URL of the task's page"
 Task = Annotated[str, typer.Argument(help=f"{_TASK}.")]
 SubmissionPath = Annotated[
-    Path, typer.Argument(exists=True, help="The submission: a folder, an archive or a single file.")
+    Path,
+    typer.Argument(exists=True, help="The submission: a folder, an archive, a single file or a saved image."),
 ]
 Site = Annotated[
     str | None,
@@ -121,6 +122,10 @@ def submit(
     task: Task,
     submission: SubmissionPath,
     wait: Wait = False,
+    weights: Annotated[
+        Path | None,
+        typer.Option(exists=True, help="For an algorithm: an archive or a folder of its model's weights."),
+    ] = None,
     method: Text = "",
     description: Text = "",
     paper_url: Text = "",
@@ -138,7 +143,7 @@ def submit(
     with _command_output(as_json) as output:
         target = targets.parse_target(task, site)
         connection = _connect(target.site)
-        outcome = submissions.submit(connection, target, submission, details, check=check)
+        outcome = submissions.submit(connection, target, submission, details, check=check, weights=weights)
         if not isinstance(outcome, submissions.UploadReceipt):
             output(outcome, lambda: printing.print_check_report(outcome))
             raise typer.Exit(INVALID)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 
@@ -44,6 +45,14 @@ class Connection:
                 "not-medalist", f"{self.site} does not answer as a Medalist site does. Check the URL."
             ) from None
 
+    def post(self, route: str, fields: Mapping[str, str], *, key: str = "") -> Any:
+        """Send a form to a route of the API, with any idempotency `key`, and return the parsed JSON."""
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        if key:
+            headers["Idempotency-Key"] = key
+        content = urlencode(fields, errors="replace").encode()
+        return self.request("POST", route, headers=headers, content=content).json()
+
     def get_all(self, route: str, key: str, **query: object) -> Any:
         """Request every page of a paginated API route, and merge them into one JSON response.
 
@@ -61,7 +70,7 @@ class Connection:
         route: str,
         *,
         headers: Mapping[str, str] | None = None,
-        content: Iterable[bytes] | None = None,
+        content: bytes | Iterable[bytes] | None = None,
     ) -> httpx.Response:
         with self.stream(method, route, headers=headers, content=content) as response:
             response.read()
@@ -74,7 +83,7 @@ class Connection:
         route: str,
         *,
         headers: Mapping[str, str] | None = None,
-        content: Iterable[bytes] | None = None,
+        content: bytes | Iterable[bytes] | None = None,
     ) -> Iterator[httpx.Response]:
         """Send a request, and yield the response before its body is read.
 

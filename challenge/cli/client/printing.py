@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from challenge.cli.client.api_types import (
+    AlgorithmJson,
     BaselineJson,
     CheckReport,
     LeaderboardJson,
@@ -70,7 +71,9 @@ def print_submission(submission: SubmissionJson, metrics: Sequence[MetricJson]) 
         print_result(result, [Metric.model_validate(metric) for metric in metrics])
     else:
         _print_problems(submission["problems"])
-    sentences = [f"The submission is {submission['status']}."]
+    if (algorithm := submission.get("algorithm")) and submission["status"] == "invalid":
+        _print_first_failed_example(algorithm)
+    sentences = [describe_state(submission)]
     if submission.get("repeat"):
         sentences.append(
             "The same file was sent before, so no submission quota was used. The earlier submission keeps "
@@ -85,6 +88,34 @@ def print_submission(submission: SubmissionJson, metrics: Sequence[MetricJson]) 
     print(printable(" ".join(sentences)))
     print(printable(f"Phase: {submission['challenge']}/{submission['task']}/{submission['phase']}"))
     print(printable(submission["url"]))
+
+
+def describe_state(submission: SubmissionJson) -> str:
+    """Say what a submission's status is, and for an unfinished algorithm also its stage."""
+    algorithm = submission.get("algorithm")
+    if not algorithm or submission["finished"]:
+        return f"The submission is {submission['status']}."
+    place, stage = next(
+        (place, each)
+        for place, each in enumerate(algorithm["stages"], 1)
+        if each["name"] == algorithm["stage"]
+    )
+    sentence = f"Stage {place} of {len(algorithm['stages'])}: {stage['label']}."
+    if stage["name"] == "run-cases" and algorithm["cases"]:
+        sentence += f" {algorithm['cases_done']:,} of {wording.count(algorithm['cases'], 'case')} done."
+    return sentence
+
+
+def _print_first_failed_example(algorithm: AlgorithmJson) -> None:
+    """Print the log of the first example on which an algorithm failed, or wrote invalid outputs."""
+    for run in algorithm["examples"]:
+        if run["cause"] != "succeeded" or any(each["severity"] == "error" for each in run["problems"]):
+            what = "The end of the log" if run["log_is_cut"] else "The log"
+            ending = ":" if run["log"] else " is empty."
+            print(printable(f"{what} of the example {wording.listing(run['cases'], 3)}{ending}"))
+            for line in run["log"].splitlines():
+                print(f"  {printable(line.expandtabs())}")
+            return
 
 
 def print_submission_list(listed: SubmissionListJson, metrics: Sequence[MetricJson], phase: str) -> None:

@@ -31,13 +31,35 @@ class UploadReceipt:
 
 
 def submit(
-    site: Connection, target: Target, path: Path, details: Mapping[str, str], *, check: bool
+    site: Connection,
+    target: Target,
+    path: Path,
+    details: Mapping[str, str],
+    *,
+    check: bool,
+    weights: Path | None = None,
 ) -> UploadReceipt | CheckReport:
     """Check and upload a submission. If the check finds it invalid, return the check's report instead."""
     from challenge.cli.client import checking
 
     retrier = Retrier(printing.notify)
-    target = retrier.call(lambda: _require_phase(site, target))
+    task: TaskJson = retrier.call(lambda: site.get(target.route()))
+    target = _require_phase(task, target)
+    phase = next((each for each in task["phases"] if each["slug"] == target.phase), None)
+    if phase and phase.get("takes_algorithms"):
+        from challenge.cli.client import algorithms
+
+        if path.is_dir():
+            message = f"{target} takes algorithms. Give the archive that `docker save` writes, not a folder."
+            raise ClientError("usage", message)
+        if (
+            check
+            and not (report := algorithms.check_archive(path, max_bytes=phase.get("max_bytes")))["valid"]
+        ):
+            return report
+        return UploadReceipt(*algorithms.send(site, target, path, weights, details, retrier), [])
+    if phase and weights:
+        raise ClientError("usage", f"{target} takes result files, so leave out --weights.")
     warnings = []
     with checking.packed(path) as file:
         try:
@@ -53,7 +75,7 @@ def submit(
             printing.notify(
                 f"The submission cannot be checked here, so the site will check it. {error.message}"
             )
-        transfer = ResumableUpload(site, target, file, source=path, details=details)
+        transfer = ResumableUpload(site, target.route("/uploads"), file, source=path, details=details)
         with printing.transfer_bar(file.name, transfer.size) as progress:
             submission_id, repeat = transfer.send(retrier, progress)
     return UploadReceipt(submission_id, repeat, warnings)
@@ -72,7 +94,7 @@ def fetch_submission(site: Connection, submission_id: str, *, wait: bool, retry:
         submission: SubmissionJson = retrier.call(lambda: site.get(route))
         if submission["finished"] or not wait:
             break
-        message = f"The submission is {submission['status']}. {submission['waiting_for'] or ''}".strip()
+        message = f"{printing.describe_state(submission)} {submission['waiting_for'] or ''}".strip()
         if message != last_message:
             printing.notify(message)
             last_message = message
@@ -120,12 +142,11 @@ def with_current_phase(site: Connection, target: Target) -> Target:
     return current
 
 
-def _require_phase(site: Connection, target: Target) -> Target:
+def _require_phase(task: TaskJson, target: Target) -> Target:
     """Fill in a task's only phase if the user named no phase, or raise an error if the task has several.
 
     A default could spend one of the few test-phase submissions on a file that was meant for validation.
     """
-    task: TaskJson = site.get(target.route())
     slugs = [phase["slug"] for phase in task["phases"]]
     if target.phase or not slugs:
         return target

@@ -1,4 +1,4 @@
-"""Upload a submission with the resumable tus protocol.
+"""Upload a submission, or an algorithm's weights, with the resumable tus protocol.
 
 The upload's state is kept on disk, so that a later command can resume it or learn how it ended.
 """
@@ -16,7 +16,6 @@ from challenge.cli.client.connection import Connection
 from challenge.cli.client.errors import ClientError
 from challenge.cli.client.local_state import StateFile
 from challenge.cli.client.retrying import Retrier
-from challenge.cli.client.targets import Target
 
 _TUS_HEADERS = {"Tus-Resumable": "1.0.0"}
 _CHUNK_BYTES = 32 << 20
@@ -25,21 +24,22 @@ _CHUNK_BYTES = 32 << 20
 class ResumableUpload:
     """One upload of a file to a site, which resumes an earlier upload of the same file if there is one.
 
-    `source` is the path that the user gave, and `file` is either the same or a packed copy of it.
+    `route` is where uploads begin. `source` is the path that the user gave, and `file` is either the same or
+    a packed copy of it.
     """
 
     def __init__(
-        self, connection: Connection, target: Target, file: Path, *, source: Path, details: Mapping[str, str]
+        self, connection: Connection, route: str, file: Path, *, source: Path, details: Mapping[str, str]
     ) -> None:
         self._connection = connection
-        self._route = target.route("/uploads")
+        self._route = route
         self._file = file
         with file.open("rb") as stream:
-            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+            self.sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
             self.size = stream.tell()
-        fields = {"filename": file.name, "sha256": sha256, **details}
+        fields = {"filename": file.name, "sha256": self.sha256, **details}
         metadata = ",".join(f"{name} {_to_base64(text)}" for name, text in fields.items() if text)
-        self._state_file = StateFile("upload", target.site, self._route, str(source.resolve()))
+        self._state_file = StateFile("upload", connection.site, self._route, str(source.resolve()))
         self._state = self._state_file.read()
         if self._state.get("metadata") != metadata:
             self._discard_old_upload()
@@ -48,9 +48,29 @@ class ResumableUpload:
 
     def send(self, retrier: Retrier, progress: Callable[[int], None]) -> tuple[str, bool]:
         """Upload the file, and return the submission's id and whether the same file had been sent before."""
+        headers = self._send_until(lambda headers: "Submission-Id" in headers, retrier, progress)
+        self._state_file.delete()
+        return headers["Submission-Id"], headers["Submission-Repeat"] == "true"
+
+    def send_ahead(self, retrier: Retrier, progress: Callable[[int], None]) -> str:
+        """Upload a file that is not a submission, and return the id by which a later request takes it.
+
+        Call `discard` once that request has succeeded.
+        """
+        self._send_until(lambda headers: int(headers["Upload-Offset"]) == self.size, retrier, progress)
+        return str(self._state["url"]).rpartition("/")[2]
+
+    def discard(self) -> None:
+        """Have the site and this computer forget the upload."""
+        self._discard_old_upload()
+        self._state_file.delete()
+
+    def _send_until(
+        self, is_done: Callable[[httpx.Headers], bool], retrier: Retrier, progress: Callable[[int], None]
+    ) -> httpx.Headers:
         response_headers = None
         furthest = 0
-        while response_headers is None or "Submission-Id" not in response_headers:
+        while response_headers is None or not is_done(response_headers):
             try:
                 if response_headers is None:
                     response_headers = self._resume_or_begin()
@@ -65,8 +85,7 @@ class ResumableUpload:
                 if (offset := int(response_headers["Upload-Offset"])) > furthest:
                     furthest = offset
                     retrier.reset()
-        self._state_file.delete()
-        return response_headers["Submission-Id"], response_headers["Submission-Repeat"] == "true"
+        return response_headers
 
     def _resume_or_begin(self) -> httpx.Headers:
         """Ask the site how many bytes of an interrupted upload it has, and return the response's tus headers.

@@ -46,7 +46,8 @@ def copy(
 ) -> Challenge:
     """Copy a challenge's front page, pages, tasks, phases and attachments into a new draft, and return that.
 
-    `windows` gives each phase's new dates, by the phase's id. `with_truth` copies the ground truth too.
+    `windows` gives each phase's new dates, by the phase's id. `with_truth` copies the ground truth and
+    any hidden inputs too.
     """
     copied_ground_truth: list[tuple[Phase, StoredFile]] = []
     contents: dict[str, FileContent] = {}
@@ -64,11 +65,18 @@ def copy(
     def copy_phase(phase: Phase) -> PhaseBlueprint:
         inputs = scoring_inputs.present(phase)
         ground_truth_path = None
+        algorithm = inputs.algorithm_section()
         settings = inputs.settings
         if with_truth and inputs.file:
             ground_truth_path = include(inputs.file, inputs.name)
             copied_ground_truth.append((phase, inputs.file))
+            if inputs.inputs:
+                algorithm = inputs.algorithm_section(include(inputs.inputs, inputs.inputs_name))
+                copied_ground_truth.append((phase, inputs.inputs))
         else:
+            algorithm = algorithm.model_copy(
+                update={"examples": []}
+            )  # They are cases of the old ground truth.
             settings = settings | {"exclude": []}  # The excluded ids refer to the old ground truth.
         attachments = [
             AttachmentBlueprint(title=attachment.title, file=include(attachment.file, attachment.filename))
@@ -82,6 +90,7 @@ def copy(
             phase,
             truth=ground_truth_path,
             settings=settings,
+            algorithm=algorithm if phase.takes_algorithms else None,
             attachments=attachments,
             **dates,
         )

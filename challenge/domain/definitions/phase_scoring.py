@@ -1,13 +1,14 @@
 """Make a phase's ground truth and scoring settings match the challenge's imported definition."""
 
-from pydantic import JsonValue
+from collections.abc import Mapping
 
 from challenge.domain.blueprints import ChallengeBlueprint, PhaseBlueprint
 from challenge.domain.common import audit
 from challenge.domain.definitions import plans
 from challenge.domain.definitions.edit_session import EditSession
+from challenge.domain.errors import Refused
 from challenge.domain.protocols import ground_truth_uploads, rescoring, scoring_inputs
-from challenge.domain.protocols.scoring_inputs import ScoringInputs
+from challenge.domain.protocols.scoring_inputs import Planned, ScoringInputs
 from challenge.domain.protocols.verifier_settings import SettingsChecker
 from challenge.models import Phase
 
@@ -52,43 +53,56 @@ def update(
     checker = session.checker
     checked = checker.check(phase.task.kind, planned.settings)
     checked.require_valid()
-    ground_truth = session.content(planned.truth) if planned.truth else None
-    settings = checked.with_defaults
+    inputs_path = planned.algorithm and planned.algorithm.inputs
+    wanted = Planned(
+        ground_truth=session.content(planned.truth) if planned.truth else None,
+        settings=checked.with_defaults,
+        algorithm=planned.algorithm,
+        inputs=session.content(inputs_path) if inputs_path else None,
+    )
     present = scoring_inputs.present(phase)
     upcoming = scoring_inputs.upcoming(phase)
-    if upcoming and upcoming.matches(ground_truth, settings, checker):
+    if upcoming and upcoming.matches(wanted, checker):
         return
-    if (phase.protocol or ground_truth is None) and present.matches(ground_truth, settings, checker):
+    if (phase.protocol or wanted.ground_truth is None) and present.matches(wanted, checker):
         if rescoring.is_changing(phase):
             session.note(
                 name, "an earlier change of the phase's ground truth or settings is still in progress."
             )
         return
-    failed = scoring_inputs.failed_attempt(phase, ground_truth, settings, checker)
+    failed = scoring_inputs.failed_attempt(phase, wanted, checker)
     if failed and failed.status == failed.Status.REFUSED and not retry_refused:
         problems = " ".join(problem["message"] for problem in failed.problems[:3])
         session.note(name, f"this ground truth and these settings were refused before. {problems}")
-    elif ground_truth or present.file:
-        path = None if present.has_ground_truth(ground_truth) else planned.truth
-        _upload(session, phase, path, settings, present, name)
+    elif wanted.ground_truth or present.file:
+        paths = {
+            "truth": None if present.has_ground_truth(wanted.ground_truth) else planned.truth,
+            "inputs": None if present.has_inputs(wanted.inputs) else inputs_path,
+        }
+        _upload(session, phase, {key: path for key, path in paths.items() if path}, wanted, present, name)
+    elif wanted.inputs:
+        raise Refused("no-truth", "Hidden inputs are validated with the ground truth. Give `truth` too.")
     else:
-        audit.save_changes(session.by, "phase.changed", phase, {"first_settings": settings})
-        session.record("change", f"settings of {name}", _describe_changes(session, present, settings))
+        first = {"first_settings": dict(wanted.settings)}
+        if wanted.algorithm:
+            first["first_algorithm"] = wanted.algorithm.settings
+        audit.save_changes(session.by, "phase.changed", phase, first)
+        session.record("change", f"settings of {name}", _describe_changes(session, present, wanted))
 
 
 def _upload(
     session: EditSession,
     phase: Phase,
-    path: str | None,
-    settings: dict[str, JsonValue],
+    paths: Mapping[str, str],
+    wanted: Planned,
     present: ScoringInputs,
     name: str,
 ) -> None:
-    """Queue a phase's imported scoring settings and ground truth for validation.
+    """Queue a phase's imported settings, ground truth and hidden inputs for validation.
 
-    Without `path`, its ground truth stays.
+    `paths` has the keys "truth" and "inputs" only for those of the two files that change.
     """
-    content = session.use_file(path) if path else None
+    contents = {key: session.use_file(path) for key, path in paths.items()}
     if plans.ground_truth_was_set_on_site(phase):
         session.note(name, "this import replaces ground truth or settings that were set on the site.")
     if phase.protocol and not ground_truth_uploads.has_team_submissions(phase):
@@ -97,20 +111,31 @@ def _upload(
             "if the new ground truth or settings drop cases or change splits, the change takes effect only "
             "when you switch to it on the Ground truth page.",
         )
+    is_rescore = ground_truth_uploads.has_team_submissions(phase)
+    if is_rescore and ("inputs" in paths or not present.has_algorithm(wanted)):
+        session.note(name, "every algorithm runs again on the cases whose inputs, or way of running, change.")
     ground_truth_uploads.upload_ground_truth(
         phase=phase,
         by=session.by,
-        content=content,
-        settings=settings,
+        content=contents.get("truth"),
+        settings=wanted.settings,
         reason=session.reason,
         checker=session.checker,
+        algorithm=wanted.algorithm.settings if wanted.algorithm else None,
+        inputs=contents.get("inputs"),
     )
-    details = [f"truth: {session.describe_file(path)}"] if path else []
-    verb: plans.Verb = "re-score" if ground_truth_uploads.has_team_submissions(phase) else "validate"
-    session.record(verb, name, details + _describe_changes(session, present, settings))
+    details = [f"{key}: {session.describe_file(path)}" for key, path in paths.items()]
+    verb: plans.Verb = "re-score" if is_rescore else "validate"
+    session.record(verb, name, details + _describe_changes(session, present, wanted))
 
 
-def _describe_changes(
-    session: EditSession, present: ScoringInputs, settings: dict[str, JsonValue]
-) -> list[str]:
-    return plans.differences(session.checker.check(present.kind, present.settings).with_defaults, settings)
+def _describe_changes(session: EditSession, present: ScoringInputs, wanted: Planned) -> list[str]:
+    before = session.checker.check(present.kind, present.settings).with_defaults
+    lines = plans.differences(before, wanted.settings)
+    if wanted.algorithm:
+        old, new = present.algorithm_section(), wanted.algorithm
+        of_runs = plans.differences(old.settings | {"limits": None}, new.settings | {"limits": None})
+        lines += [f"algorithm {line}" for line in of_runs]
+        of_limits = plans.differences(old.limits.model_dump(), new.limits.model_dump())
+        lines += [f"algorithm limit {line}" for line in of_limits]
+    return lines

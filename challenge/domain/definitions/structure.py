@@ -88,7 +88,8 @@ def _update_phase(
     session: EditSession, task: Task, old: Phase | None, planned: PhaseBlueprint, place: Location
 ) -> None:
     name = f"phase {task.slug}/{planned.slug}"
-    values = planned.model_dump(exclude={"truth", "settings", "attachments"})
+    values = planned.model_dump(exclude={"truth", "settings", "algorithm", "attachments"})
+    values["takes_algorithms"] = planned.algorithm is not None
     if planned.opens_at is None:
         del values["opens_at"]
     if old and (old.revealed_at or not differing_fields(old, {"reveal_at": planned.reveal_at})):

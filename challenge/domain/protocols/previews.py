@@ -173,7 +173,28 @@ def _rules(protocol: Protocol, rubric: Rubric) -> dict[str, object]:
         "ratings": rubric.ratings_sha256 and rubric.ratings_sha256[:8],
         **protocol.settings,
         **{f"model {name}": version for name, version in rubric.models.items()},
+        **_algorithm_rules(protocol),
     }
+
+
+def _algorithm_rules(protocol: Protocol) -> dict[str, object]:
+    if protocol.algorithm is None:
+        return {}
+    settings = dict(protocol.algorithm)
+    limits = settings.pop("limits")
+    return {
+        "hidden inputs": f"{protocol.inputs_name} ({str(protocol.inputs_id)[:8]})",
+        **{f"algorithm {name}": value for name, value in settings.items()},
+        **{f"algorithm limit {name}": value for name, value in limits.items()},
+    }
+
+
+def cases_to_run_again(rescore: Rescore) -> int:
+    """Count the cases, including examples, on which a re-score cannot reuse the algorithms' outputs."""
+    if rescore.new.algorithm is None:
+        return 0
+    changed = rescore.new.batches.exclude(key__in=rescore.old.batches.values("key"))
+    return sum(map(len, changed.values_list("cases", flat=True)))
 
 
 def preview_ranking(phase: Phase, values: Mapping[str, object]) -> RankingPreview:
@@ -233,7 +254,10 @@ def _submission_changes(rescore: Rescore) -> list[SubmissionChange]:
         after = new.get(submission.pk)
         if before is None or after is None or after.status in Evaluation.UNFINISHED or before == after:
             continue
-        problem = problems[submission.pk][0]["message"] if submission.pk in problems else ""
+        problem = ""
+        if submission.pk in problems:
+            errors = (each["message"] for each in problems[submission.pk] if each["severity"] == "error")
+            problem = next(errors, "The algorithm has no score on the hidden cases. Its runs say why.")
         changed_scores = _changes(scores(before), scores(after))
         changes.append(SubmissionChange(submission, before.status, after.status, changed_scores, problem))
     return changes

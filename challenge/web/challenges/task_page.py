@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from django.conf import settings
 from django.core.paginator import Paginator
 from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
@@ -15,7 +14,7 @@ from django.views.decorators.http import require_safe
 
 from challenge.domain.access import lookups, visibility
 from challenge.domain.access.visibility import Leaderboard, SubmissionView
-from challenge.domain.common import phases
+from challenge.domain.common import files, phases
 from challenge.domain.errors import Refused
 from challenge.domain.leaderboards import snapshots
 from challenge.domain.participants import quotas, teams
@@ -25,6 +24,7 @@ from challenge.models import Phase, Team, User
 from challenge.web.common.requests import Context, challenge_context, current_user, requested_leaderboard
 from challenge.web.leaderboards import tables
 from challenge.web.operations import wheel
+from challenge.web.submissions.algorithms.forms import WeightsChoiceForm
 from challenge.web.submissions.forms import DetailsForm
 from evaluation.pipeline import kinds
 
@@ -80,6 +80,7 @@ def _getting_started_context(request: HttpRequest, phase: Phase) -> Context:
         "site": request.build_absolute_uri("/").rstrip("/"),
         "wheel": wheel.filename(),
         "client_name": kits.client_name(phase),
+        "upload_limit": files.submission_limit(phase),
         "why_no_downloads": "",
         "notes": "",
     }
@@ -177,10 +178,12 @@ def _submitting_context(
         "has_unfinished_submissions": not all(view.evaluation.finished for view in own),
         "choosing_for": team_actions.teams_to_choose_for(user, phase) if isinstance(user, User) else [],
     }
-    return context if team is None else context | _upload_card_context(phase, team, now)
+    return (
+        context if team is None else context | _upload_card_context(phase, current_user(request), team, now)
+    )
 
 
-def _upload_card_context(phase: Phase, team: Team, now: datetime) -> Context:
+def _upload_card_context(phase: Phase, user: User, team: Team, now: datetime) -> Context:
     obstacle = None
     quota = None
     try:
@@ -200,5 +203,5 @@ def _upload_card_context(phase: Phase, team: Team, now: datetime) -> Context:
         "may_choose": phases.may_choose(phase, team),
         "details_form": DetailsForm(),
         "unfinished_uploads": uploads.unfinished(phase, team).select_related("user"),
-        "upload_limit": settings.UPLOAD_LIMIT_BYTES,
+        "weights_form": phase.takes_algorithms and WeightsChoiceForm(None, phase, user),
     }

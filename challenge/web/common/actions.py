@@ -27,6 +27,8 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
 IS_ACTION = ViewMark("is_action", False)
+# For each file field, the field in which upload.js posts the id of its upload instead.
+_UPLOAD_ID_FIELDS = {"file": "uploaded", "inputs": "uploaded_inputs"}
 
 
 def action(view: View) -> View:
@@ -81,12 +83,14 @@ def redirect_after_upload(request: HttpRequest, url: str) -> HttpResponse:
 def posted_files(request: HttpRequest) -> MultiValueDict[str, Any]:
     """Return the files of a posted form.
 
-    The site's upload script sends a file beforehand as a resumable upload, and posts only the upload's id, in
-    the field `uploaded`.
+    The site's upload script sends each file beforehand as a resumable upload, and posts only the upload's id.
     """
-    if upload_id := request.POST.get("uploaded"):
-        return MultiValueDict({"file": [uploads.content(current_user(request), upload_id)]})
-    return request.FILES
+    sent_ahead = {
+        name: [uploads.content(current_user(request), upload_id)]
+        for name, id_field in _UPLOAD_ID_FIELDS.items()
+        if (upload_id := request.POST.get(id_field))
+    }
+    return MultiValueDict(sent_ahead) if sent_ahead else request.FILES
 
 
 def posted_object(request: HttpRequest, among: QuerySet[AnyModel]) -> AnyModel:

@@ -137,4 +137,4 @@ def _readable(name: str, value: JsonValue) -> object:
         return Picture.objects.filter(pk=str(value)).values_list("name", flat=True).first() or "deleted"
     if name == "team":
         return Team.objects.filter(pk=str(value)).values_list("name", flat=True).first()
-    return str(value)[:8] if name in ("protocol", "file") else value
+    return str(value)[:8] if name in ("protocol", "file", "inputs") else value

@@ -9,6 +9,7 @@ from challenge.domain.access.visibility import Leaderboard
 from challenge.domain.jobs import job_queue
 from challenge.domain.leaderboards.ranking_schemes import RankingScheme
 from challenge.domain.leaderboards.rows import Row, Rows
+from challenge.domain.submissions.algorithms import progress
 from challenge.web.common import metric_columns
 from challenge.web.common.requests import Context
 from challenge.web.leaderboards import table_numbers
@@ -47,6 +48,7 @@ def context(
         "table_metrics": [scheme.primary, *other_metrics],
         "table_rows": list(zip(rows, numbers.rows, strict=True)),
         "numbers": numbers,
+        "costs": progress.costs(leaderboard, [row.submission_id for row in rows]),
         "part_columns": all_rows.part_columns,
         "shows_dates": columns["shows_dates"] and (show_all or not scheme.part_columns),
         "leaderboard": leaderboard,

@@ -71,6 +71,7 @@ urlpatterns = [
     path(f"{PHASE}force-reveal/", phase_page.force_reveal, name="manage-force-reveal"),
     path(f"{PHASE}truth/", include(ground_truth.routes("manage-truth", ground_truth.within_manage))),
     path("protocols/<uuid:protocol>/truth", ground_truth.download, name="manage-ground-truth-file"),
+    path("protocols/<uuid:protocol>/inputs", ground_truth.download_inputs, name="manage-inputs-file"),
     path(f"{PHASE}ranking/", ranking.ranking_page, name="manage-ranking"),
     path(f"{PHASE}ranking/preview/", ranking.preview, name="manage-ranking-preview"),
     path(f"{PHASE}ranking/apply/", ranking.apply, name="manage-ranking-apply"),

@@ -106,7 +106,10 @@ def _cases_context(request: HttpRequest, view: SubmissionView, pictures: Picture
     cases = Paginator(selection.apply(result.cases), verifier.cases_per_page).get_page(
         request.GET.get("page")
     )
-    shows_table = bool(table.metrics) and "cases" not in verifier.panel_shows
+    # A panel describes the outputs, so it would mislead a team that gets only its algorithm's scores.
+    has_panel = not visibility.hides_outputs(current_user(request), view.evaluation)
+    panel_shows = verifier.panel_shows if has_panel else ()
+    shows_table = bool(table.metrics) and "cases" not in panel_shows
     shared: Context = {
         "result": result,
         "metrics": metrics,
@@ -123,7 +126,7 @@ def _cases_context(request: HttpRequest, view: SubmissionView, pictures: Picture
             "submissions/partials/case_search.html", shared | form_context, request
         )
     panel = ""
-    if verifier.panel is not None:
+    if has_panel and verifier.panel is not None:
         panel_context = {
             "reveals": any(case.revealing for case in result.cases),
             "shades": {case.id: table.shades(case) for case in cases},
@@ -136,5 +139,5 @@ def _cases_context(request: HttpRequest, view: SubmissionView, pictures: Picture
         "case_rows": [table.row(case) for case in cases],
         "case_search": search_form,
         "panel": panel,
-        "panel_shows": verifier.panel_shows,
+        "panel_shows": panel_shows,
     }

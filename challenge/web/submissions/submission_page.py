@@ -18,6 +18,7 @@ from challenge.http.limits import parses_result, rate_limit
 from challenge.models import SplitResult
 from challenge.web.common.requests import challenge_context, current_user
 from challenge.web.submissions import result_context
+from challenge.web.submissions.algorithms import runs_page
 from challenge.web.submissions.forms import DecisionForm, DetailsForm
 from challenge.web.submissions.pictures import Pictures
 
@@ -47,10 +48,17 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
         "decision_form": DecisionForm(about=found),
         "may_cancel": is_own and team_actions.may_cancel(found),
         "notices": found.notices.all(),
-        "job_status": None if view.evaluation.finished else job_queue.status_of(view.evaluation.jobs.all()),
+        "job_status": None,
+        "algorithm": None,
         "open_flags": 0,
+        "may_compare": False,
     }
-    if view.result is None:
+    # The state of an algorithm's jobs depends on the hidden cases, so only its stages and progress show.
+    if view.evaluation.protocol.algorithm is not None:
+        context["algorithm"] = runs_page.summary(user, view.evaluation)
+    elif not view.evaluation.finished:
+        context["job_status"] = job_queue.status_of(view.evaluation.jobs.all())
+    if view.result is None or not view.result.valid:
         return render(request, "submissions/submission.html", context)
     with Pictures(view.evaluation, [artifact.name for artifact in view.result.artifacts]) as pictures:
         context |= result_context.of(request, view, pictures)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
@@ -10,6 +9,7 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 
 from challenge.domain.access import lookups
+from challenge.domain.common import files
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Refused
 from challenge.domain.participants import teams
@@ -21,6 +21,7 @@ from challenge.models import Phase, Submission
 from challenge.web.common.actions import action, posted_object, redirect_after_upload
 from challenge.web.common.repeated_forms import repeatable
 from challenge.web.common.requests import challenge_context, current_user
+from challenge.web.submissions.algorithms.forms import WeightsChoiceForm
 from challenge.web.submissions.forms import DetailsForm
 
 
@@ -86,7 +87,8 @@ def _receive(request: HttpRequest, phase: Phase, details: Mapping[str, str]) -> 
     content = request.FILES.get("file")
     if content is None:
         raise Refused("no-file", "No file arrived. Choose one, and upload again.")
-    return submitting.submit(phase=phase, by=user, content=content, details=details)
+    weights = request.POST.get("weights", "")
+    return submitting.submit(phase=phase, by=user, content=content, details=details, weights_sha256=weights)
 
 
 def _render_refused_upload(request: HttpRequest, phase: Phase, refusal: Refused) -> HttpResponse:
@@ -98,7 +100,9 @@ def _render_refused_upload(request: HttpRequest, phase: Phase, refusal: Refused)
         "phase": phase,
         "task": phase.task,
         "details_form": form,
-        "upload_limit": settings.UPLOAD_LIMIT_BYTES,
+        "weights_form": phase.takes_algorithms
+        and WeightsChoiceForm(request.POST, phase, current_user(request)),
+        "upload_limit": files.submission_limit(phase),
     }
     page = render_to_string("submissions/refused_upload.html", context, request)
     return refusals.as_response(request, refusal, page=page)

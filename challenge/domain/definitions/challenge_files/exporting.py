@@ -6,6 +6,7 @@ from functools import partial
 from django.db import transaction
 
 from challenge.domain.blueprints import (
+    AlgorithmBlueprint,
     AttachmentBlueprint,
     ChallengeBlueprint,
     PageBlueprint,
@@ -77,10 +78,23 @@ class _Exporter:
             phase,
             truth=path,
             settings=inputs.settings,
+            algorithm=self._algorithm(phase, inputs) if phase.takes_algorithms else None,
             attachments=attached,
             # A past date must not reveal a copy of the phase.
             reveal_at=None if phase.revealed_at else phase.reveal_at,
         )
+
+    def _algorithm(self, phase: Phase, version: scoring_inputs.ScoringInputs) -> AlgorithmBlueprint:
+        """Describe how a phase runs algorithms. Its hidden inputs are exported only with the ground truth."""
+        path = self.existing.inputs_paths.get((phase.task.slug, phase.slug))
+        in_folder = self.existing.contents.get(path or "")
+        if self._with_truth and version.inputs and not (in_folder and version.has_inputs(in_folder)):
+            folder = writing.inputs_folder((phase.task.slug, phase.slug))
+            path = self.layout.add(
+                f"{folder}/{portable_name(version.inputs_name)}", partial(files.open_stored, version.inputs)
+            )
+            audit.record(self._by, "truth.downloaded", phase, after={"inputs": version.inputs})
+        return version.algorithm_section(path)
 
     def _attachment(self, attachment: Attachment) -> AttachmentBlueprint:
         if attachment.file is None:

@@ -32,7 +32,7 @@ def describe_existing(folder: Path, slug: str, *, with_truth: bool) -> ExistingF
         if existing.slug != slug:
             return ExistingFolder()
         if with_truth:
-            for path in existing.ground_truth_paths.values():
+            for path in sorted(existing.secret_paths):
                 with suppress(IntakeError):  # A fresh clone of a repository has no ground truth.
                     source.add_ground_truth(path)
         existing.contents = dict(source.contents)

@@ -50,11 +50,17 @@ class ExistingFolder:
     timezone: str | None = None
     # The keys are the slugs of a task and its phase.
     ground_truth_paths: dict[tuple[str, str], str] = field(default_factory=dict)
+    inputs_paths: dict[tuple[str, str], str] = field(default_factory=dict)  # Algorithms' hidden inputs.
     paths: set[str] = field(default_factory=set)  # The paths of the challenge's texts and attachments.
     contents: dict[str, FileContent] = field(default_factory=dict)  # The ground truth, if it was read.
     picture_paths: set[str] = field(default_factory=set)
     # Each picture's path in the folder and on this disk, by the name and digest that it gets on a site.
     pictures: dict[tuple[str, str], tuple[str, Path]] = field(default_factory=dict)
+
+    @property
+    def secret_paths(self) -> set[str]:
+        """Return the paths of all ground truth and hidden inputs."""
+        return {*self.ground_truth_paths.values(), *self.inputs_paths.values()}
 
 
 def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
@@ -78,6 +84,9 @@ def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
         for within, path in _picture_paths(part):
             with _reporting_errors(document, (*place, *within)):
                 source.add_picture(path)
+        if inputs := _inputs_path(part):
+            with _reporting_errors(document, (*place, "algorithm", "inputs")):
+                _add_secret_files(source, inputs, "inputs")
         if "kind" in part:
             _read_settings(document, place, part)
     try:
@@ -108,10 +117,19 @@ def describe_existing(source: ChallengeSource) -> ExistingFolder:
             if isinstance(value, dict) and value.get("file"):
                 existing.paths.add(str(value["file"]))
         existing.picture_paths |= {path for _, path in _picture_paths(part)}
+        slugs = str(parts[place[:2]].get("slug")), str(part.get("slug"))
         if isinstance(path := part.get("truth"), str):
-            task = parts[place[:2]]
-            existing.ground_truth_paths[str(task.get("slug")), str(part.get("slug"))] = path
+            existing.ground_truth_paths[slugs] = path
+        if inputs := _inputs_path(part):
+            existing.inputs_paths[slugs] = inputs
     return existing
+
+
+def _inputs_path(part: dict[str, object]) -> str | None:
+    """Return the path of the hidden inputs that a phase's section of challenge.yaml names, if any."""
+    algorithm = part.get("algorithm")
+    path = algorithm.get("inputs") if isinstance(algorithm, dict) else None
+    return path if isinstance(path, str) else None
 
 
 def _parse(source: ChallengeSource) -> tuple[YamlDocument, dict[str, object]]:
@@ -177,19 +195,21 @@ def _resolve(key: str, value: object, source: ChallengeSource, zone: tzinfo | No
     if key == "file" and value and isinstance(value, str):
         source.add_file(value)
     if key == "truth" and value and isinstance(value, str):
-        _add_ground_truth(source, value)
+        _add_secret_files(source, value, key)
     return value
 
 
-def _add_ground_truth(source: ChallengeSource, path: str) -> None:
+def _add_secret_files(source: ChallengeSource, path: str, key: str) -> None:
+    """Read the ground truth or the hidden inputs that a phase names under `key`."""
     try:
         source.add_ground_truth(path)
     except IntakeError as error:
         message = error.message
         if error.code == "missing":
+            kept = "ground truth that is" if key == "truth" else "inputs that are"
             message += (
-                "To keep the ground truth that is already on the site, remove the phase's `truth` line "
-                "from challenge.yaml."
+                f" To keep the {kept} already on the site, remove the phase's `{key}` line from "
+                "challenge.yaml."
             )
         raise ValueError(message) from None
 

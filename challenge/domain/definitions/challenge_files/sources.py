@@ -88,7 +88,7 @@ class ChallengeSource(ABC):
             self._add(picture_key(path), local, filename, media_type=cleaned.media_type)
 
     def add_ground_truth(self, path: str) -> None:
-        """Add a file or folder of ground truth to the files collected for the import.
+        """Add a file or folder of ground truth, or of hidden inputs, to the files collected for the import.
 
         A folder is packed into a zip.
         """

@@ -21,6 +21,7 @@ from pydantic import JsonValue
 
 from challenge.domain.blueprints import (
     MARKDOWN_FIELDS,
+    AlgorithmBlueprint,
     Blueprint,
     ChallengeBlueprint,
     PhaseBlueprint,
@@ -79,6 +80,11 @@ class FolderLayout:
 
     def add_text(self, path: str, text: str) -> str:
         return self.add(path, partial(io.BytesIO, text.encode()))
+
+
+def inputs_folder(slugs: tuple[str, ...]) -> str:
+    """Return the folder for a phase's hidden inputs. Like its ground truth, it stays out of git."""
+    return f"{'/'.join((GROUND_TRUTH_FOLDER, *slugs))}.inputs"
 
 
 def with_starters(blueprint: ChallengeBlueprint) -> FolderLayout:
@@ -150,6 +156,10 @@ class _Writer:
             yield f"{name}: {{file: {path}}}"
         elif name == "truth" and not value:
             yield f"# truth: {'/'.join((GROUND_TRUTH_FOLDER, *slugs))}"
+        elif isinstance(value, AlgorithmBlueprint):
+            yield from _nested(name, list(self._algorithm(value, slugs)))
+        elif name == "algorithm":
+            yield f"# algorithm: {{inputs: {inputs_folder(slugs)}, examples: [case_001]}}"
         elif name in _EXAMPLES and not value:
             yield f"# For example: {_EXAMPLES[name]}"
             yield f"{name}: {_scalar([] if _EXAMPLES[name].startswith('[') else '')}"
@@ -176,6 +186,18 @@ class _Writer:
         fields = kinds.load(self._kind).settings_model.model_fields if self._kind in kinds.installed() else {}
         for name, value in settings_with_defaults(self._kind, values).items():
             yield from self._comment(fields[name].description if name in fields else None)
+            yield from _entry(name, value)
+
+    def _algorithm(self, algorithm: AlgorithmBlueprint, slugs: tuple[str, ...]) -> Iterator[str]:
+        fields = AlgorithmBlueprint.model_fields
+        yield from self._comment(fields["inputs"].description)
+        yield (
+            f"inputs: {_scalar(algorithm.inputs)}"
+            if algorithm.inputs
+            else f"# inputs: {inputs_folder(slugs)}"
+        )
+        for name, value in algorithm.settings.items():
+            yield from self._comment(fields[name].description)
             yield from _entry(name, value)
 
     def _comment(self, text: str | None) -> Iterator[str]:

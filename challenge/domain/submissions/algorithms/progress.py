@@ -6,6 +6,8 @@ from typing import Literal
 from uuid import UUID
 
 from django.db.models import Max, Sum
+from django.db.models.functions import Length, Right
+from django.db.models.lookups import GreaterThan
 
 from challenge.domain.access import visibility
 from challenge.domain.errors import NotFound
@@ -14,6 +16,7 @@ from challenge.domain.submissions import stages
 from challenge.domain.submissions.stages import Stage
 from challenge.models import AlgorithmRun, Evaluation, InputBatch, User
 
+LOG_END_CHARACTERS = 20_000
 State = Literal["done", "current", "ended", "ahead"]  # "ended" is the stage in which it did not succeed.
 
 
@@ -54,11 +57,17 @@ def of(reader: User, evaluation: Evaluation) -> Progress:
 def runs_on(
     batches: Sequence[InputBatch], evaluation: Evaluation
 ) -> list[tuple[InputBatch, AlgorithmRun | None]]:
-    """Pair batches from `visibility.batches_with_details` with their finished runs, where they have one."""
+    """Pair batches from `visibility.batches_with_details` with their finished runs, where they have one.
+
+    A log can be very long, so each run has only its `log_end` loaded, which is whole unless `log_is_cut`.
+    """
     finished = evaluation.submission.runs.filter(key__in=[batch.key for batch in batches]).exclude(
         finished_at=None
     )
-    by_key = {run.key: run for run in finished.select_related("outputs")}
+    with_log_end = finished.defer("log").annotate(
+        log_end=Right("log", LOG_END_CHARACTERS), log_is_cut=GreaterThan(Length("log"), LOG_END_CHARACTERS)
+    )
+    by_key = {run.key: run for run in with_log_end.select_related("outputs")}
     return [(batch, by_key.get(batch.key)) for batch in batches]
 
 

@@ -1,5 +1,7 @@
 """Keep the archives of model weights that users upload apart from their algorithms' images."""
 
+import re
+
 from django.conf import settings
 from django.core.files import File
 from django.db import transaction
@@ -52,6 +54,8 @@ def find(phase: Phase, sha256: str, *, user: User) -> files.StoredContent | None
     if not sha256:
         return None
     _require_algorithms(phase)
+    if not re.fullmatch("[0-9a-f]{64}", sha256):
+        raise Refused("no-weights", "Name the weights by their SHA-256, which is 64 hexadecimal digits.")
     if listed := usable_by(user, phase.challenge).filter(file=sha256).first():
         return files.StoredContent(listed.file, listed.filename)
     earlier = (

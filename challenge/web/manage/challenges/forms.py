@@ -52,6 +52,7 @@ class PhaseForm(OrganizerModelForm):
         fields = [
             "title",
             "slug",
+            "takes_algorithms",
             "opens_at",
             "closes_at",
             "grace_minutes",
@@ -63,6 +64,7 @@ class PhaseForm(OrganizerModelForm):
             "scans_public",
             "primary_metric",
             "ranks_methods",
+            "shows_costs",
             "private",
             "board_hidden",
             "frozen_at",

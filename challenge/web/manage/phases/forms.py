@@ -1,11 +1,14 @@
 """The forms on the organizers' page of a phase."""
 
 from django import forms
+from django.core.files.uploadedfile import UploadedFile
 from django.http import QueryDict
+from django.utils.datastructures import MultiValueDict
 
-from challenge.models import Challenge, Grant, Phase, Submission, Team
+from challenge.models import Challenge, Grant, Phase, Submission, Team, User
 from challenge.web.common.forms import ReasonForm, reason_field
 from challenge.web.manage.forms import OrganizerModelForm
+from challenge.web.submissions.algorithms.forms import weights_field
 
 
 class TestOrBaselineForm(forms.Form):
@@ -21,6 +24,18 @@ class TestOrBaselineForm(forms.Form):
         coerce=Submission.Role,
     )
     method = forms.CharField(max_length=100, required=False, label="Method name")
+
+    def __init__(
+        self,
+        phase: Phase,
+        user: User,
+        data: QueryDict | None = None,
+        files: MultiValueDict[str, UploadedFile[bytes]] | None = None,
+    ) -> None:
+        super().__init__(data, files)
+        if phase.takes_algorithms:
+            self.fields["file"].label = "Container image"
+            self.fields["weights"] = weights_field(phase, user)
 
 
 class AttachmentForm(forms.Form):

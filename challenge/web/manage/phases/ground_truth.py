@@ -32,6 +32,7 @@ from challenge.web.common.actions import (
 )
 from challenge.web.common.requests import current_user
 from challenge.web.manage.access import View, for_organizers, for_organizers_of_phase
+from challenge.web.manage.phases.algorithm_form import AlgorithmForm
 from challenge.web.manage.phases.ground_truth_page import GoBackForm, GroundTruthForm, GroundTruthPage
 from challenge.web.manage.phases.settings_form import SettingsForm
 from evaluation import wording
@@ -81,7 +82,9 @@ def upload(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
     """Store new ground truth or scoring settings for a phase, for a worker to validate."""
     form = GroundTruthForm(page.phase, request.POST, posted_files(request))
     settings_form = SettingsForm(request.POST, page.phase, page_url=page_path(request))
-    if settings_form.is_valid() and form.is_valid():
+    algorithm_form = AlgorithmForm(request.POST, page.phase) if page.phase.takes_algorithms else None
+    all_forms = [each for each in (settings_form, algorithm_form, form) if each is not None]
+    if all(each.is_valid() for each in all_forms):
         data = form.cleaned_data
         with refusal_as_error_of(form):
             ground_truth_uploads.upload_ground_truth(
@@ -92,11 +95,13 @@ def upload(request: HttpRequest, page: GroundTruthPage) -> HttpResponse:
                 replaces_in=data["folder"] if data.get("partial") else None,
                 reason=data.get("reason", ""),
                 announced=data.get("announced", True),
+                algorithm=algorithm_form.values() if algorithm_form else None,
+                inputs=data.get("inputs"),
             )
             return redirect_after_upload(request, page_path(request))
-    raise_errors_for_script(request, settings_form)
-    raise_errors_for_script(request, form)
-    return page.render(request, upload_form=form, settings_form=settings_form)
+    for each in all_forms:
+        raise_errors_for_script(request, each)
+    return page.render(request, upload_form=form, settings_form=settings_form, algorithm_form=algorithm_form)
 
 
 @rate_limit(Rate.IMPORTS)
@@ -163,3 +168,15 @@ def download(request: HttpRequest, challenge: Challenge, protocol: UUID) -> File
     found = get_object_or_404(Protocol, phase__task__challenge=challenge, pk=protocol)
     audit.record(current_user(request), "truth.downloaded", found)
     return downloads.file_response(found.truth, found.truth_name)
+
+
+@require_safe
+@for_organizers
+@rate_limit(Rate.DOWNLOADS)
+def download_inputs(request: HttpRequest, challenge: Challenge, protocol: UUID) -> FileResponse:
+    """Send one version of a phase's hidden inputs to an organizer, and record that in the audit log."""
+    with_inputs = Protocol.objects.exclude(inputs=None)
+    found = get_object_or_404(with_inputs, phase__task__challenge=challenge, pk=protocol)
+    assert found.inputs is not None
+    audit.record(current_user(request), "inputs.downloaded", found)
+    return downloads.file_response(found.inputs, found.inputs_name)

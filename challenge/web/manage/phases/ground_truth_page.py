@@ -20,6 +20,7 @@ from challenge.models import Evaluation, Phase, Protocol, Rescore
 from challenge.web.common.actions import page_path
 from challenge.web.common.forms import ReasonForm, reason_field
 from challenge.web.common.requests import Context
+from challenge.web.manage.phases.algorithm_form import AlgorithmForm
 from challenge.web.manage.phases.settings_form import SettingsForm
 from evaluation import wording
 from evaluation.contract import Unavailable
@@ -40,6 +41,13 @@ class GroundTruthForm(forms.Form):
         help_text="The folder within the ground truth that the uploaded files belong in. You need it "
         "only for a new folder, or if several folders have files of the same name.",
     )
+    inputs = forms.FileField(
+        label="Hidden inputs",
+        required=False,
+        allow_empty_file=True,
+        help_text="What algorithms get for all cases, such as their scans, as a zip or a tar. Name each "
+        "file or folder by its case's id. It must not hold the ground truth.",
+    )
     reason = reason_field(
         "Why you are changing the ground truth. The reason is sent to the teams whose result changes, and "
         "is shown in the leaderboard's history."
@@ -55,6 +63,10 @@ class GroundTruthForm(forms.Form):
         files: MultiValueDict[str, UploadedFile[bytes]] | None = None,
     ) -> None:
         super().__init__(data, files)
+        if phase.takes_algorithms:
+            self.fields["file"].label = "Ground truth"
+        else:
+            del self.fields["inputs"]
         if phase.protocol is None:
             del self.fields["partial"], self.fields["folder"]
         if not ground_truth_uploads.has_team_submissions(phase):
@@ -74,7 +86,7 @@ class GroundTruthPage:
     template: str
     extra_context: Mapping[str, object] = field(default_factory=dict)
 
-    def render(self, request: HttpRequest, **refused_forms: forms.BaseForm) -> HttpResponse:
+    def render(self, request: HttpRequest, **refused_forms: forms.BaseForm | None) -> HttpResponse:
         """Render the Ground truth page. A form that is passed in replaces the empty form of that name."""
         context = {
             **self.extra_context,
@@ -83,6 +95,7 @@ class GroundTruthPage:
             "settings_form": SettingsForm(
                 None, self.phase, page_url=page_path(request), preset=request.GET.get("settings-preset")
             ),
+            "algorithm_form": AlgorithmForm(None, self.phase) if self.phase.takes_algorithms else None,
             "go_back_form": GoBackForm(None),
             **refused_forms,
         }
@@ -150,6 +163,7 @@ def _rescore_context(rescore: Rescore) -> Context:
     return {
         "new_splits": _describe_splits(rubrics.of(rescore.new)),
         "progress": progress,
+        "cases_to_run": previews.cases_to_run_again(rescore),
         "obstacles": job_queue.obstacles(stages.jobs_of(rescore.new.evaluations.all())),
         "preview": previews.preview(rescore) if progress.done == progress.total else None,
     }

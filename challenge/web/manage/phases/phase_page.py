@@ -15,7 +15,7 @@ from django.views.decorators.http import require_safe
 
 from challenge.domain.access import visibility
 from challenge.domain.challenges import reveals
-from challenge.domain.common import phases
+from challenge.domain.common import files, phases
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.participants import grants
@@ -51,12 +51,17 @@ def phase_page(request: HttpRequest, phase: Phase) -> HttpResponse:
 @rate_limit(Rate.IMPORTS)
 @size_limit(Body.FORM_OR_FILE)
 def upload_test_or_baseline(request: HttpRequest, phase: Phase) -> HttpResponse:
-    form = forms.TestOrBaselineForm(request.POST, posted_files(request))
+    form = forms.TestOrBaselineForm(phase, current_user(request), request.POST, posted_files(request))
     if form.is_valid():
         data = form.cleaned_data
         with refusal_as_error_of(form):
             receipt = submitting.submit(
-                phase=phase, by=current_user(request), content=data["file"], details=data, role=data["role"]
+                phase=phase,
+                by=current_user(request),
+                content=data["file"],
+                details=data,
+                role=data["role"],
+                weights_sha256=data.get("weights", ""),
             )
             explain_repeat(request, receipt, data)
             return redirect_after_upload(request, receipt.submission.get_absolute_url())
@@ -176,6 +181,7 @@ def _render_page(request: HttpRequest, phase: Phase, **refused_forms: BaseForm) 
         "challenge": phase.challenge,
         "phase": phase,
         "upload_limit": settings.UPLOAD_LIMIT_BYTES,
+        "submission_limit": files.submission_limit(phase),
         "own_submissions": visibility.own_submissions(user, phase, None),
         "is_rated": protocol and ratings.is_rated(phase),
         "attachments": visibility.attachments(user, phase),
@@ -185,7 +191,7 @@ def _render_page(request: HttpRequest, phase: Phase, **refused_forms: BaseForm) 
         "reveal_is_due": reveals.is_due(phase, at=now),
         "has_private": protocol and phases.private_split(phase, protocol),
         **metric_columns.context(protocol.metrics if protocol else [], primary_metric),
-        "upload_form": forms.TestOrBaselineForm(),
+        "upload_form": forms.TestOrBaselineForm(phase, user),
         "attachment_form": forms.AttachmentForm(auto_id=_ATTACHMENT_IDS),
         "grant_form": forms.GrantForm(None, phase.challenge),
         "withdrawal_form": forms.WithdrawGrantForm(None, phase),
