@@ -25,6 +25,7 @@ class DemoTaskData:
     methods: Sequence[str] = ()  # The method names of each team's first submission, its second, and so on.
     phase: str = "validation"
     ground_truth_suffix: str = ""  # If it differs from that of the submissions.
+    inputs: bytes | None = None  # If the task takes algorithms, the zip of its hidden inputs.
 
 
 def task(

@@ -20,7 +20,7 @@ from django.db import transaction
 from django.utils.text import slugify
 
 from challenge.config import data_folder
-from challenge.demo import amos, front_pages, medvqa, phantoms, screening, viewers
+from challenge.demo import algorithms, amos, front_pages, medvqa, phantoms, screening, viewers
 from challenge.demo.parts import DemoTaskData
 from challenge.domain.blueprints import ChallengeBlueprint
 from challenge.domain.definitions import applying
@@ -53,6 +53,14 @@ def seed(*, site_url: str) -> None:
     _announce(f"A submission to upload: {settings.DATA / 'demo-run.zip'}\n")
     _run_once(screening.SLUG, partial(_seed_screening, accounts_file), "A classification task follows.")
     _announce(f"The classification task is ready: {site_url}/challenges/{screening.SLUG}/")
+    if obstacle := algorithms.why_unavailable():
+        _announce(f"The demo has no task for algorithms. {obstacle}")
+    else:
+        _run_once(algorithms.TASK, partial(_seed_algorithms, accounts_file), "A task for algorithms follows.")
+        _announce(
+            f"The task for algorithms is ready: {site_url}/challenges/{screening.SLUG}/tasks/{algorithms.TASK}/"
+        )
+        _announce(f"An image to upload: {settings.DATA / 'demo-algorithm.tar'}")
     _run_once(
         viewers.SLUG,
         partial(_seed_tasks, viewers.SLUG, viewers.DATA, {}),
@@ -116,6 +124,14 @@ def _seed_screening(accounts_file: Path) -> None:
         _wait_for_workers()
 
 
+def _seed_algorithms(accounts_file: Path) -> None:
+    if challenge := Challenge.objects.filter(slug=screening.SLUG).first():
+        organizer = _ensure_account("organizer", json.loads(accounts_file.read_text())["organizer"])
+        algorithms.ensure_task(challenge, by=organizer)
+        (settings.DATA / "demo-algorithm.tar").write_bytes(algorithms.SAMPLE())
+        _seed_tasks(screening.SLUG, algorithms.DATA, {})
+
+
 def _ensure_challenge(blueprint: ChallengeBlueprint, users: Mapping[str, User]) -> None:
     with transaction.atomic():
         challenge = Challenge.objects.filter(slug=blueprint.slug).first()
@@ -155,7 +171,11 @@ def _ensure_ground_truth(phase: Phase, data: DemoTaskData, more_settings: dict[s
             with path.open("rb") as stream:
                 phase_settings = phase.first_settings | more_settings
                 ground_truth_uploads.upload_ground_truth(
-                    phase=phase, by=None, content=File(stream, path.name), settings=phase_settings
+                    phase=phase,
+                    by=None,
+                    content=File(stream, path.name),
+                    settings=phase_settings,
+                    inputs=ContentFile(data.inputs, "inputs.zip") if data.inputs else None,
                 )
     _wait_for_workers()
     phase.refresh_from_db()

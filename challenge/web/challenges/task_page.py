@@ -26,6 +26,7 @@ from challenge.web.leaderboards import tables
 from challenge.web.operations import wheel
 from challenge.web.submissions.algorithms.forms import WeightsChoiceForm
 from challenge.web.submissions.forms import DetailsForm
+from evaluation.algorithms import profiles
 from evaluation.pipeline import kinds
 
 
@@ -84,6 +85,9 @@ def _getting_started_context(request: HttpRequest, phase: Phase) -> Context:
         "why_no_downloads": "",
         "notes": "",
     }
+    if phase.protocol and phase.protocol.algorithm:
+        context["profile"] = profiles.PROFILES[phase.protocol.algorithm["profile"]]
+        context["weights_folder"] = profiles.WEIGHTS_FOLDER
     try:
         attachments = visibility.attachments(request.user, phase)
     except Refused as refusal:

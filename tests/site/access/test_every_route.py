@@ -14,7 +14,7 @@ import pytest
 from django.apps import apps
 from django.core.files.base import ContentFile
 from django.test import Client
-from django.urls import URLResolver, get_resolver
+from django.urls import URLResolver, get_resolver, resolve
 from django.utils import timezone
 
 from challenge.domain.challenges import front_page_lists, pictures, reveals
@@ -57,7 +57,13 @@ SPLITS = b"id,split\nopen,public\nopen2,public\nclosed,private\nclosed2,private\
 SNAPSHOT = "00000000-0000-0000-0000-000000000001"
 
 TUS_ONLY = {"uploads", "form-uploads"}
+# These need a phase that takes algorithms: see tests/site/algorithms/test_pages.py and test_api.py.
+OF_ALGORITHMS = {
+    *("weights", "runs", "run-log", "run-outputs", "collected-outputs", "manage-inputs-file"),
+    *("example_log", "example_outputs", "resubmit", "remove_weights"),
+}
 NO_CONTENT = {
+    *OF_ALGORITHMS,
     *(
         "setup",
         "api-root",
@@ -184,6 +190,8 @@ def plant(world, feedback):
         "protocol": [protocol.pk for protocol in phase.protocols.all()],
         "name": ["open.txt", "closed.txt"],
         "attachment": [file.pk],
+        "run": [1],
+        "sha256": ["0" * 64],
         "figure": ["scores", "cases", "hardest", "time"],
         "extension": ["csv", "csv?layout=challenger&", "json", "tex"],
         "snapshot": [SNAPSHOT],
@@ -350,5 +358,6 @@ def test_a_get_on_any_action_leads_to_a_page_and_changes_nothing(world):
         client = client_of(readers["participant" if name.startswith("team-") else "admin"])
         page = client.get(url).url
         assert url.startswith(page), url
-        assert client.get(page).status_code == (404 if name.startswith("manage-rating") else 200), url
+        needs_other_phase = name.startswith("manage-rating") or resolve(page).url_name in OF_ALGORITHMS
+        assert client.get(page).status_code == (404 if needs_other_phase else 200), url
     assert AuditEvent.objects.count() == events

@@ -20,6 +20,14 @@ CHECKS = [
     "response_headers_conformance",
     "response_schema_conformance",
 ]
+# These succeed only in a phase that takes algorithms: see tests/site/algorithms/test_api.py.
+NEED_ALGORITHMS = {
+    "POST /api/v1/uploads",
+    "POST /api/v1/challenges/{challenge}/tasks/{task}/weights",
+    "POST /api/v1/challenges/{challenge}/tasks/{task}/resubmissions",
+    "GET /api/v1/submissions/{id}/runs/{run}/log",
+    "GET /api/v1/submissions/{id}/runs/{run}/outputs",
+}
 
 
 @pytest.mark.slow
@@ -33,6 +41,7 @@ def test_no_server_error_and_no_answer_outside_the_schema(world, examples, monke
     attachments.add(phase, title="Link", url="https://example.org", by=None)
     file = attachments.add(phase, title="File", content=ContentFile(b"data", "data.txt"), by=None)
     real = {"challenge": "c", "task": "quiz", "id": ann.submit(phase, quiz(q1="a")), "attachment": file.pk}
+    real |= {"run": 1, "sha256": "0" * 64}
     world.work()
     schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", get_wsgi_application())
     schemathesis.serializer.alias(BYTES, "application/octet-stream")
@@ -73,5 +82,5 @@ def test_no_server_error_and_no_answer_outside_the_schema(world, examples, monke
         patch.Case(path_parameters={"upload": whole.id}, body=b"{}", media_type=BYTES),
         whole.headers | {"Upload-Offset": "0"},
     )
-    assert len(operations) == 21
-    assert {operation.label for operation in operations} == succeeded
+    assert len(operations) == 29
+    assert {operation.label for operation in operations} - succeeded == NEED_ALGORITHMS

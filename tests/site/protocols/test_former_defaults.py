@@ -39,9 +39,8 @@ def test_the_protocol_gets_amos_labels_and_the_same_import_changes_nothing(world
     assert (len(settings["labels"]), settings["labels"]["6"], settings["strip_suffixes"]) == (15, "liver", [])
     assert kinds.read_settings("segmentation", settings).model_dump(mode="json") == settings
     checker = SettingsChecker()
-    assert scoring_inputs.present(phase).matches(
-        None, checker.check("segmentation", {}).with_defaults, checker
-    )
+    planned = scoring_inputs.Planned(None, checker.check("segmentation", {}).with_defaults, None, None)
+    assert scoring_inputs.present(phase).matches(planned, checker)
     assert results._differences_from_rubric(phase.protocol, rubrics.of(phase.protocol)) == []
 
 

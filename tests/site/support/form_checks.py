@@ -38,7 +38,7 @@ _VALID = {
     **dict.fromkeys(("password1", "password2", "new_password1", "new_password2"), "a long and odd phrase"),
 }
 # These take no free text. They keep the value that the page gave them.
-_AS_SHOWN = re.compile(r"primary_metric|settings|folder|q|exclude|setting.*|.*_at_[01]")
+_AS_SHOWN = re.compile(r"primary_metric|settings|folder|q|exclude|setting.*|algorithm-.*|.*_at_[01]")
 _UNCOUNTED_TABLES = {
     "challenge_tally",
     "challenge_boardentry",

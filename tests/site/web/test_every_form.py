@@ -30,6 +30,8 @@ from tests.support.tiers import needs
 FUTURE = datetime(2100, 1, 1, tzinfo=UTC)
 # These need a rated kind: test_image_kinds.py tries them.
 RATING = {f"manage-rating-{action}" for action in ("yes", "no", "undo", "freeze")}
+# These need a phase that takes algorithms: tests/site/algorithms/test_pages.py tries them.
+ALGORITHMS = {"weights-add", "weights-remove", "submit-again", "run-again", "stop-algorithm"}
 # Only markdown-editor.js posts to these: test_markdown.py tries them.
 EDITOR = {"manage-markdown-preview", "manage-markdown-picture"}
 # These store nothing, or are refused in the planted state. Every other form must have an effect to repeat.
@@ -39,7 +41,7 @@ WITHOUT_EFFECT = re.compile(
     "|Delete (my account|this challenge|this task|this phase)"
 )
 NO_PAGES = re.compile(
-    r"api/|client/|healthz|metrics|snapshots/|.*\.|.*(/kit/|/sample/|/attachments/|/file$|/truth$)"
+    r"api/|client/|healthz|metrics|snapshots/|.*\.|.*(/kit/|/sample/|/attachments/|/file$|/truth$|/inputs$|/outputs$)"
 )
 
 
@@ -170,4 +172,7 @@ def test_every_form_is_applied_once_and_keeps_what_was_typed(world, settings, su
                 if form.label == "Preview":
                     found += forms.on(answer)
 
-    assert action_routes() - {route.removeprefix("admin:") for route, *_ in tried} == RATING | EDITOR
+    assert (
+        action_routes() - {route.removeprefix("admin:") for route, *_ in tried}
+        == RATING | ALGORITHMS | EDITOR
+    )

@@ -17,6 +17,7 @@ MB, GB = 10**6, 10**9
 TAKE_FILES = {
     *("upload", "submit", "submissions", "import-challenge-upload", "manage-import-upload"),
     *("manage-upload", "manage-attach", "manage-truth-upload"),
+    *("weights-add", "list_weights", "add_weights"),
     *("challenge_phase_add", "challenge_phase_change", "challenge_phase_rescore-upload"),
 }
 TAKE_PICTURES = {
@@ -29,15 +30,16 @@ GROUND_TRUTH_ACTIONS = " ".join(
     for action in ("upload", "cancel-validation", "go-back", "retry", "waive", "switch", "cancel-rescore")
 )
 COUNTED = {
-    "SUBMISSIONS": "upload upload-discard uploads submit submissions",
-    "IMPORTS": "form-uploads import-challenge-upload import-challenge-apply manage-import-upload "
+    "SUBMISSIONS": "upload upload-discard uploads submit submissions resubmit submit-again "
+    "weights-add weights-remove list_weights add_weights remove_weights",
+    "IMPORTS": "run-again form-uploads import-challenge-upload import-challenge-apply manage-import-upload "
     "manage-import-apply manage-export manage-upload manage-attach manage-detach manage-grant "
     "manage-withdraw-grant manage-reveal manage-cancel-reveal manage-force-reveal "
     "manage-banner manage-list-item manage-upload-picture manage-markdown-picture manage-markdown-preview "
     f"challenge_phase_add challenge_phase_change {GROUND_TRUTH_ACTIONS}",
-    "RESULTS": "submission result full_result image-browser",
+    "RESULTS": "submission result full_result image-browser runs",
     "DOWNLOADS": "kit sample manifest attachment submission-file artifact manage-ground-truth-file "
-    "case-image",
+    "case-image manage-inputs-file run-log run-outputs collected-outputs example_log example_outputs",
     "PICTURES": "picture logo",
     "ANALYSES": "analysis chart compare history overall snapshot manage-ranking manage-ranking-preview "
     "manage-ranking-apply manage-truth challenge_phase_rescore my-page",

@@ -68,5 +68,5 @@ def _in_words(name: str | None, error_type: str, message: str) -> str:
     if name == "examples" and error_type in ("missing", "too_short"):
         return "Give the id of at least one case, on which algorithms are tried first."
     if error_type == "string_pattern_mismatch":
-        return "Give a path such as images/ct or age.json, of letters, digits, - and _."
+        return "Give a path such as images/ct or age.json, made of letters, digits, - and _."
     return f"{message.removeprefix('Value error, ').replace('Input should', 'It should').removesuffix('.')}."
