@@ -48,6 +48,8 @@ nav:
           - participants/my-page.md
           - participants/teams.md
           - participants/client.md
+          - participants/algorithms.md
+          - participants/algorithm-images.md
           - participants/viewer-agents.md
           - participants/account.md
       - Reference:
@@ -65,6 +67,7 @@ nav:
           - organizers/running.md
           - organizers/rescoring.md
           - organizers/results.md
+          - organizers/algorithms.md
           - organizers/challenge-files.md
           - organizers/viewer-own-studies.md
       - Reference:

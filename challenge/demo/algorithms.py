@@ -8,7 +8,7 @@ import io
 import json
 import re
 import subprocess
-import tarfile
+import tarfile  # noqa: TID251 (It only writes archives.)
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -60,8 +60,8 @@ def ensure_task(challenge: Challenge, *, by: User) -> None:
         return
     description = (
         "Send **an algorithm**, and not its results. The site runs it on two measurements of each of "
-        f"{len(_IDS)} imaginary eyes, which are **generated**. The demo's data folder has an image to upload: "
-        "`demo-algorithm.tar`."
+        f"{len(_IDS)} imaginary eyes, which are **generated**. The demo's data folder has an image to "
+        "upload: `demo-algorithm.tar`."
     )
     values = {"slug": TASK, "title": "Screening by algorithm", "kind": "classification"}
     task = setup.save(Task(challenge=challenge), values | {"description": description}, by=by)
@@ -83,7 +83,7 @@ def ensure_task(challenge: Challenge, *, by: User) -> None:
 def image(per_cup: int, per_pressure: int, *, seed: int = 0) -> bytes:
     """Return the `docker save` archive of an algorithm that weighs the two measurements as given."""
     script = _SCRIPT.format(per_cup=per_cup, per_pressure=per_pressure)
-    linked = subprocess.run(["ldd", _SHELL], capture_output=True, text=True, check=False).stdout  # noqa: S603, S607
+    linked = subprocess.run(["ldd", _SHELL], capture_output=True, text=True, check=False).stdout
     libraries = [Path(path) for path in re.findall(r"(/\S+) \(0x", linked)]
     files = {str(path).lstrip("/"): path.read_bytes() for path in (_SHELL, *libraries)}
     layer = _tar(files | {"predict.sh": script.encode()})

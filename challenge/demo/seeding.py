@@ -57,9 +57,8 @@ def seed(*, site_url: str) -> None:
         _announce(f"The demo has no task for algorithms. {obstacle}")
     else:
         _run_once(algorithms.TASK, partial(_seed_algorithms, accounts_file), "A task for algorithms follows.")
-        _announce(
-            f"The task for algorithms is ready: {site_url}/challenges/{screening.SLUG}/tasks/{algorithms.TASK}/"
-        )
+        task_url = f"{site_url}/challenges/{screening.SLUG}/tasks/{algorithms.TASK}/"
+        _announce(f"The task for algorithms is ready: {task_url}")
         _announce(f"An image to upload: {settings.DATA / 'demo-algorithm.tar'}")
     _run_once(
         viewers.SLUG,
