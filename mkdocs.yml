@@ -98,6 +98,7 @@ nav:
           - admins/sizing.md
           - admins/encoders.md
           - admins/judge.md
+          - admins/algorithms.md
           - admins/admin-panel.md
           - admins/sign-in.md
           - admins/monitoring.md

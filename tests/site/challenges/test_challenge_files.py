@@ -75,7 +75,8 @@ def test_blueprint_has_every_editable_field():
     pairs = {Challenge: ChallengeBlueprint, Page: PageBlueprint, Task: TaskBlueprint, Phase: PhaseBlueprint}
     for model, blueprint in pairs.items():
         editable = {field.name for field in model._meta.fields if field.editable and not field.is_relation}
-        assert editable - blueprint.model_fields.keys() == {"id"}
+        # A phase takes algorithms if it has the section `algorithm`.
+        assert editable - blueprint.model_fields.keys() - {"takes_algorithms"} == {"id"}
 
 
 def test_export_import_into_an_empty_site_and_export_give_the_same_files(world):
