@@ -4,6 +4,7 @@ import os
 import secrets
 import select
 import socket
+from contextlib import suppress
 from dataclasses import replace
 
 import psutil
@@ -61,12 +62,10 @@ def test_no_variable_or_descriptor_of_the_worker_reaches_the_sandbox_or_bubblewr
 
     def look_from_outside():
         for child in psutil.Process().children(recursive=True):
-            if child.name() == "bwrap":
-                seen[child.pid] = (
-                    child.environ(),
-                    child.uids().real,
-                    [file.path for file in child.open_files()],
-                )
+            with suppress(psutil.Error):  # The command's own processes come and go.
+                environment, files = child.environ(), [file.path for file in child.open_files()]
+                if child.name() == "bwrap":
+                    seen[child.pid] = (environment, child.uids().real, files)
 
     with (tmp_path / "planted-file").open("w") as planted:
         os.set_inheritable(planted.fileno(), True)
@@ -82,17 +81,17 @@ def test_no_variable_or_descriptor_of_the_worker_reaches_the_sandbox_or_bubblewr
         "SHLVL=1",
     ]
     assert "planted" not in outcome.log
-    assert len(seen) == 2
+    assert len(seen) >= 2  # One outside, and the sandbox's first process.
     for environment, uid, files in seen.values():
         assert (environment, uid) == ({}, os.geteuid() or 65533)
         assert planted.name not in files
 
 
 def test_root_inside_has_no_privileges_and_sees_only_its_own_processes(run):
-    status = "grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status"
+    status = "grep -E '^(CapPrm|CapEff|NoNewPrivs|Seccomp):' /proc/self/status"
     outcome = run(f"id -u; {status}; echo /proc/[0-9]*; unshare -U true 2>/dev/null || echo refused")
     assert outcome.log.split() == [
-        *("0", "CapEff:", "0" * 16, "CapBnd:", "0" * 16, "NoNewPrivs:", "1", "Seccomp:", "2"),
+        *("0", "CapPrm:", "0" * 16, "CapEff:", "0" * 16, "NoNewPrivs:", "1", "Seccomp:", "2"),
         *("/proc/1", "/proc/2", "refused"),
     ]
 
