@@ -37,7 +37,7 @@ def open_runner(
     def supervise() -> None:
         """Nothing but Ctrl-C stops a local run."""
 
-    images.inspect(image, image.name, needs_command=PROFILES[profile].command is None)
+    images.inspect(image, image.name, needs_command=PROFILES[profile].needs_command)
     engine = engines.find(cache_folder() / "images", _CACHE_BYTES)
     with ExitStack() as stack:
         ready = stack.enter_context(engine.image(_sha256(image), lambda: image, supervise))
@@ -75,7 +75,7 @@ def check_archive(brief: Brief, image: Path) -> list[Problem]:
     if image.is_dir():
         message = f"{image.name} is a folder, but this phase takes an image. Save one with docker save."
         return [Problem.error("not-an-image", message)]
-    needs_command = PROFILES[AlgorithmSettings.model_validate(brief.algorithm).profile].command is None
+    needs_command = PROFILES[AlgorithmSettings.model_validate(brief.algorithm).profile].needs_command
     refusals = []
     for architecture in _SITE_ARCHITECTURES:
         try:

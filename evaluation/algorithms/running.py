@@ -37,7 +37,7 @@ class Runner:
             output_target=profile.output_folder,
             output_folder=folders[0][1],
             limits=self.limits,
-            command=profile.command,
+            command=profile.command_for(self.image),
             gpu=self.gpu,
         )
         if profile.server_label and profile.server_label in self.image.labels.items():

@@ -56,6 +56,7 @@ def test_real_label_maps_score_as_an_upload_does(tmp_path):
     assert read_zip(collected.path)["amos_0013.nii.gz"] == files["amos_0013.nii.gz"]
 
 
+@pytest.mark.slow  # Numba may have to compile.
 def test_a_failed_label_map_gets_the_worst_values(tmp_path):
     phase = phases.segmentation(tmp_path, settings={"metrics": ["dice", "hd95", "pooled_dice"]})
     results = phase.score(failing_on("b", bars))

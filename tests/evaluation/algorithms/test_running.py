@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from evaluation.algorithms import collecting, running
+from evaluation.algorithms.profiles import PROFILES
 from evaluation.algorithms.settings import AlgorithmSettings
 from evaluation.sandbox import engines
-from evaluation.sandbox.description import Cause
+from evaluation.sandbox.description import Cause, Image
 from tests.evaluation.algorithms import phases
 from tests.evaluation.algorithms.phases import label_map, read_zip
 from tests.support.container_images import key_of, write_image
@@ -57,6 +58,23 @@ def test_an_image_runs_in_its_profiles_folders(engine, tmp_path, profile, inputs
     seen = ["a_0000.nii.gz", "b_0000.nii.gz", "writable"] if profile == "flare" else ["a.nii.gz", "b.nii.gz"]
     assert outcomes[0].log.split() == seen
     assert phase.score_file(phase.collect_runs(runs).path)["public"].metrics["dice"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("entrypoint", "arguments", "expected"),
+    [
+        ([], [], ["python", "run_inference.py"]),
+        ([], ["/bin/bash"], ["python", "run_inference.py"]),
+        (["/opt/nvidia_entrypoint.sh"], [], ["/opt/nvidia_entrypoint.sh", "python", "run_inference.py"]),
+        (["/opt/nvidia_entrypoint.sh"], ["python", "main.py"], None),
+        (["/predict"], [], None),
+    ],
+)
+def test_amos22_starts_its_script_unless_the_image_has_a_command(entrypoint, arguments, expected):
+    assert (
+        PROFILES["amos22"].command_for(Image(location="", entrypoint=entrypoint, arguments=arguments))
+        == expected
+    )
 
 
 def test_a_failed_run_leaves_an_empty_zip(engine, tmp_path):
