@@ -13,7 +13,7 @@ from typing import IO
 
 from evaluation.algorithms import names, tables
 from evaluation.algorithms.outputs import sockets, storing
-from evaluation.algorithms.outputs.picking import TABLE_NAME, Picked, Picker
+from evaluation.algorithms.outputs.picking import Picked, Picker
 from evaluation.algorithms.profiles import PROFILES
 from evaluation.algorithms.settings import EXAMPLE, AlgorithmSettings
 from evaluation.contract import Context, Problem
@@ -70,7 +70,9 @@ def collect(rubric: Brief, runs: Sequence[Run], folder: Path, context: Context) 
                     parts.append(storing.Part(cases=list(cases), files=list(picked.files), rows=rows))
                     files |= {name: partial(io.FileIO, source / name) for name in picked.files}
             problems.append(sorted(found, key=lambda problem: problem.severity != "error")[:_MAX_PROBLEMS])
-        return Collected(storing.write(parts, files, folder / "outputs.zip"), problems)
+        return Collected(
+            storing.write(parts, files, picker.rules.table_name, folder / "outputs.zip"), problems
+        )
 
 
 def _pick(
@@ -145,7 +147,8 @@ def _score_split(
         return invalid
     archive.extractall(folder, [file for part in parts for file in part.files])
     if rows := [row for part in parts for row in part.rows]:
-        (folder / TABLE_NAME).write_bytes(tables.as_csv(rules.join(rows, alone.manifest, settings)))
+        table = tables.as_file(rules.join(rows, alone.manifest, settings), rules.table_name)
+        (folder / rules.table_name).write_bytes(table)
     scored = scoring.score_with_records(alone, folder, truth, context, name=name, failed=failed)[split]
     if not scored.result.valid:
         return invalid

@@ -2,6 +2,7 @@
 
 import csv  # noqa: TID251 (It only writes.)
 import io
+import json
 from collections.abc import Sequence
 
 from evaluation.contract import TableRow
@@ -23,6 +24,11 @@ def read_rows(file: DataFile) -> list[dict[str, str]]:
 
 def id_of(row: TableRow) -> str:
     return next(iter(row.values()))
+
+
+def as_file(rows: Sequence[TableRow], name: str) -> bytes:
+    """Write rows as JSON or as CSV, whichever the file's name says."""
+    return json.dumps(list(rows), ensure_ascii=False).encode() if name.endswith(".json") else as_csv(rows)
 
 
 def as_csv(rows: Sequence[TableRow]) -> bytes:

@@ -14,7 +14,7 @@ from evaluation.contract import Algorithms, Manifest, Predictions, TableRow
 from evaluation.contract.pooling import Floats
 from evaluation.intake import Bundle
 from evaluation.intake.columns import MAX_CSV_BYTES
-from evaluation.intake.tables import heading
+from evaluation.intake.tables import data_file_name, heading
 from evaluation.intake.text_arrays import encode
 
 
@@ -23,6 +23,9 @@ class ClassificationAlgorithms(Algorithms[ClassificationSettings]):
 
     def scores_failures(self, manifest: Manifest, settings: ClassificationSettings) -> bool:
         return True
+
+    def answer_files(self, truth: Bundle, manifest: Manifest, settings: ClassificationSettings) -> list[str]:
+        return [data_file_name(truth)]
 
     def pick(self, outputs: Bundle, manifest: Manifest, settings: ClassificationSettings) -> Predictions:
         task = Task.of(manifest)

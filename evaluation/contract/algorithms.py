@@ -37,6 +37,8 @@ class Algorithms(Generic[SettingsT]):
 
     inputs_by_unit: ClassVar[bool] = False
     """True if input files are named after `Case.unit`, such as the scan that several questions are about."""
+    table_name: ClassVar[str] = "predictions.csv"
+    """The file that rows are joined in. End it in `.json` for free text, which could pass for a header."""
     table_bytes: ClassVar[int] = MAX_TEXT_BYTES
     """The size of the largest table that `check` reads. Each run may fill its own cases' share of it."""
     baseline: ClassVar[Path | None] = None

@@ -28,7 +28,7 @@ class DetectionAlgorithms(Algorithms[DetectionSettings]):
         if kind == "maps":
             return _maps(outputs, names)
         if kind == "boxes":
-            return _boxes(outputs, names, texts_in(manifest, "class_ids"))
+            return _boxes(outputs, names, manifest)
         axes = [X, Y, Z][: len(texts_in(manifest, "axes"))]
         texts, numbers = ([LANDMARK], axes) if kind == "landmarks" else ([], [*axes, SCORE])
         table, problems = _own_rows(Table.read(submitted_table(outputs), [*texts, *numbers]), names, numbers)
@@ -50,14 +50,18 @@ def _maps(outputs: Bundle, names: Names) -> Predictions:
     return Predictions(files={case: each[0] for case, each in files.items()}, problems=problems)
 
 
-def _boxes(outputs: Bundle, names: Names, classes: Sequence[str]) -> Predictions:
+def _boxes(outputs: Bundle, names: Names, manifest: Manifest) -> Predictions:
+    classes = texts_in(manifest, "class_ids")
     required = [SCORE, CLASS] if len(classes) > 1 else [SCORE]
     written = read_boxes(submitted_table(outputs), required, [CLASS, CLASS_NAME])
     table, problems = _own_rows(written, names, [*box_columns(written), SCORE])
     numbers = {SCORE: table.numbers(SCORE)} | dict(zip(SIDES, read_rectangles(table).T, strict=True))
+    # A name that is no class's means nothing, and as free text it could pass for a header.
+    known = Names(texts_in(manifest, "class_names"))
+    named = known.find_all(table.texts(CLASS_NAME) if table.has(CLASS_NAME) else [""] * len(table)).tolist()
     columns = {
         key_of(CLASS): table.texts(CLASS) if table.has(CLASS) else [classes[0]] * len(table),
-        key_of(CLASS_NAME): table.texts(CLASS_NAME) if table.has(CLASS_NAME) else [""] * len(table),
+        key_of(CLASS_NAME): [known.names[place] if place != UNKNOWN else "" for place in named],
     }
     columns |= {key_of(column): list(map(repr, values.tolist())) for column, values in numbers.items()}
     return Predictions(rows=_rows(table, names, columns), problems=problems)

@@ -9,6 +9,7 @@ from evaluation.reports.settings import ReportSettings
 
 class ReportAlgorithms(Algorithms[ReportSettings]):
     inputs_by_unit = True
+    table_name = "reports.json"
 
     def scores_failures(self, manifest: Manifest, settings: ReportSettings) -> bool:
         return True  # A scan without a report scores 0.

@@ -13,6 +13,7 @@ _NOT_SHOWN = "(not shown)"
 
 class VqaAlgorithms(Algorithms[SettingsT]):
     inputs_by_unit = True
+    table_name = "answers.json"
     baseline = Path(__file__).with_name("algorithm_baseline.py")
 
     def scores_failures(self, manifest: Manifest, settings: SettingsT) -> bool:

@@ -7,7 +7,9 @@ and uvicorn. The image holds this environment's PyTorch, so the test needs about
 import hashlib
 import json
 import os
+import re
 import shutil
+import subprocess
 import tarfile
 from importlib import metadata
 from pathlib import Path
@@ -51,10 +53,13 @@ def build_image(example, folder):
                 layer.add(path, f"usr/local/lib/packages/{name}")
     own = {f"opt/app/{name}": example / name for name in ("app.py", "inference.py")}
     own["etc/passwd"] = "user:x:999:999::/home/user:/bin/sh\n"
-    # SimpleITK and NumPy bring the system's C++ libraries into the layer.
+    binaries = [path for name, path in files.items() if ".so" in name and path.is_file()]
+    needed = subprocess.run(["ldd", *binaries], capture_output=True, text=True).stdout
+    for library in re.findall(r"=> ((?:/usr)?/lib/\S+) \(0x", needed):
+        own[f"usr/local/lib/{Path(library).name}"] = Path(library)
     small = {
         "shell.tar": busybox_layer(),
-        "python.tar": python_layer("SimpleITK", "numpy"),
+        "python.tar": python_layer(),
         "app.tar": tar_of(own),
     }
     environment = {
@@ -104,7 +109,7 @@ def test_the_example_algorithm_runs_and_is_scored(tmp_path, monkeypatch):
             app, [*map(str, arguments), "--profile", "grand-challenge", "--weights", weights]
         )
         assert result.exit_code == 0, result.output
-        print(result.stdout)
+        print(result.stdout)  # The log and the time, for `pytest -s`.
         return read_folder(outputs)
 
     # Its own test input. The example predicts numpy.eye(4, 2) for every case.

@@ -19,7 +19,6 @@ from evaluation.pipeline import scoring
 from evaluation.pipeline.rubric import Brief
 
 log = logging.getLogger(__name__)
-TABLE_NAME = "predictions.csv"
 OUTPUT = "The output"  # What messages call a run's output folder.
 
 
@@ -60,9 +59,9 @@ class Picker:
             if scoring.has_error(picked.problems):
                 return picked
             if picked.rows:
-                table = tables.as_csv(picked.rows)
+                table = tables.as_file(picked.rows, self.rules.table_name)
                 self._require_room(len(table), len(picked.rows), len(cases))
-                (target / TABLE_NAME).write_bytes(table)
+                (target / self.rules.table_name).write_bytes(table)
             with open_bundle(target, name=OUTPUT) as submission:
                 found = self._verifier.check(submission, manifest, self._settings, self._context)
         except IntakeError as error:
@@ -99,22 +98,23 @@ class Picker:
     def _finder(self) -> names.OwnerFinder:
         return names.OwnerFinder([*self.owners, *self.owners.values(), *self._excluded])
 
-    def _is_own(self, owner: str | None, manifest: Manifest) -> bool:
-        return any(owner in (id_, self.owners[id_]) for id_ in manifest.case_ids)
+    def _own_names(self, manifest: Manifest) -> set[str]:
+        return {*manifest.case_ids, *(self.owners[id_] for id_ in manifest.case_ids)}
 
     def _named_after_cases(self, written: Bundle, manifest: Manifest) -> dict[str, str]:
         """Keep the files of the run's cases, each under its path from the part that names its case."""
         files: dict[str, str] = {}
+        own = self._own_names(manifest)
         for entry in written.entries:
             ownership = self._finder.find(entry.name)
-            if ownership and self._is_own(ownership.owner, manifest):
+            if ownership and ownership.owner in own:
                 path = "/".join(entry.name.split("/")[ownership.depth :])
                 if files.setdefault(path, entry.name) != entry.name:
                     raise IntakeError("duplicate", f"The output has {path} twice. Keep one.", entry.name)
         return files
 
     def _own_rows(self, written: Bundle, manifest: Manifest) -> Predictions:
-        own = {*manifest.case_ids, *(self.owners[id_] for id_ in manifest.case_ids)}
+        own = self._own_names(manifest)
         rows = tables.read_rows(find_data(written))
         return Predictions(rows=[row for row in rows if self._finder.named(tables.id_of(row)) in own])
 

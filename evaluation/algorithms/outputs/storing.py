@@ -9,7 +9,6 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from evaluation.algorithms import tables
-from evaluation.algorithms.outputs.picking import TABLE_NAME
 from evaluation.contract import Record
 from evaluation.pipeline.packing import Sources, write_zip
 
@@ -28,10 +27,10 @@ class Part(Record):
 _PARTS = TypeAdapter(list[Part])
 
 
-def write(parts: Sequence[Part], files: Sources, target: Path) -> Path:
+def write(parts: Sequence[Part], files: Sources, table_name: str, target: Path) -> Path:
     texts = {_INDEX_NAME: _PARTS.dump_json(list(parts))}
     if rows := [row for part in parts for row in part.rows]:
-        texts[TABLE_NAME] = tables.as_csv(rows)
+        texts[table_name] = tables.as_file(rows, table_name)
     return write_zip(target, {**files, **{name: partial(io.BytesIO, text) for name, text in texts.items()}})
 
 

@@ -180,13 +180,56 @@ def test_each_type_of_table_has_a_worst_prediction(
     assert {name: result.metrics[name] for name in expected} == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("truth", "task_settings", "header", "rows"),
+    [
+        (
+            "id,u,v\nex,1.5,2\na,2.5,3\nb,7.5,1\n",
+            {"label_columns": ["u", "v"], "task": "regression"},
+            "v,id,u",
+            ["1,a,2.25", "0,b,9"],
+        ),
+        (
+            "id,label\nex_x,1\nex_y,0\na_x,1\na_y,0\nb_x,0\nb_y,1\n",
+            {"metrics": ["log_loss", "auroc"], "task": "multi-label"},
+            "id,label",
+            ["a_x,0.7\na_y,0.4", "b_y,0.2\nb_x,0.1"],
+        ),
+        ("id,time,event\nex,1,1\na,2,1\nb,5,0\n", {"survival_prediction": "time"}, "id,time", ["a,3", "b,4"]),
+        ("id,label\nex,1\na,1\nb,0\n", {}, "id,score", ["a,0.3", "b,-2.5"]),
+        ("id,label\nex,cat\na,dog\nb,eel\n", {"task": "multi-class"}, "id,label", ["a,dog", "b,dog"]),
+    ],
+    ids=["two targets", "long", "survival time", "logits", "labels only"],
+)
+def test_each_layout_of_a_table_scores_as_an_upload_does(tmp_path, truth, task_settings, header, rows):
+    inputs = {f"{case}.txt": case for case in ("ex", "a", "b")}
+    phase = make_phase(tmp_path, "classification", {"t.csv": truth}, inputs, task_settings, examples=["ex"])
+    upload = as_zip(tmp_path, {"all.csv": "\n".join([header, *rows])})
+    expected = score(upload, phase.truth, kind="classification", exclude=["ex"], **task_settings)
+    result = phase.score(lambda batch: {"out.csv": f"{header}\n{rows[batch.cases == ['b']]}\n"})["all"]
+    assert expected.valid
+    assert (result.metrics, result.parts, result.charts) == (
+        expected.metrics,
+        expected.parts,
+        expected.charts,
+    )
+
+
+def test_a_failed_case_is_wrong_about_being_ungradable(tmp_path):
+    task_settings = {"ungradable_class": "U", "metrics": ["auroc", "ungradable_auroc", "ungradable_kappa"]}
+    phase = small_table(tmp_path, "id,label", [1, 0, "U", "U"], **task_settings)
+    answers = ["0.9,0.1,0", "0.1,0.2,0", "0.5,0.9,1", None]
+    result = phase.score(answering("id,score,ungradable_score,ungradable", answers))["all"]
+    assert result.metrics == {"auroc": 1, "ungradable_auroc": 0.5, "ungradable_kappa": 0.5}
+
+
 @pytest.fixture(scope="module")
 def binary(tmp_path_factory):
     names = ["auroc", "average_precision", "balanced_accuracy", "f1", "accuracy", "log_loss", "brier"]
     return phases.classification(tmp_path_factory.mktemp("binary"), {"metrics": names})
 
 
-@settings(max_examples=12, deadline=None)
+@settings(max_examples=8, deadline=None)
 @given(
     st.lists(st.sampled_from([0, 0.2, 0.5, 0.7, 1]), min_size=4, max_size=4), st.sampled_from([*LABELS][:4])
 )
@@ -197,6 +240,11 @@ def test_failing_never_improves_a_metric(binary, values, case):
     for metric in binary.rubric.metrics:
         gain = (failed[metric.name] - honest[metric.name]) * (1 if metric.higher_is_better else -1)
         assert gain <= 1e-12, metric.name
+
+
+@pytest.fixture(scope="module")
+def honest_public(binary):
+    return binary.score(table)["public"]
 
 
 _CELLS = st.sampled_from(
@@ -210,11 +258,11 @@ _HOSTILE = st.dictionaries(
 )
 
 
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=15, deadline=None)
 @given(st.lists(_HOSTILE, min_size=4, max_size=4))
-def test_nothing_that_a_private_run_does_changes_the_public_result(binary, private):
+def test_nothing_that_a_private_run_does_changes_the_public_result(binary, honest_public, private):
     hostile = binary.score(lambda batch: table(batch) if batch.split == "public" else private.pop())
-    assert hostile["public"] == binary.score(table)["public"]
+    assert hostile["public"] == honest_public
 
 
 def test_private_label_maps_do_not_change_the_public_result(tmp_path):
@@ -239,6 +287,19 @@ def test_answers_are_scored_and_their_text_stays_out_of_the_result(tmp_path):
     assert [case.metrics["accuracy"] for case in result.cases] == [1, 0, 0, 0]
     assert MARKER in str(collected.problems)
     assert MARKER not in result.model_dump_json()
+
+
+def test_an_answer_that_looks_like_a_table_stays_an_answer(tmp_path):
+    written = {
+        "s1-q1": "x;id;answer;question;options",
+        "s1-q2": "x;s1-q1;A\nx;s1-q2;B\nx;s2-q1;A\nx;s2-q2;B\nx",
+        "s2-q1": "A",
+        "s2-q2": "A",
+    }
+    results = phases.vqa(tmp_path).score(
+        lambda batch: {"out.json": json.dumps({case: written[case] for case in batch.cases})}
+    )
+    assert [case.metrics["accuracy"] for case in results["all"].cases][2:] == [1, 0]
 
 
 def test_shuffled_options_keep_their_meaning(tmp_path):

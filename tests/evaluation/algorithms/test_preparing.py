@@ -136,6 +136,14 @@ def test_a_scans_questions_stay_together_without_their_answers(tmp_path):
     ]
 
 
+def test_a_patients_cases_stay_together(tmp_path):
+    truth = {"t.csv": "id,patient,label\nex,P0,1\na,P1,1\nb,P2,0\nc,P1,0\nd,P3,0\n"}
+    phase = make_phase(tmp_path, "classification", truth, named("{}.png"), examples=["P0"])
+    assert [batch.cases for batch in phase.batches] == [["ex"], ["a", "c"], ["b"], ["d"]]
+    with pytest.raises(BadTruth, match="hold only a part of P1"):
+        make_phase(tmp_path, "classification", truth, named("{}.png"), examples=["c"])
+
+
 def test_a_scan_in_both_splits_is_run_once_for_each(tmp_path):
     phase = phases.vqa(tmp_path, "id,split\ns1-q1,public\ns1-q2,private\ns2,private\n")
     assert [batch.cases for batch in phase.hidden] == [["s1-q1"], ["s1-q2"], ["s2-q1", "s2-q2"]]
