@@ -64,6 +64,13 @@ def _participant(name):
     return token
 
 
+def token_of(username):
+    accounts.add_token(
+        User.objects.get(username=username), name="tests", token=(token := accounts.new_token())
+    )
+    return token
+
+
 def add_organizer(password):
     Challenge.objects.get().organizers.add(User.objects.create_user("olga", password=password))
 

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +41,10 @@ Wait = Annotated[
             "the outcome."
         ),
     ),
+]
+Weights = Annotated[
+    Path | None,
+    typer.Option(exists=True, help="For an algorithm: an archive or a folder of its model's weights."),
 ]
 Text = Annotated[str, typer.Option(show_default=False)]
 # This prints a command's result. It takes the value for --json, and a function that prints it for people.
@@ -99,21 +104,33 @@ def check(
         str, typer.Argument(help=f"The task to check against: its starter kit's manifest.json, {_TASK}.")
     ],
     submission: SubmissionPath,
+    weights: Weights = None,
     site: Site = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check a submission as the site would, without uploading it. Exits with 3 if it is invalid."""
-    from challenge.cli.client import checking, submissions
+    """Check a submission as the site would, without uploading it. Exits with 3 if it is invalid.
 
-    with _command_output(as_json) as output:
-        if Path(task).suffix in (".json", ".zip"):
-            manifest = checking.read_manifest(Path(task))
+    An algorithm is run on the examples.
+    """
+    from challenge.cli.client import checking, submissions
+    from challenge.cli.client.kit import unpack
+
+    with _command_output(as_json) as output, tempfile.TemporaryDirectory() as folder:
+        kit_path = Path(task)
+        if kit_path.suffix in (".json", ".zip"):
+            manifest = checking.read_manifest(kit_path)
         else:
             target = targets.parse_target(task, site)
             connection = _connect(target.site)
-            manifest = connection.get(submissions.with_current_phase(connection, target).route("/manifest"))
+            target = submissions.with_current_phase(connection, target)
+            manifest = connection.get(target.route("/manifest"))
+            if checking.takes_algorithms(manifest):
+                kit_path = Path(folder)
+                unpack(connection, target, kit_path)
+        if weights and not checking.takes_algorithms(manifest):
+            raise ClientError("usage", "This phase takes result files, so leave out --weights.")
         with checking.packed(submission) as file:
-            report = checking.check(manifest, file)
+            report = checking.check(manifest, file, kit=kit_path, weights=weights)
         output(report, lambda: printing.print_check_report(report))
     raise typer.Exit(0 if report["valid"] else INVALID)
 
@@ -122,10 +139,7 @@ def submit(
     task: Task,
     submission: SubmissionPath,
     wait: Wait = False,
-    weights: Annotated[
-        Path | None,
-        typer.Option(exists=True, help="For an algorithm: an archive or a folder of its model's weights."),
-    ] = None,
+    weights: Weights = None,
     method: Text = "",
     description: Text = "",
     paper_url: Text = "",
