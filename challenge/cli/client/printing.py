@@ -63,7 +63,7 @@ def print_check_report(check: CheckReport) -> None:
 
 def print_submission(submission: SubmissionJson, metrics: Sequence[MetricJson]) -> None:
     """Print one submission's scores or problems, its status, and the URL of its page."""
-    if submission["result"]:
+    if submission["result"] and submission["result"].get("valid", True):
         from challenge.cli.result_tables import print_result
         from evaluation.contract import Metric, Result
 
@@ -81,6 +81,8 @@ def print_submission(submission: SubmissionJson, metrics: Sequence[MetricJson]) 
         )
     if submission["status"] == "scored" and not submission["result"]:
         sentences.append("The organizers are hiding this submission's scores for now.")
+    if submission["status"] == "invalid" and algorithm and algorithm["stage"] == "score-outputs":
+        sentences.append("It has run on the hidden cases, so it counts against your quota.")
     if submission["status"] == "failed":
         sentences.append("Scoring failed because of an error on the site's side, so no quota was used.")
     if submission["waiting_for"]:

@@ -83,7 +83,22 @@ def comparable_submissions(
                 f"{submission.team.name if submission.team else submission.role}: {submission.filename} "
                 f"({submission})",
             )
-    return names
+    unscored = _algorithms_without_score(leaderboard)
+    return {id_: name for id_, name in names.items() if id_ not in unscored}
+
+
+def _algorithms_without_score(leaderboard: visibility.Leaderboard) -> set[UUID]:
+    """Return the ids of the scored algorithms that failed on a leaderboard's split, and have no score there."""
+    if leaderboard.protocol.algorithm is None or leaderboard.split is None:
+        return set()
+    with_failure = leaderboard.protocol.evaluations.filter(
+        failures__has_key=leaderboard.split, results__split=leaderboard.split
+    )
+    return {
+        id_
+        for id_, metrics in with_failure.values_list("submission", "results__metrics")
+        if all(value is None for value in metrics.values())
+    }
 
 
 def is_possible(

@@ -47,7 +47,7 @@ def browser_page(request: HttpRequest, submission: UUID) -> HttpResponse:
     user = current_user(request)
     found = lookups.submission(user, submission)
     view = visibility.submission_with_result(user, found, request.GET.get("split"))
-    cases = {case.id: case for case in browsing.cases_of(view)}
+    cases = {case.id: case for case in browsing.cases_of(user, view)}
     offer = browsing.offer_of(found.phase, view.evaluation.protocol)
     if offer is None or not cases:
         raise NotFound("not-found", "This submission has no images that you can browse.")
@@ -145,6 +145,7 @@ def _compared(
     if other.phase_id == view.submission.phase_id:
         spend_on_results(request, Rate.READ_KILOBYTES, result_sizes.of_submission(user, other, split))
         other_view = visibility.submission_with_result(user, other, split)
-        if other_view.result and other_view.evaluation.protocol == view.evaluation.protocol:
-            return other, next(each for each in other_view.result.cases if each.id == case)
+        result = other_view.result
+        if result and result.valid and other_view.evaluation.protocol == view.evaluation.protocol:
+            return other, next(each for each in result.cases if each.id == case)
     raise NotFound("not-found", "Only submissions that were scored in the same phase can be compared.")

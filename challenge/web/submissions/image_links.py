@@ -6,11 +6,12 @@ from django.urls import reverse
 
 from challenge.domain.access.visibility import SubmissionView
 from challenge.domain.submissions.images import browsing
+from challenge.models import User
 
 
-def by_case(view: SubmissionView) -> dict[str, str]:
+def by_case(reader: User, view: SubmissionView) -> dict[str, str]:
     """Return the image browser's URL for each case that the reader can browse, by the case's id."""
-    cases = browsing.cases_of(view)
+    cases = browsing.cases_of(reader, view)
     if not cases:
         return {}
     page = reverse("image-browser", args=[view.submission.pk])

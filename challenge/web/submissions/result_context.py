@@ -116,7 +116,7 @@ def _cases_context(request: HttpRequest, view: SubmissionView, pictures: Picture
         "cases": cases,
         "selection": selection,
         "pictures": pictures,
-        "image_links": image_links.by_case(view),
+        "image_links": image_links.by_case(current_user(request), view),
     }
     search_form = ""
     if len(result.cases) > 1:

@@ -17,7 +17,7 @@ from challenge.models import AlgorithmRun, AuditEvent, Job, Phase, Submission
 from tests.site.access.test_every_route import assert_no_inline_script
 from tests.site.support import form_checks, forms
 from tests.site.support.contest import organs
-from tests.site.support.world import close, truth_page
+from tests.site.support.world import MANAGE, api, close, truth_page
 from tests.support.container_images import tar_of, write_image
 from tests.support.files import zipped
 from workers.runner import Runner
@@ -133,7 +133,8 @@ def test_a_team_follows_its_algorithm_and_organizers_see_every_run(site, world, 
     assert "closed" not in seen
     assert "open1.nii" not in seen + words(ann, f"{page}runs/")
     assert "disagrees most" in words(olga, page)
-    assert "disagrees most" not in seen
+    assert ("disagrees most" in seen, "opens its images" in seen) == (False, False)
+    assert ann.browser.get(f"{page}images/").status_code == 404
     with monkeypatch.context() as patch:
         patch.setattr(progress, "LOG_END_CHARACTERS", 6)
         assert "The end of the log n.nii Download the whole log" in words(ann, page)
@@ -162,7 +163,15 @@ def test_a_team_follows_its_algorithm_and_organizers_see_every_run(site, world, 
     Phase.objects.update(shows_costs=False)
     assert "1,234.5" not in words(bob, TASK)
 
-    # The private split has no score, which every page must bear.
+
+@pytest.mark.long
+def test_a_rescore_and_the_reveal_bear_an_algorithm_without_a_private_score(site, world):
+    phase = site.phase(feedback="cases", rivals_cases=True)
+    ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
+    failing = ann.submit(phase, site.image(copying("closed")), "image.tar")
+    working = bob.submit(phase, site.image(copying()), "image.tar")
+    site.work()
+    page = f"/submissions/{failing}/"
     assert "no score on the private cases" in words(olga, f"{page}?split=private")
     olga.press(truth_page(phase), "Start the re-score", reason="Less time.", **{"algorithm-seconds": "44"})
     site.work(until=phase.rescores.exists)
@@ -181,14 +190,19 @@ def test_a_team_follows_its_algorithm_and_organizers_see_every_run(site, world, 
     seen = words(ann, page)
     assert "no score on the private cases" in seen
     assert "Your algorithm failed on at least one of the private cases." in seen
-    leaderboard_pages = [f"{TASK}{name}?split=private" for name in ("", "analysis/", "compare/", "cases.csv")]
-    for url in (
-        *leaderboard_pages,
-        "/my/",
-        "/challenges/c/manage/report.html",
-        "/challenges/c/manage/runs.csv",
-    ):
-        assert [person.browser.get(url).status_code < 500 for person in (ann, olga)] == [True, True], url
+    assert ann.run(failing)["metrics"] == {"dice": None, "nsd": None}
+    assert ann.api.get(f"/api/v1/submissions/{failing}/result").json()["valid"] is False
+    entries = ann.api.get(f"{api(phase)}/leaderboard").json()["entries"]
+    assert (entries[0]["team"]["name"], entries[0]["metrics"]["dice"]) == ("bob", pytest.approx(16 / 18))
+    for name in ("", "analysis/", "analysis/cases.svg", "cases.csv", "board.csv", "board.tex", "history/"):
+        for person in (ann, olga):
+            assert person.browser.get(f"{TASK}{name}?split=private").status_code == 200, name
+    for name in ("", "report.html", "figures.zip", "runs/", "runs.csv", "audit/"):
+        assert olga.browser.get(f"{MANAGE}{name}").status_code == 200, name
+    assert ann.browser.get("/my/").status_code == 200
+    pair = f"{TASK}compare/?a={failing}&b={working}&split="
+    assert [ann.browser.get(pair + split).status_code for split in ("public", "private")] == [200, 404]
+    assert olga.browser.get(f"/submissions/{working}/images/?with={failing}").status_code == 404
 
 
 @pytest.mark.slow

@@ -63,6 +63,7 @@ def set_up_the_phase(olga, site, truth, inputs):
     olga.get_by_label("Hidden inputs").set_input_files(
         write(truth.with_name("scans.zip"), truth.read_bytes())
     )
+    olga.mouse.click(0, 0)  # The walk by keyboard starts at the top of the page.
     found = faults(olga, "algorithm-form")
     click(olga, "Validate")
     expect(olga.locator("#ground-truth > .note.error")).to_contain_text("an algorithm could read the answer")
@@ -126,6 +127,7 @@ def test_an_uploaded_image_scores_as_medalist_score_scores_its_outputs(site, new
     expect(status).to_contain_text("scored", timeout=120_000)
     ann.get_by_text("Log", exact=True).click()
     expect(ann.locator("pre.log")).to_have_text(f"Loaded the first weights\n{EXAMPLE}.nii.gz\n")
+    ann.mouse.click(0, 0)
     found += faults(ann, "algorithm-scored")
 
     olga.goto(ann.url)
@@ -158,6 +160,7 @@ def test_an_uploaded_image_scores_as_medalist_score_scores_its_outputs(site, new
     olga.get_by_role("button", name="Run again").last.click()
     stop = olga.get_by_role("button", name="Stop copying.tar.gz")
     wait_for(lambda: olga.goto(f"{site.url}/admin/status/") and stop.count(), seconds=60, what="the run")
+    look(olga, "algorithm-status")
     stop.click()
     expect(olga.locator(".messagelist")).to_contain_text("The algorithm is stopped")
     olga.goto(truth_page)

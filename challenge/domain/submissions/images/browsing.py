@@ -44,9 +44,9 @@ def offer_of(phase: Phase, protocol: Protocol) -> Offer | None:
     )
 
 
-def cases_of(view: SubmissionView) -> list[CaseResult]:
+def cases_of(reader: User, view: SubmissionView) -> list[CaseResult]:
     """List the cases of a submission's result, as one reader sees it, that the image browser can show."""
-    if view.result is None or not view.result.cases:
+    if view.result is None or not view.result.cases or visibility.hides_outputs(reader, view.evaluation):
         return []
     offer = offer_of(view.submission.phase, view.evaluation.protocol)
     return [case for case in view.result.cases if offer and case.id in offer.grids]
