@@ -88,7 +88,7 @@ def comparable_submissions(
 
 
 def _algorithms_without_score(leaderboard: visibility.Leaderboard) -> set[UUID]:
-    """Return the ids of the scored algorithms that failed on a leaderboard's split, and have no score there."""
+    """Return the ids of the scored algorithms that have no score on a leaderboard's split."""
     if leaderboard.protocol.algorithm is None or leaderboard.split is None:
         return set()
     with_failure = leaderboard.protocol.evaluations.filter(

@@ -201,11 +201,12 @@ def test_a_rescore_and_the_reveal_bear_an_algorithm_without_a_private_score(site
         assert olga.browser.get(f"{MANAGE}{name}").status_code == 200, name
     assert ann.browser.get("/my/").status_code == 200
     pair = f"{TASK}compare/?a={failing}&b={working}&split="
-    assert [ann.browser.get(pair + split).status_code for split in ("public", "private")] == [200, 404]
+    refusals = ["needs two scored" in words(ann, pair + split) for split in ("public", "private")]
+    assert refusals == [False, True]
     assert olga.browser.get(f"/submissions/{working}/images/?with={failing}").status_code == 404
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_only_an_algorithm_that_ran_on_hidden_cases_is_said_to_count(site, world):
     phase = site.phase()
     ann, olga = world.participant(phase), world.organizer(phase)
