@@ -67,6 +67,12 @@ def test_a_failed_label_map_gets_the_worst_values(tmp_path):
     assert results["private"].metrics["dice"] == pytest.approx(2 / 3)
 
 
+def test_a_failure_is_no_better_than_a_false_positive_in_an_absent_organ(tmp_path):
+    phase = phases.segmentation(tmp_path, settings={"labels": {1: "liver", 2: "spleen"}, "metrics": ["dice"]})
+    cases = phase.score(failing_on("b", bars))["public"].cases
+    assert [case.parts["spleen"]["dice"] for case in cases] == [None, 0]
+
+
 def test_a_failure_can_be_set_to_leave_only_its_own_split_invalid(tmp_path):
     results = phases.segmentation(tmp_path, on_failure="invalid").score(failing_on("c", bars))
     assert (results["public"].valid, results["private"].valid) == (True, False)
