@@ -61,6 +61,8 @@ benchmark: install
 	$(BIN)/python -m benchmarks.classification
 	$(BIN)/python -m benchmarks.detection
 	$(BIN)/python -m benchmarks.reconstruction
+	$(BIN)/python -m benchmarks.sandbox
+	$(BIN)/python -m benchmarks.algorithms
 	$(BIN)/python -m benchmarks.site
 	$(BIN)/python -m benchmarks.status
 	$(BIN)/python -m benchmarks.exports

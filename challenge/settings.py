@@ -121,7 +121,7 @@ THREADS = _read_integer("MEDALIST_THREADS", 0, minimum=0)
 WORKER_CACHE_MB = _read_integer("MEDALIST_WORKER_CACHE_MB", 20_000, minimum=0)
 # Where algorithm workers keep unpacked images and weights, and how much disk these may take.
 IMAGE_CACHE = DATA / "unpacked"
-IMAGE_CACHE_MB = _read_integer("MEDALIST_IMAGE_CACHE_MB", 100_000, minimum=0)
+IMAGE_CACHE_MB = _read_integer("MEDALIST_IMAGE_CACHE_MB", 100_000)
 WEB_PROCESSES = _read_integer("MEDALIST_WEB_PROCESSES", 2)
 
 MAIL_TO_CONSOLE = not env.str("EMAIL_URL", "")

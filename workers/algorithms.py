@@ -57,6 +57,8 @@ def run(job: Job, context: JobContext) -> None:
     engine = engines.find(settings.IMAGE_CACHE, settings.IMAGE_CACHE_MB * 10**6)
     batch = runs.begin(job)
     algorithm = AlgorithmSettings.model_validate(batch.protocol.algorithm)
+    if algorithm.gpu:
+        engine.check(gpu=True)  # A host without one need not fetch the image.
     context.attempt.allow_longer(algorithm.limits.seconds * (len(batch.cases) + 1))
     outputs = context.folder / "outputs.zip"
     with ExitStack() as stack:

@@ -23,6 +23,7 @@ from pydantic_core import to_json
 
 from challenge.infrastructure.child_processes import die_with_parent
 from evaluation.algorithms import collecting, preparing
+from evaluation.algorithms.profiles import PROFILES
 from evaluation.algorithms.settings import AlgorithmSettings
 from evaluation.contract import BadTruth, Context, NoImage, Problem, Record, Result, Text, Unavailable
 from evaluation.intake import Bundle, IntakeError, open_bundle
@@ -140,9 +141,9 @@ def prepare(
 def inspect(context: Context, rubric: str, image: LocalFile) -> list[Problem]:
     """Return the problem that keeps an archive from being run as an image, if there is one."""
     algorithm = AlgorithmSettings.model_validate(_read_rubric(rubric).algorithm)
+    needs_command = PROFILES[algorithm.profile].needs_command
     try:
-        # FLARE's profile has a command of its own.
-        sandbox_images.inspect(Path(image["path"]), image["name"], needs_command=algorithm.profile != "flare")
+        sandbox_images.inspect(Path(image["path"]), image["name"], needs_command=needs_command)
     except sandbox_images.ImageRefused as refusal:
         return [Problem.error(refusal.code, refusal.message)]
     return []

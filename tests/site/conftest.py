@@ -8,13 +8,14 @@ import pytest
 from django.core.cache import cache
 
 from challenge.domain.common import rubrics
+from challenge.infrastructure import queues
 from tests.site.support.world import World
 from workers.runner import Runner
 
 
 @pytest.fixture(scope="session")
 def runner(toy_kinds):
-    with Runner(["cpu", "gpu"], "tests") as runner:
+    with Runner(queues.NAMES, "tests") as runner:
         yield runner
 
 
