@@ -20,6 +20,7 @@ from django.db import transaction  # noqa: E402
 from challenge.demo import phantoms  # noqa: E402
 from challenge.domain.challenges import pictures, reveals  # noqa: E402
 from challenge.domain.common import files  # noqa: E402
+from challenge.domain.jobs import job_queue  # noqa: E402
 from challenge.domain.participants import accounts, registration  # noqa: E402
 from challenge.domain.protocols import ground_truth_uploads  # noqa: E402
 from challenge.domain.submissions import submitting  # noqa: E402
@@ -37,6 +38,26 @@ def add_task(kind, truth, slug, quota, settings):
             phase=phase, by=None, content=File(stream, Path(truth).name), settings=settings
         )
     return _participant("ann")
+
+
+def add_algorithm_task(kind, truth, inputs, algorithm):
+    challenge, _ = Challenge.objects.get_or_create(slug="c", title="The challenge", published=True)
+    task = Task.objects.create(challenge=challenge, slug="t", title="The task", kind=kind)
+    phase = Phase.objects.create(task=task, slug="p", title="The phase", takes_algorithms=True)
+    content, inputs = (ContentFile(Path(path).read_bytes(), Path(path).name) for path in (truth, inputs))
+    ground_truth_uploads.upload_ground_truth(
+        phase=phase, by=None, content=content, settings={}, algorithm=algorithm, inputs=inputs
+    )
+    return _participant("ann")
+
+
+def run_attempts(submission):
+    """List how often each of an algorithm's runs was started, and by which worker it was last."""
+    return list(Job.objects.filter(run__submission=submission).values_list("attempts", "worker"))
+
+
+def workers_of(queue):
+    return job_queue.live_workers().filter(queue=queue).count()
 
 
 def add_teams(count, password=None):

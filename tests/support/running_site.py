@@ -133,6 +133,13 @@ class RunningSite:
     def add_task(self, kind, truth, *, slug="t", quota=5, **settings):
         """Create a task, wait until it takes uploads, and return its path in the API."""
         self.token = self.django("add_task", kind, truth, slug, quota, settings)
+        return self._when_ready(slug)
+
+    def add_algorithm_task(self, kind, truth, inputs, **algorithm):
+        self.token = self.django("add_algorithm_task", kind, truth, inputs, algorithm)
+        return self._when_ready("t")
+
+    def _when_ready(self, slug):
         task = f"/api/v1/challenges/c/tasks/{slug}"
         wait_for(lambda: self.get(f"{task}/sample").is_success, seconds=600, pause=0.1, what="the task")
         return task

@@ -56,7 +56,7 @@ def test_an_algorithm_is_scored_once_and_only_changed_inputs_run_it_again(world)
         files.open_stored(Evaluation.objects.get().outputs) as stream,
         zipfile.ZipFile(io.BytesIO(stream.read())) as outputs,
     ):
-        [table] = map(outputs.read, outputs.namelist())
+        table = b"".join(outputs.read(name) for name in outputs.namelist() if name.endswith(".csv"))
     assert [b"p3" in table, b"q2" in table, b"ex" in table] == [True, True, False]
 
     upload(phase, labels(p3=1))  # Both positive cases now outscore the negative one.
@@ -72,7 +72,7 @@ def test_an_algorithm_is_scored_once_and_only_changed_inputs_run_it_again(world)
 
     report = IntegrityReport()
     samples.score_again(1, report)
-    assert (report.checked["rescored"], report.problems) == (1, [])
+    assert (report.checked["rescored"], report.faults) == (1, [])
 
 
 @pytest.mark.parametrize(
@@ -128,8 +128,8 @@ def test_a_private_failure_shows_only_after_the_reveal(world, mailoutbox, on_fai
     assert (shown.cases_done, shown.cases) == (3, 3)
     assert "private cases" in olga.page(f"/submissions/{sent}/?split=private")
     report = IntegrityReport()
-    results.check_protocol(phase.protocol, report)
-    assert report.problems == []
+    results.check(phase.protocol, report)
+    assert report.faults == []
 
     close(phase)
     reveals.force(phase, reason="It is time.", by=olga.user)
