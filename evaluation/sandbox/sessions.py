@@ -37,7 +37,7 @@ class Session:
         supervise: Supervise,
     ) -> None:
         self._start, self._input_folder = start, input_folder
-        self._limits, self._port, self._supervise = limits, port, throttled(supervise)
+        self._limits, self._port, self._supervise = limits, port, supervise
         self._stack = ExitStack()
         self._sandbox: Sandbox | None = None
 
@@ -51,7 +51,7 @@ class Session:
                 folders.remove(earlier)
             else:
                 earlier.unlink()
-        folders.copy_for_everyone(inputs, self._input_folder, self._supervise)
+        folders.copy_for_everyone(inputs, self._input_folder, throttled(self._supervise))
         is_new = self._sandbox is None
         sandbox = self._sandbox = self._sandbox or self._stack.enter_context(self._start())
         watchdog = Watchdog(sandbox, self._limits, self._supervise)

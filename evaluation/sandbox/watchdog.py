@@ -68,6 +68,7 @@ class Watchdog:
 
     def __init__(self, sandbox: Sandbox, limits: Limits, supervise: Supervise) -> None:
         self._sandbox, self._limits, self._supervise = sandbox, limits, throttled(supervise)
+        self._supervise_now = supervise
         self._started = time.monotonic()
         self._deadline = self._started + limits.seconds
         self._next_measurement = 0.0
@@ -103,6 +104,9 @@ class Watchdog:
 
     def finish(self, cause: Cause, output_folder: Path, *, remark: str = "", stop: bool = True) -> Outcome:
         """End the run, and copy its outputs if it succeeded. `remark` is added to the log."""
+        if cause != Cause.SUCCEEDED:
+            # The signal that stops a worker may have reached the command too, which is not its failure.
+            self._supervise_now()
         process = self._sandbox.process
         seconds = time.monotonic() - self._started
         exit_status = process.exit_status if cause != Cause.NOT_STARTED else None

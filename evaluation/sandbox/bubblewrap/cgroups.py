@@ -10,6 +10,7 @@ from evaluation.sandbox.description import MB, Cause, Limits
 
 _CONTROLLERS = {"memory", "pids"}
 _BUBBLEWRAP_PROCESSES = 2
+_HIERARCHY = Path("/sys/fs/cgroup")
 
 
 @contextmanager
@@ -44,8 +45,28 @@ def enforced_limit(cgroup: Path) -> Cause | None:
         ("memory.events", "oom", Cause.MEMORY),
         ("pids.events", "max", Cause.PROCESSES),
     ):
-        with suppress(FileNotFoundError):
-            counts = dict(line.split() for line in (cgroup / file).read_text().splitlines())
-            if int(counts.get(event, 0)):
-                return cause
+        if _count(cgroup / file, event):
+            return cause
     return None
+
+
+def own_cgroup() -> Path:
+    """Return the worker's cgroup (version 2), which holds every sandbox that has none of its own."""
+    with suppress(FileNotFoundError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            if line.startswith("0::/"):
+                return _HIERARCHY / line.removeprefix("0::/")
+    return _HIERARCHY
+
+
+def killed_for_memory(cgroup: Path) -> int:
+    """Count the processes of a cgroup that were killed for lack of memory. It is 0 if that is unknown."""
+    return _count(cgroup / "memory.events", "oom_kill")
+
+
+def _count(events: Path, event: str) -> int:
+    try:
+        counts = dict(line.split() for line in events.read_text().splitlines())
+    except (FileNotFoundError, PermissionError):
+        return 0
+    return int(counts.get(event, 0))

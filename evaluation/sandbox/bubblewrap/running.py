@@ -34,6 +34,8 @@ class BubblewrapSandbox(Sandbox):
 
         self.process, self._cgroup = process, cgroup
         self._last_private_kb = 0
+        self._holding_cgroup = cgroup or cgroups.own_cgroup()
+        self._earlier_kills = cgroups.killed_for_memory(self._holding_cgroup)
         self.output, self._proc = open_inside(output_target), open_inside("/proc")
         self._file_systems = [open_inside("/tmp"), open_inside("/dev/shm"), open_inside("/"), self.output]
 
@@ -59,6 +61,10 @@ class BubblewrapSandbox(Sandbox):
     def exit_status(self) -> int | None:
         if self.process.was_killed:
             raise OSError("The sandbox was killed from outside. The host may have run out of memory.")
+        # A host that is short of memory kills the largest process, which is the command and not bubblewrap.
+        # A run that passed its own limit has been given that cause before this is asked.
+        if self.process.exit_status and cgroups.killed_for_memory(self._holding_cgroup) > self._earlier_kills:
+            raise OSError("The host ran out of memory while the sandbox was within its limit.")
         return self.process.exit_status
 
     def connect(self, port: int) -> socket.socket | None:

@@ -1,6 +1,7 @@
 """What a host has or lacks: programs, a cgroup and GPUs. The last two are stand-ins in ordinary folders."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from evaluation.contract import Unavailable
 from evaluation.sandbox import engines
+from evaluation.sandbox.bubblewrap import cgroups
 from evaluation.sandbox.bubblewrap.engine import Bubblewrap
 from evaluation.sandbox.description import Cause
 from evaluation.sandbox.host import gpus
@@ -81,6 +83,23 @@ def test_a_delegated_cgroup_gets_the_limits_and_gives_the_cause(
         ("memory.oom.group", "1"),
         ("pids.max", "47"),
     }
+
+
+def test_a_command_that_a_host_short_of_memory_killed_has_not_failed(engine, describe, monkeypatch, tmp_path):
+    monkeypatch.setattr(cgroups, "own_cgroup", lambda: tmp_path)
+    events = tmp_path / "memory.events"
+    events.write_text("oom 0\noom_kill 3\n")
+    assert engine.run(describe("kill -9 $$"), carry_on).cause == Cause.FAILED
+
+    def play_the_kernel():
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if process.cmdline() == ["sleep", "10"]:
+                    events.write_text("oom 0\noom_kill 4\n")
+                    process.kill()
+
+    with pytest.raises(OSError, match="host ran out of memory"):
+        engine.run(describe("sleep 10"), play_the_kernel)
 
 
 def test_a_folder_that_is_no_cgroup_is_not_passed_over(monkeypatch, cache, tmp_path):

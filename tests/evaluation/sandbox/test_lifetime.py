@@ -56,6 +56,21 @@ def test_an_exception_from_supervise_ends_the_sandbox_and_propagates(engine, des
     assert psutil.Process().num_fds() <= descriptors
 
 
+def test_a_command_that_gets_the_workers_signal_to_stop_has_not_failed(engine, describe):
+    signalled = []
+
+    def signal_all():
+        if signalled:
+            raise KeyboardInterrupt
+        for process in descendants_once_asleep(psutil.Process()):
+            if process.name() == "sh":
+                signalled.append(process)
+                process.terminate()
+
+    with pytest.raises(KeyboardInterrupt):
+        engine.run(describe("for i in 1 2 3; do sleep 20 & done; wait"), signal_all)
+
+
 def test_what_a_command_leaves_in_the_background_ends_with_it(run):
     seconds = f"20.{secrets.randbelow(10**9)}"
     assert run(f"setsid sleep {seconds} & sleep 0.1").seconds < 20
