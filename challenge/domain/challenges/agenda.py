@@ -16,6 +16,7 @@ from challenge.domain.participants import quotas
 from challenge.domain.participants.quotas import Quota
 from challenge.models import (
     Announcement,
+    BoardEntry,
     Challenge,
     Invitation,
     Notice,
@@ -42,6 +43,7 @@ class TeamPhase:
     quota: Quota | None  # None while the phase takes no submissions.
     rank: int | None  # None if the team is not on the leaderboard, or that is hidden.
     ranked: int  # How many rows of the leaderboard have a rank.
+    is_frozen: bool = False  # Whether the rank is that at the leaderboard's freeze.
 
     @property
     def closes_soon(self) -> bool:
@@ -165,8 +167,9 @@ def _team_phase(user: User, team: Team, phase: Phase) -> TeamPhase:
     deadline = phases.deadline(phase, team)
     if not has_opened or phase.protocol is None:
         return TeamPhase(phase, has_opened, deadline, quota=None, rank=None, ranked=0)
-    rows = visibility.leaderboard_for(user, phase).rows
+    leaderboard = visibility.leaderboard_for(user, phase)
+    rows, is_frozen = leaderboard.rows, leaderboard.type == BoardEntry.Board.FROZEN
     own = rows.of_submissions(list(phase.submissions.filter(team=team).values_list("pk", flat=True)))
     rank = min((row.place for row in own if row.place), default=None)
     ranked = len(rows.without_baselines()) if rank else 0
-    return TeamPhase(phase, has_opened, deadline, quotas.quota(phase, team, at=now), rank, ranked)
+    return TeamPhase(phase, has_opened, deadline, quotas.quota(phase, team, at=now), rank, ranked, is_frozen)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import lxml.html
 from django.test import Client
+from django.utils import timezone
 
 from challenge.domain.participants import grants, invitations
 from challenge.domain.submissions import moderation
@@ -58,6 +59,20 @@ def test_phases_show_the_teams_own_deadline_rank_and_quota(world):
     assert "9 Mar 2090" in texts(ann, "/my/", "//div[@class='standing']")[0]
     assert "5 Mar 2090" in texts(bob, "/my/", "//div[@class='standing']")[0]
     assert texts(ann, "/my/", "//section[@id='submissions']//strong") == ["2.0000", "3.0000"]
+
+
+def test_a_frozen_rank_is_not_passed_off_as_the_present_one(world):
+    phase = world.phase()
+    ann, bob = (world.participant(phase, name) for name in ("ann", "bob"))
+    ann.submit(phase, 12)
+    bob.submit(phase, 13)
+    Phase.objects.update(frozen_at=timezone.now())
+    bob.submit(phase, 10)
+    world.work()
+    assert [standings(each)[0][1] for each in (ann, bob)] == [
+        "1st of 2 at the freeze",
+        "2nd of 2 at the freeze",
+    ]
 
 
 def test_hidden_ranks_and_scores_stay_hidden(world):
