@@ -112,6 +112,15 @@ $\hspace{1" onclick="alert(1)}$
     assert set(page.xpath("//@class")) == {"not-shown"}
 
 
+def test_a_tag_in_a_links_title_is_not_made_scrollable(challenge):
+    # Tables are wrapped by replacing text, which is safe only while the sanitizer escapes < in attributes.
+    page, _ = rendered('[a](/b "<table><form>")', challenge)
+    assert [(each.tag, each.get("title")) for each in page.iterdescendants()] == [
+        ("p", None),
+        ("a", "<table><form>"),
+    ]
+
+
 def test_uploaded_picture_is_found_by_its_files_name(challenge):
     picture = pictures.add(challenge, pictures.store(SimpleUploadedFile("Fig 1.png", png())), by=None)
     page, problems = rendered(
