@@ -27,6 +27,7 @@ from evaluation.algorithms.settings import MAX_EXAMPLES, AlgorithmSettings
 from evaluation.contract.presets import Weight
 from evaluation.intake.errors import printable
 from evaluation.pipeline import kinds
+from evaluation.sandbox.description import Limits
 
 Location = tuple[str | int, ...]  # The keys and list indexes that lead to a value in challenge.yaml.
 
@@ -105,12 +106,21 @@ class AttachmentBlueprint(Blueprint):
         return self
 
 
+class LimitsBlueprint(Limits):
+    """The most that one run of an algorithm may use."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
 class AlgorithmBlueprint(AlgorithmSettings):
     """How a phase runs the algorithms that teams submit, and on which hidden inputs."""
 
     # A phase needs no examples until it has ground truth.
     examples: list[Annotated[str, Field(min_length=1)]] = Field(
         [], max_length=MAX_EXAMPLES, description=AlgorithmSettings.model_fields["examples"].description
+    )
+    limits: LimitsBlueprint = Field(
+        LimitsBlueprint(), description=AlgorithmSettings.model_fields["limits"].description
     )
     inputs: str | None = Field(
         None,

@@ -227,6 +227,13 @@ PHASES = several(
     scheme=st.sampled_from(SCHEMES),
     daily_quota=st.none() | st.integers(0, 99),
     settings=SETTINGS,
+    algorithm=st.none()
+    | st.builds(
+        blueprints.AlgorithmBlueprint,
+        examples=st.lists(WORDS, max_size=2),
+        gpu=st.booleans(),
+        output_socket=st.sampled_from([None, "no", "images/010"]),
+    ),
     attachments=LINKS,
 )
 
@@ -240,6 +247,9 @@ PHASES = several(
         title=WORDS,
         summary=WORDS,
         rules=WORDS,
+        # An export always has the front page's keys. Left out, they would be written as empty ones.
+        **dict.fromkeys(("banner", "contact_email", "citation"), st.just("")),
+        **dict.fromkeys(("pictures", "people", "sponsors", "prizes"), st.just([])),
         pages=several(blueprints.PageBlueprint, slug=SLUGS, text=WORDS),
         tasks=several(blueprints.TaskBlueprint, slug=SLUGS, kind=st.just("segmentation"), phases=PHASES),
     )

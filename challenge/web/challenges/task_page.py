@@ -24,8 +24,7 @@ from challenge.models import Phase, Team, User
 from challenge.web.common.requests import Context, challenge_context, current_user, requested_leaderboard
 from challenge.web.leaderboards import tables
 from challenge.web.operations import wheel
-from challenge.web.submissions.algorithms.forms import WeightsChoiceForm
-from challenge.web.submissions.forms import DetailsForm
+from challenge.web.submissions.forms import DetailsForm, WeightsChoiceForm
 from evaluation.algorithms import profiles
 from evaluation.pipeline import kinds
 

@@ -1,12 +1,17 @@
-"""The forms on a submission's page: the team's description of it, and the organizers' decision about it."""
+"""The forms about a submission: its description, an algorithm's weights, and the organizers' decision."""
+
+from datetime import datetime
 
 from django import forms
 from django.http import QueryDict
 
+from challenge.domain.common import phases
+from challenge.domain.submissions.algorithms import weights
 from challenge.domain.submissions.moderation import Decision
 from challenge.domain.submissions.team_actions import DETAILS
-from challenge.models import Submission
+from challenge.models import Phase, StoredFile, Submission, User
 from challenge.web.common.forms import TextareaField, reason_field
+from evaluation import wording
 
 
 class DetailsForm(forms.ModelForm[Submission]):
@@ -49,3 +54,25 @@ class DecisionForm(forms.Form):
                 "cannot see, the team is not notified."
             )
         reason.error_messages["required"] = "Please give a reason for your decision."
+
+
+def weights_field(phase: Phase, user: User) -> forms.ChoiceField:
+    """Return a field that offers the weights of a user's team. Its value is their SHA-256, or "" for none."""
+    listed = {
+        each.file_id: describe_file(each.filename, each.file, each.created_at)
+        for each in weights.usable_by(user, phase.challenge)
+    }
+    return forms.ChoiceField(choices=[("", "No separate weights"), *listed.items()], required=False)
+
+
+def describe_file(name: str, file: StoredFile, sent_at: datetime) -> str:
+    """Name an uploaded file in a list of choices, in which several may have the same name."""
+    return f"{name} ({wording.size(file.size)}, {phases.format_time(sent_at)})"
+
+
+class WeightsChoiceForm(forms.Form):
+    """The part of the upload form that chooses the weights for an image."""
+
+    def __init__(self, data: QueryDict | None, phase: Phase, user: User) -> None:
+        super().__init__(data)
+        self.fields["weights"] = weights_field(phase, user)

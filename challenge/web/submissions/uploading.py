@@ -21,8 +21,7 @@ from challenge.models import Phase, Submission
 from challenge.web.common.actions import action, posted_object, redirect_after_upload
 from challenge.web.common.repeated_forms import repeatable
 from challenge.web.common.requests import challenge_context, current_user
-from challenge.web.submissions.algorithms.forms import WeightsChoiceForm
-from challenge.web.submissions.forms import DetailsForm
+from challenge.web.submissions.forms import DetailsForm, WeightsChoiceForm
 
 
 @action

@@ -9,7 +9,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from challenge.models import AlgorithmRun
-from tests.site.algorithms.test_pages import INPUTS, copying, site  # noqa: F401
+from tests.site.algorithms.test_pages import INPUTS, copying, segmentation_phase, work_until
+from tests.site.support.algorithms import image
 from tests.site.support.tus import BYTES, TUS, Sending, metadata
 from tests.site.support.world import api
 from tests.support.container_images import tar_of
@@ -28,9 +29,9 @@ def send_ahead(person, data, name):
 
 
 @pytest.mark.slow
-def test_weights_images_and_the_status_of_an_algorithm(site, world, settings):  # noqa: F811
+def test_weights_images_and_the_status_of_an_algorithm(world, settings):
     settings.IMAGE_LIMIT_BYTES = 25 * 10**9
-    phase = site.phase(shows_costs=True)
+    phase = segmentation_phase(world, shows_costs=True)
     ann, bob, task = world.participant(phase), world.participant(phase, "bob"), api(phase)
     [described] = Client().get(task).json()["phases"]
     assert (described["takes_algorithms"], described["max_bytes"]) == (True, 25 * 10**9)
@@ -48,12 +49,12 @@ def test_weights_images_and_the_status_of_an_algorithm(site, world, settings):  
     listed = ann.api.get(f"{task}/weights").json()["weights"]
     assert [each["name"] for each in listed] == ["large.tar", "small.tar"]
 
-    image = site.image(copying())
+    archive = image(copying())
     for wrong in (sha256(small), "small.tar"):
-        assert bob.post(phase, image, "image.tar", {"weights": wrong}).json()["code"] == "no-weights"
-    sending = Sending(ann, phase, len(image), filename="image.tar", weights=sha256(small))
-    first = sending.patch(0, image)["Submission-Id"]
-    site.work(until=lambda: AlgorithmRun.objects.exclude(finished_at=None).count() == 2)
+        assert bob.post(phase, archive, "image.tar", {"weights": wrong}).json()["code"] == "no-weights"
+    sending = Sending(ann, phase, len(archive), filename="image.tar", weights=sha256(small))
+    first = sending.patch(0, archive)["Submission-Id"]
+    work_until(world, lambda: AlgorithmRun.objects.exclude(finished_at=None).count() == 2)
     status = ann.run(first)["algorithm"]
     assert (status["stage"], status["cases_done"], status["cases"]) == ("run-cases", 1, 2)
     assert [each["state"] for each in status["stages"]] == ["done"] * 3 + ["current"] + ["ahead"] * 2
@@ -66,14 +67,14 @@ def test_weights_images_and_the_status_of_an_algorithm(site, world, settings):  
     for name in ("log", "outputs"):
         assert ann.api.get(f"/api/v1/submissions/{first}/runs/{hidden.pk}/{name}").status_code == 404
         assert bob.api.get(example[f"{name}_url"]).status_code == 404
-    site.work()
+    world.work()
     assert ann.run(first)["metrics"]["dice"] == pytest.approx((2 / 3 + 3 / 4) / 2)
     AlgorithmRun.objects.update(seconds=1.5, peak_memory_bytes=10**6)
     [entry] = Client().get(f"{task}/leaderboard").json()["entries"]
     assert entry["costs"] == {"seconds": 3, "peak_memory_bytes": 10**6}
 
     assert ann.api.get(f"{task}/images").json()["images"] == [
-        {"name": "image.tar", "size": len(image), "sha256": sha256(image), "submission": first}
+        {"name": "image.tar", "size": len(archive), "sha256": sha256(archive), "submission": first}
     ]
     assert bob.api.get(f"{task}/images").json() == {"images": []}
     assert bob.api.post(f"{task}/resubmissions", {"submission": first}).status_code == 404

@@ -10,22 +10,23 @@ from sklearn.metrics import roc_auc_score
 from challenge.demo import algorithms, screening, seeding
 from challenge.domain.definitions import applying
 from challenge.models import Phase
-from tests.site.algorithms.test_pages import site  # noqa: F401
 from tests.site.support.world import Person
 
 
 @pytest.mark.long
-def test_the_demos_images_run_and_get_the_auroc_of_their_formulas(site, world, monkeypatch, tmp_path):  # noqa: F811
-    monkeypatch.setattr(seeding, "_wait_for_workers", site.work)
-    olga = Person("olga").user
-    challenge = applying.create(screening.blueprint(), organizer=olga)
+def test_the_demos_images_run_and_get_the_auroc_of_their_formulas(world, monkeypatch, settings, tmp_path):
+    monkeypatch.setattr(seeding, "_wait_for_workers", world.work)
+    settings.DATA, accounts_file = tmp_path, tmp_path / "accounts.json"
+    accounts_file.write_text('{"organizer": {"username": "olga"}}')
+    applying.create(screening.blueprint(), organizer=Person("olga").user)
     assert algorithms.why_unavailable() == ""
     for _ in range(2):  # Seeding is repeated after a kill.
-        algorithms.ensure_task(challenge, by=olga)
-        seeding._seed_tasks(screening.SLUG, algorithms.DATA, {})
+        seeding._seed_algorithms(accounts_file)
     phase = Phase.objects.get(takes_algorithms=True)
-    world.participant(phase).submit(phase, algorithms.SAMPLE(), "demo-algorithm.tar")
-    site.work()
+    world.participant(phase).submit(
+        phase, (tmp_path / "demo-algorithm.tar").read_bytes(), "demo-algorithm.tar"
+    )
+    world.work()
 
     data = algorithms.DATA[algorithms.TASK]
     data.write_ground_truth(tmp_path / "labels.csv")

@@ -6,21 +6,19 @@ import re
 import zipfile
 
 import pytest
-from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from challenge.domain.challenges import reveals
 from challenge.domain.jobs import job_queue
-from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions.algorithms import progress
 from challenge.models import AlgorithmRun, AuditEvent, Job, Phase, Submission
 from tests.site.access.test_every_route import assert_no_inline_script
 from tests.site.support import form_checks, forms
+from tests.site.support.algorithms import algorithm_phase, image
 from tests.site.support.contest import organs
 from tests.site.support.world import MANAGE, api, close, truth_page
-from tests.support.container_images import tar_of, write_image
+from tests.support.container_images import tar_of
 from tests.support.files import zipped
-from workers.runner import Runner
 
 TASK = "/challenges/c/tasks/segmentation/"
 SPLITS = b"id,split\nopen1,public\nopen2,public\nclosed,private\n"
@@ -42,39 +40,14 @@ def copying(failing_on="nothing"):
     """
 
 
-class Site:
-    """A site whose worker also runs algorithms."""
-
-    def __init__(self, world, runner, folder):
-        self.world, self._runner, self._folder = world, runner, folder
-
-    def work(self, until=lambda: False):
-        while not until() and (self.world.runner.run_next() or self._runner.run_next()):
-            pass
-
-    def phase(self, slug="p", **fields):
-        phase = self.world.phase(None, kind="segmentation", slug=slug, takes_algorithms=True, **fields)
-        ground_truth_uploads.upload_ground_truth(
-            phase=phase,
-            by=None,
-            content=ContentFile(zipped(TRUTH), "truth.zip"),
-            settings={},
-            algorithm={"examples": ["shown"], "limits": {"seconds": 45}},
-            inputs=ContentFile(zipped(INPUTS), "inputs.zip"),
-        )
-        self.work()
-        phase.refresh_from_db()
-        return phase
-
-    def image(self, script):
-        return write_image(self._folder / "image.tar", script).read_bytes()
+def segmentation_phase(world, **fields):
+    algorithm = {"examples": ["shown"], "limits": {"seconds": 45}}
+    return algorithm_phase(world, TRUTH, INPUTS, kind="segmentation", algorithm=algorithm, **fields)
 
 
-@pytest.fixture
-def site(world, settings, tmp_path):
-    settings.IMAGE_CACHE = tmp_path / "unpacked"
-    with Runner(["algorithms"], "algorithm tests") as runner:
-        yield Site(world, runner, tmp_path)
+def work_until(world, condition):
+    while not condition():
+        assert world.runner.run_next()
 
 
 def words(person, url):
@@ -108,18 +81,18 @@ def test_the_ground_truth_form_names_each_wrong_setting_and_keeps_the_rest(world
 
 
 @pytest.mark.slow
-def test_a_team_follows_its_algorithm_and_organizers_see_every_run(site, world, settings, monkeypatch):
+def test_a_team_follows_its_algorithm_and_organizers_see_every_run(world, settings, monkeypatch):
     settings.IMAGE_LIMIT_BYTES = 25 * 10**9
-    phase = site.phase(feedback="full", shows_costs=True)
+    phase = segmentation_phase(world, feedback="full", shows_costs=True)
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
     task = words(ann, TASK)
     for text in ("of up to 25 GB", "Inputs /input", "GPU No", "45 s for each run", "algorithm.tar.gz --wait"):
         assert text in task
-    page = f"/submissions/{ann.submit(phase, site.image(copying('closed')), 'image.tar')}/"
-    site.work(until=lambda: AlgorithmRun.objects.exclude(finished_at=None).count() == 2)
+    page = f"/submissions/{ann.submit(phase, image(copying('closed')), 'image.tar')}/"
+    work_until(world, lambda: AlgorithmRun.objects.exclude(finished_at=None).count() == 2)
     assert "Running on the hidden cases Under way 1 of 2 public cases" in words(ann, page)
     assert "Running on the hidden cases Under way 1 of 3 cases" in words(olga, page)
-    site.work()
+    world.work()
 
     seen = words(ann, page)
     for text in (
@@ -165,28 +138,28 @@ def test_a_team_follows_its_algorithm_and_organizers_see_every_run(site, world, 
 
 
 @pytest.mark.long
-def test_a_rescore_and_the_reveal_bear_an_algorithm_without_a_private_score(site, world):
-    phase = site.phase(feedback="cases", rivals_cases=True)
+def test_a_rescore_and_the_reveal_bear_an_algorithm_without_a_private_score(world):
+    phase = segmentation_phase(world, feedback="cases", rivals_cases=True)
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
-    failing = ann.submit(phase, site.image(copying("closed")), "image.tar")
-    working = bob.submit(phase, site.image(copying()), "image.tar")
-    site.work()
+    failing = ann.submit(phase, image(copying("closed")), "image.tar")
+    working = bob.submit(phase, image(copying()), "image.tar")
+    world.work()
     page = f"/submissions/{failing}/"
     assert "no score on the private cases" in words(olga, f"{page}?split=private")
     olga.press(truth_page(phase), "Start the re-score", reason="Less time.", **{"algorithm-seconds": "44"})
-    site.work(until=phase.rescores.exists)
+    work_until(world, phase.rescores.exists)
     assert "Every algorithm runs again on 4 cases" in words(olga, truth_page(phase))
     olga.press(truth_page(phase), "Cancel the re-score")
     corrected = SimpleUploadedFile("truth.zip", zipped(TRUTH | {"open1.nii": organs(9, 9)}))
     olga.press(truth_page(phase), "Start the re-score", reason="A mistake.", file=corrected)
-    site.work()
+    world.work()
     preview = words(olga, truth_page(phase))
     assert "No algorithm runs again" in preview
     assert f"Dice, public: {PUBLIC_DICE} → {(10 / 14 + 3 / 4) / 2:.4f}" in preview
     assert olga.switch(phase) is None
     close(phase)
     reveals.force(phase, reason="It is time.", by=olga.user)
-    site.work()
+    world.work()
     seen = words(ann, page)
     assert "no score on the private cases" in seen
     assert "Your algorithm failed on at least one of the private cases." in seen
@@ -207,11 +180,11 @@ def test_a_rescore_and_the_reveal_bear_an_algorithm_without_a_private_score(site
 
 
 @pytest.mark.long
-def test_only_an_algorithm_that_ran_on_hidden_cases_is_said_to_count(site, world):
-    phase = site.phase()
+def test_only_an_algorithm_that_ran_on_hidden_cases_is_said_to_count(world):
+    phase = segmentation_phase(world)
     ann, olga = world.participant(phase), world.organizer(phase)
-    early, late = (ann.submit(phase, site.image(copying(case)), "image.tar") for case in ("shown", "open"))
-    site.work()
+    early, late = (ann.submit(phase, image(copying(case)), "image.tar") for case in ("shown", "open"))
+    world.work()
     seen = words(ann, f"/submissions/{early}/")
     assert "It cost no quota." in seen
     assert "Checking the examples' outputs Ended here Running on the hidden cases Not reached" in seen
@@ -223,14 +196,14 @@ def test_only_an_algorithm_that_ran_on_hidden_cases_is_said_to_count(site, world
     olga.press(
         truth_page(phase), "Start the re-score", reason="Stricter.", **{"algorithm-on_failure": "invalid"}
     )
-    site.work()
+    world.work()
     assert "algorithm on_failure: worst → invalid" in words(olga, truth_page(phase))
 
 
 @pytest.mark.slow
-def test_the_forms_for_weights_images_and_runs(site, world):
+def test_the_forms_for_weights_images_and_runs(world):
     """The walk of every form has no algorithms, so its checks are made here."""
-    phase, final = site.phase(), site.phase("final")
+    phase, final = segmentation_phase(world), segmentation_phase(world, slug="final")
     ann, olga, root = world.participant(phase), world.organizer(phase), world.admin()
     weights_page, weights = f"{TASK}weights/?phase=p", tar_of({"name.txt": "large"})
 
@@ -245,10 +218,10 @@ def test_the_forms_for_weights_images_and_runs(site, world):
     ann.press(weights_page, "Upload the weights", file=SimpleUploadedFile("large.tar", weights))
     check_form(ann, weights_page, "Remove")
     digest = hashlib.sha256(weights).hexdigest()
-    image = SimpleUploadedFile("image.tar", site.image(copying()))
-    ann.press(f"{TASK}?phase=p", "Upload", file=image, weights=digest)
+    archive = SimpleUploadedFile("image.tar", image(copying()))
+    ann.press(f"{TASK}?phase=p", "Upload", file=archive, weights=digest)
     first = Submission.objects.get()
-    site.work()
+    world.work()
     assert "shown.nii large" in words(ann, first.get_absolute_url())
 
     check_form(ann, f"{TASK}weights/?phase=final", "Submit")
@@ -265,7 +238,7 @@ def test_the_forms_for_weights_images_and_runs(site, world):
     assert "Only the challenge's organizers" in ann.attempt(runs_page, "again", id=run.pk)
     check_form(olga, runs_page, "Run again")
 
-    site.work(until=Job.objects.filter(run__submission=again).exists)
+    work_until(world, Job.objects.filter(run__submission=again).exists)
     job_queue.report_alive("a worker", ["algorithms"])
     job = job_queue.claim(["algorithms"], worker="a worker")
     assert re.search(r"Running algorithms.*image\.tar.*ann", root.page("/admin/status/"))

@@ -1,6 +1,8 @@
 """List the images that the site already has from a team, which it can submit again without sending them."""
 
-from challenge.domain.submissions import stages, submitting
+from challenge.domain.access import visibility
+from challenge.domain.participants import teams
+from challenge.domain.submissions import stages
 from challenge.models import Evaluation, Phase, Submission, User
 
 MAX_LISTED = 100
@@ -11,10 +13,11 @@ def earlier(phase: Phase, user: User) -> list[Submission]:
 
     An organizer without a team gets those of the tests and baselines. Refused archives are left out.
     """
+    find_team = teams.team_of if visibility.organizes(user, phase.challenge) else teams.require_team
     sent = Submission.objects.filter(
         phase__task__challenge=phase.challenge,
         phase__takes_algorithms=True,
-        team=submitting.submitting_team(phase, user),
+        team=find_team(user, phase.challenge),
     )
     refused = Evaluation.objects.filter(
         submission__in=sent, status=Evaluation.Status.INVALID, stage=stages.INSPECT.name

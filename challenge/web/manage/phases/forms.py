@@ -8,7 +8,7 @@ from django.utils.datastructures import MultiValueDict
 from challenge.models import Challenge, Grant, Phase, Submission, Team, User
 from challenge.web.common.forms import ReasonForm, reason_field
 from challenge.web.manage.forms import OrganizerModelForm
-from challenge.web.submissions.algorithms.forms import weights_field
+from challenge.web.submissions.forms import weights_field
 
 
 class TestOrBaselineForm(forms.Form):
