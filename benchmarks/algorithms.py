@@ -33,9 +33,7 @@ def main() -> None:
         wait_for(lambda: site.django("workers_of", "algorithms") == 2, what="the second worker")
         two = seconds_for(site, task, folder, "sleep 1 # Two workers")
     print(f"An algorithm that does nothing takes {each:.3f} s a case, from its upload to its score.")
-    print(
-        f"At 1 s a case, one worker takes {one:.1f} s and two take {two:.1f} s: {one / two:.2f} times as fast."
-    )
+    print(f"At 1 s a case, one worker takes {one:.1f} s and two take {two:.1f} s ({one / two:.2f} times).")
     sys.exit(0 if each < 0.3 and one / two > 1.7 else "A target was missed.")
 
 

@@ -13,7 +13,7 @@ from challenge.domain.submissions.algorithms import runs
 from challenge.models import InputBatch, Job, TruthUpload
 from evaluation.algorithms import running
 from evaluation.algorithms.settings import AlgorithmSettings
-from evaluation.contract import Problem
+from evaluation.contract import Problem, Unavailable
 from evaluation.pipeline.rubric import Rubric
 from evaluation.sandbox import engines
 from evaluation.sandbox.images import ImageRefused
@@ -59,7 +59,8 @@ def run(job: Job, context: JobContext) -> None:
     algorithm = AlgorithmSettings.model_validate(batch.protocol.algorithm)
     if algorithm.gpu:
         engine.check(gpu=True)  # A host without one need not fetch the image.
-    context.attempt.allow_longer(algorithm.limits.seconds * (len(batch.cases) + 1))
+    # At worst, a server starts anew for each case, and both its start and its answer take the whole limit.
+    context.attempt.allow_longer(2 * algorithm.limits.seconds * len(batch.cases))
     outputs = context.folder / "outputs.zip"
     with ExitStack() as stack:
         weights: Path | None = None
@@ -72,6 +73,9 @@ def run(job: Job, context: JobContext) -> None:
                     engine.folder(stored.sha256, lambda: context.temporary_copy(stored), supervise)
                 )
         except ImageRefused as refusal:
+            if batch.split != InputBatch.EXAMPLE:
+                # It has run on the examples, so this host is at fault, and another may do better.
+                raise Unavailable(f"A worker cannot unpack this image. {refusal.message}") from refusal
             runs.record_bad_image(job, refusal.message)
             return
         inputs = context.temporary_copy(batch.file)

@@ -58,6 +58,7 @@ def _all_scores(scores: Floats, failed: Booleans, values: Floats, task: Task) ->
     return _merged(scores, worst, failed)
 
 
+@np.errstate(over="ignore")  # Infinity is above the largest float, and ranks as it should.
 def _wrong_scores(scores: Floats, is_positive: Booleans) -> Floats:
     """Score each positive just below all scores and 0, and each negative just above all scores and 1."""
     lowest = np.nextafter(min(float(scores.min()), 0), -np.inf)

@@ -17,5 +17,5 @@ def add_to(site, folder, cases):
 
 def image(folder, first=""):
     """Return an image that runs the shell command `first`, and then gives the right answer."""
-    script = f"{first}\necho id,score > /output/p.csv; echo $(basename /input/* .txt),$(cat /input/*) >> /output/p.csv"
+    script = f"{first}\n(echo id,score; echo $(basename /input/* .txt),$(cat /input/*)) > /output/p.csv"
     return write_image(folder / "image.tar", script).read_bytes()

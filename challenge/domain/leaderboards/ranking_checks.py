@@ -51,7 +51,9 @@ class Breakdowns:
     def _results(self) -> list[Result]:
         if isinstance(self.source, Rubric):
             return []
-        first = self.source.evaluations.filter(status=Evaluation.Status.SCORED).order_by("pk").first()
+        scored = self.source.evaluations.filter(status=Evaluation.Status.SCORED).order_by("pk")
+        # An algorithm that has failed on a split may have no cases there.
+        first = scored.filter(failures={}).first() or scored.first()
         documents = SplitResult.objects.filter(evaluation=first).values_list("document", flat=True)
         return [Result.model_validate_json(document) for document in documents] if first else []
 

@@ -89,7 +89,10 @@ class ScoreFilter:
     @cached_property
     def _withheld(self) -> Withheld:
         ranking = tuple(metric.name for metric in ranking_schemes.of(self.phase, self.protocol).metrics)
-        return _withheld_in(self.protocol, self.split, ranking)
+        try:
+            return _withheld_in(self.protocol, self.split, ranking)
+        except SplitResult.DoesNotExist:  # No submission has scores on this split, so none can be shown.
+            return _withheld_of([], self.protocol.metrics, ranking)
 
 
 @lru_cache(maxsize=256)
@@ -97,14 +100,16 @@ def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Wi
     """Work out which subgroup means and metrics to hide, so that teams cannot derive their scores on single
     test cases.
 
-    At least one submission must have been scored on `split`. The first is used, since all have the same
-    cases, subgroups and weights.
+    The first Result that has scores on `split` is used, since all have the same cases, subgroups and weights.
+    If there is none yet, this raises DoesNotExist, so that no answer is cached.
     """
     scored = SplitResult.objects.filter(
         evaluation__protocol=protocol, evaluation__status="scored", split=split
     )
     scored = scored.exclude(case_classes="")  # A database migration marked these Results as damaged.
-    classes = case_classes.from_json(scored.order_by("pk").values_list("case_classes", flat=True)[0])
+    if protocol.algorithm is not None:  # A scored algorithm may have failed on this split.
+        scored = scored.exclude(case_classes="[]")
+    classes = case_classes.from_json(scored.values_list("case_classes", flat=True).earliest("pk"))
     return _withheld_of(classes, protocol.metrics, ranking)
 
 

@@ -13,7 +13,7 @@ from django.db.models import F, Q, QuerySet
 from challenge.domain.common import locks
 from challenge.domain.jobs import job_queue
 from challenge.infrastructure import queues
-from challenge.models import AlgorithmRun, Evaluation, InputBatch, Job, Protocol
+from challenge.models import AlgorithmRun, Evaluation, InputBatch, Job, Protocol, Submission
 
 # More would only slow down the search for the next job. Each run that ends queues another.
 MAX_QUEUED_RUNS = 64
@@ -73,6 +73,13 @@ def batches_of(evaluation: Evaluation) -> QuerySet[InputBatch]:
     return InputBatch.objects.filter(
         ~examples if current(evaluation).is_hidden else examples, protocol=evaluation.protocol_id
     )
+
+
+def has_passed_examples(submission: Submission) -> bool:
+    """Return whether an algorithm was ever queued for hidden cases, even if it has since started anew."""
+    batches = InputBatch.objects.filter(protocol__phase=submission.phase_id)
+    examples = batches.filter(split=InputBatch.EXAMPLE).values("key")
+    return submission.runs.exclude(key__in=examples).exists()
 
 
 def start(evaluations: QuerySet[Evaluation], protocol: Protocol, priority: Job.Priority, *, now: bool) -> int:

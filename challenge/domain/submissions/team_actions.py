@@ -135,10 +135,7 @@ def may_cancel(submission: Submission) -> bool:
 
     An algorithm can be cancelled until it has passed the examples.
     """
-    if any(
-        stages.current(evaluation).is_hidden
-        for evaluation in submission.evaluations.only("stage", "submission")
-    ):
+    if submission.phase.takes_algorithms and stages.has_passed_examples(submission):
         return False
     started = Job.objects.filter(evaluation__submission=submission, type=Job.Type.SCORE, attempts__gt=0)
     return not (submission.active_evaluation().finished or started.exists())

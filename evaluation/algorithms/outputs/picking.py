@@ -1,5 +1,6 @@
 """Take from one run's outputs the predictions for its own cases, and check them as a submission."""
 
+import errno
 import logging
 import posixpath
 import shutil
@@ -20,6 +21,15 @@ from evaluation.pipeline.rubric import Brief
 
 log = logging.getLogger(__name__)
 OUTPUT = "The output"  # What messages call a run's output folder.
+# An algorithm can cause these by how it names its files, so they are no fault of the host.
+_ERRORS_OF_A_NAME = {
+    errno.ENAMETOOLONG,
+    errno.EEXIST,
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.EINVAL,
+    errno.EILSEQ,
+}
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,13 @@ class Picker:
                 found = self._verifier.check(submission, manifest, self._settings, self._context)
         except IntakeError as error:
             return Picked(problems=[Problem.unreadable(error)])
-        except (OSError, Unavailable, MemoryError):
+        except OSError as error:
+            if error.errno not in _ERRORS_OF_A_NAME:
+                raise
+            return Picked(
+                problems=[Problem.error("unreadable", "The output has a file name that cannot be used.")]
+            )
+        except (Unavailable, MemoryError):
             raise
         except Exception:
             # If this propagated, one private run could keep the public split from being scored.

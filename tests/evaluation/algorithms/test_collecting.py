@@ -13,7 +13,7 @@ from sklearn import metrics
 from tests.evaluation.algorithms import phases
 from tests.evaluation.algorithms.phases import LABELS, as_zip, label_map, make_phase, read_zip
 from tests.support.data import real_data
-from tests.support.files import gz, nifti
+from tests.support.files import gz, nifti, zipped
 from tests.support.scoring import score
 
 SCORES = {"p1": 0.9, "p2": 0.3, "p3": 0.4, "p4": 0.1, "q1": 0.8, "q2": 0.7, "q3": 0.75, "q4": 0.2, "ex": 0.5}
@@ -428,3 +428,16 @@ def test_grand_challenges_values_are_rows_and_its_cases_fail_one_by_one(tmp_path
     collected = phase.collect(lambda batch: written if batch.split == "public" else None)
     assert errors(collected)[0] == ["output-socket"]
     assert phase.score_file(collected.path)["public"].metrics["auroc"] == 0.5
+
+
+def test_a_file_name_that_is_too_long_fails_only_its_own_run(tmp_path):
+    phase = phases.segmentation(tmp_path)
+
+    def algorithm(batch):
+        [case] = batch.cases
+        if case == "c":
+            return {"o.zip": zipped({"c.mhd": "NDims = 3\n", f"{'x' * 252}.raw": "1"})}
+        return {f"{case}.nii.gz": phases.label_map(4)}
+
+    results = phase.score(algorithm)
+    assert (results["public"].metrics["dice"], results["private"].metrics["dice"]) == (1, 0.5)

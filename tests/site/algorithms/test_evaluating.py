@@ -10,8 +10,9 @@ from challenge.domain.challenges import reveals
 from challenge.domain.common import files
 from challenge.domain.errors import Conflict, Forbidden, NotFound, OverQuota
 from challenge.domain.jobs import job_queue
-from challenge.domain.operations.integrity import results, samples
+from challenge.domain.operations.integrity import results, samples, verifying
 from challenge.domain.operations.integrity.findings import IntegrityReport
+from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import evaluations, stages, submitting, team_actions
 from challenge.domain.submissions.algorithms import progress, runs, weights
 from challenge.models import AlgorithmRun, Evaluation, Job, Submission
@@ -137,6 +138,8 @@ def test_a_private_failure_shows_only_after_the_reveal(world, mailoutbox, on_fai
     assert (told(ann, sent), auroc(world, phase, split="private")) == (("scored", ["failed"]), final)
     for url in (f"/submissions/{sent}/", "/challenges/c/team/", "/my/", phase.get_absolute_url()):
         ann.page(url)
+    with pytest.raises(Conflict, match="final results are out"):
+        runs.run_again(AlgorithmRun.objects.latest("pk"), by=olga.user)
 
 
 def test_it_can_be_cancelled_until_it_has_passed_the_examples(world):
@@ -149,8 +152,38 @@ def test_it_can_be_cancelled_until_it_has_passed_the_examples(world):
     assert (told(ann, early)[0], containers_run(), ann.remaining(phase)) == ("cancelled", 0, 5)
     late = ann.submit(phase, image(), "image.tar")
     work_until(world, late, stages.RUN_CASES)
+    assert verifying.verify().faults == []
+    stages.start(Evaluation.objects.filter(submission=late), phase.protocol, Job.Priority.LIVE, now=False)
     with pytest.raises(Conflict):
         team_actions.cancel(Submission.objects.get(pk=late), by=ann.user)
+
+
+def test_a_worker_that_cannot_unpack_an_image_does_not_fail_its_hidden_cases(world, settings, tmp_path):
+    phase = algorithm_phase(world)
+    ann = world.participant(phase)
+    sent = ann.submit(phase, image(), "image.tar")
+    work_until(world, sent, stages.RUN_CASES)
+    settings.IMAGE_CACHE, settings.IMAGE_CACHE_MB = tmp_path, 1
+    world.work()
+    assert AlgorithmRun.objects.exclude(finished_at=None).count() == 1
+    assert "cannot unpack this image" in progress.of(ann.user, Evaluation.objects.get()).obstacle
+
+
+def test_going_back_does_not_restore_the_score_of_a_run_that_was_made_again(world):
+    phase = algorithm_phase(world, algorithm={"batch_size": 3})
+    ann, olga, first = world.participant(phase), world.organizer(phase), phase.protocol
+    sent = ann.submit(phase, image(), "image.tar")
+    work_until(world, sent, stages.COLLECT)
+    public = AlgorithmRun.objects.filter(key=first.batches.get(split="public").key)
+    public.update(cause="failed", outputs=None)  # As after a fault of the host.
+    upload(phase, labels(q2=0, p3=1), batch_size=3)
+    world.work()
+    assert (olga.switch(phase), auroc(world, phase)) == (None, [])
+    runs.run_again(public.get(), by=olga.user)
+    world.work()
+    ground_truth_uploads.go_back(first, by=olga.user, reason="It was right.")
+    world.work()
+    assert (olga.switch(phase), auroc(world, phase)) == (None, [0.5])
 
 
 def test_a_stopped_algorithm_is_free_keeps_its_runs_and_a_case_can_be_run_again(world, monkeypatch):

@@ -23,7 +23,10 @@ secret=$(cat /input/*.txt); case=$(basename /input/*.txt .txt)
 echo "$secret"; echo "$secret" >&2
 [ $case = ex ] || echo "$secret" > "/output/$secret.md"
 ANSWER
-case $case in b|e) exit 197;; c) rm /output/*; echo "$secret,$secret" > /output/$secret.csv; echo $secret > /output/c.nii.gz;; esac
+case $case in
+  b|e) exit 197;;
+  c) rm /output/*; echo "$secret,$secret" > /output/$secret.csv; echo $secret > /output/c.nii.gz;;
+esac
 """
 
 
@@ -93,3 +96,28 @@ def test_a_team_gets_nothing_that_its_algorithm_wrote_on_hidden_cases(world, mai
             world.work()
     to_organizers = everything_shown_to(olga, phase, evaluation.submission)
     assert {f"HIDDEN-{case}" for case in "abcde"} <= set(secrets.findall(to_organizers))
+
+
+@pytest.mark.slow
+def test_small_subgroups_stay_withheld_after_an_algorithm_without_a_private_score(world):
+    truth, *_ = vqa()
+    questions = json.loads(truth["questions.json"])
+    for question in questions:
+        question["scope"] = "rare" if question["scan"] == "e" else "usual"
+    truth = {"questions.json": json.dumps(questions).encode(), "splits.csv": SPLITS}
+    hidden = {f"{case}.txt": case.encode() for case in CASES}
+    phase = algorithm_phase(world, truth, hidden, kind="vqa", algorithm={"batch_size": 5})
+    ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
+    script = "(echo id,answer; for f in /input/*.txt; do echo $(cat $f)-q1,yes; done) > /output/a.csv"
+    ann.submit(phase, image(f"[ -e /input/e.txt ] && exit 1\n{script}"), "image.tar")
+    world.work()
+    sent = bob.submit(phase, image(script), "image.tar")
+    world.work()
+    close(phase)
+    reveals.force(phase, reason="It is time.", by=olga.user)
+    url = f"/submissions/{sent}/result.json?split=private"
+    assert "rare" in olga.browser.get(url).json()["groups"]["scope"]
+    assert (bob.browser.get(url).json()["metrics"]["accuracy"], bob.browser.get(url).json()["groups"]) == (
+        1,
+        {},
+    )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from challenge.domain.analysis import statistics_job
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, snapshots, statistics
@@ -101,7 +101,9 @@ def _check_phase(phase: Phase, report: IntegrityReport) -> None:
 def _check_submissions(phase: Phase, protocol: Protocol, report: IntegrityReport) -> None:
     submissions = phase.submissions.all()
     active = protocol.evaluations.filter(submission=OuterRef("pk"))
-    open_job = Job.objects.filter(evaluation=OuterRef("pk"), finished_at=None)
+    open_job = Job.objects.filter(
+        Q(evaluation=OuterRef("pk")) | Q(run__submission=OuterRef("submission")), finished_at=None
+    )
     stuck = Evaluation.objects.filter(~Exists(open_job), status__in=Evaluation.UNFINISHED)
     # A submission that was unscored when the verifier was upgraded has its job under the new protocol.
     stuck = stuck.exclude(protocol__in=phase.rescores.filter(is_upgrade=True).values("old"))
@@ -114,7 +116,10 @@ def _check_submissions(phase: Phase, protocol: Protocol, report: IntegrityReport
             Exists(concluded), charge=Submission.Charge.RESERVED
         ),
         "used up quota, but was never scored": submissions.filter(
-            ~Exists(any_result), charge=Submission.Charge.CHARGED
+            # An algorithm has no Result while one of its cases is run again.
+            ~Exists(any_result),
+            charge=Submission.Charge.CHARGED,
+            runs=None,
         ),
     }
     for description, affected in submissions_by_problem.items():

@@ -169,10 +169,12 @@ def run_again(run: AlgorithmRun, *, by: User) -> None:
     This costs no quota. The submission is off the leaderboard until it has been scored again.
     """
     phase = locks.lock_phase(run.submission.phase)
+    if phase.revealed_at is not None:  # A final ranking without this submission would be saved for citing.
+        raise Conflict("revealed", "The final results are out, so a case can no longer be run again.")
     submission = phase.submissions.get(pk=run.submission_id)
     in_use = dict(evaluations.protocols_in_use(phase))
-    affected = submission.evaluations.filter(protocol__in=in_use, protocol__batches__key=run.key).distinct()
-    if submission.cancelled or not affected.exists():
+    affected = submission.evaluations.filter(protocol__batches__key=run.key).distinct()
+    if submission.cancelled or not affected.filter(protocol__in=in_use).exists():
         raise Conflict("not-needed", "This run does not count toward any score, so it is not run again.")
     if submission.evaluations.filter(status__in=Evaluation.UNFINISHED).exists():
         raise Conflict("under-way", "This submission is still being evaluated. Wait until it has finished.")
@@ -186,7 +188,10 @@ def run_again(run: AlgorithmRun, *, by: User) -> None:
         RatedItem.objects.filter(evaluation=evaluation).delete()
         same = Evaluation.objects.filter(pk=evaluation.pk)
         same.update(problems=[], failures={}, flags={}, holds={}, flagged=False, held=False)
-        stages.start(same, evaluation.protocol, in_use[evaluation.protocol], now=True)
+        if evaluation.protocol in in_use:
+            stages.start(same, evaluation.protocol, in_use[evaluation.protocol], now=True)
+        else:  # It is started if the phase goes back to its protocol.
+            same.update(status=Evaluation.Status.CANCELLED)
     leaderboard_entries.refresh(phase, submission.team)
 
 
