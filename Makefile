@@ -91,6 +91,7 @@ benchmark: install
 	$(BIN)/pip install --quiet --no-compile -r requirements-docs.txt
 	touch $@
 
-.venv/development: requirements-dev.txt requirements-models.txt .venv/runtime
-	$(BIN)/pip install --quiet --no-compile -r requirements-dev.txt -r requirements-models.txt
+.venv/development: requirements-dev.txt requirements-models.txt requirements-programs.txt .venv/runtime
+	$(BIN)/pip install --quiet --no-compile -r requirements-dev.txt -r requirements-models.txt \
+		-r requirements-programs.txt
 	touch .venv/models $@

@@ -10,13 +10,14 @@ from challenge.domain.common import files
 from challenge.domain.jobs import mail
 from challenge.domain.operations import cleaning
 from challenge.domain.protocols import ground_truth_uploads
-from challenge.domain.submissions import evaluations, finalize, kits
+from challenge.domain.submissions import evaluations, finalize, kits, program_runs
 from challenge.domain.submissions.images import cache as image_cache
 from challenge.models import InputBatch, Job, Submission
 from challenge.models.images import CaseImage
 from evaluation.contract import BadTruth, Problem
 from evaluation.pipeline.pooled_records import PooledRecords
 from evaluation.pipeline.rubric import Rubric
+from evaluation.pipeline.scoring import ScoredSplit
 from workers import algorithms
 from workers.job_context import JobContext
 from workers.verifier_main import PreparedImage, ScoredFiles
@@ -92,6 +93,13 @@ def score(job: Job, context: JobContext) -> None:
     ground_truth = context.local_file(protocol.truth, protocol.truth_name)
     answer = context.ask_under(protocol, "score", submission=submission, truth=ground_truth)
     scored = _SCORED_BY_SPLIT.validate_python(answer)
+    if any(each.log for each in scored.values()):  # The organizers' own program has run.
+        runs = {
+            split: ScoredSplit(each.result, log=each.log, program_failed=each.program_failed)
+            for split, each in scored.items()
+        }
+        context.attempt.retry_during_outage(lambda: program_runs.record(job, runs))
+        return
     results = {split: each.result for split, each in scored.items()}
     pooled_paths = {
         split: [*map(context.output, each.pooled)] for split, each in scored.items() if each.pooled

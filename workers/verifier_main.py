@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from pydantic import JsonValue
 from pydantic_core import to_json
@@ -51,6 +51,7 @@ class VerifierRequest(TypedDict):
     action: str
     folder: str
     threads: int
+    config: NotRequired[dict[str, str]]  # What the site adds to the worker's MEDALIST_VERIFIER_* variables.
     arguments: dict[str, JsonValue]
 
 
@@ -59,6 +60,8 @@ class ScoredFiles(Record):
 
     result: Result
     pooled: tuple[str, str] | None
+    log: str = ""  # This field and the next are explained in `ScoredSplit`.
+    program_failed: bool = False
 
 
 class PreparedImage(Record):
@@ -200,7 +203,9 @@ def score(context: Context, rubric: str, submission: LocalFile, truth: LocalFile
             each.records.write(folder / "records.npz")
             draws.write(draws.compute(scoring.pooler_of(rules), each.records), folder / "draws.npz")
             paths = str(_in_job_folder(folder / "records.npz")), str(_in_job_folder(folder / "draws.npz"))
-        answer[split] = ScoredFiles(result=each.result, pooled=paths)
+        answer[split] = ScoredFiles(
+            result=each.result, pooled=paths, log=each.log, program_failed=each.program_failed
+        )
     return answer
 
 
@@ -295,7 +300,7 @@ def answer(request: VerifierRequest, worker: WorkerConnection) -> dict[str, obje
         cache=worker,
         artifacts=artifacts,
         threads=request["threads"] or available_threads(),
-        config=verifier_config(),
+        config=request.get("config", {}) | verifier_config(),
         progress=worker.progress,
     )
     try:

@@ -163,4 +163,9 @@ def _score(
             raise typer.BadParameter(message, param_hint="--split")
         for warning in rubric.warnings:
             console.print(f"Ground truth: {warning.message}", markup=False, emoji=False, style="yellow")
-        return rubric, scoring.score(rubric, submission, ground_truth_files, context, splits=[split])[split]
+        scored = scoring.score_with_records(rubric, submission, ground_truth_files, context, splits=[split])
+    if scored[split].program_failed:
+        stop(FAILED, scored[split].log)
+    if scored[split].log:
+        print(f"{scored[split].log}\n", file=sys.stderr)
+    return rubric, scored[split].result

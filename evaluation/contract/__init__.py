@@ -16,6 +16,7 @@ from evaluation.contract.images import CaseImages, ImageGrid, ImageLegend, NoIma
 from evaluation.contract.pooling import CaseColumns, Records, Sample
 from evaluation.contract.presets import Preset, RankingRules
 from evaluation.contract.problems import BadTruth, Flag, Problem, Unavailable
+from evaluation.contract.problems import ScoringFailed as ScoringFailed
 from evaluation.contract.records import Details as Details
 from evaluation.contract.records import Record as Record
 from evaluation.contract.records import Text as Text

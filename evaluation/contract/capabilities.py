@@ -57,6 +57,13 @@ class StarterKit(Generic[SettingsT]):
     def write_inputs(self, truth: Bundle, manifest: Manifest, settings: SettingsT, folder: Path) -> None:
         """Write the task's inputs, such as its questions, into `folder`. Every participant gets them."""
 
+    def copy_sample(self, truth: Bundle, folder: Path) -> bool:
+        """Copy the organizers' own sample submission into `folder`, and return whether there is one.
+
+        If so, participants get it in place of what `write_sample` writes.
+        """
+        return False
+
 
 class KnownChallenges(Generic[SettingsT]):
     """Ready-made settings and rankings that reproduce known challenges."""
@@ -156,7 +163,14 @@ class AlgorithmPhases(Generic[SettingsT]):
 
 
 class WorkerNeeds(Generic[SettingsT]):
-    """The hardware and the pretrained models that scoring needs."""
+    """The hardware, the pretrained models and the sandbox that scoring needs."""
+
+    runs_program: ClassVar[bool] = False
+    """True if `score` runs the organizers' own code in the sandbox.
+
+    It is then called once for each split, with only that split's cases. The problems that it reports may
+    depend on the ground truth, so a team sees them only with that split's scores.
+    """
 
     def queue(self, settings: SettingsT, manifest: Manifest) -> Queue:
         """Return whether CPU workers or GPU workers score the submissions."""

@@ -64,6 +64,10 @@ class BadTruth(Exception):
         self.problems = list(problems)
 
 
+class ScoringFailed(Exception):
+    """Raised when the organizers' scoring program gave no usable scores. The message is for them alone."""
+
+
 class Unavailable(Exception):
     """Raised when a model or server that scoring needs is missing, or is not the one that the phase uses.
 

@@ -75,6 +75,7 @@ class Scores:
     problems: list[Problem] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)
+    log: str = ""  # What a scoring program printed and wrote. Only organizers see it, and no Result has it.
 
 
 class Spread(Record):

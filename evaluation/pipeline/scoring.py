@@ -12,6 +12,7 @@ from evaluation.contract import (
     Provenance,
     Result,
     Scores,
+    ScoringFailed,
     Settings,
     Truth,
     Unavailable,
@@ -25,6 +26,7 @@ from evaluation.pipeline.rubric import Brief, Rubric, encoding_warnings
 from evaluation.pipeline.splits import SplitIds
 
 MAX_PROBLEMS = 2_000
+_PROGRAM_FAILED = "The scoring program failed on these cases, so the submission has no score on them."
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class ScoredSplit:
 
     result: Result
     records: PooledRecords | None = None
+    log: str = ""  # Of the organizers' scoring program, and for them alone.
+    program_failed: bool = False  # If so, the Result is invalid, through no fault of the submission.
 
 
 def has_error(problems: Sequence[Problem]) -> bool:
@@ -72,9 +76,12 @@ def score(
     """Check and score a submission, and return one Result for each split of the test set.
 
     By default these are the phase's own splits, such as public and private. The split `all`, which has every
-    case, can always be asked for.
+    case, can always be asked for. Raise ScoringFailed if the organizers' scoring program fails.
     """
     scored = score_with_records(rubric, path, truth_files, context, name=name, splits=splits)
+    for each in scored.values():
+        if each.program_failed:
+            raise ScoringFailed(each.log)
     return {split: each.result for split, each in scored.items()}
 
 
@@ -92,8 +99,38 @@ def score_with_records(
 
     `failed` has the cases on which an algorithm failed, if the kind can score them.
     """
-    verifier, settings = verifier_of(rubric)
+    verifier, _ = verifier_of(rubric)
     requested = SplitIds(rubric.splits, splits or list(rubric.splits))
+    expected = rubric.model_copy(update={"manifest": rubric.manifest.without(failed)})
+    problems = [] if verifier.checks_while_scoring else check(expected, path, context, name=name)
+    if has_error(problems):
+        return {split: ScoredSplit(invalid_result(rubric, split, problems)) for split in requested}
+    if not verifier.runs_program:
+        return _score_checked(rubric, path, truth_files, context, name, requested, failed, problems)
+    scored = {}
+    for split in requested:
+        alone = rubric.model_copy(update={"manifest": rubric.manifest.without(requested.outside(split))})
+        own = SplitIds(rubric.splits, [split])
+        try:
+            scored |= _score_checked(alone, path, truth_files, context, name, own, failed, problems)
+        except ScoringFailed as failure:
+            result = invalid_result(rubric, split, [Problem.error("program-failed", _PROGRAM_FAILED)])
+            scored[split] = ScoredSplit(result, log=str(failure), program_failed=True)
+    return scored
+
+
+def _score_checked(
+    rubric: Rubric,
+    path: Path,
+    truth_files: Bundle,
+    context: Context,
+    name: str | None,
+    requested: SplitIds,
+    failed: frozenset[str],
+    problems: list[Problem],
+) -> dict[str, ScoredSplit]:
+    """Score a submission whose check found these warnings, with one call of the scoring code."""
+    verifier, settings = verifier_of(rubric)
     truth = Truth(
         files=truth_files,
         manifest=rubric.manifest,
@@ -104,13 +141,9 @@ def score_with_records(
         failed=failed,
     )
 
-    def invalid_results(problems: Sequence[Problem]) -> dict[str, ScoredSplit]:
-        return {split: ScoredSplit(invalid_result(rubric, split, problems)) for split in requested}
+    def invalid_results(problems: Sequence[Problem], log: str = "") -> dict[str, ScoredSplit]:
+        return {split: ScoredSplit(invalid_result(rubric, split, problems), log=log) for split in requested}
 
-    expected = rubric.model_copy(update={"manifest": rubric.manifest.without(failed)})
-    problems = [] if verifier.checks_while_scoring else check(expected, path, context, name=name)
-    if has_error(problems):
-        return invalid_results(problems)
     try:
         submission = open_bundle(path, name=name, may_be_empty=verifier.takes_empty_runs)
     except IntakeError as error:
@@ -127,7 +160,7 @@ def score_with_records(
             if warning not in reported
         ]
         if has_error(problems):
-            return invalid_results(problems)
+            return invalid_results(problems, scores.log)
         try:
             digest = submission.digest()
         except IntakeError as error:
@@ -139,7 +172,9 @@ def score_with_records(
         other_ids = requested.outside(split)
         result = _split_result(rubric, split, scores, problems, digest, other_ids)
         scored[split] = (
-            _with_pooled(result, rubric, records.without(other_ids)) if records else ScoredSplit(result)
+            _with_pooled(result, rubric, records.without(other_ids))
+            if records
+            else ScoredSplit(result, log=scores.log)
         )
     return scored
 

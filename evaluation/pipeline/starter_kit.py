@@ -50,7 +50,8 @@ def write_kit(brief: Brief, truth: Bundle, folder: Path, *, target: str) -> tupl
     inputs = kit / "inputs"
     inputs.mkdir(parents=True)
     sample.mkdir()
-    verifier.write_sample(brief.manifest, settings, sample)
+    if not verifier.copy_sample(truth, sample):
+        verifier.write_sample(brief.manifest, settings, sample)
     verifier.write_inputs(truth, brief.manifest, settings, inputs)
     if verifier.baseline is None:
         shutil.copytree(sample, kit / "sample")

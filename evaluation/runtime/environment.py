@@ -18,6 +18,8 @@ _NAMES = frozenset(
         *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
         *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
         *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+        # The way to the engine that runs scoring programs.
+        *("DOCKER_HOST", "DBUS_SESSION_BUS_ADDRESS"),
     }
 )
 _PREFIXES = (
@@ -28,6 +30,8 @@ _PREFIXES = (
     *("NUMBA_", "NPY_", "ATEN_", "ONEDNN_", "DNNL_", "OPENCV_"),
     # GPUs.
     *("CUDA_", "CUBLAS_", "CUDNN_", "NVIDIA_", "NCCL_", "ROCM_", "ROCR_", "HIP_", "HSA_", "TRITON_"),
+    # The sandbox, for scoring programs.
+    "MEDALIST_SANDBOX_",
     # Models.
     *("TORCH", "PYTORCH_", "HF_", "HUGGINGFACE_", "TRANSFORMERS_", "TOKENIZERS_", "NLTK_"),
 )

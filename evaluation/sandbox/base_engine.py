@@ -88,7 +88,7 @@ class Engine(ABC):
             mounts = []
             for number, mount in enumerate(description.mounts):
                 source = mount.source.resolve(strict=True)
-                if self._needs_copy(replace(mount, source=source)):
+                if not mount.is_installed and self._needs_copy(replace(mount, source=source)):
                     folders.copy_for_everyone(source, own / f"copy-{number}", throttled(supervise))
                     source = own / f"copy-{number}"
                     folders.give_to(self.settings.user, source)

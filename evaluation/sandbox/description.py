@@ -85,6 +85,7 @@ class Mount:
     source: Path
     target: str
     writable: bool = False  # If so, the changes go to a throwaway layer.
+    is_installed: bool = False  # Installed software is readable, and too large to examine before each run.
 
 
 @dataclass(frozen=True)

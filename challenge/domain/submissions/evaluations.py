@@ -133,8 +133,14 @@ def record_results(
     results: Mapping[str, Result],
     artifacts: Mapping[str, StoredFile] | None = None,
     pooled: Mapping[str, PooledData] | None = None,
+    *,
+    refusal: Sequence[Problem] | None = None,
 ) -> None:
-    """Store a submission's result for each split of the cases, finish its job, and update the leaderboard."""
+    """Store a submission's result for each split of the cases, finish its job, and update the leaderboard.
+
+    The submission is invalid if any result is. If `refusal` is given, it decides in their place: it has the
+    problems that the team is told, or is empty for a valid submission.
+    """
     invalid = {split: result for split, result in results.items() if not result.valid}
     # This calls the verifier, so it must be done before the phase is locked.
     items_to_rate = _items_to_rate(result for result in results.values() if result.valid)
@@ -157,9 +163,11 @@ def record_results(
             # What an algorithm did on private cases must not show in its status.
             is_valid = phases.public_split(evaluation.submission.phase, evaluation.protocol) not in invalid
         else:
-            is_valid = not invalid
-            if invalid:
-                evaluation.problems = as_json(next(iter(invalid.values())).problems)
+            if refusal is None:
+                refusal = next(iter(invalid.values())).problems if invalid else []
+            is_valid = not refusal
+            if refusal:
+                evaluation.problems = as_json(refusal)
         for result in results.values():
             for flag in result.flags:
                 evaluation.flags[flag.code] = flag.hold or evaluation.flags.get(flag.code, False)

@@ -1,0 +1,65 @@
+"""Record how the organizers' own scoring program ended on each split, and give them its log.
+
+The program has read the ground truth, so anything that it says or does may depend on it. The public split
+alone therefore decides whether a submission is scored, invalid or failed. If the program gives no score on
+the private split, only the organizers learn of that before the reveal.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from challenge.domain.access import visibility
+from challenge.domain.common import phases
+from challenge.domain.submissions import evaluations
+from challenge.models import Evaluation, Job, User
+from evaluation.contract import Flag, Problem, Result
+from evaluation.pipeline.scoring import ScoredSplit
+
+_REFUSED_IN_PRIVATE = Problem.error(
+    "program",
+    "The scoring program refused this submission. Its reasons could depend on private cases, so only the "
+    "organizers see them. Compare your files with the sample submission, or try them in a public phase.",
+)
+_NO_PRIVATE_SCORE = Flag(
+    code="no-private-score",
+    message="The scoring program gave no score on the private cases. Its log says why.",
+)
+
+
+@dataclass(frozen=True)
+class ProgramLog:
+    """What the scoring program printed and wrote for a submission, on all splits."""
+
+    text: str
+    lacks_private_score: bool
+
+
+def record(job: Job, runs: Mapping[str, ScoredSplit]) -> None:
+    """Store a submission's results and the program's log, or fail the submission without charge."""
+    assert job.evaluation is not None
+    public = phases.public_split(job.evaluation.submission.phase, job.evaluation.protocol)
+    deciding = public or next(iter(runs))
+    log = "\n\n".join(
+        run.log if len(runs) == 1 else f"=== The {split} cases ===\n{run.log}" for split, run in runs.items()
+    )
+    if runs[deciding].program_failed:
+        evaluations.record_failure(job, log=log)
+        return
+    results: dict[str, Result] = {}
+    for split, run in runs.items():
+        is_unnoticed = split != deciding and not run.result.valid and runs[deciding].result.valid
+        flags = {"flags": [_NO_PRIVATE_SCORE]} if is_unnoticed else {}
+        results[split] = run.result.model_copy(update=flags)
+    refusal: list[Problem] = []
+    if not results[deciding].valid:
+        refusal = results[deciding].problems if public else [_REFUSED_IN_PRIVATE]
+    job.log = log.strip()
+    evaluations.record_results(job, results, refusal=refusal)
+
+
+def log_for(reader: User, evaluation: Evaluation) -> ProgramLog | None:
+    """Return the log of a finished evaluation's latest scoring, if the reader organizes its challenge."""
+    if not (evaluation.finished and visibility.organizes(reader, evaluation.submission.phase.challenge)):
+        return None
+    latest = evaluation.jobs.filter(type=Job.Type.SCORE).order_by("-pk").values_list("log", flat=True).first()
+    return ProgramLog(latest, _NO_PRIVATE_SCORE.code in evaluation.flags) if latest else None
