@@ -145,6 +145,12 @@ def test_tests_and_baselines_cost_no_quota_take_no_rank_and_follow_new_ground_tr
     assert world.board(phase) == [(1, "ann", 2)]
     [listed] = Client().get(f"{api(phase)}/leaderboard").json()["baselines"]
     assert listed.pop("standing")["rank"] is None
-    assert listed == {"submission": baseline, "method": "Mean", "metrics": {"gap": 0}, "part_metrics": {}}
+    assert listed == {
+        "submission": baseline,
+        "method": "Mean",
+        "metrics": {"gap": 0},
+        "part_metrics": {},
+        "costs": None,
+    }
     assert "Baseline" in ann.page(phase.get_absolute_url())
     assert ann.run(baseline)["code"] == "not-found"

@@ -38,6 +38,7 @@ def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_submission_coun
         "verified": False,
         "metrics": {"gap": 2},
         "part_metrics": {},
+        "costs": None,
         "standing": {"rank": 2, "score": 2, "verdict": "", "tie_break": None} | dict.fromkeys(INTERVALS),
     }
     assert (answer["phase"], answer["split"], answer["protocol"]) == ("p", "all", str(phase.protocol_id))
