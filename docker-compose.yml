@@ -46,6 +46,12 @@ x-model-worker: &model-worker
     args:
       MORE_REQUIREMENTS: requirements-models.txt
 
+x-sandbox-worker: &sandbox-worker
+  <<: *worker
+  # Docker's defaults keep bubblewrap from making namespaces and from mounting /proc.
+  security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined, no-new-privileges]
+  cap_drop: [ALL]
+
 services:
   migrate:
     <<: *medalist
@@ -90,13 +96,16 @@ services:
               capabilities: [gpu]
 
   algorithm-worker: # Runs teams' images. Read docs/admins/algorithms.md before you turn its profile on.
-    <<: *worker
+    <<: *sandbox-worker
     command: [worker, --queue, algorithms]
     profiles: [algorithms]
     scale: ${ALGORITHM_WORKERS:-1}
-    # Docker's defaults keep bubblewrap from making namespaces and from mounting /proc.
-    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined, no-new-privileges]
-    cap_drop: [ALL]
+
+  program-worker: # A cpu worker that can also run organizers' scoring programs. Set CPU_WORKERS=0 with it.
+    <<: *sandbox-worker
+    command: [worker, --queue, cpu]
+    profiles: [programs]
+    scale: ${PROGRAM_WORKERS:-1}
 
   proxy:
     <<: *service

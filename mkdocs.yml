@@ -60,6 +60,7 @@ nav:
   - Organizers:
       - Tutorial:
           - organizers/index.md
+          - organizers/own-metric.md
       - How-to guides:
           - organizers/setup.md
           - organizers/front-page.md
@@ -86,6 +87,7 @@ nav:
       - kinds/vqa.md
       - kinds/synthesis.md
       - kinds/prompts.md
+      - kinds/program.md
       - DICOM viewers:
           - kinds/viewer.md
           - kinds/viewer-tasks.md

@@ -210,7 +210,7 @@ def dicom_viewers(slug: str, title: str) -> ChallengeBlueprint:
     )
 
 
-def _with_one_task(kind: str, preset: str | None, slug: str, title: str) -> ChallengeBlueprint:
+def with_one_task(kind: str, preset: str | None, slug: str, title: str) -> ChallengeBlueprint:
     """Build a challenge with one task of a kind. With a preset, it is scored and ranked as a known challenge
     was.
     """
@@ -249,7 +249,9 @@ _WHOLE_CHALLENGES = {
 
 
 def available() -> dict[str, Template]:
-    """Return the templates by name: the built-in challenges, each kind that has presets, and each preset."""
+    """Return the templates by name: the built-in challenges, each kind that has presets or an example, and
+    each preset.
+    """
     templates = dict(_WHOLE_CHALLENGES)
     for kind in kinds.installed():
         try:
@@ -258,12 +260,15 @@ def available() -> dict[str, Template]:
         except Exception:
             log.exception("Could not load the scoring code for %s tasks.", kind)
             continue
-        if verifier.presets:
+        if verifier.example:
+            description = f"{verifier.title}, for any data and any metric"
+            templates.setdefault(kind, Template(description, partial(with_one_task, kind, None)))
+        elif verifier.presets:
             description = f"{verifier.title} with your own data and metrics"
             templates.setdefault(
-                kind, Template(description, partial(_with_one_task, kind, None), verifier.title)
+                kind, Template(description, partial(with_one_task, kind, None), verifier.title)
             )
         for name, preset in verifier.presets.items():
-            build = partial(_with_one_task, kind, name)
+            build = partial(with_one_task, kind, name)
             templates.setdefault(name, Template(preset.title, build, verifier.title))
     return templates

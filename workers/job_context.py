@@ -51,10 +51,8 @@ class JobContext:
             "action": action,
             "folder": str(self.folder),
             "threads": settings.THREADS,
-            "config": {
-                "image_cache": str(settings.IMAGE_CACHE),
-                "image_cache_mb": str(settings.IMAGE_CACHE_MB),
-            },
+            "image_cache": str(settings.IMAGE_CACHE),
+            "image_cache_mb": settings.IMAGE_CACHE_MB,
             "arguments": arguments,
         }
         return self.verifier.ask(request, self.attempt, files.SharedCache(kind))

@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import TypedDict
 
 from pydantic import JsonValue
 from pydantic_core import to_json
@@ -51,7 +51,8 @@ class VerifierRequest(TypedDict):
     action: str
     folder: str
     threads: int
-    config: NotRequired[dict[str, str]]  # What the site adds to the worker's MEDALIST_VERIFIER_* variables.
+    image_cache: str
+    image_cache_mb: int
     arguments: dict[str, JsonValue]
 
 
@@ -300,7 +301,9 @@ def answer(request: VerifierRequest, worker: WorkerConnection) -> dict[str, obje
         cache=worker,
         artifacts=artifacts,
         threads=request["threads"] or available_threads(),
-        config=request.get("config", {}) | verifier_config(),
+        config=verifier_config(),
+        image_cache=Path(request["image_cache"]),
+        image_cache_mb=request["image_cache_mb"],
         progress=worker.progress,
     )
     try:

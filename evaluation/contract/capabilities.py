@@ -16,6 +16,7 @@ from evaluation.contract.images import CaseImages
 from evaluation.contract.pooling import Floats, Sample
 from evaluation.contract.presets import Preset, RankingRules
 from evaluation.contract.problems import Problem
+from evaluation.contract.records import Details
 from evaluation.contract.results import Item, Result
 from evaluation.intake import Bundle
 
@@ -33,6 +34,10 @@ class Instructions(Generic[SettingsT]):
     """Markdown for organizers that says what the ground truth must hold."""
     truth_starters: ClassVar[tuple[Path, ...]] = ()
     """Text files that organizers can download as a start for their own ground truth."""
+    example: ClassVar[Path | None] = None
+    """A folder with a working task in `truth/` and `submission/`, which `medalist challenge init` copies."""
+    example_settings: ClassVar[Details] = {}
+    """The settings of that task."""
 
     def notes(self, manifest: Manifest, settings: SettingsT) -> str:
         """Return Markdown that tells participants about a task's data, such as which labels it uses.

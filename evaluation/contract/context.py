@@ -31,3 +31,5 @@ class Context:
     threads: int = 1
     config: Mapping[str, str] = field(default_factory=dict)  # The worker's MEDALIST_VERIFIER_* variables.
     progress: Callable[[int, int], None] = lambda done, total: None
+    image_cache: Path | None = None  # Where the sandbox unpacks images. By default, in the user's cache.
+    image_cache_mb: int = 100_000

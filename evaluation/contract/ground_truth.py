@@ -124,3 +124,4 @@ class Truth:
     ratings: Ratings
     # The cases on which an algorithm failed, which the submission lacks. See `Algorithms.scores_failures`.
     failed: frozenset[str] = frozenset()
+    algorithm: Details | None = None  # If the phase takes algorithms, its `AlgorithmSettings`.

@@ -139,6 +139,7 @@ def _score_checked(
         digests=rubric.files,
         ratings=rubric.ratings,
         failed=failed,
+        algorithm=rubric.algorithm,
     )
 
     def invalid_results(problems: Sequence[Problem], log: str = "") -> dict[str, ScoredSplit]:

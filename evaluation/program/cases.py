@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from evaluation.contract import Case
 from evaluation.intake import Bundle, IntakeError, read_table, read_text
+from evaluation.intake.tables import heading
 from evaluation.intake.text import MAX_TEXT_BYTES
 from evaluation.program.layout import Files, Layout, bad_truth
 
@@ -16,6 +17,8 @@ _NAME_ENDS = re.compile(r"[._-]|$")
 
 def read_cases(truth: Bundle, layout: Layout) -> list[Case]:
     """Read the cases from cases.csv, or else from splits.csv. Without either, there are none."""
+    if (found := truth.find("splits.csv")) and found.name != layout.splits_table:
+        raise bad_truth(f"{found.name} is in the wrong folder. Move it beside reference_data, or rename it.")
     name = layout.cases_table or layout.splits_table
     if name is None:
         return []
@@ -35,12 +38,16 @@ def read_cases(truth: Bundle, layout: Layout) -> list[Case]:
 
 
 def case_of_file(path: str, ids: Collection[str]) -> str | None:
-    """Return the case after which a file or one of its folders is named, as in `a.png` or `a_mask.png`."""
+    """Return the case after which a file or one of its folders is named, as in `a.png` or `a_mask.png`.
+
+    A path that names several cases, such as `1/2.png` if cases are numbered, belongs to none.
+    """
+    named = set()
     for part in path.split("/"):
         names = [part[: end.start()] for end in _NAME_ENDS.finditer(part)]
         if known := [name for name in names if name in ids]:
-            return known[-1]
-    return None
+            named.add(known[-1])
+    return named.pop() if len(named) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ def read_id_table(files: Bundle, name: str) -> IdTable | None:
     try:
         lines = io.StringIO(read_text(files, name), newline="").readlines()
         reader = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count))
-        columns = [cell.strip().casefold() for cell in next(reader, [])]
+        columns = [heading(cell) for cell in next(reader, [])]
         if "id" not in columns:
             return None
         place, start = columns.index("id"), reader.line_num

@@ -36,6 +36,7 @@ class Convention:
     score_files: tuple[str, ...]  # The first that the program wrote is read.
     script: str = ""  # The file that is run, unless a metadata file names the command.
     writable_submission: bool = False
+    lists_jobs: bool = False  # Whether an algorithm's outputs come with a predictions.json.
     has_problems: bool = False  # Whether the output's `problems` are for the participant.
     server_label: tuple[str, str] | None = None  # An image with this label is called over HTTP.
 
@@ -65,6 +66,7 @@ CONVENTIONS: dict[ConventionName, Convention] = {
         output_folder="/output",
         score_files=("metrics.json",),
         script="evaluate.py",
+        lists_jobs=True,
         server_label=(_GRAND_CHALLENGE_LABEL, "invoke"),
     ),
 }

@@ -48,6 +48,9 @@ def read_scores(run: FinishedRun, settings: ProgramSettings, split: str, cases: 
         problems = _problems(output.get("problems")) if run.convention.has_problems else []
         if any(problem.severity == "error" for problem in problems):
             scores = Scores()
+        elif run.convention.has_problems and output.keys().isdisjoint({"metrics", "cases"}):
+            example = json.dumps({"metrics": dict.fromkeys(settings.paths.values(), 0.5)})
+            raise _BadOutput(f'{file.name} has no "metrics". Write it in the form {example}.')
         else:
             overall = output.get("metrics", {}) if run.convention.has_problems else output
             scores = _scores(overall, output.get("cases"), settings, split, cases)
@@ -105,9 +108,9 @@ def _scores(
     values: Values = {}
     for name, path in settings.paths.items():
         if name not in settings.per_case:
-            values[name] = _number(overall, path, "The output's metrics")
+            values[name] = _number(overall, path, "Its output")
         elif _look_up(overall, path) is not _ABSENT:
-            own = _number(overall, path, "The output's metrics")
+            own = _number(overall, path, "Its output")
             mean = math.fsum(result.metrics[name] or 0 for result in results) / len(results)
             if not math.isclose(own, mean, rel_tol=_TOLERANCE, abs_tol=1e-12):
                 raise _BadOutput(
@@ -131,7 +134,7 @@ def _case_results(by_case: object, metrics: Sequence[str], cases: Sequence[Case]
             id=case.id,
             unit=case.unit or case.id,
             groups=case.groups,
-            metrics={name: _number(by_case[case.id], name, f"The values of {case.id}") for name in metrics},
+            metrics={name: _number(by_case[case.id], name, f"The case {case.id}") for name in metrics},
         )
         for case in cases
     ]
@@ -140,18 +143,14 @@ def _case_results(by_case: object, metrics: Sequence[str], cases: Sequence[Case]
 def _number(values: object, path: str, where: str) -> float:
     value = _look_up(values, path)
     if value is _ABSENT:
-        has = (
-            f"They have {wording.listing(values)}"
-            if isinstance(values, dict) and values
-            else "There are none"
-        )
-        raise _BadOutput(f"{where} lack {path}. {has}. Correct the program, or the setting metrics.")
+        others = f", and has {wording.listing(values)}" if isinstance(values, dict) and values else ""
+        raise _BadOutput(f"{where} lacks {path}{others}. Correct the program, or the setting metrics.")
     if isinstance(value, int | float | str):
         with suppress(ValueError, OverflowError):
             if abs(number := float(value)) <= _MAX_VALUE:
                 return number
     shown = "a list or an object" if isinstance(value, list | dict) else json.dumps(value)[:60]
-    raise _BadOutput(f"{where} have {shown} for {path}, which must be a finite number.")
+    raise _BadOutput(f"{where} has {shown} for {path}, which must be a finite number.")
 
 
 def _look_up(value: object, path: str) -> object:

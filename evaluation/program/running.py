@@ -10,14 +10,13 @@ from evaluation.intake import Bundle
 from evaluation.program.conventions import CONVENTIONS, Convention, choose_convention, find_command
 from evaluation.program.inputs import Shape, write_files
 from evaluation.program.layout import IMAGE, Layout
+from evaluation.program.predictions import write_predictions
 from evaluation.program.settings import ProgramSettings
-from evaluation.runtime.local_context import cache_folder, read_positive_integer
+from evaluation.runtime.local_context import cache_folder
 from evaluation.sandbox import engines
 from evaluation.sandbox.description import MB, Description, Image, Limits, Mount, Outcome
 from evaluation.sandbox.images import ImageRefused
 from evaluation.sandbox.python_environment import python_environment
-
-_DEFAULT_CACHE_MB = 100_000
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,7 @@ def run_program(
 ) -> FinishedRun:
     """Run the program on the cases in `truth.manifest`. `ids` are all cases, and `folder` is empty."""
     left_out = set(ids).difference(truth.manifest.case_ids)
-    engine = engines.find(
-        Path(context.config.get("image_cache") or cache_folder() / "images"),
-        read_positive_integer(context.config, "image_cache_mb", _DEFAULT_CACHE_MB) * MB,
-    )
+    engine = engines.find(context.image_cache or cache_folder() / "images", context.image_cache_mb * MB)
     with _environment(engine, truth, layout, folder) as (image, mounts):
         convention = CONVENTIONS[choose_convention(layout, settings, image.labels)]
         reference = write_files(truth.files, layout.reference, folder / "truth", ids=ids, left_out=left_out)
@@ -50,8 +46,10 @@ def run_program(
         if layout.program:
             program = write_files(truth.files, layout.program, folder / "program")
             mounts.append(Mount(program, convention.program_folder, writable=True))
-        paths = Shape.model_validate(truth.manifest.details).arrange(submission)
-        submitted = write_files(submission, paths, folder / "submission", ids=ids, left_out=left_out)
+        submitted = folder / "submission"
+        if not (convention.lists_jobs and write_predictions(submission, truth, submitted)):
+            paths = Shape.model_validate(truth.manifest.details).arrange(submission)
+            write_files(submission, paths, submitted, ids=ids, left_out=left_out)
         is_server = not layout.program and convention.server_label in image.labels.items()
         if not is_server:
             mounts.append(Mount(submitted, convention.submission_folder, convention.writable_submission))

@@ -1,7 +1,7 @@
 """The settings of a task that is scored by the organizers' own program."""
 
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -29,6 +29,9 @@ class ProgramSettings(Settings):
             "The metrics for which the program reports a value for each case. Their score is the mean over "
             "the cases, and they get confidence intervals, significance tests and subgroups."
         ),
+    )
+    labels: dict[str, Annotated[str, Field(min_length=1, max_length=100)]] = Field(
+        {}, description="The heading of a metric's column, by the metric's name. By default it is that name."
     )
     convention: Literal["auto"] | ConventionName = Field(
         "auto",
@@ -73,7 +76,8 @@ class ProgramSettings(Settings):
 
     @model_validator(mode="after")
     def _other_lists_name_metrics(self) -> Self:
-        for setting, names in (("lower_is_better", self.lower_is_better), ("per_case", self.per_case)):
+        lists = {"lower_is_better": self.lower_is_better, "per_case": self.per_case, "labels": [*self.labels]}
+        for setting, names in lists.items():
             if unknown := [name for name in names if name not in self.paths]:
                 raise ValueError(
                     f"{setting} names {wording.listing(unknown)}, but the metrics are "

@@ -21,12 +21,21 @@ from evaluation.program import cases, conventions, inputs
 from evaluation.program.layout import IMAGE, Layout, bad_truth, read_layout
 from evaluation.program.settings import ProgramSettings
 
+_EXAMPLE = Path(__file__).with_name("example")
+
 
 class Program(Verifier[ProgramSettings]):
     title = "Your own scoring program"
     version = 1
     settings_model = ProgramSettings
     runs_program = True
+    example = _EXAMPLE
+    example_settings = {
+        "metrics": ["score", "error"],
+        "lower_is_better": ["error"],
+        "per_case": ["score", "error"],
+    }
+    truth_starters = (_EXAMPLE / "truth" / "scoring_program" / "score.py",)
 
     submission_format = (
         "Send one file, or a zip of several, in the format of the sample submission and of this challenge's "
@@ -81,7 +90,7 @@ class Program(Verifier[ProgramSettings]):
         return [
             Metric(
                 name=name,
-                label=name,
+                label=settings.labels.get(name, name),
                 higher_is_better=name not in settings.lower_is_better,
                 aggregation="mean" if name in settings.per_case else "set",
                 parts=(),

@@ -8,13 +8,17 @@ the private split, only the organizers learn of that before the reveal.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from challenge.domain.access import visibility
 from challenge.domain.common import phases
-from challenge.domain.submissions import evaluations
-from challenge.models import Evaluation, Job, User
+from challenge.domain.submissions import evaluations, stages
+from challenge.models import Evaluation, Job, Phase, User
 from evaluation.contract import Flag, Problem, Result
+from evaluation.pipeline import kinds
 from evaluation.pipeline.scoring import ScoredSplit
 
+MAX_FREE_FAILURES = 3  # Of one team's algorithms, under one version of the program.
 _REFUSED_IN_PRIVATE = Problem.error(
     "program",
     "The scoring program refused this submission. Its reasons could depend on private cases, so only the "
@@ -42,7 +46,7 @@ def record(job: Job, runs: Mapping[str, ScoredSplit]) -> None:
     log = "\n\n".join(
         run.log if len(runs) == 1 else f"=== The {split} cases ===\n{run.log}" for split, run in runs.items()
     )
-    if runs[deciding].program_failed:
+    if runs[deciding].program_failed and _failure_is_free(job.evaluation):
         evaluations.record_failure(job, log=log)
         return
     results: dict[str, Result] = {}
@@ -57,9 +61,35 @@ def record(job: Job, runs: Mapping[str, ScoredSplit]) -> None:
     evaluations.record_results(job, results, refusal=refusal)
 
 
+def _failure_is_free(evaluation: Evaluation) -> bool:
+    """Return whether a failure of the program counts as the organizers' fault, and so costs no quota.
+
+    An algorithm could crash the program on purpose, depending on the hidden inputs, and so tell its team
+    about them. After a few failures, a further one therefore counts as the algorithm's invalid output.
+    """
+    submission = evaluation.submission
+    if not stages.current(evaluation).is_hidden or submission.team_id is None:
+        return True
+    same_people = Q(submission__team=submission.team_id) | Q(
+        submission__uploaded_by=submission.uploaded_by_id
+    )
+    failed_jobs = Job.objects.filter(
+        evaluation__in=evaluation.protocol.evaluations.filter(same_people), type=Job.Type.SCORE, failed=True
+    )
+    return failed_jobs.count() < MAX_FREE_FAILURES
+
+
+def is_scored_by_program(phase: Phase) -> bool:
+    verifier = kinds.load_if_installed(phase.task.kind)
+    return verifier is not None and verifier.runs_program
+
+
 def log_for(reader: User, evaluation: Evaluation) -> ProgramLog | None:
     """Return the log of a finished evaluation's latest scoring, if the reader organizes its challenge."""
-    if not (evaluation.finished and visibility.organizes(reader, evaluation.submission.phase.challenge)):
+    phase = evaluation.submission.phase
+    if not (evaluation.finished and is_scored_by_program(phase)):
+        return None
+    if not visibility.organizes(reader, phase.challenge):
         return None
     latest = evaluation.jobs.filter(type=Job.Type.SCORE).order_by("-pk").values_list("log", flat=True).first()
     return ProgramLog(latest, _NO_PRIVATE_SCORE.code in evaluation.flags) if latest else None

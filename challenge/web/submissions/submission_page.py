@@ -12,7 +12,7 @@ from challenge.domain.access.visibility import SubmissionView
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import NotFound
 from challenge.domain.jobs import job_queue
-from challenge.domain.submissions import team_actions
+from challenge.domain.submissions import program_runs, team_actions
 from challenge.http import downloads
 from challenge.http.limits import parses_result, rate_limit
 from challenge.models import SplitResult
@@ -50,6 +50,7 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
         "notices": found.notices.all(),
         "job_status": None,
         "algorithm": None,
+        "program_log": program_runs.log_for(user, view.evaluation),
         "open_flags": 0,
         "may_compare": False,
     }

@@ -63,7 +63,14 @@ def test_nothing_has_a_default_secret_runs_as_root_or_is_open_but_the_proxy(tmp_
     assert "algorithm-worker" not in json.loads(configure(tmp_path, given).stdout)["services"]
     services = json.loads(configure(tmp_path, given | elsewhere, "--profile", "*").stdout)["services"]
     assert services["algorithm-worker"]["command"] == ["worker", "--queue", "algorithms"]
-    assert [name for name, service in services.items() if "security_opt" in service] == ["algorithm-worker"]
+    assert [name for name, service in services.items() if "security_opt" in service] == [
+        "algorithm-worker",
+        "program-worker",
+    ]
+    assert (services["program-worker"]["command"][-1], services["program-worker"]["profiles"]) == (
+        "cpu",
+        ["programs"],
+    )
     assert not any("docker.sock" in str(service) or "privileged" in service for service in services.values())
     assert elsewhere.items() <= services["gpu-worker"]["environment"].items()
     assert services["gpu-worker"]["command"] == ["worker", "--queue", "gpu"]

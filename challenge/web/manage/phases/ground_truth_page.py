@@ -176,7 +176,9 @@ def _describe_splits(rubric: Rubric) -> list[str]:
     for split, ids in rubric.splits.items():
         case_count = len(case_ids.intersection(ids))
         references = wording.count(len(ids) - case_count, "reference")
-        if case_count == len(ids):
+        if not ids:
+            descriptions.append("all in one")
+        elif case_count == len(ids):
             descriptions.append(f"{case_count:,} in {split}")
         elif case_count:
             descriptions.append(f"{wording.count(case_count, 'case')} and {references} in {split}")

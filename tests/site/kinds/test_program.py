@@ -1,0 +1,149 @@
+"""An organizer's own program scores submissions on the site, and tells teams only what they may know."""
+
+import html
+import io
+import zipfile
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from challenge.domain.jobs import job_queue
+from challenge.domain.operations.doctor import sandbox
+from challenge.models import Evaluation, Job
+from tests.site.operations.test_doctor import HERE
+from tests.site.support.world import api, truth_page
+from tests.support.container_images import write_image
+from tests.support.files import zipped
+
+pytestmark = pytest.mark.slow
+
+# A case scores its guess minus its true value. The guesses `crash` and `refuse` do that.
+PROGRAM = r"""
+cat /truth/*.txt | sed 's/^/TRUTH-/'; ls /truth /submission
+for file in /truth/*.txt; do
+  id=$(basename $file .txt); guess=$(cat /submission/$id.txt)
+  [ $guess = crash ] && exit 7
+  [ $guess = refuse ] && echo "{\"problems\": [\"Fix $id.\"]}" > /output/result.json && exit
+  cases="$cases${cases:+,}\"$id\": {\"score\": $(( SIGN * (guess - $(cat $file)) ))}"
+done
+echo "{\"cases\": {$cases}}" > /output/result.json
+"""
+VALUES = {"a": 7001, "b": 7002, "c": 7003, "z": 9009}
+SPLITS = {"splits.csv": b"id,split\na,public\nb,public\nc,public\nz,private\n"}
+SETTINGS = {"per_case": ["score"]}
+
+
+@pytest.fixture
+def truth(tmp_path):
+    def truth(sign=1):
+        image = write_image(tmp_path / "image.tar", PROGRAM.replace("SIGN", str(sign)))
+        files = {f"reference_data/{id_}.txt": f"{value}\n".encode() for id_, value in VALUES.items()}
+        return files | {"scoring_program.image": image.read_bytes(), "cases.csv": b"id\na\nb\nc\nz\n"}
+
+    return truth
+
+
+def guesses(**changed):
+    return {f"{id_}.txt": str(value).encode() for id_, value in (VALUES | changed).items()}
+
+
+def all_that_is_told(person, submission, mailoutbox):
+    page, result = f"/submissions/{submission}/", f"/submissions/{submission}/result.json"
+    texts = [
+        person.browser.get(url + query).text for url in (page, result) for query in ("", "?split=private")
+    ]
+    return html.unescape(" ".join([*texts, str(person.run(submission)), *(each.body for each in mailoutbox)]))
+
+
+def test_each_split_is_scored_alone_with_intervals_and_only_organizers_get_the_log(world, truth, mailoutbox):
+    more = [f"n{number}" for number in range(9)]  # An interval needs twelve cases.
+    files = truth() | {f"reference_data/{id_}.txt": b"0\n" for id_ in more}
+    files["splits.csv"] = SPLITS["splits.csv"] + "".join(f"{id_},public\n" for id_ in more).encode()
+    del files["cases.csv"]
+    phase = world.phase(files, kind="program", settings=SETTINGS, feedback="full")
+    ann, olga = world.participant(phase), world.organizer(phase)
+    submission = ann.submit(phase, guesses(a=7002, b=7004, c=7009, z=9109, **dict.fromkeys(more, 3)))
+    world.work()
+    assert world.board(phase, "score") == [(1, "ann", (1 + 2 + 6 + 9 * 3) / 12)]
+    assert world.board(phase, "score", client=olga.api, split="private") == [(1, "ann", 100)]
+    [entry] = ann.api.get(f"{api(phase)}/leaderboard").json()["entries"]
+    assert 1 <= entry["standing"]["low"] < 3 < entry["standing"]["high"] <= 6
+
+    public, private = olga.page(f"/submissions/{submission}/").split("=== The private cases ===")
+    assert "TRUTH-7001 TRUTH-7002 TRUTH-7003" in public
+    assert "9009" not in public.split("printed:")[1]
+    assert "z.txt" not in public
+    assert "printed: TRUTH-9009 /submission: z.txt /truth: z.txt It wrote result.json" in private
+    assert "TRUTH" not in all_that_is_told(ann, submission, mailoutbox)
+    assert not Job.objects.filter(failed=True).exists()
+
+
+def test_a_crash_or_a_refusal_is_free_and_one_on_private_cases_does_not_show(world, truth, mailoutbox):
+    phase = world.phase(truth() | SPLITS, kind="program", settings=SETTINGS, feedback="full", daily_quota=9)
+    ann, olga = world.participant(phase), world.organizer(phase)
+    sent = {}
+    for case, guess, status, remaining in [
+        ("b", "crash", "failed", 9),
+        ("b", "refuse", "invalid", 9),
+        ("z", "crash", "scored", 8),
+        ("z", "refuse", "scored", 7),
+    ]:
+        submission = sent[case, guess] = ann.submit(phase, guesses(**{case: guess}))
+        world.work()
+        assert (ann.run(submission)["status"], ann.remaining(phase)) == (status, remaining)
+        told = all_that_is_told(ann, submission, mailoutbox[-1:])
+        assert not any(text in told for text in ("TRUTH", "Fix z", "program failed", "no score on"))
+        assert ("Fix b." in told) == (status == "invalid")
+    assert "Its exit status is 7" in olga.page(f"/submissions/{sent['b', 'crash']}/")
+    for query in ("", "?split=private"):
+        assert "gave no score on the private cases" in olga.page(f"/submissions/{sent['z', 'crash']}/{query}")
+    assert world.board(phase, "score") == [(1, "ann", 0)]
+    assert world.board(phase, "score", client=olga.api, split="private") == []
+
+
+def test_a_private_phase_refuses_in_fixed_words(world, truth, mailoutbox):
+    phase = world.phase(truth(), kind="program", settings=SETTINGS, private=True)
+    ann = world.participant(phase)
+    submission = ann.submit(phase, guesses(b="refuse"))
+    world.work()
+    told = all_that_is_told(ann, submission, mailoutbox)
+    assert ("refused this submission" in told, "Fix b" in told) == (True, False)
+
+
+def test_changing_the_program_is_previewed_and_can_be_undone(world, truth):
+    phase = world.phase(truth(), kind="program", settings=SETTINGS)
+    ann, olga = world.participant(phase), world.organizer(phase)
+    ann.submit(phase, guesses(a=7009))
+    world.work()
+    typed = {"settings-metrics": "score", "settings-per_case": "score"}
+    file = SimpleUploadedFile("truth.zip", zipped(truth(sign=-1)))
+    olga.press(truth_page(phase), "Start the re-score", file=file, reason="The sign was wrong.", **typed)
+    world.work()
+    preview = olga.page(truth_page(phase))
+    assert all(text in preview for text in ("scoring_program.image", "2.0000", "-2.0000"))
+    assert world.board(phase, "score") == [(1, "ann", 8 / 4)]
+    assert olga.switch(phase) is None
+    assert world.board(phase, "score") == [(1, "ann", -8 / 4)]
+    olga.do(truth_page(phase), "go-back", id=phase.protocol_id, reason="It was right after all.")
+    assert olga.switch(phase) is None
+    assert world.board(phase, "score") == [(1, "ann", 8 / 4)]
+
+
+def test_the_kit_has_the_sample_and_a_host_without_a_sandbox_keeps_the_job(
+    world, truth, monkeypatch, tmp_path
+):
+    phase = world.phase(truth() | {"sample_submission/a.txt": b"0"}, kind="program", settings=SETTINGS)
+    ann = world.participant(phase)
+    kit = zipfile.ZipFile(io.BytesIO(ann.api.get(f"{api(phase)}/kit", follow=True).getvalue()))
+    assert sorted(kit.namelist()) == ["README.md", "baseline.py", "manifest.json", "sample/a.txt"]
+
+    job_queue.report_alive(HERE, ["cpu"])
+    assert "Scoring scripts get" in str(list(sandbox.sandbox()))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert [finding.status for finding in sandbox.sandbox()] == ["failed"]
+    world.runner._verifier.stop()  # The next scoring process gets the new PATH.
+    submission = ann.submit(phase, guesses())
+    world.work()
+    world.runner._verifier.stop()
+    assert not Evaluation.objects.get().finished
+    assert "apt-get install bubblewrap" in ann.page(f"/submissions/{submission}/")
