@@ -107,7 +107,7 @@ def score_with_records(
         return {split: ScoredSplit(invalid_result(rubric, split, problems)) for split in requested}
     if not verifier.runs_program:
         return _score_checked(rubric, path, truth_files, context, name, requested, failed, problems)
-    scored = {}
+    scored: dict[str, ScoredSplit] = {}
     for split in requested:
         alone = rubric.model_copy(update={"manifest": rubric.manifest.without(requested.outside(split))})
         own = SplitIds(rubric.splits, [split])

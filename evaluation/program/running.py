@@ -50,7 +50,7 @@ def run_program(
         if not (convention.lists_jobs and write_predictions(submission, truth, submitted)):
             paths = Shape.model_validate(truth.manifest.details).arrange(submission)
             write_files(submission, paths, submitted, ids=ids, left_out=left_out)
-        is_server = not layout.program and convention.server_label in image.labels.items()
+        is_server = not layout.program and convention.server_label in list(image.labels.items())
         if not is_server:
             mounts.append(Mount(submitted, convention.submission_folder, convention.writable_submission))
         description = Description(
