@@ -70,6 +70,7 @@ nav:
           - organizers/results.md
           - organizers/algorithms.md
           - organizers/challenge-files.md
+          - organizers/moving.md
           - organizers/viewer-own-studies.md
       - Reference:
           - organizers/ranking.md

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
@@ -12,7 +13,7 @@ from challenge.domain.submissions import evaluations, stages
 from challenge.domain.submissions.algorithms import runs
 from challenge.models import InputBatch, Job, TruthUpload
 from evaluation.algorithms import running
-from evaluation.algorithms.settings import AlgorithmSettings
+from evaluation.algorithms.settings import CODE_PROFILE, AlgorithmSettings
 from evaluation.contract import Problem, Unavailable
 from evaluation.pipeline.rubric import Rubric
 from evaluation.sandbox import engines
@@ -42,7 +43,7 @@ def prepare_inputs(
 
 
 def inspect_image(job: Job, context: JobContext) -> None:
-    """Check that a submission is an archive of one image that can be run here."""
+    """Check that a submission is an archive of one image that can be run here, or else a zip of code."""
     assert job.evaluation is not None
     submission = job.evaluation.submission
     image = {"path": str(context.temporary_copy(submission.file)), "name": submission.filename}
@@ -65,9 +66,13 @@ def run(job: Job, context: JobContext) -> None:
     with ExitStack() as stack:
         weights: Path | None = None
         try:
-            image = stack.enter_context(
-                engine.image(submission.file_id, lambda: context.temporary_copy(submission.file), supervise)
-            )
+            fetch = partial(context.temporary_copy, submission.file)
+            if algorithm.profile == CODE_PROFILE:
+                code = stack.enter_context(engine.folder(submission.file_id, fetch, supervise))
+                run_on = partial(running.run_code, engine, code)
+            else:
+                image = stack.enter_context(engine.image(submission.file_id, fetch, supervise))
+                run_on = partial(running.run_batch, engine, image)
             if (stored := submission.weights) is not None:
                 weights = stack.enter_context(
                     engine.folder(stored.sha256, lambda: context.temporary_copy(stored), supervise)
@@ -79,9 +84,7 @@ def run(job: Job, context: JobContext) -> None:
             runs.record_bad_image(job, refusal.message)
             return
         inputs = context.temporary_copy(batch.file)
-        outcome = running.run_batch(
-            engine, image, weights, algorithm, inputs, outputs, scratch=context.folder, supervise=supervise
-        )
+        outcome = run_on(weights, algorithm, inputs, outputs, scratch=context.folder, supervise=supervise)
     context.attempt.retry_during_outage(lambda: runs.record_outcome(job, outcome, files.store_path(outputs)))
 
 

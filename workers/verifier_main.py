@@ -23,8 +23,9 @@ from pydantic_core import to_json
 
 from challenge.infrastructure.child_processes import die_with_parent
 from evaluation.algorithms import collecting, preparing
+from evaluation.algorithms.code_submissions import archives as code_archives
 from evaluation.algorithms.profiles import PROFILES
-from evaluation.algorithms.settings import AlgorithmSettings
+from evaluation.algorithms.settings import CODE_PROFILE, AlgorithmSettings
 from evaluation.contract import BadTruth, Context, NoImage, Problem, Record, Result, Text, Unavailable
 from evaluation.intake import Bundle, IntakeError, open_bundle
 from evaluation.pipeline import case_images, kinds, scoring
@@ -143,8 +144,10 @@ def prepare(
 
 
 def inspect(context: Context, rubric: str, image: LocalFile) -> list[Problem]:
-    """Return the problem that keeps an archive from being run as an image, if there is one."""
+    """Return the problem that keeps an archive from being run as an image or as code, if there is one."""
     algorithm = AlgorithmSettings.model_validate(_read_rubric(rubric).algorithm)
+    if algorithm.profile == CODE_PROFILE:
+        return code_archives.check(Path(image["path"]), image["name"])
     needs_command = PROFILES[algorithm.profile].needs_command
     try:
         sandbox_images.inspect(Path(image["path"]), image["name"], needs_command=needs_command)

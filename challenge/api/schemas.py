@@ -181,7 +181,7 @@ class Phase(Named):
     rivals_cases: bool = Field(description="Whether participants see other teams' per-case scores.")
     metrics: list[Metric]
     primary_metric: str | None
-    takes_algorithms: bool = Field(description="Whether a submission is a container image, and not results.")
+    takes_algorithms: bool = Field(description="Whether a submission is an image or code, and not results.")
     algorithm: Algorithm | None = Field(description="Null for result files, and until there is ground truth.")
     max_bytes: int = Field(description="The size of the largest submission, and of the largest weights.")
 

@@ -43,13 +43,15 @@ def run(
     """Run an image on a folder, without network and within limits. Exits with 3 if it does not succeed."""
     from evaluation.algorithms import local
     from evaluation.algorithms.profiles import PROFILES
+    from evaluation.algorithms.settings import CODE_PROFILE
     from evaluation.contract import Unavailable
     from evaluation.sandbox.description import Cause, Limits
     from evaluation.sandbox.images import ImageRefused
 
-    chosen = next((name for name in PROFILES if name == profile), None)
+    for_images = [name for name in PROFILES if name != CODE_PROFILE]
+    chosen = next((name for name in for_images if name == profile), None)
     if chosen is None:
-        stop(WRONG_USE, f"There is no profile {profile!r}. Choose one of {', '.join(PROFILES)}.")
+        stop(WRONG_USE, f"There is no profile {profile!r}. Choose one of {', '.join(for_images)}.")
     if outputs.exists() and any(outputs.iterdir()):
         stop(
             WRONG_USE,

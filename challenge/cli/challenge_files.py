@@ -61,7 +61,7 @@ def import_(
         Path,
         typer.Argument(
             exists=True,
-            help="The challenge to import: its folder, its challenge.yaml, or a zip of the folder.",
+            help="A challenge's folder, its challenge.yaml, a zip of the folder, or a Codabench bundle.",
         ),
     ],
     data: DataFolder = Path(DEFAULT),

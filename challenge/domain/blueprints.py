@@ -17,6 +17,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -129,6 +130,11 @@ class AlgorithmBlueprint(AlgorithmSettings):
             "out, the phase keeps its present inputs."
         ),
     )
+
+    @field_validator("examples")
+    @classmethod
+    def _examples_fit_profile(cls, examples: list[str], info: ValidationInfo) -> list[str]:
+        return AlgorithmSettings._examples_fit_profile(examples, info) if examples else examples
 
     @property
     def settings(self) -> dict[str, JsonValue]:
@@ -309,8 +315,8 @@ class PhaseBlueprint(_Named):
     algorithm: AlgorithmBlueprint | None = Field(
         None,
         description=(
-            "With this section, teams submit container images, which run on hidden inputs. Without it, they "
-            "submit results. That cannot change once the phase has ground truth."
+            "With this section, teams submit container images or code, which run on hidden inputs. Without "
+            "it, they submit results. That cannot change once the phase has ground truth."
         ),
     )
     attachments: list[AttachmentBlueprint] = Field(

@@ -15,10 +15,11 @@ from evaluation.algorithms import names, tables
 from evaluation.algorithms.outputs import sockets, storing
 from evaluation.algorithms.outputs.picking import Picked, Picker
 from evaluation.algorithms.profiles import PROFILES
-from evaluation.algorithms.settings import EXAMPLE, AlgorithmSettings
+from evaluation.algorithms.settings import EXAMPLE, AlgorithmSettings, takes_code
 from evaluation.contract import Context, Problem
 from evaluation.intake import Bundle, IntakeError
 from evaluation.pipeline import scoring
+from evaluation.pipeline.packing import write_zip
 from evaluation.pipeline.rubric import Brief, Rubric
 from evaluation.pipeline.scoring import ScoredSplit
 
@@ -53,6 +54,12 @@ def collect(rubric: Brief, runs: Sequence[Run], folder: Path, context: Context) 
     case checked alone.
     """
     algorithm = AlgorithmSettings.model_validate(rubric.algorithm)
+    if takes_code(rubric.algorithm):  # Only the scoring program knows what the outputs should be.
+        [only] = runs
+        target = folder / "outputs.zip"
+        return Collected(
+            shutil.copyfile(only.outputs, target) if only.outputs else write_zip(target, {}), [[]]
+        )
     if isinstance(rubric, Rubric) and all(run.split == EXAMPLE for run in runs):
         rubric = rubric.brief()
     picker = Picker(rubric, context)
@@ -111,6 +118,9 @@ def score(
     Each split is scored as a phase of its own, so that nothing in one can change the other's Result. A Result
     has none of the checks' messages, and none of the algorithm's text.
     """
+    if takes_code(rubric.algorithm):
+        scored = scoring.score_with_records(rubric, path, truth, context, name=name)
+        return {split: _of_code(rubric, split, each) for split, each in scored.items()}
     with zipfile.ZipFile(path) as archive:
         parts = storing.read_parts(archive)
         scored = {}
@@ -123,6 +133,19 @@ def score(
                 alone = replace(context, progress=progress)
                 scored[split] = _score_split(rubric, split, parts, archive, Path(folder), truth, alone, name)
     return scored
+
+
+def _of_code(rubric: Rubric, split: str, scored: ScoredSplit) -> ScoredSplit:
+    """Remove the messages from the scores of a zip of code, and keep them in the organizers' log.
+
+    A failure of the scoring program counts as an invalid output, and so is charged. Code that has read hidden
+    inputs could otherwise tell its team about them for free, by writing outputs that crash the program.
+    """
+    messages = [problem.message for problem in scored.result.problems]
+    log = "\n\n".join(filter(None, [scored.log, *messages]))
+    if not scored.result.valid:
+        return ScoredSplit(scoring.invalid_result(rubric, split, [_FAILED]), log=log)
+    return replace(scored, result=scored.result.model_copy(update={"problems": []}), log=log)
 
 
 def _score_split(
@@ -151,7 +174,7 @@ def _score_split(
         (folder / rules.table_name).write_bytes(table)
     scored = scoring.score_with_records(alone, folder, truth, context, name=name, failed=failed)[split]
     if not scored.result.valid:
-        return invalid
+        return replace(invalid, log=scored.log)  # `_of_code` says why a program's failure is not passed on.
     update = {"problems": [], "cases": [rules.without_output(case) for case in scored.result.cases]}
     return replace(scored, result=scored.result.model_copy(update=update))
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from evaluation import wording
 from evaluation.algorithms import collecting, running
+from evaluation.algorithms.code_submissions import archives as code_archives
 from evaluation.algorithms.kit.writing import EXAMPLES_FOLDER, RUNS_FILE
 from evaluation.algorithms.profiles import PROFILES
-from evaluation.algorithms.settings import EXAMPLE, AlgorithmSettings, ProfileName
+from evaluation.algorithms.settings import EXAMPLE, AlgorithmSettings, ProfileName, takes_code
 from evaluation.contract import Context, Problem
 from evaluation.pipeline.packing import folder_sources, write_zip
 from evaluation.pipeline.rubric import Brief
@@ -72,6 +73,8 @@ def run_folder(runner: running.Runner, inputs: Path, outputs: Path) -> Outcome:
 
 def check_archive(brief: Brief, image: Path) -> list[Problem]:
     """Return the error that a site would find in an image's archive, whichever processors it has."""
+    if takes_code(brief.algorithm):
+        return code_archives.check(image, image.name)
     if image.is_dir():
         message = f"{image.name} is a folder, but this phase takes an image. Save one with docker save."
         return [Problem.error("not-an-image", message)]

@@ -10,17 +10,19 @@ from pathlib import Path
 
 from evaluation import wording
 from evaluation.algorithms import names
+from evaluation.algorithms.code_submissions import inputs as code_inputs
 from evaluation.algorithms.inputs.packing import BatchWriter, digest_of
 from evaluation.algorithms.inputs.secrecy import check_secrecy
 from evaluation.algorithms.inputs.sorting import sort_inputs
 from evaluation.algorithms.kit.writing import write_kit as write_kit
 from evaluation.algorithms.outputs.picking import pick_from_sample
-from evaluation.algorithms.settings import EXAMPLE, AlgorithmSettings
+from evaluation.algorithms.settings import CODE_PROFILE, EXAMPLE, AlgorithmSettings
 from evaluation.algorithms.subsets import Subsets
 from evaluation.contract import (
     Algorithms,
     BadTruth,
     Context,
+    Manifest,
     Problem,
     Record,
     Settings,
@@ -66,6 +68,8 @@ def prepare(
     Raise BadSettings or BadTruth if the settings, the ground truth or the inputs cannot be used.
     """
     verifier, own_settings = kinds.load(kind), kinds.read_settings(kind, settings)
+    if algorithm.profile == CODE_PROFILE:
+        return _prepare_for_code(kind, truth, inputs, settings, algorithm, context, folder / "batch.zip")
     rules = verifier.algorithms
     if rules is None:
         message = (
@@ -113,6 +117,40 @@ def prepare(
         raise BadTruth(Problem.unreadable(error)) from error
     update = {"warnings": [*rubric.warnings, *warnings], "example_runs": example_runs}
     return Prepared(rubric.model_copy(update=update), batches)
+
+
+def _prepare_for_code(
+    kind: str,
+    truth: Bundle,
+    inputs: Bundle,
+    settings: Mapping[str, object],
+    algorithm: AlgorithmSettings,
+    context: Context,
+    batch_path: Path,
+) -> Prepared:
+    """Do as `prepare` does for a phase that takes zips of code. Its one batch names no cases."""
+    if not kinds.load(kind).runs_program:
+        message = "The profile codabench needs a task that your own program scores. Choose another profile."
+        raise BadTruth(Problem.error("no-algorithms", message))
+    rubric = make_rubric(kind, truth, settings, context, inspect=True)
+    if len(rubric.splits) > 1:
+        message = (
+            "With the profile codabench, one run gets all inputs, so public and private cases cannot be kept "
+            "apart. Remove splits.csv, and use a phase for each split."
+        )
+        raise BadTruth(Problem.error("splits", message))
+    try:
+        warnings = code_inputs.pack(inputs, truth, batch_path)
+    except IntakeError as error:
+        raise BadTruth(Problem.unreadable(error)) from error
+    [split] = rubric.splits
+    batch = Batch(key=_key(digest_of(batch_path), [], algorithm), split=split, cases=[], path=str(batch_path))
+    update = {
+        "algorithm": algorithm.model_dump(mode="json"),
+        "examples": Manifest(),
+        "warnings": [*rubric.warnings, *warnings],
+    }
+    return Prepared(rubric.model_copy(update=update), [batch])
 
 
 class _Cases:

@@ -64,4 +64,5 @@ PROFILES: dict[ProfileName, Profile] = {
         command=("sh", "-c", "[ -f predict.sh ] || cd /workspace; exec sh predict.sh"),
         channel_suffix="_0000",
     ),
+    "codabench": Profile(input_folder="/app/input_data", output_folder="/app/output"),
 }

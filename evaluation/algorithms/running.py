@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evaluation.algorithms.code_submissions import ingestion
 from evaluation.algorithms.profiles import PROFILES, WEIGHTS_FOLDER
 from evaluation.algorithms.settings import AlgorithmSettings, ProfileName
 from evaluation.pipeline.packing import folder_sources, write_zip
@@ -86,6 +87,30 @@ def run_batch(
             outcome = runner.run([(case, outputs / case.name) for case in sorted(inputs.iterdir())])
         else:
             outcome = runner.run([(inputs, outputs)])
+        write_zip(outputs_zip, folder_sources(outputs), before_each=supervise)
+    return outcome
+
+
+def run_code(
+    engine: Engine,
+    code: Path,
+    weights: Path | None,
+    algorithm: AlgorithmSettings,
+    batch_zip: Path,
+    outputs_zip: Path,
+    *,
+    scratch: Path,
+    supervise: Supervise,
+) -> Outcome:
+    """Do as `run_batch` does, for a zip of code that has been unpacked into the folder `code`."""
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        inputs, outputs = Path(folder, "inputs"), Path(folder, "outputs")
+        _unpack(batch_zip, inputs, supervise)
+        outputs.mkdir()
+        mounts = [Mount(weights, WEIGHTS_FOLDER)] if weights else []
+        outcome = ingestion.run(
+            engine, code, algorithm, inputs, outputs, extra_mounts=mounts, supervise=supervise
+        )
         write_zip(outputs_zip, folder_sources(outputs), before_each=supervise)
     return outcome
 

@@ -1,13 +1,16 @@
 """The settings of a phase that takes algorithms. The web process imports this module, so it stays light."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
 
 from evaluation.contract.records import Record
 from evaluation.sandbox.description import Limits
 
-ProfileName = Literal["medalist", "grand-challenge", "amos22", "flare"]
+ProfileName = Literal["medalist", "grand-challenge", "amos22", "flare", "codabench"]
+CODE_PROFILE: ProfileName = "codabench"  # Its submissions are zips of code, and not images.
 EXAMPLE = "example"  # The split of the examples' batches.
 MAX_EXAMPLES = 100
 _PATH = r"[\w-]+(/[\w-]+)*(\.\w+)*"  # A socket's relative path on Grand Challenge, such as images/ct.
@@ -24,15 +27,17 @@ class AlgorithmSettings(Record):
         "medalist",
         description=(
             "Where an algorithm finds its inputs and writes its outputs, and how it is started. Choose "
-            "grand-challenge, amos22 or flare to take images that were built for those conventions."
+            "grand-challenge, amos22 or flare to take images that were built for those conventions. "
+            "Choose codabench to take zips of code, which your ingestion program runs."
         ),
     )
     examples: list[Annotated[str, Field(min_length=1)]] = Field(
-        min_length=1,
+        [],
+        validate_default=True,
         max_length=MAX_EXAMPLES,
         description=(
             "The ids of a few cases on which every algorithm is tried first, for free. Their inputs become "
-            "public, and they are not scored."
+            "public, and they are not scored. The profile codabench has none."
         ),
     )
     batch_size: int = Field(
@@ -72,3 +77,18 @@ class AlgorithmSettings(Record):
             "images/organs or probability.json. It is needed only if algorithms write several."
         ),
     )
+
+    @field_validator("examples")
+    @classmethod
+    def _examples_fit_profile(cls, examples: list[str], info: ValidationInfo) -> list[str]:
+        if takes_code(info.data):
+            if examples:
+                raise PydanticCustomError("no-examples", "The profile codabench has no examples. Name none")
+        elif not examples:
+            raise PydanticCustomError("too_short", "List should have at least 1 item")
+        return examples
+
+
+def takes_code(algorithm: Mapping[str, object] | None) -> bool:
+    """Return whether a phase with these stored settings for algorithms takes zips of code."""
+    return algorithm is not None and algorithm.get("profile") == CODE_PROFILE

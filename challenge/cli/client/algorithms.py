@@ -12,6 +12,7 @@ from challenge.cli.client.errors import ClientError
 from challenge.cli.client.retrying import Retrier
 from challenge.cli.client.targets import Target
 from challenge.cli.client.uploading import ResumableUpload
+from evaluation.algorithms.code_submissions import archives as code_archives
 from evaluation.contract import Problem
 from evaluation.sandbox import images
 
@@ -26,6 +27,12 @@ def check_archive(image: Path, *, max_bytes: int | None) -> CheckReport:
             problem = Problem.error(refusal.code, refusal.message)
             return {"valid": False, "problems": [json.loads(problem.model_dump_json())]}
     return {"valid": True, "problems": []}
+
+
+def check_code(file: Path) -> CheckReport:
+    """Check that a file is a zip of code that can be unpacked, without running it."""
+    problems = code_archives.check(file, file.name)
+    return {"valid": not problems, "problems": [json.loads(each.model_dump_json()) for each in problems]}
 
 
 def send(

@@ -22,10 +22,15 @@ class MetricJson(TypedDict):
     caveat: bool
 
 
+class AlgorithmSettingsJson(TypedDict):
+    profile: str
+
+
 class PhaseJson(TypedDict):
     slug: str
     metrics: list[MetricJson]
     takes_algorithms: NotRequired[bool]
+    algorithm: NotRequired[AlgorithmSettingsJson | None]
     max_bytes: NotRequired[int]
 
 

@@ -91,9 +91,10 @@ def _check_image(
     brief: Brief, image: Path, kit: Path | None, weights: Path | None, context: Context
 ) -> list[Problem]:
     from evaluation.algorithms import local
+    from evaluation.algorithms.settings import takes_code
 
     problems = local.check_archive(brief, image)
-    if problems or kit is None:
+    if problems or kit is None or takes_code(brief.algorithm):
         return problems
     try:
         return local.run_examples(brief, kit, image, weights, context, show_log=print)

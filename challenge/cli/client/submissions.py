@@ -41,11 +41,19 @@ def submit(
 ) -> UploadReceipt | CheckReport:
     """Check and upload a submission. If the check finds it invalid, return the check's report instead."""
     from challenge.cli.client import checking
+    from evaluation.algorithms.settings import takes_code
 
     retrier = Retrier(printing.notify)
     task: TaskJson = retrier.call(lambda: site.get(target.route()))
     target = _require_phase(task, target)
     phase = next((each for each in task["phases"] if each["slug"] == target.phase), None)
+    if phase and takes_code(phase.get("algorithm")):
+        from challenge.cli.client import algorithms
+
+        with checking.packed(path) as file:
+            if (check or file.is_dir()) and not (report := algorithms.check_code(file))["valid"]:
+                return report
+            return UploadReceipt(*algorithms.send(site, target, file, weights, details, retrier), [])
     if phase and phase.get("takes_algorithms"):
         from challenge.cli.client import algorithms
 

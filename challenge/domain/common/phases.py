@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from challenge.domain.errors import Forbidden, NotReady
 from challenge.models import Grant, Phase, Protocol, Task, Team
+from evaluation.algorithms import settings as algorithm_settings
 
 
 def current(task: Task) -> Phase | None:
@@ -21,6 +22,12 @@ def current(task: Task) -> Phase | None:
     still_open = [phase for phase in opened if not has_closed(phase, at=now)]
     candidates = still_open or opened or phases[:1]
     return candidates[-1] if candidates else None
+
+
+def takes_code(phase: Phase) -> bool:
+    """Return whether the algorithms that a phase takes are zips of code, and not images."""
+    algorithm = phase.protocol.algorithm if phase.protocol else phase.first_algorithm
+    return phase.takes_algorithms and algorithm_settings.takes_code(algorithm)
 
 
 def grant_of(phase: Phase, team: Team | None) -> Grant:

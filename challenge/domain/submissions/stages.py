@@ -1,7 +1,8 @@
 """List the stages through which a submission's evaluation goes, and queue the jobs of each.
 
 A result file is checked and then scored. An algorithm first produces that file: it runs on the public
-examples, and if its outputs there are valid, on the hidden cases.
+examples, and if its outputs there are valid, on the hidden cases. A zip of code has no examples, so it goes
+straight to the hidden cases.
 """
 
 from collections.abc import Callable, Collection
@@ -14,6 +15,7 @@ from challenge.domain.common import locks
 from challenge.domain.jobs import job_queue
 from challenge.infrastructure import queues
 from challenge.models import AlgorithmRun, Evaluation, InputBatch, Job, Protocol, Submission
+from evaluation.algorithms.settings import takes_code
 
 # More would only slow down the search for the next job. Each run that ends queues another.
 MAX_QUEUED_RUNS = 64
@@ -47,6 +49,7 @@ class Stage:
 CHECK = Stage("check", "Checking the file", Job.Type.CHECK)
 SCORE = Stage("score", "Scoring", Job.Type.SCORE, _scoring_queue)
 INSPECT = Stage("inspect", "Checking the image", Job.Type.INSPECT)
+INSPECT_CODE = Stage("inspect-code", "Checking the zip", Job.Type.INSPECT)
 RUN_EXAMPLES = Stage("run-examples", "Running on the examples", Job.Type.RUN, _algorithm_queue)
 CHECK_EXAMPLES = Stage("check-examples", "Checking the examples' outputs", Job.Type.COLLECT)
 RUN_CASES = Stage("run-cases", "Running on the hidden cases", Job.Type.RUN, _algorithm_queue, is_hidden=True)
@@ -55,11 +58,14 @@ SCORE_OUTPUTS = Stage("score-outputs", "Scoring", Job.Type.SCORE, _scoring_queue
 
 _FOR_FILES = (CHECK, SCORE)
 _FOR_ALGORITHMS = (INSPECT, RUN_EXAMPLES, CHECK_EXAMPLES, RUN_CASES, COLLECT, SCORE_OUTPUTS)
-_BY_NAME = {stage.name: stage for stage in (*_FOR_FILES, *_FOR_ALGORITHMS)}
+_FOR_CODE = (INSPECT_CODE, RUN_CASES, COLLECT, SCORE_OUTPUTS)
+_BY_NAME = {stage.name: stage for stage in (*_FOR_FILES, *_FOR_ALGORITHMS, *_FOR_CODE)}
 
 
 def of_protocol(protocol: Protocol) -> tuple[Stage, ...]:
     """Return the stages of every evaluation under a protocol, in their order."""
+    if takes_code(protocol.algorithm):
+        return _FOR_CODE
     return _FOR_FILES if protocol.algorithm is None else _FOR_ALGORITHMS
 
 

@@ -27,6 +27,7 @@ from challenge.web.operations import wheel
 from challenge.web.submissions.forms import DetailsForm, WeightsChoiceForm
 from evaluation.algorithms import profiles
 from evaluation.pipeline import kinds
+from evaluation.sandbox import python_environment
 
 
 class _SubgroupOption(NamedTuple):
@@ -86,6 +87,7 @@ def _getting_started_context(request: HttpRequest, phase: Phase) -> Context:
     }
     if phase.protocol and phase.protocol.algorithm:
         context["profile"] = profiles.PROFILES[phase.protocol.algorithm["profile"]]
+        context["packages"] = list(python_environment.PACKAGES.values())
         context["weights_folder"] = profiles.WEIGHTS_FOLDER
     try:
         attachments = visibility.attachments(request.user, phase)

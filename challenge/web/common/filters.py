@@ -25,6 +25,7 @@ register.filter("span", lambda first, last: wording.span(first, last))
 register.filter("verdict", lambda name: VERDICT_WORDS.get(name, ""))
 register.filter("signed", lambda value: wording.signed(value))
 register.filter("listing", lambda items: wording.listing(items))
+register.filter("takes_code", lambda phase: phases.takes_code(phase))
 register.filter("size", lambda value: wording.size(value))
 
 

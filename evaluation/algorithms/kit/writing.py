@@ -9,10 +9,11 @@ from pathlib import Path
 
 from evaluation import wording
 from evaluation.algorithms import names, tables
+from evaluation.algorithms.code_submissions import kit as code_kit
 from evaluation.algorithms.inputs.packing import digest_of
 from evaluation.algorithms.outputs.picking import pick_from_sample
 from evaluation.algorithms.profiles import PROFILES, WEIGHTS_FOLDER
-from evaluation.algorithms.settings import AlgorithmSettings
+from evaluation.algorithms.settings import AlgorithmSettings, takes_code
 from evaluation.contract import Details, TableRow
 from evaluation.intake import Bundle
 from evaluation.pipeline import scoring
@@ -70,6 +71,8 @@ def write_kit(
     `examples` has the zips of the examples' batches. Nothing is read from `truth`.
     """
     brief = rubric.brief()
+    if takes_code(brief.algorithm):
+        return code_kit.write(brief, folder, target=target)
     verifier, settings = scoring.verifier_of(brief)
     rules, algorithm = verifier.algorithms, AlgorithmSettings.model_validate(brief.algorithm)
     assert rules is not None

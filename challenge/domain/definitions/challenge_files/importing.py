@@ -12,8 +12,9 @@ from challenge.domain.common import files, slugs
 from challenge.domain.definitions import applying
 from challenge.domain.definitions.applying import Proposal
 from challenge.domain.definitions.challenge_files import reading
+from challenge.domain.definitions.challenge_files.codabench import translating
 from challenge.domain.definitions.challenge_files.document import InvalidChallengeFiles, YamlDocument
-from challenge.domain.definitions.challenge_files.sources import ChallengeSource, open_source
+from challenge.domain.definitions.challenge_files.sources import CODABENCH_YAML, ChallengeSource, open_source
 from challenge.domain.definitions.plans import Plan
 from challenge.models import Challenge, User
 from evaluation.intake import IntakeError
@@ -56,27 +57,36 @@ def prepare(
     """Read a challenge's files and preview their import, changing nothing. Refuse with every problem found.
 
     `into` requires the files to be for that challenge, and `as_new` requires a new one. With neither, the
-    slug in challenge.yaml decides whether a challenge is changed or created.
+    slug in challenge.yaml decides whether a challenge is changed or created. A Codabench bundle is
+    translated first.
     """
     try:
         with open_source(path, sent_as=sent_as) as source:
-            blueprint, document = reading.read(source)
+            notes: list[str] = []
+            if is_bundle := source.yaml_name == CODABENCH_YAML:
+                translation = translating.translate(source, slug=into.slug if into else None)
+                blueprint, document, notes = translation.blueprint, translation.document, translation.notes
+            else:
+                blueprint, document = reading.read(source)
             if into and into.slug != blueprint.slug:
                 fix = (
                     f"To import it into the challenge {into.slug}, write `slug: {into.slug}` in "
-                    "challenge.yaml. Otherwise import it as a new challenge."
+                    f"{source.yaml_name}. Otherwise import it as a new challenge."
                 )
                 raise document.refusal_at(("slug",), f"this file is for {blueprint.slug}. {fix}")
             if as_new and slugs.find(Challenge.objects.all(), blueprint.slug):
+                how = f" with a line `slug: NAME` in {CODABENCH_YAML}" if is_bundle else ""
                 fix = (
-                    "Choose another slug, or update the existing challenge by importing this file "
+                    f"Choose another slug{how}, or update the existing challenge by importing this file "
                     "under its Manage tab."
                 )
                 raise document.refusal_at(("slug",), f"the slug {blueprint.slug} is taken. {fix}")
             if by and not Challenge.objects.filter(slug=blueprint.slug).exists():
                 organizer = by.username
             proposal = Proposal(blueprint, source.contents, organizer)
-            yield PreparedImport(proposal, _preview(proposal, document, by), source)
+            plan = _preview(proposal, document, by)
+            plan.notes[:0] = notes
+            yield PreparedImport(proposal, plan, source)
     except IntakeError as error:
         raise InvalidChallengeFiles([error.message]) from None
 

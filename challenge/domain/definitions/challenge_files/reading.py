@@ -79,20 +79,20 @@ def read(source: ChallengeSource) -> tuple[ChallengeBlueprint, YamlDocument]:
                 "sponsors in all.",
             )
         for key in list(part):
-            with _reporting_errors(document, (*place, key)):
+            with reporting_errors(document, (*place, key)):
                 part[key] = _resolve(key, part[key], source, zone)
         for within, path in _picture_paths(part):
-            with _reporting_errors(document, (*place, *within)):
+            with reporting_errors(document, (*place, *within)):
                 source.add_picture(path)
         if inputs := _inputs_path(part):
-            with _reporting_errors(document, (*place, "algorithm", "inputs")):
+            with reporting_errors(document, (*place, "algorithm", "inputs")):
                 _add_secret_files(source, inputs, "inputs")
         if "kind" in part:
             _read_settings(document, place, part)
     try:
         blueprint = ChallengeBlueprint.model_validate(data)
     except ValidationError as error:
-        _report_validation_errors(document, (), error)
+        report_validation_errors(document, (), error)
         raise document.refusal() from None
     document.require_no_problem()
     return blueprint, document
@@ -152,7 +152,7 @@ def _require_format(document: YamlDocument, number: object) -> None:
 
 
 def _zone(document: YamlDocument, name: object) -> tzinfo | None:
-    with _reporting_errors(document, ("timezone",)):
+    with reporting_errors(document, ("timezone",)):
         return None if name is None else times.zone_named(str(name))
     return UTC  # This keeps every time in the file from being reported as well.
 
@@ -231,7 +231,7 @@ def _read_settings(document: YamlDocument, place: Location, task: dict[str, obje
             try:
                 model.model_validate(phase.get("settings", {}))
             except ValidationError as error:
-                _report_validation_errors(document, (*phase_place, "settings"), error)
+                report_validation_errors(document, (*phase_place, "settings"), error)
             else:
                 _report_ignored_scheme(document, phase_place, phase, kind)
 
@@ -257,7 +257,8 @@ def _report_ignored_scheme(
 
 
 @contextmanager
-def _reporting_errors(document: YamlDocument, place: Location) -> Iterator[None]:
+def reporting_errors(document: YamlDocument, place: Location) -> Iterator[None]:
+    """Turn an error in reading a value into a problem at its line, and carry on."""
     key = next(key for key in reversed(place) if isinstance(key, str))
     try:
         yield
@@ -270,7 +271,7 @@ def _reporting_errors(document: YamlDocument, place: Location) -> Iterator[None]
         document.add_problem(place, f"{key}: the file cannot be read: {error.strerror}.")
 
 
-def _report_validation_errors(document: YamlDocument, base: Location, error: ValidationError) -> None:
+def report_validation_errors(document: YamlDocument, base: Location, error: ValidationError) -> None:
     for details in error.errors():
         place = (*base, *details["loc"], *details.get("ctx", {}).get("within", ()))
         if details["type"] == "missing":

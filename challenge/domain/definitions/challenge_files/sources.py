@@ -1,4 +1,4 @@
-"""Read the files that a challenge.yaml names, from a folder or from an uploaded zip."""
+"""Read the files that a challenge.yaml or a Codabench bundle names, from a folder or from an uploaded zip."""
 
 import hashlib
 import io
@@ -9,8 +9,8 @@ import shutil
 import tempfile
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -20,12 +20,13 @@ from challenge.domain.definitions.challenge_files.json_schema import YAML_NAME
 from challenge.domain.definitions.paths import normalize_path
 from evaluation import wording
 from evaluation.intake import Bundle, IntakeError, Limits, open_bundle, read_text
-from evaluation.intake.archives.formats import archive_format
+from evaluation.intake.archives.formats import ARCHIVE_SUFFIXES, archive_format
 from evaluation.intake.archives.zips import zip_members
 from evaluation.intake.entries import Member, clean_name, is_system_file
 from evaluation.intake.limits import Budget
 from evaluation.pipeline.packing import bundle_sources, write_zip
 
+CODABENCH_YAML = "competition.yaml"
 _MAX_YAML_BYTES = 10**6
 _MAX_TEXT_BYTES = 10**7  # For all of a challenge's Markdown files together.
 
@@ -42,6 +43,11 @@ class ChallengeSource(ABC):
         self.local: dict[str, Path] = {}  # Where each of `contents` is on this disk, as a single file.
         self._scratch = scratch
         self._text_bytes = 0
+        self._open_zips = ExitStack()
+        self._listed: dict[str, dict[str, Member]] = {}
+
+    def close(self) -> None:
+        self._open_zips.close()
 
     def yaml(self) -> str:
         bundle = self._file(self.yaml_name)
@@ -103,6 +109,45 @@ class ChallengeSource(ABC):
         with open_bundle(local, name=filename) as bundle:
             self._add(path, local, filename, bundle.digest())
 
+    def files_in(self, path: str) -> dict[str, Member]:
+        """List the files of a folder or of a zip, by their paths in it. Archives among them stay packed."""
+        name = require_inside(path)
+        if name not in self._listed:
+            self._listed[name] = self._members_in_folder(name) or self._members_in_file(name)
+        return self._listed[name]
+
+    def _members_in_file(self, name: str) -> dict[str, Member]:
+        self._file(name)  # This refuses a link that leads out of the folder.
+        local = self._copy(name)
+        size = local.stat().st_size
+        if archive_format(local, name) != "zip":
+            return {_basename(name): Member(name, size, partial(io.FileIO, local))}
+        members = _by_name(zip_members(local, name, Budget(Limits(), name, size), self._open_zips), name)
+        return {inner: member for inner, member in members.items() if not is_system_file(inner)}
+
+    def digests_within(self, name: str, member: Member) -> set[str]:
+        """Return the SHA-256 of a file from `files_in`, and if it is an archive, of each file in it."""
+        bundle = _single_file_bundle(name, member)
+        digests = set(bundle.digests.values())
+        if name.casefold().endswith(ARCHIVE_SUFFIXES):
+            copy = self._new_file()
+            with bundle.open(name) as stream, copy.open("wb") as out:
+                shutil.copyfileobj(stream, out, 1 << 20)
+            with suppress(IntakeError), open_bundle(copy, name=name) as inner:
+                digests.update(inner.digests.values())
+            copy.unlink()
+        return digests
+
+    def add_zip(self, key: str, filename: str, members: Mapping[str, Member], *, is_secret: bool) -> None:
+        """Pack files from `files_in`, and add the zip to `contents` under a key of the caller's choice."""
+        self._reserve_disk(sum(member.size for member in members.values()))
+        local = write_zip(self._new_file(), bundle_sources(Bundle(filename, dict(members), ExitStack())))
+        digest = ""
+        if is_secret:
+            with open_bundle(local, name=filename) as bundle:
+                digest = bundle.digest()
+        self._add(key, local, portable_name(filename), digest)
+
     def _add(self, path: str, local: Path, filename: str, digest: str = "", media_type: str = "") -> None:
         with local.open("rb") as stream:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
@@ -126,6 +171,14 @@ class ChallengeSource(ABC):
     @abstractmethod
     def _copy(self, name: str) -> Path:
         """Return the path of the named file on this disk, extracting the file first if necessary."""
+
+    @abstractmethod
+    def _members_in_folder(self, folder: str) -> dict[str, Member]:
+        """List the files under a folder, by their paths in it. There are none if it is not a folder."""
+
+    @abstractmethod
+    def _reserve_disk(self, size: int) -> None:
+        """Raise IntakeError if the import may not write this many more bytes."""
 
     @abstractmethod
     def _pack(self, name: str) -> Path | None:
@@ -156,6 +209,18 @@ class _FolderSource(ChallengeSource):
         if not path.is_file():
             raise _is_folder(name) if path.is_dir() else _missing(name, "in the challenge's folder")
         return path
+
+    def _members_in_folder(self, folder: str) -> dict[str, Member]:
+        members = {}
+        for path in sorted((self._root / folder).rglob("*")):
+            inner = path.relative_to(self._root / folder).as_posix()
+            if not is_system_file(inner) and (path.is_symlink() or not path.is_dir()):
+                self._file(f"{folder}/{inner}")  # This refuses a link to a folder, or out of this one.
+                members[inner] = Member(inner, path.stat().st_size, partial(io.FileIO, path))
+        return members
+
+    def _reserve_disk(self, size: int) -> None:
+        """Allow any size, because a folder is never an upload from someone else."""
 
     def _pack(self, name: str) -> Path | None:
         if not (self._root / name).is_dir():
@@ -194,6 +259,9 @@ class _UploadedSource(ChallengeSource):
         self._budget.add_to_disk(sum(member.size for member in members.values()))
         return write_zip(self._new_file(), bundle_sources(Bundle(name, members, ExitStack())))
 
+    def _reserve_disk(self, size: int) -> None:
+        self._budget.add_to_disk(size)
+
     def _members_in_folder(self, folder: str) -> dict[str, Member]:
         found = _below(self._members, unicodedata.normalize("NFC", f"{folder}/"))
         return {name: member for name, member in found.items() if not is_system_file(name)}
@@ -207,23 +275,25 @@ def open_source(path: Path, *, sent_as: str | None = None) -> Iterator[Challenge
     """
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="medalist-import-")))
-        if path.is_dir():
-            yield _FolderSource(path / YAML_NAME, scratch)
-            return
-        name = portable_name(sent_as or path.name)
-        size = path.stat().st_size
-        budget = Budget(Limits(), name, size)
-        archive_type = archive_format(path, name)
-        if archive_type == "zip":
-            yield _UploadedSource(
-                YAML_NAME, _beside_yaml(zip_members(path, name, budget, stack), name), budget, scratch
-            )
-        elif archive_type:
-            raise IntakeError("not-a-zip", f"{name} is a {archive_type} archive. Pack the folder as a zip.")
-        elif sent_as:
-            yield _UploadedSource(name, {name: Member(name, size, partial(io.FileIO, path))}, budget, scratch)
-        else:
-            yield _FolderSource(path, scratch)
+        yield stack.enter_context(closing(_source_at(path, sent_as, scratch, stack)))
+
+
+def _source_at(path: Path, sent_as: str | None, scratch: Path, stack: ExitStack) -> ChallengeSource:
+    if path.is_dir():
+        is_bundle = (path / CODABENCH_YAML).exists() and not (path / YAML_NAME).exists()
+        return _FolderSource(path / (CODABENCH_YAML if is_bundle else YAML_NAME), scratch)
+    name = portable_name(sent_as or path.name)
+    size = path.stat().st_size
+    budget = Budget(Limits(), name, size)
+    archive_type = archive_format(path, name)
+    if archive_type == "zip":
+        yaml_name, members = _beside_yaml(zip_members(path, name, budget, stack), name)
+        return _UploadedSource(yaml_name, members, budget, scratch)
+    if archive_type:
+        raise IntakeError("not-a-zip", f"{name} is a {archive_type} archive. Pack the folder as a zip.")
+    if sent_as:
+        return _UploadedSource(name, {name: Member(name, size, partial(io.FileIO, path))}, budget, scratch)
+    return _FolderSource(path, scratch)
 
 
 def require_inside(path: str) -> str:
@@ -235,23 +305,35 @@ def require_inside(path: str) -> str:
     return name
 
 
-def _beside_yaml(listed: Iterator[Member], archive: str) -> dict[str, Member]:
-    """Return a zip's files by their paths relative to its topmost challenge.yaml."""
+def _by_name(listed: Iterator[Member], archive: str) -> dict[str, Member]:
     members: dict[str, Member] = {}
     for member in listed:
         name = clean_name(member.name, Limits())
         if members.setdefault(name, member) is not member:
             raise IntakeError("duplicate", f"{name} is in {archive} twice. Create the zip again.")
-    found = [name for name in members if posixpath.basename(name) == YAML_NAME and not is_system_file(name)]
+    return members
+
+
+def _beside_yaml(listed: Iterator[Member], archive: str) -> tuple[str, dict[str, Member]]:
+    """Find a zip's topmost challenge.yaml, or else competition.yaml. Return that name, and the zip's files by
+    their paths relative to it.
+    """
+    members = _by_name(listed, archive)
+    names = [name for name in members if not is_system_file(name)]
+    yaml_name = YAML_NAME if YAML_NAME in map(posixpath.basename, names) else CODABENCH_YAML
+    found = [name for name in names if posixpath.basename(name) == yaml_name]
     if not found:
-        raise IntakeError("no-yaml", f"{archive} holds no {YAML_NAME}. Pack the folder that has it.")
+        raise IntakeError(
+            "no-yaml",
+            f"{archive} holds no {YAML_NAME}. Pack the folder that has it, or Codabench's {CODABENCH_YAML}.",
+        )
     depth = min(name.count("/") for name in found)
     top = [name for name in found if name.count("/") == depth]
     if len(top) > 1:
         raise IntakeError(
             "duplicate", f"{archive} holds several challenges: {wording.listing(top)}. Send one at a time."
         )
-    return _below(members, top[0].removesuffix(YAML_NAME))
+    return yaml_name, _below(members, top[0].removesuffix(yaml_name))
 
 
 def _below(members: dict[str, Member], prefix: str) -> dict[str, Member]:

@@ -20,7 +20,9 @@ def earlier(phase: Phase, user: User) -> list[Submission]:
         team=find_team(user, phase.challenge),
     )
     refused = Evaluation.objects.filter(
-        submission__in=sent, status=Evaluation.Status.INVALID, stage=stages.INSPECT.name
+        submission__in=sent,
+        status=Evaluation.Status.INVALID,
+        stage__in=(stages.INSPECT.name, stages.INSPECT_CODE.name),
     )
     by_image: dict[str, Submission] = {}
     for submission in sent.exclude(pk__in=refused.values("submission")).select_related("file", "phase__task"):

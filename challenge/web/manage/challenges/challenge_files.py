@@ -51,7 +51,7 @@ _TOKEN_BYTES = 16
 class ImportForm(forms.Form):
     file = forms.FileField(
         allow_empty_file=True,
-        help_text="A zip of the challenge's folder, or a challenge.yaml that names no other file.",
+        help_text="A zip of a challenge's folder, a Codabench bundle, or a self-contained challenge.yaml.",
     )
 
 

@@ -5,6 +5,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.http import QueryDict
 from django.utils.datastructures import MultiValueDict
 
+from challenge.domain.common import phases
 from challenge.models import Challenge, Grant, Phase, Submission, Team, User
 from challenge.web.common.forms import ReasonForm, reason_field
 from challenge.web.manage.forms import OrganizerModelForm
@@ -33,7 +34,9 @@ class TestOrBaselineForm(forms.Form):
         files: MultiValueDict[str, UploadedFile[bytes]] | None = None,
     ) -> None:
         super().__init__(data, files)
-        if phase.takes_algorithms:
+        if phases.takes_code(phase):
+            self.fields["file"].label = "A zip of code"
+        elif phase.takes_algorithms:
             self.fields["file"].label = "Container image"
             self.fields["weights"] = weights_field(phase, user)
 

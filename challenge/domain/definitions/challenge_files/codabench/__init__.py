@@ -1,0 +1,1 @@
+"""Translate a Codabench bundle (competition.yaml, version 2) into a challenge's definition."""
