@@ -26,30 +26,35 @@ Folder = Annotated[Path, typer.Argument(file_okay=False, metavar="DIR", help="Th
 @app.command()
 def init(
     template: Annotated[
-        str,
+        str | None,
         typer.Argument(
-            help="The template: blank, amos, medvqa-gi, dicom-viewers, or a scoring preset such as kits23."
+            help="The template: blank, amos, medvqa-gi, dicom-viewers, or a scoring preset such as kits23. "
+            "Leave it out with --kind."
         ),
-    ],
-    folder: Folder,
+    ] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(file_okay=False, metavar="DIR", help="The challenge's folder.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(help="Start with one task of this kind. The kind program comes with a working example."),
+    ] = None,
 ) -> None:
     """Start a new challenge in a folder, by writing a commented challenge.yaml and its text pages.
 
-    The folder's name becomes the challenge's name in URLs.
+    The folder's name becomes the challenge's name in URLs. With --kind, it is my-challenge by default.
     """
-    from challenge import presets
-    from challenge.domain.definitions.challenge_files import folders, writing
+    from challenge.cli import new_challenge
+    from challenge.domain.definitions.challenge_files import folders
 
+    if kind is not None and folder is None:
+        template, folder = None, Path(template or "my-challenge")
+    elif kind is not None or folder is None:
+        raise typer.BadParameter("Give either a template and a folder, or --kind and a folder.")
     with _exit_on_refusal():
-        templates = presets.available()
-        if template not in templates:
-            raise NotFound(
-                "no-template", f"There is no template {template}. Choose from {', '.join(templates)}."
-            )
         name = folder.resolve().name
         slug = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:50] or "challenge"
-        blueprint = templates[template].build(slug, _printable(name)[:200] or slug)
-        files = writing.write(blueprint, writing.with_starters(blueprint))
+        files = new_challenge.files_of(template, kind, slug=slug, title=_printable(name)[:200] or slug)
         for path in folders.save(files, folder, may_replace=lambda _: False, fix="Choose another folder."):
             _print(f"Wrote {folder / path}")
     _print(f"Edit challenge.yaml, then run: medalist challenge import {folder}")
