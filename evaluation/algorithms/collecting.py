@@ -174,7 +174,7 @@ def _score_split(
         (folder / rules.table_name).write_bytes(table)
     scored = scoring.score_with_records(alone, folder, truth, context, name=name, failed=failed)[split]
     if not scored.result.valid:
-        return replace(invalid, log=scored.log)  # `_of_code` says why a program's failure is not passed on.
+        return replace(invalid, log=scored.log, program_failed=scored.program_failed)
     update = {"problems": [], "cases": [rules.without_output(case) for case in scored.result.cases]}
     return replace(scored, result=scored.result.model_copy(update=update))
 

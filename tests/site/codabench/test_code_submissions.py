@@ -5,8 +5,7 @@ import json
 import pytest
 
 from challenge.domain.common import files
-from challenge.domain.submissions import program_runs
-from challenge.models import AlgorithmRun, Challenge, Evaluation, Kit, Phase
+from challenge.models import AlgorithmRun, Challenge, Kit, Phase
 from evaluation.algorithms.code_submissions import archives
 from tests.site.challenges.test_challenge_files import NEW, bring, send, unzipped
 from tests.site.codabench.bundles import CODE_TASK, FILES, bundle, open_phase
@@ -47,10 +46,7 @@ def test_code_is_scored_without_seeing_the_truth_and_every_run_is_charged_and_si
     seen = json.dumps(told) + "".join(ann.page(f"/submissions/{each}/") for each in (good, crash, text))
     assert [word for word in ("LEAK", "HIDDEN-INPUTS", "REFERENCE") if word in seen] == []
     assert "LEAK" in AlgorithmRun.objects.get(submission=crash).log
-    assert (
-        "REFERENCE [2, 4, 10]"
-        in program_runs.log_for(root.user, Evaluation.objects.get(submission=text)).text
-    )
+    assert "REFERENCE [2, 4, 10]" in root.page(f"/submissions/{text}/")
 
     with files.open_stored(Kit.objects.get().file) as stream:
         kit = unzipped(stream.read())

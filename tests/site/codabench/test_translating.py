@@ -60,6 +60,7 @@ def test_a_folder_and_its_zip_give_the_same_phases_quotas_and_columns(tmp_path):
     assert (final.daily_quota, final.total_quota, final.private) == (None, 1, True)
     assert (first.primary_metric, first.tie_breaks) == ("error", ["right"])
     assert first.settings["lower_is_better"] == ["error"]
+    assert first.settings["labels"] == {"right": "Right answers"}
     assert (first.algorithm.profile, first.algorithm.limits.seconds, final.algorithm) == (
         "codabench",
         30,
@@ -71,7 +72,7 @@ def test_a_folder_and_its_zip_give_the_same_phases_quotas_and_columns(tmp_path):
         "ingestion_program/run.py",
         "input_data/numbers.json",
     ]
-    for words in ("Final ended on 2020-04-01", "org/image:1", "solutions", "auto_migrate", "Right answers"):
+    for words in ("Final ended on 2020-04-01", "org/image:1", "solutions", "auto_migrate"):
         assert words in notes
 
 

@@ -15,6 +15,7 @@ class Columns:
 
     keys: list[str]
     lower_is_better: list[str]
+    titles: dict[str, str]
     is_hidden: bool
 
     @property
@@ -46,8 +47,6 @@ def translate(competition: Competition, document: YamlDocument, left_out: list[s
             )
     if dropped := [column.key for column in ordered if column not in kept]:
         left_out.append(f"the hidden or computed columns {wording.listing(dropped)}.")
-    if titles := [f"“{each.title}” is “{each.key}”" for each in kept if each.title not in ("", each.key)]:
-        left_out.append(f"the columns' titles. A column is named by its key: {wording.listing(titles)}.")
     if others:
         left_out.append(f"{wording.count(len(others), 'leaderboard')} after the first.")
     if board.submission_rule != "Force_Best":
@@ -56,4 +55,5 @@ def translate(competition: Competition, document: YamlDocument, left_out: list[s
             "a private phase, a team chooses its final one."
         )
     lower_is_better = [column.key for column in kept if column.sorting == "asc"]
-    return Columns([column.key for column in kept], lower_is_better, bool(board.hidden))
+    titles = {column.key: column.title for column in kept if column.title}
+    return Columns([column.key for column in kept], lower_is_better, titles, bool(board.hidden))

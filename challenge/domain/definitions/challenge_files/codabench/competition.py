@@ -87,7 +87,7 @@ class Phase(Section):
 class Column(Section):
     key: Name
     index: int
-    title: str = ""
+    title: str = Field("", max_length=100)
     sorting: Literal["desc", "asc"] = "desc"
     computation: str = ""
     hidden: bool | None = False

@@ -148,6 +148,7 @@ class _Translator:
             "settings": {
                 "metrics": self._columns.keys,
                 "lower_is_better": self._columns.lower_is_better,
+                "labels": self._columns.titles,
                 "time_limit_seconds": seconds,
             },
             "attachments": list(self._downloads(phase)),
