@@ -31,9 +31,11 @@ class ProgramSettings(Settings):
         ),
     )
     labels: dict[str, Annotated[str, Field(min_length=1, max_length=100)]] = Field(
-        {}, description="The heading of a metric's column, by the metric's name. By default it is that name."
+        {},
+        json_schema_extra={"advanced": True},
+        description="The heading of a metric's column, by the metric's name. By default it is that name.",
     )
-    convention: Literal["auto"] | ConventionName = Field(
+    convention: Literal["auto", ConventionName] = Field(
         "auto",
         description=(
             "Where the program finds its inputs and writes its scores. With auto, its files decide: "
@@ -42,6 +44,7 @@ class ProgramSettings(Settings):
     )
     time_limit_seconds: int = Field(
         600,
+        json_schema_extra={"advanced": True},
         ge=1,
         le=86_400,
         title="Time limit (s)",
@@ -49,6 +52,7 @@ class ProgramSettings(Settings):
     )
     memory_limit_mb: int = Field(
         4_000,
+        json_schema_extra={"advanced": True},
         ge=64,
         le=10**6,
         title="Memory limit (MB)",
@@ -68,7 +72,7 @@ class ProgramSettings(Settings):
             if not _NAME.fullmatch(name):
                 raise ValueError(
                     f"{name[:70]!r} cannot name a column. Use up to 64 characters, without a colon or a "
-                    "comma, or write NAME=PATH"
+                    "comma, or write NAME=PATH. In a form, write one metric on each line"
                 )
             if names.count(name) > 1:
                 raise ValueError(f"{name} is listed twice")
