@@ -56,7 +56,7 @@ def read_scores(run: FinishedRun, settings: ProgramSettings, split: str, cases: 
             scores = _scores(overall, output.get("cases"), settings, split, cases)
     except _BadOutput as fault:
         report = "\n\n".join([f"The scoring program failed. {fault}", *log])
-        raise ScoringFailed(report.encode(errors="replace").decode()) from None
+        raise ScoringFailed(report.encode(errors="replace").decode().replace("\0", "")) from None
     if "cases" in output and not settings.per_case and run.convention.has_problems:
         log.insert(0, "Its values for each case are not used, because the setting per_case names no metric.")
     summary = f"The scoring program finished in {run.outcome.seconds:.1f} s."

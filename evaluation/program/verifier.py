@@ -3,6 +3,7 @@
 import posixpath
 import tempfile
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from evaluation import wording
@@ -164,9 +165,12 @@ def _shape_of_sample(truth: Bundle, layout: Layout, ids: set[str], *, keeps_fold
     paths = list(layout.sample)
     folders = sorted({path.partition("/")[0] for path in paths if "/" in path})
     is_one_file = len(paths) == 1 and cases.case_of_file(paths[0], ids) is None
+    outer = posixpath.commonpath([posixpath.dirname(path) for path in paths]).split("/")
     return inputs.Shape(
         folders=[folder for folder in folders if cases.case_of_file(folder, ids) is None],
-        root=posixpath.join(posixpath.commonpath([posixpath.dirname(path) for path in paths]), ""),
+        root=posixpath.join(
+            "", *takewhile(lambda folder: cases.case_of_file(folder, ids) is None, outer), ""
+        ),
         only_file=posixpath.basename(paths[0]) if is_one_file else "",
         has_every_case=bool(ids) and cases.cases_in(truth, layout.sample, ids) == ids,
     )

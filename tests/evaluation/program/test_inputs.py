@@ -101,3 +101,8 @@ def test_the_check_names_missing_cases_and_impossible_names(tmp_path):
     assert (gap.severity, "no file or row for b" in gap.message) == ("warning", True)
     [clash] = check(write(tmp_path / "run.zip", zipped({"a": b"", "a/b": b""})), truth, kind="program")
     assert (clash.severity, clash.code) == ("error", "duplicate")
+
+
+def test_a_sample_of_one_case_does_not_put_every_submission_into_its_folder(rubric):
+    found = rubric(SCRIPT | SPLITS | {"sample_submission/masks/a/liver.png": b"x"})
+    assert Shape.model_validate(found.manifest.details) == Shape(folders=["masks"], root="masks/")

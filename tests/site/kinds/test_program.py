@@ -5,13 +5,17 @@ import io
 import zipfile
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations.doctor import sandbox
+from challenge.domain.protocols import ground_truth_uploads
+from challenge.domain.submissions import program_runs
 from challenge.models import Evaluation, Job
 from tests.site.operations.test_doctor import HERE
-from tests.site.support.world import api, truth_page
+from tests.site.support import algorithms
+from tests.site.support.world import MANAGE, api, truth_page
 from tests.support.container_images import write_image
 from tests.support.files import zipped
 
@@ -147,3 +151,70 @@ def test_the_kit_has_the_sample_and_a_host_without_a_sandbox_keeps_the_job(
     world.runner._verifier.stop()
     assert not Evaluation.objects.get().finished
     assert "apt-get install bubblewrap" in ann.page(f"/submissions/{submission}/")
+
+
+@pytest.mark.long
+def test_an_algorithm_can_crash_the_program_for_free_only_a_few_times(world, truth, monkeypatch, mailoutbox):
+    monkeypatch.setattr(program_runs, "MAX_FREE_FAILURES", 1)
+    phase = world.phase(None, kind="program", takes_algorithms=True, daily_quota=9)
+    inputs = {f"{id_}.txt": str(value + 1).encode() for id_, value in VALUES.items()}
+    ground_truth_uploads.upload_ground_truth(
+        phase=phase,
+        by=None,
+        content=ContentFile(zipped(truth() | SPLITS), "truth.zip"),
+        settings=SETTINGS,
+        inputs=ContentFile(zipped(inputs), "inputs.zip"),
+        algorithm={"examples": ["a"], "batch_size": 3},
+    )
+    world.work()
+    ann, olga = world.participant(phase), world.organizer(phase)
+    crash = "cp /input/* /output; if [ -e /input/b.txt ]; then echo crash > /output/b.txt; fi"
+    for script, status, remaining in [
+        (crash, "failed", 9),
+        (f"{crash} # Again.", "invalid", 8),
+        ("cp /input/* /output", "scored", 7),
+    ]:
+        submission = ann.submit(phase, algorithms.image(script), "image.tar")
+        world.work()
+        assert (ann.run(submission)["status"], ann.remaining(phase)) == (status, remaining)
+        assert "TRUTH" not in all_that_is_told(ann, submission, mailoutbox)
+        assert "TRUTH-7002" in olga.page(f"/submissions/{submission}/")
+    assert world.board(phase, "score") == [(1, "ann", 1)]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("has_cases", [True, False])
+def test_the_analysis_pages_show_a_programs_scores(world, has_cases):
+    script = (
+        b"import json\n"
+        b"shift = float(open('/submission/p.txt').read())\n"
+        b"cases = {f'c{number}': {'error': shift + number % 2 * shift / 8} for number in range(20)}\n"
+        b"metrics = {'error': shift * 17 / 16, 'a.b c': 5}\n"
+        b"json.dump({'metrics': metrics, 'cases': cases}, open('/output/result.json', 'w'))"
+    )
+    rows = "".join(f"c{number},{'north' if number % 2 else 'south'}\n" for number in range(20))
+    files = {"scoring_program/score.py": script} | (
+        {"cases.csv": f"id,site\n{rows}".encode()} if has_cases else {}
+    )
+    settings = {
+        "metrics": ["error", "a.b c"],
+        "lower_is_better": ["error"],
+        "per_case": ["error"] * has_cases,
+    }
+    phase = world.phase(files, kind="program", settings=settings)
+    sent = [
+        world.participant(phase, name).submit(phase, shift, "p.txt")
+        for name, shift in (("ann", 3), ("bob", 1))
+    ]
+    world.work()
+    assert world.board(phase, "error") == [(1, "bob", 17 / 16), (2, "ann", 51 / 16)]
+    olga, task = world.organizer(phase), phase.task.get_absolute_url()
+    behind = olga.api.get(f"{api(phase)}/leaderboard").json()["entries"][1]["standing"]
+    assert (behind["verdict"] == "behind") == has_cases
+    assert ",3.1875," in olga.browser.get(f"{task}board.csv").getvalue().decode()
+    assert "bob" in olga.browser.get(f"{MANAGE}report.html").getvalue().decode()
+    comparison = olga.page(f"{task}compare/?a={sent[0]}&b={sent[1]}")
+    assert ("c19" in comparison) == has_cases
+    assert ("north" in olga.page(f"/submissions/{sent[0]}/")) == has_cases
+    analysis = olga.page(f"{task}analysis/")
+    assert ("bob" in analysis, "north" in analysis) == (True, has_cases)
