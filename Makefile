@@ -23,18 +23,20 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 # The quick tier, on SQLite. It leaves out the slow tests, the built-in kinds' tests through the site, and the tests
-# that need a browser, a whole running site, a model or a generated study.
+# that need a browser, a whole running site, the sandbox, a model or a generated study.
 check: programs
 	$(MAKE) --jobs=2 --output-sync --no-print-directory lint quick-tests
 
 quick-tests: install
 	MEDALIST_TEST_TIER=quick $(BIN)/pytest -n 2 --dist worksteal -rfE -m 'not long and not slow' \
-		--ignore tests/system --ignore tests/site/kinds
+		--ignore tests/system --ignore tests/site/kinds --ignore tests/site/algorithms \
+		--ignore tests/evaluation/sandbox
 
 # Everything with PostgreSQL and Redis, then again on SQLite what depends on the database's locks.
+# A third process uses the cores while a test waits for a site or a sandbox.
 test:
 	$(MAKE) --jobs=2 lint programs
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 	$(BIN)/pytest -n 2 -m 'commits and not long' tests/site/submissions tests/site/protocols
 
 programs: .venv/runtime

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from nibabel.nifti1 import Nifti1Header
 
 from evaluation.contract import ImageGrid, Scan
 from evaluation.intake import Bundle
@@ -60,6 +59,9 @@ def _in_browsers_type(scan: Scan) -> Scan:
 
 
 def _write_nifti(image: Scan, grid: ImageGrid, target: Path) -> None:
+    # The web process imports this module, and nibabel would bring SciPy along.
+    from nibabel.nifti1 import Nifti1Header
+
     header = Nifti1Header()
     header.set_data_shape(grid.shape)
     header.set_data_dtype(image.stored.dtype)

@@ -25,8 +25,8 @@ def test_two_seeds_share_no_fine_texture():
 def test_labels_use_the_wording_of_the_data_set():
     assert sorted(labels(SCENE)) == [
         "Generate a polyp of type paris ip.",
-        "Generate an image containing a polyp.",
         "Generate an image containing a metal clip.",
+        "Generate an image containing a polyp.",
         "Generate an image containing the cecum.",
         "Generate an image from a colonoscopy procedure.",
         "Generate an image with 2 findings.",

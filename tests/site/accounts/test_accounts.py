@@ -62,7 +62,7 @@ def test_deleting_an_account_erases_the_person_and_leaves_the_leaderboard_whole(
     world.work()
     olga.decide(run, "verified", "zebedee sent the code.")
 
-    assert "Incorrect password" in gone.attempt("/account/delete/", password="wrong")
+    assert "The password is wrong" in gone.attempt("/account/delete/", password="wrong")
     gone.do("/account/delete/", password="secret")
     world.admin().do(
         "/admin/challenge/user/", action="delete_accounts", _selected_action=mate.user.pk, confirmed="1"

@@ -198,7 +198,7 @@ def test_deleting_an_account_needs_both_factors_and_erases_its_authenticators():
     _, recovery = protect(ann := Person("ann"))
     assert "required" in ann.attempt("/account/delete/", password="secret")
     assert "That code is wrong" in ann.attempt("/account/delete/", password="secret", code="12345")
-    assert "Incorrect password" in ann.attempt("/account/delete/", password="wrong", code=recovery[0])
+    assert "The password is wrong" in ann.attempt("/account/delete/", password="wrong", code=recovery[0])
     assert is_in(ann.browser)
     ann.do("/account/delete/", password="secret", code=recovery[0])
     assert not Authenticator.objects.exists()

@@ -26,7 +26,7 @@ def table(path, header, *columns):
     return write(path, "\n".join([header, *rows]).encode())
 
 
-@pytest.mark.mainly_on("embedded")
+@pytest.mark.long
 def test_from_a_csv_of_labels_to_a_leaderboard_with_intervals(site, new_page, tmp_path):
     grades = np.where(IS_MALIGNANT, "high risk", "low risk")
     patients, hospitals = [f"p{n // 2}" for n in range(300)], ["Lyon", "Lyon", "Graz", "Graz"] * 75

@@ -10,7 +10,7 @@ from tests.support.kits23 import OFFICIAL, shifted_predictions
 from tests.system.browsing import click, create_from_template, look, sign_up, upload
 
 
-@pytest.mark.mainly_on("embedded")
+@pytest.mark.long
 def test_a_kits23_challenge_from_its_template_gives_the_official_numbers(site, new_page, tmp_path):
     layout = {
         f"kits23/dataset/{name}": data for name, data in read_folder(real_data("challenges/kits23")).items()

@@ -10,7 +10,7 @@ from tests.support.servers import wait_for
 from tests.system.faults.test_faults import gone
 
 
-@pytest.mark.mainly_on("production")
+@pytest.mark.long
 def test_worker_killed_in_the_middle_of_forty_cases_loses_one_and_leaves_no_sandbox(site, tmp_path):
     task = algorithm_task.add_to(site.start(), tmp_path, cases=40)
     image = algorithm_task.image(tmp_path, "if [ -e /input/case020.txt ]; then sleep 3; fi")
