@@ -138,6 +138,8 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
     has_past_reveal = phase.reveal_at and phase.reveal_at <= timezone.now() and not phase.revealed_at
     if has_past_reveal and not phase.challenge.published:
         yield Item(f"{name}: {PAST_REVEAL}", page, blocks=True)
+    if not phase.challenge.published and phases.has_closed(phase, at=timezone.now()):
+        yield Item(f"{name}: its deadline has passed, so it will take no submissions.", page)
     # A later phase may get its ground truth after the challenge is published.
     if protocol is None:
         yield Item(f"{name} has no ground truth.", ground_truth_page, blocks=first)

@@ -96,3 +96,19 @@ def test_neither_a_package_nor_a_link_is_taken_for_an_enclosing_folder(tmp_path)
     (tmp_path / "link").mkdir()
     (tmp_path / "link/code").symlink_to(tmp_path / "package")
     assert [archives.code_folder(tmp_path / name).name for name in ("package", "link")] == ["package", "link"]
+
+
+@pytest.mark.long
+def test_correcting_a_broken_scoring_program_scores_the_stored_outputs(world):
+    root = world.admin()
+    phase = open_phase(world, root, bundle({"scoring/score.py": b"raise SystemExit(1)"}, slug="c"))
+    ann = world.participant(phase)
+    sent = ann.submit(phase, zipped({"model.py": PLUS_ONE}), "code.zip")
+    world.work()
+    assert (ann.run(sent)["status"], ann.remaining(phase)) == ("invalid", 4)
+
+    bring(root, bundle(), reason="The program had a fault.")
+    world.work()
+    assert root.switch(phase) is None
+    assert [row[2] for row in world.board(phase, "error")] == [5]
+    assert (AlgorithmRun.objects.count(), ann.remaining(phase)) == (1, 4)

@@ -157,3 +157,9 @@ def test_the_browser_imports_a_draft_and_a_second_import_changes_only_what_diffe
     own = "/challenges/doubling/manage/as-files/"
     assert "Nothing to change" in send(root, bundle(beside), url=own)[1]
     assert "title: Doubling → Twice" in send(root, bundle(beside, title="Twice"), url=own)[1]
+
+
+def test_a_drafts_overview_points_out_a_deadline_that_has_passed(world):
+    root = world.admin()
+    bring(root, bundle(phases=[PHASE | {"end": "2020-02-01"}]), url=NEW)
+    assert "First try: its deadline has passed" in root.page("/challenges/doubling/manage/")

@@ -46,7 +46,8 @@ class GroundTruthForm(forms.Form):
         required=False,
         allow_empty_file=True,
         help_text="What algorithms get for all cases, such as their scans, as a zip or a tar. Name each "
-        "file or folder by its case's id. It must not hold the ground truth.",
+        "file or folder by its case's id. With the profile codabench, give the folders ingestion_program "
+        "and input_data instead. It must not hold the ground truth.",
     )
     reason = reason_field(
         "Why you are changing the ground truth. The reason is sent to the teams whose result changes, and "

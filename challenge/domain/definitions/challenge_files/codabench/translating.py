@@ -123,7 +123,7 @@ class _Translator:
             )
             yield {
                 "slug": "main" if count == 1 else f"task-{place + 1}",
-                "title": self._bundle.title if count == 1 else parts[0][2].name or f"Task {place + 1}",
+                "title": "Main task" if count == 1 else parts[0][2].name or f"Task {place + 1}",
                 "kind": _KIND,
                 "description": "\n\n".join(texts),
                 "phases": [self._phase(*part) for part in parts],
