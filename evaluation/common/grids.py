@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from nibabel.orientations import aff2axcodes
 from numpy.typing import NDArray
 
 from evaluation import wording
@@ -171,6 +170,9 @@ def _describe_difference(header: Header, grid: Grid) -> str | None:
 
 def _axis_codes(affine: Affine) -> str:
     """Name a volume's orientation by the directions of its three axes, such as "RAS"."""
+    # The web process imports this module, and nibabel would bring SciPy along.
+    from nibabel.orientations import aff2axcodes
+
     return "".join(code or "?" for code in aff2axcodes(affine))
 
 
