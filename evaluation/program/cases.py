@@ -104,3 +104,18 @@ def undividable(files: Bundle, paths: Files, ids: Collection[str]) -> Iterable[s
             yield from (f"the row {id_!r} of {path}" for id_, _ in table.rows if id_ not in ids)
         else:
             yield path
+
+
+def misnamed_table(files: Bundle, paths: Files, ids: Collection[str]) -> tuple[str, str] | None:
+    """Find a table of all cases that would pass for one case's file, and return its path and that case.
+
+    `2024_labels.csv` is one if cases are numbered, unless other cases have files of their own too.
+    """
+    owners = {path: case_of_file(path, ids) for path in paths if not path.startswith("shared/")}
+    if len(ids) < 2 or len(set(owners.values()) - {None}) != 1:
+        return None
+    for path, case in owners.items():
+        table = read_id_table(files, paths[path]) if case else None
+        if case and table and {id_ for id_, _ in table.rows}.issuperset(ids):
+            return path, case
+    return None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from evaluation import wording
 from evaluation.contract import (
+    Case,
     Context,
     Manifest,
     Metric,
@@ -62,13 +63,15 @@ class Program(Verifier[ProgramSettings]):
                 "The settings per_case and exclude need a list of the cases. Beside the folder "
                 "scoring_program, add a file cases.csv with a column id."
             )
+        warnings = [*_warnings(truth, layout), *_public_column_warnings(truth, layout, listed)]
         if layout.splits_table or settings.exclude:
             _require_dividable(truth, layout, ids)
+            warnings += _undivided_sample_warnings(truth, layout, ids)
         # Codabench unpacks a submission as it is, so without a sample its programs may expect any folder.
         shape = _shape_of_sample(truth, layout, ids, keeps_folders=convention == "codabench")
         return TruthReport(
             manifest=Manifest(cases=listed, details=shape.model_dump(mode="json")),
-            warnings=list(_warnings(truth, layout)),
+            warnings=warnings,
         )
 
     def inspect(
@@ -157,6 +160,12 @@ def _require_dividable(truth: Bundle, layout: Layout, ids: Collection[str]) -> N
             "Put files that hold no answers in reference_data/shared. Otherwise use a phase for each split, "
             "without splits.csv and the setting exclude."
         )
+    if misnamed := cases.misnamed_table(truth, layout.reference, ids):
+        path, case = misnamed
+        raise bad_truth(
+            f"In reference_data, {path} is named after the case {case}, so that case's split would get the "
+            "rows of all cases. Give it a name that starts with no case's id."
+        )
 
 
 def _shape_of_sample(truth: Bundle, layout: Layout, ids: set[str], *, keeps_folders: bool) -> inputs.Shape:
@@ -193,3 +202,27 @@ def _warnings(truth: Bundle, layout: Layout) -> Iterator[Problem]:
             "reference data. Replace it, unless it holds no answers."
         )
         yield Problem.warning("sample", message)
+
+
+def _public_column_warnings(truth: Bundle, layout: Layout, listed: Collection[Case]) -> Iterator[Problem]:
+    """Warn of a subgroup that is also a column of the reference data, and so may be the answer."""
+    groupings = {grouping for case in listed for grouping in case.groups}
+    if not groupings:
+        return
+    tables = filter(None, (cases.read_id_table(truth, name) for name in layout.reference.values()))
+    if both := sorted(groupings.intersection(column for table in tables for column in table.columns)):
+        message = (
+            f"Every participant can read the column {wording.listing(both)} of cases.csv, which the "
+            "reference data has too. Remove it from cases.csv, unless it holds no answers."
+        )
+        yield Problem.warning("public-column", message)
+
+
+def _undivided_sample_warnings(truth: Bundle, layout: Layout, ids: Collection[str]) -> Iterator[Problem]:
+    if strays := list(cases.undividable(truth, layout.sample, ids)):
+        message = (
+            f"In the sample submission no case owns {wording.listing(strays)}, so the program gets it whole, "
+            "beside only some cases' reference data. Make sure that the program matches the two by id, and "
+            "not by their order."
+        )
+        yield Problem.warning("undivided-sample", message)

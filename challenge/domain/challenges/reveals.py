@@ -16,7 +16,7 @@ from challenge.domain.jobs import mail
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.leaderboards.rows import Rows
 from challenge.domain.protocols import ratings, rescoring
-from challenge.domain.submissions import moderation, submitting
+from challenge.domain.submissions import moderation, program_runs, submitting
 from challenge.models import Evaluation, Phase, Team, User
 from evaluation import wording
 from evaluation.pipeline import kinds
@@ -46,6 +46,10 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
         (evaluations.filter(status__in=Evaluation.UNFINISHED).count(), "still to be scored"),
         (evaluations.filter(status=Evaluation.Status.FAILED).count(), "failed, and to be retried"),
         (evaluations.filter(held=True).count(), "held for a decision"),
+        (
+            program_runs.without_private_score(evaluations).count(),
+            "without a score on the private cases, and flagged for a decision",
+        ),
     ):
         if count:
             reasons.append(f"{wording.count(count, 'submission')} {state}.")

@@ -15,7 +15,7 @@ from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes
 from challenge.domain.participants import quotas
 from challenge.domain.protocols import previews
-from challenge.domain.submissions import evaluations, stages
+from challenge.domain.submissions import evaluations, program_runs, stages
 from challenge.models import Evaluation, Job, Phase, Protocol, Rescore, Submission, Team, TruthUpload, User
 from evaluation import wording
 
@@ -93,6 +93,10 @@ def progress(rescore: Rescore) -> Progress:
     counts = dict(live.values_list("status").annotate(Count("pk")))
     waiting = sum(counts.get(status, 0) for status in Evaluation.UNFINISHED)
     failed = live.filter(status=Evaluation.Status.FAILED).exclude(submission__in=rescore.waived.all())
+    # Many scoring programs crash on every malformed file. Such a submission has no score to lose.
+    if program_runs.is_scored_by_program(rescore.phase):
+        failed_before = rescore.old.evaluations.filter(status=Evaluation.Status.FAILED)
+        failed = failed.exclude(submission__in=failed_before.values("submission"))
     total = sum(counts.values())
     return Progress(total - waiting, total, list(failed.select_related("submission__team")))
 

@@ -8,7 +8,7 @@ the private split, only the organizers learn of that before the reveal.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from challenge.domain.access import visibility
 from challenge.domain.common import phases
@@ -52,7 +52,8 @@ def record(job: Job, runs: Mapping[str, ScoredSplit]) -> None:
     results: dict[str, Result] = {}
     for split, run in runs.items():
         is_unnoticed = split != deciding and not run.result.valid and runs[deciding].result.valid
-        flags = {"flags": [_NO_PRIVATE_SCORE]} if is_unnoticed else {}
+        # Without a log, the program did not run, because an algorithm had failed before it.
+        flags = {"flags": [_NO_PRIVATE_SCORE]} if is_unnoticed and run.log else {}
         results[split] = run.result.model_copy(update=flags)
     refusal: list[Problem] = []
     if not results[deciding].valid:
@@ -73,10 +74,14 @@ def _failure_is_free(evaluation: Evaluation) -> bool:
     same_people = Q(submission__team=submission.team_id) | Q(
         submission__uploaded_by=submission.uploaded_by_id
     )
-    failed_jobs = Job.objects.filter(
-        evaluation__in=evaluation.protocol.evaluations.filter(same_people), type=Job.Type.SCORE, failed=True
-    )
-    return failed_jobs.count() < MAX_FREE_FAILURES
+    # A retry scores the same outputs, so each submission counts once.
+    others = evaluation.protocol.evaluations.filter(same_people).exclude(pk=evaluation.pk)
+    return others.filter(jobs__type=Job.Type.SCORE, jobs__failed=True).distinct().count() < MAX_FREE_FAILURES
+
+
+def without_private_score(among: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
+    """Return those that the program did not score on the private cases, until organizers have accepted it."""
+    return among.filter(flagged=True, flags__has_key=_NO_PRIVATE_SCORE.code)
 
 
 def is_scored_by_program(phase: Phase) -> bool:

@@ -106,3 +106,24 @@ def test_the_check_names_missing_cases_and_impossible_names(tmp_path):
 def test_a_sample_of_one_case_does_not_put_every_submission_into_its_folder(rubric):
     found = rubric(SCRIPT | SPLITS | {"sample_submission/masks/a/liver.png": b"x"})
     assert Shape.model_validate(found.manifest.details) == Shape(folders=["masks"], root="masks/")
+
+
+def test_a_table_of_all_cases_does_not_pass_for_the_file_of_a_numbered_case(rubric):
+    files = SCRIPT | {"splits.csv": b"id,split\n2024,public\n2025,private\n"}
+    table = b"id,y\n2024,1\n2025,0\n"
+    with pytest.raises(BadTruth, match=r"2024_labels\.csv is named after the case 2024"):
+        rubric(files | {"reference_data/2024_labels.csv": table})
+    each_has_one = rubric(files | {"reference_data/2024.csv": table, "reference_data/2025.csv": table})
+    assert each_has_one.splits == {"public": ["2024"], "private": ["2025"]}
+
+
+@pytest.mark.parametrize(
+    ("files", "code", "words"),
+    [
+        ({"cases.csv": b"id,site,Label\na,x,1\nb,x,0\n"}, "public-column", "read the column label of cases"),
+        ({"sample_submission/p.txt": b"0\n0\n"}, "undivided-sample", "no case owns p.txt"),
+    ],
+)
+def test_public_answers_and_a_sample_that_is_not_divided_get_a_warning(rubric, files, code, words):
+    found = rubric(SCRIPT | SPLITS | {"reference_data/y.csv": b"id,label\na,1\nb,0\n"} | files)
+    assert [(warning.code, words in warning.message) for warning in found.warnings] == [(code, True)]

@@ -3,16 +3,19 @@
 import html
 import io
 import zipfile
+from datetime import timedelta
 
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
+from challenge.domain.challenges import reveals
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations.doctor import sandbox
 from challenge.domain.protocols import ground_truth_uploads
-from challenge.domain.submissions import program_runs
-from challenge.models import Evaluation, Job
+from challenge.domain.submissions import evaluations, moderation, program_runs
+from challenge.models import Evaluation, Job, Phase, Submission
 from tests.site.operations.test_doctor import HERE
 from tests.site.support import algorithms
 from tests.site.support.world import MANAGE, api, truth_page
@@ -104,6 +107,19 @@ def test_a_crash_or_a_refusal_is_free_and_one_on_private_cases_does_not_show(wor
     assert world.board(phase, "score") == [(1, "ann", 0)]
     assert world.board(phase, "score", client=olga.api, split="private") == []
 
+    def obstacles():
+        Phase.objects.update(closes_at=timezone.now())
+        return reveals.obstacles(Phase.objects.get(), at=timezone.now() + timedelta(days=99))
+
+    assert obstacles() == [
+        "1 submission failed, and to be retried.",
+        "2 submissions without a score on the private cases, and flagged for a decision.",
+    ]
+    for guess in ("crash", "refuse"):
+        flagged = Submission.objects.get(pk=sent["z", guess])
+        moderation.decide_submission(flagged, moderation.Decision.RESTORE, reason="Its fault.", by=olga.user)
+    assert obstacles() == ["1 submission failed, and to be retried."]
+
 
 def test_a_private_phase_refuses_in_fixed_words(world, truth, mailoutbox):
     phase = world.phase(truth(), kind="program", settings=SETTINGS, private=True)
@@ -118,6 +134,7 @@ def test_changing_the_program_is_previewed_and_can_be_undone(world, truth):
     phase = world.phase(truth(), kind="program", settings=SETTINGS)
     ann, olga = world.participant(phase), world.organizer(phase)
     ann.submit(phase, guesses(a=7009))
+    ann.submit(phase, guesses(a="crash"))  # It fails under both programs, so it needs no waiver.
     world.work()
     typed = {"settings-metrics": "score", "settings-per_case": "score"}
     file = SimpleUploadedFile("truth.zip", zipped(truth(sign=-1)))
@@ -179,6 +196,10 @@ def test_an_algorithm_can_crash_the_program_for_free_only_a_few_times(world, tru
         assert (ann.run(submission)["status"], ann.remaining(phase)) == (status, remaining)
         assert "TRUTH" not in all_that_is_told(ann, submission, mailoutbox)
         assert "TRUTH-7002" in olga.page(f"/submissions/{submission}/")
+        if status == "failed":  # The organizers' retries do not use up the team's free failures.
+            assert evaluations.retry_failed(phase, Evaluation.objects.all(), by=olga.user) == 1
+            world.work()
+            assert (ann.run(submission)["status"], ann.remaining(phase)) == (status, remaining)
     assert world.board(phase, "score") == [(1, "ann", 1)]
 
 
