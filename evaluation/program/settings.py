@@ -10,6 +10,7 @@ from evaluation.contract import Settings
 
 ConventionName = Literal["medalist", "codabench", "grand-challenge"]
 _NAME = re.compile(r"[^\s:,=][^\n:,=]{0,63}")
+_EXPORTED_COLUMNS = ("rank", "team", "method", "submission")  # A leaderboard's CSV file starts with these.
 
 
 class ProgramSettings(Settings):
@@ -73,6 +74,11 @@ class ProgramSettings(Settings):
                 raise ValueError(
                     f"{name[:70]!r} cannot name a column. Use up to 64 characters, without a colon or a "
                     "comma, or write NAME=PATH. In a form, write one metric on each line"
+                )
+            if name in _EXPORTED_COLUMNS:
+                raise ValueError(
+                    f"the leaderboard's exports have a column {name} of their own. Give the metric another "
+                    f"name, as in own_{name}={name}"
                 )
             if names.count(name) > 1:
                 raise ValueError(f"{name} is listed twice")

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from uuid import UUID
 
 import numpy as np
+from django.db.models import Q
 
 from challenge.domain.access import visibility
 from challenge.domain.analysis import case_statistics, pooled_files, statistics_job
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards import statistics
 from challenge.domain.participants import teams
+from challenge.domain.submissions import program_runs
 from challenge.models import Evaluation, User
 from evaluation.contract import Metric
 from evaluation.ranking import Table, verdicts
@@ -83,16 +85,21 @@ def comparable_submissions(
                 f"{submission.team.name if submission.team else submission.role}: {submission.filename} "
                 f"({submission})",
             )
-    unscored = _algorithms_without_score(leaderboard)
+    unscored = _without_score(leaderboard)
     return {id_: name for id_, name in names.items() if id_ not in unscored}
 
 
-def _algorithms_without_score(leaderboard: visibility.Leaderboard) -> set[UUID]:
-    """Return the ids of the scored algorithms that have no score on a leaderboard's split."""
-    if leaderboard.protocol.algorithm is None or leaderboard.split is None:
+def _without_score(leaderboard: visibility.Leaderboard) -> set[UUID]:
+    """Return the ids of the scored submissions that have no score on a leaderboard's split.
+
+    There, the algorithm or the organizers' scoring program has failed.
+    """
+    may_fail = leaderboard.protocol.algorithm or program_runs.is_scored_by_program(leaderboard.phase)
+    if not may_fail or leaderboard.split is None:
         return set()
     with_failure = leaderboard.protocol.evaluations.filter(
-        failures__has_key=leaderboard.split, results__split=leaderboard.split
+        Q(failures__has_key=leaderboard.split) | program_runs.LACKS_PRIVATE_SCORE,
+        results__split=leaderboard.split,
     )
     return {
         id_

@@ -107,7 +107,8 @@ def _withheld_in(protocol: Protocol, split: str, ranking: tuple[str, ...]) -> Wi
         evaluation__protocol=protocol, evaluation__status="scored", split=split
     )
     scored = scored.exclude(case_classes="")  # A database migration marked these Results as damaged.
-    if protocol.algorithm is not None:  # A scored algorithm may have failed on this split.
+    # An algorithm, or the organizers' scoring program, may have failed on this split alone.
+    if protocol.algorithm is not None or any(metric.has_case_values for metric in protocol.metrics):
         scored = scored.exclude(case_classes="[]")
     classes = case_classes.from_json(scored.values_list("case_classes", flat=True).earliest("pk"))
     return _withheld_of(classes, protocol.metrics, ranking)

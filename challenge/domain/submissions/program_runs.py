@@ -28,6 +28,7 @@ _NO_PRIVATE_SCORE = Flag(
     code="no-private-score",
     message="The scoring program gave no score on the private cases. Its log says why.",
 )
+LACKS_PRIVATE_SCORE = Q(flags__has_key=_NO_PRIVATE_SCORE.code)  # It selects evaluations.
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _failure_is_free(evaluation: Evaluation) -> bool:
 
 def without_private_score(among: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
     """Return those that the program did not score on the private cases, until organizers have accepted it."""
-    return among.filter(flagged=True, flags__has_key=_NO_PRIVATE_SCORE.code)
+    return among.filter(LACKS_PRIVATE_SCORE, flagged=True)
 
 
 def is_scored_by_program(phase: Phase) -> bool:

@@ -99,6 +99,7 @@ def test_case_values_must_be_complete_and_agree_with_the_overall_value(read, out
         ({"lower_is_better": ["eror"], "metrics": ["error"]}, "names eror, but the metrics are error"),
         ({"metrics": ["a", "a=b"]}, "a is listed twice"),
         ({"metrics": ["a:b"]}, "cannot name a column"),
+        ({"metrics": ["rank"]}, "exports have a column rank of their own"),
     ],
 )
 def test_wrong_settings_are_refused(settings, reason):

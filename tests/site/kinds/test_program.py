@@ -13,6 +13,7 @@ from django.utils import timezone
 from challenge.domain.challenges import reveals
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations.doctor import sandbox
+from challenge.domain.operations.integrity import verifying
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import evaluations, moderation, program_runs
 from challenge.models import Evaluation, Job, Phase, Submission
@@ -119,6 +120,26 @@ def test_a_crash_or_a_refusal_is_free_and_one_on_private_cases_does_not_show(wor
         flagged = Submission.objects.get(pk=sent["z", guess])
         moderation.decide_submission(flagged, moderation.Decision.RESTORE, reason="Its fault.", by=olga.user)
     assert obstacles() == ["1 submission failed, and to be retried."]
+
+
+def test_a_submission_without_a_private_score_disturbs_no_other(world, truth):
+    files = truth() | {
+        "cases.csv": b"id,site\na,north\nb,north\nc,north\nz,south\n",
+        "splits.csv": b"id,split\na,public\nb,private\nc,private\nz,private\n",
+    }
+    phase = world.phase(files, kind="program", settings=SETTINGS, feedback="cases")
+    ann, olga = world.participant(phase), world.organizer(phase)
+    sent = []
+    for guess in ("crash", 9039, 9069):
+        sent.append(ann.submit(phase, guesses(z=guess)))
+        world.work()
+    reveals.force(phase, reason="It is time.", by=olga.user)
+    result = ann.browser.get(f"/submissions/{sent[1]}/result.json?split=private").json()
+    # The mean of the site south is the value of z alone, which would give its ground truth away.
+    assert (result["metrics"], "south" in result["groups"].get("site", {})) == ({"score": 30 / 3}, False)
+    compare = f"{phase.task.get_absolute_url()}compare/?split=private&a={sent[2]}&b="
+    assert [f"{60 / 3:.4f}" in olga.page(compare + other) for other in sent[:2]] == [False, True]
+    assert verifying.verify().faults == []
 
 
 def test_a_private_phase_refuses_in_fixed_words(world, truth, mailoutbox):

@@ -16,7 +16,7 @@ from challenge.infrastructure.storage import StorageUnavailable
 from challenge.models import Evaluation, Protocol, SplitResult
 from evaluation import wording
 from evaluation.contract import Metric, Result, Unavailable
-from evaluation.pipeline import aggregate, kinds, scoring
+from evaluation.pipeline import aggregate, kinds, scoring, splits
 from evaluation.pipeline.pooled_values import pooled_metrics
 from evaluation.pipeline.rubric import Rubric
 
@@ -117,7 +117,8 @@ def _describe_problems(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
         yield "has other scores than the leaderboards take from it"
     # A submission can be cancelled after a re-score has reached it.
     statuses = {Status.SCORED if result.valid else Status.INVALID, Status.CANCELLED}
-    if stored.evaluation.outputs_id:  # An algorithm's status follows its public split alone.
+    # An algorithm's status follows its public split alone, and so does that from a scoring program.
+    if stored.evaluation.outputs_id or (stored.split == splits.PRIVATE and _runs_program(rubric)):
         statuses |= {Status.SCORED, Status.INVALID}
     if stored.evaluation.status not in statuses:
         yield f"is {'valid' if result.valid else 'invalid'}, but the submission is {stored.evaluation.status}"
@@ -139,6 +140,11 @@ def _describe_problems(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
     for name, value in expected.items():
         if getattr(result.provenance, name) != value:
             yield f"has another {name} than the protocol"
+
+
+def _runs_program(rubric: Rubric) -> bool:
+    verifier = kinds.load_if_installed(rubric.kind)
+    return verifier is not None and verifier.runs_program
 
 
 def _pooled_problems(stored: SplitResult, result: Result, rubric: Rubric) -> Iterator[str]:
