@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Tests start hundreds of interpreters, which should not each compile what they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo serve-demo lint programs check quick-tests test test-long docs drills benchmark
+.PHONY: install demo serve-demo lint programs check quick-tests compiled-tests test test-long docs drills benchmark
 
 install: .venv/development
 
@@ -35,9 +35,13 @@ quick-tests: install
 # Everything with PostgreSQL and Redis, then again on SQLite what depends on the database's locks.
 # A third process uses the cores while a test waits for a site or a sandbox.
 test:
-	$(MAKE) --jobs=2 lint programs
+	$(MAKE) --jobs=3 lint programs compiled-tests
 	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 	$(BIN)/pytest -n 2 -m 'commits and not long' tests/site/submissions tests/site/protocols
+
+# Otherwise each of the test processes would compile the same modules at the same time.
+compiled-tests: install
+	$(BIN)/pytest --collect-only -qqq --no-header >/dev/null
 
 programs: .venv/runtime
 	tests/install-programs.sh

@@ -8,6 +8,7 @@ from evaluation.intake import IntakeError, Limits
 from evaluation.intake.archives.formats import archive_format
 from evaluation.intake.entries import clean_name, is_system_file
 from evaluation.sandbox.archives.reading import ImageRefused, read_members
+from evaluation.sandbox.archives.weights import is_pytorch_checkpoint
 
 _MAX_NAME_BYTES = 255
 
@@ -36,6 +37,9 @@ def _file_names(archive: Path, name: str) -> list[str]:
 def _require_distinct(names: list[str], archive_name: str) -> None:
     if not names:
         raise IntakeError("empty", f"{archive_name} holds no files. Zip your code's files.")
+    if is_pytorch_checkpoint(set(names)):
+        message = f"{archive_name} is a PyTorch checkpoint, but this phase takes a zip of code. Zip both."
+        raise IntakeError("not-a-zip", message)
     counts = Counter(names)
     for name in names:
         path = PurePosixPath(name)

@@ -54,9 +54,14 @@ def unpack_weights(
         raise ImageRefused("bad-name", message) from error
     if not files:
         raise ImageRefused("empty", f"{_NAME} holds no files. {_HOW_TO_PACK}")
-    tops = {name.partition("/")[0] for name in files}
-    if len(tops) == 1 and {f"{top}/{name}" for top in tops for name in ("data.pkl", "version")} <= files:
+    if is_pytorch_checkpoint(files):
         raise ImageRefused("not-an-archive", f"{_NAME} is a bare PyTorch checkpoint. {_HOW_TO_PACK}")
+
+
+def is_pytorch_checkpoint(names: set[str]) -> bool:
+    """Return whether these are the files inside a zip that `torch.save` wrote."""
+    tops = {name.partition("/")[0] for name in names}
+    return len(tops) == 1 and {f"{top}/{name}" for top in tops for name in ("data.pkl", "version")} <= names
 
 
 def _make_folders(folder: Path) -> int:

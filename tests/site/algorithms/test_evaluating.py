@@ -142,6 +142,7 @@ def test_a_private_failure_shows_only_after_the_reveal(world, mailoutbox, on_fai
         runs.run_again(AlgorithmRun.objects.latest("pk"), by=olga.user)
 
 
+@pytest.mark.commits
 def test_it_can_be_cancelled_until_it_has_passed_the_examples(world):
     phase = algorithm_phase(world)
     ann = world.participant(phase)

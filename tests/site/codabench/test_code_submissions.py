@@ -29,13 +29,15 @@ def test_code_is_scored_without_seeing_the_truth_and_every_run_is_charged_and_si
     assert ("drop a zip of code" in page, "an image" in page, "docker" in page) == (True, False, False)
 
     no_zip = ann.submit(phase, PLUS_ONE, "model.py")
+    checkpoint = ann.submit(phase, zipped({"model/data.pkl": b"x", "model/version": b"3"}), "model.pt")
     good = ann.submit(phase, zipped({"code/model.py": PLUS_ONE}), "good.zip")
     crash = ann.submit(phase, zipped({"model.py": b"def predict(n): raise KeyError('LEAK')"}), "crash.zip")
     # This one makes the scoring program crash, which must not be a free way to learn about the inputs.
     text = ann.submit(phase, zipped({"model.py": b"predict = lambda n: 'LEAK'"}), "text.zip")
     world.work()
-    told = [ann.run(each) for each in (no_zip, good, crash, text)]
+    told = [ann.run(each) for each in (no_zip, checkpoint, good, crash, text)]
     assert [(each["status"], [problem["code"] for problem in each["problems"]]) for each in told] == [
+        ("invalid", ["not-a-zip"]),
         ("invalid", ["not-a-zip"]),
         ("scored", []),
         ("invalid", ["failed"]),

@@ -111,6 +111,7 @@ def test_each_task_of_a_phase_becomes_a_task(tmp_path):
         ({"phases": [PHASE | {"end": "2030-06-30 12:00 XYZT"}]}, "cannot be read as a time"),
         ({"terms": "dev/reference/answers.json"}, "part of the hidden data"),
         ({"leaderboards": [{"columns": [COLUMNS[0] | {"computation": "avg"}]}]}, "computed from other"),
+        ({"leaderboards": [{"columns": [COLUMNS[0] | {"key": "rank"}]}]}, "a column rank of its own"),
     ],
 )
 def test_a_bundle_that_cannot_be_translated_is_refused_by_name(tmp_path, keys, words):

@@ -200,6 +200,7 @@ def send_form(client, path, **fields):
     return client.post(path, data=fields | {"csrfmiddlewaretoken": token}, headers=origin)
 
 
+@pytest.mark.long
 def test_services_start_in_order_and_score_a_submission_sent_over_tls(site, tmp_path):
     assert not any(map(site.is_healthy, ["postgres", "redis", "web", "proxy"]))
     site.up()

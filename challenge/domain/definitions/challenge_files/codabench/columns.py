@@ -7,6 +7,7 @@ from challenge.domain.definitions.challenge_files.document import YamlDocument
 from evaluation import wording
 
 _MAX_TIE_BREAKS = 10
+_RESERVED_KEYS = ("rank", "team", "method", "submission")  # A leaderboard's CSV file starts with these.
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,11 @@ def translate(competition: Competition, document: YamlDocument, left_out: list[s
     ordered = sorted(board.columns, key=lambda column: (column is not primary, column.index))
     kept = [column for column in ordered if not (column.computation or column.hidden)]
     for column in kept:
+        place = ("leaderboards", 0, "columns", board.columns.index(column), "key")
+        if column.key in _RESERVED_KEYS:
+            message = f"the leaderboard has a column {column.key} of its own. Rename it in the program too."
+            document.add_problem(place, message)
         if set(column.key) & set(":,="):
-            place = ("leaderboards", 0, "columns", board.columns.index(column), "key")
             document.add_problem(
                 place, "a column's key cannot have : , or =. Rename it, also in the program."
             )
