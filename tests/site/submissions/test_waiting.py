@@ -1,8 +1,9 @@
 """Whoever waits for a job is told why, without delay."""
 
+from challenge.domain.access import visibility
 from challenge.domain.jobs import job_queue
 from challenge.infrastructure.database import in_seconds
-from challenge.models import Job, Worker
+from challenge.models import Job, Submission, Worker
 from tests.site.support.world import references, truth_page
 
 STATUS = "/admin/status/"
@@ -58,3 +59,12 @@ def test_status_and_a_rescore_say_at_once_why_nothing_moves(world):
 def test_status_names_a_worker_that_messages_do_not_reach(world):
     job_queue.report_alive("w", ["cpu"], about={"misses_messages": True})
     assert "gets no messages: check the broker" in world.admin().page(STATUS)
+
+
+def test_an_outcome_that_arrives_while_its_page_is_read_shows_with_its_charge(world):
+    phase = world.phase()
+    ann = world.participant(phase)
+    read_before = Submission.objects.get(pk=ann.submit(phase, "not a number"))
+    world.work()
+    view = visibility.submission_status(ann.user, read_before)
+    assert (view.evaluation.status, view.submission.charge) == ("invalid", "free")

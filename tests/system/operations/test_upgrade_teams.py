@@ -54,7 +54,7 @@ def test_dissolved_teams_submissions_open_again_and_statuses_and_names_carry_ove
         new.start("serve", "--no-workers")  # So that the stored Results are not replaced by a re-score.
         # The mean over two types would give the lone question of one of them away, so it is now withheld.
         withheld = {"metrics": {"accuracy": 1 / 3, "scope_mean": None}}
-        assert new.get(with_problems).json() == status | withheld
+        assert new.get(with_problems).json() == status | withheld | {"algorithm": None}
         assert new.request("GET", left_behind, joiner).json()["metrics"]["accuracy"] == 1
         assert rows(new) == [("ann", "Net (2)", 2 / 3), ("ann", "Net", 1 / 3)]
         medalist(new, "verify")

@@ -50,11 +50,19 @@ def problems_of(evaluation: Evaluation, visible: VisibleScores) -> list[Problem]
     return [*failure_problems(evaluation, visible), *map(Problem.model_validate, evaluation.problems)]
 
 
+def _evaluation_with_charge(submission: Submission) -> Evaluation:
+    """Return a submission's evaluation, and read its charge again if a worker has just settled that."""
+    evaluation = submission.active_evaluation()
+    if evaluation.finished and submission.charge == Submission.Charge.RESERVED:
+        submission.refresh_from_db(fields=["charge"])
+    return evaluation
+
+
 def submission_status(reader: User, submission: Submission, split: str | None = None) -> SubmissionView:
     """Return a submission's status and overall scores without loading its full result, which can be very
     large.
     """
-    evaluation = submission.active_evaluation()
+    evaluation = _evaluation_with_charge(submission)
     visible = visible_scores(reader, submission.phase, evaluation.protocol)
     problems = problems_of(evaluation, visible)
     shown = choose_split(visible.splits, split)
@@ -78,7 +86,7 @@ def submission_with_result(reader: User, submission: Submission, split: str | No
     """Return a submission with its detailed scores, leaving out those that the organizers do not show to this
     user.
     """
-    evaluation = submission.active_evaluation()
+    evaluation = _evaluation_with_charge(submission)
     visible = visible_scores(reader, submission.phase, evaluation.protocol)
     problems = problems_of(evaluation, visible)
     shown = choose_split(visible.splits, split)
