@@ -10,10 +10,10 @@ from django.db.models import Q
 
 from challenge.domain.access import visibility
 from challenge.domain.analysis import case_statistics, pooled_files, statistics_job
+from challenge.domain.common import programs
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards import statistics
 from challenge.domain.participants import teams
-from challenge.domain.submissions import program_runs
 from challenge.models import Evaluation, User
 from evaluation.contract import Metric
 from evaluation.ranking import Table, verdicts
@@ -94,11 +94,11 @@ def _without_score(leaderboard: visibility.Leaderboard) -> set[UUID]:
 
     There, the algorithm or the organizers' scoring program has failed.
     """
-    may_fail = leaderboard.protocol.algorithm or program_runs.is_scored_by_program(leaderboard.phase)
+    may_fail = leaderboard.protocol.algorithm or programs.is_scored_by_program(leaderboard.phase)
     if not may_fail or leaderboard.split is None:
         return set()
     with_failure = leaderboard.protocol.evaluations.filter(
-        Q(failures__has_key=leaderboard.split) | program_runs.LACKS_PRIVATE_SCORE,
+        Q(failures__has_key=leaderboard.split) | programs.LACKS_PRIVATE_SCORE,
         results__split=leaderboard.split,
     )
     return {

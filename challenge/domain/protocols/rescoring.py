@@ -9,13 +9,13 @@ from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
-from challenge.domain.common import audit, disclosures, locks, phases
+from challenge.domain.common import audit, disclosures, locks, phases, programs
 from challenge.domain.errors import Conflict
 from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes
 from challenge.domain.participants import quotas
 from challenge.domain.protocols import previews
-from challenge.domain.submissions import evaluations, program_runs, stages
+from challenge.domain.submissions import evaluations, stages
 from challenge.models import Evaluation, Job, Phase, Protocol, Rescore, Submission, Team, TruthUpload, User
 from evaluation import wording
 
@@ -94,7 +94,7 @@ def progress(rescore: Rescore) -> Progress:
     waiting = sum(counts.get(status, 0) for status in Evaluation.UNFINISHED)
     failed = live.filter(status=Evaluation.Status.FAILED).exclude(submission__in=rescore.waived.all())
     # Many scoring programs crash on every malformed file. Such a submission has no score to lose.
-    if program_runs.is_scored_by_program(rescore.phase):
+    if programs.is_scored_by_program(rescore.phase):
         failed_before = rescore.old.evaluations.filter(status=Evaluation.Status.FAILED)
         failed = failed.exclude(submission__in=failed_before.values("submission"))
     total = sum(counts.values())

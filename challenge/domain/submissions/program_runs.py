@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from challenge.domain.access import visibility
-from challenge.domain.common import phases
+from challenge.domain.common import phases, programs
 from challenge.domain.submissions import evaluations, stages
-from challenge.models import Evaluation, Job, Phase, User
-from evaluation.contract import Flag, Problem, Result
-from evaluation.pipeline import kinds
+from challenge.models import Evaluation, Job, User
+from evaluation.contract import Problem, Result
 from evaluation.pipeline.scoring import ScoredSplit
 
 MAX_FREE_FAILURES = 3  # Of one team's algorithms, under one version of the program.
@@ -24,11 +23,6 @@ _REFUSED_IN_PRIVATE = Problem.error(
     "The scoring program refused this submission. Its reasons could depend on private cases, so only the "
     "organizers see them. Compare your files with the sample submission, or try them in a public phase.",
 )
-_NO_PRIVATE_SCORE = Flag(
-    code="no-private-score",
-    message="The scoring program gave no score on the private cases. Its log says why.",
-)
-LACKS_PRIVATE_SCORE = Q(flags__has_key=_NO_PRIVATE_SCORE.code)  # It selects evaluations.
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,7 @@ def record(job: Job, runs: Mapping[str, ScoredSplit]) -> None:
     for split, run in runs.items():
         is_unnoticed = split != deciding and not run.result.valid and runs[deciding].result.valid
         # Without a log, the program did not run, because an algorithm had failed before it.
-        flags = {"flags": [_NO_PRIVATE_SCORE]} if is_unnoticed and run.log else {}
+        flags = {"flags": [programs.NO_PRIVATE_SCORE]} if is_unnoticed and run.log else {}
         results[split] = run.result.model_copy(update=flags)
     refusal: list[Problem] = []
     if not results[deciding].valid:
@@ -82,20 +76,15 @@ def _failure_is_free(evaluation: Evaluation) -> bool:
 
 def without_private_score(among: QuerySet[Evaluation]) -> QuerySet[Evaluation]:
     """Return those that the program did not score on the private cases, until organizers have accepted it."""
-    return among.filter(LACKS_PRIVATE_SCORE, flagged=True)
-
-
-def is_scored_by_program(phase: Phase) -> bool:
-    verifier = kinds.load_if_installed(phase.task.kind)
-    return verifier is not None and verifier.runs_program
+    return among.filter(programs.LACKS_PRIVATE_SCORE, flagged=True)
 
 
 def log_for(reader: User, evaluation: Evaluation) -> ProgramLog | None:
     """Return the log of a finished evaluation's latest scoring, if the reader organizes its challenge."""
     phase = evaluation.submission.phase
-    if not (evaluation.finished and is_scored_by_program(phase)):
+    if not (evaluation.finished and programs.is_scored_by_program(phase)):
         return None
     if not visibility.organizes(reader, phase.challenge):
         return None
     latest = evaluation.jobs.filter(type=Job.Type.SCORE).order_by("-pk").values_list("log", flat=True).first()
-    return ProgramLog(latest, _NO_PRIVATE_SCORE.code in evaluation.flags) if latest else None
+    return ProgramLog(latest, programs.NO_PRIVATE_SCORE.code in evaluation.flags) if latest else None

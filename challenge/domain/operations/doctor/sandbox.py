@@ -6,10 +6,10 @@ from pathlib import Path
 
 from django.conf import settings
 
+from challenge.domain.common import programs
 from challenge.domain.jobs import job_queue
 from challenge.domain.operations.doctor import workers
 from challenge.domain.operations.doctor.findings import Diagnosis, failed, ok, warning
-from challenge.domain.submissions import program_runs
 from challenge.infrastructure.queues import ALGORITHMS_GPU, CPU
 from evaluation.contract import Unavailable
 from evaluation.sandbox import engines, python_environment
@@ -37,7 +37,7 @@ def _runs_programs() -> bool:
     """Return whether a phase has a scoring program that a worker on this host could be asked to run."""
     phases = workers.phases_in_use().select_related("task")
     scores_here = workers.on_this_host().filter(queue=CPU.name).exists()
-    return scores_here and any(map(program_runs.is_scored_by_program, phases))
+    return scores_here and any(map(programs.is_scored_by_program, phases))
 
 
 def _python_for_scripts(sandbox_user: int | None) -> Diagnosis:
