@@ -6,7 +6,6 @@ and uvicorn. The image holds this environment's PyTorch, so the test needs about
 
 import hashlib
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -21,6 +20,7 @@ from typer.testing import CliRunner
 
 from challenge.cli import app
 from tests.evaluation.algorithms.phases import make_phase, read_zip
+from tests.support import clones
 from tests.support.container_images import busybox_layer, configuration_of, python_layer, tar_of
 from tests.support.files import read_folder, write_folder
 from tests.support.label_maps import picture
@@ -94,9 +94,7 @@ def build_image(example, folder):
 
 
 def test_the_example_algorithm_runs_and_is_scored(tmp_path, monkeypatch):
-    if not os.environ.get("MEDALIST_TEST_DEMO_PACK"):
-        pytest.skip("needs MEDALIST_TEST_DEMO_PACK")
-    pack = Path(os.environ["MEDALIST_TEST_DEMO_PACK"], "test-phase")
+    pack = Path(clones.demo_challenge_pack(), "test-phase")
     example = pack / "example_algorithm"
     monkeypatch.setenv("MEDALIST_CACHE", str(tmp_path / "cache"))
     (tmp_path / "image").mkdir()

@@ -1,7 +1,6 @@
 """Programs run in the real sandbox, through `medalist score`."""
 
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from challenge.cli import app
 from evaluation.sandbox import python_environment
 from tests.cli.test_demo_challenge_pack import with_dependencies
 from tests.evaluation.algorithms.phases import make_phase
+from tests.support import clones
 from tests.support.container_images import write_image, write_python_image
 from tests.support.data import ROOT
 from tests.support.files import read_folder, write_folder
@@ -129,9 +129,7 @@ def test_every_promised_package_works(score):
 @pytest.mark.parametrize("as_image", [False, True])
 def test_the_evaluation_method_of_the_demo_challenge_pack_runs_unchanged(score, tmp_path, as_image):
     """Set MEDALIST_TEST_DEMO_PACK as for its algorithm. The image needs fastapi and uvicorn."""
-    if not os.environ.get("MEDALIST_TEST_DEMO_PACK"):
-        pytest.skip("needs MEDALIST_TEST_DEMO_PACK")
-    method = Path(os.environ["MEDALIST_TEST_DEMO_PACK"], "test-phase/example_evaluation_method")
+    method = Path(clones.demo_challenge_pack(), "test-phase/example_evaluation_method")
     sources = ("app.py", "evaluate.py", "helpers.py")
     truth = {f"reference_data/{name}": data for name, data in read_folder(method / "ground_truth").items()}
     if as_image:  # As its Dockerfile builds it, with this Python in place of the base image.

@@ -1,7 +1,6 @@
 """Codabench's own examples, unchanged, from a clone of codalab/competition-examples."""
 
 import json
-import os
 import subprocess
 import sys
 from datetime import timedelta
@@ -14,6 +13,7 @@ from challenge.domain.common import files
 from challenge.models import Evaluation, Phase
 from tests.site.challenges.test_challenge_files import NEW, send, unzipped
 from tests.site.codabench.bundles import open_phase
+from tests.support import clones
 from tests.support.files import write
 
 pytestmark = pytest.mark.long
@@ -21,8 +21,7 @@ pytestmark = pytest.mark.long
 
 @pytest.fixture
 def examples():
-    if not (folder := os.environ.get("MEDALIST_TEST_CODABENCH")):
-        pytest.skip("needs a clone of codalab/competition-examples in MEDALIST_TEST_CODABENCH")
+    folder = clones.codabench_examples()
     return Path(folder, "codabench")
 
 

@@ -122,6 +122,7 @@ def test_a_crash_or_a_refusal_is_free_and_one_on_private_cases_does_not_show(wor
     assert obstacles() == ["1 submission failed, and to be retried."]
 
 
+@pytest.mark.commits
 def test_a_submission_without_a_private_score_disturbs_no_other(world, truth):
     files = truth() | {
         "cases.csv": b"id,site\na,north\nb,north\nc,north\nz,south\n",
