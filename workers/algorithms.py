@@ -78,7 +78,7 @@ def run(job: Job, context: JobContext) -> None:
                     engine.folder(stored.sha256, lambda: context.temporary_copy(stored), supervise)
                 )
         except ImageRefused as refusal:
-            if batch.split != InputBatch.EXAMPLE:
+            if algorithm.examples and batch.split != InputBatch.EXAMPLE:
                 # It has run on the examples, so this host is at fault, and another may do better.
                 raise Unavailable(f"A worker cannot unpack this image. {refusal.message}") from refusal
             runs.record_bad_image(job, refusal.message)

@@ -3,8 +3,11 @@
 import json
 
 import pytest
+from django.core.files.base import ContentFile
 
 from challenge.domain.common import files
+from challenge.domain.submissions import submitting
+from challenge.domain.submissions.algorithms import weights
 from challenge.models import AlgorithmRun, Challenge, Kit, Phase
 from evaluation.algorithms.code_submissions import archives
 from tests.site.challenges.test_challenge_files import NEW, bring, send, unzipped
@@ -114,3 +117,15 @@ def test_correcting_a_broken_scoring_program_scores_the_stored_outputs(world):
     assert root.switch(phase) is None
     assert [row[2] for row in world.board(phase, "error")] == [5]
     assert (AlgorithmRun.objects.count(), ann.remaining(phase)) == (1, 4)
+
+
+@pytest.mark.slow
+def test_weights_that_cannot_be_unpacked_end_the_submission(world):
+    root = world.admin()
+    phase = open_phase(world, root, bundle())
+    ann = world.participant(phase)
+    broken = weights.add(phase, ContentFile(b"This is no archive.", "weights.zip"), by=ann.user)
+    code = ContentFile(zipped({"model.py": PLUS_ONE}), "code.zip")
+    sent = submitting.submit(phase=phase, by=ann.user, content=code, weights_sha256=broken.file_id).submission
+    world.work()
+    assert (ann.run(sent.pk)["status"], AlgorithmRun.objects.get().cause) == ("invalid", "bad-image")
