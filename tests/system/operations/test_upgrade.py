@@ -6,13 +6,13 @@ import sys
 import numpy as np
 import pytest
 
+from tests.support import first_release
 from tests.support.backup_site import medalist, wait_for_jobs
 from tests.support.data import ROOT
 from tests.support.files import nifti, write, zipped
 from tests.support.running_site import RunningSite
 from tests.support.servers import wait_for
 
-FIRST_RELEASE = "beb933a304031513f5168eea4d9c09d22c530990"
 QUESTIONS = range(12)
 SLUGS = ("same", "changed", "revealed")
 REVEAL = """  # REVEAL runs inside the first release, and so uses that release's module path.
@@ -49,12 +49,10 @@ def verifier_version(site, slug):
 
 @pytest.fixture
 def old_code(tmp_path):
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("needs the repository's history")
-    (folder := tmp_path / "old").mkdir()
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
-    return folder
+    try:
+        return first_release.unpack(tmp_path / "old")
+    except first_release.NoHistory as error:
+        pytest.skip(str(error))
 
 
 @pytest.mark.long
