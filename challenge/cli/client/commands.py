@@ -222,9 +222,6 @@ def leaderboard(
         )
 
 
-COMMANDS = (login, kit, check, submit, status, leaderboard)
-
-
 def _show_submission(
     connection: "Connection",
     submission_id: str,
