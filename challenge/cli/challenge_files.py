@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from challenge.cli.exit_codes import WRONG_USE
-from challenge.cli.site.commands import DataFolder, load_settings
+from challenge.cli.site.commands import DataFolder, load_settings, require_server
 from challenge.config.data_folder import DEFAULT
 from challenge.domain.errors import NotFound, Refused
 
@@ -161,6 +161,7 @@ def export(
 
 
 def _open_site(data: Path, *, create: bool) -> None:
+    require_server()
     if not (create or data.expanduser().is_dir() or os.environ.get("DATABASE_URL")):
         raise typer.BadParameter(
             f"There is no Medalist site in {data}. Give the site's data folder.", param_hint="--data"

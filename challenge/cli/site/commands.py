@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from challenge.cli.exit_codes import WRONG_USE
+from challenge.cli.exit_codes import WRONG_USE, stop
+from challenge.config import installation
 from challenge.config.data_folder import DEFAULT
 from challenge.infrastructure import queues
 
@@ -78,6 +79,12 @@ def worker(
     os.execv(sys.executable, [sys.executable, "-P", "-m", "workers", *options])
 
 
+def require_server() -> None:
+    """Exit with the fix if only the participant's client is installed."""
+    if reason := installation.why_no_site():
+        stop(WRONG_USE, reason)
+
+
 def load_settings(data: Path) -> None:
     """Load Django's settings for a data folder, or exit with a message if they are invalid.
 
@@ -85,6 +92,7 @@ def load_settings(data: Path) -> None:
     """
     if sys.platform == "win32":
         raise typer.BadParameter("The site runs on Linux and macOS. On Windows, use WSL.")
+    require_server()
     os.environ["MEDALIST_DATA"] = str(data.expanduser().resolve())
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "challenge.settings")
     from django.core.exceptions import ImproperlyConfigured

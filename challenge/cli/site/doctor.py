@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from challenge.cli.exit_codes import FAILED
-from challenge.cli.site.commands import DataFolder, load_settings
+from challenge.cli.site.commands import DataFolder, load_settings, require_server
 from challenge.config.data_folder import DEFAULT
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def doctor(
 
     Nothing is changed. Exits with 1 if a check fails.
     """
+    require_server()
     names = checks or [name for name in CheckName if name != CheckName.THIS_WORKER]
     if mail_to:
         names = [*names, CheckName.MAIL]

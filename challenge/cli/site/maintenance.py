@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from challenge.cli.exit_codes import FAILED, INVALID, WRONG_USE, stop
-from challenge.cli.site.commands import DataFolder, load_settings
+from challenge.cli.site.commands import DataFolder, load_settings, require_server
 from challenge.config.data_folder import DEFAULT, foreign_files
 from challenge.domain.errors import Refused
 from evaluation import wording
@@ -182,6 +182,7 @@ def _require_no_foreign_files(data: Path) -> None:
 
 
 def _open_site(data: Path) -> None:
+    require_server()
     if not (data.expanduser().is_dir() or os.environ.get("DATABASE_URL")):
         raise typer.BadParameter(
             f"There is no Medalist site in {data}. Give the site's data folder.", param_hint="--data"

@@ -1,5 +1,6 @@
 """Serve the site's own code as a wheel, so that `medalist check` runs the same checks as the site.
 
+It holds all of the code, so it can replace a full installation, but it requires only the client's libraries.
 The wheel is written here because an installed site has no build backend or pyproject.toml, and the package
 `wheel` offers no stable API.
 """
@@ -17,13 +18,14 @@ from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
+from challenge.config import installation
 from challenge.domain.common.rate_limits import Rate
 from challenge.http.limits import rate_limit
 from evaluation.pipeline.packing import write_zip
 
 _ROOT = Path(__file__).resolve().parents[3]
 # Pack only the types of file that the project ships, because an admin may keep other files in a checkout.
-_SHIPPED_SUFFIXES = {".py", ".typed", ".html", ".css", ".js", ".svg", ".txt"}
+_SHIPPED_SUFFIXES = {".py", ".typed", ".html", ".css", ".js", ".svg", ".txt", ".woff2"}
 _KINDS_SUFFIXES = _SHIPPED_SUFFIXES | {".csv"}  # A kind may offer tables to start its ground truth from.
 _WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: medalist\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -46,13 +48,28 @@ def _build_wheel() -> bytes:
     installed = distribution("medalist")
     info = f"medalist-{installed.version}.dist-info"
     files = dict(_source_files()) | {f"{info}/WHEEL": _WHEEL_FILE.encode()}
-    for name in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
+    files[f"{info}/METADATA"] = _client_metadata(installed.read_text("METADATA") or "").encode()
+    for name in ("entry_points.txt", "licenses/LICENSE"):
         files[f"{info}/{name}"] = (installed.read_text(name) or "").encode()
     record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
     files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
     with tempfile.TemporaryDirectory() as folder:
         sources = {name: partial(io.BytesIO, data) for name, data in files.items()}
         return write_zip(Path(folder, filename()), sources).read_bytes()
+
+
+def _client_metadata(metadata: str) -> str:
+    """Move the libraries that only a site needs into an extra, unless they are there already."""
+    headers, separator, description = metadata.partition("\n\n")
+    site_extra = f"Provides-Extra: {installation.SITE_EXTRA}"
+    lines = []
+    for line in headers.splitlines():
+        field, _, value = line.partition(": ")
+        if field == "Requires-Dist":
+            lines += [f"{field}: {each}" for each in installation.client_requirements(value)]
+        elif line != site_extra:
+            lines.append(line)
+    return "\n".join([*lines, site_extra]) + separator + description
 
 
 def _source_files() -> Iterator[tuple[str, bytes]]:
