@@ -1,14 +1,15 @@
 """Build a random body phantom from the skull to the thighs, and compute its cross-section on any plane."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evaluation.viewer.generator.anatomy import organs, skeleton
-from evaluation.viewer.generator.anatomy.solids import Boxes, Field, Points, Solid, ripple, slab
+from evaluation.viewer.generator.anatomy.solids import Boxes, Field, Patch, Points, Solid, ripple, slab
 from evaluation.viewer.generator.anatomy.tissues import Appearance, Structure
 
 
@@ -144,16 +145,53 @@ class Body:
 
     def _thin_section(self, points: Points, looks: Mapping[str, Appearance], edge: float) -> Field:
         standard = self.pose.standard(points)
+        coats = [*_coats(self.structures, standard, edge), *_coats(self.fixed, points, edge)]
+        # The texture is costly, so it is computed only around the tissues that have one.
+        textured = np.zeros(points.x.shape, bool)
+        for coat in coats:
+            if looks[coat.tissue].mottle:
+                textured[coat.patch] = True
+        grain = np.zeros_like(standard.x)
+        if around := _enclosing_patch(textured):
+            grain[around] = self.grain(standard.cut(around))
         canvas = np.full(points.x.shape, looks["air"].value, np.float32)
-        grain = self.grain(standard)
-        for structures, where in ((self.structures, standard), (self.fixed, points)):
-            for index, patch in Boxes([each.solid for each in structures]).patches(where):
-                inside = structures[index].solid.distance(where.cut(patch)) / -edge
-                for depth, tissue in structures[index].layers.items():
-                    share = np.clip(inside + (0.5 - depth / edge), 0, 1)
-                    value, mottle = looks[tissue]
-                    canvas[patch] += share * (value + mottle * grain[patch] - canvas[patch])
+        for tissue, patch, share in coats:
+            value, mottle = looks[tissue]
+            canvas[patch] += share * (value + mottle * grain[patch] - canvas[patch])
         return canvas
+
+
+class _Coat(NamedTuple):
+    """One layer of a structure on a plane: the share of each pixel in `patch` that its tissue fills."""
+
+    tissue: str
+    patch: Patch
+    share: Field
+
+
+def _coats(structures: Sequence[Structure], points: Points, edge: float) -> Iterator[_Coat]:
+    """Yield the layers that a plane cuts, in the order of painting. Their edges are `edge` mm wide."""
+    for index, (rows, columns) in Boxes([each.solid for each in structures]).patches(points):
+        inside = structures[index].solid.distance(points.cut((rows, columns))) / -edge
+        inside = np.broadcast_to(inside, points.x[rows, columns].shape)
+        for depth, tissue in structures[index].layers.items():
+            share = inside + (0.5 - depth / edge)
+            if filled := _enclosing_patch(share > 0):
+                patch = _shifted(filled[0], rows.start), _shifted(filled[1], columns.start)
+                yield _Coat(tissue, patch, share[filled].clip(0, 1))
+
+
+def _enclosing_patch(marked: NDArray[np.bool_]) -> Patch | None:
+    """Return the smallest rectangle that holds all marked pixels, or None if there are none."""
+    rows = np.flatnonzero(marked.any(axis=1))
+    if not rows.size:
+        return None
+    columns = np.flatnonzero(marked.any(axis=0))
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
+def _shifted(span: slice, by: int) -> slice:
+    return slice(span.start + by, span.stop + by)
 
 
 def _couch(top: float) -> Structure:

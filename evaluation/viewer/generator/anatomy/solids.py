@@ -85,21 +85,24 @@ class Boxes:
         """Yield the index of each solid that is near a plane, with the rows and columns that it can touch."""
         near = np.flatnonzero((self.low[:, 2] <= points.z.max()) & (self.high[:, 2] >= points.z.min()))
         if near.size:
-            for index, rows, columns in zip(
-                near, *(self._spans(near, points, a) for a in (1, 0)), strict=True
-            ):
+            low, high = self.low[near], self.high[near]
+            # A single z has been compared already.
+            axes = points if points.z.size > 1 else points[:2]
+            all_rows, all_columns = (_spans(low, high, axes, across) for across in (1, 0))
+            for index, rows, columns in zip(near.tolist(), all_rows, all_columns, strict=True):
                 if rows and columns:
                     yield index, (rows, columns)
 
-    def _spans(self, near: NDArray[np.intp], points: Points, across: int) -> list[slice | None]:
-        met = np.ones((near.size, points.x.shape[1 - across]), bool)
-        for axis, values in enumerate(points):
-            met &= self.low[near, axis, None] <= values.max(across)
-            met &= self.high[near, axis, None] >= values.min(across)
-        ends = zip(
-            np.atleast_1d(met.any(1)), met.argmax(1), met.shape[1] - met[:, ::-1].argmax(1), strict=True
-        )
-        return [slice(start, stop) if touches else None for touches, start, stop in ends]
+
+def _spans(low: Field, high: Field, axes: Sequence[Field], across: int) -> list[slice | None]:
+    """Return the rows (`across` = 1) or the columns (0) of a plane that each box can touch."""
+    met = np.ones((len(low), axes[0].shape[1 - across]), bool)
+    for axis, values in enumerate(axes):
+        met &= low[:, axis, None] <= values.max(across)
+        met &= high[:, axis, None] >= values.min(across)
+    starts, stops = met.argmax(1), met.shape[1] - met[:, ::-1].argmax(1)
+    ends = zip(np.atleast_1d(met.any(1)).tolist(), starts.tolist(), stops.tolist(), strict=True)
+    return [slice(start, stop) if touches else None for touches, start, stop in ends]
 
 
 def union(solids: Sequence[Solid]) -> Solid:
