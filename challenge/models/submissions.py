@@ -268,6 +268,24 @@ class SplitResult(models.Model):
         return self.split
 
 
+class ResultSection(models.Model):
+    """A compressed piece of a Result, such as 64 of its cases, or one metric's values on all of them.
+
+    `challenge.domain.results.sections` makes them from the Result's document.
+    """
+
+    # The constraint's index serves for this column too.
+    result = models.ForeignKey(SplitResult, models.CASCADE, related_name="sections", db_index=False)
+    name = models.CharField(max_length=20)
+    content = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["result", "name"], name="section_name_unique")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class StoredArtifact(models.Model):
     """A file that was produced while scoring a submission, such as a picture of its worst case."""
 

@@ -15,15 +15,21 @@ def ranks(values: Floats, tolerance: float = 0) -> Ranks:
 
     Values whose relative difference is at most `tolerance` are tied.
     """
-    keys = np.ascontiguousarray(np.nan_to_num(values, nan=np.finfo(np.float64).max).T)
+    keys = np.ascontiguousarray(values.T)
+    if not np.isfinite(keys).all():
+        keys = np.nan_to_num(keys, nan=np.finfo(np.float64).max)
+    columns, teams = keys.shape
     order = np.argsort(keys, axis=1)
-    ordered = np.take_along_axis(keys, order, axis=1)
-    places = np.ones(keys.shape, np.int32)
+    order += np.arange(columns)[:, None] * teams
+    ordered = keys.ravel().take(order)
+    places = np.tile(np.arange(1, teams + 1, dtype=np.int32), (columns, 1))
     apart = ordered[:, 1:] - ordered[:, :-1] > tolerance * np.abs(ordered[:, :-1])
-    places[:, 1:] = np.where(apart, np.arange(2, keys.shape[1] + 1), 1)
-    result = np.empty_like(places)
-    np.put_along_axis(result, order, np.maximum.accumulate(places, axis=1), axis=1)
-    return result.T
+    if not apart.all():
+        places[:, 1:] *= apart
+        np.maximum.accumulate(places, axis=1, out=places)
+    result = np.empty(keys.size, np.int32)
+    result[order.ravel()] = places.ravel()
+    return result.reshape(keys.shape).T
 
 
 def kendall_tau(full: Ranks, drawn: Ranks) -> Floats:

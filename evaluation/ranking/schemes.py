@@ -43,10 +43,11 @@ def scores(table: Table, scheme: Scheme, counts: Floats | None = None, *, holm: 
         table = ranked_by_case(table)
     if "mean" in scheme:
         return table.means[:, None] if counts is None else table.resampled_means(counts)
-    counts = np.ones((table.units, 1)) if counts is None else counts
-    if "median" in scheme:
-        return np.array([_medians(values, counts) for values in table.by_unit])
-    return _shares_beaten(table, counts, holm=holm)
+    if "median" not in scheme:
+        return _shares_beaten(table, np.ones((table.units, 1)) if counts is None else counts, holm=holm)
+    if counts is None:
+        return _observed_medians(table.by_unit)
+    return np.array([_medians(values, counts) for values in table.by_unit])
 
 
 def ranked_by_case(table: Table) -> Table:
@@ -65,6 +66,13 @@ def ranked_by_case(table: Table) -> Table:
     places = orders.ranks(np.where(missing, np.nan, table.sign * table.by_unit)).astype(np.float64)
     last = np.where(missing | absent, 0, places).max(axis=0)
     return Table.of_values(np.where(absent, np.nan, np.where(missing, last + 1, places)))
+
+
+def _observed_medians(values: Floats) -> Floats:
+    """Compute each team's median over the units in which it has a value, as one column."""
+    ordered, known = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
+    lower, upper = (np.take_along_axis(ordered, place, axis=1) for place in ((known - 1) // 2, known // 2))
+    return (lower + upper) / 2
 
 
 def _medians(values: Floats, counts: Floats) -> Floats:

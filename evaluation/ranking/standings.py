@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from evaluation.ranking.table import Floats, Table
 from evaluation.ranking.verdicts import Comparison, Difference, Judgement, TableScores
 
 _SEED = 20_211_028
+_PICKS_AT_ONCE = 100_000  # So that counting them stays in the processor's cache.
 _TAIL = 0.025  # A 95% interval leaves out this share of the draws at each end.
 # A matrix product adds in any order, and a weight such as 0.1 has no exact binary form. So resampled scores
 # and weighted mean ranks that are this close count as tied.
@@ -63,6 +64,11 @@ class Ranking:
         if self.comparison:
             by_team = dict(zip(sorted(self.order), self.comparison.judgements, strict=True))
         return [by_team.get(team, Judgement()) for team in range(len(self.standings))]
+
+    def difference_rows_of(self, team: int) -> list[list[float | None]]:
+        """Return the numbers of `differences_of`, as a value and its two bounds for each ranked team."""
+        assert self.comparison is not None
+        return self.comparison.difference_rows_of(sorted(self.order).index(team))
 
     def differences_of(self, team: int) -> dict[int, Difference]:
         """Return a ranked team's score minus that of each ranked team, with simultaneous intervals."""
@@ -181,9 +187,20 @@ def draw(units: int, draws: int, *, task: int = 0) -> Floats:
 
     The seed is fixed, so all tables of a task that have the same number of units get the same samples.
     """
-    picks = np.random.default_rng([_SEED, task]).integers(units, size=(draws, units))
-    counts = np.bincount((picks * draws + np.arange(draws)[:, None]).ravel(), minlength=units * draws)
-    return counts.reshape(units, draws).astype(np.float64)
+    return _compact_draw(units, draws, task).astype(np.float64)
+
+
+# A leaderboard needs the same samples for its ranks, for its scores' intervals, and for each of its parts.
+@lru_cache(maxsize=1)
+def _compact_draw(units: int, draws: int, task: int) -> NDArray[np.unsignedinteger]:
+    rng, step = np.random.default_rng([_SEED, task]), max(1, _PICKS_AT_ONCE // max(units, 1))
+    blocks: list[NDArray[np.unsignedinteger]] = [np.empty((0, units), np.uint8)]
+    for start in range(0, draws, step):
+        picks = rng.integers(units, size=(min(step, draws - start), units))
+        picks += np.arange(len(picks))[:, None] * units
+        counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+        blocks.append(counts.astype(np.min_scalar_type(counts.max(initial=0))))
+    return np.ascontiguousarray(np.concatenate(blocks).T)
 
 
 def score_intervals(table: Table, draws: int) -> Floats:
@@ -196,9 +213,17 @@ def score_intervals(table: Table, draws: int) -> Floats:
 def interval(drawn: Floats, tail: float = _TAIL) -> Floats:
     """Return the range of each team's bootstrap scores without the share `tail` at each end, ignoring NaN."""
     if not np.isnan(drawn).any():
-        return np.asarray(np.quantile(drawn, (tail, 1 - tail), axis=1))
+        ordered = np.sort(drawn, axis=1)
+        return np.array([_quantile_of_sorted(ordered, share) for share in (tail, 1 - tail)])
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return np.asarray(np.nanquantile(drawn, (tail, 1 - tail), axis=1))
+
+
+def _quantile_of_sorted(ordered: Floats, share: float) -> Floats:
+    """Return `np.quantile` of each row. Sorting is several times as fast as the selection that it uses."""
+    place = (ordered.shape[1] - 1) * share
+    below = math.floor(place)
+    return np.asarray(np.quantile(ordered[:, below : below + 2], place - below, axis=1))
 
 
 def _criteria(
@@ -328,5 +353,5 @@ def _draw_together(tables: Sequence[tuple[Table, int]], draws: int) -> list[tupl
         names, positions = combining.align_units([tables[index][0] for index in indexes])
         drawn = draw(len(names), draws, task=task)
         for index, rows in zip(indexes, positions, strict=True):
-            counts[index] = drawn[rows]
+            counts[index] = drawn if np.array_equal(rows, np.arange(len(names))) else drawn[rows]
     return [(table, counts[index]) for index, (table, _) in enumerate(tables)]

@@ -2,17 +2,17 @@
 resampling.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evaluation.pipeline.aggregate import CaseLayout, Cells, mean_of, mean_of_parts
+from evaluation.pipeline.aggregate import CaseLayout
+from evaluation.ranking.means import NumberedLayout, plain_means
 
 Floats = NDArray[np.float64]
 PART = "part"  # A subgroup is named like `part:liver`, or by its grouping, like `modality:CT`.
@@ -48,31 +48,22 @@ class Table:
             matrix[missing] = worst
         known = ~np.isnan(matrix)
         sums = np.where(known, matrix, 0)
-        means = _divided(np.array([math.fsum(row) for row in sums.tolist()]), known.sum(axis=1))
+        means = plain_means(matrix)
         return cls(means, sums[:, None], known[:, None].astype(np.float64), higher_is_better, missing)
 
     @classmethod
-    def of_cases(cls, layout: CaseLayout, values: Floats, *, higher_is_better: bool = True) -> Self:
+    def of_cases(
+        cls, layout: CaseLayout | NumberedLayout, values: Floats, *, higher_is_better: bool = True
+    ) -> Self:
         """Build a score table from an array of teams × cases, with the cases' own weights and grouping for
         averages.
         """
-        means = np.array([mean_of(layout, _cells(row)) for row in values], np.float64)
-        counted = np.array([stratum is not None for stratum in layout.strata], bool)
-        weights = np.where(np.isnan(values), 0, np.array(layout.weights, np.float64) * counted)
-        units, strata = _numbered(layout.units), _numbered(layout.strata)
-        by_unit = list(layout.strata) == list(layout.units)
-        if by_unit:
-            strata = np.zeros_like(units)
-        totals = np.zeros((2, len(values), strata.max(initial=0) + 1, units.max(initial=-1) + 1))
-        places: Any = ..., strata, units  # NumPy's stubs do not allow an ellipsis here.
-        np.add.at(totals, places, [np.nan_to_num(values) * weights, weights])
-        used = totals[1].any(axis=(0, 1))
-        sums, weights = totals[..., used]
-        if by_unit:
+        layout = NumberedLayout.of(layout)
+        strata = np.zeros_like(layout.units) if layout.strata_are_units else layout.strata
+        sums, weights, names = _summed_by_unit(layout, values[:, None], strata)
+        if layout.strata_are_units:
             sums, weights = np.nan_to_num(_divided(sums, weights)), (weights > 0).astype(np.float64)
-        return cls(
-            means, sums, weights, higher_is_better, names=list(compress(sorted(set(layout.units)), used))
-        )
+        return cls(layout.means(values), sums, weights, higher_is_better, names=names)
 
     @classmethod
     def of_sets(cls, scores: ArrayLike, *, higher_is_better: bool = True) -> Self:
@@ -118,10 +109,12 @@ class Table:
         """Compute each team's mean score in each bootstrap sample, given how often each case or scan was
         drawn.
         """
-        teams, strata, units = self.sums.shape
+        _, strata, units = self.sums.shape
+        # As a rule, all teams have values on the same cases, and so have the same weights.
+        distinct = self.weights[:1] if (self.weights == self.weights[:1]).all() else self.weights
         sums, weights = (
-            (each.reshape(-1, units) @ counts).reshape(teams, strata, -1)
-            for each in (self.sums, self.weights)
+            (each.reshape(-1, units) @ counts).reshape(len(each), strata, -1)
+            for each in (self.sums, distinct)
         )
         if strata == 1:
             return _divided(sums[:, 0], weights[:, 0])
@@ -193,19 +186,14 @@ class PartMeanTable(Table):
     """A table whose strata are the parts of a case, such as organs, so that each case is in many strata."""
 
     @classmethod
-    def of_parts(cls, layout: CaseLayout, parts: Sequence[Floats], *, higher_is_better: bool = True) -> Self:
+    def of_parts(
+        cls, layout: CaseLayout | NumberedLayout, parts: Sequence[Floats], *, higher_is_better: bool = True
+    ) -> Self:
         """Build a table from one array of teams × cases for each part. Each part is averaged first."""
-        values = np.stack(parts, axis=1)
-        means = [mean_of_parts(layout, map(_cells, team)) for team in values]
-        weights = np.where(np.isnan(values), 0, np.array(layout.weights, np.float64))
-        units = _numbered(layout.units)
-        totals = np.zeros((2, *values.shape[:2], units.max(initial=-1) + 1))
-        places: Any = ..., units  # NumPy's stubs do not allow an ellipsis here.
-        np.add.at(totals, places, [np.nan_to_num(values) * weights, weights])
-        used = totals[1].any(axis=(0, 1))
-        sums, weights = totals[..., used]
-        names = list(compress(sorted(set(layout.units)), used))
-        return cls(np.array(means, np.float64), sums, weights, higher_is_better, names=names)
+        layout = NumberedLayout.of(layout)
+        means = plain_means(np.stack([layout.means(values) for values in parts], axis=1))
+        sums, weights, names = _summed_by_unit(layout, np.stack(parts, axis=1), np.zeros_like(layout.units))
+        return cls(means, sums, weights, higher_is_better, names=names)
 
     @cached_property
     def by_unit(self) -> Floats:
@@ -213,17 +201,34 @@ class PartMeanTable(Table):
         return _divided(self.sums.sum(axis=1), self.weights.sum(axis=1))
 
 
-def _cells(values: Floats) -> Cells:
-    return [None if math.isnan(value) else value for value in values.tolist()]
+def _summed_by_unit(
+    layout: NumberedLayout, values: Floats, strata: NDArray[np.intp]
+) -> tuple[Floats, Floats, list[str]]:
+    """Sum the weighted values and the weights, from teams × parts × cases to teams × strata × units.
 
-
-def _numbered(names: Sequence[str | None]) -> NDArray[np.intp]:
-    """Replace each name by its index among the sorted distinct names.
-
-    Sorting keeps a seeded bootstrap independent of the order in which test cases are listed.
+    Each part has strata of its own. Return also the names of the units, without those that have no weight.
     """
-    numbers = {name: number for number, name in enumerate(sorted(set(names), key=str))}
-    return np.array([numbers[name] for name in names], np.intp)
+    known = ~np.isnan(values)
+    weights = known * layout.weights
+    used = np.zeros(len(layout.unit_names), bool)
+    used[layout.units[weights.any(axis=(0, 1))]] = True
+    cases = np.flatnonzero(used[layout.units])
+    teams, parts, _ = values.shape
+    strata_count, units_count = int(strata.max(initial=0)) + 1, int(used.sum())
+    width = strata_count * units_count
+    places = strata[cases] * units_count + (np.cumsum(used) - 1)[layout.units[cases]]
+
+    def summed(by_case: Floats) -> Floats:
+        totals: NDArray[np.number]
+        if np.array_equal(places, np.arange(width)):  # Each case is a unit of its own.
+            totals = by_case.take(cases, axis=2)
+        else:
+            flat_places = (np.arange(teams * parts)[:, None] * width + places).ravel()
+            totals = np.bincount(flat_places, by_case.take(cases, axis=2).ravel(), teams * parts * width)
+        return totals.astype(np.float64, copy=False).reshape(teams, parts * strata_count, units_count)
+
+    names = list(compress(layout.unit_names, used.tolist()))
+    return summed(np.where(known, values, 0) * weights), summed(weights), names
 
 
 def _divided(sums: Floats, weights: NDArray[np.number]) -> Floats:

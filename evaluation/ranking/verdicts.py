@@ -118,8 +118,12 @@ class Comparison:
 
     def differences_of(self, team: int) -> list[Difference]:
         """Return one team's score minus that of each team, with simultaneous confidence intervals."""
+        return [Difference(*row) for row in self.difference_rows_of(team)]
+
+    def difference_rows_of(self, team: int) -> list[list[float | None]]:
+        """Return the numbers of `differences_of`, as a value and its two bounds for each team."""
         least, greatest = self._leads.bounds(np.array([team]))
-        return _in_score_units(self.scores[team] - self.scores, least[0], greatest[0], self.sign)
+        return _rows_in_score_units(self.scores[team] - self.scores, least[0], greatest[0], self.sign)
 
     @cached_property
     def judgements(self) -> list[Judgement]:
@@ -216,8 +220,18 @@ def _judge(leads: Leads, scores: Floats, sign: int, leaders: Teams) -> list[Judg
 def _in_score_units(
     values: Floats, least_leads: Floats, greatest_leads: Floats, sign: int
 ) -> list[Difference]:
+    return [Difference(*row) for row in _rows_in_score_units(values, least_leads, greatest_leads, sign)]
+
+
+def _rows_in_score_units(
+    values: Floats, least_leads: Floats, greatest_leads: Floats, sign: int
+) -> list[list[float | None]]:
     lows, highs = (least_leads, greatest_leads) if sign < 0 else (-greatest_leads, -least_leads)
-    return [Difference(*map(_finite, row)) for row in np.column_stack([values, lows, highs]).tolist()]
+    numbers = np.column_stack([values, lows, highs])
+    rows: list[list[float | None]] = numbers.tolist()
+    for row, column in np.argwhere(~np.isfinite(numbers)).tolist():
+        rows[row][column] = None
+    return rows
 
 
 def _leads_in(part: TableScores, scheme: Scheme, alpha: float) -> Leads:
@@ -238,7 +252,3 @@ def _leads_in(part: TableScores, scheme: Scheme, alpha: float) -> Leads:
     merit = np.where(untested, -1, -sign * part.observed)
     cases = np.where(untested, 0, table.cases_by_team)
     return differences.bootstrap_max_t(merit, -sign * part.drawn, cases, alpha=alpha)
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 from uuid import UUID
@@ -64,7 +64,7 @@ class CaseScores:
             intervals = standings.score_intervals(primary, _MAX_DRAWS)
         lows, highs = map(nan_to_none, intervals)
         rows = [
-            asdict(standing) | {"low": low, "high": high} | judgement.as_columns()
+            vars(standing) | {"low": low, "high": high} | judgement.as_columns()
             for standing, judgement, low, high in zip(
                 ranked.standings, ranked.judgements, lows, highs, strict=True
             )
@@ -82,7 +82,7 @@ class CaseScores:
             submission_ids=[self.submission_ids[index].hex for index in order],
             columns={name: [rows[index][name] for index in order] for name in COLUMNS},
             values={
-                metric.name: nan_to_none(self.sheet.table(metric, subgroup).means[order])
+                metric.name: nan_to_none(self.sheet.means(metric, subgroup)[order])
                 for metric in dict.fromkeys(metrics)
             },
             units=primary.units,
@@ -92,7 +92,7 @@ class CaseScores:
             min_units=verdicts.min_cases_of(self._scheme_name),
             part_values={
                 metric.name: {
-                    part: nan_to_none(self.sheet.table(metric, f"{PART}:{part}").means[order])
+                    part: nan_to_none(self.sheet.means(metric, f"{PART}:{part}")[order])
                     for part in ranking_tables.parts_of(self.sheet, metric)
                 }
                 for metric in tables.scheme.part_columns
@@ -129,13 +129,10 @@ class CaseScores:
             "rank_counts": [counts[1:].tolist() for counts in rank_counts if counts.any()],
             "beats": beats,
             "compared": [str(self.submission_ids[index]) for index in sorted(ranked.order)],
-            "differences": [
-                [[each.value, each.low, each.high] for each in ranked.differences_of(index).values()]
-                for index in top
-            ],
+            "differences": [ranked.difference_rows_of(index) for index in top],
             "schemes": ranks_by_scheme,
             "cuts": {
-                subgroup: nan_to_none(self.sheet.table(self.scheme.primary, subgroup).means[top])
+                subgroup: nan_to_none(self.sheet.means(self.scheme.primary, subgroup)[top])
                 for subgroup in subgroups
             },
             "cases": case_values,
@@ -204,12 +201,23 @@ class CaseScores:
 
 def _hardest(table: Table) -> list[tuple[str, float, float, float]]:
     """List the cases on which the teams did worst, each with its mean, lowest and highest value."""
-    cases = []
-    for name, column in zip(table.names, table.by_unit.T, strict=True):
-        values = column[~np.isnan(column)]
-        if len(values):
-            cases.append((name, float(values.mean()), float(values.min()), float(values.max())))
-    return sorted(cases, key=lambda case: -table.sign * case[1])[:_MAX_HARDEST_CASES]
+    by_case = np.ascontiguousarray(table.by_unit.T)
+    if not by_case.size:
+        return []
+    means = by_case.mean(axis=1)
+    for case in np.flatnonzero(np.isnan(means) & ~np.isnan(by_case).all(axis=1)).tolist():
+        means[case] = by_case[case][~np.isnan(by_case[case])].mean()
+    hardest = np.argsort(-table.sign * means, kind="stable")[:_MAX_HARDEST_CASES].tolist()
+    return [
+        (
+            table.names[case],
+            float(means[case]),
+            float(np.nanmin(by_case[case])),
+            float(np.nanmax(by_case[case])),
+        )
+        for case in hardest
+        if not math.isnan(means[case])
+    ]
 
 
 def nan_to_none(values: NDArray[np.float64]) -> list[float | None]:

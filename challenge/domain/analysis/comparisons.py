@@ -9,11 +9,12 @@ import numpy as np
 from django.db.models import Q
 
 from challenge.domain.access import visibility
-from challenge.domain.analysis import case_statistics, pooled_files, statistics_job
+from challenge.domain.analysis import case_statistics, pooled_files
 from challenge.domain.common import programs
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards import statistics
 from challenge.domain.participants import teams
+from challenge.domain.results import stored_results
 from challenge.models import Evaluation, User
 from evaluation.contract import Metric
 from evaluation.ranking import Table, verdicts
@@ -144,7 +145,7 @@ def compare(
     """
     protocol, split = leaderboard.protocol, leaderboard.require_shown()
     sheet = ResultTables(
-        statistics_job.result_documents(protocol, split, submission_ids),
+        stored_results.case_values(protocol, split, submission_ids),
         [metric],
         pooled_files.drawn_values(protocol, split, submission_ids, [metric]),
     )

@@ -2,8 +2,7 @@
 final leaderboard.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from uuid import UUID
+from collections.abc import Callable, Iterable, Iterator
 
 from django.db import transaction
 from pydantic_core import to_json
@@ -13,14 +12,14 @@ from challenge.domain.analysis.case_statistics import CaseScores
 from challenge.domain.common import locks
 from challenge.domain.jobs import job_queue
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, snapshots, statistics
-from challenge.models import BoardEntry, Job, Phase, Protocol, SplitResult, Statistics
+from challenge.domain.results import stored_results
+from challenge.models import BoardEntry, Job, Phase, Protocol, Statistics
 from evaluation.contract import Metric
 from evaluation.pipeline import kinds
 from evaluation.ranking.result_tables import ResultTables
 
 _MAX_SUBGROUPS = 150
 _MAX_SUBGROUP_NAME = 255  # The width of the database column.
-_RESULTS_PER_QUERY = 20  # Each Result may have several megabytes.
 
 
 def bring_up_to_date(job: Job, supervise: Callable[[], None]) -> None:
@@ -74,22 +73,13 @@ def load_case_scores(
     scheme = ranking_schemes.of(phase, protocol, by)
     ranking = [*scheme.metrics, *(tie_break.metric for tie_break in scheme.tie_breaks)]
     drawn = pooled_files.drawn_values(protocol, split or "", submission_ids, ranking if draws else [])
+    values = stored_results.case_values(protocol, split or "", submission_ids)
     return CaseScores(
         submission_ids=submission_ids,
         competes=[entry.team_id is not None for entry in entries],
-        sheet=ResultTables(result_documents(protocol, split or "", submission_ids), protocol.metrics, drawn),
+        sheet=ResultTables(values, protocol.metrics, drawn),
         scheme=scheme,
     )
-
-
-def result_documents(protocol: Protocol, split: str, submission_ids: Sequence[UUID]) -> Iterator[str]:
-    """Yield the stored scores (as JSON text) of each given submission in order, loading a few at a time."""
-    results = SplitResult.objects.filter(evaluation__protocol=protocol, split=split)
-    for start in range(0, len(submission_ids), _RESULTS_PER_QUERY):
-        batch = submission_ids[start : start + _RESULTS_PER_QUERY]
-        stored = results.filter(evaluation__submission__in=batch)
-        by_submission = dict(stored.values_list("evaluation__submission", "document"))
-        yield from (by_submission[submission_id] for submission_id in batch)
 
 
 def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) -> Iterator[Statistics]:

@@ -94,7 +94,9 @@ def progress(reader: User, view: SubmissionView, metric: Metric) -> Progress | N
     # A hold counts only if the reader sees the split that raised it. Otherwise the change would reveal it.
     candidates = [
         each
-        for each in results.select_related("evaluation").defer("document")
+        for each in results.select_related("evaluation").only(
+            "metrics", "evaluation__holds", "evaluation__submission"
+        )
         if each.metrics.get(metric.name) is not None and not each.evaluation.is_held_in(view.splits)
     ]
     if not candidates:

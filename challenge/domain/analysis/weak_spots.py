@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from challenge.domain.results import sections
+from challenge.domain.results.case_list import CaseList
 from evaluation.contract import Metric, Result
 
 _MAX_SPOTS = 3
@@ -53,14 +57,31 @@ def worst_subgroups(result: Result, ranking: Sequence[Metric], metrics: Sequence
     return _find(_with_sources(ranking, metrics), spots)
 
 
-def worst_cases(result: Result, ranking: Sequence[Metric], metrics: Sequence[Metric]) -> WeakSpots | None:
-    """Return the worst of the cases that count in the means."""
-
-    def spots(metric: Metric) -> list[Spot]:
-        values = ((case.id, case.metrics.get(metric.name)) for case in result.cases if case.weight)
-        return [Spot(name, value) for name, value in values if value is not None]
-
-    return _find(_with_sources(ranking, metrics), spots)
+def worst_cases(cases: CaseList, ranking: Sequence[Metric], metrics: Sequence[Metric]) -> WeakSpots | None:
+    """Return the worst of the cases that count in the means, by the same rule as for parts and subgroups."""
+    for metric in _with_sources(ranking, metrics):
+        if all(column.path != ("metrics", metric.name) for column in cases.score_columns):
+            continue
+        counted = cases.column(sections.WEIGHT) > 0
+        values = cases.column(("metrics", metric.name))
+        counted &= ~np.isnan(values)
+        if not counted.any():
+            continue
+        best_of, worst_of = (np.max, np.min) if metric.higher_is_better else (np.min, np.max)
+        best = float(best_of(values, where=counted, initial=values[counted.argmax()]))
+        weak = counted & (values != best)
+        found: dict[int, float] = {}
+        for _ in range(min(int(counted.sum()) // 2, int(weak.sum()), _MAX_SPOTS)):
+            last = float(worst_of(values, where=weak, initial=best))
+            position = int((weak & (values == last)).argmax())
+            found[position], weak[position] = last, False
+        if not found:
+            return None
+        worst = [
+            Spot(case.id, value) for case, value in zip(cases.at(list(found)), found.values(), strict=True)
+        ]
+        return WeakSpots(metric, worst, equally_bad=int((weak & (values == last)).sum()), best=best)
+    return None
 
 
 def _with_sources(ranking: Sequence[Metric], metrics: Sequence[Metric]) -> list[Metric]:

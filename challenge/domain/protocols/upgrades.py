@@ -14,10 +14,11 @@ from uuid import UUID
 from django.db import transaction
 from pydantic_core import from_json
 
-from challenge.domain.analysis import pooled_files, statistics_job
+from challenge.domain.analysis import pooled_files
 from challenge.domain.common import locks, phases
 from challenge.domain.jobs import mail
 from challenge.domain.protocols import ground_truth_uploads, rescoring
+from challenge.domain.results import stored_results
 from challenge.models import BoardEntry, Evaluation, Phase, Protocol, Rescore, SplitResult, TruthUpload
 from evaluation.contract import Metric
 from evaluation.pipeline import kinds
@@ -149,9 +150,7 @@ def _changes_a_score(rescore: Rescore) -> bool:
         return True
     ranked = list(set(BoardEntry.objects.filter(protocol=rescore.old).values_list("submission", flat=True)))
     for split in rescore.old.split_sizes:
-        before, after = (
-            statistics_job.result_documents(each, split, ranked) for each in (rescore.old, rescore.new)
-        )
+        before, after = (stored_results.documents(each, split, ranked) for each in (rescore.old, rescore.new))
         if any(
             _case_scores(a, metrics) != _case_scores(b, metrics) for a, b in zip(before, after, strict=True)
         ):

@@ -12,6 +12,7 @@ from challenge.domain.common import audit, locks, phases, rubrics
 from challenge.domain.jobs import job_queue, mail
 from challenge.domain.leaderboards import case_classes, leaderboard_entries
 from challenge.domain.participants import quotas
+from challenge.domain.results import sections, stored_results
 from challenge.domain.submissions import stages
 from challenge.infrastructure import database
 from challenge.models import (
@@ -148,9 +149,11 @@ def record_results(
     rows = [
         _row(job.evaluation, split, result, (pooled or {}).get(split)) for split, result in results.items()
     ]
+    divided = [sections.divide(row.document) for row in rows]
     with transaction.atomic():
         evaluation = finish_stage(job)
-        SplitResult.objects.bulk_create(rows)
+        for row, its_sections in zip(SplitResult.objects.bulk_create(rows), divided, strict=True):
+            stored_results.store_sections(row, its_sections)
         StoredArtifact.objects.bulk_create(
             StoredArtifact(evaluation=evaluation, name=name, file=file)
             for name, file in (artifacts or {}).items()
@@ -281,7 +284,7 @@ def _mail_outcome(evaluation: Evaluation) -> None:
     visible = visibility.publicly_visible_scores(submission.phase, protocol)
     lines += [problem.message for problem in visibility.problems_of(evaluation, visible)[:10]]
     if evaluation.status == Status.SCORED:
-        for result in evaluation.results.filter(split__in=visible.splits[:1]):
+        for result in evaluation.results.filter(split__in=visible.splits[:1]).defer("document"):
             score_filter = visibility.filter_for_own_scores(visible, submission.phase, protocol, result.split)
             values = score_filter.values(result.metrics) if score_filter else result.metrics
             lines += [f"{metric.label}: {wording.score(values[metric.name])}" for metric in protocol.metrics]

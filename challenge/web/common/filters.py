@@ -1,6 +1,6 @@
 """The template filters and tags that are available in every template, including those of scoring plug-ins."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from django import template
@@ -11,6 +11,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from challenge.domain.common import phases
+from challenge.domain.results.case_list import CaseList
+from challenge.domain.results.sections import DETAIL_FIELDS
 from challenge.models import Challenge, Picture
 from challenge.web.common import actions, picture_fields
 from challenge.web.markdown import rendering
@@ -67,19 +69,33 @@ def item(mapping: Mapping[str, object] | None, key: str) -> object:
 
 
 @register.filter
-def having(items: Iterable[object], path: str) -> list[object]:
+def having(items: Iterable[object], path: str) -> Sequence[object]:
     """Keep the items that have a value at a dotted path, such as "revealing.place", so that they can be
     sorted.
     """
+    return _keep(items, path, has_value=True)
+
+
+@register.filter
+def lacking(items: Iterable[object], path: str) -> Sequence[object]:
+    """Keep the items that have no value at a dotted path, such as "details.read_as"."""
+    return _keep(items, path, has_value=False)
+
+
+def _keep(items: Iterable[object], path: str, *, has_value: bool) -> Sequence[object]:
+    field, *names = path.split(".")
+    # A Result's cases are chosen without reading them, unless the path has an index into a list.
+    if isinstance(items, CaseList) and field in DETAIL_FIELDS and names and not any(map(str.isdigit, names)):
+        return items.where(items.has_value((field, *names)) == has_value)
     variable = template.Variable(path)
 
-    def has_value(each: object) -> bool:
+    def value_of(each: object) -> object:
         try:
-            return variable.resolve(each) is not None  # type: ignore[arg-type]
+            return variable.resolve(each)  # type: ignore[arg-type]
         except template.VariableDoesNotExist:
-            return False
+            return None
 
-    return list(filter(has_value, items))
+    return [each for each in items if (value_of(each) is not None) == has_value]
 
 
 @register.filter

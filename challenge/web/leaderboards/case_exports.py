@@ -10,8 +10,8 @@ from typing import TypedDict, TypeVar
 from pydantic_core import from_json
 
 from challenge.domain.access import result_sizes, visibility
-from challenge.domain.analysis import statistics_job
 from challenge.domain.leaderboards.rows import Row
+from challenge.domain.results import stored_results
 from challenge.http import large_results
 from challenge.infrastructure.csv_text import LINE_END, csv_text
 from evaluation.contract import Metric, Values
@@ -133,9 +133,7 @@ class CaseExport:
         protocol, split = self._leaderboard.protocol, self._leaderboard.require_shown()
         for row in self._rows:
             with large_results.parsing_lock(self._size_of_one):
-                converted = convert(
-                    row, next(statistics_job.result_documents(protocol, split, [row.submission_id]))
-                )
+                converted = convert(row, next(stored_results.documents(protocol, split, [row.submission_id])))
             yield converted
 
     def _cases(self, document: str) -> Iterator[_Case]:

@@ -1,15 +1,16 @@
 """Search and sort all of a submission's cases, before they are divided into pages.
 
-The cases come from a Result that holds only what its reader may see. A hidden value is simply not there, so
-neither the order nor the matches can depend on it.
+A `CaseList` has only what its reader may see, so neither the order nor the matches can depend on a hidden
+value.
 """
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from evaluation.contract import CaseResult, Metric
+from challenge.domain.results.case_list import CaseList
+from challenge.domain.results.sections import ValuePath
+from evaluation.contract import Metric
 
 MAX_SEARCH_LENGTH = 200
 
@@ -31,22 +32,13 @@ class CaseSelection:
     sort: str
     part_metric: Metric | None  # The metric by which "parts.NAME" sorts.
 
-    def apply(self, cases: Sequence[CaseResult]) -> list[CaseResult]:
+    def apply(self, cases: CaseList) -> CaseList:
         """Return the matching cases in order. Those without a value go last, in their own order."""
-        words = set(self.search[:MAX_SEARCH_LENGTH].casefold().split())
-        found = [case for case in cases if _matches(case, words)] if words else list(cases)
-        key, descending = self.sort.removeprefix("-"), self.sort.startswith("-")
-        if key == "id":
-            return sorted(found, key=lambda case: _natural_key(case.id), reverse=descending)
-        if not key:
-            return found
-        sign = -1 if descending else 1
-
-        def sort_key(case: CaseResult) -> tuple[bool, float]:
-            value = self._value(case, key)
-            return value is None, sign * (value or 0)
-
-        return sorted(found, key=sort_key)
+        if words := set(self.search[:MAX_SEARCH_LENGTH].split()):
+            cases = cases.matching(words)
+        if path := self._sort_path():
+            cases = cases.sorted_by(path, descending=self.sort.startswith("-"))
+        return cases
 
     def options(self, metrics: Sequence[Metric], parts: Sequence[str]) -> list[SortOption]:
         """List the orders that a menu offers for these per-case metrics and parts, and the present order."""
@@ -62,18 +54,17 @@ class CaseSelection:
             options.append(SortOption(self.sort, "By the chosen column"))
         return options
 
-    def _value(self, case: CaseResult, key: str) -> float | None:
+    def _sort_path(self) -> ValuePath | None:
+        """Return where in a case the value is that `sort` names."""
+        key = self.sort.removeprefix("-")
         field, _, name = key.partition(".")
         if field == "metrics":
-            return case.metrics.get(name)
+            return field, name
         if field == "parts":
-            return case.parts.get(name, {}).get(self.part_metric.name) if self.part_metric else None
-        value: object = {"details": case.details, "revealing": case.revealing}.get(field)
-        for step in name.split("."):
-            if not isinstance(value, Mapping):
-                return None
-            value = value.get(step)
-        return value if isinstance(value, int | float) else None
+            return (field, name, self.part_metric.name) if self.part_metric else None
+        if field in ("details", "revealing"):
+            return field, *name.split(".")
+        return ("id",) if key == "id" else None
 
 
 def worst_first(key: str, metric: Metric) -> str:
@@ -84,18 +75,3 @@ def worst_first(key: str, metric: Metric) -> str:
 def _both_ways(key: str, label: str, metric: Metric) -> Iterator[SortOption]:
     yield SortOption(worst_first(key, metric), f"{label}, worst first")
     yield SortOption(f"-{key}" if metric.higher_is_better else key, f"{label}, best first")
-
-
-def _matches(case: CaseResult, words: set[str]) -> bool:
-    """Return whether each word occurs in a case's name or in one of its subgroups."""
-    text = " ".join([case.id, *case.groups.values()]).casefold()
-    return all(word in text for word in words)
-
-
-def _natural_key(name: str) -> list[tuple[int, str]]:
-    """Return a key that sorts "case2" before "case10"."""
-    pieces = re.split(r"([0-9]+)", name.casefold())
-    return [
-        (len(piece.lstrip("0")), piece.lstrip("0")) if at % 2 else (0, piece)
-        for at, piece in enumerate(pieces)
-    ]

@@ -1,5 +1,6 @@
 """Prepare what a submission's page shows of its result: the summary, the weak spots and the details."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from django.core.paginator import Paginator
@@ -19,7 +20,7 @@ from challenge.web.submissions import case_selection, image_links, result_charts
 from challenge.web.submissions.case_selection import CaseSelection
 from challenge.web.submissions.pictures import Pictures
 from evaluation import wording
-from evaluation.contract import Verifier
+from evaluation.contract import CaseResult, Verifier
 from evaluation.pipeline import kinds
 from evaluation.pipeline.pooled_values import pooled_metrics
 
@@ -74,7 +75,7 @@ def _may_compare(user: User, view: SubmissionView, leaderboard: Leaderboard) -> 
 
 def _weak_spots_context(view: SubmissionView, scheme: RankingScheme) -> Context:
     arguments = (view.require_result(), scheme.metrics, view.evaluation.protocol.metrics)
-    cases = weak_spots.worst_cases(*arguments)
+    cases = weak_spots.worst_cases(view.case_list, *arguments[1:]) if view.case_list else None
     found = {
         "Parts": weak_spots.worst_parts(*arguments),
         "Subgroups": weak_spots.worst_subgroups(*arguments),
@@ -101,11 +102,10 @@ def _cases_context(request: HttpRequest, view: SubmissionView, pictures: Picture
     result = view.require_result()
     metrics = view.evaluation.protocol.metrics
     verifier = kinds.load_if_installed(result.kind) or Verifier
-    table = result_tables.CaseTable(result.cases, metrics, request.GET.get("metric"))
+    table = result_tables.CaseTable(view.case_list, metrics, request.GET.get("metric"))
     selection = CaseSelection(request.GET.get("q", "").strip(), request.GET.get("sort", ""), table.shown)
-    cases = Paginator(selection.apply(result.cases), verifier.cases_per_page).get_page(
-        request.GET.get("page")
-    )
+    selected: Sequence[CaseResult] = selection.apply(view.case_list) if view.case_list else []
+    cases = Paginator(selected, verifier.cases_per_page).get_page(request.GET.get("page"))
     # A panel describes the outputs, so it would mislead a team that gets only its algorithm's scores.
     has_panel = not visibility.hides_outputs(current_user(request), view.evaluation)
     panel_shows = verifier.panel_shows if has_panel else ()
@@ -128,7 +128,7 @@ def _cases_context(request: HttpRequest, view: SubmissionView, pictures: Picture
     panel = ""
     if has_panel and verifier.panel is not None:
         panel_context = {
-            "reveals": any(case.revealing for case in result.cases),
+            "reveals": bool(view.case_list and view.case_list.reveals),
             "shades": {case.id: table.shades(case) for case in cases},
             "case_search": "" if shows_table else search_form,  # A page has the form only once.
         }
@@ -136,7 +136,7 @@ def _cases_context(request: HttpRequest, view: SubmissionView, pictures: Picture
         panel = template.render(shared | panel_context, request)
     return shared | {
         "case_table": table if shows_table else None,
-        "case_rows": [table.row(case) for case in cases],
+        "case_rows": [table.row(case) for case in cases] if shows_table else [],
         "case_search": search_form,
         "panel": panel,
         "panel_shows": panel_shows,

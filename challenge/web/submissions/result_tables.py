@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from challenge.domain.results.case_list import CaseList
+from challenge.domain.results.sections import ScoreColumn
 from evaluation.contract import CaseResult, Metric, Result, Spread
 
 _SHADES = 6  # results.css has a class for each.
@@ -58,8 +60,9 @@ class _Shading:
     worst: float = 0
 
     @classmethod
-    def over(cls, values: Iterable[float | None], metric: Metric) -> "_Shading":
-        known = [value for value in values if value is not None] or [0]
+    def over(cls, columns: Iterable[ScoreColumn], metric: Metric) -> "_Shading":
+        ends = (end for each in columns if each.metric == metric.name for end in (each.lowest, each.highest))
+        known = [end for end in ends if end is not None] or [0]
         return cls(max(known), min(known)) if metric.higher_is_better else cls(min(known), max(known))
 
     def cell(self, value: float | None) -> Cell:
@@ -75,24 +78,19 @@ class CaseTable:
     columns and shades come from all the `cases`, so that they are the same on every page and in every search.
     """
 
-    def __init__(
-        self, cases: Sequence[CaseResult], metrics: Sequence[Metric], part_metric: str | None
-    ) -> None:
-        of_cases = {name for case in cases for name in case.metrics}
-        of_parts = {name for case in cases for values in case.parts.values() for name in values}
-        self.metrics = [metric for metric in metrics if metric.name in of_cases]
-        self.part_metrics = [metric for metric in metrics if metric.name in of_parts]
+    def __init__(self, cases: CaseList | None, metrics: Sequence[Metric], part_metric: str | None) -> None:
+        columns = cases.score_columns if cases else []
+        of_cases = [column for column in columns if column.part is None]
+        of_parts = [column for column in columns if column.part is not None]
+        self.metrics = [metric for metric in metrics if any(each.metric == metric.name for each in of_cases)]
+        self.part_metrics = [
+            metric for metric in metrics if any(each.metric == metric.name for each in of_parts)
+        ]
         asked = [metric for metric in self.part_metrics if metric.name == part_metric]
         self.shown = next(iter(asked or self.part_metrics), None)  # The metric in the parts' columns.
-        self.parts = list(dict.fromkeys(name for case in cases for name in case.parts)) if self.shown else []
-        self._shadings = [
-            _Shading.over((case.metrics.get(metric.name) for case in cases), metric)
-            for metric in self.metrics
-        ]
-        self._part_shading = _Shading()
-        if shown := self.shown:
-            on_parts = (values.get(shown.name) for case in cases for values in case.parts.values())
-            self._part_shading = _Shading.over(on_parts, shown)
+        self.parts = cases.parts if cases and self.shown else []
+        self._shadings = [_Shading.over(of_cases, metric) for metric in self.metrics]
+        self._part_shading = _Shading.over(of_parts, self.shown) if self.shown else _Shading()
 
     @property
     def columns(self) -> list[CaseColumn]:

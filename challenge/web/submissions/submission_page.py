@@ -33,7 +33,6 @@ def _has_result(request: HttpRequest) -> bool:
 @require_safe
 @login_required
 @rate_limit(Rate.RESULTS, when=_has_result)  # Until then the page is cheap, and reloads itself every second.
-@parses_result("submission")
 def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
     user = current_user(request)
     view = _submission_view(request, submission)
@@ -72,16 +71,18 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
 @parses_result("submission")
 def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
     """Send a submission's scores as JSON, in as much detail as the reader may see."""
-    view = _submission_view(request, submission)
+    user = current_user(request)
+    view = visibility.submission_with_result(
+        user, lookups.submission(user, submission), request.GET.get("split")
+    )
     response = HttpResponse(view.require_result().model_dump_json(), "application/json")
-    team_actions.audit_download(view.submission, "result", by=current_user(request))
+    team_actions.audit_download(view.submission, "result", by=user)
     return downloads.as_attachment(response, f"result-{submission.hex[:8]}.json")
 
 
 @require_safe
 @login_required
 @rate_limit(Rate.DOWNLOADS)
-@parses_result("submission")
 def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
     """Send a file that was made while a submission was scored, if the reader may see that file."""
     view = _submission_view(request, submission)
@@ -103,4 +104,4 @@ def submitted_file(request: HttpRequest, submission: UUID) -> FileResponse:
 def _submission_view(request: HttpRequest, submission: UUID) -> SubmissionView:
     user = current_user(request)
     found = lookups.submission(user, submission)
-    return visibility.submission_with_result(user, found, request.GET.get("split"))
+    return visibility.submission_with_case_list(user, found, request.GET.get("split"))

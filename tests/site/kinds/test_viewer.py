@@ -17,6 +17,7 @@ from tests.site.access.test_every_route import client_of
 from tests.site.kinds.test_image_kinds import pictures
 from tests.site.kinds.test_text_kinds import everything_seen
 from tests.site.submissions.test_kits import baseline, kit_of
+from tests.site.support.stored_results import replace_document
 from tests.site.support.world import api, close
 from tests.support.files import read_folder
 from tests.support.viewer import generated, solved
@@ -131,7 +132,7 @@ def test_a_result_of_the_first_verifier_shows_its_credits_only_with_full_feedbac
     }
     del case["revealing"]["notes"], case["details"]["to_rate"]
     stored["provenance"]["verifier_version"] = 1
-    SplitResult.objects.update(document=json.dumps(stored))
+    replace_document(SplitResult.objects.get(), json.dumps(stored))
     page = ann.page(url)
     assert ("<td>77</td>" in page, credits_shown(page), "from the last slice" in page) == (True, [], False)
     phase.feedback = "full"

@@ -13,6 +13,7 @@ from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.operations.integrity import findings, verifying
 from challenge.domain.protocols import upgrades
 from challenge.models import Evaluation, Job, Phase, Protocol, Rescore, Snapshot, SplitResult, Submission
+from tests.site.support.stored_results import replace_document
 from tests.site.support.world import MANAGE, api, close, quiz, truth_page
 
 TASK = "/challenges/c/tasks/quiz/"
@@ -44,8 +45,9 @@ def rewrite_old_result(submission, points):
     for case, value in zip(document["cases"], points, strict=True):
         case["metrics"]["points"] = value
     document["metrics"]["points"] = sum(points) / 2
-    stored.document, stored.metrics = json.dumps(document), document["metrics"]
+    stored.metrics = document["metrics"]
     stored.save()
+    replace_document(stored, json.dumps(document))
     with transaction.atomic():
         leaderboard_entries.refresh(locks.lock_phase(Phase.objects.get()))
 

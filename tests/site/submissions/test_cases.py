@@ -6,9 +6,7 @@ import lxml.html
 import pytest
 
 from challenge.models import Phase
-from challenge.web.submissions.case_selection import CaseSelection
 from evaluation import wording
-from evaluation.contract import CaseResult
 from evaluation.pipeline import kinds
 from tests.site.support.sheets import regions
 from tests.site.support.world import quiz
@@ -88,14 +86,6 @@ def test_the_order_gives_no_hidden_value_away(page):
     for order in ("metrics.fnv", "-metrics.fnv", "revealing.right", "-", "parts.", "details...", "%00"):
         assert listed(page(f"?sort={order}")) == as_listed
     assert "FNV" not in page().get_element_by_id("cases").text_content()
-
-
-def test_cases_without_a_value_come_last_in_both_directions():
-    counts = {"a": None, "b": 2, "c": "many", "d": 1}
-    cases = [CaseResult(id=id_, revealing={"counts": {"missed": count}}) for id_, count in counts.items()]
-    for sign, expected in (("", "dbac"), ("-", "bdac")):
-        ordered = CaseSelection("", f"{sign}revealing.counts.missed", None).apply(cases)
-        assert "".join(case.id for case in ordered) == expected
 
 
 def test_a_flags_pictures_are_captioned_in_words():

@@ -31,14 +31,14 @@ def test_the_routes_that_parse_a_result_share_100_megabytes_a_minute(world):
 
     assert statuses() == [200] * 5
     tally = Tally.objects.filter(key__startswith="READ_KILOBYTES")
-    assert tally.get().count == 6 * 2_000  # A comparison reads two.
+    assert tally.get().count == 4 * 2_000  # A comparison reads two, and the page and the artifact none.
     assert not large_results._LOCK.locked()
-    assert bob.browser.get(page).status_code == 404  # Which tells nothing of its size.
+    assert bob.browser.get(f"{page}result.json").status_code == 404  # Which tells nothing of its size.
     assert tally.count() == 1
 
     tally.update(count=99_999)
-    assert statuses() == [200, 429, 429, 429, 429]
-    assert bob.browser.get(f"/submissions/{bob.sent}/").status_code == 200
+    assert statuses() == [200, 200, 429, 200, 429]
+    assert bob.browser.get(f"/submissions/{bob.sent}/result.json").status_code == 200
 
 
 @pytest.mark.slow

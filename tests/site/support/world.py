@@ -16,9 +16,9 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from challenge.domain.analysis import statistics_job
 from challenge.domain.participants import accounts, registration, teams
 from challenge.domain.protocols import ground_truth_uploads
+from challenge.domain.results import stored_results
 from challenge.models import Challenge, Invitation, Phase, Protocol, Task, User
 from evaluation.ranking.result_tables import ResultTables
 from tests.site.support import forms
@@ -81,7 +81,7 @@ def assert_ranked_as_scored(board):
     for entry in board["entries"]:
         score = entry["metrics"][metric.name]
         assert (entry["standing"]["rank"], entry["standing"]["score"]) == (entry["rank"], score)
-        documents = statistics_job.result_documents(protocol, board["split"], [UUID(entry["submission"])])
+        documents = stored_results.documents(protocol, board["split"], [UUID(entry["submission"])])
         if (table := ResultTables(documents, [metric]).table(metric)).units:
             assert table.resampled_means(np.ones((table.units, 1)))[0, 0] == pytest.approx(score, abs=1e-12)
         elif metric.aggregation != "pooled":

@@ -31,6 +31,7 @@ from challenge.domain.access.visibility.results import (
     own_submissions,
     problems_of,
     submission_status,
+    submission_with_case_list,
     submission_with_result,
 )
 from challenge.domain.access.visibility.scores import (
@@ -64,6 +65,7 @@ __all__ = [
     "require_materials",
     "snapshots",
     "submission_status",
+    "submission_with_case_list",
     "submission_with_result",
     "submissions",
     "visible_images",

@@ -50,9 +50,14 @@ def only_scores(result: Result) -> Result:
         metrics=result.metrics,
         groups=result.groups,
         parts=result.parts,
-        cases=[CaseResult(**case.model_dump(include=_CASE_SCORES)) for case in result.cases],
+        cases=[only_case_scores(case) for case in result.cases],
         provenance=result.provenance.model_copy(update={"submission_sha256": None}),
     )
+
+
+def only_case_scores(case: CaseResult) -> CaseResult:
+    """Copy the scores of one of an algorithm's cases, without its details."""
+    return CaseResult(**case.model_dump(include=_CASE_SCORES))
 
 
 def failure_problems(evaluation: Evaluation, visible: VisibleScores) -> list[Problem]:

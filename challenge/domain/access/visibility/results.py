@@ -1,10 +1,16 @@
 """Limit a submission's status and result to what a reader may see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.db.models import Q
 
-from challenge.domain.access.visibility.algorithms import failure_problems, hides_outputs, only_scores
+from challenge.domain.access.visibility.algorithms import (
+    failure_problems,
+    hides_outputs,
+    only_case_scores,
+    only_scores,
+)
 from challenge.domain.access.visibility.readers import organizes, own_filter
 from challenge.domain.access.visibility.scores import (
     VisibleScores,
@@ -14,6 +20,8 @@ from challenge.domain.access.visibility.scores import (
     visible_scores,
 )
 from challenge.domain.errors import NotFound
+from challenge.domain.results.case_list import CaseList
+from challenge.domain.results.stored_results import StoredResult
 from challenge.models import (
     Evaluation,
     Feedback,
@@ -23,7 +31,7 @@ from challenge.models import (
     Team,
     User,
 )
-from evaluation.contract import CaseResult, Metric, Problem, Result, Values
+from evaluation.contract import CaseResult, Problem, Result, Values
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class SubmissionView:
     splits: tuple[str, ...] = ()
     held: bool = False  # This is False if the hold comes from a split that the reader cannot see.
     withholds: bool = False  # Whether any subgroup or metric was left out so as not to reveal single cases.
+    case_list: CaseList | None = None  # Set by `submission_with_case_list`, if the reader sees any cases.
 
     def require_result(self) -> Result:
         if self.result is None:
@@ -86,14 +95,34 @@ def submission_with_result(reader: User, submission: Submission, split: str | No
     """Return a submission with its detailed scores, leaving out those that the organizers do not show to this
     user.
     """
+    return _with_result(reader, submission, split, reads_all_cases=True)
+
+
+def submission_with_case_list(
+    reader: User, submission: Submission, split: str | None = None
+) -> SubmissionView:
+    """Return the same as `submission_with_result`, but read a case from the database only when it is used.
+
+    The Result's `cases` are then a `CaseList`, which a template can use but which cannot be sent as JSON.
+    """
+    return _with_result(reader, submission, split, reads_all_cases=False)
+
+
+def _with_result(
+    reader: User, submission: Submission, split: str | None, *, reads_all_cases: bool
+) -> SubmissionView:
     evaluation = _evaluation_with_charge(submission)
     visible = visible_scores(reader, submission.phase, evaluation.protocol)
     problems = problems_of(evaluation, visible)
     shown = choose_split(visible.splits, split)
     if evaluation.status != Evaluation.Status.SCORED or shown is None:
         return SubmissionView(submission, evaluation, None, problems)
-    stored = Result.model_validate_json(evaluation.results.get(split=shown).document)
-    result = _limit_to_feedback(stored, visible.feedback, evaluation.protocol.metrics)
+    if reads_all_cases:
+        stored = Result.model_validate_json(evaluation.results.get(split=shown).document)
+    else:
+        in_sections = StoredResult(evaluation.results.values_list("pk", flat=True).get(split=shown))
+        stored = in_sections.outline()
+    result = _limit_to_feedback(stored.model_copy(update={"cases": []}), visible.feedback)
     if score_filter := filter_for_own_scores(visible, submission.phase, evaluation.protocol, shown):
         filtered = {
             "metrics": score_filter.values(result.metrics),
@@ -105,11 +134,16 @@ def submission_with_result(reader: User, submission: Submission, split: str | No
     if not organizes(reader, submission.phase.challenge):
         artifacts = [artifact for artifact in result.artifacts if not artifact.for_moderators]
         result = result.model_copy(update={"flags": [], "artifacts": artifacts})
+    case_list = None
+    if visible.feedback != Feedback.SUMMARY:
+        limit = _case_limit(reader, evaluation, visible.feedback)
+        case_list = None if reads_all_cases else CaseList(in_sections, limit)
+        result = result.model_copy(update={"cases": case_list or [limit(case) for case in stored.cases]})
     problems = list(dict.fromkeys([*problems, *result.problems]))
     withholds = (result.metrics, result.groups) != (stored.metrics, stored.groups)
     held = evaluation.is_held_in(visible.splits)
     return SubmissionView(
-        submission, evaluation, result.metrics, problems, result, visible.splits, held, withholds
+        submission, evaluation, result.metrics, problems, result, visible.splits, held, withholds, case_list
     )
 
 
@@ -145,27 +179,37 @@ def own_submissions(
     return views
 
 
-def _limit_to_feedback(result: Result, feedback: str, metrics: list[Metric]) -> Result:
-    """Remove from a submission's result the cases, details and files that the feedback setting hides from
+def _limit_to_feedback(result: Result, feedback: str) -> Result:
+    """Remove from a submission's result the charts, problems and files that the feedback setting hides from
     teams.
     """
     if feedback == Feedback.FULL:
         return result
     result = result.model_copy(update={"charts": [chart for chart in result.charts if not chart.revealing]})
     if feedback == Feedback.SUMMARY:
-        return result.model_copy(update={"cases": [], "problems": [], "artifacts": []})
-    secret = revealing_metrics(metrics)
+        return result.model_copy(update={"problems": [], "artifacts": []})
+    artifacts = [artifact for artifact in result.artifacts if not artifact.revealing]
+    return result.model_copy(update={"artifacts": artifacts})
+
+
+def _case_limit(reader: User, evaluation: Evaluation, feedback: str) -> Callable[[CaseResult], CaseResult]:
+    """Return the function that copies a case without what is hidden from a reader who sees the cases.
+
+    What it hides must depend on the names of a case's values alone, because a `CaseList` asks it about a
+    whole column with one example.
+    """
+    secret = revealing_metrics(evaluation.protocol.metrics)
+    shows_only_scores = hides_outputs(reader, evaluation)
 
     def without_secrets(values: Values) -> Values:
         return {name: value for name, value in values.items() if name not in secret}
 
-    def without_secrets_of(case: CaseResult) -> CaseResult:
-        parts = {name: without_secrets(values) for name, values in case.parts.items()}
-        return case.model_copy(
-            update={"metrics": without_secrets(case.metrics), "parts": parts, "revealing": {}}
-        )
+    def limit(case: CaseResult) -> CaseResult:
+        if feedback != Feedback.FULL:
+            parts = {name: without_secrets(values) for name, values in case.parts.items()}
+            case = case.model_copy(
+                update={"metrics": without_secrets(case.metrics), "parts": parts, "revealing": {}}
+            )
+        return only_case_scores(case) if shows_only_scores else case
 
-    artifacts = [artifact for artifact in result.artifacts if not artifact.revealing]
-    return result.model_copy(
-        update={"cases": [without_secrets_of(case) for case in result.cases], "artifacts": artifacts}
-    )
+    return limit

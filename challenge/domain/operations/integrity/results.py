@@ -4,6 +4,7 @@ follow them.
 
 import hashlib
 import math
+import zlib
 from collections.abc import Iterator
 
 from django.db.models import Count, Q
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from challenge.domain.analysis import pooled_files
 from challenge.domain.common import rubrics
 from challenge.domain.operations.integrity.findings import IntegrityReport
+from challenge.domain.results import sections
 from challenge.infrastructure.storage import StorageUnavailable
 from challenge.models import Evaluation, Protocol, SplitResult
 from evaluation import wording
@@ -140,6 +142,22 @@ def _describe_problems(stored: SplitResult, rubric: Rubric) -> Iterator[str]:
     for name, value in expected.items():
         if getattr(result.provenance, name) != value:
             yield f"has another {name} than the protocol"
+    if not _has_right_sections(stored):
+        yield "differs from the copy in sections from which pages and statistics read it"
+
+
+def _has_right_sections(stored: SplitResult) -> bool:
+    """Return whether a Result's sections are those of its document. Without any, the document is read."""
+    found = dict(stored.sections.values_list("name", "content"))
+    if not found:
+        return True
+    try:
+        for name, content in sections.contents_of(stored.document):
+            if sections.inflate(found.pop(name)) != content:
+                return False
+    except (KeyError, zlib.error):
+        return False
+    return not found
 
 
 def _runs_program(rubric: Rubric) -> bool:

@@ -1,6 +1,7 @@
 """Find what the image browser can show of a submission, and hand a reader the images that they may see."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO
 
 from challenge.domain.access import visibility
@@ -35,8 +36,15 @@ def offer_of(phase: Phase, protocol: Protocol) -> Offer | None:
     verifier = kinds.load_if_installed(phase.task.kind)
     if verifier is None or verifier.case_images is None or verifier.version != protocol.verifier_version:
         return None
+    return _offer_under(protocol)
+
+
+@lru_cache(maxsize=16)
+def _offer_under(protocol: Protocol) -> Offer:
+    """Find the grids of all of a protocol's cases. A protocol never changes, so each process does it once."""
     rubric = rubrics.of(protocol)
-    _, settings = scoring.verifier_of(rubric)
+    verifier, settings = scoring.verifier_of(rubric)
+    assert verifier.case_images is not None
     grids = {case.id: verifier.case_images.grid(case) for case in rubric.manifest.cases}
     return Offer(
         {case: grid for case, grid in grids.items() if case_images.fits_browser(grid)},
@@ -44,12 +52,19 @@ def offer_of(phase: Phase, protocol: Protocol) -> Offer | None:
     )
 
 
+def offer_for(reader: User, view: SubmissionView) -> Offer | None:
+    """Return what the image browser can show under a submission's protocol, or None if the reader can browse
+    none of its cases.
+    """
+    if view.result is None or not view.result.cases or visibility.hides_outputs(reader, view.evaluation):
+        return None
+    return offer_of(view.submission.phase, view.evaluation.protocol)
+
+
 def cases_of(reader: User, view: SubmissionView) -> list[CaseResult]:
     """List the cases of a submission's result, as one reader sees it, that the image browser can show."""
-    if view.result is None or not view.result.cases or visibility.hides_outputs(reader, view.evaluation):
-        return []
-    offer = offer_of(view.submission.phase, view.evaluation.protocol)
-    return [case for case in view.result.cases if offer and case.id in offer.grids]
+    offer = offer_for(reader, view)
+    return [case for case in view.require_result().cases if case.id in offer.grids] if offer else []
 
 
 def comparable(reader: User, view: SubmissionView) -> list[Submission]:
