@@ -3,8 +3,9 @@
 from django.apps import AppConfig
 from django.contrib.admin import apps as admin_apps
 from django.db.backends.signals import connection_created
+from django.db.models.signals import post_migrate
 
-from challenge.infrastructure import database
+from challenge.infrastructure import database, revision
 
 
 class ChallengeConfig(AppConfig):
@@ -13,6 +14,7 @@ class ChallengeConfig(AppConfig):
 
     def ready(self) -> None:
         connection_created.connect(database.limit_idle_transactions)
+        post_migrate.connect(revision.install, sender=self)
 
 
 class AdminsOnlyConfig(admin_apps.AdminConfig):

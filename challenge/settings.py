@@ -215,13 +215,18 @@ ACCOUNT_SIGNUP_FIELDS = ["username*", "email*", "password1*", "password2*"]
 # Without a mail server nobody could confirm an email address, so confirming is optional then.
 ACCOUNT_EMAIL_VERIFICATION = "optional" if MAIL_TO_CONSOLE else "mandatory"
 ACCOUNT_LOGIN_ON_EMAIL_CONFIRMATION = True
-# allauth counts login attempts in the cache, which all web processes must share.
 CACHES = {
+    # allauth counts login attempts in this cache, which all web processes must share.
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
         "LOCATION": "challenge_cache",
         "OPTIONS": {"MAX_ENTRIES": 100_000},
-    }
+    },
+    "visitors": {
+        "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+        "TIMEOUT": None,
+        "OPTIONS": {"MAX_ENTRIES": 200},
+    },
 }
 ACCOUNT_FORMS = {
     "login": "challenge.web.accounts.sign_in_forms.LoginForm",

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from ninja import Query, Router
+from ninja.decorators import decorate_view
 
 from challenge.api import schemas
 from challenge.api.access import phase_of, reader
@@ -14,6 +15,7 @@ from challenge.api.pagination import paged
 from challenge.domain.access import visibility
 from challenge.domain.leaderboards.rows import Row
 from challenge.domain.submissions.algorithms import progress
+from challenge.http.visitor_cache import cached_for_visitors
 
 router = Router(tags=["boards"])
 
@@ -24,6 +26,7 @@ router = Router(tags=["boards"])
     response={200: schemas.Leaderboard, **ERRORS},
     **public(),
 )
+@decorate_view(cached_for_visitors)
 def leaderboard(
     request: HttpRequest,
     challenge: str,

@@ -8,8 +8,9 @@ connection for the whole request. psycopg2's pool raises an error when it is emp
 """
 
 import queue
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import IO
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -74,6 +75,18 @@ def released() -> Iterator[None]:
         yield
     finally:
         pool.lend()
+
+
+@contextmanager
+def holding(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
+    """Hold one of the process's locks. Wait for it without a database connection, which others may need."""
+    with ExitStack() as stack:
+        if lock.acquire(blocking=False):
+            stack.callback(lock.release)
+        else:
+            with released():
+                stack.enter_context(lock)
+        yield
 
 
 def _streamed(response: StreamingHttpResponse) -> Iterator[bytes]:

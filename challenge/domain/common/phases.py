@@ -4,6 +4,7 @@ it.
 
 from datetime import datetime, timedelta
 
+from django.db.models import DateTimeField, Min, Q
 from django.utils import timezone
 
 from challenge.domain.errors import Forbidden, NotReady
@@ -22,6 +23,17 @@ def current(task: Task) -> Phase | None:
     still_open = [phase for phase in opened if not has_closed(phase, at=now)]
     candidates = still_open or opened or phases[:1]
     return candidates[-1] if candidates else None
+
+
+def next_date(now: datetime) -> datetime | None:
+    """Return the first time from `now` on at which any phase opens, closes, freezes or reaches another of
+    its dates, or None if all have passed.
+    """
+    dates = [field.name for field in Phase._meta.fields if isinstance(field, DateTimeField)]
+    earliest = Phase.objects.aggregate(
+        **{f"next_{name}": Min(name, filter=Q(**{f"{name}__gte": now})) for name in dates}
+    )
+    return min(filter(None, earliest.values()), default=None)
 
 
 def takes_code(phase: Phase) -> bool:

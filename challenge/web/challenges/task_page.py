@@ -20,6 +20,7 @@ from challenge.domain.leaderboards import snapshots
 from challenge.domain.participants import quotas, teams
 from challenge.domain.protocols import ratings
 from challenge.domain.submissions import kits, team_actions, uploads
+from challenge.http.visitor_cache import cached_for_visitors
 from challenge.models import Phase, Team, User
 from challenge.web.common.requests import Context, challenge_context, current_user, requested_leaderboard
 from challenge.web.leaderboards import tables
@@ -43,6 +44,7 @@ class _OwnRank(NamedTuple):
 
 
 @require_safe
+@cached_for_visitors
 def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
     found = lookups.task(request.user, challenge, task)
     prefetch_related_objects([found], "phases")  # The tabs and the choice of a phase share one query.

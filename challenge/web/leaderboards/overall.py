@@ -11,6 +11,7 @@ from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards.rounds import Rounds
 from challenge.http.limits import rate_limit
+from challenge.http.visitor_cache import cached_for_visitors
 from challenge.web.common.requests import challenge_context
 from challenge.web.leaderboards import tables
 from challenge.web.leaderboards.interval_bars import IntervalBars
@@ -18,6 +19,7 @@ from challenge.web.leaderboards.interval_bars import IntervalBars
 
 @require_safe
 @rate_limit(Rate.ANALYSES)
+@cached_for_visitors
 def overall_page(request: HttpRequest, challenge: str) -> HttpResponse:
     found = lookups.challenge(request.user, challenge)
     if not found.overall_board:
