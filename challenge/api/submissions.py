@@ -91,8 +91,7 @@ def resubmit(
 
 
 def _receipt(receipt: submitting.Receipt) -> Status[object]:
-    status = receipt.submission.active_evaluation().status
-    accepted = {"id": str(receipt.submission.pk), "status": status, "repeat": receipt.repeat}
+    accepted = {"id": str(receipt.submission.pk), "status": receipt.status, "repeat": receipt.repeat}
     return Status(200 if receipt.repeat else 201, accepted)
 
 

@@ -28,6 +28,7 @@ from django.utils.cache import get_conditional_response, patch_cache_control, pa
 
 from challenge.domain.common import phases
 from challenge.infrastructure import connection_pool, revision
+from challenge.infrastructure.revision import Revision
 
 Arguments = ParamSpec("Arguments")
 View = Callable[Concatenate[HttpRequest, Arguments], HttpResponseBase]
@@ -47,12 +48,12 @@ class _StoredResponse:
     content: bytes
     compressed: bytes
     etag: str
-    revision: revision.Revision | None  # None if the view read a table that the revision does not cover.
+    revision: Revision | None  # None if the view read a table that the revision does not cover.
     true_from: datetime
     true_until: datetime | None
     begun_at: float  # When its rendering began, by the monotonic clock.
 
-    def is_true(self, current: revision.Revision) -> bool:
+    def is_true(self, current: Revision) -> bool:
         now = timezone.now()
         is_in_time = self.true_from <= now and (self.true_until is None or now < self.true_until)
         return self.revision == current and is_in_time
@@ -96,24 +97,28 @@ def _find_or_render(
     arrived_at = time.monotonic()
     address = f"{timezone.get_current_timezone_name()} {request.build_absolute_uri()}"
     key = hashlib.sha256(address.encode()).hexdigest()
-    store = caches["visitors"]
-    stored: _StoredResponse | None = store.get(key)
+    stored = _load(key)
     if stored and stored.is_true(revision.current()):
         return stored
     with connection_pool.holding(_RENDERING_LOCKS[hash(key) % len(_RENDERING_LOCKS)]):
-        stored, current = store.get(key), revision.current()
+        stored, current = _load(key), revision.current()
         # A response that was begun after this request arrived is as fresh as its own would have been. So a
         # crowd shares one rendering even while the leaderboard changes all the time.
         if stored and (stored.begun_at > arrived_at or stored.is_true(current)):
             return stored
         rendered = _render(request, render, current)
         if isinstance(rendered, _StoredResponse) and len(rendered.content) <= _MAX_STORED_BYTES:
-            store.set(key, rendered)
+            caches["visitors"].set(key, rendered)
         return rendered
 
 
+def _load(key: str) -> _StoredResponse | None:
+    stored: _StoredResponse | None = caches["visitors"].get(key)
+    return stored
+
+
 def _render(
-    request: HttpRequest, render: Callable[[], HttpResponseBase], current: revision.Revision
+    request: HttpRequest, render: Callable[[], HttpResponseBase], current: Revision
 ) -> _StoredResponse | HttpResponseBase:
     begun_at, now = time.monotonic(), timezone.now()
     with revision.recording_tables() as tables:

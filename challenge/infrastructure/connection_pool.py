@@ -9,10 +9,11 @@ connection for the whole request. psycopg2's pool raises an error when it is emp
 
 import queue
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import IO
+from typing import IO, NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -21,8 +22,18 @@ from django.http import StreamingHttpResponse
 
 CONNECTIONS = 16
 THREADS = 200
+_TRUSTED_SECONDS = 1  # A connection that has just worked is not checked again.
+# How many requests may work on accepting an upload at once. With more, pages would get too little of Python's
+# one core. With one, the core would be idle during each commit.
+_BEHIND_PAGES = threading.Semaphore(2)
 
 _current_pool: ContextVar["ConnectionPool | None"] = ContextVar("current_pool", default=None)
+_is_behind_pages = ContextVar("is_behind_pages", default=False)
+
+
+class _Idle(NamedTuple):
+    connection: BaseDatabaseWrapper
+    since: float
 
 
 class ConnectionPool:
@@ -31,11 +42,11 @@ class ConnectionPool:
     def __init__(self, application: WSGIApplication) -> None:
         self._application = application
         # The last connection in is the first out, so a quiet site opens only one or two.
-        self._idle: queue.LifoQueue[BaseDatabaseWrapper] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[_Idle] = queue.LifoQueue()
         for _ in range(CONNECTIONS):
             connection = connections.create_connection(DEFAULT_DB_ALIAS)
             connection.inc_thread_sharing()
-            self._idle.put(connection)
+            self._idle.put(_Idle(connection, since=time.monotonic()))
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         environ["wsgi.input"] = _RequestBody(environ["wsgi.input"])
@@ -48,16 +59,23 @@ class ConnectionPool:
 
     def lend(self) -> None:
         """Wait for an idle connection, and make it the current thread's database connection."""
-        connections[DEFAULT_DB_ALIAS] = connection = self._idle.get()
+        if _is_behind_pages.get():
+            _BEHIND_PAGES.acquire()
+        connection, idle_since = self._idle.get()
+        connections[DEFAULT_DB_ALIAS] = connection
         _current_pool.set(self)
-        connection.close_if_unusable_or_obsolete()
+        # A check costs a query, and an upload borrows a connection a dozen times.
+        if connection.errors_occurred or time.monotonic() - idle_since > _TRUSTED_SECONDS:
+            connection.close_if_unusable_or_obsolete()
 
     def take_back(self) -> None:
         """Return the current thread's database connection to the pool."""
         connection = connections[DEFAULT_DB_ALIAS]
         del connections[DEFAULT_DB_ALIAS]
         _current_pool.set(None)
-        self._idle.put(connection)
+        self._idle.put(_Idle(connection, since=time.monotonic()))
+        if _is_behind_pages.get():
+            _BEHIND_PAGES.release()
 
 
 @contextmanager
@@ -78,7 +96,26 @@ def released() -> Iterator[None]:
 
 
 @contextmanager
-def holding(lock: "threading.Lock | threading.Semaphore") -> Iterator[None]:
+def behind_pages() -> Iterator[None]:
+    """Let only a few of a web process's requests do the block's work at once, so that pages stay quick.
+
+    A request gives up its turn whenever it gives up its connection, so a slow storage delays no other. This
+    does nothing inside a transaction, or outside a web process.
+    """
+    if _current_pool.get() is None or connections[DEFAULT_DB_ALIAS].in_atomic_block or _is_behind_pages.get():
+        yield
+        return
+    try:
+        with released():
+            _is_behind_pages.set(True)
+        yield
+    finally:
+        _is_behind_pages.set(False)
+        _BEHIND_PAGES.release()
+
+
+@contextmanager
+def holding(lock: threading.Lock) -> Iterator[None]:
     """Hold one of the process's locks. Wait for it without a database connection, which others may need."""
     with ExitStack() as stack:
         if lock.acquire(blocking=False):

@@ -4,7 +4,6 @@ import uuid
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
 from django.db.models.functions import Lower
 
 from challenge.models.accounts import User
@@ -69,7 +68,13 @@ class Team(models.Model):
         """Return the users who may act for a team: its members or, if it has merged into another team, its
         last member.
         """
-        return User.objects.filter(Q(pk__in=self.memberships.values("user")) | Q(pk=self.last_member_id))
+        return self.people_of(self.pk)
+
+    @staticmethod
+    def people_of(team_id: uuid.UUID | models.Expression) -> models.QuerySet[User]:
+        members = Membership.objects.filter(team=team_id).values("user")
+        last_member = Team.objects.filter(pk=team_id).values("last_member")
+        return User.objects.filter(pk__in=members.union(last_member, all=True))
 
 
 class Membership(models.Model):

@@ -5,7 +5,7 @@ needs real commits, for other threads, processes or `on_commit`, is marked `comm
 """
 
 import pytest
-from django.core.cache import cache
+from django.core.cache import caches
 
 from challenge.domain.common import rubrics
 from challenge.infrastructure import queues
@@ -21,7 +21,9 @@ def runner(toy_kinds):
 
 @pytest.fixture(autouse=True)
 def world(db, runner):
-    cache.clear()
+    for cache in caches.all():
+        cache.clear()
     runner.rests_until = 0
     rubrics._read.cache_clear()
+    rubrics._warnings.cache_clear()
     return World(runner)

@@ -54,12 +54,17 @@ def phase_to_submit_to(task: Task, slug: str | None) -> Phase:
 
     A default could spend one of the few test-phase submissions on a file that was meant for validation.
     """
-    if not slug and len(names := task.phases.values_list("slug", flat=True)) > 1:
+    if slug:
+        return phase(task, slug)
+    every = list(task.phases.all())
+    if len(every) > 1:
+        names = wording.listing(each.slug for each in every)
         raise Refused(
-            "phase-needed",
-            f"This task has several phases. Add ?phase= to the URL, with one of {wording.listing(names)}.",
+            "phase-needed", f"This task has several phases. Add ?phase= to the URL, with one of {names}."
         )
-    return phase(task, slug)
+    if not every:
+        raise phases.being_prepared()
+    return every[0]
 
 
 def submission(reader: User, id_: UUID | str) -> Submission:

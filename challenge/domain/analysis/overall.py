@@ -9,7 +9,7 @@ import numpy as np
 
 from challenge.domain.access import visibility
 from challenge.domain.leaderboards.leaderboard_entries import competition_ranks
-from challenge.domain.leaderboards.rows import Row
+from challenge.domain.leaderboards.placings import Placing
 from challenge.domain.leaderboards.statistics import EntryStatistics
 from challenge.models import Phase
 from evaluation.ranking import verdicts
@@ -63,13 +63,15 @@ def of(reader: visibility.Reader, chosen: Sequence[Phase]) -> Overall:
 
     It reveals nothing that they do not show.
     """
-    leaderboards = [visibility.leaderboard_for(reader, phase) for phase in chosen]
+    found = visibility.placings_for(reader, chosen)
+    leaderboards = [leaderboard for leaderboard, _ in found]
+    entries = [[row for row in rows if row.place] for _, rows in found]
     hidden = any(leaderboard.split is None for leaderboard in leaderboards)
     pending = any(
         not leaderboard.rows.scheme.is_plain and leaderboard.rows.pending for leaderboard in leaderboards
     )
     unranked = [each for each in leaderboards if each.rows.standings and each.rows.standings.problem]
-    lines = [] if hidden or pending or unranked else _lines(leaderboards)
+    lines = [] if hidden or pending or unranked else _lines(leaderboards, entries)
     return Overall(leaderboards, lines, hidden, pending, unranked)
 
 
@@ -93,12 +95,9 @@ def rank_sums(by_task: Sequence[Mapping[UUID, int]]) -> dict[UUID, int]:
     return {team: sum(ranks.get(team, len(teams)) for ranks in by_task) for team in teams}
 
 
-def _lines(leaderboards: list[visibility.Leaderboard]) -> list[OverallRow]:
-    entries = [[row for row in leaderboard.rows if row.team_id and row.place] for leaderboard in leaderboards]
-    names = {row.team_id: row.team_name or "" for rows in entries for row in rows if row.team_id}
-    by_task = [
-        team_ranks((row.team_id, row.place) for row in rows if row.team_id and row.place) for rows in entries
-    ]
+def _lines(leaderboards: list[visibility.Leaderboard], entries: list[list[Placing]]) -> list[OverallRow]:
+    names = {row.team_id: row.team_name for rows in entries for row in rows}
+    by_task = [team_ranks((row.team_id, row.place) for row in rows if row.place) for rows in entries]
     totals = rank_sums(by_task)
     lines = [
         OverallRow(
@@ -115,7 +114,7 @@ def _lines(leaderboards: list[visibility.Leaderboard]) -> list[OverallRow]:
     return lines
 
 
-def _with_intervals(lines: list[OverallRow], entries: list[list[Row]]) -> list[OverallRow]:
+def _with_intervals(lines: list[OverallRow], entries: list[list[Placing]]) -> list[OverallRow]:
     """Add confidence intervals of the ranks to the overall leaderboard.
 
     They are derived from each task's rank intervals, so they are correct whenever those are.
@@ -129,14 +128,14 @@ def _with_intervals(lines: list[OverallRow], entries: list[list[Row]]) -> list[O
     ]
 
 
-def _reported(rows: list[Row], teams: list[UUID]) -> ReportedLeads:
+def _reported(rows: list[Placing], teams: list[UUID]) -> ReportedLeads:
     """Derive each team's best and worst plausible rank in one task from the rank intervals of its
     submissions.
 
     Also note whether the team leads, or is significantly behind the leader. A team without a submission is
     ranked last.
     """
-    standings: dict[UUID | None, list[EntryStatistics]] = defaultdict(list)
+    standings: dict[UUID, list[EntryStatistics]] = defaultdict(list)
     for row in rows:
         if row.standing:
             standings[row.team_id].append(row.standing)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
@@ -31,6 +32,11 @@ from evaluation.contract import Metric
 MAX_PHASES_PER_CHALLENGE = 6
 MAX_RECENT = 10
 _SOON = timedelta(days=14)
+
+
+class _Ahead(NamedTuple):
+    phase: Phase
+    deadline: datetime | None  # The team's own.
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,7 @@ def participations(user: User) -> list[Participation]:
     for registration in registrations.select_related("challenge").order_by("-pk"):
         team = teams.get(registration.challenge_id)
         ahead = _phases_ahead(team) if team else []
-        shown = [_team_phase(user, team, phase) for phase in ahead[:MAX_PHASES_PER_CHALLENGE] if team]
+        shown = _team_phases(user, team, ahead[:MAX_PHASES_PER_CHALLENGE]) if team else []
         found.append(
             Participation(registration.challenge, registration.status, team, shown, len(ahead) - len(shown))
         )
@@ -142,34 +148,39 @@ def _url_of(notice: Notice) -> str:
     return reverse("team", args=[notice.team.challenge.slug])
 
 
-def _phases_ahead(team: Team) -> list[Phase]:
+def _phases_ahead(team: Team) -> list[_Ahead]:
     """List the phases that have not closed for a team, soonest deadline first.
 
     Among phases with the same deadline, those in which the team has submitted most come first.
     """
     now = timezone.now()
-    extensions = dict(team.grants.exclude(closes_at=None).values_list("phase", "closes_at"))
+    grants = phases.grants_of(team)
     unrevealed = Phase.objects.filter(task__challenge=team.challenge_id, revealed_at=None)
     counted = unrevealed.annotate(sent=Count("submissions", filter=Q(submissions__team=team)))
-    with_deadline: list[tuple[datetime, Phase]] = []
-    without_deadline: list[Phase] = []
-    for phase in counted.select_related("task__challenge", "protocol").order_by("-sent", "opens_at", "pk"):
-        if phase.closes_at is None:
-            without_deadline.append(phase)
-        elif now <= (end := max(phase.closes_at, extensions.get(phase.pk) or phase.closes_at)):
-            with_deadline.append((end, phase))
-    return [phase for _, phase in sorted(with_deadline, key=lambda pair: pair[0])] + without_deadline
+    every = [
+        _Ahead(phase, phases.deadline_with(phase, grants[phase.pk]))
+        for phase in counted.select_related("task__challenge", "protocol").order_by("-sent", "opens_at", "pk")
+    ]
+    ahead = [each for each in every if each.deadline is None or now <= each.deadline]
+    return sorted(ahead, key=lambda each: (each.deadline is None, each.deadline or now))
 
 
-def _team_phase(user: User, team: Team, phase: Phase) -> TeamPhase:
+def _team_phases(user: User, team: Team, ahead: list[_Ahead]) -> list[TeamPhase]:
     now = timezone.now()
-    has_opened = phase.opens_at <= now
-    deadline = phases.deadline(phase, team)
-    if not has_opened or phase.protocol is None:
-        return TeamPhase(phase, has_opened, deadline, quota=None, rank=None, ranked=0)
-    leaderboard = visibility.leaderboard_for(user, phase)
-    rows, is_frozen = leaderboard.rows, leaderboard.type == BoardEntry.Board.FROZEN
-    own = rows.of_submissions(list(phase.submissions.filter(team=team).values_list("pk", flat=True)))
-    rank = min((row.place for row in own if row.place), default=None)
-    ranked = len(rows.without_baselines()) if rank else 0
-    return TeamPhase(phase, has_opened, deadline, quotas.quota(phase, team, at=now), rank, ranked, is_frozen)
+    running = [phase for phase, _ in ahead if phase.opens_at <= now and phase.protocol]
+    quota_in = quotas.quotas_in(running, team, at=now)
+    standings = {
+        leaderboard.phase: (leaderboard, rows) for leaderboard, rows in visibility.placings_for(user, running)
+    }
+    found = []
+    for phase, deadline in ahead:
+        if phase not in standings:
+            found.append(TeamPhase(phase, phase.opens_at <= now, deadline, quota=None, rank=None, ranked=0))
+            continue
+        leaderboard, rows = standings[phase]
+        rank = min((row.place for row in rows if row.team_id == team.pk and row.place), default=None)
+        is_frozen = leaderboard.type == BoardEntry.Board.FROZEN
+        found.append(
+            TeamPhase(phase, True, deadline, quota_in[phase], rank, len(rows) if rank else 0, is_frozen)
+        )
+    return found

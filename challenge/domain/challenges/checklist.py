@@ -4,7 +4,9 @@ attention.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
+from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -13,7 +15,7 @@ from challenge.domain.common import disclosures, phases, rubrics
 from challenge.domain.leaderboards import statistics
 from challenge.domain.protocols import ratings, rescoring
 from challenge.domain.submissions import kits
-from challenge.models import Challenge, Evaluation, Feedback, Phase, Protocol, TruthUpload
+from challenge.models import Challenge, Evaluation, Feedback, Job, Phase, Protocol, Rescore, TruthUpload
 from evaluation import wording
 from evaluation.pipeline import kinds
 
@@ -30,6 +32,41 @@ class Item:
     text: str
     url: str
     blocks: bool = False  # Whether the challenge cannot be published until this is done.
+
+
+@dataclass(frozen=True)
+class _Exceptions:
+    """The ids of those phases of a challenge that may need a closer look.
+
+    They are found for all phases at once, so that a phase in which all is well costs the checklist no query.
+    """
+
+    with_changing_ground_truth: set[int]
+    with_failed_jobs: set[int]
+    without_scores: set[int]
+    with_failed_evaluations: set[int]
+
+    @classmethod
+    def of(cls, challenge: Challenge) -> Self:
+        def phases_with(condition: Q) -> set[int]:
+            return set(
+                Phase.objects.filter(condition, task__challenge=challenge).values_list("pk", flat=True)
+            )
+
+        rescores = Rescore.objects.open().filter(phase=OuterRef("pk"))
+        uploads = TruthUpload.objects.filter(phase=OuterRef("pk")).exclude(status=TruthUpload.Status.ACCEPTED)
+        failed_jobs = Job.objects.filter(
+            Q(phase=OuterRef("pk")) | Q(protocol=OuterRef("protocol")), failed=True
+        )
+        evaluations = Evaluation.objects.filter(protocol=OuterRef("protocol"))
+        scored = evaluations.filter(status=Evaluation.Status.SCORED)
+        failed = evaluations.filter(status=Evaluation.Status.FAILED)
+        return cls(
+            with_changing_ground_truth=phases_with(Q(Exists(rescores)) | Q(Exists(uploads))),
+            with_failed_jobs=phases_with(Q(Exists(failed_jobs))),
+            without_scores=phases_with(~Q(Exists(scored))),
+            with_failed_evaluations=phases_with(Q(Exists(failed))),
+        )
 
 
 def of(challenge: Challenge) -> list[Item]:
@@ -91,12 +128,13 @@ def _items(challenge: Challenge) -> Iterator[Item]:
     tasks = challenge.tasks.prefetch_related("phases__protocol")
     if not tasks:
         yield Item("The challenge has no task.", reverse("manage-task", args=[challenge.slug]), blocks=True)
+    exceptions = _Exceptions.of(challenge)
     for task in tasks:
         if not task.phases.all():
             url = reverse("manage-new-phase", args=[challenge.slug, task.pk])
             yield Item(f"{task.title} has no phase.", url, blocks=True)
         for number, phase in enumerate(task.phases.all()):
-            yield from _phase_items(phase, first=number == 0)
+            yield from _phase_items(phase, exceptions, first=number == 0)
 
 
 def _ground_truth_notice(phase: Phase) -> str:
@@ -120,7 +158,8 @@ def _reveal_notice(phase: Phase, protocol: Protocol) -> str:
     now = timezone.now()
     if phase.revealed_at:
         return ""
-    if reveals.is_due(phase, at=now):
+    may_be_due = phase.reveal_requested_at or (phase.reveal_at and phase.reveal_at <= now)
+    if may_be_due and reveals.is_due(phase, at=now):
         return (
             "its final results are due to be revealed, but have to wait. "
             f"{' '.join(reveals.obstacles(phase, at=now))}"
@@ -131,7 +170,7 @@ def _reveal_notice(phase: Phase, protocol: Protocol) -> str:
     return ""
 
 
-def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
+def _phase_items(phase: Phase, exceptions: _Exceptions, *, first: bool) -> Iterator[Item]:
     name, protocol = f"{phase.task.title}, {phase.title}", phase.protocol
     page = reverse("manage-phase", args=[phase.challenge.slug, phase.pk])
     ground_truth_page = reverse("manage-truth", args=[phase.challenge.slug, phase.pk])
@@ -144,26 +183,28 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
     if protocol is None:
         yield Item(f"{name} has no ground truth.", ground_truth_page, blocks=first)
         return
-    if notice := version_notice(phase) or _ground_truth_notice(phase):
+    may_be_changing = phase.pk in exceptions.with_changing_ground_truth
+    if notice := version_notice(phase) or (may_be_changing and _ground_truth_notice(phase)):
         yield Item(f"{name}: {notice}", ground_truth_page)
     if notice := _reveal_notice(phase, protocol):
         yield Item(f"{name}: {notice}", page)
-    if failed := protocol.evaluations.filter(status=Evaluation.Status.FAILED).count():
+    if phase.pk in exceptions.with_failed_evaluations:
+        failed = protocol.evaluations.filter(status=Evaluation.Status.FAILED).count()
         yield Item(
             f"{name}: {wording.count(failed, 'submission')} could not be scored because of an error on the "
             "site, and can be retried.",
             ground_truth_page,
         )
-    if kits.has_failed(protocol):
+    if phase.pk in exceptions.with_failed_jobs and kits.has_failed(protocol):
         yield Item(
             f"{name}: its starter kit could not be built. An admin can read why on the Status page.", page
         )
-    if not protocol.evaluations.filter(status=Evaluation.Status.SCORED).exists():
+    if phase.pk in exceptions.without_scores:
         yield Item(
             f"{name}: no submission has been scored. Upload a test submission to check that scoring works.",
             page,
         )
-    if statistics.has_failed(phase):
+    if phase.pk in exceptions.with_failed_jobs and statistics.has_failed(phase):
         yield Item(
             f"{name}: the statistics for its leaderboard could not be computed. Ask an admin to read the "
             "failed job's log.",
@@ -187,7 +228,7 @@ def _phase_items(phase: Phase, *, first: bool) -> Iterator[Item]:
         yield Item(
             f"{name} has {state}. Until the human rating is finished, its leaderboard is not final.", url
         )
-    warnings = rubrics.of(protocol).warnings
+    warnings = rubrics.warnings(protocol)
     for warning in warnings[:5]:
         yield Item(f"{name}: {warning.message}", ground_truth_page)
     if len(warnings) > 5:

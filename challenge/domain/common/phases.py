@@ -2,12 +2,14 @@
 it.
 """
 
+from collections import defaultdict
 from datetime import datetime, timedelta
 
-from django.db.models import DateTimeField, Min, Q
+from django.db.models import DateTimeField, Min, Q, QuerySet
 from django.utils import timezone
 
 from challenge.domain.errors import Forbidden, NotReady
+from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import Grant, Phase, Protocol, Task, Team
 from evaluation.algorithms import settings as algorithm_settings
 
@@ -46,7 +48,18 @@ def grant_of(phase: Phase, team: Team | None) -> Grant:
     """Return the extra time and quota that a team was granted in a phase, or an empty
     grant if it has none.
     """
-    return (team and phase.grants.filter(team=team).first()) or Grant()
+    found = _grants(phase.pk, team.pk) if team else []
+    return found[0] if found else Grant()
+
+
+@PreparedQuery
+def _grants(phase: Parameter, team: Parameter) -> QuerySet[Grant]:
+    return Grant.objects.filter(phase=phase, team=team)
+
+
+def grants_of(team: Team) -> defaultdict[int, Grant]:
+    """Return a team's grant in every phase, by the phase's id. It is empty where the team has none."""
+    return defaultdict(Grant, {grant.phase_id: grant for grant in team.grants.all()})
 
 
 def deadline(phase: Phase, team: Team | None) -> datetime | None:
@@ -54,9 +67,14 @@ def deadline(phase: Phase, team: Team | None) -> datetime | None:
 
     This allows for any extension that the team was granted. Revealing the final results ends every extension.
     """
+    return deadline_with(phase, grant_of(phase, team) if phase.closes_at else Grant())
+
+
+def deadline_with(phase: Phase, grant: Grant) -> datetime | None:
+    """Return the deadline of the team that has this grant, as `deadline` does, without a query."""
     if phase.closes_at is None:
         return phase.revealed_at
-    extension = grant_of(phase, team).closes_at or phase.closes_at
+    extension = grant.closes_at or phase.closes_at
     return _cut_short_by_reveal(phase, max(phase.closes_at, extension))
 
 
@@ -84,9 +102,10 @@ def require_open(phase: Phase, team: Team, *, at: datetime, begun_at: datetime |
     """
     if at < phase.opens_at:
         raise Forbidden("not-open", f"{phase.title} opens on {format_time(phase.opens_at)}.")
-    end = deadline(phase, team)
-    if end is None:
+    if not _has_passed(phase.ends_at, at):  # No team's deadline is earlier than this.
         return
+    end = deadline(phase, team)
+    assert end is not None
     began_in_time = begun_at is not None and begun_at <= end
     if _has_passed(_end_of_grace(phase, team) if began_in_time else end, at):
         raise Forbidden("closed", f"{phase.title} closed on {format_time(end)}.")

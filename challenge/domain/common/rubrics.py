@@ -3,16 +3,28 @@ by.
 """
 
 import hashlib
+from collections.abc import Sequence
 from functools import lru_cache
 
 from challenge.domain.common import files
 from challenge.models import Protocol, StoredFile
+from evaluation.contract import Problem
 from evaluation.pipeline.rubric import Rubric
 
 
 def of(protocol: Protocol) -> Rubric:
     """Load the cases, splits, metrics and settings (the rubric) of one version of a phase's scoring rules."""
     return _read(protocol.rubric_id)
+
+
+def warnings(protocol: Protocol) -> Sequence[Problem]:
+    """Return a rubric's warnings about its ground truth, which stay in memory longer than the rubric."""
+    return _warnings(protocol.rubric_id)
+
+
+@lru_cache(maxsize=512)
+def _warnings(sha256: str) -> Sequence[Problem]:
+    return _read(sha256).warnings
 
 
 @lru_cache(maxsize=16)

@@ -12,12 +12,18 @@ Part = TypeVar("Part", Challenge, Page, Task, Phase)
 
 def find(parts: QuerySet[Part], slug: str) -> Part | None:
     """Return the challenge, page, task or phase that has this slug, or else the one that had it last."""
-    # PostgreSQL raises an error for a NUL character, where we want no match.
-    slug = slug.replace("\0", "\ufffd")
+    slug = _without_nul(slug)
     return (
         parts.filter(slug=slug).first()
         or parts.filter(former_slugs__slug=slug).order_by("-former_slugs__pk").first()
     )
+
+
+def find_in_each_task(phases: QuerySet[Phase], slug: str) -> list[Phase]:
+    """Return the phase that `find` gives in each task that has one, in two queries."""
+    slug = _without_nul(slug)
+    had_it = phases.filter(former_slugs__slug=slug).order_by("former_slugs__pk")
+    return list({phase.task_id: phase for phase in (*had_it, *phases.filter(slug=slug))}.values())
 
 
 def remember(part: Part) -> None:
@@ -35,3 +41,8 @@ def require_free(slug: str) -> None:
     """
     if find(Challenge.objects.all(), slug):
         raise Conflict("slug-taken", f"The slug {slug} is taken by another challenge. Choose another.")
+
+
+def _without_nul(slug: str) -> str:
+    """Replace NUL characters, for which PostgreSQL would raise an error where we want no match."""
+    return slug.replace("\0", "\ufffd")

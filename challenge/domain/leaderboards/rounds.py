@@ -102,8 +102,9 @@ class Rounds:
         A round that does not exist has no phases.
         """
         if slug:
-            matches = (slugs.find(task.phases.all(), slug) for task in self._challenge.tasks.all())
-            return Round(tuple(phase for phase in matches if phase and phase.protocol_id))
+            every = Phase.objects.filter(task__challenge=self._challenge)
+            matches = slugs.find_in_each_task(every.select_related("task__challenge", "protocol"), slug)
+            return Round(_in_order_of_tasks(phase for phase in matches if phase.protocol_id))
         if number:
             return next((each for each in self._numbered if str(each.number) == number), Round(()))
         return self.default()

@@ -286,6 +286,12 @@ class Rows(Sequence[Row]):
         }
         return LeadSummary(phrases, dict(counts))
 
+    def place_of(self, rank: int | None, standing: EntryStatistics | None) -> int | None:
+        """Return the rank that the leaderboard shows for a row with this rank by the primary metric."""
+        if self.scheme.is_plain and not self.subgroup:
+            return rank
+        return standing.rank if standing else None
+
     def baselines(self) -> list[Row]:
         return self._read(self._entries.filter(team=None))
 
@@ -314,10 +320,7 @@ class Rows(Sequence[Row]):
     def _with_statistics(self, row: Row) -> Row:
         stored = self.standings.of(row.submission_id) if self.standings else None
         standing, subgroup_means = stored or (None, {})
-        if self.scheme.is_plain and not self.subgroup:
-            place = row.rank
-        else:
-            place = standing.rank if standing else None
+        place = self.place_of(row.rank, standing)
         metrics = subgroup_means if self.subgroup else row.metrics
         if self._score_filter:
             metrics = self._score_filter.values(metrics)

@@ -19,6 +19,7 @@ from challenge.domain.common import audit, locks
 from challenge.domain.errors import Conflict, NotFound
 from challenge.domain.leaderboards import snapshots
 from challenge.domain.participants import admins, credentials, second_factor
+from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import (
     ApiToken,
     Challenge,
@@ -45,10 +46,15 @@ def add_token(user: User, *, name: str, token: str) -> None:
 
 def user_with_token(token: str) -> User | None:
     """Return the active user who owns an API token, or None if the token is unknown."""
-    user = User.objects.filter(tokens__sha256=_digest(token), is_active=True).first()
-    if user:
+    for user in _users_with_token(_digest(token)):
         second_factor.require_set_up(user)
-    return user
+        return user
+    return None
+
+
+@PreparedQuery
+def _users_with_token(sha256: Parameter) -> QuerySet[User]:
+    return User.objects.filter(tokens__sha256=sha256, is_active=True)
 
 
 def _digest(token: str) -> str:

@@ -1,17 +1,18 @@
 """Count how many submissions a team has left in a phase, today and in total."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Concat
+from django.db.models import Q, QuerySet
 
 from challenge.domain.common import phases
 from challenge.domain.errors import OverQuota
-from challenge.models import Phase, Sanction, Submission, Team
+from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
+from challenge.models import Grant, Membership, Phase, Sanction, Submission, Team
 
 MAX_UNSCORED_PER_DAY = 100
-_CONTENT = Concat("file", "weights", output_field=TextField())  # An image with other weights counts anew.
 
 
 @dataclass(frozen=True)
@@ -51,36 +52,69 @@ def quota(phase: Phase, team: Team, *, at: datetime) -> Quota:
 
     Identical files count once, whichever members uploaded them.
     """
-    end = phases.deadline(phase, team)
+    return _quota(phase, phases.grant_of(phase, team), _counted_in(phase.pk, team.pk), at)
+
+
+def quotas_in(chosen: Sequence[Phase], team: Team, *, at: datetime) -> dict[Phase, Quota]:
+    """Return a team's `quota` in each of some phases, in two queries."""
+    grants = phases.grants_of(team)
+    counted = defaultdict(list)
+    for submission in _counted(team).filter(phase__in=chosen):
+        counted[submission.phase_id].append(submission)
+    return {phase: _quota(phase, grants[phase.pk], counted[phase.pk], at) for phase in chosen}
+
+
+def _counted(team: Team | Parameter) -> QuerySet[Submission]:
+    submissions = Submission.objects.filter(counting_against(team)).order_by()
+    return submissions.only("phase", "file", "weights", "received_at", "charge")
+
+
+@PreparedQuery
+def _counted_in(phase: Parameter, team: Parameter) -> QuerySet[Submission]:
+    return _counted(team).filter(phase=phase)
+
+
+def _quota(phase: Phase, grant: Grant, counted: Iterable[Submission], at: datetime) -> Quota:
+    end = phases.deadline_with(phase, grant)
     # The grace period counts as part of the last day, even if it runs past midnight.
     day = min(at, end - timedelta(microseconds=1)) if end else at
     start = datetime.combine(day.astimezone(UTC).date(), time.min, UTC)
     midnight = None if end and end <= start + timedelta(days=1) else start + timedelta(days=1)
-    submissions = phase.submissions.filter(counting_against(team))
-    today = {"received_at__gte": start} | ({"received_at__lt": midnight} if midnight else {})
-    charged = submissions.exclude(charge=Submission.Charge.FREE)
-    sent_before = charged.filter(received_at__lt=start).values(content=_CONTENT)
-    first_sent_today = charged.filter(**today).alias(content=_CONTENT).exclude(content__in=sent_before)
-    grant = phases.grant_of(phase, team)
+    charged, charged_before, charged_today = set(), set(), set()
+    uncharged_today = 0
+    for submission in counted:
+        received_at, charge = submission.received_at, submission.charge
+        content = (submission.file_id, submission.weights_id)  # An image with other weights counts anew.
+        is_today = start <= received_at and (midnight is None or received_at < midnight)
+        if is_today and charge != Submission.Charge.CHARGED:
+            uncharged_today += 1
+        if charge != Submission.Charge.FREE:
+            charged.add(content)
+            if received_at < start:
+                charged_before.add(content)
+            elif is_today:
+                charged_today.add(content)
     daily = None if phase.daily_quota is None else phase.daily_quota + grant.extra_daily
     total = None if phase.total_quota is None else phase.total_quota + grant.extra_total
     return Quota(
         daily=daily,
         total=total,
-        left_today=None if daily is None else max(0, daily - _count_files(first_sent_today)),
-        left_in_total=None if total is None else max(0, total - _count_files(charged)),
-        uncharged_today=submissions.filter(**today).exclude(charge=Submission.Charge.CHARGED).count(),
+        left_today=None if daily is None else max(0, daily - len(charged_today - charged_before)),
+        left_in_total=None if total is None else max(0, total - len(charged)),
+        uncharged_today=uncharged_today,
         midnight=midnight,
     )
 
 
-def counting_against(team: Team) -> Q:
+def counting_against(team: Team | Parameter) -> Q:
     """Select the submissions that use up a team's quota.
 
     Quota follows people, so these include what its past and present members submitted in their earlier teams.
     """
-    of_members = Submission.borne_by.through.objects.filter(user__in=team.memberships.values("user"))
-    return Q(team=team) | Q(pk__in=of_members.values("submission")) | Q(pk__in=team.brought_runs.values("pk"))
+    members = Membership.objects.filter(team=team).values("user")
+    of_members = Submission.borne_by.through.objects.filter(user__in=members).values("submission")
+    brought = Submission.brought_to.through.objects.filter(team=team).values("submission")
+    return Q(team=team) | Q(pk__in=of_members) | Q(pk__in=brought)
 
 
 def with_content(content: str) -> Q:
@@ -90,7 +124,8 @@ def with_content(content: str) -> Q:
 
 def used(phase: Phase, selection: Q) -> int:
     """Count how much of a phase's total quota the selected submissions use."""
-    return _count_files(phase.submissions.filter(selection).exclude(charge=Submission.Charge.FREE))
+    charged = phase.submissions.filter(selection).exclude(charge=Submission.Charge.FREE)
+    return charged.order_by().values("file", "weights").distinct().count()
 
 
 def allowed_so_far(phase: Phase, team: Team, *, at: datetime) -> int | None:
@@ -112,10 +147,8 @@ def require_quota(phase: Phase, team: Team, *, at: datetime, content: str = "") 
     A file that has already been counted may be sent again, if this team submitted it, or a dissolved team
     that has left the leaderboard.
     """
-    stranded = Q(team__in=phase.departed.filter(sanction=Sanction.NONE), sanction=Sanction.NONE)
-    paid = counting_against(team) & with_content(content) & (Q(team=team) | stranded)
-    is_paid_for = bool(content) and used(phase, paid) > 0
     left = quota(phase, team, at=at)
+    is_paid_for = left.remaining == 0 and bool(content) and _is_paid_for(phase, team, content)
     if left.midnight:
         later = f"You can submit again after {phases.format_time(left.midnight)}."
     else:
@@ -139,5 +172,6 @@ def charge_or_refund(submission: Submission, *, scored: bool) -> None:
     Submission.objects.filter(pk=submission.pk, charge=Submission.Charge.RESERVED).update(charge=charge)
 
 
-def _count_files(submissions: QuerySet[Submission]) -> int:
-    return submissions.order_by().values(content=_CONTENT).distinct().count()
+def _is_paid_for(phase: Phase, team: Team, content: str) -> bool:
+    stranded = Q(team__in=phase.departed.filter(sanction=Sanction.NONE), sanction=Sanction.NONE)
+    return used(phase, counting_against(team) & with_content(content) & (Q(team=team) | stranded)) > 0

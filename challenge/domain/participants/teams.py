@@ -2,10 +2,12 @@
 
 from django.contrib.auth.models import AnonymousUser
 from django.db import IntegrityError, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import CharField, Q, QuerySet
+from django.db.models.functions import Cast
 
 from challenge.domain.common import locks, names
 from challenge.domain.errors import Conflict, Forbidden, Refused
+from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import (
     AuditEvent,
     Challenge,
@@ -33,7 +35,15 @@ _HANDLING_GROUND_TRUTH = (
 def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
     if not isinstance(user, User):
         return None
-    return Team.objects.filter(challenge=challenge, memberships__user=user).first()
+    for team in _teams_of(user.pk, challenge.pk):
+        team.challenge = challenge
+        return team
+    return None
+
+
+@PreparedQuery
+def _teams_of(user: Parameter, challenge: Parameter) -> QuerySet[Team]:
+    return Team.objects.filter(challenge=challenge, memberships__user=user)
 
 
 def require_team(user: User | AnonymousUser, challenge: Challenge) -> Team:
@@ -53,12 +63,17 @@ def require_not_disqualified(team: Team) -> None:
 def require_may_compete(team: Team) -> None:
     """Refuse a team that is disqualified, or that has a member with access to the ground truth."""
     require_not_disqualified(team)
-    if insider := admins_with_access(team.challenge).filter(pk__in=team.people()).first():
+    if insiders := _insiders(team.pk, team.challenge_id):
         message = (
-            f"{insider} is or was an admin with access to this challenge's ground truth, so {team.name} "
+            f"{insiders[0]} is or was an admin with access to this challenge's ground truth, so {team.name} "
             "cannot submit while they are a member."
         )
         raise Forbidden("admin", message)
+
+
+@PreparedQuery
+def _insiders(team: Parameter, challenge: Parameter) -> QuerySet[User]:
+    return admins_with_access(challenge).filter(pk__in=Team.people_of(team)).order_by("pk")
 
 
 def require_no_admin_access(user: User, challenge: Challenge) -> None:
@@ -79,7 +94,7 @@ def has_organized(user: User, challenge: Challenge) -> bool:
     return challenge.organizers.filter(pk=user.pk).exists() or removals.exists()
 
 
-def admins_with_access(challenge: Challenge) -> QuerySet[User]:
+def admins_with_access(challenge: Challenge | Parameter) -> QuerySet[User]:
     """Find the users who had access to a challenge's ground truth as admins, and therefore cannot compete.
 
     These are the present admins, and those who were admins while the challenge had ground truth. The audit
@@ -91,10 +106,9 @@ def admins_with_access(challenge: Challenge) -> QuerySet[User]:
     stepped_down = AuditEvent.objects.filter(
         action="user.changed", before__is_superuser=True, at__gte=first_upload.values("created_at")[:1]
     )
-    former_admins = list(stepped_down.values_list("subject_id", flat=True))
-    return User.objects.filter(
-        Q(is_superuser=True) | Q(pk__in=handled.values("actor")) | Q(pk__in=former_admins)
-    )
+    was_admin = Q(id_as_text__in=stepped_down.values("subject_id"))
+    users = User.objects.alias(id_as_text=Cast("pk", CharField()))
+    return users.filter(Q(is_superuser=True) | Q(pk__in=handled.values("actor")) | was_admin)
 
 
 @transaction.atomic

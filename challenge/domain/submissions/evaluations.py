@@ -60,6 +60,19 @@ def queue(submissions: QuerySet[Submission], protocol: Protocol, priority: Job.P
     _start(live.filter(status=Status.CANCELLED), protocol, priority)
 
 
+def queue_new(submission: Submission) -> None:
+    """Queue a submission that has just been created, under every protocol that its phase has in use.
+
+    This does what `queue` does, with a third of the queries, since uploads wait for each other here.
+    """
+    phase = submission.phase
+    locks.require_phase_lock(phase)
+    rescores = list(phase.rescores.open())
+    replaced = {rescore.old_id for rescore in rescores if rescore.is_upgrade}
+    for protocol, priority in _protocols_with(phase, rescores):
+        stages.start_new(submission, protocol, priority, now=protocol.pk not in replaced)
+
+
 def cancel_unfinished(evaluations: QuerySet[Evaluation]) -> None:
     """Cancel those of these evaluations that are unfinished.
 
@@ -98,8 +111,12 @@ def protocols_in_use(phase: Phase) -> list[tuple[Protocol, Job.Priority]]:
 
     These are the version in effect, and any new version that the phase is preparing to switch to.
     """
+    return _protocols_with(phase, phase.rescores.open())
+
+
+def _protocols_with(phase: Phase, rescores: Iterable[Rescore]) -> list[tuple[Protocol, Job.Priority]]:
     in_use = [(phases.active_protocol(phase), Job.Priority.LIVE)]
-    for rescore in phase.rescores.open():
+    for rescore in rescores:
         in_use.append((rescore.new, Job.Priority.LIVE if rescore.is_upgrade else Job.Priority.BACKGROUND))
     return in_use
 

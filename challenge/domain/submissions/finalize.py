@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from challenge.domain import errors
-from challenge.domain.common import locks, outages
+from challenge.domain.common import outages
 from challenge.domain.errors import DiskFull, NotFound, NotReady, Refused
 from challenge.domain.jobs import job_queue
 from challenge.domain.submissions import submitting, upload_chunks
@@ -45,7 +45,7 @@ def finish(upload: Upload) -> Upload:
         if not _try_to_finalize_for_sender(upload):
             with connection_pool.released():
                 time.sleep(0.2)
-        upload.refresh_from_db()
+        upload.refresh_from_db(fields=["settling_until", "submission", "repeat", "refusal"])
     if upload.refusal:
         error_class = errors.BY_CATEGORY[upload.refusal["category"]]
         raise error_class(upload.refusal["code"], upload.refusal["message"])
@@ -85,7 +85,8 @@ def _try_to_finalize_for_sender(upload: Upload) -> bool:
     If the disk is full, keep the upload and retry later: it arrived before the deadline.
     """
     try:
-        return _try_to_finalize(upload, settings.FILE_UPLOAD_TEMP_DIR)
+        with connection_pool.behind_pages():
+            return _try_to_finalize(upload, settings.FILE_UPLOAD_TEMP_DIR)
     except (OSError, Error) as error:
         if isinstance(outages.as_refusal(error), DiskFull):
             message = f"{upload.filename} has arrived, and will be accepted when the site's disk has room."
@@ -118,8 +119,14 @@ def _submit(upload: Upload, scratch_dir: Path) -> None:
     if phase is None:
         raise NotFound("not-found", "The upload cannot be submitted, because its phase has been deleted.")
 
-    def renew_lease() -> None:
-        _take_lease(_awaiting_outcome(upload))
+    renewed_at = time.monotonic()
+
+    def renew_lease(*, longer: float = 0) -> None:
+        nonlocal renewed_at
+        # Each renewal is a commit, which a small file does not need.
+        if time.monotonic() - renewed_at + longer >= settings.LEASE_SECONDS / 10:
+            renewed_at = time.monotonic()
+            _take_lease(_awaiting_outcome(upload), longer=longer)
 
     with upload_chunks.assembled(upload, scratch_dir, on_chunk=renew_lease) as (content, sha256):
         if upload.sha256 not in ("", sha256):
@@ -129,15 +136,13 @@ def _submit(upload: Upload, scratch_dir: Path) -> None:
             )
             raise Refused("checksum", message)
         received = submitting.ReceivedFile.by_upload(upload, sha256)
-        _take_lease(_awaiting_outcome(upload), longer=upload.length / _ESTIMATED_BYTES_PER_SECOND)
+        renew_lease(longer=upload.length / _ESTIMATED_BYTES_PER_SECOND)
         submitting.store(phase, received, content)
     with transaction.atomic():
-        locks.lock_phase(phase)
-        if _awaiting_outcome(upload).select_for_update().exists():
-            receipt = submitting.accept(phase, received)
-            _awaiting_outcome(upload).update(
-                settling_until=None, submission=receipt.submission, repeat=receipt.repeat
-            )
+        receipt = submitting.accept(phase, received)
+        outcome = {"settling_until": None, "submission": receipt.submission, "repeat": receipt.repeat}
+        if not _awaiting_outcome(upload).update(**outcome):  # Another process has finished the upload.
+            transaction.set_rollback(True)
 
 
 def _awaiting_outcome(upload: Upload) -> QuerySet[Upload]:

@@ -105,6 +105,17 @@ def start(evaluations: QuerySet[Evaluation], protocol: Protocol, priority: Job.P
     return len(subjects)
 
 
+def start_new(submission: Submission, protocol: Protocol, priority: Job.Priority, *, now: bool) -> None:
+    """Create a new submission's evaluation under a protocol, in its first stage. Unless `now`, it gets no
+    job yet.
+    """
+    first = of_protocol(protocol)[0]
+    evaluation = Evaluation.objects.create(submission=submission, protocol=protocol, stage=first.name)
+    if now:
+        turn = {"priority": priority, "team_id": submission.team_id}
+        job_queue.enqueue(first.job_type, queue=first.queue_of(protocol), evaluation=evaluation, **turn)
+
+
 def enter_next(evaluation: Evaluation, priority: int, *, after_job_in: str = "") -> None:
     """Move an evaluation on from the stage that it has finished.
 

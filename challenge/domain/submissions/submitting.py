@@ -13,7 +13,7 @@ from typing import Self
 
 from django.core.files import File
 from django.db import DatabaseError, transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from challenge.domain.access import visibility
@@ -23,7 +23,8 @@ from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.participants import quotas, teams
 from challenge.domain.submissions import evaluations, stages, team_actions
 from challenge.domain.submissions.algorithms import weights
-from challenge.infrastructure import logs
+from challenge.infrastructure import connection_pool, logs
+from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import Arrival, Evaluation, IdempotencyKey, Phase, Submission, Team, Upload, User
 
 Role = Submission.Role
@@ -37,6 +38,10 @@ class Receipt:
 
     submission: Submission
     repeat: bool
+
+    @property
+    def status(self) -> str:
+        return self.submission.active_evaluation().status if self.repeat else Evaluation.Status.QUEUED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +96,7 @@ def submit(
     """
     received_at = timezone.now()
     files.require_allowed_size(content.size, files.submission_limit(phase))
-    with arriving(phase, at=received_at):
+    with arriving(phase, at=received_at), connection_pool.behind_pages():
         received = ReceivedFile(
             by=by,
             role=role or _usual_role(phase, by),
@@ -188,17 +193,40 @@ def arriving(phase: Phase, *, at: datetime) -> Iterator[None]:
 
 
 def store(phase: Phase, received: ReceivedFile, content: File[bytes]) -> None:
-    """Write an uploaded file to the storage, unless the submission would be refused anyway."""
-    # Check first, so that a refused upload stores nothing.
-    with transaction.atomic():
-        _admit(locks.lock_phase(phase), received)
+    """Write an uploaded file to the storage, unless the submission would be refused anyway.
+
+    The check keeps refused uploads from filling the storage. `accept` repeats it under the phase's lock.
+    """
+    try:
+        _check_before_storing(phase, received)
+    except Refused:
+        # The phase or the team may have changed since they were read, so only a locked check may refuse.
+        with transaction.atomic():
+            _check_before_storing(_lock(phase), received)
     files.store(content, received.sha256)
+
+
+def _check_before_storing(phase: Phase, received: ReceivedFile) -> None:
+    if _replayed_submission(phase, received):
+        return
+    if received.upload is None:
+        team, _ = _admit(phase, received)
+    else:  # It passed the other checks when it began, so only a team's few unfinished uploads can fail them.
+        team = _team_of_sender(phase, received)
+    if team is not None:  # No lock covers who is an admin, so `accept` does not check this again.
+        teams.require_may_compete(team)
+
+
+def _team_of_sender(phase: Phase, received: ReceivedFile) -> Team | None:
+    return teams.require_team(received.by, phase.challenge) if received.role == Role.ENTRY else None
 
 
 @transaction.atomic
 def accept(phase: Phase, received: ReceivedFile) -> Receipt:
-    """Record a stored file as a submission, or as a repeat of an earlier one, and queue it for scoring."""
-    phase = locks.lock_phase(phase)  # Two simultaneous uploads must not both take the last of a quota.
+    """Record a file that `store` has stored as a submission, or as a repeat of an earlier one, and queue it
+    for scoring.
+    """
+    phase = _lock(phase)  # Two simultaneous uploads must not both take the last of a quota.
     if replayed := _replayed_submission(phase, received):
         return Receipt(replayed, repeat=True)
     team, earlier = _admit(phase, received)
@@ -211,6 +239,15 @@ def accept(phase: Phase, received: ReceivedFile) -> Receipt:
     return Receipt(submission, repeat=earlier is not None)
 
 
+def _lock(phase: Phase) -> Phase:
+    """Lock a phase and return a fresh copy, which reuses the task and protocol that are already loaded."""
+    locked = locks.lock_phase(phase)
+    locked.task = phase.task
+    if locked.protocol_id == phase.protocol_id:  # A protocol is replaced, and never changed.
+        locked.protocol = phase.protocol
+    return locked
+
+
 def _log_accepted(submission: Submission, *, repeat: bool) -> None:
     with logs.about(submission=submission.pk):
         logging.getLogger(__name__).info("Accepted %s again." if repeat else "Accepted %s.", submission)
@@ -221,16 +258,15 @@ def _admit(phase: Phase, received: ReceivedFile) -> tuple[Team | None, Submissio
 
     Otherwise return its team, and the submission that it repeats, if any.
     """
-    if replayed := _replayed_submission(phase, received):
-        return replayed.team, replayed
-    team = teams.require_team(received.by, phase.challenge) if received.role == Role.ENTRY else None
+    team = _team_of_sender(phase, received)
     phases.active_protocol(phase)
     weights.find(phase, received.weights_sha256, user=received.by)
     if team is not None:
-        teams.require_may_compete(team)
+        teams.require_not_disqualified(team)
         # The grace period applies to the team that began the upload, not to one that the sender has joined
         # since.
-        begun_at = received.upload.created_at if received.upload and received.upload.team == team else None
+        upload = received.upload
+        begun_at = upload.created_at if upload and upload.team_id == team.pk else None
         phases.require_open(phase, team, at=received.received_at, begun_at=begun_at)
     elif not visibility.organizes(received.by, phase.challenge):
         raise Forbidden("not-organizer", "Only the challenge's organizers can do this.")
@@ -241,7 +277,7 @@ def _admit(phase: Phase, received: ReceivedFile) -> tuple[Team | None, Submissio
 
 
 def _usual_role(phase: Phase, by: User) -> Role:
-    testing = visibility.organizes(by, phase.challenge) and not teams.team_of(by, phase.challenge)
+    testing = not teams.team_of(by, phase.challenge) and visibility.organizes(by, phase.challenge)
     return Role.TEST if testing else Role.ENTRY
 
 
@@ -268,6 +304,9 @@ def _earlier_submission_of_file(
     phase: Phase, team: Team | None, role: Role, content: str, filename: str
 ) -> Submission | None:
     """Return the team's earlier submission of an identical file, unless that one failed or was cancelled."""
+    if not _submissions_of_file(phase.pk, content[:64]):  # Most files are new.
+        return None
+    same = phase.submissions.filter(quotas.with_content(content), team=team, role=role)
     still_counts = Q(status__in=Evaluation.SCORED_OR_UNFINISHED)
     # A single file may have been invalid only because of its name, so under a new name it is checked again.
     as_invalid = Q(status=Evaluation.Status.INVALID, submission__filename=filename)
@@ -275,13 +314,17 @@ def _earlier_submission_of_file(
         # Having failed on the examples, an algorithm may be tried again. Having failed on hidden cases, it
         # has been charged, and sending it again must not buy a second run.
         as_invalid = Q(status=Evaluation.Status.INVALID, stage=stages.SCORE_OUTPUTS.name)
-    same = phase.submissions.filter(quotas.with_content(content), team=team, role=role)
     evaluations_of_file = Evaluation.objects.shown_in(phase).filter(
         still_counts | as_invalid, submission__in=same
     )
     # After a merge, the team may have the file twice. The copy that counts comes first.
     earlier = evaluations_of_file.order_by("submission__sanction", "-submission__chosen", "-pk").first()
     return earlier.submission if earlier else None
+
+
+@PreparedQuery
+def _submissions_of_file(phase: Parameter, file: Parameter) -> QuerySet[Submission]:
+    return Submission.objects.filter(phase=phase, file=file).only("pk").order_by()[:1]
 
 
 def _record_repeat(phase: Phase, submission: Submission, received: ReceivedFile) -> Submission:
@@ -315,7 +358,6 @@ def _create(phase: Phase, team: Team | None, received: ReceivedFile) -> Submissi
             received.by, f"{received.role}.uploaded", submission, public=received.role == Role.BASELINE
         )
     else:
-        submission.borne_by.set(team.memberships.values_list("user", flat=True))
-    for protocol, priority in evaluations.protocols_in_use(phase):
-        evaluations.queue(Submission.objects.filter(pk=submission.pk), protocol, priority)
+        submission.borne_by.add(*team.memberships.values_list("user", flat=True))
+    evaluations.queue_new(submission)
     return submission

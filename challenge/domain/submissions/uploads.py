@@ -20,11 +20,13 @@ from challenge.domain.common import files, locks, names, outages
 from challenge.domain.errors import Conflict, Forbidden, NotFound, OverQuota, Refused, TooLarge
 from challenge.domain.submissions import finalize, submitting, team_actions, upload_chunks
 from challenge.domain.submissions.algorithms import weights
+from challenge.infrastructure import connection_pool
 from challenge.models import Phase, Team, Upload, User
 
 MAX_UNFINISHED = 5
 MAX_CHUNKS = 50_000
 LIFETIME = timedelta(hours=24)  # An unfinished upload expires this long after its last chunk.
+_PROGRESS_FIELDS = ("offset", "expires_at", "completed_at", "settling_until")
 
 
 def begin_submission(
@@ -71,7 +73,8 @@ def unfinished(phase: Phase, team: Team | None) -> QuerySet[Upload]:
 def find(user: User, id_: str) -> Upload:
     """Find one of a user's own unexpired uploads by its id, or raise NotFound."""
     try:
-        upload = _unexpired().get(pk=uuid.UUID(id_), user=user)
+        with_phase = user.uploads.select_related("phase__task__challenge", "phase__protocol")
+        upload = with_phase.exclude(finalize.expired()).get(pk=uuid.UUID(id_))
     except (ValueError, Upload.DoesNotExist):
         raise _gone() from None
     if upload.purpose == Upload.Purpose.RUN and upload.phase is None:
@@ -196,17 +199,18 @@ def _add_chunk(upload: Upload, content: File[bytes]) -> None:
             f"This upload has reached the limit of {MAX_CHUNKS:,} chunks. Send the rest in one request.",
         )
     now = timezone.now()
-    with submitting.arriving(upload.phase, at=now) if is_last and upload.phase else nullcontext():
+    arriving = submitting.arriving(upload.phase, at=now) if is_last and upload.phase else nullcontext()
+    with arriving, connection_pool.behind_pages():
         chunk = upload_chunks.store(upload, content)
+        upload.offset, upload.expires_at = end, now + LIFETIME
+        if is_last:
+            _mark_complete(upload, now)
+        progress = {name: getattr(upload, name) for name in _PROGRESS_FIELDS}
         with transaction.atomic():
-            still_writer = _unexpired().select_for_update().filter(pk=upload.pk, writer=upload.writer).first()
-            if still_writer:
-                upload.offset, upload.expires_at = end, now + LIFETIME
-                if is_last:
-                    _mark_complete(upload, now)
-                upload.save(update_fields=["offset", "expires_at", "completed_at", "settling_until"])
+            is_still_writer = _unexpired().filter(pk=upload.pk, writer=upload.writer).update(**progress)
+            if is_still_writer:
                 chunk.save()
-    if not still_writer:
+    if not is_still_writer:
         default_storage.delete(chunk.storage_name)
         raise _wrong_offset(find(upload.user, str(upload.pk)))
 

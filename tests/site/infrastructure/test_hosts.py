@@ -11,6 +11,7 @@ from challenge.domain.common import locks, outages
 from challenge.infrastructure import connection_pool, database, storage_marker
 from challenge.models import Pairing, Phase
 from tests.site.support.world import at_once
+from tests.support.servers import wait_for
 
 
 def test_database_and_storage_take_only_each_other(settings, tmp_path):
@@ -89,6 +90,32 @@ def test_requests_that_wait_for_their_bodies_hold_no_connection():
     with ThreadPoolExecutor(senders) as threads:
         answers = list(threads.map(lambda _: pooled({"wsgi.input": Slow(b"x")}, None), range(senders)))
     while not pooled._idle.empty():
-        pooled._idle.get().close()
+        pooled._idle.get().connection.close()
     assert answers == [(0, b"x", 0)] * senders
     assert len(used) <= connection_pool.CONNECTIONS
+
+
+def test_uploads_work_two_at_a_time_and_keep_neither_pages_nor_each_other_from_the_storage():
+    uploads = connection_pool.CONNECTIONS * 2
+    all_at_the_storage, page_is_served = threading.Barrier(uploads), threading.Event()
+    working, most = [], []
+
+    def application(environ, start_response):
+        if environ["is_page"]:
+            wait_for(lambda: len(working) == 2, seconds=10)
+            page_is_served.set()
+            return []
+        with connection_pool.behind_pages():
+            with connection_pool.released():
+                all_at_the_storage.wait(10)
+            working.append(None)
+            assert page_is_served.wait(10)
+            most.append(len(working))
+            working.pop()
+        return []
+
+    pooled = connection_pool.ConnectionPool(application)
+    with ThreadPoolExecutor(uploads + 1) as threads:
+        requests = ({"wsgi.input": io.BytesIO(), "is_page": n == uploads} for n in range(uploads + 1))
+        list(threads.map(lambda environ: pooled(environ, None), requests))
+    assert (len(most), max(most)) == (uploads, 2)

@@ -16,6 +16,7 @@ from challenge.domain.access.visibility.leaderboards import (
     comparable_metrics,
     leaderboard_for,
     own_case_metrics,
+    placings_for,
 )
 from challenge.domain.access.visibility.readers import (
     Reader,
@@ -60,6 +61,7 @@ __all__ = [
     "organizes",
     "own_case_metrics",
     "own_submissions",
+    "placings_for",
     "problems_of",
     "publicly_visible_scores",
     "require_materials",

@@ -1,17 +1,20 @@
 """Limit a leaderboard, its charts and its comparisons to what a reader may see."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from challenge.domain.access.visibility.readers import Reader, has_materials
+from challenge.domain.access.visibility.readers import Reader, has_materials, organizes
 from challenge.domain.access.visibility.scores import (
     choose_split,
     revealing_metrics,
+    scores_by_role,
     sees_every_case_value,
     visible_scores,
 )
 from challenge.domain.common import phases
 from challenge.domain.errors import NotFound
-from challenge.domain.leaderboards import ranking_schemes, statistics
+from challenge.domain.leaderboards import placings, ranking_schemes, statistics
+from challenge.domain.leaderboards.placings import Placing
 from challenge.domain.leaderboards.rows import Rows
 from challenge.domain.leaderboards.statistics import ChartData
 from challenge.domain.leaderboards.subgroups import ScoreFilter
@@ -77,6 +80,28 @@ def leaderboard_for(
         score_filter = None if sees_all else ScoreFilter(phase, protocol, shown_split)
         rows = Rows(phase, protocol, visible.leaderboards[shown_split], own_metric, only or "", score_filter)
     return Leaderboard(phase, protocol, shown_split, tuple(visible.leaderboards), rows)
+
+
+def placings_for(reader: Reader, chosen: Sequence[Phase]) -> list[tuple[Leaderboard, list[Placing]]]:
+    """Return the main leaderboards of some phases of one challenge, each with its teams' placings.
+
+    This takes no more queries for many phases than for one, if their tasks and protocols are loaded.
+    """
+    is_organizer = bool(chosen) and organizes(reader, chosen[0].challenge)
+    leaderboards = []
+    for phase in chosen:
+        protocol = phases.active_protocol(phase)
+        visible = scores_by_role(phase, protocol, is_organizer=is_organizer).leaderboards
+        split = choose_split(visible, None)
+        # Placings have no scores, so the strictest filter costs them nothing.
+        rows = (
+            Rows(phase, protocol, visible[split], score_filter=ScoreFilter(phase, protocol, split))
+            if split
+            else Rows(phase, protocol, None)
+        )
+        leaderboards.append(Leaderboard(phase, protocol, split, tuple(visible), rows))
+    found = placings.load({each.protocol: each.rows for each in leaderboards})
+    return [(each, found[each.protocol]) for each in leaderboards]
 
 
 def case_metrics(reader: Reader, leaderboard: Leaderboard) -> list[Metric]:

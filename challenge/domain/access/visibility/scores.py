@@ -36,7 +36,11 @@ class VisibleScores:
 
 def visible_scores(reader: Reader, phase: Phase, protocol: Protocol) -> VisibleScores:
     """Return what a reader may see of a phase's scores. Organizers see everything."""
-    if organizes(reader, phase.challenge):
+    return scores_by_role(phase, protocol, is_organizer=organizes(reader, phase.challenge))
+
+
+def scores_by_role(phase: Phase, protocol: Protocol, *, is_organizer: bool) -> VisibleScores:
+    if is_organizer:
         return _all_splits(phase, protocol, Feedback.FULL, rivals=True)
     return publicly_visible_scores(phase, protocol)
 

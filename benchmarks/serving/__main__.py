@@ -1,0 +1,26 @@
+"""Compare the first release with this code on deadline night: visitors' leaderboards, and a rush of uploads.
+
+Give `sqlite` or `postgresql` to measure on only one database.
+"""
+
+import sys
+
+from benchmarks.serving import sites, uploads, visitors
+
+QUOTA = 5
+
+
+def main() -> None:
+    for database in sys.argv[1:] or sites.DATABASES:
+        print(f"On {database}:")
+        with sites.old_and_new(database, teams=sites.RANKED_TEAMS + uploads.UPLOADS, quota=QUOTA) as (
+            old,
+            new,
+        ):
+            visitors.compare(old, new)
+            uploads.compare(old, new)
+            uploads.check_quotas(new, left=QUOTA - len(uploads.WAYS))
+
+
+if __name__ == "__main__":
+    main()
