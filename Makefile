@@ -70,6 +70,7 @@ benchmark: install
 	$(BIN)/python -m benchmarks.sandbox
 	$(BIN)/python -m benchmarks.algorithms
 	$(BIN)/python -m benchmarks.site
+	$(BIN)/python -m benchmarks.serving
 	$(BIN)/python -m benchmarks.status
 	$(BIN)/python -m benchmarks.exports
 	$(BIN)/python -m benchmarks.refusals
