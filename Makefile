@@ -75,6 +75,8 @@ benchmark: install
 	$(BIN)/python -m benchmarks.exports
 	$(BIN)/python -m benchmarks.refusals
 	$(BIN)/python -m benchmarks.participating
+	$(BIN)/python -m benchmarks.client_size
+	$(BIN)/python -m benchmarks.demo
 	$(BIN)/python -m benchmarks.questions
 	$(BIN)/python -m benchmarks.judge
 	$(BIN)/python -m benchmarks.synthesis

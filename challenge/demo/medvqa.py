@@ -16,10 +16,11 @@ from evaluation.pipeline import kinds
 from evaluation.runtime.local_context import verifier_config
 
 SLUG = "medvqa-gi"
-_IMAGES_PER_TARGET = 3
+# Each image costs up to a third of a second on a CPU, so there are few. The probes need the development set.
+_IMAGES_PER_TARGET = 2
 _DEVELOPMENT_IMAGES = 160
-_REFERENCE_IMAGES = 50
-_PROMPTS = 48
+_REFERENCE_IMAGES = 20
+_PROMPTS = 16
 
 _POLYP = Polyp("center-left", "paris is", "11-20mm")
 _THREE_POLYPS = (_POLYP, replace(_POLYP, region="upper-right"), replace(_POLYP, region="lower-center"))
@@ -169,7 +170,7 @@ DATA = {
             "Simulated diffusion": [partial(_synthesis_submission, 0.1)],
             "Simulated LoRA": [partial(_synthesis_submission, 0.35)],
             "Simulated GAN": [partial(_synthesis_submission, 0.7)],
-            "Simulated retriever": [partial(_synthesis_submission, 0.1, copies=20)],
+            "Simulated retriever": [partial(_synthesis_submission, 0.1, copies=7)],
         },
     ),
     "prompts": DemoTaskData(

@@ -10,6 +10,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from allauth.account.models import EmailAddress
 from django.conf import settings
 from django.core.files.base import ContentFile, File
 from django.db import transaction
+from django.db.models import Q
 from django.utils.text import slugify
 
 from challenge.config import data_folder
@@ -31,6 +33,13 @@ from challenge.models import Challenge, Job, Phase, TruthUpload, User
 from evaluation.contract import Unavailable
 
 ROLES = ("participant", "organizer", "admin")
+_PATHS_FROM_JOB_TO_PHASE = (
+    "phase",
+    "truth_upload__phase",
+    "protocol__phase",
+    "evaluation__protocol__phase",
+    "run__submission__phase",
+)
 
 
 def seed(*, site_url: str) -> None:
@@ -51,6 +60,15 @@ def seed(*, site_url: str) -> None:
         print(f"  {role:<12} username {login['username']:<18} password {login['password']}")
     print(f"These logins and their API tokens are in {accounts_file}")
     _announce(f"A submission to upload: {settings.DATA / 'demo-run.zip'}\n")
+    # The viewer tasks take longest, and are scored by another worker than the image tasks.
+    with ThreadPoolExecutor(1) as background:
+        viewer_tasks = background.submit(_add_viewer_tasks, site_url)
+        _add_screening_tasks(site_url, accounts_file)
+        _add_image_tasks(site_url)
+        viewer_tasks.result()
+
+
+def _add_screening_tasks(site_url: str, accounts_file: Path) -> None:
     _run_once(screening.SLUG, partial(_seed_screening, accounts_file), "A classification task follows.")
     _announce(f"The classification task is ready: {site_url}/challenges/{screening.SLUG}/")
     if obstacle := algorithms.why_unavailable():
@@ -60,12 +78,15 @@ def seed(*, site_url: str) -> None:
         task_url = f"{site_url}/challenges/{screening.SLUG}/tasks/{algorithms.TASK}/"
         _announce(f"The task for algorithms is ready: {task_url}")
         _announce(f"An image to upload: {settings.DATA / 'demo-algorithm.tar'}")
-    _run_once(
-        viewers.SLUG,
-        partial(_seed_tasks, viewers.SLUG, viewers.DATA, {}),
-        "The viewer tasks follow in a few minutes.",
-    )
+
+
+def _add_viewer_tasks(site_url: str) -> None:
+    step = partial(_seed_tasks, viewers.SLUG, viewers.DATA, {})
+    _run_once(viewers.SLUG, step, "The viewer tasks follow in a few minutes.")
     _announce(f"The viewer tasks are ready: {site_url}/challenges/{viewers.SLUG}/")
+
+
+def _add_image_tasks(site_url: str) -> None:
     try:
         _run_once(medvqa.SLUG, _seed_medvqa, "The image tasks follow in a few minutes.")
     except Unavailable as error:
@@ -86,7 +107,7 @@ def _run_once(slug: str, step: Callable[[], None], message: str) -> None:
 
 
 def _announce(message: str) -> None:
-    print(message, flush=True)
+    print(f"{message}\n", end="", flush=True)  # In one piece, since two threads print.
 
 
 def _seed_amos(accounts_file: Path) -> None:
@@ -107,7 +128,7 @@ def _seed_amos(accounts_file: Path) -> None:
         if draft.exists():
             draft.replace(accounts_file)
         _submit_for_rivals(phase, data)
-    _wait_for_workers()
+    _wait_for_workers(amos.SLUG)
 
 
 def _seed_screening(accounts_file: Path) -> None:
@@ -120,7 +141,7 @@ def _seed_screening(accounts_file: Path) -> None:
     if test := Phase.objects.filter(task__challenge__slug=screening.SLUG, slug="test").first():
         for name, data in screening.participants_attempts().items():
             submitting.submit(phase=test, by=users["participant"], content=ContentFile(data, name))
-        _wait_for_workers()
+        _wait_for_workers(screening.SLUG)
 
 
 def _seed_algorithms(accounts_file: Path) -> None:
@@ -159,7 +180,7 @@ def _seed_tasks(slug: str, tasks: Mapping[str, DemoTaskData], more_settings: dic
             task__challenge__slug=slug, task__slug=task, slug=data.phase
         ).first():
             _submit_for_rivals(_ensure_ground_truth(phase, data, more_settings), data)
-    _wait_for_workers()
+    _wait_for_workers(slug)
 
 
 def _ensure_ground_truth(phase: Phase, data: DemoTaskData, more_settings: dict[str, str]) -> Phase:
@@ -176,7 +197,7 @@ def _ensure_ground_truth(phase: Phase, data: DemoTaskData, more_settings: dict[s
                     settings=phase_settings,
                     inputs=ContentFile(data.inputs, "inputs.zip") if data.inputs else None,
                 )
-    _wait_for_workers()
+    _wait_for_workers(phase.challenge.slug)
     phase.refresh_from_db()
     if phase.protocol is None:
         problems = TruthUpload.objects.filter(phase=phase).latest("pk").problems
@@ -216,6 +237,11 @@ def _ensure_account(role: str, login: dict[str, str]) -> User:
     return user
 
 
-def _wait_for_workers() -> None:
-    while Job.objects.filter(finished_at=None, obstacle=Job.Obstacle.NONE).exists():
+def _wait_for_workers(slug: str) -> None:
+    """Wait until the workers have done all that they can for one challenge."""
+    of_challenge = Q()
+    for path in _PATHS_FROM_JOB_TO_PHASE:
+        of_challenge |= Q(**{f"{path}__task__challenge__slug": slug})
+    open_jobs = Job.objects.filter(of_challenge, finished_at=None, obstacle=Job.Obstacle.NONE)
+    while open_jobs.exists():
         time.sleep(0.1)

@@ -4,6 +4,7 @@ teams.
 
 import secrets
 import tempfile
+import zipfile
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +13,10 @@ from django.conf import settings
 from challenge.config import data_folder
 from challenge.demo.parts import DemoTaskData, task, zipped
 from challenge.domain.blueprints import ChallengeBlueprint
-from evaluation.pipeline.packing import folder_sources, write_zip
 from evaluation.runtime.local_context import available_threads
 
 SLUG = "dicom-viewers"
+_solutions: dict[str, dict[str, bytes]] = {}  # The files of each task's right answer, by the task's id.
 
 
 def blueprint() -> ChallengeBlueprint:
@@ -50,9 +51,20 @@ def _write_ground_truth(path: Path) -> None:
     from evaluation.viewer.generator import generate
     from evaluation.viewer.tasks.catalog import CATALOG
 
-    with tempfile.TemporaryDirectory() as folder:
-        generate.generate(CATALOG, _site_seed(), Path(folder), threads=available_threads())
-        write_zip(path, folder_sources(Path(folder, generate.GROUND_TRUTH)))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        generate.generate(CATALOG, _site_seed(), folder, threads=available_threads())
+        for id_ in CATALOG:
+            _solutions[id_] = _read_folder(folder / generate.SOLUTION / id_ / "output")
+        # Without compression, which would only slow down this step and every scoring.
+        with zipfile.ZipFile(path, "w") as archive:
+            for file in sorted((folder / generate.GROUND_TRUTH).rglob("*")):
+                archive.write(file, file.relative_to(folder / generate.GROUND_TRUTH))
+
+
+def _read_folder(folder: Path) -> dict[str, bytes]:
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def _build_submission(solved: str, guessed: str, *, seed: int) -> bytes:
@@ -61,17 +73,19 @@ def _build_submission(solved: str, guessed: str, *, seed: int) -> bytes:
 
     A guess is the right answer for a DICOM study that was generated from another random seed.
     """
+    # After a restart, the solutions that were written with the ground truth are gone.
+    outputs = {id_: _solutions.get(id_) or _solve(id_, _site_seed()) for id_ in solved.split()}
+    outputs |= {id_: _solve(id_, seed) for id_ in guessed.split()}
+    return zipped(
+        {f"{id_}/output/{name}": data for id_, files in outputs.items() for name, data in files.items()}
+    )
+
+
+def _solve(id_: str, seed: int) -> dict[str, bytes]:
     from evaluation.viewer.generator import generate
     from evaluation.viewer.tasks.catalog import CATALOG
 
-    files = {
-        f"{id_}/output/{name}": data
-        for id_ in f"{solved} {guessed}".split()
-        for name, data in generate.solution(
-            CATALOG[id_], generate.make(id_, _site_seed() if id_ in solved else seed)
-        ).items()
-    }
-    return zipped(files)
+    return generate.solution(CATALOG[id_], generate.make(id_, seed))
 
 
 DATA = {

@@ -149,10 +149,11 @@ def _pools(truth: Truth, real: RealImages, references: Features, known: Features
             truth.files,
             [names[row] for row in rows],
             {encoder: references[encoder][rows] for encoder in _COPY_ENCODERS},
+            truth.digests,
         )
         for rows in rows_by_splits.values()
     ]
-    return [*pools, copies.ImagePool(truth.files, real.known, known)] if real.known else pools
+    return [*pools, copies.ImagePool(truth.files, real.known, known, truth.digests)] if real.known else pools
 
 
 def _copy_shares(

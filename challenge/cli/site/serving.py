@@ -1,9 +1,12 @@
 """Start a site: lock its data folder, open its port, migrate its database, and run its processes."""
 
+import gc
 import os
 import socket
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import django
@@ -25,7 +28,8 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
     startup.require_writable_data()
     with _lock_data_folder(), _listen(host, port) as listener:
         data_folder.clear_leftovers(settings.DATA)
-        migrate()
+        with _warm_up_demo() if demo else nullcontext():
+            migrate()
         from challenge.domain.participants import accounts
 
         url = settings.SITE_URL or _local_url(host, listener.getsockname()[1])
@@ -51,6 +55,11 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
             supervise(children)
 
 
+def _warm_up_demo() -> subprocess.Popen[bytes]:
+    """Start compiling what the demo's first task needs. A `with` block waits for the process at its end."""
+    return subprocess.Popen([sys.executable, "-P", "-m", "challenge.demo.warm_up"], stdin=subprocess.DEVNULL)
+
+
 def _supervise_demo(children: list[SupervisedProcess], url: str) -> None:
     """Run the site and seed the demo, with the log lines in a file, where they do not bury the logins."""
     path = data_folder.private_file(settings.DATA / "demo.log")
@@ -64,7 +73,10 @@ def migrate() -> None:
     """Bring the database up to date. Hosts that start together take turns, so each migration runs once."""
     django.setup()
     with startup.exit_if_unusable(), database.site_lock("migrate"):
-        call_command("migrate", verbosity=0)
+        if startup.is_empty():
+            _create_tables()
+        else:
+            call_command("migrate", verbosity=0)
         startup.require_storage()
 
 
@@ -76,8 +88,19 @@ def open_database(*, create: bool) -> None:
     django.setup()
     with startup.exit_if_unusable(), database.site_lock("migrate"):
         if create and startup.is_empty():
-            call_command("migrate", verbosity=0)
+            _create_tables()
         startup.require_site()
+
+
+def _create_tables() -> None:
+    """Apply all migrations to an empty database."""
+    # Migrations build every model many times. Collecting them as often as usual takes a quarter of the time.
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        call_command("migrate", verbosity=0)
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _local_url(host: str, port: int) -> str:

@@ -6,8 +6,9 @@ Each image is compared closely with only a short list of likely candidates.
 import os
 import tempfile
 import threading
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from evaluation.common.album import Album
@@ -23,6 +24,7 @@ from evaluation.synthesis.threads import map_in_order
 
 _MAX_PICTURED_PAIRS = 500  # Further pairs get a flag, but no pictures.
 _PICTURE_SIDE = 320
+_MAX_RECENT_SKETCHES = 500  # Up to 67 MB.
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class ImagePool:
     files: Bundle
     names: Sequence[str]
     features: Features
+    # The SHA-256 of each ground truth file, by its name without the bundle's root. Empty for a submission.
+    digests: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def descriptors(self) -> shortlist.Descriptors:
@@ -67,7 +71,7 @@ def find_copies(
 
             def first_shown(pool: ImagePool, rows: Sequence[int]) -> str | None:
                 names = (pool.names[each] for each in rows)
-                return next((name for name in names if suspect.shows(sketches.of(pool.files, name))), None)
+                return next((name for name in names if suspect.shows(sketches.of(pool, name))), None)
 
             real = [first_shown(pool, rows[row]) for pool, rows in zip(pools, shortlists, strict=True)]
             name = submission.names[row]
@@ -117,6 +121,30 @@ def flag_pairs(
         yield Flag(code=code, case=case_of[name], message=message, hold=hold, pictures=pictures)
 
 
+def _sketch(files: Bundle, name: str) -> Sketch:
+    return Sketch.of(read_image(files, name).image)
+
+
+class _RecentSketches:
+    """The sketches of the real images that were last needed, which the next submission often needs again."""
+
+    def __init__(self) -> None:
+        self._by_digest: OrderedDict[str, Sketch] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of(self, files: Bundle, name: str, digest: str) -> Sketch:
+        sketch = self._by_digest.get(digest) or _sketch(files, name)
+        with self._lock:
+            self._by_digest[digest] = sketch
+            self._by_digest.move_to_end(digest)
+            if len(self._by_digest) > _MAX_RECENT_SKETCHES:
+                self._by_digest.popitem(last=False)
+        return sketch
+
+
+_recent = _RecentSketches()
+
+
 class _SketchStore:
     """A cache of thumbnails and SIFT keypoints for detecting copied images, kept in a temporary file to save
     memory.
@@ -131,9 +159,12 @@ class _SketchStore:
             start = self._file.seek(0, os.SEEK_END)
             self._places[files, name] = start, self._file.write(sketch.to_bytes())
 
-    def of(self, files: Bundle, name: str) -> Sketch:
+    def of(self, pool: ImagePool, name: str) -> Sketch:
+        files = pool.files
         if (files, name) not in self._places:
-            self.store(files, name, Sketch.of(read_image(files, name).image))
+            digest = pool.digests.get(name.removeprefix(files.root))
+            sketch = _recent.of(files, name, digest) if digest else _sketch(files, name)
+            self.store(files, name, sketch)
         with self._lock:
             start, size = self._places[files, name]
             self._file.seek(start)

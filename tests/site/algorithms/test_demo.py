@@ -15,7 +15,7 @@ from tests.site.support.world import Person
 
 @pytest.mark.long
 def test_the_demos_images_run_and_get_the_auroc_of_their_formulas(world, monkeypatch, settings, tmp_path):
-    monkeypatch.setattr(seeding, "_wait_for_workers", world.work)
+    monkeypatch.setattr(seeding, "_wait_for_workers", lambda slug: world.work())
     settings.DATA, accounts_file = tmp_path, tmp_path / "accounts.json"
     accounts_file.write_text('{"organizer": {"username": "olga"}}')
     applying.create(screening.blueprint(), organizer=Person("olga").user)

@@ -55,6 +55,16 @@ def test_copies_are_flagged_by_index_and_hold_the_submission_only_over_the_share
     assert private.flags == result.flags
 
 
+def test_a_real_image_that_was_replaced_under_its_name_is_compared_afresh(score):
+    first, second, other = (saved(endoscopy.draw(endoscopy.Scene(), seed)) for seed in range(3))
+    run = [first, saved(np.zeros((40, 40, 3), np.uint8))]
+    shares = [
+        score(run, real={"a": [real, other]}, **tiny_dinov2()).metrics["copies"]
+        for real in (first, second, first)
+    ]
+    assert shares == [1 / 2, 0, 1 / 2]
+
+
 def test_blank_images_are_repeats_but_no_copies(score):
     black = np.zeros((40, 40, 3), np.uint8)
     result = score(
