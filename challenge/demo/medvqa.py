@@ -16,9 +16,10 @@ from evaluation.pipeline import kinds
 from evaluation.runtime.local_context import verifier_config
 
 SLUG = "medvqa-gi"
-# Each image costs up to a third of a second on a CPU, so there are few. The probes need the development set.
+# Each image costs up to a third of a second on a CPU, so there are few.
 _IMAGES_PER_TARGET = 2
-_DEVELOPMENT_IMAGES = 160
+_DEVELOPMENT_IMAGES = 160  # The prompt task trains its probes on them.
+_KNOWN_IMAGES = 20  # The first of those. The synthesis task needs them only to find copies.
 _REFERENCE_IMAGES = 20
 _PROMPTS = 16
 
@@ -108,9 +109,13 @@ def _scene(seed: int) -> Scene:
     return random_scene(np.random.default_rng(seed))
 
 
+def _development_images(count: int) -> dict[str, bytes]:
+    return {f"known/{n:03}.jpg": _jpeg(draw(_scene(n), n)) for n in range(count)}
+
+
 @cache
-def _real_images() -> dict[str, bytes]:
-    files = {f"known/{n:03}.jpg": _jpeg(draw(_scene(n), n)) for n in range(_DEVELOPMENT_IMAGES)}
+def _reference_images() -> dict[str, bytes]:
+    files = {}
     for name, first, centres in (("single", 1_000, 1), ("multi", 2_000, 2)):
         for n in range(first, first + _REFERENCE_IMAGES):
             files[f"references/{name}/{n}.jpg"] = _jpeg(draw(_scene(n), n, centre=n % centres))
@@ -119,7 +124,8 @@ def _real_images() -> dict[str, bytes]:
 
 def _synthesis_ground_truth() -> bytes:
     prompts = (labels(_scene(3_000 + n))[-1] for n in range(1, _PROMPTS + 1))
-    return zipped(_real_images() | {"prompts.txt": "\n".join(prompts).encode()})
+    images = _development_images(_KNOWN_IMAGES) | _reference_images()
+    return zipped(images | {"prompts.txt": "\n".join(prompts).encode()})
 
 
 def _synthesis_submission(flaw: float, *, copies: int = 0, seed: int) -> bytes:
@@ -139,7 +145,8 @@ def _synthesis_submission(flaw: float, *, copies: int = 0, seed: int) -> bytes:
 def _prompts_ground_truth() -> bytes:
     rows = (f"{sentence};{n:03}.jpg\n" for n in range(_DEVELOPMENT_IMAGES) for sentence in labels(_scene(n)))
     starters = {path.name: path.read_bytes() for path in kinds.load("prompts").truth_starters}
-    return zipped(_real_images() | starters | {"prompt-gt.csv": f"Prompt;Filename\n{''.join(rows)}".encode()})
+    images = _development_images(_DEVELOPMENT_IMAGES) | _reference_images()
+    return zipped(images | starters | {"prompt-gt.csv": f"Prompt;Filename\n{''.join(rows)}".encode()})
 
 
 def _prompts_submission(wording: str, *, hits: float, flaw: float, seed: int) -> bytes:
