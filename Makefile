@@ -72,6 +72,7 @@ benchmark: install
 	$(BIN)/python -m benchmarks.site
 	$(BIN)/python -m benchmarks.serving
 	$(BIN)/python -m benchmarks.status
+	$(BIN)/python -m benchmarks.statistics_job
 	$(BIN)/python -m benchmarks.exports
 	$(BIN)/python -m benchmarks.refusals
 	$(BIN)/python -m benchmarks.participating

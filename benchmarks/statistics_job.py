@@ -6,13 +6,10 @@ time with one thread, as the median of three new submissions.
 
 import json
 import os
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,9 +44,11 @@ QUIZ_METRICS = [
 ]
 
 
-def scan_scores(workload: Workload, rng: np.random.Generator) -> tuple[dict[str, float], list[object]]:
+def scan_scores(
+    workload: Workload, skill: float, rng: np.random.Generator
+) -> tuple[dict[str, float], list[object]]:
     """Generate a segmentation's overall scores and its cases, in two subgroups."""
-    values = rng.beta(rng.uniform(9, 18), 2, (workload.cases, max(workload.organs, 1), 2))
+    values = rng.beta(9 + 9 * skill, 2, (workload.cases, max(workload.organs, 1), 2))
 
     def named(pair: list[float]) -> dict[str, float]:
         return {"dice": pair[0], "nsd": pair[1]}
@@ -70,9 +69,11 @@ def scan_scores(workload: Workload, rng: np.random.Generator) -> tuple[dict[str,
     return named(values.mean(axis=(0, 1)).tolist()), cases
 
 
-def quiz_scores(workload: Workload, rng: np.random.Generator) -> tuple[dict[str, float], list[object]]:
+def quiz_scores(
+    workload: Workload, skill: float, rng: np.random.Generator
+) -> tuple[dict[str, float], list[object]]:
     """Generate the overall scores and the cases of answers to questions, in six subgroups."""
-    is_right = rng.random(workload.cases) < rng.uniform(0.4, 0.8)
+    is_right = rng.random(workload.cases) < 0.4 + 0.4 * skill
     cases: list[object] = [
         {
             "id": f"q{at}",
@@ -121,7 +122,10 @@ def add_submission(
         team=team, uploaded_by=user, file_id="0" * 64, received_at=now, last_sent_at=now
     )
     evaluation = submission.evaluations.create(protocol_id=phase.protocol_id, status="scored")
-    metrics, cases = (quiz_scores if workload.is_quiz else scan_scores)(workload, rng)
+    # The last teams are among the best, so that each of their submissions changes every chart and test.
+    is_late = phase.submissions.count() > workload.teams - NEW_SUBMISSIONS
+    skill = 1 if is_late else rng.random()
+    metrics, cases = (quiz_scores if workload.is_quiz else scan_scores)(workload, skill, rng)
     document = to_json({"metrics": metrics, "groups": {}, "parts": {}, "cases": cases}).decode()
     result = evaluation.results.create(split="all", metrics=metrics, document=document)
     if not is_first_release:
@@ -183,26 +187,15 @@ def measure(*, is_first_release: bool) -> dict[str, float]:
     return seconds
 
 
-def measure_in(code: Path, release: str) -> dict[str, float]:
-    environment = os.environ | {"PYTHONPATH": str(code), "OPENBLAS_NUM_THREADS": "1"}
-    command = [sys.executable, "-P", __file__, release]
-    seconds: dict[str, float] = json.loads(subprocess.check_output(command, cwd=code, env=environment))
-    return seconds
-
-
 def main() -> None:
-    from tests.support import first_release
-    from tests.support.data import ROOT
+    from benchmarks import both_releases
 
-    with tempfile.TemporaryDirectory() as folder:
-        before = measure_in(first_release.unpack(Path(folder) / "code"), "first")
-    now = measure_in(ROOT, "present")
+    before, now = map(json.loads, both_releases.run(__file__))
     for name in WORKLOADS:
         ratio = before[name] / now[name]
         verdict = "" if ratio >= TARGET else f", below the target of {TARGET}×"
-        print(
-            f"{name}: {before[name]:.2f} s in the first release, {now[name]:.3f} s now: {ratio:.1f}×{verdict}"
-        )
+        print(f"{name}: {before[name]:.2f} s in the first release, {now[name]:.3f} s now")
+        print(f"  {ratio:.1f} times as fast{verdict}")
 
 
 if __name__ == "__main__":

@@ -54,7 +54,8 @@ def observed_z_scores(gains: Floats) -> Floats:
     The sums are whole numbers, so they are exactly the same, but they need only one plain sort.
     """
     pairs, units = gains.shape
-    gains = np.where(np.isnan(gains), 0.0, gains)
+    if np.isnan(gains).any():
+        gains = np.where(np.isnan(gains), 0.0, gains)
     # The bits of positive floats sort as the floats do. So the sign can move from the first bit to the last.
     keys = gains.view(np.uint64) << np.uint64(1)
     keys |= gains > 0
@@ -128,7 +129,9 @@ def _gains_in_blocks(merit: Floats, numbers_per_pair: int) -> Iterator[Floats]:
     one, other = np.triu_indices(len(merit), 1)
     step = max(1, _BLOCK_SIZE // numbers_per_pair)
     for start in range(0, len(one), step):
-        yield merit[one[start : start + step]] - merit[other[start : start + step]]
+        gains = merit.take(one[start : start + step], axis=0)
+        gains -= merit.take(other[start : start + step], axis=0)
+        yield gains
 
 
 def _holm_threshold(z: Floats) -> Floats:

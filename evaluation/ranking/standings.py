@@ -167,8 +167,8 @@ def rank(
         ]
         columns.append((drawn_ranks == 1).mean(axis=1).tolist())
     deciding = observed.deciding[:, 0].tolist()
-    for team, values, tie_break in zip(scored, zip(*columns, strict=True), deciding, strict=True):
-        standing = Standing(*(None if math.isnan(value) else value for value in values))
+    for team, values, tie_break in zip(scored.tolist(), zip(*columns, strict=True), deciding, strict=True):
+        standing = Standing(*[None if math.isnan(value) else value for value in values])
         standings[team] = replace(standing, tie_break=tie_break) if tie_break >= 0 else standing
     first = tables[0]
     order = np.lexsort((first.sign * first.means[scored], ranks))
@@ -329,10 +329,13 @@ class _Ranker:
 
     def _score_and_rank(self, table: Table, counts: Floats | None) -> tuple[Floats, Ranks]:
         scored_teams: NDArray[np.intp] = np.flatnonzero(~np.isnan(table.means))
-        scores = np.full((len(table.means), 1 if counts is None else counts.shape[1]), np.nan)
-        if len(scored_teams):
-            scored = table.of_teams(scored_teams)
-            scores[scored_teams] = schemes.scores(scored, self.scheme, counts, holm=self.holm)
+        if len(scored_teams) == len(table.means):
+            scores = schemes.scores(table, self.scheme, counts, holm=self.holm)
+        else:
+            scores = np.full((len(table.means), 1 if counts is None else counts.shape[1]), np.nan)
+            if len(scored_teams):
+                scored = table.of_teams(scored_teams)
+                scores[scored_teams] = schemes.scores(scored, self.scheme, counts, holm=self.holm)
         is_exact = counts is None and not isinstance(table, CaseRanks)
         places = orders.ranks(schemes.sign(table, self.scheme) * scores, 0 if is_exact else _TIE_TOLERANCE)
         places[np.isnan(table.means)] = len(table.means)

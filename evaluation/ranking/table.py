@@ -117,7 +117,8 @@ class Table:
             for each in (self.sums, distinct)
         )
         if strata == 1:
-            return _divided(sums[:, 0], weights[:, 0])
+            with np.errstate(invalid="ignore", divide="ignore"):
+                return np.divide(sums[:, 0], weights[:, 0], out=sums[:, 0])
         return _divided(np.nansum(_divided(sums, weights), axis=1), (weights > 0).sum(axis=1))
 
     @cached_property

@@ -205,9 +205,15 @@ def _judge(leads: Leads, scores: Floats, sign: int, leaders: Teams) -> list[Judg
         least[weaker], greatest[weaker] = own_least[weaker], own_greatest[weaker]
     to_leader = _in_score_units(scores - scores[leaders[0]], -greatest, -least, sign)
     judgements = []
+    lows, highs, comparable, leading = (
+        best.tolist(),
+        worst.tolist(),
+        leads.comparable.tolist(),
+        set(leaders.tolist()),
+    )
     for team, difference in enumerate(to_leader):
-        low, high = (int(best[team]), int(worst[team])) if leads.comparable[team] else (None, None)
-        if team in leaders:
+        low, high = (lows[team], highs[team]) if comparable[team] else (None, None)
+        if team in leading:
             judgements.append(Judgement("leads", low, high))
         elif difference.low is None:
             judgements.append(Judgement("too-few", low, high, difference))

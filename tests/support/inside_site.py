@@ -23,6 +23,8 @@ from challenge.domain.common import files  # noqa: E402
 from challenge.domain.jobs import job_queue  # noqa: E402
 from challenge.domain.participants import accounts, registration  # noqa: E402
 from challenge.domain.protocols import ground_truth_uploads  # noqa: E402
+from challenge.domain.results.case_list import CaseList  # noqa: E402
+from challenge.domain.results.stored_results import StoredResult  # noqa: E402
 from challenge.domain.submissions import submitting  # noqa: E402
 from challenge.infrastructure import broker  # noqa: E402
 from challenge.models import CachedValue, Challenge, Job, Phase, SplitResult, Submission, Task, User  # noqa: E402
@@ -110,6 +112,18 @@ def change_phases(fields):
 def give_addresses():
     for user in User.objects.all():
         EmailAddress.objects.create(user=user, email=f"{user}@example.org", primary=True, verified=True)
+
+
+def results_from_sections():
+    """Put each Result together from its sections, which must exist. Return each with its document."""
+    pairs = []
+    for stored in SplitResult.objects.order_by("pk"):
+        assert stored.sections.exists()
+        in_sections = StoredResult(stored.pk)
+        cases = list(CaseList(in_sections, lambda case: case))
+        whole = in_sections.outline().model_copy(update={"cases": cases})
+        pairs.append([whole.model_dump(mode="json"), json.loads(stored.document)])
+    return pairs
 
 
 def upgrades_awaiting_organizers():

@@ -58,11 +58,8 @@ class CaseScores:
         """
         tables = self._tables(subgroup)
         ranked = self._rank(tables, self._scheme_name, draws=True) if subgroup else self._on_all_cases
-        primary = self.sheet.table(self.scheme.primary, subgroup)
-        intervals = np.full((2, len(self.submission_ids)), math.nan)
-        if primary.units >= MIN_UNITS:
-            intervals = standings.score_intervals(primary, _MAX_DRAWS)
-        lows, highs = map(nan_to_none, intervals)
+        primary = replace(tables.overall[0], means=self.sheet.means(self.scheme.primary, subgroup))
+        lows, highs = self._score_intervals(primary, tables, ranked)
         rows = [
             vars(standing) | {"low": low, "high": high} | judgement.as_columns()
             for standing, judgement, low, high in zip(
@@ -115,7 +112,9 @@ class CaseScores:
         # The other schemes need per-case values.
         if all(table.has_case_values for table in ranked.tables) and self._can_afford_every_scheme:
             for scheme in ranking.SCHEMES:
-                under_scheme = self.ranking(scheme=scheme).standings
+                under_scheme = (
+                    ranked if scheme == self._scheme_name else self.ranking(scheme=scheme)
+                ).standings
                 ranks_by_scheme[scheme] = [under_scheme[index].rank or 0 for index in top]
         beats = []
         case_values = []
@@ -141,6 +140,21 @@ class CaseScores:
                 (best.received_at.isoformat(), best.score, str(best.team_id)) for best in best_over_time
             ],
         }
+
+    def _score_intervals(
+        self, primary: Table, tables: RankingTables, ranked: Ranking
+    ) -> list[list[float | None]]:
+        """Return the lower and the upper ends of the intervals of each submission's primary metric."""
+        if primary.units < MIN_UNITS:
+            return [[None] * len(self.submission_ids)] * 2
+        ranks_all = len(ranked.order) == len(self.submission_ids)
+        if tables.scheme.is_plain and primary.has_case_values and ranks_all:
+            # The ranking's bootstrap has already found these very intervals.
+            return [
+                [each.score_low for each in ranked.standings],
+                [each.score_high for each in ranked.standings],
+            ]
+        return [nan_to_none(ends) for ends in standings.score_intervals(primary, _MAX_DRAWS)]
 
     @cached_property
     def _on_all_cases(self) -> Ranking:

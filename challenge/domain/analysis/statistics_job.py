@@ -90,7 +90,9 @@ def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) ->
     protocol = stale.protocol
     entries = BoardEntry.objects.filter(protocol=protocol, board=stale.board, metric=stale.metric)
     own_metric = ranking_schemes.metric_with_own_leaderboard(protocol, stale.metric)
-    scores = load_case_scores(phase, protocol, entries.order_by("team"), own_metric, draws=True)
+    scores = load_case_scores(
+        phase, protocol, entries.defer("metrics").order_by("team"), own_metric, draws=True
+    )
     per_case_metrics = [each for each in protocol.metrics if each.aggregation != "set" and not each.own_board]
     subgroups = []
     if not stale.metric:  # Only the primary leaderboard has subgroups.

@@ -1,9 +1,9 @@
 """Search, sort and page through a stored Result's cases, and read only those that are shown."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import overload
 
 import numpy as np
@@ -103,9 +103,7 @@ class CaseList(Sequence[CaseResult]):
         names = [
             sections.name_of(sections.SEARCH, number) for number in range(math.ceil(len(matches) / step))
         ]
-        stored = self._stored.compressed(names)
-        for number, name in enumerate(names):
-            text = sections.inflate(stored[name])
+        for number, text in enumerate(self._stored.contents(names)):
             if all(word in text for word in wanted):
                 lines = np.array(text.split(b"\n")[:-1])
                 found = [np.strings.find(lines, word) >= 0 for word in wanted]
@@ -138,13 +136,16 @@ class CaseList(Sequence[CaseResult]):
         return _value_at(self._limit(case), path) is not None
 
     def _read(self, positions: Sequence[int]) -> list[CaseResult]:
-        def section_of(position: int) -> str:
-            return sections.name_of(sections.CASES, position // sections.CASES_PER_SECTION)
-
-        stored = self._stored.compressed(set(map(section_of, positions)))
+        by_section = defaultdict(list)
+        for position in positions:
+            by_section[sections.name_of(sections.CASES, position // sections.CASES_PER_SECTION)].append(
+                position
+            )
         cases = {}
-        for name, in_section in groupby(sorted(positions), section_of):
-            lines = sections.inflate(stored[name]).split(b"\n")
+        for content, in_section in zip(
+            self._stored.contents(list(by_section)), by_section.values(), strict=True
+        ):
+            lines = content.split(b"\n")
             for position in in_section:
                 line = lines[position % sections.CASES_PER_SECTION]
                 cases[position] = self._limit(CaseResult.model_validate_json(line))

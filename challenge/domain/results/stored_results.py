@@ -1,7 +1,7 @@
 """Write the sections of a Result to the database, and read them back."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from evaluation.contract import Result
 from evaluation.ranking.case_values import CaseValues
 
 _SECTIONS_PER_INSERT = 250
+_SECTIONS_PER_QUERY = 25
 _DOCUMENTS_PER_QUERY = 20  # Each may have several megabytes.
 _RESULTS_PER_QUERY = 100  # Their scores are a tenth of the size of their documents, or less.
 
@@ -29,8 +30,7 @@ def store_sections(result: SplitResult, divided: Mapping[str, bytes]) -> None:
 class StoredResult:
     """A stored Result, whose sections are read when they are needed.
 
-    A Result that has no sections, because the upgrade found it damaged or an admin has deleted damaged ones,
-    is read from its document.
+    A Result that has no sections, such as one that the upgrade found damaged, is read from its document.
     """
 
     def __init__(self, result_id: int) -> None:
@@ -46,10 +46,17 @@ class StoredResult:
         return Catalog.from_json(self.content(sections.CATALOG))
 
     def content(self, name: str) -> bytes:
-        return sections.inflate(self.compressed([name])[name])
+        [content] = self.contents([name])
+        return content
 
-    def compressed(self, names: Collection[str]) -> Mapping[str, bytes | memoryview]:
-        """Read some sections by name, to be inflated one at a time."""
+    def contents(self, names: Sequence[str]) -> Iterator[bytes]:
+        """Yield the content of each named section in order, loading a few at a time."""
+        for start in range(0, len(names), _SECTIONS_PER_QUERY):
+            batch = names[start : start + _SECTIONS_PER_QUERY]
+            found = self._compressed(batch)
+            yield from (sections.inflate(found[name]) for name in batch)
+
+    def _compressed(self, names: Sequence[str]) -> Mapping[str, bytes | memoryview]:
         if not self._from_document:
             stored = ResultSection.objects.filter(result=self._id, name__in=names)
             found = dict(stored.values_list("name", "content"))

@@ -162,6 +162,9 @@ def test_the_backup_of_each_release_still_restores(new_site, tmp_path, frozen):
         medalist(site, "restore", frozen.with_name("backup"))
         medalist(site, "verify", "--rescore", 10)
         assert has_all_of(inside(site, "records"), expected["records"])
+        pairs = site.django("results_from_sections")
+        assert pairs
+        assert all(has_all_of(in_sections, document) for in_sections, document in pairs)
         wait_for_jobs(site.start())  # Statistics are derived, and a later release may compute them again.
         assert has_all_of(leaderboards(site), expected["boards"])
         assert backup_site.logs_in_with_totp(site)

@@ -1,5 +1,6 @@
 """A site that the first release made is upgraded: its own code scores the phases, and then this code does."""
 
+import json
 import subprocess
 import sys
 
@@ -19,6 +20,12 @@ REVEAL = """  # REVEAL runs inside the first release, and so uses that release's
 from challenge.domain import reveals
 from challenge.models import Phase
 reveals.force(Phase.objects.get(task__slug="revealed"), reason="The end.", by=None)
+"""
+SAVE_RESULTS = """
+import json
+from challenge.models import SplitResult
+with open({path!r}, "w") as file:
+    json.dump([json.loads(each.document) for each in SplitResult.objects.order_by("pk")], file)
 """
 SWITCH = """
 from challenge.domain.protocols import rescoring
@@ -41,6 +48,13 @@ def run_inside(site, code_folder, script):
 def leaderboard(site, slug):
     found = site.get(f"/api/v1/challenges/c/tasks/{slug}/leaderboard").json()
     return [(each["rank"], each["team"]["name"], each["metrics"]["accuracy"]) for each in found["entries"]]
+
+
+def own_result(site, slug):
+    """The Result of Ann's submission on a leaderboard, as the API gives it to her."""
+    entries = site.get(f"/api/v1/challenges/c/tasks/{slug}/leaderboard").json()["entries"]
+    [submission] = (entry["submission"] for entry in entries if entry["team"]["name"] == "ann")
+    return site.get(f"/api/v1/submissions/{submission}/result").json()
 
 
 def verifier_version(site, slug):
@@ -73,6 +87,10 @@ def test_vqa_phases_keep_their_leaderboards_and_go_on_scoring(tmp_path, old_code
         before = {slug: leaderboard(old, slug) for slug in SLUGS}
         snapshot = old.get("/challenges/c/tasks/revealed/").text.split('href="/snapshots/')[1].split("/")[0]
         cited = old.get(f"/snapshots/{snapshot}.json").content
+        shown = own_result(old, "changed")
+        run_inside(old, old_code, SAVE_RESULTS.format(path=str(tmp_path / "results.json")))
+    stored = json.loads((tmp_path / "results.json").read_text())
+    assert [len(result["cases"]) for result in (shown, *stored)] == [len(QUESTIONS)] * 7
     assert before["same"] == [(1, "team0", 1), (2, "ann", 0.25)]
     assert before["changed"] == before["revealed"] == [(1, "ann", 0.25), (2, "team0", 0)]
 
@@ -80,6 +98,9 @@ def test_vqa_phases_keep_their_leaderboards_and_go_on_scoring(tmp_path, old_code
         new.token = old.token
         new.start()
         assert {slug: leaderboard(new, slug) for slug in SLUGS} == before
+        added = {"charts": []}  # A Result has gained this field since.
+        assert own_result(new, "changed") == shown | added
+        assert new.django("results_from_sections")[:6] == [[result | added, result] for result in stored]
         for slug in ("same", "changed"):
             outcome = new.outcome(new.submit(tasks[slug], answers(6, ending="<eos>"), "run.csv"))
             assert outcome["metrics"] == {"accuracy": 0.5}
