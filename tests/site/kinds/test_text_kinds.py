@@ -168,6 +168,19 @@ def test_vqa_panel_says_which_scopes_are_withheld(groups, cells):
     assert ("is withheld where" in page, "same answer" in page) == ("Withheld" in cells, False)
 
 
+def test_vqa_panel_lists_the_first_50_answers_that_were_not_read(world):
+    phase = world.phase(
+        qa(s0=[question(f"Finding {n}?", "A") for n in range(60)]), kind="vqa", feedback="cases"
+    )
+    ann = world.participant(phase)
+    answers = {f"s0-q{n}": "A" if n <= 5 else "Perhaps" for n in range(1, 61)}
+    run = ann.submit(phase, json.dumps(answers), "a.json")
+    world.work()
+    section = ann.page(f"/submissions/{run}/").partition('id="unreadable"')[2].partition("</section>")[0]
+    assert re.findall(r">s0-q(\d+)</th><td>Perhaps<", section) == [str(n) for n in range(6, 56)]
+    assert ("55, each counted as wrong" in section, "These are the first 50" in section) == (True, True)
+
+
 def test_correction_may_change_an_answer_but_not_what_an_id_asks(world):
     first, second = question("Cyst?", "A"), question("Mass?", "A")
     phase = world.phase(qa(s0=[first, second]), kind="vqa")
