@@ -139,6 +139,7 @@ def test_the_worst_cases_leave_out_those_without_weight_and_count_their_equals(l
         )
 
 
+@pytest.mark.commits
 def test_verify_finds_a_changed_lost_or_added_section(ann):
     def faults():
         return [fault.message for fault in verifying.verify().faults]
@@ -160,6 +161,7 @@ def test_verify_finds_a_changed_lost_or_added_section(ann):
         assert "differs from the copy in sections" in fault
 
 
+@pytest.mark.commits
 def test_the_migration_divides_each_result_and_passes_over_a_damaged_one(ann):
     def cases_on_page():
         return (
