@@ -145,7 +145,7 @@ def test_the_commands_of_the_tasks_page(ann, site, tmp_path):
 
 def test_the_commands_that_need_no_site(ann, tmp_path):
     assert "For participants" in ann.medalist("--help").stdout
-    ann.medalist("viewer", "generate", "--task=T08", "--out", tmp_path / "tasks")
+    ann.medalist("viewer", "generate", "--task=T18", "--out", tmp_path / "tasks")
     solution, truth = tmp_path / "tasks/solution", tmp_path / "tasks/truth"
     assert "holds no annotations" not in ann.medalist("viewer", "annotations", solution).stdout
     scored = json.loads(ann.medalist("score", "viewer", solution, "--truth", truth, "--json").stdout)
