@@ -26,6 +26,9 @@ def write_zip(target: Path, sources: Sources, *, before_each: Callable[[], objec
             info.external_attr = 0o100644 << 16
             is_compressed = name.casefold().endswith(_COMPRESSED)
             info.compress_type = zipfile.ZIP_STORED if is_compressed else zipfile.ZIP_DEFLATED
+            if name.casefold().endswith(".dcm"):
+                # On a scan's noise, the fastest level takes a quarter of the time for 1% more bytes.
+                info._compresslevel = 1  # type: ignore[attr-defined]  # Public only from Python 3.13 on.
             with sources[name]() as stream, archive.open(info, "w", force_zip64=True) as out:
                 shutil.copyfileobj(stream, out, 1 << 20)
     return target
