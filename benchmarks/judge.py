@@ -9,7 +9,7 @@ import time
 
 import torch
 from tokenizers import Tokenizer
-from transformers import AutoModelForCausalLM, StoppingCriteriaList
+from transformers import AutoModelForCausalLM, PreTrainedModel, StoppingCriteriaList
 
 from evaluation.reports.judging.engine import JudgeRequest
 from evaluation.reports.judging.local_engine import LocalEngine
@@ -21,22 +21,23 @@ from tests.support.judges import FOLDER, replayable, small_model
 PAIRS, PACKAGES_BATCH = 32, 8
 
 
-def generate_like_green_score(questions: list[JudgeRequest], pad: int) -> tuple[float, list[list[int]]]:
+def generate_like_green_score(
+    model: PreTrainedModel, questions: list[JudgeRequest], pad: int
+) -> tuple[float, list[list[int]]]:
     """Generate answers in left-padded batches of eight, as `green-score` does.
 
     Return the seconds and answers.
     """
-    model = AutoModelForCausalLM.from_pretrained(small_model().folder, dtype=torch.float32)
     started, answers = time.perf_counter(), []
     for first in range(0, len(questions), PACKAGES_BATCH):
         batch = questions[first : first + PACKAGES_BATCH]
         width = max(len(each.ids) for each in batch)
         ids = torch.tensor([[pad] * (width - len(each.ids)) + list(each.ids) for each in batch])
         mask = torch.tensor([[0] * (width - len(each.ids)) + [1] * len(each.ids) for each in batch])
-        ends = width + torch.tensor([each.budget for each in batch])
+        ends = width + torch.tensor([each.budget for each in batch], device=model.device)
         written = model.generate(
-            ids,
-            attention_mask=mask,
+            ids.to(model.device),
+            attention_mask=mask.to(model.device),
             do_sample=False,
             eos_token_id=[],
             pad_token_id=pad,
@@ -56,7 +57,8 @@ def judge() -> None:
     ]
     engine = LocalEngine(small_model().folder, tokens, dtype="float32", device="cpu")
     engine.configure(batch=32, threads=available_threads())
-    package_seconds, expected = generate_like_green_score(questions, tokens.eos)
+    model = AutoModelForCausalLM.from_pretrained(small_model().folder, dtype=torch.float32)
+    package_seconds, expected = generate_like_green_score(model, questions, tokens.eos)
     tokens.eos, started = -1, time.perf_counter()
     answers = dict(engine.token_ids(questions))
     medalist_seconds = time.perf_counter() - started

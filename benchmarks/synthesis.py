@@ -57,12 +57,14 @@ def distinct_images(count: int) -> list[bytes]:
     return images
 
 
-def with_torchmetrics(submission: Path, truth: Path, path: Path) -> dict[str, float]:
+def with_torchmetrics(
+    submission: Path, truth: Path, path: Path, *, device: torch.device | str = "cpu", batch_size: int = BATCH
+) -> dict[str, float]:
     def batches(folder: Path) -> Iterator[torch.Tensor]:
         files = sorted(folder.rglob("*.png"))
-        for start in range(0, len(files), BATCH):
-            pixels = np.stack([np.asarray(Image.open(each)) for each in files[start : start + BATCH]])
-            yield torch.from_numpy(pixels).permute(0, 3, 1, 2)
+        for start in range(0, len(files), batch_size):
+            pixels = np.stack([np.asarray(Image.open(each)) for each in files[start : start + batch_size]])
+            yield torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2)
 
     metrics = {}
     for name, folder in {
@@ -71,11 +73,13 @@ def with_torchmetrics(submission: Path, truth: Path, path: Path) -> dict[str, fl
         "both": "references",
     }.items():
         metric = FrechetInceptionDistance(feature_extractor_weights_path=str(path), antialias=False)
+        metric.to(device)
         for real, images in ((False, submission), (True, truth / folder)):
             for batch in batches(images):
                 metric.update(batch, real=real)
         metrics[f"fid_{name}"] = metric.compute().item()
     score = InceptionScore(NoTrainInceptionV3("inception", ["logits_unbiased"], str(path), antialias=False))
+    score.to(device)
     for batch in batches(submission):
         score.update(batch)
     return metrics | {"is_mean": score.compute()[0].item()}

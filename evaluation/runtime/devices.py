@@ -26,8 +26,8 @@ def choose(named: str | None) -> torch.device:
 
 def is_out_of_memory(error: Exception) -> bool:
     """Return whether an exception means that the GPU or the host ran out of memory."""
-    # Only torch's allocator has an exception class for it. The driver, cuBLAS and the CPU have just a text.
-    text_matches = re.search("out of memory|ALLOC_FAILED|allocate memory", str(error))
+    # Only torch's allocator has an exception class for it. The driver, cuBLAS, cuDNN and the CPU have a text.
+    text_matches = re.search("out of memory|ALLOC_FAILED|ALLOCATION_FAILED|allocate memory", str(error))
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(text_matches)
 
 

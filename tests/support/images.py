@@ -114,8 +114,11 @@ def synthesis_truth(prompts, *, known=(), **sets):
     return files
 
 
-def write_seeded_inception(path):
-    """Write random Inception weights that give each image its own features, and return their SHA-256."""
+def write_seeded_inception(path, samples=None):
+    """Write random Inception weights that give each image its own features, and return their SHA-256.
+
+    The classifier is scaled to `samples`, which are image files. By default they are two real photographs.
+    """
     needs("a model")
     import torch
     from torch_fidelity import FeatureExtractorInceptionV3
@@ -131,7 +134,7 @@ def write_seeded_inception(path):
         if isinstance(module, torch.nn.Conv2d):
             torch.nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
     network.Conv2d_1a_3x3.conv.weight *= 20
-    pictures = [np.array(Image.open(each).resize((299, 299))) for each in real_images()[:2]]
+    pictures = [np.array(Image.open(each).resize((299, 299))) for each in samples or real_images()[:2]]
     (features,) = network(torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2))
     # What all images share would otherwise pick one class for all of them.
     shared, classes = features.mean(dim=0) / features.mean(dim=0).norm(), torch.randn(1008, 2048)
@@ -142,11 +145,11 @@ def write_seeded_inception(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def install_seeded_inception(root, patch):
+def install_seeded_inception(root, patch, samples=None):
     """Install the seeded Inception weights, and patch Medalist to accept them as the official ones."""
     (root / "seeded").mkdir(parents=True)
     path = root / "seeded" / weights.INCEPTION_FILE
-    patch.setattr(weights, "INCEPTION_SHA256", write_seeded_inception(path))
+    patch.setattr(weights, "INCEPTION_SHA256", write_seeded_inception(path, samples))
     patch.setattr(weights, "_INCEPTION_BYTES", path.stat().st_size)
     weights.fetch_inception({"models": str(root)}, path)
     return path
