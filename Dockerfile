@@ -9,11 +9,14 @@ WORKDIR /app
 COPY . .
 ARG MORE_REQUIREMENTS=/dev/null
 RUN chmod -R a+rX . \
-    && pip install --no-cache-dir -r requirements.txt -r requirements-programs.txt -r "$MORE_REQUIREMENTS"
+    && pip install --no-cache-dir -r requirements.txt -r requirements-programs.txt -r "$MORE_REQUIREMENTS" \
+    && python -m compileall -q challenge evaluation workers
 
 # The code is read-only for this user, so compiled kernels are kept in its home.
 ENV MEDALIST_DATA=/data MEDALIST_VERIFIER_MODELS=/data/models NUMBA_CACHE_DIR=/home/medalist/numba PYTHONUNBUFFERED=1
 USER medalist
+# On another model of processor, each new container compiles the kernels again when it first needs them.
+RUN python -m challenge.cli.precompile
 EXPOSE 8000
 ENTRYPOINT ["medalist"]
 CMD ["serve", "--host", "0.0.0.0"]

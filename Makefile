@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo serve-demo lint programs check quick-tests compiled-tests test test-long docs drills benchmark
 
-install: .venv/development
+install: .venv/development .venv/kernels
 
 # The site starts at once. Its image tasks wait for torch.
 demo: .venv/runtime
@@ -63,6 +63,8 @@ benchmark: install
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
 	$(BIN)/pip install --quiet --no-deps picai_eval==1.4.13
 	$(BIN)/python -m benchmarks.segmentation
+	$(BIN)/python -m benchmarks.segmentation_limits
+	$(BIN)/python -m benchmarks.segmentation_start
 	$(BIN)/python -m benchmarks.segmentation_metrics
 	$(BIN)/python -m benchmarks.classification
 	$(BIN)/python -m benchmarks.detection
@@ -94,6 +96,11 @@ benchmark: install
 
 .venv/models: requirements-models.txt .venv/runtime
 	nice $(BIN)/pip install --quiet --no-compile -r requirements-models.txt
+	touch $@
+
+# Otherwise the first segmentation score would wait for Numba.
+.venv/kernels: .venv/development $(wildcard evaluation/segmentation/volumes/*.py evaluation/segmentation/metrics/*.py)
+	$(BIN)/python -m challenge.cli.precompile
 	touch $@
 
 .venv/docs: requirements-docs.txt

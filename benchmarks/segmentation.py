@@ -4,14 +4,10 @@ Each of Medalist's timings covers all of `medalist score` after start-up: listin
 inflating, checking, measuring and aggregating. Nothing is cached from one repetition to the next.
 """
 
-import itertools
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,8 +15,6 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-import torch
-from monai.metrics import compute_dice, compute_surface_dice
 from numpy.typing import NDArray
 
 from tests.support.data import FOLDER
@@ -57,6 +51,11 @@ def surface_distance(submission: Path, truth: Path, tolerance: float) -> list[fl
 
 
 def monai(submission: Path, truth: Path, tolerance: float) -> list[float]:
+    # Other benchmarks import this module, and need neither of these.
+    import torch
+    from monai.metrics import compute_dice, compute_surface_dice
+
+    torch.set_num_threads(1)
     values = []
     for one, other, spacing in organ_masks(submission, truth):
         pair = [torch.from_numpy(mask)[None, None] for mask in (other, one)]
@@ -100,31 +99,8 @@ def hard_cases(folder: Path) -> Iterator[tuple[str, Path, Path, float]]:
     yield "Three real cases at 10 mm", DATA / "warped", DATA / "truth", 10
 
 
-def thread_gain(folder: Path) -> float:
-    """Return the speed-up from a second thread on the real cases, repeated ten times to balance the work."""
-    for side in ("warped", "truth"):
-        for path, copy in itertools.product((DATA / side).iterdir(), range(10)):
-            write(folder / side / f"{copy}_{path.name}", path.read_bytes())
-    run = partial(medalist, folder / "warped", folder / "truth", 1)
-    pairs = [[timeit.timeit(partial(run, threads), number=1) for threads in (1, 2)] for _ in range(RUNS)]
-    return statistics.median(one / two for one, two in pairs)
-
-
-def command_seconds(**environment: str) -> float:
-    command = [sys.executable, "-m", "challenge.cli", "score", "segmentation", DATA / "warped", "--threads=1"]
-    started = time.perf_counter()
-    subprocess.run(
-        [*command, "--set=pictures=0", "--truth", DATA / "truth"],
-        env=os.environ | environment,
-        check=True,
-        capture_output=True,
-    )
-    return time.perf_counter() - started
-
-
 def main() -> None:
     warnings.simplefilter("ignore")
-    torch.set_num_threads(1)
     real = DATA / "warped", DATA / "truth", 1
     medalist(*real)  # Start-up.
     pair: dict[str, Scorer] = {"surface-distance": surface_distance, "Medalist": medalist}
@@ -134,15 +110,11 @@ def main() -> None:
     }
     medians = compare("Three real cases at 1 mm", pair | others, *real, runs=RUNS)
     print(f"  A second thread gains {medians['Medalist'] / medians['Medalist, 2 threads']:.2f}×.")
-    missed = medians["surface-distance"] / medians["Medalist"] < 80
+    missed = medians["surface-distance"] / medians["Medalist"] < 200
     with tempfile.TemporaryDirectory() as folder:
-        print(f"  On 30 cases it gains {thread_gain(Path(folder, 'thirty')):.2f}×.")
         for title, *case in hard_cases(Path(folder)):
             hard = compare(title, pair, *case, runs=1)
             missed |= hard["Medalist"] > hard["surface-distance"]
-        first = command_seconds(NUMBA_CACHE_DIR=folder) - medians["Medalist"]
-        later = statistics.median(command_seconds(NUMBA_CACHE_DIR=folder) for _ in range(RUNS))
-    print(f"\nThe command's start-up: {later - medians['Medalist']:.2f} s; {first:.1f} s when it compiles.")
     sys.exit("A target was missed." if missed else 0)
 
 

@@ -1,10 +1,12 @@
 """The command `medalist score`, which scores a submission locally with the same code that the site uses."""
 
+import atexit
+import gc
 import json
 import sys
 import typing
-from collections.abc import Iterable
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,7 +21,22 @@ if TYPE_CHECKING:
     from evaluation.contract import Result, Settings
     from evaluation.pipeline.rubric import Rubric
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
+
+@contextmanager
+def _collecting_garbage_seldom() -> Iterator[None]:
+    """Keep the garbage collector from walking all imported modules again and again, and once more at exit."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_collecting_garbage_seldom()
 def score(
     kind: Annotated[str, typer.Argument(help="The task's kind, such as segmentation.")],
     submission: Annotated[

@@ -170,10 +170,29 @@ def _describe_difference(header: Header, grid: Grid) -> str | None:
 
 def _axis_codes(affine: Affine) -> str:
     """Name a volume's orientation by the directions of its three axes, such as "RAS"."""
-    # The web process imports this module, and nibabel would bring SciPy along.
-    from nibabel.orientations import aff2axcodes
+    directions = axis_directions(affine)
+    if directions is None:
+        return "???"
+    return "".join(("RAS" if is_positive else "LPI")[world_axis] for world_axis, is_positive in directions)
 
-    return "".join(code or "?" for code in aff2axcodes(affine))
+
+def axis_directions(affine: Affine) -> list[tuple[int, bool]] | None:
+    """Find the world axis that is nearest to each voxel axis, and whether the two point the same way.
+
+    Return None if the voxel axes lie in one plane. This agrees with nibabel, which is slow to import.
+    """
+    steps = np.linalg.norm(affine[:3, :3], axis=0)
+    if not steps.all() or np.linalg.matrix_rank(affine[:3, :3] / steps) < 3:
+        return None
+    left, _, right = np.linalg.svd(affine[:3, :3] / steps)
+    rotation = left @ right  # The nearest matrix without shear.
+    directions: dict[int, tuple[int, bool]] = {}
+    free = [0, 1, 2]
+    # The voxel axis that is best aligned with a world axis chooses first.
+    for axis in np.argsort(-np.abs(rotation).max(axis=0), kind="stable").tolist():
+        world_axis = free.pop(int(np.abs(rotation[free, axis]).argmax()))
+        directions[axis] = world_axis, bool(rotation[world_axis, axis] > 0)
+    return [directions[axis] for axis in range(3)]
 
 
 def comparable_affines(header: Header, grid: Grid) -> tuple[Affine, Affine] | None:

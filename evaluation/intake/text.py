@@ -2,8 +2,6 @@
 
 import re
 
-import chardet
-
 from evaluation import wording
 from evaluation.intake.bundle import Bundle
 from evaluation.intake.errors import IntakeError
@@ -48,6 +46,8 @@ def decode(data: bytes, name: str, bundle: Bundle | None = None) -> str:
 
     For a non-Unicode encoding, add a warning for the uploader to `bundle.encoding_notes`.
     """
+    import chardet  # It is slow to import, and scoring images or label maps never needs it.
+
     detected = chardet.detect(
         data,
         max_bytes=MAX_TEXT_BYTES,

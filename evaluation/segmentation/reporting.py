@@ -1,6 +1,7 @@
 """Describe a segmentation task's metrics, ranking and labels to the site and to participants."""
 
 from evaluation import wording
+from evaluation.common.grids import Grid
 from evaluation.contract import Manifest, Metric, RankingRules
 from evaluation.segmentation.metric_catalog import DEFINITIONS, MetricName
 from evaluation.segmentation.presets import PRESETS
@@ -77,8 +78,6 @@ def label_notes(manifest: Manifest) -> str:
 
 def _units(manifest: Manifest) -> dict[str, str]:
     """Return the units of a task's distances and volumes. Pictures without a physical size get pixels."""
-    from evaluation.common.grids import Grid  # It loads nibabel, which the web process avoids.
-
     grids = [Grid.of(case) for case in manifest.cases]
     if not any(grid.is_2d for grid in grids):
         return {"distance": "mm", "volume": "ml"}

@@ -21,6 +21,7 @@ from evaluation.segmentation.settings import SegmentationSettings
 from tests.support.data import real_data
 from tests.support.files import gz, nifti, patched, write, write_folder, zipped
 from tests.support.memory import run_watched
+from tests.support.scoring import score
 
 COMMAND = [sys.executable, "-m", "challenge.cli", "score"]
 MAP = nifti(np.ones((4, 4, 4), np.uint8))
@@ -205,3 +206,18 @@ def test_csv_in_a_folder_that_does_not_exist_is_refused_before_scoring(truth):
     done = run("segmentation", truth, "--truth", truth, "--csv", truth / "nowhere/scores.csv")
     assert (done.returncode, done.stdout) == (2, "")
     assert "--csv" in done.stderr
+
+
+@pytest.mark.slow
+def test_scoring_with_compiled_kernels_imports_no_slow_library(tmp_path):
+    labels = np.zeros((8, 8, 8), np.uint8)
+    labels[2:6, 2:6, 2:6] = 1
+    expected = write(tmp_path / "truth/a.nii.gz", gz(nifti(labels)))
+    shifted = write(tmp_path / "submission/a.nii.gz", gz(nifti(np.roll(labels, 1, axis=0))))
+    assert score(shifted, expected).metrics["dice"] == 0.75  # This compiles them, if that is still needed.
+    command = [sys.executable, "-X", "importtime", "-m", "challenge.cli", "score", "segmentation", shifted]
+    done = subprocess.run([*command, "--truth", expected, "--json"], capture_output=True, text=True)
+    assert json.loads(done.stdout)["metrics"]["dice"] == 0.75
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numba" in imported
+    assert imported.isdisjoint({"nibabel", "pydicom", "scipy.linalg", "scipy.ndimage", "chardet"})

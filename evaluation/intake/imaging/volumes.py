@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from evaluation import wording
 from evaluation.intake.errors import IntakeError, cut_off, damaged, report_damage
+from evaluation.intake.imaging.sparse_gzip import SparseGzipReader
 
 MAX_SIDE = 4_096
 MAX_VOXELS = 2**30
@@ -19,6 +20,8 @@ MAX_SIDE_2D = 16_384
 MAX_PIXELS = 8_192 * 8_192
 MAX_SKIPPED_BYTES = 64 * 10**6  # What may lie between a header and its voxels, such as NIfTI's extensions.
 _PADDING_BYTES = 4_096
+
+Stream = io.BufferedReader | SparseGzipReader
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,35 +57,46 @@ class Volume(Protocol):
     def rows(self, buffer: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
         """Yield the volume's raw voxels in chunks of whole rows, each no larger than `buffer`.
 
-        A chunk may overwrite the last one.
+        A chunk is read-only, and may overwrite the last one.
         """
+
+    def zero_outside(self, first_row: int, end_row: int) -> None:
+        """Take note that the last chunk is all zeros outside these of its rows, which may save work."""
 
 
 class StreamedVolume:
     """A volume that is read from a stream, so the size that its header declares is never allocated."""
 
-    def __init__(self, name: str, header: Header, stream: io.BufferedReader, skip: int = 0) -> None:
+    def __init__(self, name: str, header: Header, stream: Stream, skip: int = 0) -> None:
         self.name, self.header = name, header
         self._stream, self._skip = stream, skip
+        self._row_bytes = header.shape[0] * header.dtype.itemsize
+        self._chunk = b""
 
     def rows(self, buffer: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
-        nx, ny, nz = self.header.shape
-        row_bytes = nx * self.header.dtype.itemsize
-        step = len(buffer) // row_bytes
+        _, ny, nz = self.header.shape
+        step = len(buffer) // self._row_bytes
         with report_damage(self.name):
             for start in range(0, self._skip, len(buffer)):
-                self._fill(buffer[: self._skip - start])
+                self._read(min(len(buffer), self._skip - start))
             for row in range(0, ny * nz, step):
-                chunk = buffer[: min(step, ny * nz - row) * row_bytes]
-                self._fill(chunk)
-                yield chunk.reshape(-1, row_bytes)
+                count = min(step, ny * nz - row)
+                self._chunk = self._read(count * self._row_bytes)
+                yield np.ndarray((count, self._row_bytes), np.uint8, self._chunk)
+                self._chunk = b""  # Free its memory for the next chunk.
             # Reading to the end also verifies the checksums of gzip and zip.
             if len(self._stream.read(_PADDING_BYTES + 1)) > _PADDING_BYTES:
                 raise damaged(self.name, "it holds more voxels than its header declares")
 
-    def _fill(self, chunk: NDArray[np.uint8]) -> None:
-        if self._stream.readinto(chunk.data) < len(chunk):
+    def zero_outside(self, first_row: int, end_row: int) -> None:
+        if isinstance(self._stream, SparseGzipReader):
+            self._stream.zero_outside(self._chunk, first_row * self._row_bytes, end_row * self._row_bytes)
+
+    def _read(self, size: int) -> bytes:
+        data = self._stream.read(size)
+        if len(data) < size:
             raise cut_off(self.name)
+        return data
 
 
 class ArrayVolume:
@@ -101,7 +115,11 @@ class ArrayVolume:
                 part = self._voxels[z : z + planes, y : y + step]
                 chunk = buffer[: part.size * self.header.dtype.itemsize]
                 chunk.view(self.header.dtype).reshape(part.shape)[...] = part
+                chunk.flags.writeable = False
                 yield chunk.reshape(-1, row_bytes)
+
+    def zero_outside(self, first_row: int, end_row: int) -> None:
+        """Do nothing, since an array has no checksum."""
 
 
 def checked_shape(sides: Sequence[int], name: str) -> tuple[int, int, int]:

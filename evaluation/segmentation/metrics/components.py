@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from evaluation.segmentation.volumes.bits import count_bits, lowest_bit
 from evaluation.segmentation.volumes.blocks import Table, Words
+from evaluation.segmentation.volumes.compiling import inlined, kernel
 
 Edges = NDArray[np.uint16]  # For each run, its first x and the x after its last.
 Numbers = NDArray[np.int32]
@@ -99,7 +99,7 @@ def draw_runs(one: Runs, other: Runs) -> tuple[Words, Words]:
     return masks[0], masks[1]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find_runs(rows: Words) -> tuple[Table, Edges]:
     """List the runs in a mask's rows, each of which must end with an empty bit."""
     row_starts = np.zeros(len(rows) + 1, np.int64)
@@ -125,7 +125,7 @@ def _find_runs(rows: Words) -> tuple[Table, Edges]:
     return row_starts, edges.reshape(-1, 2)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _connect(row_starts: Table, edges: Edges, height: int, neighbours: Table) -> tuple[Numbers, Table]:
     """Join the runs that touch (union-find), and return each run's component and each component's size.
 
@@ -160,7 +160,7 @@ def _connect(row_starts: Table, edges: Edges, height: int, neighbours: Table) ->
     return parents, sizes
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _root(parents: Numbers, run: int) -> int:
     while parents[run] != run:
         parents[run] = parents[parents[run]]
@@ -168,7 +168,7 @@ def _root(parents: Numbers, run: int) -> int:
     return run
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _intersect(
     row_starts: Table,
     edges: Edges,
@@ -200,7 +200,7 @@ def _intersect(
     return keys[:count], lengths[:count]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sort_runs(numbers: Numbers, components: int) -> tuple[Numbers, Table]:
     """Sort the runs by component, and return their order with the position at which each component starts."""
     offsets = np.zeros(components + 2, np.int64)
@@ -214,7 +214,7 @@ def _sort_runs(numbers: Numbers, components: int) -> tuple[Numbers, Table]:
     return order, offsets[:-1]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _box(chosen: Numbers, rows: Numbers, height: int, edges: Edges) -> Table:
     """Return the first (z, y, x) of some runs, and the (z, y, x) just past their last."""
     box = np.zeros((2, 3), np.int64)
@@ -227,7 +227,7 @@ def _box(chosen: Numbers, rows: Numbers, height: int, edges: Edges) -> Table:
     return box
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _fill(chosen: Numbers, rows: Numbers, height: int, edges: Edges, origin: Table, mask: Words) -> None:
     """Set the bits of some runs in a mask whose first voxel lies at the (z, y, x) `origin`."""
     for run in chosen:

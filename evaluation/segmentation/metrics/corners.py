@@ -6,16 +6,16 @@ dilated by the tolerance's ellipsoid, and no distance is ever computed.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from evaluation.segmentation.volumes.bits import count_bits, lowest_bit, transpose_bits
+from evaluation.segmentation.volumes.bits import bits_at, count_bits, lowest_bit
 from evaluation.segmentation.volumes.blocks import Table, Words
+from evaluation.segmentation.volumes.compiling import inlined, kernel
 
 _ZERO, _ONE, _TOP = np.uint64(0), np.uint64(1), np.uint64(63)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_surface(mask: Words, surface: Words, spans: Table) -> None:
     """Find the voxel corners that lie on a 3D mask's surface, and mark them in the bit array `surface`.
 
@@ -45,7 +45,7 @@ def find_surface(mask: Words, surface: Words, spans: Table) -> None:
             spans[z, 0], spans[z, 1] = first // width, (end - 1) // width + 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def tally_surface(
     mask: Words, surface: Words, spans: Table, other: Words, other_spans: Table, stencil: Table, tally: Table
 ) -> None:
@@ -62,7 +62,7 @@ def tally_surface(
             _tally_plane(mask[z], mask[z + 1], surface[z], reach, first, end, tally)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _dilate(surface: Words, spans: Table, stencil: Table, z: int, first: int, end: int, out: Words) -> None:
     """Dilate a 3D surface by the surface Dice's tolerance, and write rows `first` to `end` of plane `z` into
     `out`.
@@ -91,7 +91,7 @@ def _dilate(surface: Words, spans: Table, stencil: Table, z: int, first: int, en
         _widen(out, first, end)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _widen(rows: Words, first: int, end: int) -> None:
     width = rows.shape[1]
     for y in range(first, end):
@@ -102,7 +102,7 @@ def _widen(rows: Words, first: int, end: int) -> None:
             before, word = word, after
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _tally_plane(
     near: Words, far: Words, surface: Words, reach: Words, first: int, end: int, tally: Table
 ) -> None:
@@ -110,36 +110,42 @@ def _tally_plane(
 
     A code has the bit 128 >> (4 dx + 2 dy + dz) set for each of the corner's voxels that is in the mask.
     """
-    width, codes = surface.shape[1], np.empty(64, np.uint8)
+    width = surface.shape[1]
     lower, upper, corners, within = near.reshape(-1), far.reshape(-1), surface.reshape(-1), reach.reshape(-1)
-    for i in range(first * width, end * width):
-        remaining = corners[i]
-        if remaining == 0:
-            continue
-        hit = within[i]
-        b7, b6, b5, b4, b3, b2, b1, b0 = _voxels_around(lower, upper, i, width)
+    # Going down a column, one word is much like the last, so the processor predicts the branches better.
+    for column in range(width):
+        for y in range(first, end):
+            i = y * width + column
+            remaining = corners[np.uint64(i)]
+            if remaining == 0:
+                continue
+            hit = within[np.uint64(i)]
+            around = _voxels_around(lower, upper, i, width)
 
-        # Faces that lie flat between two slices or two rows come in long runs: count them at once.
-        level = remaining & ~((b7 ^ b3) | (b6 ^ b2) | (b5 ^ b1) | (b4 ^ b0))
-        across_z, across_y = level & ~((b3 ^ b1) | (b2 ^ b0)), level & ~((b3 ^ b2) | (b1 ^ b0))
-        for code, bits in (
-            (0b10101010, across_z & b3),
-            (0b01010101, across_z & b2),
-            (0b11001100, across_y & b3),
-            (0b00110011, across_y & b1),
-        ):
-            tally[0, code] += count_bits(bits & ~hit)
-            tally[1, code] += count_bits(bits & hit)
-        remaining &= ~(across_z | across_y)
+            # Faces that lie flat between two slices or two rows come in long runs: count them at once.
+            b7, b6, b5, b4, b3, b2, b1, b0 = around
+            level = remaining & ~((b7 ^ b3) | (b6 ^ b2) | (b5 ^ b1) | (b4 ^ b0))
+            across_z, across_y = level & ~((b3 ^ b1) | (b2 ^ b0)), level & ~((b3 ^ b2) | (b1 ^ b0))
+            _tally_alike(0b10101010, across_z & b3, hit, tally)
+            _tally_alike(0b01010101, across_z & b2, hit, tally)
+            _tally_alike(0b11001100, across_y & b3, hit, tally)
+            _tally_alike(0b00110011, across_y & b1, hit, tally)
+            remaining &= ~(across_z | across_y)
 
-        transpose_bits((b7, b6, b5, b4, b3, b2, b1, b0), codes)
-        while remaining:
-            x = np.uint64(lowest_bit(remaining))
-            remaining &= remaining - _ONE
-            tally[hit >> x & _ONE, codes[x]] += 1
+            while remaining:
+                x = np.uint64(lowest_bit(remaining))
+                remaining &= remaining - _ONE
+                tally[hit >> x & _ONE, bits_at(around, x)] += 1
 
 
-@njit(cache=True, nogil=True)
+@inlined
+def _tally_alike(code: int, corners: np.uint64, hit: np.uint64, tally: Table) -> None:
+    """Count the corners of one word that all have the same code."""
+    tally[0, code] += count_bits(corners & ~hit)
+    tally[1, code] += count_bits(corners & hit)
+
+
+@kernel
 def list_areas(
     mask: Words,
     corners: Words,
@@ -156,18 +162,19 @@ def list_areas(
     _, height, width = mask.shape
     lower, marked = mask.reshape(-1), corners.reshape(-1)
     upper = lower[height * width :]
-    codes, count = np.empty(64, np.uint8), 0
+    count = 0
     for i in range(first_row * width, end_row * width):
         remaining = marked[i]
-        if remaining:
-            transpose_bits(_voxels_around(lower, upper, i, width), codes)
+        if remaining == 0:
+            continue
+        around = _voxels_around(lower, upper, i, width)
         while remaining:
-            out[count] = areas[codes[lowest_bit(remaining)]]
+            out[count] = areas[bits_at(around, np.uint64(lowest_bit(remaining)))]
             remaining &= remaining - _ONE
             count += 1
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _voxels_around(lower: Words, upper: Words, i: int, width: int) -> tuple[np.uint64, ...]:
     """Return eight words with the voxels around the 64 corners of word `i`, highest code bit first."""
     b3, b2, b1, b0 = lower[i], upper[i], lower[i + width], upper[i + width]

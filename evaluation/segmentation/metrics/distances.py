@@ -10,7 +10,6 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import surface_distance
 
 from evaluation.segmentation.metrics import corners, morphology
 from evaluation.segmentation.metrics.masks import MaskPair, as_array
@@ -117,6 +116,8 @@ def _cutoff(distances: Floats, areas: Floats, allowed: float) -> float:
 
 
 def _reference_hd95(masks: MaskPair) -> float:
+    import surface_distance  # It is seldom needed, and slow to import.
+
     truth, prediction = as_array(masks.truth, masks.grid), as_array(masks.prediction, masks.grid)
     spacing = masks.grid.spacing_mm[: truth.ndim]
     distances = surface_distance.compute_surface_distances(truth, prediction, spacing)

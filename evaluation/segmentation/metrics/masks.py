@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from evaluation.common.grids import Grid
 from evaluation.segmentation.volumes import blocks
 from evaluation.segmentation.volumes.bits import count_bits, equal_bits
 from evaluation.segmentation.volumes.blocks import COUNT, FIRST_BLOCK, LAST_BLOCK, Table, Words, unpack
+from evaluation.segmentation.volumes.compiling import kernel
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace
 
 _NO_VOXEL = 1 << 30  # A coordinate beyond every volume.
@@ -98,7 +98,7 @@ def as_array(mask: Words, grid: Grid) -> NDArray[np.bool_]:
     return (voxels[1] if grid.is_2d else voxels).view(np.bool_).T
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _bounding_box(one: Table, other: Table, labels: Table) -> tuple[Table, tuple[int, int, int]]:
     """Find the box around some labels in two label maps' surveys.
 
@@ -119,23 +119,26 @@ def _bounding_box(one: Table, other: Table, labels: Table) -> tuple[Table, tuple
     return first, shape
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _draw(
     voxels: blocks.Voxels, places: blocks.Places, survey: Table, labels: Table, origin: Table, mask: Words
 ) -> None:
     """Fill `mask` with a 1 for each voxel that has one of `labels`. `origin` is its (word, y, z) offset."""
     mask.fill(0)
+    word0, y0, z0 = origin[0], origin[1], origin[2]
     for label in labels:
         if survey[label, COUNT] == 0:
             continue
+        first_y, last_y = survey[label, blocks.MIN_Y], survey[label, blocks.MAX_Y]
+        first_word, last_word = survey[label, blocks.MIN_WORD], survey[label, blocks.MAX_WORD]
         for block in range(survey[label, FIRST_BLOCK], survey[label, LAST_BLOCK] + 1):
-            bits = equal_bits(voxels, block * 64, label)
-            if bits:
-                word, y, z = unpack(places[block])
-                mask[z - origin[2], y - origin[1], word - origin[0]] |= bits
+            word, y, z = unpack(places[np.uint64(block)])
+            if (first_y <= y) & (y <= last_y) & (first_word <= word) & (word <= last_word):
+                plane, row, column = np.uint64(z - z0), np.uint64(y - y0), np.uint64(word - word0)
+                mask[plane, row, column] |= equal_bits(voxels, block * 64, label)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _erase(
     voxels: blocks.Voxels, places: blocks.Places, survey: Table, label: int, origin: Table, mask: Words
 ) -> None:
@@ -148,7 +151,7 @@ def _erase(
             mask[plane, row, column] &= ~equal_bits(voxels, block * 64, label)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(truth: Words, prediction: Words) -> tuple[int, int, int]:
     one, other = truth.reshape(-1), prediction.reshape(-1)
     in_one = in_other = in_both = 0

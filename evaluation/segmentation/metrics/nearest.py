@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from evaluation.segmentation.volumes.bits import leading_zeros, lowest_bit
 from evaluation.segmentation.volumes.blocks import Table, Words
+from evaluation.segmentation.volumes.compiling import inlined, kernel
 
 Floats = NDArray[np.float64]
 Spacing = tuple[float, float, float]
@@ -63,7 +63,7 @@ def _outline(target: Words) -> tuple[Table, Words, Table]:
     return spans, shadow, np.array([ys[0], ys[-1] + 1, xs[0], xs[-1] + 1])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _measure(
     points: Words,
     target: Words,
@@ -90,7 +90,7 @@ def _measure(
             count = _transform_rows(points[z, first:end], heights, box[2], spacing[0], out, count)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _search_rows(
     points: Words,
     target: Words,
@@ -152,7 +152,7 @@ def _search_rows(
     return end, count
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _nearest_in_row(target: Words, z: int, y: int, x: int, step: float, limit: float) -> int:
     """Return the x of a row's point that is nearest to `x`, or -1 if there is none.
 
@@ -179,7 +179,7 @@ def _nearest_in_row(target: Words, z: int, y: int, x: int, step: float, limit: f
     return nearest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _depths(target: Words, shadow: Words, box: Table, z: int) -> NDArray[np.uint16]:
     """Find, for each (x, y) of the target's box, how many planes away from `z` its nearest point is."""
     planes, _, width = target.shape
@@ -202,7 +202,7 @@ def _depths(target: Words, shadow: Words, box: Table, z: int) -> NDArray[np.uint
     return depths
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _transform_columns(
     depths: NDArray[np.uint16], top: int, spacing: Spacing, first: int, end: int
 ) -> Floats:
@@ -223,7 +223,7 @@ def _transform_columns(
     return heights
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _transform_rows(points: Words, heights: Floats, left: int, step: float, out: Floats, count: int) -> int:
     """Append the distances of the points in some rows to the `count` values in `out`, and return the new
     count.
@@ -247,7 +247,7 @@ def _transform_rows(points: Words, heights: Floats, left: int, step: float, out:
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _lower_envelope(heights: Floats, step: float, sites: Table, starts: Floats) -> int:
     """Find which of the parabolas `heights[i] + ((x - i) * step) ** 2` is lowest where, and count those.
 

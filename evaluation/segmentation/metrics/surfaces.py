@@ -4,12 +4,14 @@ A surface is a set of voxel corners, each with the area of its marching-cubes tr
 contour, and each corner has a length.
 """
 
+import importlib.util
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from importlib.machinery import PathFinder
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
-from surface_distance import lookup_tables
 
 from evaluation.common.grids import Grid
 from evaluation.segmentation.metrics import corners
@@ -71,12 +73,24 @@ def surface_dice(truth: Surface, prediction: Surface, tolerance_mm: float) -> fl
 def _areas(spacing_mm: tuple[float, float, float], is_2d: bool) -> NDArray[np.float64]:
     x, y, z = spacing_mm
     if is_2d:
-        lengths: NDArray[np.float64] = lookup_tables.create_table_neighbour_code_to_contour_length((x, y))
+        lengths: NDArray[np.float64] = _lookup_tables().create_table_neighbour_code_to_contour_length((x, y))
         # The two copies of the image give each bit of a 2D code twice.
         codes = np.arange(256)
         return np.asarray(lengths[sum((codes >> 2 * bit & 1) << bit for bit in range(4))])
     areas: NDArray[np.float64] = np.sqrt(((_normals() * (y * z, x * z, x * y)) ** 2).sum(axis=2)).sum(axis=1)
     return areas
+
+
+@cache
+def _lookup_tables() -> ModuleType:
+    """Load `surface_distance.lookup_tables` without the rest of its package, which imports SciPy slowly."""
+    package = importlib.util.find_spec("surface_distance")
+    spec = package and PathFinder.find_spec("lookup_tables", package.submodule_search_locations)
+    if spec is None or spec.loader is None:
+        raise ModuleNotFoundError("The package surface-distance is not installed.", name="surface_distance")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 @cache
@@ -87,7 +101,7 @@ def _normals() -> NDArray[np.float64]:
     scan.
     """
     normals = np.zeros((256, 4, 3))
-    for code, triangles in enumerate(lookup_tables._NEIGHBOUR_CODE_TO_NORMALS):
+    for code, triangles in enumerate(_lookup_tables()._NEIGHBOUR_CODE_TO_NORMALS):
         normals[code, : len(triangles)] = triangles
     return normals
 

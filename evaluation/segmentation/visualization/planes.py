@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from nibabel.orientations import io_orientation
 from numpy.typing import NDArray
 
-from evaluation.common.grids import Grid
+from evaluation.common.grids import Grid, axis_directions
 
 # NIfTI's world axes point right, forward and up. Each plane has the world axes that run through it, down
 # its picture and across it, and the letters of its top and left edges. Those are always the positive ends.
@@ -44,16 +43,15 @@ def planes_of(grid: Grid) -> list[ViewPlane]:
     """
     if grid.is_2d:  # It is shown as an image viewer shows it: x runs across, and y down.
         return [ViewPlane("Image", 2, 1, 0, (False, False), "")]
-    orientation = np.full((3, 2), np.nan) if grid.affine is None else io_orientation(grid.affine)
-    oriented = not np.isnan(orientation).any()
-    order = np.argsort(orientation[:, 0]).tolist() if oriented else [0, 1, 2]
+    directions = None if grid.affine is None else axis_directions(grid.affine)
+    order = sorted(range(3), key=directions.__getitem__) if directions else [0, 1, 2]
     planes = []
     for name, world, letters in _PLANES:
         axis, down, across = (order[each] for each in world)
         if grid.shape[down] == 1 or grid.shape[across] == 1:
             continue
-        if oriented:
-            backwards = bool(orientation[down, 1] > 0), bool(orientation[across, 1] > 0)
+        if directions:
+            backwards = directions[down][1], directions[across][1]
             planes.append(ViewPlane(name, axis, down, across, backwards, letters))
         else:
             planes.append(ViewPlane(f"Axis {axis + 1},", axis, down, across, (False, False), ""))

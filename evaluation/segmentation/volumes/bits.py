@@ -1,14 +1,11 @@
-"""Numba intrinsics that work on 64 voxels at a time. LLVM compiles them for any processor.
-
-Numba's cache does not notice a change in what a kernel imports. After changing this file, delete the
-`__pycache__` folders of the segmentation package.
-"""
+"""Numba intrinsics that work on 64 voxels at a time. LLVM compiles them for any processor."""
 
 from collections.abc import Callable
 from typing import Any, cast
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing.templates import Signature
 
@@ -38,17 +35,43 @@ def copy_block(
     target: types.Array,
     target_start: types.Integer,
 ) -> Definition:
-    """Copy 64 consecutive voxels from one flat array to another."""
+    """Copy 64 consecutive voxels from one flat array to another, and return the largest of them.
+
+    Both arrays are unsigned. A value that is too large for the target loses its high bits there.
+    """
 
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
     ) -> ir.Value:
-        _, read = _block(context, builder, source, *arguments[:2])
-        _, write = _block(context, builder, target, *arguments[2:])
-        builder.store(builder.load(read, align=1), write, align=1)
-        return context.get_dummy_value()
+        vector, read = _block(context, builder, source, *arguments[:2])
+        target_vector, write = _block(context, builder, target, *arguments[2:])
+        voxels = builder.load(read, align=1)
+        convert = builder.trunc if target_vector.element.width < vector.element.width else builder.zext
+        builder.store(convert(voxels, target_vector), write, align=1)
+        largest = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(vector.element, [vector]),
+            f"llvm.vector.reduce.umax.v64{vector.element}",
+        )
+        return builder.zext(builder.call(largest, [voxels]), _WORD)
 
-    return types.void(source, types.intp, target, types.intp), generate
+    return types.uint64(source, types.intp, target, types.intp), generate
+
+
+@intrinsic
+def any_set(_typing: object, array: types.Array, start: types.Integer) -> Definition:
+    """Return whether any of 64 consecutive voxels has a bit set."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
+    ) -> ir.Value:
+        vector, address = _block(context, builder, array, *arguments)
+        words = ir.VectorType(_WORD, vector.element.width)
+        loaded = builder.load(builder.bitcast(address, words.as_pointer()), align=1)
+        nonzero = builder.bitcast(builder.icmp_unsigned("!=", loaded, words(None)), ir.IntType(words.count))
+        return builder.icmp_unsigned("!=", nonzero, nonzero.type(0))
+
+    return types.boolean(array, types.intp), generate
 
 
 @intrinsic
@@ -67,26 +90,22 @@ def equal_bits(_typing: object, array: types.Array, start: types.Integer, value:
 
 
 @intrinsic
-def transpose_bits(_typing: object, words: types.UniTuple, target: types.Array) -> Definition:
-    """Transpose eight 64-bit words into 64 bytes.
-
-    Byte i gets bit i of each word, the first word's highest.
-    """
+def bits_at(_typing: object, words: types.UniTuple, position: types.Integer) -> Definition:
+    """Collect one bit of each of eight 64-bit words into a byte, the first word's highest."""
 
     def generate(
-        context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
+        _context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments
     ) -> ir.Value:
-        vector, address = _block(context, builder, target, arguments[1], _WORD(0))
-        packed = vector(None)
+        vector, lane = ir.VectorType(_WORD, 8), ir.IntType(32)
+        lanes = shifts = vector(ir.Undefined)
+        shift = builder.sub(_WORD(63), arguments[1])
         for index in range(8):
-            bits = builder.bitcast(
-                builder.extract_value(arguments[0], index), ir.VectorType(ir.IntType(1), 64)
-            )
-            packed = builder.or_(packed, builder.select(bits, vector([128 >> index] * 64), vector(None)))
-        builder.store(packed, address, align=1)
-        return context.get_dummy_value()
+            lanes = builder.insert_element(lanes, builder.extract_value(arguments[0], 7 - index), lane(index))
+            shifts = builder.insert_element(shifts, shift, lane(index))
+        signs = builder.icmp_signed("<", builder.shl(lanes, shifts), vector(None))
+        return builder.bitcast(signs, ir.IntType(8))
 
-    return types.void(words, target), generate
+    return types.uint8(words, types.uint64), generate
 
 
 @intrinsic

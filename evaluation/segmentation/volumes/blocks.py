@@ -6,10 +6,10 @@ flat array.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from evaluation.segmentation.volumes.bits import copy_block, count_bits, equal_bits, lowest_bit
+from evaluation.segmentation.volumes.bits import any_set, copy_block, count_bits, equal_bits, lowest_bit
+from evaluation.segmentation.volumes.compiling import kernel
 
 Voxels = NDArray[np.number]
 Places = NDArray[np.int64]
@@ -23,60 +23,70 @@ MIN_WORD, MIN_Y, MIN_Z = 3, 4, 5
 MAX_WORD, MAX_Y, MAX_Z = 6, 7, 8
 SUM_X, SUM_Y, SUM_Z = 9, 10, 11
 Y_SHIFT, Z_SHIFT, FIELD_MASK = 16, 32, 2**16 - 1
-_ONES = np.uint64(2**64 - 1)
 _ONE, _TOP = np.uint64(1), np.uint64(63)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def pack(word: int, y: int, z: int) -> int:
     """Pack a voxel block's three coordinates, x // 64, y and z, into the integer that holds its position."""
     return z << Z_SHIFT | y << Y_SHIFT | word
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def unpack(place: int) -> tuple[int, int, int]:
     """Unpack the integer that holds a voxel block's position into its three coordinates: x // 64, y and z."""
     return place & FIELD_MASK, place >> Y_SHIFT & FIELD_MASK, place >> Z_SHIFT
 
 
-@njit(cache=True)  # It keeps the GIL, because it finishes sooner than the GIL could pass to another thread.
+@kernel
 def gather(
     rows: Voxels, first_row: int, ny: int, keep_zeros: bool, blocks: Voxels, places: Places, count: int
-) -> int:
+) -> tuple[int, int, int, np.uint64]:
     """Append the non-empty 64-voxel blocks of `rows` to a sparse label map that has `count` blocks so far.
 
-    Return the new number of blocks.
+    Both arrays of voxels are unsigned. Return the new number of blocks, the range of `rows` outside which
+    every voxel is 0, and the largest voxel. If that does not fit into `blocks`, they must not be used.
     """
     height, nx = rows.shape
     flat = rows.reshape(-1)
     whole, rest = nx >> 6, nx & 63
     z, y = divmod(first_row, ny)
+    first_filled = end_filled = 0
+    largest = np.uint64(0)
     for row in range(height):
+        count_before = count
         for word in range(whole):
             start = row * nx + word * 64
-            if keep_zeros or equal_bits(flat, start, 0) != _ONES:
-                copy_block(flat, start, blocks, count * 64)
+            if keep_zeros or any_set(flat, start):
+                largest = max(largest, copy_block(flat, start, blocks, count * 64))
                 places[count] = pack(word, y, z)
                 count += 1
         if rest:
-            tail = flat[row * nx + whole * 64 : (row + 1) * nx]
-            block = blocks[count * 64 : count * 64 + 64]
+            start = row * nx + whole * 64
             filled = keep_zeros
+            # An unsigned index spares the test for a negative one, which keeps these loops vectorized.
             for i in range(rest):
-                filled |= tail[i] != 0
+                filled |= flat[np.uint64(start + i)] != 0
             if filled:
-                block[:] = 0
                 for i in range(rest):
-                    block[i] = tail[i]
+                    voxel = flat[np.uint64(start + i)]
+                    blocks[np.uint64(count * 64 + i)] = voxel
+                    largest = max(largest, np.uint64(voxel))
+                for i in range(rest, 64):
+                    blocks[np.uint64(count * 64 + i)] = 0
                 places[count] = pack(whole, y, z)
                 count += 1
+        if count > count_before:
+            if end_filled == 0:
+                first_filled = row
+            end_filled = row + 1
         y += 1
         if y == ny:
             z, y = z + 1, 0
-    return count
+    return count, first_filled, end_filled, largest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
     """Compute each label's voxel count, bounding box and coordinate sums in a label map, as one row per
     label.
@@ -110,7 +120,7 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
     return table
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def reorder(
     blocks: Voxels, places: Places, moves: Table, slots: Slots, new_blocks: Voxels, new_places: Places
 ) -> int:

@@ -20,7 +20,10 @@ MAX_LABEL = 65_535
 MAX_LABELS_FOUND = 200
 MAX_ROUNDING_ERROR = 0.05  # A floating-point voxel may be this far from a whole number.
 # A chunk of this size stays in the processor's cache between decompressing and scanning.
-_CHUNK_BYTES = 384 << 10
+_CHUNK_BYTES = 512 << 10
+# This holds the masks of most organs, so that a buffer is seldom replaced by a larger one.
+_MIN_BUFFER_BYTES = 3 << 20
+_HUGE_PAGE_BYTES = 2 << 20
 
 
 class Workspace(threading.local):
@@ -36,10 +39,12 @@ class Workspace(threading.local):
         """Return an uninitialized array, valid until this thread asks for the buffer `name` again."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if name not in self._buffers or len(self._buffers[name]) < size:
-            fresh = np.empty(size + 64, np.uint8)
-            # Align the buffer, so that each block fills one cache line.
-            self._buffers[name] = fresh[-fresh.ctypes.data % 64 :]
-        return self._buffers[name][:size].view(dtype).reshape(shape)
+            # Each block must fill one cache line. For large arrays NumPy asks for huge pages, which are
+            # quicker to obtain, but begin only at multiples of their size.
+            alignment = _HUGE_PAGE_BYTES if size > _MIN_BUFFER_BYTES else 64
+            fresh = np.empty(max(size, _MIN_BUFFER_BYTES) + alignment, np.uint8)
+            self._buffers[name] = fresh[-fresh.ctypes.data % alignment :]
+        return np.ndarray(shape, dtype, self._buffers[name])
 
 
 @dataclass(frozen=True)
@@ -76,16 +81,12 @@ def read_label_map(
     """
     highest, shape = max(labels), volume.header.shape
     voxels, places = storage(workspace, role if reordering == NO_REORDERING else "unordered", shape, highest)
-    count = 0
-    for raw, raw_places in _raw_blocks(volume, workspace):
-        values, value_places = _as_labels(raw, raw_places, volume)
-        if len(value_places) == 0:
-            continue
-        if values.max() > highest or (values.dtype.kind != "u" and values.min() < 0):
-            raise _unknown_label_error(volume, np.setdiff1d(values, [0, *labels]), labels)
-        voxels[count * 64 : (count + len(value_places)) * 64] = values
-        places[count : count + len(value_places)] = value_places
-        count += len(value_places)
+    header = volume.header
+    is_plain = (
+        header.dtype.kind in "iu" and header.dtype.isnative and (header.slope, header.intercept) == (1, 0)
+    )
+    read = _read_plain_integers if is_plain else _read_and_convert
+    count = read(volume, labels, workspace, voxels, places)
 
     if reordering != NO_REORDERING:
         nx, ny, nz = new_shape = tuple(shape[axis] for axis in reordering.axes)
@@ -101,6 +102,49 @@ def read_label_map(
     if unknown := set(np.flatnonzero(survey[:, blocks.COUNT]).tolist()).difference(labels):
         raise _unknown_label_error(volume, sorted(unknown), labels)
     return LabelMap(voxels, places[:count], survey)
+
+
+def _read_plain_integers(
+    volume: Volume,
+    labels: Collection[int],
+    workspace: Workspace,
+    voxels: blocks.Voxels,
+    places: blocks.Places,
+) -> int:
+    """Store the blocks of a volume whose voxels are its labels as they stand, and return their number."""
+    dtype, ny = volume.header.dtype, volume.header.shape[1]
+    # Read as unsigned, a negative value is above this limit too.
+    unsigned, limit = np.dtype(f"u{dtype.itemsize}"), min(max(labels), np.iinfo(dtype.str).max)
+    row = count = 0
+    for rows in volume.rows(_chunk_buffer(volume.header, workspace)):
+        count, first, end, largest = blocks.gather(rows.view(unsigned), row, ny, False, voxels, places, count)
+        if largest > limit:
+            raise _unknown_label_error(volume, np.setdiff1d(rows.view(dtype), [0, *labels]), labels)
+        volume.zero_outside(first, end)
+        row += len(rows)
+        del rows  # The next chunk then gets the same memory, which is still in the processor's cache.
+    return count
+
+
+def _read_and_convert(
+    volume: Volume,
+    labels: Collection[int],
+    workspace: Workspace,
+    voxels: blocks.Voxels,
+    places: blocks.Places,
+) -> int:
+    """Store the blocks of a volume of floats, or of scaled or byte-swapped integers. Return their number."""
+    highest, count = max(labels), 0
+    for raw, raw_places in _raw_blocks(volume, workspace):
+        values, value_places = _as_labels(raw, raw_places, volume)
+        if len(value_places) == 0:
+            continue
+        if values.max() > highest or (values.dtype.kind != "u" and values.min() < 0):
+            raise _unknown_label_error(volume, np.setdiff1d(values, [0, *labels]), labels)
+        voxels[count * 64 : (count + len(value_places)) * 64] = values
+        places[count : count + len(value_places)] = value_places
+        count += len(value_places)
+    return count
 
 
 def label_map_of_array(
@@ -174,6 +218,13 @@ def storage(
     return voxels, workspace.array(f"{role} places", (max_blocks,), np.int64)
 
 
+def _chunk_buffer(header: Header, workspace: Workspace) -> NDArray[np.uint8]:
+    """Return this thread's buffer for as many of a volume's rows as are read at once."""
+    nx, width = header.shape[0], header.dtype.itemsize
+    rows_at_once = max(1, _CHUNK_BYTES // (words_in(nx) * 64 * width))
+    return workspace.array("chunk", (rows_at_once * nx * width,), np.uint8)
+
+
 def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.Voxels, blocks.Places]]:
     """Read a volume in batches of 64-voxel blocks, and yield each batch's raw values and positions.
 
@@ -182,14 +233,15 @@ def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.V
     header = volume.header
     nx, ny, nz = header.shape
     width = header.dtype.itemsize
-    rows_at_once = max(1, _CHUNK_BYTES // (words_in(nx) * 64 * width))
-    batch = rows_at_once * words_in(nx)
-    chunk = workspace.array("chunk", (rows_at_once * nx * width,), np.uint8)
+    chunk = _chunk_buffer(header, workspace)
+    batch = len(chunk) // (nx * width) * words_in(nx)
     raw = workspace.array("raw blocks", (2 * batch * 64,), f"u{width}")
     places = workspace.array("raw places", (2 * batch,), np.int64)
+    keep_zeros = header.intercept != 0
     row = count = 0
     for rows in volume.rows(chunk):
-        count = blocks.gather(rows.view(raw.dtype), row, ny, header.intercept != 0, raw, places, count)
+        count, first, end, _ = blocks.gather(rows.view(raw.dtype), row, ny, keep_zeros, raw, places, count)
+        volume.zero_outside(first, end)
         row += len(rows)
         if count >= batch or row == ny * nz:
             yield raw[: count * 64].view(header.dtype), places[:count]

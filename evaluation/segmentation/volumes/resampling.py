@@ -4,7 +4,6 @@ import itertools
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from evaluation import wording
@@ -14,6 +13,7 @@ from evaluation.intake import IntakeError
 from evaluation.intake.imaging.volumes import Header
 from evaluation.segmentation.volumes import blocks
 from evaluation.segmentation.volumes.blocks import Places, Slots, Table, Voxels, pack
+from evaluation.segmentation.volumes.compiling import kernel
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace, storage, words_in
 
 # A prediction may have this many voxels, or twice as many as its case if that is more.
@@ -84,7 +84,7 @@ def _corners(low: NDArray[np.number], high: NDArray[np.number]) -> NDArray[np.fl
     return np.array([(*corner, 1) for corner in itertools.product(*zip(low, high, strict=True))], float).T
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sample(
     source: Voxels,
     source_places: Places,
