@@ -1,6 +1,6 @@
 """Score one phantom, so that the segmentation kernels are compiled before a worker needs them.
 
-`medalist demo` runs this module on another core while it creates the database. It needs no site.
+`medalist demo` runs this module while the site and its workers start. It needs no site.
 """
 
 import signal

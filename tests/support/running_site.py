@@ -33,11 +33,10 @@ def clean_environment():
 
 
 def migrate(**environment):
-    """Migrate a new database, and return the path of its SQLite file, unless the
-    environment names a server.
-    """
+    """Create a site's tables, and return the path of its SQLite file, unless a server is named."""
     atexit.register(shutil.rmtree, data := tempfile.mkdtemp(prefix="medalist-migrated-"))
-    command = [sys.executable, ROOT / "manage.py", "migrate", "--skip-checks", "--verbosity=0"]
+    script = "from challenge.infrastructure import new_database; new_database.create_tables()"
+    command = [sys.executable, ROOT / "manage.py", "shell", "--no-imports", "-c", script]
     subprocess.run(command, env=clean_environment() | {"MEDALIST_DATA": data} | environment, check=True)
     return Path(data, "medalist.sqlite3")
 
@@ -61,7 +60,7 @@ class RunningSite:
         self.processes, self.url, self.token = [], None, None
 
     def premigrated(self):
-        """Give the site a database that is migrated already, to save the seconds of a first start."""
+        """Give the site a database that has its tables already, as after a first start."""
         self.data.mkdir(mode=0o700)
         shutil.copy(_migrated_once(), self.data)
         return self

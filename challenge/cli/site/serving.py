@@ -1,12 +1,9 @@
 """Start a site: lock its data folder, open its port, migrate its database, and run its processes."""
 
-import gc
 import os
 import socket
-import subprocess
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 
 import django
@@ -17,7 +14,7 @@ from django.urls import reverse
 
 from challenge.cli.site.supervisor import SupervisedProcess, supervise
 from challenge.config import data_folder, startup
-from challenge.infrastructure import connection_pool, database, logs, queues
+from challenge.infrastructure import connection_pool, database, logs, new_database, queues
 
 # Quick checks never wait behind a model or an algorithm, and those two take turns on the GPU.
 _QUEUES_OF_EACH_WORKER = ([queues.CPU], [queues.GPU, queues.ALGORITHMS, queues.ALGORITHMS_GPU])
@@ -28,8 +25,7 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
     startup.require_writable_data()
     with _lock_data_folder(), _listen(host, port) as listener:
         data_folder.clear_leftovers(settings.DATA)
-        with _warm_up_demo() if demo else nullcontext():
-            migrate()
+        migrate()
         from challenge.domain.participants import accounts
 
         url = settings.SITE_URL or _local_url(host, listener.getsockname()[1])
@@ -55,18 +51,14 @@ def run_site(*, host: str, port: int, workers: bool, demo: bool) -> None:
             supervise(children)
 
 
-def _warm_up_demo() -> subprocess.Popen[bytes]:
-    """Start compiling what the demo's first task needs. A `with` block waits for the process at its end."""
-    return subprocess.Popen([sys.executable, "-P", "-m", "challenge.demo.warm_up"], stdin=subprocess.DEVNULL)
-
-
 def _supervise_demo(children: list[SupervisedProcess], url: str) -> None:
     """Run the site and seed the demo, with the log lines in a file, where they do not bury the logins."""
     path = data_folder.private_file(settings.DATA / "demo.log")
     logs.announce(f"Its log is {path}")
     seeder = SupervisedProcess("demo", ["challenge.demo", url], once=True)
+    warm_up = SupervisedProcess("warm-up", ["challenge.demo.warm_up"], once=True)
     with path.open("ab") as log:
-        supervise([replace(child, stderr=log) for child in [*children, seeder]])
+        supervise([replace(child, stderr=log) for child in [warm_up, *children, seeder]])
 
 
 def migrate() -> None:
@@ -74,7 +66,7 @@ def migrate() -> None:
     django.setup()
     with startup.exit_if_unusable(), database.site_lock("migrate"):
         if startup.is_empty():
-            _create_tables()
+            new_database.create_tables()
         else:
             call_command("migrate", verbosity=0)
         startup.require_storage()
@@ -88,19 +80,8 @@ def open_database(*, create: bool) -> None:
     django.setup()
     with startup.exit_if_unusable(), database.site_lock("migrate"):
         if create and startup.is_empty():
-            _create_tables()
+            new_database.create_tables()
         startup.require_site()
-
-
-def _create_tables() -> None:
-    """Apply all migrations to an empty database."""
-    # Migrations build every model many times. Collecting them as often as usual takes a quarter of the time.
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        call_command("migrate", verbosity=0)
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _local_url(host: str, port: int) -> str:
