@@ -109,7 +109,8 @@ def one_thread(old: Process, new: Process) -> None:
 def two_cores(folder: Path, old: Process, new: Process, second: Process) -> None:
     for side, copy in itertools.product(("warped", "truth"), range(10)):
         for path in (DATA / side).iterdir():
-            write(folder / side / f"{copy}_{path.name}", path.read_bytes())
+            # Without AMOS's names, the ground truth would be read once more, to find its labels.
+            write(folder / side / path.name.replace("amos_0", f"amos_{copy}"), path.read_bytes())
     gains: dict[str, list[float]] = {
         "two threads": [],
         "two processes": [],
@@ -122,6 +123,8 @@ def two_cores(folder: Path, old: Process, new: Process, second: Process) -> None
         gains["the first release's threads"].append(
             score_in([old], folder)[0] / score_in([old], folder, 2)[0]
         )
+    then, now = (min(score_in([each], folder)[0] for _ in range(3)) for each in (old, new))
+    print(f"Thirty cases on one thread take {now:.2f} s, and {then:.2f} s in the first release.")
     for name, values in gains.items():
         print(f"On thirty cases, {name} gain {statistics.median(values):.2f}×.")
 

@@ -20,7 +20,8 @@ MAX_LABEL = 65_535
 MAX_LABELS_FOUND = 200
 MAX_ROUNDING_ERROR = 0.05  # A floating-point voxel may be this far from a whole number.
 # A chunk of this size stays in the processor's cache between decompressing and scanning.
-_CHUNK_BYTES = 512 << 10
+# With smaller ones, threads would wait for the GIL more often.
+_CHUNK_BYTES = 1 << 20
 # This holds the masks of most organs, so that a buffer is seldom replaced by a larger one.
 _MIN_BUFFER_BYTES = 3 << 20
 _HUGE_PAGE_BYTES = 2 << 20
