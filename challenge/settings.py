@@ -73,10 +73,12 @@ if SITE_URL.startswith("https:"):
         )
 
 if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
+    DATABASES = {"default": env.db("DATABASE_URL")}
 else:
     _SQLITE_FILE = data_folder.private_file(DATA / "medalist.sqlite3")
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": _SQLITE_FILE}}
+# On SQLite too, a new connection costs more than a small request, since it reads the whole schema.
+DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["OPTIONS"] = {
         # A deferred transaction that reads and then writes fails at once, instead of waiting.
