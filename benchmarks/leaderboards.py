@@ -1,4 +1,4 @@
-"""Time a leaderboard's page with 100 submissions and with 100,000.
+"""Time the rendering of a leaderboard's page with 100 submissions and with 100,000.
 
 It uses SQLite, or PostgreSQL when it is run under `tests.support.servers`.
 """
@@ -32,6 +32,7 @@ def fill(slug: str, teams: int, each: int) -> "Phase":
     from challenge import models
     from challenge.domain.common import locks
     from challenge.domain.leaderboards import leaderboard_entries
+    from challenge.domain.results import sections, stored_results
 
     rng, now = np.random.default_rng(0), timezone.now()
     user = models.User.objects.create(username=slug)
@@ -60,7 +61,7 @@ def fill(slug: str, teams: int, each: int) -> "Phase":
                 models.Evaluation(submission=submission, protocol=protocol, status="scored")
                 for submission in models.Submission.objects.bulk_create(submissions)
             )
-            models.SplitResult.objects.bulk_create(
+            best, *_ = models.SplitResult.objects.bulk_create(
                 models.SplitResult(
                     evaluation=evaluation,
                     split="all",
@@ -69,6 +70,7 @@ def fill(slug: str, teams: int, each: int) -> "Phase":
                 )
                 for at, evaluation in enumerate(evaluations)
             )
+            stored_results.store_sections(best, sections.divide(best.document))
         leaderboard_entries.refresh(locks.lock_phase(phase))
     return phase
 
@@ -85,6 +87,7 @@ def document(values: NDArray[np.float64]) -> str:
 
 
 def measure(teams: int, each: int) -> tuple[float, int]:
+    from django.core.cache import caches
     from django.db import connection
     from django.test import Client
     from django.test.utils import CaptureQueriesContext
@@ -99,6 +102,7 @@ def measure(teams: int, each: int) -> tuple[float, int]:
     computing, client = time.perf_counter() - started, Client(headers={"Host": "localhost"})
 
     def view() -> float:
+        caches["visitors"].clear()
         started = time.perf_counter()
         assert "is first." in client.get(phase.get_absolute_url()).text
         return (time.perf_counter() - started) * 1_000
