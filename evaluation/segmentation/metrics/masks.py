@@ -129,11 +129,14 @@ def _draw(
     for label in labels:
         if survey[label, COUNT] == 0:
             continue
+        # In a transposed label map, blocks from any slice can lie between a label's first and last.
+        first_z, last_z = survey[label, blocks.MIN_Z], survey[label, blocks.MAX_Z]
         first_y, last_y = survey[label, blocks.MIN_Y], survey[label, blocks.MAX_Y]
         first_word, last_word = survey[label, blocks.MIN_WORD], survey[label, blocks.MAX_WORD]
         for block in range(survey[label, FIRST_BLOCK], survey[label, LAST_BLOCK] + 1):
             word, y, z = unpack(places[np.uint64(block)])
-            if (first_y <= y) & (y <= last_y) & (first_word <= word) & (word <= last_word):
+            in_rows = (first_z <= z) & (z <= last_z) & (first_y <= y) & (y <= last_y)
+            if in_rows & (first_word <= word) & (word <= last_word):
                 plane, row, column = np.uint64(z - z0), np.uint64(y - y0), np.uint64(word - word0)
                 mask[plane, row, column] |= equal_bits(voxels, block * 64, label)
 

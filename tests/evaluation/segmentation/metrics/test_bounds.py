@@ -1,0 +1,21 @@
+"""Kernels do not check their indexes, so a wrong one would touch other memory without any error."""
+
+import numpy as np
+import pytest
+from numba import njit
+
+from evaluation.segmentation import score_arrays
+from evaluation.segmentation.metrics import masks
+
+
+@pytest.mark.slow
+def test_a_transposed_label_map_is_drawn_only_inside_each_mask(monkeypatch):
+    monkeypatch.setattr(masks, "_draw", njit(boundscheck=True)(masks._draw.py_func))
+    # In C order, z varies fastest, so the blocks of the two organs alternate.
+    truth = np.zeros((8, 8, 40), np.uint8, order="C")
+    truth[2:6, 2:6, 2:5], truth[2:6, 2:6, 30:35] = 1, 2
+    prediction = np.roll(truth, 1, axis=2)
+
+    case = score_arrays(truth, prediction, (1, 1, 1), labels={1: "liver", 2: "spleen"}, metrics=["dice"])
+
+    assert {name: values["dice"] for name, values in case.parts.items()} == {"liver": 2 / 3, "spleen": 4 / 5}
