@@ -5,6 +5,7 @@ A message carries no job: workers get jobs from the database.
 
 import logging
 import ssl
+import time
 from urllib.parse import urlsplit
 
 from celery import Celery
@@ -39,16 +40,31 @@ else:
     app.conf.broker_transport = "challenge.infrastructure.file_transport:Transport"
     app.conf.broker_transport_options = {"folder": str(settings.DATA / "broker")}
 
-_FAIL_FAST = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}
+_TIMEOUT_SECONDS = 1
+_FAIL_FAST = {
+    "max_retries": 0,
+    "socket_connect_timeout": _TIMEOUT_SECONDS,
+    "socket_timeout": _TIMEOUT_SECONDS,
+}
+# Only a few uploads are accepted at once, so all would queue up if each waited for a silent broker.
+_PAUSE_SECONDS = 5
+_paused_until = 0.0  # By the monotonic clock.
 
 
 def wake(queue: str) -> None:
     """Send a Celery message that tells a worker of the given queue to look for jobs in the database.
 
-    A failure is only logged, because workers also check the database periodically.
+    A failure is only logged, because workers also check the database periodically. After a timeout, the
+    process sends no message for a few seconds.
     """
+    global _paused_until
+    begun_at = time.monotonic()
+    if begun_at < _paused_until:
+        return
     try:
         with app.connection_for_write(transport_options=_FAIL_FAST) as connection:
             app.send_task(WAKE, queue=queue, connection=connection, retry=False)
     except Exception as error:
+        if time.monotonic() - begun_at >= _TIMEOUT_SECONDS:
+            _paused_until = time.monotonic() + _PAUSE_SECONDS
         logging.getLogger(__name__).warning("Could not wake a %s worker: %s", queue, error)
