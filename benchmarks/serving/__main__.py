@@ -18,8 +18,10 @@ def main() -> None:
             new,
         ):
             visitors.compare(old, new)
-            uploads.compare(old, new)
-            uploads.check_quotas(new, left=QUOTA - len(uploads.WAYS))
+            uploads.compare_rates(old, new)
+            uploads.time_pages(old)
+            uploads.time_pages(new)
+            uploads.check_quotas(new, left=QUOTA - len(uploads.WAYS) - 1)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import httpx
 import psutil
 
+from benchmarks.demo import tree_seconds
 from tests.support import first_release
 from tests.support.data import ROOT
 from tests.support.running_site import RunningSite
@@ -43,8 +44,7 @@ class Site:
 
     def cpu_seconds(self) -> float:
         """Return the processor time that the site and its database have used."""
-        processes = [each for server in self.servers for each in (server, *server.children(recursive=True))]
-        return sum(sum(process.cpu_times()[:4]) for process in processes)
+        return sum(tree_seconds(server.pid) for server in self.servers)
 
     def time_request(self, path: str, headers: dict[str, str] | None = None) -> float:
         """Request a path on a new connection, and return the seconds until its whole answer has come."""

@@ -33,25 +33,34 @@ class Rush:
     page_times: dict[str, list[float]]  # By reader.
 
 
-def compare(old: Site, new: Site) -> None:
-    """Time the uploads of 200 teams, by tus and in one request, while two readers ask for the page."""
+def compare_rates(old: Site, new: Site) -> None:
+    """Time the uploads of 200 teams, by tus and in one request."""
     for title, requests in WAYS.items():
         rates = []
         for site in (old, new):
-            readers = {"a visitor": {}, "a participant": {"Cookie": site.session_cookie}}
-            with _reading(site, readers) as idle:
-                time.sleep(3)
-            result = rush(site, requests(site, site.tokens[RANKED_TEAMS:][:UPLOADS]), readers)
-            assert result.statuses in ({201: UPLOADS}, {204: UPLOADS}), result.statuses
+            result = _rush_of_all_teams(site, requests, {})
             rates.append(UPLOADS / result.seconds)
             print(f"{title}, {site.name}: {rates[-1]:.0f} uploads a second, each with", end=" ")
             print(f"{result.cpu_seconds / UPLOADS * 1e3:.0f} ms of processor time.")
-            for reader, times in result.page_times.items():
-                busy, calm = _p95(times), _p95(idle[reader])
-                print(f"  The 95th percentile of {reader}'s page is {busy * 1e3:.0f} ms, which is", end=" ")
-                print(f"{busy / calm:.1f}× the idle {calm * 1e3:.1f} ms, of {len(times)} requests.", end=" ")
-                print(f"The slowest took {max(times) * 1e3:.0f} ms.")
         print(f"{title}: {rates[1] / rates[0]:.1f}× the rate.")
+
+
+def time_pages(site: Site) -> None:
+    """Time the task's page for two readers, on the idle site and while 200 uploads by tus end."""
+    readers = {"a visitor": {}, "a participant": {"Cookie": site.session_cookie}}
+    with _reading(site, readers) as idle:
+        time.sleep(5)
+    for reader, times in _rush_of_all_teams(site, by_tus, readers).page_times.items():
+        busy, calm = _p95(times), _p95(idle[reader])
+        print(f"{site.name}: the 95th percentile of {reader}'s page is {busy * 1e3:.0f} ms,", end=" ")
+        print(f"which is {busy / calm:.1f}× the idle {calm * 1e3:.1f} ms.", end=" ")
+        print(f"The slowest of {len(times)} took {max(times) * 1e3:.0f} ms.")
+
+
+def _rush_of_all_teams(site: Site, requests: Requests, readers: dict[str, dict[str, str]]) -> Rush:
+    result = rush(site, requests(site, site.tokens[RANKED_TEAMS:][:UPLOADS]), readers)
+    assert result.statuses in ({201: UPLOADS}, {204: UPLOADS}), result.statuses
+    return result
 
 
 def check_quotas(site: Site, *, left: int) -> None:
