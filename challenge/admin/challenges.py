@@ -57,6 +57,8 @@ class ChallengeAdmin(DomainAdmin):
         "admission",
         "team_size",
         "overall_board",
+        "forum",
+        "requires_affiliation",
         "published",
         "organizers",
     ]
@@ -157,6 +159,7 @@ class PhaseAdmin(DomainAdmin):
             "Submissions",
             {
                 "fields": [
+                    "qualified_only",
                     "daily_quota",
                     "total_quota",
                     "feedback",
@@ -172,6 +175,7 @@ class PhaseAdmin(DomainAdmin):
             "Until the reveal",
             {"fields": ["private", "board_hidden", "frozen_at", "choice_closes_at", "reveal_at"]},
         ),
+        ("Method papers", {"fields": ["paper", "paper_closes_at"]}),
     ]
 
     def get_urls(self) -> list[URLPattern | URLResolver]:  # type: ignore[override]

@@ -175,6 +175,9 @@ class Phase(Named):
     grace_minutes: int
     release_at: datetime
     revealed_at: datetime | None
+    qualified_only: bool = Field(description="Whether only teams that the organizers qualify can take part.")
+    paper: Literal["none", "optional", "required"] = Field(description="Whether teams send a method paper.")
+    paper_closes_at: datetime | None
     daily_quota: int | None
     total_quota: int | None
     feedback: Literal["none", "summary", "cases", "full"]

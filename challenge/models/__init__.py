@@ -30,7 +30,7 @@ from challenge.models.submissions import (
     StoredArtifact,
     Submission,
 )
-from challenge.models.teams import Grant, Invitation, Membership, Registration, Sanction, Team
+from challenge.models.teams import Grant, Invitation, Membership, Qualification, Registration, Sanction, Team
 from challenge.models.uploads import Piece, Upload
 
 __all__ = [
@@ -68,6 +68,7 @@ __all__ = [
     "Piece",
     "Prize",
     "Protocol",
+    "Qualification",
     "RatedItem",
     "Rating",
     "Registration",

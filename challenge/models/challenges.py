@@ -27,6 +27,10 @@ class Challenge(models.Model):
         APPROVAL = "approval", "By an organizer's approval"
         INVITATION = "invitation", "By invitation"
 
+    class Forum(models.TextChoices):
+        PARTICIPANTS = "participants", "For participants: only they and the organizers read and write"
+        PUBLIC = "public", "Public: everyone reads, and every user can write"
+
     slug = models.SlugField(unique=True, help_text="The challenge's short name, used in its URLs.")
     title = models.CharField(max_length=200)
     summary = models.CharField(max_length=300, blank=True)
@@ -50,6 +54,17 @@ class Challenge(models.Model):
         "show an overall leaderboard",
         default=False,
         help_text="The overall leaderboard ranks teams by their mean rank over all tasks.",
+    )
+    forum = models.CharField(
+        max_length=12,
+        choices=Forum,
+        default=Forum.PARTICIPANTS,
+        help_text="Announcements are public either way.",
+    )
+    requires_affiliation = models.BooleanField(
+        "require a name and an affiliation",
+        default=False,
+        help_text="Participants must give both when they register, as an author list needs them.",
     )
     published = models.BooleanField(
         default=False, help_text="Until the challenge is published, only its organizers can see it."
@@ -138,6 +153,11 @@ class Phase(models.Model):
     leaderboard.
     """
 
+    class PaperRule(models.TextChoices):
+        NONE = "none", "None"
+        OPTIONAL = "optional", "Optional"
+        REQUIRED = "required", "Required: a team gets no final rank until it has sent one"
+
     task = models.ForeignKey(Task, models.CASCADE, related_name="phases")
     slug = models.SlugField(help_text="The phase's short name, used in its URLs.")
     title = models.CharField(max_length=200)
@@ -170,6 +190,11 @@ class Phase(models.Model):
         help_text=(
             "When participants can download the starter kit and the data. If empty, when the phase opens."
         ),
+    )
+    qualified_only = models.BooleanField(
+        "only for qualified teams",
+        default=False,
+        help_text="Only the teams that you qualify can submit, and get the starter kit and the data.",
     )
     daily_quota = models.PositiveIntegerField(
         null=True,
@@ -303,6 +328,20 @@ class Phase(models.Model):
         blank=True,
         validators=[plausible_year],
         help_text="When the final results are published. Leave it empty to reveal them by hand.",
+    )
+    paper = models.CharField(
+        "method paper",
+        max_length=10,
+        choices=PaperRule,
+        default=PaperRule.NONE,
+        help_text="Whether each team sends a PDF that describes its method.",
+    )
+    paper_closes_at = models.DateTimeField(
+        "papers are due at",
+        null=True,
+        blank=True,
+        validators=[plausible_year],
+        help_text="The deadline for method papers. Leave it empty for no deadline.",
     )
     # When an organizer asked for the reveal by hand. This is not a setting, so it is never exported.
     reveal_requested_at = models.DateTimeField(null=True, editable=False)

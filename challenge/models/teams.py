@@ -50,6 +50,7 @@ class Team(models.Model):
     name = models.CharField(max_length=80)
     sanction = models.CharField(max_length=12, choices=Sanction, blank=True)
     verified = models.BooleanField(default=False)
+    not_for_prize = models.BooleanField(default=False)  # The team is listed and ranked, but wins nothing.
     created_at = models.DateTimeField(auto_now_add=True)
     dissolved_at = models.DateTimeField(null=True)  # When its last member left.
     # If the last member moved to another team, they still manage this team's submissions in closed phases.
@@ -122,3 +123,16 @@ class Grant(models.Model):
 
     def __str__(self) -> str:
         return f"grant to {self.team}"
+
+
+class Qualification(models.Model):
+    """A team's right to take part in a phase that is only for qualified teams."""
+
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="qualifications")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="qualifications")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["phase", "team"], name="qualified_once")]
+
+    def __str__(self) -> str:
+        return f"qualification of {self.team}"

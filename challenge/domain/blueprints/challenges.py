@@ -78,6 +78,16 @@ class ChallengeBlueprint(Named):
         False,
         description="Also show an overall leaderboard, which ranks teams by their mean rank over all tasks.",
     )
+    forum: Literal["participants", "public"] = Field(
+        "participants",
+        description=(
+            "Who uses the forum: participants (and organizers), or public (everyone reads, and every user "
+            "can write). Announcements are public either way."
+        ),
+    )
+    requires_affiliation: bool = Field(
+        False, description="Participants must give their full name and affiliation when they register."
+    )
     # For each of the next seven keys, None keeps what the site has.
     banner: str | None = Field(
         None,

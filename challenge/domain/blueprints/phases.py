@@ -98,6 +98,13 @@ class PhaseBlueprint(Named):
             "phase opens."
         ),
     )
+    qualified_only: bool = Field(
+        False,
+        description=(
+            "Only the teams that the organizers qualify on the site can submit, and get the starter kit and "
+            "the attachments."
+        ),
+    )
     daily_quota: Quota | None = Field(
         5, description="How many submissions a team can have scored per day (UTC), or null for no limit."
     )
@@ -231,6 +238,16 @@ class PhaseBlueprint(Named):
             "When the private scores and the final ranking are published. If null, an organizer "
             "publishes them by hand."
         ),
+    )
+    paper: Literal["none", "optional", "required"] = Field(
+        "none",
+        description=(
+            "Whether each team sends a method paper as a PDF: none, optional or required. Without a required "
+            "paper, a team is listed without a final rank."
+        ),
+    )
+    paper_closes_at: AwareDatetime | None = Field(
+        None, description="The deadline for method papers, or null for no deadline."
     )
     truth: str | None = Field(
         None,

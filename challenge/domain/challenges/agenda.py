@@ -156,7 +156,10 @@ def _phases_ahead(team: Team) -> list[_Ahead]:
     now = timezone.now()
     grants = phases.grants_of(team)
     unrevealed = Phase.objects.filter(task__challenge=team.challenge_id, revealed_at=None)
-    counted = unrevealed.annotate(sent=Count("submissions", filter=Q(submissions__team=team)))
+    admitted = Q(qualified_only=False) | Q(pk__in=team.qualifications.values("phase"))
+    counted = unrevealed.filter(admitted).annotate(
+        sent=Count("submissions", filter=Q(submissions__team=team))
+    )
     every = [
         _Ahead(phase, phases.deadline_with(phase, grants[phase.pk]))
         for phase in counted.select_related("task__challenge", "protocol").order_by("-sent", "opens_at", "pk")

@@ -45,6 +45,7 @@ class _Exceptions:
     with_failed_jobs: set[int]
     without_scores: set[int]
     with_failed_evaluations: set[int]
+    without_qualified_teams: set[int]
 
     @classmethod
     def of(cls, challenge: Challenge) -> Self:
@@ -66,6 +67,7 @@ class _Exceptions:
             with_failed_jobs=phases_with(Q(Exists(failed_jobs))),
             without_scores=phases_with(~Q(Exists(scored))),
             with_failed_evaluations=phases_with(Q(Exists(failed))),
+            without_qualified_teams=phases_with(Q(qualified_only=True, qualifications=None)),
         )
 
 
@@ -179,6 +181,9 @@ def _phase_items(phase: Phase, exceptions: _Exceptions, *, first: bool) -> Itera
         yield Item(f"{name}: {PAST_REVEAL}", page, blocks=True)
     if not phase.challenge.published and phases.has_closed(phase, at=timezone.now()):
         yield Item(f"{name}: its deadline has passed, so it will take no submissions.", page)
+    if phase.pk in exceptions.without_qualified_teams and not phase.revealed_at:
+        url = reverse("manage-qualified", args=[phase.challenge.slug, phase.pk])
+        yield Item(f"{name} is only for qualified teams, and no team has qualified yet.", url)
     # A later phase may get its ground truth after the challenge is published.
     if protocol is None:
         yield Item(f"{name} has no ground truth.", ground_truth_page, blocks=first)

@@ -131,6 +131,6 @@ def _moved_dates(phase: Phase, window: Window) -> dict[str, datetime | None]:
         "release_at": moved(phase.release_at, phase.opens_at, window.opens_at),
         **{
             name: moved(getattr(phase, name), phase.closes_at, window.closes_at)
-            for name in ("frozen_at", "choice_closes_at", "reveal_at")
+            for name in ("frozen_at", "choice_closes_at", "reveal_at", "paper_closes_at")
         },
     }

@@ -90,6 +90,8 @@ def finish_merges(phase: Phase, only_into: Team | None = None) -> None:
         assert former.last_member is not None
         into = teams.team_of(former.last_member, phase.challenge)
         if into is not None and only_into in (None, into):
+            if former.qualifications.filter(phase=phase).exists():
+                into.qualifications.get_or_create(phase=phase)
             _move_submissions(phase, former, into)
             _charge_members(into)
             audit.record(None, "team.merged", into, before={"team": former}, public=True)
@@ -181,6 +183,9 @@ def _merge(former: Team, *, into: Team, last_member: User, locked: list[Phase]) 
     _dissolve(former, last_member=last_member)
     # An unused extension would otherwise delay the reveal.
     former.grants.filter(phase__in=open_phases).delete()
+    # Otherwise joining a team would cost its new member a place in those phases.
+    for qualification in former.qualifications.filter(phase__in=open_phases):
+        into.qualifications.get_or_create(phase_id=qualification.phase_id)
     into.brought_runs.add(*former.brought_runs.all())
     for phase in entered:
         _move_submissions(phase, former, into)

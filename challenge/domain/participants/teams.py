@@ -12,6 +12,7 @@ from challenge.models import (
     AuditEvent,
     Challenge,
     Membership,
+    Phase,
     Registration,
     Sanction,
     Submission,
@@ -58,6 +59,13 @@ def require_team(user: User | AnonymousUser, challenge: Challenge) -> Team:
 def require_not_disqualified(team: Team) -> None:
     if team.sanction == Sanction.DISQUALIFIED:
         raise Forbidden("disqualified", f"{team.name} is disqualified. The team's page gives the reason.")
+
+
+def require_qualified(team: Team, phase: Phase) -> None:
+    """Refuse a team that has not qualified for a phase that is only for qualified teams."""
+    if phase.qualified_only and not phase.qualifications.filter(team=team).exists():
+        message = f"{phase.title} is only for qualified teams, and {team.name} is not among them."
+        raise Forbidden("not-qualified", message)
 
 
 def require_may_compete(team: Team) -> None:

@@ -160,6 +160,7 @@ def require_may_begin(phase: Phase, upload: Upload) -> Team | None:
             raise _key_reused()
     elif team is not None:
         teams.require_may_compete(team)
+        teams.require_qualified(team, phase)
         phases.require_open(phase, team, at=upload.created_at)
         if not _earlier_submission_of_file(phase, team, Role.ENTRY, content, upload.filename):
             quotas.require_quota(phase, team, at=upload.created_at, content=content)
@@ -263,6 +264,7 @@ def _admit(phase: Phase, received: ReceivedFile) -> tuple[Team | None, Submissio
     weights.find(phase, received.weights_sha256, user=received.by)
     if team is not None:
         teams.require_not_disqualified(team)
+        teams.require_qualified(team, phase)
         # The grace period applies to the team that began the upload, not to one that the sender has joined
         # since.
         upload = received.upload

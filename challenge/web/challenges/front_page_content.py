@@ -101,10 +101,12 @@ def _tasks_open_to(team: Team | None, cards: list[TaskCard], now: datetime) -> l
     if team is None:
         return []
     extended = set(Grant.objects.filter(team=team, closes_at__gt=now).values_list("phase", flat=True))
+    qualified = set(team.qualifications.values_list("phase", flat=True))
     return [
         card.task
         for card in cards
         if card.phase
+        and (card.phase.pk in qualified or not card.phase.qualified_only)
         and card.phase.protocol_id
         and card.state != "upcoming"
         and not phases.has_closed(card.phase, at=now, team=team if card.phase.pk in extended else None)

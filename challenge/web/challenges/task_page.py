@@ -195,6 +195,7 @@ def _upload_card_context(phase: Phase, user: User, team: Team, now: datetime) ->
     quota = None
     try:
         teams.require_may_compete(team)
+        teams.require_qualified(team, phase)
         phases.require_open(phase, team, at=now)
         quota = quotas.quota(phase, team, at=now)
         quotas.require_quota(phase, team, at=now)

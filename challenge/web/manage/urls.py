@@ -14,7 +14,7 @@ from challenge.web.manage.challenges import (
 )
 from challenge.web.manage.front_page import editing as front_page
 from challenge.web.manage.front_page import markdown_editor, pictures_page
-from challenge.web.manage.phases import ground_truth, phase_page, ranking, rating
+from challenge.web.manage.phases import ground_truth, phase_page, qualified_teams, ranking, rating
 
 LIST = "front-page/<slug:list_name>/"
 PHASE = "phases/<int:phase>/"
@@ -69,6 +69,10 @@ urlpatterns = [
     path(f"{PHASE}reveal/", phase_page.reveal, name="manage-reveal"),
     path(f"{PHASE}cancel-reveal/", phase_page.cancel_reveal, name="manage-cancel-reveal"),
     path(f"{PHASE}force-reveal/", phase_page.force_reveal, name="manage-force-reveal"),
+    path(f"{PHASE}qualified/", qualified_teams.qualified_teams_page, name="manage-qualified"),
+    path(f"{PHASE}qualified/add/", qualified_teams.qualify, name="manage-qualify"),
+    path(f"{PHASE}qualified/add-best/", qualified_teams.qualify_best, name="manage-qualify-best"),
+    path(f"{PHASE}qualified/withdraw/", qualified_teams.withdraw, name="manage-withdraw-qualification"),
     path(f"{PHASE}truth/", include(ground_truth.routes("manage-truth", ground_truth.within_manage))),
     path("protocols/<uuid:protocol>/truth", ground_truth.download, name="manage-ground-truth-file"),
     path("protocols/<uuid:protocol>/inputs", ground_truth.download_inputs, name="manage-inputs-file"),

@@ -75,6 +75,9 @@ def test_challenges_and_tasks_are_listed_and_a_draft_only_to_its_organizers(worl
         >= {
             "closes_at": "2100-01-02T00:00:00Z",
             "grace_minutes": 15,
+            "qualified_only": False,
+            "paper": "none",
+            "paper_closes_at": None,
             "metrics": [
                 {
                     "name": "gap",

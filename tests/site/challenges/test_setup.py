@@ -55,7 +55,7 @@ def test_challenge_from_nothing(world):
     assert all(
         f"has no {part}" in olga.attempt(MANAGE, "publish") for part in ("description", "rules", "task")
     )
-    olga.do(f"{MANAGE}details/", title="Mine", description="D", rules="R", admission="open", team_size=2)
+    olga.press(f"{MANAGE}details/", "Save", title="Mine", description="D", rules="R", team_size=2)
     olga.do(f"{MANAGE}pages/new/", title="Prizes", slug="prizes", text="**None**")
     assert "already exists" in olga.attempt(f"{MANAGE}pages/new/", title="Again", slug="prizes", text="x")
     olga.do(f"{MANAGE}tasks/new/", title="Quiz", slug="quiz", kind="quiz")
@@ -67,6 +67,7 @@ def test_challenge_from_nothing(world):
         "zone": "Europe/Berlin",
         "feedback": "cases",
         "grace_minutes": 0,
+        "paper": "none",
     }
     new_phase = f"{MANAGE}tasks/{task.pk}/phases/new/"
     assert "close after it opens" in olga.attempt(new_phase, closes_at="2019-01-01T00:00", **fields)

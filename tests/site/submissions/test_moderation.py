@@ -168,7 +168,7 @@ def test_names_and_descriptions_stay_text_in_pages_mail_headers_and_csv(world, m
     ann, olga = world.participant(phase, team=NASTY), world.organizer(phase)
     run = ann.submit(phase, 7, '=a"<img src=x>.txt', method=NASTY, description=NASTY)
     world.work()
-    olga.do(f"{MANAGE}details/", title=NASTY, summary=NASTY, rules=NASTY, admission="open", team_size=5)
+    olga.press(f"{MANAGE}details/", "Save", title=NASTY, summary=NASTY, rules=NASTY)
     olga.do(f"{MANAGE}announcements/", "announce", title=NASTY, text=NASTY)
     olga.decide(run, "verified", NASTY)
     olga.correct(phase, {"references.csv": b"id,value\na,0\n", "<img src=x>": b""}, reason=NASTY)

@@ -45,7 +45,7 @@ def as_a_browser_would_send(page):
         dict(re.findall(r'([\w-]+)="([^"]*)"', tag)) for tag in re.findall(r"<input [^>]*name=[^>]*>", page)
     )
     typed = (each for each in inputs if each["type"] not in ("checkbox", "submit"))
-    return {each["name"]: each.get("value", "") for each in typed} | {"feedback": "summary"}
+    return {each["name"]: each.get("value", "") for each in typed} | {"feedback": "summary", "paper": "none"}
 
 
 def close(phase):

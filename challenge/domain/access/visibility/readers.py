@@ -68,10 +68,10 @@ def require_materials(reader: Reader, phase: Phase) -> None:
     """Refuse a reader who may not download a phase's starter kit, sample submission, case list and
     attachments.
 
-    Organizers always may, and members of a team may from the phase's release date.
+    Organizers always may, and members of a qualified team may from the phase's release date.
     """
     if not organizes(reader, phase.challenge):
-        teams.require_team(reader, phase.challenge)
+        teams.require_qualified(teams.require_team(reader, phase.challenge), phase)
         if timezone.now() < (release := phases.release_time(phase)):
             message = (
                 f"The starter kit and data of {phase.title} are released on {phases.format_time(release)}."

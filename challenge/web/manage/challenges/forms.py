@@ -25,6 +25,8 @@ class ChallengeForm(OrganizerModelForm):
             "admission",
             "team_size",
             "overall_board",
+            "forum",
+            "requires_affiliation",
             "contact_email",
             "citation",
         ]
@@ -57,6 +59,7 @@ class PhaseForm(OrganizerModelForm):
             "closes_at",
             "grace_minutes",
             "release_at",
+            "qualified_only",
             "daily_quota",
             "total_quota",
             "feedback",
@@ -70,6 +73,8 @@ class PhaseForm(OrganizerModelForm):
             "frozen_at",
             "choice_closes_at",
             "reveal_at",
+            "paper",
+            "paper_closes_at",
         ]
 
     def __init__(self, data: QueryDict | None, *, instance: Phase) -> None:
