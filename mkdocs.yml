@@ -47,6 +47,7 @@ nav:
       - How-to guides:
           - participants/my-page.md
           - participants/teams.md
+          - participants/forum.md
           - participants/client.md
           - participants/algorithms.md
           - participants/algorithm-images.md
@@ -66,6 +67,7 @@ nav:
           - organizers/front-page.md
           - organizers/feedback.md
           - organizers/running.md
+          - organizers/forum.md
           - organizers/rescoring.md
           - organizers/results.md
           - organizers/algorithms.md

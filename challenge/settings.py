@@ -168,6 +168,8 @@ MIDDLEWARE = [
     "challenge.http.ranges.serve_ranges",
 ]
 CSRF_FAILURE_VIEW = "challenge.web.common.expired_forms.csrf_failure"
+# A post that is far too long is read up to this size, so that its refusal can show it again.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 10**6
 ROOT_URLCONF = "challenge.urls"
 WSGI_APPLICATION = "challenge.wsgi.application"
 CONTENT_SECURITY_POLICY: dict[str, dict[str, list[str]]] = {

@@ -21,6 +21,7 @@ urlpatterns = [
     path("new/import/upload/", challenge_files.upload_new, name="import-challenge-upload"),
     path("new/import/apply/", challenge_files.apply_new, name="import-challenge-apply"),
     path("", include("challenge.web.challenges.urls")),
+    path("", include("challenge.web.forum.urls")),
     path("", include("challenge.web.leaderboards.urls")),
     path("", include("challenge.web.submissions.urls")),
     path("challenges/<slug:challenge>/manage/", include("challenge.web.manage.urls")),

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from allauth.account.adapter import get_adapter
+from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
@@ -36,6 +37,7 @@ class Body(Enum):
     """The kinds of request body that a view can accept: a form, a file, a picture or a chunk of an upload."""
 
     FORM = auto()
+    LONG_TEXT = auto()  # A form that must be read even if its text is far too long, to be shown again.
     FORM_OR_FILE = auto()  # A form with a file, unless upload.js has sent that ahead.
     FILE = auto()
     PICTURE = auto()  # A form with one picture.
@@ -153,6 +155,15 @@ def _require_allowed_size(request: HttpRequest) -> None:
     if body is Body.FORM:
         if is_large:
             raise TooLarge("too-large", "The request is larger than 1 MB, which is the limit for this URL.")
+        return
+    if body is Body.LONG_TEXT:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE if request.user.is_authenticated else _MAX_FORM_BYTES
+        if declared > limit:
+            message = (
+                f"Your text is larger than {limit // 10**6} MB, which is far more than a post can have. Use "
+                "your browser's Back button to return to it, and shorten it."
+            )
+            raise TooLarge("too-large", message)
         return
     if body is Body.PICTURE:
         picture_files.require_allowed_size(declared - _MAX_FORM_BYTES, "The picture")

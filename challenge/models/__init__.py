@@ -8,11 +8,12 @@ from challenge.models.algorithms import AlgorithmRun, InputBatch, Weights
 from challenge.models.audit import AuditEvent, AuditText
 from challenge.models.challenges import Challenge, Feedback, FormerSlug, Page, Phase, Scheme, Task
 from challenge.models.files import CachedValue, StoredFile
+from challenge.models.forum import Announcement, PrivateMessage, Reply, Subscription, Topic
 from challenge.models.front_page import Person, Picture, Prize, Sponsor
 from challenge.models.images import CaseImage
 from challenge.models.jobs import Job, Stall, Turn, Worker
 from challenge.models.materials import Attachment, Kit
-from challenge.models.messages import Announcement, Mail, Notice
+from challenge.models.messages import Mail, Notice
 from challenge.models.operations import Pairing, Tally
 from challenge.models.protocols import Protocol, TruthUpload
 from challenge.models.ratings import RatedItem, Rating
@@ -66,12 +67,14 @@ __all__ = [
     "Phase",
     "Picture",
     "Piece",
+    "PrivateMessage",
     "Prize",
     "Protocol",
     "Qualification",
     "RatedItem",
     "Rating",
     "Registration",
+    "Reply",
     "Rescore",
     "ResultSection",
     "Sanction",
@@ -85,9 +88,11 @@ __all__ = [
     "StoredArtifact",
     "StoredFile",
     "Submission",
+    "Subscription",
     "Tally",
     "Task",
     "Team",
+    "Topic",
     "TruthUpload",
     "Turn",
     "Upload",

@@ -1,26 +1,11 @@
-"""Tables for messages to participants: announcements, notices to one team, and outgoing email."""
+"""Tables for messages to participants: notices to one team, and outgoing email."""
 
 from django.conf import settings
 from django.db import models
 
-from challenge.models.challenges import Challenge
+from challenge.models.forum import PrivateMessage, Reply, Topic
 from challenge.models.submissions import Submission
 from challenge.models.teams import Team
-
-
-class Announcement(models.Model):
-    """A message from the organizers to all participants of a challenge."""
-
-    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="announcements")
-    title = models.CharField(max_length=200)
-    text = models.TextField(help_text="Markdown.")
-    created_at = models.DateTimeField(auto_now_add=True)
-
-    class Meta:
-        ordering = ["-pk"]
-
-    def __str__(self) -> str:
-        return self.title
 
 
 class Notice(models.Model):
@@ -46,6 +31,10 @@ class Mail(models.Model):
     address = models.EmailField()
     subject = models.TextField()
     body = models.TextField()
+    # If the email carries a text from the forum, one of these names that text.
+    topic = models.ForeignKey(Topic, models.CASCADE, null=True, related_name="+")
+    reply = models.ForeignKey(Reply, models.CASCADE, null=True, related_name="+")
+    private_message = models.ForeignKey(PrivateMessage, models.CASCADE, null=True, related_name="+")
 
     def __str__(self) -> str:
         return self.subject

@@ -1,4 +1,4 @@
-// Adds a preview, and a way to insert pictures by button, paste or drop, to each Markdown field.
+// Adds a preview to each Markdown field and, for organizers' texts, a way to insert pictures by button, paste or drop.
 // The server renders the preview, so it is exactly what the page will show.
 
 (() => {
@@ -13,7 +13,7 @@
     });
     const answer = await response.json().catch(() => null);
     if (response.ok && answer) return answer;
-    throw new Error(answer?.message ?? "The site did not answer. If you have been logged out, press Save: your text comes back once you have logged in.");
+    throw new Error(answer?.message ?? "The site did not answer. If you have been logged out, send the form: your text comes back once you have logged in.");
   }
 
   for (const textarea of document.querySelectorAll("textarea[data-markdown]")) {
@@ -71,9 +71,10 @@
 
     writeButton.onclick = () => show(false);
     previewButton.onclick = showPreview;
+    textarea.addEventListener("invalid", () => show(false)); // A browser cannot point at a hidden field.
+    if (!fileInput) continue;
     editor.querySelector("[data-insert]").onclick = () => fileInput.click();
     fileInput.onchange = () => insert([...fileInput.files]).then(() => (fileInput.value = ""));
-    textarea.addEventListener("invalid", () => show(false)); // A browser cannot point at a hidden field.
     for (const [type, holder] of [["paste", "clipboardData"], ["drop", "dataTransfer"]]) {
       textarea.addEventListener(type, (event) => {
         // Text that is copied from a word processor comes with a picture of itself.

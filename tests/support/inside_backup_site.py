@@ -20,8 +20,9 @@ from django.core.files.base import ContentFile  # noqa: E402
 from django.core.files.storage import default_storage  # noqa: E402
 
 from challenge.domain.common import files  # noqa: E402
+from challenge.domain.forum import posting  # noqa: E402
 from challenge.domain.operations import cleaning  # noqa: E402
-from challenge.domain.submissions import attachments, moderation  # noqa: E402
+from challenge.domain.submissions import attachments  # noqa: E402
 from challenge.infrastructure import database  # noqa: E402
 from challenge.models import AuditEvent, Challenge, Phase, Submission, User  # noqa: E402
 
@@ -32,7 +33,7 @@ def add_organizer(password, totp_key):
     TOTP.activate(olga, totp_key)
     phase = Phase.objects.first()
     attachments.add(phase, title="Data", by=olga, content=ContentFile(bytes(range(256)), "data.bin"))
-    moderation.announce(phase.challenge, title="Grüße", text="Welcome.", by=olga)
+    posting.announce(phase.challenge, title="Grüße", text="Welcome.", by=olga)
 
 
 def records():

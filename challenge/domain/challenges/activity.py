@@ -10,6 +10,7 @@ from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 
+from challenge.domain.common import audiences
 from challenge.domain.submissions import moderation
 from challenge.models import Challenge, Evaluation, Registration, Sanction, Submission
 from evaluation.contract import Problem
@@ -90,7 +91,7 @@ def totals(challenge: Challenge) -> Totals:
         unfinished=Count("pk", filter=Q(status__in=Evaluation.UNFINISHED)),
     )
     teams = challenge.teams.filter(dissolved_at=None, sanction=Sanction.NONE)
-    return Totals(participants=moderation.participants(challenge).count(), teams=teams.count(), **counts)
+    return Totals(participants=audiences.participants(challenge).count(), teams=teams.count(), **counts)
 
 
 def submissions_per_day(challenge: Challenge) -> list[Day]:

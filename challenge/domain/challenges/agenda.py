@@ -22,6 +22,7 @@ from challenge.models import (
     Invitation,
     Notice,
     Phase,
+    PrivateMessage,
     Registration,
     Submission,
     Team,
@@ -75,7 +76,7 @@ class RecentSubmission:
 
 @dataclass(frozen=True)
 class Notification:
-    """A notice to the user's team, or an announcement of a challenge."""
+    """A notice or a private message to the user's team, or an announcement of a challenge."""
 
     at: datetime
     challenge: Challenge
@@ -126,12 +127,14 @@ def recent_submissions(user: User) -> list[RecentSubmission]:
 
 
 def notifications(user: User) -> list[Notification]:
-    """List the latest notices to a user's teams and announcements of their challenges, newest first."""
+    """List the latest notices and messages to a user's teams, and their challenges' announcements."""
     visible = visibility.challenges(user)
     own_teams = Q(team__in=user.memberships.values("team")) | Q(team__last_member=user)
     notices = Notice.objects.filter(own_teams, team__challenge__in=visible).select_related("team__challenge")
     joined = user.registrations.filter(status=Registration.Status.APPROVED, challenge__in=visible)
     announcements = Announcement.objects.filter(challenge__in=joined.values("challenge"))
+    teams = Team.objects.filter(Q(memberships__user=user) | Q(last_member=user), challenge__published=True)
+    messages = PrivateMessage.objects.filter(by_organizer=True, submission__team__in=teams).order_by("-pk")
     found = [
         Notification(notice.created_at, notice.team.challenge, notice.title, _url_of(notice))
         for notice in notices[:MAX_RECENT]
@@ -139,6 +142,9 @@ def notifications(user: User) -> list[Notification]:
         Notification(each.created_at, each.challenge, each.title, each.challenge.get_absolute_url())
         for each in announcements.select_related("challenge")[:MAX_RECENT]
     ]
+    for message in messages.select_related("submission__phase__task__challenge")[:MAX_RECENT]:
+        title = f"The organizers wrote about {message.submission.filename}"
+        found.append(Notification(message.created_at, message.challenge, title, message.get_absolute_url()))
     return sorted(found, key=lambda notification: notification.at, reverse=True)[:MAX_RECENT]
 
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 
 from challenge.domain.common import picture_files
-from challenge.models import Challenge
+from challenge.models import Announcement, Challenge
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
 
@@ -44,7 +44,7 @@ def _texts(challenge: Challenge) -> Iterator[tuple[str, str]]:
         yield f"the page {page.title}", page.text
     for task in challenge.tasks.all():
         yield f"the task {task.title}", task.description
-    for announcement in challenge.announcements.all():
+    for announcement in Announcement.objects.filter(challenge=challenge):
         yield f"the announcement {announcement.title}", announcement.text
 
 

@@ -35,6 +35,10 @@ class Rate(Enum):
     IMAGES = 30, "cases prepared for the image browser"
     CLIENT = 60, "downloads of the client or the API's description"
     ACCOUNTS = 60, "attempts"
+    POSTS = 10, "posts"
+    FORUM_TOPICS = 300, "pages of the forum"
+    FORUM_SEARCHES = 60, "searches"
+    FORUM_PREVIEWS = 60, "previews"
     # One request may parse a few kilobytes of stored Results, or hundreds of megabytes.
     READ_KILOBYTES = 100_000, "large results"
     EXPORTED_KILOBYTES = 100_000, "exports of per-case scores"

@@ -14,11 +14,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from challenge.domain.common import site_identity
+from challenge.domain.common import audiences, site_identity
 from challenge.domain.jobs import job_queue
 from challenge.infrastructure.database import in_seconds
-from challenge.models import Job, Mail, Notice, Phase, Submission, Team, User
+from challenge.models import Job, Mail, Notice, Phase, PrivateMessage, Reply, Submission, Team, Topic, User
 from evaluation.contract import Unavailable
+
+ForumText = Topic | Reply | PrivateMessage
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,24 @@ def reach(users: QuerySet[User]) -> Reach:
     return Reach(mailed=mailed, unverified=users.count() - mailed - turned_off, turned_off=turned_off)
 
 
-def to_users(users: QuerySet[User], subject: str, text: str, *, path: str) -> None:
-    """Queue an email to each of these users who has a verified address and has not turned email off."""
-    footer = f"\n\nTurn these messages off at {settings.PUBLIC_URL}{reverse('account')}"
+def to_users(
+    users: QuerySet[User], subject: str, text: str, *, path: str, about: ForumText | None = None
+) -> None:
+    """Queue an email to each of these users who has a verified address and has not turned email off.
+
+    An email `about` a text from the forum is sent only if its recipient may then still read that text.
+    """
+    body = _body_for_user(text, path)
+    link = _link_to(about) if about else {}
     _queue(
-        Mail(user_id=user, address=address, subject=subject, body=_body(text, path) + footer)
+        Mail(user_id=user, address=address, subject=subject, body=body, **link)
         for user, address in _addresses(users).values_list("user", "email")
     )
+
+
+def rewrite(about: ForumText, subject: str, text: str, *, path: str) -> None:
+    """Change the queued emails about a text from the forum."""
+    Mail.objects.filter(**_link_to(about)).update(subject=subject, body=_body_for_user(text, path))
 
 
 def to_address(address: str, subject: str, text: str, *, path: str) -> None:
@@ -90,6 +103,10 @@ def deliver(job: Job) -> None:
     """
     mail = job.mail
     assert mail is not None
+    about = mail.topic or mail.reply or mail.private_message
+    if about and not audiences.includes(audiences.of_writing(about), mail.user):
+        mail.delete()
+        return
     subject = subject_prefix() + " ".join(mail.subject.split())
     try:
         EmailMessage(subject, mail.body, to=[mail.address]).send()
@@ -132,6 +149,17 @@ def _addresses(users: QuerySet[User]) -> QuerySet[EmailAddress]:
 
 def _body(text: str, path: str) -> str:
     return f"{text}\n\n{settings.PUBLIC_URL}{path}"
+
+
+def _body_for_user(text: str, path: str) -> str:
+    return f"{_body(text, path)}\n\nTurn these messages off at {settings.PUBLIC_URL}{reverse('account')}"
+
+
+def _link_to(about: ForumText) -> dict[str, ForumText]:
+    """Return the field and value with which a queued email refers to a text from the forum."""
+    if isinstance(about, PrivateMessage):
+        return {"private_message": about}
+    return {"reply": about} if isinstance(about, Reply) else {"topic": about}
 
 
 def _queue(mails: Iterable[Mail]) -> None:

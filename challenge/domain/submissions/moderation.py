@@ -16,7 +16,6 @@ from challenge.domain.jobs import mail
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.submissions import evaluations
 from challenge.models import (
-    Announcement,
     Challenge,
     Evaluation,
     Phase,
@@ -115,17 +114,6 @@ def decide_team(team: Team, decision: Decision, *, reason: str, by: User) -> Non
     for phase in locked:
         leaderboard_entries.refresh(phase, team)
     mail.notify_team(team, f"Your team was {decision}", reason)
-
-
-def participants(challenge: Challenge) -> QuerySet[User]:
-    return User.objects.filter(registrations__challenge=challenge, registrations__status="approved")
-
-
-@transaction.atomic
-def announce(challenge: Challenge, *, title: str, text: str, by: User) -> None:
-    announcement = Announcement.objects.create(challenge=challenge, title=title, text=text)
-    audit.record(by, "announcement.made", announcement, after={"title": title, "text": text})
-    mail.to_users(participants(challenge), f"{challenge}: {title}", text, path=challenge.get_absolute_url())
 
 
 def _apply(

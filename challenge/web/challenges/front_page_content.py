@@ -9,7 +9,7 @@ from django.utils import timezone
 from challenge.domain.access.visibility import leaders
 from challenge.domain.challenges import timeline
 from challenge.domain.common import phases
-from challenge.models import Challenge, Grant, Phase, Sanction, Task, Team
+from challenge.models import Announcement, Challenge, Grant, Phase, Sanction, Task, Team
 from challenge.web.common.requests import Context
 from evaluation import wording
 
@@ -57,7 +57,7 @@ def context(challenge: Challenge, team: Team | None) -> Context:
         "cards": cards,
         "open_tasks": _tasks_open_to(team, cards, now),
         "team_count": challenge.teams.filter(dissolved_at=None, sanction=Sanction.NONE).count(),
-        "announcements": list(challenge.announcements.all()),
+        "announcements": list(Announcement.objects.filter(challenge=challenge)),
         "prizes": list(challenge.prizes.all()),
         "people": list(challenge.people.select_related("picture")),
         "sponsors": list(challenge.sponsors.select_related("picture")),

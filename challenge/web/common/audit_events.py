@@ -15,10 +15,12 @@ from challenge.models import (
     Picture,
     Prize,
     Registration,
+    Reply,
     Sanction,
     Sponsor,
     Task,
     Team,
+    Topic,
     User,
 )
 
@@ -51,6 +53,7 @@ _NAMED_SUBJECTS: dict[str, type[Page | Task | Registration | Picture | Person | 
     "sponsor": Sponsor,
     "prize": Prize,
 }
+_FORUM_POSTS: dict[str, type[Topic | Reply]] = {"announcement": Topic, "topic": Topic, "reply": Reply}
 _SHOWN_WITH_VALUES = ("scheme", "frozen_at", "closes_at")
 
 
@@ -102,6 +105,8 @@ def subject(event: AuditEvent) -> str:
 
     Return "" if the event is about something else, or its subject no longer exists.
     """
+    if event.subject_type in _FORUM_POSTS:
+        return str(_FORUM_POSTS[event.subject_type].objects.filter(pk=int(event.subject_id)).first() or "")
     if event.subject_type not in _NAMED_SUBJECTS:
         return ""
     found = _NAMED_SUBJECTS[event.subject_type].objects.filter(pk=int(event.subject_id)).first()

@@ -15,7 +15,7 @@ from challenge.domain.results.case_list import CaseList
 from challenge.domain.results.sections import DETAIL_FIELDS
 from challenge.models import Challenge, Picture
 from challenge.web.common import actions, picture_fields
-from challenge.web.markdown import rendering
+from challenge.web.markdown import posts, rendering
 from evaluation import wording
 from evaluation.ranking.verdicts import VERDICT_WORDS
 
@@ -35,6 +35,12 @@ register.filter("size", lambda value: wording.size(value))
 def markdown(text: str, challenge: Challenge | None = None) -> SafeString:
     """Render Markdown as sanitized HTML. With a challenge, the text may have formulas and its pictures."""
     return rendering.render(text, challenge).html if challenge else rendering.render_plain(text)
+
+
+@register.filter
+def post_markdown(text: str) -> SafeString:
+    """Render the Markdown of a forum post or a private message as sanitized HTML."""
+    return posts.render(text).html
 
 
 @register.filter

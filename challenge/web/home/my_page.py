@@ -7,6 +7,7 @@ from django.views.decorators.http import require_safe
 
 from challenge.domain.challenges import activity, agenda
 from challenge.domain.common.rate_limits import Rate
+from challenge.domain.forum import private_messages
 from challenge.http.limits import rate_limit
 from challenge.web.common.requests import current_user
 
@@ -19,7 +20,10 @@ def my_page(request: HttpRequest) -> HttpResponse:
     context = {
         "invitations": agenda.invitations(user),
         "participations": agenda.participations(user),
-        "organized": [(challenge, activity.open_decisions(challenge)) for challenge in user.organized.all()],
+        "organized": [
+            (challenge, activity.open_decisions(challenge), private_messages.count_awaiting_answer(challenge))
+            for challenge in user.organized.all()
+        ],
         "recent_submissions": agenda.recent_submissions(user),
         "notifications": agenda.notifications(user),
     }

@@ -4,7 +4,6 @@ from django.urls import include, path
 
 from challenge.web.manage import people, submissions, teams
 from challenge.web.manage.challenges import (
-    announcements,
     audit_log,
     challenge_files,
     copying,
@@ -28,9 +27,6 @@ urlpatterns = [
     path("report.html", report.report_file, name="manage-report"),
     path("figures.zip", report.figures_file, name="manage-figures"),
     path("audit/", audit_log.audit_log_page, name="manage-audit"),
-    path("announcements/", announcements.announcements_page, name="manage-announcements"),
-    path("announcements/announce/", announcements.announce, name="manage-announce"),
-    path("announcements/delete/", announcements.delete, name="manage-delete-announcement"),
     path("as-files/", challenge_files.import_and_export_page, name="manage-as-files"),
     path("as-files/upload/", challenge_files.upload_changes, name="manage-import-upload"),
     path("as-files/apply/", challenge_files.apply_changes, name="manage-import-apply"),

@@ -1,1 +1,1 @@
-"""Render the Markdown that organizers write, with its formulas and pictures."""
+"""Render the Markdown of organizers' texts and of forum posts, with its formulas and pictures."""

@@ -23,11 +23,6 @@ from challenge.web.markdown import formulas
 # All the formulas of one text together. This bounds the time that a visitor's request spends on them.
 MAX_FORMULA_CHARACTERS = 20_000
 
-_SANITIZER = nh3.Cleaner(
-    tags=nh3.ALLOWED_TAGS | formulas.TAGS,
-    attributes=nh3.ALLOWED_ATTRIBUTES | dict.fromkeys(formulas.TAGS, formulas.ATTRIBUTES),
-    allowed_classes={"span": {"formula", "not-shown"}, "code": {"not-shown"}},
-)
 _SCROLLING = {
     "<table>": '<div class="scroll" tabindex="0" role="group" aria-label="Table"><table>',
     "</table>": "</table></div>",
@@ -35,12 +30,23 @@ _SCROLLING = {
 }
 
 
-def _new_parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+def new_parser(*, breaks: bool = False) -> MarkdownIt:
+    """Make a parser of Markdown without HTML. With `breaks`, it keeps the line breaks within a paragraph."""
+    return MarkdownIt("commonmark", {"html": False, "breaks": breaks}).enable(["table", "strikethrough"])
 
 
-_PLAIN_PARSER = _new_parser()
-_CHALLENGE_PARSER = _new_parser().use(formulas.enable)
+def new_sanitizer(*, link_rel: str = "noopener noreferrer") -> nh3.Cleaner:
+    return nh3.Cleaner(
+        tags=nh3.ALLOWED_TAGS | formulas.TAGS,
+        attributes=nh3.ALLOWED_ATTRIBUTES | dict.fromkeys(formulas.TAGS, formulas.ATTRIBUTES),
+        allowed_classes={"span": {"formula", "not-shown"}, "code": {"not-shown"}},
+        link_rel=link_rel,
+    )
+
+
+_PLAIN_PARSER = new_parser()
+_CHALLENGE_PARSER = new_parser().use(formulas.enable)
+_SANITIZER = new_sanitizer()
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Rendered:
 
 def render_plain(text: str) -> SafeString:
     """Render Markdown that belongs to no challenge, such as a verifier's description of its file format."""
-    return _sanitize(_PLAIN_PARSER.render(text))
+    return sanitize(_PLAIN_PARSER.render(text))
 
 
 def render(text: str, challenge: Challenge) -> Rendered:
@@ -59,24 +65,52 @@ def render(text: str, challenge: Challenge) -> Rendered:
     tokens = _CHALLENGE_PARSER.parse(text)
     rewriter = _Rewriter(challenge)
     html = _CHALLENGE_PARSER.renderer.render(list(rewriter.rewrite(tokens)), _CHALLENGE_PARSER.options, {})
-    return Rendered(_sanitize(html), list(dict.fromkeys(rewriter.problems)))
+    return Rendered(sanitize(html), list(dict.fromkeys(rewriter.problems)))
 
 
-def _sanitize(html: str) -> SafeString:
+def sanitize(html: str, sanitizer: nh3.Cleaner = _SANITIZER) -> SafeString:
     """Remove all but harmless HTML, and let wide tables and formulas be scrolled, also by keyboard."""
-    html = _SANITIZER.clean(html)
+    html = sanitizer.clean(html)
     for tag, replacement in _SCROLLING.items():
         html = html.replace(tag, replacement)
     return mark_safe(html)
+
+
+class FormulaDrawer:
+    """Draws the formulas of one text, up to a number of characters in all, and collects their problems."""
+
+    def __init__(self, max_characters: int) -> None:
+        self.problems: list[str] = []
+        self._max_characters = max_characters
+        self._characters = 0
+
+    def draw(self, token: Token) -> Token:
+        displayed = token.markup == "$$"
+        latex = token.content.strip()
+        source = f"{token.markup}{latex}{token.markup}"
+        html = str(format_html('<code class="not-shown">{}</code>', source))
+        self._characters += len(source)
+        if self._characters > self._max_characters:
+            self.problems.append(
+                "The last formulas are shown as they were typed, because a text can have "
+                f"{self._max_characters:,} characters of formulas. Move some of it to another page or post."
+            )
+        else:
+            try:
+                mathml = formulas.to_mathml(latex, displayed=displayed)
+                html = f'<span class="formula">{mathml}</span>' if displayed else mathml
+            except formulas.BadFormula as error:
+                self.problems.append(f"The formula {source[:60]} is shown as it was typed, because {error}.")
+        return _html_token(f"<p>{html}</p>\n" if token.block else html)
 
 
 class _Rewriter:
     """Replaces the formulas and pictures among one text's tokens, and collects their problems."""
 
     def __init__(self, challenge: Challenge) -> None:
-        self.problems: list[str] = []
         self._challenge = challenge
-        self._formula_characters = 0
+        self._formulas = FormulaDrawer(MAX_FORMULA_CHARACTERS)
+        self.problems = self._formulas.problems  # One list keeps all problems in the order of the text.
 
     def rewrite(self, tokens: list[Token]) -> Iterator[Token]:
         in_link = False
@@ -88,32 +122,13 @@ class _Rewriter:
             if token.type == "image":
                 yield self._image(token, in_link=in_link)
             elif token.type.startswith("math_"):
-                yield _html_token(self._formula(token))
+                yield self._formulas.draw(token)
             else:
                 yield token
 
     @cached_property
     def _pictures(self) -> dict[str, Picture]:
         return {picture.name: picture for picture in self._challenge.pictures.all()}
-
-    def _formula(self, token: Token) -> str:
-        displayed = token.markup == "$$"
-        latex = token.content.strip()
-        source = f"{token.markup}{latex}{token.markup}"
-        html = str(format_html('<code class="not-shown">{}</code>', source))
-        self._formula_characters += len(source)
-        if self._formula_characters > MAX_FORMULA_CHARACTERS:
-            self.problems.append(
-                "The last formulas are shown as they were typed, because a text can have "
-                f"{MAX_FORMULA_CHARACTERS:,} characters of formulas. Move some of it to another page."
-            )
-        else:
-            try:
-                mathml = formulas.to_mathml(latex, displayed=displayed)
-                html = f'<span class="formula">{mathml}</span>' if displayed else mathml
-            except formulas.BadFormula as error:
-                self.problems.append(f"The formula {source[:60]} is shown as it was typed, because {error}.")
-        return f"<p>{html}</p>\n" if token.block else html
 
     def _image(self, token: Token, *, in_link: bool) -> Token:
         source = str(token.attrs["src"])

@@ -11,6 +11,7 @@ from challenge.domain.access import lookups, visibility
 from challenge.domain.access.visibility import SubmissionView
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import NotFound
+from challenge.domain.forum import private_messages
 from challenge.domain.jobs import job_queue
 from challenge.domain.submissions import program_runs, team_actions
 from challenge.http import downloads
@@ -47,6 +48,7 @@ def submission_page(request: HttpRequest, submission: UUID) -> HttpResponse:
         "decision_form": DecisionForm(about=found),
         "may_cancel": is_own and team_actions.may_cancel(found),
         "notices": found.notices.all(),
+        "private_messages": found.private_messages.all() if private_messages.may_read(user, found) else None,
         "job_status": None,
         "algorithm": None,
         "program_log": program_runs.log_for(user, view.evaluation),

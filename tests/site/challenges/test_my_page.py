@@ -6,8 +6,8 @@ import lxml.html
 from django.test import Client
 from django.utils import timezone
 
+from challenge.domain.forum import posting
 from challenge.domain.participants import grants, invitations
-from challenge.domain.submissions import moderation
 from challenge.models import Challenge, Phase, Submission
 from tests.site.support.world import Person, references
 
@@ -115,7 +115,7 @@ def test_notifications_are_ones_own_and_organizers_see_what_waits(world):
     ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
     sent = ann.submit(phase, 9)
     world.work()
-    moderation.announce(phase.challenge, title="New data", text="Text.", by=olga.user)
+    posting.announce(phase.challenge, title="New data", text="Text.", by=olga.user)
     olga.decide(sent, "hidden")
     titles = "//aside[@id='notifications']//a"
     assert texts(ann, "/my/", titles) == ["Your submission run.txt was hidden", "New data"]

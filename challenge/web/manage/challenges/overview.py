@@ -6,6 +6,7 @@ from django.views.decorators.http import require_safe
 
 from challenge.domain.access import permissions
 from challenge.domain.challenges import activity, checklist, setup
+from challenge.domain.forum import private_messages, reading
 from challenge.models import Challenge
 from challenge.web.common.actions import action
 from challenge.web.common.requests import current_user
@@ -25,6 +26,8 @@ def overview_page(request: HttpRequest, challenge: Challenge) -> HttpResponse:
         "tasks": challenge.tasks.prefetch_related("phases__protocol"),
         "may_create": permissions.may_create_challenges(request.user),
         "decisions": activity.open_decisions(challenge),
+        "unanswered_messages": private_messages.count_awaiting_answer(challenge),
+        "unanswered_topics": reading.unanswered(challenge).count(),
         "totals": activity.totals(challenge),
         "figure": activity_chart.figure(days) if days else None,
         "invalid_reasons": activity.commonest_invalid_reasons(challenge),

@@ -1,0 +1,1 @@
+"""The pages of a challenge's forum and announcements, and of private messages about a submission."""
