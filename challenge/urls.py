@@ -24,6 +24,7 @@ urlpatterns = [
     path("", include("challenge.web.forum.urls")),
     path("", include("challenge.web.leaderboards.urls")),
     path("", include("challenge.web.submissions.urls")),
+    path("challenges/<slug:challenge>/", include("challenge.web.paperwork.urls")),
     path("challenges/<slug:challenge>/manage/", include("challenge.web.manage.urls")),
     # Accounts. The two OpenID routes come first, so that they replace allauth's.
     path("account/", accounts.account_page, name="account"),

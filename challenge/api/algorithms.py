@@ -11,6 +11,7 @@ from challenge.api.openapi import ERRORS, TASK, download
 from challenge.domain.access import lookups
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Refused
+from challenge.domain.participants.paperwork import agreements
 from challenge.domain.submissions import stages, uploads
 from challenge.domain.submissions.algorithms import images, progress, reports, weights
 from challenge.http import downloads
@@ -114,23 +115,32 @@ def status_of(reader: User, evaluation: Evaluation) -> dict[str, object]:
         ],
         "cases": so_far.cases,
         "cases_done": so_far.cases_done,
-        "examples": [_example(report) for report in reports.on_examples(evaluation) if report.run],
+        "examples": [
+            _example(reader, report) for report in reports.on_examples(reader, evaluation) if report.run
+        ],
         "weights": evaluation.submission.weights_id,
     }
     return {"waiting_for": so_far.obstacle or None, "algorithm": algorithm}
 
 
-def _example(report: reports.RunReport) -> dict[str, object]:
+def _example(reader: User, report: reports.RunReport) -> dict[str, object]:
     run = report.run
     assert run is not None
     arguments = [run.submission_id, run.pk]
-    return vars(run) | {
-        "cases": report.batch.cases,
-        "message": report.message,
-        "log": vars(run)["log_end"],
-        "log_url": reverse("api:example_log", args=arguments),
-        "outputs_url": run.outputs_id and reverse("api:example_outputs", args=arguments),
-    }
+    log = {"log": vars(run)["log_end"]}
+    if report.awaits_agreement:
+        refusal = agreements.refusal_for(reader, run.submission.phase.challenge)
+        log = {"log": f"The log is withheld. {refusal.message}", "log_is_cut": False}
+    return (
+        vars(run)
+        | log
+        | {
+            "cases": report.batch.cases,
+            "message": report.message,
+            "log_url": reverse("api:example_log", args=arguments),
+            "outputs_url": run.outputs_id and reverse("api:example_outputs", args=arguments),
+        }
+    )
 
 
 def _evaluation(request: HttpRequest, submission_id: str) -> Evaluation:

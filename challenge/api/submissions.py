@@ -16,7 +16,7 @@ from challenge.domain.common import phases
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.jobs import job_queue
 from challenge.domain.participants import quotas, teams
-from challenge.domain.submissions import submitting, team_actions
+from challenge.domain.submissions import result_downloads, submitting, team_actions
 from challenge.http.limits import Body, is_post, parses_result, rate_limit, size_limit
 from evaluation.contract import Result
 
@@ -156,6 +156,7 @@ def full_result(request: HttpRequest, id: str, split: str | None = None) -> Resu
     view = visibility.submission_with_result(caller(request), lookups.submission(caller(request), id), split)
     result = view.require_result()
     team_actions.audit_download(view.submission, "result", by=caller(request))
+    result_downloads.record_result(caller(request), view)
     return result
 
 

@@ -4,6 +4,7 @@ Rows that workers write take their times from the database, whose clock all host
 """
 
 from challenge.models.accounts import ApiToken, FormerAddress, SiteSettings, User
+from challenge.models.agreements import Acceptance, Agreement, Download
 from challenge.models.algorithms import AlgorithmRun, InputBatch, Weights
 from challenge.models.audit import AuditEvent, AuditText
 from challenge.models.challenges import Challenge, Feedback, FormerSlug, Page, Phase, Scheme, Task
@@ -16,6 +17,7 @@ from challenge.models.materials import Attachment, Kit
 from challenge.models.messages import Mail, Notice
 from challenge.models.operations import Pairing, Tally
 from challenge.models.protocols import Protocol, TruthUpload
+from challenge.models.questions import Answer, Question
 from challenge.models.ratings import RatedItem, Rating
 from challenge.models.rescoring import Rescore
 from challenge.models.statistics import Snapshot, Statistics
@@ -35,8 +37,11 @@ from challenge.models.teams import Grant, Invitation, Membership, Qualification,
 from challenge.models.uploads import Piece, Upload
 
 __all__ = [
+    "Acceptance",
+    "Agreement",
     "AlgorithmRun",
     "Announcement",
+    "Answer",
     "ApiToken",
     "Arrival",
     "Attachment",
@@ -46,6 +51,7 @@ __all__ = [
     "CachedValue",
     "CaseImage",
     "Challenge",
+    "Download",
     "Evaluation",
     "Exclusion",
     "Failure",
@@ -71,6 +77,7 @@ __all__ = [
     "Prize",
     "Protocol",
     "Qualification",
+    "Question",
     "RatedItem",
     "Rating",
     "Registration",

@@ -33,6 +33,8 @@ class Registration(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="registrations")
     status = models.CharField(max_length=10, choices=Status)
     message = models.TextField(blank=True)
+    full_name = models.CharField(max_length=200, blank=True)
+    affiliation = models.CharField(max_length=300, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -78,7 +78,7 @@ def submit(
                 warnings = report["problems"]
                 printing.warn(warnings)  # These come first, so that the user can still stop the upload.
         except ClientError as error:
-            if error.code not in ("cannot-check", "not-released") or file.is_dir():
+            if error.code not in ("cannot-check", "not-released", "agreement-needed") or file.is_dir():
                 raise
             printing.notify(
                 f"The submission cannot be checked here, so the site will check it. {error.message}"

@@ -6,7 +6,7 @@ from challenge.domain.access import visibility
 from challenge.domain.access.visibility import Reader
 from challenge.domain.common import files, phases, slugs
 from challenge.domain.errors import Forbidden, NotFound, Refused
-from challenge.models import Challenge, Page, Phase, Submission, Task, User
+from challenge.models import Agreement, Attachment, Challenge, Page, Phase, Submission, Task, User
 from evaluation import wording
 
 
@@ -74,8 +74,22 @@ def submission(reader: User, id_: UUID | str) -> Submission:
         raise NotFound("not-found", "You have no such submission.") from None
 
 
-def attached_file(reader: User, phase: Phase, id_: int) -> files.StoredContent:
+def attachment(reader: User, phase: Phase, id_: int) -> Attachment:
     found = visibility.attachments(reader, phase).filter(pk=id_).first()
-    if found is None or found.file is None:
+    if found is None:
+        raise NotFound("not-found", "This phase has no such file.")
+    return found
+
+
+def agreement(reader: Reader, challenge: Challenge, number: int) -> Agreement:
+    found = visibility.agreements(reader, challenge).filter(number=number).first()
+    if found is None:
+        raise NotFound("not-found", "This challenge has no such version of its agreement that you can read.")
+    return found
+
+
+def attached_file(reader: User, phase: Phase, id_: int) -> files.StoredContent:
+    found = attachment(reader, phase, id_)
+    if found.file is None:
         raise NotFound("not-found", "This phase has no such file.")
     return files.StoredContent(found.file, found.filename)

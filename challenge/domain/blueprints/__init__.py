@@ -12,6 +12,7 @@ from challenge.domain.blueprints.base import (
     normalize_markdown,
 )
 from challenge.domain.blueprints.challenges import (
+    MAX_AGREEMENT_CHARACTERS,
     MAX_LIST_ITEMS,
     MAX_PICTURES,
     ChallengeBlueprint,
@@ -24,12 +25,15 @@ from challenge.domain.blueprints.challenges import (
 from challenge.domain.blueprints.files import FileContent, picture_key, portable_name
 from challenge.domain.blueprints.phases import AlgorithmBlueprint, AttachmentBlueprint, PhaseBlueprint
 from challenge.domain.blueprints.problems import BlueprintProblem, InvalidBlueprint
+from challenge.domain.blueprints.questions import MAX_QUESTIONS, QuestionBlueprint
 from challenge.domain.blueprints.scoring_settings import settings_with_defaults
 
 __all__ = [
     "MARKDOWN_FIELDS",
+    "MAX_AGREEMENT_CHARACTERS",
     "MAX_LIST_ITEMS",
     "MAX_PICTURES",
+    "MAX_QUESTIONS",
     "AlgorithmBlueprint",
     "AttachmentBlueprint",
     "Blueprint",
@@ -42,6 +46,7 @@ __all__ = [
     "PersonBlueprint",
     "PhaseBlueprint",
     "PrizeBlueprint",
+    "QuestionBlueprint",
     "SponsorBlueprint",
     "TaskBlueprint",
     "from_row",

@@ -14,7 +14,7 @@ from pydantic_core import PydanticCustomError
 
 Location = tuple[str | int, ...]  # The keys and list indexes that lead to a value in challenge.yaml.
 
-MARKDOWN_FIELDS = ("description", "rules", "text")
+MARKDOWN_FIELDS = ("description", "rules", "text", "agreement")
 
 
 def normalize_markdown(text: str) -> str:
@@ -35,12 +35,12 @@ class Blueprint(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    @field_validator("pages", "tasks", "phases", "attachments", check_fields=False)
+    @field_validator("pages", "tasks", "phases", "attachments", "questions", check_fields=False)
     @classmethod
-    def _require_distinct_names(cls, parts: list["Blueprint"]) -> list["Blueprint"]:
+    def _require_distinct_names(cls, parts: list["Blueprint"] | None) -> list["Blueprint"] | None:
         key = "slug" if parts and "slug" in type(parts[0]).model_fields else "title"
         seen = set()
-        for index, name in enumerate(getattr(part, key) for part in parts):
+        for index, name in enumerate(getattr(part, key) for part in parts or ()):
             if name in seen:
                 context = {"within": (index, key), "name": name}
                 raise PydanticCustomError("repeated", "'{name}' is used twice. Rename one", context)

@@ -12,7 +12,9 @@ from pydantic_core import PydanticCustomError
 
 from challenge.domain.blueprints.base import Blueprint, Markdown, Named, Title, normalize_markdown
 from challenge.domain.blueprints.phases import PhaseBlueprint
+from challenge.domain.blueprints.questions import MAX_QUESTIONS, QuestionBlueprint
 
+MAX_AGREEMENT_CHARACTERS = 100_000
 MAX_PICTURES = 200  # In one challenge.
 MAX_LIST_ITEMS = 100  # In each of its lists of people, sponsors and prizes.
 
@@ -87,6 +89,18 @@ class ChallengeBlueprint(Named):
     )
     requires_affiliation: bool = Field(
         False, description="Participants must give their full name and affiliation when they register."
+    )
+    agreement: Markdown | None = Field(
+        None,
+        description=(
+            'The data-use agreement that participants accept before they get any data, in Markdown, or "" '
+            "for none. After a change, everyone must accept it again. If left out, the site keeps its own."
+        ),
+    )
+    questions: list[QuestionBlueprint] | None = Field(
+        None,
+        max_length=MAX_QUESTIONS,
+        description="The questions that people answer on registering. If left out, the site keeps its own.",
     )
     # For each of the next seven keys, None keeps what the site has.
     banner: str | None = Field(

@@ -17,7 +17,7 @@ from challenge.domain.blueprints import (
     picture_key,
 )
 from challenge.domain.common import audit, locks
-from challenge.domain.definitions import applying, front_page
+from challenge.domain.definitions import applying, front_page, paperwork
 from challenge.domain.protocols import scoring_inputs
 from challenge.models import Challenge, Phase, Picture, StoredFile, User
 
@@ -44,7 +44,8 @@ def groups(challenge: Challenge) -> list[list[Phase]]:
 def copy(
     source: Challenge, *, slug: str, title: str, windows: Mapping[int, Window], with_truth: bool, by: User
 ) -> Challenge:
-    """Copy a challenge's front page, pages, tasks, phases and attachments into a new draft, and return that.
+    """Copy a challenge's front page, agreement, questions, pages, tasks, phases and attachments into a new
+    draft, and return that.
 
     `windows` gives each phase's new dates, by the phase's id. `with_truth` copies the ground truth and
     any hidden inputs too.
@@ -99,7 +100,7 @@ def copy(
     with transaction.atomic():
         locks.lock_challenge(source)
         source.refresh_from_db()
-        shown = front_page.describe(source, include_picture)
+        shown = front_page.describe(source, include_picture) | paperwork.describe(source)
         pages = [from_row(PageBlueprint, page) for page in source.pages.all()]
         tasks = [
             from_row(TaskBlueprint, task, phases=[copy_phase(phase) for phase in task.phases.all()])

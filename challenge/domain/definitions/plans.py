@@ -22,11 +22,14 @@ _MAX_LINES_COMPARED = 2_000
 # one of the exceptions.
 _EDITABLE_TYPES = (
     *("challenge", "page", "task", "phase", "attachment", "truthupload"),
-    *("picture", "person", "sponsor", "prize"),
+    *("picture", "person", "sponsor", "prize", "agreement", "question"),
 )
 _NOT_EDITS = (
     "challenge.exported",
     "challenge.copied",
+    "people.exported",
+    "acceptances.exported",
+    "downloads.exported",
     "truth.downloaded",
     "truth.accepted",
     "verifier.upgraded",

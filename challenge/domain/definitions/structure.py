@@ -16,7 +16,7 @@ from challenge.domain.blueprints import (
 from challenge.domain.challenges import checklist, setup
 from challenge.domain.common import disclosures, locks
 from challenge.domain.common.disclosures import Disclosure
-from challenge.domain.definitions import front_page, phase_attachments, phase_scoring, plans
+from challenge.domain.definitions import front_page, paperwork, phase_attachments, phase_scoring, plans
 from challenge.domain.definitions.edit_session import EditSession, differing_fields
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.models import Challenge, Page, Phase, Task
@@ -31,7 +31,8 @@ def update_challenge(
 
     An unsaved challenge is created. Raise InvalidBlueprint with every change that the site refuses.
     """
-    values = blueprint.model_dump(exclude={"pages", "tasks", *front_page.KEYS}, exclude_none=True)
+    stored_apart = {"pages", "tasks", *front_page.KEYS, *paperwork.KEYS}
+    values = blueprint.model_dump(exclude=stored_apart, exclude_none=True)
     if challenge.pk:
         locks.require_challenge_lock(challenge)
         session.plan.start = plans.state_of(challenge)
@@ -44,6 +45,7 @@ def update_challenge(
         _update_pages(session, challenge, blueprint.pages)
         _update_tasks(session, challenge, blueprint.tasks)
         front_page.update(session, challenge, blueprint)
+        paperwork.update(session, challenge, blueprint)
     if session.problems:
         raise InvalidBlueprint(session.problems)
     _note_next_steps(session.plan, challenge)

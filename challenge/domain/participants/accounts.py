@@ -155,7 +155,10 @@ def mark_address_verified(user: User, *, by: User | None) -> None:
 
 @transaction.atomic
 def delete(user: User, *, by: User) -> None:
-    """Erase a user's personal data, but keep their submissions, so that every leaderboard stays complete."""
+    """Erase a user's personal data, but keep their submissions, so that every leaderboard stays complete.
+
+    Their acceptances of data-use agreements and their recorded downloads are kept too, as they were told.
+    """
     admins.require_another_admin(user)
     for organized in user.organized.all():
         if organized.organizers.count() == 1:

@@ -13,7 +13,7 @@ from challenge.domain.common import audit, locks, phases
 from challenge.domain.errors import Conflict, NotFound, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.leaderboards import leaderboard_entries
-from challenge.domain.participants import quotas, teams
+from challenge.domain.participants import prizes, quotas, teams
 from challenge.models import Challenge, Membership, Phase, Sanction, Submission, Team, User
 from evaluation import wording
 
@@ -69,6 +69,7 @@ def join(user: User, team: Team) -> None:
     mail.notify_team(
         team, "A new member has joined your team", "The new member can open all of your team's submissions."
     )
+    prizes.follow_member(user, team)
     if former is not None and not former.memberships.exists():
         _merge(former, into=team, last_member=user, locked=locked)
     team.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__in=locked).exclude(team=team))
@@ -187,6 +188,7 @@ def _merge(former: Team, *, into: Team, last_member: User, locked: list[Phase]) 
     for qualification in former.qualifications.filter(phase__in=open_phases):
         into.qualifications.get_or_create(phase_id=qualification.phase_id)
     into.brought_runs.add(*former.brought_runs.all())
+    prizes.follow_merge(former, into=into)
     for phase in entered:
         _move_submissions(phase, former, into)
     audit.record(last_member, "team.merged", into, before={"team": former}, public=bool(entered))

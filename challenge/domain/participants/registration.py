@@ -10,6 +10,7 @@ from challenge.domain.common import audit, locks, names
 from challenge.domain.errors import Forbidden, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.participants import accounts, invitations, teams
+from challenge.domain.participants.paperwork import answers
 from challenge.models import Challenge, Registration, Submission, User
 
 Status = Registration.Status
@@ -27,7 +28,14 @@ def status_on_registering(user: User, challenge: Challenge) -> Status | None:
 
 
 @transaction.atomic
-def register(*, challenge: Challenge, user: User, team_name: str = "", message: str = "") -> Registration:
+def register(
+    *,
+    challenge: Challenge,
+    user: User,
+    team_name: str = "",
+    message: str = "",
+    details: answers.Details | None = None,
+) -> Registration:
     """Register a user who has accepted a challenge's rules.
 
     If they are admitted at once and gave a `team_name`, they also get a team with themselves as its only
@@ -56,6 +64,7 @@ def register(*, challenge: Challenge, user: User, team_name: str = "", message: 
         registration = Registration.objects.create(
             challenge=challenge, user=user, status=status, message=message
         )
+        answers.save(registration, details or answers.Details())
         if status == Status.PENDING:
             path = reverse("manage-people", args=[challenge.slug])
             mail.to_users(

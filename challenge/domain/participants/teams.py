@@ -7,6 +7,7 @@ from django.db.models.functions import Cast
 
 from challenge.domain.common import locks, names
 from challenge.domain.errors import Conflict, Forbidden, Refused
+from challenge.domain.participants import prizes
 from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import (
     AuditEvent,
@@ -133,6 +134,7 @@ def create(*, challenge: Challenge, user: User, name: str) -> Team:
     Membership.objects.create(challenge=challenge, user=user, team=team)
     # The user's earlier submissions count against the new team, even if the user leaves it again.
     team.brought_runs.add(*Submission.objects.filter(borne_by=user, phase__task__challenge=challenge))
+    prizes.follow_member(user, team)
     return team
 
 

@@ -8,12 +8,15 @@ from django.views.decorators.http import require_safe
 
 from challenge.domain.access import lookups
 from challenge.domain.errors import Refused
-from challenge.domain.participants import invitations, membership, registration, teams
+from challenge.domain.participants import invitations, membership, prizes, registration, teams
+from challenge.domain.participants.paperwork import questions
 from challenge.models import Challenge, Invitation, Registration, Team, User
 from challenge.web.challenges import front_page_content
-from challenge.web.challenges.forms import RegistrationForm, TeamNameForm
+from challenge.web.challenges.forms import TeamNameForm
 from challenge.web.common.actions import action, posted_object, refusal_as_error_of
 from challenge.web.common.requests import Context, challenge_context, current_user
+from challenge.web.paperwork import registration_page
+from challenge.web.paperwork.forms import RegistrationForm
 
 
 @require_safe
@@ -36,7 +39,10 @@ def join(request: HttpRequest, challenge: str) -> HttpResponse:
                 user=user,
                 team_name=form.cleaned_data.get("team_name", ""),
                 message=form.cleaned_data.get("message", ""),
+                details=form.details() if isinstance(form, RegistrationForm) else None,
             )
+    if form.errors and isinstance(form, RegistrationForm) and form.questions:
+        return registration_page.render_new(request, found, form)
     if form.errors:
         return _render_page(request, found, form)
     if team := teams.team_of(user, found):
@@ -74,24 +80,19 @@ def _posted_invitation(request: HttpRequest, challenge: Challenge) -> Invitation
     return posted_object(request, to_teams)
 
 
-def _join_form(request: HttpRequest, challenge: Challenge, data: QueryDict | None) -> TeamNameForm:
-    """Return the form for joining a challenge, with only the fields that this user has to fill in."""
+def _join_form(
+    request: HttpRequest, challenge: Challenge, data: QueryDict | None
+) -> TeamNameForm | RegistrationForm:
+    """Return the form for joining a challenge. Someone who has registered only has to name their team."""
     user = request.user
-    initial = {"team_name": user.get_username()}
     if not isinstance(user, User) or challenge.registrations.filter(user=user).exists():
-        return TeamNameForm(data, initial=initial)
-    form = RegistrationForm(data, initial=initial)
-    if challenge.rules:
-        form.fields["accept"].help_text = '<a href="#rules">Read the rules</a>'
-    is_admitted = registration.status_on_registering(user, challenge) == Registration.Status.APPROVED
-    if is_admitted:
-        del form.fields["message"]
-    if not is_admitted or invitations.received_by(user, challenge).exclude(team=None):
-        del form.fields["team_name"]  # The team is chosen afterwards.
-    return form
+        return TeamNameForm(data, initial={"team_name": user.get_username()})
+    return RegistrationForm(data, challenge, user)
 
 
-def _render_page(request: HttpRequest, challenge: Challenge, form: TeamNameForm) -> HttpResponse:
+def _render_page(
+    request: HttpRequest, challenge: Challenge, form: TeamNameForm | RegistrationForm
+) -> HttpResponse:
     code = request.GET.get("invitation", "")
     context = challenge_context(request, challenge) | {
         "form": form,
@@ -117,7 +118,9 @@ def _participation_context(user: User, challenge: Challenge) -> Context:
     return {
         "registration": registered,
         "may_register": registration.status_on_registering(user, challenge),
+        "has_questions": registered is None and questions.asked(challenge).exists(),
         "invitations": received,
+        "brings_prize_mark": bool(received) and prizes.would_mark_a_new_team(user, challenge),
         "can_accept": is_admitted and any(not obstacle for _, obstacle in received),
         "is_or_was_admin": teams.admins_with_access(challenge).filter(pk=user.pk).exists(),
         "is_listed_organizer": challenge.organizers.filter(pk=user.pk).exists(),

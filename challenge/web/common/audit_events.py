@@ -14,6 +14,7 @@ from challenge.models import (
     Person,
     Picture,
     Prize,
+    Question,
     Registration,
     Reply,
     Sanction,
@@ -44,7 +45,9 @@ _LEADERBOARD_FIELDS = {
     "frozen_at": "when the leaderboard freezes",
     "closes_at": "the deadline",
 }
-_NAMED_SUBJECTS: dict[str, type[Page | Task | Registration | Picture | Person | Sponsor | Prize]] = {
+_NAMED_SUBJECTS: dict[
+    str, type[Page | Task | Registration | Picture | Person | Sponsor | Prize | Question]
+] = {
     "page": Page,
     "task": Task,
     "registration": Registration,
@@ -52,6 +55,11 @@ _NAMED_SUBJECTS: dict[str, type[Page | Task | Registration | Picture | Person | 
     "person": Person,
     "sponsor": Sponsor,
     "prize": Prize,
+    "question": Question,
+}
+_DECISIONS_IN_WORDS = {
+    "not-for-prize": "marked as not for a prize",
+    "for-prize": "made eligible for prizes again",
 }
 _FORUM_POSTS: dict[str, type[Topic | Reply]] = {"announcement": Topic, "topic": Topic, "reply": Reply}
 _SHOWN_WITH_VALUES = ("scheme", "frozen_at", "closes_at")
@@ -80,7 +88,7 @@ def describe_for_public(event: AuditEvent) -> str:
         )
     if about == "run":  # The audit log's stored name for a submission.
         return f"A submission of {team} was {decision}."
-    return f"{team[0].upper()}{team[1:]} was {decision}."
+    return f"{team[0].upper()}{team[1:]} was {_DECISIONS_IN_WORDS.get(decision, decision)}."
 
 
 def _ranking_change(event: AuditEvent) -> str:
@@ -114,6 +122,8 @@ def subject(event: AuditEvent) -> str:
         return found.user.username
     if isinstance(found, Page | Task):
         return found.title
+    if isinstance(found, Question):
+        return found.label
     return found.name if found else ""
 
 

@@ -20,6 +20,10 @@ def reason_field(help_text: str) -> forms.CharField:
     return forms.CharField(max_length=2_000, help_text=help_text, widget=forms.Textarea({"rows": 2}))
 
 
+def team_name_field() -> forms.CharField:
+    return forms.CharField(max_length=80, help_text="Your team's name is shown on the leaderboard.")
+
+
 class ReasonForm(forms.Form):
     """A form that asks only for a one-line reason.
 

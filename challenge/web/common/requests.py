@@ -3,9 +3,11 @@
 from zoneinfo import ZoneInfo
 
 from django.http import HttpRequest
+from django.utils.functional import SimpleLazyObject
 
 from challenge.domain.access import lookups, visibility
 from challenge.domain.participants import teams
+from challenge.domain.participants.paperwork import reminders
 from challenge.models import Challenge, Phase, User
 
 Context = dict[str, object]  # A template's variables.
@@ -40,6 +42,9 @@ def challenge_context(request: HttpRequest, challenge: Challenge) -> Context:
         "challenge": challenge,
         "organizes": visibility.organizes(request.user, challenge),
         "team": teams.team_of(request.user, challenge),
+        # Some pages have no tabs, and so need none of these queries.
+        "reminders": SimpleLazyObject(lambda: reminders.for_reader(request.user, challenge)),
+        "shows_reminders": True,
     }
 
 

@@ -3,17 +3,21 @@
 from django import forms
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from challenge.domain.challenges import setup
+from challenge.domain.common.rate_limits import Rate
 from challenge.domain.participants import invitations, registration
+from challenge.domain.participants.paperwork import answers, exports
+from challenge.http.limits import rate_limit
 from challenge.models import Challenge, Invitation, Registration
 from challenge.web.common import invitation_forms
 from challenge.web.common.actions import action, posted_object, refusal_as_error_of
 from challenge.web.common.invitation_forms import InvitationForm
 from challenge.web.common.requests import current_user
+from challenge.web.common.spreadsheets import csv_download
 from challenge.web.manage.access import for_organizers
 
 _TEAMS_PER_PAGE = 100
@@ -27,6 +31,13 @@ class AddOrganizerForm(forms.Form):
 @for_organizers
 def people_page(request: HttpRequest, challenge: Challenge) -> HttpResponse:
     return _render_page(request, challenge)
+
+
+@require_safe
+@for_organizers
+@rate_limit(Rate.EXPORTS)
+def people_csv(request: HttpRequest, challenge: Challenge) -> StreamingHttpResponse:
+    return csv_download(f"{challenge.slug}-people", exports.people(challenge, by=current_user(request)))
 
 
 @action
@@ -95,8 +106,8 @@ def _render_page(request: HttpRequest, challenge: Challenge, **refused_forms: fo
     teams = challenge.teams.order_by("name").prefetch_related("memberships__user")
     context = {
         "challenge": challenge,
-        "applicants": applicants.select_related("user"),
-        "without_team": registration.without_team(challenge).select_related("user"),
+        "applicants": answers.with_answers(applicants),
+        "without_team": answers.with_answers(registration.without_team(challenge)),
         "invitations": invitation_forms.with_links(request, _open_invitations(challenge)),
         "teams": Paginator(teams, _TEAMS_PER_PAGE).get_page(request.GET.get("page")),
         "invitation_form": InvitationForm(),

@@ -8,11 +8,12 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_safe
 
-from challenge.domain.participants import membership
+from challenge.domain.participants import membership, prizes
+from challenge.domain.participants.paperwork import answers
 from challenge.domain.submissions import moderation
 from challenge.models import Challenge, Team, User
 from challenge.web.common.actions import action, refusal_as_error_of
-from challenge.web.common.forms import reason_field
+from challenge.web.common.forms import ReasonForm, reason_field
 from challenge.web.common.requests import current_user
 from challenge.web.manage.access import for_organizers
 from challenge.web.submissions.forms import DecisionForm
@@ -65,16 +66,37 @@ def remove_member(request: HttpRequest, challenge: Challenge, team: UUID) -> Htt
     return _render_page(request, found, removal_form=form)
 
 
+@action
+@for_organizers
+def decide_prize(request: HttpRequest, challenge: Challenge, team: UUID, not_for_prize: bool) -> HttpResponse:
+    """Mark a team as not for a prize, or clear that mark."""
+    found = get_object_or_404(challenge.teams, pk=team)
+    form = _prize_form(request.POST)
+    if form.is_valid():
+        reason = form.cleaned_data["reason"]
+        with refusal_as_error_of(form):
+            prizes.decide(found, not_for_prize=not_for_prize, reason=reason, by=current_user(request))
+            return redirect("manage-team", challenge.slug, team)
+    found.refresh_from_db()  # The page must not show a change that was rolled back.
+    return _render_page(request, found, prize_form=form)
+
+
+def _prize_form(data: QueryDict | None) -> ReasonForm:
+    return ReasonForm(data, "Why, as the team will be told", name="prize")
+
+
 def _render_page(request: HttpRequest, team: Team, **refused_forms: forms.BaseForm) -> HttpResponse:
     evaluations = moderation.active_evaluations(team.challenge).filter(submission__team=team)
+    registrations = team.challenge.registrations.filter(user__memberships__team=team).order_by("pk")
     context = {
         "challenge": team.challenge,
         "team": team,
-        "members": team.memberships.select_related("user"),
+        "members": answers.with_answers(registrations),
         "notices": team.notices.all(),
         "evaluations": Paginator(evaluations, _SUBMISSIONS_PER_PAGE).get_page(request.GET.get("page")),
         "decision_form": DecisionForm(),
         "removal_form": RemoveMemberForm(None, team),
+        "prize_form": _prize_form(None),
         **refused_forms,
     }
     return render(request, "manage/team.html", context)

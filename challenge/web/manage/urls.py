@@ -13,10 +13,12 @@ from challenge.web.manage.challenges import (
 )
 from challenge.web.manage.front_page import editing as front_page
 from challenge.web.manage.front_page import markdown_editor, pictures_page
+from challenge.web.manage.paperwork import agreement, questions
 from challenge.web.manage.phases import ground_truth, phase_page, qualified_teams, ranking, rating
 
 LIST = "front-page/<slug:list_name>/"
 PHASE = "phases/<int:phase>/"
+QUESTION = "questions/<slug:question>/"
 TEAM = "people/<uuid:team>/"
 
 urlpatterns = [
@@ -83,6 +85,7 @@ urlpatterns = [
     path("protocols/<uuid:protocol>/ratings", rating.ratings_file, name="manage-ratings-file"),
     # People and teams
     path("people/", people.people_page, name="manage-people"),
+    path("people.csv", people.people_csv, name="manage-people-csv"),
     path("people/approve/", people.approve, name="manage-approve"),
     path("people/decline/", people.decline, name="manage-decline"),
     path("people/invite/", people.invite, name="manage-invite"),
@@ -92,6 +95,22 @@ urlpatterns = [
     path(TEAM, teams.team_page, name="manage-team"),
     path(f"{TEAM}decide/", teams.decide, name="manage-decide-team"),
     path(f"{TEAM}remove-member/", teams.remove_member, name="manage-remove-member"),
+    path(f"{TEAM}not-for-prize/", teams.decide_prize, {"not_for_prize": True}, name="manage-not-for-prize"),
+    path(f"{TEAM}for-prize/", teams.decide_prize, {"not_for_prize": False}, name="manage-for-prize"),
+    # The questions of registration, and the data-use agreement
+    path("questions/", questions.questions_page, name="manage-questions"),
+    path("questions/new/", questions.edit, name="manage-question"),
+    path(f"{QUESTION}edit/", questions.edit, name="manage-question"),
+    path(f"{QUESTION}move/", questions.move, name="manage-move-question"),
+    path(f"{QUESTION}remove/", questions.remove, name="manage-remove-question"),
+    path("agreement/", agreement.agreement_page, name="manage-agreement"),
+    path("agreement/preview/", agreement.preview, name="manage-preview-agreement"),
+    path("agreement/publish/", agreement.publish, name="manage-publish-agreement"),
+    path("agreement/withdraw/", agreement.withdraw, name="manage-withdraw-agreement"),
+    path("agreement/acceptances/", agreement.acceptances_page, name="manage-acceptances"),
+    path("agreement/acceptances.csv", agreement.acceptances_csv, name="manage-acceptances-csv"),
+    path("agreement/downloads/", agreement.downloads_page, name="manage-downloads"),
+    path("agreement/downloads.csv", agreement.downloads_csv, name="manage-downloads-csv"),
     # Submissions
     path("runs/", submissions.submissions_page, name="manage-submissions"),
     path("runs.csv", submissions.submissions_csv, name="manage-submissions-csv"),

@@ -59,8 +59,8 @@ def browser_page(request: HttpRequest, submission: UUID) -> HttpResponse:
         raise NotFound("not-found", "This submission has no such case that you can browse.")
     other, other_case = _compared(request, view, case.id)
 
-    layers = visibility.visible_images(user, found.phase, view.evaluation).layers
-    urls = {str(layer): _image_url(found, layer, case.id) for layer in layers}
+    images = visibility.visible_images(user, found.phase, view.evaluation)
+    urls = {str(layer): _image_url(found, layer, case.id) for layer in images.layers}
     if other:
         urls["other"] = _image_url(other, "prediction", case.id)
     grid, place = offer.grids[case.id], ids.index(case.id)
@@ -82,6 +82,7 @@ def browser_page(request: HttpRequest, submission: UUID) -> HttpResponse:
         "other_case": other_case,
         "comparable": list(dict.fromkeys([*browsing.comparable(user, view), *filter(None, [other])])),
         "layers": list(urls),
+        "awaits_agreement": bool(images.after_agreement),
         "legend": legend,
         "is_2d": grid.is_2d,
         "is_oriented": is_oriented,

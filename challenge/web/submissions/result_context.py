@@ -13,6 +13,7 @@ from challenge.domain.access.visibility import Leaderboard, SubmissionView
 from challenge.domain.analysis import comparisons, submission_summary, weak_spots
 from challenge.domain.leaderboards import ranking_schemes
 from challenge.domain.leaderboards.ranking_schemes import RankingScheme
+from challenge.domain.submissions import result_downloads
 from challenge.models import User
 from challenge.web.common import metric_columns
 from challenge.web.common.requests import Context, current_user
@@ -30,6 +31,7 @@ _FLAGS_PER_PAGE = 24
 def of(request: HttpRequest, view: SubmissionView, pictures: Pictures) -> Context:
     """Return the template variables for the page of a submission whose result the reader may see."""
     result = view.require_result()
+    result_downloads.record_result(current_user(request), view)
     scheme = ranking_schemes.of(view.submission.phase, view.evaluation.protocol)
     return {
         **_summary_context(current_user(request), view, scheme),
@@ -106,8 +108,10 @@ def _cases_context(request: HttpRequest, view: SubmissionView, pictures: Picture
     selection = CaseSelection(request.GET.get("q", "").strip(), request.GET.get("sort", ""), table.shown)
     selected: Sequence[CaseResult] = selection.apply(view.case_list) if view.case_list else []
     cases = Paginator(selected, verifier.cases_per_page).get_page(request.GET.get("page"))
-    # A panel describes the outputs, so it would mislead a team that gets only its algorithm's scores.
-    has_panel = not visibility.hides_outputs(current_user(request), view.evaluation)
+    # A panel describes the outputs, so it would mislead a team that gets only its scores.
+    has_panel = not (
+        view.awaits_agreement or visibility.hides_outputs(current_user(request), view.evaluation)
+    )
     panel_shows = verifier.panel_shows if has_panel else ()
     shows_table = bool(table.metrics) and "cases" not in panel_shows
     shared: Context = {

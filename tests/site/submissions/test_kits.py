@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -115,7 +116,8 @@ def test_organizers_attach_files_and_links_even_before_the_ground_truth(world):
         ({"title": "Script", "url": "javascript:alert(1)"}, "valid URL"),
     ]:
         assert words in olga.attempt(page, "attach", **fields)
-    assert '"https://example.org/scans" rel="noreferrer">&lt;b&gt;Scans' in ann.page(phase.get_absolute_url())
+    [link] = re.findall('href="([^"]*)" rel="noreferrer">&lt;b&gt;Scans', ann.page(phase.get_absolute_url()))
+    assert ann.browser.get(link)["Location"] == "https://example.org/scans"
     link, notes = Attachment.objects.all()
     file = ann.browser.get(f"/challenges/c/tasks/gap/attachments/{notes.pk}/")
     assert (file.getvalue(), file["Content-Type"]) == (b"<script>", "application/octet-stream")

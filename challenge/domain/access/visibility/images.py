@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from challenge.domain.access.visibility.algorithms import hides_outputs
-from challenge.domain.access.visibility.readers import has_materials, organizes
+from challenge.domain.access.visibility.readers import awaits_agreement, has_materials, organizes
 from challenge.domain.access.visibility.scores import visible_scores
 from challenge.domain.common import rubrics
 from challenge.models import Evaluation, Feedback, Phase, User
@@ -16,6 +16,7 @@ class VisibleImages:
 
     cases: frozenset[str] = frozenset()
     layers: tuple[CaseImage.Layer, ...] = ()
+    after_agreement: tuple[CaseImage.Layer, ...] = ()  # Those that accepting the agreement would add.
 
 
 def visible_images(reader: User, phase: Phase, evaluation: Evaluation) -> VisibleImages:
@@ -29,11 +30,14 @@ def visible_images(reader: User, phase: Phase, evaluation: Evaluation) -> Visibl
         return VisibleImages()
     if visible.feedback not in (Feedback.CASES, Feedback.FULL):
         return VisibleImages()
-    layers = [CaseImage.Layer.PREDICTION]
+    data = []
     if has_materials(reader, phase):
         if visible.feedback == Feedback.FULL:
-            layers.append(CaseImage.Layer.TRUTH)
+            data.append(CaseImage.Layer.TRUTH)
         if phase.scans_public or organizes(reader, phase.challenge):
-            layers.append(CaseImage.Layer.SCAN)
+            data.append(CaseImage.Layer.SCAN)
     splits = rubrics.of(evaluation.protocol).splits
-    return VisibleImages(frozenset(case for split in visible.splits for case in splits[split]), tuple(layers))
+    cases = frozenset(case for split in visible.splits for case in splits[split])
+    if data and awaits_agreement(reader, phase.challenge):
+        return VisibleImages(cases, (CaseImage.Layer.PREDICTION,), after_agreement=tuple(data))
+    return VisibleImages(cases, (CaseImage.Layer.PREDICTION, *data))

@@ -7,7 +7,9 @@ from django.utils import timezone
 from challenge.domain.common import phases
 from challenge.domain.errors import Forbidden, Refused
 from challenge.domain.participants import teams
+from challenge.domain.participants.paperwork import agreements as agreement_rules
 from challenge.models import (
+    Agreement,
     Attachment,
     Challenge,
     Phase,
@@ -64,12 +66,38 @@ def snapshots(reader: Reader) -> QuerySet[Snapshot]:
     return Snapshot.objects.filter(Q(was_published=True) | Q(phase__task__challenge__in=challenges(reader)))
 
 
+def agreements(reader: Reader, challenge: Challenge) -> QuerySet[Agreement]:
+    """Return the versions of an agreement that a reader can open: the present one, and any they accepted."""
+    if organizes(reader, challenge):
+        return challenge.agreements.all()
+    accepted = reader.acceptances.values("agreement") if isinstance(reader, User) else []
+    return challenge.agreements.filter(Q(ended_at=None) | Q(pk__in=accepted))
+
+
+def awaits_agreement(reader: User, challenge: Challenge) -> bool:
+    """Return whether a challenge's data is withheld from a reader until they accept its present agreement."""
+    return agreement_rules.is_awaited(reader, challenge) and not organizes(reader, challenge)
+
+
+def require_agreement(reader: User, challenge: Challenge) -> None:
+    if awaits_agreement(reader, challenge):
+        raise agreement_rules.refusal_for(reader, challenge)
+
+
 def require_materials(reader: Reader, phase: Phase) -> None:
     """Refuse a reader who may not download a phase's starter kit, sample submission, case list and
     attachments.
 
-    Organizers always may, and members of a qualified team may from the phase's release date.
+    Organizers always may, and members of a qualified team may from the phase's release date, once they have
+    accepted any data-use agreement.
     """
+    require_release(reader, phase)
+    assert isinstance(reader, User)  # A visitor has no team.
+    require_agreement(reader, phase.challenge)
+
+
+def require_release(reader: Reader, phase: Phase) -> None:
+    """Refuse a reader to whom a phase's data has not been released, whether or not they accept its terms."""
     if not organizes(reader, phase.challenge):
         teams.require_qualified(teams.require_team(reader, phase.challenge), phase)
         if timezone.now() < (release := phases.release_time(phase)):
@@ -80,8 +108,9 @@ def require_materials(reader: Reader, phase: Phase) -> None:
 
 
 def has_materials(reader: Reader, phase: Phase) -> bool:
+    """Return whether a phase's data is released to a reader, who may still have to accept its terms."""
     try:
-        require_materials(reader, phase)
+        require_release(reader, phase)
     except Refused:
         return False
     return True

@@ -11,7 +11,7 @@ from challenge.domain.access.visibility.algorithms import (
     only_case_scores,
     only_scores,
 )
-from challenge.domain.access.visibility.readers import organizes, own_filter
+from challenge.domain.access.visibility.readers import awaits_agreement, organizes, own_filter
 from challenge.domain.access.visibility.scores import (
     VisibleScores,
     choose_split,
@@ -47,6 +47,7 @@ class SubmissionView:
     held: bool = False  # This is False if the hold comes from a split that the reader cannot see.
     withholds: bool = False  # Whether any subgroup or metric was left out so as not to reveal single cases.
     case_list: CaseList | None = None  # Set by `submission_with_case_list`, if the reader sees any cases.
+    awaits_agreement: bool = False  # Whether cases have only scores until the agreement is accepted.
 
     def require_result(self) -> Result:
         if self.result is None:
@@ -135,15 +136,27 @@ def _with_result(
         artifacts = [artifact for artifact in result.artifacts if not artifact.for_moderators]
         result = result.model_copy(update={"flags": [], "artifacts": artifacts})
     case_list = None
+    lacks_agreement = False
     if visible.feedback != Feedback.SUMMARY:
-        limit = _case_limit(reader, evaluation, visible.feedback)
+        if lacks_agreement := awaits_agreement(reader, submission.phase.challenge):
+            result = result.model_copy(update={"artifacts": []})  # Their pictures may show scans.
+        limit = _case_limit(reader, evaluation, visible.feedback, lacks_agreement=lacks_agreement)
         case_list = None if reads_all_cases else CaseList(in_sections, limit)
         result = result.model_copy(update={"cases": case_list or [limit(case) for case in stored.cases]})
     problems = list(dict.fromkeys([*problems, *result.problems]))
     withholds = (result.metrics, result.groups) != (stored.metrics, stored.groups)
     held = evaluation.is_held_in(visible.splits)
     return SubmissionView(
-        submission, evaluation, result.metrics, problems, result, visible.splits, held, withholds, case_list
+        submission,
+        evaluation,
+        result.metrics,
+        problems,
+        result,
+        visible.splits,
+        held,
+        withholds,
+        case_list,
+        lacks_agreement,
     )
 
 
@@ -192,14 +205,17 @@ def _limit_to_feedback(result: Result, feedback: str) -> Result:
     return result.model_copy(update={"artifacts": artifacts})
 
 
-def _case_limit(reader: User, evaluation: Evaluation, feedback: str) -> Callable[[CaseResult], CaseResult]:
+def _case_limit(
+    reader: User, evaluation: Evaluation, feedback: str, *, lacks_agreement: bool
+) -> Callable[[CaseResult], CaseResult]:
     """Return the function that copies a case without what is hidden from a reader who sees the cases.
 
     What it hides must depend on the names of a case's values alone, because a `CaseList` asks it about a
     whole column with one example.
     """
     secret = revealing_metrics(evaluation.protocol.metrics)
-    shows_only_scores = hides_outputs(reader, evaluation)
+    # A case's details can quote its inputs and its ground truth, which an agreement covers.
+    shows_only_scores = lacks_agreement or hides_outputs(reader, evaluation)
 
     def without_secrets(values: Values) -> Values:
         return {name: value for name, value in values.items() if name not in secret}

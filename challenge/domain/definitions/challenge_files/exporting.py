@@ -16,7 +16,7 @@ from challenge.domain.blueprints import (
     portable_name,
 )
 from challenge.domain.common import audit, files, locks
-from challenge.domain.definitions import front_page
+from challenge.domain.definitions import front_page, paperwork
 from challenge.domain.definitions.challenge_files import writing
 from challenge.domain.definitions.challenge_files.reading import ExistingFolder
 from challenge.domain.protocols import scoring_inputs
@@ -38,7 +38,7 @@ def export(
         audit.record(by, "challenge.exported", challenge, after={"with_truth": with_truth})
         pages = [from_row(PageBlueprint, page) for page in challenge.pages.all()]
         tasks = [exporter.task(task) for task in challenge.tasks.all()]
-        shown = front_page.describe(challenge, exporter.picture)
+        shown = front_page.describe(challenge, exporter.picture) | paperwork.describe(challenge)
     blueprint = from_row(ChallengeBlueprint, challenge, pages=pages, tasks=tasks, **shown)
     return writing.write(blueprint, exporter.layout, timezone=exporter.existing.timezone)
 

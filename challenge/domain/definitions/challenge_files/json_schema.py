@@ -65,7 +65,10 @@ def _allow_file_syntax(name: str, field: Schema) -> None:
     string.
     """
     if name in MARKDOWN_FIELDS:
-        field["anyOf"] = [{"type": field.pop("type")}, _TEXT_FILE]
+        as_text = field.get("anyOf") or [
+            {"type": field.pop("type")}
+        ]  # It has several types if it may be null.
+        field["anyOf"] = [*as_text, _TEXT_FILE]
     elif times.is_time(name):
         field["anyOf"] = [{"type": "string", "pattern": times.PATTERN}, {"type": "null"}]
 

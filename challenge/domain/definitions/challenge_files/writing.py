@@ -43,6 +43,8 @@ _YAML_HEADER = f"""\
 _WIDTH = 110
 # Where one of these keys is empty, a comment shows how to fill it.
 _EXAMPLES = {
+    "agreement": "{file: agreement.md}",
+    "questions": "[{slug: country, label: Your country, required: true}]",
     "banner": "pictures/banner.jpg",
     "pictures": "[pictures/figure-1.png]",
     "people": "[{name: A. Example, affiliation: Example University, picture: pictures/portrait.jpg}]",
@@ -135,7 +137,7 @@ class _Writer:
         self._kind = getattr(part, "kind", self._kind)
         for name, field in type(part).model_fields.items():
             value = getattr(part, name)
-            if name == "published" or (name in ("url", "file", "picture") and not value):
+            if name == "published" or (name in ("url", "file", "picture", "help", "choices") and not value):
                 continue
             if name in ("slug", "banner", "pages", "tasks") and not slugs:
                 yield ""

@@ -22,7 +22,18 @@ from challenge.domain.operations.consistent_reads import consistent_snapshot
 from challenge.domain.operations.integrity import results, samples
 from challenge.domain.operations.integrity.findings import IntegrityReport
 from challenge.domain.participants import second_factor
-from challenge.models import BoardEntry, Evaluation, Job, Phase, Protocol, SplitResult, StoredFile, Submission
+from challenge.domain.participants.paperwork import agreements
+from challenge.models import (
+    Agreement,
+    BoardEntry,
+    Evaluation,
+    Job,
+    Phase,
+    Protocol,
+    SplitResult,
+    StoredFile,
+    Submission,
+)
 from evaluation import wording
 
 
@@ -50,6 +61,7 @@ def verify(*, rescore: int = 0) -> IntegrityReport:
         with consistent_snapshot():
             if phase := Phase.objects.filter(pk=id_).first():
                 _check_phase(phase, report)
+    _check_agreements(report)
     if problem := secret_keys.check_second_factors(second_factor.totps().select_related("user")):
         report.add_problem("secret-key", "", problem)
     samples.score_again(rescore, report)
@@ -67,6 +79,16 @@ def _check_files(report: IntegrityReport) -> None:
             report.add_problem(
                 "file", file.sha256, f"The stored file {file.storage_name} {damage}. It is {users}."
             )
+
+
+def _check_agreements(report: IntegrityReport) -> None:
+    for agreement in Agreement.objects.select_related("challenge"):
+        if agreements.digest(agreement.text) != agreement.sha256:
+            message = (
+                f"The text of {agreement} of the data-use agreement of {agreement.challenge} has changed "
+                "since it was published, so it may be damaged."
+            )
+            report.add_problem("agreement", agreement.sha256, message)
 
 
 def _check_phase(phase: Phase, report: IntegrityReport) -> None:

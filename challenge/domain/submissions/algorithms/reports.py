@@ -8,9 +8,10 @@ from django.db.models import Q, QuerySet
 from challenge.domain.access import visibility
 from challenge.domain.common import files
 from challenge.domain.errors import NotFound
+from challenge.domain.participants.paperwork import download_records
 from challenge.domain.submissions import team_actions
 from challenge.domain.submissions.algorithms import progress, runs
-from challenge.models import AlgorithmRun, Evaluation, InputBatch, User
+from challenge.models import AlgorithmRun, Download, Evaluation, InputBatch, User
 from evaluation.sandbox.description import Cause
 
 
@@ -20,6 +21,8 @@ class RunReport:
 
     batch: InputBatch
     run: AlgorithmRun | None
+    # An algorithm can copy the examples' inputs into its log and outputs, so these count as data.
+    awaits_agreement: bool
 
     @property
     def succeeded(self) -> bool:
@@ -48,29 +51,30 @@ def batches(reader: User, evaluation: Evaluation, *, only_troubled: bool = False
     return visible.filter(key__in=finished.exclude(cause=Cause.SUCCEEDED, problems=[]).values("key"))
 
 
-def on(visible: Sequence[InputBatch], evaluation: Evaluation) -> list[RunReport]:
+def on(reader: User, visible: Sequence[InputBatch], evaluation: Evaluation) -> list[RunReport]:
     """Report the runs on some of the `batches`."""
-    return [RunReport(batch, run) for batch, run in progress.runs_on(visible, evaluation)]
+    awaits_agreement = visibility.awaits_agreement(reader, evaluation.submission.phase.challenge)
+    return [RunReport(batch, run, awaits_agreement) for batch, run in progress.runs_on(visible, evaluation)]
 
 
-def on_examples(evaluation: Evaluation) -> list[RunReport]:
+def on_examples(reader: User, evaluation: Evaluation) -> list[RunReport]:
     """Report the runs on the public examples, which everyone sees who can open the submission."""
-    return on(list(evaluation.protocol.batches.filter(split=InputBatch.EXAMPLE)), evaluation)
+    return on(reader, list(evaluation.protocol.batches.filter(split=InputBatch.EXAMPLE)), evaluation)
 
 
 def log(reader: User, evaluation: Evaluation, run_id: int) -> str:
-    """Return the whole log of a run, and audit its download by an organizer."""
+    """Return the whole log of a run, and record its download."""
     run = progress.find_run(reader, evaluation, run_id)
-    team_actions.audit_download(evaluation.submission, "log", by=reader)
+    _hand_out(reader, evaluation, run, "log")
     return run.log
 
 
 def outputs(reader: User, evaluation: Evaluation, run_id: int) -> files.StoredContent:
-    """Return the zip of what a run wrote, and audit its download by an organizer."""
+    """Return the zip of what a run wrote, and record its download."""
     run = progress.find_run(reader, evaluation, run_id)
     if run.outputs is None:
         raise NotFound("not-found", "This run has no outputs.")
-    team_actions.audit_download(evaluation.submission, "outputs", by=reader)
+    _hand_out(reader, evaluation, run, "outputs")
     return files.StoredContent(run.outputs, f"outputs-{evaluation.submission}-{run.pk}.zip")
 
 
@@ -80,3 +84,12 @@ def collected_outputs(reader: User, evaluation: Evaluation) -> files.StoredConte
         raise NotFound("not-found", "This submission has no outputs that you can see.")
     team_actions.audit_download(evaluation.submission, "outputs", by=reader)
     return files.StoredContent(evaluation.outputs, evaluation.outputs_name)
+
+
+def _hand_out(reader: User, evaluation: Evaluation, run: AlgorithmRun, what: str) -> None:
+    """Record the download of a run's log or outputs, or refuse it until the agreement is accepted."""
+    submission = evaluation.submission
+    visibility.require_agreement(reader, submission.phase.challenge)
+    team_actions.audit_download(submission, what, by=reader)
+    name = f"{what} of run {run.pk} of submission {submission.pk}"
+    download_records.record(reader, submission.phase, Download.Kind.EXAMPLE_RUN, name)

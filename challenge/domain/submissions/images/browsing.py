@@ -8,10 +8,11 @@ from challenge.domain.access import visibility
 from challenge.domain.access.visibility import SubmissionView
 from challenge.domain.common import audit, rubrics
 from challenge.domain.errors import NotFound
+from challenge.domain.participants.paperwork import download_records
 from challenge.domain.submissions import team_actions
 from challenge.domain.submissions.images import cache
 from challenge.infrastructure.database import in_seconds
-from challenge.models import AuditEvent, Evaluation, Phase, Protocol, Submission, User
+from challenge.models import AuditEvent, Download, Evaluation, Phase, Protocol, Submission, User
 from challenge.models.images import CaseImage
 from evaluation.contract import CaseResult, ImageGrid, ImageLegend
 from evaluation.pipeline import case_images, kinds, scoring
@@ -82,14 +83,21 @@ def open_image(reader: User, submission: Submission, case: str, layer: str) -> I
     evaluation = submission.active_evaluation()
     offer = offer_of(submission.phase, evaluation.protocol)
     visible = visibility.visible_images(reader, submission.phase, evaluation) if offer else None
+    if visible and layer in visible.after_agreement:
+        visibility.require_agreement(reader, submission.phase.challenge)
     if not (offer and visible and case in offer.grids and case in visible.cases and layer in visible.layers):
         raise NotFound("not-found", "This submission has no such image that you can see.")
     image = cache.open_or_request(evaluation, case, layer, together_with=visible.layers, by=reader)
-    if not isinstance(image, cache.Waiting) and visibility.organizes(reader, submission.phase.challenge):
+    if isinstance(image, cache.Waiting):
+        return image
+    if visibility.organizes(reader, submission.phase.challenge):
         if layer != CaseImage.Layer.PREDICTION:
             _audit(reader, "truth.downloaded", evaluation.protocol)
         elif not team_actions.owns(reader, submission):
             _audit(reader, "run.downloaded", submission)
+    elif layer != CaseImage.Layer.PREDICTION:
+        kind = Download.Kind.SCAN if layer == CaseImage.Layer.SCAN else Download.Kind.TRUTH
+        download_records.record(reader, submission.phase, kind, case)
     return image
 
 

@@ -26,7 +26,7 @@ _EXAMPLES_ON_SUBMISSION_PAGE = 5
 
 def summary(reader: User, evaluation: Evaluation) -> Context:
     """Return what a submission's page shows of its algorithm: the stages, and the runs on the examples."""
-    examples = [report for report in reports.on_examples(evaluation) if report.run is not None]
+    examples = [report for report in reports.on_examples(reader, evaluation) if report.run is not None]
     examples.sort(key=lambda report: report.succeeded and not report.has_invalid_outputs)
     return {
         "progress": progress.of(reader, evaluation),
@@ -50,7 +50,7 @@ def runs_page(request: HttpRequest, submission: UUID) -> HttpResponse:
         "submission": evaluation.submission,
         "evaluation": evaluation,
         "page": page,
-        "reports": reports.on(list(page), evaluation),
+        "reports": reports.on(user, list(page), evaluation),
         "only_troubled": only_troubled,
     }
     return render(request, "submissions/algorithms/runs.html", context)

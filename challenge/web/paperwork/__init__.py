@@ -1,0 +1,1 @@
+"""The pages on which participants accept an agreement and answer the questions of registration."""
