@@ -7,6 +7,7 @@ a short text cannot expand into a huge page.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -27,6 +28,8 @@ _PARSER = rendering.new_parser(breaks=True).use(formulas.enable)
 _SANITIZER = rendering.new_sanitizer(link_rel="nofollow ugc noopener noreferrer")
 
 
+# The worst texts take a third of a second to parse, and a page shows twenty.
+@lru_cache(maxsize=256)
 def render(text: str) -> Rendered:
     """Render a post or a private message. This needs no database query."""
     if _most_table_cells(text) > _MAX_TABLE_CELLS:

@@ -10,7 +10,7 @@ from challenge.domain.forum import moderating, posting
 from challenge.models import AuditEvent, Registration, Reply, Topic, User
 from tests.site.forum.conftest import FORUM
 from tests.site.support import forms
-from tests.site.support.world import MANAGE, Person
+from tests.site.support.world import MANAGE, Person, at_once
 
 
 def titles(client, query=""):
@@ -46,6 +46,15 @@ def test_only_the_asker_and_organizers_choose_the_one_answer(forum):
     assert list(Reply.objects.filter(is_answer=True)) == [second]
     forum.ann.do(second.get_absolute_url(), "unaccept")
     assert not Reply.objects.filter(is_answer=True).exists()
+
+
+@pytest.mark.long
+@pytest.mark.commits
+def test_answers_that_are_marked_at_once_leave_one(forum):
+    topic = forum.ask(forum.ann)
+    replies = [forum.reply(forum.bob, topic) for _ in range(4)]
+    at_once(lambda reply: posting.mark_answer(reply, by=forum.ann.user), replies)
+    assert Reply.objects.filter(is_answer=True).count() == 1
 
 
 def test_only_its_author_edits_a_post(forum):
