@@ -46,6 +46,7 @@ nav:
           - participants/index.md
       - How-to guides:
           - participants/my-page.md
+          - participants/registration.md
           - participants/teams.md
           - participants/forum.md
           - participants/client.md
@@ -66,6 +67,8 @@ nav:
           - organizers/setup.md
           - organizers/front-page.md
           - organizers/feedback.md
+          - organizers/registration.md
+          - organizers/agreements.md
           - organizers/running.md
           - organizers/forum.md
           - organizers/rescoring.md

@@ -26,6 +26,7 @@ DOWNLOADS = {
 DOWNLOADS |= {"snapshot-file", "attachment", "manage-submissions-csv", "manage-report", "manage-figures"}
 DOWNLOADS |= {"manage-ground-truth-file", "manage-ratings-file", "openapi-json", "calendar", "picture"}
 DOWNLOADS |= {"manage-inputs-file", "run-log", "run-outputs", "collected-outputs"}
+DOWNLOADS |= {"agreement-text", "manage-people-csv", "manage-acceptances-csv", "manage-downloads-csv"}
 EXPECTED = {
     None: {
         "home",
