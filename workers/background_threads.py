@@ -20,12 +20,14 @@ from challenge.domain.common import outages
 from challenge.domain.jobs import job_queue
 from challenge.domain.leaderboards import statistics
 from challenge.domain.operations import cleaning
+from challenge.domain.papers import reminders
 from challenge.domain.protocols import upgrades
 from challenge.domain.submissions import finalize
 from workers import host
 from workers.runner import Runner
 
 _TICKS_PER_SWEEP = 3  # A tick is at most one second.
+_SECONDS_BETWEEN_REMINDERS = 60
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +52,7 @@ class BackgroundThreads:
         self._ended = threading.Event()
         # When this worker sent itself the first wake-up message that it has not yet received.
         self._unanswered_since: float | None = None
+        self._next_reminders_at = time.monotonic()
 
     def __enter__(self) -> Self:
         self._heartbeat = self._repeat(self._send_heartbeat)
@@ -93,10 +96,17 @@ class BackgroundThreads:
             reveals.reveal_due,
             statistics.retry_failed,
             cleaning.schedule,
+            self._send_reminders,
         )
         for step in steps:
             with log_and_continue("Could not finish the periodic search for work that is due"):
                 step()
+
+    def _send_reminders(self) -> None:
+        """Remind teams of their method papers. This looks at many teams, and need not be punctual."""
+        if time.monotonic() >= self._next_reminders_at:
+            self._next_reminders_at = time.monotonic() + _SECONDS_BETWEEN_REMINDERS
+            reminders.send_due()
 
     def _wake_if_jobs_wait(self) -> None:
         runner = self._runner

@@ -65,7 +65,8 @@ def leaderboard(
         "pending": rows.pending,
         "statistics": rows.standings,
         "cuts": rows.subgroups,
-        "entries": [_entry(row, row.place if only else row.rank, costs) for row in shown],
+        "entries": [_entry(row, row.place if only else row.rank, costs) for row in shown if row.competes],
+        "without_paper": [_entry(row, None, costs) for row in shown if row.lacks_paper],
         "baselines": [_entry(row, None, costs) for row in baselines],
     }
 
@@ -77,6 +78,7 @@ def _entry(row: Row, rank: int | None, costs: Mapping[UUID, progress.Costs]) -> 
         "submission": str(row.submission_id),
         "method": row.method,
         "verified": bool(row.verified or row.team_verified),
+        "not_for_prize": bool(row.not_for_prize),
         "metrics": row.metrics,
         "part_metrics": row.part_metrics,
         "standing": row.standing,

@@ -303,15 +303,19 @@ class Baseline(Schema):
     costs: Costs | None = Field(description="Null unless the phase takes algorithms and shows their costs.")
 
 
-class Entry(Baseline):
+class TeamEntry(Baseline):
+    team: Team
+    verified: bool
+    not_for_prize: bool = Field(description="Whether the team cannot win a prize. It keeps its rank.")
+
+
+class Entry(TeamEntry):
     rank: int = Field(
         description=(
             "The submission's rank by its primary metric alone. The field `standing` has its rank under "
             "the phase's ranking scheme, which can differ."
         )
     )
-    team: Team
-    verified: bool
 
 
 class Leaderboard(Schema):
@@ -340,4 +344,10 @@ class Leaderboard(Schema):
         )
     )
     entries: list[Entry]
+    without_paper: list[TeamEntry] = Field(
+        description=(
+            "The submissions that have no final rank, because their teams have not sent a required method "
+            "paper. They follow the last of `entries`, on the same pages."
+        )
+    )
     baselines: list[Baseline]

@@ -14,7 +14,7 @@ _SITE_LIBRARIES = (
     *("boto3", "celery", "django", "django-allauth", "django-csp", "django-environ", "django-htmx"),
     *("django-ninja", "django-storages", "django-stubs-ext", "filelock", "gunicorn", "icalendar"),
     *("latex2mathml", "markdown-it-py", "mdit-py-plugins", "nh3", "prometheus-client", "psycopg2-binary"),
-    *("python-dateutil", "redis", "whitenoise"),
+    *("pikepdf", "python-dateutil", "redis", "whitenoise"),
 )
 # These download and run pretrained models, which no check does. The extra `models` brings them too.
 _MODEL_LIBRARIES = ("huggingface-hub", "psutil", "sentencepiece", "tokenizers")

@@ -20,6 +20,7 @@ from challenge.domain.access import lookups, result_sizes
 from challenge.domain.common import files, outages, picture_files, rate_limits
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.errors import Forbidden, NotFound, Refused, TooLarge
+from challenge.domain.papers import pdf_files
 from challenge.domain.participants import accounts
 from challenge.http import large_results, refusals
 from challenge.http.requests import is_for_api
@@ -34,13 +35,14 @@ _PARSING_LOCK = "medalist.parsing_lock"
 
 
 class Body(Enum):
-    """The kinds of request body that a view can accept: a form, a file, a picture or a chunk of an upload."""
+    """The kinds of request body that a view can accept, such as a form, a file or a chunk of an upload."""
 
     FORM = auto()
     LONG_TEXT = auto()  # A form that must be read even if its text is far too long, to be shown again.
     FORM_OR_FILE = auto()  # A form with a file, unless upload.js has sent that ahead.
     FILE = auto()
     PICTURE = auto()  # A form with one picture.
+    PAPER = auto()  # A form with one PDF.
     CHUNK = auto()  # Part of a resumable upload, which checks the free disk space itself.
 
 
@@ -167,12 +169,15 @@ def _require_allowed_size(request: HttpRequest) -> None:
         return
     if body is Body.PICTURE:
         picture_files.require_allowed_size(declared - _MAX_FORM_BYTES, "The picture")
+    # A paper that is only somewhat too large is left to its view, which can show the filled form again.
+    if body is Body.PAPER and declared > 3 * pdf_files.MAX_BYTES:
+        pdf_files.require_allowed_size(declared, "The file")
     files.require_allowed_size(declared - _MAX_FORM_BYTES, files.largest_limit())
     # The API needs no such check, because it reads a body only after it has checked the token.
     if is_large and not is_for_api(request) and not request.user.is_authenticated:
         raise Forbidden("not-logged-in", "You are not logged in. Log in, then upload the file again.")
     # A small form must pass on a full disk, because its file may have been stored already.
-    if body is Body.FILE or (body in (Body.FORM_OR_FILE, Body.PICTURE) and is_large):
+    if body is Body.FILE or (body in (Body.FORM_OR_FILE, Body.PICTURE, Body.PAPER) and is_large):
         outages.require_free_space(declared)
 
 

@@ -16,6 +16,7 @@ from challenge.models.jobs import Job, Stall, Turn, Worker
 from challenge.models.materials import Attachment, Kit
 from challenge.models.messages import Mail, Notice
 from challenge.models.operations import Pairing, Tally
+from challenge.models.papers import Paper, PaperExtension, PaperReminder
 from challenge.models.protocols import Protocol, TruthUpload
 from challenge.models.questions import Answer, Question
 from challenge.models.ratings import RatedItem, Rating
@@ -69,6 +70,9 @@ __all__ = [
     "Notice",
     "Page",
     "Pairing",
+    "Paper",
+    "PaperExtension",
+    "PaperReminder",
     "Person",
     "Phase",
     "Picture",

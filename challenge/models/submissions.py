@@ -311,6 +311,9 @@ class BoardEntry(models.Model):
         PUBLIC = "public"
         FROZEN = "frozen"  # The public leaderboard without the submissions that came after the freeze.
         PRIVATE = "private"
+        # The rows that are listed below the final leaderboard, because their teams lack a required method
+        # paper. They are stored apart from it, so that no rank or statistic can take them into account.
+        WITHOUT_PAPER = "no-paper"
 
     protocol = models.ForeignKey(Protocol, models.CASCADE, related_name="+")
     board = models.CharField(max_length=10, choices=Board)

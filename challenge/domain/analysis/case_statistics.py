@@ -16,7 +16,7 @@ from challenge.domain.leaderboards.leaderboard_entries import BestSoFar
 from challenge.domain.leaderboards.ranking_schemes import RankingScheme
 from challenge.domain.leaderboards.statistics import COLUMNS, MIN_UNITS, ChartData, LeaderboardStatistics
 from evaluation import ranking
-from evaluation.contract import Metric
+from evaluation.contract import Metric, Values
 from evaluation.ranking import Ranking, Scheme, Table, schemes, standings, verdicts
 from evaluation.ranking.pooled.table import any_pooled
 from evaluation.ranking.result_tables import PART, ResultTables
@@ -97,6 +97,25 @@ class CaseScores:
             left_out=tables.left_out,
             problem=tables.problem,
         )
+
+    def means_like(
+        self, others: LeaderboardStatistics, subgroup: str, metrics: Sequence[Metric]
+    ) -> dict[str, Values]:
+        """Compute the same means on a subgroup or on single parts as `others` holds for other submissions.
+
+        Return them by each submission's hexadecimal id, under names such as `dice` and `dice:tumour`.
+        """
+        if not self.submission_ids:
+            return {}
+        named = {metric.name: metric for metric in metrics}
+        columns = {name: self.sheet.means(named[name], subgroup) for name in others.values}
+        for name, parts in others.part_values.items():
+            columns |= {f"{name}:{part}": self.sheet.means(named[name], f"{PART}:{part}") for part in parts}
+        values = {name: nan_to_none(column) for name, column in columns.items()}
+        return {
+            submission_id.hex: {name: column[index] for name, column in values.items()}
+            for index, submission_id in enumerate(self.submission_ids)
+        }
 
     def chart_data(self, subgroups: Sequence[str], best_over_time: Sequence[BestSoFar]) -> ChartData:
         """Compute the numbers behind the charts of the leaderboard's best submissions."""

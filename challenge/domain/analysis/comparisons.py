@@ -155,11 +155,8 @@ def compare(
         return None
     scheme = rows.scheme
     teams_compared = 2
-    if (
-        metric == scheme.primary
-        and sum(bool(row.team_id) for row in rows.of_submissions(submission_ids)) == 2
-    ):
-        ranked = len(rows.without_baselines())
+    if metric == scheme.primary and sum(row.competes for row in rows.of_submissions(submission_ids)) == 2:
+        ranked = len(rows.competing())
         stored = _stored_difference(leaderboard, *map(str, submission_ids))
         if stored and stored.value is not None:
             return Comparison(table, stored, scheme.score_label, scheme.higher_is_better, ranked)

@@ -1,7 +1,7 @@
 """Compute a challenge's overall leaderboard, which ranks teams by their mean rank across its tasks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from uuid import UUID
 
@@ -27,9 +27,15 @@ class OverallRow:
     mean_rank: float
     # The team's rank in each task. It is None, and counts as last, where the team has no submission.
     ranks: list[int | None]
+    lacks_papers: list[bool]  # For each task, whether it has no rank there for want of a required paper.
+    not_for_prize: bool
     mean_rank_low: float | None = None
     mean_rank_high: float | None = None
     judgement: Judgement | None = None
+
+    @property
+    def tasks(self) -> list[tuple[int | None, bool]]:
+        return list(zip(self.ranks, self.lacks_papers, strict=True))
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Overall:
     hidden: bool
     pending: bool
     unranked: list[visibility.Leaderboard]  # Those to whose scores their ranking cannot be applied.
+    without_paper: list[str]  # The names of the teams that have no rank in any task, for want of a paper.
 
     @property
     def intervals_pending(self) -> bool:
@@ -71,8 +78,13 @@ def of(reader: visibility.Reader, chosen: Sequence[Phase]) -> Overall:
         not leaderboard.rows.scheme.is_plain and leaderboard.rows.pending for leaderboard in leaderboards
     )
     unranked = [each for each in leaderboards if each.rows.standings and each.rows.standings.problem]
-    lines = [] if hidden or pending or unranked else _lines(leaderboards, entries)
-    return Overall(leaderboards, lines, hidden, pending, unranked)
+    if hidden or pending or unranked:
+        return Overall(leaderboards, [], hidden, pending, unranked, [])
+    lacking = [{row.team_id: row.team_name for row in rows if row.lacks_paper} for _, rows in found]
+    lines = _lines(leaderboards, entries, lacking)
+    ranked = {line.team_id for line in lines}
+    without_paper = {name for names in lacking for team, name in names.items() if team not in ranked}
+    return Overall(leaderboards, lines, hidden, pending, unranked, sorted(without_paper))
 
 
 def team_ranks(places: Iterable[tuple[UUID, int]]) -> dict[UUID, int]:
@@ -95,13 +107,24 @@ def rank_sums(by_task: Sequence[Mapping[UUID, int]]) -> dict[UUID, int]:
     return {team: sum(ranks.get(team, len(teams)) for ranks in by_task) for team in teams}
 
 
-def _lines(leaderboards: list[visibility.Leaderboard], entries: list[list[Placing]]) -> list[OverallRow]:
-    names = {row.team_id: row.team_name for rows in entries for row in rows}
+def _lines(
+    leaderboards: list[visibility.Leaderboard],
+    entries: list[list[Placing]],
+    lacking: Sequence[Collection[UUID]],
+) -> list[OverallRow]:
+    """Rank the teams that have a rank in any task. `lacking` has each task's teams that lack a paper."""
+    row_of = {row.team_id: row for rows in entries for row in rows}
     by_task = [team_ranks((row.team_id, row.place) for row in rows if row.place) for rows in entries]
     totals = rank_sums(by_task)
     lines = [
         OverallRow(
-            rank, team, names[team], totals[team] / len(leaderboards), [ranks.get(team) for ranks in by_task]
+            rank=rank,
+            team_id=team,
+            team_name=row_of[team].team_name,
+            mean_rank=totals[team] / len(leaderboards),
+            ranks=[ranks.get(team) for ranks in by_task],
+            lacks_papers=[team in teams for teams in lacking],
+            not_for_prize=row_of[team].not_for_prize,
         )
         for team, rank in competition_ranks(totals).items()
     ]

@@ -3,6 +3,7 @@ final leaderboard.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from django.db import transaction
 from pydantic_core import to_json
@@ -98,16 +99,25 @@ def _computed(phase: Phase, stale: Statistics, supervise: Callable[[], None]) ->
     if not stale.metric:  # Only the primary leaderboard has subgroups.
         names = scores.sheet.subgroups(scores.scheme.metrics)
         subgroups = [name for name in names if len(name) <= _MAX_SUBGROUP_NAME][:_MAX_SUBGROUPS]
+    # Teams without their paper are loaded apart from the others, so that they cannot affect those.
+    lists_means = bool(subgroups or scores.scheme.part_columns)
+    listed = BoardEntry.objects.none()
+    if lists_means and leaderboard_entries.needs_papers(phase, protocol, stale.board):
+        listed = BoardEntry.objects.filter(
+            protocol=protocol, board=BoardEntry.Board.WITHOUT_PAPER, metric=stale.metric
+        )
+    without_paper = load_case_scores(phase, protocol, listed.defer("metrics"), own_metric)
 
     def row(
         subgroup: str, standings: statistics.LeaderboardStatistics, charts: statistics.ChartData | None
     ) -> Statistics:
+        means = without_paper.means_like(standings, subgroup, protocol.metrics)
         return Statistics(
             protocol=protocol,
             board=stale.board,
             metric=stale.metric,
             cut=subgroup,
-            standings=standings.to_json(),
+            standings=replace(standings, without_paper=means).to_json(),
             analysis=to_json(charts).decode(),
         )
 

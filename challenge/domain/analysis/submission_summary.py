@@ -20,7 +20,7 @@ class Placement:
 
     row: Row | None  # The submission's own row, if it is the one that counts.
     team_row: Row | None  # Otherwise the row of the submission that counts in its place.
-    ranked_count: int  # The number of teams or methods, without baselines.
+    ranked_count: int  # The number of teams or methods, that take part in the ranking.
     is_shared: bool  # Whether another row has the same rank.
     is_after_freeze: bool
 
@@ -59,7 +59,7 @@ def placement(view: SubmissionView, leaderboard: Leaderboard) -> Placement | Non
     return Placement(
         row=row,
         team_row=team_row,
-        ranked_count=len(rows.without_baselines()),
+        ranked_count=len(rows.competing()),
         is_shared=counting is not None and rows.shares_rank(counting),
         is_after_freeze=is_frozen
         and phase.frozen_at is not None

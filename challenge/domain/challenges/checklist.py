@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
 from challenge.domain.challenges import reveals
 from challenge.domain.common import disclosures, phases, rubrics
 from challenge.domain.leaderboards import statistics
+from challenge.domain.papers import duties
 from challenge.domain.protocols import ratings, rescoring
 from challenge.domain.submissions import kits
 from challenge.models import Challenge, Evaluation, Feedback, Job, Phase, Protocol, Rescore, TruthUpload
@@ -46,6 +47,7 @@ class _Exceptions:
     without_scores: set[int]
     with_failed_evaluations: set[int]
     without_qualified_teams: set[int]
+    teams_without_paper: dict[int, int]  # By the id of a phase that requires papers, if any team lacks one.
 
     @classmethod
     def of(cls, challenge: Challenge) -> Self:
@@ -68,6 +70,12 @@ class _Exceptions:
             without_scores=phases_with(~Q(Exists(scored))),
             with_failed_evaluations=phases_with(Q(Exists(failed))),
             without_qualified_teams=phases_with(Q(qualified_only=True, qualifications=None)),
+            teams_without_paper=dict(
+                duties.entries_without_paper()
+                .filter(phase__task__challenge=challenge)
+                .values_list("phase")
+                .annotate(Count("team", distinct=True))
+            ),
         )
 
 
@@ -110,6 +118,13 @@ def version_notice(phase: Phase) -> str:
             "without uploading a file."
         )
     return f"A worker is about to re-score the phase with version {version} of the scoring code (verifier)."
+
+
+def missing_papers_notice(phase: Phase, teams: int) -> str:
+    """Tell organizers that a number of teams lack the paper that a phase requires."""
+    has = "has" if teams == 1 else "have"
+    consequence = f"{has} no final rank" if phase.revealed_at else "would get no final rank"
+    return f"{wording.count(teams, 'team')} {has} not sent the required method paper, and {consequence}."
 
 
 def _other_version(phase: Phase, protocol: Protocol) -> int | None:
@@ -167,7 +182,12 @@ def _reveal_notice(phase: Phase, protocol: Protocol) -> str:
             f"{' '.join(reveals.obstacles(phase, at=now))}"
         ).strip()
     withholds = phases.private_split(phase, protocol) or phase.board_hidden or phase.frozen_at
-    if withholds and phase.reveal_at is None and phases.has_closed(phase, at=now):
+    # A missing paper costs a team its rank only from the reveal on.
+    if (
+        (withholds or phase.paper == Phase.PaperRule.REQUIRED)
+        and phase.reveal_at is None
+        and phases.has_closed(phase, at=now)
+    ):
         return "the phase has closed, and its final ranking waits for you to reveal it."
     return ""
 
@@ -193,6 +213,9 @@ def _phase_items(phase: Phase, exceptions: _Exceptions, *, first: bool) -> Itera
         yield Item(f"{name}: {notice}", ground_truth_page)
     if notice := _reveal_notice(phase, protocol):
         yield Item(f"{name}: {notice}", page)
+    if lacking := exceptions.teams_without_paper.get(phase.pk):
+        url = reverse("manage-papers", args=[phase.challenge.slug, phase.pk])
+        yield Item(f"{name}: {missing_papers_notice(phase, lacking)}", url)
     if phase.pk in exceptions.with_failed_evaluations:
         failed = protocol.evaluations.filter(status=Evaluation.Status.FAILED).count()
         yield Item(

@@ -15,6 +15,7 @@ from challenge.domain.errors import Conflict, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.leaderboards.rows import Rows
+from challenge.domain.papers import duties
 from challenge.domain.protocols import ratings, rescoring
 from challenge.domain.submissions import moderation, program_runs, submitting
 from challenge.models import Evaluation, Phase, Team, User
@@ -151,6 +152,8 @@ def _lock_unrevealed(phase: Phase) -> Phase:
 def _reveal(phase: Phase, *, at: datetime, by: User | None, reason: str = "") -> None:
     audit.save_changes(by, "phase.revealed", phase, {"revealed_at": at}, reason=reason, public=True)
     leaderboard_entries.refresh(phase)
+    if lacking := duties.teams_without_paper(phase):
+        audit.record(None, "paper.missing", phase, after={"teams": len(lacking)}, public=True)
     entered = phase.submissions.values("team")
     of_merged_teams = Team.objects.filter(pk__in=entered).values("last_member")
     entrants = User.objects.filter(Q(memberships__team__in=entered) | Q(pk__in=of_merged_teams))

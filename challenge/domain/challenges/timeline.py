@@ -9,7 +9,7 @@ from challenge.domain.common import phases
 from challenge.models import Phase, Task
 
 State = Literal["upcoming", "open", "closed"]
-Kind = Literal["release", "opening", "deadline", "results"]
+Kind = Literal["release", "opening", "deadline", "papers", "results"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class Period:
     def results_at(self) -> datetime | None:
         return _results_at(self.phase)
 
+    @property
+    def papers_due_at(self) -> datetime | None:
+        return _papers_due_at(self.phase)
+
 
 def state_of(phase: Phase, *, at: datetime) -> State:
     if phases.has_closed(phase, at=at):
@@ -62,7 +66,7 @@ def periods(tasks: Sequence[Task], *, at: datetime) -> list[Period]:
     for phase in sorted(every_phase, key=lambda phase: (phase.opens_at, phase.pk)):
         # A phase opens when it is created, unless it gets a date. Such phases differ by a few minutes.
         opening = phase.opens_at.date() if phase.opens_at <= at else phase.opens_at
-        dates = (phase.release_at, phase.ends_at, _results_at(phase))
+        dates = (phase.release_at, phase.ends_at, _papers_due_at(phase), _results_at(phase))
         minutes = tuple(date and date.replace(second=0, microsecond=0) for date in dates)
         groups.setdefault((phase.title, state_of(phase, at=at), opening, minutes), []).append(phase)
     return [
@@ -117,8 +121,14 @@ def _moments(phase: Phase) -> Iterator[tuple[datetime, Kind, str]]:
     yield phase.opens_at, "opening", f"{phase.title} opens"
     if phase.ends_at:
         yield phase.ends_at, "deadline", f"{phase.title} closes"
+    if papers_due_at := _papers_due_at(phase):
+        yield papers_due_at, "papers", f"{phase.title} method papers are due"
     if results_at := _results_at(phase):
         yield results_at, "results", f"{phase.title} results are published"
+
+
+def _papers_due_at(phase: Phase) -> datetime | None:
+    return None if phase.paper == Phase.PaperRule.NONE else phase.paper_closes_at
 
 
 def _results_at(phase: Phase) -> datetime | None:

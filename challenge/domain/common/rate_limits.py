@@ -26,6 +26,7 @@ class Rate(Enum):
 
     SUBMISSIONS = 300, "submissions"
     IMPORTS = 120, "organizers' uploads"
+    PAPERS = 10, "method papers"
     RESULTS = 600, "results"
     DOWNLOADS = 600, "downloads"
     PICTURES = 3_000, "pictures"

@@ -6,7 +6,7 @@ An entrant is a team or, in a phase that ranks methods, one of a team's methods.
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, TypeVar
@@ -51,7 +51,7 @@ def split_of(phase: Phase, protocol: Protocol, leaderboard_type: str) -> str | N
     """Return the name of the set of test cases that a type of leaderboard is scored on, or None if the phase
     lacks it.
     """
-    if leaderboard_type == LeaderboardType.PRIVATE:
+    if listed_on(phase, protocol, leaderboard_type) == LeaderboardType.PRIVATE:
         return phases.private_split(phase, protocol)
     return phases.public_split(phase, protocol)
 
@@ -63,6 +63,29 @@ def final_leaderboard(phase: Phase, protocol: Protocol) -> str:
     return (
         LeaderboardType.PRIVATE if phases.private_split(phase, protocol) else LeaderboardType.PUBLIC
     ).value
+
+
+def listed_on(phase: Phase, protocol: Protocol, entry_type: str) -> str:
+    """Return the type of the leaderboard that shows the entries that are stored under `entry_type`."""
+    return final_leaderboard(phase, protocol) if entry_type == LeaderboardType.WITHOUT_PAPER else entry_type
+
+
+def needs_papers(phase: Phase, protocol: Protocol, leaderboard_type: str | None) -> bool:
+    """Return whether a leaderboard ranks only the teams that have sent a method paper.
+
+    That is so for the final leaderboard of a phase that requires papers, from the reveal on.
+    """
+    is_in_force = phase.paper == Phase.PaperRule.REQUIRED and phase.revealed_at is not None
+    return is_in_force and leaderboard_type == final_leaderboard(phase, protocol)
+
+
+def _ranks_team(phase: Phase, protocol: Protocol) -> Callable[[str, UUID | None], bool]:
+    """Return a function that tells whether a type of leaderboard takes a team, or a baseline for None."""
+    final = final_leaderboard(phase, protocol)
+    if not needs_papers(phase, protocol, final):
+        return lambda leaderboard_type, team_id: True
+    admitted = {None, *phase.papers.counting().values_list("team", flat=True)}
+    return lambda leaderboard_type, team_id: leaderboard_type != final or team_id in admitted
 
 
 def sort_key_of(metric: Metric, values: Mapping[str, float | None]) -> float:
@@ -87,6 +110,7 @@ def compute(phase: Phase, protocol: Protocol, team: Team | None = None) -> Itera
         frozen_at=phase.frozen_at,
         caveats=[metric.name for metric in metrics if metric.caveat],
     )
+    takes = _ranks_team(phase, protocol)
     for (team_id, method), candidates in _candidates_by_entrant(phase, protocol, team):
         for name, metric in ranking_metrics.items():
             for leaderboard_type, split, counting in selector.select(candidates, metric, is_primary=not name):
@@ -94,7 +118,9 @@ def compute(phase: Phase, protocol: Protocol, team: Team | None = None) -> Itera
                     continue
                 yield BoardEntry(
                     protocol=protocol,
-                    board=leaderboard_type,
+                    board=leaderboard_type
+                    if takes(leaderboard_type, team_id)
+                    else LeaderboardType.WITHOUT_PAPER,
                     metric=name,
                     team_id=team_id,
                     method=method,
@@ -222,7 +248,9 @@ def refresh(phase: Phase, team: Team | None = None) -> None:
     # An unchanged leaderboard must keep its statistics. If they turned pending, a reader could tell that a
     # hidden leaderboard has changed.
     changed = before | after if team is None else before ^ after
-    statistics.mark_outdated(phase, {(leaderboard_type, metric) for leaderboard_type, metric, _ in changed})
+    statistics.mark_outdated(
+        phase, {(listed_on(phase, phase.protocol, entry_type), metric) for entry_type, metric, _ in changed}
+    )
 
 
 def best_over_time(
@@ -240,8 +268,11 @@ def best_over_time(
         else None
     )
     until = phase.frozen_at if leaderboard_type == LeaderboardType.FROZEN else None
+    takes = _ranks_team(phase, protocol)
     scored = []
     for (team_id, _), candidates in _candidates_by_entrant(phase, protocol, None):
+        if not takes(leaderboard_type, team_id):
+            continue
         for candidate in candidates:
             score = candidate.score(metric, split)
             is_shown = final_ids is None or candidate.id in final_ids

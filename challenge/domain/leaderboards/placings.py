@@ -21,6 +21,8 @@ class Placing:
     team_name: str
     place: int | None
     standing: EntryStatistics | None
+    not_for_prize: bool
+    lacks_paper: bool
 
 
 def load(leaderboards: Mapping[Protocol, Rows]) -> dict[Protocol, list[Placing]]:
@@ -34,6 +36,8 @@ def load(leaderboards: Mapping[Protocol, Rows]) -> dict[Protocol, list[Placing]]
         assert not rows.subgroup
         if rows.leaderboard_type:
             by_type[rows.leaderboard_type].append(protocol)
+        if rows.needs_papers:
+            by_type[BoardEntry.Board.WITHOUT_PAPER].append(protocol)
     shown = Q(pk__in=[])
     for leaderboard_type, protocols in by_type.items():
         shown |= Q(board=leaderboard_type, protocol__in=protocols)
@@ -41,7 +45,7 @@ def load(leaderboards: Mapping[Protocol, Rows]) -> dict[Protocol, list[Placing]]
     entries = defaultdict(list)
     stored_entries = BoardEntry.objects.filter(shown, metric="").order_by("badness", "received_at", "team")
     for entry in stored_entries.values_list(
-        "protocol", "submission", "team", "team__name", "badness", named=True
+        "protocol", "board", "submission", "team", "team__name", "team__not_for_prize", "badness", named=True
     ):
         entries[entry.protocol].append(entry)
     up_to_date = Statistics.objects.filter(shown, metric="", cut="", wanted=None).exclude(standings="")
@@ -52,10 +56,14 @@ def load(leaderboards: Mapping[Protocol, Rows]) -> dict[Protocol, list[Placing]]
         standings = LeaderboardStatistics.from_json(texts[protocol.pk]) if protocol.pk in texts else None
         rows.standings, rows.pending = standings, standings is None and protocol.pk in entries
         of_teams = [entry for entry in entries.get(protocol.pk, ()) if entry.team]
-        ranks = competition_ranks({entry.submission: entry.badness for entry in of_teams})
+        competing = (entry for entry in of_teams if entry.board != BoardEntry.Board.WITHOUT_PAPER)
+        ranks = competition_ranks({entry.submission: entry.badness for entry in competing})
         placings[protocol] = []
         for entry in of_teams:
             standing, _ = (standings and standings.of(entry.submission)) or (None, {})
-            place = rows.place_of(ranks[entry.submission], standing)
-            placings[protocol].append(Placing(entry.team, entry.team__name, place, standing))
+            place = rows.place_of(ranks.get(entry.submission), standing)
+            lacks_paper = entry.submission not in ranks
+            placings[protocol].append(
+                Placing(entry.team, entry.team__name, place, standing, entry.team__not_for_prize, lacks_paper)
+            )
     return placings

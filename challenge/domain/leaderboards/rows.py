@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import overload
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from challenge.domain.errors import NotFound
 from challenge.domain.leaderboards import leaderboard_entries, ranking_schemes, statistics
@@ -31,6 +31,7 @@ _FIELDS = (
     "team__verified",
     *(f"submission__{name}" for name in _SUBMISSION_FIELDS),
     "metrics",
+    "team__not_for_prize",
 )
 _MAX_NAMES_PER_VERDICT = 3
 _MAX_IDS_PER_QUERY = (
@@ -53,6 +54,9 @@ class Row:
     verified: bool
     received_at: datetime
     metrics: Values  # On a subgroup's leaderboard, these are the means over that subgroup's cases.
+    not_for_prize: bool | None = None
+    # Whether it is listed without a rank, because its team has not sent a required method paper.
+    lacks_paper: bool = False
     standing: EntryStatistics | None = None  # None while the statistics are being computed.
     # The rank that the leaderboard shows. Under another scheme than the plain mean, it is None until the
     # statistics are ready.
@@ -71,6 +75,11 @@ class Row:
             and kind in kinds.installed()
             and kinds.load(kind).self_reported
         )
+
+    @property
+    def competes(self) -> bool:
+        """Return whether the row takes part in the ranking, unlike a baseline or a team without its paper."""
+        return self.team_id is not None and not self.lacks_paper
 
     @property
     def name(self) -> str:
@@ -109,6 +118,9 @@ class Rows(Sequence[Row]):
     `leaderboard_type` is None if the user may not see the leaderboard, which then has no rows. `by` is a
     metric to rank by in place of the main one. `score_filter` hides the subgroups and metrics from which the
     scores of single cases could be worked out.
+
+    The rows of teams that lack a required method paper come last. They have scores, but no rank or
+    statistics, and all other rows are as they would be without them.
     """
 
     def __init__(
@@ -130,6 +142,14 @@ class Rows(Sequence[Row]):
         self._score_filter = score_filter
         self._key = (leaderboard_type or "", by.name if by else "")
         self._entries = BoardEntry.objects.filter(protocol=protocol, board=self._key[0], metric=self._key[1])
+        self.needs_papers = leaderboard_entries.needs_papers(phase, protocol, leaderboard_type)
+        self._entries_without_paper = (
+            BoardEntry.objects.filter(
+                protocol=protocol, board=BoardEntry.Board.WITHOUT_PAPER, metric=self._key[1]
+            )
+            if self.needs_papers
+            else BoardEntry.objects.none()
+        )
         if subgroup and leaderboard_type and subgroup not in self.subgroups:
             raise NotFound("no-cut", "This leaderboard has no subgroup of that name.")
 
@@ -175,7 +195,15 @@ class Rows(Sequence[Row]):
         """Return whether the leaderboard has rows, but their confidence intervals and tests are still being
         computed.
         """
-        return self.standings is None and self._entries.exists()
+        return self.standings is None and (self._entries.exists() or self._entries_without_paper.exists())
+
+    @cached_property
+    def ids_without_paper(self) -> list[UUID]:
+        """List the ids of the submissions whose teams lack a required paper, with the best score first."""
+        if self.subgroup and self.standings is None:
+            return []
+        entries = self._entries_without_paper.order_by("badness", "received_at", "team")
+        return list(entries.values_list("submission", flat=True))
 
     @cached_property
     def _order(self) -> Sequence[str] | None:
@@ -206,6 +234,9 @@ class Rows(Sequence[Row]):
         self._order = [id_ for id_, _ in scores] or self._order
 
     def __len__(self) -> int:
+        return self._count_in_order() + len(self.ids_without_paper)
+
+    def _count_in_order(self) -> int:
         return self._count if self._order is None else len(self._order)
 
     def __iter__(self) -> Iterator[Row]:
@@ -222,24 +253,26 @@ class Rows(Sequence[Row]):
             return self[index : index + 1][0]
         if not isinstance(index, slice):  # A Django template tries an attribute's name as a key first.
             raise TypeError(index)
+        start, stop, _ = index.indices(len(self))  # The database would refuse a huge offset.
         if self._order is None:
-            start, stop, _ = index.indices(len(self))  # The database would refuse a huge offset.
             # The ids are fetched first. As a subquery, PostgreSQL would repeat the search for every row
             # until it has analysed a new leaderboard.
-            return self.of_submissions(list(self._stored().values_list("submission", flat=True)[start:stop]))
-        return self.of_submissions([UUID(id_) for id_ in self._order[index]])
+            ids = list(self._stored().values_list("submission", flat=True)[start:stop])
+        else:
+            ids = [UUID(id_) for id_ in self._order[start:stop]]
+        above = self._count_in_order()
+        return self.of_submissions(ids + self.ids_without_paper[max(start - above, 0) : max(stop - above, 0)])
 
     def of_submissions(self, submission_ids: Sequence[UUID]) -> list[Row]:
         """Return the rows of these submissions in the given order, skipping any not on the leaderboard."""
-        entries = self._entries
-        if len(submission_ids) <= _MAX_IDS_PER_QUERY:
-            entries = entries.filter(submission__in=submission_ids)
-        rows = {row.submission_id: row for row in self._read(entries)}
+        is_few = len(submission_ids) <= _MAX_IDS_PER_QUERY
+        found = self._read_all(Q(submission__in=submission_ids) if is_few else Q())
+        rows = {row.submission_id: row for row in found}
         return [rows[id_] for id_ in submission_ids if id_ in rows]
 
     def of_entrant(self, team_id: UUID, method: str = "") -> Row | None:
         """Return the row of a team or, in a phase that ranks methods, of one of its methods."""
-        return next(iter(self._read(self._entries.filter(team=team_id, method=method))), None)
+        return next(iter(self._read_all(Q(team=team_id, method=method))), None)
 
     def shares_rank(self, row: Row) -> bool:
         """Return whether another row has the same rank as this one."""
@@ -249,6 +282,12 @@ class Rows(Sequence[Row]):
             return self.standings.columns["rank"].count(row.place) > 1
         sort_key = leaderboard_entries.sort_key_of(self.scheme.primary, row.metrics)
         return self._entries.exclude(team=None).filter(badness=sort_key).count() > 1
+
+    def competing(self) -> "Rows":
+        """Return the rows that take part in the ranking, in the order of `without_baselines`."""
+        teams = self.without_baselines()
+        teams._entries_without_paper = BoardEntry.objects.none()
+        return teams
 
     def without_baselines(self) -> "Rows":
         """Return the leaderboard's rows without baselines, ordered by the primary metric or by a subgroup's
@@ -301,6 +340,25 @@ class Rows(Sequence[Row]):
 
     def _stored(self) -> QuerySet[BoardEntry]:
         return self._entries.order_by("badness", "received_at", "team")
+
+    def _read_all(self, condition: Q) -> list[Row]:
+        """Load the rows that meet a condition, including those of teams without their paper."""
+        without_paper = self._entries_without_paper.filter(condition).values_list(*_FIELDS)
+        return [
+            *self._read(self._entries.filter(condition)),
+            *(self._without_rank(Row(None, *fields)) for fields in without_paper),
+        ]
+
+    def _without_rank(self, row: Row) -> Row:
+        """Complete the row of a team that lacks its paper."""
+        means = self.standings.without_paper.get(row.submission_id.hex, {}) if self.standings else {}
+        metrics = means if self.subgroup else row.metrics
+        return replace(
+            row,
+            lacks_paper=True,
+            metrics=self._score_filter.values(metrics) if self._score_filter else metrics,
+            part_metrics={column.name: means.get(column.name) for column in self.part_columns},
+        )
 
     def _read(self, entries: QuerySet[BoardEntry]) -> list[Row]:
         """Load the given rows of a leaderboard from the database, and rank each by counting the teams with a

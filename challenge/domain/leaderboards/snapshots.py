@@ -60,6 +60,7 @@ class _StoredEntry(TypedDict):
     team: str | None  # None for a baseline.
     submission: str
     self_reported: bool
+    not_for_prize: NotRequired[bool]  # Snapshots of earlier releases lack this.
     metrics: Values
     standing: dict[str, JsonValue] | None
     part_metrics: NotRequired[Values]  # Present if the leaderboard has columns per part.
@@ -89,6 +90,13 @@ class LeaderboardDocument(TypedDict):
     only: str | None  # The subgroup, if the leaderboard covers only some of the cases.
     statistics: dict[str, JsonValue] | None
     entries: list[DocumentEntry]
+    # The rows that have no rank because their teams lack a required method paper, if there are any.
+    without_paper: NotRequired[list[DocumentEntry]]
+
+
+def all_entries(document: LeaderboardDocument) -> list[DocumentEntry]:
+    """List the rows of a leaderboard's JSON in the order of its table."""
+    return [*document["entries"], *document.get("without_paper", [])]
 
 
 def take_if_changed(phase: Phase) -> None:
@@ -174,26 +182,30 @@ def as_document(phase: Phase, protocol: Protocol, rows: Rows, included: list[Row
         "method": _describe(rows.scheme),
         "only": rows.subgroup or None,
         "statistics": statistics,
-        "entries": [
-            {
-                "rank": row.place,
-                "team": str(row.team_id) if row.team_id else None,
-                "submission": str(row.submission_id),
-                "self_reported": row.is_self_reported(phase),
-                "metrics": row.metrics,
-                "standing": asdict(row.standing) if row.standing else None,
-            }
-            for row in included
-        ],
+        "entries": [_entry(phase, row) for row in included if not row.lacks_paper],
     }
+    if without_paper := [_entry(phase, row) for row in included if row.lacks_paper]:
+        document["without_paper"] = without_paper
     if rows.part_columns:
         document["part_columns"] = [
             {"name": column.name, "metric_label": column.metric.label, "part_label": column.part_label}
             for column in rows.part_columns
         ]
-        for entry, row in zip(document["entries"], included, strict=True):
+        for entry, row in zip(all_entries(document), included, strict=True):
             entry["part_metrics"] = row.part_metrics
     return document
+
+
+def _entry(phase: Phase, row: Row) -> DocumentEntry:
+    return {
+        "rank": row.place,
+        "team": str(row.team_id) if row.team_id else None,
+        "submission": str(row.submission_id),
+        "self_reported": row.is_self_reported(phase),
+        "not_for_prize": bool(row.not_for_prize),
+        "metrics": row.metrics,
+        "standing": asdict(row.standing) if row.standing else None,
+    }
 
 
 def _describe(scheme: RankingScheme) -> RankingDescription:
@@ -229,7 +241,7 @@ def document_with_names(snapshot: Snapshot) -> LeaderboardDocument:
     phase = snapshot.phase
     hidden_teams = {str(team.pk) for team in phase.challenge.teams.filter(sanction=Sanction.HIDDEN)}
     hidden_submissions = {str(each.pk) for each in phase.submissions.filter(sanction=Sanction.HIDDEN)}
-    for entry in document["entries"]:
+    for entry in all_entries(document):
         team_is_hidden = entry["team"] in hidden_teams
         entry["name"] = HIDDEN_TEAM_NAME if team_is_hidden else snapshot.names["teams"].get(entry["team"])
         if team_is_hidden or entry["submission"] in hidden_submissions:
@@ -275,11 +287,12 @@ def _outcome(document: str) -> object:
             entry["metrics"],
             entry.get("part_metrics"),
             entry["self_reported"],
+            entry.get("not_for_prize", False),
         )
-        for entry in parsed["entries"]
+        for entry in all_entries(parsed)
     ]
     rules = [
         ranking.get(key)
         for key in ("metrics", "scheme", "weights", "rank_within", "combine_per_case", "tie_breaks")
     ]
-    return parsed["protocol"], rules, is_adjusted, entries
+    return parsed["protocol"], rules, is_adjusted, entries, len(parsed.get("without_paper", []))

@@ -74,6 +74,9 @@ class LeaderboardStatistics:
     # every team has a value there.
     left_out: list[str] = field(default_factory=list)
     problem: str = ""  # Why no submission is ranked, if the ranking cannot be applied to these scores.
+    # For the submissions that are listed without a rank because they lack a paper, by their hexadecimal ids:
+    # what `values` and `part_values` hold for the others, under names such as `dice` and `dice:tumour`.
+    without_paper: dict[str, Values] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, text: str) -> "LeaderboardStatistics":

@@ -19,6 +19,7 @@ from challenge.domain.common import audit, locks
 from challenge.domain.errors import Conflict, NotFound
 from challenge.domain.forum import erasure as forum_erasure
 from challenge.domain.leaderboards import snapshots
+from challenge.domain.papers import team_changes
 from challenge.domain.participants import admins, credentials, second_factor
 from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import (
@@ -177,6 +178,7 @@ def delete(user: User, *, by: User) -> None:
     snapshots.erase_names(challenges, list(own_teams), user.username)
     Submission.objects.filter(team__in=own_teams).update(description="", paper_url="", code_url="")
     forum_erasure.forget(user, own_teams=own_teams)
+    team_changes.erase(own_teams)
     addresses = EmailAddress.objects.filter(user=user)
     FormerAddress.objects.bulk_create(
         FormerAddress(user=user, digest=digest) for digest in _address_digests(user)

@@ -13,6 +13,7 @@ from challenge.domain.common import audit, locks, phases
 from challenge.domain.errors import Conflict, NotFound, Refused
 from challenge.domain.jobs import mail
 from challenge.domain.leaderboards import leaderboard_entries
+from challenge.domain.papers import team_changes
 from challenge.domain.participants import prizes, quotas, teams
 from challenge.models import Challenge, Membership, Phase, Sanction, Submission, Team, User
 from evaluation import wording
@@ -93,6 +94,7 @@ def finish_merges(phase: Phase, only_into: Team | None = None) -> None:
         if into is not None and only_into in (None, into):
             if former.qualifications.filter(phase=phase).exists():
                 into.qualifications.get_or_create(phase=phase)
+            team_changes.merge(phase, former, into=into)
             _move_submissions(phase, former, into)
             _charge_members(into)
             audit.record(None, "team.merged", into, before={"team": former}, public=True)
@@ -187,6 +189,8 @@ def _merge(former: Team, *, into: Team, last_member: User, locked: list[Phase]) 
     # Otherwise joining a team would cost its new member a place in those phases.
     for qualification in former.qualifications.filter(phase__in=open_phases):
         into.qualifications.get_or_create(phase_id=qualification.phase_id)
+    for phase in open_phases:
+        team_changes.merge(phase, former, into=into)
     into.brought_runs.add(*former.brought_runs.all())
     prizes.follow_merge(former, into=into)
     for phase in entered:

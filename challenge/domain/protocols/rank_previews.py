@@ -52,9 +52,10 @@ class Scenario:
 
     @cached_property
     def _entries(self) -> dict[str, list[BoardEntry]]:
-        entries: dict[str, list[BoardEntry]] = {name: [] for name in LeaderboardType.values}
+        ranked_types = (LeaderboardType.PUBLIC, LeaderboardType.FROZEN, LeaderboardType.PRIVATE)
+        entries: dict[str, list[BoardEntry]] = {each.value: [] for each in ranked_types}
         for entry in leaderboard_entries.compute(self.phase, self.protocol):
-            if entry.team_id and not entry.metric:
+            if entry.team_id and not entry.metric and entry.board in entries:
                 entries[entry.board].append(entry)
         return entries
 

@@ -17,11 +17,13 @@ from challenge.domain.access.visibility import Leaderboard, SubmissionView
 from challenge.domain.common import files, phases
 from challenge.domain.errors import Refused
 from challenge.domain.leaderboards import snapshots
+from challenge.domain.papers import duties
 from challenge.domain.participants import quotas, teams
 from challenge.domain.protocols import ratings
 from challenge.domain.submissions import kits, team_actions, uploads
 from challenge.http.visitor_cache import cached_for_visitors
 from challenge.models import Phase, Team, User
+from challenge.web.challenges import papers_page
 from challenge.web.common.requests import Context, challenge_context, current_user, requested_leaderboard
 from challenge.web.leaderboards import tables
 from challenge.web.operations import wheel
@@ -63,6 +65,7 @@ def task_page(request: HttpRequest, challenge: str, task: str) -> HttpResponse:
         phase = next((each for each in all_phases if each.slug == slug), None) or lookups.phase(found, slug)
         context["phase"] = phase
         context |= _getting_started_context(request, phase)
+        context |= _paper_context(request, phase)
         if phase.protocol is not None:
             team = teams.team_of(request.user, found.challenge)
             leaderboard = requested_leaderboard(request, phase)
@@ -96,6 +99,14 @@ def _getting_started_context(request: HttpRequest, phase: Phase) -> Context:
     except Refused as refusal:
         return context | {"why_no_downloads": refusal.message}
     return context | {"attachments": attachments, "notes": kits.notes(current_user(request), phase)}
+
+
+def _paper_context(request: HttpRequest, phase: Phase) -> Context:
+    """Return the template variables for how the reader's team stands with a phase's method paper."""
+    own = []
+    if phase.paper != Phase.PaperRule.NONE and isinstance(request.user, User):
+        own = duties.of_user(request.user, phase.challenge, [phase])
+    return {"paper_duty": next(iter(own), None), "missing_papers": papers_page.missing_papers(own)}
 
 
 def _leaderboard_context(request: HttpRequest, leaderboard: Leaderboard) -> Context:
@@ -156,7 +167,7 @@ def _own_rank_context(leaderboard: Leaderboard, team: Team | None, own: Sequence
         for view in own
         if view.submission.team == team and (position := standings.position(view.submission.pk)) is not None
     }
-    context["counting_ids"] = set(positions)
+    context["counting_ids"] = {*positions, *leaderboard.rows.ids_without_paper}
     if positions:
         best, position = min(positions.items(), key=lambda pair: pair[1])
         if ranks[position]:

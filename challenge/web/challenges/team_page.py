@@ -11,9 +11,10 @@ from django.views.decorators.http import require_safe
 from challenge.domain.access import lookups
 from challenge.domain.analysis import team_progress
 from challenge.domain.errors import Refused
+from challenge.domain.papers import duties
 from challenge.domain.participants import invitations, membership, teams
 from challenge.models import Notice, Team, User
-from challenge.web.challenges import progress_chart
+from challenge.web.challenges import papers_page, progress_chart
 from challenge.web.challenges.forms import TeamNameForm
 from challenge.web.common import invitation_forms
 from challenge.web.common.actions import action, posted_object, refusal_as_error_of
@@ -76,12 +77,16 @@ def _own_team(request: HttpRequest, challenge: str) -> Team:
 
 def _render_page(request: HttpRequest, team: Team, **refused_forms: forms.BaseForm) -> HttpResponse:
     user = current_user(request)
+    paper_duties = duties.of_user(user, team.challenge)
     of_merged_teams = Q(team__challenge=team.challenge, team__last_member=user)
     context = challenge_context(request, team.challenge) | {
         "team": team,
         "why_cannot_leave": _why_cannot_leave(user, team),
         "members": team.memberships.select_related("user"),
         **_progress_context(request, team),
+        "paper_duties": paper_duties,
+        "papers_sent": sum(duty.is_met for duty in paper_duties),
+        "missing_papers": papers_page.missing_papers(paper_duties, only_entered=True),
         "invitations": invitation_forms.with_links(request, team.invitations.all()),
         "notices": Notice.objects.filter(Q(team=team) | of_merged_teams),
         "invitation_form": InvitationForm(),

@@ -99,7 +99,7 @@ class CaseExport:
         used_names: set[str] = set()
 
         def cells(row: Row, document: str) -> list[Cells]:
-            if not row.team_id:
+            if not row.competes:
                 return []
             name = f"{row.name} {row.submission_id.hex[:8]}" if row.name in used_names else row.name
             used_names.add(name)

@@ -37,7 +37,7 @@ def leaderboard_file(request: HttpRequest, challenge: str, task: str, extension:
             return csv_download(name, _csv_rows(leaderboard, rows))
         case "json":
             document = snapshots.as_document(leaderboard.phase, leaderboard.protocol, leaderboard.rows, rows)
-            for entry, row in zip(document["entries"], rows, strict=True):
+            for entry, row in zip(snapshots.all_entries(document), rows, strict=True):
                 entry["name"] = row.team_name
                 entry["method"] = row.method
             return as_attachment(HttpResponse(json.dumps(document), "application/json"), f"{name}.json")
@@ -86,6 +86,8 @@ def _csv_rows(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> Itera
         *(f"standing_{name}" for name in statistic_names),
         *(column.name for column in leaderboard.rows.part_columns),
         *subgroup,
+        "not_for_prize",
+        "without_paper",
     ]
     for row in rows:
         yield [
@@ -98,4 +100,6 @@ def _csv_rows(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> Itera
             *(getattr(row.standing, name, None) for name in statistic_names),
             *row.part_metrics.values(),
             *subgroup.values(),
+            bool(row.not_for_prize),
+            row.lacks_paper,
         ]

@@ -46,7 +46,12 @@ def _cells(leaderboard: visibility.Leaderboard, row: Row, metrics: Sequence[Metr
         rank += "*"
     if statistics and statistics.rank_low and statistics.rank_high:
         rank += f" ({wording.span(statistics.rank_low, statistics.rank_high)})"
-    cells = [rank, f"{row.name}, self-reported" if row.is_self_reported(leaderboard.phase) else row.name]
+    remarks = {
+        "self-reported": row.is_self_reported(leaderboard.phase),
+        "not for a prize": row.not_for_prize,
+        "no method paper": row.lacks_paper,
+    }
+    cells = [rank, ", ".join([row.name, *(remark for remark, applies in remarks.items() if applies)])]
     if scheme.has_own_score:
         cells.append(_score(statistics.score if statistics else None))
     for metric in metrics:
@@ -71,6 +76,8 @@ def _caption(leaderboard: visibility.Leaderboard, shown: Sequence[Row]) -> str:
         caption += " In parentheses, simultaneous 95% intervals for the ranks."
     if any(row.standing and row.standing.tie_break for row in shown):
         caption += " An asterisk marks a rank that a tie-break decided."
+    if any(row.lacks_paper for row in shown):
+        caption += " A team without its method paper has no rank, and does not affect the others."
     return caption
 
 

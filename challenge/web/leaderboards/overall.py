@@ -15,6 +15,7 @@ from challenge.http.visitor_cache import cached_for_visitors
 from challenge.web.common.requests import challenge_context
 from challenge.web.leaderboards import tables
 from challenge.web.leaderboards.interval_bars import IntervalBars
+from evaluation import wording
 
 
 @require_safe
@@ -35,6 +36,8 @@ def overall_page(request: HttpRequest, challenge: str) -> HttpResponse:
         "rows": page,
         "bars": bars,
         "table_rows": [(row, bars.draw(*interval)) for row, interval in zip(page, intervals, strict=True)],
+        "needs_papers": any(leaderboard.rows.needs_papers for leaderboard in ranking.leaderboards),
+        "without_paper": wording.listing(ranking.without_paper),
         "round": shown_round,
         "rounds": rounds.all(),
         "left_out": found.tasks.exclude(phases__in=shown_round.phases),

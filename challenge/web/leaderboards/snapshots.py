@@ -36,7 +36,8 @@ def snapshot_page(request: HttpRequest, snapshot: UUID) -> HttpResponse:
         "document": document,
         "columns": shown,
         "numbers": numbers,
-        "table_rows": list(zip(document["entries"], numbers.rows, strict=True)),
+        "table_rows": list(zip(snapshots.all_entries(document), numbers.rows, strict=True)),
+        "without_paper": {entry["submission"] for entry in document.get("without_paper", [])},
         "part_columns": document.get("part_columns", []),
         "tie_break_labels": document["method"].get("tie_break_labels"),
         "caveats": [each for each in document["metrics"] if each["caveat"]],
@@ -60,7 +61,7 @@ def _table_numbers(document: snapshots.LeaderboardDocument, metric_names: Sequen
     has_own_score = bool(document["method"].get("score"))
     part_names = [column["name"] for column in document.get("part_columns", [])]
     rows = []
-    for entry in document["entries"]:
+    for entry in snapshots.all_entries(document):
         primary, *others = (entry["metrics"].get(name) for name in metric_names)
         rows.append(
             RowNumbers(
@@ -74,7 +75,7 @@ def _table_numbers(document: snapshots.LeaderboardDocument, metric_names: Sequen
         )
     columns: dict[str, Column] = {"score": [row.score for row in rows], "rank": [row.rank for row in rows]}
     for name in ("low", "high", "score_low", "score_high"):
-        columns[name] = [_statistic(entry, name) for entry in document["entries"]]
+        columns[name] = [_statistic(entry, name) for entry in snapshots.all_entries(document)]
     precision = Precision.of(columns, has_own_score=has_own_score, minimum=tables.MIN_DECIMALS_IN_PRINT)
     return table_numbers.format_rows(rows, precision)
 

@@ -14,7 +14,7 @@ from challenge.web.manage.challenges import (
 from challenge.web.manage.front_page import editing as front_page
 from challenge.web.manage.front_page import markdown_editor, pictures_page
 from challenge.web.manage.paperwork import agreement, questions
-from challenge.web.manage.phases import ground_truth, phase_page, qualified_teams, ranking, rating
+from challenge.web.manage.phases import ground_truth, papers, phase_page, qualified_teams, ranking, rating
 
 LIST = "front-page/<slug:list_name>/"
 PHASE = "phases/<int:phase>/"
@@ -71,6 +71,10 @@ urlpatterns = [
     path(f"{PHASE}qualified/add/", qualified_teams.qualify, name="manage-qualify"),
     path(f"{PHASE}qualified/add-best/", qualified_teams.qualify_best, name="manage-qualify-best"),
     path(f"{PHASE}qualified/withdraw/", qualified_teams.withdraw, name="manage-withdraw-qualification"),
+    path(f"{PHASE}papers/", papers.papers_page, name="manage-papers"),
+    path(f"{PHASE}papers/extend/", papers.extend, name="manage-extend-paper"),
+    path(f"{PHASE}papers/reject/", papers.reject, name="manage-reject-paper"),
+    path(f"{PHASE}papers.zip", papers.all_papers_file, name="manage-papers-file"),
     path(f"{PHASE}truth/", include(ground_truth.routes("manage-truth", ground_truth.within_manage))),
     path("protocols/<uuid:protocol>/truth", ground_truth.download, name="manage-ground-truth-file"),
     path("protocols/<uuid:protocol>/inputs", ground_truth.download_inputs, name="manage-inputs-file"),

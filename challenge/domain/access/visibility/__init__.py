@@ -18,6 +18,7 @@ from challenge.domain.access.visibility.leaderboards import (
     own_case_metrics,
     placings_for,
 )
+from challenge.domain.access.visibility.method_papers import papers
 from challenge.domain.access.visibility.readers import (
     Reader,
     agreements,
@@ -66,6 +67,7 @@ __all__ = [
     "organizes",
     "own_case_metrics",
     "own_submissions",
+    "papers",
     "placings_for",
     "problems_of",
     "publicly_visible_scores",

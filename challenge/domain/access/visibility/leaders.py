@@ -26,6 +26,7 @@ class Leader:
     name: str
     score: float | None  # The score that ranks the leaderboard.
     is_provisional: bool  # The score is self-reported, or part of it is not yet rated.
+    not_for_prize: bool
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class _Shown:
                 score=score,
                 is_provisional=any(entry.metrics.get(name) for name in caveats)
                 or (is_self_reported and not entry.submission.verified),
+                not_for_prize=entry.team is not None and entry.team.not_for_prize,
             )
             for entry, rank, score in rows
         )
@@ -139,7 +141,7 @@ def _by_statistics(leaderboards: Sequence[_Shown]) -> dict[Phase, Leaders]:
 def _entries(leaderboards: Sequence[_Shown]) -> QuerySet[BoardEntry]:
     entries = BoardEntry.objects.filter(_any_of(leaderboards), metric="", team__isnull=False)
     return entries.select_related("team", "submission").only(
-        "protocol", "method", "metrics", "team__name", "submission__verified"
+        "protocol", "method", "metrics", "team__name", "team__not_for_prize", "submission__verified"
     )
 
 

@@ -5,7 +5,7 @@ of the database, so uploads in progress raise no false alarm.
 """
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
@@ -155,10 +155,11 @@ def _check_leaderboards(phase: Phase, protocol: Protocol, report: IntegrityRepor
     derived = Counter(map(_row, leaderboard_entries.compute(phase, protocol)))
     report.checked["board_rows"] += stored.total()
     wrong = (stored - derived) + (derived - stored)
-    for leaderboard_type in sorted({row.board for row in wrong}):
-        ids = wording.listing(
-            sorted({row.submission_id for row in wrong if row.board == leaderboard_type}), most=5
-        )
+    wrong_ids = defaultdict(set)
+    for row in wrong:
+        wrong_ids[leaderboard_entries.listed_on(phase, protocol, row.board)].add(row.submission_id)
+    for leaderboard_type in sorted(wrong_ids):
+        ids = wording.listing(sorted(wrong_ids[leaderboard_type]), most=5)
         message = (
             f"The {leaderboard_type} leaderboard of {phase} does not match its results. See the "
             f"submissions {ids}."
@@ -217,7 +218,7 @@ def _cites_stored_scores(text: str) -> bool:
     """
     try:
         document = json.loads(text)
-        cited = {entry["submission"]: entry["metrics"] for entry in document["entries"]}
+        cited = {entry["submission"]: entry["metrics"] for entry in snapshots.all_entries(document)}
         stored = SplitResult.objects.filter(
             evaluation__protocol=document["protocol"], split=document["split"]
         )

@@ -19,7 +19,7 @@ def figures(reader: visibility.Reader, leaderboard: visibility.Leaderboard) -> I
     scheme = leaderboard.rows.scheme
     metric = scheme.primary
     if leaderboard.rows.subgroup:
-        if best := leaderboard.rows.without_baselines()[:MAX_CHARTED]:
+        if best := leaderboard.rows.competing()[:MAX_CHARTED]:
             yield scores.intervals(best, metric, subgroup_name(leaderboard))
         return
     data = visibility.chart_data(reader, leaderboard)

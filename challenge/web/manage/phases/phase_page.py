@@ -14,10 +14,11 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from challenge.domain.access import visibility
-from challenge.domain.challenges import reveals
+from challenge.domain.challenges import checklist, reveals
 from challenge.domain.common import files, phases
 from challenge.domain.common.rate_limits import Rate
 from challenge.domain.leaderboards import ranking_schemes
+from challenge.domain.papers import duties
 from challenge.domain.participants import grants
 from challenge.domain.protocols import ratings
 from challenge.domain.submissions import attachments, submitting
@@ -176,6 +177,7 @@ def _render_page(request: HttpRequest, phase: Phase, **refused_forms: BaseForm) 
     user = current_user(request)
     now = timezone.now()
     protocol = phase.protocol
+    lacking = duties.teams_without_paper(phase)
     primary_metric = ranking_schemes.primary_metric(phase, protocol).name if protocol else ""
     context = {
         "challenge": phase.challenge,
@@ -188,6 +190,7 @@ def _render_page(request: HttpRequest, phase: Phase, **refused_forms: BaseForm) 
         "release": phases.release_time(phase),
         "grants": [(each.team, grants.describe(each)) for each in phase.grants.select_related("team")],
         "obstacles": reveals.obstacles(phase, at=now),
+        "missing_papers": lacking and checklist.missing_papers_notice(phase, len(lacking)),
         "reveal_is_due": reveals.is_due(phase, at=now),
         "has_private": protocol and phases.private_split(phase, protocol),
         **metric_columns.context(protocol.metrics if protocol else [], primary_metric),
