@@ -48,6 +48,7 @@ nav:
           - participants/my-page.md
           - participants/registration.md
           - participants/teams.md
+          - participants/papers.md
           - participants/forum.md
           - participants/client.md
           - participants/algorithms.md
@@ -71,6 +72,7 @@ nav:
           - organizers/agreements.md
           - organizers/running.md
           - organizers/forum.md
+          - organizers/papers.md
           - organizers/rescoring.md
           - organizers/results.md
           - organizers/algorithms.md

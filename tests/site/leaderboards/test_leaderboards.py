@@ -36,6 +36,7 @@ def test_lower_is_better_ties_share_a_rank_and_the_earliest_best_submission_coun
         "submission": ids[2],
         "method": "",
         "verified": False,
+        "not_for_prize": False,
         "metrics": {"gap": 2},
         "part_metrics": {},
         "costs": None,

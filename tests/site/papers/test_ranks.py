@@ -112,7 +112,7 @@ def assert_late_team_changes_nothing(world, phase, submit):
     assert with_late["entries"][0]["team"]["name"] == "Late"
     reveal(world, phase, olga)
     assert everything_ranked(phase, olga) == expected
-    assert verifying.verify().problems == []
+    assert verifying.verify().faults == []
     return late, olga
 
 
@@ -196,7 +196,7 @@ def test_rank_comes_with_the_paper_and_goes_with_its_rejection(world):
     assert "private reason" not in history
 
     BoardEntry.objects.filter(board="no-paper").update(board="private")
-    assert "private leaderboard" in verifying.verify().problems[0].message
+    assert "private leaderboard" in verifying.verify().faults[0].message
     setup.save(phase, {"paper": "optional"}, by=olga.user)
     assert world.board(phase) == [(1, "ann", 1), (2, "bob", 3), (3, "cy", 8)]
 

@@ -12,10 +12,12 @@ from django.utils import timezone
 
 from challenge.domain.challenges import reveals, setup
 from challenge.domain.operations import cleaning
+from challenge.domain.operations.backup import backups, restoring
 from challenge.domain.operations.integrity import verifying
-from challenge.domain.papers import pdf_files
+from challenge.domain.papers import decisions, pdf_files
 from challenge.domain.participants import accounts
 from challenge.models import AuditEvent, AuditText, Paper, Phase, StoredFile
+from tests.site.operations.test_backups import become_empty, every_row
 from tests.site.support import forms
 from tests.site.support.backups import own_storage  # noqa: F401
 from tests.site.support.papers import PAPERS, in_this_process, papers_page, pdf, send  # noqa: F401
@@ -170,7 +172,30 @@ def test_deleting_an_account_erases_a_solo_teams_paper_and_changes_no_rank(world
     for _ in range(2):
         cleaning.clean(grace=timedelta(0))
     assert [StoredFile.objects.filter(pk=paper.file_id).exists() for paper in (erased, kept)] == [False, True]
-    assert verifying.verify().problems == []
+    assert verifying.verify().faults == []
+
+
+@pytest.mark.long
+@pytest.mark.commits
+@pytest.mark.usefixtures("own_storage")
+def test_papers_survive_a_backup(world, phase, settings, tmp_path):
+    ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
+    for person, guess in ((ann, 7), (bob, 9)):
+        person.submit(phase, guess)
+    send(ann, phase, content=pdf("By Ann"))
+    decisions.extend(phase, bob.team, closes_at=timezone.now() + 2 * DAY, reason="Illness.", by=olga.user)
+    world.work()
+    reveals.force(phase, reason="The end.", by=olga.user)
+    world.work()
+    expected = every_row()
+    assert backups.take(tmp_path / "backup").problems == []
+    become_empty(settings)
+    restoring.restore(tmp_path / "backup")
+    for table in ("Paper", "PaperExtension", "PaperReminder"):
+        assert every_row()[table] == expected[table] != []
+    ann.browser.force_login(ann.user)
+    assert b"By Ann" in download(ann, Paper.objects.get()).getvalue()
+    assert (world.board(phase), verifying.verify().faults) == ([(1, "ann", 3)], [])
 
 
 def test_phase_and_challenge_can_be_deleted_with_their_papers(world, phase):
