@@ -10,10 +10,9 @@ from django.views.decorators.http import require_safe
 from challenge.domain.access import lookups, visibility
 from challenge.domain.access.visibility import SubmissionView
 from challenge.domain.common.rate_limits import Rate
-from challenge.domain.errors import NotFound
 from challenge.domain.forum import private_messages
 from challenge.domain.jobs import job_queue
-from challenge.domain.submissions import program_runs, team_actions
+from challenge.domain.submissions import program_runs, result_downloads, team_actions
 from challenge.http import downloads
 from challenge.http.limits import parses_result, rate_limit
 from challenge.models import SplitResult
@@ -79,6 +78,7 @@ def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
     )
     response = HttpResponse(view.require_result().model_dump_json(), "application/json")
     team_actions.audit_download(view.submission, "result", by=user)
+    result_downloads.record_result(user, view)
     return downloads.as_attachment(response, f"result-{submission.hex[:8]}.json")
 
 
@@ -88,10 +88,7 @@ def result_file(request: HttpRequest, submission: UUID) -> HttpResponse:
 def artifact(request: HttpRequest, submission: UUID, name: str) -> FileResponse:
     """Send a file that was made while a submission was scored, if the reader may see that file."""
     view = _submission_view(request, submission)
-    if all(each.name != name for each in view.require_result().artifacts):
-        raise NotFound("not-found", "This submission has no such file.")
-    team_actions.audit_download(view.submission, "artifact", by=current_user(request))
-    return downloads.file_response(view.evaluation.artifacts.get(name=name).file, name.rpartition("/")[2])
+    return downloads.content_response(result_downloads.artifact(current_user(request), view, name))
 
 
 @require_safe
