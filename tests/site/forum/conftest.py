@@ -1,5 +1,7 @@
 """A challenge with two participants and an organizer."""
 
+from functools import cached_property
+
 import pytest
 
 from challenge.domain.forum import posting
@@ -12,9 +14,17 @@ FORUM = "/challenges/c/forum/"
 class Forum:
     def __init__(self, world, outbox):
         self.phase = world.phase(None)
-        self.ann, self.bob = world.participant(self.phase), world.participant(self.phase, "bob")
         self.olga = world.organizer(self.phase)
-        self._outbox = outbox
+        self._world, self._outbox = world, outbox
+
+    # A participant registers when a test first names them, which saves the other tests that time.
+    @cached_property
+    def ann(self):
+        return self._world.participant(self.phase)
+
+    @cached_property
+    def bob(self):
+        return self._world.participant(self.phase, "bob")
 
     @property
     def challenge(self):

@@ -16,6 +16,7 @@ from tests.site.support.world import MANAGE, Person
 
 def test_an_announcement_is_public_but_its_replies_are_not(forum):
     forum.ann.do(FORUM, "follow")
+    forum.bob.do(FORUM, "unfollow")
     forum.olga.do(f"{MANAGE}announcements/", "announce", title="More time", text="A week.")
     assert forum.mailed() == ["ann", "bob"]
     announcement = Announcement.objects.get()

@@ -12,13 +12,13 @@ from tests.site.support.backups import own_storage  # noqa: F401
 @pytest.mark.long
 @pytest.mark.commits
 def test_a_restored_forum_has_every_post_and_sends_its_queued_mail(forum, world, settings, tmp_path):
-    ann, olga = forum.ann, forum.olga
+    ann, bob, olga = forum.ann, forum.bob, forum.olga
     submission = Submission.objects.get(pk=ann.submit(world.phase(slug="scored"), 7))
     private_messages.send(submission, text="Why?", by=ann.user)
     posting.announce(forum.challenge, title="Grüße", text="Welcome. 😀", by=olga.user)
     topic = forum.ask(ann)
     posting.mark_answer(forum.reply(olga, topic), by=ann.user)
-    moderating.hide(forum.reply(forum.bob, topic), reason="Spam.", by=olga.user)
+    moderating.hide(forum.reply(bob, topic), reason="Spam.", by=olga.user)
     expected = every_row()
 
     assert backups.take(tmp_path / "backup").problems == []

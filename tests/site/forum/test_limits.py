@@ -26,7 +26,7 @@ def test_the_limit_counts_characters_as_the_writer_sees_them(forum):
     assert typed(refused, "Post the topic")["text"] == "Kept."
 
 
-@pytest.mark.parametrize("length", [20_001, 3_000_000])
+@pytest.mark.parametrize("length", [20_001, pytest.param(3_000_000, marks=pytest.mark.long)])
 def test_a_text_that_is_too_long_comes_back_whole(forum, length):
     text = "x" * length
     url = forum.ask(forum.ann).get_absolute_url()

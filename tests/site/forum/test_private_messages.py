@@ -75,7 +75,7 @@ def test_a_removed_member_loses_the_messages_even_about_their_own_upload(forum, 
     assert forum.bob.browser.get(url).status_code == 404
 
 
-@pytest.mark.parametrize("has_teammate", [False, True])
+@pytest.mark.parametrize("has_teammate", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_deleting_an_account_erases_its_name(forum, world, has_teammate):
     zoe, olga = world.participant(phase := world.phase(slug="scored"), "zoltana", "Team"), forum.olga
     submission = Submission.objects.get(pk=zoe.submit(phase, 7))

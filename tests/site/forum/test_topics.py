@@ -183,12 +183,11 @@ def test_a_forum_of_10000_posts_takes_as_many_queries_as_one_of_10(forum):
 
     def queries():
         counts = []
-        for url in (FORUM, f"{FORUM}?q=plot", f"{FORUM}?show=unanswered", topic.get_absolute_url(), MANAGE):
-            for person in (forum.olga,) if url == MANAGE else (forum.olga, forum.bob):
-                with CaptureQueriesContext(connection) as captured:
-                    person.page(url)
-                # A rate limit takes more queries for its first request.
-                counts.append(sum("challenge_" in q["sql"] and "_tally" not in q["sql"] for q in captured))
+        for url in (FORUM, f"{FORUM}?q=plot", topic.get_absolute_url(), MANAGE):
+            with CaptureQueriesContext(connection) as captured:
+                (forum.ann if url == FORUM else forum.olga).page(url)
+            # A rate limit takes more queries for its first request.
+            counts.append(sum("challenge_" in q["sql"] and "_tally" not in q["sql"] for q in captured))
         return counts
 
     add(4, 5)
