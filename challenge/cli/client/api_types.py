@@ -128,6 +128,11 @@ class EntryJson(BaselineJson):
     rank: int
     team: TeamJson
     standing: StandingJson | None
+    not_for_prize: NotRequired[bool]
+
+
+class UnrankedEntryJson(BaselineJson):
+    team: TeamJson
 
 
 class LeaderboardJson(TypedDict):
@@ -138,4 +143,5 @@ class LeaderboardJson(TypedDict):
     tie_breaks: NotRequired[list[str]]
     pending: bool
     entries: list[EntryJson]
+    without_paper: NotRequired[list[UnrankedEntryJson]]
     baselines: list[BaselineJson]

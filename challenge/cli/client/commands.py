@@ -215,7 +215,9 @@ def leaderboard(
         target = targets.parse_target(task, site)
         connection = _connect(target.site)
         target = submissions.with_current_phase(connection, target)
-        ranking: LeaderboardJson = connection.get_all(target.route("/leaderboard"), "entries", split=split)
+        ranking: LeaderboardJson = connection.get_all(
+            target.route("/leaderboard"), "entries", "without_paper", split=split
+        )
         output(
             ranking,
             lambda: printing.print_leaderboard(ranking, submissions.fetch_metrics(connection, target)),

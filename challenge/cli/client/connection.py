@@ -53,15 +53,17 @@ class Connection:
         content = urlencode(fields, errors="replace").encode()
         return self.request("POST", route, headers=headers, content=content).json()
 
-    def get_all(self, route: str, key: str, **query: object) -> Any:
+    def get_all(self, route: str, *keys: str, **query: object) -> Any:
         """Request every page of a paginated API route, and merge them into one JSON response.
 
-        `key` names the field that holds each page's list of items. All other fields come from the first page.
+        `keys` name the lists that go on from page to page. All other fields come from the first page.
         """
         combined = page = self.get(route, **query)
         while page["next"]:
             page = self.get(httpx.URL(page["next"]).raw_path.decode())
-            combined = combined | {key: combined[key] + page[key], "next": None}
+            combined = (
+                combined | {key: combined[key] + page[key] for key in keys if key in page} | {"next": None}
+            )
         return combined
 
     def request(

@@ -152,11 +152,15 @@ def print_leaderboard(leaderboard: LeaderboardJson, metrics: Sequence[MetricJson
         rank: int | None = entry["rank"]
         if uses_other_scheme:
             rank = entry["standing"]["rank"] if entry["standing"] else None
-        cells = [str(rank or ""), entry["team"]["name"], entry["method"], *_format_scores(entry, metrics)]
+        team = entry["team"]["name"] + (" (not for a prize)" if entry.get("not_for_prize") else "")
+        cells = [str(rank or ""), team, entry["method"], *_format_scores(entry, metrics)]
         ranked_rows.append((rank or 0, cells))
     if uses_other_scheme:
         ranked_rows.sort(key=lambda row: row[0])
     rows = [cells for _, cells in ranked_rows]
+    for unranked in leaderboard.get("without_paper", []):
+        team = f"{unranked['team']['name']} (no method paper)"
+        rows.append(["", team, unranked["method"], *_format_scores(unranked, metrics)])
     for baseline in leaderboard["baselines"]:
         rows.append(["", "(baseline)", baseline["method"], *_format_scores(baseline, metrics)])
 

@@ -35,6 +35,7 @@ _AFFECTS_LEADERBOARD = {
     "board_hidden",
     "frozen_at",
     "closes_at",
+    "paper",
 }
 
 

@@ -8,7 +8,7 @@ from django.db import transaction
 from challenge.domain.common import audit, locks
 from challenge.domain.errors import Conflict, Refused
 from challenge.domain.jobs import mail
-from challenge.domain.leaderboards import snapshots
+from challenge.domain.leaderboards import statistics
 from challenge.models import Answer, Challenge, Team, User
 
 # The team reads these, so they name neither the member nor the question.
@@ -75,9 +75,9 @@ def _change(team: Team, *, not_for_prize: bool, reason: str, by: User | None) ->
     action = "team.not-for-prize" if not_for_prize else "team.for-prize"
     if not audit.save_changes(by, action, team, {"not_for_prize": not_for_prize}, reason=reason, public=True):
         return False
-    # No score or rank changes, so no statistics job follows that would take these.
     for phase in locked:
-        snapshots.take_if_changed(phase)
+        if phase.revealed_at:  # No rank changes, but this job also takes the new snapshot.
+            statistics.request_job(phase)
     title = "Your team is listed, but not for a prize" if not_for_prize else "Your team can win a prize again"
     mail.notify_team(team, title, reason)
     return True

@@ -44,6 +44,7 @@ _LEADERBOARD_FIELDS = {
     "board_hidden": "whether the leaderboard is hidden",
     "frozen_at": "when the leaderboard freezes",
     "closes_at": "the deadline",
+    "paper": "whether a method paper is required",
 }
 _NAMED_SUBJECTS: dict[
     str, type[Page | Task | Registration | Picture | Person | Sponsor | Prize | Question]

@@ -70,6 +70,8 @@ def accept(request: HttpRequest, challenge: str) -> HttpResponse:
     if agreement and form["sha256"].value() != agreement.sha256:
         # The page now shows another text, and the tick was for the old one.
         form.data = request.POST.dict() | {"sha256": agreement.sha256, "accept": False}
+        if not form.non_field_errors():
+            form.add_error(None, agreements.CHANGED_SINCE_SHOWN)
     return _render_page(request, found, agreement, form)
 
 

@@ -92,6 +92,7 @@ def test_person_accepts_only_the_text_that_was_shown_and_can_reread_it(people):
     _, ann, olga = people
     shown = ann.browser.get(AGREEMENT)
     publish(olga, "Second text.")
+    assert "has changed since you opened it" in errors(accept(ann, shown, full_name=""))[0]
     refused = accept(ann, shown)
     assert "has changed since you opened it" in errors(refused)[0]
     assert "Second text." in words(refused)
@@ -220,7 +221,7 @@ def test_scans_ground_truth_and_pictures_of_a_result_wait_for_the_agreement(worl
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_log_and_outputs_of_a_run_on_the_examples_wait_for_the_agreement(world):
     phase = segmentation_phase(world)
     ann = world.participant(phase)
@@ -247,7 +248,7 @@ def test_log_and_outputs_of_a_run_on_the_examples_wait_for_the_agreement(world):
     assert [kind for _, kind, _ in recorded()] == ["example-run"] * 2
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.commits
 def test_parallel_requests_are_recorded_once_and_a_backup_restores_all_paperwork(people, settings, tmp_path):
     phase, ann, olga = people

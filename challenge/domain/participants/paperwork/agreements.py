@@ -15,6 +15,10 @@ from challenge.domain.errors import Conflict, Forbidden, Refused
 from challenge.domain.jobs import mail
 from challenge.models import Acceptance, Agreement, Challenge, Registration, User
 
+CHANGED_SINCE_SHOWN = (
+    "The agreement has changed since you opened it, so you have not accepted anything. Read the new version, "
+    "and accept that."
+)
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
 
 
@@ -130,11 +134,7 @@ def accept(challenge: Challenge, user: User, *, sha256: str, full_name: str, aff
     if agreement is None:
         raise Conflict("no-agreement", "The organizers have withdrawn the agreement. You need not accept it.")
     if agreement.sha256 != sha256:
-        raise Conflict(
-            "agreement-changed",
-            "The agreement has changed since you opened it, so you have not accepted anything. Read the new "
-            "version, and accept that.",
-        )
+        raise Conflict("agreement-changed", CHANGED_SINCE_SHOWN)
     full_name, affiliation = names.clean_line(full_name), names.clean_line(affiliation)
     if not (full_name and affiliation):
         raise Refused("no-name", "Give your full name and your affiliation.")
