@@ -6,6 +6,10 @@ import pytest
 from typer.testing import CliRunner
 
 from challenge.cli import app
+from challenge.domain.challenges import reveals, setup
+from challenge.domain.participants.paperwork import agreements
+from challenge.models import Challenge, Phase, Team
+from tests.site.support.world import close
 from tests.support.files import write
 
 pytestmark = pytest.mark.commits
@@ -50,3 +54,21 @@ def test_submit_shows_the_warnings_of_its_check_once(medalist, world, tmp_path):
     assert [(each["severity"], each["file"]) for each in problems] == [("warning", "answers.csv")]
     world.work()
     assert medalist("submit", "c/vqa/val", answers, "--wait").output.count(warning) == 1
+
+
+@pytest.mark.slow
+def test_submit_needs_no_agreement_and_the_leaderboard_marks_prizes_and_papers(medalist, world, tmp_path):
+    agreements.publish(Challenge.objects.get(), "Terms.", by=None)
+    done = medalist("submit", "c/vqa/val", write(tmp_path / "answers.csv", TRUTH["truth.csv"]))
+    assert "/challenges/c/agreement/" in done.stderr
+    world.work()
+    Team.objects.update(not_for_prize=True)
+    assert "ann (not for a prize)" in medalist("leaderboard", "c/vqa/val").stdout
+
+    phase, olga = Phase.objects.get(slug="val"), world.admin()
+    setup.save(phase, {"paper": "required"}, by=olga.user)
+    close(phase)
+    reveals.force(phase, reason="It is time.", by=olga.user)
+    world.work()
+    assert "ann (no method paper)" in medalist("leaderboard", "c/vqa/val").stdout
+    assert "whether a method paper is required" in olga.page("/challenges/c/tasks/vqa/history/?phase=val")

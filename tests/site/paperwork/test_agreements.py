@@ -141,9 +141,6 @@ def test_only_a_changed_text_makes_a_version_and_a_refused_one_is_kept_in_the_fo
     ]
     with pytest.raises(TypeError):
         Agreement.objects.first().save()
-    assert not verifying.verify().faults
-    Agreement.objects.filter(number=1).update(text="Share freely.")
-    assert [fault.code for fault in verifying.verify().faults] == ["agreement"]
 
 
 def test_resumed_download_is_recorded_once_and_the_record_outlives_the_account_and_the_phase(people):
@@ -184,7 +181,7 @@ def test_resumed_download_is_recorded_once_and_the_record_outlives_the_account_a
     assert not Download.objects.exists()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_scans_ground_truth_and_pictures_of_a_result_wait_for_the_agreement(world):
     settings = images.SETTINGS | {"pictures": 1}
     phase = world.phase(
@@ -206,7 +203,7 @@ def test_scans_ground_truth_and_pictures_of_a_result_wait_for_the_agreement(worl
     agreements.publish(phase.challenge, "Terms.", by=None)
     assert (layers(), "data:image/jpeg" in ann.page(page)) == ([403, 403, 200], False)
     assert all("accept the data-use agreement" in ann.page(url) for url in (page, f"{page}images/"))
-    assert ann.browser.get(artifact).status_code in (403, 404)
+    assert ann.browser.get(artifact).status_code == 403
     for limited in (ann.api.get(result).json(), ann.browser.get(f"{page}result.json").json()):
         assert (limited["metrics"], limited["artifacts"]) == (whole["metrics"], [])
         assert limited["cases"] == [case | {"details": {}, "revealing": {}} for case in whole["cases"]]
@@ -214,10 +211,12 @@ def test_scans_ground_truth_and_pictures_of_a_result_wait_for_the_agreement(worl
 
     accept(ann)
     assert (layers(), ann.api.get(result).json()) == ([200, 200, 200], whole)
+    assert ann.browser.get(artifact).status_code == 200
     assert recorded() == [
         (1, "scan", "open"),
         (1, "truth", "open"),
         (1, "result", f"submission {submission}"),
+        (1, "artifact", whole["artifacts"][0]["name"]),
     ]
 
 
@@ -271,3 +270,6 @@ def test_parallel_requests_are_recorded_once_and_a_backup_restores_all_paperwork
     become_empty(settings)
     restoring.restore(tmp_path / "backup")
     assert (rows(), all(before)) == (before, True)
+    assert not verifying.verify().faults
+    Agreement.objects.filter(number=1).update(text="Share freely.")
+    assert [fault.code for fault in verifying.verify().faults] == ["agreement"]

@@ -1,9 +1,12 @@
 """Teams that are listed, but not for a prize."""
 
+import json
+
+from challenge.domain.challenges import reveals
 from challenge.models import AuditEvent, Team
 from tests.site.support.forms import errors, words
 from tests.site.support.paperwork import REGISTRATION, answer, ask, edit
-from tests.site.support.world import MANAGE, Person
+from tests.site.support.world import MANAGE, Person, close
 
 
 def marked():
@@ -60,3 +63,20 @@ def test_merging_does_not_shed_an_organizers_mark(world):
     mark(olga, ann.team)
     ann.join_team_of(bob)
     assert (marked(), "not for a prize has merged" in bob.page("/challenges/c/team/")) == ({"bob"}, True)
+
+
+def test_mark_after_the_reveal_makes_a_new_snapshot_and_leaves_the_old_one(world):
+    phase = world.phase()
+    ann, olga = world.participant(phase), world.organizer(phase)
+    ann.submit(phase, 11)
+    world.work()
+    close(phase)
+    reveals.force(phase, reason="It is time.", by=olga.user)
+    world.work()
+    mark(olga, ann.team)
+    world.work()
+    entries = [json.loads(snapshot.document)["entries"][0] for snapshot in phase.snapshots.all()]
+    assert [(entry["rank"], entry["not_for_prize"]) for entry in entries] == [
+        (1, False),
+        (1, True),
+    ]
