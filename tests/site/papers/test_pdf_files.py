@@ -63,6 +63,7 @@ def test_paper_keeps_its_links_outline_and_opening_page(rewrite):
         document.Root.OpenAction = Dictionary(S=Name.GoTo, D=first_page)
         document.Root.Dests = Dictionary(JS=first_page)  # The citation of a paper by J. S.
         document.pages[0].Resources.Font.AA = document.pages[0].Resources.Font.F1
+        document.Root.RoleMap = pikepdf.Object.parse(b"<< /#CB#CE#CC#E5 /P >>")  # A name that is not UTF-8.
         link({"/S": Name.URI, "/URI": "https://example.org/code"})(document)
         link({"/S": Name.GoTo, "/D": first_page})(document)
         link({"/S": Name.Named, "/N": Name.NextPage})(document)

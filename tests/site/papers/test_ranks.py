@@ -14,7 +14,7 @@ from challenge.domain.leaderboards import ranking_schemes, statistics
 from challenge.domain.operations.integrity import verifying
 from challenge.domain.papers import decisions
 from challenge.domain.protocols.rank_previews import Scenario
-from challenge.models import BoardEntry, Challenge, Paper, Phase, Scheme, Team
+from challenge.models import BoardEntry, Challenge, Paper, Phase, Protocol, Scheme, Team
 from tests.site.support import forms, pooled, sheets
 from tests.site.support.contest import table, words
 from tests.site.support.papers import in_this_process, send  # noqa: F401
@@ -73,25 +73,33 @@ def everything_ranked(phase, organizer):
     latex = visitor.get(f"{task}board.tex").text.splitlines()
     snapshot = json.loads(phase.snapshots.last().document)
     page, report = visitor.get(task), organizer.browser.get(f"{MANAGE}report.html")
+    challenger = organizer.browser.get(f"{task}cases.csv?layout=challenger")
     board_type = "private" if phase.private else "public"
-    return found | {
-        "page": [row for row in sheets.shown_rows(page) if "Late" not in row[1]],
-        "verdict": words(page.text.partition('class="verdict">')[2].partition("</p>")[0]),
-        "report": [row for row in sheets.shown_rows(report) if "Late" not in row[1]],
-        "JSON": visitor.get(f"{task}board.json").json() | {"without_paper": None},
-        "LaTeX": [line for line in latex if " & " in line and "Late" not in line],
-        "snapshot": snapshot | {"without_paper": None},
-        "charts": statistics.load_chart_data(phase.protocol, board_type, ""),
-        "chart": visitor.get(f"{task}analysis/").text.partition('id="charts"')[2].count("Late"),
-        "comparison": forms.words(organizer.browser.get(f"{task}compare/?a={first}&b={second}")).rpartition(
-            "Difference"
-        )[1:],
-        "challengeR": organizer.browser.get(f"{task}cases.csv?layout=challenger").getvalue(),
-        "leaders": leaders.of_phases([phase])[phase],
-        "overall": overall.of(AnonymousUser(), [phase]).lines,
-        "preview": Scenario(phase, phase.protocol).ranks[board_type],
-        "submission": forms.words(organizer.browser.get(f"/submissions/{first}/")).partition("Rank")[2][:12],
-    }
+    return (
+        found
+        | {
+            "page": [row for row in sheets.shown_rows(page) if "Late" not in row[1]],
+            "verdict": words(page.text.partition('class="verdict">')[2].partition("</p>")[0]),
+            "report": [row for row in sheets.shown_rows(report) if "Late" not in row[1]],
+            "JSON": visitor.get(f"{task}board.json").json() | {"without_paper": None},
+            "LaTeX": [line for line in latex if " & " in line and "Late" not in line],
+            "snapshot": snapshot | {"without_paper": None},
+            "charts": statistics.load_chart_data(phase.protocol, board_type, ""),
+            "chart": visitor.get(f"{task}analysis/").text.partition('id="charts"')[2].count("Late"),
+            "comparison": forms.words(
+                organizer.browser.get(f"{task}compare/?a={first}&b={second}")
+            ).rpartition("Difference")[1:],
+            "challengeR": challenger.getvalue()
+            if challenger.streaming
+            else None,  # A pooled metric has no cases.
+            "leaders": leaders.of_phases([phase])[phase],
+            "overall": overall.of(AnonymousUser(), [phase]).lines,
+            "preview": Scenario(phase, phase.protocol).ranks[board_type],
+            "submission": forms.words(organizer.browser.get(f"/submissions/{first}/")).partition("Rank")[2][
+                :12
+            ],
+        }
+    )
 
 
 def assert_late_team_changes_nothing(world, phase, submit):
@@ -100,8 +108,10 @@ def assert_late_team_changes_nothing(world, phase, submit):
     give_papers(phase)
     reveal(world, phase, olga)
     expected = everything_ranked(phase, olga)
-    assert expected["verdict"]
-    assert expected["comparison"][0]
+    assert all(
+        expected[name] for name in ("page", "verdict", "report", "LaTeX", "charts", "overall", "preview")
+    )
+    assert (expected["comparison"][0], expected["submission"].split()[0]) == ("Difference", "1st")
 
     Phase.objects.update(revealed_at=None)
     phase.refresh_from_db()
@@ -145,6 +155,18 @@ def test_pooled_metric_is_ranked_without_the_team_too(world):
     assert listed["metrics"]["auroc"] == pytest.approx(pooled.auroc("ann", pooled.SITES == "y"))
 
 
+def test_metric_with_its_own_leaderboard_ranks_only_teams_with_a_paper(world, monkeypatch):
+    phase = sheets.contest(world, sheets.AUTOPET, paper="required")
+    metrics = [each.model_copy(update={"own_board": each.name == "fpv"}) for each in phase.protocol.metrics]
+    monkeypatch.setattr(Protocol, "metrics", metrics)
+    give_papers(phase)
+    Paper.objects.filter(team__name="C").delete()
+    reveal(world, phase, world.organizer(phase))
+    assert sheets.places(phase, "by=fpv") == {"B": (1, 2), "A": (2, 3)}
+    assert [each["metrics"]["fpv"] for each in sheets.leaderboard(phase, "by=fpv")["without_paper"]] == [1]
+
+
+@pytest.mark.slow
 def test_rank_comes_with_the_paper_and_goes_with_its_rejection(world):
     """The private references are at 20, so Ann has the best final score."""
     phase = world.phase(references(10, 20), paper="required")
