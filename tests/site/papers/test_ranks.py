@@ -13,6 +13,7 @@ from challenge.domain.challenges import reveals, setup
 from challenge.domain.leaderboards import ranking_schemes, statistics
 from challenge.domain.operations.integrity import verifying
 from challenge.domain.papers import decisions
+from challenge.domain.participants import prizes
 from challenge.domain.protocols.rank_previews import Scenario
 from challenge.models import BoardEntry, Challenge, Paper, Phase, Protocol, Scheme, Team
 from tests.site.support import forms, pooled, sheets
@@ -155,6 +156,7 @@ def test_pooled_metric_is_ranked_without_the_team_too(world):
     assert listed["metrics"]["auroc"] == pytest.approx(pooled.auroc("ann", pooled.SITES == "y"))
 
 
+@pytest.mark.long
 def test_metric_with_its_own_leaderboard_ranks_only_teams_with_a_paper(world, monkeypatch):
     phase = sheets.contest(world, sheets.AUTOPET, paper="required")
     metrics = [each.model_copy(update={"own_board": each.name == "fpv"}) for each in phase.protocol.metrics]
@@ -223,6 +225,7 @@ def test_rank_comes_with_the_paper_and_goes_with_its_rejection(world):
     assert world.board(phase) == [(1, "ann", 1), (2, "bob", 3), (3, "cy", 8)]
 
 
+@pytest.mark.long
 def test_leaderboard_on_which_nobody_has_a_paper_lists_everyone_page_by_page(world, monkeypatch):
     monkeypatch.setattr("challenge.api.pagination.PAGE", 2)
     phase = sheets.contest(world, sheets.AUTOPET, paper="required", scheme=Scheme.MEAN_RANK)
@@ -246,6 +249,7 @@ def test_leaderboard_on_which_nobody_has_a_paper_lists_everyone_page_by_page(wor
     assert pages() == ["B/A", "/C"]
 
 
+@pytest.mark.long
 def test_team_without_one_tasks_paper_counts_as_last_there_in_the_overall_ranking(world):
     gap = world.phase(paper="required")
     sheet = sheets.contest(world, sheets.AUTOPET)
@@ -266,9 +270,8 @@ def test_team_without_one_tasks_paper_counts_as_last_there_in_the_overall_rankin
 def test_team_that_is_not_for_a_prize_keeps_its_rank_and_is_marked_everywhere(world):
     phase = sheets.contest(world, sheets.AUTOPET)
     Challenge.objects.update(overall_board=True)
-    reveal(world, phase, world.organizer(phase))
-    Team.objects.filter(name="A").update(not_for_prize=True)
-    statistics.request_job(phase)
+    reveal(world, phase, olga := world.organizer(phase))
+    prizes.decide(Team.objects.get(name="A"), not_for_prize=True, reason="Our own lab.", by=olga.user)
     world.work()
     visitor = Client()
     old, new = (each.get_absolute_url() for each in phase.snapshots.all())

@@ -96,6 +96,7 @@ def test_team_that_has_entered_only_an_earlier_phase_gets_one_mail_about_all_tha
     assert (name, text.count("will get no final rank")) == ("ann", 2)
 
 
+@pytest.mark.long
 @pytest.mark.commits
 def test_several_workers_send_one_reminder(world):
     entrants(world, world.phase(paper="required", paper_closes_at=timezone.now() + DAY / 2), "ann")

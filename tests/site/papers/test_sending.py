@@ -149,6 +149,7 @@ def test_merge_moves_a_paper_with_the_submissions_and_leaves_it_in_a_closed_phas
     assert world.board(closed) == [(1, "bob", 3)]
 
 
+@pytest.mark.slow
 @pytest.mark.commits
 @pytest.mark.usefixtures("own_storage")
 def test_deleting_an_account_erases_a_solo_teams_paper_and_changes_no_rank(world, phase):
