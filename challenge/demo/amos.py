@@ -55,6 +55,7 @@ def blueprint() -> ChallengeBlueprint:
     return ChallengeBlueprint(
         slug=SLUG,
         title="AMOS demo",
+        forum="public",
         summary="Organ segmentation, report generation and question answering, on generated data.",
         description=(
             "This demo follows the three tasks of the AMOS challenge. **All its data is generated**: the "

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from challenge.demo.parts import DemoTaskData, end_of_day_in, task, zipped
-from challenge.domain.blueprints import ChallengeBlueprint, PhaseBlueprint
+from challenge.domain.blueprints import ChallengeBlueprint, PhaseBlueprint, QuestionBlueprint
 
 SLUG = "screening-demo"
 _PATIENTS = 400
@@ -35,6 +35,8 @@ def blueprint() -> ChallengeBlueprint:
         title="Test",
         closes_at=end_of_day_in(120),
         reveal_at=end_of_day_in(127),
+        paper="required",
+        paper_closes_at=end_of_day_in(125),
         daily_quota=None,
         total_quota=6,
         settings=eyes.phases[0].settings,
@@ -53,6 +55,26 @@ def blueprint() -> ChallengeBlueprint:
             "1. One team per person.\n2. Five scored submissions a day in the validation phase, and six in "
             "all in the test phase. An invalid file costs nothing."
         ),
+        agreement=(
+            "This is an example of a data-use agreement. The demo's data is generated.\n\n"
+            "1. I will use the data only for this challenge.\n"
+            "2. I will not pass the data on.\n"
+            "3. I will not try to identify any patient."
+        ),
+        questions=[
+            QuestionBlueprint(
+                slug="sector",
+                label="Where do you work?",
+                type="choice",
+                choices=["Hospital", "University", "Industry"],
+            ),
+            QuestionBlueprint(
+                slug="institute",
+                label="I work at an organizer's institute",
+                type="tick-box",
+                not_for_prize=True,
+            ),
+        ],
         published=True,
         tasks=[eyes.model_copy(update={"phases": [*eyes.phases, test]})],
     )

@@ -22,11 +22,12 @@ from django.db.models import Q
 from django.utils.text import slugify
 
 from challenge.config import data_folder
-from challenge.demo import algorithms, amos, front_pages, medvqa, phantoms, screening, viewers
+from challenge.demo import algorithms, amos, forum, front_pages, medvqa, phantoms, screening, viewers
 from challenge.demo.parts import DemoTaskData
 from challenge.domain.blueprints import ChallengeBlueprint
 from challenge.domain.definitions import applying
 from challenge.domain.participants import accounts, registration
+from challenge.domain.participants.paperwork import agreements
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import submitting
 from challenge.models import Challenge, Job, Phase, TruthUpload, User
@@ -128,6 +129,7 @@ def _seed_amos(accounts_file: Path) -> None:
         if draft.exists():
             draft.replace(accounts_file)
         _submit_for_rivals(phase, data)
+    forum.start_topics(Challenge.objects.get(slug=amos.SLUG), organizer=users["organizer"])
     _wait_for_workers(amos.SLUG)
 
 
@@ -159,6 +161,10 @@ def _ensure_challenge(blueprint: ChallengeBlueprint, users: Mapping[str, User]) 
             challenge = applying.create(blueprint, organizer=users["organizer"])
             front_pages.decorate(challenge, by=users["organizer"])
     registration.register(challenge=challenge, user=users["participant"], team_name="Your team")
+    # Whoever signs up on the demo is asked to accept. Its participant has done so, and can start at once.
+    if agreement := agreements.in_force(challenge):
+        signature = {"full_name": "Demo participant", "affiliation": "Example University"}
+        agreements.accept(challenge, users["participant"], sha256=agreement.sha256, **signature)
 
 
 def _seed_medvqa() -> None:

@@ -45,6 +45,10 @@ def assert_demo_works(site):
     assert len(site.get(f"{SCREENING}/leaderboard?phase=test&split=public").json()["entries"]) == 4 + 1
     assert site.get(f"{SCREENING}/leaderboard?phase=test&split=private").json()["entries"] == []
     assert site.get(f"{SCREENING}/quota?phase=test").json()["remaining"] == 6 - 3
+    forum = site.get("/challenges/amos/forum/").text
+    assert ("Welcome to the demo" in forum, "What if my model misses an organ?" in forum) == (True, True)
+    assert "I will not pass the data on." in site.get("/challenges/screening-demo/agreement/").text
+    assert site.get(f"{SCREENING}/sample?phase=validation").status_code == 200
     banners = re.findall(r'class="picture" src="([^"?]+)', site.get("/").text)
     assert [site.get(url).headers["Content-Type"] for url in banners] == ["image/jpeg"] * 4
     assert "<strong>generated</strong>" in site.get(SCREENING.removeprefix("/api/v1") + "/").text

@@ -17,14 +17,19 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve
 from django.utils import timezone
 
+from challenge.domain.blueprints import QuestionBlueprint
 from challenge.domain.challenges import front_page_lists, pictures, reveals
+from challenge.domain.forum import moderating, posting, private_messages
 from challenge.domain.jobs import job_queue
+from challenge.domain.papers import sending
+from challenge.domain.participants.paperwork import agreements, answers, questions
 from challenge.domain.protocols import ground_truth_uploads
 from challenge.domain.submissions import attachments
 from challenge.http import pictures as picture_responses
-from challenge.models import AuditEvent, Challenge, Page, Person, Phase, SiteSettings, Submission
+from challenge.models import AuditEvent, Challenge, Page, Paper, Person, Phase, SiteSettings, Submission
 from challenge.web.common.actions import IS_ACTION
 from challenge.web.operations import wheel
+from tests.site.support.papers import pdf
 from tests.site.support.pictures import svg
 from tests.site.support.tus import Sending
 from tests.site.support.world import close, quiz
@@ -38,9 +43,19 @@ PUBLIC_KEY, PRIVATE_KEY, COMING_KEY = "OPEN-KEY", "CLOSED-KEY", "COMING-KEY"
 # A phase's materials: a case's id, a link, an attached file's name and its content.
 MATERIALS = {"closed2", "DATA-LINK", "DATA-NAME", "DATA-BYTES"}
 # What the front page shows. Everyone may see it once the challenge is published, and only organizers before.
-FRONT_PAGE = {"FRONT-PICTURE", "FRONT-PERSON", "FRONT-CITATION", "FRONT-PHASE"}
+FRONT_PAGE = {"FRONT-PICTURE", "FRONT-PERSON", "FRONT-CITATION", "FRONT-PHASE", "FRONT-NEWS", "FRONT-TERMS"}
 THE_SUBMISSION = {"ANNS-ANSWER", "ANNS-NOTES", "ANNS-REASON"}
+# These are for Ann's team: a private message, the organizers' answer, a paper's text and its file's name.
+THE_TEAMS = {"ANNS-MESSAGE", "OLGAS-MESSAGE", "ANNS-PAPER", "ANNS-PDF"}
+# These are for Ann alone: an answer, and the affiliations with which she registered and signed the agreement.
+THE_PERSONS = {"ANNS-COUNTRY", "ANNS-INSTITUTE", "ANNS-SIGNATURE"}
+THE_FORUM = {"FORUM-TOPIC", "FORUM-REPLY"}
+BOBS_HIDDEN_POST = {"HIDDEN-REPLY", "HIDING-REASON"}
 MARKERS = {
+    *THE_TEAMS,
+    *THE_PERSONS,
+    *THE_FORUM,
+    *BOBS_HIDDEN_POST,
     PUBLIC_SCORE,
     PUBLIC_CASE,
     PRIVATE_SCORE,
@@ -78,6 +93,7 @@ NO_CONTENT = {
     *(f"openid_connect_{step}" for step in ("login", "callback", "logout", "logout_callback")),
     *("openid_connect_backchannel_logout", "socialaccount_signup", "socialaccount_login_error"),
     "account_request_reauthentication_code",
+    "forum-reply",  # It leads to the reply's place on its topic's page.
     "metrics",  # It is not there without its token.
     *("image-browser", "case-image"),  # These need a kind with images: see test_case_images.py.
     *("manage-rating", "manage-ratings-file"),  # These need a rated kind: see test_image_kinds.py.
@@ -94,8 +110,10 @@ def allowed(role, feedback, rivals_cases, revealed):
     level = ["none", "summary", "cases", "full"].index(feedback)
     shown = FRONT_PAGE | ({PUBLIC_SCORE} if level or revealed else set())
     shown |= {PRIVATE_SCORE} if revealed else set()
-    shown |= MATERIALS if role in ("participant", "rival") else set()
+    shown |= MATERIALS | THE_FORUM if role in ("participant", "rival") else set()
+    shown |= BOBS_HIDDEN_POST if role == "rival" else set()
     if role == "participant":
+        shown |= THE_TEAMS | THE_PERSONS
         shown |= THE_SUBMISSION | ({PUBLIC_KEY, *[PRIVATE_KEY] * revealed} if level >= 3 else set())
     if level >= 2 and (role == "participant" or (role == "rival" and rivals_cases)):
         shown |= {PUBLIC_CASE, *[PRIVATE_CASE] * revealed}
@@ -141,6 +159,33 @@ def truth(closed=PRIVATE_KEY):
     return ContentFile(zipped(files, zipfile.ZIP_STORED), "truth.zip")
 
 
+def plant_paperwork(phase, ann, bob, olga):
+    """Plant the markers of the forum, the agreement, the answers and the paper. Return the URLs' values."""
+    challenge, submission = Challenge.objects.get(slug="c"), Submission.objects.get()
+    posting.announce(challenge, title="News", text="FRONT-NEWS", by=olga.user)
+    topic = posting.start_topic(challenge, title="A question", text="FORUM-TOPIC", by=ann.user)
+    reply = posting.reply(topic, text="FORUM-REPLY", by=olga.user)
+    hidden = posting.reply(topic, text="HIDDEN-REPLY", by=bob.user)
+    moderating.hide(hidden, reason="HIDING-REASON", by=olga.user)
+    private_messages.send(submission, text="ANNS-MESSAGE", by=ann.user)
+    private_messages.send(submission, text="OLGAS-MESSAGE", by=olga.user)
+
+    agreement = agreements.publish(challenge, "FRONT-TERMS", by=olga.user)
+    for person, affiliation in ((ann, "ANNS-SIGNATURE"), (bob, "None")):
+        agreements.accept(
+            challenge, person.user, sha256=agreement.sha256, full_name="A", affiliation=affiliation
+        )
+    question = questions.save(challenge, QuestionBlueprint(slug="country", label="Country"), by=olga.user)
+    details = answers.Details("Ann", "ANNS-INSTITUTE", {question.pk: "ANNS-COUNTRY"})
+    answers.save(ann.user.registrations.get(), details)
+
+    Phase.objects.filter(pk=phase.pk).update(paper="required")
+    paper = ContentFile(pdf("ANNS-PAPER"), "ANNS-PDF.pdf")
+    sending.send(challenge, paper, keys=[f"{phase.pk}:{ann.team.pk}"], by=ann.user)
+    values = {"topic": [topic.pk], "reply": [reply.pk, hidden.pk], "version": [1], "question": ["country"]}
+    return values | {"paper": [Paper.objects.get().pk]}
+
+
 def plant(world, feedback):
     phase = world.phase(None, kind="quiz", feedback=feedback, primary_metric="length")
     Challenge.objects.update(overall_board=True, citation="FRONT-CITATION")
@@ -148,8 +193,8 @@ def plant(world, feedback):
     ground_truth_uploads.upload_ground_truth(phase=phase, by=None, content=truth(), settings={})
     ann, olga = world.participant(phase), world.organizer(phase)
     world.work()
-    answers = {case: "ANNS-ANSWER".ljust(length, "x") for case, length in LENGTHS.items()}
-    run = ann.submit(phase, json.dumps(answers), "answers.json", description="ANNS-NOTES")
+    texts = {case: "ANNS-ANSWER".ljust(length, "x") for case, length in LENGTHS.items()}
+    run = ann.submit(phase, json.dumps(texts), "answers.json", description="ANNS-NOTES")
     world.work()
     olga.decide(run, "verified", "ANNS-REASON")
     ground_truth_uploads.upload_ground_truth(
@@ -175,7 +220,7 @@ def plant(world, feedback):
         "organizer": olga,
         "admin": world.admin(),
     }
-    values = {
+    values = plant_paperwork(phase, ann, readers["rival"], olga) | {
         "challenge": ["c"],
         "task": ["quiz"],
         "int:task": [phase.task_id],
@@ -305,6 +350,26 @@ def test_unopened_phase_shows_its_materials_to_organizers_alone(world):
         assert seen == (MATERIALS if role == "organizer" else set()), role
 
 
+def seen_by(person, walk):
+    """Return the markers that someone sees anywhere but in the admin panel and on the organizers' pages."""
+    client = client_of(person)
+    urls = [url for _, url in walk if not re.match("/admin/|/accounts/|/client/|.*/manage/", url)]
+    return found_in(" ".join(all_of(client.get(url)) for url in urls))
+
+
+def test_teammate_and_public_forum_show_no_answers_and_a_changed_agreement_holds_the_data_back(world):
+    phase, readers, walk = plant(world, "summary")
+    teammate = world.participant(phase, "cy")
+    assert teammate.join_team_of(readers["participant"]) is None
+    Challenge.objects.update(forum="public")
+    personal = THE_TEAMS | THE_PERSONS | THE_FORUM | BOBS_HIDDEN_POST | MATERIALS
+    # Cy has not accepted the agreement, but his team's own file names the cases.
+    assert seen_by(teammate, walk) & personal == THE_TEAMS | THE_FORUM | {"closed2"}
+    assert seen_by(None, walk) & personal == THE_FORUM
+    agreements.publish(phase.challenge, "Other terms.", by=None)
+    assert seen_by(readers["rival"], walk) & MATERIALS == set()
+
+
 @pytest.mark.long
 def test_a_draft_shows_its_front_page_and_pictures_to_organizers_alone(world):
     _, readers, walk = plant(world, "summary")
@@ -359,5 +424,7 @@ def test_a_get_on_any_action_leads_to_a_page_and_changes_nothing(world):
         page = client.get(url).url
         assert url.startswith(page), url
         needs_other_phase = name.startswith("manage-rating") or resolve(page).url_name in OF_ALGORITHMS
+        if resolve(page).url_name == "forum-reply":  # A reply is shown on its topic's page.
+            page = client.get(page).url
         assert client.get(page).status_code == (404 if needs_other_phase else 200), url
     assert AuditEvent.objects.count() == events

@@ -11,15 +11,32 @@ from django.core.files.base import ContentFile
 from django.test import Client
 from django.urls import resolve
 
-from challenge.domain.challenges import front_page_lists, pictures, reveals
+from challenge.domain.blueprints import QuestionBlueprint
+from challenge.domain.challenges import front_page_lists, pictures, qualifying, reveals
+from challenge.domain.forum import following, moderating, posting, private_messages
 from challenge.domain.jobs import job_queue
+from challenge.domain.papers import sending
 from challenge.domain.participants import grants, invitations, registration
+from challenge.domain.participants import prizes as prize_rules
+from challenge.domain.participants.paperwork import agreements, questions
 from challenge.domain.protocols import ground_truth_uploads
-from challenge.domain.submissions import attachments, moderation
-from challenge.models import Challenge, Evaluation, Job, Page, Prize, SiteSettings, Sponsor, User
+from challenge.domain.submissions import attachments
+from challenge.models import (
+    Challenge,
+    Evaluation,
+    Job,
+    Page,
+    Phase,
+    Prize,
+    SiteSettings,
+    Sponsor,
+    Submission,
+    User,
+)
 from tests.site.access.test_every_route import action_routes, addresses, routes
 from tests.site.challenges.test_challenge_files import YAML, send
 from tests.site.support import form_checks, forms
+from tests.site.support.papers import in_this_process, pdf  # noqa: F401
 from tests.site.support.pictures import svg
 from tests.site.support.signing_in import give_password
 from tests.site.support.tus import Sending
@@ -33,7 +50,7 @@ RATING = {f"manage-rating-{action}" for action in ("yes", "no", "undo", "freeze"
 # These need a phase that takes algorithms: tests/site/algorithms/test_pages.py tries them.
 ALGORITHMS = {"weights-add", "weights-remove", "submit-again", "run-again", "stop-algorithm"}
 # Only markdown-editor.js posts to these: test_markdown.py tries them.
-EDITOR = {"manage-markdown-preview", "manage-markdown-picture"}
+EDITOR = {"manage-markdown-preview", "manage-markdown-picture", "forum-preview"}
 # These store nothing, or are refused in the planted state. Every other form must have an effect to repeat.
 WITHOUT_EFFECT = re.compile(
     "Preview.*|Log out|Confirm|Go|Make it primary|Remove|Generate|Turn it on|Send the link again|"
@@ -41,7 +58,7 @@ WITHOUT_EFFECT = re.compile(
     "|Delete (my account|this challenge|this task|this phase)"
 )
 NO_PAGES = re.compile(
-    r"api/|client/|healthz|metrics|snapshots/|.*\.|.*(/kit/|/sample/|/attachments/|/file$|/truth$|/inputs$|/outputs$)"
+    r"api/|client/|healthz|metrics|snapshots/|papers/|.*\.|.*(/kit/|/sample/|/attachments/|/file$|/truth$|/inputs$|/outputs$)"
 )
 
 
@@ -50,6 +67,33 @@ def correct(phase, truth):
     ground_truth_uploads.upload_ground_truth(
         phase=phase, by=None, content=content, settings={}, reason="A mistake."
     )
+
+
+def plant_forum(challenge, ann, bob, olga, submission):
+    """Create a post in each state that has a form of its own, and return the values for their URLs."""
+    plain, pinned, hidden = (
+        posting.start_topic(challenge, title="Why?", text="Text.", by=ann.user) for _ in range(3)
+    )
+    replies = [posting.reply(plain, text="Text.", by=bob.user) for _ in range(3)]
+    posting.mark_answer(replies[1], by=ann.user)
+    moderating.pin(pinned, by=olga.user)
+    for post in (hidden, replies[2]):
+        moderating.hide(post, reason="Off topic.", by=olga.user)
+    following.choose(bob.user, challenge, follows=True)
+    private_messages.send(Submission.objects.get(pk=submission), text="Why?", by=ann.user)
+    return {"topic": [plain.pk, pinned.pk, hidden.pk], "reply": [replies[0].pk]}
+
+
+def plant_paperwork(phase, ann, bob, olga):
+    challenge = phase.challenge
+    Phase.objects.filter(pk=phase.pk).update(paper="optional", paper_closes_at=FUTURE)
+    sending.send(challenge, ContentFile(pdf("A"), "a.pdf"), keys=[f"{phase.pk}:{bob.team.pk}"], by=bob.user)
+    agreements.publish(challenge, "Terms.", by=olga.user)
+    for slug in ("country", "city"):
+        questions.save(challenge, QuestionBlueprint(slug=slug, label=slug.title()), by=olga.user)
+    prize_rules.decide(ann.team, not_for_prize=True, reason="Colleagues.", by=olga.user)
+    qualifying.qualify(phase, bob.team, by=olga.user)
+    return {"version": [1], "question": ["country"]}
 
 
 def plant(world):
@@ -85,7 +129,7 @@ def plant(world):
     invitations.invite(challenge=challenge, who="bob", by=cy.user, team=cy.team)
     by_link = invitations.invite(challenge=challenge, who="new@example.org", by=olga.user)
     grants.give(plain, bob.team, closes_at=None, extra_daily=1, extra_total=0, reason="Ill.", by=olga.user)
-    moderation.announce(challenge, title="News", text="Text.", by=olga.user)
+    posting.announce(challenge, title="News", text="Text.", by=olga.user)
     attachments.add(plain, title="Link", url="https://example.org/", by=None)
     pictures.add(challenge, pictures.store(ContentFile(svg("A figure"), "figure.svg")), by=None)
     prizes = [
@@ -100,6 +144,8 @@ def plant(world):
     User.objects.filter(pk=olga.user.pk).update(may_create_challenges=True)
 
     values = {
+        **plant_forum(challenge, ann, bob, olga, runs[1]),
+        **plant_paperwork(plain, ann, bob, olga),
         "challenge": ["c"],
         "task": ["gap"],
         "int:task": [plain.task_id],
@@ -110,7 +156,7 @@ def plant(world):
         "list_name": ["people", "sponsors", "prizes"],
         "item": [sponsor.pk, prizes[0].pk],
         "layer": ["scan"],
-        "team": [cy.team.pk],
+        "team": [cy.team.pk, ann.team.pk],
         "submission": [runs[1], waiting],
         **{
             name: [1]
@@ -140,6 +186,8 @@ def plant(world):
 def file_for(form):
     if form.element.xpath(".//input[@name='file'][starts-with(@accept, 'image/')]"):
         return svg("Uploaded")
+    if form.action.endswith("/papers/send/"):
+        return pdf("Uploaded")
     return YAML.encode() if "import" in form.label else b"10"
 
 

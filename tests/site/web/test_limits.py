@@ -24,6 +24,10 @@ TAKE_PICTURES = {
     *("manage-banner", "manage-list-item", "manage-remove-list-item"),
     *("manage-upload-picture", "manage-markdown-picture"),
 }
+TAKE_LONG_TEXTS = {
+    *("forum-new-topic", "forum-add-reply", "forum-edit-topic", "forum-edit-reply"),
+    *("private-messages-send", "manage-announce"),
+}
 GROUND_TRUTH_ACTIONS = " ".join(
     f"{page}-{action}"
     for page in ("manage-truth", "challenge_phase_rescore")
@@ -39,12 +43,17 @@ COUNTED = {
     f"challenge_phase_add challenge_phase_change {GROUND_TRUTH_ACTIONS}",
     "RESULTS": "submission result full_result image-browser runs",
     "DOWNLOADS": "kit sample manifest attachment submission-file artifact manage-ground-truth-file "
-    "case-image manage-inputs-file run-log run-outputs collected-outputs example_log example_outputs",
+    "case-image manage-inputs-file run-log run-outputs collected-outputs example_log example_outputs "
+    "paper-file",
     "PICTURES": "picture logo",
     "ANALYSES": "analysis chart compare history overall snapshot manage-ranking manage-ranking-preview "
     "manage-ranking-apply manage-truth challenge_phase_rescore my-page",
-    "EXPORTS": "leaderboard-file cases-file snapshot-file manage-submissions-csv manage-ratings-file",
-    "REPORTS": "manage-report manage-figures",
+    "EXPORTS": "leaderboard-file cases-file snapshot-file manage-submissions-csv manage-ratings-file "
+    "manage-people-csv manage-acceptances-csv manage-downloads-csv",
+    "REPORTS": "manage-report manage-figures manage-papers-file",
+    "PAPERS": "paper-send",
+    "FORUM_TOPICS": "forum-topic private-messages",
+    "FORUM_PREVIEWS": "forum-preview",
     "CLIENT": "wheel openapi-json",
     "ACCOUNTS": "setup delete-account openid_connect_login openid_connect_callback",
 }
@@ -89,6 +98,15 @@ def test_every_route_has_its_size_limit_and_its_rate_limit(world, monkeypatch):
             assert declare(admin, url, 21 * MB + 1).status_code == 413, url
             assert declare(admin, url, 21 * MB).status_code == 507, url
             assert declare(stranger, url, MB + 1).status_code == 403, url
+            continue
+        if name in TAKE_LONG_TEXTS:
+            assert declare(admin, url, 10 * MB + 1).status_code == 413, url
+            assert declare(stranger, url, MB + 1).status_code == 413, url
+            continue
+        if name == "paper-send":
+            assert declare(admin, url, 60 * MB + 1).status_code == 413
+            assert declare(admin, url, 60 * MB).status_code == 507
+            assert declare(stranger, url, MB + 1).status_code == 403
             continue
         if name not in TAKE_FILES:
             assert declare(admin, url, MB + 1).status_code == 413, url
