@@ -31,6 +31,8 @@ _VALID = {
     "username": "typed",
     "login": "guest",
     "extra_daily": "1",
+    "count": "2",
+    "choices": "",
     "extra_total": "",
     "accept": "on",
     "wants_mail": None,
@@ -61,6 +63,8 @@ def filled_in(form, file=b"7"):
             typed[name] = field.value_options[-1]
         elif field in form.element.xpath(_TEXT_FIELDS) and not _AS_SHOWN.fullmatch(name):
             typed[name] = f"Typed <{name}> & more"
+    if form.label == "Give more time":
+        typed["closes_at"] = "2101-01-01T00:00:00"
     return typed | ({"username": "guest"} if form.label == "Add an organizer" else {})
 
 
