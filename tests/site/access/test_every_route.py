@@ -420,7 +420,9 @@ def test_a_get_on_any_action_leads_to_a_page_and_changes_nothing(world):
     actions = sorted((name, url) for name, url in walk if name in action_routes() and "/api/" not in url)
     events = AuditEvent.objects.count()
     for name, url in actions:
-        client = client_of(readers["participant" if name.startswith(("team-", "paper-")) else "admin"])
+        client = client_of(
+            readers["participant" if name.startswith(("team-", "paper-", "registration-")) else "admin"]
+        )
         page = client.get(url).url
         assert url.startswith(page), url
         needs_other_phase = name.startswith("manage-rating") or resolve(page).url_name in OF_ALGORITHMS
