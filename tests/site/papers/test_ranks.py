@@ -128,6 +128,7 @@ def assert_late_team_changes_nothing(world, phase, submit):
 
 
 @pytest.mark.slow
+@pytest.mark.commits
 @pytest.mark.parametrize(
     "ranking", [PLAIN, *(pytest.param(each, marks=pytest.mark.long) for each in (BY_PART, *OTHERS))], ids=str
 )
@@ -147,6 +148,7 @@ def test_others_are_ranked_as_on_a_leaderboard_that_never_had_the_team(world, ra
 
 
 @pytest.mark.long
+@pytest.mark.commits
 def test_pooled_metric_is_ranked_without_the_team_too(world):
     phase, *_ = pooled.screening(world, "bob", "cy", paper="required")
     assert_late_team_changes_nothing(
@@ -169,6 +171,7 @@ def test_metric_with_its_own_leaderboard_ranks_only_teams_with_a_paper(world, mo
 
 
 @pytest.mark.slow
+@pytest.mark.commits
 def test_rank_comes_with_the_paper_and_goes_with_its_rejection(world):
     """The private references are at 20, so Ann has the best final score."""
     phase = world.phase(references(10, 20), paper="required")

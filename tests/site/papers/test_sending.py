@@ -129,6 +129,7 @@ def test_organizers_list_extend_reject_and_download(world, phase, mailoutbox):
     assert all(text in log for text in ("Illness.", "It is <b>empty</b>.", "papers.downloaded"))
 
 
+@pytest.mark.long
 def test_merge_moves_a_paper_with_the_submissions_and_leaves_it_in_a_closed_phase(world, phase):
     closed, both = (world.phase(slug=slug, paper="required") for slug in ("closed", "both"))
     ann, bob = world.participant(phase), world.participant(phase, "bob")
@@ -149,7 +150,7 @@ def test_merge_moves_a_paper_with_the_submissions_and_leaves_it_in_a_closed_phas
     assert world.board(closed) == [(1, "bob", 3)]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.commits
 @pytest.mark.usefixtures("own_storage")
 def test_deleting_an_account_erases_a_solo_teams_paper_and_changes_no_rank(world, phase):
