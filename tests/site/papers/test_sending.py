@@ -11,6 +11,7 @@ from django.test import Client
 from django.utils import timezone
 
 from challenge.domain.challenges import reveals, setup
+from challenge.domain.definitions import plans
 from challenge.domain.operations import cleaning
 from challenge.domain.operations.backup import backups, restoring
 from challenge.domain.operations.integrity import verifying
@@ -127,6 +128,14 @@ def test_organizers_list_extend_reject_and_download(world, phase, mailoutbox):
         assert b"By Bob" in archive.read(archive.namelist()[1])
     log = forms.words(olga.browser.get("/challenges/c/manage/audit/?q=paper"))
     assert all(text in log for text in ("Illness.", "It is <b>empty</b>.", "papers.downloaded"))
+
+
+def test_downloading_the_papers_does_not_outdate_the_preview_of_an_import(world, phase):
+    olga = world.organizer(phase)
+    send(world.participant(phase), phase)
+    previewed = plans.state_of(phase.challenge)
+    assert olga.browser.get(f"{papers_page(phase)[:-1]}.zip").getvalue().startswith(b"PK")
+    assert plans.state_of(phase.challenge) == previewed
 
 
 @pytest.mark.long
