@@ -81,6 +81,8 @@ def _create(part: Part, values: Mapping[str, object], *, by: User | None) -> Par
 def _change_phase(
     phase: Phase, values: Mapping[str, object], *, by: User | None, confirmed: Collection[str]
 ) -> Phase:
+    if "closes_at" in values:  # Reopening a phase finishes merges, which change teams.
+        locks.lock_challenge(phase.challenge)
     stored = locks.lock_phase(phase)
     changes = _differing(stored, values)
     if "reveal_at" in changes and stored.reveal_requested_at:

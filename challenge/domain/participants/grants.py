@@ -29,6 +29,8 @@ def give(
     """Grant a team more submissions or a later deadline, in addition to anything that it
     was granted before.
     """
+    if closes_at is not None:  # A later deadline can finish merges, which change teams.
+        locks.lock_challenge(phase.challenge)
     phase = _lock(phase, reason)
     if closes_at is not None:
         _require_extension(phase, team, closes_at)

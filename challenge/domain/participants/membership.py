@@ -84,7 +84,7 @@ def finish_merges(phase: Phase, only_into: Team | None = None) -> None:
     Otherwise one person would compete in that phase in two teams. `only_into` limits this to one receiving
     team.
     """
-    locks.require_phase_lock(phase)
+    locks.require_challenge_lock(phase.challenge)
     merged = phase.challenge.teams.filter(
         last_member__isnull=False, sanction=Sanction.NONE, pk__in=phase.submissions.values("team")
     )
@@ -95,6 +95,7 @@ def finish_merges(phase: Phase, only_into: Team | None = None) -> None:
             if former.qualifications.filter(phase=phase).exists():
                 into.qualifications.get_or_create(phase=phase)
             team_changes.merge(phase, former, into=into)
+            prizes.follow_merge(former, into=into)  # Organizers may have marked it since it was dissolved.
             _move_submissions(phase, former, into)
             _charge_members(into)
             audit.record(None, "team.merged", into, before={"team": former}, public=True)

@@ -1,8 +1,13 @@
 """Teams that are listed, but not for a prize."""
 
 import json
+from datetime import timedelta
 
-from challenge.domain.challenges import reveals
+import pytest
+from django.utils import timezone
+
+from challenge.domain.challenges import reveals, setup
+from challenge.domain.participants import grants
 from challenge.models import AuditEvent, Team
 from tests.site.support.forms import errors, words
 from tests.site.support.paperwork import REGISTRATION, answer, ask, edit
@@ -63,6 +68,23 @@ def test_merging_does_not_shed_an_organizers_mark(world):
     mark(olga, ann.team)
     ann.join_team_of(bob)
     assert (marked(), "not for a prize has merged" in bob.page("/challenges/c/team/")) == ({"bob"}, True)
+
+
+@pytest.mark.parametrize("reopened_by", ["deadline", "grant"])
+def test_mark_of_a_dissolved_team_moves_with_its_submissions_when_the_phase_reopens(world, reopened_by):
+    phase = world.phase()
+    ann, bob, olga = world.participant(phase), world.participant(phase, "bob"), world.organizer(phase)
+    ann.submit(phase, 11)
+    close(phase)
+    assert ann.join_team_of(bob) is None
+    mark(olga, Team.objects.get(name="ann"))
+    assert marked() == set()
+    later = timezone.now() + timedelta(days=1)
+    if reopened_by == "deadline":
+        setup.save(phase, {"closes_at": later}, by=olga.user)
+    else:
+        grants.give(phase, bob.team, closes_at=later, reason="A power cut.", by=olga.user)
+    assert (phase.submissions.get().team.name, marked()) == ("bob", {"bob"})
 
 
 def test_mark_after_the_reveal_makes_a_new_snapshot_and_leaves_the_old_one(world):
