@@ -57,6 +57,8 @@ def save(
     changes = _differing(stored, values)
     if isinstance(stored, Challenge) and changes.get("published"):
         _require_no_past_reveal(stored)
+    if isinstance(stored, Challenge) and "forum" in changes:
+        disclosures.require_confirmed(disclosures.caused_by_forum(stored, str(changes["forum"])), confirmed)
     changed = _with_values(type(part).objects.get(pk=part.pk), changes)
     _require_valid(changed)
     if isinstance(changed, Task) and {"kind", "challenge"} & changes.keys():

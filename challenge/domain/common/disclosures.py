@@ -1,4 +1,4 @@
-"""Detect changes of a phase's settings that would show teams or the public more than before.
+"""Detect changes of settings that would show teams or the public more than before.
 
 What has been shown cannot be taken back, so an organizer must confirm each such disclosure.
 """
@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from challenge.domain.common import phases
 from challenge.domain.errors import Conflict
-from challenge.models import Feedback, Phase
+from challenge.models import Challenge, Feedback, Phase, Reply
 
 CASE_SCORES_OF_ALGORITHMS = (
     "An algorithm chooses its own outputs, so it can pass parts of the hidden inputs to its team in the "
@@ -69,7 +69,27 @@ def caused_by_change(before: Phase, after: Phase) -> list[Disclosure]:
                 "saved.",
             )
         )
+    if before.qualified_only and not after.qualified_only and phases.release_time(after) <= now:
+        text = (
+            "Teams that have not qualified can download the starter kit and the attachments as soon as this "
+            "change is saved."
+        )
+        disclosures.append(Disclosure("qualified", text))
     return disclosures
+
+
+def caused_by_forum(challenge: Challenge, forum: str) -> list[Disclosure]:
+    """List what a new choice of who reads a challenge's forum would disclose."""
+    if forum != Challenge.Forum.PUBLIC or challenge.forum == Challenge.Forum.PUBLIC:
+        return []
+    topics = challenge.topics.filter(is_announcement=False)
+    if not (topics.exists() or Reply.objects.filter(topic__challenge=challenge).exists()):
+        return []
+    text = (
+        "Everyone, even without an account, can read the posts that were written while the forum was for "
+        "participants only."
+    )
+    return [Disclosure("forum", text)]
 
 
 def _scores(before: Phase, after: Phase, now: datetime) -> Iterator[Disclosure]:

@@ -33,11 +33,15 @@ def update_challenge(
     """
     stored_apart = {"pages", "tasks", *front_page.KEYS, *paperwork.KEYS}
     values = blueprint.model_dump(exclude=stored_apart, exclude_none=True)
+    disclosed = []
     if challenge.pk:
         locks.require_challenge_lock(challenge)
         session.plan.start = plans.state_of(challenge)
         del values["published"]
-    if saved := session.save(challenge, values, f"challenge {blueprint.slug}", ()):
+        disclosed = disclosures.caused_by_forum(challenge, blueprint.forum)
+        session.plan.disclosures += disclosed
+    confirmed = [disclosure.code for disclosure in disclosed]
+    if saved := session.save(challenge, values, f"challenge {blueprint.slug}", (), confirmed=confirmed):
         challenge = saved
         if organizer and not challenge.organizers.filter(username__iexact=organizer).exists():
             setup.add_organizer(challenge, organizer, by=session.by)

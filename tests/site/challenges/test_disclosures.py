@@ -6,8 +6,9 @@ import pytest
 from django.test import Client
 
 from challenge.domain.challenges import reveals
+from challenge.domain.forum import posting
 from challenge.models import Challenge, Phase
-from tests.site.challenges.test_challenge_files import phase_with, send
+from tests.site.challenges.test_challenge_files import YAML, phase_with, send
 from tests.site.support import forms
 from tests.site.support.world import MANAGE
 
@@ -48,6 +49,7 @@ def test_unticking_private_publishes_nothing_until_it_is_confirmed(world, url):
         ({"rivals_cases": True}, {"feedback": "cases"}, "other teams' scores per case"),
         ({"release_at": FUTURE}, {"release_at": ""}, "the attachments as soon as"),
         ({"opens_at": FUTURE}, {"opens_at": "2020-01-01T00:00"}, "the attachments as soon as"),
+        ({"qualified_only": True}, {"qualified_only": None}, "Teams that have not qualified can download"),
         ({}, {"reveal_at": "2020-01-01T00:00"}, "published as soon as"),
     ],
 )
@@ -90,3 +92,24 @@ def test_an_import_that_makes_a_phase_public_needs_the_same_confirmation(world):
     assert "ann" not in Client().get(phase.get_absolute_url()).text
     olga.press(preview, "Apply 1 change", confirmed=f"{phase.pk}-private")
     assert world.board(phase) == [(1, "ann", 3)]
+
+
+@pytest.mark.parametrize(
+    "way",
+    ["page", *(pytest.param(each, marks=pytest.mark.long) for each in ("admin panel", "import"))],
+)
+def test_forum_with_posts_stays_closed_to_visitors_until_making_it_public_is_confirmed(world, way):
+    phase, root = world.phase(None), world.admin()
+    challenge = phase.challenge
+    topic = posting.start_topic(challenge, title="Case 7", text="Is it a cyst?", by=root.user)
+    if way == "import":
+        asked, words = send(root, f"forum: public\n{YAML}")
+        button = "Apply 1 change"
+    else:
+        url = f"{MANAGE}details/" if way == "page" else f"/admin/challenge/challenge/{challenge.pk}/change/"
+        asked = root.press(url, "Save", forum="public")
+        words, button = forms.words(asked), "Save"
+    assert "Everyone, even without an account, can read the posts" in words
+    assert Client().get(topic.get_absolute_url()).status_code == 302
+    root.press(asked, button, confirmed="forum")
+    assert "Is it a cyst?" in Client().get(topic.get_absolute_url()).text
