@@ -85,9 +85,9 @@ def _csv_rows(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> Itera
         *(metric.name for metric in metrics),
         *(f"standing_{name}" for name in statistic_names),
         *(column.name for column in leaderboard.rows.part_columns),
+        *subgroup,
         "not_for_prize",
         "without_paper",
-        *subgroup,
     ]
     for row in rows:
         yield [
@@ -99,7 +99,7 @@ def _csv_rows(leaderboard: visibility.Leaderboard, rows: Sequence[Row]) -> Itera
             *(row.metrics.get(metric.name) for metric in metrics),
             *(getattr(row.standing, name, None) for name in statistic_names),
             *row.part_metrics.values(),
+            *subgroup.values(),
             bool(row.not_for_prize),
             row.lacks_paper,
-            *subgroup.values(),
         ]
