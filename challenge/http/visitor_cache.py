@@ -97,11 +97,11 @@ def _find_or_render(
     arrived_at = time.monotonic()
     address = f"{timezone.get_current_timezone_name()} {request.build_absolute_uri()}"
     key = hashlib.sha256(address.encode()).hexdigest()
-    stored = _load(key)
-    if stored and stored.is_true(revision.current()):
+    stored, current = _load(key), revision.current()
+    if stored and stored.is_true(current):
         return stored
     with connection_pool.holding(_RENDERING_LOCKS[hash(key) % len(_RENDERING_LOCKS)]):
-        stored, current = _load(key), revision.current()
+        stored = _load(key)
         # A response that was begun after this request arrived is as fresh as its own would have been. So a
         # crowd shares one rendering even while the leaderboard changes all the time.
         if stored and (stored.begun_at > arrived_at or stored.is_true(current)):

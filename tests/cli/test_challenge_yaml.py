@@ -247,9 +247,9 @@ PHASES = several(
         title=WORDS,
         summary=WORDS,
         rules=WORDS,
-        # An export always has the front page's keys. Left out, they would be written as empty ones.
-        **dict.fromkeys(("banner", "contact_email", "citation"), st.just("")),
-        **dict.fromkeys(("pictures", "people", "sponsors", "prizes"), st.just([])),
+        # An export always has these keys. Left out, they would be written as empty ones.
+        **dict.fromkeys(("banner", "contact_email", "citation", "agreement"), st.just("")),
+        **dict.fromkeys(("pictures", "people", "sponsors", "prizes", "questions"), st.just([])),
         pages=several(blueprints.PageBlueprint, slug=SLUGS, text=WORDS),
         tasks=several(blueprints.TaskBlueprint, slug=SLUGS, kind=st.just("segmentation"), phases=PHASES),
     )
