@@ -3,6 +3,7 @@
 It uses SQLite, or PostgreSQL when it is run under `tests.support.servers`.
 """
 
+import json
 import os
 import statistics
 import sys
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING
 
 import django
 import numpy as np
-from django.core.management import call_command
 from numpy.typing import NDArray
+
+from evaluation.contract import CaseResult
 
 if TYPE_CHECKING:
     from challenge.models import Phase
@@ -31,7 +33,7 @@ def fill(slug: str, teams: int, each: int) -> "Phase":
 
     from challenge import models
     from challenge.domain.common import locks
-    from challenge.domain.leaderboards import leaderboard_entries
+    from challenge.domain.leaderboards import case_classes, leaderboard_entries
     from challenge.domain.results import sections, stored_results
 
     rng, now = np.random.default_rng(0), timezone.now()
@@ -50,6 +52,8 @@ def fill(slug: str, teams: int, each: int) -> "Phase":
         split_sizes={"all": CASES},
     )
     phase.save()
+    cases = [CaseResult(**case) for case in json.loads(document(np.zeros(CASES)))["cases"]]
+    classes = case_classes.to_json(case_classes.count(cases, protocol.metrics))
     with transaction.atomic():
         for number in range(teams):
             team = challenge.teams.create(name=f"Team {number}")
@@ -65,6 +69,7 @@ def fill(slug: str, teams: int, each: int) -> "Phase":
                 models.SplitResult(
                     evaluation=evaluation,
                     split="all",
+                    case_classes=classes,
                     metrics=dict.fromkeys(("dice", "nsd"), values.mean() - at / 1_000),
                     document="" if at else document(values),
                 )
@@ -121,7 +126,9 @@ def measure(teams: int, each: int) -> tuple[float, int]:
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
-    call_command("migrate", verbosity=0)
+    from challenge.infrastructure import new_database
+
+    new_database.create_tables()
     (small, few), (large, many) = measure(50, 2), measure(2_000, 50)
     print(f"The large leaderboard takes {large / small:.2f}× the time.")
     sys.exit(0 if large < min(50, 2 * small) and few == many else "A target was missed.")
