@@ -92,9 +92,7 @@ def finish_merges(phase: Phase, only_into: Team | None = None) -> None:
         assert former.last_member is not None
         into = teams.team_of(former.last_member, phase.challenge)
         if into is not None and only_into in (None, into):
-            if former.qualifications.filter(phase=phase).exists():
-                into.qualifications.get_or_create(phase=phase)
-            team_changes.merge(phase, former, into=into)
+            _bring_qualification_and_paper(phase, former, into)
             prizes.follow_merge(former, into=into)  # Organizers may have marked it since it was dissolved.
             _move_submissions(phase, former, into)
             _charge_members(into)
@@ -187,16 +185,19 @@ def _merge(former: Team, *, into: Team, last_member: User, locked: list[Phase]) 
     _dissolve(former, last_member=last_member)
     # An unused extension would otherwise delay the reveal.
     former.grants.filter(phase__in=open_phases).delete()
-    # Otherwise joining a team would cost its new member a place in those phases.
-    for qualification in former.qualifications.filter(phase__in=open_phases):
-        into.qualifications.get_or_create(phase_id=qualification.phase_id)
     for phase in open_phases:
-        team_changes.merge(phase, former, into=into)
-    into.brought_runs.add(*former.brought_runs.all())
+        _bring_qualification_and_paper(phase, former, into)
     prizes.follow_merge(former, into=into)
     for phase in entered:
         _move_submissions(phase, former, into)
     audit.record(last_member, "team.merged", into, before={"team": former}, public=bool(entered))
+
+
+def _bring_qualification_and_paper(phase: Phase, former: Team, into: Team) -> None:
+    """Pass on a merging team's qualification and method paper, so that joining costs its member neither."""
+    if former.qualifications.filter(phase=phase).exists():
+        into.qualifications.get_or_create(phase=phase)
+    team_changes.merge(phase, former, into=into)
 
 
 def _move_submissions(phase: Phase, former: Team, into: Team) -> None:
