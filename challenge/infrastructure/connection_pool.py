@@ -23,8 +23,8 @@ from django.http import StreamingHttpResponse
 CONNECTIONS = 16
 THREADS = 200
 _TRUSTED_SECONDS = 1  # A connection that has just worked is not checked again.
-# How many requests may work on accepting an upload at once. With more, pages would get too little of Python's
-# one core. With one, the core would be idle during each commit.
+# How many requests may work on accepting an upload at once. More accept no faster, and leave pages less of
+# Python's one core. With only one, a single wait for a phase's lock would hold up every other upload.
 _BEHIND_PAGES = threading.Semaphore(2)
 
 _current_pool: ContextVar["ConnectionPool | None"] = ContextVar("current_pool", default=None)
