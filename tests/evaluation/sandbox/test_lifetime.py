@@ -63,9 +63,10 @@ def test_a_command_that_gets_the_workers_signal_to_stop_has_not_failed(engine, d
         if signalled:
             raise KeyboardInterrupt
         for process in descendants_once_asleep(psutil.Process()):
-            if process.name() == "sh":
-                signalled.append(process)
-                process.terminate()
+            with suppress(psutil.NoSuchProcess):  # The sleepers end with their shell.
+                if process.name() == "sh":
+                    signalled.append(process)
+                    process.terminate()
 
     with pytest.raises(KeyboardInterrupt):
         engine.run(describe("for i in 1 2 3; do sleep 20 & done; wait"), signal_all)
