@@ -13,8 +13,7 @@ View = Callable[[HttpRequest], HttpResponseBase]
 def add_tus_headers(get_response: View) -> View:
     """Add the tus protocol's headers to every response from a tus route.
 
-    This middleware must come first, because any other may refuse a request or fail before its view is
-    reached.
+    This middleware must come before any that may refuse a request, or fail before its view is reached.
     """
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
