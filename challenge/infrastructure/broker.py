@@ -5,7 +5,7 @@ A message carries no job: workers get jobs from the database.
 
 import logging
 import ssl
-import time
+import threading
 from urllib.parse import urlsplit
 
 from celery import Celery
@@ -46,25 +46,37 @@ _FAIL_FAST = {
     "socket_connect_timeout": _TIMEOUT_SECONDS,
     "socket_timeout": _TIMEOUT_SECONDS,
 }
-# Only a few uploads are accepted at once, so all would queue up if each waited for a silent broker.
-_PAUSE_SECONDS = 5
-_paused_until = 0.0  # By the monotonic clock.
+_PAUSE_SECONDS = 0.1
+# For each queue that has just had a message: whether another has been asked for since.
+_pausing: dict[str, bool] = {}
+_PAUSING_LOCK = threading.Lock()
 
 
 def wake(queue: str) -> None:
     """Send a Celery message that tells a worker of the given queue to look for jobs in the database.
 
-    A failure is only logged, because workers also check the database periodically. After a timeout, the
-    process sends no message for a few seconds.
+    A failure is only logged, because workers also check the database periodically. The calls that come while
+    a message is sent, or just after, return at once and share one later message. So a rush of uploads sends
+    few messages, and only one of them waits for a silent broker.
     """
-    global _paused_until
-    begun_at = time.monotonic()
-    if begun_at < _paused_until:
-        return
+    with _PAUSING_LOCK:
+        if queue in _pausing:
+            _pausing[queue] = True
+            return
+        _pausing[queue] = False
     try:
         with app.connection_for_write(transport_options=_FAIL_FAST) as connection:
             app.send_task(WAKE, queue=queue, connection=connection, retry=False)
     except Exception as error:
-        if time.monotonic() - begun_at >= _TIMEOUT_SECONDS:
-            _paused_until = time.monotonic() + _PAUSE_SECONDS
         logging.getLogger(__name__).warning("Could not wake a %s worker: %s", queue, error)
+    finally:
+        pause = threading.Timer(_PAUSE_SECONDS, _end_pause, [queue])
+        pause.daemon = True
+        pause.start()
+
+
+def _end_pause(queue: str) -> None:
+    with _PAUSING_LOCK:
+        is_wanted = _pausing.pop(queue)
+    if is_wanted:
+        wake(queue)

@@ -8,7 +8,7 @@ from challenge.infrastructure import broker
 from challenge.models import Job, Phase, StoredFile, Submission
 from tests.site.support.world import Person, api, at_once
 from tests.support.pathless import PathlessStorage
-from tests.support.servers import free_port
+from tests.support.servers import free_port, wait_for
 
 
 def test_upload_is_queued_then_scored(world):
@@ -147,7 +147,7 @@ def test_upload_is_kept_when_the_broker_is_down(world, monkeypatch, caplog):
         broker.app, "connection_for_write", lambda **o: connect(closed, transport="redis", **o)
     )
     ann.submit(phase, 7)
-    assert "Could not wake" in caplog.text
+    wait_for(lambda: "Could not wake" in caplog.text, what="the warning")
     assert Job.objects.filter(finished_at=None).count() == 1
 
 
