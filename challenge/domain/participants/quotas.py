@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from challenge.domain.common import phases
 from challenge.domain.errors import OverQuota
@@ -71,7 +71,8 @@ def _counted(team: Team | Parameter) -> QuerySet[Submission]:
 
 @PreparedQuery
 def _counted_in(phase: Parameter, team: Parameter) -> QuerySet[Submission]:
-    return _counted(team).filter(phase=phase)
+    # Adding 0 keeps SQLite from the index on the phase, by which it would read all the phase's submissions.
+    return _counted(team).alias(phase_number=F("phase_id") + 0).filter(phase_number=phase)
 
 
 def _quota(phase: Phase, grant: Grant, counted: Iterable[Submission], at: datetime) -> Quota:
@@ -111,10 +112,12 @@ def counting_against(team: Team | Parameter) -> Q:
 
     Quota follows people, so these include what its past and present members submitted in their earlier teams.
     """
+    own = Submission.objects.filter(team=team).order_by().values("pk")
     members = Membership.objects.filter(team=team).values("user")
     of_members = Submission.borne_by.through.objects.filter(user__in=members).values("submission")
     brought = Submission.brought_to.through.objects.filter(team=team).values("submission")
-    return Q(team=team) | Q(pk__in=of_members) | Q(pk__in=brought)
+    # With OR in place of the union, the database would read every submission of the phase.
+    return Q(pk__in=own.union(of_members, brought, all=True))
 
 
 def with_content(content: str) -> Q:
