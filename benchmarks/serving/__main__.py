@@ -7,7 +7,8 @@ import sys
 
 from benchmarks.serving import sites, uploads, visitors
 
-QUOTA = 5
+RUSHES = uploads.ROUNDS * (len(uploads.WAYS) + 1)
+QUOTA = RUSHES + 2
 
 
 def main() -> None:
@@ -21,7 +22,7 @@ def main() -> None:
             uploads.compare_rates(old, new)
             uploads.time_pages(old)
             uploads.time_pages(new)
-            uploads.check_quotas(new, left=QUOTA - len(uploads.WAYS) - 1)
+            uploads.check_quotas(new, left=QUOTA - RUSHES)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import httpx
 from benchmarks.serving.sites import PAGE, RANKED_TEAMS, TASK, Site
 
 UPLOADS = 200
+ROUNDS = 3
 _BYTES = 100_000
 _CLIENT = httpx.Client(timeout=120, trust_env=False)
 _TUS = {"Tus-Resumable": "1.0.0"}
@@ -34,23 +35,27 @@ class Rush:
 
 
 def compare_rates(old: Site, new: Site) -> None:
-    """Time the uploads of 200 teams, by tus and in one request."""
+    """Time the uploads of 200 teams, by tus and in one request, as the median of a few rushes."""
     for title, requests in WAYS.items():
-        rates = []
-        for site in (old, new):
-            result = _rush_of_all_teams(site, requests, {})
-            rates.append(UPLOADS / result.seconds)
-            print(f"{title}, {site.name}: {rates[-1]:.0f} uploads a second, each with", end=" ")
-            print(f"{result.cpu_seconds / UPLOADS * 1e3:.0f} ms of processor time.")
-        print(f"{title}: {rates[1] / rates[0]:.1f}× the rate.")
+        rounds = [[_rush_of_all_teams(site, requests, {}) for site in (old, new)] for _ in range(ROUNDS)]
+        medians = []
+        for site, rushes in zip((old, new), zip(*rounds, strict=True), strict=True):
+            rates = sorted(UPLOADS / each.seconds for each in rushes)
+            cpu_seconds = statistics.median(each.cpu_seconds for each in rushes) / UPLOADS
+            medians.append(statistics.median(rates))
+            print(f"{title}, {site.name}: {medians[-1]:.0f} uploads a second", end=" ")
+            print(f"({rates[0]:.0f} to {rates[-1]:.0f}), each with {cpu_seconds * 1e3:.0f} ms of CPU.")
+        print(f"{title}: {medians[1] / medians[0]:.1f}× the rate.")
 
 
 def time_pages(site: Site) -> None:
-    """Time the task's page for two readers, on the idle site and while 200 uploads by tus end."""
+    """Time the task's page for two readers, on the idle site and during a few rushes by tus."""
     readers = {"a visitor": {}, "a participant": {"Cookie": site.session_cookie}}
     with _reading(site, readers) as idle:
-        time.sleep(5)
-    for reader, times in _rush_of_all_teams(site, by_tus, readers).page_times.items():
+        time.sleep(10)
+    rushes = [_rush_of_all_teams(site, by_tus, readers) for _ in range(ROUNDS)]
+    for reader in readers:
+        times = [seconds for each in rushes for seconds in each.page_times[reader]]
         busy, calm = _p95(times), _p95(idle[reader])
         print(f"{site.name}: the 95th percentile of {reader}'s page is {busy * 1e3:.0f} ms,", end=" ")
         print(f"which is {busy / calm:.1f}× the idle {calm * 1e3:.1f} ms.", end=" ")
