@@ -136,7 +136,7 @@ class Submission(models.Model):
 
 
 class Arrival(models.Model):
-    """A marker for an upload that has been received but is still being stored.
+    """A marker for uploads that have been received but are still being stored.
 
     The phase's final results are not revealed until the marker is gone.
     """

@@ -17,7 +17,7 @@ from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.leaderboards.rows import Rows
 from challenge.domain.papers import duties
 from challenge.domain.protocols import ratings, rescoring
-from challenge.domain.submissions import moderation, program_runs, submitting
+from challenge.domain.submissions import arrivals, moderation, program_runs
 from challenge.models import Evaluation, Phase, Team, User
 from evaluation import wording
 from evaluation.pipeline import kinds
@@ -40,10 +40,11 @@ def obstacles(phase: Phase, *, at: datetime) -> list[str]:
     elif last >= at:
         reasons.append(f"Teams can upload or choose their final submission until {phases.format_time(last)}.")
     evaluations = moderation.still_competing(protocol.evaluations.all())
-    arriving = phase.arrivals.filter(received_at__range=(at - submitting.MAX_ARRIVAL_TIME, last or at))
+    arriving = phase.arrivals.filter(received_at__range=(at - arrivals.MAX_ARRIVAL_TIME, last or at))
     finalizing = phase.uploads.filter(settling_until__isnull=False, team__isnull=False)
+    if arriving.exists() or finalizing.exists():
+        reasons.append("An upload has arrived, and is still being stored.")
     for count, state in (
-        (arriving.count() + finalizing.count(), "being stored"),
         (evaluations.filter(status__in=Evaluation.UNFINISHED).count(), "still to be scored"),
         (evaluations.filter(status=Evaluation.Status.FAILED).count(), "failed, and to be retried"),
         (evaluations.filter(held=True).count(), "held for a decision"),

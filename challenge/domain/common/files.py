@@ -7,9 +7,11 @@ from typing import IO
 from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
+from django.db.models import QuerySet
 
 from challenge.domain.errors import Conflict, TooLarge
 from challenge.infrastructure import connection_pool, storage_marker
+from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import CachedValue, Phase, StoredFile
 from evaluation import wording
 
@@ -62,16 +64,26 @@ def digest(content: File[bytes]) -> str:
     return sha256.hexdigest()
 
 
-def store(content: File[bytes], sha256: str | None = None) -> StoredFile:
+def store(content: File[bytes]) -> StoredFile:
     """Write a file durably to the storage, and then record it in the database.
 
     This can be slow, so call it outside any transaction.
     """
     if isinstance(content, StoredContent):
         return content.stored
-    file = StoredFile(sha256=sha256 or digest(content), size=content.size)
-    # This update waits for a clean-up that is removing the same file, and keeps later ones from doing so.
-    is_recorded = StoredFile.objects.filter(pk=file.pk).update(unwanted_since=None)
+    file = write(content, digest(content))
+    record(file)
+    return StoredFile.objects.get(pk=file.pk)
+
+
+def write(content: File[bytes], sha256: str) -> StoredFile:
+    """Write a file durably to the storage, and return its row, which `record` has yet to save."""
+    if isinstance(content, StoredContent):
+        return content.stored
+    file = StoredFile(sha256=sha256, size=content.size)
+    # The update waits for a clean-up that is removing the same file, and keeps later ones from doing so. It
+    # would take SQLite's write lock even for a new file.
+    is_recorded = _stored_files(sha256) and StoredFile.objects.filter(pk=sha256).update(unwanted_since=None)
     if not (is_recorded and default_storage.exists(file.storage_name)):
         content.seek(0)
         with connection_pool.released():
@@ -81,8 +93,17 @@ def store(content: File[bytes], sha256: str | None = None) -> StoredFile:
                 f"The storage saved {file.storage_name} as {saved_as}. Configure it to overwrite existing "
                 "files instead of renaming new ones."
             )
-        StoredFile.objects.bulk_create([file], ignore_conflicts=True)
-    return StoredFile.objects.get(pk=file.pk)
+    return file
+
+
+@PreparedQuery
+def _stored_files(sha256: Parameter) -> QuerySet[StoredFile]:
+    return StoredFile.objects.filter(pk=sha256).only("pk")
+
+
+def record(file: StoredFile) -> None:
+    """Save the row of a file that `write` has written, unless the same bytes already have one."""
+    StoredFile.objects.bulk_create([file], ignore_conflicts=True)
 
 
 def store_path(path: Path) -> StoredFile:

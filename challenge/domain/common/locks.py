@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 
+from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import Challenge, Phase
 
 
@@ -34,9 +36,18 @@ class _HeldLock:
 
 def lock_phase(phase: Phase) -> Phase:
     """Lock a phase until the transaction ends, and return a fresh copy of it from the database."""
-    locked = Phase.objects.select_for_update(no_key=True).get(pk=phase.pk)
+    if not connection.in_atomic_block:
+        raise transaction.TransactionManagementError("A phase can be locked only inside a transaction.")
+    found = _locked_phases(phase.pk)
+    if not found:
+        raise Phase.DoesNotExist(f"Phase {phase.pk} has been deleted.")
     transaction.on_commit(_HeldLock(None, frozenset({phase.pk})))
-    return locked
+    return found[0]
+
+
+@PreparedQuery
+def _locked_phases(phase: Parameter) -> QuerySet[Phase]:
+    return Phase.objects.select_for_update(no_key=True).filter(pk=phase)
 
 
 def lock_challenge(challenge: Challenge) -> list[Phase]:

@@ -15,6 +15,7 @@ from challenge.domain.participants import quotas
 from challenge.domain.results import sections, stored_results
 from challenge.domain.submissions import stages
 from challenge.infrastructure import database
+from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
 from challenge.models import (
     Evaluation,
     Failure,
@@ -67,10 +68,15 @@ def queue_new(submission: Submission) -> None:
     """
     phase = submission.phase
     locks.require_phase_lock(phase)
-    rescores = list(phase.rescores.open())
+    rescores = _open_rescores(phase.pk)
     replaced = {rescore.old_id for rescore in rescores if rescore.is_upgrade}
     for protocol, priority in _protocols_with(phase, rescores):
         stages.start_new(submission, protocol, priority, now=protocol.pk not in replaced)
+
+
+@PreparedQuery
+def _open_rescores(phase: Parameter) -> QuerySet[Rescore]:
+    return Rescore.objects.open().filter(phase=phase)
 
 
 def cancel_unfinished(evaluations: QuerySet[Evaluation]) -> None:

@@ -4,27 +4,32 @@ The request that brought the last byte does the work. If its process dies, the n
 """
 
 import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
+from django.core.files import File
 from django.db import Error, transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from challenge.domain import errors
-from challenge.domain.common import outages
+from challenge.domain.common import files, outages
 from challenge.domain.errors import DiskFull, NotFound, NotReady, Refused
 from challenge.domain.jobs import job_queue
-from challenge.domain.submissions import submitting, upload_chunks
+from challenge.domain.submissions import arrivals, submitting, upload_chunks
 from challenge.infrastructure import connection_pool, database
 from challenge.models import Arrival, Job, Upload
 
 # This time is in the past on every host's clock, so it means "at once".
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
-_ESTIMATED_BYTES_PER_SECOND = (
-    50e6  # A guess at the storage's speed. If it is slower, a worker may repeat the work.
-)
+# A guess at the storage's speed. If it is slower, a worker may repeat the work.
+_ESTIMATED_BYTES_PER_SECOND = 50e6
+
+_FileAndDigest = tuple[File[bytes], str]
 
 
 def expired() -> Q:
@@ -52,6 +57,21 @@ def finish(upload: Upload) -> Upload:
     return upload
 
 
+def finish_from_only_chunk(
+    upload: Upload, content: File[bytes], *, row: QuerySet[Upload], progress: Mapping[str, object]
+) -> bool:
+    """Accept or refuse an upload whose bytes all came in one chunk, which is then stored only as its file.
+
+    The outcome is saved to `row` together with the upload's `progress`. If that no longer selects the upload,
+    change nothing and return False.
+    """
+    whole = nullcontext((content, files.digest(content)))
+    outcome = _accept_or_refuse(upload, whole, save=partial(row.update, **progress))
+    for name, value in outcome.items():
+        setattr(upload, name, value)
+    return bool(outcome)
+
+
 def queue_due_jobs() -> None:
     """Queue a job for each upload that has expired, or that a crash left complete but not yet accepted."""
     now = database.now()
@@ -61,7 +81,7 @@ def queue_due_jobs() -> None:
     for upload in due[:100]:
         priority = Job.Priority.LIVE if upload.settling_until else Job.Priority.BACKGROUND
         job_queue.enqueue_once(Job.Type.UPLOAD, upload=upload, priority=priority)
-    abandoned = Arrival.objects.filter(received_at__lt=now - submitting.MAX_ARRIVAL_TIME)
+    abandoned = Arrival.objects.filter(received_at__lt=now - arrivals.MAX_ARRIVAL_TIME)
     if abandoned.exists():  # On SQLite, even a delete of nothing would take the write lock.
         abandoned.delete()
 
@@ -102,10 +122,7 @@ def _try_to_finalize(upload: Upload, scratch_dir: Path) -> bool:
     if not _take_lease(_awaiting_outcome(upload).filter(settling_until__lte=Now())):
         return False
     try:
-        _submit(upload, scratch_dir)
-    except Refused as refusal:
-        stored = {"category": errors.category_of(refusal), "code": refusal.code, "message": refusal.message}
-        _awaiting_outcome(upload).update(settling_until=None, refusal=stored)
+        _accept_or_refuse(upload, _assembled(upload, scratch_dir), save=_awaiting_outcome(upload).update)
     except Exception:
         # If no row is updated, another process has finished the upload and removed its chunks.
         if _awaiting_outcome(upload).update(settling_until=LONG_AGO):
@@ -114,11 +131,9 @@ def _try_to_finalize(upload: Upload, scratch_dir: Path) -> bool:
     return True
 
 
-def _submit(upload: Upload, scratch_dir: Path) -> None:
-    phase = upload.phase
-    if phase is None:
-        raise NotFound("not-found", "The upload cannot be submitted, because its phase has been deleted.")
-
+@contextmanager
+def _assembled(upload: Upload, scratch_dir: Path) -> Iterator[_FileAndDigest]:
+    """Join an upload's chunks, and keep its lease long enough to store the result."""
     renewed_at = time.monotonic()
 
     def renew_lease(*, longer: float = 0) -> None:
@@ -128,21 +143,47 @@ def _submit(upload: Upload, scratch_dir: Path) -> None:
             renewed_at = time.monotonic()
             _take_lease(_awaiting_outcome(upload), longer=longer)
 
-    with upload_chunks.assembled(upload, scratch_dir, on_chunk=renew_lease) as (content, sha256):
-        if upload.sha256 not in ("", sha256):
-            message = (
-                f"The SHA-256 digest of {upload.filename} differs from the one announced when the upload "
-                "began. The file may have changed meanwhile. Upload it again."
-            )
-            raise Refused("checksum", message)
-        received = submitting.ReceivedFile.by_upload(upload, sha256)
+    with upload_chunks.assembled(upload, scratch_dir, on_chunk=renew_lease) as assembled:
         renew_lease(longer=upload.length / _ESTIMATED_BYTES_PER_SECOND)
-        submitting.store(phase, received, content)
-    with transaction.atomic():
-        receipt = submitting.accept(phase, received)
-        outcome = {"settling_until": None, "submission": receipt.submission, "repeat": receipt.repeat}
-        if not _awaiting_outcome(upload).update(**outcome):  # Another process has finished the upload.
-            transaction.set_rollback(True)
+        yield assembled
+
+
+def _accept_or_refuse(
+    upload: Upload, whole: AbstractContextManager[_FileAndDigest], *, save: Callable[..., int]
+) -> dict[str, object]:
+    """Submit a complete upload's file, and `save` the submission or the refusal in the upload's fields.
+
+    Return those fields. If `save` updates no row, another request has dealt with the upload: then no
+    submission is made, and no fields are returned.
+    """
+    outcome: dict[str, object] = {"settling_until": None}
+    try:
+        if (phase := upload.phase) is None:
+            raise NotFound("not-found", "The upload cannot be submitted, because its phase has been deleted.")
+        with whole as (content, sha256):
+            _require_announced_digest(upload, sha256)
+            received = submitting.ReceivedFile.by_upload(upload, sha256)
+            file = submitting.store(phase, received, content)
+        with transaction.atomic():
+            receipt = submitting.accept(phase, received, file)
+            outcome |= {"submission": receipt.submission, "repeat": receipt.repeat}
+            is_saved = save(**outcome)
+            if not is_saved:
+                transaction.set_rollback(True)
+    except Refused as refusal:
+        category = errors.category_of(refusal)
+        outcome["refusal"] = {"category": category, "code": refusal.code, "message": refusal.message}
+        is_saved = save(**outcome)
+    return outcome if is_saved else {}
+
+
+def _require_announced_digest(upload: Upload, sha256: str) -> None:
+    if upload.sha256 not in ("", sha256):
+        message = (
+            f"The SHA-256 digest of {upload.filename} differs from the one announced when the upload "
+            "began. The file may have changed meanwhile. Upload it again."
+        )
+        raise Refused("checksum", message)
 
 
 def _awaiting_outcome(upload: Upload) -> QuerySet[Upload]:

@@ -4,15 +4,14 @@ whether it is a repeat.
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from typing import Self
 
 from django.core.files import File
-from django.db import DatabaseError, transaction
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -21,15 +20,23 @@ from challenge.domain.common import audit, files, locks, names, phases
 from challenge.domain.errors import Conflict, Forbidden, Refused
 from challenge.domain.leaderboards import leaderboard_entries
 from challenge.domain.participants import quotas, teams
-from challenge.domain.submissions import evaluations, stages, team_actions
+from challenge.domain.submissions import arrivals, evaluations, stages, team_actions
 from challenge.domain.submissions.algorithms import weights
 from challenge.infrastructure import connection_pool, logs
 from challenge.infrastructure.prepared_queries import Parameter, PreparedQuery
-from challenge.models import Arrival, Evaluation, IdempotencyKey, Phase, Submission, Team, Upload, User
+from challenge.models import (
+    Evaluation,
+    IdempotencyKey,
+    Membership,
+    Phase,
+    StoredFile,
+    Submission,
+    Team,
+    Upload,
+    User,
+)
 
 Role = Submission.Role
-# An upload that has been arriving for longer was cut off by a crash, and never acknowledged.
-MAX_ARRIVAL_TIME = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -96,7 +103,7 @@ def submit(
     """
     received_at = timezone.now()
     files.require_allowed_size(content.size, files.submission_limit(phase))
-    with arriving(phase, at=received_at), connection_pool.behind_pages():
+    with arrivals.arriving(phase, at=received_at), connection_pool.behind_pages():
         received = ReceivedFile(
             by=by,
             role=role or _usual_role(phase, by),
@@ -107,8 +114,7 @@ def submit(
             key_sha256=key_digest(key),
             weights_sha256=weights_sha256.lower(),
         )
-        store(phase, received, content)
-        return accept(phase, received)
+        return accept(phase, received, store(phase, received, content))
 
 
 def submit_again(
@@ -181,19 +187,7 @@ def key_digest(key: str | None) -> str:
     return hashlib.sha256(key.encode()).hexdigest() if key else ""
 
 
-@contextmanager
-def arriving(phase: Phase, *, at: datetime) -> Iterator[None]:
-    """Keep a phase's final results from being revealed while a fully received upload is not yet recorded."""
-    arrival = Arrival.objects.create(phase=phase, received_at=at)
-    try:
-        yield
-    finally:
-        # A leftover marker expires by itself.
-        with suppress(DatabaseError):
-            arrival.delete()
-
-
-def store(phase: Phase, received: ReceivedFile, content: File[bytes]) -> None:
+def store(phase: Phase, received: ReceivedFile, content: File[bytes]) -> StoredFile:
     """Write an uploaded file to the storage, unless the submission would be refused anyway.
 
     The check keeps refused uploads from filling the storage. `accept` repeats it under the phase's lock.
@@ -204,7 +198,7 @@ def store(phase: Phase, received: ReceivedFile, content: File[bytes]) -> None:
         # The phase or the team may have changed since they were read, so only a locked check may refuse.
         with transaction.atomic():
             _check_before_storing(_lock(phase), received)
-    files.store(content, received.sha256)
+    return files.write(content, received.sha256)
 
 
 def _check_before_storing(phase: Phase, received: ReceivedFile) -> None:
@@ -223,10 +217,11 @@ def _team_of_sender(phase: Phase, received: ReceivedFile) -> Team | None:
 
 
 @transaction.atomic
-def accept(phase: Phase, received: ReceivedFile) -> Receipt:
+def accept(phase: Phase, received: ReceivedFile, file: StoredFile) -> Receipt:
     """Record a file that `store` has stored as a submission, or as a repeat of an earlier one, and queue it
     for scoring.
     """
+    files.record(file)
     phase = _lock(phase)  # Two simultaneous uploads must not both take the last of a quota.
     if replayed := _replayed_submission(phase, received):
         return Receipt(replayed, repeat=True)
@@ -306,7 +301,7 @@ def _earlier_submission_of_file(
     phase: Phase, team: Team | None, role: Role, content: str, filename: str
 ) -> Submission | None:
     """Return the team's earlier submission of an identical file, unless that one failed or was cancelled."""
-    if not _submissions_of_file(phase.pk, content[:64]):  # Most files are new.
+    if not _submissions_of_file(content[:64]):  # Most files are new.
         return None
     same = phase.submissions.filter(quotas.with_content(content), team=team, role=role)
     still_counts = Q(status__in=Evaluation.SCORED_OR_UNFINISHED)
@@ -325,8 +320,8 @@ def _earlier_submission_of_file(
 
 
 @PreparedQuery
-def _submissions_of_file(phase: Parameter, file: Parameter) -> QuerySet[Submission]:
-    return Submission.objects.filter(phase=phase, file=file).only("pk").order_by()[:1]
+def _submissions_of_file(file: Parameter) -> QuerySet[Submission]:
+    return Submission.objects.filter(file=file).only("pk").order_by()[:1]
 
 
 def _record_repeat(phase: Phase, submission: Submission, received: ReceivedFile) -> Submission:
@@ -360,6 +355,14 @@ def _create(phase: Phase, team: Team | None, received: ReceivedFile) -> Submissi
             received.by, f"{received.role}.uploaded", submission, public=received.role == Role.BASELINE
         )
     else:
-        submission.borne_by.add(*team.memberships.values_list("user", flat=True))
+        bearer = Submission.borne_by.through
+        bearer.objects.bulk_create(
+            bearer(submission=submission, user_id=membership.user_id) for membership in _memberships(team.pk)
+        )
     evaluations.queue_new(submission)
     return submission
+
+
+@PreparedQuery
+def _memberships(team: Parameter) -> QuerySet[Membership]:
+    return Membership.objects.filter(team=team)

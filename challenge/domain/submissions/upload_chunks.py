@@ -74,17 +74,15 @@ def _read_or_end(read: Read) -> bytes:
 
 
 @connection_pool.released()
-def store(upload: Upload, content: File[bytes]) -> Piece:
+def store(upload: Upload, content: File[bytes], *, start: int) -> Piece:
     """Write one chunk of an upload to the storage, and return its unsaved database row.
 
     Each chunk gets a random name, so a competing request for the same offset overwrites nothing.
     """
-    name = f"{upload.folder}/{upload.offset}-{secrets.token_hex(8)}"
+    name = f"{upload.folder}/{start}-{secrets.token_hex(8)}"
     content.seek(0)
     size = content.size
-    return Piece(
-        upload=upload, start=upload.offset, size=size, storage_name=default_storage.save(name, content)
-    )
+    return Piece(upload=upload, start=start, size=size, storage_name=default_storage.save(name, content))
 
 
 def joined(upload: Upload) -> File[bytes]:

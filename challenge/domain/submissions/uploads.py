@@ -18,10 +18,10 @@ from django.utils import timezone
 from challenge.domain.access import permissions
 from challenge.domain.common import files, locks, names, outages
 from challenge.domain.errors import Conflict, Forbidden, NotFound, OverQuota, Refused, TooLarge
-from challenge.domain.submissions import finalize, submitting, team_actions, upload_chunks
+from challenge.domain.submissions import arrivals, finalize, submitting, team_actions, upload_chunks
 from challenge.domain.submissions.algorithms import weights
 from challenge.infrastructure import connection_pool
-from challenge.models import Phase, Team, Upload, User
+from challenge.models import Phase, Piece, Team, Upload, User
 
 MAX_UNFINISHED = 5
 MAX_CHUNKS = 50_000
@@ -199,20 +199,29 @@ def _add_chunk(upload: Upload, content: File[bytes]) -> None:
             f"This upload has reached the limit of {MAX_CHUNKS:,} chunks. Send the rest in one request.",
         )
     now = timezone.now()
-    arriving = submitting.arriving(upload.phase, at=now) if is_last and upload.phase else nullcontext()
+    arriving = arrivals.arriving(upload.phase, at=now) if is_last and upload.phase else nullcontext()
     with arriving, connection_pool.behind_pages():
-        chunk = upload_chunks.store(upload, content)
-        upload.offset, upload.expires_at = end, now + LIFETIME
+        start, upload.offset, upload.expires_at = upload.offset, end, now + LIFETIME
         if is_last:
             _mark_complete(upload, now)
         progress = {name: getattr(upload, name) for name in _PROGRESS_FIELDS}
-        with transaction.atomic():
-            is_still_writer = _unexpired().filter(pk=upload.pk, writer=upload.writer).update(**progress)
-            if is_still_writer:
-                chunk.save()
+        row = _unexpired().filter(pk=upload.pk, writer=upload.writer)
+        if upload.phase and content.size == upload.length:  # Most submissions fit into one chunk.
+            is_still_writer = finalize.finish_from_only_chunk(upload, content, row=row, progress=progress)
+        else:
+            is_still_writer = _save_chunk(upload_chunks.store(upload, content, start=start), row, progress)
     if not is_still_writer:
-        default_storage.delete(chunk.storage_name)
         raise _wrong_offset(find(upload.user, str(upload.pk)))
+
+
+def _save_chunk(chunk: Piece, row: QuerySet[Upload], progress: Mapping[str, object]) -> bool:
+    """Record a stored chunk and its upload's progress. If `row` is empty, delete it and return False."""
+    with transaction.atomic():
+        if row.update(**progress):
+            chunk.save()
+            return True
+    default_storage.delete(chunk.storage_name)
+    return False
 
 
 def _mark_complete(upload: Upload, at: datetime) -> None:

@@ -122,7 +122,7 @@ def test_reveal_by_date_waits_and_says_why(world, mailoutbox):
 
 def test_reveal_waits_for_an_on_time_upload_that_is_still_being_stored(world, monkeypatch):
     ann = world.participant(phase := world.phase(private=True, reveal_at=timezone.now()))
-    store = files.store
+    store = files.write
 
     def store_past_the_deadline(*arguments):
         close(phase)
@@ -130,7 +130,7 @@ def test_reveal_waits_for_an_on_time_upload_that_is_still_being_stored(world, mo
         reveals.reveal_due()
         return store(*arguments)
 
-    monkeypatch.setattr(files, "store", store_past_the_deadline)
+    monkeypatch.setattr(files, "write", store_past_the_deadline)
     ann.submit(phase, 7)
     assert Phase.objects.get().revealed_at is None
     world.work()

@@ -13,12 +13,14 @@ from django.utils import timezone
 
 from challenge.domain.challenges import reveals
 from challenge.domain.common import files
-from challenge.domain.submissions import finalize, upload_chunks, uploads
+from challenge.domain.submissions import evaluations, finalize, upload_chunks, uploads
 from challenge.models import Arrival, Job, Phase, Piece, Submission, Upload
 from tests.site.support.tus import BYTES, TUS, Body, Sending, create, metadata
 from tests.site.support.world import MANAGE, Person, api, at_once, close, truth_page
 from tests.support.files import zipped
 from tests.support.pathless import PathlessStorage
+
+BEING_STORED = "An upload has arrived, and is still being stored."
 
 
 class Crash(BaseException):
@@ -251,19 +253,20 @@ def test_an_upload_in_its_grace_period_keeps_its_sender_from_changing_teams(worl
 
 
 @pytest.mark.parametrize("rescuer", ["sender", "worker"])
-@pytest.mark.parametrize("step", [(upload_chunks, "assembled"), (files, "store")], ids=["joining", "storing"])
+@pytest.mark.parametrize("step", [(upload_chunks, "assembled"), (files, "write")], ids=["joining", "storing"])
 @pytest.mark.commits
 def test_crash_after_the_last_byte_still_counts_after_the_deadline(
     world, phase, ann, settings, step, rescuer
 ):
-    run, settings.LEASE_SECONDS = Sending(ann, phase, 1), 0
+    run, settings.LEASE_SECONDS = Sending(ann, phase, 2), 0
+    run.patch(0, b"0")
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Crash):  # noqa: PT012
         patch.setattr(*step, raising(Crash()))
-        run.patch(0, b"7")
+        run.patch(1, b"7")
     settings.LEASE_SECONDS = 30
     close(phase)
     Upload.objects.update(expires_at=timezone.now())
-    assert reveals.obstacles(Phase.objects.get(), at=timezone.now()) == ["1 submission being stored."]
+    assert reveals.obstacles(Phase.objects.get(), at=timezone.now()) == [BEING_STORED]
     assert said(run.request("DELETE")) == (409, "too-late")
     if rescuer == "sender":
         assert len({answer["Submission-Id"] for answer in at_once(lambda _: run.head(), range(3))}) == 1
@@ -272,11 +275,53 @@ def test_crash_after_the_last_byte_still_counts_after_the_deadline(
 
 
 def test_storage_fault_after_the_last_byte_loses_nothing(phase, ann):
-    run = Sending(ann, phase, 1)
+    run = Sending(ann, phase, 2)
+    run.patch(0, b"0")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "store", raising(OSError(28, "No space left on device")))
-        assert said(run.patch(0, b"7")) == (503, "no-room-yet")
-    assert sent(ann, run.head()["Submission-Id"]) == b"7"
+        patch.setattr(files, "write", raising(OSError(28, "No space left on device")))
+        assert said(run.patch(1, b"7")) == (503, "no-room-yet")
+    assert sent(ann, run.head()["Submission-Id"]) == b"07"
+
+
+def test_upload_in_one_chunk_is_written_once(phase, ann, monkeypatch):
+    names, save = [], default_storage.save
+    monkeypatch.setattr(default_storage, "save", lambda name, file: names.append(name) or save(name, file))
+    run, sha256 = Sending(ann, phase, 1), hashlib.sha256(b"7").hexdigest()
+    id_ = run.patch(0, b"7")["Submission-Id"]
+    assert names == [f"{sha256[:2]}/{sha256}"]
+    assert (run.head()["Submission-Id"], run.offset(), sent(ann, id_)) == (id_, 1, b"7")
+
+
+@pytest.mark.parametrize("step", [(files, "write"), (evaluations, "queue_new")], ids=["storing", "recording"])
+@pytest.mark.commits
+def test_crash_in_an_only_chunk_acknowledges_nothing_and_the_upload_resumes(world, phase, ann, step):
+    run = Sending(ann, phase, 1)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Crash):  # noqa: PT012
+        patch.setattr(*step, raising(Crash()))
+        run.patch(0, b"7")
+    assert (run.offset(), ann.remaining(phase)) == (0, 5)
+    run.patch(0, b"7")
+    world.work()
+    assert (world.board(phase), ann.remaining(phase)) == ([(1, "ann", 3)], 4)
+
+
+def test_only_chunk_of_an_upload_that_is_discarded_meanwhile_makes_no_submission(phase, ann):
+    run = Sending(ann, phase, 1)
+    assert said(run.patch_chunked(0, Body(b"7", lambda: run.request("DELETE")))) == (404, "not-found")
+    assert (Submission.objects.count(), ann.remaining(phase)) == (0, 5)
+
+
+def test_only_chunk_that_came_in_time_counts_and_holds_the_reveal_while_it_is_stored(phase, ann, monkeypatch):
+    run, obstacles, write = Sending(ann, phase, 1), [], files.write
+
+    def write_past_the_deadline(*arguments):
+        Phase.objects.update(closes_at=timezone.now(), grace_minutes=0)
+        obstacles.extend(reveals.obstacles(Phase.objects.get(), at=timezone.now()))
+        return write(*arguments)
+
+    monkeypatch.setattr(files, "write", write_past_the_deadline)
+    assert "Submission-Id" in run.patch(0, b"7")
+    assert obstacles == [BEING_STORED]
 
 
 def test_shortened_chunk_is_never_submitted(phase, ann):
