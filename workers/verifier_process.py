@@ -23,6 +23,8 @@ from evaluation.runtime.environment import verifier_environment
 from workers.attempt import Attempt
 
 _WATCH_SECONDS = 0.05
+# Finding a process's children means reading the entry of every process on the host, so it is done less often.
+_FIND_CHILDREN_SECONDS = 0.5
 
 
 class VerifierError(Exception):
@@ -41,7 +43,8 @@ class VerifierProcess:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._measure_at = 0.0
+        self._measure_at = self._find_children_at = 0.0
+        self._measured: list[psutil.Process] = []
 
     def ask(self, request: Mapping[str, object], attempt: Attempt, cache: Cache) -> JsonValue:
         """Send a request to the scoring process, and wait for the answer.
@@ -74,6 +77,7 @@ class VerifierProcess:
         self._socket, child_socket = socket.socketpair()
         self._socket.settimeout(60)
         self._received = bytearray()
+        self._find_children_at = 0.0
         with child_socket:
             # With -P, a module in the current folder cannot shadow one of ours.
             command = [
@@ -146,14 +150,16 @@ class VerifierProcess:
     def _resident_bytes_if_due(self) -> int:
         """Return the memory that the scoring process and its children use, or 0 if it was measured only a
         moment ago.
-
-        Measuring is slow, because finding the children means reading the entry of every process on the host.
         """
-        if time.monotonic() < self._measure_at:
+        now = time.monotonic()
+        if now < self._measure_at:
             return 0
-        self._measure_at = time.monotonic() + _WATCH_SECONDS
+        self._measure_at = now + _WATCH_SECONDS
+        if now >= self._find_children_at:
+            self._find_children_at = now + _FIND_CHILDREN_SECONDS
+            self._measured = self._process_tree()
         total = 0
-        for process in self._process_tree():
+        for process in self._measured:
             with suppress(psutil.Error):
                 total += process.memory_info().rss
         return total

@@ -115,6 +115,7 @@ def test_gpu_kind_is_checked_on_cpu_first(world):
     [
         ("hang", 1, "time limit of 3 s"),
         ("hog", 1, "memory limit of 400 MB"),
+        ("hog-child", 1, "memory limit of 400 MB"),
         ("raise", 1, "ZeroDivisionError"),
         ("forget", 1, "left out gap"),
         ("fill", 3, "No space left"),

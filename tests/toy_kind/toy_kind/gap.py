@@ -5,6 +5,8 @@ A second line in the submission makes the verifier misbehave, for the tests of w
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 from statistics import fmean
@@ -70,6 +72,10 @@ class Gap(Verifier[Settings]):
         while order == "hog" and len(hoard) < 100:
             hoard.append(b"x" * 20_000_000)
             time.sleep(0.01)
+        if order == "hog-child":
+            time.sleep(0.2)  # The worker has looked for children by now, and must look again.
+            script = "import time; hoard = b'x' * 450_000_000; time.sleep(10)"
+            subprocess.run([sys.executable, "-c", script], check=True)
         if order in ("hang", "hog"):
             time.sleep(600)
         if order == "raise" or (order == "flaky" and not Path(path).exists()):
