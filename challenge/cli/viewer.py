@@ -58,7 +58,7 @@ def generate(
     if taken := [name for name in generating.FOLDERS if any((out / name).glob("*"))]:
         raise typer.BadParameter(f"{out / taken[0]} is not empty. Choose another folder.", param_hint="--out")
     generating.generate(
-        tasks, secrets.randbits(128) if seed is None else seed, out, threads=available_threads()
+        tasks, secrets.randbits(128) if seed is None else seed, out, processes=available_threads()
     )
     print(
         f"Wrote {wording.count(len(tasks), 'task')} into {out}. Give packs/ to the participants, and keep "

@@ -53,7 +53,7 @@ def _write_ground_truth(path: Path) -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        generate.generate(CATALOG, _site_seed(), folder, threads=available_threads())
+        generate.generate(CATALOG, _site_seed(), folder, processes=available_threads())
         for id_ in CATALOG:
             _solutions[id_] = _read_folder(folder / generate.SOLUTION / id_ / "output")
         # Without compression, which would only slow down this step and every scoring.

@@ -35,7 +35,7 @@ def generated(*tasks):
             _drop_old_versions()
             unfinished = folder.with_suffix(".unfinished")
             shutil.rmtree(unfinished, ignore_errors=True)
-            generate.generate(tasks, SEED, unfinished, threads=1)
+            generate.generate(tasks, SEED, unfinished, processes=1)
             unfinished.rename(folder)
     return folder
 

@@ -1,11 +1,13 @@
 """Generate the viewer tasks from a seed, and write their inputs, ground truth and perfect solutions."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from evaluation.runtime.processes import run_in_processes
 from evaluation.viewer.generator import exams
 from evaluation.viewer.generator.exports import audit_logs, horos_files, weasis_files
 from evaluation.viewer.generator.generated_task import GeneratedTask
@@ -16,6 +18,7 @@ from evaluation.viewer.tasks import packs
 from evaluation.viewer.tasks.catalog import CATALOG, TaskListing
 
 FOLDERS = PACKS, GROUND_TRUTH, SOLUTION = "packs", "truth", "solution"
+_MAX_PROCESSES = 6  # Each takes up to 300 MB.
 
 
 def make(task: str, seed: int) -> GeneratedTask:
@@ -58,34 +61,39 @@ def saved_files(listing: TaskListing, generated: GeneratedTask, *, take: int = 1
     return files | {f"planes/{name}": data for plane in planes for name, data in _as_file(plane).items()}
 
 
-def generate(tasks: Iterable[str], seed: int, out: Path, *, threads: int) -> None:
+def generate(tasks: Iterable[str], seed: int, out: Path, *, processes: int) -> None:
     """Write the participants' files, the ground truth and the solutions of `tasks` into the folder `out`.
 
-    A task's files depend only on the seed, and not on which other tasks are generated.
+    A task's files depend only on the seed, and not on which other tasks are generated. Up to `processes`
+    studies are drawn at once. Threads would mostly wait for the GIL, since the arrays are small.
     """
     _write(out / GROUND_TRUTH, {SEED: f"{seed}\n".encode()})
-    with ThreadPoolExecutor(threads) as pool:
-        for task in tasks:
-            listing, generated = CATALOG[task], make(task, seed)
-            key_folder, pack = out / GROUND_TRUTH / task, out / PACKS / task
-            masks = {
-                f"{name}.nii.gz": generated.ground_truth.mask(name).as_file()
-                for name in generated.ground_truth.MASKS
-            }
-            _write(
-                key_folder,
-                masks | {GROUND_TRUTH_FILE: f"{generated.ground_truth.model_dump_json(indent=2)}\n".encode()},
-            )
-            if listing.control_of and (out / GROUND_TRUTH / listing.control_of / STUDY).exists():
-                shutil.copytree(out / GROUND_TRUTH / listing.control_of / STUDY, key_folder / STUDY)
-            else:
-                for files in pool.map(_as_file, generated.study.images):
-                    _write(key_folder / STUDY, files)
-            shutil.copytree(key_folder / STUDY, pack / STUDY, copy_function=shutil.copyfile)
-            inputs = {INPUT + name: data for name, data in generated.inputs.items()}
-            _write(key_folder, inputs)
-            _write(pack, packs.text_files(listing) | inputs)
-            _write(out / SOLUTION / task / "output", solution(listing, generated))
+    by_study = defaultdict(list)
+    for task in tasks:
+        by_study[CATALOG[task].control_of or task].append(task)
+    jobs = [partial(_write_tasks, same_study, seed, out) for same_study in by_study.values()]
+    run_in_processes(jobs, min(processes, _MAX_PROCESSES))
+
+
+def _write_tasks(tasks: Iterable[str], seed: int, out: Path) -> None:
+    for task in tasks:
+        listing, generated = CATALOG[task], make(task, seed)
+        key_folder, pack = out / GROUND_TRUTH / task, out / PACKS / task
+        ground_truth = generated.ground_truth
+        _write(
+            key_folder, {f"{name}.nii.gz": ground_truth.mask(name).as_file() for name in ground_truth.MASKS}
+        )
+        _write(key_folder, {GROUND_TRUTH_FILE: f"{ground_truth.model_dump_json(indent=2)}\n".encode()})
+        if listing.control_of and (out / GROUND_TRUTH / listing.control_of / STUDY).exists():
+            shutil.copytree(out / GROUND_TRUTH / listing.control_of / STUDY, key_folder / STUDY)
+        else:
+            for image in generated.study.images:
+                _write(key_folder / STUDY, _as_file(image))
+        shutil.copytree(key_folder / STUDY, pack / STUDY, copy_function=shutil.copyfile)
+        inputs = {INPUT + name: data for name, data in generated.inputs.items()}
+        _write(key_folder, inputs)
+        _write(pack, packs.text_files(listing) | inputs)
+        _write(out / SOLUTION / task / "output", solution(listing, generated))
 
 
 def _as_file(image: Image) -> dict[str, bytes]:

@@ -27,7 +27,7 @@ def truth(seed, task="T08"):
     """T08's study is one image, so it is quick to generate."""
     needs("a generated study")
     with tempfile.TemporaryDirectory() as folder:
-        generate.generate([task], seed, Path(folder), threads=1)
+        generate.generate([task], seed, Path(folder), processes=1)
         return read_folder(Path(folder, "truth"))
 
 

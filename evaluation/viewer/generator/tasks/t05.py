@@ -1,7 +1,7 @@
 """Generate the study for T05: six chest radiographs, three of which show a pneumothorax."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ def make(streams: RandomStreams) -> GeneratedTask:
                 [pneumothorax.outline.min(axis=0), pneumothorax.outline.max(axis=0)]
             ).tolist()
             boxes[name] = round(x1), round(y1), round(x2), round(y2)
-        draw = partial(_draw, streams, name, film, bones, pneumothorax)
+        draw = cache(partial(_draw, streams, name, film, bones, pneumothorax))  # The exports need it again.
         images[name] = radiograph(Exam(streams, name, "Chest radiograph"), film, "CHEST", draw)
     rows = [("image", "x1", "y1", "x2", "y2"), *((name, *(boxes[name] or ["none"])) for name in NAMES)]
     views = {name: View(name, images[name], [box(*ends)]) for name, ends in boxes.items() if ends}

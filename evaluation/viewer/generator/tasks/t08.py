@@ -1,6 +1,6 @@
 """Generate the study for T08: a standing spine radiograph, with a major thoracic and a minor lumbar curve."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,7 @@ def make(streams: RandomStreams) -> GeneratedTask:
         Exam(streams, streams.study, "Whole spine, standing"),
         film,
         "SPINE",
-        partial(_draw, streams, film, bones),
+        cache(partial(_draw, streams, film, bones)),  # The screenshot needs it again.
     )
     outlines = {
         level: film.pixels(each.corners).round(3) for level, each in zip(LEVELS, bones.spine, strict=True)
