@@ -1,5 +1,9 @@
 """A refused form comes back at the URL of its action, where the page must work as it does at its own."""
 
+import re
+
+import pytest
+
 from tests.site.support import forms
 from tests.site.support.world import MANAGE
 
@@ -22,3 +26,16 @@ def test_a_page_with_several_forms_takes_none_itself(world):
     olga = world.organizer(phase := world.phase(None))
     for page in (MANAGE, PEOPLE, f"{MANAGE}phases/{phase.pk}/", f"{MANAGE}phases/{phase.pk}/truth/"):
         assert olga.browser.post(page).status_code == 405, page
+
+
+@pytest.mark.parametrize(
+    ("page", "tabs"),
+    [
+        ("questions/", ["People", "Registration questions"]),
+        ("agreement/acceptances/", ["Agreement", "Acceptances"]),
+        ("agreement/downloads/", ["Agreement", "Downloads"]),
+    ],
+)
+def test_a_page_below_a_tab_marks_that_tab_too(world, page, tabs):
+    text = world.organizer(world.phase()).browser.get(f"{MANAGE}{page}").text
+    assert re.findall(r'aria-current="\w+">([^<]+)', text)[-2:] == tabs
