@@ -9,8 +9,7 @@ from challenge.models import Paper, Phase, Team
 def merge(phase: Phase, former: Team, *, into: Team) -> None:
     """Give a team the paper of one that has merged into it, unless it has a valid paper of its own.
 
-    Call this for the phases in which the former team's submissions move. Those are not yet revealed, so no
-    rank changes.
+    Call this for the phases that are open to the merged team. Those are not yet revealed, so no rank changes.
     """
     locks.require_phase_lock(phase)
     phase.paper_extensions.filter(team=former).delete()  # Nobody gains time by a merge.

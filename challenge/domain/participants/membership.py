@@ -85,14 +85,14 @@ def finish_merges(phase: Phase, only_into: Team | None = None) -> None:
     team.
     """
     locks.require_challenge_lock(phase.challenge)
-    merged = phase.challenge.teams.filter(
-        last_member__isnull=False, sanction=Sanction.NONE, pk__in=phase.submissions.values("team")
-    )
+    merged = phase.challenge.teams.filter(last_member__isnull=False, sanction=Sanction.NONE)
     for former in merged.exclude(left_phases=phase):
         assert former.last_member is not None
         into = teams.team_of(former.last_member, phase.challenge)
-        if into is not None and only_into in (None, into):
-            _bring_qualification_and_paper(phase, former, into)
+        if into is None or only_into not in (None, into):
+            continue
+        _bring_qualification_and_paper(phase, former, into)
+        if former.submissions.filter(phase=phase).exists():
             prizes.follow_merge(former, into=into)  # Organizers may have marked it since it was dissolved.
             _move_submissions(phase, former, into)
             _charge_members(into)
@@ -195,7 +195,8 @@ def _merge(former: Team, *, into: Team, last_member: User, locked: list[Phase]) 
 
 def _bring_qualification_and_paper(phase: Phase, former: Team, into: Team) -> None:
     """Pass on a merging team's qualification and method paper, so that joining costs its member neither."""
-    if former.qualifications.filter(phase=phase).exists():
+    if qualification := former.qualifications.filter(phase=phase).first():
+        qualification.delete()  # Otherwise a later reopening would undo its withdrawal from the new team.
         into.qualifications.get_or_create(phase=phase)
     team_changes.merge(phase, former, into=into)
 

@@ -1,13 +1,16 @@
 """A phase that is only for qualified teams."""
 
+from datetime import timedelta
+
 import pytest
 from django.core.files.base import ContentFile
+from django.utils import timezone
 
 from challenge.domain.challenges import checklist, qualifying, reveals, setup
 from challenge.domain.submissions import attachments
 from challenge.models import AuditEvent, Submission
 from tests.site.support.tus import Sending
-from tests.site.support.world import MANAGE, api, references
+from tests.site.support.world import MANAGE, api, close, references
 
 REFUSAL = "The phase is only for qualified teams, and ann is not among them."
 
@@ -74,6 +77,18 @@ def test_best_teams_qualify_by_the_ranks_that_everyone_sees(world, final):
     answer = olga.press(page_of(final), "Qualify these teams", source=first.pk, count=1)
     assert "You have qualified 1 more team." in answer.text
     assert qualified(final) == ["ann", "bob", "cy", "di"]
+
+
+def test_qualification_follows_a_merge_once_when_the_closed_phase_reopens(world, final):
+    ann, bob, olga = world.participant(final), world.participant(final, "bob"), world.organizer(final)
+    qualifying.qualify(final, bob.team, by=olga.user)
+    close(final)
+    assert bob.join_team_of(ann) is None
+    setup.save(final, {"closes_at": timezone.now() + timedelta(days=1)}, by=olga.user)
+    assert qualified(final) == ["ann"]
+    final.qualifications.all().delete()
+    setup.save(final, {"closes_at": timezone.now() + timedelta(days=2)}, by=olga.user)
+    assert qualified(final) == []
 
 
 def test_qualified_person_brings_the_qualification_to_the_team_that_they_join(world, final):
