@@ -92,7 +92,7 @@ class Viewer(Verifier[ViewerSettings]):
     ) -> list[Problem]:
         from evaluation.viewer.ground_truth.answer_keys import find_answer_keys, identity_warnings
 
-        keys, warnings = find_answer_keys(truth), list[Problem]()
+        keys, warnings = find_answer_keys(truth, truth.digests), list[Problem]()
         # Opening the key and loading the pixels raise an error for any unreadable file.
         for case in manifest.cases:
             study, _ = keys[case.id].open()
@@ -156,7 +156,7 @@ class Viewer(Verifier[ViewerSettings]):
         from evaluation.viewer.pipeline.check import read_folders
         from evaluation.viewer.pipeline.score import score_task
 
-        keys = find_answer_keys(truth.files)
+        keys = find_answer_keys(truth.files, truth.digests)
         folders, problems = read_folders(submission, truth.manifest, settings)
         if any(problem.severity == "error" for problem in problems):
             return Scores(problems=problems)

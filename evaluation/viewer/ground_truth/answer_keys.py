@@ -3,7 +3,7 @@
 Each task has `gold.json`, masks and a study in `dicom/`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -33,6 +33,7 @@ class AnswerKey:
     listing: TaskListing
     files: Bundle
     folder: str  # Ends with a slash.
+    digests: Mapping[str, str] | None = None  # The same as `files.digests`. They let headers be cached.
 
     @property
     def study_files(self) -> list[str]:
@@ -51,7 +52,7 @@ class AnswerKey:
         Raise BadTruth if anything is missing or inconsistent.
         """
         ground_truth = self._read_ground_truth()
-        images = read_images(self.files, self.study_files, self.folder + STUDY)
+        images = read_images(self.files, self.study_files, self.folder + STUDY, self.digests)
         for name in self.listing.load().inputs:
             if not self._files_named(INPUT + name):
                 raise _invalid(f"{self.folder}{INPUT}{name} is missing")
@@ -96,7 +97,7 @@ class AnswerKey:
         return region
 
 
-def find_answer_keys(archive: Bundle) -> dict[str, AnswerKey]:
+def find_answer_keys(archive: Bundle, digests: Mapping[str, str] | None = None) -> dict[str, AnswerKey]:
     """Return the answer key of each task in a ground-truth archive, by task id."""
     keys: dict[str, AnswerKey] = {}
     for entry in archive.entries:
@@ -110,7 +111,7 @@ def find_answer_keys(archive: Bundle) -> dict[str, AnswerKey]:
                 )
             if id_ in keys:
                 raise _invalid(f"{id_} is both in {keys[id_].folder} and in {folder}. Keep one")
-            key = keys[id_] = AnswerKey(CATALOG[id_], archive, folder)
+            key = keys[id_] = AnswerKey(CATALOG[id_], archive, folder, digests)
             if not key.study_files:
                 raise _invalid(f"{folder}{STUDY} is missing or empty")
     if not keys:

@@ -1,7 +1,7 @@
 """The DICOM images of a task's study, with conversions between pixels and patient coordinates."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -14,10 +14,13 @@ from pydicom.pixels.processing import apply_color_lut
 from evaluation.intake import Bundle
 from evaluation.intake.imaging.dicom import decode_pixels, read_dicom
 from evaluation.viewer.imaging.geometry import Spacing
+from evaluation.viewer.imaging.header_cache import HeaderCache
 from evaluation.viewer.imaging.shapes import Point
 
 Window = tuple[float, float]  # The window level and the window width.
 Series = int | str  # A SeriesNumber, or a SeriesInstanceUID if two series have the same number.
+
+_headers = HeaderCache()
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,9 +156,17 @@ class Study:
         return next((image for image in self.series(series) if image.number == number), None)
 
 
-def read_images(files: Bundle, names: Sequence[str], folder: str) -> list[Image]:
-    """Read the headers of a study's DICOM files, skipping any DICOMDIR. `folder` must end with a slash."""
-    headers = {name: read_dicom(files, name, lazily=True) for name in names}
+def read_images(
+    files: Bundle, names: Sequence[str], folder: str, digests: Mapping[str, str] | None = None
+) -> list[Image]:
+    """Read the headers of a study's DICOM files, skipping any DICOMDIR. `folder` must end with a slash.
+
+    With `digests`, which are the same as `files.digests`, the headers are kept for later submissions.
+    """
+    headers = {
+        name: _headers.read(files, name, digests[name.removeprefix(files.root)] if digests else None)
+        for name in names
+    }
     return [
         Image(name.removeprefix(folder), header, partial(_read_pixels, files, name))
         for name, header in headers.items()
