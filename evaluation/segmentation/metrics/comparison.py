@@ -1,9 +1,9 @@
 """Compute any metric for one region of one case, and share the work that several metrics have in common."""
 
 import math
-from functools import cached_property
 from typing import assert_never
 
+from evaluation.common.caching import unlocked_cached_property
 from evaluation.common.grids import Grid
 from evaluation.segmentation.metric_catalog import DEFINITIONS, MetricName
 from evaluation.segmentation.metrics import distances
@@ -93,22 +93,22 @@ class RegionComparison:
             case _:
                 assert_never(metric)
 
-    @cached_property
+    @unlocked_cached_property
     def components(self) -> ComponentComparison:
         return ComponentComparison(self._masks, self._settings.connectivity)
 
-    @cached_property
+    @unlocked_cached_property
     def lesions(self) -> LesionWiseComparison:
         settings = self._settings
         return LesionWiseComparison(
             self._masks, settings.connectivity, settings.lesion_dilations, settings.negligible_lesion_mm3
         )
 
-    @cached_property
+    @unlocked_cached_property
     def _surfaces(self) -> tuple[Surface, Surface]:
         return find_surfaces(self._masks, self._workspace, "region")
 
-    @cached_property
+    @unlocked_cached_property
     def _distances(self) -> distances.SurfaceDistances:
         return distances.by_area(self._masks, *self._surfaces)
 

@@ -5,12 +5,12 @@ the number of runs, and not with the size of the volume.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluation.common.caching import unlocked_cached_property
 from evaluation.segmentation.volumes.bits import count_bits, lowest_bit
 from evaluation.segmentation.volumes.blocks import Table, Words
 from evaluation.segmentation.volumes.compiling import inlined, kernel
@@ -79,11 +79,11 @@ class Components:
         chosen = np.concatenate([order[offsets[each] : offsets[each + 1]] for each in components.tolist()])
         return Runs(chosen, self._rows, self.height, self.edges)
 
-    @cached_property
+    @unlocked_cached_property
     def _rows(self) -> Numbers:
         return np.repeat(np.arange(len(self.row_starts) - 1, dtype=np.int32), np.diff(self.row_starts))
 
-    @cached_property
+    @unlocked_cached_property
     def _runs_by_component(self) -> tuple[Numbers, Table]:
         return _sort_runs(self.numbers, len(self))
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from evaluation.common.caching import unlocked_cached_property
 from evaluation.segmentation.metrics import morphology
 from evaluation.segmentation.metrics.components import Components, Overlaps, draw_runs
 from evaluation.segmentation.metrics.masks import MaskPair
@@ -74,7 +74,7 @@ class ComponentComparison:
                 matches.append(ious[pair])
         return 2 * math.fsum(matches) / (len(self._truth) + len(self._prediction))
 
-    @cached_property
+    @unlocked_cached_property
     def _overlaps(self) -> Overlaps:
         return self._truth.overlaps(self._prediction)
 
