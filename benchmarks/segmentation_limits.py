@@ -8,6 +8,7 @@ import importlib
 import io
 import itertools
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -17,16 +18,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import imagecodecs
 import numpy as np
 
 from benchmarks.segmentation import DATA, medalist, surface_distance
+from evaluation.contract import Case
+from evaluation.segmentation.cases import CasePool
 from tests.support import first_release
 from tests.support.data import ROOT
 from tests.support.files import write
 
-RUNS = 11
+ROUNDS, RUNS = 3, 7
 # For each line of input, this scores one folder's cases, and answers with its processor time.
 _SCORER = """
 import sys, time
@@ -90,11 +94,15 @@ def inflaters() -> Iterator[tuple[str, Callable[[bytes], object]]]:
 def one_thread(old: Process, new: Process) -> None:
     real = DATA / "warped", DATA / "truth", 1
     expected: list[float] = []
-    peer = processor_seconds(lambda: expected.extend(surface_distance(*real)))
+    peer_times, pairs = [], []
+    for _ in range(ROUNDS):  # In turns, because the machine's speed drifts.
+        expected.clear()
+        peer_times.append(processor_seconds(lambda: expected.extend(surface_distance(*real))))
+        pairs += [(score_in([old], DATA)[1], score_in([new], DATA)[1]) for _ in range(RUNS)]
+    peer = statistics.median(peer_times)
     gap = np.abs(np.subtract(medalist(*real), expected)).max()
     if gap > 1e-9:
         sys.exit("The scores differ.")
-    pairs = [(score_in([old], DATA)[1], score_in([new], DATA)[1]) for _ in range(RUNS)]
     seconds = {"The first release": statistics.median(then for then, _ in pairs)}
     seconds["Medalist (target 200×)"] = statistics.median(now for _, now in pairs)
     files = [path.read_bytes() for side in real[:2] for path in side.iterdir()]
@@ -127,6 +135,34 @@ def two_cores(folder: Path, old: Process, new: Process, second: Process) -> None
     print(f"Thirty cases on one thread take {now:.2f} s, and {then:.2f} s in the first release.")
     for name, values in gains.items():
         print(f"On thirty cases, {name} gain {statistics.median(values):.2f}×.")
+    limit_of_threads(folder, statistics.median(gains["two processes"]))
+
+
+def limit_of_threads(folder: Path, process_gain: float) -> None:
+    """Measure the work that only one thread does, and how often two threads wait, mostly for the GIL."""
+    for_each, shared = CasePool.for_each, []
+
+    def timed(pool: CasePool, work: Callable[[Case], object]) -> list[object]:
+        started = time.perf_counter()
+        outcomes = for_each(pool, work)
+        shared.append(time.perf_counter() - started)
+        return outcomes
+
+    def waits(threads: int) -> int:
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+        medalist(folder / "warped", folder / "truth", 1, threads)
+        return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
+
+    serial_shares = []
+    with mock.patch.object(CasePool, "for_each", timed):
+        for _ in range(5):
+            started = time.perf_counter()
+            medalist(folder / "warped", folder / "truth", 1)
+            serial_shares.append(1 - shared[-1] / (time.perf_counter() - started))
+    serial = statistics.median(serial_shares)
+    bound = 1 / (serial + (1 - serial) / process_gain)
+    print(f"{serial:.1%} of the time is outside the cases, so threads could gain at most {bound:.2f}×.")
+    print(f"Two threads wait {waits(2):,} times, and one thread {waits(1):,} times.")
 
 
 def main() -> None:

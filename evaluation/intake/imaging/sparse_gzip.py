@@ -9,6 +9,7 @@ import gzip
 import io
 import re
 import struct
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from zlib_ng import zlib_ng
@@ -34,8 +35,10 @@ class SparseGzipReader:
         self._source = source
         self._inflater = zlib_ng._ZlibDecompressor(-zlib_ng.MAX_WBITS)
         self._crc = self._length = 0
-        # The CRC still lacks this many zeros, and then the last bytes that were inflated.
-        self._zeros, self._unchecked = 0, b""
+        # The CRC still lacks this many zeros, and then the last bytes that were returned.
+        self._zeros = 0
+        self._unchecked: bytes | memoryview = b""
+        self._unread = b""  # The start of a row, which has been inflated but not yet returned.
         self._rest: io.BufferedReader | None = None  # The library's reader, once it has taken over.
         if header := _USUAL_HEADER.match(source.peek()):
             source.read(header.end())
@@ -53,17 +56,34 @@ class SparseGzipReader:
             size -= len(part)
         return b"".join(parts)
 
-    def zero_outside(self, data: bytes, start: int, end: int) -> None:
-        """Take note that `data`, the result of the last read, is all zeros outside `data[start:end]`.
+    def read_rows(self, size: int, row_bytes: int) -> bytes | memoryview:
+        """Return as many whole rows as can be inflated in one piece: at least one, and at most `size` bytes.
+
+        Unlike `read`, this never copies more than one row. `size` must be a multiple of `row_bytes`. Part of
+        a row, or nothing, is returned only if the stream ends.
+        """
+        data = self._read_some(size)
+        if len(data) < row_bytes:
+            return data + self.read(row_bytes - len(data))
+        whole = len(data) - len(data) % row_bytes
+        if self._rest is not None or whole == len(data):
+            return data
+        self._unchecked, self._unread = memoryview(data)[:whole], data[whole:]
+        return self._unchecked
+
+    def zero_outside(self, data: bytes | memoryview, ranges: Iterable[tuple[int, int]]) -> None:
+        """Take note that `data`, the result of the last read, is all zeros outside some ascending ranges.
 
         The CRC is then computed as if that were so. A wrong note makes a sound stream seem damaged.
         """
         if data is self._unchecked:
             self._unchecked = b""
-            self._zeros += start
-            if start < end:
-                self._add_to_crc(memoryview(data)[start:end])
-            self._zeros += len(data) - end
+            view, position = memoryview(data), 0
+            for start, end in ranges:
+                self._zeros += start - position
+                self._add_to_crc(view[start:end])
+                position = end
+            self._zeros += len(data) - position
 
     def _add_to_crc(self, data: bytes | memoryview) -> None:
         """Add the zeros that are waiting to the CRC, and then `data`."""
@@ -75,6 +95,10 @@ class SparseGzipReader:
         if self._unchecked:
             self._add_to_crc(self._unchecked)
             self._unchecked = b""
+        if self._unread:
+            data, self._unread = self._unread[:size], self._unread[size:]
+            self._unchecked = data
+            return data
         while self._rest is None:
             if self._inflater.eof:
                 self._end_first_member()

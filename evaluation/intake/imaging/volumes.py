@@ -57,11 +57,14 @@ class Volume(Protocol):
     def rows(self, buffer: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
         """Yield the volume's raw voxels in chunks of whole rows, each no larger than `buffer`.
 
-        A chunk is read-only, and may overwrite the last one.
+        Chunks may differ in size. A chunk is read-only, and may overwrite the last one.
         """
 
-    def zero_outside(self, first_row: int, end_row: int) -> None:
-        """Take note that the last chunk is all zeros outside these of its rows, which may save work."""
+    def zero_outside(self, row_ranges: NDArray[np.int64]) -> None:
+        """Take note that the last chunk is all zeros outside some ranges of its rows, which may save work.
+
+        Each range is a first row and the row after its last. They are in ascending order.
+        """
 
 
 class StreamedVolume:
@@ -71,7 +74,7 @@ class StreamedVolume:
         self.name, self.header = name, header
         self._stream, self._skip = stream, skip
         self._row_bytes = header.shape[0] * header.dtype.itemsize
-        self._chunk = b""
+        self._chunk: bytes | memoryview = b""
 
     def rows(self, buffer: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
         _, ny, nz = self.header.shape
@@ -79,18 +82,29 @@ class StreamedVolume:
         with report_damage(self.name):
             for start in range(0, self._skip, len(buffer)):
                 self._read(min(len(buffer), self._skip - start))
-            for row in range(0, ny * nz, step):
-                count = min(step, ny * nz - row)
-                self._chunk = self._read(count * self._row_bytes)
+            rows_left = ny * nz
+            while rows_left:
+                self._chunk = self._read_rows(min(step, rows_left))
+                count = len(self._chunk) // self._row_bytes
+                rows_left -= count
                 yield np.ndarray((count, self._row_bytes), np.uint8, self._chunk)
                 self._chunk = b""  # Free its memory for the next chunk.
             # Reading to the end also verifies the checksums of gzip and zip.
             if len(self._stream.read(_PADDING_BYTES + 1)) > _PADDING_BYTES:
                 raise damaged(self.name, "it holds more voxels than its header declares")
 
-    def zero_outside(self, first_row: int, end_row: int) -> None:
+    def zero_outside(self, row_ranges: NDArray[np.int64]) -> None:
         if isinstance(self._stream, SparseGzipReader):
-            self._stream.zero_outside(self._chunk, first_row * self._row_bytes, end_row * self._row_bytes)
+            self._stream.zero_outside(self._chunk, (row_ranges * self._row_bytes).tolist())
+
+    def _read_rows(self, max_rows: int) -> bytes | memoryview:
+        """Read between one and `max_rows` whole rows."""
+        if not isinstance(self._stream, SparseGzipReader):
+            return self._read(max_rows * self._row_bytes)
+        data = self._stream.read_rows(max_rows * self._row_bytes, self._row_bytes)
+        if not data or len(data) % self._row_bytes:
+            raise cut_off(self.name)
+        return data
 
     def _read(self, size: int) -> bytes:
         data = self._stream.read(size)
@@ -118,7 +132,7 @@ class ArrayVolume:
                 chunk.flags.writeable = False
                 yield chunk.reshape(-1, row_bytes)
 
-    def zero_outside(self, first_row: int, end_row: int) -> None:
+    def zero_outside(self, row_ranges: NDArray[np.int64]) -> None:
         """Do nothing, since an array has no checksum."""
 
 

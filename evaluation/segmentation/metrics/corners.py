@@ -16,7 +16,16 @@ _ZERO, _ONE, _TOP = np.uint64(0), np.uint64(1), np.uint64(63)
 
 
 @kernel
-def find_surface(mask: Words, surface: Words, spans: Table) -> None:
+def find_both_surfaces(one: Words, other: Words, surfaces: Words) -> Table:
+    """Find the surfaces of two masks in one call that needs no GIL, and return their spans."""
+    spans = np.zeros((2, len(one), 2), np.int64)
+    _find_surface(one, surfaces[0], spans[0])
+    _find_surface(other, surfaces[1], spans[1])
+    return spans
+
+
+@kernel
+def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
     """Find the voxel corners that lie on a 3D mask's surface, and mark them in the bit array `surface`.
 
     For each z, `spans` is filled with the range of y in which corners were marked.
@@ -46,6 +55,17 @@ def find_surface(mask: Words, surface: Words, spans: Table) -> None:
 
 
 @kernel
+def tally_both_surfaces(
+    one: tuple[Words, Words, Table], other: tuple[Words, Words, Table], stencil: Table
+) -> Table:
+    """Count the points on two surfaces, each against the other. Each is a mask, its corners and its spans."""
+    tally = np.zeros((2, 256), np.int64)
+    tally_surface(one[0], one[1], one[2], other[1], other[2], stencil, tally)
+    tally_surface(other[0], other[1], other[2], one[1], one[2], stencil, tally)
+    return tally
+
+
+@kernel
 def tally_surface(
     mask: Words, surface: Words, spans: Table, other: Words, other_spans: Table, stencil: Table, tally: Table
 ) -> None:
@@ -54,12 +74,24 @@ def tally_surface(
     They are counted by marching-cubes pattern, and by whether the surface `other` is within the tolerance.
     """
     planes, height, width = mask.shape
-    reach = np.empty((height, width), np.uint64)
+    plane_size = height * width
+    voxels, corners = mask.reshape(-1), surface.reshape(-1)
+    reach, filled = np.empty((height, width), np.uint64), np.empty(plane_size, np.int64)
+    within = reach.reshape(-1)
     for z in range(planes - 1):
-        first, end = spans[z, 0], spans[z, 1]
-        if first < end:
-            _dilate(other, other_spans, stencil, z, first, end, reach)
-            _tally_plane(mask[z], mask[z + 1], surface[z], reach, first, end, tally)
+        first, end, offset = spans[z, 0], spans[z, 1], z * plane_size
+        if first >= end:
+            continue
+        _dilate(other, other_spans, stencil, z, first, end, reach)
+        # Half of the words have no corner. Listing the others first spares a branch that is hard to predict.
+        count = 0
+        for i in range(first * width, end * width):
+            filled[np.uint64(count)] = i
+            count += corners[np.uint64(offset + i)] != 0
+        for k in range(count):
+            i = filled[k]
+            around = _voxels_around(voxels, offset + i, width, plane_size)
+            _tally_word(corners[np.uint64(offset + i)], around, within[np.uint64(i)], tally)
 
 
 @kernel
@@ -102,40 +134,30 @@ def _widen(rows: Words, first: int, end: int) -> None:
             before, word = word, after
 
 
-@kernel
-def _tally_plane(
-    near: Words, far: Words, surface: Words, reach: Words, first: int, end: int, tally: Table
-) -> None:
-    """Count the surface corners between two planes of a mask, by their marching-cubes code.
+@inlined
+def _tally_word(corners: np.uint64, around: tuple[np.uint64, ...], hit: np.uint64, tally: Table) -> None:
+    """Count one word's surface corners by their marching-cubes code, and by whether they are among `hit`.
 
     A code has the bit 128 >> (4 dx + 2 dy + dz) set for each of the corner's voxels that is in the mask.
     """
-    width = surface.shape[1]
-    lower, upper, corners, within = near.reshape(-1), far.reshape(-1), surface.reshape(-1), reach.reshape(-1)
-    # Going down a column, one word is much like the last, so the processor predicts the branches better.
-    for column in range(width):
-        for y in range(first, end):
-            i = y * width + column
-            remaining = corners[np.uint64(i)]
-            if remaining == 0:
-                continue
-            hit = within[np.uint64(i)]
-            around = _voxels_around(lower, upper, i, width)
+    # Faces that lie flat between two slices or two rows come in long runs: count them at once.
+    b7, b6, b5, b4, b3, b2, b1, b0 = around
+    level = corners & ~((b7 ^ b3) | (b6 ^ b2) | (b5 ^ b1) | (b4 ^ b0))
+    across_z, across_y = level & ~((b3 ^ b1) | (b2 ^ b0)), level & ~((b3 ^ b2) | (b1 ^ b0))
+    _tally_alike(0b10101010, across_z & b3, hit, tally)
+    _tally_alike(0b01010101, across_z & b2, hit, tally)
+    if across_y:
+        _tally_alike(0b11001100, across_y & b3, hit, tally)
+        _tally_alike(0b00110011, across_y & b1, hit, tally)
 
-            # Faces that lie flat between two slices or two rows come in long runs: count them at once.
-            b7, b6, b5, b4, b3, b2, b1, b0 = around
-            level = remaining & ~((b7 ^ b3) | (b6 ^ b2) | (b5 ^ b1) | (b4 ^ b0))
-            across_z, across_y = level & ~((b3 ^ b1) | (b2 ^ b0)), level & ~((b3 ^ b2) | (b1 ^ b0))
-            _tally_alike(0b10101010, across_z & b3, hit, tally)
-            _tally_alike(0b01010101, across_z & b2, hit, tally)
-            _tally_alike(0b11001100, across_y & b3, hit, tally)
-            _tally_alike(0b00110011, across_y & b1, hit, tally)
-            remaining &= ~(across_z | across_y)
-
-            while remaining:
-                x = np.uint64(lowest_bit(remaining))
-                remaining &= remaining - _ONE
-                tally[hit >> x & _ONE, bits_at(around, x)] += 1
+    remaining = corners & ~(across_z | across_y)
+    while remaining:
+        # Most words have up to four other corners. Taking four at a time, and counting 0 once they have run
+        # out, is quicker than a loop whose end the processor cannot predict.
+        for _ in range(4):
+            x = np.uint64(lowest_bit(remaining) & 63)
+            tally[hit >> x & _ONE, bits_at(around, x)] += remaining != 0
+            remaining &= remaining - _ONE
 
 
 @inlined
@@ -160,14 +182,13 @@ def list_areas(
     for each marching-cubes code.
     """
     _, height, width = mask.shape
-    lower, marked = mask.reshape(-1), corners.reshape(-1)
-    upper = lower[height * width :]
+    voxels, marked = mask.reshape(-1), corners.reshape(-1)
     count = 0
     for i in range(first_row * width, end_row * width):
         remaining = marked[i]
         if remaining == 0:
             continue
-        around = _voxels_around(lower, upper, i, width)
+        around = _voxels_around(voxels, i, width, height * width)
         while remaining:
             out[count] = areas[bits_at(around, np.uint64(lowest_bit(remaining)))]
             remaining &= remaining - _ONE
@@ -175,10 +196,18 @@ def list_areas(
 
 
 @inlined
-def _voxels_around(lower: Words, upper: Words, i: int, width: int) -> tuple[np.uint64, ...]:
+def _voxels_around(voxels: Words, i: int, width: int, plane_size: int) -> tuple[np.uint64, ...]:
     """Return eight words with the voxels around the 64 corners of word `i`, highest code bit first."""
-    b3, b2, b1, b0 = lower[i], upper[i], lower[i + width], upper[i + width]
-    # At i == 0 this reads the array's last word, which is empty like the word before a row.
-    b7, b6 = b3 << _ONE | lower[i - 1] >> _TOP, b2 << _ONE | upper[i - 1] >> _TOP
-    b5, b4 = b1 << _ONE | lower[i + width - 1] >> _TOP, b0 << _ONE | upper[i + width - 1] >> _TOP
+    b7, b3 = _voxels_beside(voxels, i)
+    b6, b2 = _voxels_beside(voxels, i + plane_size)
+    b5, b1 = _voxels_beside(voxels, i + width)
+    b4, b0 = _voxels_beside(voxels, i + plane_size + width)
     return b7, b6, b5, b4, b3, b2, b1, b0
+
+
+@inlined
+def _voxels_beside(voxels: Words, i: int) -> tuple[np.uint64, np.uint64]:
+    """Return the voxels before and after the 64 corners of word `i`, along x."""
+    # The first word lies in the mask's empty margin, so it can stand in for the word before it.
+    word, previous = voxels[np.uint64(i)], voxels[np.uint64(max(i - 1, 0))]
+    return word << _ONE | previous >> _TOP, word

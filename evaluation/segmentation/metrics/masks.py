@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from evaluation.common.grids import Grid
 from evaluation.segmentation.volumes import blocks
-from evaluation.segmentation.volumes.bits import count_bits, equal_bits
+from evaluation.segmentation.volumes.bits import count_bits, equal_bits, lowest_bit
 from evaluation.segmentation.volumes.blocks import COUNT, FIRST_BLOCK, LAST_BLOCK, Table, Words, unpack
-from evaluation.segmentation.volumes.compiling import kernel
+from evaluation.segmentation.volumes.compiling import brief_kernel, kernel
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace
 
 _NO_VOXEL = 1 << 30  # A coordinate beyond every volume.
+_ONE = np.uint64(1)
 
 
 class VoxelCounts(NamedTuple):
@@ -80,16 +81,11 @@ def draw_region(
     this thread draws the next region.
     """
     wanted = np.array(labels, np.int64)
-    origin, shape = _bounding_box(truth.survey, (prediction or truth).survey, wanted)
-    truth_mask, prediction_mask = workspace.array("masks", (2, *shape), np.uint64)
-    _draw(truth.voxels, truth.places, truth.survey, wanted, origin, truth_mask)
-    if prediction is None:
-        prediction_mask.fill(0)
-    else:
-        _draw(prediction.voxels, prediction.places, prediction.survey, wanted, origin, prediction_mask)
-    if ignore_label is not None and truth.size(ignore_label):
-        _erase(truth.voxels, truth.places, truth.survey, ignore_label, origin, prediction_mask)
-    return MaskPair.of(truth_mask, prediction_mask, grid)
+    has_prediction, other = prediction is not None, prediction or truth
+    origin, shape = _bounding_box(truth.survey, other.survey, wanted)
+    masks = workspace.array("masks", (2, *shape), np.uint64)
+    counts = _draw_pair(truth, other, has_prediction, wanted, ignore_label or 0, origin, masks)
+    return MaskPair(masks[0], masks[1], grid, VoxelCounts(*counts))
 
 
 def as_array(mask: Words, grid: Grid) -> NDArray[np.bool_]:
@@ -98,7 +94,7 @@ def as_array(mask: Words, grid: Grid) -> NDArray[np.bool_]:
     return (voxels[1] if grid.is_2d else voxels).view(np.bool_).T
 
 
-@kernel
+@brief_kernel
 def _bounding_box(one: Table, other: Table, labels: Table) -> tuple[Table, tuple[int, int, int]]:
     """Find the box around some labels in two label maps' surveys.
 
@@ -120,32 +116,47 @@ def _bounding_box(one: Table, other: Table, labels: Table) -> tuple[Table, tuple
 
 
 @kernel
-def _draw(
-    voxels: blocks.Voxels, places: blocks.Places, survey: Table, labels: Table, origin: Table, mask: Words
-) -> None:
-    """Fill `mask` with a 1 for each voxel that has one of `labels`. `origin` is its (word, y, z) offset."""
-    mask.fill(0)
-    word0, y0, z0 = origin[0], origin[1], origin[2]
-    for label in labels:
-        if survey[label, COUNT] == 0:
-            continue
-        # In a transposed label map, blocks from any slice can lie between a label's first and last.
-        first_z, last_z = survey[label, blocks.MIN_Z], survey[label, blocks.MAX_Z]
-        first_y, last_y = survey[label, blocks.MIN_Y], survey[label, blocks.MAX_Y]
-        first_word, last_word = survey[label, blocks.MIN_WORD], survey[label, blocks.MAX_WORD]
-        for block in range(survey[label, FIRST_BLOCK], survey[label, LAST_BLOCK] + 1):
-            word, y, z = unpack(places[np.uint64(block)])
-            in_rows = (first_z <= z) & (z <= last_z) & (first_y <= y) & (y <= last_y)
-            if in_rows & (first_word <= word) & (word <= last_word):
-                plane, row, column = np.uint64(z - z0), np.uint64(y - y0), np.uint64(word - word0)
-                mask[plane, row, column] |= equal_bits(voxels, block * 64, label)
+def _draw_pair(
+    truth: LabelMap,
+    prediction: LabelMap,
+    has_prediction: bool,
+    labels: Table,
+    ignore_label: int,
+    origin: Table,
+    masks: Words,
+) -> tuple[int, int, int]:
+    """Draw and count both masks of a region, in one call that needs no GIL. `ignore_label` is 0 for none."""
+    masks.fill(0)
+    _draw(truth, labels, origin, masks[0])
+    if has_prediction:
+        _draw(prediction, labels, origin, masks[1])
+        if truth.survey[ignore_label, COUNT]:
+            _erase(truth, ignore_label, origin, masks[1])
+    return _count(masks[0], masks[1])
 
 
 @kernel
-def _erase(
-    voxels: blocks.Voxels, places: blocks.Places, survey: Table, label: int, origin: Table, mask: Words
-) -> None:
+def _draw(label_map: LabelMap, labels: Table, origin: Table, mask: Words) -> None:
+    """Set the bit of each voxel that has one of `labels`. `origin` is the mask's (word, y, z) offset."""
+    voxels, places, survey, block_index = label_map
+    word0, y0, z0 = origin[0], origin[1], origin[2]
+    for label in labels:
+        for group in range(survey[label, FIRST_BLOCK] >> 6, (survey[label, LAST_BLOCK] >> 6) + 1):
+            remaining = block_index[label % blocks.INDEX_ROWS, group]
+            while remaining:
+                block = group * 64 + lowest_bit(remaining)
+                remaining &= remaining - _ONE
+                bits = equal_bits(voxels, block * 64, label)
+                # A block of another label in the same row of the index may lie outside the mask's box.
+                if bits:
+                    word, y, z = unpack(places[np.uint64(block)])
+                    mask[np.uint64(z - z0), np.uint64(y - y0), np.uint64(word - word0)] |= bits
+
+
+@kernel
+def _erase(label_map: LabelMap, label: int, origin: Table, mask: Words) -> None:
     """Clear the bits of `mask` wherever a label map has `label`, which may reach beyond the mask's box."""
+    voxels, places, survey, _ = label_map
     planes, height, width = mask.shape
     for block in range(survey[label, FIRST_BLOCK], survey[label, LAST_BLOCK] + 1):
         word, y, z = unpack(places[block])

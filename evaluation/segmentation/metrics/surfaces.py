@@ -46,17 +46,13 @@ class Surface:
 
 def find_surfaces(masks: MaskPair, workspace: Workspace, buffer: str) -> tuple[Surface, Surface]:
     """Find the ground truth's and the prediction's surface. They are valid until `buffer` is used again."""
-
-    def find(mask: Words, role: str) -> Surface:
-        if masks.grid.is_2d:
-            # Between two copies of an image, the only surface is its contour.
-            mask = mask[[1, 1]]
-        marked = workspace.array(f"{buffer} {role} surface", mask.shape, np.uint64)
-        spans = np.zeros((len(mask), 2), np.int64)
-        corners.find_surface(mask, marked, spans)
-        return Surface(mask, marked, spans, masks.grid)
-
-    return find(masks.truth, "truth"), find(masks.prediction, "prediction")
+    truth, prediction, grid = masks.truth, masks.prediction, masks.grid
+    if grid.is_2d:
+        # Between two copies of an image, the only surface is its contour.
+        truth, prediction = truth[[1, 1]], prediction[[1, 1]]
+    marked = workspace.array(f"{buffer} surfaces", (2, *truth.shape), np.uint64)
+    spans = corners.find_both_surfaces(truth, prediction, marked)
+    return Surface(truth, marked[0], spans[0], grid), Surface(prediction, marked[1], spans[1], grid)
 
 
 def surface_dice(truth: Surface, prediction: Surface, tolerance_mm: float) -> float:
@@ -64,8 +60,14 @@ def surface_dice(truth: Surface, prediction: Surface, tolerance_mm: float) -> fl
 
     At least one surface must have a corner.
     """
-    counts = truth.tally(prediction, tolerance_mm) + prediction.tally(truth, tolerance_mm)
-    far, near = (counts * truth.areas_by_code).sum(axis=1).tolist()
+    stencil = _stencil(truth.grid.shape, truth.grid.spacing_mm, tolerance_mm)
+    counts = corners.tally_both_surfaces(
+        (truth.mask, truth.corners, truth.spans),
+        (prediction.mask, prediction.corners, prediction.spans),
+        stencil,
+    )
+    # NumPy would let go of the GIL for both rows at once, and the thread might then have to wait for it.
+    far, near = ((row * truth.areas_by_code).sum() for row in counts)
     return float(near / (near + far))
 
 

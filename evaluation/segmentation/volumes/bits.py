@@ -122,7 +122,7 @@ def count_bits(_typing: object, word: types.Integer) -> Definition:
 
 @intrinsic
 def lowest_bit(_typing: object, word: types.Integer) -> Definition:
-    """Return the index of the lowest set bit of a 64-bit word."""
+    """Return the index of the lowest set bit of a 64-bit word, or 64 if it has none."""
 
     def generate(
         _context: BaseContext, builder: ir.IRBuilder, _signature: Signature, arguments: Arguments

@@ -22,7 +22,10 @@ COUNT, FIRST_BLOCK, LAST_BLOCK = 0, 1, 2
 MIN_WORD, MIN_Y, MIN_Z = 3, 4, 5
 MAX_WORD, MAX_Y, MAX_Z = 6, 7, 8
 SUM_X, SUM_Y, SUM_Z = 9, 10, 11
+INDEX_ROWS = 64  # Higher labels share rows of the index with lower ones, so that it stays small.
 Y_SHIFT, Z_SHIFT, FIELD_MASK = 16, 32, 2**16 - 1
+# Adding fewer zeros than this to a file's checksum is quicker than starting a new range of rows after them.
+_MIN_GAP_BYTES = 64 << 10
 _ONE, _TOP = np.uint64(1), np.uint64(63)
 
 
@@ -41,17 +44,18 @@ def unpack(place: int) -> tuple[int, int, int]:
 @kernel
 def gather(
     rows: Voxels, first_row: int, ny: int, keep_zeros: bool, blocks: Voxels, places: Places, count: int
-) -> tuple[int, int, int, np.uint64]:
+) -> tuple[int, Table, np.uint64]:
     """Append the non-empty 64-voxel blocks of `rows` to a sparse label map that has `count` blocks so far.
 
-    Both arrays of voxels are unsigned. Return the new number of blocks, the range of `rows` outside which
+    Both arrays of voxels are unsigned. Return the new number of blocks, the ranges of `rows` outside which
     every voxel is 0, and the largest voxel. If that does not fit into `blocks`, they must not be used.
     """
     height, nx = rows.shape
     flat = rows.reshape(-1)
     whole, rest = nx >> 6, nx & 63
     z, y = divmod(first_row, ny)
-    first_filled = end_filled = 0
+    min_gap = _MIN_GAP_BYTES // (nx * rows.itemsize) + 1
+    filled_rows, ranges = np.empty((height // min_gap + 1, 2), np.int64), 0
     largest = np.uint64(0)
     for row in range(height):
         count_before = count
@@ -77,24 +81,28 @@ def gather(
                 places[count] = pack(whole, y, z)
                 count += 1
         if count > count_before:
-            if end_filled == 0:
-                first_filled = row
-            end_filled = row + 1
+            if ranges == 0 or row - filled_rows[ranges - 1, 1] >= min_gap:
+                filled_rows[ranges, 0] = row
+                ranges += 1
+            filled_rows[ranges - 1, 1] = row + 1
         y += 1
         if y == ny:
             z, y = z + 1, 0
-    return count, first_filled, end_filled, largest
+    return count, filled_rows[:ranges], largest
 
 
 @kernel
-def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
-    """Compute each label's voxel count, bounding box and coordinate sums in a label map, as one row per
-    label.
+def survey(blocks: Voxels, places: Places, highest_label: int) -> tuple[Table, Words]:
+    """Measure each label of a label map, and record which blocks hold it.
 
-    Along x, the box reaches one voxel further, because the surface is measured at the corners between voxels.
+    Return a table and an index. The table has a row per label, with its voxel count, bounding box and
+    coordinate sums. Along x, the box reaches one voxel further, because the surface is measured at the
+    corners between voxels. The index has a bit per block, which is set in row `label % INDEX_ROWS` if the
+    block holds that label.
     """
     table = np.zeros((highest_label + 1, 12), np.int64)
     table[:, MIN_WORD:MAX_WORD] = FIELD_MASK + 1
+    index = np.zeros((min(highest_label + 1, INDEX_ROWS), len(places) // 64 + 1), np.uint64)
     for block in range(len(places)):
         word, y, z = unpack(places[block])
         remaining = ~equal_bits(blocks, block * 64, 0)
@@ -104,6 +112,7 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
             bits = equal_bits(blocks, block * 64, label)
             remaining &= ~bits
             size = count_bits(bits)
+            index[label % INDEX_ROWS, block >> 6] |= _ONE << np.uint64(block & 63)
             if table[label, COUNT] == 0:
                 table[label, FIRST_BLOCK] = block
             table[label, LAST_BLOCK] = block
@@ -117,7 +126,7 @@ def survey(blocks: Voxels, places: Places, highest_label: int) -> Table:
             table[label, SUM_X] += size * (word * 64 + start + size // 2)
             table[label, SUM_Y] += size * y
             table[label, SUM_Z] += size * z
-    return table
+    return table, index
 
 
 @kernel

@@ -19,7 +19,16 @@ _SHARED_FILES = ("bits.py", "blocks.py", "compiling.py")
 
 def kernel(function: Function) -> Function:
     """Compile a function at its first call with each combination of types. It runs without the GIL."""
-    dispatcher = njit(nogil=True)(function)
+    return _cached(function, nogil=True)
+
+
+def brief_kernel(function: Function) -> Function:
+    """Compile a kernel that keeps the GIL, because getting it back from another thread would take longer."""
+    return _cached(function, nogil=False)
+
+
+def _cached(function: Function, *, nogil: bool) -> Function:
+    dispatcher = njit(nogil=nogil)(function)
     # `cache=True` would put Numba's own cache here.
     dispatcher._cache = _KernelCache(function)  # type: ignore[attr-defined, no-untyped-call]
     return cast(Function, dispatcher)

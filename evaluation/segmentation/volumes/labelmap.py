@@ -3,8 +3,7 @@
 import math
 import threading
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -21,9 +20,11 @@ MAX_LABELS_FOUND = 200
 MAX_ROUNDING_ERROR = 0.05  # A floating-point voxel may be this far from a whole number.
 # A chunk of this size stays in the processor's cache between decompressing and scanning.
 # With smaller ones, threads would wait for the GIL more often.
-_CHUNK_BYTES = 1 << 20
-# This holds the masks of most organs, so that a buffer is seldom replaced by a larger one.
-_MIN_BUFFER_BYTES = 3 << 20
+_CHUNK_BYTES = 4 << 20
+_CONVERTED_CHUNK_BYTES = 1 << 20  # Converting voxels to floats takes many times their memory.
+# A buffer has at least one of these two sizes, so that it is seldom replaced by a larger one. A large buffer
+# is too large for malloc's heap, where it would push the next chunk into memory that was never used before.
+_SMALL_BUFFER_BYTES, _LARGE_BUFFER_BYTES = 256 << 10, 32 << 20
 _HUGE_PAGE_BYTES = 2 << 20
 
 
@@ -42,21 +43,24 @@ class Workspace(threading.local):
         if name not in self._buffers or len(self._buffers[name]) < size:
             # Each block must fill one cache line. For large arrays NumPy asks for huge pages, which are
             # quicker to obtain, but begin only at multiples of their size.
-            alignment = _HUGE_PAGE_BYTES if size > _MIN_BUFFER_BYTES else 64
-            fresh = np.empty(max(size, _MIN_BUFFER_BYTES) + alignment, np.uint8)
+            if size <= _SMALL_BUFFER_BYTES:
+                capacity, alignment = _SMALL_BUFFER_BYTES, 64
+            else:
+                capacity, alignment = max(size, _LARGE_BUFFER_BYTES), _HUGE_PAGE_BYTES
+            fresh = np.empty(capacity + alignment, np.uint8)
             self._buffers[name] = fresh[-fresh.ctypes.data % alignment :]
         return np.ndarray(shape, dtype, self._buffers[name])
 
 
-@dataclass(frozen=True)
-class LabelMap:
+class LabelMap(NamedTuple):
     """A segmentation, stored as its non-empty 64-voxel blocks, their positions, and each label's size and
-    box.
+    box. It is a tuple so that kernels can take it whole.
     """
 
     voxels: blocks.Voxels
     places: blocks.Places
     survey: blocks.Table
+    block_index: blocks.Words  # Which blocks hold which label: see `blocks.survey`.
 
     def size(self, label: int) -> int:
         """Return the number of voxels that have this label."""
@@ -99,10 +103,10 @@ def read_label_map(
         voxels, places = storage(workspace, role, new_shape, highest)
         count = blocks.reorder(*unordered, moves, slots, voxels, places)
 
-    survey = blocks.survey(voxels, places[:count], highest)
+    survey, index = blocks.survey(voxels, places[:count], highest)
     if unknown := set(np.flatnonzero(survey[:, blocks.COUNT]).tolist()).difference(labels):
         raise _unknown_label_error(volume, sorted(unknown), labels)
-    return LabelMap(voxels, places[:count], survey)
+    return LabelMap(voxels, places[:count], survey, index)
 
 
 def _read_plain_integers(
@@ -117,11 +121,11 @@ def _read_plain_integers(
     # Read as unsigned, a negative value is above this limit too.
     unsigned, limit = np.dtype(f"u{dtype.itemsize}"), min(max(labels), np.iinfo(dtype.str).max)
     row = count = 0
-    for rows in volume.rows(_chunk_buffer(volume.header, workspace)):
-        count, first, end, largest = blocks.gather(rows.view(unsigned), row, ny, False, voxels, places, count)
+    for rows in volume.rows(_chunk_buffer(volume.header, _CHUNK_BYTES, workspace)):
+        count, filled, largest = blocks.gather(rows.view(unsigned), row, ny, False, voxels, places, count)
         if largest > limit:
             raise _unknown_label_error(volume, np.setdiff1d(rows.view(dtype), [0, *labels]), labels)
-        volume.zero_outside(first, end)
+        volume.zero_outside(filled)
         row += len(rows)
         del rows  # The next chunk then gets the same memory, which is still in the processor's cache.
     return count
@@ -219,10 +223,10 @@ def storage(
     return voxels, workspace.array(f"{role} places", (max_blocks,), np.int64)
 
 
-def _chunk_buffer(header: Header, workspace: Workspace) -> NDArray[np.uint8]:
+def _chunk_buffer(header: Header, max_bytes: int, workspace: Workspace) -> NDArray[np.uint8]:
     """Return this thread's buffer for as many of a volume's rows as are read at once."""
     nx, width = header.shape[0], header.dtype.itemsize
-    rows_at_once = max(1, _CHUNK_BYTES // (words_in(nx) * 64 * width))
+    rows_at_once = max(1, max_bytes // (words_in(nx) * 64 * width))
     return workspace.array("chunk", (rows_at_once * nx * width,), np.uint8)
 
 
@@ -234,15 +238,15 @@ def _raw_blocks(volume: Volume, workspace: Workspace) -> Iterable[tuple[blocks.V
     header = volume.header
     nx, ny, nz = header.shape
     width = header.dtype.itemsize
-    chunk = _chunk_buffer(header, workspace)
+    chunk = _chunk_buffer(header, _CONVERTED_CHUNK_BYTES, workspace)
     batch = len(chunk) // (nx * width) * words_in(nx)
     raw = workspace.array("raw blocks", (2 * batch * 64,), f"u{width}")
     places = workspace.array("raw places", (2 * batch,), np.int64)
     keep_zeros = header.intercept != 0
     row = count = 0
     for rows in volume.rows(chunk):
-        count, first, end, _ = blocks.gather(rows.view(raw.dtype), row, ny, keep_zeros, raw, places, count)
-        volume.zero_outside(first, end)
+        count, filled, _ = blocks.gather(rows.view(raw.dtype), row, ny, keep_zeros, raw, places, count)
+        volume.zero_outside(filled)
         row += len(rows)
         if count >= batch or row == ny * nz:
             yield raw[: count * 64].view(header.dtype), places[:count]

@@ -76,7 +76,7 @@ def resample(
         nx, ny, nz = source_shape
         slots = np.zeros((nz, ny, words_in(nx)), np.int32)
         count = _sample(source.voxels, source.places, slots, to_source, box.astype(np.int64), voxels, places)
-    return LabelMap(voxels, places[:count], blocks.survey(voxels, places[:count], highest))
+    return LabelMap(voxels, places[:count], *blocks.survey(voxels, places[:count], highest))
 
 
 def _corners(low: NDArray[np.number], high: NDArray[np.number]) -> NDArray[np.float64]:

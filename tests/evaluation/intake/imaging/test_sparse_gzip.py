@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import struct
 import tracemalloc
 import zlib
@@ -22,13 +23,16 @@ def reader_of(compressed):
     return SparseGzipReader(io.BufferedReader(io.BytesIO(compressed)))
 
 
+def nonzero_ranges(data):
+    return [match.span() for match in re.finditer(rb"[^\0]+", data)]
+
+
 def read_sparsely(compressed, size=1_000):
     """Read a stream to its end, and say after each read where its zeros are."""
     reader, parts = reader_of(compressed), []
     with report_damage("a.gz"):
         while data := reader.read(size):
-            end = len(data.rstrip(b"\0"))
-            reader.zero_outside(data, min(end, len(data) - len(data.lstrip(b"\0"))), end)
+            reader.zero_outside(data, nonzero_ranges(data))
             parts.append(data)
     assert all(len(part) == size for part in parts[:-1])
     return b"".join(parts)
@@ -65,6 +69,32 @@ def test_the_trailer_may_straddle_two_reads_of_the_input(overhang):
     assert read_sparsely(PLAIN[:10] + block + struct.pack("<II", zlib.crc32(data), len(data))) == data
 
 
+@pytest.mark.parametrize("row_bytes", [1, 700, 140_000])  # The last is longer than one read of the input.
+@pytest.mark.parametrize("members", [1, 2])
+@pytest.mark.parametrize("says_where_zeros_are", [True, False])
+def test_whole_rows_are_read_wherever_the_input_runs_out(row_bytes, members, says_where_zeros_are):
+    data = (np.random.default_rng(0).bytes(100_000) + bytes(40_000)) * 4
+    parts = [data] if members == 1 else [data[:200_001], data[200_001:]]
+    reader, chunks = reader_of(b"".join(map(gzip.compress, parts))), []
+    while chunk := reader.read_rows(280_000, row_bytes):
+        if says_where_zeros_are:
+            reader.zero_outside(chunk, nonzero_ranges(chunk))
+        chunks.append(bytes(chunk))
+    assert all(len(chunk) <= 280_000 and len(chunk) % row_bytes == 0 for chunk in chunks)
+    assert b"".join(chunks) == data
+
+
+def test_the_start_of_a_row_that_was_held_back_is_read_and_verified():
+    def rest_after_one_row(compressed):
+        reader = reader_of(compressed)
+        assert reader.read_rows(16_000, 8_000) == DATA[:8_000]
+        return reader.read(10) + reader.read(10**6)
+
+    assert rest_after_one_row(PLAIN) == DATA[8_000:]
+    with pytest.raises(gzip.BadGzipFile, match="CRC"):
+        rest_after_one_row(gzip.compress(DATA[:-1] + b"\x01")[:-8] + PLAIN[-8:])
+
+
 def test_every_flipped_bit_that_gzip_refuses_is_refused():
     refused = 0
     for bit in range(8 * 10, 8 * len(PLAIN)):
@@ -95,7 +125,7 @@ def test_damage_after_the_first_member_is_refused(tail):
 
 def test_data_that_is_wrongly_said_to_be_zeros_fails_the_checksum():
     reader = reader_of(PLAIN)
-    reader.zero_outside(reader.read(len(DATA)), 3_000, 3_200)
+    reader.zero_outside(reader.read(len(DATA)), [(3_000, 3_200)])
     with pytest.raises(gzip.BadGzipFile, match="CRC"):
         reader.read(1)
 
