@@ -70,9 +70,16 @@ def wake(queue: str) -> None:
     except Exception as error:
         logging.getLogger(__name__).warning("Could not wake a %s worker: %s", queue, error)
     finally:
-        pause = threading.Timer(_PAUSE_SECONDS, _end_pause, [queue])
-        pause.daemon = True
+        _begin_pause(queue)
+
+
+def _begin_pause(queue: str) -> None:
+    pause = threading.Timer(_PAUSE_SECONDS, _end_pause, [queue])
+    pause.daemon = True
+    try:
         pause.start()
+    except RuntimeError:  # The process can start no more threads, and the pause must not last for ever.
+        del _pausing[queue]
 
 
 def _end_pause(queue: str) -> None:

@@ -25,10 +25,12 @@ THREADS = 200
 _TRUSTED_SECONDS = 1  # A connection that has just worked is not checked again.
 # How many requests may work on accepting an upload at once. More accept no faster, and leave pages less of
 # Python's one core. With only one, a single wait for a phase's lock would hold up every other upload.
-_BEHIND_PAGES = threading.Semaphore(2)
+ACCEPTING = threading.Semaphore(2)
+# Storing a chunk has its own turns, so that an upload's bytes are safe even while a phase stays locked.
+STORING = threading.Semaphore(1)
 
 _current_pool: ContextVar["ConnectionPool | None"] = ContextVar("current_pool", default=None)
-_is_behind_pages = ContextVar("is_behind_pages", default=False)
+_current_turns: ContextVar[threading.Semaphore | None] = ContextVar("current_turns", default=None)
 
 
 class _Idle(NamedTuple):
@@ -59,8 +61,8 @@ class ConnectionPool:
 
     def lend(self) -> None:
         """Wait for an idle connection, and make it the current thread's database connection."""
-        if _is_behind_pages.get():
-            _BEHIND_PAGES.acquire()
+        if turns := _current_turns.get():
+            turns.acquire()
         connection, idle_since = self._idle.get()
         connections[DEFAULT_DB_ALIAS] = connection
         _current_pool.set(self)
@@ -74,8 +76,8 @@ class ConnectionPool:
         del connections[DEFAULT_DB_ALIAS]
         _current_pool.set(None)
         self._idle.put(_Idle(connection, since=time.monotonic()))
-        if _is_behind_pages.get():
-            _BEHIND_PAGES.release()
+        if turns := _current_turns.get():
+            turns.release()
 
 
 @contextmanager
@@ -96,22 +98,22 @@ def released() -> Iterator[None]:
 
 
 @contextmanager
-def behind_pages() -> Iterator[None]:
+def behind_pages(turns: threading.Semaphore) -> Iterator[None]:
     """Let only a few of a web process's requests do the block's work at once, so that pages stay quick.
 
     A request gives up its turn whenever it gives up its connection, so a slow storage delays no other. This
     does nothing inside a transaction, or outside a web process.
     """
-    if _current_pool.get() is None or connections[DEFAULT_DB_ALIAS].in_atomic_block or _is_behind_pages.get():
+    if _current_pool.get() is None or connections[DEFAULT_DB_ALIAS].in_atomic_block or _current_turns.get():
         yield
         return
     try:
         with released():
-            _is_behind_pages.set(True)
+            _current_turns.set(turns)
         yield
     finally:
-        _is_behind_pages.set(False)
-        _BEHIND_PAGES.release()
+        _current_turns.set(None)
+        turns.release()
 
 
 @contextmanager

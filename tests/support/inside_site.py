@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import django
@@ -158,6 +159,7 @@ def cached():
 def wake(times):
     for _ in range(times):
         broker.wake("cpu")
+        time.sleep(0.2)  # Otherwise the calls would share one message.
 
 
 def freeze(pid):

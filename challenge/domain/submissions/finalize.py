@@ -4,16 +4,16 @@ The request that brought the last byte does the work. If its process dies, the n
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from django.conf import settings
 from django.core.files import File
 from django.db import Error, transaction
 from django.db.models import Q, QuerySet
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 
 from challenge.domain import errors
@@ -22,7 +22,7 @@ from challenge.domain.errors import DiskFull, NotFound, NotReady, Refused
 from challenge.domain.jobs import job_queue
 from challenge.domain.submissions import arrivals, submitting, upload_chunks
 from challenge.infrastructure import connection_pool, database
-from challenge.models import Arrival, Job, Upload
+from challenge.models import Arrival, Job, StoredFile, Upload
 
 # This time is in the past on every host's clock, so it means "at once".
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
@@ -47,7 +47,9 @@ def finish(upload: Upload) -> Upload:
     now and at every later call.
     """
     while upload.settling_until is not None:
-        if not _try_to_finalize_for_sender(upload):
+        with _in_senders_request(upload):
+            has_finalized = _try_to_finalize(upload, settings.FILE_UPLOAD_TEMP_DIR)
+        if not has_finalized:
             with connection_pool.released():
                 time.sleep(0.2)
         upload.refresh_from_db(fields=["settling_until", "submission", "repeat", "refusal"])
@@ -57,19 +59,19 @@ def finish(upload: Upload) -> Upload:
     return upload
 
 
-def finish_from_only_chunk(
-    upload: Upload, content: File[bytes], *, row: QuerySet[Upload], progress: Mapping[str, object]
-) -> bool:
-    """Accept or refuse an upload whose bytes all came in one chunk, which is then stored only as its file.
+def finish_stored(upload: Upload, file: StoredFile) -> None:
+    """Accept or refuse a complete upload whose only chunk is already stored as its file.
 
-    The outcome is saved to `row` together with the upload's `progress`. If that no longer selects the upload,
-    change nothing and return False.
+    Call this right after saving `new_lease` in the upload. Nothing needs to be joined or deleted.
     """
-    whole = nullcontext((content, files.digest(content)))
-    outcome = _accept_or_refuse(upload, whole, save=partial(row.update, **progress))
-    for name, value in outcome.items():
-        setattr(upload, name, value)
-    return bool(outcome)
+    whole = nullcontext((files.StoredContent(file, upload.filename), file.sha256))
+    with _in_senders_request(upload):
+        _accept_or_refuse(upload, whole)
+
+
+def new_lease(*, longer: float = 0) -> Combinable:
+    """Return the time until which no other process takes on an upload that is being finalized now."""
+    return database.in_seconds(settings.LEASE_SECONDS + longer)
 
 
 def queue_due_jobs() -> None:
@@ -99,14 +101,15 @@ def process_upload_job(job: Job, scratch_dir: Path) -> None:
         job_queue.finish(job)
 
 
-def _try_to_finalize_for_sender(upload: Upload) -> bool:
-    """Try to turn a complete upload into a submission during its sender's request.
+@contextmanager
+def _in_senders_request(upload: Upload) -> Iterator[None]:
+    """Wait for a turn to finalize an upload in a web process.
 
     If the disk is full, keep the upload and retry later: it arrived before the deadline.
     """
     try:
-        with connection_pool.behind_pages():
-            return _try_to_finalize(upload, settings.FILE_UPLOAD_TEMP_DIR)
+        with connection_pool.behind_pages(connection_pool.ACCEPTING):
+            yield
     except (OSError, Error) as error:
         if isinstance(outages.as_refusal(error), DiskFull):
             message = f"{upload.filename} has arrived, and will be accepted when the site's disk has room."
@@ -121,12 +124,7 @@ def _try_to_finalize(upload: Upload, scratch_dir: Path) -> bool:
     """
     if not _take_lease(_awaiting_outcome(upload).filter(settling_until__lte=Now())):
         return False
-    try:
-        _accept_or_refuse(upload, _assembled(upload, scratch_dir), save=_awaiting_outcome(upload).update)
-    except Exception:
-        # If no row is updated, another process has finished the upload and removed its chunks.
-        if _awaiting_outcome(upload).update(settling_until=LONG_AGO):
-            raise
+    _accept_or_refuse(upload, _assembled(upload, scratch_dir))
     upload_chunks.discard(upload)
     return True
 
@@ -148,33 +146,35 @@ def _assembled(upload: Upload, scratch_dir: Path) -> Iterator[_FileAndDigest]:
         yield assembled
 
 
-def _accept_or_refuse(
-    upload: Upload, whole: AbstractContextManager[_FileAndDigest], *, save: Callable[..., int]
-) -> dict[str, object]:
-    """Submit a complete upload's file, and `save` the submission or the refusal in the upload's fields.
-
-    Return those fields. If `save` updates no row, another request has dealt with the upload: then no
-    submission is made, and no fields are returned.
-    """
-    outcome: dict[str, object] = {"settling_until": None}
+def _accept_or_refuse(upload: Upload, whole: AbstractContextManager[_FileAndDigest]) -> None:
+    """Submit a leased upload's file, and save the submission or the refusal in the upload."""
     try:
-        if (phase := upload.phase) is None:
-            raise NotFound("not-found", "The upload cannot be submitted, because its phase has been deleted.")
-        with whole as (content, sha256):
-            _require_announced_digest(upload, sha256)
-            received = submitting.ReceivedFile.by_upload(upload, sha256)
-            file = submitting.store(phase, received, content)
-        with transaction.atomic():
-            receipt = submitting.accept(phase, received, file)
-            outcome |= {"submission": receipt.submission, "repeat": receipt.repeat}
-            is_saved = save(**outcome)
-            if not is_saved:
-                transaction.set_rollback(True)
+        _submit(upload, whole)
     except Refused as refusal:
-        category = errors.category_of(refusal)
-        outcome["refusal"] = {"category": category, "code": refusal.code, "message": refusal.message}
-        is_saved = save(**outcome)
-    return outcome if is_saved else {}
+        stored = {"category": errors.category_of(refusal), "code": refusal.code, "message": refusal.message}
+        if _awaiting_outcome(upload).update(settling_until=None, refusal=stored):
+            upload.settling_until, upload.refusal = None, stored
+    except Exception:
+        # If no row is updated, another process has finished the upload and removed its chunks.
+        if _awaiting_outcome(upload).update(settling_until=LONG_AGO):
+            raise
+
+
+def _submit(upload: Upload, whole: AbstractContextManager[_FileAndDigest]) -> None:
+    phase = upload.phase
+    if phase is None:
+        raise NotFound("not-found", "The upload cannot be submitted, because its phase has been deleted.")
+    with whole as (content, sha256):
+        _require_announced_digest(upload, sha256)
+        received = submitting.ReceivedFile.by_upload(upload, sha256)
+        file = submitting.store(phase, received, content)
+    with transaction.atomic():
+        receipt = submitting.accept(phase, received, file)
+        outcome = {"settling_until": None, "submission": receipt.submission, "repeat": receipt.repeat}
+        if not _awaiting_outcome(upload).update(**outcome):  # Another process has finished the upload.
+            transaction.set_rollback(True)
+            return
+    upload.settling_until, upload.submission, upload.repeat = None, receipt.submission, receipt.repeat
 
 
 def _require_announced_digest(upload: Upload, sha256: str) -> None:
@@ -194,4 +194,4 @@ def _take_lease(uploads: QuerySet[Upload], *, longer: float = 0) -> int:
     """Reserve the given uploads for a limited time, so that no other process handles them, and return how
     many there were.
     """
-    return uploads.update(settling_until=database.in_seconds(settings.LEASE_SECONDS + longer))
+    return uploads.update(settling_until=new_lease(longer=longer))

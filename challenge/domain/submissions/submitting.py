@@ -103,7 +103,7 @@ def submit(
     """
     received_at = timezone.now()
     files.require_allowed_size(content.size, files.submission_limit(phase))
-    with arrivals.arriving(phase, at=received_at), connection_pool.behind_pages():
+    with arrivals.arriving(phase, at=received_at), connection_pool.behind_pages(connection_pool.ACCEPTING):
         received = ReceivedFile(
             by=by,
             role=role or _usual_role(phase, by),

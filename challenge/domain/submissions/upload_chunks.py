@@ -20,9 +20,9 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
 
-from challenge.domain.common import outages
+from challenge.domain.common import files, outages
 from challenge.infrastructure import connection_pool
-from challenge.models import Piece, Upload
+from challenge.models import Piece, StoredFile, Upload
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -74,15 +74,24 @@ def _read_or_end(read: Read) -> bytes:
 
 
 @connection_pool.released()
-def store(upload: Upload, content: File[bytes], *, start: int) -> Piece:
-    """Write one chunk of an upload to the storage, and return its unsaved database row.
+def store(upload: Upload, content: File[bytes]) -> str:
+    """Write an upload's next chunk to the storage, and return its name there.
 
     Each chunk gets a random name, so a competing request for the same offset overwrites nothing.
     """
-    name = f"{upload.folder}/{start}-{secrets.token_hex(8)}"
     content.seek(0)
-    size = content.size
-    return Piece(upload=upload, start=start, size=size, storage_name=default_storage.save(name, content))
+    return default_storage.save(f"{upload.folder}/{upload.offset}-{secrets.token_hex(8)}", content)
+
+
+def store_as_file(upload: Upload, content: File[bytes]) -> StoredFile | None:
+    """If a chunk is a whole submission, as most are, write it under the name that its file will have.
+
+    Return None, and write nothing, for any other chunk, or if its digest is not the announced one.
+    """
+    if upload.phase is None or content.size != upload.length:
+        return None
+    sha256 = files.digest(content)
+    return files.write(content, sha256) if upload.sha256 in ("", sha256) else None
 
 
 def joined(upload: Upload) -> File[bytes]:

@@ -200,28 +200,26 @@ def _add_chunk(upload: Upload, content: File[bytes]) -> None:
         )
     now = timezone.now()
     arriving = arrivals.arriving(upload.phase, at=now) if is_last and upload.phase else nullcontext()
-    with arriving, connection_pool.behind_pages():
-        start, upload.offset, upload.expires_at = upload.offset, end, now + LIFETIME
+    with arriving, connection_pool.behind_pages(connection_pool.STORING):
+        file = upload_chunks.store_as_file(upload, content)
+        name = file.storage_name if file else upload_chunks.store(upload, content)
+        chunk = Piece(upload=upload, start=upload.offset, size=content.size, storage_name=name)
+        upload.offset, upload.expires_at = end, now + LIFETIME
         if is_last:
             _mark_complete(upload, now)
-        progress = {name: getattr(upload, name) for name in _PROGRESS_FIELDS}
-        row = _unexpired().filter(pk=upload.pk, writer=upload.writer)
-        if upload.phase and content.size == upload.length:  # Most submissions fit into one chunk.
-            is_still_writer = finalize.finish_from_only_chunk(upload, content, row=row, progress=progress)
-        else:
-            is_still_writer = _save_chunk(upload_chunks.store(upload, content, start=start), row, progress)
+        progress = {field: getattr(upload, field) for field in _PROGRESS_FIELDS}
+        if file:
+            progress["settling_until"] = finalize.new_lease()
+        with transaction.atomic():
+            is_still_writer = _unexpired().filter(pk=upload.pk, writer=upload.writer).update(**progress)
+            if is_still_writer:
+                chunk.save()
     if not is_still_writer:
+        if not file:  # Another submission may have the same file, so only a cleaning may delete that.
+            default_storage.delete(name)
         raise _wrong_offset(find(upload.user, str(upload.pk)))
-
-
-def _save_chunk(chunk: Piece, row: QuerySet[Upload], progress: Mapping[str, object]) -> bool:
-    """Record a stored chunk and its upload's progress. If `row` is empty, delete it and return False."""
-    with transaction.atomic():
-        if row.update(**progress):
-            chunk.save()
-            return True
-    default_storage.delete(chunk.storage_name)
-    return False
+    if file:
+        finalize.finish_stored(upload, file)
 
 
 def _mark_complete(upload: Upload, at: datetime) -> None:

@@ -1,6 +1,7 @@
 """A rush of jobs sends few messages and misses none, and a silent broker delays few uploads."""
 
 import socket
+import threading
 import uuid
 
 import pytest
@@ -41,3 +42,15 @@ def test_a_silent_broker_is_given_up_on_and_tried_again_later(monkeypatch, caplo
     assert caplog.text.count(f"Could not wake a {queue} worker") == 1
     broker.wake(queue)
     wait_for(lambda: caplog.text.count(f"Could not wake a {queue} worker") == 2, what="the second attempt")
+
+
+def test_a_process_without_spare_threads_goes_on_sending(monkeypatch, queue):
+    def fail(timer):
+        raise RuntimeError("can't start new thread")
+
+    sent = []
+    monkeypatch.setattr(broker.app, "send_task", lambda name, **options: sent.append(options["queue"]))
+    monkeypatch.setattr(threading.Timer, "start", fail)
+    broker.wake(queue)
+    broker.wake(queue)
+    assert sent.count(queue) == 2

@@ -105,7 +105,7 @@ def test_uploads_work_two_at_a_time_and_keep_neither_pages_nor_each_other_from_t
             wait_for(lambda: len(working) == 2, seconds=10)
             page_is_served.set()
             return []
-        with connection_pool.behind_pages():
+        with connection_pool.behind_pages(connection_pool.ACCEPTING):
             with connection_pool.released():
                 all_at_the_storage.wait(10)
             working.append(None)

@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 
 import pytest
 from django.core.files.storage import default_storage
+from django.db import OperationalError
 from django.test import Client
 from django.utils import timezone
 
@@ -253,16 +254,21 @@ def test_an_upload_in_its_grace_period_keeps_its_sender_from_changing_teams(worl
 
 
 @pytest.mark.parametrize("rescuer", ["sender", "worker"])
-@pytest.mark.parametrize("step", [(upload_chunks, "assembled"), (files, "write")], ids=["joining", "storing"])
+@pytest.mark.parametrize(
+    ("chunks", "step"),
+    [(2, (upload_chunks, "assembled")), (2, (files, "write")), (1, (evaluations, "queue_new"))],
+    ids=["joining", "storing", "accepting an only chunk"],
+)
 @pytest.mark.commits
 def test_crash_after_the_last_byte_still_counts_after_the_deadline(
-    world, phase, ann, settings, step, rescuer
+    world, phase, ann, settings, chunks, step, rescuer
 ):
-    run, settings.LEASE_SECONDS = Sending(ann, phase, 2), 0
-    run.patch(0, b"0")
+    run, settings.LEASE_SECONDS = Sending(ann, phase, chunks), 0
+    if chunks == 2:
+        run.patch(0, b"0")
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Crash):  # noqa: PT012
         patch.setattr(*step, raising(Crash()))
-        run.patch(1, b"7")
+        run.patch(chunks - 1, b"7")
     settings.LEASE_SECONDS = 30
     close(phase)
     Upload.objects.update(expires_at=timezone.now())
@@ -292,17 +298,21 @@ def test_upload_in_one_chunk_is_written_once(phase, ann, monkeypatch):
     assert (run.head()["Submission-Id"], run.offset(), sent(ann, id_)) == (id_, 1, b"7")
 
 
-@pytest.mark.parametrize("step", [(files, "write"), (evaluations, "queue_new")], ids=["storing", "recording"])
 @pytest.mark.commits
-def test_crash_in_an_only_chunk_acknowledges_nothing_and_the_upload_resumes(world, phase, ann, step):
+def test_only_chunk_that_came_in_time_counts_although_accepting_it_failed(phase, ann):
     run = Sending(ann, phase, 1)
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(Crash):  # noqa: PT012
-        patch.setattr(*step, raising(Crash()))
-        run.patch(0, b"7")
-    assert (run.offset(), ann.remaining(phase)) == (0, 5)
-    run.patch(0, b"7")
-    world.work()
-    assert (world.board(phase), ann.remaining(phase)) == ([(1, "ann", 3)], 4)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(evaluations, "queue_new", raising(OperationalError("database is locked")))
+        assert run.patch(0, b"7").status_code == 503
+    close(phase)
+    assert (sent(ann, run.head()["Submission-Id"]), ann.remaining(phase)) == (b"7", 4)
+
+
+def test_only_chunk_that_is_taken_over_leaves_the_same_file_of_the_newer_request(phase, ann):
+    run, answers = Sending(ann, phase, 1), []
+    stale = run.patch_chunked(0, Body(b"7", lambda: answers.append(run.patch(0, b"7"))))
+    assert said(stale) == (409, "wrong-offset")
+    assert sent(ann, answers[0]["Submission-Id"]) == b"7"
 
 
 def test_only_chunk_of_an_upload_that_is_discarded_meanwhile_makes_no_submission(phase, ann):
@@ -312,14 +322,14 @@ def test_only_chunk_of_an_upload_that_is_discarded_meanwhile_makes_no_submission
 
 
 def test_only_chunk_that_came_in_time_counts_and_holds_the_reveal_while_it_is_stored(phase, ann, monkeypatch):
-    run, obstacles, write = Sending(ann, phase, 1), [], files.write
+    run, obstacles, save = Sending(ann, phase, 1), [], default_storage.save
 
-    def write_past_the_deadline(*arguments):
+    def save_past_the_deadline(*arguments):
         Phase.objects.update(closes_at=timezone.now(), grace_minutes=0)
         obstacles.extend(reveals.obstacles(Phase.objects.get(), at=timezone.now()))
-        return write(*arguments)
+        return save(*arguments)
 
-    monkeypatch.setattr(files, "write", write_past_the_deadline)
+    monkeypatch.setattr(default_storage, "save", save_past_the_deadline)
     assert "Submission-Id" in run.patch(0, b"7")
     assert obstacles == [BEING_STORED]
 
