@@ -1,7 +1,7 @@
 """Read, check and score the cases of one segmentation submission, on several threads."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
@@ -17,6 +17,7 @@ from evaluation.segmentation.settings import SegmentationSettings
 from evaluation.segmentation.volumes.labelmap import LabelMap, Workspace
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 _MEMORY_BYTES = 700 * 10**6  # The budget of all threads together. Each needs about one byte per voxel.
 
 
@@ -37,18 +38,24 @@ class CasePool:
         # Decoding a picture takes about three more bytes per pixel.
         grids = map(Grid.of, manifest.cases)
         largest = max((math.prod(grid.shape) * (4 if grid.is_2d else 1) for grid in grids), default=1)
-        self.threads = ThreadPoolExecutor(max(1, min(context.threads, _MEMORY_BYTES // largest)))
+        threads = min(context.threads, _MEMORY_BYTES // largest)
+        self._executor = ThreadPoolExecutor(threads) if threads > 1 else None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.threads.shutdown()
+        if self._executor:
+            self._executor.shutdown()
+
+    def map(self, work: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
+        """Call `work` for each item, and yield the results in order. A single thread is the caller's own."""
+        return self._executor.map(work, items) if self._executor else map(work, items)
 
     def for_each(self, work: Callable[[Case], T]) -> list[T]:
         """Call `work` for every case on the threads, report progress, and return the results in order."""
         outcomes: list[T] = []
-        for outcome in self.threads.map(work, self._cases):
+        for outcome in self.map(work, self._cases):
             outcomes.append(outcome)
             self._progress(len(outcomes), len(self._cases))
         return outcomes

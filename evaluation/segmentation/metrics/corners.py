@@ -31,27 +31,37 @@ def _find_surface(mask: Words, surface: Words, spans: Table) -> None:
     For each z, `spans` is filled with the range of y in which corners were marked.
     """
     planes, height, width = mask.shape
-    size = (height - 1) * width
-    some, every = np.zeros(size + 1, np.uint64), np.zeros(size + 1, np.uint64)
+    plane_size = height * width
+    voxels, corners = mask.reshape(-1), surface.reshape(-1)
+    # The first word has none before it, and lies at the mask's empty margin, so nothing in it is inside.
+    some, _ = _some_and_every(voxels, 0, width, plane_size)
+    corners[0] = some | some << _ONE
     surface[-1] = 0
     for z in range(planes - 1):
-        near, far, out = mask[z].reshape(-1), mask[z + 1].reshape(-1), surface[z].reshape(-1)
-        near_next, far_next = near[width:], far[width:]
-        for i in range(size):
-            some[i + 1] = near[i] | near_next[i] | far[i] | far_next[i]
-            every[i + 1] = near[i] & near_next[i] & far[i] & far_next[i]
-        for i in range(size):
-            touched = some[i + 1] | some[i + 1] << _ONE | some[i] >> _TOP
-            inside = every[i + 1] & (every[i + 1] << _ONE | every[i] >> _TOP)
-            out[i] = touched & ~inside
-        out[size:] = 0
-        first, end = 0, size
-        while first < end and out[first] == 0:
+        offset = z * plane_size
+        first, end = offset, offset + plane_size - width
+        for i in range(max(first, 1), end):
+            some, every = _some_and_every(voxels, i, width, plane_size)
+            some_before, every_before = _some_and_every(voxels, i - 1, width, plane_size)
+            touched = some | some << _ONE | some_before >> _TOP
+            inside = every & (every << _ONE | every_before >> _TOP)
+            corners[np.uint64(i)] = touched & ~inside
+        for i in range(end, end + width):
+            corners[i] = 0
+        while first < end and corners[np.uint64(first)] == 0:
             first += 1
-        while first < end and out[end - 1] == 0:
+        while first < end and corners[np.uint64(end - 1)] == 0:
             end -= 1
         if first < end:
-            spans[z, 0], spans[z, 1] = first // width, (end - 1) // width + 1
+            spans[z, 0], spans[z, 1] = (first - offset) // width, (end - offset - 1) // width + 1
+
+
+@inlined
+def _some_and_every(voxels: Words, i: int, width: int, plane_size: int) -> tuple[np.uint64, np.uint64]:
+    """Combine word `i` with the same word of the next row, the next plane and both: by OR, and by AND."""
+    near, near_next = voxels[np.uint64(i)], voxels[np.uint64(i + width)]
+    far, far_next = voxels[np.uint64(i + plane_size)], voxels[np.uint64(i + plane_size + width)]
+    return near | near_next | far | far_next, near & near_next & far & far_next
 
 
 @kernel
@@ -76,13 +86,13 @@ def tally_surface(
     planes, height, width = mask.shape
     plane_size = height * width
     voxels, corners = mask.reshape(-1), surface.reshape(-1)
-    reach, filled = np.empty((height, width), np.uint64), np.empty(plane_size, np.int64)
-    within = reach.reshape(-1)
+    within, filled = np.empty(plane_size, np.uint64), np.empty(plane_size, np.int64)
+    other_corners = other.reshape(-1)
     for z in range(planes - 1):
         first, end, offset = spans[z, 0], spans[z, 1], z * plane_size
         if first >= end:
             continue
-        _dilate(other, other_spans, stencil, z, first, end, reach)
+        _dilate(other_corners, other.shape, other_spans, stencil, z, first, end, within)
         # Half of the words have no corner. Listing the others first spares a branch that is hard to predict.
         count = 0
         for i in range(first * width, end * width):
@@ -94,17 +104,26 @@ def tally_surface(
             _tally_word(corners[np.uint64(offset + i)], around, within[np.uint64(i)], tally)
 
 
-@kernel
-def _dilate(surface: Words, spans: Table, stencil: Table, z: int, first: int, end: int, out: Words) -> None:
+@inlined
+def _dilate(
+    surface: Words,
+    shape: tuple[int, ...],
+    spans: Table,
+    stencil: Table,
+    z: int,
+    first: int,
+    end: int,
+    out: Words,
+) -> None:
     """Dilate a 3D surface by the surface Dice's tolerance, and write rows `first` to `end` of plane `z` into
-    `out`.
+    `out`. Both arrays are flat, and `shape` is the surface's.
 
     `stencil` is the structuring element, as rows of (dz, dy, radius along x), widest first. `out` is widened
     by one voxel each time the radius drops by one, so every row ends up widened by its own radius.
     """
-    planes, _, width = surface.shape
-    flat_surface, flat_out = surface.reshape(planes, -1), out.reshape(-1)
-    flat_out[first * width : end * width] = 0
+    planes, height, width = shape
+    for j in range(first * width, end * width):
+        out[np.uint64(j)] = 0
     radius = 0  # The bits in `out` still have to be widened by this many voxels.
     for i in range(len(stencil)):
         plane, dy = z + stencil[i, 0], stencil[i, 1]
@@ -114,23 +133,24 @@ def _dilate(surface: Words, spans: Table, stencil: Table, z: int, first: int, en
         if low >= high:
             continue
         for _ in range(radius - stencil[i, 2]):
-            _widen(out, first, end)
+            _widen(out, first, end, width)
         radius = stencil[i, 2]
-        target, source = flat_out[low * width : high * width], flat_surface[plane, (low + dy) * width :]
-        for j in range(len(target)):
-            target[j] |= source[j]
+        offset = (plane * height + dy) * width
+        for j in range(low * width, high * width):
+            out[np.uint64(j)] |= surface[np.uint64(offset + j)]
     for _ in range(radius):
-        _widen(out, first, end)
+        _widen(out, first, end, width)
 
 
-@kernel
-def _widen(rows: Words, first: int, end: int) -> None:
-    width = rows.shape[1]
+@inlined
+def _widen(rows: Words, first: int, end: int, width: int) -> None:
+    """Dilate the rows `first` to `end` of a flat plane by one voxel along x."""
     for y in range(first, end):
-        before, word = _ZERO, rows[y, 0]
-        for w in range(width):
-            after = rows[y, w + 1] if w + 1 < width else _ZERO
-            rows[y, w] = word | word << _ONE | before >> _TOP | word >> _ONE | after << _TOP
+        start, stop = y * width, (y + 1) * width
+        before, word = _ZERO, rows[np.uint64(start)]
+        for i in range(start, stop):
+            after = rows[np.uint64(i + 1)] if i + 1 < stop else _ZERO
+            rows[np.uint64(i)] = word | word << _ONE | before >> _TOP | word >> _ONE | after << _TOP
             before, word = word, after
 
 

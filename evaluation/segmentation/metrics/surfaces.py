@@ -67,7 +67,8 @@ def surface_dice(truth: Surface, prediction: Surface, tolerance_mm: float) -> fl
         stencil,
     )
     # NumPy would let go of the GIL for both rows at once, and the thread might then have to wait for it.
-    far, near = ((row * truth.areas_by_code).sum() for row in counts)
+    areas = truth.areas_by_code
+    far, near = np.add.reduce(counts[0] * areas), np.add.reduce(counts[1] * areas)
     return float(near / (near + far))
 
 

@@ -56,7 +56,7 @@ class WorstCasePainter:
             worst = [case for _, case in drawable if case in ids][:max_cases]
             places |= {id_: place for place, id_ in enumerate(worst, 1)}
         chosen = [case for case in self._truth.manifest.cases if case.id in places]
-        outcomes = zip(chosen, self._work.threads.map(self._try_paint, chosen), strict=True)
+        outcomes = zip(chosen, self._work.map(self._try_paint, chosen), strict=True)
         drawn = {case.id: revealing | {"place": places[case.id]} for case, revealing in outcomes if revealing}
         return drawn, [Artifact(name=_album_name(id_), case=id_, revealing=True) for id_ in drawn]
 
