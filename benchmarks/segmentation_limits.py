@@ -1,7 +1,8 @@
 """Time Dice and NSD on the real cases beside `surface-distance`, the first release, and inflating alone.
 
-It also compares what a second thread gains on thirty cases with what a second process gains. Libraries for
-inflating that are not installed are left out; benchmarks/requirements.txt has them.
+It also compares what a second thread gains on thirty cases with what a second process gains, and measures
+what holds the threads back. Libraries for inflating that are not installed are left out;
+benchmarks/requirements.txt has them.
 """
 
 import importlib
@@ -162,7 +163,7 @@ def limit_of_threads(folder: Path, process_gain: float) -> None:
     serial = statistics.median(serial_shares)
     bound = 1 / (serial + (1 - serial) / process_gain)
     print(f"{serial:.1%} of the time is outside the cases, so threads could gain at most {bound:.2f}×.")
-    print(f"Two threads wait {waits(2):,} times, and one thread {waits(1):,} times.")
+    print(f"Times that a thread had to wait: {waits(2):,} with two threads, and {waits(1):,} with one.")
 
 
 def main() -> None:
