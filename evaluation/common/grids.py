@@ -225,6 +225,8 @@ def _without_depth(affine: Affine) -> Affine:
 
 def declared_reordering(header: Header, grid: Grid) -> Reordering | None:
     """Find from a file's header the flips and axis order that line its volume up with `grid`, or None."""
+    if header.affine is not None and header.shape == grid.shape and (header.affine == grid.affine).all():
+        return NO_REORDERING  # As for most predictions.
     if (affines := comparable_affines(header, grid)) is None:
         return None
     affine, case_affine = affines
@@ -254,6 +256,8 @@ def _qform_sform_warnings(header: Header, file: str, case: str) -> list[Problem]
 
 def _affines_agree(one: Affine, other: Affine, shape: tuple[int, int, int]) -> bool:
     """Return whether two affine matrices send the corners of a volume to nearly the same place."""
+    if (one == other).all():
+        return True
     gap, steps = (one - other)[:3], np.linalg.norm(one[:3, :3], axis=0)
     allowed = _SAME_PLACE * steps.min() + _SAME_ANGLE * np.linalg.norm(steps * shape)
     return bool(np.abs((gap[:, :3] * shape) @ _UNIT_CORNERS + gap[:, 3:]).max() < allowed)

@@ -175,7 +175,7 @@ def length_in_mm(length: np.floating, unit: float) -> float:
 
 def affine_in_mm(affine: NDArray[np.float64] | None, unit: float) -> NDArray[np.float64] | None:
     """Convert an affine matrix to millimetres, given the number of millimetres in its unit."""
-    return None if affine is None else np.diag([unit, unit, unit, 1.0]) @ affine
+    return affine if affine is None or unit == 1 else np.diag([unit, unit, unit, 1.0]) @ affine
 
 
 def usable_affine(affine: NDArray[np.float64]) -> NDArray[np.float64] | None:
