@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Case, Model, Q, QuerySet, When
 
 from challenge.domain.common import phases
 from challenge.domain.errors import OverQuota
@@ -59,20 +59,25 @@ def quotas_in(chosen: Sequence[Phase], team: Team, *, at: datetime) -> dict[Phas
     """Return a team's `quota` in each of some phases, in two queries."""
     grants = phases.grants_of(team)
     counted = defaultdict(list)
-    for submission in _counted(team).filter(phase__in=chosen):
+    for submission in _counted(counting_against(team)).filter(phase__in=chosen):
         counted[submission.phase_id].append(submission)
     return {phase: _quota(phase, grants[phase.pk], counted[phase.pk], at) for phase in chosen}
 
 
-def _counted(team: Team | Parameter) -> QuerySet[Submission]:
-    submissions = Submission.objects.filter(counting_against(team)).order_by()
+def _counted(selection: Q) -> QuerySet[Submission]:
+    submissions = Submission.objects.filter(selection).order_by()
     return submissions.only("phase", "file", "weights", "received_at", "charge")
 
 
 @PreparedQuery
 def _counted_in(phase: Parameter, team: Parameter) -> QuerySet[Submission]:
-    # Adding 0 keeps SQLite from the index on the phase, by which it would read all the phase's submissions.
-    return _counted(team).alias(phase_number=F("phase_id") + 0).filter(phase_number=phase)
+    """Select what `counting_against` does in one phase, without reading the phase's other submissions.
+
+    The phase is tested in a CASE, so that no database starts from it, whatever it knows of the table.
+    """
+    own = Submission.objects.filter(team=team).order_by().values("pk")
+    is_in_phase = Case(When(phase=phase, then=True), default=False)
+    return _counted(Q(pk__in=own.union(*_inherited_ids(team), all=True))).filter(is_in_phase)
 
 
 def _quota(phase: Phase, grant: Grant, counted: Iterable[Submission], at: datetime) -> Quota:
@@ -107,17 +112,22 @@ def _quota(phase: Phase, grant: Grant, counted: Iterable[Submission], at: dateti
     )
 
 
-def counting_against(team: Team | Parameter) -> Q:
+def counting_against(team: Team) -> Q:
     """Select the submissions that use up a team's quota.
 
     Quota follows people, so these include what its past and present members submitted in their earlier teams.
     """
-    own = Submission.objects.filter(team=team).order_by().values("pk")
+    of_members, brought = _inherited_ids(team)
+    return Q(team=team) | Q(pk__in=of_members) | Q(pk__in=brought)
+
+
+def _inherited_ids(team: Team | Parameter) -> list[QuerySet[Model, dict[str, object]]]:
+    """Return queries for the submissions that a team's members bear, and for those that they brought."""
     members = Membership.objects.filter(team=team).values("user")
-    of_members = Submission.borne_by.through.objects.filter(user__in=members).values("submission")
-    brought = Submission.brought_to.through.objects.filter(team=team).values("submission")
-    # With OR in place of the union, the database would read every submission of the phase.
-    return Q(pk__in=own.union(of_members, brought, all=True))
+    return [
+        Submission.borne_by.through.objects.filter(user__in=members).values("submission"),
+        Submission.brought_to.through.objects.filter(team=team).values("submission"),
+    ]
 
 
 def with_content(content: str) -> Q:

@@ -45,7 +45,7 @@ def team_of(user: User | AnonymousUser, challenge: Challenge) -> Team | None:
 
 @PreparedQuery
 def _teams_of(user: Parameter, challenge: Parameter) -> QuerySet[Team]:
-    return Team.objects.filter(challenge=challenge, memberships__user=user)
+    return Team.objects.filter(memberships__challenge=challenge, memberships__user=user)
 
 
 def require_team(user: User | AnonymousUser, challenge: Challenge) -> Team:

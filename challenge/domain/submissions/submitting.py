@@ -114,7 +114,9 @@ def submit(
             key_sha256=key_digest(key),
             weights_sha256=weights_sha256.lower(),
         )
-        return accept(phase, received, store(phase, received, content))
+        file = store(phase, received, content)
+        with transaction.atomic():
+            return accept(phase, received, file)
 
 
 def submit_again(
@@ -216,10 +218,9 @@ def _team_of_sender(phase: Phase, received: ReceivedFile) -> Team | None:
     return teams.require_team(received.by, phase.challenge) if received.role == Role.ENTRY else None
 
 
-@transaction.atomic
 def accept(phase: Phase, received: ReceivedFile, file: StoredFile) -> Receipt:
     """Record a file that `store` has stored as a submission, or as a repeat of an earlier one, and queue it
-    for scoring.
+    for scoring. The caller opens the transaction.
     """
     files.record(file)
     phase = _lock(phase)  # Two simultaneous uploads must not both take the last of a quota.
