@@ -1,7 +1,7 @@
 """Count how many submissions a team has left in a phase, today and in total."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
@@ -121,7 +121,7 @@ def counting_against(team: Team) -> Q:
     return Q(team=team) | Q(pk__in=of_members) | Q(pk__in=brought)
 
 
-def _inherited_ids(team: Team | Parameter) -> list[QuerySet[Model, dict[str, object]]]:
+def _inherited_ids(team: Team | Parameter) -> list[QuerySet[Model, Mapping[str, object]]]:
     """Return queries for the submissions that a team's members bear, and for those that they brought."""
     members = Membership.objects.filter(team=team).values("user")
     return [
