@@ -148,7 +148,7 @@ INSTALLED_APPS = [
     "django_htmx",
 ]
 MIDDLEWARE = [
-    "challenge.http.call_stack.reserve_stack",
+    "evaluation.runtime.call_stack.reserve_stack",
     "challenge.api.tus_headers.add_tus_headers",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

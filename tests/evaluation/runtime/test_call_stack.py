@@ -1,8 +1,8 @@
-"""A loop in a view asks the system for no memory, however deep in the call stack it runs."""
+"""A loop asks the system for no memory, however deep in the call stack it runs."""
 
 import resource
 
-from challenge.http.call_stack import reserve_stack
+from evaluation.runtime.call_stack import reserve_stack
 
 CALLS = 1_000
 
@@ -25,5 +25,5 @@ def faults_of_a_loop(depth):
 
 
 def test_no_depth_makes_each_call_take_a_new_block_of_the_stack():
-    # Without the middleware, CPython 3.11 has a page fault for each call at one of these depths.
+    # Without the reserve, CPython 3.11 has a page fault for each call at one of these depths.
     assert max(map(reserve_stack(faults_of_a_loop), range(500))) < CALLS / 10
