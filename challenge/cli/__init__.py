@@ -7,7 +7,6 @@ import typer
 
 from challenge.cli.exit_codes import FAILED
 from challenge.cli.subcommands import LazyGroup
-from evaluation.runtime.call_stack import reserve_stack
 
 app = typer.Typer(cls=LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -21,7 +20,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console that lacks ± or × must still get its table.
         sys.stdout.reconfigure(errors="replace")
     try:
-        reserve_stack(app)(prog_name="medalist")
+        app(prog_name="medalist")
     except ModuleNotFoundError as error:
         from challenge.config import installation
 

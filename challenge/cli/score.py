@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from challenge.cli.exit_codes import FAILED, INVALID, WRONG_USE, stop
+from evaluation.runtime.call_stack import reserve_stack
 
 if TYPE_CHECKING:
     from pydantic import JsonValue
@@ -142,6 +143,7 @@ def _is_list(annotation: object) -> bool:
     return typing.get_origin(annotation) is list or any(map(_is_list, typing.get_args(annotation)[:1]))
 
 
+@reserve_stack
 def _score(
     kind: str,
     submission: Path,
