@@ -10,6 +10,7 @@ import sys
 import time
 import zipfile
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from tusclient.client import TusClient
@@ -17,6 +18,7 @@ from tusclient.client import TusClient
 from tests.support.files import write, zipped
 from tests.support.relay import relay_to
 from tests.support.running_site import RunningSite
+from tests.support.scoring import reference
 from tests.support.servers import wait_for
 from tests.system.browsing import log_in, look
 from tests.system.participating import LIVER, Terminal, large_run
@@ -72,18 +74,20 @@ def test_commands_on_the_task_page_lead_to_the_leaderboard(
             python if program == "python" else programs / program, *arguments, typed=site.token
         )
     record_property("seconds to a scored run", round(time.monotonic() - started))
-    assert re.search(
-        r"Overall\s+0.0000\s+0.0000.*The submission is scored", out, re.DOTALL
-    )  # It drew a spleen.
+    # The baseline draws the middle one of the liver's 27 voxels.
+    liver, drawn = np.ones((3, 3, 3), bool), np.pad(np.ones((1, 1, 1), bool), 1)
+    expected = reference(liver, drawn, (1, 1, 1), 1)
+    scores = rf"{expected['dice']:.4f}\s+{expected['nsd']:.4f}"
+    assert re.search(rf"Overall\s+{scores}.*The submission is scored", out, re.DOTALL)
 
     terminal.command = [programs / "medalist"]
-    assert re.search(rf"\d+\s+{team}\s+0.0000  0.0000", terminal.run("leaderboard", "c/t"))
+    assert re.search(rf"\d+\s+{team}\s+{scores}", terminal.run("leaderboard", "c/t"))
     assert re.search(r"submission.zip\s+scored.*4 submissions left", terminal.run("status", "c/t"), re.DOTALL)
     assert {stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "config").iterdir()} == {0o600}
 
     (tmp_path / "submission/a.nii.gz").touch()
     again = terminal.json("submit", f"{site.url}/challenges/c/tasks/t/?phase=p", "submission")
-    assert (again["repeat"], again["result"]["metrics"]) == (True, {"dice": 0, "nsd": 0})
+    assert (again["repeat"], again["result"]["metrics"]) == (True, pytest.approx(expected, abs=1e-9))
     write(tmp_path / "submission/a.nii.gz", LIVER[:-1])
     checked = terminal.json("submit", "c/t", "submission", exits=3)
     assert (checked["problems"][0]["code"], len(digests(site))) == ("cut-off", 1)
