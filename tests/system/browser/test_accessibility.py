@@ -83,10 +83,10 @@ def faults(page, name):
             if each["impact"] in ("serious", "critical")
         ]
     page.evaluate(WATCH)
-    # A date field has a stop for each of its parts.
-    for _ in range(
-        page.locator(f":is({CONTROLS}):visible").count() + 8 * page.locator("[type^=datetime]").count()
-    ):
+    # A date field has a stop for each of its parts. From a link's target in mid-page, Tab also stops once
+    # outside the page on its way round.
+    stops = page.locator(f":is({CONTROLS}):visible").count() + 8 * page.locator("[type^=datetime]").count()
+    for _ in range(stops + 1):
         page.keyboard.press("Tab")
     found += [f"Tab does not reach {each}" for each in page.evaluate(UNREACHED)]
     page.set_viewport_size({"width": 375, "height": 700})
